@@ -1,0 +1,75 @@
+#include "cli/help.h"
+
+#include "cli/flags.h"
+
+#define HELP_COLUMN 28
+
+void help_put_overview(struct pm_buffer *out)
+{
+	pm_buffer_text(out,
+		       "perfmill turns Linux perf.data into profiles for people and compilers.\n\n"
+		       "Usage: perfmill COMMAND [FLAGS]\n\nCommands:\n");
+	for (const struct command *const *command = command_table; *command; command++)
+		pm_buffer_printf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
+	pm_buffer_text(out, "\nDrop-in names of the same executable:\n");
+	for (const struct command *const *command = drop_in_table; *command; command++)
+		pm_buffer_printf(out, "  %-18s%s\n", (*command)->name, (*command)->summary);
+	pm_buffer_text(out, "\nExample:\n  perfmill convert perf.data -o profile.pb.gz\n\n"
+			    "`perfmill COMMAND --help` has the flags and more examples.\n");
+}
+
+static void put_flag(const struct flag_tables *flags, const struct pm_flag *flag,
+		     struct pm_buffer *out)
+{
+	if (!flag->help || flags_find(flags, flag->name, 0) != flag)
+		return;
+	size_t start = out->size;
+	if (flag->letter && flags_find(flags, NULL, flag->letter) == flag)
+		pm_buffer_printf(out, "  -%c, --%s", flag->letter, flag->name);
+	else
+		pm_buffer_printf(out, "      --%s", flag->name);
+	if (flag->argument && flag->argument[0] == '[')
+		pm_buffer_printf(out, "[=%s", flag->argument + 1);
+	else if (flag->argument)
+		pm_buffer_printf(out, " %s", flag->argument);
+	size_t width = out->size - start;
+	if (width + 2 > HELP_COLUMN) {
+		pm_buffer_char(out, '\n');
+		width = 0;
+	}
+	pm_buffer_fill(out, ' ', HELP_COLUMN - width);
+	pm_buffer_printf(out, "%s\n", flag->help);
+}
+
+static void put_flags(const struct command *command, struct pm_buffer *out)
+{
+	const struct flag_tables flags = flags_of(command);
+	pm_buffer_text(out, "\nFlags:\n");
+	for (size_t i = 0; i < flags.count; i++) {
+		bool is_repeat = false;
+		for (size_t earlier = 0; earlier < i; earlier++)
+			is_repeat |= flags.tables[earlier] == flags.tables[i];
+		for (const struct pm_flag *flag = flags.tables[i]; !is_repeat && flag->name; flag++)
+			put_flag(&flags, flag, out);
+	}
+}
+
+void help_put_command(const struct invocation *invocation, struct pm_buffer *out)
+{
+	const struct command *command = invocation->command;
+	pm_buffer_printf(out, "Usage: %s %s\n\n%s.\n", invocation->name, command->usage,
+			 command->summary);
+	if (command->operands != OPERANDS_UNPARSED)
+		put_flags(command, out);
+	if (command->more_help)
+		command->more_help(out);
+	if (command->examples)
+		pm_buffer_printf(out, "\nExamples:\n%s", command->examples);
+}
+
+struct pm_error *help_print(const struct invocation *invocation)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	help_put_command(invocation, &text);
+	return pm_output_save("-", 0, &text);
+}

@@ -1,0 +1,111 @@
+#include "cli/messages.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_DRAW_MS 500
+#define REDRAW_MS 100
+#define BAR_WIDTH 30
+
+/* A process has one terminal, so it has one bar. */
+static struct {
+	uint64_t next_draw_ms;
+	bool is_drawn;
+} bar;
+
+static uint64_t now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void print(const struct pm_buffer *text)
+{
+	/* When standard error fails there is nowhere left to say so. */
+	pm_error_free(pm_file_write(STDERR_FILENO, text->data, text->size));
+}
+
+static void erase_bar(struct pm_buffer *text)
+{
+	if (bar.is_drawn)
+		pm_buffer_text(text, "\r\033[K");
+	bar.is_drawn = false;
+}
+
+static void draw_bar(void *context, uint64_t done_bytes, uint64_t total_bytes)
+{
+	const struct invocation *invocation = context;
+	bool prints_results = pm_text_equal(pm_job_text(invocation->job, "output", "-"), "-");
+	if (now_ms() < bar.next_draw_ms || (prints_results && isatty(STDOUT_FILENO)))
+		return;
+	bar.next_draw_ms = now_ms() + REDRAW_MS;
+	PM_SCOPED(pm_buffer) text = { 0 };
+	erase_bar(&text);
+	if (total_bytes) {
+		double share = PM_MIN((double)done_bytes / (double)total_bytes, 1.0);
+		size_t filled = (size_t)(share * BAR_WIDTH);
+		pm_buffer_char(&text, '[');
+		pm_buffer_fill(&text, '#', filled);
+		pm_buffer_fill(&text, ' ', BAR_WIDTH - filled);
+		pm_buffer_printf(&text, "] %3.0f%%  ", 100 * share);
+	}
+	pm_buffer_printf(&text, "%.0f MB read", (double)done_bytes / 1e6);
+	print(&text);
+	bar.is_drawn = true;
+}
+
+void messages_show_progress(struct invocation *invocation)
+{
+	if (!isatty(STDERR_FILENO) || pm_job_has(invocation->job, "quiet"))
+		return;
+	bar.next_draw_ms = now_ms() + FIRST_DRAW_MS;
+	invocation->job->pipeline.progress = draw_bar;
+	invocation->job->pipeline.progress_context = invocation;
+}
+
+static void put_notes(const struct invocation *invocation, enum pm_note_level level,
+		      struct pm_buffer *text)
+{
+	char prefix[64];
+	snprintf(prefix, sizeof(prefix), "%s: %s", invocation->name,
+		 level <= PM_NOTE_WARNING ? "warning: " : "");
+	pm_notes_render(invocation->job->notes, level, prefix,
+			pm_job_has(invocation->job, "verbose"), text);
+}
+
+void messages_print_notes(const struct invocation *invocation)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	erase_bar(&text);
+	if (pm_job_has(invocation->job, "verbose"))
+		put_notes(invocation, PM_NOTE_DETAIL, &text);
+	if (!pm_job_has(invocation->job, "quiet")) {
+		put_notes(invocation, PM_NOTE_DAMAGE, &text);
+		put_notes(invocation, PM_NOTE_WARNING, &text);
+		put_notes(invocation, PM_NOTE_SUMMARY, &text);
+	}
+	print(&text);
+	pm_notes_clear(invocation->job->notes);
+}
+
+void messages_print_error(const struct invocation *invocation, const struct pm_error *error)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	erase_bar(&text);
+	if (invocation->job && pm_job_has(invocation->job, "verbose"))
+		messages_print_notes(invocation);
+	else if (invocation->job && pm_job_has(invocation->job, "strict"))
+		put_notes(invocation, PM_NOTE_DAMAGE, &text);
+	pm_buffer_printf(&text, "%s: error: ", invocation->name);
+	pm_text_put_printable(&text, pm_error_message(error));
+	pm_buffer_char(&text, '\n');
+	if (text.failed)
+		fprintf(stderr, "%s: error: out of memory\n", invocation->name);
+	else
+		print(&text);
+}

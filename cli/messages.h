@@ -1,0 +1,14 @@
+/* Everything that goes to standard error: notes, errors and the progress bar. */
+#ifndef CLI_MESSAGES_H
+#define CLI_MESSAGES_H
+
+#include "cli/command.h"
+
+/** Prints the job's notes as -q and -v ask, and forgets them. */
+void messages_print_notes(const struct invocation *invocation);
+/** Prints @error, after only those notes that may explain it. */
+void messages_print_error(const struct invocation *invocation, const struct pm_error *error);
+/** Shows progress on a terminal, once the work has taken long enough to need it. */
+void messages_show_progress(struct invocation *invocation);
+
+#endif

@@ -1,0 +1,7 @@
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd zlib)
+# Used as a header only.
+pkg_check_modules(XXHASH REQUIRED libxxhash)
+target_include_directories(perfmill_static SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
+target_link_libraries(perfmill_static PUBLIC PkgConfig::COMPRESSION Threads::Threads m)

@@ -1,0 +1,55 @@
+/* Errors are owned values and NULL is success: return one, wrap it or free it. */
+#ifndef PM_BASE_ERROR_H
+#define PM_BASE_ERROR_H
+
+#include "base/macros.h"
+
+enum pm_error_code {
+	PM_OK = 0,
+	PM_ENOMEM = 1,	     /* out of memory */
+	PM_ESYSTEM = 2,	     /* the operating system refused */
+	PM_ECORRUPT = 3,     /* the input breaks its format */
+	PM_EUNSUPPORTED = 4, /* valid, but not something that perfmill handles */
+	PM_ELIMIT = 5,	     /* past a documented limit */
+	PM_EEMPTY = 6,	     /* nothing usable came of the input */
+	PM_EUSAGE = 7,	     /* the caller asked for something meaningless */
+	PM_EREFUSED = 8,     /* an option or a safety rule forbids it */
+};
+
+struct pm_error;
+
+/** Never NULL. The message is one line: cause first, then the remedy where there is one. */
+struct pm_error *pm_error_new(enum pm_error_code code, const char *format, ...) PM_PRINTF(2, 3)
+	__attribute__((returns_nonnull));
+/** "MESSAGE: strerror(@number)". */
+struct pm_error *pm_error_system(int number, const char *format, ...) PM_PRINTF(2, 3)
+	__attribute__((returns_nonnull));
+/** Static, so reporting it cannot fail. */
+struct pm_error *pm_error_nomem(void) __attribute__((returns_nonnull));
+/** Puts "CONTEXT: " in front of @error, which it takes over. NULL stays NULL. */
+struct pm_error *pm_error_wrap(struct pm_error *error, const char *format, ...) PM_PRINTF(2, 3);
+/** Returns @first, or @second when there is no first. The other is freed. */
+struct pm_error *pm_error_first(struct pm_error *first, struct pm_error *second);
+
+/** PM_OK for NULL. */
+enum pm_error_code pm_error_code(const struct pm_error *error);
+const char *pm_error_message(const struct pm_error *error);
+void pm_error_free(struct pm_error *error);
+PM_DEFINE_AUTO(pm_error, pm_error_free)
+
+/** Returns @call's error, if any, from the calling function. */
+#define PM_TRY(call)                                  \
+	do {                                          \
+		struct pm_error *try_error_ = (call); \
+		if (PM_UNLIKELY(try_error_))          \
+			return try_error_;            \
+	} while (0)
+
+/** Returns "out of memory" from the calling function when @allocation is NULL or false. */
+#define PM_TRY_ALLOC(allocation)                 \
+	do {                                     \
+		if (PM_UNLIKELY(!(allocation)))  \
+			return pm_error_nomem(); \
+	} while (0)
+
+#endif

@@ -1,0 +1,118 @@
+#include "base/input.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define COPY_BYTES (256 * PM_KIB)
+
+struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out)
+{
+	PM_AUTO_CLOSE int owned = fd;
+	PM_AUTO(pm_input) input = calloc(1, sizeof(*input));
+	PM_TRY_ALLOC(input);
+	input->fd = pm_file_move(&owned);
+	PM_TRY_ALLOC(input->name = strdup(name));
+	struct stat status;
+	if (fstat(fd, &status) != 0)
+		return pm_error_system(errno, "%s", name);
+	input->is_directory = S_ISDIR(status.st_mode);
+	input->is_seekable = S_ISREG(status.st_mode);
+	input->size = input->is_seekable ? (uint64_t)status.st_size : 0;
+	struct pm_error *error = NULL;
+	if (input->is_seekable) {
+		error = pm_file_read_at(fd, 0, input->head, PM_INPUT_HEAD_BYTES, &input->head_size);
+	} else if (!input->is_directory) {
+		/* A larger pipe means fewer wake-ups; where it is refused, the default works. */
+		(void)fcntl(fd, F_SETPIPE_SZ, (int)PM_MIB);
+		error = pm_file_read(fd, input->head, PM_INPUT_HEAD_BYTES, &input->head_size);
+	}
+	PM_TRY(pm_error_wrap(error, "%s", name));
+	*out = PM_MOVE(input);
+	return NULL;
+}
+
+struct pm_error *pm_input_open(const char *path, struct pm_input **out)
+{
+	bool is_standard = pm_text_equal(path, "-");
+	const char *name = is_standard ? "standard input" : path;
+	int fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+			       open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return pm_error_system(errno, "%s", name);
+	return pm_input_adopt(fd, name, out);
+}
+
+void pm_input_close(struct pm_input *input)
+{
+	if (!input)
+		return;
+	pm_file_close(&input->fd);
+	free(input->name);
+	free(input);
+}
+
+struct pm_error *pm_input_read(struct pm_input *input, void *bytes, size_t size, size_t *out_size)
+{
+	size_t from_head = 0;
+	if (input->position < input->head_size) {
+		from_head = PM_MIN(size, input->head_size - input->position);
+		memcpy(bytes, input->head + input->position, from_head);
+		input->position += from_head;
+	}
+	uint8_t *rest = (uint8_t *)bytes + from_head;
+	size_t got;
+	if (input->is_seekable)
+		PM_TRY(pm_file_read_at(input->fd, input->position, rest, size - from_head, &got));
+	else
+		PM_TRY(pm_file_read(input->fd, rest, size - from_head, &got));
+	input->position += got;
+	if (from_head + got < size && input->position < input->size)
+		return pm_error_new(PM_ESYSTEM, "the file shrank while it was read; "
+						"try again once nothing writes to it");
+	*out_size = from_head + got;
+	return NULL;
+}
+
+struct pm_error *pm_input_read_rest(struct pm_input *input, uint64_t limit_bytes,
+				    struct pm_buffer *out)
+{
+	while (input->size <= limit_bytes && input->position <= limit_bytes) {
+		uint8_t *room = pm_buffer_room(out, COPY_BYTES);
+		PM_TRY_ALLOC(room);
+		size_t got;
+		PM_TRY(pm_input_read(input, room, COPY_BYTES, &got));
+		if (!got)
+			return NULL;
+		out->size += got;
+	}
+	return pm_error_new(PM_ELIMIT, "larger than the limit of %" PRIu64 " MiB for its kind",
+			    limit_bytes / PM_MIB);
+}
+
+struct pm_error *pm_input_make_seekable(struct pm_input *input)
+{
+	if (input->is_seekable || input->is_directory)
+		return NULL;
+	PM_AUTO_CLOSE int scratch = -1;
+	PM_TRY(pm_file_open_temporary(&scratch));
+	PM_AUTO_FREE uint8_t *bytes = malloc(COPY_BYTES);
+	PM_TRY_ALLOC(bytes);
+	for (size_t got = 1; got;) {
+		PM_TRY(pm_input_read(input, bytes, COPY_BYTES, &got));
+		PM_TRY(pm_error_wrap(pm_file_write(scratch, bytes, got),
+				     "scratch file in %s (set TMPDIR)",
+				     pm_file_temporary_directory()));
+	}
+	pm_file_close(&input->fd);
+	input->fd = pm_file_move(&scratch);
+	input->is_seekable = true;
+	input->size = input->position;
+	input->position = 0;
+	return NULL;
+}

@@ -1,0 +1,38 @@
+/*
+ * Something the user named as input: a file, a directory, a pipe or standard input. Its first
+ * bytes can be looked at, to tell its kind, without losing them. One thread uses it at a time.
+ */
+#ifndef PM_BASE_INPUT_H
+#define PM_BASE_INPUT_H
+
+#include "base/buffer.h"
+
+#define PM_INPUT_HEAD_BYTES (16 * PM_KIB)
+
+struct pm_input {
+	char *name; /* the path, or "standard input"; for messages */
+	int fd;
+	bool is_seekable; /* a regular file: pm_file_read_at() works on `fd` */
+	bool is_directory;
+	uint64_t size;	   /* when seekable */
+	uint64_t position; /* of the next pm_input_read() */
+	size_t head_size;
+	uint8_t head[PM_INPUT_HEAD_BYTES + 1]; /* the first bytes, then a NUL */
+};
+
+/** "-" is standard input. */
+struct pm_error *pm_input_open(const char *path, struct pm_input **out);
+/** Takes over @fd, even on failure. A regular file is read from its start. */
+struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out);
+void pm_input_close(struct pm_input *input);
+PM_DEFINE_AUTO(pm_input, pm_input_close)
+
+/** Reads on, starting with the head. Short only at the end. */
+struct pm_error *pm_input_read(struct pm_input *input, void *bytes, size_t size, size_t *out_size);
+/** Appends all that is left to @out, or fails past @limit_bytes. */
+struct pm_error *pm_input_read_rest(struct pm_input *input, uint64_t limit_bytes,
+				    struct pm_buffer *out);
+/** Copies a pipe that was not read yet to a scratch file, for formats that need to seek. */
+struct pm_error *pm_input_make_seekable(struct pm_input *input);
+
+#endif

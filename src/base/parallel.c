@@ -1,0 +1,76 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+/* One thread reads and orders the input, and cannot feed more workers than this. */
+#define MAX_DEFAULT_JOBS 8
+
+struct loop {
+	pm_parallel_task *task;
+	void *context;
+	size_t count;
+	atomic_size_t next;
+	atomic_bool failed;
+};
+
+struct runner {
+	struct loop *loop;
+	unsigned worker;
+	pthread_t thread;
+	struct pm_error *error;
+	size_t failed_index;
+};
+
+unsigned pm_parallel_default_jobs(void)
+{
+	cpu_set_t allowed;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		return MAX_DEFAULT_JOBS; /* more processors than the set holds */
+	return (unsigned)PM_MIN(CPU_COUNT(&allowed), MAX_DEFAULT_JOBS);
+}
+
+static void *run(void *argument)
+{
+	struct runner *runner = argument;
+	struct loop *loop = runner->loop;
+	while (!atomic_load(&loop->failed)) {
+		size_t index = atomic_fetch_add(&loop->next, 1);
+		if (index >= loop->count)
+			break;
+		runner->error = loop->task(loop->context, index, runner->worker);
+		if (runner->error) {
+			runner->failed_index = index;
+			atomic_store(&loop->failed, true);
+		}
+	}
+	return NULL;
+}
+
+struct pm_error *pm_parallel_for(unsigned jobs, size_t count, pm_parallel_task *task, void *context)
+{
+	struct loop loop = { .task = task, .context = context, .count = count };
+	struct runner runners[PM_MAX_JOBS];
+	runners[0] = (struct runner){ .loop = &loop };
+	unsigned started = 1;
+	/* A thread that cannot start only makes the loop slower. */
+	for (; started < jobs && started < count && started < PM_MAX_JOBS; started++) {
+		runners[started] = (struct runner){ .loop = &loop, .worker = started };
+		if (pthread_create(&runners[started].thread, NULL, run, &runners[started]) != 0)
+			break;
+	}
+	run(&runners[0]);
+	struct runner *first = &runners[0];
+	for (unsigned i = 1; i < started; i++) {
+		struct runner *other = &runners[i];
+		pthread_join(other->thread, NULL);
+		if (other->error && (!first->error || other->failed_index < first->failed_index)) {
+			pm_error_free(first->error);
+			first = other;
+		} else {
+			pm_error_free(other->error);
+		}
+	}
+	return first->error;
+}

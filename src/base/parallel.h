@@ -1,0 +1,22 @@
+/* Running independent tasks on several threads. */
+#ifndef PM_BASE_PARALLEL_H
+#define PM_BASE_PARALLEL_H
+
+#include "base/error.h"
+
+#define PM_MAX_JOBS 256
+
+/** The processors that this process may use, capped where more threads stop paying. */
+unsigned pm_parallel_default_jobs(void);
+
+/** @worker is below the number of jobs, and no two running tasks share one. */
+typedef struct pm_error *pm_parallel_task(void *context, size_t index, unsigned worker);
+
+/**
+ * Calls @task for each index below @count on up to @jobs threads, the caller's among them.
+ * After a failure no further task starts, and the error of the lowest index is returned.
+ */
+struct pm_error *pm_parallel_for(unsigned jobs, size_t count, pm_parallel_task *task,
+				 void *context);
+
+#endif

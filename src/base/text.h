@@ -1,0 +1,45 @@
+/* Strings: comparing, parsing numbers, and writing untrusted names so that they stay text. */
+#ifndef PM_BASE_TEXT_H
+#define PM_BASE_TEXT_H
+
+#include "base/buffer.h"
+
+static inline bool pm_text_equal(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+static inline bool pm_text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool pm_text_ends_with(const char *text, const char *suffix);
+/** What follows the last slash. */
+const char *pm_text_base_name(const char *path);
+/** "s" unless @count is 1. */
+static inline const char *pm_text_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/** Parses the whole of @text: decimal, or hexadecimal after "0x". No sign, no overflow. */
+bool pm_text_parse_u64(const char *text, uint64_t *out);
+/** Parses digits of @base (10 or 16) at *@text and steps past them. False if none, or too many. */
+bool pm_text_scan_u64(const char **text, unsigned base, uint64_t *out);
+/** Parses "12" or "12.345" seconds exactly at *@text and steps past it. */
+bool pm_text_scan_seconds(const char **text, uint64_t *out_ns);
+
+/** The edits (swaps of neighbours included) between two short words, for suggestions. */
+unsigned pm_text_distance(const char *a, const char *b);
+
+/** The length of the well-formed UTF-8 character at @text, or 0. */
+size_t pm_text_utf8_length(const char *text);
+/** Appends @text with control characters and broken UTF-8 as \xNN: safe in a line or terminal. */
+void pm_text_put_printable(struct pm_buffer *buffer, const char *text);
+/** Appends @text with broken UTF-8 as U+FFFD. */
+void pm_text_put_utf8(struct pm_buffer *buffer, const char *text);
+/** Appends @text as a quoted JSON string, which is also safe inside an HTML script element. */
+void pm_text_put_json(struct pm_buffer *buffer, const char *text);
+
+#endif

@@ -1,0 +1,27 @@
+#include "base/vector.h"
+
+struct pm_error *pm_vector_grow(void *items_address, size_t *capacity, size_t wanted,
+				size_t item_size)
+{
+	size_t grown = PM_MAX(wanted, *capacity + *capacity / 2 + 4);
+	void *items;
+	memcpy(&items, items_address, sizeof(items));
+	items = reallocarray(items, grown, item_size);
+	PM_TRY_ALLOC(items);
+	memcpy(items_address, &items, sizeof(items));
+	*capacity = grown;
+	return NULL;
+}
+
+struct pm_error *pm_vector_resize(void *items_address, size_t *count, size_t *capacity,
+				  size_t wanted, size_t item_size)
+{
+	PM_TRY(pm_vector_reserve(items_address, capacity, wanted, item_size));
+	if (wanted > *count) {
+		char *items;
+		memcpy(&items, items_address, sizeof(items));
+		memset(items + *count * item_size, 0, (wanted - *count) * item_size);
+	}
+	*count = wanted;
+	return NULL;
+}

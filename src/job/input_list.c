@@ -1,0 +1,115 @@
+#include "job/input_list.h"
+
+#include "base/lines.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_FOLDER_DEPTH 16
+
+static struct pm_error *add_path(struct pm_job *job, const char *path, uint64_t weight,
+				 unsigned depth);
+
+/** Hidden files are skipped: outputs that are still being written have such names. */
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static struct pm_error *add_entry(struct pm_job *job, const char *folder, const char *name,
+				  uint64_t weight, unsigned depth)
+{
+	const char *path = pm_arena_printf(&job->arena, "%s%s%s", folder,
+					   pm_text_ends_with(folder, "/") ? "" : "/", name);
+	PM_TRY_ALLOC(path);
+	struct stat status;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+		return NULL;
+	return add_path(job, path, weight, depth + 1);
+}
+
+static struct pm_error *add_folder(struct pm_job *job, const char *folder, uint64_t weight,
+				   unsigned depth)
+{
+	if (depth > MAX_FOLDER_DEPTH)
+		return pm_error_new(PM_ELIMIT,
+				    "%s: folders nest more than %d deep; is there a loop?", folder,
+				    MAX_FOLDER_DEPTH);
+	PM_AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, is_visible, alphasort);
+	if (count < 0)
+		return pm_error_system(errno, "%s", folder);
+	struct pm_error *error = NULL;
+	for (int i = 0; i < count; i++) {
+		if (!error)
+			error = add_entry(job, folder, entries[i]->d_name, weight, depth);
+		free(entries[i]);
+	}
+	return error;
+}
+
+static struct pm_error *add_path(struct pm_job *job, const char *path, uint64_t weight,
+				 unsigned depth)
+{
+	struct stat status;
+	if (!pm_text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+		PM_AUTO(pm_input) folder = NULL;
+		PM_TRY(pm_input_open(path, &folder));
+		if (!pm_reader_recognizes(folder))
+			return add_folder(job, path, weight, depth);
+	}
+	return pm_job_add_input(job, path, weight);
+}
+
+static struct pm_error *add_list(struct pm_job *job, const char *path, uint64_t weight)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(pm_input_open(path, &input));
+	PM_SCOPED(pm_lines) lines = { .input = input };
+	for (;;) {
+		char *line;
+		PM_TRY(pm_error_wrap(pm_lines_next(&lines, &line), "%s", path));
+		if (!line)
+			return NULL;
+		line += strspn(line, " \t");
+		if (*line && *line != '#')
+			PM_TRY(add_path(job, line, weight, 0));
+	}
+}
+
+static struct pm_error *add_weighted(struct pm_job *job, const char *setting)
+{
+	const char *rest = setting;
+	uint64_t weight;
+	if (!pm_text_scan_u64(&rest, 10, &weight) || !weight || *rest != ',')
+		return pm_error_new(PM_EUSAGE,
+				    "--weighted-input takes a whole number above 0, a comma and "
+				    "a file, not '%s'",
+				    setting);
+	return pm_job_add_input(job, rest + 1, weight);
+}
+
+struct pm_error *pm_job_expand_inputs(struct pm_job *job)
+{
+	PM_VECTOR_EACH(setting, &job->settings) {
+		if (pm_text_equal(setting->name, "weighted-input"))
+			PM_TRY(add_weighted(job, setting->value));
+	}
+	size_t count = job->inputs.count;
+	PM_AUTO_FREE struct pm_job_input *given = job->inputs.items;
+	memset(&job->inputs, 0, sizeof(job->inputs));
+	for (size_t i = 0; i < count; i++) {
+		size_t before = job->inputs.count;
+		const char *path = given[i].path;
+		if (path[0] == '@' && access(path, F_OK) != 0)
+			PM_TRY(add_list(job, path + 1, given[i].weight));
+		else
+			PM_TRY(add_path(job, path, given[i].weight, 0));
+		if (job->inputs.count == before)
+			return pm_error_new(PM_EEMPTY, "%s holds no input files", path);
+	}
+	return NULL;
+}

@@ -1,0 +1,77 @@
+/*
+ * One run of a command: its inputs, its settings, and what it has to tell the user. Settings are
+ * the command line's long flags without their dashes, so that the command, the drop-ins and the
+ * public API share one vocabulary. One thread uses a job.
+ */
+#ifndef PM_JOB_JOB_H
+#define PM_JOB_JOB_H
+
+#include "pipeline/pipeline.h"
+
+/** Describes a setting. A table of them ends with a row of zeros. */
+struct pm_flag {
+	const char *name;
+	char letter;	      /* 0 for none */
+	const char *argument; /* NULL for a switch; in [brackets] when it may be left out */
+	const char *help;     /* NULL hides it, as for another spelling */
+};
+
+/* Settings that mean the same in every command, and that pm_job_prepare() acts on. */
+extern const struct pm_flag pm_search_flags[];	 /* --binary, --symfs, --vmlinux... */
+extern const struct pm_flag pm_filter_flags[];	 /* --event, --pid, --time... */
+extern const struct pm_flag pm_pipeline_flags[]; /* --jobs, --no-unwind, --strict... */
+
+struct pm_setting {
+	const char *name;
+	const char *value; /* "" for a switch */
+};
+
+struct pm_job_input {
+	const char *path;
+	uint64_t weight;
+};
+
+struct pm_job {
+	PM_VECTOR(struct pm_job_input) inputs;
+	PM_VECTOR(struct pm_setting) settings; /* in the order given */
+	struct pm_notes *notes;
+	unsigned output_flags; /* enum pm_output_flags */
+
+	/* Set by pm_job_prepare(), but for the progress callback, which is the caller's. */
+	struct pm_search_options search;
+	struct pm_pipeline_options pipeline;
+
+	struct pm_arena arena; /* for what lives as long as the job */
+};
+
+struct pm_error *pm_job_new(struct pm_job **out);
+void pm_job_free(struct pm_job *job);
+PM_DEFINE_AUTO(pm_job, pm_job_free)
+
+/* These copy their strings. */
+struct pm_error *pm_job_add_input(struct pm_job *job, const char *path, uint64_t weight);
+struct pm_error *pm_job_set(struct pm_job *job, const char *name, const char *value);
+
+/** The last value of a setting, or @fallback. */
+const char *pm_job_text(const struct pm_job *job, const char *name, const char *fallback);
+bool pm_job_has(const struct pm_job *job, const char *name);
+/** Leaves *@value alone when the setting is absent. Out of range is a usage error. */
+struct pm_error *pm_job_number(const struct pm_job *job, const char *name, uint64_t lowest,
+			       uint64_t highest, uint64_t *value);
+/** Every value of a setting, each split at @separator unless that is 0. The job owns the list. */
+struct pm_error *pm_job_list(struct pm_job *job, const char *name, char separator,
+			     const char *const **out, size_t *out_count);
+
+/** Checks the shared settings and acts on them. Call it once, after the last pm_job_set(). */
+struct pm_error *pm_job_prepare(struct pm_job *job);
+
+/** Fails under --strict once damage has been noted. Call it before anything is committed. */
+struct pm_error *pm_job_check(const struct pm_job *job);
+/** Opens the "output" setting, or standard output without one. It may not be an input. */
+struct pm_error *pm_job_open_output(const struct pm_job *job, struct pm_output **out);
+/** pm_job_check(), then commits. */
+struct pm_error *pm_job_commit(const struct pm_job *job, struct pm_output *output);
+/** Opens the output, writes @buffer and commits. */
+struct pm_error *pm_job_save(const struct pm_job *job, struct pm_buffer *buffer);
+
+#endif

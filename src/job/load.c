@@ -1,0 +1,124 @@
+#include "job/load.h"
+
+#include "profile/symbolize.h"
+
+#define MAX_NESTED_CONTAINERS 2
+
+static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
+{
+	if (!input->is_directory && !input->head_size)
+		return pm_error_new(PM_EEMPTY, "%s: the input is empty; did the recording fail?",
+				    input->name);
+	enum pm_certainty best = PM_NOT_THIS_KIND;
+	for (const struct pm_input_kind *const *kind = pm_input_table; *kind; kind++) {
+		enum pm_certainty certainty = (*kind)->recognize(input);
+		if (certainty > best) {
+			best = certainty;
+			*out = *kind;
+		}
+	}
+	if (best != PM_NOT_THIS_KIND)
+		return NULL;
+	if (input->is_directory)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "%s: a folder, but not a recording: it has no perf file named "
+				    "'data'; name a file in it",
+				    input->name);
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "%s: not a perf.data recording, nor a profile that perfmill reads; "
+			    "give the file that `perf record` wrote",
+			    input->name);
+}
+
+struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct pm_input **out,
+				   const struct pm_input_kind **out_kind)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(pm_input_open(path, &input));
+	const struct pm_input_kind *kind = NULL;
+	PM_TRY(recognize(input, &kind));
+	for (unsigned depth = 0; kind->unwrap; depth++) {
+		if (depth == MAX_NESTED_CONTAINERS)
+			return pm_error_new(PM_ELIMIT,
+					    "%s: archives nest too deeply; unpack it first", path);
+		PM_AUTO(pm_input) outer = PM_MOVE(input);
+		PM_TRY(pm_error_wrap(kind->unwrap(job, outer, &input), "%s", outer->name));
+		PM_TRY(recognize(input, &kind));
+	}
+	*out = PM_MOVE(input);
+	*out_kind = kind;
+	return NULL;
+}
+
+struct pm_error *pm_job_open_recording(struct pm_job *job, const char *path, struct pm_input **out)
+{
+	PM_AUTO(pm_input) input = NULL;
+	const struct pm_input_kind *kind;
+	PM_TRY(pm_job_open_input(job, path, &input, &kind));
+	if (!(kind->contents & PM_CONTENT_RECORDS))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "%s is %s, but this needs a perf.data recording", input->name,
+				    kind->description);
+	*out = PM_MOVE(input);
+	return NULL;
+}
+
+struct pm_error *pm_job_load_input(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+{
+	const struct pm_input_kind *kind = NULL;
+	PM_TRY(recognize(input, &kind));
+	unsigned wanted = (load->stacks ? PM_CONTENT_STACKS : 0) |
+			  (load->branches ? PM_CONTENT_BRANCHES : 0) |
+			  (load->source ? PM_CONTENT_SOURCE : 0) |
+			  (load->consumer_count ? PM_CONTENT_RECORDS : 0);
+	if (!(kind->contents & wanted))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "%s is %s, which lacks the %s that this needs; "
+				    "give the recording that it was made from",
+				    input->name, kind->description,
+				    load->stacks ? "call stacks" : "addresses");
+	return pm_error_wrap(kind->load(job, input, load), "%s", input->name);
+}
+
+struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load)
+{
+	PM_VECTOR_EACH(listed, &job->inputs) {
+		PM_AUTO(pm_input) input = NULL;
+		const struct pm_input_kind *kind;
+		PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
+		load->weight = listed->weight;
+		PM_TRY(pm_job_load_input(job, input, load));
+	}
+	return pm_job_check(job);
+}
+
+struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profile *profile)
+{
+	if (!profile->counts.count && !pm_filter_is_empty(&job->pipeline.filter))
+		return pm_error_new(PM_EEMPTY,
+				    "no sample passes the filters; `perfmill info` lists "
+				    "the events, threads and times that are there");
+	if (!profile->counts.count)
+		return pm_error_new(PM_EEMPTY,
+				    "%s no samples; record for longer, or with an event that fires "
+				    "(perf record -e cpu-clock)",
+				    job->inputs.count == 1 ? "the input holds" : "the inputs hold");
+	const struct pm_symbolize_options options = {
+		.binaries = job->pipeline.binaries,
+		.notes = job->notes,
+		.jobs = job->pipeline.jobs,
+		.symbols_only = pm_job_has(job, "no-inline"),
+	};
+	return pm_stack_profile_symbolize(profile, &options);
+}
+
+struct pm_error *pm_job_load_stacks(struct pm_job *job, struct pm_stack_profile **out)
+{
+	PM_AUTO(pm_stack_profile) profile = NULL;
+	PM_TRY(pm_stack_profile_new(&profile));
+	struct pm_load load = { .stacks = profile };
+	PM_TRY(pm_job_load(job, &load));
+	PM_TRY(pm_job_finish_stacks(job, profile));
+	*out = PM_MOVE(profile);
+	return NULL;
+}

@@ -1,0 +1,52 @@
+/* Finds the binary behind a module, once, and keeps it open. Any thread may use the set. */
+#ifndef PM_OBJECT_BINARIES_H
+#define PM_OBJECT_BINARIES_H
+
+#include "base/notes.h"
+#include "object/binary.h"
+
+/** Where to look, besides the recorded path. All of it is borrowed; NULL means not given. */
+struct pm_search_options {
+	const char *const *binaries; /* --binary */
+	size_t binary_count;
+	const char *const *debug_directories; /* --debug-dir */
+	size_t debug_directory_count;
+	const char *symfs;
+	const char *vmlinux;
+	const char *kallsyms;
+	const char *guest_vmlinux;
+	const char *guest_kallsyms;
+	const char *guest_mount;
+};
+
+enum pm_match {
+	PM_MATCH_MISSING,     /* no candidate */
+	PM_MATCH_WRONG_BUILD, /* a file is there, but it is not the one that ran */
+	PM_MATCH_BY_NAME,     /* nothing to compare, so the path or base name had to do */
+	PM_MATCH_BY_BUILD_ID,
+};
+
+struct pm_found_binary {
+	struct pm_binary *binary; /* NULL unless matched; owned by the set */
+	enum pm_match match;
+};
+
+struct pm_binaries;
+
+/** Fails when a file or folder that @options names cannot be used. */
+struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct pm_notes *notes,
+				 struct pm_binaries **out);
+void pm_binaries_free(struct pm_binaries *binaries);
+PM_DEFINE_AUTO(pm_binaries, pm_binaries_free)
+
+/**
+ * A missing or wrong file is no error: *out says so, and so does a note. It takes a lock, so hot
+ * paths remember the answer by module->index.
+ */
+struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_module *module,
+				  struct pm_found_binary *out);
+/** Opens a file that the user named, such as a --binary. The set owns it. */
+struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
+				  struct pm_binary **out);
+
+#endif

@@ -1,0 +1,33 @@
+/* Source lines and inline frames from DWARF. Units are indexed on demand. Any thread may ask. */
+#ifndef PM_OBJECT_SOURCE_H
+#define PM_OBJECT_SOURCE_H
+
+#include "object/binary.h"
+
+#define PM_MAX_INLINE_DEPTH 256
+
+/** Strings live as long as the binary, and are "" when unknown. */
+struct pm_source_frame {
+	const char *name; /* the linkage name, else the plain one */
+	const char *file; /* of `line` */
+	const char *declaration_file;
+	/* In the innermost frame these come from the line table; elsewhere from the call site. */
+	uint32_t line;
+	uint32_t column;
+	uint32_t discriminator; /* as stored */
+	uint32_t declaration_line;
+};
+
+struct pm_source_stack {
+	size_t depth;	       /* 0 where DWARF says nothing of the address */
+	uint64_t end_elf_addr; /* every address from the one asked for up to here gives the same */
+	const char *unit_name;
+	const char *producer;
+	struct pm_source_frame frames[PM_MAX_INLINE_DEPTH]; /* innermost first */
+};
+
+bool pm_source_is_available(struct pm_binary *binary);
+struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
+				  struct pm_source_stack *out);
+
+#endif

@@ -1,0 +1,36 @@
+/* Counted buffers of record bytes. Only the reading thread changes the counts. */
+#ifndef PM_PERFDATA_BLOCK_H
+#define PM_PERFDATA_BLOCK_H
+
+#include "base/macros.h"
+
+/* Small enough to stay in a core's cache from the read to the last use. */
+#define PM_BLOCK_BYTES (256 * PM_KIB)
+
+struct pm_block {
+	struct pm_block_pool *pool;
+	struct pm_block *next_free;
+	size_t references;
+	size_t capacity;
+	uint8_t bytes[];
+};
+
+/** Keeps released blocks for reuse, as fresh memory costs a page fault. All zeros is empty. */
+struct pm_block_pool {
+	struct pm_block *free_blocks;
+	size_t free_count;
+	uint64_t live_bytes;
+};
+
+/** A block with one reference, or NULL. */
+struct pm_block *pm_block_new(struct pm_block_pool *pool, size_t capacity);
+void pm_block_release(struct pm_block *block);
+void pm_block_pool_fini(struct pm_block_pool *pool);
+
+static inline struct pm_block *pm_block_retain(struct pm_block *block)
+{
+	block->references++;
+	return block;
+}
+
+#endif

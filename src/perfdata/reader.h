@@ -1,0 +1,48 @@
+/*
+ * Pulls the records of a file, pipe or directory recording, decompressed and in time order, in
+ * bounded memory. Damage costs only what it touches and is reported in the notes. One thread.
+ */
+#ifndef PM_PERFDATA_READER_H
+#define PM_PERFDATA_READER_H
+
+#include "base/input.h"
+#include "perfdata/block.h"
+#include "perfdata/header.h"
+#include "perfdata/statistics.h"
+
+/** All zeros gives the defaults. */
+struct pm_reader_options {
+	bool file_order;	   /* as stored: an outer COMPRESSED record precedes its contents */
+	bool keep_aux_data;	   /* deliver AUXTRACE payloads instead of stepping over them */
+	uint64_t sort_limit_bytes; /* held for ordering before records are parked on disk */
+	struct pm_notes *notes;
+	/* Called before a record changes the header, so that other threads can stop reading it. */
+	struct pm_error *(*before_header_change)(void *context);
+	void *context;
+};
+
+struct pm_reader;
+
+/** Whether @input looks like a recording. */
+bool pm_reader_recognizes(const struct pm_input *input);
+
+/** Borrows @input. The header of a pipe is read as far as the first kernel record. */
+struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_options *options,
+				struct pm_reader **out);
+void pm_reader_close(struct pm_reader *reader);
+PM_DEFINE_AUTO(pm_reader, pm_reader_close)
+
+/** Lends the next record until the next call. *out is NULL at the end. */
+struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record **out);
+/** The block with the last record's bytes. Retain it to keep them, up to pm_reader_close(). */
+struct pm_block *pm_reader_block(const struct pm_reader *reader);
+
+const struct pm_header *pm_reader_header(const struct pm_reader *reader);
+/** Complete once pm_reader_next() has reached the end. */
+const struct pm_statistics *pm_reader_statistics(const struct pm_reader *reader);
+/** The name of the file that a position's `file` stands for. */
+const char *pm_reader_file_name(const struct pm_reader *reader, uint32_t file);
+/** *out_total is 0 for a pipe. */
+void pm_reader_progress(const struct pm_reader *reader, uint64_t *out_done, uint64_t *out_total);
+
+#endif

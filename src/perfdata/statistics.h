@@ -1,0 +1,38 @@
+/* Counts of what a recording holds, taken as it is read. All zeros is empty. */
+#ifndef PM_PERFDATA_STATISTICS_H
+#define PM_PERFDATA_STATISTICS_H
+
+#include "perfdata/header.h"
+
+/** SAMPLE records as stored: group values are not expanded. */
+struct pm_event_statistics {
+	uint64_t samples;
+	uint64_t period_sum;
+	uint64_t lost_samples;
+	uint64_t filtered_samples; /* dropped on purpose by a BPF filter */
+};
+
+struct pm_statistics {
+	uint64_t records; /* a compressed record counts, and so does each one inside it */
+	uint64_t by_type[PM_RECORD_TYPE_COUNT];
+	struct pm_map by_other_type;		      /* higher types, to their counts */
+	PM_VECTOR(struct pm_event_statistics) events; /* may be shorter than the header's list */
+	uint64_t lost_records;			      /* as LOST records count them */
+	uint64_t unowned_samples;		      /* their id names no event */
+	uint64_t incomplete_maps;
+	uint64_t first_sample_ns; /* 0 when no sample has a time */
+	uint64_t last_sample_ns;
+};
+
+struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
+				     const struct pm_record *record);
+struct pm_event_statistics pm_statistics_of_event(const struct pm_statistics *statistics,
+						  const struct pm_event *event);
+/** The samples that the kernel dropped. Recorders may report one loss twice; this counts it once.
+ */
+uint64_t pm_statistics_lost(const struct pm_statistics *statistics);
+/** Notes losses, throttling and unknown records. */
+void pm_statistics_report(const struct pm_statistics *statistics, struct pm_notes *notes);
+void pm_statistics_fini(struct pm_statistics *statistics);
+
+#endif

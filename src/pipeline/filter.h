@@ -1,0 +1,29 @@
+/* Which samples a job is about. All zeros lets every sample through. */
+#ifndef PM_PIPELINE_FILTER_H
+#define PM_PIPELINE_FILTER_H
+
+#include "base/vector.h"
+
+struct pm_filter {
+	PM_VECTOR(const char *) events;
+	PM_VECTOR(const char *) comms;
+	PM_VECTOR(int32_t) pids;
+	PM_VECTOR(int32_t) tids;
+	bool has_time;
+	uint64_t start_ns; /* both ends are included */
+	uint64_t end_ns;
+};
+
+bool pm_filter_is_empty(const struct pm_filter *filter);
+bool pm_filter_takes_event(const struct pm_filter *filter, const char *name);
+bool pm_filter_takes_thread(const struct pm_filter *filter, int32_t pid, int32_t tid,
+			    const char *comm);
+
+static inline bool pm_filter_takes_time(const struct pm_filter *filter, uint64_t time_ns)
+{
+	return !filter->has_time || (time_ns >= filter->start_ns && time_ns <= filter->end_ns);
+}
+
+void pm_filter_fini(struct pm_filter *filter);
+
+#endif

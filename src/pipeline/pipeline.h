@@ -1,0 +1,95 @@
+/*
+ * The one path from a recording to a result. The calling thread reads, orders and applies mapping
+ * changes; batches of samples then go to workers, which hand each sample to the consumers.
+ */
+#ifndef PM_PIPELINE_PIPELINE_H
+#define PM_PIPELINE_PIPELINE_H
+
+#include "base/output.h"
+#include "machine/view.h"
+#include "object/binaries.h"
+#include "perfdata/reader.h"
+#include "pipeline/filter.h"
+#include "resolve/frame.h"
+
+/** The open recording. It and all that it points to stay valid until finish() returns. */
+struct pm_recording {
+	const char *name;
+	const struct pm_header *header;
+	const struct pm_reader *reader;
+	const struct pm_origin *origin;
+	const struct pm_machines *machines; /* for start() and finish() only */
+	struct pm_binaries *binaries;
+	struct pm_notes *notes;
+};
+
+/** A sample, or another record, as a consumer gets it. Valid during the call. */
+struct pm_item {
+	const struct pm_record *record;
+	/* The thread it belongs to, as it was before the record took effect. NULL for tool records.
+	 */
+	const struct pm_view *view;
+	struct pm_buffer *text; /* what is appended here reaches the output in record order */
+
+	/*
+	 * For samples. A record with group values arrives once for each value that moved, with
+	 * that value's event and with the difference as sample->period.
+	 */
+	const struct pm_event *event;
+	const struct pm_sample *sample;
+	const char *cgroup; /* "" when not sampled */
+	struct pm_worker *worker;
+};
+
+/**
+ * Lends the call stack of a sample: kernel and user parts joined, deferred chains merged, stack
+ * dumps unwound. It has at least one frame. The work is done once, and only if someone asks.
+ */
+struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out);
+/** Places the sample's own instruction pointer. */
+struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out);
+
+/** Every function is optional. Those that take `state` run on any thread, one call per state. */
+struct pm_consumer {
+	void *context;
+	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
+	struct pm_error *(*state_new)(void *context, void **out_state);
+	struct pm_error *(*sample)(void *state, const struct pm_item *item);
+	/** Records other than samples, unfiltered. */
+	struct pm_error *(*record)(void *state, const struct pm_item *item);
+	/** Adds a worker's counts to the whole, on the calling thread, after the last sample. */
+	struct pm_error *(*state_merge)(void *context, void *state);
+	/** Runs after a failure too. */
+	void (*state_free)(void *state);
+	struct pm_error *(*finish)(void *context, const struct pm_recording *recording);
+};
+
+enum pm_stack_data {
+	PM_STACK_DATA_UNWIND,
+	PM_STACK_DATA_IGNORE, /* --no-unwind */
+	PM_STACK_DATA_REJECT, /* --reject-stack-data */
+};
+
+/** @total is 0 when it is not known. */
+typedef void pm_progress_function(void *context, uint64_t done_bytes, uint64_t total_bytes);
+
+struct pm_pipeline_options {
+	unsigned jobs;
+	struct pm_filter filter;
+	enum pm_stack_data stack_data;
+	bool guest_code;
+	struct pm_reader_options reader; /* its notes and callback are the pipeline's to set */
+	struct pm_binaries *binaries;
+	struct pm_notes *notes;
+	struct pm_output *text_output; /* where the items' text goes, if they write any */
+	pm_progress_function *progress;
+	void *progress_context;
+};
+
+#define PM_MAX_CONSUMERS 4
+
+/** With jobs == 1, consumers see every item on the calling thread, in order. */
+struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipeline_options *options,
+				 const struct pm_consumer *consumers, size_t consumer_count);
+
+#endif

@@ -1,0 +1,184 @@
+/*
+ * Counts by call stack: the model behind pprof, folded stacks, flame graphs and digests.
+ * Everything is interned by content, so adding profiles up is adding counts. Ids depend on the
+ * order of arrival and must reach no output; writers go through profile/stack_order.h.
+ * Read the fields directly and change them through the functions. One thread changes it.
+ */
+#ifndef PM_PROFILE_STACKS_H
+#define PM_PROFILE_STACKS_H
+
+#include "profile/modules.h"
+
+#define PM_TRUNCATED_FRAME "[truncated]"
+
+/* Names, files, keys and units below are ids in `strings`, where 0 is "". */
+
+struct pm_stack_event {
+	uint32_t name;
+	uint32_t unit;	   /* of the periods: "nanoseconds" or "count" */
+	uint32_t position; /* its lowest place in any recording */
+	uint64_t samples;
+	uint64_t period_sum;
+};
+
+struct pm_function {
+	uint32_t name;
+	uint32_t system_name;
+	uint32_t file;
+	uint32_t start_line;
+};
+
+struct pm_line {
+	uint32_t function;
+	uint32_t line;
+	uint32_t column;
+};
+
+struct pm_location {
+	uint64_t offset;
+	uint32_t module;
+	/* Names that came with it (kernel, JIT, text inputs): an id in `line_lists`, 0 for none. */
+	uint32_t given_lines;
+};
+
+/** Has a text, or else a number. Keys are "pid", "tid", "comm" and those of --labels. */
+struct pm_label {
+	uint32_t key;
+	uint32_t text;
+	uint32_t unit;
+	uint32_t is_number;
+	int64_t number;
+};
+
+/** A key of the `stacks` table. */
+struct pm_stack_key {
+	uint32_t event;
+	uint32_t labels;      /* an id in `label_sets` */
+	uint32_t locations[]; /* leaf first */
+};
+
+struct pm_stack_count {
+	uint64_t samples;
+	uint64_t period_sum;
+};
+
+struct pm_stack_profile {
+	struct pm_interner strings;
+	struct pm_module_table modules;
+	PM_VECTOR(uint64_t) program_samples; /* by module: samples of processes that it started */
+	PM_VECTOR(struct pm_stack_event) events;
+	struct pm_interner functions;  /* struct pm_function */
+	struct pm_interner line_lists; /* struct pm_line[], innermost first; 0 is empty */
+	struct pm_interner locations;  /* struct pm_location */
+	PM_VECTOR(uint32_t) lines;     /* by location: its list, given or found by symbolizing */
+	struct pm_interner label_sets; /* struct pm_label[], by key text; 0 is empty */
+	struct pm_interner stacks;     /* struct pm_stack_key */
+	PM_VECTOR(struct pm_stack_count) counts; /* by stack */
+	struct pm_interner comments;
+	uint64_t start_wall_ns; /* the earliest; 0 when unknown */
+	uint64_t duration_ns;	/* summed over the inputs */
+};
+
+struct pm_error *pm_stack_profile_new(struct pm_stack_profile **out);
+void pm_stack_profile_free(struct pm_stack_profile *profile);
+PM_DEFINE_AUTO(pm_stack_profile, pm_stack_profile_free)
+
+/* Each of these returns the id of what it was given, adding it if it is new. */
+
+struct pm_error *pm_stack_profile_string(struct pm_stack_profile *profile, const char *text,
+					 uint32_t *out);
+struct pm_error *pm_stack_profile_module(struct pm_stack_profile *profile,
+					 const struct pm_module *module, uint32_t *out);
+/** Events are the same when their name and unit are. */
+struct pm_error *pm_stack_profile_event(struct pm_stack_profile *profile, const char *name,
+					const char *unit, uint32_t position, uint32_t *out);
+struct pm_error *pm_stack_profile_function(struct pm_stack_profile *profile, const char *name,
+					   const char *system_name, const char *file,
+					   uint32_t start_line, uint32_t *out);
+struct pm_error *pm_stack_profile_line_list(struct pm_stack_profile *profile,
+					    const struct pm_line *lines, size_t count,
+					    uint32_t *out);
+struct pm_error *pm_stack_profile_location(struct pm_stack_profile *profile,
+					   const struct pm_location *location, uint32_t *out);
+/** A location that comes with a function name and nothing more. */
+struct pm_error *pm_stack_profile_named_location(struct pm_stack_profile *profile, uint32_t module,
+						 uint64_t offset, const char *name, uint32_t *out);
+/** The location of a remark, such as PM_TRUNCATED_FRAME at the root of a cut stack. */
+struct pm_error *pm_stack_profile_marker(struct pm_stack_profile *profile, const char *name,
+					 uint32_t *out);
+/** Sorts @labels in place. */
+struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
+					    struct pm_label *labels, size_t count, uint32_t *out);
+
+/** Adds @count to the stack @key, which has @depth locations. */
+struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
+				      const struct pm_stack_key *key, size_t depth,
+				      struct pm_stack_count count);
+/** Adds @weight times @from to @into. Names found by symbolizing @from become given ones. */
+struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
+					const struct pm_stack_profile *from, uint64_t weight);
+
+static inline size_t pm_stack_key_size(size_t depth)
+{
+	return sizeof(struct pm_stack_key) + depth * sizeof(uint32_t);
+}
+
+static inline const char *pm_stack_profile_text(const struct pm_stack_profile *profile,
+						uint32_t string)
+{
+	return pm_interner_string(&profile->strings, string);
+}
+
+static inline const struct pm_stack_key *
+pm_stack_profile_stack_at(const struct pm_stack_profile *profile, uint32_t stack, size_t *out_depth)
+{
+	*out_depth = (pm_interner_size(&profile->stacks, stack) - pm_stack_key_size(0)) /
+		     sizeof(uint32_t);
+	return pm_interner_bytes(&profile->stacks, stack);
+}
+
+static inline const struct pm_location *
+pm_stack_profile_location_at(const struct pm_stack_profile *profile, uint32_t location)
+{
+	return pm_interner_bytes(&profile->locations, location);
+}
+
+static inline const struct pm_module *
+pm_stack_profile_module_at(const struct pm_stack_profile *profile, uint32_t module)
+{
+	return &profile->modules.modules.items[module];
+}
+
+/** The names of a location, innermost inlined function first. None when it is unnamed. */
+static inline const struct pm_line *
+pm_stack_profile_lines_of(const struct pm_stack_profile *profile, uint32_t location,
+			  size_t *out_count)
+{
+	uint32_t list = profile->lines.items[location];
+	*out_count = pm_interner_size(&profile->line_lists, list) / sizeof(struct pm_line);
+	return pm_interner_bytes(&profile->line_lists, list);
+}
+
+static inline const struct pm_function *
+pm_stack_profile_function_at(const struct pm_stack_profile *profile, uint32_t function)
+{
+	return pm_interner_bytes(&profile->functions, function);
+}
+
+static inline const struct pm_label *
+pm_stack_profile_labels_at(const struct pm_stack_profile *profile, uint32_t set, size_t *out_count)
+{
+	*out_count = pm_interner_size(&profile->label_sets, set) / sizeof(struct pm_label);
+	return pm_interner_bytes(&profile->label_sets, set);
+}
+
+/** The label with this key in @set, or NULL. */
+const struct pm_label *pm_stack_profile_label(const struct pm_stack_profile *profile, uint32_t set,
+					      const char *key);
+/** What to call a frame that has no name: "[libc.so.6]", or "[unknown]" outside any mapping. */
+void pm_stack_profile_put_unnamed(const struct pm_stack_profile *profile, uint32_t location,
+				  struct pm_buffer *out);
+/** The event to show when only one can be: the one with the most samples. There is at least one. */
+uint32_t pm_stack_profile_main_event(const struct pm_stack_profile *profile);
+
+#endif

@@ -1,0 +1,24 @@
+/* Names the locations of a stack profile, each distinct one once. */
+#ifndef PM_PROFILE_SYMBOLIZE_H
+#define PM_PROFILE_SYMBOLIZE_H
+
+#include "profile/stacks.h"
+
+struct pm_symbolize_options {
+	struct pm_binaries *binaries;
+	struct pm_notes *notes;
+	unsigned jobs;
+	bool symbols_only; /* --no-inline: no DWARF is read */
+	/*
+	 * By the profile's module id: the module of the open recording to look names up through,
+	 * or NULL to leave its locations alone. Without this array, every module is looked up as
+	 * the profile has it.
+	 */
+	const struct pm_module *const *recorded_modules;
+};
+
+/** Fills in `lines` for the locations that have none, where a name can be found. */
+struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
+					    const struct pm_symbolize_options *options);
+
+#endif

@@ -1,0 +1,36 @@
+/* Turns a sample's register and stack dump into frames, by the binaries' unwind tables. */
+#ifndef PM_RESOLVE_UNWINDER_H
+#define PM_RESOLVE_UNWINDER_H
+
+#include "machine/space.h"
+#include "object/binaries.h"
+#include "perfdata/sample.h"
+#include "resolve/frame.h"
+
+/** One for each thread and recording. It caches a small rule for each (module, offset). */
+struct pm_unwinder;
+
+/** @architecture is the recording's; when that is unknown, the sampled binary's is used. */
+struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, enum pm_architecture architecture,
+				 struct pm_unwinder **out);
+void pm_unwinder_free(struct pm_unwinder *unwinder);
+
+/**
+ * Appends the user frames of @sample, which has user registers, to @stack, starting with the
+ * registers' own instruction pointer, and sets stack->end.
+ */
+struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct pm_space *space,
+				    const struct pm_sample *sample, struct pm_stack *stack);
+
+/**
+ * For frame-pointer samples that also carry the link register (AArch64): whether the leaf at
+ * @leaf has not saved it yet, so that it holds a caller that the chain lacks.
+ */
+struct pm_error *pm_unwinder_leaf_caller(struct pm_unwinder *unwinder, const struct pm_frame *leaf,
+					 const struct pm_sample *sample, uint64_t *out_vaddr,
+					 bool *out_found);
+
+/** Notes why stacks were cut, with counts, and what would help. Call it once, at the end. */
+void pm_unwinder_report(struct pm_unwinder *const *unwinders, size_t count, struct pm_notes *notes);
+
+#endif

@@ -1,0 +1,111 @@
+"""Finding and running perfmill, the outside tools, and the corpus."""
+
+import csv
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("PERFMILL_BUILD", ROOT / "build")).resolve()
+PROGRAMS = ROOT / "tests" / "programs"
+CORPUS = Path(os.environ.get("PERFMILL_CORPUS", ROOT.parent / "shared" / "corpus"))
+CONDA_TOOLS = Path(os.environ.get("PERFMILL_TOOLS", Path.home() / ".cache/perfmill/tools"))
+
+# Sanitizers exit with 1 by default, which a test would take for a clean refusal.
+SANITIZER_STATUS = 99
+
+
+def missing(reason):
+    """Skips the test, or fails it in CI, where nothing may be missing."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def tool(name, conda=None):
+    """A program on PATH, or in the environment made from scripts/packages/CONDA.conda."""
+    path = shutil.which(name, path=CONDA_TOOLS / conda / "bin" if conda else None)
+    return path or missing(f"{name} is not installed (scripts/install-packages test)")
+
+
+def corpus(name=""):
+    if not (CORPUS / "manifest.tsv").exists():
+        missing(f"no corpus at {CORPUS} (set PERFMILL_CORPUS)")
+    return CORPUS / name
+
+
+def manifest(kind="recording"):
+    """The corpus's rows for parametrize. Without a corpus, one row whose corpus() call says so."""
+    if not (CORPUS / "manifest.tsv").exists():
+        return [{"file": "absent", "samples": "1"}]
+    with open(CORPUS / "manifest.tsv", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return [row for row in rows if row["kind"] == kind]
+
+
+def environment(**changes):
+    base = {key: value for key, value in os.environ.items() if key != "DEBUGINFOD_URLS"}
+    for sanitizer in ("ASAN", "UBSAN", "LSAN", "TSAN"):
+        base[f"{sanitizer}_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+    return base | {key: str(value) for key, value in changes.items()}
+
+
+def run(*command, status=0, env=None, text=True, timeout=180, **options):
+    """Runs a command and asserts its exit status, unless that is None. ENV adds variables."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    result = subprocess.run(
+        [str(word) for word in command],
+        stderr=subprocess.PIPE,
+        env=environment(**(env or {})),
+        text=text,
+        errors="backslashreplace" if text else None,
+        timeout=timeout,
+        **options,
+    )
+    assert result.returncode != SANITIZER_STATUS, result.stderr
+    assert status in (None, result.returncode), f"{command}: {result.returncode}\n{result.stderr}"
+    return result
+
+
+def perfmill(*arguments, **options):
+    return run(BUILD / "perfmill", *arguments, **options)
+
+
+def drop_in(name, *arguments, **options):
+    return run(BUILD / name, *arguments, **options)
+
+
+def driver(name, *arguments, **options):
+    """Runs a program built from tests/drivers."""
+    return run(BUILD / "tests" / name, *arguments, **options)
+
+
+def compile_program(output, *sources, compiler="gcc", flags=("-O2", "-g")):
+    """Builds sources, which are named relative to tests/programs."""
+    run(tool(compiler), *(PROGRAMS / source for source in sources), *flags, "-o", output)
+    return Path(output)
+
+
+def perf_record(output, *command, flags=(), event="cpu-clock:u", **options):
+    """Records COMMAND with perf, leaving the user's build-id cache alone."""
+    events = ("-e", event) if event else ()
+    arguments = ("-q", "-N", "--no-bpf-event", *events, *flags, "-o", output)
+    run(tool("perf"), "record", *arguments, "--", *command, **options)
+    return Path(output)
+
+
+def parse_folded(text):
+    """{(comm, root, ..., leaf): count}"""
+    lines = (line.rsplit(" ", 1) for line in text.splitlines())
+    return {tuple(stack.split(";")): int(count) for stack, count in lines}
+
+
+def folded(*arguments, **options):
+    """The stacks that `convert` gives, and what it said on standard error."""
+    result = perfmill("convert", *arguments, "--to", "folded", "-o", "-", **options)
+    return parse_folded(result.stdout), result.stderr
