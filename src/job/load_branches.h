@@ -1,0 +1,17 @@
+/* Adding a job's inputs up into one branch profile. */
+#ifndef PM_JOB_LOAD_BRANCHES_H
+#define PM_JOB_LOAD_BRANCHES_H
+
+#include "job/load.h"
+#include "profile/branches.h"
+
+/**
+ * Adds every input to @branches and sorts it. Inputs that hold source counts are added to @source,
+ * and refused when that is NULL. Fails when neither got anything. @extra, which may be NULL, sees
+ * each recording in the same pass.
+ */
+struct pm_error *pm_job_load_branches(struct pm_job *job, const struct pm_consumer *extra,
+				      struct pm_branch_profile *branches,
+				      struct pm_source_profile *source);
+
+#endif

@@ -1,0 +1,25 @@
+/* The consumer that counts a recording's addresses, ranges and branches. */
+#ifndef PM_PIPELINE_COUNT_BRANCHES_H
+#define PM_PIPELINE_COUNT_BRANCHES_H
+
+#include "pipeline/pipeline.h"
+#include "profile/branches.h"
+
+/**
+ * What the consumer needs; it must outlive the runs. Any number of recordings may follow one
+ * another. Of a recording with unlike events, the one with the most branch stacks counts.
+ */
+struct pm_branch_counting {
+	struct pm_branch_profile *profile; /* each recording is added to it as it finishes */
+	const uint64_t *weight;		   /* read at that time, as from pm_load; NULL means 1 */
+	bool pins_modules;		   /* for a profile that is stored: see pm_module_pin() */
+	bool skips_plain_recordings;	   /* one without any branch stack adds nothing */
+	uint64_t repeat_stride;		   /* see profile/branch_counter.h; 0 for the default */
+
+	struct pm_branch_run *run; /* the consumer's own; pm_branch_counting_fini() frees it */
+};
+
+struct pm_consumer pm_count_branches(struct pm_branch_counting *counting);
+void pm_branch_counting_fini(struct pm_branch_counting *counting);
+
+#endif

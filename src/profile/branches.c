@@ -1,0 +1,214 @@
+#include "profile/branches.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#define MAX_COUNTS (UINT32_MAX / 2)
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct pm_code_count *a = left;
+	const struct pm_code_count *b = right;
+	int order = PM_COMPARE(a->from_module, b->from_module);
+	if (!order)
+		order = PM_COMPARE(a->from_offset, b->from_offset);
+	if (!order)
+		order = PM_COMPARE(a->to_module, b->to_module);
+	return order ? order : PM_COMPARE(a->to_offset, b->to_offset);
+}
+
+/** The slot that holds the places of @count, or the free one where they belong. */
+static uint32_t *find_slot(const struct pm_count_table *table, const struct pm_code_count *count)
+{
+	uint64_t modules = (uint64_t)count->from_module << 32 | count->to_module;
+	size_t mask = table->slot_count - 1;
+	size_t i = pm_hash_pair(pm_hash_pair(modules, count->from_offset), count->to_offset) & mask;
+	while (table->slots[i] && compare_places(&table->counts.items[table->slots[i] - 1], count))
+		i = (i + 1) & mask;
+	return &table->slots[i];
+}
+
+static void drop_index(struct pm_count_table *table)
+{
+	free(PM_MOVE(table->slots));
+	table->slot_count = 0;
+}
+
+static struct pm_error *build_index(struct pm_count_table *table)
+{
+	if (table->counts.count >= MAX_COUNTS)
+		return pm_error_new(PM_ELIMIT, "more than %u distinct branches", MAX_COUNTS);
+	size_t slot_count = 64;
+	while (slot_count <= 2 * table->counts.count)
+		slot_count *= 2;
+	drop_index(table);
+	PM_TRY_ALLOC(table->slots = calloc(slot_count, sizeof(*table->slots)));
+	table->slot_count = slot_count;
+	for (size_t i = 0; i < table->counts.count; i++)
+		*find_slot(table, &table->counts.items[i]) = (uint32_t)i + 1;
+	return NULL;
+}
+
+struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct pm_code_count *count)
+{
+	if (!count->count)
+		return NULL;
+	if (2 * table->counts.count >= table->slot_count)
+		PM_TRY(build_index(table));
+	uint32_t *slot = find_slot(table, count);
+	if (!*slot) {
+		PM_TRY(PM_VECTOR_PUSH(&table->counts, *count));
+		*slot = (uint32_t)table->counts.count;
+		return NULL;
+	}
+	struct pm_code_count *kept = &table->counts.items[*slot - 1];
+	kept->count = pm_saturating_add(kept->count, count->count);
+	kept->mispredicted = pm_saturating_add(kept->mispredicted, count->mispredicted);
+	kept->first_ns = pm_earliest_ns(kept->first_ns, count->first_ns);
+	return NULL;
+}
+
+void pm_count_table_fini(struct pm_count_table *table)
+{
+	drop_index(table);
+	PM_VECTOR_FINI(&table->counts);
+}
+
+/** The "cycles" of "cycles:u" and "cpu_core/cycles/P". */
+static const char *event_stem(const char *name, size_t *out_length)
+{
+	const char *slash = strchr(name, '/');
+	if (slash && pm_text_starts_with(name, "cpu") && !memchr(name, '-', (size_t)(slash - name)))
+		name = slash + 1;
+	size_t length = strlen(name);
+	size_t before_modifiers = length;
+	while (before_modifiers && strchr("ukhIGHpPSDWeb", name[before_modifiers - 1]))
+		before_modifiers--;
+	if (before_modifiers && strchr(":/", name[before_modifiers - 1]))
+		length = before_modifiers - 1;
+	*out_length = length;
+	return name;
+}
+
+bool pm_events_are_alike(const char *a, const char *b)
+{
+	size_t a_length;
+	size_t b_length;
+	a = event_stem(a, &a_length);
+	b = event_stem(b, &b_length);
+	return a_length == b_length && memcmp(a, b, a_length) == 0;
+}
+
+static bool has_stacks(const struct pm_branch_profile *profile)
+{
+	return profile->tables[PM_COUNT_BRANCH].counts.count ||
+	       profile->tables[PM_COUNT_RANGE].counts.count;
+}
+
+struct pm_error *pm_branch_profile_set_event(struct pm_branch_profile *profile, const char *event,
+					     bool has_branch_stacks)
+{
+	if (!event)
+		return NULL;
+	if (profile->event && !has_branch_stacks && !has_stacks(profile) &&
+	    !pm_events_are_alike(profile->event, event))
+		return pm_error_new(PM_EREFUSED,
+				    "samples of %s cannot be added to samples of %s; choose one "
+				    "with --event, or convert the inputs apart",
+				    event, profile->event);
+	/* The least name, so that the order of the inputs does not show. */
+	if (profile->event && strcmp(profile->event, event) <= 0)
+		return NULL;
+	char *copy = strdup(event);
+	PM_TRY_ALLOC(copy);
+	free(profile->event);
+	profile->event = copy;
+	return NULL;
+}
+
+struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
+					      const struct pm_branch_profile *part,
+					      const uint32_t *modules, uint64_t weight)
+{
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
+		PM_VECTOR_EACH(count, &part->tables[kind].counts) {
+			struct pm_code_count added = *count;
+			added.from_module = modules[count->from_module];
+			added.to_module = modules[count->to_module];
+			added.count = pm_saturating_multiply(count->count, weight);
+			added.mispredicted = pm_saturating_multiply(count->mispredicted, weight);
+			PM_TRY(pm_count_table_add(&sum->tables[kind], &added));
+		}
+	}
+	sum->plain_samples = pm_saturating_add(sum->plain_samples,
+					       pm_saturating_multiply(part->plain_samples, weight));
+	return NULL;
+}
+
+struct pm_error *pm_branch_profile_merge(struct pm_branch_profile *sum,
+					 const struct pm_branch_profile *part, uint64_t weight)
+{
+	PM_TRY(pm_branch_profile_set_event(sum, part->event, has_stacks(part)));
+	PM_AUTO_FREE uint32_t *ids = calloc(part->modules.modules.count + 1, sizeof(*ids));
+	PM_TRY_ALLOC(ids);
+	PM_VECTOR_EACH(module, &part->modules.modules)
+		PM_TRY(pm_module_table_add(&sum->modules, module, &ids[module->index]));
+	return pm_branch_profile_add_counts(sum, part, ids, weight);
+}
+
+static int compare_modules(const void *a, const void *b)
+{
+	return pm_module_compare(a, b);
+}
+
+struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile)
+{
+	PM_AUTO_FREE PM_VECTOR(struct pm_module) order = { 0 };
+	PM_VECTOR_EACH(module, &profile->modules.modules)
+		PM_TRY(PM_VECTOR_PUSH(&order, *module));
+	PM_VECTOR_SORT(&order, compare_modules);
+	PM_AUTO_FREE uint32_t *ids = calloc(order.count + 1, sizeof(*ids));
+	PM_TRY_ALLOC(ids);
+	PM_SCOPED(pm_module_table) other = { 0 };
+	PM_VECTOR_EACH(module, &order)
+		PM_TRY(pm_module_table_add(&other, module, &ids[module->index]));
+	struct pm_module_table sorted = other;
+	other = profile->modules;
+	profile->modules = sorted;
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
+		struct pm_count_table *table = &profile->tables[kind];
+		drop_index(table);
+		PM_VECTOR_EACH(count, &table->counts) {
+			count->from_module = ids[count->from_module];
+			count->to_module = ids[count->to_module];
+		}
+		PM_VECTOR_SORT(&table->counts, compare_places);
+	}
+	return NULL;
+}
+
+struct pm_error *pm_branch_profile_totals(const struct pm_branch_profile *profile,
+					  enum pm_count_kind kind, uint64_t **out)
+{
+	uint64_t *totals = calloc(profile->modules.modules.count + 1, sizeof(*totals));
+	PM_TRY_ALLOC(totals);
+	PM_VECTOR_EACH(count, &profile->tables[kind].counts)
+		totals[count->from_module] =
+			pm_saturating_add(totals[count->from_module], count->count);
+	*out = totals;
+	return NULL;
+}
+
+bool pm_branch_profile_is_empty(const struct pm_branch_profile *profile)
+{
+	return !has_stacks(profile) && !profile->tables[PM_COUNT_ADDRESS].counts.count;
+}
+
+void pm_branch_profile_fini(struct pm_branch_profile *profile)
+{
+	pm_module_table_fini(&profile->modules);
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
+		pm_count_table_fini(&profile->tables[kind]);
+	free(profile->event);
+	*profile = (struct pm_branch_profile){ 0 };
+}

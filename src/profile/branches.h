@@ -1,0 +1,81 @@
+/*
+ * Counts of sampled addresses, of ranges that ran straight through, and of taken branches, keyed by
+ * module and offset. No binary is needed to build one or to add two up. All zeros is an empty one.
+ * One thread uses it at a time.
+ *
+ * Code that no file is behind counts at offset 0 of its module and has no ranges. An input that
+ * names no module is counted in one whose path is "": of kind PM_MODULE_FILE for file offsets, and
+ * PM_MODULE_ANONYMOUS for link-time addresses. It stands for the binary that the user names.
+ */
+#ifndef PM_PROFILE_BRANCHES_H
+#define PM_PROFILE_BRANCHES_H
+
+#include "profile/modules.h"
+
+enum pm_count_kind {
+	PM_COUNT_ADDRESS, /* samples at `from`; `to` is the same place */
+	PM_COUNT_RANGE,	  /* runs from `from` up to and including the branch at `to`; one module */
+	PM_COUNT_BRANCH,  /* taken branches, those between modules included */
+	PM_COUNT_KINDS,
+};
+
+struct pm_code_count {
+	uint32_t from_module;
+	uint32_t to_module;
+	uint64_t from_offset;
+	uint64_t to_offset;
+	uint64_t count;
+	uint64_t mispredicted; /* of a branch */
+	uint64_t first_ns;     /* of an address: its earliest sample; 0 when unknown */
+};
+
+struct pm_count_table {
+	PM_VECTOR(struct pm_code_count) counts; /* each pair of places once */
+	uint32_t *slots;			/* an index plus 1; built when needed */
+	size_t slot_count;
+};
+
+struct pm_branch_profile {
+	struct pm_module_table modules;
+	struct pm_count_table tables[PM_COUNT_KINDS];
+	char *event;		/* what was sampled; NULL when unknown */
+	uint64_t plain_samples; /* those that came without a branch stack */
+};
+
+/** Adds @count to the entry of its two places. A count of 0 adds nothing. */
+struct pm_error *pm_count_table_add(struct pm_count_table *table,
+				    const struct pm_code_count *count);
+void pm_count_table_fini(struct pm_count_table *table);
+
+/**
+ * Says that what is about to be added was sampled on @event, which may be NULL. Plain samples of
+ * unlike events cannot be added up, so that fails. Branch stacks count executions on any event.
+ */
+struct pm_error *pm_branch_profile_set_event(struct pm_branch_profile *profile, const char *event,
+					     bool has_branch_stacks);
+/** Adds @weight times @part to @sum. @modules gives @sum's id for each module id in @part. */
+struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
+					      const struct pm_branch_profile *part,
+					      const uint32_t *modules, uint64_t weight);
+/** Adds @weight times @part, with its modules and its event, to @sum. */
+struct pm_error *pm_branch_profile_merge(struct pm_branch_profile *sum,
+					 const struct pm_branch_profile *part, uint64_t weight);
+/** Renumbers the modules in pm_module_compare() order, and sorts each table by `from` and `to`. */
+struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile);
+
+/** Sums the counts of @kind by the module of `from`. The caller frees *out, indexed by module. */
+struct pm_error *pm_branch_profile_totals(const struct pm_branch_profile *profile,
+					  enum pm_count_kind kind, uint64_t **out);
+bool pm_branch_profile_is_empty(const struct pm_branch_profile *profile);
+void pm_branch_profile_fini(struct pm_branch_profile *profile);
+
+/** Whether two event names differ at most in their modifiers, or in the kind of core. */
+bool pm_events_are_alike(const char *a, const char *b);
+
+/** The earlier of two times, where 0 is unknown. */
+static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
+{
+	return a && (!b || a < b) ? a : b;
+}
+
+#endif
