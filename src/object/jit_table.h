@@ -1,0 +1,51 @@
+/*
+ * Which function a JIT compiler had at an address at a given time. Fill it, seal it, and then any
+ * thread may look up. All zeros is an empty one.
+ */
+#ifndef PM_OBJECT_JIT_TABLE_H
+#define PM_OBJECT_JIT_TABLE_H
+
+#include "base/arena.h"
+#include "base/vector.h"
+
+#define PM_JIT_MAX_FUNCTIONS (UINT32_C(1) << 25)
+#define PM_JIT_MAX_NAME_BYTES (32 * PM_KIB)
+#define PM_JIT_NONE UINT32_MAX
+
+struct pm_jit_function {
+	uint64_t start_vaddr;
+	uint64_t end_vaddr; /* exclusive */
+	uint64_t loaded_ns; /* 0 in a file without times */
+	const char *name;
+	uint32_t arrival;
+};
+
+struct pm_jit_table {
+	PM_VECTOR(struct pm_jit_function) functions; /* once sealed: by time, then by arrival */
+	struct pm_arena names;
+
+	/*
+	 * A segment tree whose leaves are the stretches between neighbouring bounds. Each node
+	 * lists the functions that cover all of it, oldest first. So a lookup is logarithmic
+	 * however often an address was reused, and functions that overlap nothing are listed once.
+	 */
+	PM_VECTOR(uint64_t) bounds;
+	PM_VECTOR(uint32_t) list_starts;
+	PM_VECTOR(uint32_t) lists;
+};
+
+/** The two loads at an address that lie around a time: indexes of functions, or PM_JIT_NONE. */
+struct pm_jit_loads {
+	uint32_t before; /* the newest one at or before the time */
+	uint32_t after;
+};
+
+/** Ignores empty ranges. @name must live as long as the table: see `names`. */
+struct pm_error *pm_jit_table_add(struct pm_jit_table *table, uint64_t start_vaddr, uint64_t size,
+				  uint64_t loaded_ns, const char *name);
+struct pm_error *pm_jit_table_seal(struct pm_jit_table *table);
+struct pm_jit_loads pm_jit_table_find(const struct pm_jit_table *table, uint64_t vaddr,
+				      uint64_t time_ns);
+void pm_jit_table_fini(struct pm_jit_table *table);
+
+#endif

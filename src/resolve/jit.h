@@ -1,0 +1,66 @@
+/* Names for code that a JIT compiler made, from its perf map and its jitdump, by time. */
+#ifndef PM_RESOLVE_JIT_H
+#define PM_RESOLVE_JIT_H
+
+#include "base/input.h"
+#include "base/text.h"
+#include "machine/view.h"
+#include "object/jit_formats.h"
+#include "perfdata/header.h"
+#include "resolve/frame.h"
+
+/** All of it is borrowed. Only the header and the origin must be given. */
+struct pm_jit_options {
+	const struct pm_header *header; /* for the clock that samples were taken on */
+	const struct pm_origin *origin;
+	const char *symfs;
+	const char *directory;		  /* --jit-dir: holds perf-PID.map and jit-PID.dump */
+	struct pm_companions *companions; /* of the input */
+	struct pm_notes *notes;
+};
+
+/** One for each recording. Any thread may use it, and it reads files when they are first needed. */
+struct pm_jit;
+/** One for each thread: its way to the names without a lock. */
+struct pm_jit_cache;
+
+struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit **out);
+void pm_jit_free(struct pm_jit *jit);
+PM_DEFINE_AUTO(pm_jit, pm_jit_free)
+
+struct pm_error *pm_jit_cache_new(struct pm_jit *jit, struct pm_jit_cache **out);
+void pm_jit_cache_free(struct pm_jit_cache *cache);
+PM_DEFINE_AUTO(pm_jit_cache, pm_jit_cache_free)
+
+/** A compiler announces its jitdump by mapping it. */
+static inline bool pm_jit_is_dump_path(const char *path)
+{
+	return pm_jitdump_path_pid(path, NULL);
+}
+
+/**
+ * Whether to look up user frames in @module, which is NULL for unmapped memory. .NET runs its
+ * compiled code from a memfd, and its precompiled code from .dll files.
+ */
+static inline bool pm_jit_may_name(const struct pm_module *module)
+{
+	if (!module || module->kind == PM_MODULE_ANONYMOUS || module->kind == PM_MODULE_UNMAPPED)
+		return true;
+	return module->kind == PM_MODULE_FILE && (pm_text_starts_with(module->path, "/memfd:") ||
+						  pm_text_ends_with(module->path, ".dll"));
+}
+
+/**
+ * *out is the code at @vaddr (one byte back for a return address), or NULL. It lives as long as the
+ * pm_jit. Its module stands for the file that named it, and has no valid index.
+ */
+struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view *view,
+			       const struct pm_module *module, uint64_t vaddr, uint64_t time_ns,
+			       const struct pm_named_code **out);
+
+/** @name is perf-PID.map or jit-PID.dump, with the recorded pid. @fd is lent. */
+typedef struct pm_error *pm_jit_file_visitor(void *context, const char *name, int fd);
+/** Visits the files that were read, by pid, once the lookups are over. */
+struct pm_error *pm_jit_visit_files(struct pm_jit *jit, pm_jit_file_visitor *visit, void *context);
+
+#endif

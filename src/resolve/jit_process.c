@@ -1,0 +1,105 @@
+#include "resolve/jit_process.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_PROC_FILE_BYTES (16 * PM_MIB)
+#define STATE_FIELD 3
+#define THREAD_COUNT_FIELD 20
+#define START_TIME_FIELD 22
+
+/** "" when it cannot be read. */
+static const char *read_proc_file(int32_t pid, const char *name, struct pm_buffer *text)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	text->size = 0;
+	PM_AUTO(pm_error) error = pm_file_read_whole(path, MAX_PROC_FILE_BYTES, text);
+	if (error)
+		text->size = 0;
+	return pm_buffer_string(text);
+}
+
+/** The last number on the line of /proc/PID/status that @key starts. */
+static uint64_t last_number(const char *status, const char *key, uint64_t fallback)
+{
+	const char *next = strstr(status, key);
+	uint64_t number = fallback;
+	for (next = next ? next + strlen(key) : ""; *next == '\t';) {
+		next++;
+		if (!pm_text_scan_u64(&next, 10, &number))
+			break;
+	}
+	return number;
+}
+
+/** Fields count from 1, as in proc(5). The second is the name, which may hold anything. */
+static const char *stat_field(const char *line, unsigned number)
+{
+	const char *next = strrchr(line, ')');
+	for (unsigned field = 2; next && field < number; field++)
+		next = strchr(next + 1, ' ');
+	return next ? next + 1 : "";
+}
+
+bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	struct pm_live_process process = { .pid = pid };
+	const char *line = read_proc_file(pid, "stat", &text);
+	const char *start = stat_field(line, START_TIME_FIELD);
+	bool has_ended = *stat_field(line, STATE_FIELD) == 'Z' &&
+			 pm_text_starts_with(stat_field(line, THREAD_COUNT_FIELD), "1 ");
+	if (has_ended || !pm_text_scan_u64(&start, 10, &process.start_ticks))
+		return false;
+	struct timespec uptime;
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	process.started_at_s =
+		time(NULL) - uptime.tv_sec + (int64_t)process.start_ticks / sysconf(_SC_CLK_TCK);
+	const char *status = read_proc_file(pid, "status", &text);
+	process.inner_pid = (int32_t)last_number(status, "\nNStgid:", (uint64_t)pid);
+	process.uid = (uint32_t)last_number(status, "\nUid:", 0);
+	*out = process;
+	return true;
+}
+
+bool pm_live_process_variable(int32_t pid, const char *name, struct pm_buffer *out)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	const char *first = read_proc_file(pid, "environ", &text);
+	size_t length = strlen(name);
+	for (size_t at = 0; !text.failed && at < text.size; at += strlen(first + at) + 1) {
+		const char *entry = first + at;
+		if (pm_text_starts_with(entry, name) && entry[length] == '=' && entry[length + 1]) {
+			pm_buffer_text(out, entry + length + 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+void pm_live_process_map_directory(int32_t pid, struct pm_buffer *out)
+{
+	if (!pm_live_process_variable(pid, "DOTNET_PerfMapJitDumpPath", out) &&
+	    !pm_live_process_variable(pid, "COMPlus_PerfMapJitDumpPath", out))
+		pm_buffer_text(out, "/tmp");
+}
+
+int pm_jit_open_plain(int directory_fd, const char *name)
+{
+	struct stat status;
+	if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+	    !S_ISREG(status.st_mode))
+		return -1;
+	PM_AUTO_CLOSE int fd = openat(directory_fd, name,
+				      O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+		return -1;
+	return pm_file_move(&fd);
+}

@@ -1,0 +1,28 @@
+/* A process that runs now, as /proc shows it, and the files that it sees under its own root. */
+#ifndef PM_RESOLVE_JIT_PROCESS_H
+#define PM_RESOLVE_JIT_PROCESS_H
+
+#include "base/buffer.h"
+
+struct pm_live_process {
+	int32_t pid;
+	int32_t inner_pid;    /* in its own pid namespace: what it names its files by */
+	uint32_t uid;	      /* that it creates files as */
+	uint64_t start_ticks; /* since boot; with the pid, they tell it from every other process */
+	int64_t started_at_s; /* on the wall clock */
+};
+
+/** False when there is no such process, or it has ended. */
+bool pm_live_process_read(int32_t pid, struct pm_live_process *out);
+/** Appends the value that @name had in its environment at exec. False if unset or empty. */
+bool pm_live_process_variable(int32_t pid, const char *name, struct pm_buffer *out);
+/** Appends the folder, as the process names it, in which it writes its perf map. */
+void pm_live_process_map_directory(int32_t pid, struct pm_buffer *out);
+
+/**
+ * Opens the regular file @name in the folder @directory_fd (or AT_FDCWD), but not through a final
+ * symbolic link, as anyone may plant one in /tmp. -1 when there is none.
+ */
+int pm_jit_open_plain(int directory_fd, const char *name);
+
+#endif
