@@ -1,0 +1,23 @@
+/*
+ * A binary's unwind tables. They are read straight from the section bytes and not through libdw,
+ * whose handles are not thread-safe: each worker would have to open every binary again.
+ */
+#ifndef PM_OBJECT_CFI_H
+#define PM_OBJECT_CFI_H
+
+#include "object/cfi_row.h"
+
+/** One thread uses it at a time; any number may exist for one binary. */
+struct pm_cfi;
+
+struct pm_error *pm_cfi_new(struct pm_binary *binary, struct pm_cfi **out);
+void pm_cfi_free(struct pm_cfi *cfi);
+
+/**
+ * The rules at @elf_addr, from .eh_frame or else .debug_frame. They point into the binary.
+ * Damaged tables are no error: they have no answer.
+ */
+struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out,
+			     bool *out_found);
+
+#endif

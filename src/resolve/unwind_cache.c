@@ -1,0 +1,168 @@
+#include "resolve/unwind_cache.h"
+
+#include "object/cfi.h"
+
+#include <sys/mman.h>
+
+#define RULE_BYTES (PM_UNWIND_RULE_SLOTS * sizeof(struct pm_cached_rule))
+/* A table this full starts again: hot addresses are back at once, and probes stay short. */
+#define MAX_RULES (PM_UNWIND_RULE_SLOTS / 4 * 3)
+
+struct known_module {
+	struct pm_binary *binary; /* NULL when it is missing */
+	struct pm_cfi *cfi;
+	bool is_go;
+};
+
+struct pm_error *pm_unwind_cache_init(struct pm_unwind_cache *cache, struct pm_binaries *binaries)
+{
+	/* Mapped, so that it is aligned and zero, and costs nothing where it is not used. */
+	void *rules =
+		mmap(NULL, RULE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	PM_TRY_ALLOC(rules != MAP_FAILED);
+	cache->rules = rules;
+	cache->binaries = binaries;
+	return NULL;
+}
+
+void pm_unwind_cache_fini(struct pm_unwind_cache *cache)
+{
+	PM_MAP_EACH(entry, &cache->modules) {
+		struct known_module *known = entry->pointer;
+		if (known)
+			pm_cfi_free(known->cfi);
+		free(known);
+	}
+	pm_map_fini(&cache->modules);
+	if (cache->rules)
+		munmap(cache->rules, RULE_BYTES);
+}
+
+/** Runtimes that keep code from being both writable and executable map it from a memory file. */
+static bool is_generated_code(const struct pm_module *module)
+{
+	return module->kind == PM_MODULE_ANONYMOUS || strncmp(module->path, "/memfd:", 7) == 0;
+}
+
+static struct pm_error *open_module(struct pm_binaries *binaries, const struct pm_module *module,
+				    struct known_module *known)
+{
+	if (module->kind != PM_MODULE_FILE && module->kind != PM_MODULE_VDSO)
+		return NULL;
+	struct pm_found_binary found;
+	PM_TRY(pm_binaries_find(binaries, module, &found));
+	if (!found.binary)
+		return NULL;
+	PM_TRY(pm_cfi_new(found.binary, &known->cfi));
+	struct pm_section section;
+	known->binary = found.binary;
+	known->is_go = pm_binary_section(found.binary, ".go.buildinfo", &section);
+	return NULL;
+}
+
+static struct pm_error *find_module(struct pm_unwind_cache *cache, const struct pm_module *module,
+				    const struct known_module **out)
+{
+	struct pm_map_entry *entry = pm_map_entry(&cache->modules, module->index);
+	PM_TRY_ALLOC(entry);
+	if (!entry->pointer) {
+		entry->pointer = calloc(1, sizeof(struct known_module));
+		PM_TRY_ALLOC(entry->pointer);
+		PM_TRY(open_module(cache->binaries, module, entry->pointer));
+	}
+	*out = entry->pointer;
+	return NULL;
+}
+
+static enum pm_architecture architecture_of(const struct known_module *known)
+{
+	return known->binary ? pm_binary_facts(known->binary)->architecture : PM_ARCH_UNKNOWN;
+}
+
+struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
+					      const struct pm_module *module,
+					      enum pm_architecture *out)
+{
+	const struct known_module *known;
+	PM_TRY(find_module(cache, module, &known));
+	*out = architecture_of(known);
+	return NULL;
+}
+
+/*
+ * The vDSO is built with frame pointers, and JIT compilers keep them for profilers. Any other
+ * file may not, and following a stale one would hide callers without a sign.
+ */
+static struct pm_unwind_rule rule_without_binary(const struct pm_module *module)
+{
+	bool has_chain = module->kind == PM_MODULE_VDSO || is_generated_code(module);
+	return (struct pm_unwind_rule){ has_chain ? PM_RULE_FRAME_POINTER : PM_RULE_NO_BINARY };
+}
+
+static struct pm_error *make_rule(struct pm_unwind_cache *cache,
+				  const struct pm_register_layout *layout,
+				  const struct pm_frame *frame, struct pm_unwind_rule *out)
+{
+	const struct known_module *known;
+	PM_TRY(find_module(cache, frame->module, &known));
+	struct pm_unwind_site site = { layout, known->binary, 0, frame->is_return_address };
+	if (architecture_of(known) != layout->architecture ||
+	    !pm_binary_module_address(known->binary, frame->module, frame->offset,
+				      &site.elf_addr)) {
+		*out = rule_without_binary(frame->module);
+		return NULL;
+	}
+	if (pm_unwind_rule_override(&site, known->is_go, out))
+		return NULL;
+	struct pm_cfi_row row;
+	bool found;
+	PM_TRY(pm_cfi_find(known->cfi, site.elf_addr, &row, &found));
+	*out = found ? pm_unwind_rule_from_row(layout, &row) :
+		       pm_unwind_rule_from_code(&site, known->is_go);
+	if (out->kind == PM_RULE_NONE && frame->module->kind == PM_MODULE_VDSO)
+		*out = rule_without_binary(frame->module);
+	return NULL;
+}
+
+struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
+				     const struct pm_register_layout *layout,
+				     const struct pm_frame *frame, struct pm_cached_rule *slot,
+				     const struct pm_unwind_rule **out)
+{
+	struct pm_unwind_rule rule;
+	PM_TRY(make_rule(cache, layout, frame, &rule));
+	if (cache->rule_count == MAX_RULES) {
+		memset(cache->rules, 0, RULE_BYTES);
+		cache->rule_count = 0;
+		slot = &cache->rules[pm_unwind_cache_place(frame)];
+	}
+	*slot = (struct pm_cached_rule){ frame->offset, frame->module, layout->architecture,
+					 frame->is_return_address, rule };
+	cache->rule_count++;
+	*out = &slot->rule;
+	return NULL;
+}
+
+struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache, const struct pm_frame *frame,
+				     const struct pm_cfi_row **out)
+{
+	struct pm_cached_row *slot =
+		&cache->rows[pm_unwind_cache_place(frame) % PM_UNWIND_ROW_SLOTS];
+	if (slot->module != frame->module || slot->offset != frame->offset) {
+		const struct known_module *known;
+		uint64_t elf_addr;
+		bool found = false;
+		slot->module = NULL;
+		PM_TRY(find_module(cache, frame->module, &known));
+		if (pm_binary_module_address(known->binary, frame->module, frame->offset,
+					     &elf_addr))
+			PM_TRY(pm_cfi_find(known->cfi, elf_addr, &slot->row, &found));
+		if (!found)
+			return pm_error_new(PM_ECORRUPT, "%s changed while it was being read",
+					    pm_binary_facts(known->binary)->path);
+		slot->module = frame->module;
+		slot->offset = frame->offset;
+	}
+	*out = &slot->row;
+	return NULL;
+}

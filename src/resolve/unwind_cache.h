@@ -1,0 +1,83 @@
+/*
+ * One thread's unwind rules, by module and offset, in a fixed 2 MiB. A rule depends on its key
+ * alone, so what the cache happens to hold never shows in a result.
+ */
+#ifndef PM_RESOLVE_UNWIND_CACHE_H
+#define PM_RESOLVE_UNWIND_CACHE_H
+
+#include "base/map.h"
+#include "object/binaries.h"
+#include "resolve/frame.h"
+#include "resolve/unwind_rule.h"
+
+#define PM_UNWIND_RULE_BITS 15
+#define PM_UNWIND_RULE_SLOTS ((size_t)1 << PM_UNWIND_RULE_BITS)
+#define PM_UNWIND_ROW_SLOTS 64
+
+struct pm_cached_rule {
+	uint64_t offset;
+	const struct pm_module *module; /* NULL in a free slot */
+	uint8_t architecture;
+	bool is_return_address;
+	struct pm_unwind_rule rule;
+} __attribute__((aligned(64)));
+
+struct pm_cached_row {
+	const struct pm_module *module;
+	uint64_t offset;
+	struct pm_cfi_row row;
+};
+
+struct pm_unwind_cache {
+	struct pm_binaries *binaries;
+	struct pm_map modules; /* by index */
+	struct pm_cached_rule *rules;
+	size_t rule_count;
+	struct pm_cached_row rows[PM_UNWIND_ROW_SLOTS];
+};
+
+/** @cache is all zeros. */
+struct pm_error *pm_unwind_cache_init(struct pm_unwind_cache *cache, struct pm_binaries *binaries);
+void pm_unwind_cache_fini(struct pm_unwind_cache *cache);
+
+/** The architecture of @module's binary; unknown when that is missing. */
+struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
+					      const struct pm_module *module,
+					      enum pm_architecture *out);
+
+/** Works out a rule that the cache lacks. For pm_unwind_cache_rule() alone. */
+struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
+				     const struct pm_register_layout *layout,
+				     const struct pm_frame *frame, struct pm_cached_rule *slot,
+				     const struct pm_unwind_rule **out);
+
+/** Lends the whole row of a frame whose rule is PM_RULE_FULL_ROW, until the next call. */
+struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache, const struct pm_frame *frame,
+				     const struct pm_cfi_row **out);
+
+static inline size_t pm_unwind_cache_place(const struct pm_frame *frame)
+{
+	uint64_t key = frame->offset + ((uint64_t)frame->module->index << 32);
+	return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - PM_UNWIND_RULE_BITS);
+}
+
+/** Lends the rule of @frame, which has a module, until the next call. */
+static inline struct pm_error *pm_unwind_cache_rule(struct pm_unwind_cache *cache,
+						    const struct pm_register_layout *layout,
+						    const struct pm_frame *frame,
+						    const struct pm_unwind_rule **out)
+{
+	for (size_t i = pm_unwind_cache_place(frame);; i = (i + 1) % PM_UNWIND_RULE_SLOTS) {
+		struct pm_cached_rule *slot = &cache->rules[i];
+		if (PM_LIKELY(slot->offset == frame->offset && slot->module == frame->module &&
+			      slot->is_return_address == frame->is_return_address &&
+			      slot->architecture == layout->architecture)) {
+			*out = &slot->rule;
+			return NULL;
+		}
+		if (!slot->module)
+			return pm_unwind_cache_add(cache, layout, frame, slot, out);
+	}
+}
+
+#endif

@@ -1,0 +1,213 @@
+#include "resolve/unwind_rule.h"
+
+/* ld.so's entry code has no table, and calls the constructors from this near its start. */
+#define ENTRY_CODE_SIZE 96
+
+static bool fits_32_bits(int64_t value)
+{
+	return value >= INT32_MIN && value <= INT32_MAX;
+}
+
+static bool reduce_row(const struct pm_register_layout *layout, const struct pm_cfi_row *row,
+		       struct pm_unwind_rule *rule)
+{
+	if (row->is_signal_frame || row->return_column != layout->return_address ||
+	    row->cfa.kind != PM_CFI_IS_REGISTER || !fits_32_bits(row->cfa.offset))
+		return false;
+	rule->cfa_register = row->cfa.number;
+	rule->cfa_offset = (int32_t)row->cfa.offset;
+
+	for (unsigned number = 0; number < PM_CFI_COLUMNS; number++) {
+		const struct pm_cfi_rule *column = &row->columns[number];
+		bool is_stack_pointer = number == layout->stack_pointer;
+		if (column->kind == PM_CFI_UNCHANGED ||
+		    (is_stack_pointer && column->kind == PM_CFI_IS_OFFSET && !column->offset))
+			continue;
+		if (column->kind != PM_CFI_AT_OFFSET || is_stack_pointer ||
+		    !fits_32_bits(column->offset) || rule->saved_count == PM_RULE_MAX_SAVED)
+			return false;
+		rule->saved_registers[rule->saved_count++] = (uint8_t)number;
+		rule->lowest_save_offset =
+			PM_MIN(rule->lowest_save_offset, (int32_t)column->offset);
+	}
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		int64_t distance =
+			row->columns[rule->saved_registers[i]].offset - rule->lowest_save_offset;
+		if (distance % layout->word_size || distance / layout->word_size > UINT8_MAX)
+			return false;
+		rule->saved_slots[i] = (uint8_t)(distance / layout->word_size);
+	}
+	return true;
+}
+
+struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
+					      const struct pm_cfi_row *row)
+{
+	if (row->columns[row->return_column].kind == PM_CFI_UNDEFINED)
+		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
+	struct pm_unwind_rule rule = { .kind = PM_RULE_OFFSETS };
+	return reduce_row(layout, row, &rule) ? rule :
+						(struct pm_unwind_rule){ .kind = PM_RULE_FULL_ROW };
+}
+
+bool pm_unwind_rule_saves(const struct pm_unwind_rule *rule,
+			  const struct pm_register_layout *layout, unsigned number,
+			  int64_t *out_offset)
+{
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		if (rule->saved_registers[i] == number) {
+			*out_offset = rule->lowest_save_offset +
+				      (int64_t)rule->saved_slots[i] * layout->word_size;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool code_is(const struct pm_unwind_site *site, uint64_t elf_addr, const char *code,
+		    size_t size)
+{
+	struct pm_section text;
+	return pm_binary_bytes_at(site->binary, elf_addr, &text) && text.size >= size &&
+	       memcmp(text.bytes, code, size) == 0;
+}
+
+#define CODE_IS(site, elf_addr, literal) code_is(site, elf_addr, literal, sizeof(literal) - 1)
+
+/** Whether the next instruction is a trampoline's, or with @has_entered_kernel, follows one. */
+static bool find_trampoline(const struct pm_unwind_site *site, bool has_entered_kernel,
+			    struct pm_unwind_rule *out)
+{
+	uint64_t next = site->elf_addr + site->is_return_address;
+	for (uint8_t i = 0; i < site->layout->trampoline_count; i++) {
+		const struct pm_signal_trampoline *known = &site->layout->trampolines[i];
+		uint8_t progress = has_entered_kernel ? known->code_size : known->system_call_at;
+		if (code_is(site, next, known->code, known->code_size) ||
+		    (!site->is_return_address && known->system_call_at &&
+		     code_is(site, next - progress, known->code, known->code_size))) {
+			*out = (struct pm_unwind_rule){ PM_RULE_SIGNAL_CONTEXT, .trampoline = i };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Go's tables describe these like any function, though nothing above them is their caller. */
+static const struct {
+	const char *name;
+	enum pm_unwind_rule_kind kind;
+} go_stack_roots[] = {
+	{ "runtime.goexit", PM_RULE_OUTERMOST },
+	{ "runtime.mstart", PM_RULE_OUTERMOST },
+	{ "runtime.rt0_go", PM_RULE_OUTERMOST },
+	{ "runtime.mcall", PM_RULE_OUTERMOST },
+	{ "runtime.morestack", PM_RULE_OTHER_STACK },
+	{ "runtime.systemstack", PM_RULE_OTHER_STACK },
+	{ "runtime.asmcgocall", PM_RULE_OTHER_STACK },
+};
+
+static bool find_go_stack_root(const struct pm_unwind_site *site, struct pm_unwind_rule *out)
+{
+	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
+	for (size_t i = 0; symbol && i < PM_COUNTOF(go_stack_roots); i++) {
+		size_t length = strlen(go_stack_roots[i].name);
+		if (strncmp(symbol->name, go_stack_roots[i].name, length) == 0 &&
+		    (!symbol->name[length] || strcmp(symbol->name + length, ".abi0") == 0)) {
+			*out = (struct pm_unwind_rule){ .kind = go_stack_roots[i].kind };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool pm_unwind_rule_override(const struct pm_unwind_site *site, bool is_go,
+			     struct pm_unwind_rule *out)
+{
+	return find_trampoline(site, false, out) || (is_go && find_go_stack_root(site, out));
+}
+
+/** The rule of a function that has no frame, and has pushed @words since it was called. */
+static struct pm_unwind_rule frameless_rule(const struct pm_register_layout *layout, int words)
+{
+	struct pm_unwind_rule rule = { PM_RULE_OFFSETS, .cfa_register = layout->stack_pointer };
+	if (pm_layout_has_link_register(layout)) {
+		rule.cfa_offset = words * layout->word_size;
+		return rule;
+	}
+	rule.cfa_offset = (words + 1) * layout->word_size;
+	rule.lowest_save_offset = -layout->word_size;
+	rule.saved_registers[rule.saved_count++] = layout->return_address;
+	return rule;
+}
+
+/** The start of the PLT section that holds @site. Only GNU ld on x86 writes tables for these. */
+static bool find_plt(const struct pm_unwind_site *site, uint64_t *out_elf_addr)
+{
+	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	for (size_t i = 0; i < PM_COUNTOF(names); i++) {
+		struct pm_section plt;
+		if (pm_binary_section(site->binary, names[i], &plt) &&
+		    site->elf_addr - plt.elf_addr < plt.size) {
+			*out_elf_addr = plt.elf_addr;
+			return true;
+		}
+	}
+	return false;
+}
+
+/** A stub pushes nothing, except on its way to the lazy binder. */
+static int plt_pushed_words(const struct pm_unwind_site *site, uint64_t plt_elf_addr)
+{
+	uint64_t at = site->elf_addr;
+	if (site->layout->architecture == PM_ARCH_AARCH64) {
+		/* The header is 32 bytes that start with stp x16, x30, [sp, #-16]!, or bti first.
+		 */
+		for (uint64_t push = plt_elf_addr; push < at && at < plt_elf_addr + 32; push += 4) {
+			if (CODE_IS(site, push, "\xf0\x7b\xbf\xa9"))
+				return 2;
+		}
+		return 0;
+	}
+	if (CODE_IS(site, at - 6, "\xff\x35") || CODE_IS(site, at - 6, "\xff\xb3"))
+		return 2; /* the header's jump, after its own push */
+	if (CODE_IS(site, at, "\xff\x35") || CODE_IS(site, at, "\xff\xb3"))
+		return 1; /* the header's push */
+	return CODE_IS(site, at - 5, "\x68") && CODE_IS(site, at, "\xe9");
+}
+
+/** Reads the start of an x86 function for push %rbp; mov %rsp, %rbp. */
+static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site, uint64_t start)
+{
+	if (CODE_IS(site, start, "\xf3\x0f\x1e")) /* endbr */
+		start += 4;
+	if (!site->is_return_address &&
+	    (site->elf_addr <= start || CODE_IS(site, site->elf_addr, "\xc3")))
+		return frameless_rule(site->layout, 0);
+	bool sets_frame_pointer = site->layout->word_size == 8 ?
+					  CODE_IS(site, start, "\x55\x48\x89\xe5") :
+					  CODE_IS(site, start, "\x55\x89\xe5");
+	if (!sets_frame_pointer)
+		return (struct pm_unwind_rule){ .kind = PM_RULE_NONE };
+	if (site->elf_addr == start + 1)
+		return frameless_rule(site->layout, 1);
+	return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
+}
+
+struct pm_unwind_rule pm_unwind_rule_from_code(const struct pm_unwind_site *site, bool is_go)
+{
+	struct pm_unwind_rule rule = { .kind = PM_RULE_NONE };
+	uint64_t plt_elf_addr;
+	if (find_trampoline(site, true, &rule))
+		return rule;
+	if (!site->is_return_address && find_plt(site, &plt_elf_addr))
+		return frameless_rule(site->layout, plt_pushed_words(site, plt_elf_addr));
+	if (is_go)
+		return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
+
+	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
+	if (symbol && strcmp(symbol->name, "_start") == 0)
+		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
+	if (symbol && !pm_layout_has_link_register(site->layout))
+		return x86_prologue_rule(site, symbol->elf_addr);
+	return rule;
+}

@@ -1,0 +1,314 @@
+#include "resolve/unwinder.h"
+
+#include "resolve/unwind_cache.h"
+#include "resolve/unwind_step.h"
+#include "resolve/unwind_tally.h"
+
+#define SMALLEST_PAGE 4096
+/* How far past the top of a stack the rule of its first function may look for a caller. */
+#define ROOT_FRAME_SLACK 32
+/* A read further above the stack pointer than a default stack is large is on another stack. */
+#define LARGEST_STACK (8 * PM_MIB)
+/* A mapping that ends further up than this may be a heap, with a coroutine's stack in it. */
+#define LARGEST_MEASURED_STACK (256 * PM_KIB)
+#define DEFAULT_DUMP_SIZE 8192
+
+struct pm_unwinder {
+	enum pm_architecture architecture;
+	struct pm_unwind_tally tally;
+	struct pm_unwind_cache cache;
+};
+
+/* The unwinding of one sample. */
+struct trace {
+	struct pm_unwind_walk walk;
+	const struct pm_sample *sample;
+	const struct pm_space *space;
+	const struct pm_mapping *mapping; /* of the newest frame */
+	enum pm_unwind_end end;
+};
+
+struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, enum pm_architecture architecture,
+				 struct pm_unwinder **out)
+{
+	PM_AUTO_FREE struct pm_unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	PM_TRY_ALLOC(unwinder);
+	unwinder->architecture = architecture;
+	PM_TRY(pm_unwind_cache_init(&unwinder->cache, binaries));
+	*out = PM_MOVE(unwinder);
+	return NULL;
+}
+
+void pm_unwinder_free(struct pm_unwinder *unwinder)
+{
+	if (unwinder)
+		pm_unwind_cache_fini(&unwinder->cache);
+	free(unwinder);
+}
+
+/** Without a recorded architecture, the right one is that whose program counter is in its code. */
+static struct pm_error *find_layout(struct pm_unwinder *unwinder, const struct pm_space *space,
+				    const struct pm_registers *registers,
+				    const struct pm_register_layout **out)
+{
+	bool is_32_bit = registers->abi == PM_ABI_32_BIT;
+	*out = pm_register_layout(unwinder->architecture, is_32_bit);
+	for (enum pm_architecture guess = PM_ARCH_X86_64; !*out && guess <= PM_ARCH_S390; guess++) {
+		const struct pm_register_layout *layout = pm_register_layout(guess, is_32_bit);
+		const struct pm_mapping *mapping = NULL;
+		enum pm_architecture found = PM_ARCH_UNKNOWN;
+		uint64_t vaddr;
+		if (pm_registers_get(registers, layout->perf_program_counter, &vaddr))
+			mapping = pm_space_find(space, vaddr);
+		if (mapping && mapping->is_executable)
+			PM_TRY(pm_unwind_cache_architecture(&unwinder->cache, mapping->module,
+							    &found));
+		if (found == layout->architecture)
+			*out = layout;
+	}
+	return NULL;
+}
+
+static struct pm_frame *push_frame(const struct trace *trace, uint64_t vaddr,
+				   bool is_return_address, struct pm_stack *stack)
+{
+	const struct pm_mapping *mapping = trace->mapping;
+	struct pm_frame *frame = &stack->frames[stack->depth++];
+	*frame = (struct pm_frame){
+		.vaddr = vaddr,
+		.offset = (mapping ? pm_mapping_offset(mapping, vaddr) : vaddr) - is_return_address,
+		.module = mapping ? mapping->module : NULL,
+		.mode = pm_mode_is_guest(trace->sample->mode) ? PM_MODE_GUEST_USER : PM_MODE_USER,
+		.is_return_address = is_return_address,
+		.is_unwound = true,
+	};
+	return frame;
+}
+
+static inline bool enter_code(struct trace *trace, uint64_t vaddr)
+{
+	if (PM_LIKELY(pm_mapping_holds(trace->mapping, vaddr)))
+		return true;
+	const struct pm_mapping *mapping = pm_space_find(trace->space, vaddr);
+	if (!mapping || !mapping->is_executable)
+		return false;
+	trace->mapping = mapping;
+	return true;
+}
+
+static uint64_t low_bits(uint64_t value, unsigned count)
+{
+	return value & ((UINT64_C(1) << count) - 1);
+}
+
+/*
+ * Finds the code that *@vaddr leads back to. A word that leads to none is stack data, which must
+ * not become a frame. On AArch64 a signature fills the bits above an address, and no recording
+ * says how many those are: each width that Linux offers is tried, while the stack fits in it.
+ */
+static inline bool enter_caller_code(struct trace *trace, uint64_t *vaddr)
+{
+	static const uint8_t address_widths[] = { 52, 48, 47, 42, 39, 36 };
+	bool is_return_address = !trace->walk.is_interrupted;
+	if (PM_LIKELY(enter_code(trace, *vaddr - is_return_address)))
+		return true;
+	if (trace->walk.layout->architecture != PM_ARCH_AARCH64)
+		return false;
+	for (size_t i = 0; i < PM_COUNTOF(address_widths); i++) {
+		uint64_t plain = low_bits(*vaddr, address_widths[i]);
+		if (low_bits(trace->walk.state.stack_vaddr, 56) >> address_widths[i])
+			break;
+		if (enter_code(trace, plain - is_return_address)) {
+			*vaddr = plain;
+			return true;
+		}
+	}
+	return false;
+}
+
+/** Why a step failed. */
+static enum pm_unwind_end explain_failure(const struct trace *trace, enum pm_unwind_rule_kind kind)
+{
+	const struct pm_cfi_state *state = &trace->walk.state;
+	uint64_t frame_pointer;
+	if (kind == PM_RULE_FRAME_POINTER && !trace->walk.is_interrupted &&
+	    pm_cfi_register(state, trace->walk.layout->frame_pointer, &frame_pointer) &&
+	    !frame_pointer && trace->mapping->module->kind == PM_MODULE_FILE)
+		return PM_UNWIND_COMPLETE;
+	if (!state->missed_vaddr)
+		return PM_UNWIND_NO_RULE;
+	if (state->missed_vaddr - state->stack_vaddr > LARGEST_STACK)
+		return kind == PM_RULE_FRAME_POINTER ? PM_UNWIND_NO_RULE : PM_UNWIND_NOT_COPIED;
+	if (state->stack_size && state->stack_size >= trace->sample->user_stack_capacity)
+		return PM_UNWIND_DUMP_TOO_SMALL;
+	/*
+	 * The kernel's copy stopped at a page that is absent. Had a call written its return address
+	 * there, it would be present: so this is the top of the stack.
+	 */
+	uint64_t top = state->stack_vaddr + state->stack_size;
+	bool is_top = state->stack_size && top % SMALLEST_PAGE == 0 &&
+		      state->missed_vaddr - top < ROOT_FRAME_SLACK;
+	return is_top ? PM_UNWIND_COMPLETE : PM_UNWIND_NOT_COPIED;
+}
+
+/** The kernel, not a call, made this frame: its address is the trampoline's own. */
+static void mark_trampoline(struct pm_frame *frame)
+{
+	frame->offset += frame->is_return_address;
+	frame->is_return_address = false;
+}
+
+/** Moves the walk from @frame to its caller, or sets trace->end. */
+static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *trace,
+				    struct pm_frame *frame)
+{
+	struct pm_unwind_walk *walk = &trace->walk;
+	const struct pm_unwind_rule *rule;
+	PM_TRY(pm_unwind_cache_rule(&unwinder->cache, walk->layout, frame, &rule));
+	bool moved = false;
+	if (PM_LIKELY(rule->kind == PM_RULE_OFFSETS)) {
+		moved = pm_unwind_step_by_offsets(walk, rule);
+	} else if (rule->kind == PM_RULE_FULL_ROW) {
+		const struct pm_cfi_row *row;
+		PM_TRY(pm_unwind_cache_row(&unwinder->cache, frame, &row));
+		if (row->is_signal_frame)
+			mark_trampoline(frame);
+		moved = pm_unwind_step_by_row(walk, row);
+	} else if (rule->kind == PM_RULE_SIGNAL_CONTEXT ||
+		   (rule->kind == PM_RULE_FRAME_POINTER &&
+		    pm_unwind_walk_is_at_signal_frame(walk))) {
+		mark_trampoline(frame);
+		moved = pm_unwind_step_over_signal(walk,
+						   &walk->layout->trampolines[rule->trampoline]);
+	} else if (rule->kind == PM_RULE_FRAME_POINTER) {
+		moved = pm_unwind_step_by_frame_pointer(walk);
+	} else if (rule->kind == PM_RULE_OUTERMOST) {
+		trace->end = PM_UNWIND_COMPLETE;
+	} else if (rule->kind == PM_RULE_OTHER_STACK) {
+		trace->end = PM_UNWIND_NOT_COPIED;
+	} else if (rule->kind == PM_RULE_NO_BINARY) {
+		trace->end = PM_UNWIND_NO_BINARY;
+	}
+	if (PM_UNLIKELY(!moved) && trace->end == PM_UNWIND_GOES_ON)
+		trace->end = explain_failure(trace, rule->kind);
+	return NULL;
+}
+
+static struct pm_error *add_callers(struct pm_unwinder *unwinder, struct trace *trace,
+				    struct pm_stack *stack)
+{
+	struct pm_unwind_walk *walk = &trace->walk;
+	struct pm_frame *frame = &stack->frames[stack->depth - 1];
+	for (;;) {
+		PM_TRY(step(unwinder, trace, frame));
+		if (trace->end != PM_UNWIND_GOES_ON)
+			return NULL;
+		uint64_t vaddr = walk->registers[walk->layout->program_counter];
+		if (!vaddr && !walk->is_interrupted)
+			trace->end = PM_UNWIND_COMPLETE;
+		else if (!enter_caller_code(trace, &vaddr))
+			trace->end = PM_UNWIND_NO_RULE;
+		else if (stack->depth >= PM_MAX_STACK_DEPTH - 1) /* leaves room for a marker */
+			trace->end = PM_UNWIND_TOO_DEEP;
+		if (trace->end != PM_UNWIND_GOES_ON)
+			return NULL;
+		frame = push_frame(trace, vaddr, !walk->is_interrupted, stack);
+	}
+}
+
+/** Recordings with stack dumps also have the data mappings, so the stack's top is mostly known. */
+static uint64_t estimate_stack_size(const struct trace *trace)
+{
+	const struct pm_cfi_state *state = &trace->walk.state;
+	const struct pm_mapping *mapping = pm_space_find(trace->space, state->stack_vaddr);
+	uint64_t at_least = state->missed_vaddr - state->stack_vaddr + state->word_size;
+	uint64_t to_top = mapping ? mapping->end_vaddr - state->stack_vaddr : 0;
+	if (to_top >= at_least &&
+	    (to_top <= LARGEST_MEASURED_STACK || strcmp(mapping->module->path, "[stack]") == 0))
+		return to_top;
+	return PM_MAX(2 * at_least, DEFAULT_DUMP_SIZE);
+}
+
+static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace,
+			       struct pm_stack *stack)
+{
+	const struct pm_registers *registers = &trace->sample->user_registers;
+	const struct pm_register_layout *layout;
+	uint64_t vaddr;
+	PM_TRY(find_layout(unwinder, trace->space, registers, &layout));
+	bool has_leaf = layout && stack->depth < PM_MAX_STACK_DEPTH &&
+			pm_registers_get(registers, layout->perf_program_counter, &vaddr);
+	if (has_leaf) {
+		trace->mapping = pm_space_find(trace->space, vaddr);
+		push_frame(trace, vaddr, false, stack);
+	}
+	if (!layout) {
+		trace->end = PM_UNWIND_NO_BINARY;
+	} else if (!layout->word_size) {
+		trace->end = PM_UNWIND_UNSUPPORTED;
+		unwinder->tally.unsupported =
+			PM_MAX(unwinder->tally.unsupported, layout->architecture);
+	} else if (!has_leaf || !trace->mapping ||
+		   !pm_unwind_walk_start(&trace->walk, layout, trace->sample)) {
+		trace->end = PM_UNWIND_NO_RULE;
+	} else {
+		return add_callers(unwinder, trace, stack);
+	}
+	return NULL;
+}
+
+struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct pm_space *space,
+				    const struct pm_sample *sample, struct pm_stack *stack)
+{
+	static const enum pm_stack_end stack_ends[PM_UNWIND_END_COUNT] = {
+		[PM_UNWIND_COMPLETE] = PM_STACK_COMPLETE,
+		[PM_UNWIND_DUMP_TOO_SMALL] = PM_STACK_DUMP_EXHAUSTED,
+		[PM_UNWIND_NOT_COPIED] = PM_STACK_DUMP_EXHAUSTED,
+		[PM_UNWIND_NO_BINARY] = PM_STACK_NO_UNWIND_INFO,
+		[PM_UNWIND_NO_RULE] = PM_STACK_NO_UNWIND_INFO,
+		[PM_UNWIND_TOO_DEEP] = PM_STACK_DEPTH_LIMIT,
+		[PM_UNWIND_UNSUPPORTED] = PM_STACK_UNSUPPORTED,
+	};
+	struct trace trace = { .sample = sample, .space = space };
+	PM_TRY(follow(unwinder, &trace, stack));
+	stack->end = stack_ends[trace.end];
+	unwinder->tally.ends[trace.end]++;
+	if (trace.end == PM_UNWIND_DUMP_TOO_SMALL)
+		pm_unwind_tally_want(&unwinder->tally, sample->user_stack.size,
+				     estimate_stack_size(&trace));
+	return NULL;
+}
+
+struct pm_error *pm_unwinder_leaf_caller(struct pm_unwinder *unwinder, const struct pm_frame *leaf,
+					 const struct pm_sample *sample, uint64_t *out_vaddr,
+					 bool *out_found)
+{
+	const struct pm_register_layout *layout = pm_register_layout(PM_ARCH_AARCH64, false);
+	uint64_t link;
+	*out_found = false;
+	if (!leaf->module || sample->user_registers.abi != PM_ABI_64_BIT ||
+	    (unwinder->architecture != PM_ARCH_AARCH64 &&
+	     unwinder->architecture != PM_ARCH_UNKNOWN) ||
+	    !pm_registers_get(&sample->user_registers, layout->return_address, &link))
+		return NULL;
+	const struct pm_unwind_rule *rule;
+	int64_t offset;
+	PM_TRY(pm_unwind_cache_rule(&unwinder->cache, layout, leaf, &rule));
+	if (rule->kind != PM_RULE_OFFSETS ||
+	    pm_unwind_rule_saves(rule, layout, layout->return_address, &offset))
+		return NULL;
+	/* Programs get addresses beyond 48 bits only by asking, so what is there is a signature. */
+	*out_vaddr = low_bits(link, 48);
+	*out_found = *out_vaddr != 0;
+	return NULL;
+}
+
+void pm_unwinder_report(struct pm_unwinder *const *unwinders, size_t count, struct pm_notes *notes)
+{
+	struct pm_unwind_tally sum = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		if (unwinders[i])
+			pm_unwind_tally_add(&sum, &unwinders[i]->tally);
+	}
+	pm_unwind_tally_report(&sum, notes);
+}
