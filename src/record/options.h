@@ -1,0 +1,65 @@
+/* What to record. All zeros, with a target, is the default: CPU time, with no call stacks. */
+#ifndef PM_RECORD_OPTIONS_H
+#define PM_RECORD_OPTIONS_H
+
+#include "base/notes.h"
+
+#include <sys/types.h>
+
+#define PM_DEFAULT_FREQUENCY_HZ 999
+#define PM_DEFAULT_STACK_DUMP_BYTES 8192
+#define PM_MAX_STACK_DUMP_BYTES 65528
+#define PM_DEFAULT_BURST_FREQUENCY_HZ 97
+#define PM_DEFAULT_BURST_LENGTH 256
+#define PM_MAX_BURST_LENGTH 2048
+
+struct pm_recorder_event {
+	/* As for `record -e`: "cpu-clock:u", "cycles", "r20c4", "sched:sched_switch". */
+	const char *name;
+	/* When set, the event is a probe at this file offset, and `name` is only its label. */
+	const char *uprobe_path;
+	uint64_t uprobe_file_off;
+	uint64_t period;     /* overrides the options' rate */
+	bool has_no_stacks;  /* whatever the options' call graph */
+	bool is_optional;    /* left out, with a warning, where it cannot be opened */
+};
+
+enum pm_call_graph { PM_CALL_GRAPH_NONE, PM_CALL_GRAPH_FP, PM_CALL_GRAPH_DWARF, PM_CALL_GRAPH_LBR };
+
+enum pm_branch_source {
+	PM_BRANCHES_NONE,
+	PM_BRANCHES_AUTO, /* the hardware where it exists, else look-ahead */
+	PM_BRANCHES_HARDWARE,
+	PM_BRANCHES_LOOK_AHEAD,
+};
+
+/** What it points to must outlive the recorder. */
+struct pm_recorder_options {
+	/* The target. Beside pids or `is_system_wide`, a command only says how long to record. */
+	char *const *command; /* ends with NULL */
+	const pid_t *pids;
+	size_t pid_count;
+	bool is_system_wide;
+	bool keeps_standard_output; /* for the recording: the command's goes to standard error */
+
+	const struct pm_recorder_event *events; /* none: cycles, or the timer without a PMU */
+	size_t event_count;
+	uint64_t frequency_hz; /* not for tracepoints and probes, which count every hit */
+	uint64_t period;       /* instead of a frequency */
+	enum pm_call_graph call_graph;
+	uint32_t stack_dump_bytes;
+	enum pm_branch_source branches; /* for the first event */
+	uint32_t burst_length;		/* taken branches in a look-ahead sample */
+	bool has_switch_events;
+	bool has_cpu_field; /* implied by `is_system_wide`; samples always have a period */
+	bool has_clock_id;
+	clockid_t clock_id;
+
+	size_t ring_pages; /* for each CPU; a power of two */
+	int zstd_level;	   /* 0 for none */
+	/* A descriptor that ends the recording once it is readable. It is never read. */
+	const int *stop_fd;
+	struct pm_notes *notes;
+};
+
+#endif

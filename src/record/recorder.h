@@ -1,0 +1,57 @@
+/* Records a command, running processes or the whole system into perf.data files. One thread. */
+#ifndef PM_RECORD_RECORDER_H
+#define PM_RECORD_RECORDER_H
+
+#include "record/options.h"
+
+enum pm_recording_end { PM_END_OF_TARGET, PM_END_OF_DURATION, PM_END_BY_REQUEST };
+
+struct pm_recording_statistics {
+	enum pm_recording_end end;
+	uint64_t samples;
+	uint64_t lost_records;
+	uint64_t throttles;
+	uint64_t file_bytes;
+	uint64_t duration_ns;
+	bool has_branches;
+};
+
+struct pm_recorder;
+
+/** Appends a line for each event that @options would open, and opens none on the target. */
+struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
+				      struct pm_buffer *out);
+
+/**
+ * Opens the events; fallbacks become notes. A command is forked here, with the signal mask and
+ * the limits of this moment, but runs only once pm_recorder_record() has its output.
+ */
+struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
+				  struct pm_recorder **out);
+/**
+ * Writes one complete recording to @path ("-" is standard output), with mode 0600. It ends with
+ * the target, at the stop descriptor, or after @duration_ns unless that is 0. Losses become notes.
+ *
+ * Call it again for the next file of a series: the events stay on, so nothing falls in between.
+ * A failed start leaves an existing file alone. When a write fails later, the file keeps what
+ * fits, and the error says so.
+ */
+struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
+				    uint64_t duration_ns, struct pm_recording_statistics *out);
+/** Closes the events for good, so that the target runs on undisturbed. */
+void pm_recorder_detach(struct pm_recorder *recorder);
+
+/** The command's process, or 0 when there is none or it has been waited for. */
+pid_t pm_recorder_command_pid(const struct pm_recorder *recorder);
+/**
+ * Detaches, then waits for the command to end. False when the stop descriptor is readable first,
+ * or @timeout_ns passes (0 is no limit). *@out_status is as a shell gives it: 128 plus the number
+ * of a fatal signal, 126 or 127 if the command could not be run, and 0 when none was started.
+ */
+bool pm_recorder_wait(struct pm_recorder *recorder, uint64_t timeout_ns, int *out_status);
+
+/** A command that still runs is left running. */
+void pm_recorder_close(struct pm_recorder *recorder);
+PM_DEFINE_AUTO(pm_recorder, pm_recorder_close)
+
+#endif
