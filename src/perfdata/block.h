@@ -11,6 +11,7 @@ struct pm_block {
 	struct pm_block_pool *pool;
 	struct pm_block *next_free;
 	size_t references;
+	size_t waiting_runs; /* those of the references that the sorter holds */
 	size_t capacity;
 	uint8_t bytes[];
 };

@@ -51,6 +51,22 @@ static uint8_t place(const struct pm_event *event, enum pm_sample_field field, u
 	return *at - 8;
 }
 
+static void lay_out_trailer(struct pm_event *event)
+{
+	uint8_t at = 0;
+	place(event, PM_SAMPLE_TID, &at);
+	event->trailer_time_at = place(event, PM_SAMPLE_TIME, &at);
+	uint8_t id_at = place(event, PM_SAMPLE_ID, &at);
+	place(event, PM_SAMPLE_STREAM_ID, &at);
+	place(event, PM_SAMPLE_CPU, &at);
+	place(event, PM_SAMPLE_IDENTIFIER, &at);
+	event->trailer_size = at;
+	if (pm_event_samples(event, PM_SAMPLE_IDENTIFIER))
+		event->trailer_id_back = 8;
+	else if (pm_event_samples(event, PM_SAMPLE_ID))
+		event->trailer_id_back = at - id_at;
+}
+
 void pm_event_decode(struct pm_event *event)
 {
 	event->attr = decode_attr(event->raw_attr, event->raw_attr_size, event->swap);
@@ -67,12 +83,9 @@ void pm_event_decode(struct pm_event *event)
 	event->period_at = place(event, PM_SAMPLE_PERIOD, &at);
 	event->fixed_size = at;
 
-	const uint64_t trailer_fields = PM_SAMPLE_TID | PM_SAMPLE_TIME | PM_SAMPLE_ID |
-					PM_SAMPLE_STREAM_ID | PM_SAMPLE_CPU | PM_SAMPLE_IDENTIFIER;
-	event->trailer_size = 0;
+	event->has_branch_counters = event->attr.branch_sample_type & PM_BRANCH_COUNTERS;
 	if (pm_attr_has(&event->attr, PM_ATTR_SAMPLE_ID_ALL))
-		event->trailer_size = (uint8_t)(8 * __builtin_popcountll(event->attr.sample_type &
-									 trailer_fields));
+		lay_out_trailer(event);
 }
 
 uint64_t pm_event_default_period(const struct pm_event *event)

@@ -40,10 +40,11 @@ struct pm_event {
 	size_t id_count;
 	const char *unit; /* from EVENT_UPDATE, else "" */
 	double scale;
-	uint32_t leader_index;	/* of its group; its own when alone */
-	const char *group_name; /* set on a leader, else "" */
-	bool swap;		/* its records are not in the host's byte order */
-	uint8_t name_quality;	/* how good the source of `name` was */
+	uint32_t leader_index;	  /* of its group; its own when alone */
+	const char *group_name;	  /* set on a leader, else "" */
+	bool swap;		  /* its records are not in the host's byte order */
+	bool has_branch_counters; /* it, or another member of its group, asked for them */
+	uint8_t name_quality;	  /* how good the source of `name` was */
 
 	/* Where fields lie in a sample, from the start of the record. 0 when absent. */
 	uint8_t tid_at;
@@ -53,6 +54,8 @@ struct pm_event {
 	uint8_t fixed_size; /* up to the end of the period */
 	/* The id trailer of other kernel records. */
 	uint8_t trailer_size;
+	uint8_t trailer_time_at; /* from the trailer's start */
+	uint8_t trailer_id_back; /* from its end; 0 when absent */
 };
 
 static inline bool pm_attr_has(const struct pm_attr *attr, enum pm_attr_flag flag)

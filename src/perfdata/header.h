@@ -51,7 +51,8 @@ struct pm_header {
 	uint64_t data_size;
 
 	PM_VECTOR(struct pm_event *) events;
-	struct pm_map ids; /* to struct pm_id_entry */
+	PM_VECTOR(const struct pm_event *) layouts; /* one event for each place that ids have */
+	struct pm_map ids;			    /* to struct pm_id_entry */
 
 	/* Raw sections in the file's byte order. `bytes` is NULL for an absent one. */
 	struct pm_bytes features[PM_FEATURE_COUNT];
@@ -108,6 +109,9 @@ struct pm_error *pm_header_name_event(struct pm_header *header, struct pm_event 
 /** Names the events of this config from the oldest kind of name table. */
 struct pm_error *pm_header_name_config(struct pm_header *header, uint64_t config, const void *name,
 				       size_t size);
+
+/** The entry of @id, added without an event if it is new. */
+struct pm_error *pm_header_add_id(struct pm_header *header, uint64_t id, struct pm_id_entry **out);
 
 /** Whether records of @type, such as ATTR and FEATURE, add to the header. */
 bool pm_header_takes_record(uint32_t type);

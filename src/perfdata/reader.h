@@ -42,6 +42,8 @@ const struct pm_header *pm_reader_header(const struct pm_reader *reader);
 const struct pm_statistics *pm_reader_statistics(const struct pm_reader *reader);
 /** The name of the file that a position's `file` stands for. */
 const char *pm_reader_file_name(const struct pm_reader *reader, uint32_t file);
+/** The folder of a directory recording, else "". */
+const char *pm_reader_directory(const struct pm_reader *reader);
 /** *out_total is 0 for a pipe. */
 void pm_reader_progress(const struct pm_reader *reader, uint64_t *out_done, uint64_t *out_total);
 

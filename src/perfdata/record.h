@@ -16,7 +16,7 @@ struct pm_position {
 /** Borrows its bytes, which are in the file's byte order. */
 struct pm_record {
 	const uint8_t *bytes; /* from the 8-byte header on */
-	/* The event that owns a kernel record. NULL for tool records and unknown ids. */
+	/* The event that owns a kernel record. NULL for tool records and samples of unknown ids. */
 	const struct pm_event *event;
 	uint64_t time_ns; /* 0 when it has none */
 	struct pm_position position;

@@ -1,0 +1,288 @@
+#include "perfdata/reader.h"
+
+#include "base/text.h"
+#include "perfdata/directory.h"
+#include "perfdata/file_header.h"
+#include "perfdata/sorter.h"
+#include "perfdata/stream.h"
+
+#define DEFAULT_SORT_LIMIT (64 * PM_MIB)
+#define MAX_EARLY_BYTES (16 * PM_MIB)
+
+struct held_record {
+	struct pm_record record;
+	struct pm_block *block;
+};
+
+struct pm_reader {
+	struct pm_reader_options options;
+	struct pm_input *main;	    /* has the header */
+	struct pm_input *own_main;  /* the same, when it was opened here */
+	struct pm_input_list parts; /* data.N */
+	char *directory;
+	struct pm_header *header;
+	struct pm_statistics statistics;
+	struct pm_block_pool pool;
+	struct pm_stream stream;
+	struct pm_sorter sorter;
+
+	/* A pipe's first records, read ahead to learn its header. */
+	PM_VECTOR(struct held_record) early;
+	size_t early_taken;
+
+	struct held_record current;
+	bool is_releasing; /* the sorter may have records to hand out */
+	bool has_ended;
+	uint64_t finished_files_bytes;
+	uint64_t total_bytes;
+};
+
+bool pm_reader_recognizes(const struct pm_input *input)
+{
+	if (!input->is_directory)
+		return pm_file_header_has_magic(input->head, input->head_size);
+	PM_AUTO(pm_input) data = NULL;
+	PM_AUTO(pm_error) error = pm_directory_open_file(input->name, "data", &data);
+	return !error && pm_file_header_has_magic(data->head, data->head_size);
+}
+
+static struct pm_input *input_of(const struct pm_reader *reader, uint32_t file)
+{
+	return file ? reader->parts.files.items[file - 1] : reader->main;
+}
+
+static void start_stream(struct pm_reader *reader, uint32_t file)
+{
+	const struct pm_header *header = reader->header;
+	pm_stream_fini(&reader->stream);
+	reader->stream = (struct pm_stream){
+		.input = input_of(reader, file),
+		.end_offset = file ? UINT64_MAX :
+				     pm_saturating_add(header->data_offset, header->data_size),
+		.file = file,
+		.swap = header->swap,
+		.keep_aux_data = reader->options.keep_aux_data,
+		.pool = &reader->pool,
+		.notes = reader->options.notes,
+	};
+}
+
+static struct pm_error *change_header(struct pm_reader *reader, const struct pm_record *record)
+{
+	if (reader->options.before_header_change)
+		PM_TRY(reader->options.before_header_change(reader->options.context));
+	return pm_header_apply_record(reader->header, record);
+}
+
+/** The next record in file order, counted and identified. Its block is NULL at the end. */
+static inline struct pm_error *read_record(struct pm_reader *reader, struct held_record *out)
+{
+	struct pm_stream *stream = &reader->stream;
+	PM_TRY(pm_stream_next(stream, &out->record, &out->block));
+	while (PM_UNLIKELY(!out->block)) {
+		if (stream->file == reader->parts.files.count)
+			return NULL;
+		reader->finished_files_bytes += stream->input->size;
+		start_stream(reader, stream->file + 1);
+		PM_TRY(pm_stream_next(stream, &out->record, &out->block));
+	}
+	pm_header_identify(reader->header, &out->record);
+	if (PM_UNLIKELY(out->record.type >= PM_RECORD_FIRST_TOOL_TYPE) &&
+	    pm_header_takes_record(out->record.type))
+		PM_TRY(change_header(reader, &out->record));
+	return pm_statistics_count(&reader->statistics, &out->record);
+}
+
+static struct pm_error *read_pipe_header(struct pm_reader *reader)
+{
+	while (reader->pool.live_bytes + reader->early.count * sizeof(struct held_record) <
+	       MAX_EARLY_BYTES) {
+		struct held_record held;
+		PM_TRY(read_record(reader, &held));
+		if (!held.block)
+			break;
+		PM_TRY(PM_VECTOR_PUSH(&reader->early, held));
+		pm_block_retain(held.block);
+		if (held.record.type < PM_RECORD_FIRST_TOOL_TYPE)
+			break;
+	}
+	if (!reader->header->events.count)
+		return pm_error_new(PM_EEMPTY, "the stream describes no event, so the recorder "
+					       "failed at its start; see what it printed");
+	return NULL;
+}
+
+/** The data.N files belong to the recording whether the user named the folder or its `data`. */
+static struct pm_error *open_parts(struct pm_reader *reader)
+{
+	const struct pm_header *header = reader->header;
+	bool is_threaded = header->features[PM_FEATURE_DIRECTORY].bytes;
+	const char *name = reader->main->name;
+	const char *base_name = pm_text_base_name(name);
+	if (!reader->directory && is_threaded && pm_text_equal(base_name, "data"))
+		PM_TRY_ALLOC(reader->directory = base_name == name ?
+							 strdup(".") :
+							 strndup(name, (size_t)(base_name - name)));
+	if (reader->directory) {
+		reader->header->layout = PM_LAYOUT_DIRECTORY;
+		PM_TRY(pm_directory_open_parts(reader->directory, reader->options.notes,
+					       &reader->parts));
+	}
+	PM_VECTOR_EACH(part, &reader->parts.files)
+		reader->total_bytes += (*part)->size;
+	reader->total_bytes += reader->main->size;
+	if (is_threaded && !reader->parts.files.count)
+		pm_notes_add(
+			reader->options.notes, PM_NOTE_WARNING,
+			"this is the head of a directory recording, but no data.N file is with it");
+	return NULL;
+}
+
+struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_options *options,
+				struct pm_reader **out)
+{
+	PM_AUTO(pm_reader) reader = calloc(1, sizeof(*reader));
+	PM_TRY_ALLOC(reader);
+	if (options)
+		reader->options = *options;
+	struct pm_error *error = pm_header_new(reader->options.notes, &reader->header);
+	uint64_t limit_bytes = reader->options.sort_limit_bytes;
+	pm_sorter_init(&reader->sorter, reader->header, &reader->pool,
+		       limit_bytes ? limit_bytes : DEFAULT_SORT_LIMIT);
+	PM_TRY(error);
+	if (input->is_directory) {
+		PM_TRY_ALLOC(reader->directory = strdup(input->name));
+		PM_TRY(pm_directory_open_file(input->name, "data", &reader->own_main));
+	}
+	reader->main = reader->own_main ? reader->own_main : input;
+	PM_TRY(pm_file_header_read(reader->main, reader->header));
+	bool is_pipe = reader->header->layout == PM_LAYOUT_PIPE;
+	PM_TRY(open_parts(reader));
+	start_stream(reader, 0);
+	if (is_pipe)
+		PM_TRY(read_pipe_header(reader));
+	*out = PM_MOVE(reader);
+	return NULL;
+}
+
+static void release_early(struct pm_reader *reader)
+{
+	PM_VECTOR_EACH(held, &reader->early)
+		pm_block_release(held->block);
+	PM_VECTOR_FINI(&reader->early);
+}
+
+void pm_reader_close(struct pm_reader *reader)
+{
+	if (!reader)
+		return;
+	release_early(reader);
+	pm_sorter_fini(&reader->sorter);
+	pm_stream_fini(&reader->stream);
+	pm_block_pool_fini(&reader->pool);
+	pm_statistics_fini(&reader->statistics);
+	pm_header_free(reader->header);
+	pm_input_list_fini(&reader->parts);
+	pm_input_close(reader->own_main);
+	free(reader->directory);
+	free(reader);
+}
+
+static inline struct pm_error *next_in_file_order(struct pm_reader *reader, struct held_record *out)
+{
+	if (PM_UNLIKELY(reader->early.count)) {
+		if (reader->early_taken < reader->early.count) {
+			*out = reader->early.items[reader->early_taken++];
+			return NULL;
+		}
+		release_early(reader);
+	}
+	return read_record(reader, out);
+}
+
+/**
+ * A marker promises nothing about other files, nor about buffers that were dumped newest first
+ * and whose mappings come last.
+ */
+static bool trusts_rounds(const struct pm_reader *reader)
+{
+	const struct pm_header *header = reader->header;
+	return !reader->parts.files.count &&
+	       !pm_attr_has(&header->events.items[0]->attr, PM_ATTR_WRITE_BACKWARD);
+}
+
+/** Where mappings carry no times, only file order keeps samples in step with them. */
+static inline bool needs_sorting(const struct pm_reader *reader, const struct pm_record *record)
+{
+	return record->time_ns && record->event->trailer_size && !reader->options.file_order;
+}
+
+static struct pm_error *end_input(struct pm_reader *reader)
+{
+	reader->has_ended = true;
+	reader->is_releasing = true;
+	pm_statistics_report(&reader->statistics, reader->options.notes);
+	return pm_sorter_end_input(&reader->sorter);
+}
+
+static struct pm_error *advance(struct pm_reader *reader, struct held_record *held)
+{
+	for (;;) {
+		if (reader->is_releasing) {
+			PM_TRY(pm_sorter_next(&reader->sorter, &held->record, &held->block));
+			if (held->block || reader->has_ended)
+				return NULL;
+			reader->is_releasing = false;
+		}
+		PM_TRY(next_in_file_order(reader, held));
+		if (!held->block) {
+			PM_TRY(end_input(reader));
+		} else if (needs_sorting(reader, &held->record)) {
+			const struct pm_input *input = input_of(reader, held->record.position.file);
+			PM_TRY(pm_sorter_add(&reader->sorter, &held->record, held->block,
+					     input->is_seekable ? input->fd : -1));
+		} else {
+			reader->is_releasing = held->record.type == PM_RECORD_FINISHED_ROUND &&
+					       trusts_rounds(reader);
+			return reader->is_releasing ? pm_sorter_end_round(&reader->sorter) : NULL;
+		}
+	}
+}
+
+struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record **out)
+{
+	PM_TRY(advance(reader, &reader->current));
+	*out = reader->current.block ? &reader->current.record : NULL;
+	return NULL;
+}
+
+struct pm_block *pm_reader_block(const struct pm_reader *reader)
+{
+	return reader->current.block;
+}
+
+const struct pm_header *pm_reader_header(const struct pm_reader *reader)
+{
+	return reader->header;
+}
+
+const struct pm_statistics *pm_reader_statistics(const struct pm_reader *reader)
+{
+	return &reader->statistics;
+}
+
+const char *pm_reader_file_name(const struct pm_reader *reader, uint32_t file)
+{
+	return input_of(reader, file)->name;
+}
+
+const char *pm_reader_directory(const struct pm_reader *reader)
+{
+	return reader->directory ? reader->directory : "";
+}
+
+void pm_reader_progress(const struct pm_reader *reader, uint64_t *out_done, uint64_t *out_total)
+{
+	*out_done = reader->finished_files_bytes + reader->stream.input->position;
+	*out_total = reader->total_bytes;
+}

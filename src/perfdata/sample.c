@@ -1,0 +1,180 @@
+#include "perfdata/sample.h"
+
+#define ABI_MASK 3
+#define ABI_HAS_VECTORS 4
+
+static inline uint64_t word_if(struct pm_cursor *cursor, uint64_t present, uint64_t field)
+{
+	return present & field ? pm_cursor_u64(cursor) : 0;
+}
+
+static inline struct pm_words take_words(struct pm_cursor *cursor, uint64_t count)
+{
+	const uint8_t *bytes = pm_cursor_array(cursor, count, 8);
+	return (struct pm_words){ bytes, bytes ? count : 0, cursor->swap };
+}
+
+static inline struct pm_bytes take_bytes(struct pm_cursor *cursor, uint64_t size)
+{
+	const uint8_t *bytes = pm_cursor_bytes(cursor, size);
+	return (struct pm_bytes){ bytes, bytes ? size : 0 };
+}
+
+static size_t words_per_counter(uint64_t format)
+{
+	return 1 + (size_t)__builtin_popcountll(format & (PM_READ_ID | PM_READ_LOST));
+}
+
+struct pm_counters pm_counters_decode(struct pm_cursor *cursor, uint64_t format)
+{
+	struct pm_counters counters = { .format = format };
+	struct pm_cursor start = *cursor;
+	uint64_t first_word = pm_cursor_u64(cursor);
+	counters.time_enabled_ns = word_if(cursor, format, PM_READ_TIME_ENABLED);
+	counters.time_running_ns = word_if(cursor, format, PM_READ_TIME_RUNNING);
+	if (format & PM_READ_GROUP) {
+		counters.words = take_words(
+			cursor, pm_saturating_multiply(first_word, words_per_counter(format)));
+		counters.count = cursor->overrun ? 0 : first_word;
+		return counters;
+	}
+	/* A lone counter has the times between its value and its id. */
+	take_words(cursor, words_per_counter(format) - 1);
+	counters.words = take_words(&start, (cursor->position - start.position) / 8);
+	counters.count = !cursor->overrun;
+	return counters;
+}
+
+struct pm_counter pm_counters_at(const struct pm_counters *counters, size_t index)
+{
+	size_t stride = words_per_counter(counters->format);
+	bool is_group = counters->format & PM_READ_GROUP;
+	size_t at = is_group ? index * stride + 1 : counters->words.count - (stride - 1);
+	struct pm_counter counter = { .value = pm_words_at(&counters->words, index * stride) };
+	if (counters->format & PM_READ_ID)
+		counter.id = pm_words_at(&counters->words, at++);
+	if (counters->format & PM_READ_LOST)
+		counter.lost = pm_words_at(&counters->words, at);
+	return counter;
+}
+
+uint64_t pm_branch_flags_from_big_endian(uint64_t flags)
+{
+	static const uint8_t widths[] = { 1, 1, 1, 1, 16, 4, 2, 4, 3, 31 };
+	uint64_t converted = 0;
+	unsigned position = 0;
+	for (size_t i = 0; i < PM_COUNTOF(widths); position += widths[i++]) {
+		uint64_t field =
+			(flags >> (64 - position - widths[i])) & ((UINT64_C(1) << widths[i]) - 1);
+		converted |= field << position;
+	}
+	return converted;
+}
+
+static struct pm_registers take_registers(struct pm_cursor *cursor, uint64_t mask)
+{
+	uint64_t abi = pm_cursor_u64(cursor);
+	struct pm_registers registers = { .abi = (enum pm_register_abi)(abi & ABI_MASK),
+					  .mask = mask };
+	if (registers.abi != PM_ABI_NONE)
+		registers.values = take_words(cursor, (uint64_t)__builtin_popcountll(mask));
+	if (abi & ABI_HAS_VECTORS) {
+		uint64_t shape[4];
+		for (size_t i = 0; i < PM_COUNTOF(shape); i++)
+			shape[i] = pm_cursor_u64(cursor);
+		take_words(cursor, pm_saturating_multiply(shape[0], shape[1]));
+		take_words(cursor, pm_saturating_multiply(shape[2], shape[3]));
+	}
+	return registers;
+}
+
+static void take_user_stack(struct pm_cursor *cursor, struct pm_sample *sample)
+{
+	uint64_t capacity = pm_cursor_u64(cursor);
+	if (!capacity)
+		return;
+	sample->user_stack = take_bytes(cursor, capacity);
+	sample->user_stack_capacity = sample->user_stack.size;
+	uint64_t valid = pm_cursor_u64(cursor);
+	sample->user_stack.size = PM_MIN(sample->user_stack.size, valid);
+}
+
+/** The fields after the branch stack. Their order is not that of their bits. */
+static void take_tail(struct pm_cursor *cursor, const struct pm_attr *attr,
+		      struct pm_sample *sample)
+{
+	uint64_t fields = attr->sample_type;
+	if (fields & PM_SAMPLE_REGS_USER)
+		sample->user_registers = take_registers(cursor, attr->user_register_mask);
+	if (fields & PM_SAMPLE_STACK_USER)
+		take_user_stack(cursor, sample);
+	sample->weight = word_if(cursor, fields, PM_SAMPLE_WEIGHT | PM_SAMPLE_WEIGHT_STRUCT);
+	sample->data_source = word_if(cursor, fields, PM_SAMPLE_DATA_SRC);
+	sample->transaction = word_if(cursor, fields, PM_SAMPLE_TRANSACTION);
+	if (fields & PM_SAMPLE_REGS_INTR)
+		sample->interrupt_registers = take_registers(cursor, attr->interrupt_register_mask);
+	sample->physical_address = word_if(cursor, fields, PM_SAMPLE_PHYS_ADDR);
+	sample->cgroup = word_if(cursor, fields, PM_SAMPLE_CGROUP);
+	sample->data_page_size = word_if(cursor, fields, PM_SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = word_if(cursor, fields, PM_SAMPLE_CODE_PAGE_SIZE);
+	if (fields & PM_SAMPLE_AUX)
+		sample->aux = take_bytes(cursor, pm_cursor_u64(cursor));
+}
+
+/** With no branch data the kernel leaves the hardware index out; only the size can tell. */
+static bool lacks_hardware_index(struct pm_cursor cursor, const struct pm_attr *attr)
+{
+	struct pm_sample scratch = { 0 };
+	take_tail(&cursor, attr, &scratch);
+	return !cursor.overrun && cursor.position == cursor.size;
+}
+
+static void take_branches(struct pm_cursor *cursor, const struct pm_event *event,
+			  struct pm_sample *sample)
+{
+	uint64_t count = pm_cursor_u64(cursor);
+	if ((event->attr.branch_sample_type & PM_BRANCH_HW_INDEX) &&
+	    (count || !lacks_hardware_index(*cursor, &event->attr)))
+		sample->branch_hardware_index = pm_cursor_u64(cursor);
+	sample->branches = take_words(cursor, pm_saturating_multiply(count, 3));
+	if (event->has_branch_counters)
+		sample->branch_counters = take_words(cursor, count);
+}
+
+bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
+{
+	/* Copying zeros is several times faster than the string instruction that clears them. */
+	static const struct pm_sample empty = { .who = { .pid = -1, .tid = -1, .cpu = -1 } };
+	const struct pm_event *event = record->event;
+	uint64_t fields = event->attr.sample_type;
+	struct pm_cursor cursor = pm_record_body(record);
+	*out = empty;
+	out->mode = pm_record_mode(record);
+	out->who.id = word_if(&cursor, fields, PM_SAMPLE_IDENTIFIER);
+	out->ip = word_if(&cursor, fields, PM_SAMPLE_IP);
+	if (fields & PM_SAMPLE_TID) {
+		out->who.pid = (int32_t)pm_cursor_u32(&cursor);
+		out->who.tid = (int32_t)pm_cursor_u32(&cursor);
+	}
+	out->who.time_ns = word_if(&cursor, fields, PM_SAMPLE_TIME);
+	out->data_vaddr = word_if(&cursor, fields, PM_SAMPLE_ADDR);
+	if (fields & PM_SAMPLE_ID)
+		out->who.id = pm_cursor_u64(&cursor);
+	out->who.stream_id = word_if(&cursor, fields, PM_SAMPLE_STREAM_ID);
+	if (fields & PM_SAMPLE_CPU) {
+		out->who.cpu = (int32_t)pm_cursor_u32(&cursor);
+		pm_cursor_skip(&cursor, 4);
+	}
+	out->period =
+		fields & PM_SAMPLE_PERIOD ? pm_cursor_u64(&cursor) : pm_event_default_period(event);
+	if (fields & PM_SAMPLE_READ)
+		out->counters = pm_counters_decode(&cursor, event->attr.read_format);
+	if (fields & PM_SAMPLE_CALLCHAIN)
+		out->callchain = take_words(&cursor, pm_cursor_u64(&cursor));
+	if (fields & PM_SAMPLE_RAW)
+		out->raw = take_bytes(&cursor, pm_cursor_u32(&cursor));
+	if (fields & PM_SAMPLE_BRANCH_STACK)
+		take_branches(&cursor, event, out);
+	take_tail(&cursor, &event->attr, out);
+	return !cursor.overrun;
+}

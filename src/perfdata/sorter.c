@@ -1,0 +1,129 @@
+#include "perfdata/sorter.h"
+
+void pm_sorter_init(struct pm_sorter *sorter, const struct pm_header *header,
+		    struct pm_block_pool *pool, uint64_t limit_bytes)
+{
+	*sorter = (struct pm_sorter){
+		.store = { .header = header, .pool = pool, .scratch_fd = -1 },
+		.limit_bytes = limit_bytes,
+	};
+}
+
+void pm_sorter_fini(struct pm_sorter *sorter)
+{
+	pm_run_free(&sorter->store, sorter->open);
+	PM_VECTOR_EACH(entry, &sorter->heap)
+		pm_run_free(&sorter->store, entry->run);
+	PM_VECTOR_FINI(&sorter->heap);
+	pm_run_store_fini(&sorter->store);
+}
+
+static bool is_earlier(const struct pm_sorter_entry *a, const struct pm_sorter_entry *b)
+{
+	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->sequence < b->sequence;
+}
+
+static void sift_up(struct pm_sorter *sorter)
+{
+	struct pm_sorter_entry *heap = sorter->heap.items;
+	size_t at = sorter->heap.count - 1;
+	struct pm_sorter_entry moving = heap[at];
+	for (; at && is_earlier(&moving, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = moving;
+}
+
+static void sift_down(struct pm_sorter *sorter, struct pm_sorter_entry moving)
+{
+	struct pm_sorter_entry *heap = sorter->heap.items;
+	size_t at = 0;
+	for (size_t child; (child = 2 * at + 1) < sorter->heap.count; at = child) {
+		child += child + 1 < sorter->heap.count &&
+			 is_earlier(&heap[child + 1], &heap[child]);
+		if (!is_earlier(&heap[child], &moving))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+static struct pm_error *seal_open_run(struct pm_sorter *sorter)
+{
+	struct pm_run *run = sorter->open;
+	if (!run)
+		return NULL;
+	PM_TRY(pm_run_seal(&sorter->store, run));
+	/* Half of the limit is kept for the parked runs that must be resident at the same time. */
+	if (sorter->store.resident_bytes > sorter->limit_bytes / 2)
+		PM_TRY(pm_run_park(&sorter->store, run));
+	PM_TRY(PM_VECTOR_PUSH(
+		&sorter->heap,
+		(struct pm_sorter_entry){ run->next_time_ns, sorter->runs_sealed++, run }));
+	sorter->open = NULL;
+	sift_up(sorter);
+	return NULL;
+}
+
+struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record *record,
+			       struct pm_block *block, int fd)
+{
+	if (PM_UNLIKELY(!sorter->open || !pm_run_continues(sorter->open, record, block))) {
+		PM_TRY(seal_open_run(sorter));
+		PM_TRY(pm_run_new(&sorter->store, record, block, fd, &sorter->open));
+	}
+	/* A made-up time must not release all that comes after it. */
+	if (record->time_ns < PM_FIRST_FAKE_TIME_NS)
+		sorter->newest_ns = PM_MAX(sorter->newest_ns, record->time_ns);
+	return pm_run_append(sorter->open, record);
+}
+
+struct pm_error *pm_sorter_end_round(struct pm_sorter *sorter)
+{
+	sorter->release_ns = sorter->newest_at_marker_ns;
+	sorter->newest_at_marker_ns = sorter->newest_ns;
+	return seal_open_run(sorter);
+}
+
+struct pm_error *pm_sorter_end_input(struct pm_sorter *sorter)
+{
+	sorter->release_ns = UINT64_MAX;
+	return seal_open_run(sorter);
+}
+
+/** Moves the top run on, now that the record it lent is no longer in use. */
+static struct pm_error *advance(struct pm_sorter *sorter)
+{
+	struct pm_sorter_entry top = sorter->heap.items[0];
+	sorter->has_lent = false;
+	if (top.run->taken == top.run->count) {
+		pm_run_free(&sorter->store, top.run);
+		if (--sorter->heap.count)
+			sift_down(sorter, sorter->heap.items[sorter->heap.count]);
+		return NULL;
+	}
+	top.time_ns = top.run->next_time_ns;
+	sift_down(sorter, top);
+	return top.run->next_key == top.run->keys.count ? pm_run_park(&sorter->store, top.run) :
+							  NULL;
+}
+
+struct pm_error *pm_sorter_next(struct pm_sorter *sorter, struct pm_record *record,
+				struct pm_block **out_block)
+{
+	*out_block = NULL;
+	if (sorter->has_lent)
+		PM_TRY(advance(sorter));
+	if (!sorter->heap.count || sorter->heap.items[0].time_ns > sorter->release_ns)
+		return NULL;
+	struct pm_run *run = sorter->heap.items[0].run;
+	if (PM_UNLIKELY(!run->block)) {
+		/* When too many runs overlap in time, each gets a share and is read repeatedly. */
+		bool is_crowded = sorter->store.resident_bytes > sorter->limit_bytes;
+		uint64_t share = PM_MAX(sorter->limit_bytes / sorter->heap.count, 4 * PM_KIB);
+		PM_TRY(pm_run_load(&sorter->store, run, is_crowded ? share : UINT64_MAX));
+	}
+	pm_run_take(&sorter->store, run, record);
+	sorter->has_lent = true;
+	*out_block = run->block;
+	return NULL;
+}

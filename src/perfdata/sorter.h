@@ -1,0 +1,51 @@
+/*
+ * Puts records in time order, ties in file order, by merging runs.
+ *
+ * The recorder empties each CPU's buffer in turn and then writes a round marker. A record of one
+ * round can be older than some of the round before, but not than any of the one before that:
+ *
+ *     round 1: 1 2 | 2 3       at its marker nothing is released
+ *     round 2: 5 6 | 3 4       at its marker, all up to 3, the newest of round 1
+ *     round 3: 7 8 | 5 7       at its marker, all up to 6
+ *
+ * Without markers nothing is released before the end. Either way memory is bounded, since runs
+ * past the limit are parked.
+ */
+#ifndef PM_PERFDATA_SORTER_H
+#define PM_PERFDATA_SORTER_H
+
+#include "perfdata/run.h"
+
+struct pm_sorter_entry {
+	uint64_t time_ns;
+	uint64_t sequence;
+	struct pm_run *run;
+};
+
+struct pm_sorter {
+	struct pm_run_store store;
+	uint64_t limit_bytes;
+	struct pm_run *open; /* being appended to */
+	PM_VECTOR(struct pm_sorter_entry) heap;
+	bool has_lent; /* the last record handed out came from the top run */
+	uint64_t runs_sealed;
+	uint64_t newest_ns;
+	uint64_t newest_at_marker_ns;
+	uint64_t release_ns;
+};
+
+void pm_sorter_init(struct pm_sorter *sorter, const struct pm_header *header,
+		    struct pm_block_pool *pool, uint64_t limit_bytes);
+void pm_sorter_fini(struct pm_sorter *sorter);
+
+/** Adds a record that has a time. @fd is the input's if it can be read again, else -1. */
+struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record *record,
+			       struct pm_block *block, int fd);
+struct pm_error *pm_sorter_end_round(struct pm_sorter *sorter);
+struct pm_error *pm_sorter_end_input(struct pm_sorter *sorter);
+/** Lends the next released record. *out_block is NULL when there is none yet; only then add more.
+ */
+struct pm_error *pm_sorter_next(struct pm_sorter *sorter, struct pm_record *record,
+				struct pm_block **out_block);
+
+#endif
