@@ -4,6 +4,7 @@
 
 #include "base/notes.h"
 #include "object/binary.h"
+#include "object/kernel_names.h"
 
 /** Where to look, besides the recorded path. All of it is borrowed; NULL means not given. */
 struct pm_search_options {
@@ -48,5 +49,10 @@ struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_
 /** Opens a file that the user named, such as a --binary. The set owns it. */
 struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
 				  struct pm_binary **out);
+/**
+ * The symbol list of the kernel that @module, a kernel or a kernel module, belongs to. Its `list` is
+ * NULL when there is none. It takes a lock, and the set owns the list.
+ */
+struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries, const struct pm_module *module, struct pm_kernel_names *out);
 
 #endif

@@ -21,6 +21,8 @@ struct pm_symbol {
 	uint64_t elf_addr;
 	uint64_t size;
 	bool is_local;
+	bool is_weak;
+	bool is_unsized; /* the file gives no size, so it reaches to the next symbol */
 	bool is_plt; /* a stub, named NAME@plt */
 };
 

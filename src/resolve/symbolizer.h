@@ -3,6 +3,7 @@
 #define PM_RESOLVE_SYMBOLIZER_H
 
 #include "object/binaries.h"
+#include "object/demangle.h"
 #include "object/source.h"
 
 /** Strings live as long as the symbolizer and the module. */
@@ -18,6 +19,8 @@ struct pm_symbolizer;
 struct pm_error *pm_symbolizer_new(struct pm_binaries *binaries, struct pm_symbolizer **out);
 void pm_symbolizer_free(struct pm_symbolizer *symbolizer);
 PM_DEFINE_AUTO(pm_symbolizer, pm_symbolizer_free)
+/** Names are PM_NAMES_FULL unless this is called before the first lookup. */
+void pm_symbolizer_set_style(struct pm_symbolizer *symbolizer, enum pm_name_style style);
 
 /* A symbolizer remembers modules by address, so it must not outlive those it was asked about. */
 

@@ -1,0 +1,210 @@
+#include "object/binaries.h"
+
+#include "base/file.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "object/binary_parts.h"
+#include "object/locate.h"
+
+struct pm_binaries {
+	struct pm_search search;
+
+	pthread_mutex_t lock;
+	struct pm_interner identities; /* of the modules asked about */
+	PM_VECTOR(struct pm_found_binary) answers; /* by identity */
+	struct pm_interner files;		   /* path, size and build id */
+	PM_VECTOR(struct pm_binary *) binaries;	   /* by file */
+	PM_VECTOR(struct pm_binary *) named;	   /* --binary */
+
+	pthread_mutex_t kernel_lock;
+	struct pm_kallsyms_cache kallsyms;
+};
+
+/** The binary of *@file, which is taken over unless the set already has that file. */
+static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file **file,
+			      struct pm_binary **out)
+{
+	PM_SCOPED(pm_buffer) key = { 0 };
+	pm_buffer_le64(&key, (*file)->image_size);
+	pm_buffer_bytes(&key, &(*file)->facts.build_id, sizeof(struct pm_build_id));
+	pm_buffer_text(&key, (*file)->facts.path);
+	PM_TRY(pm_buffer_check(&key));
+	uint32_t id;
+	PM_TRY(pm_interner_add(&binaries->files, key.data, key.size, &id));
+	PM_TRY(PM_VECTOR_RESIZE(&binaries->binaries, pm_interner_count(&binaries->files)));
+	if (!binaries->binaries.items[id])
+		PM_TRY(pm_binary_new(&binaries->search, file, &binaries->binaries.items[id]));
+	*out = binaries->binaries.items[id];
+	return NULL;
+}
+
+struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
+				  struct pm_binary **out)
+{
+	PM_AUTO(pm_elf_file) file = NULL;
+	PM_TRY(pm_elf_file_open(path, &file));
+	pthread_mutex_lock(&binaries->lock);
+	struct pm_error *error = share(binaries, &file, out);
+	pthread_mutex_unlock(&binaries->lock);
+	return error;
+}
+
+static struct pm_error *check_vmlinux(struct pm_binaries *binaries, const char *path)
+{
+	struct pm_binary *binary;
+	return path ? pm_error_wrap(pm_binaries_open(binaries, path, &binary), "vmlinux") : NULL;
+}
+
+struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct pm_notes *notes,
+				 struct pm_binaries **out)
+{
+	PM_AUTO(pm_binaries) binaries = calloc(1, sizeof(*binaries));
+	PM_TRY_ALLOC(binaries);
+	pthread_mutex_init(&binaries->lock, NULL);
+	pthread_mutex_init(&binaries->kernel_lock, NULL);
+	PM_TRY(pm_search_init(&binaries->search, options, notes));
+	for (size_t i = 0; i < options->binary_count; i++) {
+		struct pm_binary *binary = NULL;
+		PM_TRY(pm_binaries_open(binaries, options->binaries[i], &binary));
+		const struct pm_binary_facts *facts = pm_binary_facts(binary);
+		PM_TRY(PM_VECTOR_PUSH(&binaries->named, binary));
+		PM_TRY(PM_VECTOR_PUSH(&binaries->search.named_files,
+				      (struct pm_known_file){ facts->build_id, facts->path }));
+	}
+	PM_TRY(check_vmlinux(binaries, options->vmlinux));
+	PM_TRY(check_vmlinux(binaries, options->guest_vmlinux));
+	PM_TRY(pm_kallsyms_cache_preload(&binaries->kallsyms, options->kallsyms));
+	PM_TRY(pm_kallsyms_cache_preload(&binaries->kallsyms, options->guest_kallsyms));
+	*out = PM_MOVE(binaries);
+	return NULL;
+}
+
+void pm_binaries_free(struct pm_binaries *binaries)
+{
+	if (!binaries)
+		return;
+	PM_VECTOR_EACH(binary, &binaries->binaries)
+		pm_binary_free(*binary);
+	PM_VECTOR_FINI(&binaries->binaries);
+	PM_VECTOR_FINI(&binaries->answers);
+	PM_VECTOR_FINI(&binaries->named);
+	pm_interner_fini(&binaries->identities);
+	pm_interner_fini(&binaries->files);
+	pm_kallsyms_cache_fini(&binaries->kallsyms);
+	pm_search_fini(&binaries->search);
+	pthread_mutex_destroy(&binaries->lock);
+	pthread_mutex_destroy(&binaries->kernel_lock);
+	free(binaries);
+}
+
+/** Everything that the answer for @module depends on. A build id settles it alone. */
+static struct pm_error *put_identity(const struct pm_module *module, struct pm_buffer *key)
+{
+	pm_buffer_u8(key, (uint8_t)module->kind);
+	pm_buffer_u8(key, module->is_guest);
+	pm_buffer_bytes(key, &module->build_id, sizeof(module->build_id));
+	pm_buffer_bytes(key, module->path, strlen(module->path) + 1);
+	if (module->build_id.size)
+		return pm_buffer_check(key);
+	pm_buffer_u8(key, module->is_path_stale);
+	const struct pm_origin *origin = module->origin;
+	if (origin) {
+		pm_buffer_u8(key, module->kind == PM_MODULE_VDSO && module->base_vaddr > UINT32_MAX);
+		pm_buffer_le32(key, module->machine_pid);
+		pm_buffer_le32(key, module->device_major);
+		pm_buffer_le32(key, module->device_minor);
+		pm_buffer_le64(key, module->inode);
+		pm_buffer_le64(key, module->inode_generation);
+		pm_buffer_le64(key, (uint64_t)origin->written_at_s);
+		pm_buffer_printf(key, "%d %s %s", origin->architecture, origin->hostname,
+				 origin->os_release);
+	}
+	return pm_buffer_check(key);
+}
+
+/** Keeps @answer for @module, unless there is one already. */
+static struct pm_error *remember(struct pm_binaries *binaries, const struct pm_module *module,
+				 struct pm_found_binary answer)
+{
+	PM_SCOPED(pm_buffer) key = { 0 };
+	PM_TRY(put_identity(module, &key));
+	PM_TRY(PM_VECTOR_RESERVE(&binaries->answers, binaries->answers.count + 1));
+	uint32_t id;
+	PM_TRY(pm_interner_add(&binaries->identities, key.data, key.size, &id));
+	if (id == binaries->answers.count)
+		binaries->answers.items[binaries->answers.count++] = answer;
+	return NULL;
+}
+
+/** The --binary that is the same build as @file and can stand for it, or NULL. */
+static struct pm_binary *named_twin(const struct pm_binaries *binaries,
+				    const struct pm_elf_file *file)
+{
+	PM_VECTOR_EACH(named, &binaries->named) {
+		if (!(*named)->file->is_debug_only &&
+		    pm_build_id_matches(&(*named)->file->facts.build_id, &file->facts.build_id))
+			return *named;
+	}
+	return NULL;
+}
+
+static struct pm_error *find_locked(struct pm_binaries *binaries, const struct pm_module *module,
+				    struct pm_found_binary *out)
+{
+	PM_SCOPED(pm_buffer) key = { 0 };
+	PM_TRY(put_identity(module, &key));
+	uint32_t id;
+	if (pm_interner_find(&binaries->identities, key.data, key.size, &id)) {
+		*out = binaries->answers.items[id];
+		return NULL;
+	}
+	PM_AUTO(pm_elf_file) file = NULL;
+	PM_TRY(pm_locate(&binaries->search, module, &file, &out->match));
+	if (file && !(out->binary = named_twin(binaries, file)))
+		PM_TRY(share(binaries, &file, &out->binary));
+	PM_TRY(remember(binaries, module, *out));
+	if (module->build_id.size || out->match == PM_MATCH_MISSING)
+		return NULL;
+	/* A profile asks again once the recording is closed, with what this answer taught it. */
+	struct pm_module pinned = {
+		.path = module->path,
+		.build_id = out->binary ? pm_binary_facts(out->binary)->build_id : module->build_id,
+		.kind = module->kind,
+		.is_guest = module->is_guest,
+		.is_path_stale = !out->binary,
+	};
+	return remember(binaries, &pinned, *out);
+}
+
+static bool has_file(const struct pm_module *module)
+{
+	if (module->kind == PM_MODULE_FILE)
+		return module->build_id.size || !pm_text_starts_with(module->path, "/memfd:");
+	return module->kind == PM_MODULE_VDSO || module->kind == PM_MODULE_KERNEL ||
+	       module->kind == PM_MODULE_KERNEL_MODULE;
+}
+
+struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_module *module,
+				  struct pm_found_binary *out)
+{
+	*out = (struct pm_found_binary){ .match = PM_MATCH_MISSING };
+	if (!has_file(module))
+		return NULL;
+	pthread_mutex_lock(&binaries->lock);
+	struct pm_error *error = find_locked(binaries, module, out);
+	pthread_mutex_unlock(&binaries->lock);
+	return error;
+}
+
+struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
+					  const struct pm_module *module,
+					  struct pm_kernel_names *out)
+{
+	struct pm_found_binary found;
+	PM_TRY(pm_binaries_find(binaries, module, &found));
+	pthread_mutex_lock(&binaries->kernel_lock);
+	struct pm_error *error = pm_kernel_names_find(&binaries->kallsyms, &binaries->search, module,
+						      found.binary, out);
+	pthread_mutex_unlock(&binaries->kernel_lock);
+	return error;
+}

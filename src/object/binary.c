@@ -1,0 +1,269 @@
+#include "object/binary.h"
+
+#include "base/text.h"
+#include "object/binary_parts.h"
+#include "object/compression.h"
+#include "object/kernel_names.h"
+#include "object/plt.h"
+#include "object/relocatable.h"
+
+/**
+ * A debug file keeps its segments' addresses but not their place in the binary. Linkers put each
+ * at the first offset that is congruent to its address, which settles it up to the code.
+ */
+static void restore_file_offsets(struct pm_elf_file *file)
+{
+	uint64_t file_off = 0;
+	bool is_past_code = false;
+	for (size_t i = 0; i < file->segment_count; i++) {
+		GElf_Phdr *segment = &file->segments[i];
+		if (segment->p_type != PT_LOAD)
+			continue;
+		if (segment->p_align)
+			file_off += (segment->p_vaddr - file_off) % segment->p_align;
+		segment->p_offset = file_off;
+		segment->p_filesz = is_past_code ? 0 : segment->p_memsz;
+		file_off += segment->p_memsz;
+		is_past_code |= (segment->p_flags & (PF_X | PF_W)) != 0;
+	}
+}
+
+struct pm_error *pm_binary_new(struct pm_search *search, struct pm_elf_file **file,
+			       struct pm_binary **out)
+{
+	struct pm_binary *binary = calloc(1, sizeof(*binary));
+	PM_TRY_ALLOC(binary);
+	binary->search = search;
+	binary->file = PM_MOVE(*file);
+	if (binary->file->is_debug_only)
+		restore_file_offsets(binary->file);
+	pm_once_init(&binary->debug_file_once);
+	pm_once_init(&binary->symbols_once);
+	pm_once_init(&binary->source_once);
+	pthread_mutex_init(&binary->value_lock, NULL);
+	*out = binary;
+	return NULL;
+}
+
+void pm_binary_free(struct pm_binary *binary)
+{
+	if (!binary)
+		return;
+	pm_source_free(binary->source);
+	pm_symbol_table_fini(&binary->symbols);
+	pm_elf_file_close(binary->mini_debug_file);
+	pm_elf_file_close(binary->debug_file);
+	pm_elf_file_close(binary->file);
+	pm_once_fini(&binary->debug_file_once);
+	pm_once_fini(&binary->symbols_once);
+	pm_once_fini(&binary->source_once);
+	pthread_mutex_destroy(&binary->value_lock);
+	free(binary->value_name);
+	free(binary);
+}
+
+const struct pm_binary_facts *pm_binary_facts(const struct pm_binary *binary)
+{
+	return &binary->file->facts;
+}
+
+void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error)
+{
+	if (error)
+		pm_notes_item(binary->search->notes, PM_NOTE_WARNING,
+			      "some names or lines are missing, as part of a binary cannot be read",
+			      "%s (%s)", binary->file->facts.path, pm_error_message(error));
+	pm_error_free(error);
+}
+
+struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary)
+{
+	if (pm_once_begin(&binary->debug_file_once)) {
+		if (!pm_elf_file_find(binary->file, ".debug_info"))
+			pm_binary_note_unreadable(binary,
+						  pm_search_debug_file(binary->search, binary->file,
+								       &binary->debug_file));
+		pm_once_end(&binary->debug_file_once);
+	}
+	return binary->debug_file;
+}
+
+bool pm_binary_file_address(struct pm_binary *binary, uint64_t file_off, uint64_t *out_elf_addr)
+{
+	const struct pm_elf_file *file = binary->file;
+	bool is_found = false;
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+		if (segment->p_type != PT_LOAD || file_off < segment->p_offset ||
+		    file_off - segment->p_offset >= segment->p_filesz)
+			continue;
+		*out_elf_addr = segment->p_vaddr + (file_off - segment->p_offset);
+		is_found = true;
+		if (segment->p_flags & PF_X)
+			break; /* segments may overlap in the file, and it is code that runs */
+	}
+	for (size_t i = 0; file->facts.is_relocatable && !is_found && i < file->section_count; i++) {
+		const GElf_Shdr *header = &file->sections[i].header;
+		is_found = pm_elf_section_is_code(&file->sections[i]) && file_off >= header->sh_offset &&
+			   file_off - header->sh_offset < header->sh_size;
+		if (is_found)
+			*out_elf_addr = header->sh_addr + (file_off - header->sh_offset);
+	}
+	return is_found;
+}
+
+bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *module,
+			      uint64_t offset, uint64_t *out_elf_addr)
+{
+	if (module->kind == PM_MODULE_KERNEL_MODULE) {
+		*out_elf_addr = PM_RELOCATABLE_BASE + offset;
+		return binary->file->facts.is_relocatable;
+	}
+	if (module->kind != PM_MODULE_KERNEL)
+		return pm_binary_file_address(binary, offset, out_elf_addr);
+	/* Without its run-time address there is no telling how far the kernel was moved. */
+	uint64_t reference;
+	if (pm_kernel_is_hidden(module) ||
+	    !pm_binary_symbol_value(binary, pm_kernel_reference_symbol(module), &reference))
+		return false;
+	*out_elf_addr = reference + offset;
+	return true;
+}
+
+static bool lend_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
+		       uint64_t start_elf_addr, uint64_t elf_addr, struct pm_section *out)
+{
+	uint64_t skipped = elf_addr - start_elf_addr;
+	if (file_off > file->image_size || elf_addr < start_elf_addr)
+		return false;
+	size = PM_MIN(size, file->image_size - file_off);
+	if (skipped >= size)
+		return false;
+	*out = (struct pm_section){ file->image + file_off + skipped, size - skipped, elf_addr };
+	return true;
+}
+
+bool pm_binary_bytes_at(struct pm_binary *binary, uint64_t elf_addr, struct pm_section *out)
+{
+	const struct pm_elf_file *file = binary->file;
+	for (size_t i = 0; !file->is_debug_only && i < file->segment_count; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && lend_bytes(file, segment->p_offset, segment->p_filesz,
+							     segment->p_vaddr, elf_addr, out))
+			return true;
+	}
+	for (size_t i = 0; file->facts.is_relocatable && i < file->section_count; i++) {
+		const GElf_Shdr *header = &file->sections[i].header;
+		if ((header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NOBITS &&
+		    lend_bytes(file, header->sh_offset, header->sh_size, header->sh_addr, elf_addr, out))
+			return true;
+	}
+	return false;
+}
+
+bool pm_binary_section(struct pm_binary *binary, const char *name, struct pm_section *out)
+{
+	const struct pm_elf_file *file = binary->file;
+	struct pm_elf_section *section = pm_elf_file_find(file, name);
+	if (!section && (file = pm_binary_debug_file(binary)))
+		section = pm_elf_file_find(file, name);
+	if (!section)
+		return false;
+	pm_binary_note_unreadable(binary, pm_elf_file_read(file, section, out));
+	return out->size != 0;
+}
+
+/** MiniDebugInfo: a compressed ELF file with the function symbols that are not exported. */
+static struct pm_error *add_mini_debug_symbols(struct pm_binary *binary)
+{
+	struct pm_cursor packed = pm_elf_file_cursor(binary->file, ".gnu_debugdata");
+	if (!packed.size)
+		return NULL;
+	PM_SCOPED(pm_buffer) image = { 0 };
+	PM_TRY(pm_error_wrap(pm_expand_elf_file(packed.data, packed.size, &image), ".gnu_debugdata"));
+	PM_TRY(pm_elf_file_adopt(&image, ".gnu_debugdata", &binary->mini_debug_file));
+	return pm_symbol_table_add_elf(&binary->symbols, binary->mini_debug_file,
+				       pm_elf_file_find_type(binary->mini_debug_file, SHT_SYMTAB));
+}
+
+/** The file with the full symbol table, or else the binary itself. */
+static const struct pm_elf_file *symbol_file(struct pm_binary *binary)
+{
+	/* Some packages keep a table of the global symbols only, so the debug file's comes first. */
+	const struct pm_elf_file *debug_file = pm_binary_debug_file(binary);
+	return debug_file && pm_elf_file_find_type(debug_file, SHT_SYMTAB) ? debug_file : binary->file;
+}
+
+static void load_symbols(struct pm_binary *binary)
+{
+	struct pm_symbol_table *table = &binary->symbols;
+	const struct pm_elf_file *file = symbol_file(binary);
+	struct pm_error *error =
+		pm_symbol_table_add_elf(table, file, pm_elf_file_find_type(file, SHT_SYMTAB));
+	if (!table->symbols.count) {
+		struct pm_elf_section *exported = pm_elf_file_find_type(binary->file, SHT_DYNSYM);
+		error = pm_error_first(error, pm_symbol_table_add_elf(table, binary->file, exported));
+		error = pm_error_first(error, add_mini_debug_symbols(binary));
+	}
+	error = pm_error_first(error, pm_symbol_table_finish(table));
+	error = pm_error_first(error, table->fallbacks ? pm_plt_add_symbols(binary->file, table) : NULL);
+	if (pm_error_code(error) == PM_ENOMEM)
+		pm_symbol_table_fini(table);
+	pm_binary_note_unreadable(binary, error);
+}
+
+static const struct pm_symbol_table *symbols_of(struct pm_binary *binary)
+{
+	if (pm_once_begin(&binary->symbols_once)) {
+		load_symbols(binary);
+		pm_once_end(&binary->symbols_once);
+	}
+	return &binary->symbols;
+}
+
+const struct pm_symbol *pm_binary_symbol_at(struct pm_binary *binary, uint64_t elf_addr)
+{
+	return pm_symbol_table_find(symbols_of(binary), elf_addr);
+}
+
+struct pm_error *pm_binary_symbols(struct pm_binary *binary, const struct pm_symbol **out,
+				   size_t *out_count)
+{
+	const struct pm_symbol_table *table = symbols_of(binary);
+	*out = table->symbols.items;
+	*out_count = table->symbols.count;
+	return NULL;
+}
+
+static bool find_value(const struct pm_elf_file *file, unsigned table_type, const char *name,
+		       uint64_t *out_elf_addr)
+{
+	struct pm_elf_symbols symbols;
+	pm_error_free(pm_elf_file_symbols(file, pm_elf_file_find_type(file, table_type), &symbols));
+	for (size_t i = 0; i < symbols.count; i++) {
+		struct pm_elf_symbol symbol = pm_elf_symbol_at(&symbols, i);
+		if (symbol.section != SHN_UNDEF && symbol.type != STT_FILE &&
+		    pm_text_equal(pm_elf_string(&symbols.strings, symbol.name), name)) {
+			*out_elf_addr = symbol.elf_addr;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool pm_binary_symbol_value(struct pm_binary *binary, const char *name, uint64_t *out_elf_addr)
+{
+	const struct pm_elf_file *file = symbol_file(binary);
+	pthread_mutex_lock(&binary->value_lock);
+	if (!binary->value_name || !pm_text_equal(binary->value_name, name)) {
+		free(binary->value_name);
+		binary->value_name = strdup(name);
+		binary->has_value = find_value(file, SHT_SYMTAB, name, &binary->value) ||
+				    find_value(binary->file, SHT_DYNSYM, name, &binary->value);
+	}
+	bool is_found = binary->has_value;
+	if (is_found)
+		*out_elf_addr = binary->value;
+	pthread_mutex_unlock(&binary->value_lock);
+	return is_found;
+}

@@ -1,0 +1,41 @@
+/* The inside of a binary, for the files of this folder that make one or read its DWARF. */
+#ifndef PM_OBJECT_BINARY_PARTS_H
+#define PM_OBJECT_BINARY_PARTS_H
+
+#include "object/once.h"
+#include "object/search.h"
+#include "object/symbol_table.h"
+
+struct pm_binary {
+	struct pm_search *search;
+	struct pm_elf_file *file;
+
+	struct pm_once debug_file_once;
+	struct pm_elf_file *debug_file; /* NULL when there is no separate one */
+
+	struct pm_once symbols_once;
+	struct pm_elf_file *mini_debug_file;
+	struct pm_symbol_table symbols;
+
+	struct pm_once source_once;
+	struct pm_source *source; /* NULL without DWARF */
+
+	/* The last answer of pm_binary_symbol_value(), which a kernel needs for every address. */
+	pthread_mutex_t value_lock;
+	char *value_name;
+	uint64_t value;
+	bool has_value;
+};
+
+/** Takes over *@file. */
+struct pm_error *pm_binary_new(struct pm_search *search, struct pm_elf_file **file,
+			       struct pm_binary **out);
+void pm_binary_free(struct pm_binary *binary);
+/** The separate debug file, looked for on first use; or NULL. */
+struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary);
+/** Tells the user that part of the binary cannot be read, and frees @error, which may be NULL. */
+void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error);
+
+void pm_source_free(struct pm_source *source);
+
+#endif

@@ -1,0 +1,341 @@
+#include "object/elf_file.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "object/compression.h"
+#include "object/relocatable.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+static uint64_t read_word(const struct pm_elf_file *file, struct pm_cursor *cursor)
+{
+	return file->facts.is_64_bit ? pm_cursor_u64(cursor) : pm_cursor_u32(cursor);
+}
+
+static struct pm_cursor file_range(const struct pm_elf_file *file, uint64_t file_off, uint64_t size)
+{
+	struct pm_cursor whole = pm_cursor_over(file->image, file->image_size, file->swap);
+	pm_cursor_skip(&whole, file_off);
+	return pm_cursor_slice(&whole, size);
+}
+
+const char *pm_elf_string(const struct pm_section *strings, uint64_t offset)
+{
+	if (offset >= strings->size)
+		return "";
+	const uint8_t *text = strings->bytes + offset;
+	bool is_ended = !strings->bytes[strings->size - 1] || memchr(text, 0, strings->size - offset);
+	return is_ended ? (const char *)text : "";
+}
+
+struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignment)
+{
+	while (pm_cursor_left(&notes)) {
+		uint32_t name_size = pm_cursor_u32(&notes);
+		uint32_t size = pm_cursor_u32(&notes);
+		uint32_t type = pm_cursor_u32(&notes);
+		const uint8_t *name = pm_cursor_bytes(&notes, name_size);
+		pm_cursor_skip(&notes, -notes.position % alignment);
+		const uint8_t *bytes = pm_cursor_bytes(&notes, size);
+		if (bytes && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0)
+			return pm_build_id_from(bytes, size);
+		pm_cursor_skip(&notes, -notes.position % alignment);
+	}
+	return (struct pm_build_id){ 0 };
+}
+
+static struct pm_build_id find_build_id(const struct pm_elf_file *file)
+{
+	struct pm_build_id id = { 0 };
+	for (size_t i = 0; i < file->section_count && !id.size; i++) {
+		const GElf_Shdr *header = &file->sections[i].header;
+		if (header->sh_type == SHT_NOTE)
+			id = pm_elf_notes_build_id(
+				file_range(file, header->sh_offset, header->sh_size),
+				header->sh_addralign == 8 ? 8 : 4);
+	}
+	for (size_t i = 0; i < file->segment_count && !id.size; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_NOTE)
+			id = pm_elf_notes_build_id(
+				file_range(file, segment->p_offset, segment->p_filesz),
+				segment->p_align == 8 ? 8 : 4);
+	}
+	return id;
+}
+
+static struct pm_error *read_segments(struct pm_elf_file *file, Elf *elf)
+{
+	size_t count;
+	if (elf_getphdrnum(elf, &count) != 0 || count > file->image_size / sizeof(Elf32_Phdr))
+		return NULL;
+	PM_TRY_ALLOC(file->segments = calloc(count + 1, sizeof(*file->segments)));
+	while (file->segment_count < count &&
+	       gelf_getphdr(elf, (int)file->segment_count, &file->segments[file->segment_count]))
+		file->segment_count++;
+	return NULL;
+}
+
+static struct pm_error *read_sections(struct pm_elf_file *file, Elf *elf)
+{
+	size_t count;
+	size_t names_index;
+	if (elf_getshdrnum(elf, &count) != 0 || elf_getshdrstrndx(elf, &names_index) != 0 ||
+	    names_index >= count || count > file->image_size / sizeof(Elf32_Shdr))
+		return NULL;
+	PM_TRY_ALLOC(file->sections = calloc(count, sizeof(*file->sections)));
+	file->section_count = count;
+	for (size_t i = 0; i < count; i++) {
+		pthread_mutex_init(&file->sections[i].lock, NULL);
+		gelf_getshdr(elf_getscn(elf, i), &file->sections[i].header);
+	}
+	const GElf_Shdr *table = &file->sections[names_index].header;
+	struct pm_cursor range = file_range(file, table->sh_offset, table->sh_size);
+	struct pm_section names = { .bytes = range.data, .size = range.size };
+	bool has_code = false;
+	bool lacks_code = false;
+	for (struct pm_elf_section *section = file->sections; count--; section++) {
+		section->name = pm_elf_string(&names, section->header.sh_name);
+		if (pm_elf_section_is_code(section) && section->header.sh_size)
+			*(section->header.sh_type == SHT_NOBITS ? &lacks_code : &has_code) = true;
+	}
+	file->is_debug_only = lacks_code && !has_code;
+	return NULL;
+}
+
+static struct pm_error *read_headers(struct pm_elf_file *file)
+{
+	elf_version(EV_CURRENT);
+	Elf *elf = elf_memory((char *)file->image, file->image_size);
+	GElf_Ehdr header;
+	if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
+		elf_end(elf);
+		return pm_error_new(PM_ECORRUPT, "not an ELF file");
+	}
+	file->machine = header.e_machine;
+	file->facts.architecture = pm_architecture_from_elf(header.e_machine);
+	file->facts.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
+	file->facts.is_big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+	file->facts.is_relocatable = header.e_type == ET_REL;
+	file->swap = file->facts.is_big_endian != PM_HOST_IS_BIG_ENDIAN;
+	struct pm_error *error = pm_error_first(read_segments(file, elf), read_sections(file, elf));
+	elf_end(elf);
+	PM_TRY(error);
+	if (!file->section_count && !file->segment_count)
+		return pm_error_new(PM_ECORRUPT, "its ELF headers are damaged or cut short");
+	if (file->facts.is_relocatable)
+		pm_relocatable_lay_out(file);
+	file->facts.build_id = find_build_id(file);
+	return NULL;
+}
+
+struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
+				   struct pm_elf_file **out)
+{
+	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
+	PM_TRY_ALLOC(file && (file->facts.path = strdup(name)));
+	file->image = image->data;
+	file->image_size = image->size;
+	*image = (struct pm_buffer){ 0 };
+	PM_TRY(pm_error_wrap(read_headers(file), "%s", name));
+	*out = PM_MOVE(file);
+	return NULL;
+}
+
+struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	uint64_t size;
+	PM_TRY(pm_file_open_regular(path, &fd, &size));
+	if (size < EI_NIDENT || size > SIZE_MAX / 2)
+		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
+	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
+	PM_TRY_ALLOC(file && (file->facts.path = strdup(path)));
+	const uint8_t *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (image == MAP_FAILED)
+		return pm_error_system(errno, "%s", path);
+	file->image = image;
+	file->image_size = size;
+	file->is_mapped = true;
+	if (pm_is_compressed_file(image, size)) {
+		PM_SCOPED(pm_buffer) expanded = { 0 };
+		PM_TRY(pm_error_wrap(pm_expand_elf_file(image, size, &expanded), "%s", path));
+		return pm_elf_file_adopt(&expanded, path, out);
+	}
+	if (memcmp(image, ELFMAG, SELFMAG) != 0)
+		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
+	PM_TRY(pm_error_wrap(read_headers(file), "%s", path));
+	*out = PM_MOVE(file);
+	return NULL;
+}
+
+void pm_elf_file_close(struct pm_elf_file *file)
+{
+	if (!file)
+		return;
+	for (size_t i = 0; i < file->section_count; i++) {
+		pthread_mutex_destroy(&file->sections[i].lock);
+		free(file->sections[i].copy);
+	}
+	if (file->is_mapped)
+		munmap((void *)file->image, file->image_size);
+	else
+		free((void *)file->image);
+	free(file->sections);
+	free(file->segments);
+	free((void *)file->facts.path);
+	free(file);
+}
+
+static bool is_gnu_compressed(const struct pm_elf_section *section)
+{
+	return pm_text_starts_with(section->name, ".zdebug_");
+}
+
+struct pm_elf_section *pm_elf_file_find(const struct pm_elf_file *file, const char *name)
+{
+	for (size_t i = 0; i < file->section_count; i++) {
+		struct pm_elf_section *section = &file->sections[i];
+		if (section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
+			continue;
+		if (pm_text_equal(section->name, name) ||
+		    (is_gnu_compressed(section) && *name && pm_text_equal(section->name + 2, name + 1)))
+			return section;
+	}
+	return NULL;
+}
+
+struct pm_elf_section *pm_elf_file_find_type(const struct pm_elf_file *file, unsigned type)
+{
+	for (size_t i = 0; i < file->section_count; i++) {
+		if (file->sections[i].header.sh_type == type)
+			return &file->sections[i];
+	}
+	return NULL;
+}
+
+/** Fills in the section's private copy from the @stored bytes. */
+static struct pm_error *make_copy(const struct pm_elf_file *file, struct pm_elf_section *section,
+				  struct pm_cursor stored, bool needs_relocating)
+{
+	unsigned method = 0;
+	uint64_t size = stored.size;
+	if (section->header.sh_flags & SHF_COMPRESSED) {
+		method = pm_cursor_u32(&stored);
+		pm_cursor_skip(&stored, file->facts.is_64_bit ? 4 : 0);
+		size = read_word(file, &stored);
+		read_word(file, &stored); /* alignment */
+		stored.overrun |= !method;
+	} else if (is_gnu_compressed(section)) {
+		method = PM_SECTION_ZLIB;
+		pm_cursor_skip(&stored, strlen("ZLIB"));
+		stored.swap = !PM_HOST_IS_BIG_ENDIAN;
+		size = pm_cursor_u64(&stored);
+	}
+	if (stored.overrun)
+		return pm_error_new(PM_ECORRUPT, "its compression header is damaged");
+	PM_AUTO_FREE uint8_t *copy = NULL;
+	if (method) {
+		PM_TRY(pm_expand_section(method, stored.data + stored.position,
+					 pm_cursor_left(&stored), size, &copy));
+	} else {
+		PM_TRY_ALLOC(copy = malloc(size));
+		memcpy(copy, stored.data, size);
+	}
+	if (needs_relocating)
+		PM_TRY(pm_relocatable_apply(file, section, copy, size));
+	section->copy = PM_MOVE(copy);
+	section->copy_size = size;
+	return NULL;
+}
+
+struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_section *section,
+				  struct pm_section *out)
+{
+	*out = (struct pm_section){ 0 };
+	if (!section || section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
+		return NULL;
+	const GElf_Shdr *header = &section->header;
+	struct pm_cursor stored = file_range(file, header->sh_offset, header->sh_size);
+	if (stored.overrun)
+		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
+				    section->name);
+	bool needs_relocating = pm_relocatable_is_needed(file, section);
+	if (!needs_relocating && !(header->sh_flags & SHF_COMPRESSED) && !is_gnu_compressed(section)) {
+		*out = (struct pm_section){ stored.data, stored.size, header->sh_addr };
+		return NULL;
+	}
+	pthread_mutex_lock(&section->lock);
+	struct pm_error *error =
+		section->copy ? NULL : make_copy(file, section, stored, needs_relocating);
+	*out = (struct pm_section){ section->copy, section->copy_size, header->sh_addr };
+	pthread_mutex_unlock(&section->lock);
+	return pm_error_wrap(error, "section %s", section->name);
+}
+
+struct pm_cursor pm_elf_file_cursor(const struct pm_elf_file *file, const char *name)
+{
+	struct pm_section contents;
+	pm_error_free(pm_elf_file_read(file, pm_elf_file_find(file, name), &contents));
+	return pm_cursor_over(contents.bytes, contents.size, file->swap);
+}
+
+static size_t symbol_size(const struct pm_elf_file *file)
+{
+	return file->facts.is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+struct pm_error *pm_elf_file_symbols(const struct pm_elf_file *file, struct pm_elf_section *table,
+				     struct pm_elf_symbols *out)
+{
+	*out = (struct pm_elf_symbols){ .file = file };
+	if (!table || (table->header.sh_type != SHT_SYMTAB && table->header.sh_type != SHT_DYNSYM))
+		return NULL;
+	size_t link = table->header.sh_link;
+	if (link >= file->section_count || file->sections[link].header.sh_type != SHT_STRTAB)
+		return pm_error_new(PM_ECORRUPT, "section %s has no string table", table->name);
+	PM_TRY(pm_elf_file_read(file, table, &out->entries));
+	PM_TRY(pm_elf_file_read(file, &file->sections[link], &out->strings));
+	out->count = out->entries.size / symbol_size(file);
+	return NULL;
+}
+
+struct pm_elf_symbol pm_elf_symbol_at(const struct pm_elf_symbols *symbols, size_t index)
+{
+	struct pm_elf_symbol symbol = { 0 };
+	if (index >= symbols->count)
+		return symbol;
+	const struct pm_elf_file *file = symbols->file;
+	size_t size = symbol_size(file);
+	struct pm_cursor entry =
+		pm_cursor_over(symbols->entries.bytes + index * size, size, file->swap);
+	symbol.name = pm_cursor_u32(&entry);
+	if (!file->facts.is_64_bit) {
+		symbol.elf_addr = pm_cursor_u32(&entry);
+		symbol.size = pm_cursor_u32(&entry);
+	}
+	uint8_t info = pm_cursor_u8(&entry);
+	symbol.type = GELF_ST_TYPE(info);
+	symbol.binding = GELF_ST_BIND(info);
+	pm_cursor_skip(&entry, 1);
+	symbol.section = pm_cursor_u16(&entry);
+	if (file->facts.is_64_bit) {
+		symbol.elf_addr = pm_cursor_u64(&entry);
+		symbol.size = pm_cursor_u64(&entry);
+	}
+	if (file->facts.is_relocatable && symbol.section < PM_MIN(file->section_count, SHN_LORESERVE))
+		symbol.elf_addr += file->sections[symbol.section].header.sh_addr;
+	return symbol;
+}
+
+bool pm_elf_relocation_next(const struct pm_elf_file *file, unsigned section_type,
+			    struct pm_cursor *entries, struct pm_elf_relocation *out)
+{
+	out->place = read_word(file, entries);
+	uint64_t info = read_word(file, entries);
+	out->type = (uint32_t)(file->facts.is_64_bit ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
+	out->symbol = (uint32_t)(file->facts.is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
+	out->addend = section_type == SHT_RELA ? read_word(file, entries) : 0;
+	return !entries->overrun;
+}

@@ -1,0 +1,103 @@
+/*
+ * One ELF file in memory: its headers, build id and section contents. It holds no descriptor.
+ * Nothing changes once it is open but the cache of expanded sections, so any thread may use it.
+ */
+#ifndef PM_OBJECT_ELF_FILE_H
+#define PM_OBJECT_ELF_FILE_H
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "object/binary.h"
+
+#include <gelf.h>
+#include <pthread.h>
+
+struct pm_elf_section {
+	const char *name;
+	GElf_Shdr header;
+
+	pthread_mutex_t lock;
+	uint8_t *copy; /* expanded or relocated */
+	size_t copy_size;
+};
+
+struct pm_elf_file {
+	struct pm_binary_facts facts;
+	unsigned machine;
+	bool swap;
+	bool is_debug_only; /* its code was left out, as by objcopy --only-keep-debug */
+	const uint8_t *image;
+	size_t image_size;
+	bool is_mapped;
+	struct pm_elf_section *sections;
+	size_t section_count;
+	GElf_Phdr *segments;
+	size_t segment_count;
+};
+
+struct pm_elf_symbol {
+	uint32_t name;
+	uint8_t type;
+	uint8_t binding;
+	uint16_t section;
+	uint64_t elf_addr;
+	uint64_t size;
+};
+
+/** A symbol table section with its strings. */
+struct pm_elf_symbols {
+	const struct pm_elf_file *file;
+	struct pm_section entries;
+	struct pm_section strings;
+	size_t count;
+};
+
+struct pm_elf_relocation {
+	uint64_t place;
+	uint32_t type;
+	uint32_t symbol;
+	uint64_t addend;
+};
+
+/** Opens a regular file, which may be compressed as kernel modules are. */
+struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out);
+/** Takes over the bytes of @image. */
+struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
+				   struct pm_elf_file **out);
+void pm_elf_file_close(struct pm_elf_file *file);
+PM_DEFINE_AUTO(pm_elf_file, pm_elf_file_close)
+
+/** The first section of this name that has contents, or NULL. ".debug_x" finds ".zdebug_x" too. */
+struct pm_elf_section *pm_elf_file_find(const struct pm_elf_file *file, const char *name);
+struct pm_elf_section *pm_elf_file_find_type(const struct pm_elf_file *file, unsigned type);
+/** Lends a section's contents, expanded and relocated. A NULL @section reads as empty. */
+struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_section *section,
+				  struct pm_section *out);
+/** A cursor over the named section. It is empty where that is missing or cannot be read. */
+struct pm_cursor pm_elf_file_cursor(const struct pm_elf_file *file, const char *name);
+
+struct pm_error *pm_elf_file_symbols(const struct pm_elf_file *file, struct pm_elf_section *table,
+				     struct pm_elf_symbols *out);
+/** All zeros for an index past the end. */
+struct pm_elf_symbol pm_elf_symbol_at(const struct pm_elf_symbols *symbols, size_t index);
+/** Reads the next entry of a SHT_REL or SHT_RELA section. False at its end. */
+bool pm_elf_relocation_next(const struct pm_elf_file *file, unsigned section_type,
+			    struct pm_cursor *entries, struct pm_elf_relocation *out);
+
+/** The string at @offset of a string table, or "" if there is no whole one. */
+const char *pm_elf_string(const struct pm_section *strings, uint64_t offset);
+/** The GNU build id in a run of ELF notes, if any. */
+struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignment);
+
+static inline bool pm_elf_section_is_code(const struct pm_elf_section *section)
+{
+	return (section->header.sh_flags & SHF_ALLOC) && (section->header.sh_flags & SHF_EXECINSTR);
+}
+
+static inline bool pm_elf_section_holds(const struct pm_elf_section *section, uint64_t elf_addr)
+{
+	return elf_addr >= section->header.sh_addr &&
+	       elf_addr - section->header.sh_addr < section->header.sh_size;
+}
+
+#endif

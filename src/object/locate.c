@@ -1,0 +1,320 @@
+#include "object/locate.h"
+
+#include "base/text.h"
+#include "object/debuginfod.h"
+#include "object/host.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define DELETED_SUFFIX " (deleted)"
+
+/** How a candidate came up, which decides how far it is trusted when no id was recorded. */
+enum lead {
+	LEAD_NAMED,    /* the user gave this very file */
+	LEAD_FOLDER,   /* it has the right name in a folder that the user gave */
+	LEAD_RECORDED, /* it has the recorded path on this machine */
+	LEAD_GUESS,    /* a usual place: no complaint when it holds something else */
+};
+
+struct hunt {
+	struct pm_search *search;
+	const struct pm_module *module;
+	const char *path; /* without " (deleted)" */
+	bool is_deleted;
+	struct pm_paths paths;	    /* to try next */
+	struct pm_elf_file *found;  /* may have no code, and the hunt then goes on */
+	enum lead lead;		    /* of `found` */
+	struct pm_buffer refusal;   /* of the first candidate that is another file */
+	struct pm_error *open_error; /* of the first that is there but cannot be read */
+};
+
+static bool is_over(const struct hunt *hunt)
+{
+	return hunt->found && (!hunt->found->is_debug_only || pm_module_is_kernel(hunt->module));
+}
+
+static const char *objection_without_id(const struct hunt *hunt, const struct pm_elf_file *file,
+					enum lead lead)
+{
+	const struct pm_module *module = hunt->module;
+	if (module->origin &&
+	    !pm_architecture_can_run(module->origin->architecture, file->facts.architecture))
+		return "built for another architecture";
+	if (file->facts.is_relocatable != (module->kind == PM_MODULE_KERNEL_MODULE))
+		return "another kind of ELF file";
+	return lead == LEAD_RECORDED ? pm_host_file_objection(file->facts.path, module) : NULL;
+}
+
+static void refuse_other_build(struct hunt *hunt, const struct pm_elf_file *file, enum lead lead)
+{
+	const struct pm_build_id *id = &file->facts.build_id;
+	PM_SCOPED(pm_buffer) text = { 0 };
+	pm_buffer_printf(&text, "%s (build id %s, but %s was recorded)", file->facts.path,
+			 id->size ? pm_build_id_text(id).hex : "none",
+			 pm_build_id_text(&hunt->module->build_id).hex);
+	if (lead != LEAD_GUESS && !hunt->refusal.size)
+		pm_buffer_text(&hunt->refusal, pm_buffer_string(&text));
+}
+
+/** Keeps *@file if it is the one, and better than what was found so far. */
+static void consider(struct hunt *hunt, struct pm_elf_file **file, enum lead lead)
+{
+	const struct pm_build_id *id = &hunt->module->build_id;
+	if (id->size && !pm_build_id_matches(id, &(*file)->facts.build_id)) {
+		refuse_other_build(hunt, *file, lead);
+		return;
+	}
+	const char *objection = id->size ? NULL : objection_without_id(hunt, *file, lead);
+	if (objection) {
+		if (lead != LEAD_GUESS && !hunt->refusal.size)
+			pm_buffer_printf(&hunt->refusal, "%s (%s)", (*file)->facts.path, objection);
+		return;
+	}
+	if (hunt->found && ((*file)->is_debug_only || !pm_build_id_matches(&hunt->found->facts.build_id,
+									    &(*file)->facts.build_id)))
+		return;
+	pm_elf_file_close(hunt->found);
+	hunt->found = PM_MOVE(*file);
+	hunt->lead = lead;
+}
+
+/** Tries, and uses up, the paths added since the last call. */
+static void try_paths(struct hunt *hunt, enum lead lead)
+{
+	for (size_t i = 0; i < hunt->paths.list.count && !is_over(hunt); i++) {
+		const char *path = hunt->paths.list.items[i];
+		PM_AUTO(pm_elf_file) file = NULL;
+		PM_AUTO(pm_error) error = pm_elf_file_open(path, &file);
+		if (file)
+			consider(hunt, &file, lead);
+		else if (lead != LEAD_GUESS && !hunt->open_error && access(path, F_OK) == 0)
+			hunt->open_error = PM_MOVE(error);
+	}
+	hunt->paths.list.count = 0;
+}
+
+static bool has_base_name(const char *path, const char *base_name)
+{
+	PM_AUTO_FREE char *target = realpath(path, NULL);
+	return pm_text_equal(pm_text_base_name(path), base_name) ||
+	       (target && pm_text_equal(pm_text_base_name(target), base_name));
+}
+
+static void try_named_files(struct hunt *hunt)
+{
+	const struct pm_build_id *id = &hunt->module->build_id;
+	PM_VECTOR_EACH(named, &hunt->search->named_files) {
+		if (pm_build_id_matches(id, &named->build_id) ||
+		    has_base_name(named->path, pm_text_base_name(hunt->path)))
+			pm_paths_add(&hunt->paths, "%s", named->path);
+	}
+	try_paths(hunt, LEAD_NAMED);
+}
+
+/** Such a path could lead out of a folder that it is put under; the kernel never writes one. */
+static bool is_plain_path(const char *path)
+{
+	return path[0] == '/' && !strstr(path, "/../");
+}
+
+/** A process that still runs shows its own root, and its program even after that is deleted. */
+static void try_live_process(struct hunt *hunt)
+{
+	const struct pm_module *module = hunt->module;
+	if (module->pid <= 0 || module->kind != PM_MODULE_FILE || !pm_host_is_origin(module->origin))
+		return;
+	PM_SCOPED(pm_paths) views = { 0 };
+	pm_paths_add(&views, "/proc/%" PRId32 "/root%s", module->pid, hunt->path);
+	pm_paths_add(&views, "/proc/%" PRId32 "/exe", module->pid);
+	PM_VECTOR_EACH(view, &views.list) {
+		if (module->build_id.size || (pm_host_file_is_mapped_one(*view, module) &&
+					      !pm_host_file_objection(*view, module)))
+			pm_paths_add(&hunt->paths, "%s", *view);
+	}
+	try_paths(hunt, LEAD_GUESS);
+}
+
+static void try_recorded_path(struct hunt *hunt)
+{
+	const struct pm_module *module = hunt->module;
+	const struct pm_search_options *options = &hunt->search->options;
+	if (!is_plain_path(hunt->path))
+		return;
+	bool is_usable = module->build_id.size || (!hunt->is_deleted && !module->is_path_stale);
+	if (module->is_guest) {
+		if (is_usable && options->guest_mount) {
+			pm_paths_add(&hunt->paths, "%s/%" PRIu32 "%s", options->guest_mount,
+				     module->machine_pid, hunt->path);
+			pm_paths_add(&hunt->paths, "%s%s", options->guest_mount, hunt->path);
+		}
+		try_paths(hunt, LEAD_FOLDER);
+		return;
+	}
+	/* In a container the same path is another file, which only its inode gives away. */
+	if (!options->symfs && !module->build_id.size &&
+	    !pm_host_file_is_mapped_one(hunt->path, module))
+		try_live_process(hunt);
+	if (is_usable)
+		pm_paths_add(&hunt->paths, "%s%s", hunt->search->root, hunt->path);
+	try_paths(hunt, options->symfs ? LEAD_FOLDER : LEAD_RECORDED);
+	if (!options->symfs && module->build_id.size)
+		try_live_process(hunt);
+	if (!is_usable && !hunt->refusal.size)
+		pm_buffer_printf(&hunt->refusal, "%s (%s)", hunt->path,
+				 hunt->is_deleted ? "deleted while it ran" :
+						    "another file has that path now");
+}
+
+static void try_folders(struct hunt *hunt)
+{
+	const struct pm_module *module = hunt->module;
+	if (!is_plain_path(hunt->path) || (module->is_guest && !module->build_id.size))
+		return;
+	pm_search_add_folder_paths(hunt->search, hunt->path, "", &hunt->paths);
+	try_paths(hunt, LEAD_FOLDER);
+	if (hunt->search->options.symfs && module->build_id.size)
+		pm_paths_add(&hunt->paths, "%s/%s", hunt->search->root, pm_text_base_name(hunt->path));
+	try_paths(hunt, LEAD_GUESS);
+}
+
+static void try_by_id(struct hunt *hunt)
+{
+	static const char *const suffixes[] = { "/elf", "/vdso", "", ".debug", "/debug" };
+	const struct pm_build_id *id = &hunt->module->build_id;
+	for (size_t i = 0; i < PM_COUNTOF(suffixes) && !is_over(hunt); i++) {
+		pm_search_add_id_paths(hunt->search, id, suffixes[i], &hunt->paths);
+		try_paths(hunt, LEAD_GUESS);
+	}
+	if (!is_over(hunt))
+		pm_search_add_scanned_paths(hunt->search, id, &hunt->paths);
+	try_paths(hunt, LEAD_GUESS);
+	/* A kernel's debug file is hundreds of megabytes, and kallsyms names it as well. */
+	if (pm_module_is_kernel(hunt->module))
+		return;
+	for (int artifact = PM_DEBUGINFOD_EXECUTABLE; artifact <= PM_DEBUGINFOD_DEBUG_FILE; artifact++) {
+		bool is_wanted = artifact == PM_DEBUGINFOD_EXECUTABLE ? !is_over(hunt) : !hunt->found;
+		PM_AUTO_FREE char *fetched =
+			is_wanted ? pm_debuginfod_fetch(artifact, id, hunt->search->notes) : NULL;
+		if (fetched)
+			pm_paths_add(&hunt->paths, "%s", fetched);
+		try_paths(hunt, LEAD_GUESS);
+	}
+}
+
+static void try_own_vdso(struct hunt *hunt)
+{
+	const struct pm_module *module = hunt->module;
+	/* A 32-bit process has another vDSO, and maps it below 4 GiB. */
+	bool is_64_bit = module->base_vaddr > UINT32_MAX;
+	if (!module->build_id.size &&
+	    (module->is_guest || !pm_host_runs_kernel_of(module->origin) ||
+	     !pm_text_equal(module->path, "[vdso]") || is_64_bit != (sizeof(void *) == 8)))
+		return;
+	PM_SCOPED(pm_buffer) image = { 0 };
+	pm_host_copy_vdso(&image);
+	PM_AUTO(pm_elf_file) file = NULL;
+	pm_error_free(pm_elf_file_adopt(&image, "[vdso]", &file));
+	if (file)
+		consider(hunt, &file, LEAD_GUESS);
+}
+
+static void try_vmlinux(struct hunt *hunt)
+{
+	static const char *const places[][2] = {
+		{ "/usr/lib/debug/boot/vmlinux-", "" }, { "/usr/lib/debug/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },	{ "/boot/vmlinux-", "" },
+	};
+	const struct pm_module *module = hunt->module;
+	const struct pm_search *search = hunt->search;
+	const char *given = module->is_guest ? search->options.guest_vmlinux : search->options.vmlinux;
+	if (given)
+		pm_paths_add(&hunt->paths, "%s", given);
+	PM_VECTOR_EACH(named, &search->named_files) {
+		if (pm_build_id_matches(&module->build_id, &named->build_id) ||
+		    (!module->is_guest && pm_text_equal(pm_text_base_name(named->path), "vmlinux")))
+			pm_paths_add(&hunt->paths, "%s", named->path);
+	}
+	try_paths(hunt, LEAD_NAMED);
+	if (!module->build_id.size || !module->origin || strchr(module->origin->os_release, '/'))
+		return;
+	for (size_t i = 0; i < PM_COUNTOF(places); i++)
+		pm_paths_add(&hunt->paths, "%s%s%s%s", search->root, places[i][0],
+			     module->origin->os_release, places[i][1]);
+	try_paths(hunt, LEAD_GUESS);
+}
+
+static void note_found(const struct hunt *hunt)
+{
+	const struct pm_module *module = hunt->module;
+	struct pm_notes *notes = hunt->search->notes;
+	const char *path = hunt->found->facts.path;
+	if (hunt->found->is_debug_only && !pm_module_is_kernel(module))
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "found only the debug file of {count} program file{s}, which gives names "
+			      "but no code or unwind tables", "%s", hunt->path);
+	if (module->build_id.size || module->kind == PM_MODULE_VDSO)
+		return;
+	if (hunt->lead == LEAD_NAMED)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "no build id was recorded, so {count} given file{s} had to be matched by "
+			      "name; another build would give wrong results", "%s", path);
+	else
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "no build id was recorded, so {count} file{s} had to be matched by path "
+			      "(perf record --buildid-mmap records them)", "%s", path);
+}
+
+static void note_not_found(struct hunt *hunt)
+{
+	const struct pm_module *module = hunt->module;
+	struct pm_notes *notes = hunt->search->notes;
+	/* Kernel code is named by kallsyms, and simpleperf's recordings bring their own names. */
+	bool has_other_names =
+		pm_module_is_kernel(module) || (module->origin && module->origin->simpleperf_files_size);
+	if (hunt->refusal.size)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "ignored {count} file{s} that did not match the recording (give the build "
+			      "that ran with --binary or --symfs)", "%s", pm_buffer_string(&hunt->refusal));
+	else if (hunt->open_error)
+		pm_notes_item(notes, PM_NOTE_WARNING, "cannot read {count} recorded file{s}", "%s",
+			      pm_error_message(hunt->open_error));
+	else if (!has_other_names)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "cannot find {count} recorded file{s} (say where to look with --binary, "
+			      "--symfs or --debug-dir)", "%s", module->path);
+}
+
+struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *module,
+			   struct pm_elf_file **out_file, enum pm_match *out_match)
+{
+	struct hunt hunt = { .search = search, .module = module };
+	hunt.is_deleted = pm_text_ends_with(module->path, DELETED_SUFFIX);
+	PM_AUTO_FREE char *path =
+		strndup(module->path, strlen(module->path) - (hunt.is_deleted ? strlen(DELETED_SUFFIX) : 0));
+	PM_TRY_ALLOC(hunt.path = path);
+	if (module->kind == PM_MODULE_KERNEL) {
+		try_vmlinux(&hunt);
+	} else if (module->kind == PM_MODULE_VDSO) {
+		try_own_vdso(&hunt);
+	} else {
+		try_named_files(&hunt);
+		try_recorded_path(&hunt);
+		try_folders(&hunt);
+	}
+	try_by_id(&hunt);
+
+	if (hunt.found) {
+		note_found(&hunt);
+		*out_match = module->build_id.size ? PM_MATCH_BY_BUILD_ID : PM_MATCH_BY_NAME;
+	} else {
+		note_not_found(&hunt);
+		*out_match = hunt.refusal.size ? PM_MATCH_WRONG_BUILD : PM_MATCH_MISSING;
+	}
+	*out_file = hunt.found;
+	bool has_failed = hunt.paths.failed;
+	pm_paths_fini(&hunt.paths);
+	pm_buffer_fini(&hunt.refusal);
+	pm_error_free(hunt.open_error);
+	return has_failed ? pm_error_nomem() : NULL;
+}

@@ -1,0 +1,274 @@
+#include "object/search.h"
+
+#include "base/text.h"
+#include "object/debuginfod.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+#define MAX_SCAN_DEPTH 16
+#define MAX_SCAN_ENTRIES 100000
+
+void pm_paths_add(struct pm_paths *paths, const char *format, ...)
+{
+	PM_SCOPED(pm_buffer) path = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	pm_buffer_vprintf(&path, format, arguments);
+	va_end(arguments);
+	const char *copy = pm_arena_string(&paths->text, pm_buffer_string(&path));
+	PM_AUTO(pm_error) error = copy ? PM_VECTOR_PUSH(&paths->list, copy) : NULL;
+	paths->failed |= path.failed || !copy || error;
+}
+
+void pm_paths_fini(struct pm_paths *paths)
+{
+	PM_VECTOR_FINI(&paths->list);
+	pm_arena_fini(&paths->text);
+}
+
+static struct pm_error *check_folder(const char *flag, const char *path)
+{
+	struct stat status;
+	if (path && stat(path, &status) != 0)
+		return pm_error_system(errno, "%s %s", flag, path);
+	if (path && !S_ISDIR(status.st_mode))
+		return pm_error_system(ENOTDIR, "%s %s", flag, path);
+	return NULL;
+}
+
+struct pm_error *pm_search_init(struct pm_search *search, const struct pm_search_options *options,
+				struct pm_notes *notes)
+{
+	*search = (struct pm_search){ .options = *options, .notes = notes };
+	pm_once_init(&search->scan_once);
+	if (options->symfs && !*options->symfs)
+		search->options.symfs = NULL;
+	const char *symfs = search->options.symfs;
+	search->root = symfs ? symfs : "";
+	PM_TRY(check_folder("--symfs", symfs));
+	PM_TRY(check_folder("--guestmount", options->guest_mount));
+	for (size_t i = 0; i < options->debug_directory_count; i++)
+		PM_TRY(check_folder("--debug-dir", options->debug_directories[i]));
+	const char *cache = secure_getenv("PERF_BUILDID_DIR");
+	const char *home = symfs ? symfs : secure_getenv("HOME");
+	if (cache && *cache)
+		PM_TRY_ALLOC(search->cache = pm_arena_string(&search->text, cache));
+	else if (home)
+		PM_TRY_ALLOC(search->cache = pm_arena_printf(&search->text, "%s/.debug", home));
+	return NULL;
+}
+
+void pm_search_fini(struct pm_search *search)
+{
+	PM_VECTOR_FINI(&search->named_files);
+	PM_VECTOR_FINI(&search->scanned_files);
+	pm_arena_fini(&search->text);
+	pm_once_fini(&search->scan_once);
+}
+
+int pm_search_folder_length(const char *path)
+{
+	return (int)(pm_text_base_name(path) - path);
+}
+
+void pm_search_add_id_paths(const struct pm_search *search, const struct pm_build_id *id,
+			    const char *suffix, struct pm_paths *paths)
+{
+	if (!id->size)
+		return;
+	struct pm_build_id_text text = pm_build_id_text(id);
+	for (size_t i = 0; i < search->options.debug_directory_count; i++)
+		pm_paths_add(paths, "%s/.build-id/%.2s/%s%s", search->options.debug_directories[i],
+			     text.hex, text.hex + 2, suffix);
+	if (search->cache)
+		pm_paths_add(paths, "%s/.build-id/%.2s/%s%s", search->cache, text.hex, text.hex + 2,
+			     suffix);
+	pm_paths_add(paths, "%s" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", search->root,
+		     text.hex, text.hex + 2, suffix);
+}
+
+void pm_search_add_folder_paths(const struct pm_search *search, const char *path,
+				const char *suffix, struct pm_paths *paths)
+{
+	for (size_t i = 0; i < search->options.debug_directory_count; i++) {
+		const char *folder = search->options.debug_directories[i];
+		if (path[0] == '/')
+			pm_paths_add(paths, "%s%s%s", folder, path, suffix);
+		pm_paths_add(paths, "%s/%s%s", folder, pm_text_base_name(path), suffix);
+	}
+}
+
+static void remember_file(struct pm_search *search, const char *path)
+{
+	PM_AUTO(pm_elf_file) file = NULL;
+	pm_error_free(pm_elf_file_open(path, &file));
+	if (!file || !file->facts.build_id.size)
+		return;
+	struct pm_known_file known = { file->facts.build_id, pm_arena_string(&search->text, path) };
+	if (known.path)
+		pm_error_free(PM_VECTOR_PUSH(&search->scanned_files, known));
+}
+
+/** Symbolic links to folders are not followed, and .build-id trees need no reading. */
+static void scan_folder(struct pm_search *search, const char *folder, unsigned depth,
+			size_t *entries_left)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, NULL, alphasort);
+	for (int i = 0; i < count; i++) {
+		PM_AUTO_FREE struct dirent *entry = entries[i];
+		const char *name = entry->d_name;
+		if (!*entries_left || pm_text_equal(name, ".") || pm_text_equal(name, "..") ||
+		    pm_text_equal(name, ".build-id"))
+			continue;
+		--*entries_left;
+		PM_SCOPED(pm_buffer) buffer = { 0 };
+		pm_buffer_printf(&buffer, "%s/%s", folder, name);
+		const char *path = pm_buffer_string(&buffer);
+		struct stat status;
+		if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+			remember_file(search, path);
+		else if (depth < MAX_SCAN_DEPTH)
+			scan_folder(search, path, depth + 1, entries_left);
+	}
+	free((void *)entries);
+}
+
+void pm_search_add_scanned_paths(struct pm_search *search, const struct pm_build_id *id,
+				 struct pm_paths *paths)
+{
+	if (!id->size)
+		return;
+	if (pm_once_begin(&search->scan_once)) {
+		for (size_t i = 0; i < search->options.debug_directory_count; i++) {
+			const char *folder = search->options.debug_directories[i];
+			size_t entries_left = MAX_SCAN_ENTRIES;
+			scan_folder(search, folder, 0, &entries_left);
+			if (!entries_left)
+				pm_notes_add(search->notes, PM_NOTE_WARNING,
+					     "only the first %d files of --debug-dir %s were searched; "
+					     "name a smaller folder", MAX_SCAN_ENTRIES, folder);
+		}
+		pm_once_end(&search->scan_once);
+	}
+	PM_VECTOR_EACH(known, &search->scanned_files) {
+		if (pm_build_id_matches(&known->build_id, id))
+			pm_paths_add(paths, "%s", known->path);
+	}
+}
+
+/** What a debug file must be, and the best one so far. */
+struct debug_search {
+	struct pm_build_id build_id;
+	bool has_checksum;
+	uint32_t checksum;
+	const char *owner;	  /* the binary's path, which is no candidate */
+	struct pm_elf_file *best; /* may have symbols only */
+	bool is_done;		  /* it has DWARF */
+	const char *refused;
+};
+
+static bool belongs(const struct debug_search *wanted, const struct pm_elf_file *file)
+{
+	if (wanted->build_id.size && (file->facts.build_id.size || !wanted->has_checksum))
+		return pm_build_id_matches(&wanted->build_id, &file->facts.build_id);
+	return wanted->has_checksum && !file->facts.build_id.size &&
+	       crc32_z(0, file->image, file->image_size) == wanted->checksum;
+}
+
+/** Tries the paths from *@next on. */
+static void try_paths(struct debug_search *wanted, const struct pm_paths *paths, size_t *next)
+{
+	while (!wanted->is_done && *next < paths->list.count) {
+		const char *path = paths->list.items[(*next)++];
+		PM_AUTO(pm_elf_file) file = NULL;
+		if (!pm_text_equal(path, wanted->owner))
+			pm_error_free(pm_elf_file_open(path, &file));
+		if (!file)
+			continue;
+		if (!belongs(wanted, file)) {
+			wanted->refused = wanted->refused ? wanted->refused : path;
+			continue;
+		}
+		/* A file that dwz shares between binaries may hold nothing but strings. */
+		wanted->is_done =
+			pm_elf_file_find(file, ".debug_info") || pm_elf_file_find(file, ".debug_str");
+		if (wanted->is_done || (!wanted->best && pm_elf_file_find_type(file, SHT_SYMTAB))) {
+			pm_elf_file_close(wanted->best);
+			wanted->best = PM_MOVE(file);
+		}
+	}
+}
+
+/** Tries the cheap places first: @paths and names made of the id, then a scan, then servers. */
+static struct pm_error *find_debug_file(struct pm_search *search, struct debug_search *wanted,
+					struct pm_paths *paths, struct pm_elf_file **out)
+{
+	const struct pm_build_id *id = &wanted->build_id;
+	PM_VECTOR_EACH(known, &search->named_files) {
+		if (pm_build_id_matches(&known->build_id, id))
+			pm_paths_add(paths, "%s", known->path);
+	}
+	pm_search_add_id_paths(search, id, ".debug", paths);
+	pm_search_add_id_paths(search, id, "/debug", paths);
+	pm_search_add_id_paths(search, id, "/elf", paths);
+	size_t next = 0;
+	try_paths(wanted, paths, &next);
+	if (!wanted->is_done)
+		pm_search_add_scanned_paths(search, id, paths);
+	try_paths(wanted, paths, &next);
+	PM_AUTO_FREE char *fetched =
+		wanted->is_done ? NULL : pm_debuginfod_fetch(PM_DEBUGINFOD_DEBUG_FILE, id, search->notes);
+	if (fetched)
+		pm_paths_add(paths, "%s", fetched);
+	try_paths(wanted, paths, &next);
+	if (wanted->best)
+		*out = wanted->best;
+	else if (wanted->refused)
+		pm_notes_item(search->notes, PM_NOTE_WARNING,
+			      "ignored {count} debug file{s} of another build", "%s", wanted->refused);
+	return paths->failed ? pm_error_nomem() : NULL;
+}
+
+struct pm_error *pm_search_debug_file_by_id(struct pm_search *search, const struct pm_build_id *id,
+					    struct pm_paths *paths, struct pm_elf_file **out)
+{
+	struct debug_search wanted = { .build_id = *id, .owner = "" };
+	return find_debug_file(search, &wanted, paths, out);
+}
+
+struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_elf_file *file,
+				      struct pm_elf_file **out)
+{
+	const char *path = file->facts.path;
+	struct debug_search wanted = { .build_id = file->facts.build_id, .owner = path };
+	struct pm_cursor link = pm_elf_file_cursor(file, ".gnu_debuglink");
+	const char *name = pm_cursor_string(&link);
+	pm_cursor_skip(&link, -link.position % 4);
+	wanted.checksum = pm_cursor_u32(&link);
+	wanted.has_checksum = !link.overrun;
+
+	PM_SCOPED(pm_paths) paths = { 0 };
+	const char *inner = path + (pm_text_starts_with(path, search->root) ? strlen(search->root) : 0);
+	if (wanted.has_checksum) {
+		int length = pm_search_folder_length(path);
+		pm_paths_add(&paths, "%.*s%s", length, path, name);
+		pm_paths_add(&paths, "%.*s.debug/%s", length, path, name);
+		PM_SCOPED(pm_buffer) linked = { 0 };
+		pm_buffer_printf(&linked, "%.*s%s", pm_search_folder_length(inner), inner, name);
+		pm_search_add_folder_paths(search, pm_buffer_string(&linked), "", &paths);
+		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s", search->root,
+			     pm_buffer_string(&linked));
+	}
+	if (wanted.build_id.size) {
+		pm_paths_add(&paths, "%s.debug", path);
+		pm_search_add_folder_paths(search, inner, ".debug", &paths);
+		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s.debug", search->root, inner);
+		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s", search->root, inner);
+	}
+	return find_debug_file(search, &wanted, &paths, out);
+}

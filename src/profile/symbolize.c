@@ -1,0 +1,185 @@
+#include "profile/symbolize.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "resolve/symbolizer.h"
+
+/* Neighbours share a unit of debug info, so a task is a run of them in one module. */
+#define LOCATIONS_PER_TASK 128
+/* Without debug info a lookup is so cheap that a thread pays only for this many. */
+#define SYMBOL_LOOKUPS_PER_THREAD 2000
+
+struct request {
+	uint64_t offset;
+	uint32_t module;
+	uint32_t location;
+	uint32_t depth; /* of the answer */
+};
+
+struct named_frame {
+	const char *name;
+	const char *system_name;
+	const char *file;
+	uint32_t start_line;
+	uint32_t line;
+	uint32_t column;
+};
+
+struct task {
+	struct request *requests;
+	size_t count;
+	size_t rank; /* among the tasks of its module */
+	PM_VECTOR(struct named_frame) frames; /* the answers, one after another */
+};
+
+struct work {
+	struct pm_stack_profile *profile;
+	const struct pm_symbolize_options *options;
+	PM_VECTOR(struct request) requests;
+	PM_VECTOR(struct task) tasks;
+	struct pm_symbolizer *symbolizers[PM_MAX_JOBS];
+};
+
+static void work_fini(struct work *work)
+{
+	PM_VECTOR_EACH(task, &work->tasks)
+		PM_VECTOR_FINI(&task->frames);
+	PM_VECTOR_FINI(&work->tasks);
+	PM_VECTOR_FINI(&work->requests);
+	for (size_t i = 0; i < PM_MAX_JOBS; i++)
+		pm_symbolizer_free(work->symbolizers[i]);
+}
+
+static const struct pm_module *module_of(const struct work *work, uint32_t id)
+{
+	return work->options->recorded_modules ? work->options->recorded_modules[id] :
+						 pm_stack_profile_module_at(work->profile, id);
+}
+
+static int compare_requests(const void *left, const void *right)
+{
+	const struct request *a = left;
+	const struct request *b = right;
+	return a->module != b->module ? PM_COMPARE(a->module, b->module) :
+					PM_COMPARE(a->offset, b->offset);
+}
+
+/** Every module's first task comes first, so that threads load different files at the start. */
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct task *a = left;
+	const struct task *b = right;
+	return a->rank != b->rank ? PM_COMPARE(a->rank, b->rank) :
+				    compare_requests(a->requests, b->requests);
+}
+
+static struct pm_error *plan(struct work *work)
+{
+	const struct pm_stack_profile *profile = work->profile;
+	for (uint32_t id = 0; id < pm_interner_count(&profile->locations); id++) {
+		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
+		if (!profile->lines.items[id] && module_of(work, location->module))
+			PM_TRY(PM_VECTOR_PUSH(&work->requests,
+					      (struct request){ location->offset, location->module, id }));
+	}
+	PM_VECTOR_SORT(&work->requests, compare_requests);
+	PM_VECTOR_EACH(request, &work->requests) {
+		struct task *last = work->tasks.count ? &work->tasks.items[work->tasks.count - 1] : NULL;
+		bool is_same_module = last && last->requests->module == request->module;
+		if (is_same_module && last->count < LOCATIONS_PER_TASK) {
+			last->count++;
+			continue;
+		}
+		struct task task = { request, 1, is_same_module ? last->rank + 1 : 0 };
+		PM_TRY(PM_VECTOR_PUSH(&work->tasks, task));
+	}
+	PM_VECTOR_SORT(&work->tasks, compare_tasks);
+	return NULL;
+}
+
+/**
+ * The function that is not inlined goes by its symbol, as in perf and without debug info: DWARF
+ * may know it by a bare or an internal name. Go is the exception, since its compiler looks up the
+ * name that DWARF has, and its linker rewrites some for the symbol table.
+ */
+static bool prefers_symbol(const struct pm_source_stack *stack)
+{
+	return !*stack->frames[stack->depth - 1].name || !pm_text_starts_with(stack->producer, "Go ");
+}
+
+static struct pm_error *answer(const struct work *work, struct pm_symbolizer *symbolizer,
+			       struct task *task, struct request *request)
+{
+	const struct pm_module *module = module_of(work, request->module);
+	struct pm_name symbol;
+	PM_TRY(pm_symbolizer_name(symbolizer, module, request->offset, &symbol));
+	const struct pm_source_stack *stack = NULL;
+	if (!work->options->symbols_only)
+		PM_TRY(pm_symbolizer_source(symbolizer, module, request->offset, &stack));
+	size_t first = task->frames.count;
+	for (size_t i = 0; stack && i < stack->depth; i++) {
+		const struct pm_source_frame *source = &stack->frames[i];
+		bool is_symbol = i + 1 == stack->depth && symbol.name && prefers_symbol(stack);
+		struct named_frame frame = {
+			.name = symbol.name,
+			.system_name = is_symbol ? symbol.system_name : source->name,
+			.file = source->file,
+			.start_line = source->declaration_line,
+			.line = source->line,
+			.column = source->column,
+		};
+		if (!is_symbol)
+			PM_TRY(pm_symbolizer_demangle(symbolizer, source->name, &frame.name));
+		if (*frame.system_name)
+			PM_TRY(PM_VECTOR_PUSH(&task->frames, frame));
+	}
+	if (task->frames.count == first && symbol.name)
+		PM_TRY(PM_VECTOR_PUSH(&task->frames,
+				      (struct named_frame){ symbol.name, symbol.system_name, "" }));
+	request->depth = (uint32_t)(task->frames.count - first);
+	return NULL;
+}
+
+static struct pm_error *run_task(void *context, size_t index, unsigned worker)
+{
+	struct work *work = context;
+	struct task *task = &work->tasks.items[index];
+	if (!work->symbolizers[worker])
+		PM_TRY(pm_symbolizer_new(work->options->binaries, &work->symbolizers[worker]));
+	for (size_t i = 0; i < task->count; i++)
+		PM_TRY(answer(work, work->symbolizers[worker], task, &task->requests[i]));
+	return NULL;
+}
+
+static struct pm_error *store_answers(struct pm_stack_profile *profile, const struct task *task)
+{
+	const struct named_frame *frame = task->frames.items;
+	for (size_t i = 0; i < task->count; i++) {
+		const struct request *request = &task->requests[i];
+		struct pm_line lines[PM_MAX_INLINE_DEPTH];
+		for (size_t level = 0; level < request->depth; level++, frame++) {
+			lines[level] = (struct pm_line){ .line = frame->line, .column = frame->column };
+			PM_TRY(pm_stack_profile_function(profile, frame->name, frame->system_name,
+							 frame->file, frame->start_line,
+							 &lines[level].function));
+		}
+		if (request->depth)
+			PM_TRY(pm_stack_profile_line_list(profile, lines, request->depth,
+							  &profile->lines.items[request->location]));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
+					    const struct pm_symbolize_options *options)
+{
+	PM_SCOPED(work) work = { .profile = profile, .options = options };
+	PM_TRY(plan(&work));
+	size_t jobs = PM_MIN(PM_MAX(options->jobs, 1), PM_MAX_JOBS);
+	if (options->symbols_only)
+		jobs = PM_MIN(jobs, 1 + work.requests.count / SYMBOL_LOOKUPS_PER_THREAD);
+	PM_TRY(pm_parallel_for((unsigned)jobs, work.tasks.count, run_task, &work));
+	PM_VECTOR_EACH(task, &work.tasks)
+		PM_TRY(store_answers(profile, task));
+	return NULL;
+}
