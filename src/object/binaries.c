@@ -6,11 +6,13 @@
 #include "object/binary_parts.h"
 #include "object/locate.h"
 
+#include <unistd.h>
+
 struct pm_binaries {
 	struct pm_search search;
 
 	pthread_mutex_t lock;
-	struct pm_interner identities; /* of the modules asked about */
+	struct pm_interner identities;		   /* of the modules asked about */
 	PM_VECTOR(struct pm_found_binary) answers; /* by identity */
 	struct pm_interner files;		   /* path, size and build id */
 	PM_VECTOR(struct pm_binary *) binaries;	   /* by file */
@@ -64,6 +66,8 @@ struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct
 	pthread_mutex_init(&binaries->kernel_lock, NULL);
 	PM_TRY(pm_search_init(&binaries->search, options, notes));
 	for (size_t i = 0; i < options->binary_count; i++) {
+		if (options->allows_missing_binaries && access(options->binaries[i], F_OK) != 0)
+			continue;
 		struct pm_binary *binary = NULL;
 		PM_TRY(pm_binaries_open(binaries, options->binaries[i], &binary));
 		const struct pm_binary_facts *facts = pm_binary_facts(binary);
@@ -109,7 +113,8 @@ static struct pm_error *put_identity(const struct pm_module *module, struct pm_b
 	pm_buffer_u8(key, module->is_path_stale);
 	const struct pm_origin *origin = module->origin;
 	if (origin) {
-		pm_buffer_u8(key, module->kind == PM_MODULE_VDSO && module->base_vaddr > UINT32_MAX);
+		pm_buffer_u8(key,
+			     module->kind == PM_MODULE_VDSO && module->base_vaddr > UINT32_MAX);
 		pm_buffer_le32(key, module->machine_pid);
 		pm_buffer_le32(key, module->device_major);
 		pm_buffer_le32(key, module->device_minor);
@@ -203,8 +208,8 @@ struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
 	struct pm_found_binary found;
 	PM_TRY(pm_binaries_find(binaries, module, &found));
 	pthread_mutex_lock(&binaries->kernel_lock);
-	struct pm_error *error = pm_kernel_names_find(&binaries->kallsyms, &binaries->search, module,
-						      found.binary, out);
+	struct pm_error *error = pm_kernel_names_find(&binaries->kallsyms, &binaries->search,
+						      module, found.binary, out);
 	pthread_mutex_unlock(&binaries->kernel_lock);
 	return error;
 }

@@ -10,6 +10,7 @@
 struct pm_search_options {
 	const char *const *binaries; /* --binary */
 	size_t binary_count;
+	bool allows_missing_binaries;	      /* one that does not exist is passed over */
 	const char *const *debug_directories; /* --debug-dir */
 	size_t debug_directory_count;
 	const char *symfs;
@@ -50,9 +51,11 @@ struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_
 struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
 				  struct pm_binary **out);
 /**
- * The symbol list of the kernel that @module, a kernel or a kernel module, belongs to. Its `list` is
- * NULL when there is none. It takes a lock, and the set owns the list.
+ * The symbol list of the kernel that @module, a kernel or a kernel module, belongs to. Its `list`
+ * is NULL when there is none. It takes a lock, and the set owns the list.
  */
-struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries, const struct pm_module *module, struct pm_kernel_names *out);
+struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
+					  const struct pm_module *module,
+					  struct pm_kernel_names *out);
 
 #endif

@@ -49,7 +49,8 @@ void pm_binary_free(struct pm_binary *binary)
 {
 	if (!binary)
 		return;
-	pm_source_free(binary->source);
+	if (binary->source)
+		pm_source_free(binary->source);
 	pm_symbol_table_fini(&binary->symbols);
 	pm_elf_file_close(binary->mini_debug_file);
 	pm_elf_file_close(binary->debug_file);
@@ -102,9 +103,11 @@ bool pm_binary_file_address(struct pm_binary *binary, uint64_t file_off, uint64_
 		if (segment->p_flags & PF_X)
 			break; /* segments may overlap in the file, and it is code that runs */
 	}
-	for (size_t i = 0; file->facts.is_relocatable && !is_found && i < file->section_count; i++) {
+	for (size_t i = 0; file->facts.is_relocatable && !is_found && i < file->section_count;
+	     i++) {
 		const GElf_Shdr *header = &file->sections[i].header;
-		is_found = pm_elf_section_is_code(&file->sections[i]) && file_off >= header->sh_offset &&
+		is_found = pm_elf_section_is_code(&file->sections[i]) &&
+			   file_off >= header->sh_offset &&
 			   file_off - header->sh_offset < header->sh_size;
 		if (is_found)
 			*out_elf_addr = header->sh_addr + (file_off - header->sh_offset);
@@ -148,14 +151,16 @@ bool pm_binary_bytes_at(struct pm_binary *binary, uint64_t elf_addr, struct pm_s
 	const struct pm_elf_file *file = binary->file;
 	for (size_t i = 0; !file->is_debug_only && i < file->segment_count; i++) {
 		const GElf_Phdr *segment = &file->segments[i];
-		if (segment->p_type == PT_LOAD && lend_bytes(file, segment->p_offset, segment->p_filesz,
-							     segment->p_vaddr, elf_addr, out))
+		if (segment->p_type == PT_LOAD &&
+		    lend_bytes(file, segment->p_offset, segment->p_filesz, segment->p_vaddr,
+			       elf_addr, out))
 			return true;
 	}
 	for (size_t i = 0; file->facts.is_relocatable && i < file->section_count; i++) {
 		const GElf_Shdr *header = &file->sections[i].header;
 		if ((header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NOBITS &&
-		    lend_bytes(file, header->sh_offset, header->sh_size, header->sh_addr, elf_addr, out))
+		    lend_bytes(file, header->sh_offset, header->sh_size, header->sh_addr, elf_addr,
+			       out))
 			return true;
 	}
 	return false;
@@ -180,7 +185,8 @@ static struct pm_error *add_mini_debug_symbols(struct pm_binary *binary)
 	if (!packed.size)
 		return NULL;
 	PM_SCOPED(pm_buffer) image = { 0 };
-	PM_TRY(pm_error_wrap(pm_expand_elf_file(packed.data, packed.size, &image), ".gnu_debugdata"));
+	PM_TRY(pm_error_wrap(pm_expand_elf_file(packed.data, packed.size, &image),
+			     ".gnu_debugdata"));
 	PM_TRY(pm_elf_file_adopt(&image, ".gnu_debugdata", &binary->mini_debug_file));
 	return pm_symbol_table_add_elf(&binary->symbols, binary->mini_debug_file,
 				       pm_elf_file_find_type(binary->mini_debug_file, SHT_SYMTAB));
@@ -189,9 +195,11 @@ static struct pm_error *add_mini_debug_symbols(struct pm_binary *binary)
 /** The file with the full symbol table, or else the binary itself. */
 static const struct pm_elf_file *symbol_file(struct pm_binary *binary)
 {
-	/* Some packages keep a table of the global symbols only, so the debug file's comes first. */
+	/* Some packages keep a table of the global symbols only, so the debug file's comes first.
+	 */
 	const struct pm_elf_file *debug_file = pm_binary_debug_file(binary);
-	return debug_file && pm_elf_file_find_type(debug_file, SHT_SYMTAB) ? debug_file : binary->file;
+	return debug_file && pm_elf_file_find_type(debug_file, SHT_SYMTAB) ? debug_file :
+									     binary->file;
 }
 
 static void load_symbols(struct pm_binary *binary)
@@ -202,11 +210,13 @@ static void load_symbols(struct pm_binary *binary)
 		pm_symbol_table_add_elf(table, file, pm_elf_file_find_type(file, SHT_SYMTAB));
 	if (!table->symbols.count) {
 		struct pm_elf_section *exported = pm_elf_file_find_type(binary->file, SHT_DYNSYM);
-		error = pm_error_first(error, pm_symbol_table_add_elf(table, binary->file, exported));
+		error = pm_error_first(error,
+				       pm_symbol_table_add_elf(table, binary->file, exported));
 		error = pm_error_first(error, add_mini_debug_symbols(binary));
 	}
 	error = pm_error_first(error, pm_symbol_table_finish(table));
-	error = pm_error_first(error, table->fallbacks ? pm_plt_add_symbols(binary->file, table) : NULL);
+	error = pm_error_first(error,
+			       table->fallbacks ? pm_plt_add_symbols(binary->file, table) : NULL);
 	if (pm_error_code(error) == PM_ENOMEM)
 		pm_symbol_table_fini(table);
 	pm_binary_note_unreadable(binary, error);

@@ -14,6 +14,8 @@ struct pm_binary_facts {
 	bool is_64_bit;
 	bool is_big_endian;
 	bool is_relocatable; /* a kernel module: its sections get addresses of our own making */
+	uint64_t entry_elf_addr;
+	uint64_t eh_frame_header_elf_addr; /* from PT_GNU_EH_FRAME; 0 without it */
 };
 
 struct pm_symbol {
@@ -23,7 +25,7 @@ struct pm_symbol {
 	bool is_local;
 	bool is_weak;
 	bool is_unsized; /* the file gives no size, so it reaches to the next symbol */
-	bool is_plt; /* a stub, named NAME@plt */
+	bool is_plt;	 /* a stub, named NAME@plt */
 };
 
 /** Decompressed bytes that live as long as the binary. */

@@ -34,7 +34,8 @@ static bool run_demanglers(const char *name, enum pm_name_style style, struct si
 		return true;
 	sink->out->size = start;
 	/* The library's own limit turns down any name over 1024 bytes, and templates pass that. */
-	int options = DMGL_NO_RECURSE_LIMIT | (style == PM_NAMES_FULL ? DMGL_PARAMS | DMGL_ANSI : 0);
+	int options =
+		DMGL_NO_RECURSE_LIMIT | (style == PM_NAMES_FULL ? DMGL_PARAMS | DMGL_ANSI : 0);
 	return cplus_demangle_v3_callback(name, options, append, sink);
 }
 

@@ -25,7 +25,8 @@ const char *pm_elf_string(const struct pm_section *strings, uint64_t offset)
 	if (offset >= strings->size)
 		return "";
 	const uint8_t *text = strings->bytes + offset;
-	bool is_ended = !strings->bytes[strings->size - 1] || memchr(text, 0, strings->size - offset);
+	bool is_ended =
+		!strings->bytes[strings->size - 1] || memchr(text, 0, strings->size - offset);
 	return is_ended ? (const char *)text : "";
 }
 
@@ -38,7 +39,8 @@ struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignm
 		const uint8_t *name = pm_cursor_bytes(&notes, name_size);
 		pm_cursor_skip(&notes, -notes.position % alignment);
 		const uint8_t *bytes = pm_cursor_bytes(&notes, size);
-		if (bytes && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0)
+		if (bytes && type == NT_GNU_BUILD_ID && name_size == 4 &&
+		    memcmp(name, "GNU", 4) == 0)
 			return pm_build_id_from(bytes, size);
 		pm_cursor_skip(&notes, -notes.position % alignment);
 	}
@@ -71,9 +73,13 @@ static struct pm_error *read_segments(struct pm_elf_file *file, Elf *elf)
 	if (elf_getphdrnum(elf, &count) != 0 || count > file->image_size / sizeof(Elf32_Phdr))
 		return NULL;
 	PM_TRY_ALLOC(file->segments = calloc(count + 1, sizeof(*file->segments)));
-	while (file->segment_count < count &&
-	       gelf_getphdr(elf, (int)file->segment_count, &file->segments[file->segment_count]))
-		file->segment_count++;
+	for (; file->segment_count < count; file->segment_count++) {
+		GElf_Phdr *segment = &file->segments[file->segment_count];
+		if (!gelf_getphdr(elf, (int)file->segment_count, segment))
+			break;
+		if (segment->p_type == PT_GNU_EH_FRAME)
+			file->facts.eh_frame_header_elf_addr = segment->p_vaddr;
+	}
 	return NULL;
 }
 
@@ -114,6 +120,7 @@ static struct pm_error *read_headers(struct pm_elf_file *file)
 		return pm_error_new(PM_ECORRUPT, "not an ELF file");
 	}
 	file->machine = header.e_machine;
+	file->facts.entry_elf_addr = header.e_entry;
 	file->facts.architecture = pm_architecture_from_elf(header.e_machine);
 	file->facts.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
 	file->facts.is_big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
@@ -200,7 +207,8 @@ struct pm_elf_section *pm_elf_file_find(const struct pm_elf_file *file, const ch
 		if (section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
 			continue;
 		if (pm_text_equal(section->name, name) ||
-		    (is_gnu_compressed(section) && *name && pm_text_equal(section->name + 2, name + 1)))
+		    (is_gnu_compressed(section) && *name &&
+		     pm_text_equal(section->name + 2, name + 1)))
 			return section;
 	}
 	return NULL;
@@ -262,7 +270,8 @@ struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_
 		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
 				    section->name);
 	bool needs_relocating = pm_relocatable_is_needed(file, section);
-	if (!needs_relocating && !(header->sh_flags & SHF_COMPRESSED) && !is_gnu_compressed(section)) {
+	if (!needs_relocating && !(header->sh_flags & SHF_COMPRESSED) &&
+	    !is_gnu_compressed(section)) {
 		*out = (struct pm_section){ stored.data, stored.size, header->sh_addr };
 		return NULL;
 	}
@@ -324,7 +333,8 @@ struct pm_elf_symbol pm_elf_symbol_at(const struct pm_elf_symbols *symbols, size
 		symbol.elf_addr = pm_cursor_u64(&entry);
 		symbol.size = pm_cursor_u64(&entry);
 	}
-	if (file->facts.is_relocatable && symbol.section < PM_MIN(file->section_count, SHN_LORESERVE))
+	if (file->facts.is_relocatable &&
+	    symbol.section < PM_MIN(file->section_count, SHN_LORESERVE))
 		symbol.elf_addr += file->sections[symbol.section].header.sh_addr;
 	return symbol;
 }

@@ -32,7 +32,8 @@ bool pm_host_is_origin(const struct pm_origin *origin)
 {
 	struct utsname host;
 	return origin && uname(&host) == 0 && pm_text_equal(origin->hostname, host.nodename) &&
-	       pm_architecture_can_run(origin->architecture, pm_architecture_from_name(host.machine));
+	       pm_architecture_can_run(origin->architecture,
+				       pm_architecture_from_name(host.machine));
 }
 
 bool pm_host_runs_kernel_of(const struct pm_origin *origin)

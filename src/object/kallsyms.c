@@ -73,7 +73,8 @@ static struct pm_error *read_list(struct pm_kallsyms *list, struct pm_input *inp
 		PM_TRY(pm_error_wrap(add_line(list, line), "%s", input->name));
 	}
 	if (!list->listed_count)
-		return pm_error_new(PM_ECORRUPT, "%s: holds no kernel symbols; give a copy of /proc/kallsyms",
+		return pm_error_new(PM_ECORRUPT,
+				    "%s: holds no kernel symbols; give a copy of /proc/kallsyms",
 				    input->name);
 	/* The kernel's own symbols come sorted, and only those of modules do not. */
 	for (size_t i = 1; i < list->symbols.count; i++) {

@@ -59,10 +59,11 @@ void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache)
 		pm_kallsyms_close(*list);
 	PM_VECTOR_FINI(&cache->lists);
 	pm_interner_fini(&cache->paths);
+	pm_interner_fini(&cache->recorded);
 }
 
 static void line_up_kernel(struct choice *choice, const struct pm_kallsyms *list,
-				  enum standing standing)
+			   enum standing standing)
 {
 	const struct pm_module *module = choice->module;
 	uint64_t reference = module->base_vaddr;
@@ -158,7 +159,8 @@ static struct pm_error *try_usual_places(struct choice *choice, const struct pm_
 	const char *mount = search->options.guest_mount;
 	PM_SCOPED(pm_paths) paths = { 0 };
 	if (directory && *directory && module->is_guest)
-		pm_paths_add(&paths, "%s/kcore_dir__%" PRIu32 "/kallsyms", directory, module->machine_pid);
+		pm_paths_add(&paths, "%s/kcore_dir__%" PRIu32 "/kallsyms", directory,
+			     module->machine_pid);
 	else if (directory && *directory)
 		pm_paths_add(&paths, "%s/kcore_dir/kallsyms", directory);
 	if (module->is_guest && mount) {
@@ -186,18 +188,22 @@ static void note_unnamed(const struct choice *choice, const struct pm_search *se
 	if (module->origin && module->origin->simpleperf_files_size)
 		return;
 	if (choice->problem)
-		pm_notes_add(search->notes, PM_NOTE_WARNING,
-			     "%s frames are unnamed: %s; give %s a copy of /proc/kallsyms that root "
-			     "made while recording", whose, choice->problem, flag);
+		pm_notes_add(
+			search->notes, PM_NOTE_WARNING,
+			"%s frames are unnamed: %s; give %s a copy of /proc/kallsyms that root "
+			"made while recording",
+			whose, choice->problem, flag);
 	else if (pm_kernel_is_hidden(module))
-		pm_notes_add(search->notes, PM_NOTE_WARNING,
-			     "%s frames are unnamed: its address was hidden from the recorder "
-			     "(kernel.kptr_restrict); give %s a copy of /proc/kallsyms from that boot",
-			     whose, flag);
+		pm_notes_add(
+			search->notes, PM_NOTE_WARNING,
+			"%s frames are unnamed: its address was hidden from the recorder "
+			"(kernel.kptr_restrict); give %s a copy of /proc/kallsyms from that boot",
+			whose, flag);
 	else if (module->kind == PM_MODULE_KERNEL)
 		pm_notes_add(search->notes, PM_NOTE_WARNING,
 			     "%s frames are unnamed: no symbols of the recorded kernel were found; "
-			     "give %s a copy of its /proc/kallsyms, or give its vmlinux", whose, flag);
+			     "give %s a copy of its /proc/kallsyms, or give its vmlinux",
+			     whose, flag);
 	else
 		pm_notes_item(search->notes, PM_NOTE_WARNING,
 			      "found no symbols for {count} kernel module{s}", "%s", module->path);
@@ -210,12 +216,19 @@ struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm
 	struct choice choice = { .cache = cache, .module = module };
 	uint64_t elf_addr;
 	bool has_other_names = binary && pm_binary_module_address(binary, module, 0, &elf_addr);
-	const char *given = module->is_guest ? search->options.guest_kallsyms : search->options.kallsyms;
+	const char *given =
+		module->is_guest ? search->options.guest_kallsyms : search->options.kallsyms;
 	if (given)
 		try_list(&choice, given, SAME_BOOT);
 	else if (!has_other_names)
 		PM_TRY(try_usual_places(&choice, search));
-	if (!choice.names.list && !has_other_names)
+	/* A profile asks again, knowing less, for what its recording left unnamed. */
+	uint32_t id;
+	bool is_repeat = !module->origin && pm_interner_find(&cache->recorded, module->path,
+							     strlen(module->path), &id);
+	if (module->origin)
+		PM_TRY(pm_interner_add_string(&cache->recorded, module->path, &id));
+	if (!choice.names.list && !has_other_names && !is_repeat)
 		note_unnamed(&choice, search);
 	*out = choice.names;
 	return NULL;

@@ -19,6 +19,7 @@ struct pm_kernel_names {
 struct pm_kallsyms_cache {
 	struct pm_interner paths;
 	PM_VECTOR(struct pm_kallsyms *) lists; /* by path; NULL for one that cannot be read */
+	struct pm_interner recorded; /* the paths of modules that an open recording asked about */
 };
 
 /** Reads a list that the user named, so that a bad one fails early. @path may be NULL. */

@@ -22,10 +22,10 @@ struct hunt {
 	const struct pm_module *module;
 	const char *path; /* without " (deleted)" */
 	bool is_deleted;
-	struct pm_paths paths;	    /* to try next */
-	struct pm_elf_file *found;  /* may have no code, and the hunt then goes on */
-	enum lead lead;		    /* of `found` */
-	struct pm_buffer refusal;   /* of the first candidate that is another file */
+	struct pm_paths paths;	     /* to try next */
+	struct pm_elf_file *found;   /* may have no code, and the hunt then goes on */
+	enum lead lead;		     /* of `found` */
+	struct pm_buffer refusal;    /* of the first candidate that is another file */
 	struct pm_error *open_error; /* of the first that is there but cannot be read */
 };
 
@@ -71,8 +71,9 @@ static void consider(struct hunt *hunt, struct pm_elf_file **file, enum lead lea
 			pm_buffer_printf(&hunt->refusal, "%s (%s)", (*file)->facts.path, objection);
 		return;
 	}
-	if (hunt->found && ((*file)->is_debug_only || !pm_build_id_matches(&hunt->found->facts.build_id,
-									    &(*file)->facts.build_id)))
+	if (hunt->found &&
+	    ((*file)->is_debug_only ||
+	     !pm_build_id_matches(&hunt->found->facts.build_id, &(*file)->facts.build_id)))
 		return;
 	pm_elf_file_close(hunt->found);
 	hunt->found = PM_MOVE(*file);
@@ -122,7 +123,8 @@ static bool is_plain_path(const char *path)
 static void try_live_process(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
-	if (module->pid <= 0 || module->kind != PM_MODULE_FILE || !pm_host_is_origin(module->origin))
+	if (module->pid <= 0 || module->kind != PM_MODULE_FILE ||
+	    !pm_host_is_origin(module->origin))
 		return;
 	PM_SCOPED(pm_paths) views = { 0 };
 	pm_paths_add(&views, "/proc/%" PRId32 "/root%s", module->pid, hunt->path);
@@ -174,7 +176,8 @@ static void try_folders(struct hunt *hunt)
 	pm_search_add_folder_paths(hunt->search, hunt->path, "", &hunt->paths);
 	try_paths(hunt, LEAD_FOLDER);
 	if (hunt->search->options.symfs && module->build_id.size)
-		pm_paths_add(&hunt->paths, "%s/%s", hunt->search->root, pm_text_base_name(hunt->path));
+		pm_paths_add(&hunt->paths, "%s/%s", hunt->search->root,
+			     pm_text_base_name(hunt->path));
 	try_paths(hunt, LEAD_GUESS);
 }
 
@@ -192,8 +195,10 @@ static void try_by_id(struct hunt *hunt)
 	/* A kernel's debug file is hundreds of megabytes, and kallsyms names it as well. */
 	if (pm_module_is_kernel(hunt->module))
 		return;
-	for (int artifact = PM_DEBUGINFOD_EXECUTABLE; artifact <= PM_DEBUGINFOD_DEBUG_FILE; artifact++) {
-		bool is_wanted = artifact == PM_DEBUGINFOD_EXECUTABLE ? !is_over(hunt) : !hunt->found;
+	for (int artifact = PM_DEBUGINFOD_EXECUTABLE; artifact <= PM_DEBUGINFOD_DEBUG_FILE;
+	     artifact++) {
+		bool is_wanted =
+			artifact == PM_DEBUGINFOD_EXECUTABLE ? !is_over(hunt) : !hunt->found;
 		PM_AUTO_FREE char *fetched =
 			is_wanted ? pm_debuginfod_fetch(artifact, id, hunt->search->notes) : NULL;
 		if (fetched)
@@ -222,12 +227,15 @@ static void try_own_vdso(struct hunt *hunt)
 static void try_vmlinux(struct hunt *hunt)
 {
 	static const char *const places[][2] = {
-		{ "/usr/lib/debug/boot/vmlinux-", "" }, { "/usr/lib/debug/lib/modules/", "/vmlinux" },
-		{ "/lib/modules/", "/build/vmlinux" },	{ "/boot/vmlinux-", "" },
+		{ "/usr/lib/debug/boot/vmlinux-", "" },
+		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
 	};
 	const struct pm_module *module = hunt->module;
 	const struct pm_search *search = hunt->search;
-	const char *given = module->is_guest ? search->options.guest_vmlinux : search->options.vmlinux;
+	const char *given =
+		module->is_guest ? search->options.guest_vmlinux : search->options.vmlinux;
 	if (given)
 		pm_paths_add(&hunt->paths, "%s", given);
 	PM_VECTOR_EACH(named, &search->named_files) {
@@ -250,19 +258,25 @@ static void note_found(const struct hunt *hunt)
 	struct pm_notes *notes = hunt->search->notes;
 	const char *path = hunt->found->facts.path;
 	if (hunt->found->is_debug_only && !pm_module_is_kernel(module))
-		pm_notes_item(notes, PM_NOTE_WARNING,
-			      "found only the debug file of {count} program file{s}, which gives names "
-			      "but no code or unwind tables", "%s", hunt->path);
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"found only the debug file of {count} program file{s}, which gives names "
+			"but no code or unwind tables",
+			"%s", hunt->path);
 	if (module->build_id.size || module->kind == PM_MODULE_VDSO)
 		return;
 	if (hunt->lead == LEAD_NAMED)
-		pm_notes_item(notes, PM_NOTE_WARNING,
-			      "no build id was recorded, so {count} given file{s} had to be matched by "
-			      "name; another build would give wrong results", "%s", path);
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"no build id was recorded, so {count} given file{s} had to be matched by "
+			"name; another build would give wrong results",
+			"%s", path);
 	else
-		pm_notes_item(notes, PM_NOTE_WARNING,
-			      "no build id was recorded, so {count} file{s} had to be matched by path "
-			      "(perf record --buildid-mmap records them)", "%s", path);
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"no build id was recorded, so {count} file{s} had to be matched by path "
+			"(perf record --buildid-mmap records them)",
+			"%s", path);
 }
 
 static void note_not_found(struct hunt *hunt)
@@ -270,19 +284,23 @@ static void note_not_found(struct hunt *hunt)
 	const struct pm_module *module = hunt->module;
 	struct pm_notes *notes = hunt->search->notes;
 	/* Kernel code is named by kallsyms, and simpleperf's recordings bring their own names. */
-	bool has_other_names =
-		pm_module_is_kernel(module) || (module->origin && module->origin->simpleperf_files_size);
+	bool has_other_names = pm_module_is_kernel(module) ||
+			       (module->origin && module->origin->simpleperf_files_size);
 	if (hunt->refusal.size)
-		pm_notes_item(notes, PM_NOTE_WARNING,
-			      "ignored {count} file{s} that did not match the recording (give the build "
-			      "that ran with --binary or --symfs)", "%s", pm_buffer_string(&hunt->refusal));
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"ignored {count} file{s} that did not match the recording (give the build "
+			"that ran with --binary or --symfs)",
+			"%s", pm_buffer_string(&hunt->refusal));
 	else if (hunt->open_error)
 		pm_notes_item(notes, PM_NOTE_WARNING, "cannot read {count} recorded file{s}", "%s",
 			      pm_error_message(hunt->open_error));
 	else if (!has_other_names)
-		pm_notes_item(notes, PM_NOTE_WARNING,
-			      "cannot find {count} recorded file{s} (say where to look with --binary, "
-			      "--symfs or --debug-dir)", "%s", module->path);
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"cannot find {count} recorded file{s} (say where to look with --binary, "
+			"--symfs or --debug-dir)",
+			"%s", module->path);
 }
 
 struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *module,
@@ -291,7 +309,8 @@ struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *mod
 	struct hunt hunt = { .search = search, .module = module };
 	hunt.is_deleted = pm_text_ends_with(module->path, DELETED_SUFFIX);
 	PM_AUTO_FREE char *path =
-		strndup(module->path, strlen(module->path) - (hunt.is_deleted ? strlen(DELETED_SUFFIX) : 0));
+		strndup(module->path,
+			strlen(module->path) - (hunt.is_deleted ? strlen(DELETED_SUFFIX) : 0));
 	PM_TRY_ALLOC(hunt.path = path);
 	if (module->kind == PM_MODULE_KERNEL) {
 		try_vmlinux(&hunt);

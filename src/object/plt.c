@@ -41,12 +41,13 @@ static uint64_t decode_x86(const struct stubs *stubs, struct pm_cursor code, uin
 			   uint64_t *out_size)
 {
 	*out_size = 16;
-	bool has_landing_pad = accept(&code, "\xf3\x0f\x1e\xfa") || accept(&code, "\xf3\x0f\x1e\xfb");
+	bool has_landing_pad =
+		accept(&code, "\xf3\x0f\x1e\xfa") || accept(&code, "\xf3\x0f\x1e\xfb");
 	if (has_landing_pad && accept(&code, "\x68")) /* push: the lazy half of a split stub */
 		return lazy_slot(stubs, pm_cursor_u32(&code));
 	if (accept(&code, "\x41\xbb") || accept(&code, "\xb9")) /* mold loads an index first */
 		pm_cursor_skip(&code, 4);
-	accept(&code, "\xf2"); /* bnd */
+	accept(&code, "\xf2");	       /* bnd */
 	if (accept(&code, "\xff\xa3")) /* jmp *offset(%ebx) */
 		return (uint32_t)(stubs->got_elf_addr + pm_cursor_u32(&code));
 	if (!accept(&code, "\xff\x25"))
@@ -85,7 +86,8 @@ static struct pm_error *decode_section(struct stubs *stubs, struct pm_elf_sectio
 		at += is_x86 || stub.slot ? 8 : 4;
 		if (!stub.slot)
 			continue;
-		struct stub *last = stubs->list.count ? &stubs->list.items[stubs->list.count - 1] : NULL;
+		struct stub *last =
+			stubs->list.count ? &stubs->list.items[stubs->list.count - 1] : NULL;
 		if (last)
 			last->size = PM_MIN(last->size, stub.elf_addr - last->elf_addr);
 		stub.size = PM_MIN(stub.size, rest.size);
@@ -108,7 +110,8 @@ static struct pm_error *name_slots(struct stubs *stubs, struct pm_elf_section *r
 	struct pm_elf_relocation entry;
 	while (pm_elf_relocation_next(file, relocations->header.sh_type, &entries, &entry)) {
 		/* Most are relative ones, which no stub uses; large programs have millions. */
-		if (entry.type == (file->machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE))
+		if (entry.type ==
+		    (file->machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE))
 			continue;
 		struct pm_map_entry *slot = pm_map_find(&stubs->by_slot, entry.place);
 		if (!slot)
@@ -128,8 +131,9 @@ static struct pm_error *add_stubs(struct stubs *stubs, struct pm_symbol_table *t
 	const struct pm_elf_file *file = stubs->file;
 	for (size_t i = 0; i < file->section_count; i++) {
 		struct pm_elf_section *section = &file->sections[i];
-		if (pm_elf_section_is_code(section) && (pm_text_starts_with(section->name, ".plt") ||
-							pm_text_equal(section->name, ".iplt")))
+		if (pm_elf_section_is_code(section) &&
+		    (pm_text_starts_with(section->name, ".plt") ||
+		     pm_text_equal(section->name, ".iplt")))
 			PM_TRY(decode_section(stubs, section));
 	}
 	if (!stubs->list.count)
@@ -145,7 +149,8 @@ static struct pm_error *add_stubs(struct stubs *stubs, struct pm_symbol_table *t
 		if (!target || !*target)
 			continue;
 		struct pm_symbol symbol = {
-			.name = pm_arena_printf(&table->names, "%.*s@plt", (int)strcspn(target, "@"), target),
+			.name = pm_arena_printf(&table->names, "%.*s@plt",
+						(int)strcspn(target, "@"), target),
 			.elf_addr = stub->elf_addr,
 			.size = stub->size,
 			.is_plt = true,
@@ -166,8 +171,8 @@ struct pm_error *pm_plt_add_symbols(const struct pm_elf_file *file, struct pm_sy
 	struct stubs stubs = {
 		.file = file,
 		.got_elf_addr = got ? got->header.sh_addr : 0,
-		.lazy_entries =
-			pm_elf_file_cursor(file, file->machine == EM_386 ? ".rel.plt" : ".rela.plt"),
+		.lazy_entries = pm_elf_file_cursor(file, file->machine == EM_386 ? ".rel.plt" :
+										   ".rela.plt"),
 	};
 	struct pm_error *error = add_stubs(&stubs, table);
 	PM_VECTOR_FINI(&stubs.list);

@@ -149,9 +149,11 @@ void pm_search_add_scanned_paths(struct pm_search *search, const struct pm_build
 			size_t entries_left = MAX_SCAN_ENTRIES;
 			scan_folder(search, folder, 0, &entries_left);
 			if (!entries_left)
-				pm_notes_add(search->notes, PM_NOTE_WARNING,
-					     "only the first %d files of --debug-dir %s were searched; "
-					     "name a smaller folder", MAX_SCAN_ENTRIES, folder);
+				pm_notes_add(
+					search->notes, PM_NOTE_WARNING,
+					"only the first %d files of --debug-dir %s were searched; "
+					"name a smaller folder",
+					MAX_SCAN_ENTRIES, folder);
 		}
 		pm_once_end(&search->scan_once);
 	}
@@ -195,8 +197,8 @@ static void try_paths(struct debug_search *wanted, const struct pm_paths *paths,
 			continue;
 		}
 		/* A file that dwz shares between binaries may hold nothing but strings. */
-		wanted->is_done =
-			pm_elf_file_find(file, ".debug_info") || pm_elf_file_find(file, ".debug_str");
+		wanted->is_done = pm_elf_file_find(file, ".debug_info") ||
+				  pm_elf_file_find(file, ".debug_str");
 		if (wanted->is_done || (!wanted->best && pm_elf_file_find_type(file, SHT_SYMTAB))) {
 			pm_elf_file_close(wanted->best);
 			wanted->best = PM_MOVE(file);
@@ -222,7 +224,8 @@ static struct pm_error *find_debug_file(struct pm_search *search, struct debug_s
 		pm_search_add_scanned_paths(search, id, paths);
 	try_paths(wanted, paths, &next);
 	PM_AUTO_FREE char *fetched =
-		wanted->is_done ? NULL : pm_debuginfod_fetch(PM_DEBUGINFOD_DEBUG_FILE, id, search->notes);
+		wanted->is_done ? NULL :
+				  pm_debuginfod_fetch(PM_DEBUGINFOD_DEBUG_FILE, id, search->notes);
 	if (fetched)
 		pm_paths_add(paths, "%s", fetched);
 	try_paths(wanted, paths, &next);
@@ -230,7 +233,8 @@ static struct pm_error *find_debug_file(struct pm_search *search, struct debug_s
 		*out = wanted->best;
 	else if (wanted->refused)
 		pm_notes_item(search->notes, PM_NOTE_WARNING,
-			      "ignored {count} debug file{s} of another build", "%s", wanted->refused);
+			      "ignored {count} debug file{s} of another build", "%s",
+			      wanted->refused);
 	return paths->failed ? pm_error_nomem() : NULL;
 }
 
@@ -253,7 +257,8 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 	wanted.has_checksum = !link.overrun;
 
 	PM_SCOPED(pm_paths) paths = { 0 };
-	const char *inner = path + (pm_text_starts_with(path, search->root) ? strlen(search->root) : 0);
+	const char *inner =
+		path + (pm_text_starts_with(path, search->root) ? strlen(search->root) : 0);
 	if (wanted.has_checksum) {
 		int length = pm_search_folder_length(path);
 		pm_paths_add(&paths, "%.*s%s", length, path, name);

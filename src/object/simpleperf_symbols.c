@@ -98,7 +98,8 @@ static bool describes(struct pm_cursor entry, const struct pm_module *module)
 	else
 		path = find_field(entry, FILE_PATH).bytes;
 	const char *wanted = module->kind == PM_MODULE_KERNEL ? "[kernel.kallsyms]" : module->path;
-	return path.size && path.size == strlen(wanted) && memcmp(path.data, wanted, path.size) == 0;
+	return path.size && path.size == strlen(wanted) &&
+	       memcmp(path.data, wanted, path.size) == 0;
 }
 
 static uint64_t bias_of(const struct stored_file *file, const struct pm_module *module)
@@ -107,8 +108,10 @@ static uint64_t bias_of(const struct stored_file *file, const struct pm_module *
 	if (file->type == DEX_FILE)
 		return 0;
 	if (file->type == ELF_FILE)
-		return file->min_vaddr - (has_offset ? file->min_vaddr_offset : module->start_offset);
-	if (file->type == KERNEL_MODULE && has_offset && (file->min_vaddr || file->min_vaddr_offset))
+		return file->min_vaddr -
+		       (has_offset ? file->min_vaddr_offset : module->start_offset);
+	if (file->type == KERNEL_MODULE && has_offset &&
+	    (file->min_vaddr || file->min_vaddr_offset))
 		return file->min_vaddr - file->min_vaddr_offset;
 	return module->base_vaddr; /* the table holds run-time addresses */
 }

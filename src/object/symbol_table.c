@@ -31,9 +31,10 @@ struct pm_error *pm_symbol_table_add_elf(struct pm_symbol_table *table,
 		    !*name || is_assembler_mark(&symbol, name))
 			continue;
 		/* Exported symbols have unnamed code between them, which none may grow over. */
-		uint64_t room = section->header.sh_type == SHT_DYNSYM ?
-					1 :
-					home->header.sh_size - (symbol.elf_addr - home->header.sh_addr);
+		uint64_t room =
+			section->header.sh_type == SHT_DYNSYM ?
+				1 :
+				home->header.sh_size - (symbol.elf_addr - home->header.sh_addr);
 		PM_TRY(PM_VECTOR_PUSH(&table->symbols,
 				      (struct pm_symbol){
 					      .name = name,
@@ -117,11 +118,13 @@ struct pm_error *pm_symbol_table_finish(struct pm_symbol_table *table)
 		struct alias_group group = { .first = (uint32_t)first };
 		for (size_t i = first; i < next; i++) {
 			if (symbols[i].is_unsized && next < count)
-				symbols[i].size = PM_MIN(symbols[i].size, symbols[next].elf_addr - start);
+				symbols[i].size =
+					PM_MIN(symbols[i].size, symbols[next].elf_addr - start);
 			group.end_elf_addr = PM_MAX(group.end_elf_addr, end_of(&symbols[i]));
 			table->fallbacks[i] = (uint32_t)i + 1;
 		}
-		while (enclosing.count && enclosing.items[enclosing.count - 1].end_elf_addr <= start)
+		while (enclosing.count &&
+		       enclosing.items[enclosing.count - 1].end_elf_addr <= start)
 			enclosing.count--;
 		table->fallbacks[next - 1] =
 			enclosing.count ? enclosing.items[enclosing.count - 1].first : NO_FALLBACK;
@@ -130,8 +133,7 @@ struct pm_error *pm_symbol_table_finish(struct pm_symbol_table *table)
 	return NULL;
 }
 
-const struct pm_symbol *pm_symbol_table_find(const struct pm_symbol_table *table,
-					     uint64_t elf_addr)
+const struct pm_symbol *pm_symbol_table_find(const struct pm_symbol_table *table, uint64_t elf_addr)
 {
 	const struct pm_symbol *symbols = table->symbols.items;
 	size_t after = PM_COUNT_UP_TO(symbols, table->symbols.count, elf_addr, elf_addr);

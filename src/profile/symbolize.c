@@ -28,7 +28,7 @@ struct named_frame {
 struct task {
 	struct request *requests;
 	size_t count;
-	size_t rank; /* among the tasks of its module */
+	size_t rank;			      /* among the tasks of its module */
 	PM_VECTOR(struct named_frame) frames; /* the answers, one after another */
 };
 
@@ -50,12 +50,6 @@ static void work_fini(struct work *work)
 		pm_symbolizer_free(work->symbolizers[i]);
 }
 
-static const struct pm_module *module_of(const struct work *work, uint32_t id)
-{
-	return work->options->recorded_modules ? work->options->recorded_modules[id] :
-						 pm_stack_profile_module_at(work->profile, id);
-}
-
 static int compare_requests(const void *left, const void *right)
 {
 	const struct request *a = left;
@@ -73,18 +67,32 @@ static int compare_tasks(const void *left, const void *right)
 				    compare_requests(a->requests, b->requests);
 }
 
+static bool is_wanted(const struct work *work, uint32_t location)
+{
+	size_t depth;
+	const struct pm_line *lines = pm_stack_profile_lines_of(work->profile, location, &depth);
+	if (!depth)
+		return true;
+	uint32_t module = pm_stack_profile_location_at(work->profile, location)->module;
+	enum pm_module_kind kind = pm_stack_profile_module_at(work->profile, module)->kind;
+	return !work->options->symbols_only && depth == 1 && !lines->line &&
+	       (kind == PM_MODULE_KERNEL || kind == PM_MODULE_KERNEL_MODULE);
+}
+
 static struct pm_error *plan(struct work *work)
 {
 	const struct pm_stack_profile *profile = work->profile;
 	for (uint32_t id = 0; id < pm_interner_count(&profile->locations); id++) {
 		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
-		if (!profile->lines.items[id] && module_of(work, location->module))
-			PM_TRY(PM_VECTOR_PUSH(&work->requests,
-					      (struct request){ location->offset, location->module, id }));
+		if (is_wanted(work, id))
+			PM_TRY(PM_VECTOR_PUSH(
+				&work->requests,
+				(struct request){ location->offset, location->module, id }));
 	}
 	PM_VECTOR_SORT(&work->requests, compare_requests);
 	PM_VECTOR_EACH(request, &work->requests) {
-		struct task *last = work->tasks.count ? &work->tasks.items[work->tasks.count - 1] : NULL;
+		struct task *last =
+			work->tasks.count ? &work->tasks.items[work->tasks.count - 1] : NULL;
 		bool is_same_module = last && last->requests->module == request->module;
 		if (is_same_module && last->count < LOCATIONS_PER_TASK) {
 			last->count++;
@@ -104,18 +112,21 @@ static struct pm_error *plan(struct work *work)
  */
 static bool prefers_symbol(const struct pm_source_stack *stack)
 {
-	return !*stack->frames[stack->depth - 1].name || !pm_text_starts_with(stack->producer, "Go ");
+	return !*stack->frames[stack->depth - 1].name ||
+	       !pm_text_starts_with(stack->producer, "Go ");
 }
 
 static struct pm_error *answer(const struct work *work, struct pm_symbolizer *symbolizer,
 			       struct task *task, struct request *request)
 {
-	const struct pm_module *module = module_of(work, request->module);
-	struct pm_name symbol;
-	PM_TRY(pm_symbolizer_name(symbolizer, module, request->offset, &symbol));
+	const struct pm_module *module = pm_stack_profile_module_at(work->profile, request->module);
 	const struct pm_source_stack *stack = NULL;
 	if (!work->options->symbols_only)
 		PM_TRY(pm_symbolizer_source(symbolizer, module, request->offset, &stack));
+	if (work->profile->lines.items[request->location] && !(stack && stack->depth))
+		return NULL;
+	struct pm_name symbol;
+	PM_TRY(pm_symbolizer_name(symbolizer, module, request->offset, &symbol));
 	size_t first = task->frames.count;
 	for (size_t i = 0; stack && i < stack->depth; i++) {
 		const struct pm_source_frame *source = &stack->frames[i];
@@ -158,14 +169,16 @@ static struct pm_error *store_answers(struct pm_stack_profile *profile, const st
 		const struct request *request = &task->requests[i];
 		struct pm_line lines[PM_MAX_INLINE_DEPTH];
 		for (size_t level = 0; level < request->depth; level++, frame++) {
-			lines[level] = (struct pm_line){ .line = frame->line, .column = frame->column };
+			lines[level] =
+				(struct pm_line){ .line = frame->line, .column = frame->column };
 			PM_TRY(pm_stack_profile_function(profile, frame->name, frame->system_name,
 							 frame->file, frame->start_line,
 							 &lines[level].function));
 		}
 		if (request->depth)
-			PM_TRY(pm_stack_profile_line_list(profile, lines, request->depth,
-							  &profile->lines.items[request->location]));
+			PM_TRY(pm_stack_profile_line_list(
+				profile, lines, request->depth,
+				&profile->lines.items[request->location]));
 	}
 	return NULL;
 }

@@ -9,15 +9,12 @@ struct pm_symbolize_options {
 	struct pm_notes *notes;
 	unsigned jobs;
 	bool symbols_only; /* --no-inline: no DWARF is read */
-	/*
-	 * By the profile's module id: the module of the open recording to look names up through,
-	 * or NULL to leave its locations alone. Without this array, every module is looked up as
-	 * the profile has it.
-	 */
-	const struct pm_module *const *recorded_modules;
 };
 
-/** Fills in `lines` for the locations that have none, where a name can be found. */
+/**
+ * Fills in `lines` for the locations that have none, where a name can be found. Kernel locations
+ * that came with a name gain lines and inline frames where there is debug info.
+ */
 struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 					    const struct pm_symbolize_options *options);
 

@@ -6,6 +6,7 @@
 /** Where the names of one module come from. */
 struct module_names {
 	struct pm_binary *binary;
+	bool has_lists; /* the next two were looked for */
 	struct pm_kernel_names kernel;
 	struct pm_simpleperf_symbols stored;
 };
@@ -53,7 +54,7 @@ void pm_symbolizer_set_style(struct pm_symbolizer *symbolizer, enum pm_name_styl
 }
 
 static struct pm_error *names_of(struct pm_symbolizer *symbolizer, const struct pm_module *module,
-				 const struct module_names **out)
+				 struct module_names **out)
 {
 	*out = pm_map_pointer(&symbolizer->modules, (uintptr_t)module);
 	if (PM_LIKELY(*out))
@@ -64,15 +65,20 @@ static struct pm_error *names_of(struct pm_symbolizer *symbolizer, const struct 
 	struct pm_found_binary found;
 	PM_TRY(pm_binaries_find(symbolizer->binaries, module, &found));
 	names->binary = found.binary;
+	*out = entry->pointer = names;
+	return NULL;
+}
+
+static struct pm_error *load_lists(struct pm_symbolizer *symbolizer, const struct pm_module *module,
+				   struct module_names *names)
+{
+	names->has_lists = true;
 	if (module->kind == PM_MODULE_KERNEL || module->kind == PM_MODULE_KERNEL_MODULE)
 		PM_TRY(pm_binaries_kernel_names(symbolizer->binaries, module, &names->kernel));
 	struct pm_error *error = pm_simpleperf_symbols_init(&names->stored, module);
-	if (error) {
+	if (error)
 		pm_simpleperf_symbols_fini(&names->stored);
-		return error;
-	}
-	*out = entry->pointer = names;
-	return NULL;
+	return error;
 }
 
 struct pm_error *pm_symbolizer_demangle(struct pm_symbolizer *symbolizer, const char *name,
@@ -108,7 +114,8 @@ static struct pm_name find_symbol(const struct module_names *names, const struct
 	const struct pm_kernel_symbol *listed = pm_kernel_names_at(&names->kernel, offset);
 	if (listed)
 		return (struct pm_name){ .system_name = listed->name,
-					 .distance = names->kernel.base_vaddr + offset - listed->vaddr };
+					 .distance = names->kernel.base_vaddr + offset -
+						     listed->vaddr };
 	uint64_t elf_addr = 0;
 	const struct pm_symbol *symbol = NULL;
 	if (names->binary && pm_binary_module_address(names->binary, module, offset, &elf_addr))
@@ -119,15 +126,18 @@ static struct pm_name find_symbol(const struct module_names *names, const struct
 	}
 	if (!symbol)
 		return (struct pm_name){ 0 };
-	return (struct pm_name){ .system_name = symbol->name, .distance = elf_addr - symbol->elf_addr };
+	return (struct pm_name){ .system_name = symbol->name,
+				 .distance = elf_addr - symbol->elf_addr };
 }
 
 struct pm_error *pm_symbolizer_name(struct pm_symbolizer *symbolizer,
 				    const struct pm_module *module, uint64_t offset,
 				    struct pm_name *out)
 {
-	const struct module_names *names;
+	struct module_names *names;
 	PM_TRY(names_of(symbolizer, module, &names));
+	if (PM_UNLIKELY(!names->has_lists))
+		PM_TRY(load_lists(symbolizer, module, names));
 	*out = find_symbol(names, module, offset);
 	return out->system_name ? pm_symbolizer_demangle(symbolizer, out->system_name, &out->name) :
 				  NULL;
@@ -137,7 +147,7 @@ struct pm_error *pm_symbolizer_source(struct pm_symbolizer *symbolizer,
 				      const struct pm_module *module, uint64_t offset,
 				      const struct pm_source_stack **out)
 {
-	const struct module_names *names;
+	struct module_names *names;
 	PM_TRY(names_of(symbolizer, module, &names));
 	*out = &symbolizer->stack;
 	symbolizer->stack.depth = 0;
