@@ -1,0 +1,27 @@
+#include "job/load_branches.h"
+
+#include "pipeline/count_branches.h"
+#include "profile/source_profile.h"
+
+struct pm_error *pm_job_load_branches(struct pm_job *job, const struct pm_consumer *extra,
+				      struct pm_branch_profile *branches,
+				      struct pm_source_profile *source)
+{
+	struct pm_load load = { .branches = branches, .source = source, .consumer_count = 1 };
+	PM_SCOPED(pm_branch_counting) counting = { .profile = branches, .weight = &load.weight };
+	PM_TRY(pm_job_number(job, "repeat-stride", 1, UINT64_MAX, &counting.repeat_stride));
+	struct pm_consumer consumers[2] = { pm_count_branches(&counting) };
+	if (extra)
+		consumers[load.consumer_count++] = *extra;
+	load.consumers = consumers;
+	PM_TRY(pm_job_load(job, &load));
+	if (!pm_branch_profile_is_empty(branches) || (source && source->instances.count))
+		return pm_branch_profile_sort(branches);
+	if (!pm_filter_is_empty(&job->pipeline.filter))
+		return pm_error_new(PM_EEMPTY, "no sample passes the filters; `perfmill info` lists "
+					       "the events, threads and times that are there");
+	return pm_error_new(PM_EEMPTY,
+			    "%s no samples; record for longer, with `perf record -b` or "
+			    "`perfmill record --branches`",
+			    job->inputs.count == 1 ? "the input holds" : "the inputs hold");
+}

@@ -1,0 +1,173 @@
+#include "pipeline/count_branches.h"
+
+#include "profile/branch_counter.h"
+
+/* The bits of attr.branch_sample_type that choose calls, returns or one kind of jump. */
+#define SOME_BRANCHES (1U << 4 | 1U << 5 | 1U << 6 | 1U << 10 | 1U << 12 | 1U << 13)
+
+/** One recording. Events are tallied apart, since which one counts is known only at the end. */
+struct pm_branch_run {
+	pthread_mutex_t lock;
+	PM_VECTOR(struct pm_branch_tally *) tallies; /* by event; NULL where it has no samples */
+};
+
+struct worker {
+	const struct pm_branch_counting *counting;
+	PM_VECTOR(struct pm_branch_counter *) counters; /* by event */
+};
+
+/** Between the entries of a filtered stack lie other taken branches, so they give no ranges. */
+static bool is_filtered(const struct pm_event *event)
+{
+	uint64_t type = event->attr.branch_sample_type;
+	return (type & PM_BRANCH_CALL_STACK) || (!(type & PM_BRANCH_ANY) && (type & SOME_BRANCHES));
+}
+
+void pm_branch_counting_fini(struct pm_branch_counting *counting)
+{
+	struct pm_branch_run *run = PM_MOVE(counting->run);
+	if (!run)
+		return;
+	PM_VECTOR_EACH(tally, &run->tallies)
+		pm_branch_tally_free(*tally);
+	PM_VECTOR_FINI(&run->tallies);
+	pthread_mutex_destroy(&run->lock);
+	free(run);
+}
+
+static struct pm_error *start(void *context, const struct pm_recording *recording PM_UNUSED)
+{
+	struct pm_branch_counting *counting = context;
+	pm_branch_counting_fini(counting);
+	PM_TRY_ALLOC(counting->run = calloc(1, sizeof(*counting->run)));
+	pthread_mutex_init(&counting->run->lock, NULL);
+	return NULL;
+}
+
+static struct pm_error *state_new(void *context, void **out_state)
+{
+	struct worker *worker = calloc(1, sizeof(*worker));
+	PM_TRY_ALLOC(worker);
+	worker->counting = context;
+	*out_state = worker;
+	return NULL;
+}
+
+static void state_free(void *state)
+{
+	struct worker *worker = state;
+	PM_VECTOR_EACH(counter, &worker->counters)
+		pm_branch_counter_free(*counter);
+	PM_VECTOR_FINI(&worker->counters);
+	free(worker);
+}
+
+static struct pm_error *add_counter(struct worker *worker, size_t event)
+{
+	struct pm_branch_run *run = worker->counting->run;
+	if (event >= worker->counters.count)
+		PM_TRY(PM_VECTOR_RESIZE(&worker->counters, event + 1));
+	if (event >= run->tallies.count)
+		PM_TRY(PM_VECTOR_RESIZE(&run->tallies, event + 1));
+	if (!run->tallies.items[event])
+		PM_TRY(pm_branch_tally_new(&run->tallies.items[event]));
+	return pm_branch_counter_new(run->tallies.items[event], worker->counting->repeat_stride,
+				     &worker->counters.items[event]);
+}
+
+static struct pm_error *count_sample(void *state, const struct pm_item *item)
+{
+	struct worker *worker = state;
+	size_t event = item->event->index;
+	if (worker->counting->skips_plain_recordings &&
+	    !pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK))
+		return NULL;
+	if (PM_UNLIKELY(event >= worker->counters.count || !worker->counters.items[event])) {
+		pthread_mutex_lock(&worker->counting->run->lock);
+		struct pm_error *error = add_counter(worker, event);
+		pthread_mutex_unlock(&worker->counting->run->lock);
+		PM_TRY(error);
+	}
+	return pm_branch_counter_add(worker->counters.items[event], item->view, item->sample,
+				     !is_filtered(item->event));
+}
+
+static struct pm_error *state_merge(void *context PM_UNUSED, void *state)
+{
+	struct worker *worker = state;
+	PM_VECTOR_EACH(counter, &worker->counters) {
+		if (*counter)
+			PM_TRY(pm_branch_counter_flush(*counter));
+	}
+	return NULL;
+}
+
+static uint64_t stack_count(const struct pm_branch_tally *tally)
+{
+	return tally->samples - tally->counts.plain_samples;
+}
+
+/** A tracepoint says nothing of where a program spends its time, however often it fires. */
+static int compare_use(const struct pm_branch_tally *a, const struct pm_event *a_event,
+		       const struct pm_branch_tally *b, const struct pm_event *b_event)
+{
+	int order = PM_COMPARE(stack_count(a), stack_count(b));
+	if (!order)
+		order = (b_event->attr.type == PM_EVENT_TRACEPOINT) -
+			(a_event->attr.type == PM_EVENT_TRACEPOINT);
+	return order ? order : PM_COMPARE(a->samples, b->samples);
+}
+
+static struct pm_error *add_run(const struct pm_branch_counting *counting,
+				const struct pm_recording *recording)
+{
+	struct pm_branch_tally *const *tallies = counting->run->tallies.items;
+	struct pm_event *const *events = recording->header->events.items;
+	size_t count = counting->run->tallies.count;
+	size_t best = count;
+	for (size_t i = 0; i < count; i++) {
+		if (tallies[i] && (best == count || compare_use(tallies[i], events[i], tallies[best],
+								events[best]) > 0))
+			best = i;
+	}
+	if (best == count || (counting->skips_plain_recordings && !stack_count(tallies[best])))
+		return NULL;
+	if (is_filtered(events[best]))
+		pm_notes_add(recording->notes, PM_NOTE_WARNING,
+			     "the branch stacks hold only some kinds of branch, so they are not "
+			     "used; record with -b or -j any,u");
+	PM_TRY(pm_branch_profile_set_event(counting->profile, events[best]->name,
+					   stack_count(tallies[best]) != 0));
+	for (size_t i = 0; i < count; i++) {
+		if (tallies[i] && pm_events_are_alike(events[i]->name, events[best]->name))
+			PM_TRY(pm_branch_tally_finish(
+				tallies[i], counting->pins_modules ? recording->binaries : NULL,
+				recording->notes, counting->weight ? *counting->weight : 1,
+				counting->profile));
+		else if (tallies[i])
+			pm_notes_item(recording->notes, PM_NOTE_WARNING,
+				      "unlike events are not added up (--event chooses); left out",
+				      "%s", events[i]->name);
+	}
+	return NULL;
+}
+
+static struct pm_error *finish(void *context, const struct pm_recording *recording)
+{
+	struct pm_error *error = add_run(context, recording);
+	pm_branch_counting_fini(context);
+	return error;
+}
+
+struct pm_consumer pm_count_branches(struct pm_branch_counting *counting)
+{
+	return (struct pm_consumer){
+		.context = counting,
+		.start = start,
+		.state_new = state_new,
+		.sample = count_sample,
+		.state_merge = state_merge,
+		.state_free = state_free,
+		.finish = finish,
+	};
+}

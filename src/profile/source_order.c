@@ -1,0 +1,172 @@
+/* The order in which a source profile is written, which is LLVM's. */
+#include "profile/source_profile.h"
+
+int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b)
+{
+	int order = PM_COMPARE(a.offset, b.offset);
+	return order ? order : PM_COMPARE(a.discriminator, b.discriminator);
+}
+
+int pm_source_compare_names(const struct pm_source_profile *profile, uint32_t a, uint32_t b)
+{
+	size_t a_size = pm_interner_size(&profile->names, a);
+	size_t b_size = pm_interner_size(&profile->names, b);
+	if ((profile->traits & PM_TRAIT_HASHED_NAMES) && a_size != b_size)
+		return PM_COMPARE(a_size, b_size);
+	return a == b ? 0 : strcmp(pm_source_name(profile, a), pm_source_name(profile, b));
+}
+
+int pm_source_compare_contexts(const struct pm_source_profile *profile, const struct pm_instance *a,
+			       const struct pm_instance *b)
+{
+	const struct pm_caller *a_callers;
+	const struct pm_caller *b_callers;
+	size_t a_count = pm_source_callers(profile, a, &a_callers);
+	size_t b_count = pm_source_callers(profile, b, &b_callers);
+	for (size_t i = 0; i <= PM_MIN(a_count, b_count); i++) {
+		struct pm_caller left = i < a_count ? a_callers[i] : (struct pm_caller){ a->name };
+		struct pm_caller right = i < b_count ? b_callers[i] : (struct pm_caller){ b->name };
+		int order = pm_source_compare_names(profile, left.name, right.name);
+		if (!order)
+			order = pm_line_key_compare(left.site, right.site);
+		if (order)
+			return order;
+	}
+	return PM_COMPARE(a_count, b_count);
+}
+
+/** Functions come last, as their parent is the highest number. */
+static int compare_instances(const void *left, const void *right, void *profile)
+{
+	const struct pm_instance *a = *(const struct pm_instance *const *)left;
+	const struct pm_instance *b = *(const struct pm_instance *const *)right;
+	int order = PM_COMPARE(a->parent, b->parent);
+	if (!order)
+		order = a->parent == PM_NO_INSTANCE ? PM_COMPARE(b->total, a->total) :
+						      pm_line_key_compare(a->site, b->site);
+	return order ? order : pm_source_compare_contexts(profile, a, b);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct pm_line_count *a = *(const struct pm_line_count *const *)left;
+	const struct pm_line_count *b = *(const struct pm_line_count *const *)right;
+	int order = PM_COMPARE(a->instance, b->instance);
+	return order ? order : pm_line_key_compare(a->key, b->key);
+}
+
+static int compare_targets(const void *left, const void *right, void *profile)
+{
+	const struct pm_call_target *a = *(const struct pm_call_target *const *)left;
+	const struct pm_call_target *b = *(const struct pm_call_target *const *)right;
+	int order = PM_COMPARE(a->line, b->line);
+	if (!order)
+		order = PM_COMPARE(b->count, a->count);
+	return order ? order : pm_source_compare_names(profile, a->name, b->name);
+}
+
+static void *pointer_list(struct pm_source_profile *profile, size_t count)
+{
+	return pm_arena_allocate(&profile->order, (count + 1) * sizeof(void *));
+}
+
+static struct pm_error *order_instances(struct pm_source_profile *profile)
+{
+	size_t count = profile->instances.count;
+	const struct pm_instance **list = (const struct pm_instance **)pointer_list(profile, count);
+	PM_TRY_ALLOC(list);
+	for (size_t i = 0; i < count; i++) {
+		list[i] = &profile->instances.items[i];
+		profile->instances.items[i].inlined_count = 0;
+		profile->instances.items[i].line_count = 0;
+	}
+	pm_sort_with((void *)list, count, sizeof(*list), compare_instances, profile);
+	size_t done = 0;
+	for (; done < count && list[done]->parent != PM_NO_INSTANCE; done++) {
+		struct pm_instance *parent = &profile->instances.items[list[done]->parent];
+		if (!parent->inlined_count++)
+			parent->inlined = &list[done];
+	}
+	profile->functions = &list[done];
+	profile->function_count = count - done;
+	return NULL;
+}
+
+static struct pm_error *order_lines(struct pm_source_profile *profile)
+{
+	size_t count = profile->lines.count;
+	const struct pm_line_count **list =
+		(const struct pm_line_count **)pointer_list(profile, count);
+	PM_TRY_ALLOC(list);
+	for (size_t i = 0; i < count; i++) {
+		list[i] = &profile->lines.items[i];
+		profile->lines.items[i].target_count = 0;
+	}
+	pm_sort((void *)list, count, sizeof(*list), compare_lines);
+	for (size_t i = 0; i < count; i++) {
+		struct pm_instance *instance = &profile->instances.items[list[i]->instance];
+		if (!instance->line_count++)
+			instance->lines = &list[i];
+	}
+	return NULL;
+}
+
+static struct pm_error *order_targets(struct pm_source_profile *profile)
+{
+	size_t count = profile->targets.count;
+	const struct pm_call_target **list =
+		(const struct pm_call_target **)pointer_list(profile, count);
+	PM_TRY_ALLOC(list);
+	for (size_t i = 0; i < count; i++)
+		list[i] = &profile->targets.items[i];
+	pm_sort_with((void *)list, count, sizeof(*list), compare_targets, profile);
+	for (size_t i = 0; i < count; i++) {
+		struct pm_line_count *line = &profile->lines.items[list[i]->line];
+		if (!line->target_count++)
+			line->targets = &list[i];
+	}
+	return NULL;
+}
+
+struct pm_error *pm_source_profile_order(struct pm_source_profile *profile)
+{
+	pm_arena_fini(&profile->order);
+	PM_TRY(order_instances(profile));
+	PM_TRY(order_lines(profile));
+	return order_targets(profile);
+}
+
+static int compare_name_ids(const void *a, const void *b, void *profile)
+{
+	return pm_source_compare_names(profile, *(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+struct pm_error *pm_name_table_init(struct pm_name_table *table,
+				    const struct pm_source_profile *profile)
+{
+	PM_TRY(PM_VECTOR_RESIZE(&table->places, pm_interner_count(&profile->names)));
+	uint32_t *is_used = table->places.items;
+	PM_VECTOR_EACH(instance, &profile->instances) {
+		const struct pm_caller *callers;
+		for (size_t i = pm_source_callers(profile, instance, &callers); i-- > 0;)
+			is_used[callers[i].name] = true;
+		is_used[instance->name] = true;
+	}
+	PM_VECTOR_EACH(target, &profile->targets)
+		is_used[target->name] = true;
+	for (uint32_t name = 0; name < table->places.count; name++) {
+		if (is_used[name])
+			PM_TRY(PM_VECTOR_PUSH(&table->sorted, name));
+	}
+	pm_sort_with(table->sorted.items, table->sorted.count, sizeof(uint32_t), compare_name_ids,
+		     (void *)profile);
+	for (uint32_t place = 0; place < table->sorted.count; place++)
+		table->places.items[table->sorted.items[place]] = place;
+	return NULL;
+}
+
+void pm_name_table_fini(struct pm_name_table *table)
+{
+	PM_VECTOR_FINI(&table->sorted);
+	PM_VECTOR_FINI(&table->places);
+}
