@@ -33,9 +33,9 @@ static const struct pm_signal_trampoline x86_64_trampolines[] = {
 static const struct pm_signal_trampoline i386_trampolines[] = {
 	/* mov $173, %eax; int $0x80. Three arguments, a siginfo, then 20 bytes of a ucontext. */
 	{ "\xb8\xad\0\0\0\xcd\x80", 7, 5, 12 + 128 + 20, i386_context, PM_COUNTOF(i386_context) },
-	/* pop %eax; mov $119, %eax; int $0x80. The pop moves the context, so only its start counts.
-	 */
+	/* pop %eax; mov $119, %eax; int $0x80. Before the pop, and after it. */
 	{ "\x58\xb8\x77\0\0\0\xcd\x80", 8, 0, 4, i386_context, PM_COUNTOF(i386_context) },
+	{ "\xb8\x77\0\0\0\xcd\x80", 7, 5, 0, i386_context, PM_COUNTOF(i386_context) },
 };
 
 static const struct pm_signal_trampoline aarch64_trampolines[] = {

@@ -58,7 +58,8 @@ void pm_cfi_free(struct pm_cfi *cfi)
 static bool open_through_header(struct pm_binary *binary, struct table *table)
 {
 	struct pm_cfi_section header = table->section;
-	if (!pm_binary_section(binary, ".eh_frame_hdr", &header.contents))
+	uint64_t elf_addr = pm_binary_facts(binary)->eh_frame_header_elf_addr;
+	if (!elf_addr || !pm_binary_bytes_at(binary, elf_addr, &header.contents))
 		return false;
 	struct pm_cursor cursor =
 		pm_cursor_over(header.contents.bytes, header.contents.size, header.swap);
@@ -75,7 +76,7 @@ static bool open_through_header(struct pm_binary *binary, struct table *table)
 		return false;
 	table->pairs = pairs;
 	table->count = count;
-	table->header_elf_addr = header.contents.elf_addr;
+	table->header_elf_addr = elf_addr;
 	return true;
 }
 

@@ -199,7 +199,8 @@ bool pm_cfi_entry_row(const struct pm_cfi_entry *entry, uint64_t elf_addr, struc
 	if (entry->return_column >= PM_CFI_COLUMNS)
 		return false;
 	*out = (struct pm_cfi_row){ .return_column = (uint8_t)entry->return_column,
-				    .is_signal_frame = entry->is_signal_frame };
+				    .is_signal_frame = entry->is_signal_frame,
+				    .is_from_debug_frame = entry->section->is_debug_frame };
 
 	struct program program; /* the remembered rows are too large to clear for every address */
 	program.entry = entry;

@@ -31,6 +31,7 @@ struct pm_cfi_row {
 	struct pm_cfi_rule columns[PM_CFI_COLUMNS];
 	uint8_t return_column;
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
+	bool is_from_debug_frame;
 };
 
 /** False when the instructions are damaged or define no CFA. *@out is then meaningless. */

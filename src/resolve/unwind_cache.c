@@ -11,7 +11,6 @@
 struct known_module {
 	struct pm_binary *binary; /* NULL when it is missing */
 	struct pm_cfi *cfi;
-	bool is_go;
 };
 
 struct pm_error *pm_unwind_cache_init(struct pm_unwind_cache *cache, struct pm_binaries *binaries)
@@ -54,9 +53,7 @@ static struct pm_error *open_module(struct pm_binaries *binaries, const struct p
 	if (!found.binary)
 		return NULL;
 	PM_TRY(pm_cfi_new(found.binary, &known->cfi));
-	struct pm_section section;
 	known->binary = found.binary;
-	known->is_go = pm_binary_section(found.binary, ".go.buildinfo", &section);
 	return NULL;
 }
 
@@ -112,13 +109,10 @@ static struct pm_error *make_rule(struct pm_unwind_cache *cache,
 		*out = rule_without_binary(frame->module);
 		return NULL;
 	}
-	if (pm_unwind_rule_override(&site, known->is_go, out))
-		return NULL;
 	struct pm_cfi_row row;
 	bool found;
 	PM_TRY(pm_cfi_find(known->cfi, site.elf_addr, &row, &found));
-	*out = found ? pm_unwind_rule_from_row(layout, &row) :
-		       pm_unwind_rule_from_code(&site, known->is_go);
+	*out = pm_unwind_rule_at(&site, found ? &row : NULL);
 	if (out->kind == PM_RULE_NONE && frame->module->kind == PM_MODULE_VDSO)
 		*out = rule_without_binary(frame->module);
 	return NULL;

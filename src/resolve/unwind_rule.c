@@ -40,8 +40,8 @@ static bool reduce_row(const struct pm_register_layout *layout, const struct pm_
 	return true;
 }
 
-struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
-					      const struct pm_cfi_row *row)
+static struct pm_unwind_rule rule_from_row(const struct pm_register_layout *layout,
+					   const struct pm_cfi_row *row)
 {
 	if (row->columns[row->return_column].kind == PM_CFI_UNDEFINED)
 		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
@@ -120,12 +120,6 @@ static bool find_go_stack_root(const struct pm_unwind_site *site, struct pm_unwi
 	return false;
 }
 
-bool pm_unwind_rule_override(const struct pm_unwind_site *site, bool is_go,
-			     struct pm_unwind_rule *out)
-{
-	return find_trampoline(site, false, out) || (is_go && find_go_stack_root(site, out));
-}
-
 /** The rule of a function that has no frame, and has pushed @words since it was called. */
 static struct pm_unwind_rule frameless_rule(const struct pm_register_layout *layout, int words)
 {
@@ -193,7 +187,18 @@ static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site
 	return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 }
 
-struct pm_unwind_rule pm_unwind_rule_from_code(const struct pm_unwind_site *site, bool is_go)
+/** The first instruction, or a call soon after it that no other function's symbol claims. */
+static bool is_entry_code(const struct pm_unwind_site *site, const struct pm_symbol *symbol)
+{
+	uint64_t entry = pm_binary_facts(site->binary)->entry_elf_addr;
+	if (!entry || site->elf_addr < entry)
+		return false;
+	if (symbol && strcmp(symbol->name, "_dl_start_user") != 0)
+		return symbol->elf_addr == entry;
+	return site->elf_addr - entry < (site->is_return_address ? ENTRY_CODE_SIZE : 1);
+}
+
+static struct pm_unwind_rule rule_from_code(const struct pm_unwind_site *site, bool is_go)
 {
 	struct pm_unwind_rule rule = { .kind = PM_RULE_NONE };
 	uint64_t plt_elf_addr;
@@ -205,9 +210,27 @@ struct pm_unwind_rule pm_unwind_rule_from_code(const struct pm_unwind_site *site
 		return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 
 	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
-	if (symbol && strcmp(symbol->name, "_start") == 0)
+	if (is_entry_code(site, symbol))
 		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
 	if (symbol && !pm_layout_has_link_register(site->layout))
 		return x86_prologue_rule(site, symbol->elf_addr);
 	return rule;
+}
+
+struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,
+					const struct pm_cfi_row *row)
+{
+	/* Trampolines go by their code, as musl and AArch64 have no table for them, and Go a wrong
+	 * one. */
+	struct pm_unwind_rule rule;
+	if (find_trampoline(site, false, &rule))
+		return rule;
+	/* Go writes no .eh_frame. Asking only now leaves the debug files of other binaries closed.
+	 */
+	struct pm_section section;
+	bool is_go = (!row || row->is_from_debug_frame) &&
+		     pm_binary_section(site->binary, ".go.buildinfo", &section);
+	if (is_go && find_go_stack_root(site, &rule))
+		return rule;
+	return row ? rule_from_row(site->layout, row) : rule_from_code(site, is_go);
 }

@@ -40,15 +40,9 @@ struct pm_unwind_site {
 	bool is_return_address;
 };
 
-struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
-					      const struct pm_cfi_row *row);
-
-/** Recognizes the places whose tables, if they have any, mislead. */
-bool pm_unwind_rule_override(const struct pm_unwind_site *site, bool is_go,
-			     struct pm_unwind_rule *out);
-
-/** For a place that no table covers: what its code shows for certain, or PM_RULE_NONE. */
-struct pm_unwind_rule pm_unwind_rule_from_code(const struct pm_unwind_site *site, bool is_go);
+/** @row is NULL where no table covers @site. The rule is then what its code shows for certain. */
+struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,
+					const struct pm_cfi_row *row);
 
 /** The offset from the CFA at which a PM_RULE_OFFSETS @rule finds register @number, if any. */
 bool pm_unwind_rule_saves(const struct pm_unwind_rule *rule,
