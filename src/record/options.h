@@ -16,12 +16,13 @@
 struct pm_recorder_event {
 	/* As for `record -e`: "cpu-clock:u", "cycles", "r20c4", "sched:sched_switch". */
 	const char *name;
-	/* When set, the event is a probe at this file offset, and `name` is only its label. */
+	const char *label; /* what the recording calls it, if not that */
+	/* When set, the event is a probe at this file offset, and `name` is only a label. */
 	const char *uprobe_path;
 	uint64_t uprobe_file_off;
 	uint64_t period;     /* overrides the options' rate */
 	bool has_no_stacks;  /* whatever the options' call graph */
-	bool is_optional;    /* left out, with a warning, where it cannot be opened */
+	bool is_optional;    /* left out where it cannot be opened: see pm_recorder_event_outcome() */
 };
 
 enum pm_call_graph { PM_CALL_GRAPH_NONE, PM_CALL_GRAPH_FP, PM_CALL_GRAPH_DWARF, PM_CALL_GRAPH_LBR };
@@ -51,7 +52,7 @@ struct pm_recorder_options {
 	enum pm_branch_source branches; /* for the first event */
 	uint32_t burst_length;		/* taken branches in a look-ahead sample */
 	bool has_switch_events;
-	bool has_cpu_field; /* implied by `is_system_wide`; samples always have a period */
+	bool has_cpu_field; /* implied by `is_system_wide` and by tracepoints */
 	bool has_clock_id;
 	clockid_t clock_id;
 

@@ -16,6 +16,11 @@ struct pm_recording_statistics {
 	bool has_branches;
 };
 
+struct pm_event_outcome {
+	uint64_t samples;    /* in the latest recording */
+	const char *problem; /* why an optional event was left out, else NULL */
+};
+
 struct pm_recorder;
 
 /** Appends a line for each event that @options would open, and opens none on the target. */
@@ -38,6 +43,8 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
  */
 struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
 				    uint64_t duration_ns, struct pm_recording_statistics *out);
+/** What came of the options' event @index. It lives as long as the recorder. */
+struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *recorder, size_t index);
 /** Closes the events for good, so that the target runs on undisturbed. */
 void pm_recorder_detach(struct pm_recorder *recorder);
 

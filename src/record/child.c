@@ -1,0 +1,84 @@
+#include "record/child.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum shell_status { NOT_EXECUTABLE = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
+
+/** Waits at the gate, which closes by itself on a successful exec, and else carries errno back. */
+static void run_child(int gate_fd, char *const *command, bool keeps_standard_output)
+{
+	char go;
+	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
+		_exit(0);
+	if (keeps_standard_output)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	execvp(command[0], command);
+	int number = errno;
+	send(gate_fd, &number, sizeof(number), MSG_NOSIGNAL);
+	_exit(number == ENOENT ? NOT_FOUND : NOT_EXECUTABLE);
+}
+
+struct pm_error *pm_child_fork(struct pm_child *child, char *const *command,
+			       bool keeps_standard_output)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return pm_error_system(errno, "cannot start %s", command[0]);
+	PM_AUTO_CLOSE int ours = ends[0];
+	PM_AUTO_CLOSE int theirs = ends[1];
+	pid_t pid = fork();
+	if (pid < 0)
+		return pm_error_system(errno, "cannot start %s", command[0]);
+	if (pid == 0) {
+		close(ours);
+		run_child(theirs, command, keeps_standard_output);
+	}
+	*child = (struct pm_child){ .pid = pid, .gate_fd = pm_file_move(&ours), .name = command[0] };
+	return NULL;
+}
+
+static bool wait_for(struct pm_child *child, int flags)
+{
+	int status = 0;
+	if (child->pid && TEMP_FAILURE_RETRY(waitpid(child->pid, &status, flags)) == 0)
+		return false;
+	if (WIFSTOPPED(status))
+		return false;
+	if (child->pid)
+		child->status = WIFSIGNALED(status) ? KILLED_BY_SIGNAL + WTERMSIG(status) :
+						      WEXITSTATUS(status);
+	child->pid = 0;
+	return true;
+}
+
+struct pm_error *pm_child_start(struct pm_child *child)
+{
+	PM_AUTO_CLOSE int gate_fd = pm_file_move(&child->gate_fd);
+	int number;
+	if (send(gate_fd, "", 1, MSG_NOSIGNAL) != 1)
+		number = errno;
+	else if (TEMP_FAILURE_RETRY(read(gate_fd, &number, sizeof(number))) != sizeof(number))
+		return NULL;
+	wait_for(child, 0);
+	return pm_error_system(number, "cannot run %s", child->name);
+}
+
+bool pm_child_reap(struct pm_child *child)
+{
+	return wait_for(child, WNOHANG);
+}
+
+void pm_child_fini(struct pm_child *child)
+{
+	if (!child->pid || child->gate_fd < 0)
+		return;
+	/* Another fork may hold a copy of the gate, so closing ours would not be noticed. */
+	shutdown(child->gate_fd, SHUT_RDWR);
+	pm_file_close(&child->gate_fd);
+	wait_for(child, 0);
+}

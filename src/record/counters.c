@@ -1,0 +1,137 @@
+#include "record/counters.h"
+
+#include "base/file.h"
+#include "record/plan.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t page_bytes(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/**
+ * A ring belongs to an idle event on the recorder itself. One on a target's thread would hang up
+ * when that thread ends, and poll() would never sleep again.
+ */
+static struct pm_error *map_ring(struct pm_ring *ring, const struct perf_event_attr *attr,
+				 size_t pages)
+{
+	ring->data_bytes = pages * page_bytes();
+	const struct perf_event_attr owner = {
+		.size = PM_RECORDED_ATTR_SIZE,
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.watermark = 1,
+		.wakeup_watermark = (uint32_t)(ring->data_bytes / 4),
+		.use_clockid = attr->use_clockid,
+		.clockid = attr->clockid,
+	};
+	ring->fd = pm_kernel_open_event(&owner, getpid(), ring->cpu);
+	if (ring->fd < 0)
+		return pm_plan_explain(&owner, errno);
+	void *memory = mmap(NULL, page_bytes() + ring->data_bytes, PROT_READ | PROT_WRITE,
+			    MAP_SHARED, ring->fd, 0);
+	if (memory == MAP_FAILED)
+		return pm_error_new(PM_ELIMIT,
+				    "cannot lock %zu KiB for each CPU's records; lower -m, or raise "
+				    "`ulimit -l` or kernel.perf_event_mlock_kb",
+				    ring->data_bytes / 1024);
+	ring->control = memory;
+	return NULL;
+}
+
+static struct pm_error *map_rings(struct pm_counter_set *set, const struct perf_event_attr *attr,
+				  size_t pages)
+{
+	PM_SCOPED(pm_id_list) cpus = { 0 };
+	PM_TRY(pm_kernel_online_cpus(&cpus));
+	PM_VECTOR_EACH(cpu, &cpus.ids) {
+		PM_TRY(PM_VECTOR_PUSH(&set->rings, (struct pm_ring){ .cpu = *cpu, .fd = -1 }));
+		PM_TRY(map_ring(&set->rings.items[set->rings.count - 1], attr, pages));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_counter_set_map(struct pm_counter_set *set, const struct perf_event_attr *attr,
+				    size_t pages, bool may_shrink)
+{
+	for (;; pages /= 2) {
+		struct pm_error *error = map_rings(set, attr, pages);
+		if (pm_error_code(error) != PM_ELIMIT || !may_shrink || pages <= 1)
+			return error;
+		pm_error_free(error);
+		pm_counter_set_fini(set);
+	}
+}
+
+static struct pm_error *explain(const struct perf_event_attr *attr, int tid, int number)
+{
+	if (number != EACCES && number != EPERM)
+		return pm_plan_explain(attr, number);
+	if (tid < 0)
+		return pm_error_new(PM_ESYSTEM, "recording the whole system takes root, CAP_PERFMON or "
+						"`sysctl kernel.perf_event_paranoid=0`");
+	return pm_error_new(PM_ESYSTEM, "process %d is not yours to record; run as its user, or as root",
+			    tid);
+}
+
+struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct perf_event_attr *attr,
+				    const struct pm_id_list *threads, struct pm_buffer *ids)
+{
+	PM_VECTOR_EACH(tid, &threads->ids) {
+		PM_VECTOR_EACH(ring, &set->rings) {
+			PM_AUTO_CLOSE int fd = pm_kernel_open_event(attr, *tid, ring->cpu);
+			if (fd < 0 && errno == ESRCH)
+				break;
+			if (fd < 0)
+				return explain(attr, *tid, errno);
+			uint64_t id = 0;
+			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+			    ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+				return pm_error_system(errno, "cannot connect an event to its ring");
+			if (ids)
+				pm_buffer_bytes(ids, &id, sizeof(id));
+			PM_TRY(PM_VECTOR_PUSH(&set->fds, fd));
+			pm_file_move(&fd);
+		}
+	}
+	return ids ? pm_buffer_check(ids) : NULL;
+}
+
+void pm_counter_set_enable(const struct pm_counter_set *set, bool is_enabled)
+{
+	PM_VECTOR_EACH(fd, &set->fds)
+		ioctl(*fd, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void pm_counter_set_fini(struct pm_counter_set *set)
+{
+	PM_VECTOR_EACH(fd, &set->fds)
+		pm_file_close(fd);
+	PM_VECTOR_EACH(ring, &set->rings) {
+		if (ring->control)
+			munmap(ring->control, page_bytes() + ring->data_bytes);
+		pm_file_close(&ring->fd);
+	}
+	PM_VECTOR_FINI(&set->fds);
+	PM_VECTOR_FINI(&set->rings);
+}
+
+void pm_ring_take(struct pm_ring *ring, struct pm_buffer *out)
+{
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = ring->control->data_tail;
+	const uint8_t *data = (const uint8_t *)ring->control + page_bytes();
+	size_t start = tail & (ring->data_bytes - 1);
+	size_t size = head - tail;
+	size_t before_wrap = PM_MIN(size, ring->data_bytes - start);
+	pm_buffer_bytes(out, data + start, before_wrap);
+	pm_buffer_bytes(out, data, size - before_wrap);
+	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+}

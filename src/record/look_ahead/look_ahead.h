@@ -1,0 +1,32 @@
+/*
+ * Branch stacks without branch hardware. At each tick of an event a thread is stopped, run forward
+ * on a copy of its state, and let go untouched: see docs/software-branches.md.
+ */
+#ifndef PM_RECORD_LOOK_AHEAD_LOOK_AHEAD_H
+#define PM_RECORD_LOOK_AHEAD_LOOK_AHEAD_H
+
+#include "record/plan.h"
+
+struct pm_look_ahead;
+
+/** Fails, saying why, on a processor that look-ahead does not support. */
+struct pm_error *pm_look_ahead_check_machine(void);
+/** Tries what look-ahead needs of the kernel: to stop a child, and to confine a process. */
+struct pm_error *pm_look_ahead_try(void);
+
+/**
+ * Computes the samples of @plan's first event for @threads and all that they start. @child, or 0,
+ * is a process that the caller will wait for itself.
+ */
+struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_id_list *threads,
+				    pid_t child, struct pm_look_ahead **out);
+/** Starts the ticks, unless they wait for an exec. */
+void pm_look_ahead_enable(struct pm_look_ahead *look_ahead);
+/** Appends the sample records that are ready. Each later one has a later time. */
+void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out);
+/** Says how the bursts since the last call went. Fails when something kept all of them from running. */
+struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct pm_notes *notes);
+/** No thread of the target is stopped after this. */
+void pm_look_ahead_close(struct pm_look_ahead *look_ahead);
+
+#endif

@@ -1,0 +1,353 @@
+#include "record/recorder.h"
+
+#include "base/file.h"
+#include "record/child.h"
+#include "record/counters.h"
+#include "record/look_ahead/look_ahead.h"
+#include "record/snapshot.h"
+#include "record/take.h"
+#include "record/targets.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+/* What kernel.perf_event_mlock_kb grants anyone by default, and more for big records. */
+#define SMALL_RING_BYTES (512 * PM_KIB)
+#define LARGE_RING_BYTES (4 * PM_MIB)
+#define ROUND_NS (100 * PM_NS_PER_MS)
+#define ATTACH_TRIES 4
+
+struct pm_recorder {
+	struct pm_recorder_options options;
+	struct pm_plan plan;
+	struct pm_child child;
+	struct pm_targets attached; /* the options' pids */
+	struct pm_targets command;
+	struct pm_map processes; /* the pids that a new file must describe */
+	struct pm_counter_set counters;
+	struct pm_look_ahead *look_ahead;
+	struct pm_buffer records;
+	bool has_started;
+};
+
+struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
+				      struct pm_buffer *out)
+{
+	PM_SCOPED(pm_plan) plan = { 0 };
+	PM_TRY(pm_plan_init(&plan, options, true));
+	pm_plan_describe(&plan, options, out);
+	return pm_buffer_check(out);
+}
+
+static struct pm_error *list_threads(const struct pm_recorder *recorder, struct pm_id_list *out)
+{
+	if (recorder->options.is_system_wide)
+		return PM_VECTOR_PUSH(&out->ids, -1);
+	if (recorder->plan.starts_on_exec)
+		return PM_VECTOR_PUSH(&out->ids, recorder->child.pid);
+	PM_VECTOR_EACH(target, &recorder->attached.processes)
+		PM_TRY(pm_kernel_threads(target->pid, out));
+	return NULL;
+}
+
+static struct pm_error *map_rings(struct pm_recorder *recorder)
+{
+	const struct pm_recorder_options *options = &recorder->options;
+	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF;
+	PM_VECTOR_EACH(event, &recorder->plan.events)
+		is_busy |= event->tracepoint != NULL;
+	size_t pages = (is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES) / (size_t)sysconf(_SC_PAGESIZE);
+	/* Look-ahead needs some of the lockable memory for its ticks, and sends no samples here. */
+	if (recorder->plan.looks_ahead)
+		pages /= 2;
+	return pm_counter_set_map(&recorder->counters, &recorder->plan.first->attr,
+				  options->ring_pages ? options->ring_pages : pages, !options->ring_pages);
+}
+
+/** With look-ahead, the kernel supplies only the side records of the first event. */
+static struct perf_event_attr attr_to_open(const struct pm_plan *plan,
+					   const struct pm_planned_event *event)
+{
+	struct perf_event_attr attr = event->attr;
+	if (plan->looks_ahead && event == plan->first) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config = PERF_COUNT_SW_DUMMY;
+		attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+		attr.branch_sample_type = 0;
+		attr.precise_ip = 0;
+	}
+	return attr;
+}
+
+static struct pm_error *open_events(struct pm_recorder *recorder, const struct pm_id_list *threads)
+{
+	struct pm_plan *plan = &recorder->plan;
+	PM_TRY(map_rings(recorder));
+	PM_VECTOR_EACH(event, &plan->events) {
+		struct perf_event_attr attr = attr_to_open(plan, event);
+		event->ids.size = 0;
+		if (!event->problem)
+			PM_TRY(pm_error_wrap(pm_counter_set_add(&recorder->counters, &attr, threads, &event->ids),
+					     "cannot record %s", event->name));
+	}
+	if (!plan->first->ids.size)
+		return pm_error_new(PM_EEMPTY, "the target ended before it could be recorded");
+	return plan->looks_ahead ? pm_look_ahead_open(plan, threads, recorder->child.pid,
+						      &recorder->look_ahead) :
+				   NULL;
+}
+
+static struct pm_error *count_new_threads(const struct pm_recorder *recorder,
+					  const struct pm_id_list *known, size_t *out_count)
+{
+	PM_SCOPED(pm_map) is_known = { 0 };
+	PM_VECTOR_EACH(tid, &known->ids)
+		PM_TRY_ALLOC(pm_map_entry(&is_known, (uint64_t)*tid));
+	PM_SCOPED(pm_id_list) threads = { 0 };
+	PM_TRY(list_threads(recorder, &threads));
+	*out_count = 0;
+	PM_VECTOR_EACH(tid, &threads.ids)
+		*out_count += !pm_map_find(&is_known, (uint64_t)*tid);
+	return NULL;
+}
+
+/**
+ * A thread that starts meanwhile may or may not have inherited the events. Opening them on it too
+ * could count it twice, so the whole attempt is repeated instead.
+ */
+static struct pm_error *attach(struct pm_recorder *recorder)
+{
+	for (int tries = 1;; tries++) {
+		PM_SCOPED(pm_id_list) threads = { 0 };
+		PM_TRY(list_threads(recorder, &threads));
+		PM_TRY(open_events(recorder, &threads));
+		size_t unsure;
+		PM_TRY(count_new_threads(recorder, &threads, &unsure));
+		if (!unsure || tries == ATTACH_TRIES) {
+			pm_notes_count(recorder->options.notes, PM_NOTE_WARNING, unsure,
+				       "{count} thread{s} started while attaching and may be missed");
+			return NULL;
+		}
+		pm_recorder_detach(recorder);
+	}
+}
+
+struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
+				  struct pm_recorder **out)
+{
+	PM_AUTO(pm_recorder) recorder = calloc(1, sizeof(*recorder));
+	PM_TRY_ALLOC(recorder);
+	recorder->options = *options;
+	PM_TRY(pm_plan_init(&recorder->plan, options, false));
+	for (size_t i = 0; i < options->pid_count; i++)
+		PM_TRY(pm_targets_add(&recorder->attached, options->pids[i]));
+	PM_VECTOR_EACH(target, &recorder->attached.processes)
+		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)target->pid));
+	if (options->command) {
+		PM_TRY(pm_child_fork(&recorder->child, options->command, options->keeps_standard_output));
+		PM_TRY(pm_targets_add(&recorder->command, recorder->child.pid));
+	}
+	PM_TRY(attach(recorder));
+	*out = PM_MOVE(recorder);
+	return NULL;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return PM_COMPARE(*(const int *)a, *(const int *)b);
+}
+
+/** Forgets the processes that have ended, so that a long series of files does not pile them up. */
+static struct pm_error *list_processes(struct pm_recorder *recorder, struct pm_id_list *out)
+{
+	PM_MAP_EACH(entry, &recorder->processes) {
+		if (!recorder->options.is_system_wide && (kill((pid_t)entry->key, 0) == 0 || errno != ESRCH))
+			PM_TRY(PM_VECTOR_PUSH(&out->ids, (int)entry->key));
+	}
+	pm_map_fini(&recorder->processes);
+	PM_VECTOR_EACH(pid, &out->ids)
+		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)*pid));
+	PM_VECTOR_SORT(&out->ids, compare_ids);
+	return recorder->options.is_system_wide ? pm_kernel_processes(out) : NULL;
+}
+
+static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_take *take)
+{
+	bool sees_kernel = false;
+	PM_VECTOR_EACH(event, &recorder->plan.events)
+		sees_kernel |= !event->problem && !event->attr.exclude_kernel;
+	PM_SCOPED(pm_packer) records = { 0 };
+	if (sees_kernel && !pm_snapshot_kernel(&recorder->plan.first->attr, &records))
+		pm_notes_add(recorder->options.notes, PM_NOTE_WARNING,
+			     "kernel addresses are hidden, so kernel frames will have no names; "
+			     "run as root, or `sysctl kernel.kptr_restrict=0`");
+	return pm_take_put(take, &records.bytes);
+}
+
+/** The events come on before the snapshot, so that no mapping falls between the two. */
+static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take)
+{
+	PM_TRY(put_kernel(recorder, take));
+	if (!recorder->has_started && !recorder->plan.starts_on_exec) {
+		pm_counter_set_enable(&recorder->counters, true);
+		if (recorder->look_ahead)
+			pm_look_ahead_enable(recorder->look_ahead);
+	}
+	PM_SCOPED(pm_id_list) processes = { 0 };
+	PM_SCOPED(pm_packer) records = { 0 };
+	PM_TRY(list_processes(recorder, &processes));
+	PM_VECTOR_EACH(pid, &processes.ids) {
+		PM_TRY(pm_snapshot_process(*pid, &recorder->plan.first->attr, &records));
+		PM_TRY(pm_take_put(take, &records.bytes));
+	}
+	/* An output that takes nothing should show before the command runs. */
+	PM_TRY(pm_writer_flush(take->writer));
+	bool starts_command = !recorder->has_started && recorder->child.pid;
+	recorder->has_started = true;
+	if (starts_command && recorder->plan.starts_on_exec)
+		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)recorder->child.pid));
+	return starts_command ? pm_child_start(&recorder->child) : NULL;
+}
+
+static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take)
+{
+	struct pm_buffer *records = &recorder->records;
+	if (recorder->look_ahead)
+		pm_look_ahead_take(recorder->look_ahead, records);
+	bool has_records = false;
+	PM_VECTOR_EACH(ring, &recorder->counters.rings) {
+		pm_ring_take(ring, records);
+		has_records |= records->size > 0;
+		PM_TRY(pm_take_put(take, records));
+	}
+	if (!has_records)
+		return NULL;
+	PM_TRY(pm_writer_end_round(take->writer));
+	return pm_writer_is_pipe(take->writer) ? pm_writer_flush(take->writer) : NULL;
+}
+
+/** Sleeps until a ring fills, a target ends, a stop is asked for, or @deadline_ns comes. */
+static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns, bool *out_is_stopped)
+{
+	PM_AUTO_FREE PM_VECTOR(struct pollfd) watches = { 0 };
+	const int *stop_fd = recorder->options.stop_fd;
+	PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ stop_fd ? *stop_fd : -1, POLLIN }));
+	PM_VECTOR_EACH(ring, &recorder->counters.rings)
+		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ ring->fd, POLLIN }));
+	PM_VECTOR_EACH(target, &recorder->attached.processes)
+		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ target->watch_fd, POLLIN }));
+	PM_VECTOR_EACH(target, &recorder->command.processes)
+		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ target->watch_fd, POLLIN }));
+	uint64_t now_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	uint64_t sleep_ns = deadline_ns > now_ns ? PM_MIN(deadline_ns - now_ns, ROUND_NS) : 0;
+	const struct timespec timeout = { .tv_nsec = (long)sleep_ns };
+	if (ppoll(watches.items, watches.count, &timeout, NULL) < 0 && errno != EINTR)
+		return pm_error_system(errno, "cannot wait for records");
+	*out_is_stopped = watches.items[0].revents != 0;
+	return NULL;
+}
+
+static uint64_t deadline_after(uint64_t duration_ns)
+{
+	return duration_ns ? pm_saturating_add(pm_kernel_time_ns(CLOCK_MONOTONIC), duration_ns) :
+			     UINT64_MAX;
+}
+
+static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take, uint64_t duration_ns)
+{
+	uint64_t deadline_ns = deadline_after(duration_ns);
+	for (;;) {
+		bool is_stopped = false;
+		PM_TRY(await(recorder, deadline_ns, &is_stopped));
+		bool has_ended = pm_targets_have_ended(&recorder->attached) ||
+				 pm_targets_have_ended(&recorder->command);
+		PM_TRY(drain(recorder, take));
+		take->statistics.end = has_ended  ? PM_END_OF_TARGET :
+				       is_stopped ? PM_END_BY_REQUEST :
+						    PM_END_OF_DURATION;
+		if (has_ended || is_stopped || pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns)
+			return NULL;
+	}
+}
+
+static void report_losses(const struct pm_recording_statistics *statistics, struct pm_notes *notes)
+{
+	if (statistics->lost_records)
+		pm_notes_add(notes, PM_NOTE_WARNING,
+			     "lost %" PRIu64 " records (%.1f%%) that came faster than they were written; "
+			     "raise -m or lower -F",
+			     statistics->lost_records,
+			     100.0 * (double)statistics->lost_records /
+				     (double)(statistics->lost_records + statistics->samples));
+	pm_notes_count(notes, PM_NOTE_WARNING, statistics->throttles,
+		       "the kernel throttled sampling {count} time{s}; lower -F");
+}
+
+struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
+				    uint64_t duration_ns, struct pm_recording_statistics *out)
+{
+	if (!recorder->counters.rings.count)
+		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
+	PM_SCOPED(pm_take) take = { .plan = &recorder->plan, .processes = &recorder->processes };
+	PM_TRY(pm_take_open(&take, path, recorder->options.zstd_level));
+	PM_TRY(begin(recorder, &take));
+	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	struct pm_error *failure = run(recorder, &take, duration_ns);
+	take.statistics.duration_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
+	if (!failure && recorder->look_ahead)
+		PM_TRY(pm_look_ahead_report(recorder->look_ahead, recorder->options.notes));
+	failure = pm_take_finish(&take, failure);
+	report_losses(&take.statistics, recorder->options.notes);
+	*out = take.statistics;
+	return failure;
+}
+
+struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *recorder, size_t index)
+{
+	const struct pm_planned_event *event = &recorder->plan.events.items[index];
+	return (struct pm_event_outcome){ event->samples, event->problem };
+}
+
+void pm_recorder_detach(struct pm_recorder *recorder)
+{
+	pm_look_ahead_close(PM_MOVE(recorder->look_ahead));
+	pm_counter_set_fini(&recorder->counters);
+}
+
+pid_t pm_recorder_command_pid(const struct pm_recorder *recorder)
+{
+	return recorder->child.pid;
+}
+
+bool pm_recorder_wait(struct pm_recorder *recorder, uint64_t timeout_ns, int *out_status)
+{
+	pm_recorder_detach(recorder);
+	pm_targets_fini(&recorder->attached);
+	pm_child_fini(&recorder->child);
+	uint64_t deadline_ns = deadline_after(timeout_ns);
+	for (bool is_stopped = false; !pm_child_reap(&recorder->child);) {
+		if (is_stopped || pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns)
+			return false;
+		pm_error_free(await(recorder, deadline_ns, &is_stopped));
+	}
+	*out_status = recorder->child.status;
+	return true;
+}
+
+void pm_recorder_close(struct pm_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	pm_recorder_detach(recorder);
+	pm_child_fini(&recorder->child);
+	pm_targets_fini(&recorder->attached);
+	pm_targets_fini(&recorder->command);
+	pm_map_fini(&recorder->processes);
+	pm_buffer_fini(&recorder->records);
+	pm_plan_fini(&recorder->plan);
+	free(recorder);
+}
