@@ -49,8 +49,7 @@ void pm_binary_free(struct pm_binary *binary)
 {
 	if (!binary)
 		return;
-	if (binary->source)
-		pm_source_free(binary->source);
+	pm_source_free(binary->source);
 	pm_symbol_table_fini(&binary->symbols);
 	pm_elf_file_close(binary->mini_debug_file);
 	pm_elf_file_close(binary->debug_file);
@@ -89,30 +88,79 @@ struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary)
 	return binary->debug_file;
 }
 
+/** Bytes of the file that are loaded in one piece: a segment, or a section of a kernel module. */
+struct piece {
+	uint64_t file_off;
+	uint64_t elf_addr;
+	uint64_t size; /* 0 for what is not loaded */
+	bool is_code;
+};
+
+static size_t piece_count(const struct pm_elf_file *file)
+{
+	return file->facts.is_relocatable ? file->section_count : file->segment_count;
+}
+
+static struct piece piece_at(const struct pm_elf_file *file, size_t index)
+{
+	if (file->facts.is_relocatable) {
+		const GElf_Shdr *header = &file->sections[index].header;
+		bool is_loaded = (header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NOBITS;
+		return (struct piece){ header->sh_offset, header->sh_addr,
+				       is_loaded ? header->sh_size : 0,
+				       header->sh_flags & SHF_EXECINSTR };
+	}
+	const GElf_Phdr *segment = &file->segments[index];
+	return (struct piece){ segment->p_offset, segment->p_vaddr,
+			       segment->p_type == PT_LOAD ? segment->p_filesz : 0,
+			       segment->p_flags & PF_X };
+}
+
 bool pm_binary_file_address(struct pm_binary *binary, uint64_t file_off, uint64_t *out_elf_addr)
 {
-	const struct pm_elf_file *file = binary->file;
 	bool is_found = false;
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const GElf_Phdr *segment = &file->segments[i];
-		if (segment->p_type != PT_LOAD || file_off < segment->p_offset ||
-		    file_off - segment->p_offset >= segment->p_filesz)
+	for (size_t i = 0; i < piece_count(binary->file); i++) {
+		struct piece piece = piece_at(binary->file, i);
+		if (file_off < piece.file_off || file_off - piece.file_off >= piece.size)
 			continue;
-		*out_elf_addr = segment->p_vaddr + (file_off - segment->p_offset);
+		*out_elf_addr = piece.elf_addr + (file_off - piece.file_off);
 		is_found = true;
-		if (segment->p_flags & PF_X)
+		if (piece.is_code)
 			break; /* segments may overlap in the file, and it is code that runs */
 	}
-	for (size_t i = 0; file->facts.is_relocatable && !is_found && i < file->section_count;
-	     i++) {
-		const GElf_Shdr *header = &file->sections[i].header;
-		is_found = pm_elf_section_is_code(&file->sections[i]) &&
-			   file_off >= header->sh_offset &&
-			   file_off - header->sh_offset < header->sh_size;
-		if (is_found)
-			*out_elf_addr = header->sh_addr + (file_off - header->sh_offset);
-	}
 	return is_found;
+}
+
+/** What is left of a piece from @elf_addr on; of size 0 where none holds it. */
+static struct piece piece_from(const struct pm_elf_file *file, uint64_t elf_addr)
+{
+	for (size_t i = 0; i < piece_count(file); i++) {
+		struct piece piece = piece_at(file, i);
+		uint64_t skipped = elf_addr - piece.elf_addr;
+		if (elf_addr >= piece.elf_addr && skipped < piece.size)
+			return (struct piece){ piece.file_off + skipped, elf_addr,
+					       piece.size - skipped };
+	}
+	return (struct piece){ 0 };
+}
+
+bool pm_binary_file_offset(struct pm_binary *binary, uint64_t elf_addr, uint64_t *out_file_off)
+{
+	struct piece rest = piece_from(binary->file, elf_addr);
+	if (rest.size)
+		*out_file_off = rest.file_off;
+	return rest.size != 0;
+}
+
+bool pm_binary_bytes_at(struct pm_binary *binary, uint64_t elf_addr, struct pm_section *out)
+{
+	const struct pm_elf_file *file = binary->file;
+	struct piece rest = piece_from(file, elf_addr);
+	if (!rest.size || rest.file_off >= file->image_size || file->is_debug_only)
+		return false;
+	*out = (struct pm_section){ file->image + rest.file_off,
+				    PM_MIN(rest.size, file->image_size - rest.file_off), elf_addr };
+	return true;
 }
 
 bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *module,
@@ -131,39 +179,6 @@ bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *
 		return false;
 	*out_elf_addr = reference + offset;
 	return true;
-}
-
-static bool lend_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
-		       uint64_t start_elf_addr, uint64_t elf_addr, struct pm_section *out)
-{
-	uint64_t skipped = elf_addr - start_elf_addr;
-	if (file_off > file->image_size || elf_addr < start_elf_addr)
-		return false;
-	size = PM_MIN(size, file->image_size - file_off);
-	if (skipped >= size)
-		return false;
-	*out = (struct pm_section){ file->image + file_off + skipped, size - skipped, elf_addr };
-	return true;
-}
-
-bool pm_binary_bytes_at(struct pm_binary *binary, uint64_t elf_addr, struct pm_section *out)
-{
-	const struct pm_elf_file *file = binary->file;
-	for (size_t i = 0; !file->is_debug_only && i < file->segment_count; i++) {
-		const GElf_Phdr *segment = &file->segments[i];
-		if (segment->p_type == PT_LOAD &&
-		    lend_bytes(file, segment->p_offset, segment->p_filesz, segment->p_vaddr,
-			       elf_addr, out))
-			return true;
-	}
-	for (size_t i = 0; file->facts.is_relocatable && i < file->section_count; i++) {
-		const GElf_Shdr *header = &file->sections[i].header;
-		if ((header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NOBITS &&
-		    lend_bytes(file, header->sh_offset, header->sh_size, header->sh_addr, elf_addr,
-			       out))
-			return true;
-	}
-	return false;
 }
 
 bool pm_binary_section(struct pm_binary *binary, const char *name, struct pm_section *out)

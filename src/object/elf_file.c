@@ -47,6 +47,16 @@ struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignm
 	return (struct pm_build_id){ 0 };
 }
 
+struct pm_supplement pm_elf_file_supplement(const struct pm_elf_file *file)
+{
+	struct pm_cursor fields = pm_elf_file_cursor(file, ".debug_sup");
+	pm_cursor_skip(&fields, 3); /* the version, and which side this is */
+	struct pm_supplement supplement = { .path = pm_cursor_string(&fields) };
+	struct pm_cursor id = pm_cursor_slice(&fields, pm_cursor_uleb(&fields));
+	supplement.id = pm_build_id_from(id.data, id.size);
+	return supplement;
+}
+
 static struct pm_build_id find_build_id(const struct pm_elf_file *file)
 {
 	struct pm_build_id id = { 0 };
@@ -64,7 +74,7 @@ static struct pm_build_id find_build_id(const struct pm_elf_file *file)
 				file_range(file, segment->p_offset, segment->p_filesz),
 				segment->p_align == 8 ? 8 : 4);
 	}
-	return id;
+	return id.size || file->segment_count ? id : pm_elf_file_supplement(file).id;
 }
 
 static struct pm_error *read_segments(struct pm_elf_file *file, Elf *elf)

@@ -59,6 +59,12 @@ struct pm_elf_relocation {
 	uint64_t addend;
 };
 
+/** What .debug_sup says: the path of a DWARF 5 supplementary file, or "" in that file itself. */
+struct pm_supplement {
+	const char *path;
+	struct pm_build_id id;
+};
+
 /** Opens a regular file, which may be compressed as kernel modules are. */
 struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out);
 /** Takes over the bytes of @image. */
@@ -75,6 +81,8 @@ struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_
 				  struct pm_section *out);
 /** A cursor over the named section. It is empty where that is missing or cannot be read. */
 struct pm_cursor pm_elf_file_cursor(const struct pm_elf_file *file, const char *name);
+
+struct pm_supplement pm_elf_file_supplement(const struct pm_elf_file *file);
 
 struct pm_error *pm_elf_file_symbols(const struct pm_elf_file *file, struct pm_elf_section *table,
 				     struct pm_elf_symbols *out);

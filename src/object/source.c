@@ -1,0 +1,281 @@
+#include "object/source.h"
+
+#include "object/binary_parts.h"
+#include "object/dwarf/scopes.h"
+
+#include <dwarf.h>
+
+struct unit {
+	uint64_t offset; /* into .debug_info */
+	struct pm_once once;
+	const char *name;
+	const char *producer;
+	const struct pm_line_header *header;
+	struct pm_line_table lines;
+	struct pm_scopes scopes;
+};
+
+struct pm_source {
+	struct pm_binary *binary;
+	struct pm_debug_info info;
+	struct pm_elf_file *shared_file;
+	struct pm_split_places split_places;
+	PM_VECTOR(struct unit *) units;
+	struct pm_range_map unit_ranges; /* to the complement of an index, so that the first wins */
+
+	pthread_mutex_t lock;
+	struct pm_dwarf_reader *idle_readers;
+};
+
+void pm_source_free(struct pm_source *source)
+{
+	if (!source)
+		return;
+	PM_VECTOR_EACH(unit, &source->units) {
+		pm_once_fini(&(*unit)->once);
+		pm_line_table_fini(&(*unit)->lines);
+		pm_scopes_fini(&(*unit)->scopes);
+		free(*unit);
+	}
+	while (source->idle_readers) {
+		struct pm_dwarf_reader *reader = source->idle_readers;
+		source->idle_readers = reader->next_idle;
+		pm_dwarf_reader_free(reader);
+	}
+	PM_VECTOR_FINI(&source->units);
+	pm_range_map_fini(&source->unit_ranges);
+	pm_range_map_fini(&source->info.code);
+	pm_elf_file_close(source->shared_file);
+	pm_elf_file_close(source->split_places.package);
+	pm_once_fini(&source->split_places.package_once);
+	pthread_mutex_destroy(&source->lock);
+	free(source);
+}
+PM_DEFINE_AUTO(pm_source, pm_source_free)
+
+/** A libdw handle is not safe to share, so there are as many as threads have needed at once. */
+static struct pm_error *take_reader(struct pm_source *source, struct pm_dwarf_reader **out)
+{
+	pthread_mutex_lock(&source->lock);
+	*out = source->idle_readers;
+	if (*out)
+		source->idle_readers = (*out)->next_idle;
+	pthread_mutex_unlock(&source->lock);
+	return *out ? NULL : pm_dwarf_reader_new(&source->info, out);
+}
+
+static void return_reader(struct pm_source *source, struct pm_dwarf_reader *reader)
+{
+	pthread_mutex_lock(&source->lock);
+	reader->next_idle = source->idle_readers;
+	source->idle_readers = reader;
+	pthread_mutex_unlock(&source->lock);
+}
+
+/** dwz names the file that it shares between binaries in one of two ways. */
+static struct pm_error *open_shared_file(struct pm_source *source, const struct pm_elf_file *file)
+{
+	struct pm_cursor link = pm_elf_file_cursor(file, ".gnu_debugaltlink");
+	struct pm_supplement named = { .path = pm_cursor_string(&link) };
+	named.id = pm_build_id_from(link.data ? link.data + link.position : NULL,
+				    pm_cursor_left(&link));
+	if (!link.size)
+		named = pm_elf_file_supplement(file);
+	if (!*named.path)
+		return NULL;
+	struct pm_search *search = source->binary->search;
+	PM_SCOPED(pm_paths) paths = { 0 };
+	PM_AUTO_FREE char *real_path = realpath(file->facts.path, NULL);
+	if (named.path[0] == '/')
+		pm_paths_add(&paths, "%s%s", search->root, named.path);
+	else if (real_path)
+		pm_paths_add(&paths, "%.*s%s", pm_search_folder_length(real_path), real_path,
+			     named.path);
+	pm_search_add_folder_paths(search, named.path, "", &paths);
+	PM_TRY(pm_search_debug_file_by_id(search, &named.id, &paths, &source->shared_file));
+	if (source->shared_file)
+		return pm_dwarf_sections_read(source->shared_file, "", &source->info.shared);
+	pm_notes_item(
+		search->notes, PM_NOTE_WARNING,
+		"inline frames lack names, as {count} shared debug file{s} (dwz) cannot be found",
+		"%s", named.path);
+	return NULL;
+}
+
+static struct pm_error *add_unit(struct pm_source *source, Dwarf_Die *top, uint64_t offset)
+{
+	uint32_t index = (uint32_t)source->units.count;
+	size_t ranges_before = source->unit_ranges.ranges.count;
+	Dwarf_Addr base;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+	ptrdiff_t next = 0;
+	while ((next = dwarf_ranges(top, next, &base, &start, &end)) > 0) {
+		if (pm_range_map_holds(&source->info.code, start))
+			PM_TRY(pm_range_map_add(&source->unit_ranges, start, end, ~index));
+	}
+	if (next < 0 && dwarf_hasattr(top, DW_AT_ranges))
+		pm_binary_note_unreadable(source->binary, pm_dwarf_error());
+	if (source->unit_ranges.ranges.count == ranges_before)
+		return NULL;
+	PM_TRY(PM_VECTOR_RESERVE(&source->units, index + 1));
+	struct unit *unit = calloc(1, sizeof(*unit));
+	PM_TRY_ALLOC(unit);
+	*unit = (struct unit){ .offset = offset, .name = "", .producer = "" };
+	pm_once_init(&unit->once);
+	source->units.items[source->units.count++] = unit;
+	return NULL;
+}
+
+/** By the units' own ranges, since Clang writes no .debug_aranges. */
+static struct pm_error *list_units(struct pm_source *source, struct pm_dwarf_reader *reader)
+{
+	struct pm_cursor units = pm_dwarf_cursor(&source->info.own, PM_DWARF_INFO, 0);
+	bool is_damaged = false;
+	for (unsigned offset_size; pm_cursor_left(&units);
+	     pm_dwarf_next_part(&units, &offset_size)) {
+		Dwarf_Die top;
+		int tag =
+			pm_dwarf_unit_at(&reader->own, units.position, &top) ? dwarf_tag(&top) : 0;
+		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit)
+			PM_TRY(add_unit(source, &top, units.position));
+		else
+			is_damaged |= tag != DW_TAG_partial_unit && tag != DW_TAG_type_unit;
+	}
+	if (is_damaged || units.overrun)
+		pm_binary_note_unreadable(source->binary,
+					  pm_error_new(PM_ECORRUPT, "a DWARF unit is damaged"));
+	return pm_range_map_finish(&source->unit_ranges);
+}
+
+static struct pm_error *open_source(struct pm_binary *binary, const struct pm_elf_file *file,
+				    struct pm_source **out)
+{
+	PM_AUTO(pm_source) source = calloc(1, sizeof(*source));
+	PM_TRY_ALLOC(source);
+	source->binary = binary;
+	source->split_places = (struct pm_split_places){ binary->search, binary->file->facts.path,
+							 file->facts.path };
+	pm_once_init(&source->split_places.package_once);
+	pthread_mutex_init(&source->lock, NULL);
+	for (size_t i = 0; i < file->section_count; i++) {
+		const GElf_Shdr *header = &file->sections[i].header;
+		if (pm_elf_section_is_code(&file->sections[i]))
+			PM_TRY(pm_range_map_add(&source->info.code, header->sh_addr,
+						header->sh_addr + header->sh_size, 0));
+	}
+	PM_TRY(pm_range_map_finish(&source->info.code));
+	PM_TRY(pm_dwarf_sections_read(file, "", &source->info.own));
+	PM_TRY(open_shared_file(source, file));
+	PM_TRY(pm_dwarf_reader_new(&source->info, &source->idle_readers));
+	PM_TRY(list_units(source, source->idle_readers));
+	*out = PM_MOVE(source);
+	return NULL;
+}
+
+static struct pm_source *source_of(struct pm_binary *binary)
+{
+	if (pm_once_begin(&binary->source_once)) {
+		const struct pm_elf_file *file = pm_binary_debug_file(binary);
+		file = file ? file : binary->file;
+		if (pm_elf_file_find(file, ".debug_info"))
+			pm_binary_note_unreadable(binary,
+						  open_source(binary, file, &binary->source));
+		pm_once_end(&binary->source_once);
+	}
+	return binary->source;
+}
+
+bool pm_source_is_available(struct pm_binary *binary)
+{
+	const struct pm_source *source = source_of(binary);
+	return source && source->units.count;
+}
+
+static struct pm_error *read_scopes(struct pm_source *source, struct pm_dwarf_reader *reader,
+				    struct unit *unit, Dwarf_Die *top)
+{
+	PM_SCOPED(pm_split_unit) split = { 0 };
+	if (pm_split_is_skeleton(top))
+		PM_TRY(pm_split_unit_init(&split, &source->split_places, &source->info.own, top));
+	top = split.handle.dwarf ? &split.top : top;
+	const char *name = pm_arena_string(&reader->arena, pm_dwarf_text(top, DW_AT_name));
+	const char *producer = pm_arena_string(&reader->arena, pm_dwarf_text(top, DW_AT_producer));
+	PM_TRY_ALLOC(name && producer);
+	unit->name = name;
+	unit->producer = producer;
+	return pm_scopes_read(&unit->scopes, reader, top, unit->header,
+			      split.handle.dwarf ? &split : NULL);
+}
+
+static struct pm_error *index_unit(struct pm_source *source, struct unit *unit)
+{
+	struct pm_dwarf_reader *reader;
+	PM_TRY(take_reader(source, &reader));
+	Dwarf_Die top;
+	struct pm_error *error = NULL;
+	if (pm_dwarf_unit_at(&reader->own, unit->offset, &top)) {
+		error = pm_dwarf_reader_header(reader, &top, &unit->header);
+		error = pm_error_first(
+			error, pm_line_table_read(&unit->lines, unit->header, &source->info.code));
+		error = pm_error_first(error, read_scopes(source, reader, unit, &top));
+	}
+	return_reader(source, reader);
+	return error;
+}
+
+static void fill_frames(const struct unit *unit, uint64_t elf_addr, struct pm_source_stack *out)
+{
+	const struct pm_line_row *row =
+		pm_line_table_find(&unit->lines, elf_addr, &out->end_elf_addr);
+	const struct pm_range *range =
+		pm_range_map_find(&unit->scopes.innermost, elf_addr, &out->end_elf_addr);
+	struct pm_source_frame frame = { .name = "", .file = "", .declaration_file = "" };
+	if (row) {
+		frame.file = pm_line_header_file(unit->header, row->file);
+		frame.line = row->line;
+		frame.column = row->column;
+		frame.discriminator = row->discriminator;
+	}
+	if (row && !range)
+		out->frames[out->depth++] = frame;
+	for (uint32_t index = range ? range->value : PM_NO_SCOPE; index != PM_NO_SCOPE;) {
+		const struct pm_scope *scope = &unit->scopes.list.items[index];
+		frame.name = scope->function->name;
+		frame.declaration_file = scope->function->file;
+		frame.declaration_line = scope->function->line;
+		out->frames[out->depth++] = frame;
+		frame.file = pm_line_header_file(unit->header, scope->call_file);
+		frame.line = scope->call_line;
+		frame.column = scope->call_column;
+		frame.discriminator = scope->call_discriminator;
+		index = scope->caller;
+	}
+}
+
+struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
+				  struct pm_source_stack *out)
+{
+	out->depth = 0;
+	out->end_elf_addr = UINT64_MAX;
+	out->unit_name = "";
+	out->producer = "";
+	struct pm_source *source = source_of(binary);
+	const struct pm_range *range =
+		source ? pm_range_map_find(&source->unit_ranges, elf_addr, &out->end_elf_addr) :
+			 NULL;
+	if (!range)
+		return NULL;
+	struct unit *unit = source->units.items[~range->value];
+	if (pm_once_begin(&unit->once)) {
+		struct pm_error *error = index_unit(source, unit);
+		pm_once_end(&unit->once);
+		if (pm_error_code(error) == PM_ENOMEM)
+			return error;
+		pm_binary_note_unreadable(binary, error);
+	}
+	out->unit_name = unit->name;
+	out->producer = unit->producer;
+	fill_frames(unit, elf_addr, out);
+	return NULL;
+}
