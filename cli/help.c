@@ -59,7 +59,7 @@ void help_put_command(const struct invocation *invocation, struct pm_buffer *out
 	const struct command *command = invocation->command;
 	pm_buffer_printf(out, "Usage: %s %s\n\n%s.\n", invocation->name, command->usage,
 			 command->summary);
-	if (command->operands != OPERANDS_UNPARSED)
+	if (command->flags[0])
 		put_flags(command, out);
 	if (command->more_help)
 		command->more_help(out);

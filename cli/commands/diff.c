@@ -3,6 +3,8 @@
 
 static const struct pm_flag flags[] = {
 	{ "output", 'o', "OUT", "the file to write (default: standard output)" },
+	{ "weight", 0, "samples|period", "what to compare (default: samples)" },
+	{ "title", 0, "TEXT", "the heading of a flame graph" },
 	{ 0 },
 };
 
@@ -30,7 +32,8 @@ const struct command command_diff = {
 	.name = "diff",
 	.summary = "Show what changed between two profiles of one kind",
 	.usage = "A B [-o OUT]",
-	.examples = "  perfmill diff old.prof new.prof\n",
+	.examples = "  perfmill diff old.prof new.prof\n"
+"  perfmill diff old.data new.data -o change.html\n",
 	.flags = { flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
 	.run = run,
 };

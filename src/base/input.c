@@ -52,6 +52,8 @@ void pm_input_close(struct pm_input *input)
 {
 	if (!input)
 		return;
+	if (input->companions)
+		input->companions->free(input->companions);
 	pm_file_close(&input->fd);
 	free(input->name);
 	free(input);

@@ -9,6 +9,13 @@
 
 #define PM_INPUT_HEAD_BYTES (16 * PM_KIB)
 
+/** Files that came with an input, such as the other members of its archive. */
+struct pm_companions {
+	/** *out_fd is -1 when there is no file of that name. */
+	struct pm_error *(*open)(struct pm_companions *self, const char *base_name, int *out_fd);
+	void (*free)(struct pm_companions *self);
+};
+
 struct pm_input {
 	char *name; /* the path, or "standard input"; for messages */
 	int fd;
@@ -16,6 +23,7 @@ struct pm_input {
 	bool is_directory;
 	uint64_t size;	   /* when seekable */
 	uint64_t position; /* of the next pm_input_read() */
+	struct pm_companions *companions; /* owned; may be NULL */
 	size_t head_size;
 	uint8_t head[PM_INPUT_HEAD_BYTES + 1]; /* the first bytes, then a NUL */
 };

@@ -2,6 +2,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "job/job.h"
+#include "pipeline/labels.h"
 
 #define STACK_DATA_VARIABLE "PERFMILL_STACK_DATA"
 
@@ -11,6 +12,7 @@ const struct pm_flag pm_search_flags[] = {
 	{ "debug-dir", 0, "DIR", "a folder of binaries and debug files; may repeat" },
 	{ "vmlinux", 0, "ELF", "the recorded kernel's image" },
 	{ "kallsyms", 0, "FILE", "a copy of the recorded kernel's /proc/kallsyms" },
+	{ "jit-dir", 0, "DIR", "a folder with the perf-PID.map and jit-PID.dump files" },
 	{ "guestvmlinux", 0, "ELF", "a guest kernel's image" },
 	{ "guestkallsyms", 0, "FILE", "a copy of a guest's /proc/kallsyms" },
 	{ "guestmount", 0, "DIR", "a folder with each guest's root, as DIR/PID" },
@@ -25,6 +27,12 @@ const struct pm_flag pm_filter_flags[] = {
 	{ "tid", 0, "TID,...", "only these threads" },
 	{ "comm", 0, "NAME,...", "only threads with these names" },
 	{ "time", 0, "A,B", "only samples from A to B seconds on the recording's clock" },
+	{ 0 },
+};
+
+const struct pm_flag pm_stack_flags[] = {
+	{ "labels", 0, "KEY,...", "what to keep beside each stack (default: " PM_DEFAULT_LABELS "), or none" },
+	{ "no-kernel", 0, NULL, "leave kernel frames out of a recording's stacks" },
 	{ 0 },
 };
 
@@ -43,6 +51,8 @@ static struct pm_error *prepare_search(struct pm_job *job)
 	PM_TRY(pm_job_list(job, "binary", 0, &search->binaries, &search->binary_count));
 	PM_TRY(pm_job_list(job, "debug-dir", 0, &search->debug_directories,
 			   &search->debug_directory_count));
+	/* Text samples are offsets, which need no more of the program than its name. */
+	search->allows_missing_binaries = pm_text_equal(pm_job_text(job, "to", ""), "text-samples");
 	search->symfs = pm_job_text(job, "symfs", NULL);
 	search->vmlinux = pm_job_text(job, "vmlinux", NULL);
 	search->kallsyms = pm_job_text(job, "kallsyms", NULL);
@@ -129,6 +139,8 @@ struct pm_error *pm_job_prepare(struct pm_job *job)
 	job->pipeline.jobs = (unsigned)jobs;
 	job->pipeline.reader.sort_limit_bytes = sort_mib * PM_MIB;
 	job->pipeline.guest_code = pm_job_has(job, "guest-code");
+	job->pipeline.symfs = pm_job_text(job, "symfs", NULL);
+	job->pipeline.jit_directory = pm_job_text(job, "jit-dir", NULL);
 	job->pipeline.notes = job->notes;
 	PM_TRY(prepare_stack_data(job));
 	PM_TRY(prepare_filter(job));

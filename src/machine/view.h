@@ -18,6 +18,8 @@ struct pm_view {
 	/* Samples taken inside execve still carry the user frames of the old program. */
 	struct pm_space *before_exec;
 	const struct pm_module *program; /* the process's executable, or NULL */
+	const struct pm_module *jit_dump; /* the last jitdump that it mapped, or NULL */
+	uint64_t started_ns; /* of its fork or exec; 0 when that was before the recording */
 
 	/* For the sequencer alone, on a cache line of their own. */
 	_Alignas(64) size_t references;

@@ -12,6 +12,7 @@ struct pm_block {
 	struct pm_block *next_free;
 	size_t references;
 	size_t waiting_runs; /* those of the references that the sorter holds */
+	uint64_t last_batch; /* lets the pipeline hold it once for each batch */
 	size_t capacity;
 	uint8_t bytes[];
 };

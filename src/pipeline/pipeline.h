@@ -20,6 +20,7 @@ struct pm_recording {
 	const struct pm_origin *origin;
 	const struct pm_machines *machines; /* for start() and finish() only */
 	struct pm_binaries *binaries;
+	struct pm_jit *jit;
 	struct pm_notes *notes;
 };
 
@@ -46,10 +47,21 @@ struct pm_item {
  * dumps unwound. It has at least one frame. The work is done once, and only if someone asks.
  */
 struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out);
+/**
+ * The same, but with the chain as the kernel wrote it, as perf prints it: its first address stays
+ * even where the sample has a more precise one, nothing is added or judged, and it may be empty.
+ */
+struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct pm_stack **out);
+/** Places any address of the sample's thread, such as a branch's. PM_MODE_UNKNOWN tries both. */
+struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum pm_cpu_mode mode,
+			       struct pm_frame *out);
 /** Places the sample's own instruction pointer. */
 struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out);
 
-/** Every function is optional. Those that take `state` run on any thread, one call per state. */
+/**
+ * Every function is optional. sample() and record() run on any thread, one call at a time for each
+ * state; without state_new() the state is the context. The others run on the calling thread.
+ */
 struct pm_consumer {
 	void *context;
 	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
@@ -78,6 +90,8 @@ struct pm_pipeline_options {
 	struct pm_filter filter;
 	enum pm_stack_data stack_data;
 	bool guest_code;
+	const char *symfs; /* for JIT maps; the binaries have their own options */
+	const char *jit_directory;
 	struct pm_reader_options reader; /* its notes and callback are the pipeline's to set */
 	struct pm_binaries *binaries;
 	struct pm_notes *notes;

@@ -1,0 +1,359 @@
+/* Ids and string indexes are given in content order, so equal profiles are equal bytes. */
+#include "format/pprof/write.h"
+
+#include "base/gzip.h"
+#include "base/text.h"
+#include "format/pprof/fields.h"
+#include "format/protobuf.h"
+#include "profile/stack_order.h"
+
+#define NO_COLUMN UINT32_MAX
+
+/** What the locations in a module show of it. */
+struct mapping {
+	uint32_t id; /* 0 for one that is not written */
+	uint64_t start_offset;
+	uint64_t end_offset;
+	bool is_used;
+	bool has_functions;
+	bool has_lines;
+};
+
+struct writer {
+	const struct pm_stack_profile *profile;
+	enum pm_pprof_style style;
+	struct pm_stack_order order;
+	struct pm_output *output;
+	struct pm_gzip gzip;
+	struct pm_buffer out;
+	struct pm_buffer message;
+	struct pm_buffer part;
+	struct pm_buffer text;
+
+	struct pm_interner strings;
+	struct pm_error *string_error;
+	PM_VECTOR(uint32_t) columns; /* by event: the first of its values */
+	uint32_t column_count;
+	PM_VECTOR(struct mapping) mappings; /* by module */
+	PM_VECTOR(uint32_t) function_ids;
+	uint32_t function_count;
+	struct pm_buffer label_bytes;   /* each set's fields, ready to copy */
+	PM_VECTOR(size_t) label_starts; /* by rank, and one more for the end */
+};
+
+static void writer_fini(struct writer *writer)
+{
+	pm_stack_order_fini(&writer->order);
+	struct pm_buffer *buffers[] = { &writer->out, &writer->message, &writer->part, &writer->text,
+					&writer->label_bytes };
+	for (size_t i = 0; i < PM_COUNTOF(buffers); i++)
+		pm_buffer_fini(buffers[i]);
+	pm_interner_fini(&writer->strings);
+	pm_error_free(writer->string_error);
+	PM_VECTOR_FINI(&writer->columns);
+	PM_VECTOR_FINI(&writer->mappings);
+	PM_VECTOR_FINI(&writer->function_ids);
+	PM_VECTOR_FINI(&writer->label_starts);
+}
+
+static struct pm_error *drain(struct writer *writer)
+{
+	return writer->style == PM_PPROF_PERF_TO_PROFILE ? pm_output_drain(writer->output, &writer->out) :
+							   pm_gzip_drain(&writer->gzip, &writer->out);
+}
+
+/** Decoders refuse strings that are not UTF-8. A failure sticks, like a buffer's. */
+static uint32_t string_index(struct writer *writer, const char *text, const char *suffix)
+{
+	uint32_t index = 0;
+	writer->text.size = 0;
+	pm_text_put_utf8(&writer->text, text);
+	pm_text_put_utf8(&writer->text, suffix);
+	writer->string_error = pm_error_first(
+		writer->string_error,
+		pm_interner_add(&writer->strings, writer->text.data, writer->text.size, &index));
+	return index;
+}
+
+static void put_string(struct writer *writer, struct pm_buffer *out, unsigned field, uint32_t string)
+{
+	pm_protobuf_number(out, field, string_index(writer, pm_stack_profile_text(writer->profile, string), ""));
+}
+
+/** Returns the index of the type's name. */
+static uint32_t put_value_type(struct writer *writer, unsigned field, const char *name,
+			       const char *suffix, const char *unit)
+{
+	uint32_t name_index = string_index(writer, name, suffix);
+	pm_protobuf_number(&writer->message, VALUE_TYPE_NAME, name_index);
+	pm_protobuf_number(&writer->message, VALUE_TYPE_UNIT, string_index(writer, unit, ""));
+	pm_protobuf_part(&writer->out, field, &writer->message);
+	return name_index;
+}
+
+static bool is_cpu_time(const char *name, const char *unit)
+{
+	return pm_text_equal(unit, "nanoseconds") &&
+	       (pm_text_equal(name, "cpu") || strstr(name, "cpu-clock") || strstr(name, "task-clock"));
+}
+
+/** samples/count and cpu/nanoseconds are what Go and the profile stores look for. */
+static uint32_t put_lone_event(struct writer *writer, const struct pm_stack_event *event,
+			       const char *name, const char *unit)
+{
+	const char *type = is_cpu_time(name, unit) ? "cpu" : name;
+	put_value_type(writer, PROFILE_PERIOD_TYPE, type, "", unit);
+	pm_protobuf_number(&writer->out, PROFILE_PERIOD,
+			   PM_MIN(event->period_sum / PM_MAX(event->samples, 1), INT64_MAX));
+	PM_SCOPED(pm_buffer) comment = { 0 };
+	pm_buffer_printf(&comment, "event: %s", name);
+	uint32_t id;
+	if (!pm_interner_find(&writer->profile->comments, comment.data, comment.size, &id))
+		pm_protobuf_number(&writer->out, PROFILE_COMMENT,
+				   string_index(writer, pm_buffer_string(&comment), ""));
+	put_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "", "count");
+	return put_value_type(writer, PROFILE_SAMPLE_TYPE, type, "", unit);
+}
+
+/** Returns the name of the event's last column. */
+static uint32_t put_event(struct writer *writer, const struct pm_stack_event *event, bool is_alone)
+{
+	const char *name = pm_stack_profile_text(writer->profile, event->name);
+	const char *unit = pm_stack_profile_text(writer->profile, event->unit);
+	writer->column_count += event->is_bare ? 1 : 2;
+	if (event->is_bare)
+		return put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "", unit);
+	if (writer->style == PM_PPROF_PERF_TO_PROFILE) {
+		put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "_sample", "count");
+		return put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "_event", "count");
+	}
+	if (is_alone)
+		return put_lone_event(writer, event, name, unit);
+	put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "_samples", "count");
+	return put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "", unit);
+}
+
+static bool writes_event(const struct writer *writer, uint32_t id, uint32_t main_event)
+{
+	const struct pm_stack_event *event = &writer->profile->events.items[id];
+	if (writer->style == PM_PPROF_MAIN_EVENT)
+		return id == main_event;
+	return writer->style == PM_PPROF_PERF_TO_PROFILE || event->samples || event->period_sum ||
+	       event->is_bare || id == main_event;
+}
+
+static struct pm_error *put_sample_types(struct writer *writer)
+{
+	const struct pm_ranking *events = &writer->order.events;
+	uint32_t main_event = pm_stack_profile_main_event(writer->profile);
+	size_t written = 0;
+	for (uint32_t id = 0; id < events->count; id++)
+		written += writes_event(writer, id, main_event);
+	PM_TRY(PM_VECTOR_RESIZE(&writer->columns, events->count));
+	for (size_t rank = 0; rank < events->count; rank++) {
+		uint32_t id = events->ids[rank];
+		writer->columns.items[id] = NO_COLUMN;
+		if (!writes_event(writer, id, main_event))
+			continue;
+		writer->columns.items[id] = writer->column_count;
+		uint32_t name = put_event(writer, &writer->profile->events.items[id], written == 1);
+		if (id == main_event)
+			pm_protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, name);
+	}
+	return NULL;
+}
+
+static struct pm_error *encode_labels(struct writer *writer)
+{
+	for (size_t rank = 0; rank < writer->order.label_sets.count; rank++) {
+		PM_TRY(PM_VECTOR_PUSH(&writer->label_starts, writer->label_bytes.size));
+		size_t count;
+		const struct pm_label *labels =
+			pm_stack_profile_labels_at(writer->profile, writer->order.label_sets.ids[rank], &count);
+		for (const struct pm_label *label = labels; label < labels + count; label++) {
+			put_string(writer, &writer->part, LABEL_KEY, label->key);
+			put_string(writer, &writer->part, LABEL_TEXT, label->text);
+			pm_protobuf_number(&writer->part, LABEL_NUMBER, (uint64_t)label->number);
+			put_string(writer, &writer->part, LABEL_UNIT, label->unit);
+			pm_protobuf_part(&writer->label_bytes, SAMPLE_LABEL, &writer->part);
+		}
+	}
+	PM_TRY(pm_buffer_check(&writer->label_bytes));
+	return PM_VECTOR_PUSH(&writer->label_starts, writer->label_bytes.size);
+}
+
+static void put_values(struct writer *writer, uint32_t event, struct pm_stack_count count)
+{
+	size_t first = writer->columns.items[event];
+	size_t width = writer->profile->events.items[event].is_bare ? 1 : 2;
+	pm_buffer_fill(&writer->part, 0, first);
+	if (width == 2)
+		pm_buffer_uleb(&writer->part, PM_MIN(count.samples, INT64_MAX));
+	pm_buffer_uleb(&writer->part, PM_MIN(count.period_sum, INT64_MAX));
+	pm_buffer_fill(&writer->part, 0, writer->column_count - first - width);
+	pm_protobuf_part(&writer->message, SAMPLE_VALUE, &writer->part);
+}
+
+static struct pm_error *put_samples(struct writer *writer)
+{
+	const struct pm_stack_order *order = &writer->order;
+	for (size_t rank = 0; rank < order->stacks.count; rank++) {
+		uint32_t id = order->stacks.ids[rank];
+		size_t depth;
+		const struct pm_stack_key *key = pm_stack_profile_stack_at(writer->profile, id, &depth);
+		if (writer->columns.items[key->event] == NO_COLUMN)
+			continue;
+		for (size_t i = 0; i < depth; i++)
+			pm_buffer_uleb(&writer->part, order->locations.ranks[key->locations[i]] + 1);
+		pm_protobuf_part(&writer->message, SAMPLE_LOCATION, &writer->part);
+		put_values(writer, key->event, writer->profile->counts.items[id]);
+		const size_t *start = &writer->label_starts.items[order->label_sets.ranks[key->labels]];
+		if (start[1] > start[0])
+			pm_buffer_bytes(&writer->message, writer->label_bytes.data + start[0], start[1] - start[0]);
+		pm_protobuf_part(&writer->out, PROFILE_SAMPLE, &writer->message);
+		PM_TRY(drain(writer));
+	}
+	return NULL;
+}
+
+static struct pm_error *survey_mappings(struct writer *writer)
+{
+	const struct pm_stack_profile *profile = writer->profile;
+	PM_TRY(PM_VECTOR_RESIZE(&writer->mappings, profile->modules.modules.count));
+	for (uint32_t id = 0; id < profile->lines.count; id++) {
+		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
+		const struct pm_module *module = pm_stack_profile_module_at(profile, location->module);
+		struct mapping *mapping = &writer->mappings.items[location->module];
+		if (!mapping->is_used) {
+			bool has_range = module->end_offset > module->start_offset;
+			mapping->start_offset = has_range ? module->start_offset : UINT64_MAX;
+			mapping->end_offset = module->end_offset;
+			mapping->is_used = true;
+		}
+		mapping->start_offset = PM_MIN(mapping->start_offset, location->offset);
+		mapping->end_offset = PM_MAX(mapping->end_offset, pm_saturating_add(location->offset, 1));
+		size_t count;
+		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
+		mapping->has_functions |= count > 0;
+		mapping->has_lines |= count > 1 || (count && lines[0].line);
+	}
+	return NULL;
+}
+
+static void put_mappings(struct writer *writer)
+{
+	uint32_t written = 0;
+	for (size_t rank = 0; rank < writer->order.modules.count; rank++) {
+		uint32_t id = writer->order.modules.ids[rank];
+		const struct pm_module *module = pm_stack_profile_module_at(writer->profile, id);
+		struct mapping *mapping = &writer->mappings.items[id];
+		if (!mapping->is_used || module->kind == PM_MODULE_UNMAPPED || module->kind == PM_MODULE_MARKER)
+			continue;
+		struct pm_buffer *message = &writer->message;
+		mapping->id = ++written;
+		pm_protobuf_number(message, MAPPING_ID, mapping->id);
+		pm_protobuf_number(message, MAPPING_START, module->base_vaddr + mapping->start_offset);
+		pm_protobuf_number(message, MAPPING_LIMIT, module->base_vaddr + mapping->end_offset);
+		pm_protobuf_number(message, MAPPING_FILE_OFFSET, mapping->start_offset);
+		pm_protobuf_number(message, MAPPING_FILE, string_index(writer, module->path, ""));
+		pm_protobuf_number(message, MAPPING_BUILD_ID,
+				   string_index(writer, pm_build_id_text(&module->build_id).hex, ""));
+		/* With none of these set, pprof looks for the binary itself. */
+		pm_protobuf_number(message, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
+		pm_protobuf_number(message, MAPPING_HAS_FILES, mapping->has_lines);
+		pm_protobuf_number(message, MAPPING_HAS_LINES, mapping->has_lines);
+		pm_protobuf_number(message, MAPPING_HAS_INLINE_FRAMES, mapping->has_lines);
+		pm_protobuf_part(&writer->out, PROFILE_MAPPING, message);
+	}
+}
+
+/** Writes a function when it is first used, and returns its id. */
+static uint32_t function_id(struct writer *writer, uint32_t id)
+{
+	if (writer->function_ids.items[id])
+		return writer->function_ids.items[id];
+	const struct pm_function *function = pm_stack_profile_function_at(writer->profile, id);
+	struct pm_buffer *part = &writer->part;
+	writer->function_ids.items[id] = ++writer->function_count;
+	pm_protobuf_number(part, FUNCTION_ID, writer->function_count);
+	put_string(writer, part, FUNCTION_NAME, function->name);
+	put_string(writer, part, FUNCTION_SYSTEM_NAME, function->system_name);
+	put_string(writer, part, FUNCTION_FILE, function->file);
+	pm_protobuf_number(part, FUNCTION_START_LINE, function->start_line);
+	pm_protobuf_part(&writer->out, PROFILE_FUNCTION, part);
+	return writer->function_count;
+}
+
+static struct pm_error *put_locations(struct writer *writer)
+{
+	const struct pm_stack_profile *profile = writer->profile;
+	PM_TRY(PM_VECTOR_RESIZE(&writer->function_ids, pm_interner_count(&profile->functions)));
+	for (size_t rank = 0; rank < writer->order.locations.count; rank++) {
+		uint32_t id = writer->order.locations.ids[rank];
+		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
+		pm_protobuf_number(&writer->message, LOCATION_ID, rank + 1);
+		pm_protobuf_number(&writer->message, LOCATION_MAPPING, writer->mappings.items[location->module].id);
+		pm_protobuf_number(&writer->message, LOCATION_ADDRESS,
+				   pm_stack_profile_module_at(profile, location->module)->base_vaddr + location->offset);
+		size_t count;
+		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
+		for (const struct pm_line *line = lines; line < lines + count; line++) {
+			pm_protobuf_number(&writer->part, LINE_FUNCTION, function_id(writer, line->function));
+			pm_protobuf_number(&writer->part, LINE_NUMBER, line->line);
+			pm_protobuf_number(&writer->part, LINE_COLUMN, line->column);
+			pm_protobuf_part(&writer->message, LOCATION_LINE, &writer->part);
+		}
+		pm_protobuf_part(&writer->out, PROFILE_LOCATION, &writer->message);
+		PM_TRY(drain(writer));
+	}
+	return NULL;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static struct pm_error *put_comments_and_times(struct writer *writer)
+{
+	const struct pm_stack_profile *profile = writer->profile;
+	PM_AUTO_FREE PM_VECTOR(const char *) comments = { 0 };
+	PM_VECTOR_EACH(comment, &profile->comments.keys)
+		PM_TRY(PM_VECTOR_PUSH(&comments, comment->bytes));
+	PM_VECTOR_SORT(&comments, compare_texts);
+	PM_VECTOR_EACH(comment, &comments)
+		pm_protobuf_number(&writer->out, PROFILE_COMMENT, string_index(writer, *comment, ""));
+	pm_protobuf_number(&writer->out, PROFILE_TIME_NS, PM_MIN(profile->start_wall_ns, INT64_MAX));
+	pm_protobuf_number(&writer->out, PROFILE_DURATION_NS, PM_MIN(profile->duration_ns, INT64_MAX));
+	return NULL;
+}
+
+static struct pm_error *put_strings(struct writer *writer)
+{
+	PM_TRY(PM_MOVE(writer->string_error));
+	PM_TRY(pm_buffer_check(&writer->text));
+	PM_VECTOR_EACH(string, &writer->strings.keys) {
+		pm_protobuf_bytes(&writer->out, PROFILE_STRING, string->bytes, string->size);
+		PM_TRY(drain(writer));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_pprof_write(const struct pm_stack_profile *profile, enum pm_pprof_style style,
+				unsigned jobs, struct pm_output *output)
+{
+	PM_SCOPED(writer) writer = { .profile = profile, .style = style, .output = output,
+				     .gzip = { .output = output, .jobs = jobs } };
+	string_index(&writer, "", "");
+	PM_TRY(pm_stack_order_init(&writer.order, profile));
+	PM_TRY(put_sample_types(&writer));
+	PM_TRY(encode_labels(&writer));
+	PM_TRY(put_samples(&writer));
+	PM_TRY(survey_mappings(&writer));
+	put_mappings(&writer);
+	PM_TRY(put_locations(&writer));
+	PM_TRY(put_comments_and_times(&writer));
+	PM_TRY(put_strings(&writer));
+	return style == PM_PPROF_PERF_TO_PROFILE ? pm_output_flush(output, &writer.out) :
+						   pm_gzip_finish(&writer.gzip, &writer.out);
+}

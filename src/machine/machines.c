@@ -1,0 +1,227 @@
+#include "machine/machines.h"
+
+#include "machine/machine.h"
+
+#include <stdio.h>
+
+struct pm_machines {
+	struct pm_machine_context context;
+	struct pm_machine host;
+	struct pm_map guests; /* by the hypervisor's pid; 0 is the default guest */
+	bool guest_code;
+};
+
+struct pm_error *pm_machines_new(const struct pm_header *header, const struct pm_origin *origin,
+				 bool guest_code, struct pm_notes *notes, struct pm_machines **out)
+{
+	struct pm_machines *machines = calloc(1, sizeof(*machines));
+	PM_TRY_ALLOC(machines);
+	machines->context.catalog =
+		(struct pm_catalog){ .header = header, .origin = origin, .notes = notes };
+	machines->host.context = &machines->context;
+	machines->guest_code = guest_code;
+	struct pm_error *error = pm_machines_take_build_ids(machines);
+	if (error)
+		pm_machines_free(machines);
+	else
+		*out = machines;
+	return error;
+}
+
+void pm_machines_free(struct pm_machines *machines)
+{
+	if (!machines)
+		return;
+	PM_MAP_EACH(entry, &machines->guests) {
+		if (entry->pointer)
+			pm_machine_fini(entry->pointer);
+		free(entry->pointer);
+	}
+	pm_map_fini(&machines->guests);
+	pm_machine_fini(&machines->host);
+	pm_catalog_fini(&machines->context.catalog);
+	pm_interner_fini(&machines->context.comms);
+	free(machines);
+}
+
+static struct pm_error *find_guest(struct pm_machines *machines, uint32_t machine_pid,
+				   struct pm_machine **out)
+{
+	if ((*out = pm_map_pointer(&machines->guests, machine_pid)))
+		return NULL;
+	if (machines->guests.count == PM_MAX_GUESTS)
+		return pm_error_new(PM_ELIMIT, "more guests than the limit of %d", PM_MAX_GUESTS);
+	struct pm_map_entry *entry = pm_map_entry(&machines->guests, machine_pid);
+	PM_TRY_ALLOC(entry && (entry->pointer = malloc(sizeof(**out))));
+	*out = entry->pointer;
+	**out = (struct pm_machine){ .context = &machines->context,
+				     .is_guest = true,
+				     .machine_pid = machine_pid };
+	/* Until a record says where its kernel lies, a guest's symbols are taken at face value. */
+	const struct pm_machine *fallback = pm_map_pointer(&machines->guests, 0);
+	if (machine_pid && fallback) {
+		(*out)->kernel = pm_space_retain(fallback->kernel);
+		return NULL;
+	}
+	return pm_machine_map_kernel(*out, &(struct pm_mmap_record){ .path = "[guest.kernel.kallsyms]" });
+}
+
+/** The hypervisor of a record that was recorded inside its guest and injected; else 0. */
+static uint32_t injected_machine_pid(const struct pm_machines *machines, const struct pm_record *record)
+{
+	const struct pm_id_entry *entry =
+		pm_header_id(machines->context.catalog.header, pm_record_id(record).id);
+	return entry ? entry->machine_pid : 0;
+}
+
+/** @pid is the record's own, which for a guest seen from the host is the hypervisor's. */
+static struct pm_error *find_machine(struct pm_machines *machines, const struct pm_record *record,
+				     int32_t pid, struct pm_machine **out)
+{
+	*out = &machines->host;
+	if (PM_LIKELY(!pm_mode_is_guest(pm_record_mode(record))))
+		return NULL;
+	uint32_t machine_pid = injected_machine_pid(machines, record);
+	return find_guest(machines, machine_pid ? machine_pid : (uint32_t)PM_MAX(pid, 0), out);
+}
+
+/** A guest seen from the host has no threads of its own but the hypervisor's. */
+static struct pm_error *adopt_virtual_cpu(struct pm_machines *machines, struct pm_machine *guest,
+					  struct pm_thread *thread)
+{
+	if (machines->guest_code && !thread->process->space) {
+		const struct pm_process *hypervisor =
+			pm_map_pointer(&machines->host.processes, guest->machine_pid);
+		thread->process->space = hypervisor ? pm_space_retain(hypervisor->space) : NULL;
+		thread->process->program = hypervisor ? hypervisor->program : NULL;
+		/* Test programs run that code in the guest's kernel mode too. */
+		pm_space_release(guest->kernel);
+		guest->kernel = pm_space_retain(thread->process->space);
+	}
+	char name[32];
+	snprintf(name, sizeof(name), "[guest/%u]", guest->machine_pid);
+	return pm_machine_name_thread(guest, thread, name);
+}
+
+static void owner_of(const struct pm_record *record, int32_t *out_pid, int32_t *out_tid)
+{
+	/* These start with the pid and tid, and their trailer is zeros when the recorder made them. */
+	bool starts_with_owner = record->type == PM_RECORD_MMAP || record->type == PM_RECORD_MMAP2 ||
+				 record->type == PM_RECORD_COMM;
+	size_t at = starts_with_owner ? PM_RECORD_HEADER_SIZE : 0;
+	if (record->type == PM_RECORD_SAMPLE && record->event)
+		at = record->event->tid_at;
+	if (at && at + 8 <= record->size) {
+		*out_pid = (int32_t)pm_load_u32(record->bytes + at, record->swap);
+		*out_tid = (int32_t)pm_load_u32(record->bytes + at + 4, record->swap);
+		return;
+	}
+	struct pm_record_id who = pm_record_id(record);
+	*out_pid = who.pid;
+	*out_tid = who.tid;
+}
+
+struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_record *record,
+				  struct pm_view **out)
+{
+	int32_t pid;
+	int32_t tid;
+	owner_of(record, &pid, &tid);
+	struct pm_machine *machine;
+	struct pm_thread *thread;
+	PM_TRY(find_machine(machines, record, pid, &machine));
+	PM_TRY(pm_machine_thread(machine, pid, tid, &thread));
+	if (PM_UNLIKELY(machine->is_guest) && !thread->comm && !injected_machine_pid(machines, record))
+		PM_TRY(adopt_virtual_cpu(machines, machine, thread));
+	/* Once the new program runs, no sample has frames of the old one. */
+	if (PM_UNLIKELY(thread->process->before_exec) && record->type == PM_RECORD_SAMPLE &&
+	    !pm_mode_is_kernel(pm_record_mode(record)))
+		pm_space_release(PM_MOVE(thread->process->before_exec));
+	return pm_machine_view(machine, thread, out);
+}
+
+static struct pm_error *skip_short(const struct pm_machines *machines, const struct pm_record *record)
+{
+	pm_notes_count(machines->context.catalog.notes, PM_NOTE_DAMAGE, 1,
+		       "skipped {count} %s record{s} too short for the contents",
+		       pm_record_type_name(record->type));
+	return NULL;
+}
+
+static struct pm_error *apply_mmap(struct pm_machines *machines, const struct pm_record *record)
+{
+	struct pm_mmap_record mmap;
+	struct pm_machine *machine;
+	if (!pm_record_mmap(record, &mmap))
+		return skip_short(machines, record);
+	PM_TRY(find_machine(machines, record, mmap.pid, &machine));
+	if (pm_mode_is_kernel(pm_record_mode(record)))
+		return pm_machine_map_kernel(machine, &mmap);
+	return pm_machine_map_user(machine, record, &mmap);
+}
+
+static struct pm_error *apply_comm(struct pm_machines *machines, const struct pm_record *record)
+{
+	struct pm_comm_record comm;
+	struct pm_machine *machine;
+	if (!pm_record_comm(record, &comm))
+		return skip_short(machines, record);
+	PM_TRY(find_machine(machines, record, comm.pid, &machine));
+	return pm_machine_comm(machine, record, &comm);
+}
+
+static struct pm_error *apply_task(struct pm_machines *machines, const struct pm_record *record)
+{
+	struct pm_task_record task;
+	struct pm_machine *machine;
+	if (!pm_record_task(record, &task))
+		return skip_short(machines, record);
+	PM_TRY(find_machine(machines, record, task.pid, &machine));
+	return record->type == PM_RECORD_FORK ? pm_machine_fork(machine, record, &task) :
+						pm_machine_exit(machine, &task);
+}
+
+static struct pm_error *apply_ksymbol(struct pm_machines *machines, const struct pm_record *record)
+{
+	struct pm_ksymbol_record symbol;
+	struct pm_machine *machine;
+	if (!pm_record_ksymbol(record, &symbol))
+		return skip_short(machines, record);
+	PM_TRY(find_machine(machines, record, 0, &machine));
+	return pm_machine_ksymbol(machine, &symbol);
+}
+
+struct pm_error *pm_machines_apply(struct pm_machines *machines, const struct pm_record *record)
+{
+	switch (record->type) {
+	case PM_RECORD_MMAP:
+	case PM_RECORD_MMAP2:
+		return apply_mmap(machines, record);
+	case PM_RECORD_COMM:
+		return apply_comm(machines, record);
+	case PM_RECORD_FORK:
+	case PM_RECORD_EXIT:
+		return apply_task(machines, record);
+	case PM_RECORD_KSYMBOL:
+		return apply_ksymbol(machines, record);
+	default:
+		return NULL;
+	}
+}
+
+struct pm_error *pm_machines_take_build_ids(struct pm_machines *machines)
+{
+	return pm_catalog_take_build_ids(&machines->context.catalog);
+}
+
+void pm_machines_settle(struct pm_machines *machines)
+{
+	pm_catalog_settle(&machines->context.catalog);
+}
+
+const struct pm_module *const *pm_machines_modules(const struct pm_machines *machines,
+						   size_t *out_count)
+{
+	*out_count = machines->context.catalog.modules.count;
+	return (const struct pm_module *const *)machines->context.catalog.modules.items;
+}

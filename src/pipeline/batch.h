@@ -1,0 +1,66 @@
+/* Records on their way to a worker, with a hold on everything that they point to. */
+#ifndef PM_PIPELINE_BATCH_H
+#define PM_PIPELINE_BATCH_H
+
+#include "machine/view.h"
+#include "perfdata/block.h"
+#include "base/vector.h"
+#include "perfdata/sample.h"
+
+struct pm_batch_entry {
+	struct pm_record record;
+	struct pm_view *view;
+	const struct pm_event *event; /* NULL unless it is a sample */
+	bool has_period;              /* a counter's difference stands in for the record's period */
+	uint64_t period;
+	struct pm_words deferred;
+};
+
+/** The sequencer fills and clears a batch; in between, one worker has it. All zeros is empty. */
+struct pm_batch {
+	uint64_t number; /* unique, and never 0 while it is in use */
+	PM_VECTOR(struct pm_batch_entry) entries;
+	PM_VECTOR(struct pm_block *) blocks;
+	PM_VECTOR(struct pm_view *) views;
+	size_t record_bytes;
+	size_t held_bytes;
+	struct pm_buffer text;
+	struct pm_error *error;
+};
+
+/** Keeps @block alive as long as the batch's entries. */
+static inline struct pm_error *pm_batch_hold(struct pm_batch *batch, struct pm_block *block)
+{
+	if (block->last_batch == batch->number)
+		return NULL;
+	PM_TRY(PM_VECTOR_PUSH(&batch->blocks, block));
+	pm_block_retain(block)->last_batch = batch->number;
+	batch->held_bytes += block->capacity;
+	return NULL;
+}
+
+static inline struct pm_error *pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry,
+					    struct pm_block *block)
+{
+	struct pm_view *view = entry->view;
+	if (view && view->last_batch != batch->number) {
+		PM_TRY(PM_VECTOR_PUSH(&batch->views, view));
+		view->references++;
+		view->last_batch = batch->number;
+	}
+	PM_TRY(pm_batch_hold(batch, block));
+	batch->record_bytes += entry->record.size;
+	return PM_VECTOR_PUSH(&batch->entries, *entry);
+}
+
+/** Large enough to be worth a hand-over, small enough to stay in the cache. */
+static inline bool pm_batch_is_full(const struct pm_batch *batch)
+{
+	return batch->entries.count >= 2048 || batch->record_bytes >= 512 * PM_KIB ||
+	       batch->held_bytes >= 64 * PM_MIB;
+}
+
+void pm_batch_clear(struct pm_batch *batch);
+void pm_batch_fini(struct pm_batch *batch);
+
+#endif

@@ -1,0 +1,311 @@
+/* Each worker counts into a table of its own, which it empties into the profile when that is full. */
+#include "pipeline/count_stacks.h"
+
+#include "base/text.h"
+
+#define ALL_TABLES_BYTES (32 * PM_MIB)
+#define THREAD_CACHE_SIZE 256
+#define NO_ID UINT32_MAX
+
+struct cached_thread {
+	uint64_t serial;
+	uint32_t labels;
+};
+
+struct counter {
+	struct pm_stack_counting *counting;
+	struct pm_interner stacks; /* struct pm_stack_key, with the profile's ids */
+	PM_VECTOR(struct pm_stack_count) counts;
+	struct pm_stack_key *key;
+
+	PM_VECTOR(uint32_t) events; /* by the recording's index: the profile's id plus one */
+	struct cached_thread threads[THREAD_CACHE_SIZE];
+	struct pm_interner label_values;
+	PM_VECTOR(uint32_t) label_sets; /* by id in label_values */
+	uint32_t truncated_location;
+	PM_VECTOR(uint64_t) program_samples; /* by the recording's module index */
+
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint64_t samples;
+	uint64_t unmapped_samples;
+	struct pm_locations locations;
+};
+
+/** Evaluates @call, which yields an error or NULL, with the profile locked. */
+#define LOCKED(counting, call)                                  \
+	__extension__({                                         \
+		pthread_mutex_lock(&(counting)->shared.lock);   \
+		struct pm_error *locked_error_ = (call);        \
+		pthread_mutex_unlock(&(counting)->shared.lock); \
+		locked_error_;                                  \
+	})
+
+static struct pm_error *start(void *context, const struct pm_recording *recording)
+{
+	struct pm_stack_counting *counting = context;
+	counting->recording = recording;
+	counting->shared.binaries = recording->binaries;
+	return NULL;
+}
+
+static void counter_free(void *state)
+{
+	struct counter *counter = state;
+	pm_interner_fini(&counter->stacks);
+	PM_VECTOR_FINI(&counter->counts);
+	free(counter->key);
+	PM_VECTOR_FINI(&counter->events);
+	pm_interner_fini(&counter->label_values);
+	PM_VECTOR_FINI(&counter->label_sets);
+	PM_VECTOR_FINI(&counter->program_samples);
+	pm_locations_fini(&counter->locations);
+	free(counter);
+}
+
+static struct pm_error *counter_new(void *context, void **out)
+{
+	struct pm_stack_counting *counting = context;
+	PM_AUTO_FREE struct counter *counter = calloc(1, sizeof(*counter));
+	PM_TRY_ALLOC(counter && (counter->key = malloc(pm_stack_key_size(PM_MAX_STACK_DEPTH + 1))));
+	counter->counting = counting;
+	counter->truncated_location = NO_ID;
+	counter->first_ns = UINT64_MAX;
+	counter->locations.shared = &counting->shared;
+	*out = PM_MOVE(counter);
+	return NULL;
+}
+
+/** Events that share a name in one recording are unlike all the same, so they are numbered. */
+static struct pm_error *add_event(const struct pm_stack_counting *counting,
+				  const struct pm_event *event, uint32_t *out)
+{
+	unsigned namesakes = 0;
+	for (uint32_t i = 0; i < event->index; i++)
+		namesakes += pm_text_equal(counting->recording->header->events.items[i]->name, event->name);
+	PM_SCOPED(pm_buffer) name = { 0 };
+	pm_buffer_text(&name, event->name);
+	if (namesakes)
+		pm_buffer_printf(&name, "#%u", namesakes + 1);
+	PM_TRY(pm_buffer_check(&name));
+	return pm_stack_profile_event(counting->shared.profile, pm_buffer_string(&name),
+				      pm_event_counts_time(event) ? "nanoseconds" : "count",
+				      event->index, out);
+}
+
+static struct pm_error *find_event(struct counter *counter, const struct pm_event *event, uint32_t *out)
+{
+	if (PM_UNLIKELY(event->index >= counter->events.count))
+		PM_TRY(PM_VECTOR_RESIZE(&counter->events, event->index + 1));
+	uint32_t *known = &counter->events.items[event->index];
+	if (PM_UNLIKELY(!*known)) {
+		PM_TRY(LOCKED(counter->counting, add_event(counter->counting, event, out)));
+		*known = *out + 1;
+	}
+	*out = *known - 1;
+	return NULL;
+}
+
+static struct pm_error *find_labels(struct counter *counter, const struct pm_item *item, uint32_t *out)
+{
+	struct pm_stack_counting *counting = counter->counting;
+	const struct pm_label_choice *choice = &counting->labels;
+	struct cached_thread *thread = &counter->threads[item->view->serial % THREAD_CACHE_SIZE];
+	if (thread->serial != item->view->serial || choice->varies_within_view) {
+		struct pm_label_value values[PM_MAX_LABELS];
+		pm_labels_read(choice, item, values);
+		uint32_t id;
+		PM_TRY(pm_interner_add(&counter->label_values, values, choice->count * sizeof(*values), &id));
+		if (id == counter->label_sets.count) {
+			PM_TRY(LOCKED(counting, pm_labels_intern(choice, values, counting->shared.profile, out)));
+			PM_TRY(PM_VECTOR_PUSH(&counter->label_sets, *out));
+		}
+		*thread = (struct cached_thread){ item->view->serial, counter->label_sets.items[id] };
+	}
+	*out = thread->labels;
+	return NULL;
+}
+
+static struct pm_error *find_locations(struct counter *counter, const struct pm_stack *stack,
+				       size_t *out_depth)
+{
+	struct pm_stack_counting *counting = counter->counting;
+	size_t first = 0;
+	while (counting->drops_kernel_frames && first < stack->depth &&
+	       pm_mode_is_kernel(stack->frames[first].mode))
+		first++;
+	uint32_t *ids = counter->key->locations;
+	size_t depth = stack->depth - first;
+	for (size_t i = 0; i < depth; i++)
+		PM_TRY(pm_locations_find(&counter->locations, &stack->frames[first + i], first + i == 0, &ids[i]));
+	if (depth && stack->end != PM_STACK_COMPLETE) {
+		if (counter->truncated_location == NO_ID)
+			PM_TRY(LOCKED(counting, pm_stack_profile_marker(counting->shared.profile, PM_TRUNCATED_FRAME,
+									&counter->truncated_location)));
+		ids[depth++] = counter->truncated_location;
+	}
+	*out_depth = depth;
+	return NULL;
+}
+
+static struct pm_error *empty_table(struct counter *counter)
+{
+	const struct pm_stack_counting *counting = counter->counting;
+	for (uint32_t id = 0; id < counter->counts.count; id++) {
+		struct pm_stack_count count = counter->counts.items[id];
+		count.samples = pm_saturating_multiply(count.samples, counting->weight);
+		count.period_sum = pm_saturating_multiply(count.period_sum, counting->weight);
+		size_t depth = (pm_interner_size(&counter->stacks, id) - pm_stack_key_size(0)) / sizeof(uint32_t);
+		PM_TRY(pm_stack_profile_add(counting->shared.profile, pm_interner_bytes(&counter->stacks, id),
+					    depth, count));
+	}
+	pm_interner_fini(&counter->stacks);
+	counter->counts.count = 0;
+	return NULL;
+}
+
+static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_t period)
+{
+	uint32_t id;
+	PM_TRY(pm_interner_add(&counter->stacks, counter->key, pm_stack_key_size(depth), &id));
+	if (id < counter->counts.count) {
+		struct pm_stack_count *count = &counter->counts.items[id];
+		count->samples++;
+		count->period_sum = pm_saturating_add(count->period_sum, period);
+		return NULL;
+	}
+	PM_TRY(PM_VECTOR_PUSH(&counter->counts, (struct pm_stack_count){ 1, period }));
+	/* A stack costs its bytes, and about three times its count in the tables. */
+	size_t bytes = counter->stacks.arena.total_bytes + 3 * counter->counts.count * sizeof(*counter->counts.items);
+	if (bytes < PM_MAX(ALL_TABLES_BYTES / counter->counting->jobs, 2 * PM_MIB))
+		return NULL;
+	return LOCKED(counter->counting, empty_table(counter));
+}
+
+static struct pm_error *tally(struct counter *counter, const struct pm_item *item,
+			      const struct pm_frame *leaf)
+{
+	uint64_t time_ns = item->record->time_ns;
+	if (time_ns && time_ns < PM_FIRST_FAKE_TIME_NS) {
+		counter->first_ns = PM_MIN(counter->first_ns, time_ns);
+		counter->last_ns = PM_MAX(counter->last_ns, time_ns);
+	}
+	counter->samples++;
+	counter->unmapped_samples += !leaf->module && !leaf->code;
+	const struct pm_module *program = item->view->program;
+	if (!program)
+		return NULL;
+	if (PM_UNLIKELY(program->index >= counter->program_samples.count))
+		PM_TRY(PM_VECTOR_RESIZE(&counter->program_samples, program->index + 1));
+	counter->program_samples.items[program->index]++;
+	return NULL;
+}
+
+static struct pm_error *count_sample(void *state, const struct pm_item *item)
+{
+	struct counter *counter = state;
+	const struct pm_stack *stack;
+	size_t depth;
+	PM_TRY(pm_item_stack(item, &stack));
+	PM_TRY(find_locations(counter, stack, &depth));
+	if (!depth)
+		return NULL;
+	PM_TRY(find_event(counter, item->event, &counter->key->event));
+	PM_TRY(find_labels(counter, item, &counter->key->labels));
+	PM_TRY(tally(counter, item, &stack->frames[0]));
+	return count_key(counter, depth, item->sample->period);
+}
+
+/** Only a program that has frames in the profile can be its main one. */
+static void credit_programs(struct pm_stack_counting *counting, const struct counter *counter)
+{
+	for (uint32_t index = 0; index < counter->program_samples.count; index++) {
+		uint32_t id;
+		if (!pm_shared_profile_uses(&counting->shared, index, &id))
+			continue;
+		uint64_t *samples = &counting->shared.profile->program_samples.items[id];
+		*samples = pm_saturating_add(
+			*samples, pm_saturating_multiply(counter->program_samples.items[index], counting->weight));
+	}
+}
+
+static struct pm_error *merge(void *context, void *state)
+{
+	struct pm_stack_counting *counting = context;
+	struct counter *counter = state;
+	counting->first_ns = PM_MIN(counting->first_ns, counter->first_ns);
+	counting->last_ns = PM_MAX(counting->last_ns, counter->last_ns);
+	counting->samples += counter->samples;
+	counting->unmapped_samples += counter->unmapped_samples;
+	credit_programs(counting, counter);
+	return empty_table(counter);
+}
+
+static struct pm_error *add_perf_comments(struct pm_stack_profile *profile, const struct pm_header *header)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	uint32_t id;
+	if (*header->perf_version) {
+		pm_buffer_printf(&text, "perf-version:%s", header->perf_version);
+		PM_TRY(pm_interner_add_string(&profile->comments, pm_buffer_string(&text), &id));
+	}
+	text.size = 0;
+	PM_VECTOR_EACH(word, &header->command_line)
+		pm_buffer_printf(&text, "%s%s", text.size ? " " : "perf-command:", *word);
+	PM_TRY(pm_buffer_check(&text));
+	return text.size ? pm_interner_add(&profile->comments, text.data, text.size, &id) : NULL;
+}
+
+static void add_times(const struct pm_stack_counting *counting, const struct pm_header *header)
+{
+	struct pm_stack_profile *profile = counting->shared.profile;
+	if (counting->first_ns > counting->last_ns)
+		return;
+	profile->duration_ns = pm_saturating_add(profile->duration_ns, counting->last_ns - counting->first_ns);
+	uint64_t wall_ns = header->wall_clock_ns + (counting->first_ns - header->sample_clock_ns);
+	if (header->wall_clock_ns && (!profile->start_wall_ns || wall_ns < profile->start_wall_ns))
+		profile->start_wall_ns = wall_ns;
+}
+
+static struct pm_error *finish(void *context, const struct pm_recording *recording)
+{
+	struct pm_stack_counting *counting = context;
+	uint32_t id;
+	PM_VECTOR_EACH(event, &recording->header->events)
+		PM_TRY(add_event(counting, *event, &id));
+	if (counting->adds_perf_comments)
+		PM_TRY(add_perf_comments(counting->shared.profile, recording->header));
+	add_times(counting, recording->header);
+	/* A few always are: those that skid past an exec or into the kernel of a user-only event. */
+	bool is_notable = counting->unmapped_samples > counting->samples / 100;
+	pm_notes_count(recording->notes, is_notable ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
+		       counting->unmapped_samples,
+		       "no recorded mapping holds the address of {count} sample{s}, shown as [unknown]");
+	return pm_shared_profile_settle(&counting->shared);
+}
+
+void pm_stack_counting_init(struct pm_stack_counting *counting, struct pm_stack_profile *profile)
+{
+	*counting = (struct pm_stack_counting){ .weight = 1, .jobs = 1, .first_ns = UINT64_MAX };
+	counting->shared.profile = profile;
+	pthread_mutex_init(&counting->shared.lock, NULL);
+}
+
+struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
+{
+	return (struct pm_consumer){
+		.context = counting,
+		.start = start,
+		.state_new = counter_new,
+		.sample = count_sample,
+		.state_merge = merge,
+		.state_free = counter_free,
+		.finish = finish,
+	};
+}
+
+void pm_stack_counting_fini(struct pm_stack_counting *counting)
+{
+	pm_shared_profile_fini(&counting->shared);
+	pthread_mutex_destroy(&counting->shared.lock);
+}

@@ -1,0 +1,144 @@
+/* Sets a run up, pumps the reader into the sequencer, and takes it all down again. */
+#include "pipeline/pipeline.h"
+
+#include "pipeline/sequencer.h"
+
+#include <sys/stat.h>
+
+#define RECORDS_PER_PROGRESS_CALL 1024
+
+struct run {
+	struct pm_reader *reader;
+	struct pm_origin origin;
+	struct pm_recording recording;
+	struct pm_work work;
+	struct pm_sequencer sequencer;
+	bool has_header_changed;
+};
+
+static void run_fini(struct run *run)
+{
+	pm_crew_free(run->sequencer.crew);
+	pm_sequencer_fini(&run->sequencer);
+	pm_jit_free(run->recording.jit);
+	pm_machines_free(run->sequencer.machines);
+	pm_reader_close(run->reader);
+}
+
+static struct pm_error *pause_workers(void *context)
+{
+	struct run *run = context;
+	run->has_header_changed = true;
+	return run->sequencer.crew ? pm_crew_wait(run->sequencer.crew) : NULL;
+}
+
+static void describe_origin(struct run *run, const struct pm_input *input)
+{
+	const struct pm_header *header = pm_reader_header(run->reader);
+	const struct pm_bytes *newer = &header->features[PM_FEATURE_SIMPLEPERF_FILES2];
+	const struct pm_bytes *files = newer->bytes ? newer : &header->features[PM_FEATURE_SIMPLEPERF_FILES];
+	run->origin = (struct pm_origin){
+		.architecture = header->architecture,
+		.hostname = header->hostname,
+		.os_release = header->os_release,
+		.directory = pm_reader_directory(run->reader),
+		.simpleperf_files = files->bytes,
+		.simpleperf_files_size = files->size,
+	};
+	if (files->bytes)
+		run->origin.simpleperf_files_version = files == newer ? 2 : 1;
+	/* A scratch copy of a pipe has no name, and its time says nothing. */
+	struct stat status;
+	if (fstat(input->fd, &status) == 0 && status.st_nlink &&
+	    (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+		run->origin.written_at_s = status.st_mtime;
+}
+
+static struct pm_error *open_recording(struct run *run, struct pm_input *input,
+				       const struct pm_pipeline_options *options)
+{
+	struct pm_reader_options reader_options = options->reader;
+	reader_options.notes = options->notes;
+	reader_options.before_header_change = pause_workers;
+	reader_options.context = run;
+	PM_TRY(pm_reader_open(input, &reader_options, &run->reader));
+	const struct pm_header *header = pm_reader_header(run->reader);
+	describe_origin(run, input);
+	run->sequencer.options = options;
+	run->sequencer.header = header;
+	run->sequencer.filters = !pm_filter_is_empty(&options->filter);
+	PM_TRY(pm_sequencer_review_events(&run->sequencer));
+	PM_TRY(pm_machines_new(header, &run->origin, options->guest_code, options->notes,
+			       &run->sequencer.machines));
+	run->recording = (struct pm_recording){
+		.name = input->name,
+		.header = header,
+		.reader = run->reader,
+		.origin = &run->origin,
+		.machines = run->sequencer.machines,
+		.binaries = options->binaries,
+		.notes = options->notes,
+	};
+	const struct pm_jit_options jit_options = {
+		.header = header,
+		.origin = &run->origin,
+		.symfs = options->symfs,
+		.directory = options->jit_directory,
+		.companions = input->companions,
+		.notes = options->notes,
+	};
+	return pm_jit_new(&jit_options, &run->recording.jit);
+}
+
+static struct pm_error *pump(struct run *run, const struct pm_pipeline_options *options)
+{
+	for (uint64_t count = 0;; count++) {
+		const struct pm_record *record;
+		PM_TRY(pm_reader_next(run->reader, &record));
+		/* The workers have been idle since the change, as nothing was submitted. */
+		if (PM_UNLIKELY(run->has_header_changed)) {
+			run->has_header_changed = false;
+			PM_TRY(pm_sequencer_review_events(&run->sequencer));
+			PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
+		}
+		if (!record)
+			return pm_sequencer_finish(&run->sequencer);
+		PM_TRY(pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader)));
+		if (options->progress && count % RECORDS_PER_PROGRESS_CALL == 0) {
+			uint64_t done;
+			uint64_t total;
+			pm_reader_progress(run->reader, &done, &total);
+			options->progress(options->progress_context, done, total);
+		}
+	}
+}
+
+struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipeline_options *options,
+				 const struct pm_consumer *consumers, size_t consumer_count)
+{
+	PM_SCOPED(run) run = { 0 };
+	struct pm_sequencer *sequencer = &run.sequencer;
+	PM_TRY(open_recording(&run, input, options));
+	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count; each++) {
+		sequencer->passes_records |= each->record != NULL;
+		if (each->start)
+			PM_TRY(each->start(each->context, &run.recording));
+	}
+	run.work = (struct pm_work){
+		.recording = &run.recording,
+		.consumers = consumers,
+		.consumer_count = consumer_count,
+		.cgroups = &sequencer->cgroups,
+		.unwinds = options->stack_data != PM_STACK_DATA_IGNORE,
+	};
+	PM_TRY(pm_crew_new(&run.work, options->jobs, options->text_output, &sequencer->crew));
+	sequencer->batch = pm_crew_batch(sequencer->crew);
+	PM_TRY(pump(&run, options));
+	PM_TRY(pm_crew_finish(sequencer->crew));
+	pm_machines_settle(sequencer->machines);
+	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count; each++) {
+		if (each->finish)
+			PM_TRY(each->finish(each->context, &run.recording));
+	}
+	return NULL;
+}

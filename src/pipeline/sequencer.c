@@ -1,0 +1,234 @@
+#include "pipeline/sequencer.h"
+
+#define MAX_WAITING_BYTES (32 * PM_MIB)
+#define AARCH64_LINK_REGISTER_MASK (UINT64_C(1) << 30)
+
+enum event_verdict { EVENT_TAKEN, EVENT_FILTERED, EVENT_UNDECODABLE };
+
+static bool holds_private_bytes(const struct pm_header *header, const struct pm_event *event)
+{
+	/* On AArch64 even frame-pointer recordings carry the link register, a return address. */
+	bool is_link_register = header->architecture == PM_ARCH_AARCH64 &&
+				event->attr.user_register_mask == AARCH64_LINK_REGISTER_MASK;
+	return pm_event_samples(event, PM_SAMPLE_STACK_USER) ||
+	       pm_event_samples(event, PM_SAMPLE_REGS_INTR) ||
+	       (pm_event_samples(event, PM_SAMPLE_REGS_USER) && !is_link_register);
+}
+
+struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer)
+{
+	const struct pm_header *header = sequencer->header;
+	PM_TRY(PM_VECTOR_RESIZE(&sequencer->event_verdicts, header->events.count));
+	PM_VECTOR_EACH(entry, &header->events) {
+		const struct pm_event *event = *entry;
+		if (sequencer->options->stack_data == PM_STACK_DATA_REJECT &&
+		    holds_private_bytes(header, event))
+			return pm_error_new(PM_EREFUSED,
+					    "event %s holds register or stack dumps, as --call-graph dwarf "
+					    "records them, and --reject-stack-data (or PERFMILL_STACK_DATA) "
+					    "forbids those; record with --call-graph fp",
+					    event->name);
+		enum event_verdict verdict = EVENT_TAKEN;
+		if (!pm_filter_takes_event(&sequencer->options->filter, event->name))
+			verdict = EVENT_FILTERED;
+		if (event->attr.sample_type & ~(uint64_t)PM_SAMPLE_KNOWN_FIELDS)
+			verdict = EVENT_UNDECODABLE;
+		sequencer->event_verdicts.items[event->index] = (uint8_t)verdict;
+	}
+	return NULL;
+}
+
+static inline struct pm_error *emit(struct pm_sequencer *sequencer, const struct pm_batch_entry *entry,
+				    struct pm_block *block)
+{
+	PM_TRY(pm_batch_add(sequencer->batch, entry, block));
+	if (PM_LIKELY(!pm_batch_is_full(sequencer->batch)))
+		return NULL;
+	PM_TRY(pm_crew_submit(sequencer->crew));
+	sequencer->batch = pm_crew_batch(sequencer->crew);
+	return NULL;
+}
+
+static struct pm_error *emit_all_waiting(struct pm_sequencer *sequencer)
+{
+	PM_SCOPED(pm_waiting_list) waiting = { 0 };
+	PM_TRY(pm_deferred_take_all(&sequencer->deferred, &waiting));
+	pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING, waiting.samples.count,
+		       "the deferred user frames of {count} sample{s} never came");
+	PM_VECTOR_EACH(sample, &waiting.samples)
+		PM_TRY(emit(sequencer, &sample->entry, sample->block));
+	return NULL;
+}
+
+static struct pm_error *join_deferred(struct pm_sequencer *sequencer, const struct pm_record *record,
+				      struct pm_block *block)
+{
+	struct pm_cursor body = pm_record_body(record);
+	uint64_t cookie = pm_cursor_u64(&body);
+	struct pm_words frames = { .count = pm_cursor_u64(&body), .swap = record->swap };
+	frames.bytes = pm_cursor_array(&body, frames.count, 8);
+	PM_SCOPED(pm_waiting_list) waiting = { 0 };
+	pm_deferred_take(&sequencer->deferred, pm_record_id(record).tid, &waiting);
+	PM_VECTOR_EACH(sample, &waiting.samples) {
+		if (frames.bytes && sample->cookie == cookie) {
+			sample->entry.deferred = frames;
+			PM_TRY(pm_batch_hold(sequencer->batch, block));
+		} else {
+			pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING, 1,
+				       "the deferred user frames of {count} sample{s} never came");
+		}
+		PM_TRY(emit(sequencer, &sample->entry, sample->block));
+	}
+	return NULL;
+}
+
+static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
+					   const struct pm_batch_entry *entry, struct pm_block *block)
+{
+	const struct pm_filter *filter = &sequencer->options->filter;
+	const struct pm_view *view = entry->view;
+	if (sequencer->event_verdicts.items[entry->event->index] == EVENT_FILTERED)
+		return NULL;
+	if (PM_UNLIKELY(sequencer->filters) &&
+	    (!pm_filter_takes_time(filter, entry->record.time_ns) ||
+	     !pm_filter_takes_thread(filter, view->pid, view->tid, view->comm)))
+		return NULL;
+	sequencer->samples_passed++;
+	uint64_t cookie;
+	if (PM_LIKELY(!pm_deferred_cookie(&entry->record, &cookie)))
+		return emit(sequencer, entry, block);
+	PM_TRY(pm_deferred_add(&sequencer->deferred, entry, cookie));
+	return sequencer->deferred.waiting_bytes > MAX_WAITING_BYTES ? emit_all_waiting(sequencer) : NULL;
+}
+
+static const struct pm_event *owner_of_counter(const struct pm_header *header,
+					       const struct pm_event *leader,
+					       const struct pm_counter *counter, size_t index)
+{
+	const struct pm_id_entry *entry =
+		leader->attr.read_format & PM_READ_ID ? pm_header_id(header, counter->id) : NULL;
+	if (entry && entry->event)
+		return entry->event;
+	/* Without ids, the members follow their leader in the header. */
+	return leader->index + index < header->events.count ? header->events.items[leader->index + index] :
+							      NULL;
+}
+
+/** One sample for each counter that moved since it was last read, weighing the difference. */
+static struct pm_error *pass_counters(struct pm_sequencer *sequencer, struct pm_batch_entry *entry,
+				      struct pm_block *block)
+{
+	const struct pm_event *leader = entry->record.event;
+	struct pm_sample sample;
+	if (!pm_sample_decode(&entry->record, &sample))
+		return pass_sample(sequencer, entry, block); /* whose worker counts it as damaged */
+	entry->has_period = true;
+	for (size_t i = 0; i < sample.counters.count; i++) {
+		struct pm_counter counter = pm_counters_at(&sample.counters, i);
+		entry->event = owner_of_counter(sequencer->header, leader, &counter, i);
+		if (!entry->event)
+			continue;
+		uint64_t key = pm_hash_pair(counter.id ? counter.id : sample.who.id, entry->event->index);
+		/* An inherited counter counts for each thread apart. */
+		if (pm_attr_has(&leader->attr, PM_ATTR_INHERIT) && !sequencer->header->is_simpleperf)
+			key = pm_hash_pair(key, (uint32_t)sample.who.tid);
+		struct pm_map_entry *last = pm_map_entry(&sequencer->last_values, key);
+		PM_TRY_ALLOC(last);
+		/* A counter that fell has started again, as when a thread id is reused. */
+		entry->period = counter.value - (counter.value >= last->number ? last->number : 0);
+		last->number = counter.value;
+		if (entry->period)
+			PM_TRY(pass_sample(sequencer, entry, block));
+	}
+	return NULL;
+}
+
+static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct pm_record *record,
+				   struct pm_block *block)
+{
+	const struct pm_event *event = record->event;
+	if (PM_UNLIKELY(!event))
+		return NULL; /* the reader has counted it */
+	if (PM_UNLIKELY(sequencer->event_verdicts.items[event->index] == EVENT_UNDECODABLE)) {
+		sequencer->undecodable_samples++;
+		sequencer->undecodable_event = event;
+		return NULL;
+	}
+	struct pm_batch_entry entry = { .record = *record, .event = event };
+	PM_TRY(pm_machines_view(sequencer->machines, record, &entry.view));
+	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ)))
+		return pass_counters(sequencer, &entry, block);
+	return pass_sample(sequencer, &entry, block);
+}
+
+static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct pm_record *record)
+{
+	struct pm_cgroup_record cgroup;
+	if (!pm_record_cgroup(record, &cgroup) || pm_map_find(&sequencer->cgroups, cgroup.id))
+		return NULL;
+	PM_TRY(pm_crew_wait(sequencer->crew));
+	struct pm_map_entry *entry = pm_map_entry(&sequencer->cgroups, cgroup.id);
+	PM_TRY_ALLOC(entry && (entry->pointer = pm_arena_string(&sequencer->cgroup_paths, cgroup.path)));
+	return NULL;
+}
+
+struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
+				  struct pm_block *block)
+{
+	if (PM_LIKELY(record->type == PM_RECORD_SAMPLE))
+		return add_sample(sequencer, record, block);
+	if (sequencer->passes_records) {
+		struct pm_batch_entry entry = { .record = *record };
+		if (record->type < PM_RECORD_FIRST_TOOL_TYPE)
+			PM_TRY(pm_machines_view(sequencer->machines, record, &entry.view));
+		PM_TRY(emit(sequencer, &entry, block));
+	}
+	if (record->type == PM_RECORD_CALLCHAIN_DEFERRED)
+		return join_deferred(sequencer, record, block);
+	if (record->type == PM_RECORD_CGROUP)
+		return add_cgroup(sequencer, record);
+	return pm_machines_apply(sequencer->machines, record);
+}
+
+static struct pm_error *check_event_filter(const struct pm_sequencer *sequencer)
+{
+	const struct pm_filter *filter = &sequencer->options->filter;
+	PM_VECTOR_EACH(wanted, &filter->events) {
+		PM_SCOPED(pm_buffer) names = { 0 };
+		bool found = false;
+		PM_VECTOR_EACH(event, &sequencer->header->events) {
+			found |= pm_event_name_matches((*event)->name, *wanted);
+			pm_buffer_printf(&names, "%s%s", names.size ? ", " : "", (*event)->name);
+		}
+		if (!found)
+			return pm_error_new(PM_EEMPTY, "there is no event '%s'; the recording has %s",
+					    *wanted, pm_buffer_string(&names));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer)
+{
+	PM_TRY(emit_all_waiting(sequencer));
+	const struct pm_event *event = sequencer->undecodable_event;
+	if (event && !sequencer->samples_passed)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "the samples of event %s have fields that are newer than this "
+				    "perfmill (sample type %#llx); upgrade it, or record without them",
+				    event->name, (unsigned long long)event->attr.sample_type);
+	if (event)
+		pm_notes_count(sequencer->options->notes, PM_NOTE_DAMAGE, sequencer->undecodable_samples,
+			       "skipped {count} sample{s} with fields newer than this perfmill, as in "
+			       "event %s",
+			       event->name);
+	return check_event_filter(sequencer);
+}
+
+void pm_sequencer_fini(struct pm_sequencer *sequencer)
+{
+	pm_deferred_fini(&sequencer->deferred);
+	PM_VECTOR_FINI(&sequencer->event_verdicts);
+	pm_map_fini(&sequencer->last_values);
+	pm_map_fini(&sequencer->cgroups);
+	pm_arena_fini(&sequencer->cgroup_paths);
+}

@@ -1,0 +1,41 @@
+/*
+ * The part of the pipeline that depends on order: it applies mapping changes, pairs each sample
+ * with its thread's view, turns counter values into differences, and filters.
+ */
+#ifndef PM_PIPELINE_SEQUENCER_H
+#define PM_PIPELINE_SEQUENCER_H
+
+#include "machine/machines.h"
+#include "pipeline/crew.h"
+#include "pipeline/deferred.h"
+
+/** Set the first group of fields and zero the rest. */
+struct pm_sequencer {
+	const struct pm_pipeline_options *options;
+	const struct pm_header *header;
+	struct pm_machines *machines;
+	struct pm_crew *crew;
+	bool passes_records; /* some consumer wants those that are not samples */
+	bool filters;
+	struct pm_batch *batch; /* the crew's, being filled */
+
+	PM_VECTOR(uint8_t) event_verdicts;
+	struct pm_map last_values; /* of the counters that samples read */
+	struct pm_map cgroups;
+	struct pm_arena cgroup_paths;
+	struct pm_deferred deferred;
+	uint64_t samples_passed;
+	uint64_t undecodable_samples;
+	const struct pm_event *undecodable_event;
+};
+
+/** Fails if the options forbid an event that the header has gained. */
+struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer);
+struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
+				  struct pm_block *block);
+/** Passes on what still waits, and fails if the recording's samples could not be used at all. */
+struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer);
+/** After the crew is freed. */
+void pm_sequencer_fini(struct pm_sequencer *sequencer);
+
+#endif

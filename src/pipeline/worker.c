@@ -1,0 +1,140 @@
+#include "pipeline/worker.h"
+
+#include "base/parallel.h"
+
+struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **out)
+{
+	const struct pm_recording *recording = work->recording;
+	PM_AUTO(pm_worker) worker = calloc(1, sizeof(*worker));
+	PM_TRY_ALLOC(worker);
+	worker->work = work;
+	worker->resolver.chains_are_adjusted = recording->header->is_simpleperf;
+	PM_TRY(pm_jit_cache_new(recording->jit, &worker->resolver.jit));
+	if (work->unwinds)
+		PM_TRY(pm_unwinder_new(recording->binaries, recording->header->architecture,
+				       &worker->resolver.unwinder));
+	for (size_t i = 0; i < work->consumer_count; i++) {
+		const struct pm_consumer *consumer = &work->consumers[i];
+		if (consumer->state_new)
+			PM_TRY(consumer->state_new(consumer->context, &worker->states[i]));
+	}
+	*out = PM_MOVE(worker);
+	return NULL;
+}
+
+void pm_worker_free(struct pm_worker *worker)
+{
+	if (!worker)
+		return;
+	for (size_t i = 0; i < worker->work->consumer_count; i++) {
+		if (worker->states[i] && worker->work->consumers[i].state_free)
+			worker->work->consumers[i].state_free(worker->states[i]);
+	}
+	if (worker->resolver.unwinder)
+		pm_unwinder_free(worker->resolver.unwinder);
+	pm_jit_cache_free(worker->resolver.jit);
+	pm_resolver_fini(&worker->resolver);
+	free(worker);
+}
+
+static void *state_of(const struct pm_worker *worker, size_t index)
+{
+	const struct pm_consumer *consumer = &worker->work->consumers[index];
+	return consumer->state_new ? worker->states[index] : consumer->context;
+}
+
+static struct pm_error *deliver(struct pm_worker *worker, const struct pm_item *item)
+{
+	for (size_t i = 0; i < worker->work->consumer_count; i++) {
+		const struct pm_consumer *consumer = &worker->work->consumers[i];
+		if (item->sample && consumer->sample)
+			PM_TRY(consumer->sample(state_of(worker, i), item));
+		else if (!item->sample && consumer->record)
+			PM_TRY(consumer->record(state_of(worker, i), item));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_worker_run(struct pm_worker *worker, struct pm_batch *batch)
+{
+	struct pm_resolver *resolver = &worker->resolver;
+	struct pm_sample sample;
+	PM_VECTOR_EACH(entry, &batch->entries) {
+		struct pm_item item = { .record = &entry->record, .view = entry->view,
+					.text = &batch->text, .event = entry->event,
+					.cgroup = "", .worker = worker };
+		if (entry->event) {
+			if (PM_UNLIKELY(!pm_sample_decode(&entry->record, &sample))) {
+				worker->short_samples++;
+				continue;
+			}
+			if (entry->has_period)
+				sample.period = entry->period;
+			const char *cgroup = pm_map_pointer(worker->work->cgroups, sample.cgroup);
+			item.cgroup = cgroup ? cgroup : "";
+			item.sample = &sample;
+			resolver->view = entry->view;
+			resolver->event = entry->record.event;
+			resolver->sample = &sample;
+			resolver->deferred = entry->deferred;
+			worker->stack_state = PM_STACK_NOT_BUILT;
+		}
+		PM_TRY(deliver(worker, &item));
+	}
+	return NULL;
+}
+
+static struct pm_error *build_stack(struct pm_worker *worker, enum pm_stack_state wanted,
+				    const struct pm_stack **out)
+{
+	if (worker->stack_state != wanted)
+		PM_TRY(pm_resolver_stack(&worker->resolver, wanted == PM_STACK_BUILT_AS_RECORDED));
+	worker->stack_state = wanted;
+	*out = &worker->resolver.stack;
+	return NULL;
+}
+
+struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out)
+{
+	return build_stack(item->worker, PM_STACK_BUILT, out);
+}
+
+struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct pm_stack **out)
+{
+	return build_stack(item->worker, PM_STACK_BUILT_AS_RECORDED, out);
+}
+
+struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum pm_cpu_mode mode,
+			       struct pm_frame *out)
+{
+	return pm_resolver_place(&item->worker->resolver, vaddr, mode, out);
+}
+
+struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out)
+{
+	return pm_item_place(item, item->sample->ip, item->sample->mode, out);
+}
+
+struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t count)
+{
+	const struct pm_work *work = workers[0]->work;
+	struct pm_notes *notes = work->recording->notes;
+	struct pm_unwinder *unwinders[PM_MAX_JOBS];
+	for (size_t i = 0; i < count; i++) {
+		const struct pm_worker *worker = workers[i];
+		unwinders[i] = worker->resolver.unwinder;
+		pm_notes_count(notes, PM_NOTE_DAMAGE, worker->short_samples,
+			       "skipped {count} SAMPLE record{s} too short for the contents");
+		pm_notes_count(notes, PM_NOTE_WARNING, worker->resolver.chains_at_limit,
+			       "the kernel cut {count} call chain{s} at its limit; raise the sysctl "
+			       "kernel.perf_event_max_stack");
+		for (size_t j = 0; j < work->consumer_count; j++) {
+			const struct pm_consumer *consumer = &work->consumers[j];
+			if (consumer->state_merge)
+				PM_TRY(consumer->state_merge(consumer->context, state_of(worker, j)));
+		}
+	}
+	if (work->unwinds)
+		pm_unwinder_report(unwinders, count, notes);
+	return NULL;
+}

@@ -1,0 +1,289 @@
+#include "resolve/resolver.h"
+
+/* The kernel's perf_event_max_stack, for files whose attr does not state it. */
+#define DEFAULT_MAX_CHAIN 127
+
+enum jit_verdict { JIT_UNDECIDED, JIT_NEVER, JIT_POSSIBLE };
+
+/** Adds the frames of one part of a stack. Neighbours mostly share a mapping. */
+struct builder {
+	struct pm_stack *stack;
+	const struct pm_space *space;
+	const struct pm_mapping *last;
+	enum pm_cpu_mode mode;
+	bool trusts_data_addresses;
+};
+
+void pm_resolver_fini(struct pm_resolver *resolver)
+{
+	PM_VECTOR_FINI(&resolver->jit_verdicts);
+}
+
+static enum pm_cpu_mode mode_for(const struct pm_view *view, bool is_kernel)
+{
+	if (view->is_guest)
+		return is_kernel ? PM_MODE_GUEST_KERNEL : PM_MODE_GUEST_USER;
+	return is_kernel ? PM_MODE_KERNEL : PM_MODE_USER;
+}
+
+static bool is_user(unsigned mode)
+{
+	return mode == PM_MODE_USER || mode == PM_MODE_GUEST_USER;
+}
+
+static enum pm_cpu_mode settle_mode(const struct pm_view *view, enum pm_cpu_mode mode, uint64_t vaddr)
+{
+	if (mode != PM_MODE_UNKNOWN)
+		return mode;
+	return mode_for(view, !pm_space_find(view->user, vaddr) && pm_space_find(view->kernel, vaddr));
+}
+
+/** The space of a part of a stack that starts at @vaddr. */
+static const struct pm_space *space_for(const struct pm_view *view, enum pm_cpu_mode mode,
+					uint64_t vaddr)
+{
+	const struct pm_space *space = pm_view_space(view, mode);
+	if (view->before_exec && mode == mode_for(view, false) && !pm_space_find(space, vaddr))
+		return view->before_exec;
+	return space;
+}
+
+static void start_part(struct builder *builder, const struct pm_view *view, enum pm_cpu_mode mode,
+		       uint64_t vaddr)
+{
+	builder->mode = settle_mode(view, mode, vaddr);
+	builder->space = space_for(view, builder->mode, vaddr);
+	builder->last = NULL;
+}
+
+static inline struct pm_frame place(struct builder *builder, uint64_t vaddr, bool is_return_address)
+{
+	uint64_t inside = vaddr - is_return_address;
+	const struct pm_mapping *mapping = builder->last;
+	if (!mapping || !pm_mapping_holds(mapping, inside)) {
+		mapping = pm_space_find(builder->space, inside);
+		/* A chain that was walked without frame pointers picks up pointers to data. */
+		if (mapping && is_return_address && !mapping->is_executable &&
+		    !builder->trusts_data_addresses)
+			mapping = NULL;
+		builder->last = mapping;
+	}
+	return (struct pm_frame){
+		.vaddr = vaddr,
+		.offset = mapping ? pm_mapping_offset(mapping, inside) : inside,
+		.module = mapping ? mapping->module : NULL,
+		.mode = (uint8_t)builder->mode,
+		.is_return_address = is_return_address,
+	};
+}
+
+static inline void push(struct builder *builder, uint64_t vaddr, bool is_return_address)
+{
+	struct pm_stack *stack = builder->stack;
+	if (PM_LIKELY(stack->depth < PM_MAX_STACK_DEPTH))
+		stack->frames[stack->depth++] = place(builder, vaddr, is_return_address);
+	else
+		stack->end = PM_STACK_DEPTH_LIMIT;
+}
+
+static enum pm_cpu_mode mode_of_marker(const struct pm_view *view, uint64_t marker)
+{
+	switch (marker) {
+	case PM_CONTEXT_KERNEL:
+		return mode_for(view, true);
+	case PM_CONTEXT_USER:
+		return mode_for(view, false);
+	case PM_CONTEXT_GUEST_KERNEL:
+		return PM_MODE_GUEST_KERNEL;
+	case PM_CONTEXT_GUEST_USER:
+		return PM_MODE_GUEST_USER;
+	default:
+		return PM_MODE_HYPERVISOR; /* which is to say: in no space that we know */
+	}
+}
+
+/** Returns how many addresses @chain has. The first of each part is exact; the rest are returns. */
+static size_t add_chain(const struct pm_resolver *resolver, struct builder *builder,
+			const struct pm_words *chain, enum pm_cpu_mode mode)
+{
+	size_t addresses = 0;
+	bool starts_part = true;
+	for (size_t i = 0; i < chain->count; i++) {
+		uint64_t vaddr = pm_words_at(chain, i);
+		if (PM_UNLIKELY(vaddr >= PM_CONTEXT_FIRST)) {
+			if (vaddr == PM_CONTEXT_USER_DEFERRED)
+				break; /* a cookie follows, not an address */
+			mode = mode_of_marker(resolver->view, vaddr);
+			starts_part = true;
+			continue;
+		}
+		if (starts_part)
+			start_part(builder, resolver->view, mode, vaddr);
+		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
+		starts_part = false;
+		addresses++;
+	}
+	return addresses;
+}
+
+/** The index of the first user frame, or the depth when there is none. */
+static size_t user_part(const struct pm_stack *stack)
+{
+	size_t index = 0;
+	while (index < stack->depth && !is_user(stack->frames[index].mode))
+		index++;
+	return index;
+}
+
+static void insert(struct pm_stack *stack, size_t index, struct pm_frame frame)
+{
+	stack->depth = PM_MIN(stack->depth + 1, PM_MAX_STACK_DEPTH);
+	if (index >= stack->depth)
+		return;
+	memmove(&stack->frames[index + 1], &stack->frames[index],
+		(stack->depth - index - 1) * sizeof(frame));
+	stack->frames[index] = frame;
+}
+
+/** The hardware's stack of calls: each entry's source is a call instruction, not a return. */
+static void add_hardware_calls(const struct pm_resolver *resolver, struct builder *builder,
+			       bool as_recorded)
+{
+	const struct pm_sample *sample = resolver->sample;
+	struct pm_stack *stack = builder->stack;
+	size_t first_user = user_part(stack);
+	/* The newest entry's target is only the start of the function that was running. */
+	uint64_t leaf_vaddr = pm_sample_branch(sample, 0).to_vaddr;
+	if (!as_recorded && is_user(sample->mode))
+		leaf_vaddr = sample->ip;
+	else if (!as_recorded && first_user < stack->depth)
+		leaf_vaddr = stack->frames[first_user].vaddr;
+	stack->depth = first_user;
+	stack->end = PM_STACK_COMPLETE;
+	start_part(builder, resolver->view, mode_for(resolver->view, false), leaf_vaddr);
+	push(builder, leaf_vaddr, false);
+	for (size_t i = 0; i < pm_sample_branch_count(sample); i++) {
+		uint64_t call_vaddr = pm_sample_branch(sample, i).from_vaddr;
+		if (call_vaddr)
+			push(builder, call_vaddr, false);
+	}
+}
+
+static struct pm_error *add_unwound(const struct pm_resolver *resolver, struct pm_stack *stack)
+{
+	const struct pm_view *view = resolver->view;
+	const struct pm_sample *sample = resolver->sample;
+	size_t first = stack->depth;
+	PM_TRY(pm_unwinder_unwind(resolver->unwinder, view->user, sample, stack));
+	if (view->before_exec && first < stack->depth && !stack->frames[first].module) {
+		stack->depth = first;
+		PM_TRY(pm_unwinder_unwind(resolver->unwinder, view->before_exec, sample, stack));
+	}
+	for (size_t i = first; view->is_guest && i < stack->depth; i++)
+		stack->frames[i].mode = PM_MODE_GUEST_USER;
+	return NULL;
+}
+
+/** A leaf that keeps its return address in the link register has no frame record yet. */
+static struct pm_error *add_leaf_caller(const struct pm_resolver *resolver, struct builder *builder)
+{
+	struct pm_stack *stack = builder->stack;
+	size_t leaf = user_part(stack);
+	if (leaf == stack->depth)
+		return NULL;
+	uint64_t vaddr;
+	bool found;
+	PM_TRY(pm_unwinder_leaf_caller(resolver->unwinder, &stack->frames[leaf], resolver->sample,
+				       &vaddr, &found));
+	if (found && (leaf + 1 == stack->depth || stack->frames[leaf + 1].vaddr != vaddr)) {
+		start_part(builder, resolver->view, mode_for(resolver->view, false), vaddr);
+		insert(stack, leaf + 1, place(builder, vaddr, true));
+	}
+	return NULL;
+}
+
+/**
+ * The chain starts where the interrupt came, which for a precise event is later than the sample's
+ * own address, and may even be in the kernel.
+ */
+static void put_sample_first(const struct pm_resolver *resolver, struct builder *builder)
+{
+	const struct pm_sample *sample = resolver->sample;
+	struct pm_stack *stack = builder->stack;
+	if (stack->depth && (stack->frames[0].vaddr == sample->ip || !sample->ip))
+		return;
+	start_part(builder, resolver->view, sample->mode, sample->ip);
+	size_t skid = is_user(builder->mode) ? user_part(stack) : 0;
+	stack->depth -= skid;
+	memmove(stack->frames, stack->frames + skid, stack->depth * sizeof(*stack->frames));
+	if (stack->depth && stack->frames[0].mode == builder->mode)
+		stack->frames[0] = place(builder, sample->ip, false);
+	else
+		insert(stack, 0, place(builder, sample->ip, false));
+}
+
+static struct pm_error *judge_module(struct pm_resolver *resolver, const struct pm_module *module)
+{
+	if (module->index >= resolver->jit_verdicts.count)
+		PM_TRY(PM_VECTOR_RESIZE(&resolver->jit_verdicts, module->index + 1));
+	resolver->jit_verdicts.items[module->index] = pm_jit_may_name(module) ? JIT_POSSIBLE : JIT_NEVER;
+	return NULL;
+}
+
+static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_frame *frames,
+					size_t count)
+{
+	const struct pm_module *compiled = NULL; /* the last module that no JIT can own */
+	for (struct pm_frame *frame = frames; frame < frames + count; frame++) {
+		const struct pm_module *module = frame->module;
+		if ((module && module == compiled) || frame->mode != PM_MODE_USER)
+			continue;
+		if (module && (module->index >= resolver->jit_verdicts.count ||
+			       resolver->jit_verdicts.items[module->index] == JIT_UNDECIDED))
+			PM_TRY(judge_module(resolver, module));
+		if (module && resolver->jit_verdicts.items[module->index] == JIT_NEVER)
+			compiled = module;
+		else
+			PM_TRY(pm_jit_lookup(resolver->jit, resolver->view, module,
+					     frame->vaddr - frame->is_return_address,
+					     resolver->sample->who.time_ns, &frame->code));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorded)
+{
+	const struct pm_sample *sample = resolver->sample;
+	const struct pm_attr *attr = &resolver->event->attr;
+	struct pm_stack *stack = &resolver->stack;
+	struct builder builder = { .stack = stack, .trusts_data_addresses = as_recorded };
+	stack->depth = 0;
+	stack->end = PM_STACK_COMPLETE;
+	size_t addresses = add_chain(resolver, &builder, &sample->callchain, sample->mode);
+	size_t deferred = add_chain(resolver, &builder, &resolver->deferred, mode_for(resolver->view, false));
+	size_t limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_CHAIN;
+	bool is_at_limit = limit > 1 && (addresses == limit || deferred == limit);
+	if (is_at_limit)
+		stack->end = PM_STACK_DEPTH_LIMIT;
+
+	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
+	if ((attr->branch_sample_type & PM_BRANCH_CALL_STACK) && pm_sample_branch_count(sample))
+		add_hardware_calls(resolver, &builder, as_recorded);
+	else if (has_registers && !(attr->sample_type & PM_SAMPLE_STACK_USER))
+		PM_TRY(add_leaf_caller(resolver, &builder));
+	else if (has_registers && user_part(stack) == stack->depth)
+		PM_TRY(add_unwound(resolver, stack));
+	resolver->chains_at_limit += is_at_limit && stack->end == PM_STACK_DEPTH_LIMIT;
+	if (!as_recorded)
+		put_sample_first(resolver, &builder);
+	return name_jit_frames(resolver, stack->frames, stack->depth);
+}
+
+struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
+				   enum pm_cpu_mode mode, struct pm_frame *out)
+{
+	struct builder builder = { 0 };
+	start_part(&builder, resolver->view, mode, vaddr);
+	*out = place(&builder, vaddr, false);
+	return name_jit_frames(resolver, out, 1);
+}

@@ -1,0 +1,33 @@
+/* Builds a sample's call stack from whichever of chain, LBR stack and stack dump it has. */
+#ifndef PM_RESOLVE_RESOLVER_H
+#define PM_RESOLVE_RESOLVER_H
+
+#include "resolve/jit.h"
+#include "resolve/unwinder.h"
+
+/** One for each thread. Set the first group of fields and zero the rest. */
+struct pm_resolver {
+	struct pm_unwinder *unwinder; /* NULL to ignore stack dumps */
+	struct pm_jit_cache *jit;
+	bool chains_are_adjusted; /* simpleperf stores return addresses one byte back already */
+
+	/* The sample at hand. */
+	const struct pm_view *view;
+	const struct pm_event *event; /* whose layout the record has */
+	const struct pm_sample *sample;
+	struct pm_words deferred; /* its user frames, when they came in a later record */
+
+	PM_VECTOR(uint8_t) jit_verdicts; /* by module */
+	uint64_t chains_at_limit;
+	struct pm_stack stack;
+};
+
+void pm_resolver_fini(struct pm_resolver *resolver);
+
+/** Fills in resolver->stack: see pm_item_stack() and pm_item_recorded_stack(). */
+struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorded);
+/** PM_MODE_UNKNOWN tries user space and then the kernel. */
+struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
+				   enum pm_cpu_mode mode, struct pm_frame *out);
+
+#endif
