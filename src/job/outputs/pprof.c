@@ -1,0 +1,43 @@
+#include "base/text.h"
+#include "format/pprof/write.h"
+#include "job/convert.h"
+#include "job/single_event.h"
+
+static bool has_start_lines(const struct pm_stack_profile *profile)
+{
+	for (uint32_t id = 0; id < pm_interner_count(&profile->functions); id++) {
+		if (pm_stack_profile_function_at(profile, id)->start_line)
+			return true;
+	}
+	return false;
+}
+
+static struct pm_error *write_pprof(struct pm_job *job)
+{
+	/* Go looks only at the innermost two frames of a stack, and at one event. */
+	bool is_for_go = pm_text_ends_with(pm_job_text(job, "output", ""), ".pgo");
+	if (is_for_go)
+		PM_TRY(pm_job_set(job, "no-kernel", ""));
+	PM_AUTO(pm_output) output = NULL;
+	PM_AUTO(pm_stack_profile) profile = NULL;
+	PM_TRY(pm_job_open_output(job, &output));
+	PM_TRY(pm_job_load_stacks(job, &profile));
+	if (is_for_go) {
+		pm_job_single_event(job, profile);
+		if (!has_start_lines(profile))
+			return pm_error_new(PM_EEMPTY,
+					    "no sampled function has a start line, so Go would reject the "
+					    "profile; give --binary the program built without -ldflags=-w, "
+					    "and leave out --no-inline");
+	}
+	PM_TRY(pm_pprof_write(profile, is_for_go ? PM_PPROF_MAIN_EVENT : PM_PPROF_STANDARD,
+			      job->pipeline.jobs, output));
+	return pm_job_commit(job, output);
+}
+
+const struct pm_output_format pm_output_pprof = {
+	.name = "pprof",
+	.read_by = "pprof, Pyroscope, Parca, go build -pgo",
+	.endings = { ".pb.gz", ".pprof", ".pgo", ".pprof.gz" },
+	.write = write_pprof,
+};
