@@ -14,8 +14,7 @@
 #define THREAD_COUNT_FIELD 20
 #define START_TIME_FIELD 22
 
-/** "" when it cannot be read. */
-static const char *read_proc_file(int32_t pid, const char *name, struct pm_buffer *text)
+const char *pm_live_process_file(int32_t pid, const char *name, struct pm_buffer *text)
 {
 	char path[64];
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
@@ -52,7 +51,7 @@ bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
 	struct pm_live_process process = { .pid = pid };
-	const char *line = read_proc_file(pid, "stat", &text);
+	const char *line = pm_live_process_file(pid, "stat", &text);
 	const char *start = stat_field(line, START_TIME_FIELD);
 	bool has_ended = *stat_field(line, STATE_FIELD) == 'Z' &&
 			 pm_text_starts_with(stat_field(line, THREAD_COUNT_FIELD), "1 ");
@@ -62,8 +61,10 @@ bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	process.started_at_s =
 		time(NULL) - uptime.tv_sec + (int64_t)process.start_ticks / sysconf(_SC_CLK_TCK);
-	const char *status = read_proc_file(pid, "status", &text);
+	const char *status = pm_live_process_file(pid, "status", &text);
 	process.inner_pid = (int32_t)last_number(status, "\nNStgid:", (uint64_t)pid);
+	process.leader_pid = (int32_t)last_number(status, "\nTgid:", (uint64_t)pid);
+	process.parent_pid = (int32_t)last_number(status, "\nPPid:", 0);
 	process.uid = (uint32_t)last_number(status, "\nUid:", 0);
 	*out = process;
 	return true;
@@ -72,7 +73,7 @@ bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
 bool pm_live_process_variable(int32_t pid, const char *name, struct pm_buffer *out)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
-	const char *first = read_proc_file(pid, "environ", &text);
+	const char *first = pm_live_process_file(pid, "environ", &text);
 	size_t length = strlen(name);
 	for (size_t at = 0; !text.failed && at < text.size; at += strlen(first + at) + 1) {
 		const char *entry = first + at;
@@ -89,6 +90,14 @@ void pm_live_process_map_directory(int32_t pid, struct pm_buffer *out)
 	if (!pm_live_process_variable(pid, "DOTNET_PerfMapJitDumpPath", out) &&
 	    !pm_live_process_variable(pid, "COMPlus_PerfMapJitDumpPath", out))
 		pm_buffer_text(out, "/tmp");
+}
+
+const char *pm_live_process_disowns(const struct pm_live_process *process, int64_t changed_at_s,
+				    uint32_t owner)
+{
+	if (changed_at_s + PM_CLOCK_SLACK_S < process->started_at_s)
+		return "older than the process";
+	return owner == process->uid || !owner || owner == geteuid() ? NULL : "another user's";
 }
 
 int pm_jit_open_plain(int directory_fd, const char *name)
