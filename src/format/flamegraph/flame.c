@@ -1,0 +1,361 @@
+#include "format/flamegraph/flame.h"
+
+#include "base/text.h"
+
+#define LEFT_OUT UINT32_MAX
+
+/** One profile on its way into the flame. */
+struct source {
+	struct pm_flame *flame;
+	const struct pm_stack_profile *profile;
+	PM_VECTOR(uint32_t) series;	  /* by event, or LEFT_OUT */
+	PM_VECTOR(uint32_t) frames;	  /* of each location in turn, outermost first */
+	PM_VECTOR(size_t) location_start; /* by location, and one more: an index in `frames` */
+};
+
+static void source_fini(struct source *source)
+{
+	PM_VECTOR_FINI(&source->series);
+	PM_VECTOR_FINI(&source->frames);
+	PM_VECTOR_FINI(&source->location_start);
+}
+
+static enum pm_flame_kind kind_of(const struct pm_module *module, bool is_named)
+{
+	if (module->kind == PM_MODULE_MARKER)
+		return PM_FLAME_REMARK;
+	if (pm_module_is_kernel(module))
+		return PM_FLAME_KERNEL;
+	if (!is_named)
+		return PM_FLAME_UNNAMED;
+	return module->kind == PM_MODULE_ANONYMOUS ? PM_FLAME_JIT : PM_FLAME_USER;
+}
+
+static const char *module_name(const struct pm_module *module)
+{
+	switch (module->kind) {
+	case PM_MODULE_KERNEL:
+		return "kernel";
+	case PM_MODULE_ANONYMOUS:
+	case PM_MODULE_UNMAPPED:
+	case PM_MODULE_MARKER:
+		return "";
+	default:
+		return pm_text_base_name(module->path);
+	}
+}
+
+static struct pm_error *add_frame(struct source *source, struct pm_flame_function function,
+				  bool is_inlined)
+{
+	struct pm_flame *flame = source->flame;
+	PM_SCOPED(pm_buffer) key = { 0 };
+	pm_buffer_bytes(&key, function.name, strlen(function.name) + 1);
+	pm_buffer_u8(&key, function.kind == PM_FLAME_KERNEL);
+	if (!flame->is_comparison)
+		pm_buffer_text(&key, function.module);
+	PM_TRY(pm_buffer_check(&key));
+	uint32_t id;
+	PM_TRY(pm_interner_add(&flame->function_keys, key.data, key.size, &id));
+	function.name = pm_interner_string(&flame->function_keys, id);
+	if (id == flame->functions.count)
+		PM_TRY(PM_VECTOR_PUSH(&flame->functions, function));
+	struct pm_flame_function *kept = &flame->functions.items[id];
+	kept->kind = PM_MAX(kept->kind, function.kind);
+	if (!pm_text_equal(kept->module, function.module))
+		kept->module = "";
+	if (!pm_text_equal(kept->file, function.file))
+		kept->file = "";
+	return PM_VECTOR_PUSH(&source->frames, 2 * id + (is_inlined && !flame->is_comparison));
+}
+
+static struct pm_error *add_location(struct source *source, uint32_t location)
+{
+	const struct pm_stack_profile *profile = source->profile;
+	const struct pm_module *module = pm_stack_profile_module_at(
+		profile, pm_stack_profile_location_at(profile, location)->module);
+	size_t count;
+	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
+	struct pm_flame_function function = {
+		.module = module_name(module),
+		.file = "",
+		.kind = kind_of(module, count > 0),
+	};
+	if (!count) {
+		PM_SCOPED(pm_buffer) name = { 0 };
+		pm_stack_profile_put_unnamed(profile, location, &name);
+		function.name = pm_buffer_string(&name);
+		PM_TRY(pm_buffer_check(&name));
+		return add_frame(source, function, false);
+	}
+	for (size_t i = count; i-- > 0;) {
+		const struct pm_function *named =
+			pm_stack_profile_function_at(profile, lines[i].function);
+		function.name = pm_stack_profile_text(profile, named->name);
+		function.file = pm_stack_profile_text(profile, named->file);
+		PM_TRY(add_frame(source, function, i + 1 < count));
+	}
+	return NULL;
+}
+
+static struct pm_error *add_locations(struct source *source)
+{
+	for (uint32_t location = 0; location < source->profile->lines.count; location++) {
+		PM_TRY(PM_VECTOR_PUSH(&source->location_start, source->frames.count));
+		PM_TRY(add_location(source, location));
+	}
+	return PM_VECTOR_PUSH(&source->location_start, source->frames.count);
+}
+
+/** Adds a thread for each label set. Sorting makes one of those that are the same. */
+static struct pm_error *add_threads(struct source *source)
+{
+	const struct pm_stack_profile *profile = source->profile;
+	bool has_ids = !source->flame->is_comparison; /* two runs share names, not ids */
+	for (uint32_t set = 0; set < pm_interner_count(&profile->label_sets); set++) {
+		const struct pm_label *comm = pm_stack_profile_label(profile, set, "comm");
+		const struct pm_label *pid = pm_stack_profile_label(profile, set, "pid");
+		const struct pm_label *tid = pm_stack_profile_label(profile, set, "tid");
+		const struct pm_flame_thread thread = {
+			.name = comm ? pm_stack_profile_text(profile, comm->text) : "",
+			.pid = has_ids && pid && pid->is_number ? pid->number : -1,
+			.tid = has_ids && tid && tid->is_number ? tid->number : -1,
+		};
+		PM_TRY(PM_VECTOR_PUSH(&source->flame->threads, thread));
+	}
+	return NULL;
+}
+
+static struct pm_error *add_stack(struct source *source, const struct pm_stack_key *key,
+				  size_t depth, struct pm_buffer *scratch, uint32_t *out)
+{
+	struct pm_flame *flame = source->flame;
+	scratch->size = 0;
+	for (size_t i = depth; i-- > 0;) {
+		const size_t *start = &source->location_start.items[key->locations[i]];
+		pm_buffer_bytes(scratch, &source->frames.items[start[0]],
+				(start[1] - start[0]) * sizeof(uint32_t));
+	}
+	const char *frames = pm_buffer_string(scratch);
+	PM_TRY(pm_buffer_check(scratch));
+	PM_TRY(pm_interner_add(&flame->stack_keys, frames, scratch->size, out));
+	if (*out < flame->stacks.count)
+		return NULL;
+	const struct pm_flame_stack stack = { pm_interner_bytes(&flame->stack_keys, *out),
+					      scratch->size / sizeof(uint32_t) };
+	return PM_VECTOR_PUSH(&flame->stacks, stack);
+}
+
+static struct pm_error *add_rows(struct source *source)
+{
+	uint32_t first_thread = (uint32_t)source->flame->threads.count;
+	PM_TRY(add_threads(source));
+	PM_SCOPED(pm_buffer) scratch = { 0 };
+	for (uint32_t id = 0; id < source->profile->counts.count; id++) {
+		size_t depth;
+		const struct pm_stack_key *key =
+			pm_stack_profile_stack_at(source->profile, id, &depth);
+		struct pm_flame_row row = {
+			.thread = first_thread + key->labels,
+			.series = source->series.items[key->event],
+			.count = source->profile->counts.items[id],
+		};
+		if (row.series == LEFT_OUT)
+			continue;
+		PM_TRY(add_stack(source, key, depth, &scratch, &row.stack));
+		PM_TRY(PM_VECTOR_PUSH(&source->flame->rows, row));
+	}
+	return NULL;
+}
+
+static struct pm_error *add_series(struct source *source, uint32_t event, const char *name)
+{
+	const struct pm_stack_profile *profile = source->profile;
+	while (source->series.count < profile->events.count)
+		PM_TRY(PM_VECTOR_PUSH(&source->series, LEFT_OUT));
+	source->series.items[event] = (uint32_t)source->flame->series.count;
+	const struct pm_stack_event *counted = &profile->events.items[event];
+	const struct pm_flame_series series = {
+		.event = pm_stack_profile_text(profile, counted->name),
+		.unit = pm_stack_profile_text(profile, counted->unit),
+		.source = name,
+		.total = { counted->samples, counted->period_sum },
+	};
+	return PM_VECTOR_PUSH(&source->flame->series, series);
+}
+
+/* Sorting: each table is put in order, and what refers to it is renumbered. */
+
+struct table {
+	void *items;
+	size_t *count;
+	size_t item_size;
+	int (*compare)(const void *, const void *);
+};
+
+#define TABLE(vector, compare) \
+	((struct table){ (vector)->items, &(vector)->count, sizeof(*(vector)->items), compare })
+
+static int compare_indexes(const void *a, const void *b, void *context)
+{
+	const struct table *table = context;
+	const char *items = table->items;
+	return table->compare(items + *(const uint32_t *)a * table->item_size,
+			      items + *(const uint32_t *)b * table->item_size);
+}
+
+/** Sorts @table and keeps one of equal items. *@out has the new index for each old one. */
+static struct pm_error *sort_table(struct table table, uint32_t **out)
+{
+	size_t count = *table.count;
+	PM_AUTO_FREE uint32_t *order = calloc(count + 1, sizeof(*order));
+	PM_AUTO_FREE uint32_t *moved_to = calloc(count + 1, sizeof(*moved_to));
+	PM_AUTO_FREE char *sorted = calloc(count + 1, table.item_size);
+	PM_TRY_ALLOC(order && moved_to && sorted);
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = i;
+	pm_sort_with(order, count, sizeof(*order), compare_indexes, &table);
+	size_t kept = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (!i || compare_indexes(&order[i - 1], &order[i], &table))
+			memcpy(sorted + kept++ * table.item_size,
+			       (const char *)table.items + order[i] * table.item_size,
+			       table.item_size);
+		moved_to[order[i]] = (uint32_t)kept - 1;
+	}
+	if (kept)
+		memcpy(table.items, sorted, kept * table.item_size);
+	*table.count = kept;
+	*out = PM_MOVE(moved_to);
+	return NULL;
+}
+
+static int compare_functions(const void *first, const void *second)
+{
+	const struct pm_flame_function *a = first;
+	const struct pm_flame_function *b = second;
+	int order = strcmp(a->name, b->name);
+	if (!order)
+		order = PM_COMPARE(a->kind, b->kind);
+	return order ? order : strcmp(a->module, b->module);
+}
+
+static int compare_stacks(const void *first, const void *second)
+{
+	const struct pm_flame_stack *a = first;
+	const struct pm_flame_stack *b = second;
+	for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+		if (a->frames[i] != b->frames[i])
+			return PM_COMPARE(a->frames[i], b->frames[i]);
+	}
+	return PM_COMPARE(a->depth, b->depth);
+}
+
+static int compare_threads(const void *first, const void *second)
+{
+	const struct pm_flame_thread *a = first;
+	const struct pm_flame_thread *b = second;
+	int order = strcmp(a->name, b->name);
+	if (!order)
+		order = PM_COMPARE(a->pid, b->pid);
+	return order ? order : PM_COMPARE(a->tid, b->tid);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+	const struct pm_flame_row *a = first;
+	const struct pm_flame_row *b = second;
+	int order = PM_COMPARE(a->stack, b->stack);
+	if (!order)
+		order = PM_COMPARE(a->thread, b->thread);
+	return order ? order : PM_COMPARE(a->series, b->series);
+}
+
+static int compare_series(const void *first, const void *second)
+{
+	const struct pm_flame_series *a = first;
+	const struct pm_flame_series *b = second;
+	int order = strcmp(a->event, b->event);
+	return order ? order : strcmp(a->unit, b->unit);
+}
+
+static struct pm_error *sort_rows(struct pm_flame *flame)
+{
+	PM_AUTO_FREE uint32_t *stacks = NULL;
+	PM_AUTO_FREE uint32_t *threads = NULL;
+	PM_TRY(sort_table(TABLE(&flame->stacks, compare_stacks), &stacks));
+	PM_TRY(sort_table(TABLE(&flame->threads, compare_threads), &threads));
+	PM_VECTOR_EACH(row, &flame->rows) {
+		row->stack = stacks[row->stack];
+		row->thread = threads[row->thread];
+	}
+	PM_VECTOR_SORT(&flame->rows, compare_rows);
+	size_t kept = 0;
+	PM_VECTOR_EACH(row, &flame->rows) {
+		if (!kept || compare_rows(&flame->rows.items[kept - 1], row)) {
+			flame->rows.items[kept++] = *row;
+			continue;
+		}
+		struct pm_stack_count *sum = &flame->rows.items[kept - 1].count;
+		sum->samples = pm_saturating_add(sum->samples, row->count.samples);
+		sum->period_sum = pm_saturating_add(sum->period_sum, row->count.period_sum);
+	}
+	flame->rows.count = kept;
+	return NULL;
+}
+
+static struct pm_error *build(struct pm_flame *flame, struct source **sources, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		PM_TRY(add_locations(sources[i]));
+	PM_AUTO_FREE uint32_t *functions = NULL;
+	PM_TRY(sort_table(TABLE(&flame->functions, compare_functions), &functions));
+	for (size_t i = 0; i < count; i++) {
+		PM_VECTOR_EACH(frame, &sources[i]->frames)
+			*frame = 2 * functions[*frame / 2] + *frame % 2;
+		PM_TRY(add_rows(sources[i]));
+	}
+	return sort_rows(flame);
+}
+
+struct pm_error *pm_flame_init(struct pm_flame *flame, const struct pm_stack_profile *profile)
+{
+	PM_SCOPED(source) source = { .flame = flame, .profile = profile };
+	uint32_t main_event = pm_stack_profile_main_event(profile);
+	for (uint32_t event = 0; event < profile->events.count; event++) {
+		if (profile->events.items[event].samples || event == main_event)
+			PM_TRY(add_series(&source, event, ""));
+	}
+	PM_AUTO_FREE uint32_t *moved_to = NULL;
+	PM_TRY(sort_table(TABLE(&flame->series, compare_series), &moved_to));
+	PM_VECTOR_EACH(series, &source.series) {
+		if (*series != LEFT_OUT)
+			*series = moved_to[*series];
+		if (series == &source.series.items[main_event])
+			flame->main_series = *series;
+	}
+	return build(flame, (struct source *[]){ &source }, 1);
+}
+
+struct pm_error *pm_flame_init_comparison(struct pm_flame *flame, const struct pm_flame_side *before,
+					  const struct pm_flame_side *after)
+{
+	flame->is_comparison = true;
+	flame->main_series = PM_FLAME_AFTER;
+	PM_SCOPED(source) first = { .flame = flame, .profile = before->profile };
+	PM_SCOPED(source) second = { .flame = flame, .profile = after->profile };
+	PM_TRY(add_series(&first, before->event, before->name));
+	PM_TRY(add_series(&second, after->event, after->name));
+	return build(flame, (struct source *[]){ &first, &second }, 2);
+}
+
+void pm_flame_fini(struct pm_flame *flame)
+{
+	PM_VECTOR_FINI(&flame->series);
+	PM_VECTOR_FINI(&flame->functions);
+	PM_VECTOR_FINI(&flame->stacks);
+	PM_VECTOR_FINI(&flame->threads);
+	PM_VECTOR_FINI(&flame->rows);
+	pm_interner_fini(&flame->function_keys);
+	pm_interner_fini(&flame->stack_keys);
+}
