@@ -252,8 +252,7 @@ static struct pm_error *read_count(struct reader *reader)
 	count.mispredicted = get(reader);
 	count.first_ns = get(reader);
 	if (reader->table != &reader->part.tables[PM_COUNT_BRANCH])
-		reader->cursor.overrun |=
-			count.to_module != count.from_module || count.to_offset < count.from_offset;
+		reader->cursor.overrun |= count.to_module != count.from_module;
 	PM_TRY(check(reader));
 	return pm_count_table_add(reader->table, &count);
 }

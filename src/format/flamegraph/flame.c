@@ -175,6 +175,7 @@ static struct pm_error *add_series(struct source *source, uint32_t event, const 
 		PM_TRY(PM_VECTOR_PUSH(&source->series, LEFT_OUT));
 	source->series.items[event] = (uint32_t)source->flame->series.count;
 	const struct pm_stack_event *counted = &profile->events.items[event];
+	source->flame->weighs_periods |= counted->is_bare; /* such as bytes, which are no samples */
 	const struct pm_flame_series series = {
 		.event = pm_stack_profile_text(profile, counted->name),
 		.unit = pm_stack_profile_text(profile, counted->unit),

@@ -1,0 +1,455 @@
+#include "format/pprof/read.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "format/pprof/read_wire.h"
+
+/* The field numbers of profile.proto. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_COMMENT = 13,
+	PROFILE_LAST_FIELD = 15,
+};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT };
+enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_PATH, MAPPING_BUILD_ID };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER, LINE_COLUMN };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LINE };
+
+#define EVENT_COMMENT "event: "
+#define MAX_SAMPLE_TYPES 32768
+#define PEEK_BYTES 4096
+#define KERNEL_HALF UINT64_C(0xff00000000000000)
+
+struct sample_type {
+	const char *name;
+	const char *unit;
+};
+
+/** Where an event's two counts are among the values of a sample. */
+struct columns {
+	uint32_t event;
+	size_t samples;
+	size_t periods;
+};
+
+struct mapping {
+	uint32_t module;
+	uint64_t base_vaddr;
+};
+
+struct reader {
+	struct pm_stack_profile *profile;
+	struct pm_buffer bytes;
+	const char *fault; /* the first thing found wrong */
+	const char *event_name;
+	struct pm_arena arena;
+	PM_VECTOR(const char *) strings;
+	PM_VECTOR(struct sample_type) types;
+	PM_VECTOR(struct columns) events;
+	PM_VECTOR(struct mapping) mappings;
+	/* By id in the file. */
+	struct pm_map mapping_indexes;
+	struct pm_map functions;
+	struct pm_map locations;
+	/* Of the item being read. */
+	pm_wire_numbers numbers;
+	pm_wire_numbers values;
+	PM_VECTOR(struct pm_line) lines;
+	PM_VECTOR(struct pm_label) labels;
+	struct pm_buffer key;
+};
+
+static void reader_fini(struct reader *reader)
+{
+	pm_buffer_fini(&reader->bytes);
+	pm_arena_fini(&reader->arena);
+	PM_VECTOR_FINI(&reader->strings);
+	PM_VECTOR_FINI(&reader->types);
+	PM_VECTOR_FINI(&reader->events);
+	PM_VECTOR_FINI(&reader->mappings);
+	pm_map_fini(&reader->mapping_indexes);
+	pm_map_fini(&reader->functions);
+	pm_map_fini(&reader->locations);
+	PM_VECTOR_FINI(&reader->numbers);
+	PM_VECTOR_FINI(&reader->values);
+	PM_VECTOR_FINI(&reader->lines);
+	PM_VECTOR_FINI(&reader->labels);
+	pm_buffer_fini(&reader->key);
+}
+
+static bool fits_profile(const struct pm_wire_field *field)
+{
+	if (field->number == PROFILE_STRING || field->number == PROFILE_COMMENT)
+		return field->has_bytes || field->number == PROFILE_COMMENT;
+	if (field->number > PROFILE_FUNCTION && field->number != PROFILE_PERIOD_TYPE)
+		return !field->has_bytes && field->number <= PROFILE_LAST_FIELD;
+	bool has_messages = field->number == PROFILE_SAMPLE || field->number == PROFILE_LOCATION;
+	struct pm_cursor message = field->bytes;
+	for (struct pm_wire_field inner; pm_wire_next(&message, &inner);) {
+		if (inner.number >= PM_WIRE_SCALARS || (inner.has_bytes && !has_messages))
+			return false;
+	}
+	return field->has_bytes && !message.overrun;
+}
+
+bool pm_pprof_recognizes(const struct pm_input *input)
+{
+	uint8_t start[PEEK_BYTES];
+	struct pm_cursor cursor =
+		pm_cursor_little_endian(start, pm_wire_peek(input, start, sizeof(start)));
+	size_t messages = 0;
+	struct pm_wire_field field = { 0 };
+	while (pm_wire_next(&cursor, &field)) {
+		if (!fits_profile(&field))
+			return false;
+		messages += field.has_bytes && (field.number != PROFILE_STRING || !field.bytes.size);
+	}
+	/* The last field may well be cut, but not be one that a profile cannot have. */
+	return messages >= (cursor.size == sizeof(start) ? 1 : 2) && field.number <= PROFILE_LAST_FIELD;
+}
+
+static void expect(struct reader *reader, bool condition, const char *fault)
+{
+	if (!condition && !reader->fault)
+		reader->fault = fault;
+}
+
+static void expect_whole(struct reader *reader, bool is_malformed)
+{
+	expect(reader, !is_malformed, "a message is cut short or malformed");
+}
+
+static struct pm_error *check(const struct reader *reader)
+{
+	if (!reader->fault)
+		return NULL;
+	return pm_error_new(PM_ECORRUPT,
+			    "the pprof profile is damaged (%s); copy it again, or leave it out",
+			    reader->fault);
+}
+
+static struct pm_wire_scalars scalars(struct reader *reader, const struct pm_wire_field *field)
+{
+	struct pm_wire_scalars found = pm_wire_scalars(field->bytes);
+	expect_whole(reader, found.is_malformed);
+	return found;
+}
+
+static const char *text(struct reader *reader, uint64_t index)
+{
+	expect(reader, index < reader->strings.count, "it refers to a string that it lacks");
+	return index < reader->strings.count ? reader->strings.items[index] : "";
+}
+
+static struct pm_error *define(struct reader *reader, struct pm_map *ids, uint64_t id, uint64_t value)
+{
+	expect(reader, id && !pm_map_find(ids, id), "an id is zero or used twice");
+	struct pm_map_entry *entry = pm_map_entry(ids, id);
+	PM_TRY_ALLOC(entry);
+	entry->number = value;
+	return NULL;
+}
+
+static uint32_t look_up(struct reader *reader, const struct pm_map *ids, uint64_t id)
+{
+	const struct pm_map_entry *entry = pm_map_find(ids, id);
+	expect(reader, entry, "it refers to an id that it lacks");
+	return entry ? (uint32_t)entry->number : 0;
+}
+
+/** Fields come in any order and refer to each other, so each table takes a pass of its own. */
+static struct pm_error *read_all(struct reader *reader, uint64_t number,
+				 struct pm_error *(*read)(struct reader *, struct pm_wire_field *))
+{
+	struct pm_cursor cursor = pm_cursor_little_endian(reader->bytes.data, reader->bytes.size);
+	for (struct pm_wire_field field; !reader->fault && pm_wire_next(&cursor, &field);) {
+		if (field.number == number)
+			PM_TRY(read(reader, &field));
+	}
+	expect_whole(reader, cursor.overrun);
+	return check(reader);
+}
+
+static struct pm_error *read_string(struct reader *reader, struct pm_wire_field *field)
+{
+	const char *copy = "";
+	if (field->bytes.size)
+		copy = pm_arena_copy(&reader->arena, field->bytes.data, field->bytes.size);
+	PM_TRY_ALLOC(copy);
+	return PM_VECTOR_PUSH(&reader->strings, copy);
+}
+
+static struct pm_error *read_comments(struct reader *reader, struct pm_wire_field *field)
+{
+	reader->numbers.count = 0;
+	PM_TRY(pm_wire_add_numbers(field, &reader->numbers));
+	expect_whole(reader, field->bytes.overrun);
+	PM_VECTOR_EACH(index, &reader->numbers) {
+		const char *comment = text(reader, *index);
+		uint32_t id;
+		if (pm_text_starts_with(comment, EVENT_COMMENT))
+			reader->event_name = comment + strlen(EVENT_COMMENT);
+		else
+			PM_TRY(pm_interner_add_string(&reader->profile->comments, comment, &id));
+	}
+	return NULL;
+}
+
+static struct pm_error *read_sample_type(struct reader *reader, struct pm_wire_field *field)
+{
+	struct pm_wire_scalars type = scalars(reader, field);
+	expect(reader, reader->types.count < MAX_SAMPLE_TYPES, "it has too many sample types");
+	return PM_VECTOR_PUSH(&reader->types, (struct sample_type){ text(reader, type.at[TYPE_NAME]),
+								    text(reader, type.at[TYPE_UNIT]) });
+}
+
+/** Whether the two are the same name, but for these endings. */
+static bool share_stem(const char *a, const char *a_ending, const char *b, const char *b_ending)
+{
+	size_t length = strlen(a) - strlen(a_ending);
+	return pm_text_ends_with(a, a_ending) && strncmp(a, b, length) == 0 &&
+	       pm_text_equal(b + length, b_ending);
+}
+
+/** The event whose samples and periods are the types at @index and after it; else *@out is NULL. */
+static struct pm_error *find_pair(struct reader *reader, size_t index, const char **out)
+{
+	const struct sample_type *types = &reader->types.items[index];
+	*out = NULL;
+	if (index + 1 == reader->types.count || !pm_text_equal(types[0].unit, "count"))
+		return NULL;
+	if (reader->types.count == 2 && pm_text_equal(types[0].name, "samples"))
+		*out = reader->event_name ? reader->event_name : types[1].name;
+	else if (share_stem(types[0].name, "_samples", types[1].name, ""))
+		*out = types[1].name;
+	else if (share_stem(types[0].name, "_sample", types[1].name, "_event"))
+		PM_TRY_ALLOC(*out = pm_arena_copy(&reader->arena, types[1].name,
+						  strlen(types[1].name) - strlen("_event")));
+	return NULL;
+}
+
+static struct pm_error *find_events(struct reader *reader)
+{
+	for (size_t index = 0; index < reader->types.count; index++) {
+		const char *paired;
+		PM_TRY(find_pair(reader, index, &paired));
+		struct columns columns = { .samples = index, .periods = index + (paired != NULL) };
+		index = columns.periods;
+		const struct sample_type *type = &reader->types.items[index];
+		PM_TRY(pm_stack_profile_event(reader->profile, paired ? paired : type->name,
+					      type->unit, (uint32_t)reader->events.count,
+					      &columns.event));
+		reader->profile->events.items[columns.event].is_bare = !paired;
+		PM_TRY(PM_VECTOR_PUSH(&reader->events, columns));
+	}
+	return NULL;
+}
+
+static enum pm_module_kind guess_kind(const char *path, uint64_t start)
+{
+	if (pm_text_starts_with(path, "[kernel.kallsyms") || pm_text_starts_with(path, "[guest.kernel"))
+		return PM_MODULE_KERNEL;
+	if (pm_text_starts_with(path, "[vdso"))
+		return PM_MODULE_VDSO;
+	if (pm_text_ends_with(path, ".ko") || strstr(path, ".ko."))
+		return PM_MODULE_KERNEL_MODULE;
+	if (start >= KERNEL_HALF && !pm_text_equal(path, "[vsyscall]"))
+		return path[0] == '[' ? PM_MODULE_KERNEL_MODULE : PM_MODULE_KERNEL_CODE;
+	if (!*path || path[0] == '[' || pm_text_starts_with(path, "//anon") ||
+	    pm_text_starts_with(path, "/memfd:") || pm_text_ends_with(path, ".map"))
+		return PM_MODULE_ANONYMOUS;
+	return PM_MODULE_FILE;
+}
+
+static struct pm_error *read_mapping(struct reader *reader, struct pm_wire_field *field)
+{
+	struct pm_wire_scalars given = scalars(reader, field);
+	uint64_t start = given.at[MAPPING_START];
+	struct pm_module module = { .path = text(reader, given.at[MAPPING_PATH]) };
+	module.kind = guess_kind(module.path, start);
+	module.is_guest = pm_text_starts_with(module.path, "[guest.");
+	if (!pm_build_id_parse(text(reader, given.at[MAPPING_BUILD_ID]), &module.build_id))
+		module.build_id = (struct pm_build_id){ 0 };
+	module.start_offset = given.at[MAPPING_OFFSET];
+	if (module.kind == PM_MODULE_ANONYMOUS)
+		module.start_offset = start;
+	else if (module.kind == PM_MODULE_KERNEL && module.start_offset == start)
+		module.start_offset = 0; /* perf gives the kernel's address as its offset */
+	module.base_vaddr = start - module.start_offset;
+	module.end_offset = given.at[MAPPING_LIMIT] - module.base_vaddr;
+	struct mapping mapping = { .base_vaddr = module.base_vaddr };
+	PM_TRY(pm_stack_profile_module(reader->profile, &module, &mapping.module));
+	PM_TRY(define(reader, &reader->mapping_indexes, given.at[MAPPING_ID], reader->mappings.count));
+	return PM_VECTOR_PUSH(&reader->mappings, mapping);
+}
+
+static struct pm_error *read_function(struct reader *reader, struct pm_wire_field *field)
+{
+	struct pm_wire_scalars given = scalars(reader, field);
+	const char *name = text(reader, given.at[FUNCTION_NAME]);
+	const char *system_name = text(reader, given.at[FUNCTION_SYSTEM_NAME]);
+	uint32_t id;
+	PM_TRY(pm_stack_profile_function(reader->profile, *name ? name : system_name, system_name,
+					 text(reader, given.at[FUNCTION_FILE]),
+					 (uint32_t)given.at[FUNCTION_START_LINE], &id));
+	return define(reader, &reader->functions, given.at[FUNCTION_ID], id);
+}
+
+static struct pm_error *read_lines(struct reader *reader, struct pm_cursor location, uint32_t *out)
+{
+	reader->lines.count = 0;
+	for (struct pm_wire_field field; pm_wire_next(&location, &field);) {
+		if (field.number != LOCATION_LINE)
+			continue;
+		struct pm_wire_scalars given = scalars(reader, &field);
+		const struct pm_line line = {
+			.function = look_up(reader, &reader->functions, given.at[LINE_FUNCTION]),
+			.line = (uint32_t)given.at[LINE_NUMBER],
+			.column = (uint32_t)given.at[LINE_COLUMN],
+		};
+		PM_TRY(PM_VECTOR_PUSH(&reader->lines, line));
+	}
+	PM_TRY(check(reader));
+	if (!reader->lines.count)
+		return NULL;
+	return pm_stack_profile_line_list(reader->profile, reader->lines.items, reader->lines.count,
+					  out);
+}
+
+static struct pm_error *add_unmapped(struct reader *reader, struct pm_location location,
+				     uint32_t *out)
+{
+	const struct pm_module unmapped = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
+	PM_TRY(pm_stack_profile_module(reader->profile, &unmapped, &location.module));
+	return pm_stack_profile_location(reader->profile, &location, out);
+}
+
+static bool is_cut_marker(const struct reader *reader)
+{
+	if (reader->lines.count != 1)
+		return false;
+	const struct pm_function *function =
+		pm_stack_profile_function_at(reader->profile, reader->lines.items[0].function);
+	return pm_text_equal(pm_stack_profile_text(reader->profile, function->name),
+			     PM_TRUNCATED_FRAME);
+}
+
+static struct pm_error *read_location(struct reader *reader, struct pm_wire_field *field)
+{
+	struct pm_wire_scalars given = scalars(reader, field);
+	struct pm_location location = { .offset = given.at[LOCATION_ADDRESS] };
+	PM_TRY(read_lines(reader, field->bytes, &location.given_lines));
+	uint32_t id;
+	if (given.at[LOCATION_MAPPING]) {
+		uint32_t index = look_up(reader, &reader->mapping_indexes, given.at[LOCATION_MAPPING]);
+		PM_TRY(check(reader));
+		location.module = reader->mappings.items[index].module;
+		location.offset -= reader->mappings.items[index].base_vaddr;
+		PM_TRY(pm_stack_profile_location(reader->profile, &location, &id));
+	} else if (is_cut_marker(reader)) {
+		PM_TRY(pm_stack_profile_marker(reader->profile, PM_TRUNCATED_FRAME, &id));
+	} else {
+		PM_TRY(add_unmapped(reader, location, &id));
+	}
+	return define(reader, &reader->locations, given.at[LOCATION_ID], id);
+}
+
+static struct pm_error *read_label(struct reader *reader, const struct pm_wire_field *field)
+{
+	struct pm_stack_profile *profile = reader->profile;
+	struct pm_wire_scalars given = scalars(reader, field);
+	struct pm_label label = {
+		.is_number = !given.at[LABEL_TEXT] && (given.at[LABEL_NUMBER] || given.at[LABEL_UNIT]),
+		.number = (int64_t)given.at[LABEL_NUMBER],
+	};
+	PM_TRY(pm_stack_profile_string(profile, text(reader, given.at[LABEL_KEY]), &label.key));
+	PM_TRY(pm_stack_profile_string(profile, text(reader, given.at[LABEL_TEXT]), &label.text));
+	PM_TRY(pm_stack_profile_string(profile, text(reader, given.at[LABEL_UNIT]), &label.unit));
+	return PM_VECTOR_PUSH(&reader->labels, label);
+}
+
+static struct pm_error *add_sample(struct reader *reader)
+{
+	size_t depth = PM_MAX(reader->numbers.count, 1);
+	struct pm_stack_key *key = (void *)pm_buffer_room(&reader->key, pm_stack_key_size(depth));
+	PM_TRY_ALLOC(key);
+	key->labels = 0;
+	if (reader->labels.count)
+		PM_TRY(pm_stack_profile_label_set(reader->profile, reader->labels.items,
+						  reader->labels.count, &key->labels));
+	if (!reader->numbers.count)
+		PM_TRY(add_unmapped(reader, (struct pm_location){ 0 }, &key->locations[0]));
+	for (size_t i = 0; i < reader->numbers.count; i++)
+		key->locations[i] = look_up(reader, &reader->locations, reader->numbers.items[i]);
+	expect(reader, reader->values.count == reader->types.count,
+	       "a sample has the wrong number of values");
+	PM_TRY(check(reader));
+	PM_VECTOR_EACH(columns, &reader->events) {
+		const struct pm_stack_count count = { reader->values.items[columns->samples],
+						      reader->values.items[columns->periods] };
+		if ((count.samples | count.period_sum) > INT64_MAX)
+			return pm_error_new(PM_EUNSUPPORTED,
+					    "the profile has negative values, so it is a difference; "
+					    "give the two profiles to `perfmill diff` instead");
+		key->event = columns->event;
+		if (count.samples || count.period_sum)
+			PM_TRY(pm_stack_profile_add(reader->profile, key, depth, count));
+	}
+	return NULL;
+}
+
+static struct pm_error *read_sample(struct reader *reader, struct pm_wire_field *sample)
+{
+	reader->numbers.count = reader->values.count = reader->labels.count = 0;
+	for (struct pm_wire_field field; pm_wire_next(&sample->bytes, &field);) {
+		if (field.number == SAMPLE_LOCATION)
+			PM_TRY(pm_wire_add_numbers(&field, &reader->numbers));
+		else if (field.number == SAMPLE_VALUE)
+			PM_TRY(pm_wire_add_numbers(&field, &reader->values));
+		else if (field.number == SAMPLE_LABEL)
+			PM_TRY(read_label(reader, &field));
+		expect_whole(reader, field.bytes.overrun);
+	}
+	expect_whole(reader, sample->bytes.overrun);
+	return add_sample(reader);
+}
+
+/** pprof takes the first mapping for the program. */
+static void credit_program(struct reader *reader)
+{
+	struct pm_stack_profile *profile = reader->profile;
+	if (reader->mappings.count && profile->events.count)
+		profile->program_samples.items[reader->mappings.items[0].module] =
+			profile->events.items[pm_stack_profile_main_event(profile)].samples;
+}
+
+struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *profile)
+{
+	PM_SCOPED(reader) reader = { .profile = profile };
+	PM_TRY(pm_wire_read(input, &reader.bytes));
+	PM_TRY(read_all(&reader, PROFILE_STRING, read_string));
+	PM_TRY(read_all(&reader, PROFILE_COMMENT, read_comments));
+	PM_TRY(read_all(&reader, PROFILE_SAMPLE_TYPE, read_sample_type));
+	PM_TRY(find_events(&reader));
+	PM_TRY(read_all(&reader, PROFILE_MAPPING, read_mapping));
+	PM_TRY(read_all(&reader, PROFILE_FUNCTION, read_function));
+	PM_TRY(read_all(&reader, PROFILE_LOCATION, read_location));
+	PM_TRY(read_all(&reader, PROFILE_SAMPLE, read_sample));
+	credit_program(&reader);
+	struct pm_wire_scalars top =
+		pm_wire_scalars(pm_cursor_little_endian(reader.bytes.data, reader.bytes.size));
+	profile->start_wall_ns = top.at[PROFILE_TIME];
+	profile->duration_ns = top.at[PROFILE_DURATION];
+	return NULL;
+}
