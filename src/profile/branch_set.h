@@ -15,6 +15,9 @@ struct pm_branch_set {
 /** Adds @weight times @profile to the part of its kind. An empty one adds nothing. */
 struct pm_error *pm_branch_set_add(struct pm_branch_set *set,
 				   const struct pm_branch_profile *profile, uint64_t weight);
+/** Drops the counts that have neither end in the binary with @build_id. */
+struct pm_error *pm_branch_set_keep_binary(struct pm_branch_set *set,
+					   const struct pm_build_id *build_id);
 /** Sorts each part, and the parts: those with branch stacks first, then by event. */
 struct pm_error *pm_branch_set_sort(struct pm_branch_set *set);
 void pm_branch_set_fini(struct pm_branch_set *set);

@@ -1,0 +1,146 @@
+#include "job/describe_digest.h"
+
+#include "base/text.h"
+#include "format/digest/digest.h"
+
+#include <inttypes.h>
+
+struct module_row {
+	const struct pm_module *module;
+	const char *binary; /* the file that was found for it, or "" */
+	uint64_t samples;   /* with their innermost frame in it */
+	uint64_t branches;  /* taken from it */
+};
+
+struct description {
+	struct pm_stack_profile *stacks;
+	struct pm_branch_set branches;
+	PM_VECTOR(struct module_row) rows;
+};
+
+static void description_fini(struct description *description)
+{
+	pm_stack_profile_free(description->stacks);
+	pm_branch_set_fini(&description->branches);
+	PM_VECTOR_FINI(&description->rows);
+}
+
+static struct pm_error *count_branches(struct description *description,
+				       const struct pm_branch_profile *part)
+{
+	PM_AUTO_FREE uint64_t *totals = NULL;
+	PM_TRY(pm_branch_profile_totals(part, PM_COUNT_BRANCH, &totals));
+	PM_VECTOR_EACH(module, &part->modules.modules) {
+		uint32_t id;
+		PM_TRY(pm_stack_profile_module(description->stacks, module, &id));
+		PM_TRY(PM_VECTOR_RESIZE(&description->rows, PM_MAX(description->rows.count, id + 1)));
+		uint64_t *branches = &description->rows.items[id].branches;
+		*branches = pm_saturating_add(*branches, totals[module->index]);
+	}
+	return NULL;
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+	const struct module_row *a = first;
+	const struct module_row *b = second;
+	int order = PM_COMPARE(b->samples, a->samples);
+	return order ? order : pm_module_compare(a->module, b->module);
+}
+
+static struct pm_error *make_rows(struct pm_job *job, struct description *description)
+{
+	const struct pm_stack_profile *stacks = description->stacks;
+	PM_TRY(PM_VECTOR_RESIZE(&description->rows, stacks->modules.modules.count));
+	PM_VECTOR_EACH(part, &description->branches.parts)
+		PM_TRY(count_branches(description, part));
+	for (uint32_t id = 0; id < stacks->counts.count; id++) {
+		size_t depth;
+		uint32_t leaf = pm_stack_profile_stack_at(stacks, id, &depth)->locations[0];
+		struct module_row *row =
+			&description->rows.items[pm_stack_profile_location_at(stacks, leaf)->module];
+		row->samples = pm_saturating_add(row->samples, stacks->counts.items[id].samples);
+	}
+	size_t kept = 0;
+	PM_VECTOR_EACH(module, &stacks->modules.modules) {
+		if (module->kind == PM_MODULE_MARKER)
+			continue;
+		struct pm_found_binary found = { 0 };
+		if (module->kind == PM_MODULE_FILE)
+			PM_TRY(pm_binaries_find(job->pipeline.binaries, module, &found));
+		struct module_row row = description->rows.items[module->index];
+		row.module = module;
+		row.binary = found.binary ? pm_binary_facts(found.binary)->path : "";
+		description->rows.items[kept++] = row;
+	}
+	description->rows.count = kept;
+	PM_VECTOR_SORT(&description->rows, compare_rows);
+	return NULL;
+}
+
+static void put_table(const struct description *description, struct pm_buffer *out)
+{
+	const struct pm_stack_profile *stacks = description->stacks;
+	pm_buffer_printf(out, "digest of %.3f seconds: %zu distinct stacks, %zu distinct addresses\n",
+			 (double)stacks->duration_ns / PM_NS_PER_SECOND, stacks->counts.count,
+			 stacks->lines.count);
+	pm_buffer_printf(out, "\n%12s %20s  event\n", "samples", "periods");
+	PM_VECTOR_EACH(event, &stacks->events) {
+		pm_buffer_printf(out, "%12" PRIu64 " %20" PRIu64 "  ", event->samples,
+				 event->period_sum);
+		pm_text_put_printable(out, pm_stack_profile_text(stacks, event->name));
+		pm_buffer_char(out, '\n');
+	}
+	pm_buffer_printf(out, "\n%12s %12s  %-40s  module\n", "samples", "branches", "build id");
+	PM_VECTOR_EACH(row, &description->rows) {
+		const struct pm_module *module = row->module;
+		pm_buffer_printf(out, "%12" PRIu64 " %12" PRIu64 "  %-40s  ", row->samples,
+				 row->branches,
+				 module->build_id.size ? pm_build_id_text(&module->build_id).hex : "-");
+		pm_text_put_printable(out, module->path);
+		pm_buffer_text(out, module->kind == PM_MODULE_FILE && !*row->binary ?
+					    " (not found)\n" :
+					    "\n");
+	}
+}
+
+static void put_json(const struct description *description, struct pm_buffer *out)
+{
+	const struct pm_stack_profile *stacks = description->stacks;
+	pm_buffer_printf(out,
+			 "{\n  \"start_ns\": %" PRIu64 ",\n  \"duration_ns\": %" PRIu64
+			 ",\n  \"stacks\": %zu,\n  \"events\": [",
+			 stacks->start_wall_ns, stacks->duration_ns, stacks->counts.count);
+	PM_VECTOR_EACH(event, &stacks->events) {
+		pm_buffer_printf(out, "%s\n    {\"name\": ", event == stacks->events.items ? "" : ",");
+		pm_text_put_json(out, pm_stack_profile_text(stacks, event->name));
+		pm_buffer_printf(out, ", \"samples\": %" PRIu64 ", \"period_sum\": %" PRIu64 "}",
+				 event->samples, event->period_sum);
+	}
+	pm_buffer_text(out, "\n  ],\n  \"modules\": [");
+	PM_VECTOR_EACH(row, &description->rows) {
+		pm_buffer_printf(out, "%s\n    {\"path\": ", row == description->rows.items ? "" : ",");
+		pm_text_put_json(out, row->module->path);
+		pm_buffer_printf(out, ", \"build_id\": \"%s\", \"is_kernel\": %s, \"binary\": ",
+				 pm_build_id_text(&row->module->build_id).hex,
+				 pm_module_is_kernel(row->module) ? "true" : "false");
+		pm_text_put_json(out, row->binary);
+		pm_buffer_printf(out, ", \"samples\": %" PRIu64 ", \"branches\": %" PRIu64 "}",
+				 row->samples, row->branches);
+	}
+	pm_buffer_text(out, "\n  ]\n}\n");
+}
+
+struct pm_error *pm_job_describe_digest(struct pm_job *job, struct pm_input *input)
+{
+	PM_SCOPED(description) description = { 0 };
+	PM_TRY(pm_stack_profile_new(&description.stacks));
+	PM_TRY(pm_digest_read(input, 1, description.stacks, &description.branches));
+	PM_TRY(make_rows(job, &description));
+	PM_SCOPED(pm_buffer) text = { 0 };
+	if (pm_job_has(job, "json"))
+		put_json(&description, &text);
+	else
+		put_table(&description, &text);
+	return pm_job_save(job, &text);
+}

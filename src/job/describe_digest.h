@@ -1,0 +1,10 @@
+/* What a digest holds: its events, and its modules with the files that are found for them. */
+#ifndef PM_JOB_DESCRIBE_DIGEST_H
+#define PM_JOB_DESCRIBE_DIGEST_H
+
+#include "job/load.h"
+
+/** Writes a table, or JSON under the "json" setting, to the job's output. */
+struct pm_error *pm_job_describe_digest(struct pm_job *job, struct pm_input *input);
+
+#endif

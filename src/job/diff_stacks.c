@@ -1,0 +1,74 @@
+#include "job/diff_stacks.h"
+
+#include "base/text.h"
+#include "job/save_flame.h"
+
+static struct pm_error *load_side(struct pm_job *job, struct pm_input *input,
+				  struct pm_stack_profile **out)
+{
+	PM_TRY(pm_stack_profile_new(out));
+	struct pm_load load = { .stacks = *out, .weight = 1 };
+	PM_TRY(pm_job_load_input(job, input, &load));
+	if (!(*out)->counts.count && pm_filter_is_empty(&job->pipeline.filter))
+		return pm_error_new(PM_EEMPTY, "%s holds no samples to compare", input->name);
+	return pm_error_wrap(pm_job_finish_stacks(job, *out), "%s", input->name);
+}
+
+static const char *event_name(const struct pm_flame_side *side, uint32_t event)
+{
+	return pm_stack_profile_text(side->profile, side->profile->events.items[event].name);
+}
+
+/** Makes @side show its event that is named as that of @other, if it has one with samples. */
+static bool follow_event(struct pm_flame_side *side, const struct pm_flame_side *other)
+{
+	for (uint32_t event = 0; event < side->profile->events.count; event++) {
+		if (side->profile->events.items[event].samples &&
+		    pm_text_equal(event_name(side, event), event_name(other, other->event))) {
+			side->event = event;
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
+{
+	PM_VECTOR_EACH(series, &flame->series) {
+		if (!pm_flame_weight(flame, series->total))
+			return pm_error_new(PM_EEMPTY,
+					    "%s: the samples weigh nothing; try another --weight",
+					    series->source);
+	}
+	const char *path = pm_job_text(job, "output", "-");
+	if (pm_text_ends_with(path, ".html") || pm_text_ends_with(path, ".svg"))
+		return pm_job_save_flame(job, flame);
+	PM_SCOPED(pm_buffer) table = { 0 };
+	PM_TRY(pm_flame_put_changes(flame, &table));
+	return pm_job_save(job, &table);
+}
+
+struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
+				    struct pm_input *after)
+{
+	PM_AUTO(pm_stack_profile) old_profile = NULL;
+	PM_AUTO(pm_stack_profile) new_profile = NULL;
+	PM_SCOPED(pm_flame) flame = { 0 };
+	PM_TRY(pm_job_prepare_flame(job, &flame));
+	PM_TRY(load_side(job, before, &old_profile));
+	PM_TRY(load_side(job, after, &new_profile));
+	struct pm_flame_side old_side = { before->name, old_profile,
+					  pm_stack_profile_main_event(old_profile) };
+	struct pm_flame_side new_side = { after->name, new_profile,
+					  pm_stack_profile_main_event(new_profile) };
+	if (!follow_event(&old_side, &new_side) && !follow_event(&new_side, &old_side))
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "comparing samples of %s with samples of %s; --event chooses one event",
+			     event_name(&old_side, old_side.event),
+			     event_name(&new_side, new_side.event));
+	PM_TRY(pm_flame_init_comparison(&flame, &old_side, &new_side));
+	if (!flame.title)
+		PM_TRY_ALLOC(flame.title = pm_arena_printf(&job->arena, "%s \xe2\x86\x92 %s",
+							   before->name, after->name));
+	return save(job, &flame);
+}

@@ -1,0 +1,40 @@
+#include "format/digest/digest.h"
+
+#include "job/describe_digest.h"
+#include "job/diff_stacks.h"
+#include "job/load_digest.h"
+
+static enum pm_certainty recognize(const struct pm_input *input)
+{
+	return pm_digest_recognizes(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
+}
+
+static const char *merged_format(const struct pm_input *input PM_UNUSED)
+{
+	return "digest";
+}
+
+static struct pm_error *load_digest(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+{
+	PM_SCOPED(pm_branch_set) branches = { 0 };
+	PM_TRY(pm_job_load_digest(job, input, load, load->branches ? &branches : NULL));
+	PM_VECTOR_EACH(part, &branches.parts)
+		PM_TRY(pm_branch_profile_merge(load->branches, part, 1));
+	return NULL;
+}
+
+static const struct pm_flag dump_flags[] = {
+	{ "json", 0, NULL, "describe a digest as JSON" },
+	{ 0 },
+};
+
+const struct pm_input_kind pm_input_digest = {
+	.description = "a perfmill digest",
+	.contents = PM_CONTENT_STACKS | PM_CONTENT_BRANCHES,
+	.recognize = recognize,
+	.dump_flags = dump_flags,
+	.merged_format = merged_format,
+	.load = load_digest,
+	.dump = pm_job_describe_digest,
+	.diff = pm_job_diff_stacks,
+};

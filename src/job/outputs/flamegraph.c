@@ -1,0 +1,51 @@
+#include "base/text.h"
+#include "job/convert.h"
+#include "job/save_flame.h"
+
+/** The name of the busiest program, or else that of the first input. */
+static const char *default_title(const struct pm_job *job, const struct pm_stack_profile *profile)
+{
+	const char *path = NULL;
+	uint64_t most = 0;
+	PM_VECTOR_EACH(module, &profile->modules.modules) {
+		uint64_t samples = profile->program_samples.items[module->index];
+		if (module->kind == PM_MODULE_FILE &&
+		    (samples > most || (samples == most && path && strcmp(module->path, path) < 0))) {
+			path = module->path;
+			most = samples;
+		}
+	}
+	const char *name = pm_text_base_name(path ? path : job->inputs.items[0].path);
+	return *name && !pm_text_equal(name, "-") ? name : "Flame graph";
+}
+
+static struct pm_error *write_flame_graph(struct pm_job *job)
+{
+	PM_AUTO(pm_stack_profile) profile = NULL;
+	PM_SCOPED(pm_flame) flame = { 0 };
+	PM_TRY(pm_job_prepare_flame(job, &flame));
+	PM_TRY(pm_job_load_stacks(job, &profile));
+	PM_TRY(pm_flame_init(&flame, profile));
+	if (!flame.title)
+		flame.title = default_title(job, profile);
+	if (flame.series.count > 1 && pm_text_ends_with(pm_job_text(job, "output", ""), ".svg"))
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "the picture shows %s, one of %zu events; choose another with --event, "
+			     "or get them all in an .html file",
+			     flame.series.items[flame.main_series].event, flame.series.count);
+	return pm_job_save_flame(job, &flame);
+}
+
+static const struct pm_flag flags[] = {
+	{ "title", 0, "TEXT", "the heading of a flame graph" },
+	{ "weight", 0, "samples|period", "what a stack's count adds up (default: samples)" },
+	{ 0 },
+};
+
+const struct pm_output_format pm_output_flamegraph = {
+	.name = "flamegraph",
+	.read_by = "a browser",
+	.endings = { ".html", ".svg" },
+	.flags = flags,
+	.write = write_flame_graph,
+};

@@ -1,0 +1,25 @@
+#include "job/save_flame.h"
+
+#include "base/text.h"
+
+struct pm_error *pm_job_prepare_flame(const struct pm_job *job, struct pm_flame *flame)
+{
+	const char *weight = pm_job_text(job, "weight", "samples");
+	flame->weighs_periods = pm_text_equal(weight, "period");
+	if (!flame->weighs_periods && !pm_text_equal(weight, "samples"))
+		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'", weight);
+	flame->title = pm_job_text(job, "title", NULL);
+	return NULL;
+}
+
+struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_flame *flame)
+{
+	if (!pm_flame_weight(flame, flame->series.items[flame->main_series].total))
+		return pm_error_new(PM_EEMPTY, "the samples weigh nothing; try another --weight");
+	PM_SCOPED(pm_buffer) page = { 0 };
+	if (pm_text_ends_with(pm_job_text(job, "output", ""), ".svg"))
+		PM_TRY(pm_flame_put_svg(flame, &page));
+	else
+		PM_TRY(pm_flame_put_html(flame, &page));
+	return pm_job_save(job, &page);
+}

@@ -1,0 +1,88 @@
+#include "job/stored_stacks.h"
+
+#include "base/text.h"
+#include "profile/select.h"
+
+bool pm_job_narrows_stacks(const struct pm_job *job)
+{
+	return !pm_filter_is_empty(&job->pipeline.filter) || pm_job_has(job, "labels");
+}
+
+static struct pm_error *check_label(const struct pm_stack_profile *part, size_t filter_size,
+				    const char *key)
+{
+	if (!filter_size || !part->counts.count)
+		return NULL;
+	for (uint32_t set = 0; set < pm_interner_count(&part->label_sets); set++) {
+		if (pm_stack_profile_label(part, set, key))
+			return NULL;
+	}
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "its samples carry no %s, so --%s cannot choose among them; "
+			    "filter the recording that it was made from",
+			    key, key);
+}
+
+static int32_t label_id(const struct pm_stack_profile *part, uint32_t set, const char *key)
+{
+	const struct pm_label *label = pm_stack_profile_label(part, set, key);
+	bool is_id = label && label->is_number && label->number == (int32_t)label->number;
+	return is_id ? (int32_t)label->number : -1;
+}
+
+static bool takes_label_set(const struct pm_filter *filter, const struct pm_stack_profile *part,
+			    uint32_t set)
+{
+	const struct pm_label *comm = pm_stack_profile_label(part, set, "comm");
+	return pm_filter_takes_thread(filter, label_id(part, set, "pid"), label_id(part, set, "tid"),
+				      comm ? pm_stack_profile_text(part, comm->text) : "");
+}
+
+/** Sets the flag of each string that the "labels" setting names. */
+static void choose_label_keys(const struct pm_job *job, const struct pm_stack_profile *part,
+			      bool *keys)
+{
+	PM_VECTOR_EACH(setting, &job->settings) {
+		if (!pm_text_equal(setting->name, "labels"))
+			continue;
+		for (const char *key = setting->value; *key; key += *key == ',') {
+			size_t length = strcspn(key, ",");
+			uint32_t string;
+			if (pm_interner_find(&part->strings, key, length, &string))
+				keys[string] = true;
+			key += length;
+		}
+	}
+}
+
+struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *load,
+					  const struct pm_stack_profile *part)
+{
+	if (!pm_job_narrows_stacks(job))
+		return pm_stack_profile_merge(load->stacks, part, load->weight);
+	const struct pm_filter *filter = &job->pipeline.filter;
+	if (filter->has_time)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "its samples carry no time, so --time cannot choose among them; "
+				    "filter the recording that it was made from");
+	PM_TRY(check_label(part, filter->comms.count, "comm"));
+	PM_TRY(check_label(part, filter->pids.count, "pid"));
+	PM_TRY(check_label(part, filter->tids.count, "tid"));
+
+	PM_AUTO_FREE bool *events = calloc(part->events.count + 1, sizeof(bool));
+	PM_AUTO_FREE bool *sets = calloc(pm_interner_count(&part->label_sets), sizeof(bool));
+	PM_AUTO_FREE bool *keys = calloc(pm_interner_count(&part->strings), sizeof(bool));
+	PM_TRY_ALLOC(events && sets && keys);
+	for (size_t event = 0; event < part->events.count; event++)
+		events[event] = pm_filter_takes_event(
+			filter, pm_stack_profile_text(part, part->events.items[event].name));
+	for (uint32_t set = 0; set < pm_interner_count(&part->label_sets); set++)
+		sets[set] = takes_label_set(filter, part, set);
+	choose_label_keys(job, part, keys);
+	const struct pm_stack_selection selection = {
+		.events = events,
+		.label_sets = sets,
+		.label_keys = pm_job_has(job, "labels") ? keys : NULL,
+	};
+	return pm_stack_profile_add_selected(load->stacks, part, &selection, load->weight);
+}
