@@ -80,8 +80,8 @@ struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *lo
 		sets[set] = takes_label_set(filter, part, set);
 	choose_label_keys(job, part, keys);
 	const struct pm_stack_selection selection = {
-		.events = events,
-		.label_sets = sets,
+		.events = filter->events.count ? events : NULL,
+		.label_sets = pm_filter_is_empty(filter) ? NULL : sets,
 		.label_keys = pm_job_has(job, "labels") ? keys : NULL,
 	};
 	return pm_stack_profile_add_selected(load->stacks, part, &selection, load->weight);

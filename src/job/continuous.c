@@ -1,0 +1,336 @@
+#include "job/continuous.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "job/burst_folder.h"
+#include "job/convert.h"
+#include "record/recorder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DEFAULT_BURST_NS (10 * PM_NS_PER_SECOND)
+#define NS_PER_MS 1000000
+#define TARGET_CHECK_MS 250
+
+const struct pm_flag pm_continuous_flags[] = {
+	{ "every", 0, "TIME", "record for --duration this often, and keep only digests" },
+	{ "output-dir", 0, "DIR", "the folder for the digests of --every" },
+	{ "max-disk", 0, "SIZE", "delete the oldest digests past this size (default: 1G)" },
+	{ "bursts", 0, "N", "end after this many bursts" },
+	{ "labels", 0, "NAME,...", "what the digests tell samples apart by (default: comm)" },
+	{ 0 },
+};
+
+/** A process. Its start time tells it from a later one that was given the same id. */
+struct target {
+	pid_t pid;
+	uint64_t started;
+};
+
+struct series {
+	struct pm_job *job;
+	struct pm_recorder_options options;
+	struct pm_continuous_plan plan;
+	uint64_t burst_limit;
+	struct pm_burst_folder folder;
+	char *scratch_folder; /* private, since a recording may hold stack dumps */
+	const char *scratch_path;
+
+	struct pm_recorder *launcher; /* the first recorder, when it started a command */
+	bool follows_command;
+	PM_VECTOR(struct target) targets;
+	PM_VECTOR(pid_t) pids; /* for the next burst */
+	bool has_ended;
+	int status;
+	uint64_t digests;
+};
+
+static void series_fini(struct series *series)
+{
+	pm_recorder_close(series->launcher);
+	if (series->scratch_path) {
+		unlink(series->scratch_path);
+		rmdir(series->scratch_folder);
+	}
+	PM_VECTOR_FINI(&series->targets);
+	PM_VECTOR_FINI(&series->pids);
+}
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * PM_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* Targets. */
+
+struct process_status {
+	pid_t parent;
+	uint64_t started;
+};
+
+/** False when there is no such process, or only its exit status is left. */
+static bool read_status(pid_t pid, struct process_status *out)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_AUTO(pm_error) error = pm_file_read_whole(path, 4 * PM_KIB, &text);
+	const char *field = error ? NULL : strrchr(pm_buffer_string(&text), ')');
+	enum { STATE = 3, PARENT = 4, THREADS = 20, STARTED = 22 }; /* as proc(5) numbers them */
+	uint64_t numbers[STARTED + 1] = { 0 };
+	bool is_zombie = false;
+	for (int number = STATE; field && number <= STARTED; number++) {
+		field = strchr(field, ' ');
+		if (!field++)
+			return false;
+		is_zombie |= number == STATE && *field == 'Z';
+		numbers[number] = strtoull(field, NULL, 10);
+	}
+	*out = (struct process_status){ (pid_t)numbers[PARENT], numbers[STARTED] };
+	return field && (!is_zombie || numbers[THREADS] > 1);
+}
+
+static struct pm_error *add_target(struct series *series, pid_t pid)
+{
+	struct process_status status;
+	if (!read_status(pid, &status))
+		return NULL;
+	return PM_VECTOR_PUSH(&series->targets, (struct target){ pid, status.started });
+}
+
+static struct pm_error *list_living_targets(struct series *series)
+{
+	series->pids.count = 0;
+	PM_VECTOR_EACH(target, &series->targets) {
+		struct process_status status;
+		if (read_status(target->pid, &status) && status.started == target->started)
+			PM_TRY(PM_VECTOR_PUSH(&series->pids, target->pid));
+	}
+	return NULL;
+}
+
+static void close_folder(DIR **folder)
+{
+	if (*folder)
+		closedir(*folder);
+}
+
+/** A command's children count as part of it, those born between two bursts included. */
+static struct pm_error *list_descendants(struct series *series)
+{
+	struct birth {
+		pid_t child;
+		pid_t parent;
+	};
+	PM_AUTO_FREE PM_VECTOR(struct birth) births = { 0 };
+	__attribute__((cleanup(close_folder))) DIR *processes = opendir("/proc");
+	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+		uint64_t pid;
+		struct process_status status;
+		if (pm_text_parse_u64(entry->d_name, &pid) && read_status((pid_t)pid, &status))
+			PM_TRY(PM_VECTOR_PUSH(&births, (struct birth){ (pid_t)pid, status.parent }));
+	}
+	for (size_t i = 0; i < series->pids.count; i++) {
+		PM_VECTOR_EACH(birth, &births) {
+			if (birth->parent != series->pids.items[i])
+				continue;
+			birth->parent = -1; /* ids that were reused meanwhile could form a loop */
+			PM_TRY(PM_VECTOR_PUSH(&series->pids, birth->child));
+		}
+	}
+	return NULL;
+}
+
+/** Sleeps until @deadline_ns, or sets `has_ended` as soon as there is no more to record. */
+static struct pm_error *wait_until(struct series *series, uint64_t deadline_ns)
+{
+	struct pollfd stop = { series->options.stop_fd ? *series->options.stop_fd : -1, POLLIN, 0 };
+	for (;;) {
+		uint64_t now = now_ns();
+		uint64_t left_ms = now < deadline_ns ? (deadline_ns - now) / NS_PER_MS : 0;
+		series->has_ended = poll(&stop, 1, (int)PM_MIN(left_ms, TARGET_CHECK_MS)) > 0;
+		if (series->launcher && pm_recorder_wait(series->launcher, 1, &series->status))
+			series->has_ended = true;
+		PM_TRY(list_living_targets(series));
+		if (!series->options.is_system_wide && !series->follows_command && !series->pids.count)
+			series->has_ended = true;
+		if (series->has_ended || !left_ms)
+			return NULL;
+	}
+}
+
+/* One burst. */
+
+static struct pm_error *record_first_burst(struct series *series,
+					   struct pm_recording_statistics *out)
+{
+	PM_AUTO(pm_recorder) recorder = NULL;
+	PM_TRY(pm_recorder_open(&series->options, &recorder));
+	for (size_t i = 0; i < series->options.pid_count; i++)
+		PM_TRY(add_target(series, series->options.pids[i]));
+	if (series->follows_command)
+		PM_TRY(add_target(series, pm_recorder_command_pid(recorder)));
+	PM_TRY(pm_recorder_record(recorder, series->scratch_path, series->plan.burst_ns, out));
+	pm_recorder_detach(recorder);
+	if (series->options.command)
+		series->launcher = PM_MOVE(recorder);
+	return NULL;
+}
+
+/** Each burst opens its events afresh, so that the target pays nothing in between. */
+static struct pm_error *record_later_burst(struct series *series,
+					   struct pm_recording_statistics *out)
+{
+	if (series->follows_command)
+		PM_TRY(list_descendants(series));
+	struct pm_recorder_options options = series->options;
+	options.command = NULL;
+	options.pids = series->pids.items;
+	options.pid_count = series->pids.count;
+	options.notes = NULL; /* the first burst has told of the fallbacks */
+	PM_AUTO(pm_recorder) recorder = NULL;
+	PM_TRY(pm_recorder_open(&options, &recorder));
+	PM_TRY(pm_recorder_record(recorder, series->scratch_path, series->plan.burst_ns, out));
+	pm_notes_count(series->job->notes, PM_NOTE_WARNING, out->lost_records,
+		       "lost {count} record{s}; sample less often with -F");
+	return NULL;
+}
+
+/** A job of its own, so that no binary stays open and a new release of one is seen. */
+static struct pm_error *make_digest(struct series *series, const char *path)
+{
+	PM_AUTO(pm_job) job = NULL;
+	PM_TRY(pm_job_new(&job));
+	PM_TRY(pm_job_add_input(job, series->scratch_path, 1));
+	PM_TRY(pm_job_set(job, "output", path));
+	PM_TRY(pm_job_set(job, "jobs", "1"));
+	PM_TRY(pm_job_set(job, "labels", pm_job_text(series->job, "labels", "comm")));
+	struct pm_notes *own_notes = job->notes;
+	if (!series->digests)
+		job->notes = series->job->notes; /* later ones would only say the same again */
+	struct pm_error *error = pm_job_prepare(job);
+	if (!error)
+		error = pm_job_convert(job);
+	job->notes = own_notes;
+	return error;
+}
+
+static struct pm_error *run_burst(struct series *series, bool is_first)
+{
+	PM_SCOPED(pm_buffer) name = { 0 };
+	pm_burst_folder_put_path(&series->folder, &name);
+	const char *path = pm_buffer_string(&name);
+	PM_TRY(pm_buffer_check(&name));
+	struct pm_recording_statistics recorded;
+	PM_TRY(is_first ? record_first_burst(series, &recorded) :
+			  record_later_burst(series, &recorded));
+	if (!recorded.samples) {
+		pm_notes_add(series->job->notes, PM_NOTE_SUMMARY,
+			     "this burst had no samples, so it has no digest");
+		return NULL;
+	}
+	PM_TRY(make_digest(series, path));
+	series->digests++;
+	pm_notes_add(series->job->notes, PM_NOTE_SUMMARY, "wrote %s (%" PRIu64 " sample%s)", path,
+		     recorded.samples, pm_text_plural(recorded.samples));
+	return pm_burst_folder_prune(&series->folder, path, series->job->notes);
+}
+
+/* The series. */
+
+static struct pm_error *parse_size(const char *text, uint64_t *out)
+{
+	static const char units[] = "KMGT";
+	const char *rest = text;
+	bool is_valid = pm_text_scan_u64(&rest, 10, out) && *out;
+	const char *unit = *rest ? strchr(units, *rest & ~0x20) : NULL;
+	if (unit && *unit) {
+		*out = pm_saturating_multiply(*out, PM_KIB << 10 * (unit - units));
+		rest += pm_text_equal(rest + 1, "B") ? 2 : pm_text_equal(rest + 1, "iB") ? 3 : 1;
+	}
+	if (!is_valid || *rest)
+		return pm_error_new(PM_EUSAGE, "--max-disk takes a size such as 500M or 2G, not '%s'",
+				    text);
+	return NULL;
+}
+
+static struct pm_error *check_plan(const struct pm_job *job, struct pm_continuous_plan *plan)
+{
+	if (!plan->every_ns || !*pm_job_text(job, "output-dir", ""))
+		return pm_error_new(PM_EUSAGE, "--every and --output-dir go together, as in "
+					       "--every 10m --duration 10s --output-dir DIR");
+	if (pm_job_has(job, "output"))
+		return pm_error_new(PM_EUSAGE, "--every writes into --output-dir; leave out -o");
+	if (!plan->burst_ns)
+		plan->burst_ns = PM_MIN(DEFAULT_BURST_NS, plan->every_ns);
+	if (plan->burst_ns > plan->every_ns)
+		return pm_error_new(PM_EUSAGE, "--duration is longer than --every; shorten it");
+	return NULL;
+}
+
+static struct pm_error *prepare(struct series *series)
+{
+	struct pm_job *job = series->job;
+	uint64_t limit_bytes = 0;
+	PM_TRY(check_plan(job, &series->plan));
+	PM_TRY(pm_job_number(job, "bursts", 1, UINT64_MAX, &series->burst_limit));
+	PM_TRY(parse_size(pm_job_text(job, "max-disk", "1G"), &limit_bytes));
+	PM_TRY(pm_burst_folder_init(&series->folder, pm_job_text(job, "output-dir", ""), limit_bytes));
+
+	struct pm_recorder_options *options = &series->options;
+	options->is_system_wide |= !options->command && !options->pid_count;
+	series->follows_command = !options->is_system_wide && !options->pid_count;
+	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
+		options->call_graph = PM_CALL_GRAPH_FP;
+
+	const char *temporary = pm_file_temporary_directory();
+	PM_TRY_ALLOC(series->scratch_folder =
+			     pm_arena_printf(&job->arena, "%s/perfmill-XXXXXX", temporary));
+	if (!mkdtemp(series->scratch_folder))
+		return pm_error_system(errno, "cannot make a folder in %s (set TMPDIR)", temporary);
+	PM_TRY_ALLOC(series->scratch_path =
+			     pm_arena_printf(&job->arena, "%s/burst.data", series->scratch_folder));
+	return NULL;
+}
+
+struct pm_error *pm_job_record_continuously(struct pm_job *job,
+					    const struct pm_recorder_options *options,
+					    const struct pm_continuous_plan *plan, int *out_status)
+{
+	PM_SCOPED(series) series = {
+		.job = job,
+		.options = *options,
+		.plan = *plan,
+		.burst_limit = UINT64_MAX,
+	};
+	PM_TRY(prepare(&series));
+	for (uint64_t burst = 1; !series.has_ended; burst++) {
+		uint64_t next_ns = pm_saturating_add(now_ns(), plan->every_ns);
+		PM_AUTO(pm_error) error = run_burst(&series, burst == 1);
+		unlink(series.scratch_path);
+		/* A first failure is a matter of set-up; a later one, such as a full disk, may pass. */
+		if (error && burst == 1)
+			return PM_MOVE(error);
+		if (error)
+			pm_notes_add(job->notes, PM_NOTE_WARNING, "a burst failed: %s",
+				     pm_error_message(error));
+		if (plan->after_burst)
+			plan->after_burst(plan->context);
+		if (burst == series.burst_limit)
+			break;
+		PM_TRY(wait_until(&series, next_ns));
+	}
+	*out_status = series.status;
+	if (!series.digests)
+		return pm_error_new(PM_EEMPTY, "no burst had any samples, so no digest was written; "
+					       "was the target idle?");
+	return NULL;
+}
