@@ -76,9 +76,10 @@ def middle_of(browser, name):
 
 def color_of(browser, name):
     x, y = middle_of(browser, name)
-    return browser.evaluate(f"""(bounds => [...canvas.getContext("2d")
-        .getImageData({x} - bounds.x, {y} - bounds.y - 8, 1, 1).data]
-        )(canvas.getBoundingClientRect())""")
+    return browser.evaluate(f"""((bounds, copy) => {{
+        copy.drawImage(canvas, bounds.x - {int(x)}, bounds.y - {int(y)} + 7);
+        return [...copy.getImageData(0, 0, 1, 1).data];
+    }})(canvas.getBoundingClientRect(), new OffscreenCanvas(1, 1).getContext("2d"))""")
 
 
 def table(browser):
@@ -249,7 +250,7 @@ def test_picture_has_the_same_widths(tmp_path):
 
 
 def test_picture_of_a_recording(tmp_path):
-    recording, symfs = corpus("recorded/RECORDING"), corpus("recorded/symfs")
+    recording, symfs = corpus("recorded/perf-6.1/dwarf.data"), corpus("recorded/symfs")
     perfmill("convert", recording, "--symfs", symfs, "-o", tmp_path / "graph.svg")
     tips = list(boxes(tmp_path / "graph.svg"))
     assert any(tip.startswith("mix (") and tip.endswith("inlined") for tip in tips)
