@@ -1,15 +1,12 @@
 #include "job/save_flame.h"
 
 #include "base/text.h"
+#include "job/single_event.h"
 
 struct pm_error *pm_job_prepare_flame(const struct pm_job *job, struct pm_flame *flame)
 {
-	const char *weight = pm_job_text(job, "weight", "samples");
-	flame->weighs_periods = pm_text_equal(weight, "period");
-	if (!flame->weighs_periods && !pm_text_equal(weight, "samples"))
-		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'", weight);
 	flame->title = pm_job_text(job, "title", NULL);
-	return NULL;
+	return pm_job_sums_periods(job, &flame->weighs_periods);
 }
 
 struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_flame *flame)

@@ -1,11 +1,13 @@
 #include "job/stored_stacks.h"
 
 #include "base/text.h"
+#include "pipeline/labels.h"
 #include "profile/select.h"
 
 bool pm_job_narrows_stacks(const struct pm_job *job)
 {
-	return !pm_filter_is_empty(&job->pipeline.filter) || pm_job_has(job, "labels");
+	return !pm_filter_is_empty(&job->pipeline.filter) || pm_job_has(job, "labels") ||
+ pm_job_has(job, "no-kernel");
 }
 
 static struct pm_error *check_label(const struct pm_stack_profile *part, size_t filter_size,
@@ -38,21 +40,23 @@ static bool takes_label_set(const struct pm_filter *filter, const struct pm_stac
 				      comm ? pm_stack_profile_text(part, comm->text) : "");
 }
 
-/** Sets the flag of each string that the "labels" setting names. */
-static void choose_label_keys(const struct pm_job *job, const struct pm_stack_profile *part,
-			      bool *keys)
+/** Sets the flag of each string that the "labels" setting names. A file may have any label. */
+static struct pm_error *choose_label_keys(const struct pm_job *job,
+					  const struct pm_stack_profile *part, bool *keys)
 {
-	PM_VECTOR_EACH(setting, &job->settings) {
-		if (!pm_text_equal(setting->name, "labels"))
-			continue;
-		for (const char *key = setting->value; *key; key += *key == ',') {
-			size_t length = strcspn(key, ",");
-			uint32_t string;
-			if (pm_interner_find(&part->strings, key, length, &string))
-				keys[string] = true;
-			key += length;
-		}
+	PM_AUTO_FREE char *names = strdup(pm_job_text(job, "labels", "none"));
+	PM_TRY_ALLOC(names);
+	for (char *rest = names, *key; (key = strsep(&rest, ","));) {
+		uint32_t string;
+		struct pm_label_choice ignored = { 0 };
+		PM_AUTO(pm_error) unknown = pm_labels_choose(key, &ignored);
+		if (pm_interner_find(&part->strings, key, strlen(key), &string))
+			keys[string] = true;
+		else if (unknown)
+			pm_notes_add(job->notes, PM_NOTE_WARNING,
+				     "--labels names '%s', which an input has no label of", key);
 	}
+	return NULL;
 }
 
 struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *load,
@@ -78,11 +82,12 @@ struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *lo
 			filter, pm_stack_profile_text(part, part->events.items[event].name));
 	for (uint32_t set = 0; set < pm_interner_count(&part->label_sets); set++)
 		sets[set] = takes_label_set(filter, part, set);
-	choose_label_keys(job, part, keys);
+	PM_TRY(choose_label_keys(job, part, keys));
 	const struct pm_stack_selection selection = {
 		.events = filter->events.count ? events : NULL,
 		.label_sets = pm_filter_is_empty(filter) ? NULL : sets,
 		.label_keys = pm_job_has(job, "labels") ? keys : NULL,
+		.drops_kernel_frames = pm_job_has(job, "no-kernel"),
 	};
 	return pm_stack_profile_add_selected(load->stacks, part, &selection, load->weight);
 }

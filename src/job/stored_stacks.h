@@ -4,11 +4,11 @@
 
 #include "job/load.h"
 
-/** Whether the settings leave any stack or label out. If not, a file can be added as it is. */
+/** Whether the settings leave any stack, frame or label out. If not, a file can be added as it is. */
 bool pm_job_narrows_stacks(const struct pm_job *job);
 
 /**
- * Adds load->weight times @part to load->stacks, as far as the filters and the "labels" setting
+ * Adds load->weight times @part to load->stacks, as far as the filters, --labels and --no-kernel
  * take it. A filter that @part has no labels for is an error, and so is --time.
  */
 struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *load,

@@ -1,11 +1,12 @@
-/* Adding one stack profile to another: each table is translated once, then the stacks. */
-#include "profile/stacks.h"
+/* Adding one stack profile to another. Each item of a table is translated once, when first used. */
+#include "profile/select.h"
 
 struct merge {
 	struct pm_stack_profile *into;
 	const struct pm_stack_profile *from;
+	const struct pm_stack_selection *selection;
 	uint64_t weight;
-	/* For each id in `from`, the id in `into`. */
+	/* For each id in `from`, the id in `into` plus one, or 0 until it is needed. */
 	uint32_t *modules;
 	uint32_t *events;
 	uint32_t *locations;
@@ -22,18 +23,25 @@ static void merge_fini(struct merge *merge)
 
 typedef struct pm_error *translator(struct merge *merge, uint32_t id, uint32_t *out);
 
-static struct pm_error *translate_all(struct merge *merge, size_t count, translator *translate,
-				      uint32_t **out)
+static inline struct pm_error *translate(struct merge *merge, uint32_t *known,
+					 translator *translate_new, uint32_t id, uint32_t *out)
 {
-	PM_TRY_ALLOC(*out = calloc(count + 1, sizeof(**out)));
-	for (uint32_t id = 0; id < count; id++)
-		PM_TRY(translate(merge, id, &(*out)[id]));
+	if (!known[id]) {
+		PM_TRY(translate_new(merge, id, out));
+		known[id] = *out + 1;
+	}
+	*out = known[id] - 1;
 	return NULL;
 }
 
 static const char *text(const struct merge *merge, uint32_t string)
 {
 	return pm_stack_profile_text(merge->from, string);
+}
+
+static bool takes(const bool *flags, uint32_t id)
+{
+	return !flags || flags[id];
 }
 
 static struct pm_error *translate_module(struct merge *merge, uint32_t id, uint32_t *out)
@@ -50,8 +58,10 @@ static struct pm_error *translate_module(struct merge *merge, uint32_t id, uint3
 static struct pm_error *translate_event(struct merge *merge, uint32_t id, uint32_t *out)
 {
 	const struct pm_stack_event *event = &merge->from->events.items[id];
-	return pm_stack_profile_event(merge->into, text(merge, event->name),
-				      text(merge, event->unit), event->position, out);
+	PM_TRY(pm_stack_profile_event(merge->into, text(merge, event->name),
+				      text(merge, event->unit), event->position, out));
+	merge->into->events.items[*out].is_bare |= event->is_bare;
+	return NULL;
 }
 
 static struct pm_error *translate_location(struct merge *merge, uint32_t id, uint32_t *out)
@@ -70,7 +80,8 @@ static struct pm_error *translate_location(struct merge *merge, uint32_t id, uin
 		PM_TRY(PM_VECTOR_PUSH(&translated, line));
 	}
 	struct pm_location location = *pm_stack_profile_location_at(merge->from, id);
-	location.module = merge->modules[location.module];
+	PM_TRY(translate(merge, merge->modules, translate_module, location.module,
+			 &location.module));
 	PM_TRY(pm_stack_profile_line_list(merge->into, translated.items, count,
 					  &location.given_lines));
 	return pm_stack_profile_location(merge->into, &location, out);
@@ -83,12 +94,52 @@ static struct pm_error *translate_label_set(struct merge *merge, uint32_t id, ui
 	PM_AUTO_FREE PM_VECTOR(struct pm_label) translated = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		struct pm_label label = labels[i];
+		if (!takes(merge->selection->label_keys, label.key))
+			continue;
 		PM_TRY(pm_stack_profile_string(merge->into, text(merge, label.key), &label.key));
 		PM_TRY(pm_stack_profile_string(merge->into, text(merge, label.text), &label.text));
 		PM_TRY(pm_stack_profile_string(merge->into, text(merge, label.unit), &label.unit));
 		PM_TRY(PM_VECTOR_PUSH(&translated, label));
 	}
-	return pm_stack_profile_label_set(merge->into, translated.items, count, out);
+	return pm_stack_profile_label_set(merge->into, translated.items, translated.count, out);
+}
+
+static const struct pm_module *module_of(const struct merge *merge, uint32_t location)
+{
+	return pm_stack_profile_module_at(merge->from,
+					  pm_stack_profile_location_at(merge->from, location)->module);
+}
+
+static bool is_in_kernel(const struct merge *merge, uint32_t location)
+{
+	const struct pm_module *module = module_of(merge, location);
+	if (module->kind != PM_MODULE_UNMAPPED)
+		return pm_module_is_kernel(module);
+	return pm_stack_profile_location_at(merge->from, location)->offset >= PM_LOWEST_KERNEL_VADDR;
+}
+
+/** How many of the innermost frames to leave out. */
+static size_t dropped_frames(const struct merge *merge, const struct pm_stack_key *key, size_t depth)
+{
+	size_t count = 0;
+	while (merge->selection->drops_kernel_frames && count < depth &&
+	       is_in_kernel(merge, key->locations[count]))
+		count++;
+	bool leaves_remark = count && count < depth &&
+			     module_of(merge, key->locations[count])->kind == PM_MODULE_MARKER;
+	return leaves_remark ? depth : count;
+}
+
+static bool takes_stack(const struct merge *merge, const struct pm_stack_key *key, size_t depth)
+{
+	const struct pm_stack_selection *selection = merge->selection;
+	if (!takes(selection->events, key->event) || !takes(selection->label_sets, key->labels))
+		return false;
+	for (size_t i = 0; selection->modules && i < depth; i++) {
+		if (selection->modules[module_of(merge, key->locations[i])->index])
+			return true;
+	}
+	return !selection->modules;
 }
 
 static struct pm_error *add_stacks(struct merge *merge)
@@ -97,13 +148,19 @@ static struct pm_error *add_stacks(struct merge *merge)
 	for (uint32_t id = 0; id < merge->from->counts.count; id++) {
 		size_t depth;
 		const struct pm_stack_key *old = pm_stack_profile_stack_at(merge->from, id, &depth);
+		size_t first = dropped_frames(merge, old, depth);
+		if (first == depth || !takes_stack(merge, old, depth))
+			continue;
+		depth -= first;
 		struct pm_stack_key *key =
 			(void *)pm_buffer_room(&scratch, pm_stack_key_size(depth));
 		PM_TRY_ALLOC(key);
-		key->event = merge->events[old->event];
-		key->labels = merge->label_sets[old->labels];
+		PM_TRY(translate(merge, merge->events, translate_event, old->event, &key->event));
+		PM_TRY(translate(merge, merge->label_sets, translate_label_set, old->labels,
+				 &key->labels));
 		for (size_t i = 0; i < depth; i++)
-			key->locations[i] = merge->locations[old->locations[i]];
+			PM_TRY(translate(merge, merge->locations, translate_location,
+					 old->locations[first + i], &key->locations[i]));
 		struct pm_stack_count count = merge->from->counts.items[id];
 		count.samples = pm_saturating_multiply(count.samples, merge->weight);
 		count.period_sum = pm_saturating_multiply(count.period_sum, merge->weight);
@@ -112,16 +169,40 @@ static struct pm_error *add_stacks(struct merge *merge)
 	return NULL;
 }
 
-struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
-					const struct pm_stack_profile *from, uint64_t weight)
+/** Events without samples come along, and so do programs without any while no stack is left out. */
+static struct pm_error *add_unused(struct merge *merge)
 {
-	PM_SCOPED(merge) merge = { .into = into, .from = from, .weight = weight };
-	PM_TRY(translate_all(&merge, from->modules.modules.count, translate_module,
-			     &merge.modules));
-	PM_TRY(translate_all(&merge, from->events.count, translate_event, &merge.events));
-	PM_TRY(translate_all(&merge, from->lines.count, translate_location, &merge.locations));
-	PM_TRY(translate_all(&merge, pm_interner_count(&from->label_sets), translate_label_set,
-			     &merge.label_sets));
+	const struct pm_stack_selection *selection = merge->selection;
+	uint32_t ignored;
+	for (uint32_t id = 0; id < merge->from->events.count; id++) {
+		if (takes(selection->events, id))
+			PM_TRY(translate(merge, merge->events, translate_event, id, &ignored));
+	}
+	if (selection->events || selection->label_sets || selection->modules ||
+ selection->drops_kernel_frames)
+		return NULL;
+	for (uint32_t id = 0; id < merge->from->modules.modules.count; id++)
+		PM_TRY(translate(merge, merge->modules, translate_module, id, &ignored));
+	return NULL;
+}
+
+struct pm_error *pm_stack_profile_add_selected(struct pm_stack_profile *into,
+					       const struct pm_stack_profile *from,
+					       const struct pm_stack_selection *selection,
+					       uint64_t weight)
+{
+	PM_SCOPED(merge) merge = {
+		.into = into,
+		.from = from,
+		.selection = selection,
+		.weight = weight,
+		.modules = calloc(from->modules.modules.count + 1, sizeof(uint32_t)),
+		.events = calloc(from->events.count + 1, sizeof(uint32_t)),
+		.locations = calloc(from->lines.count + 1, sizeof(uint32_t)),
+		.label_sets = calloc(pm_interner_count(&from->label_sets) + 1, sizeof(uint32_t)),
+	};
+	PM_TRY_ALLOC(merge.modules && merge.events && merge.locations && merge.label_sets);
+	PM_TRY(add_unused(&merge));
 	PM_TRY(add_stacks(&merge));
 	uint32_t id;
 	PM_VECTOR_EACH(comment, &from->comments.keys)
@@ -131,4 +212,11 @@ struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 		into->start_wall_ns = from->start_wall_ns;
 	into->duration_ns = pm_saturating_add(into->duration_ns, from->duration_ns);
 	return NULL;
+}
+
+struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
+					const struct pm_stack_profile *from, uint64_t weight)
+{
+	const struct pm_stack_selection everything = { 0 };
+	return pm_stack_profile_add_selected(into, from, &everything, weight);
 }

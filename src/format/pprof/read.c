@@ -2,34 +2,14 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "format/pprof/fields.h"
 #include "format/pprof/read_wire.h"
+#include "profile/select.h"
 
-/* The field numbers of profile.proto. */
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE = 2,
-	PROFILE_MAPPING = 3,
-	PROFILE_LOCATION = 4,
-	PROFILE_FUNCTION = 5,
-	PROFILE_STRING = 6,
-	PROFILE_TIME = 9,
-	PROFILE_DURATION = 10,
-	PROFILE_PERIOD_TYPE = 11,
-	PROFILE_COMMENT = 13,
-	PROFILE_LAST_FIELD = 15,
-};
-enum { TYPE_NAME = 1, TYPE_UNIT };
-enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT };
-enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_PATH, MAPPING_BUILD_ID };
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER, LINE_COLUMN };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LINE };
-
+#define PROFILE_LAST_FIELD 15
 #define EVENT_COMMENT "event: "
 #define MAX_SAMPLE_TYPES 32768
 #define PEEK_BYTES 4096
-#define KERNEL_HALF UINT64_C(0xff00000000000000)
 
 struct sample_type {
 	const char *name;
@@ -210,8 +190,8 @@ static struct pm_error *read_sample_type(struct reader *reader, struct pm_wire_f
 {
 	struct pm_wire_scalars type = scalars(reader, field);
 	expect(reader, reader->types.count < MAX_SAMPLE_TYPES, "it has too many sample types");
-	return PM_VECTOR_PUSH(&reader->types, (struct sample_type){ text(reader, type.at[TYPE_NAME]),
-								    text(reader, type.at[TYPE_UNIT]) });
+	return PM_VECTOR_PUSH(&reader->types, (struct sample_type){ text(reader, type.at[VALUE_TYPE_NAME]),
+								    text(reader, type.at[VALUE_TYPE_UNIT]) });
 }
 
 /** Whether the two are the same name, but for these endings. */
@@ -264,7 +244,7 @@ static enum pm_module_kind guess_kind(const char *path, uint64_t start)
 		return PM_MODULE_VDSO;
 	if (pm_text_ends_with(path, ".ko") || strstr(path, ".ko."))
 		return PM_MODULE_KERNEL_MODULE;
-	if (start >= KERNEL_HALF && !pm_text_equal(path, "[vsyscall]"))
+	if (start >= PM_LOWEST_KERNEL_VADDR && !pm_text_equal(path, "[vsyscall]"))
 		return path[0] == '[' ? PM_MODULE_KERNEL_MODULE : PM_MODULE_KERNEL_CODE;
 	if (!*path || path[0] == '[' || pm_text_starts_with(path, "//anon") ||
 	    pm_text_starts_with(path, "/memfd:") || pm_text_ends_with(path, ".map"))
@@ -276,12 +256,12 @@ static struct pm_error *read_mapping(struct reader *reader, struct pm_wire_field
 {
 	struct pm_wire_scalars given = scalars(reader, field);
 	uint64_t start = given.at[MAPPING_START];
-	struct pm_module module = { .path = text(reader, given.at[MAPPING_PATH]) };
+	struct pm_module module = { .path = text(reader, given.at[MAPPING_FILE]) };
 	module.kind = guess_kind(module.path, start);
 	module.is_guest = pm_text_starts_with(module.path, "[guest.");
 	if (!pm_build_id_parse(text(reader, given.at[MAPPING_BUILD_ID]), &module.build_id))
 		module.build_id = (struct pm_build_id){ 0 };
-	module.start_offset = given.at[MAPPING_OFFSET];
+	module.start_offset = given.at[MAPPING_FILE_OFFSET];
 	if (module.kind == PM_MODULE_ANONYMOUS)
 		module.start_offset = start;
 	else if (module.kind == PM_MODULE_KERNEL && module.start_offset == start)
@@ -449,7 +429,7 @@ struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *
 	credit_program(&reader);
 	struct pm_wire_scalars top =
 		pm_wire_scalars(pm_cursor_little_endian(reader.bytes.data, reader.bytes.size));
-	profile->start_wall_ns = top.at[PROFILE_TIME];
-	profile->duration_ns = top.at[PROFILE_DURATION];
+	profile->start_wall_ns = top.at[PROFILE_TIME_NS];
+	profile->duration_ns = top.at[PROFILE_DURATION_NS];
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "job/convert.h"
 #include "job/save_flame.h"
+#include "job/single_event.h"
 
 /** The name of the busiest program, or else that of the first input. */
 static const char *default_title(const struct pm_job *job, const struct pm_stack_profile *profile)
@@ -28,11 +29,8 @@ static struct pm_error *write_flame_graph(struct pm_job *job)
 	PM_TRY(pm_flame_init(&flame, profile));
 	if (!flame.title)
 		flame.title = default_title(job, profile);
-	if (flame.series.count > 1 && pm_text_ends_with(pm_job_text(job, "output", ""), ".svg"))
-		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "the picture shows %s, one of %zu events; choose another with --event, "
-			     "or get them all in an .html file",
-			     flame.series.items[flame.main_series].event, flame.series.count);
+	if (pm_text_ends_with(pm_job_text(job, "output", ""), ".svg"))
+		pm_job_single_event(job, profile);
 	return pm_job_save_flame(job, &flame);
 }
 
