@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "job/burst_folder.h"
 #include "job/convert.h"
-#include "record/recorder.h"
+#include "job/duration.h"
+#include "pipeline/labels.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define DEFAULT_BURST_NS (10 * PM_NS_PER_SECOND)
+#define DEFAULT_LABELS "comm" /* ids differ on every host, and would keep equal stacks apart */
 #define NS_PER_MS 1000000
 #define TARGET_CHECK_MS 250
 
@@ -35,25 +36,21 @@ struct target {
 
 struct series {
 	struct pm_job *job;
-	struct pm_recorder_options options;
-	struct pm_continuous_plan plan;
-	uint64_t burst_limit;
-	struct pm_burst_folder folder;
+	const struct pm_continuous_plan *plan;
+	const struct pm_recorder_options *options;
+	struct pm_recorder *first;
 	char *scratch_folder; /* private, since a recording may hold stack dumps */
 	const char *scratch_path;
 
-	struct pm_recorder *launcher; /* the first recorder, when it started a command */
-	bool follows_command;
+	struct target command;
 	PM_VECTOR(struct target) targets;
 	PM_VECTOR(pid_t) pids; /* for the next burst */
 	bool has_ended;
-	int status;
 	uint64_t digests;
 };
 
 static void series_fini(struct series *series)
 {
-	pm_recorder_close(series->launcher);
 	if (series->scratch_path) {
 		unlink(series->scratch_path);
 		rmdir(series->scratch_folder);
@@ -98,23 +95,32 @@ static bool read_status(pid_t pid, struct process_status *out)
 	return field && (!is_zombie || numbers[THREADS] > 1);
 }
 
-static struct pm_error *add_target(struct series *series, pid_t pid)
+static struct target identify(pid_t pid)
+{
+	struct process_status status = { 0 };
+	read_status(pid, &status);
+	return (struct target){ pid, status.started };
+}
+
+static bool is_alive(struct target target)
 {
 	struct process_status status;
-	if (!read_status(pid, &status))
-		return NULL;
-	return PM_VECTOR_PUSH(&series->targets, (struct target){ pid, status.started });
+	return read_status(target.pid, &status) && status.started == target.started;
+}
+
+static bool follows_command(const struct series *series)
+{
+	return !series->options->is_system_wide && !series->options->pid_count;
 }
 
 static struct pm_error *list_living_targets(struct series *series)
 {
 	series->pids.count = 0;
 	PM_VECTOR_EACH(target, &series->targets) {
-		struct process_status status;
-		if (read_status(target->pid, &status) && status.started == target->started)
+		if (is_alive(*target))
 			PM_TRY(PM_VECTOR_PUSH(&series->pids, target->pid));
 	}
-	return NULL;
+	return follows_command(series) ? PM_VECTOR_PUSH(&series->pids, series->command.pid) : NULL;
 }
 
 static void close_folder(DIR **folder)
@@ -152,16 +158,15 @@ static struct pm_error *list_descendants(struct series *series)
 /** Sleeps until @deadline_ns, or sets `has_ended` as soon as there is no more to record. */
 static struct pm_error *wait_until(struct series *series, uint64_t deadline_ns)
 {
-	struct pollfd stop = { series->options.stop_fd ? *series->options.stop_fd : -1, POLLIN, 0 };
+	const struct pm_recorder_options *options = series->options;
+	struct pollfd stop = { options->stop_fd ? *options->stop_fd : -1, POLLIN, 0 };
 	for (;;) {
 		uint64_t now = now_ns();
 		uint64_t left_ms = now < deadline_ns ? (deadline_ns - now) / NS_PER_MS : 0;
 		series->has_ended = poll(&stop, 1, (int)PM_MIN(left_ms, TARGET_CHECK_MS)) > 0;
-		if (series->launcher && pm_recorder_wait(series->launcher, 1, &series->status))
-			series->has_ended = true;
+		series->has_ended |= options->command && !is_alive(series->command);
 		PM_TRY(list_living_targets(series));
-		if (!series->options.is_system_wide && !series->follows_command && !series->pids.count)
-			series->has_ended = true;
+		series->has_ended |= options->pid_count && !series->pids.count;
 		if (series->has_ended || !left_ms)
 			return NULL;
 	}
@@ -172,33 +177,25 @@ static struct pm_error *wait_until(struct series *series, uint64_t deadline_ns)
 static struct pm_error *record_first_burst(struct series *series,
 					   struct pm_recording_statistics *out)
 {
-	PM_AUTO(pm_recorder) recorder = NULL;
-	PM_TRY(pm_recorder_open(&series->options, &recorder));
-	for (size_t i = 0; i < series->options.pid_count; i++)
-		PM_TRY(add_target(series, series->options.pids[i]));
-	if (series->follows_command)
-		PM_TRY(add_target(series, pm_recorder_command_pid(recorder)));
-	PM_TRY(pm_recorder_record(recorder, series->scratch_path, series->plan.burst_ns, out));
-	pm_recorder_detach(recorder);
-	if (series->options.command)
-		series->launcher = PM_MOVE(recorder);
-	return NULL;
+	struct pm_error *error = pm_recorder_record(series->first, series->scratch_path, series->plan->burst_ns, out);
+	pm_recorder_detach(series->first);
+	return error;
 }
 
 /** Each burst opens its events afresh, so that the target pays nothing in between. */
 static struct pm_error *record_later_burst(struct series *series,
 					   struct pm_recording_statistics *out)
 {
-	if (series->follows_command)
+	if (follows_command(series))
 		PM_TRY(list_descendants(series));
-	struct pm_recorder_options options = series->options;
+	struct pm_recorder_options options = *series->options;
 	options.command = NULL;
 	options.pids = series->pids.items;
 	options.pid_count = series->pids.count;
 	options.notes = NULL; /* the first burst has told of the fallbacks */
 	PM_AUTO(pm_recorder) recorder = NULL;
 	PM_TRY(pm_recorder_open(&options, &recorder));
-	PM_TRY(pm_recorder_record(recorder, series->scratch_path, series->plan.burst_ns, out));
+	PM_TRY(pm_recorder_record(recorder, series->scratch_path, series->plan->burst_ns, out));
 	pm_notes_count(series->job->notes, PM_NOTE_WARNING, out->lost_records,
 		       "lost {count} record{s}; sample less often with -F");
 	return NULL;
@@ -212,7 +209,7 @@ static struct pm_error *make_digest(struct series *series, const char *path)
 	PM_TRY(pm_job_add_input(job, series->scratch_path, 1));
 	PM_TRY(pm_job_set(job, "output", path));
 	PM_TRY(pm_job_set(job, "jobs", "1"));
-	PM_TRY(pm_job_set(job, "labels", pm_job_text(series->job, "labels", "comm")));
+	PM_TRY(pm_job_set(job, "labels", pm_job_text(series->job, "labels", DEFAULT_LABELS)));
 	struct pm_notes *own_notes = job->notes;
 	if (!series->digests)
 		job->notes = series->job->notes; /* later ones would only say the same again */
@@ -226,7 +223,7 @@ static struct pm_error *make_digest(struct series *series, const char *path)
 static struct pm_error *run_burst(struct series *series, bool is_first)
 {
 	PM_SCOPED(pm_buffer) name = { 0 };
-	pm_burst_folder_put_path(&series->folder, &name);
+	pm_burst_folder_put_path(&series->plan->folder, &name);
 	const char *path = pm_buffer_string(&name);
 	PM_TRY(pm_buffer_check(&name));
 	struct pm_recording_statistics recorded;
@@ -241,7 +238,7 @@ static struct pm_error *run_burst(struct series *series, bool is_first)
 	series->digests++;
 	pm_notes_add(series->job->notes, PM_NOTE_SUMMARY, "wrote %s (%" PRIu64 " sample%s)", path,
 		     recorded.samples, pm_text_plural(recorded.samples));
-	return pm_burst_folder_prune(&series->folder, path, series->job->notes);
+	return pm_burst_folder_prune(&series->plan->folder, path, series->job->notes);
 }
 
 /* The series. */
@@ -264,6 +261,7 @@ static struct pm_error *parse_size(const char *text, uint64_t *out)
 
 static struct pm_error *check_plan(const struct pm_job *job, struct pm_continuous_plan *plan)
 {
+	PM_TRY(pm_job_duration(job, "every", &plan->every_ns));
 	if (!plan->every_ns || !*pm_job_text(job, "output-dir", ""))
 		return pm_error_new(PM_EUSAGE, "--every and --output-dir go together, as in "
 					       "--every 10m --duration 10s --output-dir DIR");
@@ -276,42 +274,53 @@ static struct pm_error *check_plan(const struct pm_job *job, struct pm_continuou
 	return NULL;
 }
 
-static struct pm_error *prepare(struct series *series)
+bool pm_continuous_is_wanted(const struct pm_job *job)
 {
-	struct pm_job *job = series->job;
-	uint64_t limit_bytes = 0;
-	PM_TRY(check_plan(job, &series->plan));
-	PM_TRY(pm_job_number(job, "bursts", 1, UINT64_MAX, &series->burst_limit));
-	PM_TRY(parse_size(pm_job_text(job, "max-disk", "1G"), &limit_bytes));
-	PM_TRY(pm_burst_folder_init(&series->folder, pm_job_text(job, "output-dir", ""), limit_bytes));
+	for (const struct pm_flag *flag = pm_continuous_flags; flag->name; flag++) {
+		if (pm_job_has(job, flag->name))
+			return true;
+	}
+	return false;
+}
 
-	struct pm_recorder_options *options = &series->options;
+struct pm_error *pm_continuous_prepare(const struct pm_job *job, struct pm_continuous_plan *plan,
+				       struct pm_recorder_options *options)
+{
+	uint64_t limit_bytes = 0;
+	struct pm_label_choice labels = { 0 };
+	plan->burst_limit = UINT64_MAX;
+	PM_TRY(check_plan(job, plan));
+	PM_TRY(pm_job_number(job, "bursts", 1, UINT64_MAX, &plan->burst_limit));
+	PM_TRY(pm_labels_choose(pm_job_text(job, "labels", DEFAULT_LABELS), &labels));
+	PM_TRY(parse_size(pm_job_text(job, "max-disk", "1G"), &limit_bytes));
 	options->is_system_wide |= !options->command && !options->pid_count;
-	series->follows_command = !options->is_system_wide && !options->pid_count;
 	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
 		options->call_graph = PM_CALL_GRAPH_FP;
+	return pm_burst_folder_init(&plan->folder, pm_job_text(job, "output-dir", ""), limit_bytes);
+}
 
+static struct pm_error *begin(struct series *series)
+{
+	struct pm_arena *arena = &series->job->arena;
 	const char *temporary = pm_file_temporary_directory();
-	PM_TRY_ALLOC(series->scratch_folder =
-			     pm_arena_printf(&job->arena, "%s/perfmill-XXXXXX", temporary));
+	PM_TRY_ALLOC(series->scratch_folder = pm_arena_printf(arena, "%s/perfmill-XXXXXX", temporary));
 	if (!mkdtemp(series->scratch_folder))
 		return pm_error_system(errno, "cannot make a folder in %s (set TMPDIR)", temporary);
 	PM_TRY_ALLOC(series->scratch_path =
-			     pm_arena_printf(&job->arena, "%s/burst.data", series->scratch_folder));
+			     pm_arena_printf(arena, "%s/burst.data", series->scratch_folder));
+	for (size_t i = 0; i < series->options->pid_count; i++)
+		PM_TRY(PM_VECTOR_PUSH(&series->targets, identify(series->options->pids[i])));
+	if (series->options->command)
+		series->command = identify(pm_recorder_command_pid(series->first));
 	return NULL;
 }
 
-struct pm_error *pm_job_record_continuously(struct pm_job *job,
-					    const struct pm_recorder_options *options,
-					    const struct pm_continuous_plan *plan, int *out_status)
+struct pm_error *pm_continuous_run(struct pm_job *job, const struct pm_continuous_plan *plan,
+				   const struct pm_recorder_options *options,
+				   struct pm_recorder *first)
 {
-	PM_SCOPED(series) series = {
-		.job = job,
-		.options = *options,
-		.plan = *plan,
-		.burst_limit = UINT64_MAX,
-	};
-	PM_TRY(prepare(&series));
+	PM_SCOPED(series) series = { .job = job, .plan = plan, .options = options, .first = first };
+	PM_TRY(begin(&series));
 	for (uint64_t burst = 1; !series.has_ended; burst++) {
 		uint64_t next_ns = pm_saturating_add(now_ns(), plan->every_ns);
 		PM_AUTO(pm_error) error = run_burst(&series, burst == 1);
@@ -324,11 +333,10 @@ struct pm_error *pm_job_record_continuously(struct pm_job *job,
 				     pm_error_message(error));
 		if (plan->after_burst)
 			plan->after_burst(plan->context);
-		if (burst == series.burst_limit)
+		if (burst == plan->burst_limit)
 			break;
 		PM_TRY(wait_until(&series, next_ns));
 	}
-	*out_status = series.status;
 	if (!series.digests)
 		return pm_error_new(PM_EEMPTY, "no burst had any samples, so no digest was written; "
 					       "was the target idle?");
