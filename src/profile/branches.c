@@ -68,6 +68,12 @@ struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct p
 	return NULL;
 }
 
+void pm_count_table_sort(struct pm_count_table *table)
+{
+	drop_index(table);
+	PM_VECTOR_SORT(&table->counts, compare_places);
+}
+
 void pm_count_table_fini(struct pm_count_table *table)
 {
 	drop_index(table);
@@ -177,12 +183,11 @@ struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile)
 	profile->modules = sorted;
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
 		struct pm_count_table *table = &profile->tables[kind];
-		drop_index(table);
 		PM_VECTOR_EACH(count, &table->counts) {
 			count->from_module = ids[count->from_module];
 			count->to_module = ids[count->to_module];
 		}
-		PM_VECTOR_SORT(&table->counts, compare_places);
+		pm_count_table_sort(table);
 	}
 	return NULL;
 }

@@ -1,0 +1,108 @@
+#include "profile/binary_counts.h"
+
+#include "arch/branch_size.h"
+#include "object/source.h"
+
+#define MAX_GCC_MAJOR 63
+
+bool pm_place_in_binary(struct pm_binary *binary, const struct pm_module *module, uint64_t offset,
+			uint64_t *out_elf_addr)
+{
+	if (module->kind != PM_MODULE_ANONYMOUS)
+		return pm_binary_module_address(binary, module, offset, out_elf_addr);
+	*out_elf_addr = offset;
+	return pm_binary_symbol_at(binary, offset) != NULL;
+}
+
+struct mapper {
+	const struct pm_branch_profile *profile;
+	const bool *is_binary;
+	struct pm_binary *binary;
+};
+
+static void move_place(const struct mapper *mapper, uint32_t *module, uint64_t *offset)
+{
+	bool is_inside = mapper->is_binary[*module] &&
+			 pm_place_in_binary(mapper->binary,
+					    &mapper->profile->modules.modules.items[*module],
+					    *offset, offset);
+	*module = is_inside ? PM_INSIDE : PM_OUTSIDE;
+	*offset = is_inside ? *offset : 0;
+}
+
+struct pm_error *pm_binary_counts_init(struct pm_binary_counts *counts,
+				       const struct pm_branch_profile *profile,
+				       const bool *is_binary, struct pm_binary *binary)
+{
+	const struct mapper mapper = { profile, is_binary, binary };
+	counts->binary = binary;
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
+		PM_VECTOR_EACH(count, &profile->tables[kind].counts) {
+			struct pm_code_count moved = *count;
+			move_place(&mapper, &moved.from_module, &moved.from_offset);
+			move_place(&mapper, &moved.to_module, &moved.to_offset);
+			int ends = (moved.from_module == PM_INSIDE) + (moved.to_module == PM_INSIDE);
+			if (ends < (kind == PM_COUNT_BRANCH ? 1 : 2) ||
+			    (kind == PM_COUNT_RANGE && moved.to_offset < moved.from_offset))
+				continue;
+			PM_TRY(pm_count_table_add(&counts->tables[kind], &moved));
+			counts->totals[kind] = pm_saturating_add(counts->totals[kind], moved.count);
+		}
+		pm_count_table_sort(&counts->tables[kind]);
+	}
+	return NULL;
+}
+
+void pm_binary_counts_fini(struct pm_binary_counts *counts)
+{
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
+		pm_count_table_fini(&counts->tables[kind]);
+}
+
+unsigned pm_binary_branch_size(struct pm_binary *binary, uint64_t elf_addr)
+{
+	struct pm_section code;
+	if (!pm_binary_bytes_at(binary, elf_addr, &code))
+		return 1;
+	return pm_branch_size(pm_binary_facts(binary)->architecture, code.bytes, code.size);
+}
+
+uint64_t pm_binary_counts_misfits(const struct pm_binary_counts *counts)
+{
+	uint64_t misfits = 0;
+	PM_VECTOR_EACH(range, &counts->tables[PM_COUNT_RANGE].counts) {
+		if (!pm_binary_branch_size(counts->binary, range->to_offset))
+			misfits = pm_saturating_add(misfits, range->count);
+	}
+	return misfits;
+}
+
+struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts,
+					   struct pm_producer *out)
+{
+	PM_AUTO_FREE struct pm_source_stack *stack = malloc(sizeof(*stack));
+	PM_TRY_ALLOC(stack);
+	uint64_t votes[MAX_GCC_MAJOR + 1] = { 0 }; /* by GCC's version, and LLVM's at 0 */
+	uint64_t most_votes = 0;
+	struct pm_producer producer = { 0 };
+	struct pm_producer winner = { 0 };
+	const struct pm_symbol *function = NULL;
+	enum pm_count_kind kind = counts->totals[PM_COUNT_RANGE] ? PM_COUNT_RANGE : PM_COUNT_ADDRESS;
+	PM_VECTOR_EACH(count, &counts->tables[kind].counts) {
+		const struct pm_symbol *symbol =
+			pm_binary_symbol_at(counts->binary, count->from_offset);
+		if (symbol && symbol != function) {
+			PM_TRY(pm_source_lookup(counts->binary, count->from_offset, stack));
+			producer = pm_producer_from(stack->depth ? stack->producer : "");
+			function = symbol;
+		}
+		if (!symbol || !producer.compiler)
+			continue;
+		uint64_t *tally = &votes[PM_MIN(producer.gcc_major, MAX_GCC_MAJOR)];
+		*tally = pm_saturating_add(*tally, count->count);
+		winner = *tally > most_votes ? producer : winner;
+		most_votes = PM_MAX(most_votes, *tally);
+	}
+	*out = winner;
+	return NULL;
+}

@@ -1,0 +1,111 @@
+#include "profile/compiler.h"
+
+#include "base/text.h"
+
+struct pm_producer pm_producer_from(const char *text)
+{
+	static const char *const llvm_marks[] = { "clang", "LLVM", "flang", "rustc", "Swift" };
+	/* "GNU C17 12.2.0 -O2", where the options may hold any word */
+	const char *version = pm_text_starts_with(text, "GNU ") ? strchr(text + 4, ' ') : NULL;
+	uint64_t major;
+	if (version++ && !pm_text_starts_with(text, "GNU AS ") &&
+	    pm_text_scan_u64(&version, 10, &major))
+		return (struct pm_producer){ PM_COMPILER_GCC, (unsigned)major };
+	for (size_t i = 0; i < PM_COUNTOF(llvm_marks); i++) {
+		if (strstr(text, llvm_marks[i]))
+			return (struct pm_producer){ PM_COMPILER_LLVM };
+	}
+	return (struct pm_producer){ PM_COMPILER_UNKNOWN };
+}
+
+/** A component is one set bit for zero, or else 7 or 14 bits. */
+static uint32_t take_llvm_component(uint32_t *value)
+{
+	uint32_t bits = *value >> 1;
+	if (*value & 1) {
+		*value = bits;
+		return 0;
+	}
+	bool is_wide = bits & 0x20;
+	*value >>= is_wide ? 14 : 7;
+	return (bits & 0x1f) | (is_wide ? bits >> 1 & 0xfe0 : 0);
+}
+
+static struct pm_discriminator decode_llvm(uint32_t value)
+{
+	/* A call that is a pseudo-probe holds the probe's id, and with bit 28 a small base too. */
+	if ((value & 7) == 7 && value > 7)
+		return (struct pm_discriminator){
+			.base = value & 1U << 28 ? value >> 16 & 7 : value >> 3 & 0xffff,
+			.factor = 1,
+		};
+	uint32_t base = take_llvm_component(&value);
+	uint32_t factor = take_llvm_component(&value);
+	return (struct pm_discriminator){ .base = base, .factor = factor ? factor : 1 };
+}
+
+struct pm_discriminator pm_discriminator_decode(enum pm_discriminator_scheme scheme, uint32_t value)
+{
+	if (scheme == PM_DISCRIMINATORS_LLVM)
+		return decode_llvm(value);
+	if (scheme == PM_DISCRIMINATORS_PLAIN)
+		return (struct pm_discriminator){ .base = value, .factor = 1 };
+	uint32_t factor = value >> 8 & 0x7f;
+	return (struct pm_discriminator){ value & 0xff, factor ? factor : 1, value >> 15 & 0x7ff };
+}
+
+/** The length without a last ".WORD" or ".WORD.NUMBER". */
+static size_t without_suffix(const char *name, size_t length, const char *word)
+{
+	size_t end = length;
+	while (end && name[end - 1] >= '0' && name[end - 1] <= '9')
+		end--;
+	end = end && end < length && name[end - 1] == '.' ? end - 1 : length;
+	size_t size = strlen(word);
+	return end > size && memcmp(name + end - size, word, size) == 0 ? end - size : length;
+}
+
+static size_t without_suffixes(const char *name, const char *const *words)
+{
+	size_t length = strlen(name);
+	for (const char *const *word = words; *word;) {
+		size_t shorter = without_suffix(name, length, *word);
+		word = shorter < length ? words : word + 1;
+		length = shorter;
+	}
+	return length;
+}
+
+size_t pm_name_length(const char *name, enum pm_suffix_rule rule)
+{
+	static const char *const gcc[] = { ".isra", ".constprop", ".lto_priv", ".part",
+					   ".cold", ".localalias", NULL };
+	static const char *const llvm[] = { ".llvm", ".part", ".cold", ".__part", NULL };
+	if (rule == PM_SUFFIXES_KEPT || !*name || !strchr(name + 1, '.'))
+		return strlen(name);
+	if (rule == PM_SUFFIXES_ALL)
+		return 1 + strcspn(name + 1, ".");
+	return without_suffixes(name, rule == PM_SUFFIXES_LLVM ? llvm : gcc);
+}
+
+size_t pm_name_length_unsplit(const char *name)
+{
+	static const char *const parts[] = { ".cold", ".__part", ".eh", NULL };
+	return without_suffixes(name, parts);
+}
+
+static void put_cut_name(const void *rule, const char *name, struct pm_buffer *out)
+{
+	pm_buffer_bytes(out, name, pm_name_length(name, *(const enum pm_suffix_rule *)rule));
+}
+
+struct pm_error *pm_source_profile_cut_names(struct pm_source_profile *profile,
+					     enum pm_suffix_rule rule)
+{
+	const struct pm_source_edit edit = { .rename = put_cut_name, .context = &rule };
+	PM_VECTOR_EACH(name, &profile->names.keys) {
+		if (pm_name_length(name->bytes, rule) != name->size)
+			return pm_source_profile_edit(profile, &edit);
+	}
+	return NULL;
+}

@@ -1,0 +1,73 @@
+#include "profile/coverage.h"
+
+#include "object/bisect.h"
+
+struct step {
+	uint64_t elf_addr;
+	uint64_t count;
+	bool is_end;
+};
+
+const struct pm_symbol *pm_function_at(struct pm_binary *binary, uint64_t elf_addr)
+{
+	const struct pm_symbol *symbol = pm_binary_symbol_at(binary, elf_addr);
+	return symbol && !symbol->is_plt ? symbol : NULL;
+}
+
+static int compare_steps(const void *a, const void *b)
+{
+	return PM_COMPARE(((const struct step *)a)->elf_addr, ((const struct step *)b)->elf_addr);
+}
+
+struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
+				  const struct pm_binary_counts *counts, enum pm_count_kind kind)
+{
+	PM_AUTO_FREE PM_VECTOR(struct step) steps = { 0 };
+	PM_VECTOR_EACH(count, &counts->tables[kind].counts) {
+		const struct pm_symbol *function = pm_function_at(counts->binary, count->from_offset);
+		if (!function)
+			continue;
+		unsigned last_size = kind == PM_COUNT_RANGE ?
+					     pm_binary_branch_size(counts->binary, count->to_offset) :
+					     1;
+		uint64_t end = pm_saturating_add(count->to_offset, PM_MAX(last_size, 1));
+		end = PM_MIN(end, pm_saturating_add(function->elf_addr, function->size));
+		PM_TRY(PM_VECTOR_PUSH(&steps, (struct step){ count->from_offset, count->count }));
+		PM_TRY(PM_VECTOR_PUSH(&steps, (struct step){ end, count->count, true }));
+	}
+	PM_VECTOR_SORT(&steps, compare_steps);
+	uint64_t level = 0;
+	int64_t carries = 0; /* a saturated level could not come down again */
+	for (size_t i = 0; i + 1 < steps.count; i++) {
+		const struct step *step = &steps.items[i];
+		if (step->is_end)
+			carries -= __builtin_sub_overflow(level, step->count, &level);
+		else
+			carries += __builtin_add_overflow(level, step->count, &level);
+		if (step->elf_addr < step[1].elf_addr && (level || carries))
+			PM_TRY(PM_VECTOR_PUSH(&coverage->spans,
+					      (struct pm_span){ step->elf_addr, step[1].elf_addr,
+								carries ? UINT64_MAX : level }));
+	}
+	return NULL;
+}
+
+void pm_coverage_fini(struct pm_coverage *coverage)
+{
+	PM_VECTOR_FINI(&coverage->spans);
+}
+
+struct pm_heat pm_coverage_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
+				uint64_t end_elf_addr)
+{
+	const struct pm_span *spans = coverage->spans.items;
+	struct pm_heat heat = { 0 };
+	for (size_t i = PM_COUNT_UP_TO(spans, coverage->spans.count, end_elf_addr, start_elf_addr);
+	     i < coverage->spans.count && spans[i].start_elf_addr < end_elf_addr; i++) {
+		uint64_t bytes = PM_MIN(spans[i].end_elf_addr, end_elf_addr) -
+				 PM_MAX(spans[i].start_elf_addr, start_elf_addr);
+		heat.highest = PM_MAX(heat.highest, spans[i].count);
+		heat.sum = pm_saturating_add(heat.sum, pm_saturating_multiply(bytes, spans[i].count));
+	}
+	return heat;
+}
