@@ -15,7 +15,7 @@ struct pm_error *pm_job_load_branches(struct pm_job *job, const struct pm_consum
 		consumers[load.consumer_count++] = *extra;
 	load.consumers = consumers;
 	PM_TRY(pm_job_load(job, &load));
-	if (!pm_branch_profile_is_empty(branches) || (source && source->instances.count))
+	if (!pm_branch_profile_is_empty(branches) || (source && source->compiler))
 		return pm_branch_profile_sort(branches);
 	if (!pm_filter_is_empty(&job->pipeline.filter))
 		return pm_error_new(PM_EEMPTY, "no sample passes the filters; `perfmill info` lists "

@@ -157,17 +157,22 @@ void pm_source_put_title(const struct pm_source_profile *profile,
 	pm_buffer_text(out, has_contexts ? "]" : "");
 }
 
+bool pm_source_profile_has_lines(const struct pm_source_profile *profile)
+{
+	PM_VECTOR_EACH(line, &profile->lines) {
+		if (line->count)
+			return true;
+	}
+	return false;
+}
+
 bool pm_source_profile_has_counts(const struct pm_source_profile *profile)
 {
 	PM_VECTOR_EACH(instance, &profile->instances) {
 		if (instance->total || instance->head)
 			return true;
 	}
-	PM_VECTOR_EACH(line, &profile->lines) {
-		if (line->count)
-			return true;
-	}
-	return false;
+	return pm_source_profile_has_lines(profile);
 }
 
 void pm_source_profile_fini(struct pm_source_profile *profile)

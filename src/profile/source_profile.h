@@ -84,7 +84,7 @@ struct pm_instance {
 struct pm_source_profile {
 	enum pm_compiler compiler;
 	unsigned traits;       /* enum pm_source_trait */
-	uint32_t gcov_version; /* the highest that was read; 0 if none was */
+	uint32_t gcov_version; /* the highest that was read, or the one to write; else 0 */
 	uint64_t stale_instances; /* left out of a merge for having another checksum */
 
 	struct pm_interner names;
@@ -176,7 +176,9 @@ struct pm_error *pm_source_profile_merge(struct pm_source_profile *sum,
 /** Replaces @profile with an edited copy. */
 struct pm_error *pm_source_profile_edit(struct pm_source_profile *profile,
 					const struct pm_source_edit *edit);
-/** Whether any count is above 0. */
+/** Whether any line has a count above 0. */
+bool pm_source_profile_has_lines(const struct pm_source_profile *profile);
+/** Whether any line, total or head count is above 0. */
 bool pm_source_profile_has_counts(const struct pm_source_profile *profile);
 void pm_source_profile_fini(struct pm_source_profile *profile);
 

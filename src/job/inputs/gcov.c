@@ -1,0 +1,23 @@
+#include "format/gcov/gcov.h"
+
+#include "job/source_files.h"
+
+static enum pm_certainty recognize(const struct pm_input *input)
+{
+	return pm_gcov_recognize(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
+}
+
+static const char *merged_format(const struct pm_input *input PM_UNUSED)
+{
+	return "gcov";
+}
+
+const struct pm_input_kind pm_input_gcov = {
+	.description = "a GCC sample profile",
+	.contents = PM_CONTENT_SOURCE,
+	.recognize = recognize,
+	.merged_format = merged_format,
+	.load = pm_job_load_source,
+	.dump = pm_job_dump_source,
+	.diff = pm_job_diff_sources,
+};

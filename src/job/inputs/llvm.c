@@ -1,0 +1,27 @@
+#include "job/source_files.h"
+
+static enum pm_certainty recognize(const struct pm_input *input)
+{
+	enum pm_llvm_form form = pm_llvm_form_of(input);
+	if (form == PM_LLVM_NONE)
+		return PM_NOT_THIS_KIND;
+	return form == PM_LLVM_TEXT ? PM_LIKELY_THIS_KIND : PM_IS_THIS_KIND;
+}
+
+static const char *merged_format(const struct pm_input *input)
+{
+	enum pm_llvm_form form = pm_llvm_form_of(input);
+	if (form == PM_LLVM_EXTENSIBLE)
+		return "llvm";
+	return form == PM_LLVM_TEXT ? "llvm-text" : "llvm-binary";
+}
+
+const struct pm_input_kind pm_input_llvm = {
+	.description = "an LLVM sample profile",
+	.contents = PM_CONTENT_SOURCE,
+	.recognize = recognize,
+	.merged_format = merged_format,
+	.load = pm_job_load_source,
+	.dump = pm_job_dump_source,
+	.diff = pm_job_diff_sources,
+};

@@ -1,0 +1,42 @@
+#include "format/text_samples.h"
+
+#include "job/load.h"
+
+static enum pm_certainty recognize(const struct pm_input *input)
+{
+	return pm_text_samples_recognize(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
+}
+
+static const char *merged_format(const struct pm_input *input PM_UNUSED)
+{
+	return "text-samples";
+}
+
+static struct pm_error *load_samples(struct pm_job *job, struct pm_input *input,
+				     struct pm_load *load)
+{
+	if (!pm_filter_is_empty(&job->pipeline.filter))
+		return pm_error_new(PM_EUSAGE, "text samples have no events, threads or times to "
+					       "filter by; filter their recording instead");
+	PM_SCOPED(pm_lines) lines = { .input = input };
+	return pm_text_samples_read(&lines, load->weight, load->branches);
+}
+
+static struct pm_error *dump(struct pm_job *job, struct pm_input *input)
+{
+	PM_SCOPED(pm_branch_profile) profile = { 0 };
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_TRY(load_samples(job, input, &(struct pm_load){ .branches = &profile, .weight = 1 }));
+	PM_TRY(pm_branch_profile_sort(&profile));
+	pm_text_samples_write(&profile, &text);
+	return pm_job_save(job, &text);
+}
+
+const struct pm_input_kind pm_input_text_samples = {
+	.description = "a file of autofdo text samples",
+	.contents = PM_CONTENT_BRANCHES,
+	.recognize = recognize,
+	.merged_format = merged_format,
+	.load = load_samples,
+	.dump = dump,
+};

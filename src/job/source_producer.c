@@ -1,0 +1,116 @@
+#include "job/source_producer.h"
+
+#include "base/text.h"
+#include "object/source.h"
+#include "profile/source_compare.h"
+
+#include <inttypes.h>
+
+/* Start-up code and assembly never have lines, so a small share without them is normal. */
+#define NOTABLE_SHARE 0.05
+
+static const char *debug_flags(const struct pm_source_profile *profile)
+{
+	return profile->compiler == PM_COMPILER_GCC ? "-g" : "-g -fdebug-info-for-profiling";
+}
+
+static struct pm_error *parse_threshold(const struct pm_job *job, double *out)
+{
+	const char *text = pm_job_text(job, "threshold", "0");
+	char *end;
+	*out = strtod(text, &end);
+	if (end == text || *end || !(*out >= 0 && *out < 1))
+		return pm_error_new(PM_EUSAGE,
+				    "the threshold is a share below 1, such as 0.000005, not '%s'",
+				    text);
+	return NULL;
+}
+
+static enum pm_suffix_rule suffix_rule(const struct pm_job *job,
+				       const struct pm_source_profile *profile)
+{
+	const char *policy = pm_job_text(job, "suffixes", "selected");
+	if (pm_text_equal(policy, "all"))
+		return PM_SUFFIXES_ALL;
+	if (profile->compiler == PM_COMPILER_GCC)
+		return profile->gcov_version == 3 ? PM_SUFFIXES_GCC_16 : PM_SUFFIXES_ALL;
+	return pm_text_equal(policy, "none") ? PM_SUFFIXES_KEPT : PM_SUFFIXES_LLVM;
+}
+
+static enum pm_count_kind choose_counts(struct pm_job *job, const struct pm_branch_profile *branches,
+					const struct pm_target *target)
+{
+	bool has_ranges = target->counts.totals[PM_COUNT_RANGE];
+	if (has_ranges && !pm_job_has(job, "no-branches")) {
+		/* Hardware leaves the odd stack empty. */
+		if (pm_share_of(branches->plain_samples, target->samples) > NOTABLE_SHARE)
+			pm_notes_add(job->notes, PM_NOTE_WARNING,
+				     "left out %" PRIu64 " samples without a branch stack, which "
+				     "cannot be added to those with one",
+				     branches->plain_samples);
+		return PM_COUNT_RANGE;
+	}
+	pm_notes_add(job->notes, PM_NOTE_WARNING,
+		     "%s, so the profile is weak: it shows time, not how often code ran; %s",
+		     has_ranges ? "the branch stacks are not used" : "there are no branch stacks",
+		     has_ranges ? "using them is better" :
+				  "use `perf record -b`, or `perfmill record --branches` on any "
+				  "machine");
+	return PM_COUNT_ADDRESS;
+}
+
+static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_target *target,
+					 const struct pm_source_profile *profile,
+					 const struct pm_line_report *report)
+{
+	if (pm_share_of(report->heat_without_declarations, report->heat) > 0.5 &&
+	    !pm_source_profile_has_lines(profile))
+		return pm_error_new(PM_EEMPTY,
+				    "the debug info of %s does not say where its functions are "
+				    "declared; build it with %s, and keep any .dwo files in place",
+				    target->path, debug_flags(profile));
+	if (report->heat_without_lines == report->heat)
+		return pm_error_new(PM_EEMPTY,
+				    "the code that ran in %s has no debug info; build all of it "
+				    "with %s",
+				    target->path, debug_flags(profile));
+	if (!pm_source_profile_has_lines(profile))
+		return pm_error_new(PM_EEMPTY, "no sample in %s lies on a source line; record for "
+					       "longer", target->path);
+	double lost = pm_share_of(report->heat_without_lines, report->heat) +
+		      pm_share_of(report->heat_without_declarations, report->heat);
+	if (lost > NOTABLE_SHARE)
+		pm_notes_item(job->notes, PM_NOTE_WARNING,
+			      "left out code that lacks debug info",
+			      "%.0f%% of %s (build all of it with %s)", 100 * lost, target->name,
+			      debug_flags(profile));
+	return NULL;
+}
+
+struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
+				       const struct pm_target *target,
+				       struct pm_source_profile *profile, struct pm_line_report *out)
+{
+	if (!pm_source_is_available(target->binary))
+		return pm_error_new(PM_EEMPTY,
+				    "%s has no debug info; build it with %s, or give the unstripped "
+				    "file or the --debug-dir that holds its debug file",
+				    target->path, debug_flags(profile));
+	struct pm_line_options options = {
+		.compiler = profile->compiler,
+		.suffixes = suffix_rule(job, profile),
+		.kind = choose_counts(job, branches, target),
+		.is_flow_sensitive = pm_job_has(job, "flow-sensitive"),
+		.ignores_factors = pm_job_has(job, "no-factors"),
+	};
+	PM_TRY(parse_threshold(job, &options.smallest_share));
+	PM_TRY(pm_source_count_lines(&target->counts, &options, profile, out));
+	if (!out->heat && options.smallest_share)
+		return pm_error_new(PM_EEMPTY,
+				    "no function of %s passes the threshold; lower it, or record "
+				    "for longer",
+				    target->path);
+	if (!out->heat)
+		return pm_target_is_idle(branches, target);
+	return check_debug_info(job, target, profile, out);
+}

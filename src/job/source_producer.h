@@ -1,0 +1,16 @@
+/* Makes the source profile of one binary, in the way that the binary and the settings call for. */
+#ifndef PM_JOB_SOURCE_PRODUCER_H
+#define PM_JOB_SOURCE_PRODUCER_H
+
+#include "job/targets.h"
+#include "profile/source_lines.h"
+
+/**
+ * Fills in @profile, which is empty but for its `compiler` and `gcov_version`, from the counts of
+ * @target. Fails, with the cause and its remedy, when nothing usable comes of them.
+ */
+struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
+				       const struct pm_target *target,
+				       struct pm_source_profile *profile, struct pm_line_report *out);
+
+#endif
