@@ -27,7 +27,7 @@ struct conversion {
 
 	struct pm_branch_profile branches;
 	struct pm_source_profile sum; /* the inputs that are profiles, and what joins them */
-	struct pm_targets targets;
+	struct pm_subjects subjects;
 	PM_VECTOR(struct result) results;
 };
 
@@ -35,7 +35,7 @@ static void conversion_fini(struct conversion *conversion)
 {
 	pm_branch_profile_fini(&conversion->branches);
 	pm_source_profile_fini(&conversion->sum);
-	pm_targets_fini(&conversion->targets);
+	pm_subjects_fini(&conversion->subjects);
 	PM_VECTOR_EACH(result, &conversion->results)
 		pm_buffer_fini(&result->bytes);
 	PM_VECTOR_FINI(&conversion->results);
@@ -78,7 +78,7 @@ static struct pm_error *read_settings(struct conversion *conversion)
 }
 
 /** Chooses whom @profile is for, and warns where that is not who built the code. */
-static void choose_reader(const struct conversion *conversion, const struct pm_target *target,
+static void choose_reader(const struct conversion *conversion, const struct pm_subject *subject,
 			  struct pm_producer producer, struct pm_source_profile *profile)
 {
 	enum pm_compiler compiler = conversion->compiler ? conversion->compiler :
@@ -88,7 +88,7 @@ static void choose_reader(const struct conversion *conversion, const struct pm_t
 	if (producer.compiler && producer.compiler != profile->compiler)
 		pm_notes_item(conversion->job->notes, PM_NOTE_WARNING,
 			      "a profile fits best the compiler that built the recorded code",
-			      "%s was built by %s, but this is for %s", target->name,
+			      "%s was built by %s, but this is for %s", subject->name,
 			      name_of(producer.compiler), name_of(profile->compiler));
 	if (profile->compiler != PM_COMPILER_GCC)
 		return;
@@ -140,28 +140,28 @@ static struct pm_error *add_file_in_folder(struct conversion *conversion, const 
 		pm_arena_printf(&job->arena, "%s%sNAME%s", conversion->output, slash, ending);
 	PM_TRY_ALLOC(path && pattern);
 	PM_TRY(add_result(conversion, profile, path));
-	pm_job_note_use(job, profile, conversion->targets.list.count > 1 ? pattern : path);
+	pm_job_note_use(job, profile, conversion->subjects.list.count > 1 ? pattern : path);
 	return NULL;
 }
 
-static struct pm_error *convert_target(struct conversion *conversion, struct pm_target *target)
+static struct pm_error *convert_subject(struct conversion *conversion, struct pm_subject *subject)
 {
 	struct pm_job *job = conversion->job;
 	PM_SCOPED(pm_source_profile) profile = { 0 };
 	struct pm_producer producer;
 	struct pm_line_report report;
-	PM_TRY(pm_job_count_target(job, &conversion->branches, target));
-	PM_TRY(pm_binary_counts_producer(&target->counts, &producer));
-	choose_reader(conversion, target, producer, &profile);
-	PM_TRY(pm_job_produce_source(job, &conversion->branches, target, &profile, &report));
+	PM_TRY(pm_job_count_subject(job, &conversion->branches, subject));
+	PM_TRY(pm_binary_counts_producer(&subject->counts, &producer));
+	choose_reader(conversion, subject, producer, &profile);
+	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, &profile, &report));
 	if (pm_job_has(job, "symbol-list") && profile.compiler == PM_COMPILER_LLVM &&
 	    conversion->form == PM_LLVM_EXTENSIBLE)
-		PM_TRY(pm_source_list_cold_symbols(&profile, target->binary));
-	PM_TRY(pm_job_note_quality(job, &conversion->branches, target, &profile, &report,
-				   conversion->targets.list.count > 1));
-	pm_binary_counts_fini(&target->counts);
+		PM_TRY(pm_source_list_cold_symbols(&profile, subject->binary));
+	PM_TRY(pm_job_note_quality(job, &conversion->branches, subject, &profile, &report,
+				   conversion->subjects.list.count > 1));
+	pm_binary_counts_fini(&subject->counts);
 	if (conversion->is_to_folder)
-		return add_file_in_folder(conversion, target->name, &profile);
+		return add_file_in_folder(conversion, subject->name, &profile);
 	if (conversion->sum.instances.count)
 		return pm_source_profile_merge(&conversion->sum, &profile, 1, NULL);
 	struct pm_source_profile empty = conversion->sum;
@@ -171,13 +171,13 @@ static struct pm_error *convert_target(struct conversion *conversion, struct pm_
 }
 
 /** Among several binaries, one that gives nothing costs only itself. */
-static struct pm_error *convert_targets(struct conversion *conversion)
+static struct pm_error *convert_subjects(struct conversion *conversion)
 {
-	PM_TRY(pm_job_find_targets(conversion->job, &conversion->branches, &conversion->targets));
+	PM_TRY(pm_job_find_subjects(conversion->job, &conversion->branches, &conversion->subjects));
 	PM_AUTO(pm_error) first_failure = NULL;
 	bool has_profile = false;
-	PM_VECTOR_EACH(target, &conversion->targets.list) {
-		struct pm_error *error = convert_target(conversion, target);
+	PM_VECTOR_EACH(subject, &conversion->subjects.list) {
+		struct pm_error *error = convert_subject(conversion, subject);
 		if (error && pm_error_code(error) != PM_EEMPTY)
 			return error;
 		if (error)
@@ -258,7 +258,7 @@ struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compi
 	if (pm_branch_profile_is_empty(&conversion.branches))
 		PM_TRY(follow_binary(&conversion));
 	else
-		PM_TRY(convert_targets(&conversion));
+		PM_TRY(convert_subjects(&conversion));
 	if (!conversion.is_to_folder) {
 		if (conversion.gcov_version)
 			sum->gcov_version = (uint32_t)conversion.gcov_version;

@@ -190,7 +190,8 @@ struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profi
 		return pm_buffer_check(out);
 	}
 	const struct pm_llvm_options options = { .compresses = pm_job_has(job, "compress"),
+.compresses_symbols = pm_job_has(job, "compress-symbol-list"),
 						 .hashes_names = pm_job_has(job, "md5"),
-						 .splits_layout = pm_job_has(job, "split-layout") };
+						 .splits_layout = pm_job_has(job, "split-layout"), };
 	return pm_llvm_write_extensible(profile, &options, out);
 }

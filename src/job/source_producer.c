@@ -38,12 +38,12 @@ static enum pm_suffix_rule suffix_rule(const struct pm_job *job,
 }
 
 static enum pm_count_kind choose_counts(struct pm_job *job, const struct pm_branch_profile *branches,
-					const struct pm_target *target)
+					const struct pm_subject *subject)
 {
-	bool has_ranges = target->counts.totals[PM_COUNT_RANGE];
+	bool has_ranges = subject->counts.totals[PM_COUNT_RANGE];
 	if (has_ranges && !pm_job_has(job, "no-branches")) {
 		/* Hardware leaves the odd stack empty. */
-		if (pm_share_of(branches->plain_samples, target->samples) > NOTABLE_SHARE)
+		if (pm_share_of(branches->plain_samples, subject->samples) > NOTABLE_SHARE)
 			pm_notes_add(job->notes, PM_NOTE_WARNING,
 				     "left out %" PRIu64 " samples without a branch stack, which "
 				     "cannot be added to those with one",
@@ -59,7 +59,7 @@ static enum pm_count_kind choose_counts(struct pm_job *job, const struct pm_bran
 	return PM_COUNT_ADDRESS;
 }
 
-static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_target *target,
+static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_subject *subject,
 					 const struct pm_source_profile *profile,
 					 const struct pm_line_report *report)
 {
@@ -68,49 +68,49 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_tar
 		return pm_error_new(PM_EEMPTY,
 				    "the debug info of %s does not say where its functions are "
 				    "declared; build it with %s, and keep any .dwo files in place",
-				    target->path, debug_flags(profile));
+				    subject->path, debug_flags(profile));
 	if (report->heat_without_lines == report->heat)
 		return pm_error_new(PM_EEMPTY,
 				    "the code that ran in %s has no debug info; build all of it "
 				    "with %s",
-				    target->path, debug_flags(profile));
+				    subject->path, debug_flags(profile));
 	if (!pm_source_profile_has_lines(profile))
 		return pm_error_new(PM_EEMPTY, "no sample in %s lies on a source line; record for "
-					       "longer", target->path);
+					       "longer", subject->path);
 	double lost = pm_share_of(report->heat_without_lines, report->heat) +
 		      pm_share_of(report->heat_without_declarations, report->heat);
 	if (lost > NOTABLE_SHARE)
 		pm_notes_item(job->notes, PM_NOTE_WARNING,
 			      "left out code that lacks debug info",
-			      "%.0f%% of %s (build all of it with %s)", 100 * lost, target->name,
+			      "%.0f%% of %s (build all of it with %s)", 100 * lost, subject->name,
 			      debug_flags(profile));
 	return NULL;
 }
 
 struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
-				       const struct pm_target *target,
+				       const struct pm_subject *subject,
 				       struct pm_source_profile *profile, struct pm_line_report *out)
 {
-	if (!pm_source_is_available(target->binary))
+	if (!pm_source_is_available(subject->binary))
 		return pm_error_new(PM_EEMPTY,
 				    "%s has no debug info; build it with %s, or give the unstripped "
 				    "file or the --debug-dir that holds its debug file",
-				    target->path, debug_flags(profile));
+				    subject->path, debug_flags(profile));
 	struct pm_line_options options = {
 		.compiler = profile->compiler,
 		.suffixes = suffix_rule(job, profile),
-		.kind = choose_counts(job, branches, target),
+		.kind = choose_counts(job, branches, subject),
 		.is_flow_sensitive = pm_job_has(job, "flow-sensitive"),
 		.ignores_factors = pm_job_has(job, "no-factors"),
 	};
 	PM_TRY(parse_threshold(job, &options.smallest_share));
-	PM_TRY(pm_source_count_lines(&target->counts, &options, profile, out));
+	PM_TRY(pm_source_count_lines(&subject->counts, &options, profile, out));
 	if (!out->heat && options.smallest_share)
 		return pm_error_new(PM_EEMPTY,
 				    "no function of %s passes the threshold; lower it, or record "
 				    "for longer",
-				    target->path);
+				    subject->path);
 	if (!out->heat)
-		return pm_target_is_idle(branches, target);
-	return check_debug_info(job, target, profile, out);
+		return pm_subject_is_idle(branches, subject);
+	return check_debug_info(job, subject, profile, out);
 }

@@ -20,16 +20,16 @@ static uint64_t shortfall(uint64_t count, uint64_t enough)
 	return count >= enough ? 1 : (enough + count - 1) / PM_MAX(count, 1);
 }
 
-static struct pm_error *put_advice(const struct pm_target *target,
+static struct pm_error *put_advice(const struct pm_subject *subject,
 				   const struct pm_source_profile *profile, struct pm_buffer *out)
 {
 	struct pm_source_summary summary;
 	PM_TRY(pm_source_summarize(profile, &summary));
 	uint64_t factor =
 		shortfall(summary.cutoffs[PM_HOT_CUTOFF].smallest_count, ENOUGH_AT_HOT_CUTOFF);
-	if (target->samples)
+	if (subject->samples)
 		factor = PM_MAX(factor,
-				shortfall(target->counts.totals[PM_COUNT_ADDRESS], ENOUGH_SAMPLES));
+				shortfall(subject->counts.totals[PM_COUNT_ADDRESS], ENOUGH_SAMPLES));
 	if (factor > 1)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long",
 				 factor);
@@ -39,29 +39,29 @@ static struct pm_error *put_advice(const struct pm_target *target,
 }
 
 struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_profile *branches,
-				     const struct pm_target *target,
+				     const struct pm_subject *subject,
 				     const struct pm_source_profile *profile,
 				     const struct pm_line_report *report, bool is_one_of_several)
 {
 	PM_SCOPED(pm_buffer) line = { 0 };
-	double share = pm_share_of(target->counts.totals[PM_COUNT_ADDRESS], target->samples);
-	if (target->samples)
+	double share = pm_share_of(subject->counts.totals[PM_COUNT_ADDRESS], subject->samples);
+	if (subject->samples)
 		pm_buffer_printf(&line, "%.1f%% of %" PRIu64 " sample%s; ", 100 * share,
-				 target->samples, pm_text_plural(target->samples));
+				 subject->samples, pm_text_plural(subject->samples));
 	pm_buffer_printf(&line, "%zu of %zu functions covered; ", report->hot_functions,
 			 report->functions);
-	PM_TRY(put_advice(target, profile, &line));
+	PM_TRY(put_advice(subject, profile, &line));
 	if (is_one_of_several) {
 		pm_notes_item(job->notes, PM_NOTE_SUMMARY, "{count} profiled", "%s (%s)",
-			      target->name, pm_buffer_string(&line));
+			      subject->name, pm_buffer_string(&line));
 		return NULL;
 	}
 	PM_SCOPED(pm_buffer) others = { 0 };
-	if (target->samples && share < SMALL_SHARE)
-		pm_target_put_others(branches, target, &others);
+	if (subject->samples && share < SMALL_SHARE)
+		pm_subject_put_others(branches, subject, &others);
 	if (others.size)
 		pm_buffer_printf(&line, "; most samples lie in %s", pm_buffer_string(&others));
-	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%s: %s", target->name, pm_buffer_string(&line));
+	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%s: %s", subject->name, pm_buffer_string(&line));
 	return NULL;
 }
 

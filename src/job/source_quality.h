@@ -2,12 +2,12 @@
 #ifndef PM_JOB_SOURCE_QUALITY_H
 #define PM_JOB_SOURCE_QUALITY_H
 
-#include "job/targets.h"
+#include "job/subjects.h"
 #include "profile/source_lines.h"
 
-/** Several targets share one line. */
+/** Several subjects share one line. */
 struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_profile *branches,
-				     const struct pm_target *target,
+				     const struct pm_subject *subject,
 				     const struct pm_source_profile *profile,
 				     const struct pm_line_report *report, bool is_one_of_several);
 /** Gives the compiler flag that reads @profile from @path. */

@@ -325,7 +325,8 @@ struct pm_error *pm_llvm_write_extensible(const struct pm_source_profile *profil
 	add_metadata(&writer);
 	for (size_t i = 0; i < writer.section_count; i++) {
 		PM_TRY(pm_buffer_check(&writer.sections[i].data));
-		if (options->compresses)
+		if (options->compresses || (options->compresses_symbols &&
+ writer.sections[i].type == LLVM_SECTION_SYMBOLS))
 			PM_TRY(compress_section(&writer.sections[i]));
 	}
 	put_sections(&writer, options->splits_layout, out);

@@ -9,6 +9,7 @@ enum pm_llvm_form { PM_LLVM_NONE, PM_LLVM_TEXT, PM_LLVM_BINARY, PM_LLVM_EXTENSIB
 
 struct pm_llvm_options {
 	bool compresses;
+	bool compresses_symbols; /* even when the rest is not */
 	bool hashes_names;
 	bool splits_layout; /* functions without inlined calls get a section of their own */
 };

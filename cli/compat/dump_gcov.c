@@ -1,0 +1,31 @@
+#include "cli/compat/autofdo/flags.h"
+#include "job/source_files.h"
+
+static const struct autofdo_flag flags[] = {
+	{ "gcov_version", "" },
+	{ "demangle_symbol_names", "false" },
+	{ 0 },
+};
+
+static struct pm_error *run(struct invocation *invocation)
+{
+	struct pm_job *job = invocation->job;
+	struct autofdo_arguments arguments = { { flags }, .takes_operands = true };
+	PM_TRY(autofdo_parse(invocation, &arguments));
+	if (arguments.is_done)
+		return NULL;
+	if (job->inputs.count != 1)
+		return pm_error_new(PM_EUSAGE, "name one profile to print");
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(pm_input_open(job->inputs.items[0].path, &input));
+	return pm_error_wrap(pm_job_dump_source(job, input), "%s", input->name);
+}
+
+const struct command command_dump_gcov = {
+	.name = "dump_gcov",
+	.summary = "Print a GCC profile of any version",
+	.usage = "PROFILE",
+	.examples = "  dump_gcov app.gcov\n",
+	.operands = OPERANDS_UNPARSED,
+	.run = run,
+};

@@ -1,0 +1,37 @@
+#include "cli/compat/autofdo/create.h"
+
+#include <sys/stat.h>
+
+static const struct autofdo_flag flags[] = {
+	{ "binary", "data.binary", "binary", "the program; the file need not be there" },
+	{ "profile", "data.profile", NULL, "the samples to add" },
+	{ "profiles", "", NULL, "several such files, with commas between" },
+	{ "output_file", "data.txt", "output", "the text samples to add them to" },
+	{ 0 },
+};
+
+static struct pm_error *run(struct invocation *invocation)
+{
+	struct pm_job *job = invocation->job;
+	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags } };
+	PM_TRY(autofdo_parse(invocation, &arguments));
+	if (arguments.is_done)
+		return NULL;
+	PM_TRY(autofdo_add_inputs(job, autofdo_text(&arguments, "profiles"), ','));
+	if (!job->inputs.count || autofdo_was_given(&arguments, "profile"))
+		PM_TRY(pm_job_add_input(job, autofdo_text(&arguments, "profile"), 1));
+	const char *total = autofdo_text(&arguments, "output_file");
+	struct stat status;
+	if (stat(total, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
+		PM_TRY(pm_job_set(job, "add-to", total));
+	return autofdo_convert(&arguments, "text-samples");
+}
+
+const struct command command_sample_merger = {
+	.name = "sample_merger",
+	.summary = "Add a recording's counts to a file of text samples",
+	.usage = "--binary=ELF --profile=perf.data --output_file=TOTAL",
+	.examples = "  sample_merger --binary=app --profile=perf.data --output_file=app.txt\n",
+	.operands = OPERANDS_UNPARSED,
+	.run = run,
+};
