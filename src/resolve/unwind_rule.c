@@ -3,16 +3,16 @@
 /* ld.so's entry code has no table, and calls the constructors from this near its start. */
 #define ENTRY_CODE_SIZE 96
 
-static bool fits_32_bits(int64_t value)
+static bool is_near(int64_t offset)
 {
-	return value >= INT32_MIN && value <= INT32_MAX;
+	return offset > INT32_MIN / 2 && offset < INT32_MAX / 2;
 }
 
 static bool reduce_row(const struct pm_register_layout *layout, const struct pm_cfi_row *row,
 		       struct pm_unwind_rule *rule)
 {
 	if (row->is_signal_frame || row->return_column != layout->return_address ||
-	    row->cfa.kind != PM_CFI_IS_REGISTER || !fits_32_bits(row->cfa.offset))
+	    row->cfa.kind != PM_CFI_IS_REGISTER || !is_near(row->cfa.offset))
 		return false;
 	rule->cfa_register = row->cfa.number;
 	rule->cfa_offset = (int32_t)row->cfa.offset;
@@ -24,7 +24,7 @@ static bool reduce_row(const struct pm_register_layout *layout, const struct pm_
 		    (is_stack_pointer && column->kind == PM_CFI_IS_OFFSET && !column->offset))
 			continue;
 		if (column->kind != PM_CFI_AT_OFFSET || is_stack_pointer ||
-		    !fits_32_bits(column->offset) || rule->saved_count == PM_RULE_MAX_SAVED)
+		    !is_near(column->offset) || rule->saved_count == PM_RULE_MAX_SAVED)
 			return false;
 		rule->saved_registers[rule->saved_count++] = (uint8_t)number;
 		rule->lowest_save_offset =
@@ -43,11 +43,22 @@ static bool reduce_row(const struct pm_register_layout *layout, const struct pm_
 static struct pm_unwind_rule rule_from_row(const struct pm_register_layout *layout,
 					   const struct pm_cfi_row *row)
 {
-	if (row->columns[row->return_column].kind == PM_CFI_UNDEFINED)
+	const struct pm_cfi_rule *link = &row->columns[row->return_column];
+	if (link->kind == PM_CFI_UNDEFINED)
 		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
 	struct pm_unwind_rule rule = { .kind = PM_RULE_OFFSETS };
-	return reduce_row(layout, row, &rule) ? rule :
-						(struct pm_unwind_rule){ .kind = PM_RULE_FULL_ROW };
+	if (!reduce_row(layout, row, &rule))
+		return (struct pm_unwind_rule){ .kind = PM_RULE_FULL_ROW };
+	/*
+	 * The table of glibc's lazy binder for AArch64 finds the link register among the 16 bytes
+	 * that the PLT pushed, but leaves them out of the frame, which misplaces every caller.
+	 */
+	if (layout->architecture == PM_ARCH_AARCH64 && link->kind == PM_CFI_AT_OFFSET &&
+	    link->offset == 8) {
+		rule.cfa_offset += 16;
+		rule.lowest_save_offset -= 16;
+	}
+	return rule;
 }
 
 bool pm_unwind_rule_saves(const struct pm_unwind_rule *rule,
@@ -169,13 +180,20 @@ static int plt_pushed_words(const struct pm_unwind_site *site, uint64_t plt_elf_
 	return CODE_IS(site, at - 5, "\x68") && CODE_IS(site, at, "\xe9");
 }
 
+/** At a ret, or in the helper by which i386 code finds its own address: mov (%esp), %REG; ret. */
+static bool x86_is_about_to_return(const struct pm_unwind_site *site)
+{
+	return CODE_IS(site, site->elf_addr, "\xc3") ||
+	       (CODE_IS(site, site->elf_addr, "\x8b") &&
+		CODE_IS(site, site->elf_addr + 2, "\x24\xc3"));
+}
+
 /** Reads the start of an x86 function for push %rbp; mov %rsp, %rbp. */
 static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site, uint64_t start)
 {
 	if (CODE_IS(site, start, "\xf3\x0f\x1e")) /* endbr */
 		start += 4;
-	if (!site->is_return_address &&
-	    (site->elf_addr <= start || CODE_IS(site, site->elf_addr, "\xc3")))
+	if (!site->is_return_address && site->elf_addr <= start)
 		return frameless_rule(site->layout, 0);
 	bool sets_frame_pointer = site->layout->word_size == 8 ?
 					  CODE_IS(site, start, "\x55\x48\x89\xe5") :
@@ -212,9 +230,11 @@ static struct pm_unwind_rule rule_from_code(const struct pm_unwind_site *site, b
 	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
 	if (is_entry_code(site, symbol))
 		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
-	if (symbol && !pm_layout_has_link_register(site->layout))
-		return x86_prologue_rule(site, symbol->elf_addr);
-	return rule;
+	if (pm_layout_has_link_register(site->layout))
+		return rule;
+	if (!site->is_return_address && x86_is_about_to_return(site))
+		return frameless_rule(site->layout, 0);
+	return symbol ? x86_prologue_rule(site, symbol->elf_addr) : rule;
 }
 
 struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,

@@ -12,6 +12,7 @@
 /* A mapping that ends further up than this may be a heap, with a coroutine's stack in it. */
 #define LARGEST_MEASURED_STACK (256 * PM_KIB)
 #define DEFAULT_DUMP_SIZE 8192
+#define MAPPINGS_TO_ASK 64
 
 struct pm_unwinder {
 	enum pm_architecture architecture;
@@ -46,25 +47,19 @@ void pm_unwinder_free(struct pm_unwinder *unwinder)
 	free(unwinder);
 }
 
-/** Without a recorded architecture, the right one is that whose program counter is in its code. */
-static struct pm_error *find_layout(struct pm_unwinder *unwinder, const struct pm_space *space,
-				    const struct pm_registers *registers,
-				    const struct pm_register_layout **out)
+/** The recorded architecture, or else that of a binary among the process's first mappings. */
+static struct pm_error *find_architecture(struct pm_unwinder *unwinder,
+					  const struct pm_space *space, enum pm_architecture *out)
 {
-	bool is_32_bit = registers->abi == PM_ABI_32_BIT;
-	*out = pm_register_layout(unwinder->architecture, is_32_bit);
-	for (enum pm_architecture guess = PM_ARCH_X86_64; !*out && guess <= PM_ARCH_S390; guess++) {
-		const struct pm_register_layout *layout = pm_register_layout(guess, is_32_bit);
-		const struct pm_mapping *mapping = NULL;
-		enum pm_architecture found = PM_ARCH_UNKNOWN;
-		uint64_t vaddr;
-		if (pm_registers_get(registers, layout->perf_program_counter, &vaddr))
-			mapping = pm_space_find(space, vaddr);
-		if (mapping && mapping->is_executable)
+	const struct pm_mapping *mapping = NULL;
+	*out = unwinder->architecture;
+	for (int tries = 0; *out == PM_ARCH_UNKNOWN && tries < MAPPINGS_TO_ASK; tries++) {
+		mapping = pm_space_next(space, mapping ? mapping->end_vaddr : 0);
+		if (!mapping)
+			break;
+		if (mapping->is_executable)
 			PM_TRY(pm_unwind_cache_architecture(&unwinder->cache, mapping->module,
-							    &found));
-		if (found == layout->architecture)
-			*out = layout;
+							    out));
 	}
 	return NULL;
 }
@@ -109,6 +104,10 @@ static uint64_t low_bits(uint64_t value, unsigned count)
 static inline bool enter_caller_code(struct trace *trace, uint64_t *vaddr)
 {
 	static const uint8_t address_widths[] = { 52, 48, 47, 42, 39, 36 };
+	/* An emulator's trampoline starts its page, so the byte before it is in another mapping. */
+	if (PM_UNLIKELY(*vaddr % SMALLEST_PAGE == 0) &&
+	    pm_unwind_walk_is_at_signal_frame(&trace->walk))
+		trace->walk.is_interrupted = true;
 	bool is_return_address = !trace->walk.is_interrupted;
 	if (PM_LIKELY(enter_code(trace, *vaddr - is_return_address)))
 		return true;
@@ -233,9 +232,11 @@ static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace
 			       struct pm_stack *stack)
 {
 	const struct pm_registers *registers = &trace->sample->user_registers;
-	const struct pm_register_layout *layout;
+	enum pm_architecture architecture;
+	PM_TRY(find_architecture(unwinder, trace->space, &architecture));
+	const struct pm_register_layout *layout =
+		pm_register_layout(architecture, registers->abi == PM_ABI_32_BIT);
 	uint64_t vaddr;
-	PM_TRY(find_layout(unwinder, trace->space, registers, &layout));
 	bool has_leaf = layout && stack->depth < PM_MAX_STACK_DEPTH &&
 			pm_registers_get(registers, layout->perf_program_counter, &vaddr);
 	if (has_leaf) {
@@ -248,7 +249,7 @@ static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace
 		trace->end = PM_UNWIND_UNSUPPORTED;
 		unwinder->tally.unsupported =
 			PM_MAX(unwinder->tally.unsupported, layout->architecture);
-	} else if (!has_leaf || !trace->mapping ||
+	} else if (!has_leaf || !trace->mapping || !trace->mapping->is_executable ||
 		   !pm_unwind_walk_start(&trace->walk, layout, trace->sample)) {
 		trace->end = PM_UNWIND_NO_RULE;
 	} else {

@@ -10,7 +10,8 @@
 /** One for each thread and recording. It caches a small rule for each (module, offset). */
 struct pm_unwinder;
 
-/** @architecture is the recording's; when that is unknown, the sampled binary's is used. */
+/** @architecture is the recording's; when that is unknown, that of the process's binaries is used.
+ */
 struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, enum pm_architecture architecture,
 				 struct pm_unwinder **out);
 void pm_unwinder_free(struct pm_unwinder *unwinder);
