@@ -314,8 +314,7 @@ struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *reco
 
 void pm_recorder_detach(struct pm_recorder *recorder)
 {
-	if (recorder->look_ahead)
-		pm_look_ahead_close(PM_MOVE(recorder->look_ahead));
+	pm_look_ahead_close(PM_MOVE(recorder->look_ahead));
 	pm_counter_set_fini(&recorder->counters);
 }
 

@@ -11,8 +11,8 @@ struct pm_look_ahead;
 
 /** Fails, saying why, on a processor that look-ahead does not support. */
 struct pm_error *pm_look_ahead_check_machine(void);
-/** Tries what look-ahead needs of the kernel: to stop a child, and to confine a process. */
-struct pm_error *pm_look_ahead_try(void);
+/** Tries what look-ahead needs of the kernel: to trace @tid, and to confine a process. */
+struct pm_error *pm_look_ahead_try(pid_t tid);
 
 /**
  * Computes the samples of @plan's first event for @threads and all that they start. @child, or 0,

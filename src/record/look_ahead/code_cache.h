@@ -1,0 +1,34 @@
+/* Decoded instructions by address. Each is checked against memory before a burst first uses it. */
+#ifndef PM_RECORD_LOOK_AHEAD_CODE_CACHE_H
+#define PM_RECORD_LOOK_AHEAD_CODE_CACHE_H
+
+#include "record/look_ahead/shadow.h"
+#include "record/look_ahead/stubs.h"
+
+#define PM_CACHED_INSTRUCTIONS (1 << 17)
+#define PM_CACHE_BUCKETS (1 << 15)
+
+struct pm_cached_instruction {
+	uint64_t vaddr;
+	struct pm_x86_instruction decoded;
+	struct pm_stub stub;
+	uint32_t code_version; /* the shadow's, when `bytes` last matched */
+	uint32_t next_in_bucket;
+	uint32_t successor; /* what ran after it last time */
+	uint8_t bytes[PM_X86_MAX_LENGTH];
+};
+
+/** All zeros is an empty one. Index 0 is never used. */
+struct pm_code_cache {
+	uint32_t count;
+	uint32_t buckets[PM_CACHE_BUCKETS];
+	struct pm_cached_instruction instructions[PM_CACHED_INSTRUCTIONS];
+};
+
+/** Starts afresh when nearly full. Call it between bursts. */
+void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs);
+/** The instruction at @vaddr as memory has it now. NULL sets the shadow's `failure`. */
+struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache, struct pm_shadow *shadow,
+						 struct pm_stubs *stubs, uint64_t vaddr);
+
+#endif

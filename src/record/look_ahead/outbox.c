@@ -1,0 +1,87 @@
+#include "record/look_ahead/outbox.h"
+
+#define MAX_WAITING_BYTES (64 * PM_MIB)
+#define BRANCH_TYPE_MASK 0xf
+
+static void pack_branches(const struct pm_burst *burst, struct pm_packer *out)
+{
+	pm_pack_u64(out, burst->branch_count);
+	for (size_t i = burst->branch_count; i-- > 0;) {
+		const struct pm_burst_branch *branch = &burst->branches[i];
+		const uint64_t entry[] = { branch->from_vaddr, branch->to_vaddr,
+					   (branch->type & BRANCH_TYPE_MASK) << PM_BRANCH_TYPE_SHIFT };
+		pm_buffer_bytes(&out->bytes, entry, sizeof(entry));
+	}
+}
+
+/**
+ * A call stack must agree with the newest branch, so with one the sample is at the burst's end.
+ * Without, it is where the tick found the thread, which makes it a true sample of time too.
+ */
+static void pack_sample(struct pm_outbox *outbox, const struct pm_burst_sample *sample)
+{
+	struct pm_packer *out = &outbox->records;
+	const struct pm_burst *burst = sample->burst;
+	uint64_t fields = outbox->attr.sample_type;
+	uint64_t ip = burst->frame_count ? burst->frames[0] : sample->start_vaddr;
+	size_t start = pm_pack_record_begin(out, PM_RECORD_SAMPLE, PM_MODE_USER);
+	if (fields & PERF_SAMPLE_IDENTIFIER)
+		pm_pack_u64(out, outbox->event_id);
+	pm_pack_u64(out, ip);
+	pm_pack_u32(out, (uint32_t)sample->tick.pid);
+	pm_pack_u32(out, (uint32_t)sample->tick.tid);
+	pm_pack_u64(out, pm_kernel_time_ns(outbox->attr.clockid));
+	if (fields & PERF_SAMPLE_CPU)
+		pm_pack_u64(out, (uint64_t)sample->cpu);
+	pm_pack_u64(out, outbox->attr.freq ? sample->tick.period : outbox->attr.sample_period);
+	if (fields & PERF_SAMPLE_CALLCHAIN) {
+		pm_pack_u64(out, 1 + PM_MAX(burst->frame_count, 1));
+		pm_pack_u64(out, PM_CONTEXT_USER);
+		pm_pack_u64(out, ip);
+		for (size_t i = 1; i < burst->frame_count; i++)
+			pm_pack_u64(out, burst->frames[i]);
+	}
+	pack_branches(burst, out);
+	pm_pack_record_end(out, start);
+}
+
+void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sample)
+{
+	pthread_mutex_lock(&outbox->lock);
+	struct pm_burst_counts *counts = &outbox->counts;
+	if (outbox->records.bytes.size < MAX_WAITING_BYTES) {
+		pack_sample(outbox, sample);
+		counts->ends[sample->burst->end]++;
+		counts->branches += sample->burst->branch_count;
+		counts->held_ns += sample->held_ns;
+	} else {
+		counts->misses[PM_MISS_OUTBOX_FULL]++;
+	}
+	pthread_mutex_unlock(&outbox->lock);
+}
+
+void pm_outbox_miss(struct pm_outbox *outbox, enum pm_miss miss, uint64_t count)
+{
+	pthread_mutex_lock(&outbox->lock);
+	outbox->counts.misses[miss] += count;
+	pthread_mutex_unlock(&outbox->lock);
+}
+
+void pm_outbox_take_records(struct pm_outbox *outbox, struct pm_buffer *out)
+{
+	pthread_mutex_lock(&outbox->lock);
+	struct pm_buffer *records = &outbox->records.bytes;
+	pm_buffer_bytes(out, records->data, records->size);
+	out->failed |= records->failed;
+	records->size = 0;
+	pthread_mutex_unlock(&outbox->lock);
+}
+
+struct pm_burst_counts pm_outbox_take_counts(struct pm_outbox *outbox)
+{
+	pthread_mutex_lock(&outbox->lock);
+	struct pm_burst_counts counts = outbox->counts;
+	outbox->counts = (struct pm_burst_counts){ 0 };
+	pthread_mutex_unlock(&outbox->lock);
+	return counts;
+}

@@ -1,0 +1,51 @@
+/* Where the workers leave sample records and counts for the recorder's thread. */
+#ifndef PM_RECORD_LOOK_AHEAD_OUTBOX_H
+#define PM_RECORD_LOOK_AHEAD_OUTBOX_H
+
+#include "perfdata/sections.h"
+#include "record/look_ahead/channel.h"
+#include "record/look_ahead/ticks.h"
+
+#include <pthread.h>
+
+/* Why a tick gave no sample. */
+enum pm_miss {
+	PM_MISS_NOT_IN_USER_CODE,
+	PM_MISS_FORBIDDEN,
+	PM_MISS_NOT_64_BIT,
+	PM_MISS_SANDBOX_FAILED,
+	PM_MISS_OUTBOX_FULL,
+	PM_MISS_COUNT,
+};
+
+struct pm_burst_counts {
+	uint64_t ends[PM_BURST_END_COUNT];
+	uint64_t misses[PM_MISS_COUNT];
+	uint64_t branches;
+	uint64_t held_ns;
+};
+
+struct pm_outbox {
+	/* Constant: how the recording lays out a sample. */
+	struct perf_event_attr attr;
+	uint64_t event_id;
+
+	pthread_mutex_t lock;
+	struct pm_packer records;
+	struct pm_burst_counts counts;
+};
+
+struct pm_burst_sample {
+	struct pm_tick tick;
+	int cpu;
+	uint64_t start_vaddr;
+	uint64_t held_ns;
+	const struct pm_burst *burst;
+};
+
+void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sample);
+void pm_outbox_miss(struct pm_outbox *outbox, enum pm_miss miss, uint64_t count);
+void pm_outbox_take_records(struct pm_outbox *outbox, struct pm_buffer *out);
+struct pm_burst_counts pm_outbox_take_counts(struct pm_outbox *outbox);
+
+#endif

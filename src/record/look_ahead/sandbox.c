@@ -1,0 +1,186 @@
+#include "record/look_ahead/sandbox.h"
+
+#ifdef __x86_64__
+#include "base/hash.h"
+#include "record/kernel.h"
+#include "record/look_ahead/confine.h"
+#include "record/look_ahead/engine.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PATIENCE_NS (50 * PM_NS_PER_MS)
+#define MAX_WAITS 40
+#define REMEMBERED_PAGES 256
+#define MAX_PREFETCHED_PAGES 96
+/* A page's score halves with each burst and gains this when used; enough of it has it prefetched. */
+#define USE_SCORE 128
+#define PREFETCH_SCORE 48
+
+struct remembered_page {
+	uint64_t vaddr;
+	unsigned score;
+};
+
+struct pm_sandbox {
+	pid_t pid; /* 0 once it has been waited for */
+	struct pm_channel *channel;
+	/* Our own copy of what the channel holds. */
+	size_t page_count;
+	uint64_t page_vaddrs[PM_MAX_BURST_PAGES];
+	/* Asking for a page costs several times what copying it does, so likely ones go along. */
+	pid_t remembered_pid;
+	struct remembered_page remembered[REMEMBERED_PAGES];
+};
+
+static void serve(struct pm_channel *channel, pid_t parent)
+{
+	prctl(PR_SET_NAME, "perfmill-ahead", 0, 0, 0);
+	struct pm_engine *engine = pm_engine_new(channel);
+	if (!engine || !pm_confine(parent))
+		_exit(1);
+	for (;;) {
+		pm_channel_ask(channel, PM_TURN_RECORDER_DONE);
+		pm_engine_run(engine);
+	}
+}
+
+/** Waits for the sandbox to pass the turn. PM_TURN_SANDBOX when it has died or hangs. */
+static uint32_t await_turn(struct pm_sandbox *sandbox)
+{
+	for (int waits = 0; waits < MAX_WAITS && sandbox->pid; waits++) {
+		uint32_t turn = pm_channel_wait(sandbox->channel, PM_TURN_SANDBOX, PATIENCE_NS);
+		if (turn != PM_TURN_SANDBOX)
+			return turn;
+		if (waitpid(sandbox->pid, NULL, WNOHANG) != 0)
+			sandbox->pid = 0;
+	}
+	return PM_TURN_SANDBOX;
+}
+
+struct pm_error *pm_sandbox_open(struct pm_sandbox **out)
+{
+	PM_AUTO(pm_sandbox) sandbox = calloc(1, sizeof(*sandbox));
+	PM_TRY_ALLOC(sandbox);
+	void *shared = mmap(NULL, sizeof(struct pm_channel), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	PM_TRY_ALLOC(shared != MAP_FAILED);
+	sandbox->channel = shared;
+	pid_t parent = getpid();
+	pid_t pid = fork();
+	if (pid < 0)
+		return pm_error_system(errno, "cannot start the process that computes branches");
+	if (pid == 0)
+		serve(sandbox->channel, parent);
+	sandbox->pid = pid;
+	madvise(shared, sizeof(struct pm_channel), MADV_DONTFORK);
+	if (await_turn(sandbox) != PM_TURN_RECORDER_DONE)
+		return pm_error_new(PM_EUNSUPPORTED, "cannot confine the process that computes branches: "
+						     "it needs seccomp filters and executable memory");
+	*out = PM_MOVE(sandbox);
+	return NULL;
+}
+
+void pm_sandbox_close(struct pm_sandbox *sandbox)
+{
+	if (!sandbox)
+		return;
+	if (sandbox->pid && kill(sandbox->pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(sandbox->pid, NULL, 0));
+	if (sandbox->channel)
+		munmap(sandbox->channel, sizeof(struct pm_channel));
+	free(sandbox);
+}
+
+/** Adds those of @pages that can be read to the channel. */
+static void fetch(struct pm_sandbox *sandbox, pid_t tid, const struct iovec *pages, size_t count)
+{
+	struct pm_channel *channel = sandbox->channel;
+	count = PM_MIN(count, PM_MAX_BURST_PAGES - sandbox->page_count);
+	for (size_t next = 0; next < count; next++) {
+		const struct iovec copies = { channel->pages[sandbox->page_count], (count - next) * PM_PAGE_BYTES };
+		/* This stops at the first page that cannot be read, which the loop then steps over. */
+		ssize_t bytes = process_vm_readv(tid, &copies, 1, pages + next, count - next, 0);
+		for (; bytes >= PM_PAGE_BYTES; bytes -= PM_PAGE_BYTES) {
+			uint64_t vaddr = (uintptr_t)pages[next++].iov_base;
+			channel->page_vaddrs[sandbox->page_count] = vaddr;
+			sandbox->page_vaddrs[sandbox->page_count++] = vaddr;
+		}
+	}
+	channel->page_count = (uint32_t)sandbox->page_count;
+}
+
+static struct iovec page_at(uint64_t vaddr)
+{
+	return (struct iovec){ (void *)(uintptr_t)(vaddr - vaddr % PM_PAGE_BYTES), PM_PAGE_BYTES };
+}
+
+static void prefetch(struct pm_sandbox *sandbox, pid_t pid, pid_t tid, const struct pm_thread_state *state)
+{
+	if (sandbox->remembered_pid != pid)
+		memset(sandbox->remembered, 0, sizeof(sandbox->remembered));
+	sandbox->remembered_pid = pid;
+	struct iovec pages[MAX_PREFETCHED_PAGES] = { page_at(state->ip), page_at(state->general[PM_X86_RSP]) };
+	size_t count = 2;
+	for (size_t i = 0; i < REMEMBERED_PAGES; i++) {
+		struct remembered_page *page = &sandbox->remembered[i];
+		struct iovec candidate = page_at(page->vaddr);
+		if (page->score >= PREFETCH_SCORE && count < MAX_PREFETCHED_PAGES &&
+		    candidate.iov_base != pages[0].iov_base && candidate.iov_base != pages[1].iov_base)
+			pages[count++] = candidate;
+		page->score /= 2;
+	}
+	sandbox->page_count = 0;
+	fetch(sandbox, tid, pages, count);
+}
+
+static void remember_used_pages(struct pm_sandbox *sandbox)
+{
+	for (size_t i = 0; i < sandbox->page_count; i++) {
+		if (!sandbox->channel->page_was_used[i])
+			continue;
+		uint64_t vaddr = sandbox->page_vaddrs[i];
+		struct remembered_page *page = &sandbox->remembered[pm_hash_u64(vaddr) % REMEMBERED_PAGES];
+		*page = (struct remembered_page){ vaddr, USE_SCORE + (page->vaddr == vaddr ? page->score : 0) };
+	}
+}
+
+/** Each count is read once and checked before use, as the sandbox could change it meanwhile. */
+static bool copy_burst(const struct pm_burst *shared, uint32_t length, struct pm_burst *out)
+{
+	out->end = __atomic_load_n(&shared->end, __ATOMIC_RELAXED);
+	out->branch_count = __atomic_load_n(&shared->branch_count, __ATOMIC_RELAXED);
+	out->frame_count = __atomic_load_n(&shared->frame_count, __ATOMIC_RELAXED);
+	if (out->end >= PM_BURST_END_COUNT || out->branch_count > length || out->frame_count > PM_MAX_BURST_FRAMES)
+		return false;
+	memcpy(out->branches, shared->branches, out->branch_count * sizeof(*out->branches));
+	memcpy(out->frames, shared->frames, out->frame_count * sizeof(*out->frames));
+	return true;
+}
+
+bool pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
+		    const struct pm_burst_request *request, struct pm_burst *out)
+{
+	struct pm_channel *channel = sandbox->channel;
+	channel->request = *request;
+	prefetch(sandbox, pid, tid, &request->state);
+	for (size_t turns = 0; turns <= 2 * PM_MAX_BURST_PAGES; turns++) {
+		pm_channel_pass(channel, PM_TURN_SANDBOX);
+		uint32_t turn = await_turn(sandbox);
+		if (turn == PM_TURN_RECORDER_DONE) {
+			remember_used_pages(sandbox);
+			return copy_burst(&channel->burst, request->length, out);
+		}
+		if (turn != PM_TURN_RECORDER_FETCH)
+			break;
+		const struct iovec page = page_at(__atomic_load_n(&channel->wanted_vaddr, __ATOMIC_RELAXED));
+		fetch(sandbox, tid, &page, 1);
+	}
+	return false;
+}
+#endif

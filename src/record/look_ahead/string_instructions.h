@@ -1,0 +1,12 @@
+/* Interprets movs, stos, cmps and scas, with their repeat prefixes. */
+#ifndef PM_RECORD_LOOK_AHEAD_STRING_INSTRUCTIONS_H
+#define PM_RECORD_LOOK_AHEAD_STRING_INSTRUCTIONS_H
+
+#include "record/look_ahead/shadow.h"
+#include "record/look_ahead/stubs.h"
+
+/** False when memory could not be reached. The shadow's page limit bounds the repeats. */
+bool pm_string_instruction_run(const struct pm_x86_instruction *instruction, bool goes_down,
+			       struct pm_register_file *registers, struct pm_shadow *shadow);
+
+#endif
