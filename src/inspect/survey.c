@@ -1,0 +1,295 @@
+#include "inspect/survey.h"
+
+#include "base/text.h"
+#include "object/source.h"
+#include "perfdata/sections.h"
+
+#include <stdio.h>
+
+struct surveying {
+	struct pm_survey survey;
+	pm_survey_printer *print;
+	bool is_verbose;
+	struct pm_buffer *out;
+};
+
+static void tallies_fini(struct pm_tallies *tallies)
+{
+	PM_VECTOR_FINI(&tallies->events);
+	PM_VECTOR_FINI(&tallies->binaries);
+	pm_interner_fini(&tallies->thread_keys);
+	PM_VECTOR_FINI(&tallies->threads);
+}
+
+static void surveying_fini(struct surveying *surveying)
+{
+	tallies_fini(&surveying->survey.tallies);
+	pm_machine_facts_fini(&surveying->survey.facts);
+	PM_VECTOR_FINI(&surveying->survey.types);
+}
+
+static struct pm_error *tallies_new(void *context PM_UNUSED, void **out)
+{
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(struct pm_tallies)));
+	return NULL;
+}
+
+static void tallies_free(void *state)
+{
+	tallies_fini(state);
+	free(state);
+}
+
+static struct pm_error *count_event(struct pm_tallies *tallies, size_t index, struct pm_stack_count count)
+{
+	if (index >= tallies->events.count)
+		PM_TRY(PM_VECTOR_RESIZE(&tallies->events, index + 1));
+	struct pm_stack_count *sum = &tallies->events.items[index];
+	sum->samples += count.samples;
+	sum->period_sum = pm_saturating_add(sum->period_sum, count.period_sum);
+	return NULL;
+}
+
+static struct pm_error *count_binary(struct pm_tallies *tallies, const struct pm_module *module,
+				     uint64_t samples)
+{
+	if (module->index >= tallies->binaries.count)
+		PM_TRY(PM_VECTOR_RESIZE(&tallies->binaries, module->index + 1));
+	tallies->binaries.items[module->index].module = module;
+	tallies->binaries.items[module->index].samples += samples;
+	return NULL;
+}
+
+static struct pm_error *count_thread(struct pm_tallies *tallies, struct pm_thread_tally thread)
+{
+	uint32_t id;
+	PM_TRY(pm_interner_add(&tallies->thread_keys, &thread, offsetof(struct pm_thread_tally, samples), &id));
+	if (id == tallies->threads.count)
+		return PM_VECTOR_PUSH(&tallies->threads, thread);
+	tallies->threads.items[id].samples += thread.samples;
+	return NULL;
+}
+
+static struct pm_error *count_sample(void *state, const struct pm_item *item)
+{
+	struct pm_tallies *tallies = state;
+	const struct pm_view *view = item->view;
+	const struct pm_stack *stack;
+	PM_TRY(pm_item_stack(item, &stack));
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (stack->frames[i].module)
+			PM_TRY(count_binary(tallies, stack->frames[i].module, i == 0));
+	}
+	bool has_history = !(item->record->event->attr.branch_sample_type & PM_BRANCH_CALL_STACK);
+	tallies->samples++;
+	tallies->unmapped_samples += !stack->frames[0].module;
+	tallies->kernel_samples += pm_mode_is_kernel(item->sample->mode);
+	tallies->samples_with_callers += stack->depth > 1;
+	tallies->samples_with_branches += has_history && pm_sample_branch_count(item->sample);
+	tallies->cut_stacks += stack->end != PM_STACK_COMPLETE;
+	PM_TRY(count_event(tallies, item->event->index, (struct pm_stack_count){ 1, item->sample->period }));
+	return count_thread(tallies, (struct pm_thread_tally){ view->pid, view->tid, view->comm, 1 });
+}
+
+static struct pm_error *merge(void *context, void *state)
+{
+	struct pm_tallies *all = &((struct surveying *)context)->survey.tallies;
+	const struct pm_tallies *part = state;
+	all->samples += part->samples;
+	all->unmapped_samples += part->unmapped_samples;
+	all->kernel_samples += part->kernel_samples;
+	all->samples_with_callers += part->samples_with_callers;
+	all->samples_with_branches += part->samples_with_branches;
+	all->cut_stacks += part->cut_stacks;
+	for (size_t i = 0; i < part->events.count; i++)
+		PM_TRY(count_event(all, i, part->events.items[i]));
+	PM_VECTOR_EACH(binary, &part->binaries) {
+		if (binary->module)
+			PM_TRY(count_binary(all, binary->module, binary->samples));
+	}
+	PM_VECTOR_EACH(thread, &part->threads)
+		PM_TRY(count_thread(all, *thread));
+	return NULL;
+}
+
+static int compare_binaries(const void *first, const void *second)
+{
+	const struct pm_binary_tally *a = first;
+	const struct pm_binary_tally *b = second;
+	int order = PM_COMPARE(b->samples, a->samples);
+	return order ? order : PM_COMPARE(a->module->index, b->module->index);
+}
+
+static int compare_threads(const void *first, const void *second)
+{
+	const struct pm_thread_tally *a = first;
+	const struct pm_thread_tally *b = second;
+	int order = PM_COMPARE(b->samples, a->samples);
+	if (!order)
+		order = PM_COMPARE(a->pid, b->pid);
+	if (!order)
+		order = PM_COMPARE(a->tid, b->tid);
+	return order ? order : strcmp(a->comm, b->comm);
+}
+
+static int compare_types(const void *a, const void *b)
+{
+	return PM_COMPARE(((const struct pm_type_tally *)a)->type, ((const struct pm_type_tally *)b)->type);
+}
+
+static struct pm_error *find_binaries(struct pm_survey *survey)
+{
+	struct pm_tallies *tallies = &survey->tallies;
+	size_t kept = 0;
+	PM_VECTOR_EACH(binary, &tallies->binaries) {
+		if (!binary->module)
+			continue;
+		PM_TRY(pm_binaries_find(survey->recording->binaries, binary->module, &binary->found));
+		binary->has_debug_info = binary->found.binary && pm_source_is_available(binary->found.binary);
+		tallies->binaries.items[kept++] = *binary;
+	}
+	tallies->binaries.count = kept;
+	PM_VECTOR_SORT(&tallies->binaries, compare_binaries);
+	return NULL;
+}
+
+static struct pm_error *list_type(struct pm_survey *survey, uint32_t type, uint64_t records)
+{
+	struct pm_type_tally tally = { .type = type, .records = records };
+	if (pm_record_type_name(type))
+		snprintf(tally.name, sizeof(tally.name), "%s", pm_record_type_name(type));
+	else
+		snprintf(tally.name, sizeof(tally.name), "TYPE_%u", type);
+	return records ? PM_VECTOR_PUSH(&survey->types, tally) : NULL;
+}
+
+static struct pm_error *list_types(struct pm_survey *survey)
+{
+	for (uint32_t type = 0; type < PM_RECORD_TYPE_COUNT; type++)
+		PM_TRY(list_type(survey, type, survey->statistics->by_type[type]));
+	PM_MAP_EACH(entry, &survey->statistics->by_other_type)
+		PM_TRY(list_type(survey, (uint32_t)entry->key, entry->number));
+	PM_VECTOR_SORT(&survey->types, compare_types);
+	return NULL;
+}
+
+static bool some_event_samples(const struct pm_header *header, enum pm_sample_field field)
+{
+	PM_VECTOR_EACH(event, &header->events) {
+		if (pm_event_samples(*event, field))
+			return true;
+	}
+	return false;
+}
+
+static struct pm_use use(const char *key, const char *title, bool is_served, const char *how,
+			 const char *remedy)
+{
+	return (struct pm_use){ key, title, is_served, is_served ? how : remedy };
+}
+
+static void judge_uses(struct pm_survey *survey)
+{
+	const struct pm_header *header = survey->recording->header;
+	const struct pm_tallies *tallies = &survey->tallies;
+	bool has_debug_info = false;
+	PM_VECTOR_EACH(binary, &tallies->binaries)
+		has_debug_info |= binary->has_debug_info && binary->samples;
+	bool has_switches = survey->statistics->by_type[PM_RECORD_SWITCH] ||
+			    survey->statistics->by_type[PM_RECORD_SWITCH_CPU_WIDE];
+	PM_VECTOR_EACH(event, &header->events)
+		has_switches |= pm_text_equal((*event)->name, "sched:sched_switch");
+	const struct pm_use uses[PM_USE_COUNT] = {
+		use("functions", "hot functions", tallies->samples, "perfmill report",
+		    "it has no samples"),
+		use("call_graphs", "call graphs", tallies->samples_with_callers,
+		    "perfmill convert -o profile.pb.gz, or -o flame.html",
+		    some_event_samples(header, PM_SAMPLE_STACK_USER) ?
+			    "its stack dumps could not be unwound" :
+			    "record with -g, or with --call-graph dwarf"),
+		use("source_lines", "lines and inlining", has_debug_info, "from the debug info that was found",
+		    "no debug info was found: build with -g, or give --debug-dir"),
+		use("compiler_profiles", "AutoFDO and BOLT", tallies->samples_with_branches,
+		    "perfmill convert --binary PROGRAM -o program.prof",
+		    "weak without branch stacks: use perfmill record --branches"),
+		use("memory", "memory accesses", tallies->samples && some_event_samples(header, PM_SAMPLE_DATA_SRC),
+		    "perfmill report --mem-mode", "record with perf mem record"),
+		use("blocked_time", "blocked time", has_switches, "perfmill convert -o name.trace.zip",
+		    "record with --switch-events"),
+	};
+	memcpy(survey->uses, uses, sizeof(uses));
+}
+
+static struct pm_error *finish(void *context, const struct pm_recording *recording)
+{
+	struct surveying *surveying = context;
+	struct pm_survey *survey = &surveying->survey;
+	survey->recording = recording;
+	survey->statistics = pm_reader_statistics(recording->reader);
+	if (!survey->statistics->records)
+		return pm_error_new(PM_EEMPTY, "it has a header but no records; did the recording fail?");
+	PM_VECTOR_EACH(event, &survey->statistics->events)
+		survey->period_sum = pm_saturating_add(survey->period_sum, event->period_sum);
+	PM_TRY(PM_VECTOR_RESIZE(&survey->tallies.events, recording->header->events.count));
+	PM_VECTOR_SORT(&survey->tallies.threads, compare_threads);
+	PM_TRY(pm_machine_facts_init(&survey->facts, recording->header));
+	survey->has_computed_branches =
+		pm_machine_facts_capability(&survey->facts, PM_COMPUTED_BRANCHES_CAPABILITY);
+	PM_TRY(find_binaries(survey));
+	PM_TRY(list_types(survey));
+	judge_uses(survey);
+	surveying->print(survey, surveying->is_verbose, surveying->out);
+	return pm_buffer_check(surveying->out);
+}
+
+struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_options *options,
+			       pm_survey_printer *print, bool is_verbose, struct pm_buffer *out)
+{
+	PM_SCOPED(surveying) surveying = { .print = print, .is_verbose = is_verbose, .out = out };
+	const struct pm_consumer consumer = {
+		.context = &surveying,
+		.state_new = tallies_new,
+		.sample = count_sample,
+		.state_merge = merge,
+		.state_free = tallies_free,
+		.finish = finish,
+	};
+	return pm_pipeline_run(input, options, &consumer, 1);
+}
+
+const char *pm_survey_layout(const struct pm_header *header)
+{
+	static const char *const names[] = { [PM_LAYOUT_FILE] = "file", [PM_LAYOUT_PIPE] = "pipe",
+					     [PM_LAYOUT_DIRECTORY] = "directory" };
+	return names[header->layout];
+}
+
+bool pm_survey_is_compressed(const struct pm_survey *survey)
+{
+	return survey->statistics->by_type[PM_RECORD_COMPRESSED] ||
+	       survey->statistics->by_type[PM_RECORD_COMPRESSED2];
+}
+
+const char *pm_survey_field_name(unsigned bit)
+{
+	static const char *const names[] = {
+		"IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID",
+		"RAW", "BRANCH_STACK", "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER",
+		"TRANSACTION", "REGS_INTR", "PHYS_ADDR", "AUX", "CGROUP", "DATA_PAGE_SIZE",
+		"CODE_PAGE_SIZE", "WEIGHT_STRUCT",
+	};
+	return bit < PM_COUNTOF(names) ? names[bit] : NULL;
+}
+
+const char *pm_survey_binary_status(const struct pm_binary_tally *binary)
+{
+	static const char *const names[] = {
+		[PM_MATCH_MISSING] = "missing",
+		[PM_MATCH_WRONG_BUILD] = "wrong build",
+		[PM_MATCH_BY_NAME] = "found by name",
+		[PM_MATCH_BY_BUILD_ID] = "found",
+	};
+	enum pm_module_kind kind = binary->module->kind;
+	bool needs_file = kind == PM_MODULE_FILE || kind == PM_MODULE_VDSO;
+	return !needs_file && binary->found.match == PM_MATCH_MISSING ? "no file" : names[binary->found.match];
+}
