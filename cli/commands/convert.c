@@ -16,7 +16,8 @@ const struct command command_convert = {
 	.examples = "  perfmill convert perf.data -o profile.pb.gz\n"
 		    "  perfmill convert perf.data --comm server -o - --to folded\n"
 		    "  perf record -g -o - ./app | perfmill convert - -o profile.pb.gz\n",
-	.flags = { output_flags, pm_stack_flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
+	.flags = { output_flags, pm_stack_flags, pm_search_flags, pm_filter_flags,
+		   pm_pipeline_flags },
 	.more_flags = formats_flags,
 	.more_help = formats_put_help,
 	.run = run,

@@ -33,7 +33,7 @@ const struct command command_diff = {
 	.summary = "Show what changed between two profiles of one kind",
 	.usage = "A B [-o OUT]",
 	.examples = "  perfmill diff old.prof new.prof\n"
-"  perfmill diff old.data new.data -o change.html\n",
+		    "  perfmill diff old.data new.data -o change.html\n",
 	.flags = { flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
 	.run = run,
 };

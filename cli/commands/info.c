@@ -15,9 +15,11 @@ static struct pm_error *run(struct invocation *invocation)
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
 	PM_SCOPED(pm_buffer) text = { 0 };
-	pm_survey_printer *print = pm_job_has(job, "json") ? pm_survey_put_json : pm_survey_put_text;
-	PM_TRY(pm_error_wrap(pm_survey_run(input, &job->pipeline, print, pm_job_has(job, "verbose"), &text),
-			     "%s", input->name));
+	pm_survey_printer *print =
+		pm_job_has(job, "json") ? pm_survey_put_json : pm_survey_put_text;
+	PM_TRY(pm_error_wrap(
+		pm_survey_run(input, &job->pipeline, print, pm_job_has(job, "verbose"), &text),
+		"%s", input->name));
 	return pm_job_save(job, &text);
 }
 

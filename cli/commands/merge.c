@@ -34,7 +34,8 @@ const struct command command_merge = {
 	.usage = "INPUT... -o OUT",
 	.examples = "  perfmill merge monday.prof tuesday.prof -o week.prof\n"
 		    "  perfmill merge --weighted-input 3,peak.prof quiet.prof -o all.prof\n",
-	.flags = { output_flags, pm_stack_flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
+	.flags = { output_flags, pm_stack_flags, pm_search_flags, pm_filter_flags,
+		   pm_pipeline_flags },
 	.more_flags = formats_flags,
 	.more_help = formats_put_help,
 	.run = run,

@@ -18,7 +18,8 @@ static struct pm_error *convert(struct pm_job *job)
 {
 	const char *path = pm_job_text(job, "output", NULL);
 	if (!path)
-		return pm_error_new(PM_EUSAGE, "usage: perf_to_profile -i perf.data -o profile.pb [-f]");
+		return pm_error_new(PM_EUSAGE,
+				    "usage: perf_to_profile -i perf.data -o profile.pb [-f]");
 	if (!pm_job_has(job, "force") && access(path, F_OK) == 0)
 		return pm_error_new(PM_EREFUSED, "%s exists; add -f to overwrite it", path);
 	/* pprof has the output open already, and would not see a file that replaced it. */

@@ -23,10 +23,12 @@ static struct pm_error *compress_piece(void *context, size_t index, unsigned wor
 {
 	struct piece *piece = (struct piece *)context + index;
 	z_stream stream = { .next_in = piece->bytes, .avail_in = (uInt)piece->size };
-	PM_TRY_ALLOC(deflateInit2(&stream, LEVEL, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) == Z_OK);
+	PM_TRY_ALLOC(deflateInit2(&stream, LEVEL, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) ==
+		     Z_OK);
 	stream.avail_out = (uInt)deflateBound(&stream, piece->size) + 16;
 	stream.next_out = pm_buffer_room(&piece->packed, stream.avail_out);
-	int status = stream.next_out ? deflate(&stream, piece->is_last ? Z_FINISH : Z_SYNC_FLUSH) : Z_MEM_ERROR;
+	int status = stream.next_out ? deflate(&stream, piece->is_last ? Z_FINISH : Z_SYNC_FLUSH) :
+				       Z_MEM_ERROR;
 	piece->packed.size = stream.total_out;
 	deflateEnd(&stream);
 	PM_TRY_ALLOC(status == (piece->is_last ? Z_STREAM_END : Z_OK));
@@ -34,7 +36,8 @@ static struct pm_error *compress_piece(void *context, size_t index, unsigned wor
 	return NULL;
 }
 
-static struct pm_error *write_pieces(struct pm_gzip *gzip, const uint8_t *bytes, size_t size, bool is_end)
+static struct pm_error *write_pieces(struct pm_gzip *gzip, const uint8_t *bytes, size_t size,
+				     bool is_end)
 {
 	static const uint8_t header[] = { 0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3 };
 	if (!gzip->total_size)
@@ -42,13 +45,15 @@ static struct pm_error *write_pieces(struct pm_gzip *gzip, const uint8_t *bytes,
 	struct piece pieces[PIECES_AT_ONCE] = { 0 };
 	size_t count = 0;
 	for (size_t at = 0; at < size || !count; at += PIECE_BYTES)
-		pieces[count++] = (struct piece){ at ? bytes + at : bytes, PM_MIN(size - at, PIECE_BYTES) };
+		pieces[count++] =
+			(struct piece){ at ? bytes + at : bytes, PM_MIN(size - at, PIECE_BYTES) };
 	pieces[count - 1].is_last = is_end;
 	struct pm_error *error = pm_parallel_for(gzip->jobs, count, compress_piece, pieces);
 	for (struct piece *piece = pieces; piece < pieces + count; piece++) {
 		if (!error)
 			error = pm_output_flush(gzip->output, &piece->packed);
-		gzip->checksum = (uint32_t)crc32_combine(gzip->checksum, piece->checksum, (z_off_t)piece->size);
+		gzip->checksum = (uint32_t)crc32_combine(gzip->checksum, piece->checksum,
+							 (z_off_t)piece->size);
 		pm_buffer_fini(&piece->packed);
 	}
 	gzip->total_size += size;

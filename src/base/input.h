@@ -21,8 +21,8 @@ struct pm_input {
 	int fd;
 	bool is_seekable; /* a regular file: pm_file_read_at() works on `fd` */
 	bool is_directory;
-	uint64_t size;	   /* when seekable */
-	uint64_t position; /* of the next pm_input_read() */
+	uint64_t size;			  /* when seekable */
+	uint64_t position;		  /* of the next pm_input_read() */
 	struct pm_companions *companions; /* owned; may be NULL */
 	size_t head_size;
 	uint8_t head[PM_INPUT_HEAD_BYTES + 1]; /* the first bytes, then a NUL */

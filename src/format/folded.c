@@ -55,7 +55,8 @@ static struct pm_error *name_location(struct folder *folder, uint32_t location)
 		PM_TRY(PM_VECTOR_PUSH(&folder->location_names, name));
 	}
 	while (count-- > 0) {
-		const struct pm_function *function = pm_stack_profile_function_at(profile, lines[count].function);
+		const struct pm_function *function =
+			pm_stack_profile_function_at(profile, lines[count].function);
 		PM_TRY(intern_name(folder, pm_stack_profile_text(profile, function->name), &name));
 		PM_TRY(PM_VECTOR_PUSH(&folder->location_names, name));
 	}
@@ -72,25 +73,28 @@ static struct pm_error *name_all(struct folder *folder)
 		const struct pm_label *comm = pm_stack_profile_label(profile, set, "comm");
 		if (!comm)
 			continue;
-		PM_TRY(intern_name(folder, pm_stack_profile_text(profile, comm->text), &folder->comms.items[set]));
+		PM_TRY(intern_name(folder, pm_stack_profile_text(profile, comm->text),
+				   &folder->comms.items[set]));
 		folder->comms.items[set]++;
 	}
 	return NULL;
 }
 
-static struct pm_error *add_stack(struct folder *folder, const struct pm_stack_key *key, size_t depth,
-				  uint64_t count)
+static struct pm_error *add_stack(struct folder *folder, const struct pm_stack_key *key,
+				  size_t depth, uint64_t count)
 {
 	folder->path.count = 0;
 	if (folder->comms.items[key->labels])
 		PM_TRY(PM_VECTOR_PUSH(&folder->path, folder->comms.items[key->labels] - 1));
 	while (depth-- > 0) {
 		uint32_t location = key->locations[depth];
-		for (size_t i = location ? folder->ends.items[location - 1] : 0; i < folder->ends.items[location]; i++)
+		for (size_t i = location ? folder->ends.items[location - 1] : 0;
+		     i < folder->ends.items[location]; i++)
 			PM_TRY(PM_VECTOR_PUSH(&folder->path, folder->location_names.items[i]));
 	}
 	uint32_t id;
-	PM_TRY(pm_interner_add(&folder->paths, folder->path.items, folder->path.count * sizeof(uint32_t), &id));
+	PM_TRY(pm_interner_add(&folder->paths, folder->path.items,
+			       folder->path.count * sizeof(uint32_t), &id));
 	PM_TRY(PM_VECTOR_RESIZE(&folder->counts, pm_interner_count(&folder->paths)));
 	folder->counts.items[id] = pm_saturating_add(folder->counts.items[id], count);
 	return NULL;
@@ -151,7 +155,8 @@ struct pm_error *pm_folded_write(const struct pm_stack_profile *profile, uint32_
 		const struct pm_stack_key *key = pm_stack_profile_stack_at(profile, id, &depth);
 		const struct pm_stack_count *count = &profile->counts.items[id];
 		if (key->event == event)
-			PM_TRY(add_stack(&folder, key, depth, sums_periods ? count->period_sum : count->samples));
+			PM_TRY(add_stack(&folder, key, depth,
+					 sums_periods ? count->period_sum : count->samples));
 	}
 	return write_paths(&folder, output);
 }

@@ -14,7 +14,8 @@ static inline void pm_protobuf_number(struct pm_buffer *out, unsigned field, uin
 	pm_buffer_uleb(out, value);
 }
 
-static inline void pm_protobuf_bytes(struct pm_buffer *out, unsigned field, const void *bytes, size_t size)
+static inline void pm_protobuf_bytes(struct pm_buffer *out, unsigned field, const void *bytes,
+				     size_t size)
 {
 	pm_buffer_uleb(out, field << 3 | PM_WIRE_LENGTH);
 	pm_buffer_uleb(out, size);

@@ -40,7 +40,8 @@ static void tallies_free(void *state)
 	free(state);
 }
 
-static struct pm_error *count_event(struct pm_tallies *tallies, size_t index, struct pm_stack_count count)
+static struct pm_error *count_event(struct pm_tallies *tallies, size_t index,
+				    struct pm_stack_count count)
 {
 	if (index >= tallies->events.count)
 		PM_TRY(PM_VECTOR_RESIZE(&tallies->events, index + 1));
@@ -63,7 +64,8 @@ static struct pm_error *count_binary(struct pm_tallies *tallies, const struct pm
 static struct pm_error *count_thread(struct pm_tallies *tallies, struct pm_thread_tally thread)
 {
 	uint32_t id;
-	PM_TRY(pm_interner_add(&tallies->thread_keys, &thread, offsetof(struct pm_thread_tally, samples), &id));
+	PM_TRY(pm_interner_add(&tallies->thread_keys, &thread,
+			       offsetof(struct pm_thread_tally, samples), &id));
 	if (id == tallies->threads.count)
 		return PM_VECTOR_PUSH(&tallies->threads, thread);
 	tallies->threads.items[id].samples += thread.samples;
@@ -87,8 +89,10 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	tallies->samples_with_callers += stack->depth > 1;
 	tallies->samples_with_branches += has_history && pm_sample_branch_count(item->sample);
 	tallies->cut_stacks += stack->end != PM_STACK_COMPLETE;
-	PM_TRY(count_event(tallies, item->event->index, (struct pm_stack_count){ 1, item->sample->period }));
-	return count_thread(tallies, (struct pm_thread_tally){ view->pid, view->tid, view->comm, 1 });
+	PM_TRY(count_event(tallies, item->event->index,
+			   (struct pm_stack_count){ 1, item->sample->period }));
+	return count_thread(tallies,
+			    (struct pm_thread_tally){ view->pid, view->tid, view->comm, 1 });
 }
 
 static struct pm_error *merge(void *context, void *state)
@@ -134,7 +138,8 @@ static int compare_threads(const void *first, const void *second)
 
 static int compare_types(const void *a, const void *b)
 {
-	return PM_COMPARE(((const struct pm_type_tally *)a)->type, ((const struct pm_type_tally *)b)->type);
+	return PM_COMPARE(((const struct pm_type_tally *)a)->type,
+			  ((const struct pm_type_tally *)b)->type);
 }
 
 static struct pm_error *find_binaries(struct pm_survey *survey)
@@ -144,8 +149,10 @@ static struct pm_error *find_binaries(struct pm_survey *survey)
 	PM_VECTOR_EACH(binary, &tallies->binaries) {
 		if (!binary->module)
 			continue;
-		PM_TRY(pm_binaries_find(survey->recording->binaries, binary->module, &binary->found));
-		binary->has_debug_info = binary->found.binary && pm_source_is_available(binary->found.binary);
+		PM_TRY(pm_binaries_find(survey->recording->binaries, binary->module,
+					&binary->found));
+		binary->has_debug_info =
+			binary->found.binary && pm_source_is_available(binary->found.binary);
 		tallies->binaries.items[kept++] = *binary;
 	}
 	tallies->binaries.count = kept;
@@ -207,15 +214,17 @@ static void judge_uses(struct pm_survey *survey)
 		    some_event_samples(header, PM_SAMPLE_STACK_USER) ?
 			    "its stack dumps could not be unwound" :
 			    "record with -g, or with --call-graph dwarf"),
-		use("source_lines", "lines and inlining", has_debug_info, "from the debug info that was found",
+		use("source_lines", "lines and inlining", has_debug_info,
+		    "from the debug info that was found",
 		    "no debug info was found: build with -g, or give --debug-dir"),
 		use("compiler_profiles", "AutoFDO and BOLT", tallies->samples_with_branches,
 		    "perfmill convert --binary PROGRAM -o program.prof",
 		    "weak without branch stacks: use perfmill record --branches"),
-		use("memory", "memory accesses", tallies->samples && some_event_samples(header, PM_SAMPLE_DATA_SRC),
+		use("memory", "memory accesses",
+		    tallies->samples && some_event_samples(header, PM_SAMPLE_DATA_SRC),
 		    "perfmill report --mem-mode", "record with perf mem record"),
-		use("blocked_time", "blocked time", has_switches, "perfmill convert -o name.trace.zip",
-		    "record with --switch-events"),
+		use("blocked_time", "blocked time", has_switches,
+		    "perfmill convert -o name.trace.zip", "record with --switch-events"),
 	};
 	memcpy(survey->uses, uses, sizeof(uses));
 }
@@ -227,7 +236,8 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	survey->recording = recording;
 	survey->statistics = pm_reader_statistics(recording->reader);
 	if (!survey->statistics->records)
-		return pm_error_new(PM_EEMPTY, "it has a header but no records; did the recording fail?");
+		return pm_error_new(PM_EEMPTY,
+				    "it has a header but no records; did the recording fail?");
 	PM_VECTOR_EACH(event, &survey->statistics->events)
 		survey->period_sum = pm_saturating_add(survey->period_sum, event->period_sum);
 	PM_TRY(PM_VECTOR_RESIZE(&survey->tallies.events, recording->header->events.count));
@@ -259,7 +269,8 @@ struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_
 
 const char *pm_survey_layout(const struct pm_header *header)
 {
-	static const char *const names[] = { [PM_LAYOUT_FILE] = "file", [PM_LAYOUT_PIPE] = "pipe",
+	static const char *const names[] = { [PM_LAYOUT_FILE] = "file",
+					     [PM_LAYOUT_PIPE] = "pipe",
 					     [PM_LAYOUT_DIRECTORY] = "directory" };
 	return names[header->layout];
 }
@@ -273,10 +284,31 @@ bool pm_survey_is_compressed(const struct pm_survey *survey)
 const char *pm_survey_field_name(unsigned bit)
 {
 	static const char *const names[] = {
-		"IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID",
-		"RAW", "BRANCH_STACK", "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER",
-		"TRANSACTION", "REGS_INTR", "PHYS_ADDR", "AUX", "CGROUP", "DATA_PAGE_SIZE",
-		"CODE_PAGE_SIZE", "WEIGHT_STRUCT",
+		"IP",
+		"TID",
+		"TIME",
+		"ADDR",
+		"READ",
+		"CALLCHAIN",
+		"ID",
+		"CPU",
+		"PERIOD",
+		"STREAM_ID",
+		"RAW",
+		"BRANCH_STACK",
+		"REGS_USER",
+		"STACK_USER",
+		"WEIGHT",
+		"DATA_SRC",
+		"IDENTIFIER",
+		"TRANSACTION",
+		"REGS_INTR",
+		"PHYS_ADDR",
+		"AUX",
+		"CGROUP",
+		"DATA_PAGE_SIZE",
+		"CODE_PAGE_SIZE",
+		"WEIGHT_STRUCT",
 	};
 	return bit < PM_COUNTOF(names) ? names[bit] : NULL;
 }
@@ -291,5 +323,6 @@ const char *pm_survey_binary_status(const struct pm_binary_tally *binary)
 	};
 	enum pm_module_kind kind = binary->module->kind;
 	bool needs_file = kind == PM_MODULE_FILE || kind == PM_MODULE_VDSO;
-	return !needs_file && binary->found.match == PM_MATCH_MISSING ? "no file" : names[binary->found.match];
+	return !needs_file && binary->found.match == PM_MATCH_MISSING ? "no file" :
+									names[binary->found.match];
 }

@@ -39,7 +39,8 @@ struct pm_use {
 
 struct pm_tallies {
 	PM_VECTOR(struct pm_stack_count) events; /* as a profile gets them: group values expanded */
-	PM_VECTOR(struct pm_binary_tally) binaries; /* at the end: those with frames, busiest first */
+	PM_VECTOR(struct pm_binary_tally)
+		binaries; /* at the end: those with frames, busiest first */
 	struct pm_interner thread_keys;
 	PM_VECTOR(struct pm_thread_tally) threads; /* at the end: busiest first */
 	uint64_t samples;
@@ -62,7 +63,8 @@ struct pm_survey {
 };
 
 /** Appends a survey to @out. It runs while the recording is open. */
-typedef void pm_survey_printer(const struct pm_survey *survey, bool is_verbose, struct pm_buffer *out);
+typedef void pm_survey_printer(const struct pm_survey *survey, bool is_verbose,
+			       struct pm_buffer *out);
 pm_survey_printer pm_survey_put_text;
 pm_survey_printer pm_survey_put_json;
 

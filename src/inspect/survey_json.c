@@ -98,7 +98,8 @@ static void put_counts(struct pm_json *json, const struct pm_survey *survey)
 	pm_json_close(json, '}');
 }
 
-static void put_event(struct pm_json *json, const struct pm_survey *survey, const struct pm_event *event)
+static void put_event(struct pm_json *json, const struct pm_survey *survey,
+		      const struct pm_event *event)
 {
 	struct pm_event_statistics stored = pm_statistics_of_event(survey->statistics, event);
 	const struct pm_stack_count *expanded = &survey->tallies.events.items[event->index];
@@ -130,7 +131,8 @@ static void put_binary(struct pm_json *json, const struct pm_binary_tally *binar
 	pm_json_string(json, "build_id", pm_build_id_text(&binary->module->build_id).hex);
 	pm_json_number(json, "samples", binary->samples);
 	pm_json_string(json, "status", pm_survey_binary_status(binary));
-	pm_json_string(json, "found_at", binary->found.binary ? pm_binary_facts(binary->found.binary)->path : NULL);
+	pm_json_string(json, "found_at",
+		       binary->found.binary ? pm_binary_facts(binary->found.binary)->path : NULL);
 	pm_json_bool(json, "debug_info", binary->has_debug_info);
 	pm_json_close(json, '}');
 }
@@ -145,7 +147,8 @@ static void put_thread(struct pm_json *json, const struct pm_thread_tally *threa
 	pm_json_close(json, '}');
 }
 
-static void put_notes(struct pm_json *json, const char *key, struct pm_notes *notes, enum pm_note_level level)
+static void put_notes(struct pm_json *json, const char *key, struct pm_notes *notes,
+		      enum pm_note_level level)
 {
 	PM_SCOPED(pm_buffer) lines = { 0 };
 	pm_notes_render(notes, level, "", true, &lines);
@@ -161,7 +164,8 @@ static void put_notes(struct pm_json *json, const char *key, struct pm_notes *no
 	pm_json_close(json, ']');
 }
 
-void pm_survey_put_json(const struct pm_survey *survey, bool is_verbose PM_UNUSED, struct pm_buffer *out)
+void pm_survey_put_json(const struct pm_survey *survey, bool is_verbose PM_UNUSED,
+			struct pm_buffer *out)
 {
 	struct pm_json json = { .out = out };
 	pm_json_open(&json, NULL, '{');

@@ -38,8 +38,8 @@ static void put_machine(const struct pm_survey *survey, struct pm_buffer *out)
 	size_t sockets = facts->sockets.lists.count;
 	size_t cores = facts->cores.lists.count;
 	if (sockets)
-		pm_buffer_printf(&text, " (%zu core%s, %zu socket%s)", cores, pm_text_plural(cores), sockets,
-				 pm_text_plural(sockets));
+		pm_buffer_printf(&text, " (%zu core%s, %zu socket%s)", cores, pm_text_plural(cores),
+				 sockets, pm_text_plural(sockets));
 	if (facts->numa_nodes.count > 1)
 		pm_buffer_printf(&text, ", %zu NUMA nodes", facts->numa_nodes.count);
 	PM_VECTOR_EACH(pmu, &facts->hybrid_pmus)
@@ -54,9 +54,11 @@ static void put_header(const struct pm_survey *survey, struct pm_buffer *out)
 	const struct pm_header *header = survey->recording->header;
 	line(out, "Recording  %s (%s layout, %s-endian%s%s)", survey->recording->name,
 	     pm_survey_layout(header), header->is_big_endian ? "big" : "little",
-	     pm_survey_is_compressed(survey) ? ", zstd" : "", header->is_unfinished ? ", unfinished" : "");
+	     pm_survey_is_compressed(survey) ? ", zstd" : "",
+	     header->is_unfinished ? ", unfinished" : "");
 	if (header->is_simpleperf || *header->perf_version)
-		line(out, "Version    %s", header->is_simpleperf ? "simpleperf" : header->perf_version);
+		line(out, "Version    %s",
+		     header->is_simpleperf ? "simpleperf" : header->perf_version);
 	PM_SCOPED(pm_buffer) command = { 0 };
 	PM_VECTOR_EACH(word, &header->command_line)
 		pm_buffer_printf(&command, " %s", *word);
@@ -71,20 +73,23 @@ static void put_samples(const struct pm_survey *survey, struct pm_buffer *out)
 	const struct pm_tallies *tallies = &survey->tallies;
 	uint64_t samples = statistics->by_type[PM_RECORD_SAMPLE];
 	uint64_t lost = pm_statistics_lost(statistics);
-	line(out, "Samples    %" PRIu64 " in %" PRIu64 " records; %" PRIu64 " lost (%.1f%%)", samples,
-	     statistics->records, lost, percent(lost, pm_saturating_add(lost, samples)));
+	line(out, "Samples    %" PRIu64 " in %" PRIu64 " records; %" PRIu64 " lost (%.1f%%)",
+	     samples, statistics->records, lost, percent(lost, pm_saturating_add(lost, samples)));
 	if (statistics->first_sample_ns)
-		line(out, "Time       %.6f to %.6f (%.3f s)", (double)statistics->first_sample_ns / 1e9,
+		line(out, "Time       %.6f to %.6f (%.3f s)",
+		     (double)statistics->first_sample_ns / 1e9,
 		     (double)statistics->last_sample_ns / 1e9,
 		     (double)(statistics->last_sample_ns - statistics->first_sample_ns) / 1e9);
 	if (tallies->samples)
-		line(out, "Stacks     %.1f%% have callers, %.1f%% are cut, %.1f%% start in the kernel",
+		line(out,
+		     "Stacks     %.1f%% have callers, %.1f%% are cut, %.1f%% start in the kernel",
 		     percent(tallies->samples_with_callers, tallies->samples),
 		     percent(tallies->cut_stacks, tallies->samples),
 		     percent(tallies->kernel_samples, tallies->samples));
 	if (tallies->samples_with_branches)
 		line(out, "Branches   in %" PRIu64 " samples, %s", tallies->samples_with_branches,
-		     survey->has_computed_branches ? "computed by look-ahead" : "from the hardware");
+		     survey->has_computed_branches ? "computed by look-ahead" :
+						     "from the hardware");
 }
 
 static void put_event(const struct pm_survey *survey, const struct pm_event *event, bool is_verbose,
@@ -93,8 +98,9 @@ static void put_event(const struct pm_survey *survey, const struct pm_event *eve
 	const struct pm_stack_count *count = &survey->tallies.events.items[event->index];
 	PM_SCOPED(pm_buffer) how = { 0 };
 	if (event->attr.sample_period)
-		pm_buffer_printf(&how, pm_attr_has(&event->attr, PM_ATTR_FREQ) ? ", %" PRIu64 " Hz" :
-										 ", every %" PRIu64,
+		pm_buffer_printf(&how,
+				 pm_attr_has(&event->attr, PM_ATTR_FREQ) ? ", %" PRIu64 " Hz" :
+									   ", every %" PRIu64,
 				 event->attr.sample_period);
 	if (pm_event_samples(event, PM_SAMPLE_STACK_USER))
 		pm_buffer_printf(&how, ", stack dumps of %u bytes", event->attr.user_stack_size);
@@ -104,8 +110,8 @@ static void put_event(const struct pm_survey *survey, const struct pm_event *eve
 		if ((event->attr.sample_type >> bit) & 1)
 			pm_buffer_printf(&how, " %s", pm_survey_field_name(bit));
 	}
-	line(out, "  %10" PRIu64 "  %18" PRIu64 "  %s%s", count->samples, count->period_sum, event->name,
-	     pm_buffer_string(&how));
+	line(out, "  %10" PRIu64 "  %18" PRIu64 "  %s%s", count->samples, count->period_sum,
+	     event->name, pm_buffer_string(&how));
 }
 
 static size_t rows_shown(size_t count, bool is_verbose)
@@ -119,13 +125,15 @@ static void put_rest(size_t count, bool is_verbose, struct pm_buffer *out)
 		line(out, "  and %zu more (-v lists all)", count - ROWS_SHOWN);
 }
 
-static void put_threads_and_binaries(const struct pm_tallies *tallies, bool is_verbose, struct pm_buffer *out)
+static void put_threads_and_binaries(const struct pm_tallies *tallies, bool is_verbose,
+				     struct pm_buffer *out)
 {
 	if (tallies->threads.count)
 		pm_buffer_text(out, "\nThreads\n     samples      pid      tid  name\n");
 	for (size_t i = 0; i < rows_shown(tallies->threads.count, is_verbose); i++) {
 		const struct pm_thread_tally *thread = &tallies->threads.items[i];
-		line(out, "  %10" PRIu64 "  %7d  %7d  %s", thread->samples, thread->pid, thread->tid, thread->comm);
+		line(out, "  %10" PRIu64 "  %7d  %7d  %s", thread->samples, thread->pid,
+		     thread->tid, thread->comm);
 	}
 	put_rest(tallies->threads.count, is_verbose, out);
 	if (tallies->binaries.count)
@@ -134,8 +142,9 @@ static void put_threads_and_binaries(const struct pm_tallies *tallies, bool is_v
 		const struct pm_binary_tally *binary = &tallies->binaries.items[i];
 		const struct pm_module *module = binary->module;
 		line(out, "  %10" PRIu64 "  %-13s  %-10s  %s%s%s", binary->samples,
-		     pm_survey_binary_status(binary), binary->has_debug_info ? "yes" : "no", module->path,
-		     module->build_id.size ? "  " : "", pm_build_id_text(&module->build_id).hex);
+		     pm_survey_binary_status(binary), binary->has_debug_info ? "yes" : "no",
+		     module->path, module->build_id.size ? "  " : "",
+		     pm_build_id_text(&module->build_id).hex);
 	}
 	put_rest(tallies->binaries.count, is_verbose, out);
 }
@@ -153,5 +162,6 @@ void pm_survey_put_text(const struct pm_survey *survey, bool is_verbose, struct 
 		line(out, "  %10" PRIu64 "  %s", type->records, type->name);
 	pm_buffer_text(out, "\nGood for\n");
 	for (const struct pm_use *use = survey->uses; use < survey->uses + PM_USE_COUNT; use++)
-		line(out, "  %-3s  %-18s  %s", use->is_served ? "yes" : "no", use->title, use->remark);
+		line(out, "  %-3s  %-18s  %s", use->is_served ? "yes" : "no", use->title,
+		     use->remark);
 }

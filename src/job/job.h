@@ -19,7 +19,7 @@ struct pm_flag {
 /* Settings that mean the same in every command, and that pm_job_prepare() acts on. */
 extern const struct pm_flag pm_search_flags[];	 /* --binary, --symfs, --vmlinux... */
 extern const struct pm_flag pm_filter_flags[];	 /* --event, --pid, --time... */
-extern const struct pm_flag pm_stack_flags[]; /* --labels, --no-kernel */
+extern const struct pm_flag pm_stack_flags[];	 /* --labels, --no-kernel */
 extern const struct pm_flag pm_pipeline_flags[]; /* --jobs, --no-unwind, --strict... */
 
 struct pm_setting {

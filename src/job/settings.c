@@ -31,7 +31,8 @@ const struct pm_flag pm_filter_flags[] = {
 };
 
 const struct pm_flag pm_stack_flags[] = {
-	{ "labels", 0, "KEY,...", "what to keep beside each stack (default: " PM_DEFAULT_LABELS "), or none" },
+	{ "labels", 0, "KEY,...",
+	  "what to keep beside each stack (default: " PM_DEFAULT_LABELS "), or none" },
 	{ "no-kernel", 0, NULL, "leave kernel frames out of a recording's stacks" },
 	{ 0 },
 };

@@ -7,15 +7,18 @@ struct pm_error *pm_job_sums_periods(const struct pm_job *job, bool *out)
 	const char *weight = pm_job_text(job, "weight", "samples");
 	*out = pm_text_equal(weight, "period");
 	if (!*out && !pm_text_equal(weight, "samples"))
-		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'", weight);
+		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'",
+				    weight);
 	return NULL;
 }
 
 uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_profile *profile)
 {
-	const struct pm_stack_event *chosen = &profile->events.items[pm_stack_profile_main_event(profile)];
+	const struct pm_stack_event *chosen =
+		&profile->events.items[pm_stack_profile_main_event(profile)];
 	PM_SCOPED(pm_buffer) heading = { 0 };
-	pm_buffer_printf(&heading, "this output holds one event, %s; choose another with --event. Left out",
+	pm_buffer_printf(&heading,
+			 "this output holds one event, %s; choose another with --event. Left out",
 			 pm_stack_profile_text(profile, chosen->name));
 	PM_VECTOR_EACH(event, &profile->events) {
 		if (event != chosen && event->samples)

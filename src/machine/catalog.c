@@ -9,7 +9,7 @@
 
 struct pm_path_entry {
 	struct pm_build_id id;
-	bool is_ambiguous;         /* the table lists several builds at this path */
+	bool is_ambiguous;	   /* the table lists several builds at this path */
 	struct pm_module *waiting; /* the last module that relies on the table for its id */
 };
 
@@ -45,10 +45,11 @@ static void give_id(struct pm_catalog *catalog, struct pm_module *module,
 	module->build_id = (struct pm_build_id){ 0 };
 	module->is_path_stale = !is_file_at_path(module);
 	if (module->is_path_stale)
-		pm_notes_item(catalog->notes, PM_NOTE_WARNING,
-			      "several builds ran from one path, and the recording does not say which "
-			      "is which (record with --buildid-mmap)",
-			      "%s", module->path);
+		pm_notes_item(
+			catalog->notes, PM_NOTE_WARNING,
+			"several builds ran from one path, and the recording does not say which "
+			"is which (record with --buildid-mmap)",
+			"%s", module->path);
 }
 
 /** The table may call the kernel by the path of its vmlinux. */
@@ -66,9 +67,11 @@ struct pm_error *pm_catalog_take_build_ids(struct pm_catalog *catalog)
 		const struct pm_build_id_entry *listed =
 			&catalog->header->build_ids.items[catalog->build_ids_taken++];
 		struct pm_path_entry *entry;
-		PM_TRY(path_entry(catalog, pm_mode_is_guest(listed->mode), (uint32_t)listed->machine_pid,
+		PM_TRY(path_entry(catalog, pm_mode_is_guest(listed->mode),
+				  (uint32_t)listed->machine_pid,
 				  names_kernel_image(listed) ? KERNEL_PATH : listed->path, &entry));
-		if (!listed->id.size || entry->is_ambiguous || pm_build_id_matches(&entry->id, &listed->id))
+		if (!listed->id.size || entry->is_ambiguous ||
+		    pm_build_id_matches(&entry->id, &listed->id))
 			continue;
 		entry->is_ambiguous = entry->id.size != 0;
 		entry->id = listed->id;
@@ -93,8 +96,9 @@ static struct pm_error *find_listing(struct pm_catalog *catalog, const struct pm
 /** perf 6.17 gave every kernel module the id of the first. */
 static struct pm_error *distrust_shared_id(struct pm_catalog *catalog, struct pm_module *module)
 {
-	struct pm_map_entry *entry = pm_map_entry(
-		&catalog->kernel_module_ids, pm_hash_bytes(&module->build_id, sizeof(module->build_id)));
+	struct pm_map_entry *entry =
+		pm_map_entry(&catalog->kernel_module_ids,
+			     pm_hash_bytes(&module->build_id, sizeof(module->build_id)));
 	PM_TRY_ALLOC(entry);
 	const struct pm_module *first = entry->pointer;
 	if (!first) {
@@ -171,7 +175,8 @@ void pm_catalog_cover(struct pm_catalog *catalog, const struct pm_mapping *mappi
 	const struct pm_module_range added = {
 		.base_vaddr = mapping->start_vaddr - mapping->offset,
 		.start_offset = mapping->offset,
-		.end_offset = pm_saturating_add(mapping->offset, mapping->end_vaddr - mapping->start_vaddr),
+		.end_offset = pm_saturating_add(mapping->offset,
+						mapping->end_vaddr - mapping->start_vaddr),
 	};
 	if (!range->end_offset)
 		*range = added;

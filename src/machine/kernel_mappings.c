@@ -12,13 +12,14 @@ static struct pm_error *map_module(struct pm_machine *machine, struct pm_space *
 	module.machine_pid = machine->machine_pid;
 	module.pid = -1;
 	PM_TRY(pm_catalog_module(&machine->context->catalog, &module, false, out));
-	return pm_space_map(space, &(struct pm_mapping){
-					   .start_vaddr = module.base_vaddr + module.start_offset,
-					   .end_vaddr = pm_saturating_add(module.base_vaddr, module.end_offset),
-					   .offset = module.start_offset,
-					   .module = *out,
-					   .is_executable = true,
-				   });
+	return pm_space_map(
+		space, &(struct pm_mapping){
+			       .start_vaddr = module.base_vaddr + module.start_offset,
+			       .end_vaddr = pm_saturating_add(module.base_vaddr, module.end_offset),
+			       .offset = module.start_offset,
+			       .module = *out,
+			       .is_executable = true,
+		       });
 }
 
 /** The record's file offset is the run-time address of the symbol that its name ends in. */
@@ -26,7 +27,8 @@ static struct pm_module describe_image(const struct pm_mmap_record *mmap)
 {
 	uint64_t start = mmap->start_vaddr;
 	uint64_t end = start || mmap->length ? pm_saturating_add(start, mmap->length) : UINT64_MAX;
-	/* Old recorders wrote 0 or junk as the start; kptr_restrict makes the symbol's address 0. */
+	/* Old recorders wrote 0 or junk as the start; kptr_restrict makes the symbol's address 0.
+	 */
 	uint64_t base = mmap->file_off < end ? mmap->file_off : 0;
 	return (struct pm_module){
 		.path = mmap->path,
@@ -42,7 +44,8 @@ static struct pm_module describe_image(const struct pm_mmap_record *mmap)
 static struct pm_error *map_image(struct pm_machine *machine, const struct pm_mmap_record *mmap)
 {
 	struct pm_space *space = NULL;
-	struct pm_error *error = map_module(machine, &space, describe_image(mmap), &machine->kernel_image);
+	struct pm_error *error =
+		map_module(machine, &space, describe_image(mmap), &machine->kernel_image);
 	for (const struct pm_mapping *other = pm_space_next(machine->kernel, 0); other && !error;
 	     other = pm_space_next(machine->kernel, other->end_vaddr)) {
 		if (other->module->kind != PM_MODULE_KERNEL)
@@ -69,7 +72,8 @@ static struct pm_error *map_alias(struct pm_machine *machine, const struct pm_mm
 			    });
 }
 
-struct pm_error *pm_machine_map_kernel(struct pm_machine *machine, const struct pm_mmap_record *mmap)
+struct pm_error *pm_machine_map_kernel(struct pm_machine *machine,
+				       const struct pm_mmap_record *mmap)
 {
 	if (pm_text_starts_with(mmap->path, "[kernel.kallsyms") ||
 	    pm_text_starts_with(mmap->path, "[guest.kernel.kallsyms"))

@@ -31,7 +31,8 @@ static void leave_process(struct pm_machine *machine, struct pm_thread *thread)
 	free(process);
 }
 
-static struct pm_error *join_process(struct pm_machine *machine, struct pm_thread *thread, int32_t pid)
+static struct pm_error *join_process(struct pm_machine *machine, struct pm_thread *thread,
+				     int32_t pid)
 {
 	leave_process(machine, thread);
 	struct pm_map_entry *entry = pm_map_entry(&machine->processes, key_of(pid));
@@ -233,7 +234,8 @@ struct pm_error *pm_machine_exit(struct pm_machine *machine, const struct pm_tas
 	thread->exit_number = ++machine->exit_count;
 	if (machine->exited_tids.count < PM_REMEMBERED_EXITS)
 		return PM_VECTOR_PUSH(&machine->exited_tids, task->tid);
-	int32_t *slot = &machine->exited_tids.items[(machine->exit_count - 1) % PM_REMEMBERED_EXITS];
+	int32_t *slot =
+		&machine->exited_tids.items[(machine->exit_count - 1) % PM_REMEMBERED_EXITS];
 	const struct pm_thread *oldest = pm_map_pointer(&machine->threads, key_of(*slot));
 	if (oldest && oldest->exit_number == machine->exit_count - PM_REMEMBERED_EXITS)
 		forget_thread(machine, *slot);

@@ -72,7 +72,8 @@ struct pm_error *pm_machine_map_user(struct pm_machine *machine, const struct pm
 				     const struct pm_mmap_record *mmap);
 
 /* In machine/kernel_mappings.c. */
-struct pm_error *pm_machine_map_kernel(struct pm_machine *machine, const struct pm_mmap_record *mmap);
+struct pm_error *pm_machine_map_kernel(struct pm_machine *machine,
+				       const struct pm_mmap_record *mmap);
 struct pm_error *pm_machine_ksymbol(struct pm_machine *machine,
 				    const struct pm_ksymbol_record *symbol);
 

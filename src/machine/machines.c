@@ -63,11 +63,13 @@ static struct pm_error *find_guest(struct pm_machines *machines, uint32_t machin
 		(*out)->kernel = pm_space_retain(fallback->kernel);
 		return NULL;
 	}
-	return pm_machine_map_kernel(*out, &(struct pm_mmap_record){ .path = "[guest.kernel.kallsyms]" });
+	return pm_machine_map_kernel(*out,
+				     &(struct pm_mmap_record){ .path = "[guest.kernel.kallsyms]" });
 }
 
 /** The hypervisor of a record that was recorded inside its guest and injected; else 0. */
-static uint32_t injected_machine_pid(const struct pm_machines *machines, const struct pm_record *record)
+static uint32_t injected_machine_pid(const struct pm_machines *machines,
+				     const struct pm_record *record)
 {
 	const struct pm_id_entry *entry =
 		pm_header_id(machines->context.catalog.header, pm_record_id(record).id);
@@ -105,9 +107,10 @@ static struct pm_error *adopt_virtual_cpu(struct pm_machines *machines, struct p
 
 static void owner_of(const struct pm_record *record, int32_t *out_pid, int32_t *out_tid)
 {
-	/* These start with the pid and tid, and their trailer is zeros when the recorder made them. */
-	bool starts_with_owner = record->type == PM_RECORD_MMAP || record->type == PM_RECORD_MMAP2 ||
-				 record->type == PM_RECORD_COMM;
+	/* These start with the pid and tid, and their trailer is zeros when the recorder made them.
+	 */
+	bool starts_with_owner = record->type == PM_RECORD_MMAP ||
+				 record->type == PM_RECORD_MMAP2 || record->type == PM_RECORD_COMM;
 	size_t at = starts_with_owner ? PM_RECORD_HEADER_SIZE : 0;
 	if (record->type == PM_RECORD_SAMPLE && record->event)
 		at = record->event->tid_at;
@@ -131,7 +134,8 @@ struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_
 	struct pm_thread *thread;
 	PM_TRY(find_machine(machines, record, pid, &machine));
 	PM_TRY(pm_machine_thread(machine, pid, tid, &thread));
-	if (PM_UNLIKELY(machine->is_guest) && !thread->comm && !injected_machine_pid(machines, record))
+	if (PM_UNLIKELY(machine->is_guest) && !thread->comm &&
+	    !injected_machine_pid(machines, record))
 		PM_TRY(adopt_virtual_cpu(machines, machine, thread));
 	/* Once the new program runs, no sample has frames of the old one. */
 	if (PM_UNLIKELY(thread->process->before_exec) && record->type == PM_RECORD_SAMPLE &&
@@ -140,7 +144,8 @@ struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_
 	return pm_machine_view(machine, thread, out);
 }
 
-static struct pm_error *skip_short(const struct pm_machines *machines, const struct pm_record *record)
+static struct pm_error *skip_short(const struct pm_machines *machines,
+				   const struct pm_record *record)
 {
 	pm_notes_count(machines->context.catalog.notes, PM_NOTE_DAMAGE, 1,
 		       "skipped {count} %s record{s} too short for the contents",

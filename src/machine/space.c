@@ -134,5 +134,6 @@ struct pm_error *pm_space_map(struct pm_space **space, const struct pm_mapping *
 
 struct pm_error *pm_space_unmap(struct pm_space **space, uint64_t start_vaddr, uint64_t end_vaddr)
 {
-	return replace(space, &(struct pm_mapping){ .start_vaddr = start_vaddr, .end_vaddr = end_vaddr });
+	return replace(space,
+		       &(struct pm_mapping){ .start_vaddr = start_vaddr, .end_vaddr = end_vaddr });
 }

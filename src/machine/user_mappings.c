@@ -19,8 +19,9 @@ static enum pm_module_kind kind_of(const struct pm_mmap_record *mmap)
 		return PM_MODULE_VDSO;
 	bool has_no_file = !*path || path[0] == '[' || pm_text_equal(path, "//anon") ||
 			   pm_text_equal(path, "//toolong") || pm_text_equal(path, "//enomem") ||
-			   pm_text_starts_with(path, "/dev/zero") || pm_text_starts_with(path, "/SYSV") ||
-			   is_huge_page_path(path) || (mmap->flags & MAP_FLAG_HUGETLB);
+			   pm_text_starts_with(path, "/dev/zero") ||
+			   pm_text_starts_with(path, "/SYSV") || is_huge_page_path(path) ||
+			   (mmap->flags & MAP_FLAG_HUGETLB);
 	return has_no_file ? PM_MODULE_ANONYMOUS : PM_MODULE_FILE;
 }
 
@@ -29,7 +30,8 @@ static bool could_be_program(const struct pm_module *module)
 	const char *name = pm_text_base_name(module->path);
 	return module->kind == PM_MODULE_FILE && !pm_text_ends_with(name, ".so") &&
 	       !strstr(name, ".so.") && !strstr(name, ".so (deleted)") &&
-	       !pm_text_starts_with(module->path, "/memfd:") && !pm_jitdump_path_pid(module->path, NULL);
+	       !pm_text_starts_with(module->path, "/memfd:") &&
+	       !pm_jitdump_path_pid(module->path, NULL);
 }
 
 static bool is_code_of(const struct pm_mapping *mapping, enum pm_module_kind kind)
@@ -70,8 +72,10 @@ static void continue_preceding_text(const struct pm_process *process, struct pm_
 static void claim_preceding_pages(const struct pm_process *process, struct pm_mapping *added)
 {
 	for (;;) {
-		const struct pm_mapping *pages = pm_space_find(process->space, added->start_vaddr - 1);
-		if (!is_code_of(pages, PM_MODULE_ANONYMOUS) || pages->end_vaddr != added->start_vaddr ||
+		const struct pm_mapping *pages =
+			pm_space_find(process->space, added->start_vaddr - 1);
+		if (!is_code_of(pages, PM_MODULE_ANONYMOUS) ||
+		    pages->end_vaddr != added->start_vaddr ||
 		    pages->end_vaddr - pages->start_vaddr > added->offset)
 			return;
 		added->offset -= pages->end_vaddr - pages->start_vaddr;
@@ -103,15 +107,16 @@ static struct pm_error *describe(struct pm_machine *machine, const struct pm_mma
 		wanted.base_vaddr = mmap->start_vaddr; /* which tells its word size */
 	else
 		out->offset = wanted.kind == PM_MODULE_FILE ? mmap->file_off : mmap->start_vaddr;
-	return pm_catalog_module(&machine->context->catalog, &wanted, mmap->start_vaddr <= UINT32_MAX,
-				 &out->module);
+	return pm_catalog_module(&machine->context->catalog, &wanted,
+				 mmap->start_vaddr <= UINT32_MAX, &out->module);
 }
 
 struct pm_error *pm_machine_map_user(struct pm_machine *machine, const struct pm_record *record,
 				     const struct pm_mmap_record *mmap)
 {
 	struct pm_thread *thread;
-	PM_TRY(pm_machine_thread(machine, mmap->pid, mmap->tid == -1 ? mmap->pid : mmap->tid, &thread));
+	PM_TRY(pm_machine_thread(machine, mmap->pid, mmap->tid == -1 ? mmap->pid : mmap->tid,
+				 &thread));
 	struct pm_process *process = thread->process;
 	struct pm_mapping added;
 	PM_TRY(describe(machine, mmap, &added));

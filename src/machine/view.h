@@ -17,7 +17,7 @@ struct pm_view {
 	struct pm_space *kernel;
 	/* Samples taken inside execve still carry the user frames of the old program. */
 	struct pm_space *before_exec;
-	const struct pm_module *program; /* the process's executable, or NULL */
+	const struct pm_module *program;  /* the process's executable, or NULL */
 	const struct pm_module *jit_dump; /* the last jitdump that it mapped, or NULL */
 	uint64_t started_ns; /* of its fork or exec; 0 when that was before the recording */
 

@@ -7,7 +7,8 @@ typedef struct pm_error *entry_decoder(struct pm_machine_facts *facts, struct pm
 
 static struct pm_cursor section_of(const struct pm_header *header, enum pm_feature feature)
 {
-	return pm_cursor_over(header->features[feature].bytes, header->features[feature].size, header->swap);
+	return pm_cursor_over(header->features[feature].bytes, header->features[feature].size,
+			      header->swap);
 }
 
 /** A 32-bit count and that many entries. */
@@ -31,7 +32,8 @@ static struct pm_error *decode_cpu_lists(struct pm_cursor *cursor, struct pm_cpu
 }
 
 /** The section grew twice, and only the bytes that are left tell which form it has. */
-static struct pm_error *decode_topology(struct pm_machine_facts *facts, const struct pm_header *header)
+static struct pm_error *decode_topology(struct pm_machine_facts *facts,
+					const struct pm_header *header)
 {
 	struct pm_cursor cursor = section_of(header, PM_FEATURE_CPU_TOPOLOGY);
 	PM_TRY(decode_cpu_lists(&cursor, &facts->sockets));
@@ -81,7 +83,8 @@ static struct pm_error *decode_capability(struct pm_machine_facts *facts, struct
 }
 
 /** The PMU's name comes after its capabilities. */
-static struct pm_error *decode_pmu_capabilities(struct pm_machine_facts *facts, struct pm_cursor *cursor)
+static struct pm_error *decode_pmu_capabilities(struct pm_machine_facts *facts,
+						struct pm_cursor *cursor)
 {
 	size_t first = facts->capabilities.count;
 	PM_TRY(decode_list(facts, cursor, decode_capability));
@@ -103,7 +106,8 @@ static struct pm_error *decode_cache(struct pm_machine_facts *facts, struct pm_c
 	return cursor->overrun ? NULL : PM_VECTOR_PUSH(&facts->caches, cache);
 }
 
-struct pm_error *pm_machine_facts_init(struct pm_machine_facts *facts, const struct pm_header *header)
+struct pm_error *pm_machine_facts_init(struct pm_machine_facts *facts,
+				       const struct pm_header *header)
 {
 	static const struct {
 		enum pm_feature feature;

@@ -64,7 +64,8 @@ struct pm_machine_facts {
 	uint32_t compression_ratio;
 };
 
-struct pm_error *pm_machine_facts_init(struct pm_machine_facts *facts, const struct pm_header *header);
+struct pm_error *pm_machine_facts_init(struct pm_machine_facts *facts,
+				       const struct pm_header *header);
 void pm_machine_facts_fini(struct pm_machine_facts *facts);
 /** The value of the first capability of this name, or NULL. */
 const char *pm_machine_facts_capability(const struct pm_machine_facts *facts, const char *name);

@@ -2,16 +2,16 @@
 #ifndef PM_PIPELINE_BATCH_H
 #define PM_PIPELINE_BATCH_H
 
+#include "base/vector.h"
 #include "machine/view.h"
 #include "perfdata/block.h"
-#include "base/vector.h"
 #include "perfdata/sample.h"
 
 struct pm_batch_entry {
 	struct pm_record record;
 	struct pm_view *view;
 	const struct pm_event *event; /* NULL unless it is a sample */
-	bool has_period;              /* a counter's difference stands in for the record's period */
+	bool has_period;	      /* a counter's difference stands in for the record's period */
 	uint64_t period;
 	struct pm_words deferred;
 };
@@ -39,8 +39,8 @@ static inline struct pm_error *pm_batch_hold(struct pm_batch *batch, struct pm_b
 	return NULL;
 }
 
-static inline struct pm_error *pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry,
-					    struct pm_block *block)
+static inline struct pm_error *
+pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct pm_block *block)
 {
 	struct pm_view *view = entry->view;
 	if (view && view->last_batch != batch->number) {

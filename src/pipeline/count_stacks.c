@@ -1,4 +1,5 @@
-/* Each worker counts into a table of its own, which it empties into the profile when that is full. */
+/* Each worker counts into a table of its own, which it empties into the profile when that is full.
+ */
 #include "pipeline/count_stacks.h"
 
 #include "base/text.h"
@@ -82,7 +83,8 @@ static struct pm_error *add_event(const struct pm_stack_counting *counting,
 {
 	unsigned namesakes = 0;
 	for (uint32_t i = 0; i < event->index; i++)
-		namesakes += pm_text_equal(counting->recording->header->events.items[i]->name, event->name);
+		namesakes += pm_text_equal(counting->recording->header->events.items[i]->name,
+					   event->name);
 	PM_SCOPED(pm_buffer) name = { 0 };
 	pm_buffer_text(&name, event->name);
 	if (namesakes)
@@ -93,7 +95,8 @@ static struct pm_error *add_event(const struct pm_stack_counting *counting,
 				      event->index, out);
 }
 
-static struct pm_error *find_event(struct counter *counter, const struct pm_event *event, uint32_t *out)
+static struct pm_error *find_event(struct counter *counter, const struct pm_event *event,
+				   uint32_t *out)
 {
 	if (PM_UNLIKELY(event->index >= counter->events.count))
 		PM_TRY(PM_VECTOR_RESIZE(&counter->events, event->index + 1));
@@ -106,7 +109,8 @@ static struct pm_error *find_event(struct counter *counter, const struct pm_even
 	return NULL;
 }
 
-static struct pm_error *find_labels(struct counter *counter, const struct pm_item *item, uint32_t *out)
+static struct pm_error *find_labels(struct counter *counter, const struct pm_item *item,
+				    uint32_t *out)
 {
 	struct pm_stack_counting *counting = counter->counting;
 	const struct pm_label_choice *choice = &counting->labels;
@@ -115,12 +119,15 @@ static struct pm_error *find_labels(struct counter *counter, const struct pm_ite
 		struct pm_label_value values[PM_MAX_LABELS];
 		pm_labels_read(choice, item, values);
 		uint32_t id;
-		PM_TRY(pm_interner_add(&counter->label_values, values, choice->count * sizeof(*values), &id));
+		PM_TRY(pm_interner_add(&counter->label_values, values,
+				       choice->count * sizeof(*values), &id));
 		if (id == counter->label_sets.count) {
-			PM_TRY(LOCKED(counting, pm_labels_intern(choice, values, counting->shared.profile, out)));
+			PM_TRY(LOCKED(counting, pm_labels_intern(choice, values,
+								 counting->shared.profile, out)));
 			PM_TRY(PM_VECTOR_PUSH(&counter->label_sets, *out));
 		}
-		*thread = (struct cached_thread){ item->view->serial, counter->label_sets.items[id] };
+		*thread =
+			(struct cached_thread){ item->view->serial, counter->label_sets.items[id] };
 	}
 	*out = thread->labels;
 	return NULL;
@@ -137,11 +144,14 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	uint32_t *ids = counter->key->locations;
 	size_t depth = stack->depth - first;
 	for (size_t i = 0; i < depth; i++)
-		PM_TRY(pm_locations_find(&counter->locations, &stack->frames[first + i], first + i == 0, &ids[i]));
+		PM_TRY(pm_locations_find(&counter->locations, &stack->frames[first + i],
+					 first + i == 0, &ids[i]));
 	if (depth && stack->end != PM_STACK_COMPLETE) {
 		if (counter->truncated_location == NO_ID)
-			PM_TRY(LOCKED(counting, pm_stack_profile_marker(counting->shared.profile, PM_TRUNCATED_FRAME,
-									&counter->truncated_location)));
+			PM_TRY(LOCKED(counting,
+				      pm_stack_profile_marker(counting->shared.profile,
+							      PM_TRUNCATED_FRAME,
+							      &counter->truncated_location)));
 		ids[depth++] = counter->truncated_location;
 	}
 	*out_depth = depth;
@@ -155,9 +165,10 @@ static struct pm_error *empty_table(struct counter *counter)
 		struct pm_stack_count count = counter->counts.items[id];
 		count.samples = pm_saturating_multiply(count.samples, counting->weight);
 		count.period_sum = pm_saturating_multiply(count.period_sum, counting->weight);
-		size_t depth = (pm_interner_size(&counter->stacks, id) - pm_stack_key_size(0)) / sizeof(uint32_t);
-		PM_TRY(pm_stack_profile_add(counting->shared.profile, pm_interner_bytes(&counter->stacks, id),
-					    depth, count));
+		size_t depth = (pm_interner_size(&counter->stacks, id) - pm_stack_key_size(0)) /
+			       sizeof(uint32_t);
+		PM_TRY(pm_stack_profile_add(counting->shared.profile,
+					    pm_interner_bytes(&counter->stacks, id), depth, count));
 	}
 	pm_interner_fini(&counter->stacks);
 	counter->counts.count = 0;
@@ -176,7 +187,8 @@ static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_
 	}
 	PM_TRY(PM_VECTOR_PUSH(&counter->counts, (struct pm_stack_count){ 1, period }));
 	/* A stack costs its bytes, and about three times its count in the tables. */
-	size_t bytes = counter->stacks.arena.total_bytes + 3 * counter->counts.count * sizeof(*counter->counts.items);
+	size_t bytes = counter->stacks.arena.total_bytes +
+		       3 * counter->counts.count * sizeof(*counter->counts.items);
 	if (bytes < PM_MAX(ALL_TABLES_BYTES / counter->counting->jobs, 2 * PM_MIB))
 		return NULL;
 	return LOCKED(counter->counting, empty_table(counter));
@@ -225,7 +237,8 @@ static void credit_programs(struct pm_stack_counting *counting, const struct cou
 			continue;
 		uint64_t *samples = &counting->shared.profile->program_samples.items[id];
 		*samples = pm_saturating_add(
-			*samples, pm_saturating_multiply(counter->program_samples.items[index], counting->weight));
+			*samples, pm_saturating_multiply(counter->program_samples.items[index],
+							 counting->weight));
 	}
 }
 
@@ -241,7 +254,8 @@ static struct pm_error *merge(void *context, void *state)
 	return empty_table(counter);
 }
 
-static struct pm_error *add_perf_comments(struct pm_stack_profile *profile, const struct pm_header *header)
+static struct pm_error *add_perf_comments(struct pm_stack_profile *profile,
+					  const struct pm_header *header)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
 	uint32_t id;
@@ -261,7 +275,8 @@ static void add_times(const struct pm_stack_counting *counting, const struct pm_
 	struct pm_stack_profile *profile = counting->shared.profile;
 	if (counting->first_ns > counting->last_ns)
 		return;
-	profile->duration_ns = pm_saturating_add(profile->duration_ns, counting->last_ns - counting->first_ns);
+	profile->duration_ns =
+		pm_saturating_add(profile->duration_ns, counting->last_ns - counting->first_ns);
 	uint64_t wall_ns = header->wall_clock_ns + (counting->first_ns - header->sample_clock_ns);
 	if (header->wall_clock_ns && (!profile->start_wall_ns || wall_ns < profile->start_wall_ns))
 		profile->start_wall_ns = wall_ns;
@@ -276,11 +291,13 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	if (counting->adds_perf_comments)
 		PM_TRY(add_perf_comments(counting->shared.profile, recording->header));
 	add_times(counting, recording->header);
-	/* A few always are: those that skid past an exec or into the kernel of a user-only event. */
+	/* A few always are: those that skid past an exec or into the kernel of a user-only event.
+	 */
 	bool is_notable = counting->unmapped_samples > counting->samples / 100;
-	pm_notes_count(recording->notes, is_notable ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
-		       counting->unmapped_samples,
-		       "no recorded mapping holds the address of {count} sample{s}, shown as [unknown]");
+	pm_notes_count(
+		recording->notes, is_notable ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
+		counting->unmapped_samples,
+		"no recorded mapping holds the address of {count} sample{s}, shown as [unknown]");
 	return pm_shared_profile_settle(&counting->shared);
 }
 

@@ -83,12 +83,13 @@ static struct pm_error *add_hand(struct pm_crew *crew)
 	return NULL;
 }
 
-struct pm_error *pm_crew_new(const struct pm_work *work, unsigned jobs, struct pm_output *text_output,
-			     struct pm_crew **out)
+struct pm_error *pm_crew_new(const struct pm_work *work, unsigned jobs,
+			     struct pm_output *text_output, struct pm_crew **out)
 {
 	jobs = PM_MIN(PM_MAX(jobs, 1), PM_MAX_JOBS);
 	size_t ring_size = jobs == 1 ? 1 : 2 * (size_t)jobs + 2;
-	PM_AUTO_FREE struct slot *ring = aligned_alloc(_Alignof(struct slot), ring_size * sizeof(*ring));
+	PM_AUTO_FREE struct slot *ring =
+		aligned_alloc(_Alignof(struct slot), ring_size * sizeof(*ring));
 	struct pm_crew *crew = ring ? calloc(1, sizeof(*crew)) : NULL;
 	PM_TRY_ALLOC(crew);
 	crew->work = work;

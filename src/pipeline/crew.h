@@ -15,8 +15,8 @@
 struct pm_crew;
 
 /** @work must outlive the crew. @text_output may be NULL when no consumer writes text. */
-struct pm_error *pm_crew_new(const struct pm_work *work, unsigned jobs, struct pm_output *text_output,
-			     struct pm_crew **out);
+struct pm_error *pm_crew_new(const struct pm_work *work, unsigned jobs,
+			     struct pm_output *text_output, struct pm_crew **out);
 void pm_crew_free(struct pm_crew *crew);
 
 /** The batch to fill, until the next pm_crew_submit(). */

@@ -28,13 +28,16 @@ struct pm_error *pm_deferred_add(struct pm_deferred *deferred, const struct pm_b
 				 uint64_t cookie)
 {
 	struct pm_map_entry *slot = pm_map_entry(&deferred->by_tid, (uint32_t)entry->view->tid);
-	PM_TRY_ALLOC(slot && (slot->pointer || (slot->pointer = calloc(1, sizeof(struct pm_waiting_list)))));
+	PM_TRY_ALLOC(slot && (slot->pointer ||
+			      (slot->pointer = calloc(1, sizeof(struct pm_waiting_list)))));
 	struct pm_waiting_list *list = slot->pointer;
 	PM_TRY(PM_VECTOR_RESERVE(&list->samples, list->samples.count + 1));
-	struct pm_waiting_sample sample = { *entry, pm_block_new(&deferred->pool, entry->record.size),
+	struct pm_waiting_sample sample = { *entry,
+					    pm_block_new(&deferred->pool, entry->record.size),
 					    cookie };
 	PM_TRY_ALLOC(sample.block);
-	sample.entry.record.bytes = memcpy(sample.block->bytes, entry->record.bytes, entry->record.size);
+	sample.entry.record.bytes =
+		memcpy(sample.block->bytes, entry->record.bytes, entry->record.size);
 	sample.entry.view->references++;
 	list->samples.items[list->samples.count++] = sample;
 	deferred->waiting_bytes += cost(&sample);

@@ -125,7 +125,8 @@ void pm_labels_read(const struct pm_label_choice *choice, const struct pm_item *
 	for (size_t i = 0; i < choice->count; i++) {
 		const struct pm_label_kind *kind = choice->kinds[i];
 		out[i] = (struct pm_label_value){ 0 };
-		if (kind->needed_fields && !(item->record->event->attr.sample_type & kind->needed_fields))
+		if (kind->needed_fields &&
+		    !(item->record->event->attr.sample_type & kind->needed_fields))
 			continue;
 		if (kind->text)
 			out[i].text = kind->text(item);
@@ -136,8 +137,8 @@ void pm_labels_read(const struct pm_label_choice *choice, const struct pm_item *
 }
 
 struct pm_error *pm_labels_intern(const struct pm_label_choice *choice,
-				  const struct pm_label_value *values, struct pm_stack_profile *profile,
-				  uint32_t *out)
+				  const struct pm_label_value *values,
+				  struct pm_stack_profile *profile, uint32_t *out)
 {
 	struct pm_label labels[PM_MAX_LABELS];
 	size_t count = 0;
@@ -145,12 +146,14 @@ struct pm_error *pm_labels_intern(const struct pm_label_choice *choice,
 		if (!values[i].is_present)
 			continue;
 		struct pm_label *label = &labels[count++];
-		*label = (struct pm_label){ .is_number = !values[i].text, .number = values[i].number };
+		*label = (struct pm_label){ .is_number = !values[i].text,
+					    .number = values[i].number };
 		PM_TRY(pm_stack_profile_string(profile, choice->kinds[i]->key, &label->key));
 		if (values[i].text)
 			PM_TRY(pm_stack_profile_string(profile, values[i].text, &label->text));
 		else
-			PM_TRY(pm_stack_profile_string(profile, choice->kinds[i]->unit, &label->unit));
+			PM_TRY(pm_stack_profile_string(profile, choice->kinds[i]->unit,
+						       &label->unit));
 	}
 	return pm_stack_profile_label_set(profile, labels, count, out);
 }

@@ -27,7 +27,7 @@ struct pm_error *pm_labels_choose(const char *names, struct pm_label_choice *out
 void pm_labels_read(const struct pm_label_choice *choice, const struct pm_item *item,
 		    struct pm_label_value *out);
 struct pm_error *pm_labels_intern(const struct pm_label_choice *choice,
-				  const struct pm_label_value *values, struct pm_stack_profile *profile,
-				  uint32_t *out);
+				  const struct pm_label_value *values,
+				  struct pm_stack_profile *profile, uint32_t *out);
 
 #endif

@@ -7,8 +7,8 @@ struct pm_module_use {
 };
 
 /** Whether its names come from the recording or its host, and cannot be looked up later. */
-static struct pm_error *needs_naming_now(struct pm_binaries *binaries, const struct pm_module *module,
-					 bool *out)
+static struct pm_error *needs_naming_now(struct pm_binaries *binaries,
+					 const struct pm_module *module, bool *out)
 {
 	*out = pm_module_is_kernel(module) || module->kind == PM_MODULE_VDSO;
 	if (*out || !module->origin->simpleperf_files)
@@ -71,7 +71,8 @@ static struct pm_error *give_name(struct pm_stack_profile *profile, const char *
 	return pm_stack_profile_line_list(profile, &line, 1, &location->given_lines);
 }
 
-static struct pm_error *describe_mapped(struct pm_locations *locations, const struct pm_module *module,
+static struct pm_error *describe_mapped(struct pm_locations *locations,
+					const struct pm_module *module,
 					struct pm_location *location)
 {
 	struct pm_shared_profile *shared = locations->shared;
@@ -90,7 +91,8 @@ static struct pm_error *describe_mapped(struct pm_locations *locations, const st
 static struct pm_error *add_locked(struct pm_locations *locations, const struct pm_frame *frame,
 				   uint64_t offset, uint32_t *out)
 {
-	static const struct pm_module unmapped = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
+	static const struct pm_module unmapped = { .path = "[unknown]",
+						   .kind = PM_MODULE_UNMAPPED };
 	struct pm_stack_profile *profile = locations->shared->profile;
 	struct pm_location location = { .offset = offset };
 	if (frame->code) {

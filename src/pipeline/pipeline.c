@@ -36,7 +36,8 @@ static void describe_origin(struct run *run, const struct pm_input *input)
 {
 	const struct pm_header *header = pm_reader_header(run->reader);
 	const struct pm_bytes *newer = &header->features[PM_FEATURE_SIMPLEPERF_FILES2];
-	const struct pm_bytes *files = newer->bytes ? newer : &header->features[PM_FEATURE_SIMPLEPERF_FILES];
+	const struct pm_bytes *files =
+		newer->bytes ? newer : &header->features[PM_FEATURE_SIMPLEPERF_FILES];
 	run->origin = (struct pm_origin){
 		.architecture = header->architecture,
 		.hostname = header->hostname,
@@ -119,7 +120,8 @@ struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipelin
 	PM_SCOPED(run) run = { 0 };
 	struct pm_sequencer *sequencer = &run.sequencer;
 	PM_TRY(open_recording(&run, input, options));
-	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count; each++) {
+	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count;
+	     each++) {
 		sequencer->passes_records |= each->record != NULL;
 		if (each->start)
 			PM_TRY(each->start(each->context, &run.recording));
@@ -136,7 +138,8 @@ struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipelin
 	PM_TRY(pump(&run, options));
 	PM_TRY(pm_crew_finish(sequencer->crew));
 	pm_machines_settle(sequencer->machines);
-	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count; each++) {
+	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count;
+	     each++) {
 		if (each->finish)
 			PM_TRY(each->finish(each->context, &run.recording));
 	}

@@ -23,11 +23,12 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer)
 		const struct pm_event *event = *entry;
 		if (sequencer->options->stack_data == PM_STACK_DATA_REJECT &&
 		    holds_private_bytes(header, event))
-			return pm_error_new(PM_EREFUSED,
-					    "event %s holds register or stack dumps, as --call-graph dwarf "
-					    "records them, and --reject-stack-data (or PERFMILL_STACK_DATA) "
-					    "forbids those; record with --call-graph fp",
-					    event->name);
+			return pm_error_new(
+				PM_EREFUSED,
+				"event %s holds register or stack dumps, as --call-graph dwarf "
+				"records them, and --reject-stack-data (or PERFMILL_STACK_DATA) "
+				"forbids those; record with --call-graph fp",
+				event->name);
 		enum event_verdict verdict = EVENT_TAKEN;
 		if (!pm_filter_takes_event(&sequencer->options->filter, event->name))
 			verdict = EVENT_FILTERED;
@@ -38,8 +39,8 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer)
 	return NULL;
 }
 
-static inline struct pm_error *emit(struct pm_sequencer *sequencer, const struct pm_batch_entry *entry,
-				    struct pm_block *block)
+static inline struct pm_error *emit(struct pm_sequencer *sequencer,
+				    const struct pm_batch_entry *entry, struct pm_block *block)
 {
 	PM_TRY(pm_batch_add(sequencer->batch, entry, block));
 	if (PM_LIKELY(!pm_batch_is_full(sequencer->batch)))
@@ -60,8 +61,8 @@ static struct pm_error *emit_all_waiting(struct pm_sequencer *sequencer)
 	return NULL;
 }
 
-static struct pm_error *join_deferred(struct pm_sequencer *sequencer, const struct pm_record *record,
-				      struct pm_block *block)
+static struct pm_error *join_deferred(struct pm_sequencer *sequencer,
+				      const struct pm_record *record, struct pm_block *block)
 {
 	struct pm_cursor body = pm_record_body(record);
 	uint64_t cookie = pm_cursor_u64(&body);
@@ -83,7 +84,8 @@ static struct pm_error *join_deferred(struct pm_sequencer *sequencer, const stru
 }
 
 static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
-					   const struct pm_batch_entry *entry, struct pm_block *block)
+					   const struct pm_batch_entry *entry,
+					   struct pm_block *block)
 {
 	const struct pm_filter *filter = &sequencer->options->filter;
 	const struct pm_view *view = entry->view;
@@ -98,7 +100,8 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 	if (PM_LIKELY(!pm_deferred_cookie(&entry->record, &cookie)))
 		return emit(sequencer, entry, block);
 	PM_TRY(pm_deferred_add(&sequencer->deferred, entry, cookie));
-	return sequencer->deferred.waiting_bytes > MAX_WAITING_BYTES ? emit_all_waiting(sequencer) : NULL;
+	return sequencer->deferred.waiting_bytes > MAX_WAITING_BYTES ? emit_all_waiting(sequencer) :
+								       NULL;
 }
 
 static const struct pm_event *owner_of_counter(const struct pm_header *header,
@@ -110,8 +113,9 @@ static const struct pm_event *owner_of_counter(const struct pm_header *header,
 	if (entry && entry->event)
 		return entry->event;
 	/* Without ids, the members follow their leader in the header. */
-	return leader->index + index < header->events.count ? header->events.items[leader->index + index] :
-							      NULL;
+	return leader->index + index < header->events.count ?
+		       header->events.items[leader->index + index] :
+		       NULL;
 }
 
 /** One sample for each counter that moved since it was last read, weighing the difference. */
@@ -128,9 +132,11 @@ static struct pm_error *pass_counters(struct pm_sequencer *sequencer, struct pm_
 		entry->event = owner_of_counter(sequencer->header, leader, &counter, i);
 		if (!entry->event)
 			continue;
-		uint64_t key = pm_hash_pair(counter.id ? counter.id : sample.who.id, entry->event->index);
+		uint64_t key =
+			pm_hash_pair(counter.id ? counter.id : sample.who.id, entry->event->index);
 		/* An inherited counter counts for each thread apart. */
-		if (pm_attr_has(&leader->attr, PM_ATTR_INHERIT) && !sequencer->header->is_simpleperf)
+		if (pm_attr_has(&leader->attr, PM_ATTR_INHERIT) &&
+		    !sequencer->header->is_simpleperf)
 			key = pm_hash_pair(key, (uint32_t)sample.who.tid);
 		struct pm_map_entry *last = pm_map_entry(&sequencer->last_values, key);
 		PM_TRY_ALLOC(last);
@@ -168,7 +174,8 @@ static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct 
 		return NULL;
 	PM_TRY(pm_crew_wait(sequencer->crew));
 	struct pm_map_entry *entry = pm_map_entry(&sequencer->cgroups, cgroup.id);
-	PM_TRY_ALLOC(entry && (entry->pointer = pm_arena_string(&sequencer->cgroup_paths, cgroup.path)));
+	PM_TRY_ALLOC(entry &&
+		     (entry->pointer = pm_arena_string(&sequencer->cgroup_paths, cgroup.path)));
 	return NULL;
 }
 
@@ -201,8 +208,9 @@ static struct pm_error *check_event_filter(const struct pm_sequencer *sequencer)
 			pm_buffer_printf(&names, "%s%s", names.size ? ", " : "", (*event)->name);
 		}
 		if (!found)
-			return pm_error_new(PM_EEMPTY, "there is no event '%s'; the recording has %s",
-					    *wanted, pm_buffer_string(&names));
+			return pm_error_new(PM_EEMPTY,
+					    "there is no event '%s'; the recording has %s", *wanted,
+					    pm_buffer_string(&names));
 	}
 	return NULL;
 }
@@ -212,15 +220,17 @@ struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer)
 	PM_TRY(emit_all_waiting(sequencer));
 	const struct pm_event *event = sequencer->undecodable_event;
 	if (event && !sequencer->samples_passed)
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "the samples of event %s have fields that are newer than this "
-				    "perfmill (sample type %#llx); upgrade it, or record without them",
-				    event->name, (unsigned long long)event->attr.sample_type);
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"the samples of event %s have fields that are newer than this "
+			"perfmill (sample type %#llx); upgrade it, or record without them",
+			event->name, (unsigned long long)event->attr.sample_type);
 	if (event)
-		pm_notes_count(sequencer->options->notes, PM_NOTE_DAMAGE, sequencer->undecodable_samples,
-			       "skipped {count} sample{s} with fields newer than this perfmill, as in "
-			       "event %s",
-			       event->name);
+		pm_notes_count(
+			sequencer->options->notes, PM_NOTE_DAMAGE, sequencer->undecodable_samples,
+			"skipped {count} sample{s} with fields newer than this perfmill, as in "
+			"event %s",
+			event->name);
 	return check_event_filter(sequencer);
 }
 

@@ -60,9 +60,12 @@ struct pm_error *pm_worker_run(struct pm_worker *worker, struct pm_batch *batch)
 	struct pm_resolver *resolver = &worker->resolver;
 	struct pm_sample sample;
 	PM_VECTOR_EACH(entry, &batch->entries) {
-		struct pm_item item = { .record = &entry->record, .view = entry->view,
-					.text = &batch->text, .event = entry->event,
-					.cgroup = "", .worker = worker };
+		struct pm_item item = { .record = &entry->record,
+					.view = entry->view,
+					.text = &batch->text,
+					.event = entry->event,
+					.cgroup = "",
+					.worker = worker };
 		if (entry->event) {
 			if (PM_UNLIKELY(!pm_sample_decode(&entry->record, &sample))) {
 				worker->short_samples++;
@@ -125,13 +128,15 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 		unwinders[i] = worker->resolver.unwinder;
 		pm_notes_count(notes, PM_NOTE_DAMAGE, worker->short_samples,
 			       "skipped {count} SAMPLE record{s} too short for the contents");
-		pm_notes_count(notes, PM_NOTE_WARNING, worker->resolver.chains_at_limit,
-			       "the kernel cut {count} call chain{s} at its limit; raise the sysctl "
-			       "kernel.perf_event_max_stack");
+		pm_notes_count(
+			notes, PM_NOTE_WARNING, worker->resolver.chains_at_limit,
+			"the kernel cut {count} call chain{s} at its limit; raise the sysctl "
+			"kernel.perf_event_max_stack");
 		for (size_t j = 0; j < work->consumer_count; j++) {
 			const struct pm_consumer *consumer = &work->consumers[j];
 			if (consumer->state_merge)
-				PM_TRY(consumer->state_merge(consumer->context, state_of(worker, j)));
+				PM_TRY(consumer->state_merge(consumer->context,
+							     state_of(worker, j)));
 		}
 	}
 	if (work->unwinds)

@@ -17,7 +17,7 @@ struct pm_stack_event {
 	uint32_t name;
 	uint32_t unit;	   /* of the periods: "nanoseconds" or "count" */
 	uint32_t position; /* its lowest place in any recording */
-	bool is_bare; /* a lone column of a foreign pprof file: both counts hold its value */
+	bool is_bare;	   /* a lone column of a foreign pprof file: both counts hold its value */
 	uint64_t samples;
 	uint64_t period_sum;
 };

@@ -31,11 +31,13 @@ static bool is_user(unsigned mode)
 	return mode == PM_MODE_USER || mode == PM_MODE_GUEST_USER;
 }
 
-static enum pm_cpu_mode settle_mode(const struct pm_view *view, enum pm_cpu_mode mode, uint64_t vaddr)
+static enum pm_cpu_mode settle_mode(const struct pm_view *view, enum pm_cpu_mode mode,
+				    uint64_t vaddr)
 {
 	if (mode != PM_MODE_UNKNOWN)
 		return mode;
-	return mode_for(view, !pm_space_find(view->user, vaddr) && pm_space_find(view->kernel, vaddr));
+	return mode_for(view,
+			!pm_space_find(view->user, vaddr) && pm_space_find(view->kernel, vaddr));
 }
 
 /** The space of a part of a stack that starts at @vaddr. */
@@ -226,7 +228,8 @@ static struct pm_error *judge_module(struct pm_resolver *resolver, const struct 
 {
 	if (module->index >= resolver->jit_verdicts.count)
 		PM_TRY(PM_VECTOR_RESIZE(&resolver->jit_verdicts, module->index + 1));
-	resolver->jit_verdicts.items[module->index] = pm_jit_may_name(module) ? JIT_POSSIBLE : JIT_NEVER;
+	resolver->jit_verdicts.items[module->index] =
+		pm_jit_may_name(module) ? JIT_POSSIBLE : JIT_NEVER;
 	return NULL;
 }
 
@@ -260,7 +263,8 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorde
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
 	size_t addresses = add_chain(resolver, &builder, &sample->callchain, sample->mode);
-	size_t deferred = add_chain(resolver, &builder, &resolver->deferred, mode_for(resolver->view, false));
+	size_t deferred =
+		add_chain(resolver, &builder, &resolver->deferred, mode_for(resolver->view, false));
 	size_t limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_CHAIN;
 	bool is_at_limit = limit > 1 && (addresses == limit || deferred == limit);
 	if (is_at_limit)

@@ -37,15 +37,15 @@ struct writer {
 	PM_VECTOR(struct mapping) mappings; /* by module */
 	PM_VECTOR(uint32_t) function_ids;
 	uint32_t function_count;
-	struct pm_buffer label_bytes;   /* each set's fields, ready to copy */
+	struct pm_buffer label_bytes;	/* each set's fields, ready to copy */
 	PM_VECTOR(size_t) label_starts; /* by rank, and one more for the end */
 };
 
 static void writer_fini(struct writer *writer)
 {
 	pm_stack_order_fini(&writer->order);
-	struct pm_buffer *buffers[] = { &writer->out, &writer->message, &writer->part, &writer->text,
-					&writer->label_bytes };
+	struct pm_buffer *buffers[] = { &writer->out, &writer->message, &writer->part,
+					&writer->text, &writer->label_bytes };
 	for (size_t i = 0; i < PM_COUNTOF(buffers); i++)
 		pm_buffer_fini(buffers[i]);
 	pm_interner_fini(&writer->strings);
@@ -58,8 +58,9 @@ static void writer_fini(struct writer *writer)
 
 static struct pm_error *drain(struct writer *writer)
 {
-	return writer->style == PM_PPROF_PERF_TO_PROFILE ? pm_output_drain(writer->output, &writer->out) :
-							   pm_gzip_drain(&writer->gzip, &writer->out);
+	return writer->style == PM_PPROF_PERF_TO_PROFILE ?
+		       pm_output_drain(writer->output, &writer->out) :
+		       pm_gzip_drain(&writer->gzip, &writer->out);
 }
 
 /** Decoders refuse strings that are not UTF-8. A failure sticks, like a buffer's. */
@@ -75,9 +76,12 @@ static uint32_t string_index(struct writer *writer, const char *text, const char
 	return index;
 }
 
-static void put_string(struct writer *writer, struct pm_buffer *out, unsigned field, uint32_t string)
+static void put_string(struct writer *writer, struct pm_buffer *out, unsigned field,
+		       uint32_t string)
 {
-	pm_protobuf_number(out, field, string_index(writer, pm_stack_profile_text(writer->profile, string), ""));
+	pm_protobuf_number(
+		out, field,
+		string_index(writer, pm_stack_profile_text(writer->profile, string), ""));
 }
 
 /** Returns the index of the type's name. */
@@ -94,7 +98,8 @@ static uint32_t put_value_type(struct writer *writer, unsigned field, const char
 static bool is_cpu_time(const char *name, const char *unit)
 {
 	return pm_text_equal(unit, "nanoseconds") &&
-	       (pm_text_equal(name, "cpu") || strstr(name, "cpu-clock") || strstr(name, "task-clock"));
+	       (pm_text_equal(name, "cpu") || strstr(name, "cpu-clock") ||
+		strstr(name, "task-clock"));
 }
 
 /** samples/count and cpu/nanoseconds are what Go and the profile stores look for. */
@@ -168,8 +173,8 @@ static struct pm_error *encode_labels(struct writer *writer)
 	for (size_t rank = 0; rank < writer->order.label_sets.count; rank++) {
 		PM_TRY(PM_VECTOR_PUSH(&writer->label_starts, writer->label_bytes.size));
 		size_t count;
-		const struct pm_label *labels =
-			pm_stack_profile_labels_at(writer->profile, writer->order.label_sets.ids[rank], &count);
+		const struct pm_label *labels = pm_stack_profile_labels_at(
+			writer->profile, writer->order.label_sets.ids[rank], &count);
 		for (const struct pm_label *label = labels; label < labels + count; label++) {
 			put_string(writer, &writer->part, LABEL_KEY, label->key);
 			put_string(writer, &writer->part, LABEL_TEXT, label->text);
@@ -200,16 +205,20 @@ static struct pm_error *put_samples(struct writer *writer)
 	for (size_t rank = 0; rank < order->stacks.count; rank++) {
 		uint32_t id = order->stacks.ids[rank];
 		size_t depth;
-		const struct pm_stack_key *key = pm_stack_profile_stack_at(writer->profile, id, &depth);
+		const struct pm_stack_key *key =
+			pm_stack_profile_stack_at(writer->profile, id, &depth);
 		if (writer->columns.items[key->event] == NO_COLUMN)
 			continue;
 		for (size_t i = 0; i < depth; i++)
-			pm_buffer_uleb(&writer->part, order->locations.ranks[key->locations[i]] + 1);
+			pm_buffer_uleb(&writer->part,
+				       order->locations.ranks[key->locations[i]] + 1);
 		pm_protobuf_part(&writer->message, SAMPLE_LOCATION, &writer->part);
 		put_values(writer, key->event, writer->profile->counts.items[id]);
-		const size_t *start = &writer->label_starts.items[order->label_sets.ranks[key->labels]];
+		const size_t *start =
+			&writer->label_starts.items[order->label_sets.ranks[key->labels]];
 		if (start[1] > start[0])
-			pm_buffer_bytes(&writer->message, writer->label_bytes.data + start[0], start[1] - start[0]);
+			pm_buffer_bytes(&writer->message, writer->label_bytes.data + start[0],
+					start[1] - start[0]);
 		pm_protobuf_part(&writer->out, PROFILE_SAMPLE, &writer->message);
 		PM_TRY(drain(writer));
 	}
@@ -222,7 +231,8 @@ static struct pm_error *survey_mappings(struct writer *writer)
 	PM_TRY(PM_VECTOR_RESIZE(&writer->mappings, profile->modules.modules.count));
 	for (uint32_t id = 0; id < profile->lines.count; id++) {
 		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
-		const struct pm_module *module = pm_stack_profile_module_at(profile, location->module);
+		const struct pm_module *module =
+			pm_stack_profile_module_at(profile, location->module);
 		struct mapping *mapping = &writer->mappings.items[location->module];
 		if (!mapping->is_used) {
 			bool has_range = module->end_offset > module->start_offset;
@@ -231,7 +241,8 @@ static struct pm_error *survey_mappings(struct writer *writer)
 			mapping->is_used = true;
 		}
 		mapping->start_offset = PM_MIN(mapping->start_offset, location->offset);
-		mapping->end_offset = PM_MAX(mapping->end_offset, pm_saturating_add(location->offset, 1));
+		mapping->end_offset =
+			PM_MAX(mapping->end_offset, pm_saturating_add(location->offset, 1));
 		size_t count;
 		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
 		mapping->has_functions |= count > 0;
@@ -247,17 +258,21 @@ static void put_mappings(struct writer *writer)
 		uint32_t id = writer->order.modules.ids[rank];
 		const struct pm_module *module = pm_stack_profile_module_at(writer->profile, id);
 		struct mapping *mapping = &writer->mappings.items[id];
-		if (!mapping->is_used || module->kind == PM_MODULE_UNMAPPED || module->kind == PM_MODULE_MARKER)
+		if (!mapping->is_used || module->kind == PM_MODULE_UNMAPPED ||
+		    module->kind == PM_MODULE_MARKER)
 			continue;
 		struct pm_buffer *message = &writer->message;
 		mapping->id = ++written;
 		pm_protobuf_number(message, MAPPING_ID, mapping->id);
-		pm_protobuf_number(message, MAPPING_START, module->base_vaddr + mapping->start_offset);
-		pm_protobuf_number(message, MAPPING_LIMIT, module->base_vaddr + mapping->end_offset);
+		pm_protobuf_number(message, MAPPING_START,
+				   module->base_vaddr + mapping->start_offset);
+		pm_protobuf_number(message, MAPPING_LIMIT,
+				   module->base_vaddr + mapping->end_offset);
 		pm_protobuf_number(message, MAPPING_FILE_OFFSET, mapping->start_offset);
 		pm_protobuf_number(message, MAPPING_FILE, string_index(writer, module->path, ""));
-		pm_protobuf_number(message, MAPPING_BUILD_ID,
-				   string_index(writer, pm_build_id_text(&module->build_id).hex, ""));
+		pm_protobuf_number(
+			message, MAPPING_BUILD_ID,
+			string_index(writer, pm_build_id_text(&module->build_id).hex, ""));
 		/* With none of these set, pprof looks for the binary itself. */
 		pm_protobuf_number(message, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
 		pm_protobuf_number(message, MAPPING_HAS_FILES, mapping->has_lines);
@@ -292,13 +307,17 @@ static struct pm_error *put_locations(struct writer *writer)
 		uint32_t id = writer->order.locations.ids[rank];
 		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
 		pm_protobuf_number(&writer->message, LOCATION_ID, rank + 1);
-		pm_protobuf_number(&writer->message, LOCATION_MAPPING, writer->mappings.items[location->module].id);
-		pm_protobuf_number(&writer->message, LOCATION_ADDRESS,
-				   pm_stack_profile_module_at(profile, location->module)->base_vaddr + location->offset);
+		pm_protobuf_number(&writer->message, LOCATION_MAPPING,
+				   writer->mappings.items[location->module].id);
+		pm_protobuf_number(
+			&writer->message, LOCATION_ADDRESS,
+			pm_stack_profile_module_at(profile, location->module)->base_vaddr +
+				location->offset);
 		size_t count;
 		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
 		for (const struct pm_line *line = lines; line < lines + count; line++) {
-			pm_protobuf_number(&writer->part, LINE_FUNCTION, function_id(writer, line->function));
+			pm_protobuf_number(&writer->part, LINE_FUNCTION,
+					   function_id(writer, line->function));
 			pm_protobuf_number(&writer->part, LINE_NUMBER, line->line);
 			pm_protobuf_number(&writer->part, LINE_COLUMN, line->column);
 			pm_protobuf_part(&writer->message, LOCATION_LINE, &writer->part);
@@ -322,9 +341,12 @@ static struct pm_error *put_comments_and_times(struct writer *writer)
 		PM_TRY(PM_VECTOR_PUSH(&comments, comment->bytes));
 	PM_VECTOR_SORT(&comments, compare_texts);
 	PM_VECTOR_EACH(comment, &comments)
-		pm_protobuf_number(&writer->out, PROFILE_COMMENT, string_index(writer, *comment, ""));
-	pm_protobuf_number(&writer->out, PROFILE_TIME_NS, PM_MIN(profile->start_wall_ns, INT64_MAX));
-	pm_protobuf_number(&writer->out, PROFILE_DURATION_NS, PM_MIN(profile->duration_ns, INT64_MAX));
+		pm_protobuf_number(&writer->out, PROFILE_COMMENT,
+				   string_index(writer, *comment, ""));
+	pm_protobuf_number(&writer->out, PROFILE_TIME_NS,
+			   PM_MIN(profile->start_wall_ns, INT64_MAX));
+	pm_protobuf_number(&writer->out, PROFILE_DURATION_NS,
+			   PM_MIN(profile->duration_ns, INT64_MAX));
 	return NULL;
 }
 
@@ -342,7 +364,9 @@ static struct pm_error *put_strings(struct writer *writer)
 struct pm_error *pm_pprof_write(const struct pm_stack_profile *profile, enum pm_pprof_style style,
 				unsigned jobs, struct pm_output *output)
 {
-	PM_SCOPED(writer) writer = { .profile = profile, .style = style, .output = output,
+	PM_SCOPED(writer) writer = { .profile = profile,
+				     .style = style,
+				     .output = output,
 				     .gzip = { .output = output, .jobs = jobs } };
 	string_index(&writer, "", "");
 	PM_TRY(pm_stack_order_init(&writer.order, profile));

@@ -14,7 +14,8 @@ static struct pm_error *load(struct pm_job *job, struct pm_input *input, struct 
 	PM_SCOPED(pm_stack_counting) counting;
 	pm_stack_counting_init(&counting, load->stacks);
 	if (load->stacks) {
-		PM_TRY(pm_labels_choose(pm_job_text(job, "labels", PM_DEFAULT_LABELS), &counting.labels));
+		PM_TRY(pm_labels_choose(pm_job_text(job, "labels", PM_DEFAULT_LABELS),
+					&counting.labels));
 		counting.weight = PM_MAX(load->weight, 1);
 		counting.jobs = job->pipeline.jobs;
 		counting.drops_kernel_frames = pm_job_has(job, "no-kernel");

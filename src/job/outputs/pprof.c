@@ -25,10 +25,11 @@ static struct pm_error *write_pprof(struct pm_job *job)
 	if (is_for_go) {
 		pm_job_single_event(job, profile);
 		if (!has_start_lines(profile))
-			return pm_error_new(PM_EEMPTY,
-					    "no sampled function has a start line, so Go would reject the "
-					    "profile; give --binary the program built without -ldflags=-w, "
-					    "and leave out --no-inline");
+			return pm_error_new(
+				PM_EEMPTY,
+				"no sampled function has a start line, so Go would reject the "
+				"profile; give --binary the program built without -ldflags=-w, "
+				"and leave out --no-inline");
 	}
 	PM_TRY(pm_pprof_write(profile, is_for_go ? PM_PPROF_MAIN_EVENT : PM_PPROF_STANDARD,
 			      job->pipeline.jobs, output));
