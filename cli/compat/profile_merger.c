@@ -21,6 +21,10 @@ static const struct autofdo_flag flags[] = {
 	{ "sample_threshold_frac", "" },
 	{ "suffix_elision_policy", "" },
 	{ "use_fs_discriminator", "false" },
+	{ "cutoff_percent", "" },
+	{ "dump_cutoff_percent", "" },
+	{ "max_ggc_memory", "" },
+	{ "use_lbr", "true" },
 	{ "debug_dump", "false" },
 	{ 0 },
 };

@@ -7,6 +7,8 @@ static const struct autofdo_flag flags[] = {
 	{ "profile", "data.profile", NULL, "the samples to add" },
 	{ "profiles", "", NULL, "several such files, with commas between" },
 	{ "output_file", "data.txt", "output", "the text samples to add them to" },
+	{ "gcov_version", "" },
+	{ "use_lbr", "true" },
 	{ 0 },
 };
 

@@ -118,8 +118,11 @@ static struct pm_error *find_spot(struct mapper *mapper, uint32_t name, struct s
 		PM_TRY(pm_source_inlined(mapper->profile, out->instance,
 					 key_of(mapper, &frames[depth]), name, &out->instance));
 	}
-	/* LLVM looks line 0 up like any other. An offset from an unknown line means nothing. */
-	if (frames->line ? !frames->declaration_line : !mapper->is_for_llvm)
+	/*
+	 * LLVM looks line 0 up like any other. GCC declares its lambdas on no line, so it will not
+	 * find theirs, but they still add to the total by which it decides on inlining.
+	 */
+	if (mapper->is_for_llvm ? frames->line && !frames->declaration_line : !frames->line)
 		return NULL;
 	return pm_source_add_line(mapper->profile, out->instance, key_of(mapper, frames), 0,
 				  &out->line);
@@ -211,7 +214,7 @@ static struct pm_error *count_function(struct mapper *mapper, const struct pm_ho
 			add_to(&mapper->report.heat_without_lines, heat.sum);
 			continue;
 		}
-		if (!frame || !frame->declaration_line)
+		if (!frame || (!frame->declaration_line && mapper->is_for_llvm))
 			add_to(&mapper->report.heat_without_declarations, heat.sum);
 		if (frame && !mapper->names.count)
 			PM_TRY(list_names(mapper, function));

@@ -13,6 +13,8 @@ const struct autofdo_flag autofdo_sample_flags[] = {
 	{ "ignore_build_id", "false", "ignore-build-id", "match the binary by name alone" },
 	{ "strip_dup_backedge_stride_limit", "0x1000", "repeat-stride",
 	  "a repeated newest branch counts only if it jumps back no further" },
+	{ "cutoff_percent", "" },
+	{ "max_ggc_memory", "" },
 	{ "debug_dir", "", "debug-dir", "a folder of separate debug files" },
 	{ "event", "", "event", "only the samples of this event" },
 	{ "jobs", "", "jobs", "threads to use" },

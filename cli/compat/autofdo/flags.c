@@ -23,6 +23,8 @@ static const struct autofdo_flag common_flags[] = {
 	{ "logtostderr", "true", NULL, "messages always go to standard error" },
 	{ "alsologtostderr", "true", NULL, "the same" },
 	{ "colorlogtostderr", "false" },
+	{ "logbufsecs", "" },
+	{ "logtostdout", "false" },
 	{ "log_dir", "" },
 	{ "log_prefix", "true" },
 	{ "minloglevel", "" },
