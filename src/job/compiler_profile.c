@@ -46,14 +46,6 @@ static const char *name_of(enum pm_compiler compiler)
 	return compiler == PM_COMPILER_GCC ? "GCC" : "LLVM";
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first;
-	struct stat second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static struct pm_error *read_settings(struct conversion *conversion)
 {
 	struct pm_job *job = conversion->job;
@@ -69,11 +61,6 @@ static struct pm_error *read_settings(struct conversion *conversion)
 	conversion->output = pm_job_text(job, "output", "-");
 	conversion->is_to_folder = pm_text_ends_with(conversion->output, "/") ||
 				   (stat(conversion->output, &status) == 0 && S_ISDIR(status.st_mode));
-	for (size_t i = 0; i < job->search.binary_count; i++) {
-		if (is_same_file(job->search.binaries[i], conversion->output))
-			return pm_error_new(PM_EUSAGE, "%s is the binary; give the output another name",
-					    conversion->output);
-	}
 	return NULL;
 }
 

@@ -63,13 +63,15 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 					 const struct pm_source_profile *profile,
 					 const struct pm_line_report *report)
 {
-	if (pm_share_of(report->heat_without_declarations, report->heat) > 0.5 &&
-	    !pm_source_profile_has_lines(profile))
+	uint64_t lost_heat =
+		pm_saturating_add(report->heat_without_lines, report->heat_without_declarations);
+	if (lost_heat == report->heat &&
+	    report->heat_without_declarations > report->heat_without_lines)
 		return pm_error_new(PM_EEMPTY,
 				    "the debug info of %s does not say where its functions are "
 				    "declared; build it with %s, and keep any .dwo files in place",
 				    subject->path, debug_flags(profile));
-	if (report->heat_without_lines == report->heat)
+	if (lost_heat == report->heat)
 		return pm_error_new(PM_EEMPTY,
 				    "the code that ran in %s has no debug info; build all of it "
 				    "with %s",
@@ -77,8 +79,7 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 	if (!pm_source_profile_has_lines(profile))
 		return pm_error_new(PM_EEMPTY, "no sample in %s lies on a source line; record for "
 					       "longer", subject->path);
-	double lost = pm_share_of(report->heat_without_lines, report->heat) +
-		      pm_share_of(report->heat_without_declarations, report->heat);
+	double lost = pm_share_of(lost_heat, report->heat);
 	if (lost > NOTABLE_SHARE)
 		pm_notes_item(job->notes, PM_NOTE_WARNING,
 			      "left out code that lacks debug info",

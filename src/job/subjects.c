@@ -4,6 +4,7 @@
 #include "profile/source_compare.h"
 
 #include <regex.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MODULES_SHOWN 3
@@ -132,6 +133,14 @@ static struct pm_error *add_main_program(struct pm_job *job, const struct pm_bra
 			    program->build_id.size ? pm_build_id_text(&program->build_id).hex : "");
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first;
+	struct stat second;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
 struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch_profile *profile,
 				     struct pm_subjects *subjects)
 {
@@ -140,6 +149,8 @@ struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch
 	size_t count = search->binary_count ? search->binary_count : search->vmlinux != NULL;
 	for (size_t i = 0; i < count; i++) {
 		struct pm_binary *binary = NULL;
+		if (is_same_file(paths[i], pm_job_text(job, "output", "")))
+			return pm_error_new(PM_EUSAGE, "%s is the binary; give the output another name", paths[i]);
 		if (!search->allows_missing_binaries || access(paths[i], F_OK) == 0)
 			PM_TRY(pm_binaries_open(job->pipeline.binaries, paths[i], &binary));
 		PM_TRY(add_subject(subjects, paths[i], binary));

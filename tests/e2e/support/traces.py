@@ -42,7 +42,9 @@ class Trace:
                 returns.append(source + size)
             elif change == 8 and returns:
                 returns.pop()
-            if len(pairs) == depth or index == len(self.branches) - 1:
+            # Neighbouring stacks share a branch. Where that is a return, no call counts twice.
+            is_full = len(pairs) >= (depth if change == 8 else 4 * depth)
+            if is_full or index == len(self.branches) - 1:
                 yield pairs[::-1], [target, *reversed(returns)]
                 pairs = pairs[-1:]
 
