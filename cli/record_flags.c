@@ -1,6 +1,7 @@
 #include "cli/record_flags.h"
 
 #include "base/text.h"
+#include "job/duration.h"
 
 #include <limits.h>
 #include <time.h>
@@ -13,7 +14,7 @@ const struct pm_flag record_flags[] = {
 	{ "output", 'o', "OUT", "where to write (perf.data); - is standard output" },
 	{ "pid", 'p', "PID,...", "record running processes" },
 	{ "all-cpus", 'a', NULL, "record the whole system" },
-	{ "duration", 0, "SECONDS", "stop recording after this long" },
+	{ "duration", 0, "TIME", "stop recording after this long: 30, 0.5, 200ms, 10m" },
 	{ "branches", 'b', NULL, "record taken branches, for profile-guided optimization" },
 	{ "branch-source", 0, "SOURCE", "auto, hardware or look-ahead" },
 	{ "burst", 0, "N", "taken branches in each look-ahead sample (256; at most 2048)" },
@@ -24,7 +25,8 @@ const struct pm_flag record_flags[] = {
 	{ "call-graph", 0, "HOW", "record call stacks by fp, dwarf[,BYTES] or lbr" },
 	{ "switch-events", 0, NULL, "record when threads leave and get a CPU" },
 	{ "sample-cpu", 0, NULL, "record each sample's CPU" },
-	{ "clockid", 'k', "CLOCK", "monotonic (for JIT dumps), monotonic_raw, realtime or boottime" },
+	{ "clockid", 'k', "CLOCK",
+	  "monotonic (for JIT dumps), monotonic_raw, realtime or boottime" },
 	{ "compression-level", 'z', "[LEVEL]", "compress with zstd (1)" },
 	{ "mmap-pages", 'm', "N", "pages in each CPU's ring, a power of two" },
 	{ "dry-run", 0, NULL, "list the events that would be opened, and record nothing" },
@@ -45,10 +47,14 @@ static struct pm_error *choose(const char *flag, const char *text, const struct 
 			*out = choice->value;
 			return NULL;
 		}
-		pm_buffer_printf(&names, "%s%s", choice == choices ? "" : choice[1].name ? ", " : " or ",
+		pm_buffer_printf(&names, "%s%s",
+				 choice == choices ? "" :
+				 choice[1].name	   ? ", " :
+						     " or ",
 				 choice->name);
 	}
-	return pm_error_new(PM_EUSAGE, "--%s takes %s, not '%s'", flag, pm_buffer_string(&names), text);
+	return pm_error_new(PM_EUSAGE, "--%s takes %s, not '%s'", flag, pm_buffer_string(&names),
+			    text);
 }
 
 static struct pm_error *read_pids(struct pm_job *job, struct pm_recorder_options *options)
@@ -60,7 +66,8 @@ static struct pm_error *read_pids(struct pm_job *job, struct pm_recorder_options
 	for (size_t i = 0; i < options->pid_count; i++) {
 		uint64_t pid;
 		if (!pm_text_parse_u64(words[i], &pid) || !pid || pid > INT_MAX)
-			return pm_error_new(PM_EUSAGE, "--pid takes process ids, not '%s'", words[i]);
+			return pm_error_new(PM_EUSAGE, "--pid takes process ids, not '%s'",
+					    words[i]);
 		pids[i] = (pid_t)pid;
 	}
 	return NULL;
@@ -78,11 +85,13 @@ static struct pm_error *read_events(struct pm_job *job, struct pm_recorder_optio
 	return NULL;
 }
 
-static struct pm_error *read_call_graph(const struct pm_job *job, struct pm_recorder_options *options)
+static struct pm_error *read_call_graph(const struct pm_job *job,
+					struct pm_recorder_options *options)
 {
-	static const struct choice methods[] = {
-		{ "fp", PM_CALL_GRAPH_FP }, { "dwarf", PM_CALL_GRAPH_DWARF }, { "lbr", PM_CALL_GRAPH_LBR }, { 0 }
-	};
+	static const struct choice methods[] = { { "fp", PM_CALL_GRAPH_FP },
+						 { "dwarf", PM_CALL_GRAPH_DWARF },
+						 { "lbr", PM_CALL_GRAPH_LBR },
+						 { 0 } };
 	const char *text = pm_job_text(job, "call-graph", pm_job_has(job, "stacks") ? "fp" : NULL);
 	if (!text)
 		return NULL;
@@ -90,8 +99,9 @@ static struct pm_error *read_call_graph(const struct pm_job *job, struct pm_reco
 		uint64_t bytes;
 		if (!pm_text_parse_u64(text + strlen("dwarf,"), &bytes) || !bytes ||
 		    bytes > PM_MAX_STACK_DUMP_BYTES)
-			return pm_error_new(PM_EUSAGE, "--call-graph dwarf,BYTES takes 1 to %d bytes, not '%s'",
-					    PM_MAX_STACK_DUMP_BYTES, text);
+			return pm_error_new(
+				PM_EUSAGE, "--call-graph dwarf,BYTES takes 1 to %d bytes, not '%s'",
+				PM_MAX_STACK_DUMP_BYTES, text);
 		options->stack_dump_bytes = (uint32_t)bytes;
 		text = "dwarf";
 	}
@@ -108,10 +118,13 @@ static struct pm_error *read_branches(const struct pm_job *job, struct pm_record
 						 { "look-ahead", PM_BRANCHES_LOOK_AHEAD },
 						 { 0 } };
 	if (!pm_job_has(job, "branches") && !pm_job_has(job, "branch-source"))
-		return pm_job_has(job, "burst") ? pm_error_new(PM_EUSAGE, "--burst needs --branches") : NULL;
+		return pm_job_has(job, "burst") ?
+			       pm_error_new(PM_EUSAGE, "--burst needs --branches") :
+			       NULL;
 	int source = 0;
 	uint64_t length = 0;
-	PM_TRY(choose("branch-source", pm_job_text(job, "branch-source", "auto"), sources, &source));
+	PM_TRY(choose("branch-source", pm_job_text(job, "branch-source", "auto"), sources,
+		      &source));
 	PM_TRY(pm_job_number(job, "burst", 2, PM_MAX_BURST_LENGTH, &length));
 	options->branches = source;
 	options->burst_length = (uint32_t)length;
@@ -148,12 +161,7 @@ static struct pm_error *read_numbers(const struct pm_job *job, struct pm_recorde
 		PM_TRY(pm_job_number(job, "compression-level", 1, MAX_ZSTD_LEVEL, &level));
 	options->ring_pages = pages;
 	options->zstd_level = (int)level;
-	const char *duration = pm_job_text(job, "duration", NULL);
-	const char *rest = duration;
-	if (duration && (!pm_text_scan_seconds(&rest, duration_ns) || !*duration_ns ||
-			 (*rest && !pm_text_equal(rest, "s"))))
-		return pm_error_new(PM_EUSAGE, "--duration takes seconds, such as 30 or 0.5, not '%s'", duration);
-	return NULL;
+	return pm_job_duration(job, "duration", duration_ns);
 }
 
 struct pm_error *record_flags_read(struct invocation *invocation,
@@ -164,7 +172,8 @@ struct pm_error *record_flags_read(struct invocation *invocation,
 	options->notes = job->notes;
 	options->command = invocation->argument_count ? invocation->arguments : NULL;
 	options->is_system_wide = pm_job_has(job, "all-cpus");
-	options->keeps_standard_output = pm_text_equal(output, "-") || pm_text_equal(output, "/dev/stdout");
+	options->keeps_standard_output =
+		pm_text_equal(output, "-") || pm_text_equal(output, "/dev/stdout");
 	options->has_switch_events = pm_job_has(job, "switch-events");
 	options->has_cpu_field = pm_job_has(job, "sample-cpu");
 	PM_TRY(read_pids(job, options));

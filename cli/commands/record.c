@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/messages.h"
 #include "cli/record_flags.h"
+#include "job/continuous.h"
 #include "record/recorder.h"
 
 #include <errno.h>
@@ -45,11 +46,13 @@ static int await_command(struct pm_recorder *recorder, int signal_fd)
 	int passed_on = 0;
 	while (!pm_recorder_wait(recorder, 0, &status)) {
 		struct signalfd_siginfo caught;
-		if (read(signal_fd, &caught, sizeof(caught)) != sizeof(caught) || caught.ssi_code == SI_KERNEL)
+		if (read(signal_fd, &caught, sizeof(caught)) != sizeof(caught) ||
+		    caught.ssi_code == SI_KERNEL)
 			continue;
 		if (pm_recorder_wait(recorder, GRACE_NS, &status))
 			break;
-		/* A shell's background job ignores SIGINT, and so does the command that it starts. */
+		/* A shell's background job ignores SIGINT, and so does the command that it starts.
+		 */
 		passed_on = is_ignored((int)caught.ssi_signo) ? SIGTERM : (int)caught.ssi_signo;
 		kill(pm_recorder_command_pid(recorder), passed_on);
 	}
@@ -61,16 +64,18 @@ static void summarize(const struct invocation *invocation, const char *path,
 {
 	struct pm_notes *notes = invocation->job->notes;
 	bool is_piped = pm_text_equal(path, "-");
-	pm_notes_add(notes, PM_NOTE_SUMMARY, "wrote %" PRIu64 " sample%s from %.2f s to %s (%.1f MB)",
-		     statistics->samples, pm_text_plural(statistics->samples),
-		     (double)statistics->duration_ns / 1e9, is_piped ? "standard output" : path,
-		     (double)statistics->file_bytes / 1e6);
+	pm_notes_add(notes, PM_NOTE_SUMMARY,
+		     "wrote %" PRIu64 " sample%s from %.2f s to %s (%.1f MB)", statistics->samples,
+		     pm_text_plural(statistics->samples), (double)statistics->duration_ns / 1e9,
+		     is_piped ? "standard output" : path, (double)statistics->file_bytes / 1e6);
 	if (!statistics->samples)
 		pm_notes_add(notes, PM_NOTE_WARNING,
-			     "there are no samples: the target was idle or brief; record longer, or raise -F");
+			     "there are no samples: the target was idle or brief; record longer, "
+			     "or raise -F");
 	else if (!is_piped)
 		pm_notes_add(notes, PM_NOTE_SUMMARY, "next: perfmill convert %s %s", path,
-			     statistics->has_branches ? "--binary PROGRAM -o profile.prof" : "-o profile.html");
+			     statistics->has_branches ? "--binary PROGRAM -o profile.prof" :
+							"-o profile.html");
 }
 
 static struct pm_error *record(struct invocation *invocation, struct pm_recorder *recorder,
@@ -81,7 +86,8 @@ static struct pm_error *record(struct invocation *invocation, struct pm_recorder
 	PM_TRY(pm_recorder_record(recorder, path, duration_ns, &statistics));
 	summarize(invocation, path, &statistics);
 	if (statistics.end == PM_END_OF_DURATION && pm_recorder_command_pid(recorder))
-		pm_notes_add(invocation->job->notes, PM_NOTE_SUMMARY, "waiting for the command to end");
+		pm_notes_add(invocation->job->notes, PM_NOTE_SUMMARY,
+			     "waiting for the command to end");
 	return NULL;
 }
 
@@ -92,19 +98,35 @@ static struct pm_error *list_events(const struct pm_recorder_options *options)
 	return pm_output_save("-", 0, &text);
 }
 
+static void print_notes(void *invocation)
+{
+	messages_print_notes(invocation);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
 	PM_AUTO_CLOSE int signal_fd = -1;
 	struct pm_recorder_options options = { .stop_fd = &signal_fd };
 	uint64_t duration_ns = 0;
 	PM_TRY(record_flags_read(invocation, &options, &duration_ns));
+	struct pm_continuous_plan series = { .burst_ns = duration_ns,
+					     .after_burst = print_notes,
+					     .context = invocation };
+	bool is_series = pm_continuous_is_wanted(invocation->job);
+	if (is_series)
+		PM_TRY(pm_continuous_prepare(invocation->job, &series, &options));
 	if (pm_job_has(invocation->job, "dry-run"))
 		return list_events(&options);
 	PM_AUTO(pm_recorder) recorder = NULL;
 	PM_TRY(pm_recorder_open(&options, &recorder));
 	PM_TRY(catch_signals(&signal_fd));
+	/* Suspending the recorder could leave a thread of another job held. */
+	if (options.pid_count && options.branches)
+		signal(SIGTSTP, SIG_IGN);
 	messages_print_notes(invocation);
-	struct pm_error *error = record(invocation, recorder, duration_ns);
+	struct pm_error *error =
+		is_series ? pm_continuous_run(invocation->job, &series, &options, recorder) :
+			    record(invocation, recorder, duration_ns);
 	pm_recorder_detach(recorder);
 	if (!error)
 		messages_print_notes(invocation);
@@ -118,8 +140,9 @@ const struct command command_record = {
 	.usage = "[-o OUT] [--branches] [-g] (-- COMMAND... | -p PID | -a)",
 	.examples = "  perfmill record -g -- ./server --port 8080\n"
 		    "  perfmill record --branches -o train.data -- ./compiler big.c\n"
-		    "  perfmill record -p 4242 --duration 30 --call-graph dwarf -z\n",
+		    "  perfmill record -p 4242 --duration 30 --call-graph dwarf -z\n"
+		    "  perfmill record -a --every 10m --duration 10s --output-dir digests\n",
 	.operands = OPERANDS_COMMAND,
-	.flags = { record_flags },
+	.flags = { record_flags, pm_continuous_flags },
 	.run = run,
 };

@@ -20,6 +20,7 @@ struct pm_recorder_event {
 	/* When set, the event is a probe at this file offset, and `name` is only a label. */
 	const char *uprobe_path;
 	uint64_t uprobe_file_off;
+	uint32_t uprobe_semaphore_off; /* of an SDT probe's counter, or 0 */
 	uint64_t period;     /* overrides the options' rate */
 	bool has_no_stacks;  /* whatever the options' call graph */
 	bool is_optional;    /* left out where it cannot be opened: see pm_recorder_event_outcome() */
@@ -60,6 +61,9 @@ struct pm_recorder_options {
 	int zstd_level;	   /* 0 for none */
 	/* A descriptor that ends the recording once it is readable. It is never read. */
 	const int *stop_fd;
+	/** Optional: called for each file, once the events are on and the target is described. */
+	void (*started)(void *context);
+	void *context;
 	struct pm_notes *notes;
 };
 

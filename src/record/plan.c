@@ -88,6 +88,7 @@ static struct pm_error *name_event(struct pm_plan *plan, struct draft *draft)
 		if (type < 0)
 			return pm_error_new(PM_EUNSUPPORTED, "this kernel has no uprobes");
 		draft->attr.type = (uint32_t)type;
+		draft->attr.config = (uint64_t)request->uprobe_semaphore_off << 32;
 		draft->attr.config1 = (uintptr_t)request->uprobe_path;
 		draft->attr.config2 = request->uprobe_file_off;
 	} else {

@@ -295,6 +295,8 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	PM_SCOPED(pm_take) take = { .plan = &recorder->plan, .processes = &recorder->processes };
 	PM_TRY(pm_take_open(&take, path, recorder->options.zstd_level));
 	PM_TRY(begin(recorder, &take));
+	if (recorder->options.started)
+		recorder->options.started(recorder->options.context);
 	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
 	struct pm_error *failure = run(recorder, &take, duration_ns);
 	take.statistics.duration_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
