@@ -64,9 +64,9 @@ def test_own_profiles_come_back_as_they_were(tmp_path):
     first, second = tmp_path / "first.pb.gz", tmp_path / "second.pb.gz"
     for source in sources:
         perfmill("convert", source, *search, "-o", first)
-        perfmill("convert", first, "-o", second)
+        perfmill("convert", first, *search, "-o", second)
         assert totals(second) == totals(first) and pprof.load(second).types == pprof.load(first).types
-        assert folded(first)[0] == folded(source, *search)[0]
+        assert folded(first, *search)[0] == folded(source, *search)[0]
 
 
 def test_a_profile_without_names_gets_them(tmp_path):

@@ -6,6 +6,7 @@ from support import synth
 from support.tools import compile_program
 
 SERVICE_FLAGS = ("-O2", "-g", "-fno-omit-frame-pointer", "-Wl,--build-id")
+EVENTS = {"cpu-clock": (1, 0), "cycles": (0, 0), "page-faults": (1, 2)}  # type and config
 BUILD_IDS = [bytes([n]) * 20 for n in (1, 2, 3)]
 
 
@@ -18,9 +19,9 @@ def made_up_recording(path, seed, samples=40):
     chance = random.Random(seed)
     has_branches = seed % 3 == 0
     layout = synth.BASIC | synth.CALLCHAIN | synth.IDENTIFIER | has_branches * synth.BRANCH_STACK
-    names = chance.sample(["cpu-clock", "cycles", "page-faults"], chance.randint(1, 2))
+    names = chance.sample(list(EVENTS), chance.randint(1, 2))
     events = [
-        synth.Event(name, layout, (id,), branch_sample_type=8 * has_branches)
+        synth.Event(name, layout, (id,), *EVENTS[name], branch_sample_type=8 * has_branches)
         for id, name in enumerate(names, 1)
     ]
     recording, pid = synth.Recording(*events), 1000 + seed
