@@ -3,6 +3,7 @@
 import posixpath
 import re
 import sys
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -61,7 +62,14 @@ class Driver:
         cloudpickle.register_pickle_by_value(tasks)
 
     def submit(self, task: Callable[..., object], *arguments: object) -> Any:
-        return self.client.submit(task, self.settings, *arguments, pure=False, retries=RETRIES)
+        settings = self.settings
+
+        # Dask sends code only where plain pickle cannot name it, as with a local function.
+        def call(*given: object) -> object:
+            return task(settings, *given)
+
+        key = f"{task.__name__}-{uuid.uuid4().hex}"
+        return self.client.submit(call, *arguments, key=key, retries=RETRIES)
 
     def gather(self, futures: list[Any], what: str) -> list[Any]:
         for done, future in enumerate(as_completed(futures), 1):

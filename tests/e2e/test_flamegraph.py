@@ -71,7 +71,8 @@ def middle_of(browser, name):
     return browser.evaluate(f"""page.graph.levels.flatMap((level, depth) => level
         .filter(box => page.profile.functions[box.node?.frame >> 1]?.name === {json.dumps(name)})
         .map(box => [canvas.getBoundingClientRect().x + box.x + box.width / 2,
-                     canvas.getBoundingClientRect().y + (depth + 0.5) * ROW_HEIGHT]))[0]""")
+                     canvas.getBoundingClientRect().y + (depth + 0.5) * ROW_HEIGHT
+                     - graph.scrollTop]))[0]""")
 
 
 def color_of(browser, name):

@@ -2,6 +2,7 @@
 
 const ROW_HEIGHT = 19;
 const NARROWEST_BOX = 1;
+const TRUNK_SHARE = 0.95;
 const FONT = "12px system-ui, sans-serif";
 
 class Graph {
@@ -42,11 +43,12 @@ class Graph {
     return boxes;
   }
 
-  /** Scrolls so that the focus and a few of its callers are in view. */
+  /** Scrolls to the focus, or past the trunk below it to where the stacks part. */
   reveal() {
-    const top = this.focus.depth * ROW_HEIGHT;
+    const fork = this.levels.findIndex((level) => level[0].width < TRUNK_SHARE * this.width);
+    const top = Math.max(this.focus.depth, fork - 1) * ROW_HEIGHT;
     const { scrollTop, clientHeight } = this.scroller;
-    if (top < scrollTop || top > scrollTop + clientHeight / 2) this.scroller.scrollTop = top - 3 * ROW_HEIGHT;
+    if (top < scrollTop || top > scrollTop + clientHeight / 3) this.scroller.scrollTop = top - 3 * ROW_HEIGHT;
   }
 
   boxAt(event) {

@@ -9,7 +9,7 @@ const isDark = () => document.documentElement.dataset.theme === "dark";
 
 // By kind: hue, saturation, and lightness in the light and in the dark theme.
 const KIND_COLORS = [
-  [18, 90, 68, 37],
+  [18, 90, 68, 39],
   [200, 70, 70, 38],
   [105, 50, 66, 31],
   [30, 8, 78, 34],
@@ -21,8 +21,9 @@ function kindColor(kind, inlined = false, name = "") {
   const [hue, saturation, light, dark] = KIND_COLORS[kind];
   let variation = 0;
   for (let i = 0; i < name.length; i++) variation = (variation * 31 + name.charCodeAt(i)) % 65521;
-  const lightness = isDark() ? (inlined ? 23 : dark) : inlined ? 86 : light;
-  return `hsl(${hue + (variation % 26)} ${saturation * (isDark() ? 0.75 : 1)}% ${lightness}%)`;
+  // A dark yellow is mud, so the dark theme keeps to the redder hues.
+  if (isDark()) return `hsl(${hue - 6 + (variation % 18)} ${0.8 * saturation}% ${inlined ? 26 : dark}%)`;
+  return `hsl(${hue + (variation % 26)} ${saturation}% ${inlined ? 86 : light}%)`;
 }
 
 /** `change` is from -1, for what vanished, to 1, for what is new. */
