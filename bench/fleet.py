@@ -111,7 +111,8 @@ def measure_merge() -> None:
     profiles = [WORK / f"{digest.stem}.pb.gz" for digest in bursts()]
     for digest, profile in zip(bursts(), profiles):
         run([perfmill(), "convert", digest, "-o", profile])
-    pprof: Command = [tool("go", "go"), "tool", "pprof", "-proto", "-symbolize=none", "-output"]
+    go: Command = ["env", "CGO_ENABLED=0", "GOTOOLCHAIN=local", "GOPROXY=off", tool("go", "go")]
+    pprof: Command = [*go, "tool", "pprof", "-proto", "-symbolize=none", "-output"]
     output = WORK / "total.pb.gz"
     run([*pprof, output, profiles[0]])  # the first use builds the tool
     peers: dict[str, Command] = {

@@ -125,7 +125,9 @@ def run(arguments: argparse.Namespace) -> int:
         output = Place.parse(arguments.output)
         settings = Settings(
             perfmill=find_perfmill(arguments),
-            search_flags=tuple(f"--debug-dir={os.path.abspath(one)}" for one in arguments.debug_dir),
+            search_flags=tuple(
+                f"--debug-dir={os.path.abspath(one)}" for one in arguments.debug_dir
+            ),
             merge_flags=() if arguments.labels is None else (f"--labels={arguments.labels}",),
             compiler=arguments.compiler,
             work=Place.parse(arguments.work) if arguments.work else output / ".work",

@@ -38,7 +38,8 @@ struct pm_error *pm_burst_folder_init(struct pm_burst_folder *folder, const char
 	if (gethostname(folder->host, sizeof(folder->host) - 1) != 0 || !folder->host[0])
 		folder->host[0] = '_';
 	for (char *next = folder->host; *next; next++) {
-		if (!isalnum((unsigned char)*next) && (next == folder->host || !strchr(".-", *next)))
+		if (!isalnum((unsigned char)*next) &&
+		    (next == folder->host || !strchr(".-", *next)))
 			*next = '_';
 	}
 	PM_TRY(make_folders(path));
@@ -91,8 +92,9 @@ struct pm_error *pm_burst_folder_prune(const struct pm_burst_folder *folder, con
 		if (!room || used <= folder->limit_bytes)
 			continue;
 		if (unlinkat(fd, name, 0) == 0)
-			pm_notes_count(notes, PM_NOTE_SUMMARY, 1,
-				       "deleted the {count} oldest digest{s} to stay within --max-disk");
+			pm_notes_count(
+				notes, PM_NOTE_SUMMARY, 1,
+				"deleted the {count} oldest digest{s} to stay within --max-disk");
 		else if (errno != ENOENT && !error)
 			error = pm_error_system(errno, "%s/%s: cannot delete", folder->path, name);
 	}

@@ -142,7 +142,8 @@ static struct pm_error *list_descendants(struct series *series)
 		uint64_t pid;
 		struct process_status status;
 		if (pm_text_parse_u64(entry->d_name, &pid) && read_status((pid_t)pid, &status))
-			PM_TRY(PM_VECTOR_PUSH(&births, (struct birth){ (pid_t)pid, status.parent }));
+			PM_TRY(PM_VECTOR_PUSH(&births,
+					      (struct birth){ (pid_t)pid, status.parent }));
 	}
 	for (size_t i = 0; i < series->pids.count; i++) {
 		PM_VECTOR_EACH(birth, &births) {
@@ -177,7 +178,8 @@ static struct pm_error *wait_until(struct series *series, uint64_t deadline_ns)
 static struct pm_error *record_first_burst(struct series *series,
 					   struct pm_recording_statistics *out)
 {
-	struct pm_error *error = pm_recorder_record(series->first, series->scratch_path, series->plan->burst_ns, out);
+	struct pm_error *error = pm_recorder_record(series->first, series->scratch_path,
+						    series->plan->burst_ns, out);
 	pm_recorder_detach(series->first);
 	return error;
 }
@@ -254,8 +256,8 @@ static struct pm_error *parse_size(const char *text, uint64_t *out)
 		rest += pm_text_equal(rest + 1, "B") ? 2 : pm_text_equal(rest + 1, "iB") ? 3 : 1;
 	}
 	if (!is_valid || *rest)
-		return pm_error_new(PM_EUSAGE, "--max-disk takes a size such as 500M or 2G, not '%s'",
-				    text);
+		return pm_error_new(PM_EUSAGE,
+				    "--max-disk takes a size such as 500M or 2G, not '%s'", text);
 	return NULL;
 }
 
@@ -303,7 +305,8 @@ static struct pm_error *begin(struct series *series)
 {
 	struct pm_arena *arena = &series->job->arena;
 	const char *temporary = pm_file_temporary_directory();
-	PM_TRY_ALLOC(series->scratch_folder = pm_arena_printf(arena, "%s/perfmill-XXXXXX", temporary));
+	PM_TRY_ALLOC(series->scratch_folder =
+			     pm_arena_printf(arena, "%s/perfmill-XXXXXX", temporary));
 	if (!mkdtemp(series->scratch_folder))
 		return pm_error_system(errno, "cannot make a folder in %s (set TMPDIR)", temporary);
 	PM_TRY_ALLOC(series->scratch_path =
@@ -325,7 +328,8 @@ struct pm_error *pm_continuous_run(struct pm_job *job, const struct pm_continuou
 		uint64_t next_ns = pm_saturating_add(now_ns(), plan->every_ns);
 		PM_AUTO(pm_error) error = run_burst(&series, burst == 1);
 		unlink(series.scratch_path);
-		/* A first failure is a matter of set-up; a later one, such as a full disk, may pass. */
+		/* A first failure is a matter of set-up; a later one, such as a full disk, may
+		 * pass. */
 		if (error && burst == 1)
 			return PM_MOVE(error);
 		if (error)
@@ -338,7 +342,8 @@ struct pm_error *pm_continuous_run(struct pm_job *job, const struct pm_continuou
 		PM_TRY(wait_until(&series, next_ns));
 	}
 	if (!series.digests)
-		return pm_error_new(PM_EEMPTY, "no burst had any samples, so no digest was written; "
-					       "was the target idle?");
+		return pm_error_new(PM_EEMPTY,
+				    "no burst had any samples, so no digest was written; "
+				    "was the target idle?");
 	return NULL;
 }

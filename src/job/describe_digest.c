@@ -33,7 +33,8 @@ static struct pm_error *count_branches(struct description *description,
 	PM_VECTOR_EACH(module, &part->modules.modules) {
 		uint32_t id;
 		PM_TRY(pm_stack_profile_module(description->stacks, module, &id));
-		PM_TRY(PM_VECTOR_RESIZE(&description->rows, PM_MAX(description->rows.count, id + 1)));
+		PM_TRY(PM_VECTOR_RESIZE(&description->rows,
+					PM_MAX(description->rows.count, id + 1)));
 		uint64_t *branches = &description->rows.items[id].branches;
 		*branches = pm_saturating_add(*branches, totals[module->index]);
 	}
@@ -58,7 +59,8 @@ static struct pm_error *make_rows(struct pm_job *job, struct description *descri
 		size_t depth;
 		uint32_t leaf = pm_stack_profile_stack_at(stacks, id, &depth)->locations[0];
 		struct module_row *row =
-			&description->rows.items[pm_stack_profile_location_at(stacks, leaf)->module];
+			&description->rows
+				 .items[pm_stack_profile_location_at(stacks, leaf)->module];
 		row->samples = pm_saturating_add(row->samples, stacks->counts.items[id].samples);
 	}
 	size_t kept = 0;
@@ -81,7 +83,8 @@ static struct pm_error *make_rows(struct pm_job *job, struct description *descri
 static void put_table(const struct description *description, struct pm_buffer *out)
 {
 	const struct pm_stack_profile *stacks = description->stacks;
-	pm_buffer_printf(out, "digest of %.3f seconds: %zu distinct stacks, %zu distinct addresses\n",
+	pm_buffer_printf(out,
+			 "digest of %.3f seconds: %zu distinct stacks, %zu distinct addresses\n",
 			 (double)stacks->duration_ns / PM_NS_PER_SECOND, stacks->counts.count,
 			 stacks->lines.count);
 	pm_buffer_printf(out, "\n%12s %20s  event\n", "samples", "periods");
@@ -94,9 +97,9 @@ static void put_table(const struct description *description, struct pm_buffer *o
 	pm_buffer_printf(out, "\n%12s %12s  %-40s  module\n", "samples", "branches", "build id");
 	PM_VECTOR_EACH(row, &description->rows) {
 		const struct pm_module *module = row->module;
-		pm_buffer_printf(out, "%12" PRIu64 " %12" PRIu64 "  %-40s  ", row->samples,
-				 row->branches,
-				 module->build_id.size ? pm_build_id_text(&module->build_id).hex : "-");
+		pm_buffer_printf(
+			out, "%12" PRIu64 " %12" PRIu64 "  %-40s  ", row->samples, row->branches,
+			module->build_id.size ? pm_build_id_text(&module->build_id).hex : "-");
 		pm_text_put_printable(out, module->path);
 		pm_buffer_text(out, module->kind == PM_MODULE_FILE && !*row->binary ?
 					    " (not found)\n" :
@@ -112,14 +115,16 @@ static void put_json(const struct description *description, struct pm_buffer *ou
 			 ",\n  \"stacks\": %zu,\n  \"events\": [",
 			 stacks->start_wall_ns, stacks->duration_ns, stacks->counts.count);
 	PM_VECTOR_EACH(event, &stacks->events) {
-		pm_buffer_printf(out, "%s\n    {\"name\": ", event == stacks->events.items ? "" : ",");
+		pm_buffer_printf(out,
+				 "%s\n    {\"name\": ", event == stacks->events.items ? "" : ",");
 		pm_text_put_json(out, pm_stack_profile_text(stacks, event->name));
 		pm_buffer_printf(out, ", \"samples\": %" PRIu64 ", \"period_sum\": %" PRIu64 "}",
 				 event->samples, event->period_sum);
 	}
 	pm_buffer_text(out, "\n  ],\n  \"modules\": [");
 	PM_VECTOR_EACH(row, &description->rows) {
-		pm_buffer_printf(out, "%s\n    {\"path\": ", row == description->rows.items ? "" : ",");
+		pm_buffer_printf(out,
+				 "%s\n    {\"path\": ", row == description->rows.items ? "" : ",");
 		pm_text_put_json(out, row->module->path);
 		pm_buffer_printf(out, ", \"build_id\": \"%s\", \"is_kernel\": %s, \"binary\": ",
 				 pm_build_id_text(&row->module->build_id).hex,

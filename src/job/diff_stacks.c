@@ -62,10 +62,11 @@ struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
 	struct pm_flame_side new_side = { after->name, new_profile,
 					  pm_stack_profile_main_event(new_profile) };
 	if (!follow_event(&old_side, &new_side) && !follow_event(&new_side, &old_side))
-		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "comparing samples of %s with samples of %s; --event chooses one event",
-			     event_name(&old_side, old_side.event),
-			     event_name(&new_side, new_side.event));
+		pm_notes_add(
+			job->notes, PM_NOTE_WARNING,
+			"comparing samples of %s with samples of %s; --event chooses one event",
+			event_name(&old_side, old_side.event),
+			event_name(&new_side, new_side.event));
 	PM_TRY(pm_flame_init_comparison(&flame, &old_side, &new_side));
 	if (!flame.title)
 		PM_TRY_ALLOC(flame.title = pm_arena_printf(&job->arena, "%s \xe2\x86\x92 %s",

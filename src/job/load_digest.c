@@ -12,12 +12,14 @@ struct pm_error *pm_job_load_digest(struct pm_job *job, struct pm_input *input,
 	if (branches &&
 	    (filter->comms.count || filter->pids.count || filter->tids.count || filter->has_time)) {
 		if (!load->stacks)
-			return pm_error_new(PM_EUNSUPPORTED,
-					    "a digest keeps counts for compilers by binary, not by "
-					    "thread or time; filter the recording that it was made from");
-		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "the counts for compilers were left out, as a digest does not keep them "
-			     "by thread");
+			return pm_error_new(
+				PM_EUNSUPPORTED,
+				"a digest keeps counts for compilers by binary, not by "
+				"thread or time; filter the recording that it was made from");
+		pm_notes_add(
+			job->notes, PM_NOTE_WARNING,
+			"the counts for compilers were left out, as a digest does not keep them "
+			"by thread");
 		branches = NULL;
 	}
 	PM_AUTO(pm_stack_profile) stacks = NULL;

@@ -7,7 +7,7 @@
 bool pm_job_narrows_stacks(const struct pm_job *job)
 {
 	return !pm_filter_is_empty(&job->pipeline.filter) || pm_job_has(job, "labels") ||
- pm_job_has(job, "no-kernel");
+	       pm_job_has(job, "no-kernel");
 }
 
 static struct pm_error *check_label(const struct pm_stack_profile *part, size_t filter_size,
@@ -36,7 +36,8 @@ static bool takes_label_set(const struct pm_filter *filter, const struct pm_stac
 			    uint32_t set)
 {
 	const struct pm_label *comm = pm_stack_profile_label(part, set, "comm");
-	return pm_filter_takes_thread(filter, label_id(part, set, "pid"), label_id(part, set, "tid"),
+	return pm_filter_takes_thread(filter, label_id(part, set, "pid"),
+				      label_id(part, set, "tid"),
 				      comm ? pm_stack_profile_text(part, comm->text) : "");
 }
 
@@ -66,9 +67,10 @@ struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *lo
 		return pm_stack_profile_merge(load->stacks, part, load->weight);
 	const struct pm_filter *filter = &job->pipeline.filter;
 	if (filter->has_time)
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "its samples carry no time, so --time cannot choose among them; "
-				    "filter the recording that it was made from");
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"its samples carry no time, so --time cannot choose among them; "
+			"filter the recording that it was made from");
 	PM_TRY(check_label(part, filter->comms.count, "comm"));
 	PM_TRY(check_label(part, filter->pids.count, "pid"));
 	PM_TRY(check_label(part, filter->tids.count, "tid"));

@@ -4,7 +4,8 @@
 
 #include "job/load.h"
 
-/** Whether the settings leave any stack, frame or label out. If not, a file can be added as it is. */
+/** Whether the settings leave any stack, frame or label out. If not, a file can be added as it is.
+ */
 bool pm_job_narrows_stacks(const struct pm_job *job);
 
 /**

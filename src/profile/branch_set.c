@@ -28,12 +28,14 @@ struct pm_error *pm_branch_set_add(struct pm_branch_set *set,
 }
 
 static struct pm_error *copy_binary(const struct pm_branch_profile *part,
-				    const struct pm_build_id *build_id, struct pm_branch_profile *out)
+				    const struct pm_build_id *build_id,
+				    struct pm_branch_profile *out)
 {
 	PM_TRY(pm_branch_profile_set_event(out, part->event, false));
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
 		PM_VECTOR_EACH(count, &part->tables[kind].counts) {
-			const struct pm_module *from = &part->modules.modules.items[count->from_module];
+			const struct pm_module *from =
+				&part->modules.modules.items[count->from_module];
 			const struct pm_module *to = &part->modules.modules.items[count->to_module];
 			if (!pm_build_id_matches(&from->build_id, build_id) &&
 			    !pm_build_id_matches(&to->build_id, build_id))
@@ -43,7 +45,8 @@ static struct pm_error *copy_binary(const struct pm_branch_profile *part,
 			PM_TRY(pm_module_table_add(&out->modules, to, &copy.to_module));
 			PM_TRY(pm_count_table_add(&out->tables[kind], &copy));
 			if (kind == PM_COUNT_ADDRESS && !has_branch_stacks(part))
-				out->plain_samples = pm_saturating_add(out->plain_samples, copy.count);
+				out->plain_samples =
+					pm_saturating_add(out->plain_samples, copy.count);
 		}
 	}
 	return NULL;

@@ -11,8 +11,8 @@
 struct pm_stack_selection {
 	const bool *events;
 	const bool *label_sets;
-	const bool *modules;	/* a stack is taken when one of its frames is in one of these */
-	const bool *label_keys; /* by string: the labels that the stacks keep */
+	const bool *modules;	  /* a stack is taken when one of its frames is in one of these */
+	const bool *label_keys;	  /* by string: the labels that the stacks keep */
 	bool drops_kernel_frames; /* and with them, the stacks that have no others */
 };
 

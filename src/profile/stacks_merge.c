@@ -106,8 +106,8 @@ static struct pm_error *translate_label_set(struct merge *merge, uint32_t id, ui
 
 static const struct pm_module *module_of(const struct merge *merge, uint32_t location)
 {
-	return pm_stack_profile_module_at(merge->from,
-					  pm_stack_profile_location_at(merge->from, location)->module);
+	return pm_stack_profile_module_at(
+		merge->from, pm_stack_profile_location_at(merge->from, location)->module);
 }
 
 static bool is_in_kernel(const struct merge *merge, uint32_t location)
@@ -115,11 +115,13 @@ static bool is_in_kernel(const struct merge *merge, uint32_t location)
 	const struct pm_module *module = module_of(merge, location);
 	if (module->kind != PM_MODULE_UNMAPPED)
 		return pm_module_is_kernel(module);
-	return pm_stack_profile_location_at(merge->from, location)->offset >= PM_LOWEST_KERNEL_VADDR;
+	return pm_stack_profile_location_at(merge->from, location)->offset >=
+	       PM_LOWEST_KERNEL_VADDR;
 }
 
 /** How many of the innermost frames to leave out. */
-static size_t dropped_frames(const struct merge *merge, const struct pm_stack_key *key, size_t depth)
+static size_t dropped_frames(const struct merge *merge, const struct pm_stack_key *key,
+			     size_t depth)
 {
 	size_t count = 0;
 	while (merge->selection->drops_kernel_frames && count < depth &&
@@ -179,7 +181,7 @@ static struct pm_error *add_unused(struct merge *merge)
 			PM_TRY(translate(merge, merge->events, translate_event, id, &ignored));
 	}
 	if (selection->events || selection->label_sets || selection->modules ||
- selection->drops_kernel_frames)
+	    selection->drops_kernel_frames)
 		return NULL;
 	for (uint32_t id = 0; id < merge->from->modules.modules.count; id++)
 		PM_TRY(translate(merge, merge->modules, translate_module, id, &ignored));

@@ -23,7 +23,9 @@ def service(tmp_path_factory):
 def running(*command, **variables):
     """The service among them works until the end of its standard input."""
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(list(map(str, command)), env=environment(**variables), **pipes) as process:
+    with subprocess.Popen(
+        list(map(str, command)), env=environment(**variables), **pipes
+    ) as process:
         try:
             yield process
         finally:
@@ -72,7 +74,11 @@ def test_a_command_is_followed_into_later_children(service, tmp_path):
     with recording(tmp_path, "--", service, 0, "fork") as recorder:
         assert not has_frame(next_digest(recorder), "help_out")
         print(file=recorder.stdin, flush=True)
-        sightings = (path for path in (next_digest(recorder) for _ in range(40)) if has_frame(path, "help_out"))
+        sightings = (
+            path
+            for path in (next_digest(recorder) for _ in range(40))
+            if has_frame(path, "help_out")
+        )
         assert next(sightings) != next(sightings), "the second of these began after the birth"
         recorder.stdin.close()
         assert recorder.wait(60) == 3

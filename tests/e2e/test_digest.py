@@ -158,7 +158,9 @@ def test_names_come_late_and_only_from_the_right_build(tmp_path):
     stacks, warnings = folded(stored)
     assert not any("parse" in stack for stack in stacks) and str(service) in warnings
     assert folded(stored, "--debug-dir", tmp_path / "debug")[0] == expected
-    found = [one["binary"] for one in described(stored, "--debug-dir", tmp_path / "debug")["modules"]]
+    found = [
+        one["binary"] for one in described(stored, "--debug-dir", tmp_path / "debug")["modules"]
+    ]
     assert str(tmp_path / "debug/renamed") in found
 
 
@@ -210,7 +212,10 @@ def test_the_documented_format_is_the_real_one(tmp_path):
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.pmd")), ids=lambda path: path.stem)
 def test_every_version_is_still_read(sample, tmp_path):
-    assert converted(sample, "--event", "cycles", to="folded") == sample.with_suffix(".folded").read_bytes()
+    assert (
+        converted(sample, "--event", "cycles", to="folded")
+        == sample.with_suffix(".folded").read_bytes()
+    )
     assert described(sample) == json.loads(sample.with_suffix(".json").read_text())
 
 
@@ -232,7 +237,10 @@ def test_damaged_and_newer_digests_are_refused_by_name(hosts, tmp_path):
     cases += [(whole[:size], "cut short") for size in (4, 11, 27, 40, len(whole) - 1)]
     cases += [(whole + whole, "other bytes follow"), (whole.replace(b"\r\n", b"\n"), "damaged")]
     cases += [(whole[:8] + struct.pack("<I", 2) + whole[12:], "version 2, which is newer")]
-    cases += [(seal(b"short", size=2**30), "stated size"), (seal(b"x", size=2**60), "at most 2 GiB")]
+    cases += [
+        (seal(b"short", size=2**30), "stated size"),
+        (seal(b"x", size=2**60), "at most 2 GiB"),
+    ]
     for content, expected in cases:
         bad.write_bytes(content)
         said = perfmill("merge", good, bad, "-o", output, status=1).stderr

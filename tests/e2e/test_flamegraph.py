@@ -106,7 +106,7 @@ def test_widths_follow_the_samples(shop):
         {"main": 95, "[truncated]": 5},
         {"serve": 70, "flush": 25, "deep": 5},
     ]
-    assert shop.text("#heading").split() == "shop 100 samples of cpu".split()
+    assert shop.text("#heading").split() == ["shop", "100", "samples", "of", "cpu"]
 
 
 def test_zoom_by_mouse_keys_and_history(shop):
@@ -215,7 +215,9 @@ def test_work_follows_the_screen_with_100_000_stacks(browser, tmp_path):
     """bench/fleet.py times this page; here, the work that it does is counted."""
     chance = random.Random(7)
     callers = [f"main;layer{i % 5};part{i % 50};step{i}" for i in range(500)]
-    samples = [(f"{chance.choice(callers)};leaf{i % 400};end{i // 400}", (1, 1)) for i in range(10**5)]
+    samples = [
+        (f"{chance.choice(callers)};leaf{i % 400};end{i // 400}", (1, 1)) for i in range(10**5)
+    ]
     browser.open(draw(tmp_path, samples))
     assert browser.text("#summary") == "100,000 samples of cpu"
     nodes = "(function count(n) { return (n.children ?? []).reduce((s, c) => s + count(c), 1); })"
@@ -272,7 +274,17 @@ def pair(tmp_path):
 def test_diff_lists_the_largest_change_first(pair):
     lines = perfmill("diff", *pair).stdout.splitlines()
     rows = [line.split() for line in lines if not line.startswith("#")]
-    assert rows[0] == "+15.00 35.00% 50.00% +15.00 35.00% 50.00% 35 100 copy".split()
+    assert rows[0] == [
+        "+15.00",
+        "35.00%",
+        "50.00%",
+        "+15.00",
+        "35.00%",
+        "50.00%",
+        "35",
+        "100",
+        "copy",
+    ]
     changes = {row[8]: (row[0], row[3]) for row in rows}
     assert changes["compress"] == ("+10.00", "+10.00") and changes["flush"] == ("+0.00", "-25.00")
     assert "next_token" not in changes, "inlined or not, it has the same share"

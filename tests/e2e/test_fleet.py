@@ -26,9 +26,10 @@ exec {perfmill} "$@"
 OWN_CLUSTER = """
 import subprocess, sys
 from distributed import LocalCluster
-here = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0", worker_dashboard_address="127.0.0.1:0")
-with LocalCluster(n_workers=1, threads_per_worker=2, processes=True, **here) as cluster:
-    status = subprocess.call([sys.executable, *sys.argv[1:], "--scheduler", cluster.scheduler_address])
+here = dict(dashboard_address="127.0.0.1:0", worker_dashboard_address="127.0.0.1:0")
+with LocalCluster(host="127.0.0.1", n_workers=1, processes=True, **here) as cluster:
+    joining = ["--scheduler", cluster.scheduler_address]
+    status = subprocess.call([sys.executable, *sys.argv[1:], *joining])
 sys.exit(status)
 """
 

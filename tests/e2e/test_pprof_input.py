@@ -65,7 +65,9 @@ def test_own_profiles_come_back_as_they_were(tmp_path):
     for source in sources:
         perfmill("convert", source, *search, "-o", first)
         perfmill("convert", first, *search, "-o", second)
-        assert totals(second) == totals(first) and pprof.load(second).types == pprof.load(first).types
+        assert (
+            totals(second) == totals(first) and pprof.load(second).types == pprof.load(first).types
+        )
         assert folded(first, *search)[0] == folded(source, *search)[0]
 
 

@@ -112,13 +112,15 @@ static struct pm_error *read_event(struct reader *reader)
 	const char *unit = get_text(reader);
 	uint32_t id;
 	PM_TRY(pm_stack_profile_event(reader->profile, name, unit, get_u32(reader), &id));
-	reader->profile->events.items[id].is_bare |= get_up_to(reader, PM_DIGEST_EVENT_IS_BARE) != 0;
+	reader->profile->events.items[id].is_bare |=
+		get_up_to(reader, PM_DIGEST_EVENT_IS_BARE) != 0;
 	return PM_VECTOR_PUSH(&reader->events, id);
 }
 
 static struct pm_module get_module(struct reader *reader)
 {
-	struct pm_module module = { .kind = (enum pm_module_kind)get_up_to(reader, PM_MODULE_MARKER) };
+	struct pm_module module = { .kind = (enum pm_module_kind)get_up_to(reader,
+									   PM_MODULE_MARKER) };
 	uint64_t flags =
 		get_up_to(reader, PM_DIGEST_MODULE_IS_GUEST | PM_DIGEST_MODULE_PATH_IS_STALE);
 	module.is_guest = flags & PM_DIGEST_MODULE_IS_GUEST;

@@ -1,4 +1,5 @@
-/* Writing a digest. Tables are sorted by content; strings and functions are in order of first use. */
+/* Writing a digest. Tables are sorted by content; strings and functions are in order of first use.
+ */
 #include "format/digest/digest.h"
 #include "format/digest/envelope.h"
 #include "profile/stack_order.h"
@@ -82,7 +83,8 @@ static void put_events_and_modules(struct writer *writer)
 	const struct pm_stack_profile *profile = writer->profile;
 	put(writer, writer->order.events.count);
 	for (size_t i = 0; i < writer->order.events.count; i++) {
-		const struct pm_stack_event *event = &profile->events.items[writer->order.events.ids[i]];
+		const struct pm_stack_event *event =
+			&profile->events.items[writer->order.events.ids[i]];
 		put_string(writer, event->name);
 		put_string(writer, event->unit);
 		put(writer, event->position);

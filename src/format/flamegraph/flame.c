@@ -338,7 +338,8 @@ struct pm_error *pm_flame_init(struct pm_flame *flame, const struct pm_stack_pro
 	return build(flame, (struct source *[]){ &source }, 1);
 }
 
-struct pm_error *pm_flame_init_comparison(struct pm_flame *flame, const struct pm_flame_side *before,
+struct pm_error *pm_flame_init_comparison(struct pm_flame *flame,
+					  const struct pm_flame_side *before,
 					  const struct pm_flame_side *after)
 {
 	flame->is_comparison = true;

@@ -79,7 +79,8 @@ struct pm_flame_side {
 /** @profile has at least one sample. */
 struct pm_error *pm_flame_init(struct pm_flame *flame, const struct pm_stack_profile *profile);
 /** Functions are matched by name, since two builds share neither addresses nor inlining. */
-struct pm_error *pm_flame_init_comparison(struct pm_flame *flame, const struct pm_flame_side *before,
+struct pm_error *pm_flame_init_comparison(struct pm_flame *flame,
+					  const struct pm_flame_side *before,
 					  const struct pm_flame_side *after);
 void pm_flame_fini(struct pm_flame *flame);
 

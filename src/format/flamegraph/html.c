@@ -103,7 +103,8 @@ struct pm_error *pm_flame_put_html(const struct pm_flame *flame, struct pm_buffe
 	put_rows(flame, out);
 	pm_buffer_text(out, "\n\"title\":");
 	put_string(out, flame->title);
-	pm_buffer_printf(out, "\"isComparison\":%d,\"weighsPeriods\":%d,\"mainSeries\":%u}</script>\n",
+	pm_buffer_printf(out,
+			 "\"isComparison\":%d,\"weighsPeriods\":%d,\"mainSeries\":%u}</script>\n",
 			 flame->is_comparison, flame->weighs_periods, flame->main_series);
 	pm_buffer_printf(out, "<script>\n%s</script>\n", (const char *)pm_flame_page_script);
 	return pm_buffer_check(out);

@@ -64,9 +64,9 @@ static struct pm_error *choose_rows(struct layout *layout)
 		if (!flame->is_comparison && row->series != flame->main_series)
 			continue;
 		PM_TRY(PM_VECTOR_PUSH(&layout->rows, *row));
-		layout->splits_threads |=
-			!flame->is_comparison && !pm_text_equal(thread_name(flame, row),
-								thread_name(flame, layout->rows.items));
+		layout->splits_threads |= !flame->is_comparison &&
+					  !pm_text_equal(thread_name(flame, row),
+							 thread_name(flame, layout->rows.items));
 	}
 	if (layout->splits_threads)
 		pm_sort_with(layout->rows.items, layout->rows.count, sizeof(*layout->rows.items),
@@ -180,7 +180,8 @@ static struct color change_color(double change)
 static struct color box_color(const struct pm_flame *flame, const struct box *box)
 {
 	if (flame->is_comparison) {
-		double before = pm_flame_share(flame, PM_FLAME_BEFORE, box->weights[PM_FLAME_BEFORE]);
+		double before =
+			pm_flame_share(flame, PM_FLAME_BEFORE, box->weights[PM_FLAME_BEFORE]);
 		double after = pm_flame_share(flame, PM_FLAME_AFTER, box->weights[PM_FLAME_AFTER]);
 		return change_color((after - before) / PM_MAX(before, after));
 	}
@@ -264,8 +265,8 @@ static void put_legend_item(struct pm_buffer *out, unsigned *x, size_t y, const 
 			    struct color color)
 {
 	put_rectangle(out, *x, y, ROW_HEIGHT - 1, color);
-	pm_buffer_printf(out, "<text class=\"note\" x=\"%u\" y=\"%zu\">%s</text>\n", *x + 21, y + 12,
-			 text);
+	pm_buffer_printf(out, "<text class=\"note\" x=\"%u\" y=\"%zu\">%s</text>\n", *x + 21,
+			 y + 12, text);
 	*x += 40 + 7 * (unsigned)strlen(text);
 }
 

@@ -93,10 +93,12 @@ bool pm_pprof_recognizes(const struct pm_input *input)
 	while (pm_wire_next(&cursor, &field)) {
 		if (!fits_profile(&field))
 			return false;
-		messages += field.has_bytes && (field.number != PROFILE_STRING || !field.bytes.size);
+		messages +=
+			field.has_bytes && (field.number != PROFILE_STRING || !field.bytes.size);
 	}
 	/* The last field may well be cut, but not be one that a profile cannot have. */
-	return messages >= (cursor.size == sizeof(start) ? 1 : 2) && field.number <= PROFILE_LAST_FIELD;
+	return messages >= (cursor.size == sizeof(start) ? 1 : 2) &&
+	       field.number <= PROFILE_LAST_FIELD;
 }
 
 static void expect(struct reader *reader, bool condition, const char *fault)
@@ -132,7 +134,8 @@ static const char *text(struct reader *reader, uint64_t index)
 	return index < reader->strings.count ? reader->strings.items[index] : "";
 }
 
-static struct pm_error *define(struct reader *reader, struct pm_map *ids, uint64_t id, uint64_t value)
+static struct pm_error *define(struct reader *reader, struct pm_map *ids, uint64_t id,
+			       uint64_t value)
 {
 	expect(reader, id && !pm_map_find(ids, id), "an id is zero or used twice");
 	struct pm_map_entry *entry = pm_map_entry(ids, id);
@@ -190,8 +193,9 @@ static struct pm_error *read_sample_type(struct reader *reader, struct pm_wire_f
 {
 	struct pm_wire_scalars type = scalars(reader, field);
 	expect(reader, reader->types.count < MAX_SAMPLE_TYPES, "it has too many sample types");
-	return PM_VECTOR_PUSH(&reader->types, (struct sample_type){ text(reader, type.at[VALUE_TYPE_NAME]),
-								    text(reader, type.at[VALUE_TYPE_UNIT]) });
+	return PM_VECTOR_PUSH(&reader->types,
+			      (struct sample_type){ text(reader, type.at[VALUE_TYPE_NAME]),
+						    text(reader, type.at[VALUE_TYPE_UNIT]) });
 }
 
 /** Whether the two are the same name, but for these endings. */
@@ -238,7 +242,8 @@ static struct pm_error *find_events(struct reader *reader)
 
 static enum pm_module_kind guess_kind(const char *path, uint64_t start)
 {
-	if (pm_text_starts_with(path, "[kernel.kallsyms") || pm_text_starts_with(path, "[guest.kernel"))
+	if (pm_text_starts_with(path, "[kernel.kallsyms") ||
+	    pm_text_starts_with(path, "[guest.kernel"))
 		return PM_MODULE_KERNEL;
 	if (pm_text_starts_with(path, "[vdso"))
 		return PM_MODULE_VDSO;
@@ -270,7 +275,8 @@ static struct pm_error *read_mapping(struct reader *reader, struct pm_wire_field
 	module.end_offset = given.at[MAPPING_LIMIT] - module.base_vaddr;
 	struct mapping mapping = { .base_vaddr = module.base_vaddr };
 	PM_TRY(pm_stack_profile_module(reader->profile, &module, &mapping.module));
-	PM_TRY(define(reader, &reader->mapping_indexes, given.at[MAPPING_ID], reader->mappings.count));
+	PM_TRY(define(reader, &reader->mapping_indexes, given.at[MAPPING_ID],
+		      reader->mappings.count));
 	return PM_VECTOR_PUSH(&reader->mappings, mapping);
 }
 
@@ -332,7 +338,8 @@ static struct pm_error *read_location(struct reader *reader, struct pm_wire_fiel
 	PM_TRY(read_lines(reader, field->bytes, &location.given_lines));
 	uint32_t id;
 	if (given.at[LOCATION_MAPPING]) {
-		uint32_t index = look_up(reader, &reader->mapping_indexes, given.at[LOCATION_MAPPING]);
+		uint32_t index =
+			look_up(reader, &reader->mapping_indexes, given.at[LOCATION_MAPPING]);
 		PM_TRY(check(reader));
 		location.module = reader->mappings.items[index].module;
 		location.offset -= reader->mappings.items[index].base_vaddr;
@@ -350,7 +357,8 @@ static struct pm_error *read_label(struct reader *reader, const struct pm_wire_f
 	struct pm_stack_profile *profile = reader->profile;
 	struct pm_wire_scalars given = scalars(reader, field);
 	struct pm_label label = {
-		.is_number = !given.at[LABEL_TEXT] && (given.at[LABEL_NUMBER] || given.at[LABEL_UNIT]),
+		.is_number =
+			!given.at[LABEL_TEXT] && (given.at[LABEL_NUMBER] || given.at[LABEL_UNIT]),
 		.number = (int64_t)given.at[LABEL_NUMBER],
 	};
 	PM_TRY(pm_stack_profile_string(profile, text(reader, given.at[LABEL_KEY]), &label.key));
@@ -379,9 +387,10 @@ static struct pm_error *add_sample(struct reader *reader)
 		const struct pm_stack_count count = { reader->values.items[columns->samples],
 						      reader->values.items[columns->periods] };
 		if ((count.samples | count.period_sum) > INT64_MAX)
-			return pm_error_new(PM_EUNSUPPORTED,
-					    "the profile has negative values, so it is a difference; "
-					    "give the two profiles to `perfmill diff` instead");
+			return pm_error_new(
+				PM_EUNSUPPORTED,
+				"the profile has negative values, so it is a difference; "
+				"give the two profiles to `perfmill diff` instead");
 		key->event = columns->event;
 		if (count.samples || count.period_sum)
 			PM_TRY(pm_stack_profile_add(reader->profile, key, depth, count));

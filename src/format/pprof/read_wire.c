@@ -13,7 +13,8 @@ bool pm_wire_next(struct pm_cursor *message, struct pm_wire_field *out)
 	if (!pm_cursor_left(message))
 		return false;
 	uint64_t tag = pm_cursor_uleb(message);
-	*out = (struct pm_wire_field){ .number = tag >> 3, .has_bytes = (tag & 7) == LENGTH_DELIMITED };
+	*out = (struct pm_wire_field){ .number = tag >> 3,
+				       .has_bytes = (tag & 7) == LENGTH_DELIMITED };
 	if (out->has_bytes)
 		out->bytes = pm_cursor_slice(message, pm_cursor_uleb(message));
 	else if ((tag & 7) == VARINT)
@@ -80,8 +81,8 @@ struct pm_error *pm_wire_read(struct pm_input *input, struct pm_buffer *out)
 		return pm_input_read_rest(input, MAX_BYTES, out);
 	PM_SCOPED(pm_buffer) packed = { 0 };
 	PM_TRY(pm_input_read_rest(input, MAX_BYTES, &packed));
-	__attribute__((cleanup(end_stream)))
-	z_stream stream = { .next_in = packed.data, .avail_in = (uInt)packed.size };
+	__attribute__((cleanup(end_stream))) z_stream stream = { .next_in = packed.data,
+								 .avail_in = (uInt)packed.size };
 	PM_TRY_ALLOC(inflateInit2(&stream, GZIP_WINDOW_BITS) == Z_OK);
 	while (out->size <= MAX_BYTES) {
 		stream.avail_out = PM_MIB;

@@ -14,7 +14,8 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 	return "digest";
 }
 
-static struct pm_error *load_digest(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+static struct pm_error *load_digest(struct pm_job *job, struct pm_input *input,
+				    struct pm_load *load)
 {
 	PM_SCOPED(pm_branch_set) branches = { 0 };
 	PM_TRY(pm_job_load_digest(job, input, load, load->branches ? &branches : NULL));

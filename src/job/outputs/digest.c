@@ -33,7 +33,8 @@ static struct pm_error *add_input(struct pm_job *job, const struct pm_job_input 
 
 /** Leaves the stacks that pass through one binary, and its own branches. */
 static struct pm_error *keep_binary(const struct pm_build_id *build_id,
-				    struct pm_stack_profile **stacks, struct pm_branch_set *branches)
+				    struct pm_stack_profile **stacks,
+				    struct pm_branch_set *branches)
 {
 	PM_AUTO(pm_stack_profile) all = PM_MOVE(*stacks);
 	PM_AUTO_FREE bool *modules = calloc(all->modules.modules.count + 1, sizeof(bool));

@@ -11,7 +11,8 @@ static const char *default_title(const struct pm_job *job, const struct pm_stack
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
 		uint64_t samples = profile->program_samples.items[module->index];
 		if (module->kind == PM_MODULE_FILE &&
-		    (samples > most || (samples == most && path && strcmp(module->path, path) < 0))) {
+		    (samples > most ||
+		     (samples == most && path && strcmp(module->path, path) < 0))) {
 			path = module->path;
 			most = samples;
 		}
