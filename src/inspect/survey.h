@@ -37,12 +37,12 @@ struct pm_use {
 
 #define PM_USE_COUNT 6
 
+/** Once the pass is over, binaries and threads are those with frames, busiest first. */
 struct pm_tallies {
-	PM_VECTOR(struct pm_stack_count) events; /* as a profile gets them: group values expanded */
-	PM_VECTOR(struct pm_binary_tally)
-		binaries; /* at the end: those with frames, busiest first */
+	PM_VECTOR(struct pm_stack_count) events; /* with group values expanded */
+	PM_VECTOR(struct pm_binary_tally) binaries;
 	struct pm_interner thread_keys;
-	PM_VECTOR(struct pm_thread_tally) threads; /* at the end: busiest first */
+	PM_VECTOR(struct pm_thread_tally) threads;
 	uint64_t samples;
 	uint64_t unmapped_samples;
 	uint64_t kernel_samples;

@@ -129,11 +129,18 @@ static bool is_an_input(const struct pm_job *job, const char *path)
 	return false;
 }
 
+static bool is_a_recording(const char *path)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_AUTO(pm_error) error = pm_input_open(path, &input);
+	return !error && pm_reader_recognizes(input);
+}
+
 struct pm_error *pm_job_open_output(const struct pm_job *job, struct pm_output **out)
 {
 	const char *path = pm_job_text(job, "output", "-");
-	/* A running total is the one output that is meant to replace an input. */
-	if (!pm_job_has(job, "accumulate") && is_an_input(job, path))
+	/* A running total may replace its earlier self, but a recording holds more than any sum. */
+	if (is_an_input(job, path) && (!pm_job_has(job, "accumulate") || is_a_recording(path)))
 		return pm_error_new(PM_EUSAGE, "%s is an input too; give the output another name",
 				    path);
 	return pm_output_open(path, job->output_flags, out);

@@ -269,6 +269,10 @@ static struct pm_error *read_file_layout(struct pm_input *input, struct pm_heade
 	take_feature_bits(&parser, cursor);
 	header->data_offset = parser.data.offset;
 	header->data_size = parser.data.size;
+	if (parser.data.offset < SMALLEST_FILE_HEADER_SIZE)
+		return pm_error_new(PM_ECORRUPT,
+				    "its header says that the records start inside it; "
+				    "copy or record it again");
 	bool attrs_come_first =
 		parser.data.offset <= MAX_SECTION_BYTES &&
 		pm_saturating_add(parser.attrs.offset, parser.attrs.size) <= parser.data.offset;
