@@ -86,7 +86,6 @@ def connect(arguments: argparse.Namespace) -> Iterator[Any]:
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
-                dashboard=False,
                 silence_logs=logging.ERROR,
             )
         )
@@ -101,7 +100,14 @@ def say(text: str) -> None:
 
 def summarize(report: "Report", output: str) -> None:
     skipped = [f"skipped {name}: {reason}" for name, reason in report.skipped.items()]
-    problems = [f"{one.path}: {problem}" for one in report.binaries for problem in one.problems]
+    affected: dict[str, list[str]] = {}
+    for binary in report.binaries:
+        for problem in binary.problems:
+            affected.setdefault(problem, []).append(binary.path)
+    problems = [
+        f"{paths[0]}{f' and {len(paths) - 1} more' if paths[1:] else ''}: {problem}"
+        for problem, paths in affected.items()
+    ]
     for lines in (skipped, list(report.warnings), problems):
         for line in lines[:LINES_SHOWN]:
             say(f"warning: {line}")

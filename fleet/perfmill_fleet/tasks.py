@@ -177,7 +177,9 @@ def publish_binary(settings: Settings, total: Place, binary: Binary) -> Binary:
         whole = total.fetch(Path(scratch))
         settings.produce("merge", whole, "--only-build-id", binary.build_id, "-o", own)
         publish(settings, own, binary.files[0])
-        if settings.compiler == "none":
+        # Few rebuild their kernel, so its image is not missed.
+        is_system = binary.is_kernel or binary.path.startswith("[")
+        if settings.compiler == "none" or (is_system and not binary.found_at):
             return binary
         if not binary.found_at:
             binary.problems.append("no compiler profile: the binary was not found; use --debug-dir")

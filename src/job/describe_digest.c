@@ -68,7 +68,7 @@ static struct pm_error *make_rows(struct pm_job *job, struct description *descri
 		if (module->kind == PM_MODULE_MARKER)
 			continue;
 		struct pm_found_binary found = { 0 };
-		if (module->kind == PM_MODULE_FILE)
+		if (module->kind == PM_MODULE_FILE || module->kind == PM_MODULE_KERNEL)
 			PM_TRY(pm_binaries_find(job->pipeline.binaries, module, &found));
 		struct module_row row = description->rows.items[module->index];
 		row.module = module;

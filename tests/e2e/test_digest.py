@@ -11,7 +11,7 @@ import pytest
 from support import pprof, synth
 from support.hosts import BUILD_IDS, build_service, made_up_recording
 from support.stored import DigestReader, seal, unseal
-from support.tools import ROOT, corpus, folded, manifest, perf_record, perfmill, run, tool
+from support.tools import ROOT, corpus, drop_in, folded, manifest, perf_record, perfmill, run, tool
 
 SAMPLES = ROOT / "tests" / "digests"
 
@@ -60,15 +60,37 @@ def hosts(tmp_path_factory):
 def test_merged_digests_convert_like_their_recordings(kinds, recordings, service, tmp_path):
     inputs = [path for kind in kinds.split() for path in recordings[kind]]
     perfmill("merge", *map(digest, inputs), "-o", tmp_path / "all.pmd")
-    for to in ("pprof", "folded", "flamegraph", "llvm", "llvm-text", "gcov"):
+    for to in ("pprof", "folded", "flamegraph", "llvm", "llvm-text", "gcov", "text-samples"):
         direct = converted(*inputs, "--binary", service, to=to)
         assert converted(tmp_path / "all.pmd", "--binary", service, to=to) == direct, to
-        assert to in ("pprof", "llvm") or b"parse" in direct
+        assert to in ("pprof", "llvm", "text-samples") or b"parse" in direct
+
+
+def test_drop_ins_take_digests(recordings, service, tmp_path):
+    recording, output = recordings["branches"][0], tmp_path / "out"
+    commands = {
+        "create_llvm_prof": (f"--binary={service}", f"--out={output}", "--profile"),
+        "create_gcov": (f"--binary={service}", f"--gcov={output}", "--profile"),
+        "perf_to_profile": ("-f", "-o", output, "-i"),
+    }
+    for name, flags in commands.items():
+        results = []
+        for source in (recording, digest(recording)):
+            drop_in(name, *flags, source)
+            is_pprof = name == "perf_to_profile"  # whose comments hold the command line
+            results.append(pprof.load(output).samples if is_pprof else output.read_bytes())
+        assert results[0] == results[1] and results[0], name
+
+
+def test_kernel_frames_can_be_left_out_late(tmp_path):
+    source, search = corpus("recorded/perf-6.1/tracepoints.data"), ("--symfs", tmp_path)
+    stored = digest(source, *search, output=tmp_path / "one.pmd")
+    user_only, _ = folded(stored, *search, "--no-kernel")
+    assert user_only == folded(source, *search, "--no-kernel")[0] != folded(stored, *search)[0]
 
 
 def test_corpus_digests_convert_like_their_recordings(tmp_path):
-    rows = [row for row in manifest() if int(row["samples"])]
-    for row in random.Random(1).sample(rows, min(len(rows), 24)):
+    for row in (row for row in manifest() if int(row["samples"])):
         source, search = corpus(row["file"]), ("--symfs", corpus("recorded/symfs"))
         stored = digest(source, *search, output=tmp_path / "one.pmd")
         assert converted(stored, *search, to="pprof") == converted(source, *search, to="pprof"), row

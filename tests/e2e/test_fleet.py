@@ -124,7 +124,7 @@ def test_profiles_for_each_build_id_from_a_url_on_a_given_cluster(hosts, tmp_pat
         direct = ("convert", recording, "--binary", service, "--to", to, "-o", "-")
         assert for_compiler.read_bytes() == perfmill(*direct, text=False).stdout
     assert binaries["/srv/app"]["files"] == [f"by-build-id/{BUILD_IDS[0].hex()}/profile.pb.gz"]
-    assert "/srv/app: no compiler profile: the binary was not found" in said
+    assert " and 2 more: no compiler profile: the binary was not found" in said
 
 
 def test_nothing_usable_is_an_error(tmp_path):
