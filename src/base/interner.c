@@ -77,6 +77,30 @@ bool pm_interner_find(const struct pm_interner *interner, const void *bytes, siz
 	return slot->id_plus_one != 0;
 }
 
+void pm_interner_prefetch(const struct pm_interner *interner, const struct pm_interned *keys,
+			  size_t count)
+{
+	uint32_t hashes[PM_INTERNER_GROUP];
+	const struct pm_interned *matches[PM_INTERNER_GROUP];
+	size_t match_count = 0;
+	size_t mask = interner->capacity - 1;
+	if (!interner->capacity)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = (uint32_t)pm_hash_bytes(keys[i].bytes, keys[i].size);
+		__builtin_prefetch(&interner->slots[hashes[i] & mask]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct pm_interner_slot *slot = &interner->slots[hashes[i] & mask];
+		if (slot->id_plus_one && slot->hash == hashes[i]) {
+			matches[match_count] = &interner->keys.items[slot->id_plus_one - 1];
+			__builtin_prefetch(matches[match_count++]);
+		}
+	}
+	for (size_t i = 0; i < match_count; i++)
+		pm_prefetch_bytes(matches[i]->bytes, matches[i]->size);
+}
+
 void pm_interner_fini(struct pm_interner *interner)
 {
 	PM_VECTOR_FINI(&interner->keys);

@@ -10,6 +10,8 @@
 #include "base/arena.h"
 #include "base/vector.h"
 
+#define PM_INTERNER_GROUP 32
+
 struct pm_interned {
 	const void *bytes; /* never move; aligned to 8 and followed by a NUL */
 	size_t size;
@@ -27,6 +29,12 @@ PM_MUST_CHECK struct pm_error *pm_interner_add(struct pm_interner *interner, con
 					       size_t size, uint32_t *out);
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
 		      uint32_t *out);
+/**
+ * Starts to load what adding @keys will touch, of which there are at most PM_INTERNER_GROUP.
+ * In a table larger than the caches, their misses then overlap.
+ */
+void pm_interner_prefetch(const struct pm_interner *interner, const struct pm_interned *keys,
+			  size_t count);
 void pm_interner_fini(struct pm_interner *interner);
 
 PM_MUST_CHECK static inline struct pm_error *pm_interner_add_string(struct pm_interner *interner,

@@ -10,6 +10,8 @@
 
 #define PM_UNUSED __attribute__((unused))
 #define PM_MUST_CHECK __attribute__((warn_unused_result))
+/* GCC drops a call that only prefetches, unless it is inlined first. */
+#define PM_ALWAYS_INLINE inline __attribute__((always_inline))
 #define PM_PRINTF(format_index, first_argument) \
 	__attribute__((format(printf, format_index, first_argument)))
 #define PM_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -54,6 +56,14 @@ static inline void pm_free_indirect(void *address)
 	void *pointer;
 	memcpy(&pointer, address, sizeof(pointer));
 	free(pointer);
+}
+
+/** Starts to load every cache line of a range. */
+static PM_ALWAYS_INLINE void pm_prefetch_bytes(const void *bytes, size_t size)
+{
+	for (size_t at = 0; at < size; at += 64)
+		__builtin_prefetch((const char *)bytes + at);
+	__builtin_prefetch((const char *)bytes + size);
 }
 
 /** Counts stop at the largest value: a wrapped sum would turn the hottest code cold. */

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 
-#define ALL_TABLES_BYTES (32 * PM_MIB)
+/* About a core's own cache: a larger table misses as often as the profile does, one by one. */
+#define TABLE_BYTES PM_MIB
 #define THREAD_CACHE_SIZE 256
 #define NO_ID UINT32_MAX
 
@@ -162,6 +163,9 @@ static struct pm_error *empty_table(struct counter *counter)
 {
 	const struct pm_stack_counting *counting = counter->counting;
 	for (uint32_t id = 0; id < counter->counts.count; id++) {
+		if (id % PM_INTERNER_GROUP == 0)
+			pm_interner_prefetch(&counting->shared.profile->stacks, &counter->stacks.keys.items[id],
+					     PM_MIN(counter->counts.count - id, PM_INTERNER_GROUP));
 		struct pm_stack_count count = counter->counts.items[id];
 		count.samples = pm_saturating_multiply(count.samples, counting->weight);
 		count.period_sum = pm_saturating_multiply(count.period_sum, counting->weight);
@@ -187,9 +191,8 @@ static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_
 	}
 	PM_TRY(PM_VECTOR_PUSH(&counter->counts, (struct pm_stack_count){ 1, period }));
 	/* A stack costs its bytes, and about three times its count in the tables. */
-	size_t bytes = counter->stacks.arena.total_bytes +
-		       3 * counter->counts.count * sizeof(*counter->counts.items);
-	if (bytes < PM_MAX(ALL_TABLES_BYTES / counter->counting->jobs, 2 * PM_MIB))
+	size_t bytes = counter->stacks.arena.total_bytes + 3 * counter->counts.count * sizeof(*counter->counts.items);
+	if (bytes < TABLE_BYTES)
 		return NULL;
 	return LOCKED(counter->counting, empty_table(counter));
 }

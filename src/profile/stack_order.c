@@ -1,16 +1,25 @@
 #include "profile/stack_order.h"
 
+/* Fewer entries than this are sorted by insertion. */
+#define SMALL_GROUP 32
+/* Groups that are still tied after this many words are left to `compare`. */
+#define MAX_WORDS 64
+
+struct entry {
+	uint64_t word;
+	uint32_t id;
+};
+
 struct sorting {
 	const struct pm_stack_profile *profile;
 	const struct pm_stack_order *order;
-	/* Agrees with `compare` and settles most comparisons without touching the tables. */
-	uint64_t (*prefix)(const struct sorting *sorting, uint32_t id);
+	/*
+	 * Gives entries word @index of a key that agrees with `compare`, or returns false when none
+	 * of their keys is that long. Sorting by words touches the tables far less often.
+	 */
+	bool (*set_words)(const struct sorting *sorting, struct entry *entries, size_t count,
+			  size_t index);
 	int (*compare)(const struct sorting *sorting, uint32_t a, uint32_t b);
-};
-
-struct entry {
-	uint64_t prefix;
-	uint32_t id;
 };
 
 static int compare_entries(const void *first, const void *second, void *context)
@@ -18,22 +27,75 @@ static int compare_entries(const void *first, const void *second, void *context)
 	const struct entry *a = first;
 	const struct entry *b = second;
 	const struct sorting *sorting = context;
-	if (a->prefix != b->prefix)
-		return PM_COMPARE(a->prefix, b->prefix);
 	return sorting->compare(sorting, a->id, b->id);
+}
+
+static void sort_by_insertion(struct entry *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct entry moved = entries[i];
+		size_t place = i;
+		for (; place && entries[place - 1].word > moved.word; place--)
+			entries[place] = entries[place - 1];
+		entries[place] = moved;
+	}
+}
+
+/** A radix sort, from the highest eight bits in which the words differ. */
+static void sort_by_word(struct entry *entries, struct entry *scratch, size_t count)
+{
+	if (count < SMALL_GROUP) {
+		sort_by_insertion(entries, count);
+		return;
+	}
+	uint64_t differences = 0;
+	for (size_t i = 1; i < count; i++)
+		differences |= entries[i].word ^ entries[0].word;
+	if (!differences)
+		return;
+	int shift = PM_MAX(56 - __builtin_clzll(differences), 0);
+	uint32_t places[257] = { 0 };
+	for (size_t i = 0; i < count; i++)
+		places[(uint8_t)(entries[i].word >> shift) + 1]++;
+	for (size_t digit = 1; digit < 256; digit++)
+		places[digit] += places[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		scratch[places[(uint8_t)(entries[i].word >> shift)]++] = entries[i];
+	memcpy(entries, scratch, count * sizeof(*entries));
+	for (size_t digit = 0, start = 0; digit < 256; start = places[digit++]) {
+		if (places[digit] - start > 1)
+			sort_by_word(entries + start, scratch, places[digit] - start);
+	}
+}
+
+/** Sorts entries whose keys agree in their first @index words. */
+static void sort_group(struct sorting *sorting, struct entry *entries, struct entry *scratch,
+		       size_t count, size_t index)
+{
+	if (!sorting->set_words || index == MAX_WORDS ||
+	    !sorting->set_words(sorting, entries, count, index)) {
+		pm_sort_with(entries, count, sizeof(*entries), compare_entries, sorting);
+		return;
+	}
+	sort_by_word(entries, scratch, count);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		while (end < count && entries[end].word == entries[start].word)
+			end++;
+		if (end - start > 1)
+			sort_group(sorting, entries + start, scratch, end - start, index + 1);
+	}
 }
 
 static struct pm_error *rank(struct sorting *sorting, size_t count, struct pm_ranking *out)
 {
-	PM_AUTO_FREE struct entry *entries = calloc(count + 1, sizeof(*entries));
+	PM_AUTO_FREE struct entry *entries = calloc(2 * count + 1, sizeof(*entries));
 	out->ids = calloc(count + 1, sizeof(*out->ids));
 	out->ranks = calloc(count + 1, sizeof(*out->ranks));
 	PM_TRY_ALLOC(entries && out->ids && out->ranks);
 	out->count = count;
 	for (uint32_t id = 0; id < count; id++)
-		entries[id] =
-			(struct entry){ sorting->prefix ? sorting->prefix(sorting, id) : 0, id };
-	pm_sort_with(entries, count, sizeof(*entries), compare_entries, sorting);
+		entries[id].id = id;
+	sort_group(sorting, entries, entries + count, count, 0);
 	for (uint32_t i = 0; i < count; i++) {
 		out->ids[i] = entries[i].id;
 		out->ranks[entries[i].id] = i;
@@ -85,11 +147,15 @@ static int compare_lines(const struct pm_stack_profile *profile, const struct pm
 	return order ? order : PM_COMPARE(a->column, b->column);
 }
 
-static uint64_t location_prefix(const struct sorting *sorting, uint32_t id)
+static bool set_location_words(const struct sorting *sorting, struct entry *entries, size_t count,
+			       size_t index)
 {
-	const struct pm_location *location = pm_stack_profile_location_at(sorting->profile, id);
-	return (uint64_t)sorting->order->modules.ranks[location->module] << 32 |
-	       PM_MIN(location->offset, UINT32_MAX);
+	for (size_t i = 0; index == 0 && i < count; i++) {
+		const struct pm_location *location = pm_stack_profile_location_at(sorting->profile, entries[i].id);
+		entries[i].word = (uint64_t)sorting->order->modules.ranks[location->module] << 32 |
+				  PM_MIN(location->offset, UINT32_MAX);
+	}
+	return index == 0;
 }
 
 static int compare_locations(const struct sorting *sorting, uint32_t first, uint32_t second)
@@ -131,17 +197,32 @@ static int compare_label_sets(const struct sorting *sorting, uint32_t first, uin
 	return order;
 }
 
-/** The ranks of as many innermost frames as fit in a word. */
-static uint64_t stack_prefix(const struct sorting *sorting, uint32_t id)
+/** A word has the ranks of as many frames as fit in it, innermost first. */
+static bool set_stack_words(const struct sorting *sorting, struct entry *entries, size_t count,
+			    size_t index)
 {
 	const struct pm_ranking *locations = &sorting->order->locations;
 	unsigned bits = 64 - (unsigned)__builtin_clzll(locations->count + 1);
-	size_t depth;
-	const struct pm_stack_key *key = pm_stack_profile_stack_at(sorting->profile, id, &depth);
-	uint64_t prefix = 0;
-	for (size_t i = 0; i < 64 / bits; i++)
-		prefix = prefix << bits | (i < depth ? locations->ranks[key->locations[i]] + 1 : 0);
-	return prefix;
+	size_t width = 64 / bits;
+	size_t first = index * width;
+	uint64_t any = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (i + 2 * PM_STACKS_AHEAD < count)
+			__builtin_prefetch(&sorting->profile->stacks.keys.items[entries[i + 2 * PM_STACKS_AHEAD].id]);
+		size_t depth;
+		const struct pm_stack_key *key;
+		if (i + PM_STACKS_AHEAD < count) {
+			key = pm_stack_profile_stack_at(sorting->profile, entries[i + PM_STACKS_AHEAD].id, &depth);
+			__builtin_prefetch(&key->locations[PM_MIN(first, depth)]);
+		}
+		key = pm_stack_profile_stack_at(sorting->profile, entries[i].id, &depth);
+		uint64_t word = 0;
+		for (size_t at = first; at < first + width; at++)
+			word = word << bits | (at < depth ? locations->ranks[key->locations[at]] + 1 : 0);
+		entries[i].word = word;
+		any |= word;
+	}
+	return any != 0;
 }
 
 static int compare_stacks(const struct sorting *sorting, uint32_t first, uint32_t second)
@@ -174,9 +255,9 @@ struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
 	PM_TRY(rank(&sorting, profile->modules.modules.count, &order->modules));
 	sorting.compare = compare_label_sets;
 	PM_TRY(rank(&sorting, pm_interner_count(&profile->label_sets), &order->label_sets));
-	sorting = (struct sorting){ profile, order, location_prefix, compare_locations };
+	sorting = (struct sorting){ profile, order, set_location_words, compare_locations };
 	PM_TRY(rank(&sorting, profile->lines.count, &order->locations));
-	sorting = (struct sorting){ profile, order, stack_prefix, compare_stacks };
+	sorting = (struct sorting){ profile, order, set_stack_words, compare_stacks };
 	return rank(&sorting, profile->counts.count, &order->stacks);
 }
 

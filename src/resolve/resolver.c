@@ -58,7 +58,8 @@ static void start_part(struct builder *builder, const struct pm_view *view, enum
 	builder->last = NULL;
 }
 
-static inline struct pm_frame place(struct builder *builder, uint64_t vaddr, bool is_return_address)
+/* Field by field: a frame that is built whole and then copied stalls on its own stores. */
+static inline void place(struct builder *builder, uint64_t vaddr, bool is_return_address, struct pm_frame *out)
 {
 	uint64_t inside = vaddr - is_return_address;
 	const struct pm_mapping *mapping = builder->last;
@@ -70,20 +71,20 @@ static inline struct pm_frame place(struct builder *builder, uint64_t vaddr, boo
 			mapping = NULL;
 		builder->last = mapping;
 	}
-	return (struct pm_frame){
-		.vaddr = vaddr,
-		.offset = mapping ? pm_mapping_offset(mapping, inside) : inside,
-		.module = mapping ? mapping->module : NULL,
-		.mode = (uint8_t)builder->mode,
-		.is_return_address = is_return_address,
-	};
+	out->vaddr = vaddr;
+	out->offset = mapping ? pm_mapping_offset(mapping, inside) : inside;
+	out->module = mapping ? mapping->module : NULL;
+	out->code = NULL;
+	out->mode = (uint8_t)builder->mode;
+	out->is_return_address = is_return_address;
+	out->is_unwound = false;
 }
 
 static inline void push(struct builder *builder, uint64_t vaddr, bool is_return_address)
 {
 	struct pm_stack *stack = builder->stack;
 	if (PM_LIKELY(stack->depth < PM_MAX_STACK_DEPTH))
-		stack->frames[stack->depth++] = place(builder, vaddr, is_return_address);
+		place(builder, vaddr, is_return_address, &stack->frames[stack->depth++]);
 	else
 		stack->end = PM_STACK_DEPTH_LIMIT;
 }
@@ -137,14 +138,15 @@ static size_t user_part(const struct pm_stack *stack)
 	return index;
 }
 
-static void insert(struct pm_stack *stack, size_t index, struct pm_frame frame)
+static void insert(struct builder *builder, size_t index, uint64_t vaddr, bool is_return_address)
 {
+	struct pm_stack *stack = builder->stack;
 	stack->depth = PM_MIN(stack->depth + 1, PM_MAX_STACK_DEPTH);
 	if (index >= stack->depth)
 		return;
 	memmove(&stack->frames[index + 1], &stack->frames[index],
-		(stack->depth - index - 1) * sizeof(frame));
-	stack->frames[index] = frame;
+		(stack->depth - index - 1) * sizeof(*stack->frames));
+	place(builder, vaddr, is_return_address, &stack->frames[index]);
 }
 
 /** The hardware's stack of calls: each entry's source is a call instruction, not a return. */
@@ -199,7 +201,7 @@ static struct pm_error *add_leaf_caller(const struct pm_resolver *resolver, stru
 				       &vaddr, &found));
 	if (found && (leaf + 1 == stack->depth || stack->frames[leaf + 1].vaddr != vaddr)) {
 		start_part(builder, resolver->view, mode_for(resolver->view, false), vaddr);
-		insert(stack, leaf + 1, place(builder, vaddr, true));
+		insert(builder, leaf + 1, vaddr, true);
 	}
 	return NULL;
 }
@@ -219,9 +221,9 @@ static void put_sample_first(const struct pm_resolver *resolver, struct builder 
 	stack->depth -= skid;
 	memmove(stack->frames, stack->frames + skid, stack->depth * sizeof(*stack->frames));
 	if (stack->depth && stack->frames[0].mode == builder->mode)
-		stack->frames[0] = place(builder, sample->ip, false);
+		place(builder, sample->ip, false, &stack->frames[0]);
 	else
-		insert(stack, 0, place(builder, sample->ip, false));
+		insert(builder, 0, sample->ip, false);
 }
 
 static struct pm_error *judge_module(struct pm_resolver *resolver, const struct pm_module *module)
@@ -288,6 +290,6 @@ struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 {
 	struct builder builder = { 0 };
 	start_part(&builder, resolver->view, mode, vaddr);
-	*out = place(&builder, vaddr, false);
+	place(&builder, vaddr, false, out);
 	return name_jit_frames(resolver, out, 1);
 }

@@ -36,6 +36,7 @@ static bool reduce_row(const struct pm_register_layout *layout, const struct pm_
 		if (distance % layout->word_size || distance / layout->word_size > UINT8_MAX)
 			return false;
 		rule->saved_slots[i] = (uint8_t)(distance / layout->word_size);
+		rule->highest_slot = PM_MAX(rule->highest_slot, rule->saved_slots[i]);
 	}
 	return true;
 }

@@ -30,6 +30,7 @@ struct pm_unwind_rule {
 	int32_t lowest_save_offset;
 	uint8_t saved_registers[PM_RULE_MAX_SAVED];
 	uint8_t saved_slots[PM_RULE_MAX_SAVED];
+	uint8_t highest_slot;
 };
 
 /** A place in a binary that a frame stands at. */

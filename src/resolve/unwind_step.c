@@ -3,6 +3,7 @@
 /* The first record after the integer registers of an AArch64 signal frame holds the others. */
 #define AARCH64_FPSIMD_AT 592
 #define AARCH64_FPSIMD_MAGIC 0x46508001
+#define PREFETCHED_BYTES 2048
 
 static uint64_t bit(unsigned number)
 {
@@ -32,6 +33,9 @@ bool pm_unwind_walk_start(struct pm_unwind_walk *walk, const struct pm_register_
 					     .stack_size = sample->user_stack.size,
 					     .word_size = layout->word_size,
 					     .swap = sampled->values.swap };
+	/* Each frame's place follows from the one before, so their misses would come one by one. */
+	if (sample->user_stack.size)
+		pm_prefetch_bytes(sample->user_stack.bytes, PM_MIN(sample->user_stack.size, PREFETCHED_BYTES));
 	uint64_t mask = sampled->mask & (bit(layout->from_perf_count) - 1);
 	for (size_t slot = 0; mask && slot < sampled->values.count; slot++, mask &= mask - 1) {
 		uint8_t number = layout->from_perf[__builtin_ctzll(mask)];
@@ -77,6 +81,26 @@ static inline void restore_saved(struct pm_unwind_walk *walk, unsigned number, u
 		walk->state.known &= ~bit(number);
 }
 
+/** The usual case, with one check for all slots: 64-bit words well inside the dump. */
+static inline bool restore_from_middle(struct pm_unwind_walk *walk, const struct pm_unwind_rule *rule,
+				       uint64_t lowest_vaddr)
+{
+	const struct pm_cfi_state *state = &walk->state;
+	uint64_t at = lowest_vaddr - state->stack_vaddr;
+	if (state->word_size != 8 || state->swap || at > state->stack_size ||
+	    state->stack_size - at < 8 * ((size_t)rule->highest_slot + 1))
+		return false;
+	const uint8_t *slots = state->stack + at;
+	uint64_t known = state->known;
+	for (size_t i = 0, count = rule->saved_count; i < count; i++) {
+		uint8_t number = rule->saved_registers[i];
+		walk->registers[number] = pm_load_u64(slots + 8 * (size_t)rule->saved_slots[i], false);
+		known |= bit(number);
+	}
+	walk->state.known = known;
+	return true;
+}
+
 /** Finds the CFA from the frame's record, which the frame pointer points at. */
 static bool cfa_from_frame_record(struct pm_unwind_walk *walk, const struct pm_unwind_rule *rule,
 				  uint64_t *out)
@@ -104,9 +128,11 @@ bool pm_unwind_step_by_offsets(struct pm_unwind_walk *walk, const struct pm_unwi
 
 	walk->state.known &= ~bit(layout->program_counter);
 	uint64_t lowest = cfa + (uint64_t)rule->lowest_save_offset;
-	for (size_t i = 0; i < rule->saved_count; i++)
-		restore_saved(walk, rule->saved_registers[i],
-			      lowest + (uint64_t)rule->saved_slots[i] * layout->word_size);
+	if (PM_UNLIKELY(!restore_from_middle(walk, rule, lowest))) {
+		for (size_t i = 0; i < rule->saved_count; i++)
+			restore_saved(walk, rule->saved_registers[i],
+				      lowest + (uint64_t)rule->saved_slots[i] * layout->word_size);
+	}
 	return enter_caller(walk, cfa, layout->return_address);
 }
 

@@ -19,6 +19,11 @@ struct mapping {
 	bool has_lines;
 };
 
+struct varint {
+	uint8_t bytes[7];
+	uint8_t size;
+};
+
 struct writer {
 	const struct pm_stack_profile *profile;
 	enum pm_pprof_style style;
@@ -35,6 +40,7 @@ struct writer {
 	PM_VECTOR(uint32_t) columns; /* by event: the first of its values */
 	uint32_t column_count;
 	PM_VECTOR(struct mapping) mappings; /* by module */
+	PM_VECTOR(struct varint) location_ids;
 	PM_VECTOR(uint32_t) function_ids;
 	uint32_t function_count;
 	struct pm_buffer label_bytes;	/* each set's fields, ready to copy */
@@ -52,6 +58,7 @@ static void writer_fini(struct writer *writer)
 	pm_error_free(writer->string_error);
 	PM_VECTOR_FINI(&writer->columns);
 	PM_VECTOR_FINI(&writer->mappings);
+	PM_VECTOR_FINI(&writer->location_ids);
 	PM_VECTOR_FINI(&writer->function_ids);
 	PM_VECTOR_FINI(&writer->label_starts);
 }
@@ -199,20 +206,49 @@ static void put_values(struct writer *writer, uint32_t event, struct pm_stack_co
 	pm_protobuf_part(&writer->message, SAMPLE_VALUE, &writer->part);
 }
 
+/** Frames are most of a profile, and copying a ready varint takes no branch. */
+static struct pm_error *encode_location_ids(struct writer *writer)
+{
+	const struct pm_ranking *locations = &writer->order.locations;
+	PM_TRY(PM_VECTOR_RESIZE(&writer->location_ids, locations->count));
+	for (size_t id = 0; id < locations->count; id++) {
+		struct varint *varint = &writer->location_ids.items[id];
+		pm_buffer_uleb(&writer->part, locations->ranks[id] + 1);
+		PM_TRY(pm_buffer_check(&writer->part));
+		memcpy(varint->bytes, writer->part.data, writer->part.size);
+		varint->size = (uint8_t)writer->part.size;
+		writer->part.size = 0;
+	}
+	return NULL;
+}
+
+static void put_location_ids(struct writer *writer, const struct pm_stack_key *key, size_t depth)
+{
+	const struct varint *ids = writer->location_ids.items;
+	uint8_t *room = pm_buffer_room(&writer->part, depth * sizeof(*ids));
+	size_t size = 0;
+	for (size_t i = 0; room && i < depth; i++) {
+		const struct varint *id = &ids[key->locations[i]];
+		memcpy(room + size, id, sizeof(*id));
+		size += id->size;
+	}
+	writer->part.size += size;
+	pm_protobuf_part(&writer->message, SAMPLE_LOCATION, &writer->part);
+}
+
 static struct pm_error *put_samples(struct writer *writer)
 {
 	const struct pm_stack_order *order = &writer->order;
+	PM_TRY(encode_location_ids(writer));
 	for (size_t rank = 0; rank < order->stacks.count; rank++) {
+		pm_stack_order_prefetch(order, writer->profile, rank);
 		uint32_t id = order->stacks.ids[rank];
 		size_t depth;
 		const struct pm_stack_key *key =
 			pm_stack_profile_stack_at(writer->profile, id, &depth);
 		if (writer->columns.items[key->event] == NO_COLUMN)
 			continue;
-		for (size_t i = 0; i < depth; i++)
-			pm_buffer_uleb(&writer->part,
-				       order->locations.ranks[key->locations[i]] + 1);
-		pm_protobuf_part(&writer->message, SAMPLE_LOCATION, &writer->part);
+		put_location_ids(writer, key, depth);
 		put_values(writer, key->event, writer->profile->counts.items[id]);
 		const size_t *start =
 			&writer->label_starts.items[order->label_sets.ranks[key->labels]];
