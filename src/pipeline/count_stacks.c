@@ -164,7 +164,8 @@ static struct pm_error *empty_table(struct counter *counter)
 	const struct pm_stack_counting *counting = counter->counting;
 	for (uint32_t id = 0; id < counter->counts.count; id++) {
 		if (id % PM_INTERNER_GROUP == 0)
-			pm_interner_prefetch(&counting->shared.profile->stacks, &counter->stacks.keys.items[id],
+			pm_interner_prefetch(&counting->shared.profile->stacks,
+					     &counter->stacks.keys.items[id],
 					     PM_MIN(counter->counts.count - id, PM_INTERNER_GROUP));
 		struct pm_stack_count count = counter->counts.items[id];
 		count.samples = pm_saturating_multiply(count.samples, counting->weight);
@@ -191,7 +192,8 @@ static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_
 	}
 	PM_TRY(PM_VECTOR_PUSH(&counter->counts, (struct pm_stack_count){ 1, period }));
 	/* A stack costs its bytes, and about three times its count in the tables. */
-	size_t bytes = counter->stacks.arena.total_bytes + 3 * counter->counts.count * sizeof(*counter->counts.items);
+	size_t bytes = counter->stacks.arena.total_bytes +
+		       3 * counter->counts.count * sizeof(*counter->counts.items);
 	if (bytes < TABLE_BYTES)
 		return NULL;
 	return LOCKED(counter->counting, empty_table(counter));

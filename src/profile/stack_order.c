@@ -151,7 +151,8 @@ static bool set_location_words(const struct sorting *sorting, struct entry *entr
 			       size_t index)
 {
 	for (size_t i = 0; index == 0 && i < count; i++) {
-		const struct pm_location *location = pm_stack_profile_location_at(sorting->profile, entries[i].id);
+		const struct pm_location *location =
+			pm_stack_profile_location_at(sorting->profile, entries[i].id);
 		entries[i].word = (uint64_t)sorting->order->modules.ranks[location->module] << 32 |
 				  PM_MIN(location->offset, UINT32_MAX);
 	}
@@ -208,17 +209,20 @@ static bool set_stack_words(const struct sorting *sorting, struct entry *entries
 	uint64_t any = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (i + 2 * PM_STACKS_AHEAD < count)
-			__builtin_prefetch(&sorting->profile->stacks.keys.items[entries[i + 2 * PM_STACKS_AHEAD].id]);
+			__builtin_prefetch(&sorting->profile->stacks.keys
+						    .items[entries[i + 2 * PM_STACKS_AHEAD].id]);
 		size_t depth;
 		const struct pm_stack_key *key;
 		if (i + PM_STACKS_AHEAD < count) {
-			key = pm_stack_profile_stack_at(sorting->profile, entries[i + PM_STACKS_AHEAD].id, &depth);
+			key = pm_stack_profile_stack_at(sorting->profile,
+							entries[i + PM_STACKS_AHEAD].id, &depth);
 			__builtin_prefetch(&key->locations[PM_MIN(first, depth)]);
 		}
 		key = pm_stack_profile_stack_at(sorting->profile, entries[i].id, &depth);
 		uint64_t word = 0;
 		for (size_t at = first; at < first + width; at++)
-			word = word << bits | (at < depth ? locations->ranks[key->locations[at]] + 1 : 0);
+			word = word << bits |
+			       (at < depth ? locations->ranks[key->locations[at]] + 1 : 0);
 		entries[i].word = word;
 		any |= word;
 	}

@@ -28,14 +28,16 @@ void pm_stack_order_fini(struct pm_stack_order *order);
 
 /** For loops over the stacks by @rank: starts to load those that come soon. */
 static PM_ALWAYS_INLINE void pm_stack_order_prefetch(const struct pm_stack_order *order,
-					   const struct pm_stack_profile *profile, size_t rank)
+						     const struct pm_stack_profile *profile,
+						     size_t rank)
 {
 	if (rank + 2 * PM_STACKS_AHEAD >= order->stacks.count)
 		return;
 	uint32_t later = order->stacks.ids[rank + 2 * PM_STACKS_AHEAD];
 	__builtin_prefetch(&profile->stacks.keys.items[later]);
 	__builtin_prefetch(&profile->counts.items[later]);
-	const struct pm_interned *soon = &profile->stacks.keys.items[order->stacks.ids[rank + PM_STACKS_AHEAD]];
+	const struct pm_interned *soon =
+		&profile->stacks.keys.items[order->stacks.ids[rank + PM_STACKS_AHEAD]];
 	pm_prefetch_bytes(soon->bytes, soon->size);
 }
 

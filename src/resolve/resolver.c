@@ -59,7 +59,8 @@ static void start_part(struct builder *builder, const struct pm_view *view, enum
 }
 
 /* Field by field: a frame that is built whole and then copied stalls on its own stores. */
-static inline void place(struct builder *builder, uint64_t vaddr, bool is_return_address, struct pm_frame *out)
+static inline void place(struct builder *builder, uint64_t vaddr, bool is_return_address,
+			 struct pm_frame *out)
 {
 	uint64_t inside = vaddr - is_return_address;
 	const struct pm_mapping *mapping = builder->last;
@@ -178,11 +179,10 @@ static struct pm_error *add_unwound(const struct pm_resolver *resolver, struct p
 	const struct pm_view *view = resolver->view;
 	const struct pm_sample *sample = resolver->sample;
 	size_t first = stack->depth;
-	PM_TRY(pm_unwinder_unwind(resolver->unwinder, view->user, sample, stack));
-	if (view->before_exec && first < stack->depth && !stack->frames[first].module) {
-		stack->depth = first;
-		PM_TRY(pm_unwinder_unwind(resolver->unwinder, view->before_exec, sample, stack));
-	}
+	bool is_old_program =
+		view->before_exec && pm_unwinder_is_outside(resolver->unwinder, view->user, sample);
+	PM_TRY(pm_unwinder_unwind(resolver->unwinder,
+				  is_old_program ? view->before_exec : view->user, sample, stack));
 	for (size_t i = first; view->is_guest && i < stack->depth; i++)
 		stack->frames[i].mode = PM_MODE_GUEST_USER;
 	return NULL;

@@ -35,7 +35,8 @@ bool pm_unwind_walk_start(struct pm_unwind_walk *walk, const struct pm_register_
 					     .swap = sampled->values.swap };
 	/* Each frame's place follows from the one before, so their misses would come one by one. */
 	if (sample->user_stack.size)
-		pm_prefetch_bytes(sample->user_stack.bytes, PM_MIN(sample->user_stack.size, PREFETCHED_BYTES));
+		pm_prefetch_bytes(sample->user_stack.bytes,
+				  PM_MIN(sample->user_stack.size, PREFETCHED_BYTES));
 	uint64_t mask = sampled->mask & (bit(layout->from_perf_count) - 1);
 	for (size_t slot = 0; mask && slot < sampled->values.count; slot++, mask &= mask - 1) {
 		uint8_t number = layout->from_perf[__builtin_ctzll(mask)];
@@ -82,8 +83,8 @@ static inline void restore_saved(struct pm_unwind_walk *walk, unsigned number, u
 }
 
 /** The usual case, with one check for all slots: 64-bit words well inside the dump. */
-static inline bool restore_from_middle(struct pm_unwind_walk *walk, const struct pm_unwind_rule *rule,
-				       uint64_t lowest_vaddr)
+static inline bool restore_from_middle(struct pm_unwind_walk *walk,
+				       const struct pm_unwind_rule *rule, uint64_t lowest_vaddr)
 {
 	const struct pm_cfi_state *state = &walk->state;
 	uint64_t at = lowest_vaddr - state->stack_vaddr;
@@ -94,7 +95,8 @@ static inline bool restore_from_middle(struct pm_unwind_walk *walk, const struct
 	uint64_t known = state->known;
 	for (size_t i = 0, count = rule->saved_count; i < count; i++) {
 		uint8_t number = rule->saved_registers[i];
-		walk->registers[number] = pm_load_u64(slots + 8 * (size_t)rule->saved_slots[i], false);
+		walk->registers[number] =
+			pm_load_u64(slots + 8 * (size_t)rule->saved_slots[i], false);
 		known |= bit(number);
 	}
 	walk->state.known = known;

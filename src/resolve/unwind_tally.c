@@ -82,6 +82,8 @@ void pm_unwind_tally_report(const struct pm_unwind_tally *tally, struct pm_notes
 		   "unwinding reached code without usable unwind tables; build with "
 		   "-fasynchronous-unwind-tables, or give its debug file with --debug-dir",
 		   notes);
+	report_end(tally, PM_UNWIND_UNMAPPED,
+		   "they start in no recorded mapping, as happens during an exec", notes);
 	report_end(tally, PM_UNWIND_TOO_DEEP, "they have more frames than perfmill keeps", notes);
 	pm_notes_count(notes, PM_NOTE_WARNING, tally->ends[PM_UNWIND_UNSUPPORTED],
 		       "%s stack dumps are not unwound (only x86-64, i386 and AArch64 are), which "

@@ -16,6 +16,7 @@ enum pm_unwind_end {
 	PM_UNWIND_NOT_COPIED, /* a larger dump would not have held the rest either */
 	PM_UNWIND_NO_BINARY,
 	PM_UNWIND_NO_RULE,
+	PM_UNWIND_UNMAPPED, /* the sampled address itself */
 	PM_UNWIND_TOO_DEEP,
 	PM_UNWIND_UNSUPPORTED,
 	PM_UNWIND_END_COUNT,

@@ -249,8 +249,9 @@ static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace
 		trace->end = PM_UNWIND_UNSUPPORTED;
 		unwinder->tally.unsupported =
 			PM_MAX(unwinder->tally.unsupported, layout->architecture);
-	} else if (!has_leaf || !trace->mapping || !trace->mapping->is_executable ||
-		   !pm_unwind_walk_start(&trace->walk, layout, trace->sample)) {
+	} else if (!has_leaf || !trace->mapping || !trace->mapping->is_executable) {
+		trace->end = PM_UNWIND_UNMAPPED;
+	} else if (!pm_unwind_walk_start(&trace->walk, layout, trace->sample)) {
 		trace->end = PM_UNWIND_NO_RULE;
 	} else {
 		return add_callers(unwinder, trace, stack);
@@ -267,6 +268,7 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 		[PM_UNWIND_NOT_COPIED] = PM_STACK_DUMP_EXHAUSTED,
 		[PM_UNWIND_NO_BINARY] = PM_STACK_NO_UNWIND_INFO,
 		[PM_UNWIND_NO_RULE] = PM_STACK_NO_UNWIND_INFO,
+		[PM_UNWIND_UNMAPPED] = PM_STACK_NO_UNWIND_INFO,
 		[PM_UNWIND_TOO_DEEP] = PM_STACK_DEPTH_LIMIT,
 		[PM_UNWIND_UNSUPPORTED] = PM_STACK_UNSUPPORTED,
 	};
@@ -278,6 +280,17 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 		pm_unwind_tally_want(&unwinder->tally, sample->user_stack.size,
 				     estimate_stack_size(&trace));
 	return NULL;
+}
+
+bool pm_unwinder_is_outside(const struct pm_unwinder *unwinder, const struct pm_space *space,
+			    const struct pm_sample *sample)
+{
+	const struct pm_registers *registers = &sample->user_registers;
+	const struct pm_register_layout *layout =
+		pm_register_layout(unwinder->architecture, registers->abi == PM_ABI_32_BIT);
+	uint64_t vaddr;
+	return layout && pm_registers_get(registers, layout->perf_program_counter, &vaddr) &&
+	       !pm_space_find(space, vaddr);
 }
 
 struct pm_error *pm_unwinder_leaf_caller(struct pm_unwinder *unwinder, const struct pm_frame *leaf,

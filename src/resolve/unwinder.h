@@ -23,6 +23,10 @@ void pm_unwinder_free(struct pm_unwinder *unwinder);
 struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct pm_space *space,
 				    const struct pm_sample *sample, struct pm_stack *stack);
 
+/** Whether the instruction pointer of @sample's user registers is known to miss @space. */
+bool pm_unwinder_is_outside(const struct pm_unwinder *unwinder, const struct pm_space *space,
+			    const struct pm_sample *sample);
+
 /**
  * For frame-pointer samples that also carry the link register (AArch64): whether the leaf at
  * @leaf has not saved it yet, so that it holds a caller that the chain lacks.

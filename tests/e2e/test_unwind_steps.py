@@ -166,6 +166,20 @@ def test_a_stack_that_ends_with_its_last_page_is_complete(x86_64, tmp_path):
     ]
 
 
+def test_a_sample_inside_exec_is_unwound_in_the_old_program_and_counted_once(x86_64, tmp_path):
+    recording = x86_64.recording()
+    recording.comm("next", exec=True)
+    first = x86_64.snapshots[0]
+    registers = [first.registers[number] for number in X86_64.perf_order]
+    ip = 0xFFFFFFFF81000000
+    chain = [synth.CONTEXT_KERNEL, ip]
+    recording.sample(ip, chain, misc=synth.KERNEL, registers=registers, stack=first.stack)
+    (sample,), said = converted(recording, tmp_path)
+    assert "main" in sample.frames
+    assert sample.frames[-1] == "_start"
+    assert "truncated" not in said
+
+
 def test_the_link_register_supplies_the_caller_of_a_frameless_leaf(aarch64, tmp_path):
     """As `perf record -g` on AArch64 has it: a chain of frame records, and x30 alone."""
     event = synth.Event(
