@@ -303,6 +303,19 @@ static enum pm_burst_end run_forward(struct pm_engine *engine)
 	return PM_BURST_AT_LIMIT;
 }
 
+/** Compilers' tools drop a sample at a function's entry, where a hardware call stack is wrong. */
+static void take_back_final_calls(struct pm_engine *engine)
+{
+	struct pm_burst *burst = &engine->channel->burst;
+	while (burst->branch_count > 1 && engine->call_count) {
+		uint64_t type = burst->branches[burst->branch_count - 1].type;
+		if (type != PERF_BR_CALL && type != PERF_BR_IND_CALL)
+			return;
+		burst->branch_count--;
+		engine->frame_vaddr = engine->calls[--engine->call_count].frame_vaddr;
+	}
+}
+
 /**
  * The stack as it is at the last branch's target. The calls of the burst itself are known, so they
  * are right even in a prologue or a leaf without a frame; older ones come from frame pointers.
@@ -343,7 +356,9 @@ void pm_engine_run(struct pm_engine *engine)
 	pm_stubs_load_state(&engine->stubs, &request->state);
 	burst->branch_count = burst->frame_count = 0;
 	burst->end = run_forward(engine);
-	if (request->wants_frames && burst->branch_count)
+	if (request->wants_frames && burst->branch_count) {
+		take_back_final_calls(engine);
 		list_frames(engine);
+	}
 }
 #endif

@@ -37,7 +37,7 @@ struct pm_error *pm_look_ahead_try(pid_t tid)
 	const struct iovec ours = { &byte, 1 };
 	const struct iovec nowhere = { NULL, 1 };
 	if (process_vm_readv(tid, &ours, 1, &nowhere, 1, 0) < 0 && errno != EFAULT && errno != ESRCH)
-		return pm_error_new(PM_ESYSTEM,
+		return pm_error_new(PM_EREFUSED,
 				    "computing branches takes ptrace, which is not permitted on process %d; "
 				    "`perfmill doctor` shows how to allow it",
 				    tid);
