@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_GCOV_VERSION 2
+#define GCC_THAT_MISREADS_TARGETS 11
 
 /** A file to write. Nothing is written until every one is known to be good. */
 struct result {
@@ -84,6 +85,16 @@ static void choose_reader(const struct conversion *conversion, const struct pm_s
 							   DEFAULT_GCOV_VERSION;
 }
 
+/** GCC 11 takes a target's count for the length of an array, and crashes on a large one. */
+static void spare_gcc_11(struct pm_job *job, struct pm_producer producer,
+			 struct pm_source_profile *profile)
+{
+	if (producer.gcc_major != GCC_THAT_MISREADS_TARGETS || profile->gcov_version != 1)
+		return;
+	pm_source_profile_drop_targets(profile);
+	pm_notes_add(job->notes, PM_NOTE_DETAIL, "left out call targets, which crash GCC 11");
+}
+
 static void note_idle_flags(struct pm_job *job, enum pm_compiler compiler)
 {
 	static const struct pm_flag for_llvm[] = { PM_EXTENSIBLE_FLAGS, { 0 } };
@@ -141,6 +152,7 @@ static struct pm_error *convert_subject(struct conversion *conversion, struct pm
 	PM_TRY(pm_binary_counts_producer(&subject->counts, &producer));
 	choose_reader(conversion, subject, producer, &profile);
 	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, &profile, &report));
+	spare_gcc_11(job, producer, &profile);
 	if (pm_job_has(job, "symbol-list") && profile.compiler == PM_COMPILER_LLVM &&
 	    conversion->form == PM_LLVM_EXTENSIBLE)
 		PM_TRY(pm_source_list_cold_symbols(&profile, subject->binary));
@@ -199,8 +211,9 @@ static struct pm_error *follow_binary(struct conversion *conversion)
 	}
 	struct pm_producer producer;
 	PM_TRY(pm_binary_counts_producer(&counts, &producer));
-	if (producer.gcc_major)
+	if (producer.gcc_major && !conversion->gcov_version)
 		sum->gcov_version = pm_gcov_version_for(producer.gcc_major);
+	spare_gcc_11(job, producer, sum);
 	return NULL;
 }
 

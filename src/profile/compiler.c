@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define DIGITS "0123456789"
+
 struct pm_producer pm_producer_from(const char *text)
 {
 	static const char *const llvm_marks[] = { "clang", "LLVM", "flang", "rustc", "Swift" };
@@ -94,9 +96,44 @@ size_t pm_name_length_unsplit(const char *name)
 	return without_suffixes(name, parts);
 }
 
-static void put_cut_name(const void *rule, const char *name, struct pm_buffer *out)
+/**
+ * Debug info calls an inlined constructor or destructor C4 or D4, which is no symbol's name.
+ * Returns the place of that 4 in a mangled name, or 0.
+ */
+static size_t find_unified_variant(const char *name)
 {
-	pm_buffer_bytes(out, name, pm_name_length(name, *(const enum pm_suffix_rule *)rule));
+	if (!pm_text_starts_with(name, "_Z"))
+		return 0;
+	const char *end = name + strlen(name);
+	for (const char *at = name; at < end;) {
+		uint64_t length;
+		if (strchr("CD", at[0]) && at[1] == '4' && at[2] && strchr("EIB", at[2]))
+			return (size_t)(at + 1 - name);
+		/* The digits of S1_, T0_, A3_ and of a literal such as Li5E are no lengths. */
+		if (strchr("STA", at[0]) && at[1 + strspn(at + 1, DIGITS)] == '_')
+			at += 2 + strspn(at + 1, DIGITS);
+		else if (at[0] == 'L' && at[1] >= 'a' && at[1] <= 'z')
+			at += strcspn(at, "E");
+		else if (pm_text_scan_u64(&at, 10, &length))
+			at += PM_MIN(length, (uint64_t)(end - at));
+		else
+			at++;
+	}
+	return 0;
+}
+
+static size_t variant_to_rename(const char *name, enum pm_suffix_rule rule)
+{
+	return rule == PM_SUFFIXES_GCC_16 ? find_unified_variant(name) : 0;
+}
+
+static void put_cut_name(const void *context, const char *name, struct pm_buffer *out)
+{
+	enum pm_suffix_rule rule = *(const enum pm_suffix_rule *)context;
+	size_t variant = variant_to_rename(name, rule);
+	pm_buffer_bytes(out, name, pm_name_length(name, rule));
+	if (variant && variant < out->size)
+		out->data[variant] = '2';
 }
 
 struct pm_error *pm_source_profile_cut_names(struct pm_source_profile *profile,
@@ -104,7 +141,8 @@ struct pm_error *pm_source_profile_cut_names(struct pm_source_profile *profile,
 {
 	const struct pm_source_edit edit = { .rename = put_cut_name, .context = &rule };
 	PM_VECTOR_EACH(name, &profile->names.keys) {
-		if (pm_name_length(name->bytes, rule) != name->size)
+		if (pm_name_length(name->bytes, rule) != name->size ||
+		    variant_to_rename(name->bytes, rule))
 			return pm_source_profile_edit(profile, &edit);
 	}
 	return NULL;

@@ -39,7 +39,10 @@ enum pm_suffix_rule {
 size_t pm_name_length(const char *name, enum pm_suffix_rule rule);
 /** The length of the function's name in "f.cold" or "f.__part.1"; otherwise that of @name. */
 size_t pm_name_length_unsplit(const char *name);
-/** Takes suffixes off every name, and adds up what comes to have the same one. */
+/**
+ * Takes suffixes off every name, and adds up what comes to have the same one. For GCC 16, inlined
+ * constructors and destructors also get the name of their symbol.
+ */
 struct pm_error *pm_source_profile_cut_names(struct pm_source_profile *profile,
 					     enum pm_suffix_rule rule);
 

@@ -89,6 +89,12 @@ struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_
 	return NULL;
 }
 
+void pm_source_profile_drop_targets(struct pm_source_profile *profile)
+{
+	PM_VECTOR_FINI(&profile->targets);
+	pm_interner_fini(&profile->target_keys);
+}
+
 void pm_source_add_total(struct pm_source_profile *profile, uint32_t instance, uint64_t count)
 {
 	while (instance != PM_NO_INSTANCE) {
@@ -182,10 +188,9 @@ void pm_source_profile_fini(struct pm_source_profile *profile)
 	pm_interner_fini(&profile->cold_symbols);
 	PM_VECTOR_FINI(&profile->instances);
 	PM_VECTOR_FINI(&profile->lines);
-	PM_VECTOR_FINI(&profile->targets);
+	pm_source_profile_drop_targets(profile);
 	pm_interner_fini(&profile->instance_keys);
 	pm_interner_fini(&profile->line_keys);
-	pm_interner_fini(&profile->target_keys);
 	pm_interner_fini(&profile->file_names);
 	PM_VECTOR_FINI(&profile->files);
 	pm_arena_fini(&profile->order);

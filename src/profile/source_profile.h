@@ -119,6 +119,7 @@ struct pm_error *pm_source_add_line(struct pm_source_profile *profile, uint32_t 
 				    struct pm_line_key key, uint64_t count, uint32_t *out);
 struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_t line,
 				      uint32_t name, uint64_t count);
+void pm_source_profile_drop_targets(struct pm_source_profile *profile);
 /** Adds @count to the totals of @instance and of those around it. */
 void pm_source_add_total(struct pm_source_profile *profile, uint32_t instance, uint64_t count);
 

@@ -142,7 +142,6 @@ def test_gcc_applies_the_counts_in_its_own_version(traced, tmp_path, compiler, v
     assert {78 * WEIGHT, 63 * WEIGHT, 4 * WEIGHT} <= applied
     assert 31 * WEIGHT in gcc_applied(compiler, profile, MACHINE[1], tmp_path)
     if version == 3:
-        assert 400 * WEIGHT in counts_in(lines_of(profile), "unrolled"), "copies add up"
         assert re.search(r"^choose:\S*machine.c .* timestamp: [1-9]", perfmill("dump", profile).stdout, re.M)
 
 
@@ -151,7 +150,22 @@ def test_gcc_applies_counts_of_constructors_and_methods(traced, tmp_path, compil
     steps, recording = traced(compiler)
     convert(recording, steps.binary, tmp_path / "app.gcov", weight=WEIGHT)
     applied = gcc_applied(compiler, tmp_path / "app.gcov", SHAPES[0], tmp_path)
-    assert {58 * WEIGHT, 25 * WEIGHT, 20 * WEIGHT} <= applied
+    assert {58 * WEIGHT, 25 * WEIGHT} <= applied
+    if compiler == "g++-12":
+        assert 20 * WEIGHT in applied, "in an inlined constructor"
+    else:
+        use = (f"-fauto-profile={tmp_path}/app.gcov", "-Wauto-profile", "-o", tmp_path / "a.o")
+        result = run(compiler_path(compiler), "-O2", "-g", *use, "-c", PROGRAMS / SHAPES[0])
+        assert 20 * WEIGHT in counts_in(lines_of(tmp_path / "app.gcov"), "_ZN5GuardC2Ei")
+        assert "_ZN5Guard" not in result.stderr, "GCC finds the constructor under that name"
+
+
+def test_gcc_16_copies_of_a_vectorized_loop_are_scaled_and_added(traced, tmp_path):
+    steps, recording = traced("gcc-16", "-O3")
+    convert(recording, steps.binary, tmp_path / "app.gcov")
+    lines = lines_of(tmp_path / "app.gcov")
+    assert lines["vectorized", "3"] == 483
+    assert all(int(key[-1].partition(".")[2] or 0) < 256 for key in lines), "bases only"
 
 
 def test_gcov_converts_to_the_version_of_another_build(traced, tmp_path):

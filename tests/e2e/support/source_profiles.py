@@ -85,3 +85,14 @@ def gcc_applied(compiler, profile, source, folder):
     if not compiler.endswith("-16"):
         pattern = r"basic block .* count (\d+) \(auto FDO"
     return {int(count) for count in re.findall(pattern, dump.read_text())}
+
+
+def text_variants(text):
+    """TEXT as editors and other systems save it."""
+    return [
+        text.replace("\n", "\r\n").encode(),
+        text.encode("utf-8-sig"),
+        text.encode("utf-16"),
+        text.rstrip("\n").encode(),
+        ("\n" + text.replace("\n", " \n\n")).encode(),
+    ]

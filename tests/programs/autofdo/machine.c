@@ -69,6 +69,14 @@ NOINLINE void unrolled(int count)
 		sink = i; /* unrolled-body: 400 */
 }
 
+int cells[512];
+
+NOINLINE void vectorized(int count)
+{
+	for (int i = 0; i < count; i++)
+		cells[i] += i; /* vectorized-body: 483 */
+}
+
 __attribute__((cold)) NOINLINE void complain(int value)
 {
 	sink = ~value;
@@ -129,6 +137,7 @@ int main(void)
 	choose(rounds);
 	divide_or_not(rounds - 111);
 	unrolled(rounds + 89);
+	vectorized(rounds + 172);
 	sink = interpret("pp+?hp?+.", rounds);
 	for (int i = 0; i < 200; i++)
 		sink = checked(i);
