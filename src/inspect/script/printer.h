@@ -1,0 +1,95 @@
+/* One worker's state in `script`, shared by the files that print the parts of a line. */
+#ifndef PM_INSPECT_SCRIPT_PRINTER_H
+#define PM_INSPECT_SCRIPT_PRINTER_H
+
+#include "inspect/script/script.h"
+#include "inspect/tracepoints.h"
+
+#define PM_FRAME_CACHE_BITS 16
+
+/** The shapes in which an address is printed. */
+enum pm_frame_style {
+	PM_STYLE_CHAIN,		/* a line for it and for each function inlined there */
+	PM_STYLE_LEAF,		/* at the end of a sample's line */
+	PM_STYLE_DATA,		/* what follows a data address */
+	PM_STYLE_BRANCH,	/* one end of a branch: brstack */
+	PM_STYLE_BRANCH_SYMBOL, /* brstacksym */
+	PM_STYLE_BRANCH_OFFSET, /* brstackoff */
+	PM_STYLE_JSON,		/* an object */
+	PM_STYLE_JSON_CHAIN,	/* objects with commas between, inlined functions first */
+};
+
+struct pm_cached_text {
+	struct pm_frame_key key; /* its traits also hold the style and the fields */
+	uint32_t start;
+	uint32_t size;
+};
+
+struct pm_printer {
+	const struct pm_script *script;
+	const struct pm_header *header;
+	const struct pm_item *item; /* the one being printed */
+	struct pm_namer namer;
+	struct pm_tracepoints *tracepoints;
+	struct pm_buffer scratch;
+	uint64_t printed;
+
+	PM_VECTOR(uint64_t) fields; /* by event */
+	size_t event_name_width;
+
+	/* What depends on earlier lines; there is then only one worker. */
+	size_t data_source_width;
+	uint64_t base_time_ns;
+	PM_VECTOR(struct pm_counter_reading) readings;
+	PM_VECTOR(int32_t) cpus; /* what the indexes of STAT records stand for */
+	PM_VECTOR(int32_t) threads;
+	bool has_counter_heading;
+
+	struct pm_buffer frame_texts;
+	struct pm_cached_text frames[1 << PM_FRAME_CACHE_BITS];
+};
+
+/** A STAT record, which waits for the time that the end of its round brings. */
+struct pm_counter_reading {
+	const struct pm_event *event;
+	int32_t cpu;
+	int32_t tid;
+	uint64_t value;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+};
+
+/* Each appends to printer->item->text. */
+struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields);
+struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fields);
+struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields);
+struct pm_error *pm_printer_counters(struct pm_printer *printer);
+
+/** The columns from the guest's pid to the time. */
+void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const char *comm,
+			   const struct pm_record_id *who);
+/** The same as members of a JSON object, each after a comma. */
+void pm_printer_line_start_json(struct pm_printer *printer, uint64_t fields, const char *comm,
+				const struct pm_record_id *who);
+struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
+				   const struct pm_frame *frames, size_t count);
+/** Places @vaddr in the sample's thread and prints it. */
+struct pm_error *pm_printer_address(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
+				    uint64_t vaddr);
+
+static inline bool pm_printer_shows_chain(const struct pm_printer *printer, uint64_t fields)
+{
+	const struct pm_event *event = printer->item->record->event;
+	return (fields & PM_FIELD_IP) && !printer->script->hides_chains &&
+	       pm_event_samples(event, PM_SAMPLE_CALLCHAIN);
+}
+
+/** What ID_INDEX says of a guest's record, or NULL. */
+static inline const struct pm_id_entry *pm_printer_guest(const struct pm_printer *printer,
+							 const struct pm_record_id *who)
+{
+	const struct pm_id_entry *entry = pm_header_id(printer->header, who->id);
+	return entry && entry->machine_pid ? entry : NULL;
+}
+
+#endif

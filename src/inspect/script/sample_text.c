@@ -1,0 +1,262 @@
+/* A sample as perf 6.12 prints it. Other programs parse this text, so every blank counts. */
+#include "base/text.h"
+#include "inspect/branch_text.h"
+#include "inspect/data_source.h"
+#include "inspect/register_names.h"
+#include "inspect/script/printer.h"
+
+#include <time.h>
+
+#define COMM_WIDTH 16
+#define MISC_WIDTH 6
+#define NS_PER_MICROSECOND 1000
+
+enum fault_event { PAGE_FAULTS = 2, MINOR_FAULTS = 5, MAJOR_FAULTS = 6 };
+
+static void put_right_aligned(const char *text, size_t width, struct pm_buffer *out)
+{
+	size_t length = strlen(text);
+	if (length < width)
+		pm_buffer_fill(out, ' ', width - length);
+	pm_text_put_printable(out, text);
+}
+
+static void put_id(int32_t id, struct pm_buffer *out)
+{
+	if (PM_LIKELY(id >= 0))
+		pm_buffer_decimal(out, (uint64_t)id, 7, ' ');
+	else
+		pm_buffer_printf(out, "%7d", id);
+	pm_buffer_char(out, ' ');
+}
+
+static void put_misc(const struct pm_record *record, struct pm_buffer *out)
+{
+	static const char *const modes[] = { "", "K", "U", "H", "G", "g", "", "" };
+	size_t start = out->size;
+	pm_buffer_text(out, modes[pm_record_mode(record)]);
+	bool is_switch = record->type == PM_RECORD_SWITCH || record->type == PM_RECORD_SWITCH_CPU_WIDE;
+	if ((record->type == PM_RECORD_MMAP || record->type == PM_RECORD_MMAP2) && (record->misc & PM_MISC_MMAP_DATA))
+		pm_buffer_char(out, 'M');
+	else if (record->type == PM_RECORD_COMM && (record->misc & PM_MISC_COMM_EXEC))
+		pm_buffer_char(out, 'E');
+	else if (is_switch && (record->misc & PM_MISC_SWITCH_OUT))
+		pm_buffer_text(out, record->misc & PM_MISC_SWITCH_PREEMPTED ? "Sp" : "S");
+	pm_buffer_fill(out, ' ', MISC_WIDTH - (out->size - start));
+}
+
+static void put_fraction(const struct pm_script *script, uint64_t time_ns, struct pm_buffer *out)
+{
+	uint64_t fraction_ns = time_ns % PM_NS_PER_SECOND;
+	pm_buffer_char(out, '.');
+	if (script->shows_nanoseconds)
+		pm_buffer_decimal(out, fraction_ns, 9, '0');
+	else
+		pm_buffer_decimal(out, fraction_ns / NS_PER_MICROSECOND, 6, '0');
+}
+
+static void put_time_of_day(const struct pm_printer *printer, uint64_t time_ns, struct pm_buffer *out)
+{
+	uint64_t wall_ns = printer->header->wall_clock_ns + (time_ns - printer->header->sample_clock_ns);
+	time_t seconds = (time_t)(wall_ns / PM_NS_PER_SECOND);
+	struct tm parts;
+	char text[64];
+	if (localtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%F %T", &parts))
+		pm_buffer_text(out, text);
+	put_fraction(printer->script, wall_ns, out);
+	pm_buffer_char(out, ' ');
+}
+
+static void put_time(struct pm_printer *printer, uint64_t time_ns, struct pm_buffer *out)
+{
+	enum pm_time_style style = printer->script->time_style;
+	if (style != PM_TIME_ABSOLUTE) {
+		uint64_t base_ns = printer->base_time_ns ? printer->base_time_ns : time_ns;
+		printer->base_time_ns = style == PM_TIME_SINCE_FIRST ? base_ns : time_ns;
+		time_ns -= PM_MIN(base_ns, time_ns);
+	}
+	pm_buffer_decimal(out, time_ns / PM_NS_PER_SECOND, 5, ' ');
+	put_fraction(printer->script, time_ns, out);
+	pm_buffer_text(out, ": ");
+}
+
+void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const char *comm,
+			   const struct pm_record_id *who)
+{
+	struct pm_buffer *out = printer->item->text;
+	const struct pm_id_entry *guest =
+		fields & (PM_FIELD_MACHINE_PID | PM_FIELD_VCPU) ? pm_printer_guest(printer, who) : NULL;
+	if (guest && (fields & PM_FIELD_MACHINE_PID))
+		pm_buffer_printf(out, "VM:%5u ", guest->machine_pid);
+	if (guest && (fields & PM_FIELD_VCPU))
+		pm_buffer_printf(out, "VCPU:%03d ", guest->vcpu);
+	if (fields & PM_FIELD_COMM) {
+		put_right_aligned(comm, pm_printer_shows_chain(printer, fields) ? 0 : COMM_WIDTH, out);
+		pm_buffer_char(out, ' ');
+	}
+	if ((fields & PM_FIELD_PID) && (fields & PM_FIELD_TID))
+		pm_buffer_printf(out, "%7d/%-7d ", who->pid, who->tid);
+	else if (fields & (PM_FIELD_PID | PM_FIELD_TID))
+		put_id(fields & PM_FIELD_PID ? who->pid : who->tid, out);
+	if (fields & PM_FIELD_CPU)
+		pm_buffer_printf(out, "[%03d] ", who->cpu);
+	if (fields & PM_FIELD_MISC)
+		put_misc(printer->item->record, out);
+	if (fields & PM_FIELD_TIME_OF_DAY)
+		put_time_of_day(printer, who->time_ns, out);
+	if (fields & PM_FIELD_TIME)
+		put_time(printer, who->time_ns, out);
+}
+
+/** perf names the data address of a page fault only. */
+static bool is_page_fault(const struct pm_attr *attr)
+{
+	return attr->type == PM_EVENT_SOFTWARE &&
+	       (attr->config == PAGE_FAULTS || attr->config == MINOR_FAULTS || attr->config == MAJOR_FAULTS);
+}
+
+static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t fields)
+{
+	const struct pm_item *item = printer->item;
+	const struct pm_sample *sample = item->sample;
+	struct pm_buffer *out = item->text;
+	if (fields & PM_FIELD_ADDRESS) {
+		pm_buffer_hex(out, sample->data_vaddr, 16, ' ');
+		if (is_page_fault(&item->event->attr))
+			PM_TRY(pm_printer_address(printer, fields, PM_STYLE_DATA, sample->data_vaddr));
+	}
+	if (fields & PM_FIELD_DATA_SOURCE) {
+		size_t start = out->size;
+		pm_buffer_hex(out, sample->data_source, 16, ' ');
+		pm_buffer_char(out, ' ');
+		pm_data_source_put(sample->data_source, out);
+		size_t width = out->size - start;
+		printer->data_source_width = PM_MAX(printer->data_source_width, width);
+		pm_buffer_fill(out, ' ', printer->data_source_width - width);
+	}
+	struct pm_weights weights = pm_sample_weights(item->record->event, sample);
+	if (fields & PM_FIELD_WEIGHT)
+		pm_buffer_decimal(out, weights.access, 16, ' ');
+	if (fields & PM_FIELD_INSTRUCTION_LATENCY)
+		pm_buffer_decimal(out, weights.instruction, 16, ' ');
+	if (fields & PM_FIELD_RETIRE_LATENCY)
+		pm_buffer_decimal(out, weights.stage, 16, ' ');
+	return NULL;
+}
+
+static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields)
+{
+	const struct pm_item *item = printer->item;
+	if (!pm_printer_shows_chain(printer, fields)) {
+		struct pm_frame leaf;
+		PM_TRY(pm_item_leaf(item, &leaf));
+		pm_buffer_char(item->text, ' ');
+		return pm_printer_frames(printer, fields, PM_STYLE_LEAF, &leaf, 1);
+	}
+	const struct pm_stack *stack;
+	PM_TRY(pm_item_recorded_stack(item, &stack));
+	pm_buffer_char(item->text, '\n');
+	return pm_printer_frames(printer, fields, PM_STYLE_CHAIN, stack->frames,
+				 PM_MIN(stack->depth, printer->script->max_stack));
+}
+
+static void put_registers(const struct pm_printer *printer, const struct pm_registers *registers)
+{
+	struct pm_buffer *out = printer->item->text;
+	if (registers->abi == PM_ABI_NONE)
+		return;
+	pm_buffer_printf(out, " ABI:%u ", registers->abi);
+	uint64_t value;
+	for (unsigned bit = 0; bit < 64; bit++) {
+		if (pm_registers_get(registers, bit, &value))
+			pm_buffer_printf(out, "%5s:0x%llx ", pm_register_name(printer->header->architecture, bit).text,
+					 (unsigned long long)value);
+	}
+}
+
+static void put_branch_flags(uint64_t flags, enum pm_architecture architecture, struct pm_buffer *out)
+{
+	char letters[] = "/-/-/-/";
+	if (flags & (PM_BRANCH_PREDICTED | PM_BRANCH_MISPREDICTED))
+		letters[1] = flags & PM_BRANCH_PREDICTED ? 'P' : 'M';
+	if (flags & PM_BRANCH_IN_TRANSACTION)
+		letters[3] = 'X';
+	if (flags & PM_BRANCH_ABORT)
+		letters[5] = 'A';
+	pm_buffer_bytes(out, letters, sizeof(letters) - 1);
+	pm_buffer_decimal(out, pm_branch_cycles(flags), 0, ' ');
+	pm_buffer_char(out, '/');
+	pm_buffer_text(out, pm_branch_type_name(flags, architecture));
+	pm_buffer_char(out, '/');
+	const char *speculation = pm_branch_speculation_name(flags);
+	pm_buffer_text(out, *speculation ? speculation : "-");
+	pm_buffer_char(out, ' ');
+}
+
+static struct pm_error *put_branches(struct pm_printer *printer, uint64_t fields)
+{
+	const struct pm_sample *sample = printer->item->sample;
+	struct pm_buffer *out = printer->item->text;
+	enum pm_frame_style style = fields & PM_FIELD_BRANCHES	     ? PM_STYLE_BRANCH :
+				    fields & PM_FIELD_BRANCH_SYMBOLS ? PM_STYLE_BRANCH_SYMBOL :
+								       PM_STYLE_BRANCH_OFFSET;
+	for (size_t i = 0; i < pm_sample_branch_count(sample); i++) {
+		struct pm_branch branch = pm_sample_branch(sample, i);
+		if (style != PM_STYLE_BRANCH_SYMBOL)
+			pm_buffer_char(out, ' ');
+		PM_TRY(pm_printer_address(printer, fields, style, branch.from_vaddr));
+		pm_buffer_char(out, '/');
+		PM_TRY(pm_printer_address(printer, fields, style, branch.to_vaddr));
+		put_branch_flags(branch.flags, printer->header->architecture, out);
+	}
+	return NULL;
+}
+
+static void put_pages(const struct pm_sample *sample, uint64_t fields, struct pm_buffer *out)
+{
+	if (fields & PM_FIELD_PHYSICAL_ADDRESS)
+		pm_buffer_hex(out, sample->physical_address, 16, ' ');
+	if (fields & PM_FIELD_PAGE_SIZE_OF_DATA) {
+		pm_buffer_char(out, ' ');
+		pm_page_size_put(sample->data_page_size, out);
+	}
+	if (fields & PM_FIELD_PAGE_SIZE_OF_CODE) {
+		pm_buffer_char(out, ' ');
+		pm_page_size_put(sample->code_page_size, out);
+	}
+}
+
+struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields)
+{
+	const struct pm_item *item = printer->item;
+	const struct pm_sample *sample = item->sample;
+	struct pm_buffer *out = item->text;
+	pm_printer_line_start(printer, fields, item->view->comm, &sample->who);
+	if (fields & PM_FIELD_PERIOD) {
+		pm_buffer_decimal(out, sample->period, 10, ' ');
+		pm_buffer_char(out, ' ');
+	}
+	if (fields & PM_FIELD_EVENT) {
+		put_right_aligned(item->event->name, printer->event_name_width, out);
+		pm_buffer_text(out, ": ");
+	}
+	/* The raw data of a group's sample is its leader's. */
+	if ((fields & PM_FIELD_TRACE) && item->event == item->record->event)
+		PM_TRY(pm_tracepoints_put(printer->tracepoints, item->event, sample->raw, out));
+	PM_TRY(put_memory_access(printer, fields));
+	if (fields & PM_FIELD_CGROUP) {
+		pm_buffer_char(out, ' ');
+		pm_text_put_printable(out, *item->cgroup ? item->cgroup : "unknown");
+	}
+	if (fields & PM_FIELD_IP)
+		PM_TRY(put_location(printer, fields));
+	if (fields & PM_FIELD_INTERRUPT_REGISTERS)
+		put_registers(printer, &sample->interrupt_registers);
+	if (fields & PM_FIELD_USER_REGISTERS)
+		put_registers(printer, &sample->user_registers);
+	if (fields & PM_FIELDS_OF_BRANCHES)
+		PM_TRY(put_branches(printer, fields));
+	put_pages(sample, fields, out);
+	pm_buffer_char(out, '\n');
+	return NULL;
+}

@@ -1,0 +1,171 @@
+#include "inspect/script/script.h"
+
+#include "inspect/header_text.h"
+#include "inspect/script/printer.h"
+
+/* JSON has no columns to keep narrow, so these come with whatever implies them. */
+static uint64_t widen_for_json(const struct pm_script *script, const struct pm_event *event)
+{
+	struct pm_field_choice choice = script->fields;
+	for (size_t i = 0; i < PM_FIELD_TYPE_COUNT; i++) {
+		if (!choice.types[i].replaces_defaults)
+			choice.types[i].added |= PM_FIELD_PID | PM_FIELD_PERIOD | PM_FIELD_MACHINE_PID | PM_FIELD_VCPU;
+	}
+	return pm_field_choice_of(&choice, event, !script->hides_chains);
+}
+
+static uint64_t fields_of(const struct pm_script *script, const struct pm_event *event)
+{
+	return script->is_json ? widen_for_json(script, event) :
+				 pm_field_choice_of(&script->fields, event, !script->hides_chains);
+}
+
+static struct pm_error *start(void *context, const struct pm_recording *recording)
+{
+	struct pm_script *script = context;
+	const struct pm_header *header = recording->header;
+	script->recording = recording;
+	PM_TRY(pm_field_choice_check(&script->fields, header));
+	uint64_t fields = 0;
+	uint64_t sampled = 0;
+	PM_VECTOR_EACH(event, &header->events) {
+		fields |= fields_of(script, *event);
+		sampled |= (*event)->attr.sample_type;
+	}
+	PM_TRY(pm_selection_check(&script->selection, sampled & PM_SAMPLE_CPU));
+	script->holds_counts = header->features[PM_FEATURE_STAT].bytes || !(sampled & (PM_SAMPLE_IP | PM_SAMPLE_TID));
+	/* perf pads the data source to the widest one so far. */
+	if (script->holds_counts || script->time_style != PM_TIME_ABSOLUTE ||
+	    ((fields & PM_FIELD_DATA_SOURCE) && !script->is_json))
+		script->pipeline->jobs = 1;
+	if (!script->shows_header)
+		return NULL;
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_TRY(pm_header_put_text(header, recording->origin->written_at_s, script->shows_topology, &text));
+	script->printed++;
+	return pm_output_flush(script->pipeline->text_output, &text);
+}
+
+static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
+{
+	struct pm_printer *printer = context;
+	const struct pm_item *item = printer->item;
+	struct pm_frame frame;
+	struct pm_frame_name name;
+	PM_AUTO(pm_error) error =
+		pm_item_place(item, vaddr, item->view->is_guest ? PM_MODE_GUEST_KERNEL : PM_MODE_KERNEL, &frame);
+	if (error || (error = pm_namer_name(&printer->namer, item->view, &frame, &name)))
+		return NULL;
+	*out_start_vaddr = vaddr - name.distance;
+	return name.symbol;
+}
+
+static void printer_free(void *state)
+{
+	struct pm_printer *printer = state;
+	pm_namer_fini(&printer->namer);
+	pm_tracepoints_free(printer->tracepoints);
+	pm_buffer_fini(&printer->scratch);
+	pm_buffer_fini(&printer->frame_texts);
+	PM_VECTOR_FINI(&printer->fields);
+	PM_VECTOR_FINI(&printer->readings);
+	PM_VECTOR_FINI(&printer->cpus);
+	PM_VECTOR_FINI(&printer->threads);
+	free(printer);
+}
+
+static struct pm_error *printer_new(void *context, void **out)
+{
+	const struct pm_script *script = context;
+	PM_AUTO_FREE struct pm_printer *printer = calloc(1, sizeof(*printer));
+	PM_TRY_ALLOC(printer);
+	printer->script = script;
+	printer->header = script->recording->header;
+	printer->namer.binaries = script->recording->binaries;
+	printer->namer.naming = script->naming;
+	PM_TRY(pm_tracepoints_new(printer->header, find_kernel_function, printer, &printer->tracepoints));
+	*out = PM_MOVE(printer);
+	return NULL;
+}
+
+/** Called at the first line, and again when a pipe has brought more events. */
+static struct pm_error *learn_events(struct pm_printer *printer)
+{
+	printer->fields.count = 0;
+	PM_VECTOR_EACH(event, &printer->header->events) {
+		PM_TRY(PM_VECTOR_PUSH(&printer->fields, fields_of(printer->script, *event)));
+		printer->event_name_width = PM_MAX(printer->event_name_width, strlen((*event)->name));
+	}
+	return NULL;
+}
+
+static struct pm_error *is_selected(struct pm_printer *printer, bool *out)
+{
+	const struct pm_item *item = printer->item;
+	const struct pm_selection *selection = &printer->script->selection;
+	*out = !pm_field_choice_hides(&printer->script->fields, item->event) &&
+	       pm_selection_takes_cpu(selection, item->sample->who.cpu);
+	if (!*out || !pm_selection_needs_names(selection))
+		return NULL;
+	struct pm_frame leaf;
+	struct pm_frame_name name;
+	PM_TRY(pm_item_leaf(item, &leaf));
+	PM_TRY(pm_namer_name(&printer->namer, item->view, &leaf, &name));
+	*out = pm_selection_takes_code(selection, name.object, name.symbol);
+	return NULL;
+}
+
+static struct pm_error *print_sample(void *state, const struct pm_item *item)
+{
+	struct pm_printer *printer = state;
+	printer->item = item;
+	bool is_wanted;
+	PM_TRY(is_selected(printer, &is_wanted));
+	if (!is_wanted)
+		return NULL;
+	if (PM_UNLIKELY(printer->fields.count != printer->header->events.count))
+		PM_TRY(learn_events(printer));
+	printer->printed++;
+	uint64_t fields = printer->fields.items[item->event->index];
+	return printer->script->is_json ? pm_printer_sample_json(printer, fields) : pm_printer_sample(printer, fields);
+}
+
+static struct pm_error *print_record(void *state, const struct pm_item *item)
+{
+	struct pm_printer *printer = state;
+	const struct pm_record *record = item->record;
+	size_t size_before = item->text->size;
+	printer->item = item;
+	if (record->type < PM_RECORD_TYPE_COUNT && printer->script->shown_records[record->type])
+		PM_TRY(pm_printer_record(printer, record->event ? fields_of(printer->script, record->event) : 0));
+	else if (printer->script->holds_counts)
+		PM_TRY(pm_printer_counters(printer));
+	printer->printed += item->text->size > size_before;
+	return NULL;
+}
+
+static struct pm_error *merge(void *context, void *state)
+{
+	struct pm_script *script = context;
+	const struct pm_printer *printer = state;
+	script->printed += printer->printed;
+	return pm_buffer_check(&printer->scratch);
+}
+
+struct pm_consumer pm_script_consumer(struct pm_script *script)
+{
+	return (struct pm_consumer){
+		.context = script,
+		.start = start,
+		.state_new = printer_new,
+		.sample = print_sample,
+		.record = print_record,
+		.state_merge = merge,
+		.state_free = printer_free,
+	};
+}
+
+void pm_script_fini(struct pm_script *script)
+{
+	pm_selection_fini(&script->selection);
+}

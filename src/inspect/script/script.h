@@ -1,0 +1,36 @@
+/* The consumer that prints a recording as `perf script` does, or as lines of JSON. */
+#ifndef PM_INSPECT_SCRIPT_SCRIPT_H
+#define PM_INSPECT_SCRIPT_SCRIPT_H
+
+#include "inspect/frame_names.h"
+#include "inspect/script/fields.h"
+#include "inspect/selection.h"
+#include "pipeline/pipeline.h"
+
+enum pm_time_style { PM_TIME_ABSOLUTE, PM_TIME_SINCE_FIRST, PM_TIME_SINCE_PREVIOUS };
+
+/** For one recording. Set the first group of fields and zero the rest. */
+struct pm_script {
+	/* Of the run. Its jobs are lowered to one for text that depends on earlier lines. */
+	struct pm_pipeline_options *pipeline;
+	struct pm_field_choice fields;
+	struct pm_selection selection;
+	struct pm_naming naming;
+	bool shown_records[PM_RECORD_TYPE_COUNT];
+	size_t max_stack;
+	enum pm_time_style time_style;
+	bool hides_chains;
+	bool shows_nanoseconds;
+	bool shows_header;
+	bool shows_topology;
+	bool is_json;
+
+	const struct pm_recording *recording;
+	bool holds_counts; /* `perf stat record` wrote it */
+	uint64_t printed; /* samples and records, once the run is over */
+};
+
+struct pm_consumer pm_script_consumer(struct pm_script *script);
+void pm_script_fini(struct pm_script *script);
+
+#endif

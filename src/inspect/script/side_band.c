@@ -1,0 +1,160 @@
+/* The lines for records other than samples: those of --show-*-events, and `perf stat`'s counts. */
+#include "base/text.h"
+#include "inspect/record_text.h"
+#include "inspect/script/printer.h"
+
+#include <inttypes.h>
+
+#define MAX_READINGS_IN_ROUND (1 << 20)
+
+static struct pm_error *put_record_json(struct pm_printer *printer, uint64_t fields, const char *comm,
+					const struct pm_record_id *who)
+{
+	const struct pm_item *item = printer->item;
+	struct pm_buffer *text = &printer->scratch;
+	pm_buffer_printf(item->text, "{\"type\":\"%s\"", pm_record_type_name(item->record->type));
+	if (who)
+		pm_printer_line_start_json(printer, fields, comm, who);
+	text->size = 0;
+	pm_record_put_text(item->record, text);
+	PM_TRY(pm_buffer_check(text));
+	text->size--; /* its line end */
+	pm_buffer_text(item->text, ",\"text\":");
+	pm_text_put_json(item->text, pm_buffer_string(text));
+	pm_buffer_text(item->text, "}\n");
+	return NULL;
+}
+
+struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields)
+{
+	const struct pm_item *item = printer->item;
+	const struct pm_record *record = item->record;
+	if (!item->view || !record->event) {
+		if (printer->script->is_json)
+			return put_record_json(printer, fields, NULL, NULL);
+		pm_record_put_text(record, item->text);
+		return NULL;
+	}
+	struct pm_record_id who = pm_record_id(record);
+	if (!record->event->trailer_size)
+		who = (struct pm_record_id){ .pid = item->view->pid, .tid = item->view->tid };
+	/* The view is the one from before the record, but a new name shows on its own line. */
+	struct pm_comm_record renaming;
+	bool renames = record->type == PM_RECORD_COMM && pm_record_comm(record, &renaming);
+	const char *comm = renames ? renaming.name : item->view->comm;
+	if (!pm_filter_takes_thread(&printer->script->pipeline->filter, item->view->pid, item->view->tid, comm) ||
+	    !pm_selection_takes_cpu(&printer->script->selection, who.cpu) ||
+	    (who.time_ns && !pm_filter_takes_time(&printer->script->pipeline->filter, who.time_ns)))
+		return NULL;
+	if (printer->script->is_json)
+		return put_record_json(printer, fields, comm, &who);
+	pm_printer_line_start(printer, fields, comm, &who);
+	pm_record_put_text(record, item->text);
+	return NULL;
+}
+
+static struct pm_error *keep_reading(struct pm_printer *printer, struct pm_cursor body)
+{
+	const struct pm_id_entry *entry = pm_header_id(printer->header, pm_cursor_u64(&body));
+	uint32_t cpu_index = pm_cursor_u32(&body);
+	uint32_t thread_index = pm_cursor_u32(&body);
+	struct pm_counter_reading reading = {
+		.cpu = cpu_index < printer->cpus.count ? printer->cpus.items[cpu_index] : -1,
+		.tid = thread_index < printer->threads.count ? printer->threads.items[thread_index] : -1,
+	};
+	reading.value = pm_cursor_u64(&body);
+	reading.enabled_ns = pm_cursor_u64(&body);
+	reading.running_ns = pm_cursor_u64(&body);
+	if (body.overrun || !entry || !entry->event || printer->readings.count == MAX_READINGS_IN_ROUND) {
+		pm_notes_count(printer->header->notes, PM_NOTE_DAMAGE, 1, "skipped {count} STAT record{s} of no event or round");
+		return NULL;
+	}
+	reading.event = entry->event;
+	if (!pm_filter_takes_event(&printer->script->pipeline->filter, reading.event->name))
+		return NULL;
+	return PM_VECTOR_PUSH(&printer->readings, reading);
+}
+
+static void put_round(struct pm_printer *printer, struct pm_cursor body)
+{
+	struct pm_buffer *out = printer->item->text;
+	bool is_json = printer->script->is_json;
+	pm_cursor_skip(&body, 8);
+	uint64_t time_ns = pm_cursor_u64(&body);
+	if (!is_json && !printer->has_counter_heading && printer->readings.count) {
+		pm_buffer_printf(out, "CPU %8s %15s %15s %15s %15s EVENT\n", "THREAD", "VAL", "ENA", "RUN", "TIME");
+		printer->has_counter_heading = true;
+	}
+	PM_VECTOR_EACH(reading, &printer->readings) {
+		pm_buffer_printf(out,
+				 is_json ? "{\"type\":\"STAT\",\"cpu\":%d,\"tid\":%d,\"value\":%" PRIu64
+					   ",\"enabled_ns\":%" PRIu64 ",\"running_ns\":%" PRIu64 ",\"time_ns\":%" PRIu64 ",\"event\":" :
+					   "%3d %8d %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " ",
+				 reading->cpu, reading->tid, reading->value, reading->enabled_ns, reading->running_ns, time_ns);
+		(is_json ? pm_text_put_json : pm_text_put_printable)(out, reading->event->name);
+		pm_buffer_text(out, is_json ? "}\n" : "\n");
+	}
+	printer->readings.count = 0;
+}
+
+static struct pm_error *keep_threads(struct pm_printer *printer, struct pm_cursor body)
+{
+	printer->threads.count = 0;
+	for (uint64_t left = pm_cursor_u64(&body); left && !body.overrun; left--) {
+		PM_TRY(PM_VECTOR_PUSH(&printer->threads, (int32_t)pm_cursor_u64(&body)));
+		pm_cursor_skip(&body, 16); /* its name */
+	}
+	return NULL;
+}
+
+static struct pm_error *keep_cpu_mask(struct pm_printer *printer, struct pm_cursor body)
+{
+	unsigned word_count = pm_cursor_u16(&body);
+	unsigned word_bits = pm_cursor_u16(&body) == 8 ? 64 : 32;
+	pm_cursor_skip(&body, word_bits == 64 ? 4 : 0);
+	for (unsigned i = 0; i < word_count && !body.overrun; i++) {
+		uint64_t word = word_bits == 64 ? pm_cursor_u64(&body) : pm_cursor_u32(&body);
+		for (; word; word &= word - 1)
+			PM_TRY(PM_VECTOR_PUSH(&printer->cpus, (int32_t)(i * word_bits) + __builtin_ctzll(word)));
+	}
+	return NULL;
+}
+
+static struct pm_error *keep_cpus(struct pm_printer *printer, struct pm_cursor body)
+{
+	enum { LIST, MASK, RANGE };
+	unsigned kind = pm_cursor_u16(&body);
+	printer->cpus.count = 0;
+	if (kind == MASK)
+		return keep_cpu_mask(printer, body);
+	if (kind == LIST) {
+		for (unsigned left = pm_cursor_u16(&body); left && !body.overrun; left--)
+			PM_TRY(PM_VECTOR_PUSH(&printer->cpus, (int16_t)pm_cursor_u16(&body)));
+		return NULL;
+	}
+	if (pm_cursor_u8(&body))
+		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, -1)); /* any processor */
+	pm_cursor_skip(&body, 1);
+	int first = (int16_t)pm_cursor_u16(&body);
+	for (int cpu = first, last = (int16_t)pm_cursor_u16(&body); kind == RANGE && cpu <= last; cpu++)
+		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, cpu));
+	return NULL;
+}
+
+struct pm_error *pm_printer_counters(struct pm_printer *printer)
+{
+	const struct pm_record *record = printer->item->record;
+	switch (record->type) {
+	case PM_RECORD_THREAD_MAP:
+		return keep_threads(printer, pm_record_body(record));
+	case PM_RECORD_CPU_MAP:
+		return keep_cpus(printer, pm_record_body(record));
+	case PM_RECORD_STAT:
+		return keep_reading(printer, pm_record_body(record));
+	case PM_RECORD_STAT_ROUND:
+		put_round(printer, pm_record_body(record));
+		return NULL;
+	default:
+		return NULL;
+	}
+}
