@@ -33,7 +33,7 @@ perfmill_table(output_table pm_output_table "struct pm_output_format" pm_output_
 	src/job/outputs)
 add_library(perfmill_static STATIC ${library_sources} ${input_table} ${output_table})
 set_target_properties(perfmill_static PROPERTIES OUTPUT_NAME perfmill)
-target_include_directories(perfmill_static PUBLIC src)
+target_include_directories(perfmill_static PUBLIC src include)
 
 # Each file there adds one group of libraries, or of embedded files, to perfmill_static.
 find_package(PkgConfig REQUIRED)
@@ -54,6 +54,9 @@ foreach(name IN LISTS drop_in_names)
 	add_custom_command(TARGET perfmill POST_BUILD VERBATIM
 		COMMAND ${CMAKE_COMMAND} -E create_symlink perfmill $<TARGET_FILE_DIR:perfmill>/${name})
 endforeach()
+
+include(cmake/SharedLibrary.cmake)
+include(cmake/Install.cmake)
 
 if(PERFMILL_WERROR)
 	target_compile_options(perfmill_static PRIVATE -Werror)

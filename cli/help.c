@@ -1,5 +1,6 @@
 #include "cli/help.h"
 
+#include "base/text.h"
 #include "cli/flags.h"
 
 #define HELP_COLUMN 28
@@ -18,40 +19,47 @@ void help_put_overview(struct pm_buffer *out)
 			    "`perfmill COMMAND --help` has the flags and more examples.\n");
 }
 
-static void put_flag(const struct flag_tables *flags, const struct pm_flag *flag,
-		     struct pm_buffer *out)
+static void visit_flag(const struct flag_tables *flags, const struct pm_flag *flag,
+		       flag_visitor *visit, void *context)
 {
 	if (!flag->help || flags_find(flags, flag->name, 0) != flag)
 		return;
-	size_t start = out->size;
+	PM_SCOPED(pm_buffer) spelling = { 0 };
 	if (flag->letter && flags_find(flags, NULL, flag->letter) == flag)
-		pm_buffer_printf(out, "  -%c, --%s", flag->letter, flag->name);
-	else
-		pm_buffer_printf(out, "      --%s", flag->name);
+		pm_buffer_printf(&spelling, "-%c, ", flag->letter);
+	pm_buffer_printf(&spelling, "--%s", flag->name);
 	if (flag->argument && flag->argument[0] == '[')
-		pm_buffer_printf(out, "[=%s", flag->argument + 1);
+		pm_buffer_printf(&spelling, "[=%s", flag->argument + 1);
 	else if (flag->argument)
-		pm_buffer_printf(out, " %s", flag->argument);
+		pm_buffer_printf(&spelling, " %s", flag->argument);
+	visit(context, pm_buffer_string(&spelling), flag->help);
+}
+
+void help_visit_flags(const struct command *command, flag_visitor *visit, void *context)
+{
+	const struct flag_tables flags = flags_of(command);
+	for (size_t i = 0; i < flags.count; i++) {
+		bool is_repeat = false;
+		for (size_t earlier = 0; earlier < i; earlier++)
+			is_repeat |= flags.tables[earlier] == flags.tables[i];
+		for (const struct pm_flag *flag = flags.tables[i]; !is_repeat && flag->name; flag++)
+			visit_flag(&flags, flag, visit, context);
+	}
+}
+
+static void put_flag(void *context, const char *spelling, const char *help)
+{
+	struct pm_buffer *out = context;
+	size_t start = out->size;
+	pm_buffer_printf(out, "%s%s", pm_text_starts_with(spelling, "--") ? "      " : "  ",
+			 spelling);
 	size_t width = out->size - start;
 	if (width + 2 > HELP_COLUMN) {
 		pm_buffer_char(out, '\n');
 		width = 0;
 	}
 	pm_buffer_fill(out, ' ', HELP_COLUMN - width);
-	pm_buffer_printf(out, "%s\n", flag->help);
-}
-
-static void put_flags(const struct command *command, struct pm_buffer *out)
-{
-	const struct flag_tables flags = flags_of(command);
-	pm_buffer_text(out, "\nFlags:\n");
-	for (size_t i = 0; i < flags.count; i++) {
-		bool is_repeat = false;
-		for (size_t earlier = 0; earlier < i; earlier++)
-			is_repeat |= flags.tables[earlier] == flags.tables[i];
-		for (const struct pm_flag *flag = flags.tables[i]; !is_repeat && flag->name; flag++)
-			put_flag(&flags, flag, out);
-	}
+	pm_buffer_printf(out, "%s\n", help);
 }
 
 void help_put_command(const struct invocation *invocation, struct pm_buffer *out)
@@ -59,8 +67,10 @@ void help_put_command(const struct invocation *invocation, struct pm_buffer *out
 	const struct command *command = invocation->command;
 	pm_buffer_printf(out, "Usage: %s %s\n\n%s.\n", invocation->name, command->usage,
 			 command->summary);
-	if (command->flags[0])
-		put_flags(command, out);
+	if (command->flags[0]) {
+		pm_buffer_text(out, "\nFlags:\n");
+		help_visit_flags(command, put_flag, out);
+	}
 	if (command->more_help)
 		command->more_help(out);
 	if (command->examples)

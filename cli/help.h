@@ -6,7 +6,12 @@
 
 void help_put_overview(struct pm_buffer *out);
 void help_put_command(const struct invocation *invocation, struct pm_buffer *out);
-/** Prints a command's help, for one that parses its own arguments. */
+/** Prints the help of invocation->command. */
 struct pm_error *help_print(const struct invocation *invocation);
+
+/** @spelling is such as "-o, --output OUT". */
+typedef void flag_visitor(void *context, const char *spelling, const char *help);
+/** Visits each flag that the help shows. */
+void help_visit_flags(const struct command *command, flag_visitor *visit, void *context);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/help.h"
+#include "cli/manual.h"
 #include "cli/messages.h"
 
 #include <signal.h>
@@ -47,6 +48,26 @@ static struct pm_error *select_command(struct invocation *invocation, const char
 	return NULL;
 }
 
+/** `help [COMMAND]`, and for the build `help --man FILE [COMMAND]`. */
+static struct pm_error *run_help(struct invocation *invocation)
+{
+	char **words = invocation->arguments;
+	bool wants_manual = words[0] && words[1] && pm_text_equal(words[0], "--man");
+	const char *name = words[wants_manual ? 2 : 0];
+	if (name && (invocation->command = find_command(drop_in_table, name)))
+		invocation->name = name;
+	else if (name)
+		PM_TRY(select_command(invocation, name));
+	if (name && !wants_manual)
+		return help_print(invocation);
+	PM_SCOPED(pm_buffer) text = { 0 };
+	if (wants_manual)
+		manual_put_page(invocation, &text);
+	else
+		help_put_overview(&text);
+	return pm_output_save(wants_manual ? words[1] : "-", 0, &text);
+}
+
 static struct pm_error *run_perfmill(struct invocation *invocation)
 {
 	if (!invocation->argument_count)
@@ -54,21 +75,16 @@ static struct pm_error *run_perfmill(struct invocation *invocation)
 					       "-o profile.pb.gz`; --help lists them");
 	const char *word = *invocation->arguments++;
 	invocation->argument_count--;
-	PM_SCOPED(pm_buffer) text = { 0 };
-	if (pm_text_equal(word, "help") && invocation->argument_count) {
-		PM_TRY(select_command(invocation, invocation->arguments[0]));
-		return help_print(invocation);
-	}
+	if (pm_text_equal(word, "help") || pm_text_equal(word, "--help") ||
+	    pm_text_equal(word, "-h"))
+		return run_help(invocation);
 	if (pm_text_equal(word, "--version")) {
+		PM_SCOPED(pm_buffer) text = { 0 };
 		pm_buffer_text(&text, "perfmill " PM_VERSION "\n");
-	} else if (pm_text_equal(word, "--help") || pm_text_equal(word, "-h") ||
-		   pm_text_equal(word, "help")) {
-		help_put_overview(&text);
-	} else {
-		PM_TRY(select_command(invocation, word));
-		return run_command(invocation);
+		return pm_output_save("-", 0, &text);
 	}
-	return pm_output_save("-", 0, &text);
+	PM_TRY(select_command(invocation, word));
+	return run_command(invocation);
 }
 
 static void let_the_write_fail(int signal_number PM_UNUSED)

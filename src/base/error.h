@@ -4,19 +4,7 @@
 
 #include "base/macros.h"
 
-enum pm_error_code {
-	PM_OK = 0,
-	PM_ENOMEM = 1,	     /* out of memory */
-	PM_ESYSTEM = 2,	     /* the operating system refused */
-	PM_ECORRUPT = 3,     /* the input breaks its format */
-	PM_EUNSUPPORTED = 4, /* valid, but not something that perfmill handles */
-	PM_ELIMIT = 5,	     /* past a documented limit */
-	PM_EEMPTY = 6,	     /* nothing usable came of the input */
-	PM_EUSAGE = 7,	     /* the caller asked for something meaningless */
-	PM_EREFUSED = 8,     /* an option or a safety rule forbids it */
-};
-
-struct pm_error;
+#include <perfmill/error.h>
 
 /** Never NULL. The message is one line: cause first, then the remedy where there is one. */
 struct pm_error *pm_error_new(enum pm_error_code code, const char *format, ...) PM_PRINTF(2, 3)
@@ -31,10 +19,6 @@ struct pm_error *pm_error_wrap(struct pm_error *error, const char *format, ...) 
 /** Returns @first, or @second when there is no first. The other is freed. */
 struct pm_error *pm_error_first(struct pm_error *first, struct pm_error *second);
 
-/** PM_OK for NULL. */
-enum pm_error_code pm_error_code(const struct pm_error *error);
-const char *pm_error_message(const struct pm_error *error);
-void pm_error_free(struct pm_error *error);
 PM_DEFINE_AUTO(pm_error, pm_error_free)
 
 /** Returns @call's error, if any, from the calling function. */

@@ -156,8 +156,8 @@ static int compare_notes(const void *a, const void *b)
 		      (*(const struct note *const *)b)->text);
 }
 
-void pm_notes_render(struct pm_notes *notes, enum pm_note_level level, const char *prefix,
-		     bool all_items, struct pm_buffer *out)
+void pm_notes_visit(struct pm_notes *notes, enum pm_note_level level, bool all_items,
+		    pm_note_visitor *visit, void *context)
 {
 	if (!notes)
 		return;
@@ -173,11 +173,28 @@ void pm_notes_render(struct pm_notes *notes, enum pm_note_level level, const cha
 		PM_SCOPED(pm_buffer) line = { 0 };
 		put_text(&line, *note);
 		put_items(&line, &(*note)->items, all_items);
-		pm_buffer_text(out, prefix);
-		pm_text_put_printable(out, pm_buffer_string(&line));
-		pm_buffer_char(out, '\n');
+		PM_SCOPED(pm_buffer) printable = { 0 };
+		pm_text_put_printable(&printable, pm_buffer_string(&line));
+		visit(context, level, pm_buffer_string(&printable));
 	}
 	pthread_mutex_unlock(&notes->lock);
+}
+
+struct rendering {
+	const char *prefix;
+	struct pm_buffer *out;
+};
+
+static void render_line(void *context, enum pm_note_level level PM_UNUSED, const char *line)
+{
+	const struct rendering *rendering = context;
+	pm_buffer_printf(rendering->out, "%s%s\n", rendering->prefix, line);
+}
+
+void pm_notes_render(struct pm_notes *notes, enum pm_note_level level, const char *prefix,
+		     bool all_items, struct pm_buffer *out)
+{
+	pm_notes_visit(notes, level, all_items, render_line, &(struct rendering){ prefix, out });
 }
 
 bool pm_notes_has(struct pm_notes *notes, enum pm_note_level level)

@@ -39,10 +39,15 @@ void pm_notes_count(struct pm_notes *notes, enum pm_note_level level, uint64_t c
 void pm_notes_item(struct pm_notes *notes, enum pm_note_level level, const char *heading,
 		   const char *item_format, ...) PM_PRINTF(4, 5);
 
+typedef void pm_note_visitor(void *context, enum pm_note_level level, const char *line);
+
 /**
- * Appends the lines of @level, each as @prefix, printable text and a newline. Summaries keep the
- * order in which they were added; other lines are sorted, so thread timing does not show.
+ * Visits the lines of @level as printable text. Summaries keep the order in which they were added;
+ * other lines are sorted, so that thread timing does not show. @visit must not add notes.
  */
+void pm_notes_visit(struct pm_notes *notes, enum pm_note_level level, bool all_items,
+		    pm_note_visitor *visit, void *context);
+/** Appends those lines, each between @prefix and a newline. */
 void pm_notes_render(struct pm_notes *notes, enum pm_note_level level, const char *prefix,
 		     bool all_items, struct pm_buffer *out);
 bool pm_notes_has(struct pm_notes *notes, enum pm_note_level level);

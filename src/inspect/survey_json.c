@@ -147,20 +147,16 @@ static void put_thread(struct pm_json *json, const struct pm_thread_tally *threa
 	pm_json_close(json, '}');
 }
 
+static void put_note(void *json, enum pm_note_level level PM_UNUSED, const char *line)
+{
+	pm_json_string(json, NULL, line);
+}
+
 static void put_notes(struct pm_json *json, const char *key, struct pm_notes *notes,
 		      enum pm_note_level level)
 {
-	PM_SCOPED(pm_buffer) lines = { 0 };
-	pm_notes_render(notes, level, "", true, &lines);
-	json->out->failed |= lines.failed;
 	pm_json_open(json, key, '[');
-	for (size_t start = 0, end = 0; !lines.failed && end < lines.size; end++) {
-		if (lines.data[end] != '\n')
-			continue;
-		lines.data[end] = '\0';
-		pm_json_string(json, NULL, (const char *)lines.data + start);
-		start = end + 1;
-	}
+	pm_notes_visit(notes, level, true, put_note, json);
 	pm_json_close(json, ']');
 }
 

@@ -48,21 +48,13 @@ struct pm_error *pm_job_find_format(struct pm_job *job, const struct pm_output_f
 	return NULL;
 }
 
-static bool has_flag(const struct pm_output_format *format, const char *name)
-{
-	for (const struct pm_flag *flag = format->flags; flag && flag->name; flag++) {
-		if (pm_text_equal(flag->name, name))
-			return true;
-	}
-	return false;
-}
-
 static void note_idle_flags(struct pm_job *job, const struct pm_output_format *chosen)
 {
 	PM_VECTOR_EACH(setting, &job->settings) {
 		for (const struct pm_output_format *const *format = pm_output_table; *format;
 		     format++) {
-			if (has_flag(*format, setting->name) && !has_flag(chosen, setting->name))
+			if (pm_flag_find((*format)->flags, setting->name) &&
+			    !pm_flag_find(chosen->flags, setting->name))
 				pm_notes_add(job->notes, PM_NOTE_WARNING,
 					     "--%s has no effect on %s output", setting->name,
 					     chosen->name);

@@ -5,6 +5,15 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+const struct pm_flag *pm_flag_find(const struct pm_flag *table, const char *name)
+{
+	for (const struct pm_flag *flag = table; flag && flag->name; flag++) {
+		if (pm_text_equal(flag->name, name))
+			return flag;
+	}
+	return NULL;
+}
+
 struct pm_error *pm_job_new(struct pm_job **out)
 {
 	PM_AUTO(pm_job) job = calloc(1, sizeof(*job));

@@ -16,6 +16,9 @@ struct pm_flag {
 	const char *help;     /* NULL hides it, as for another spelling */
 };
 
+/** The row of this name in @table, which may be NULL; or NULL. */
+const struct pm_flag *pm_flag_find(const struct pm_flag *table, const char *name);
+
 /* Settings that mean the same in every command, and that pm_job_prepare() acts on. */
 extern const struct pm_flag pm_search_flags[];	 /* --binary, --symfs, --vmlinux... */
 extern const struct pm_flag pm_filter_flags[];	 /* --event, --pid, --time... */

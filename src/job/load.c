@@ -10,7 +10,8 @@ static struct pm_error *recognize(const struct pm_input *input, const struct pm_
 		return pm_error_new(PM_EEMPTY, "%s: the input is empty; did the recording fail?",
 				    input->name);
 	enum pm_certainty best = PM_NOT_THIS_KIND;
-	for (const struct pm_input_kind *const *kind = pm_input_table; *kind && best != PM_IS_THIS_KIND; kind++) {
+	for (const struct pm_input_kind *const *kind = pm_input_table;
+	     *kind && best != PM_IS_THIS_KIND; kind++) {
 		enum pm_certainty certainty = (*kind)->recognize(input);
 		if (certainty > best) {
 			best = certainty;

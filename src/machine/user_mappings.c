@@ -83,6 +83,13 @@ static void claim_preceding_pages(const struct pm_process *process, struct pm_ma
 	}
 }
 
+/** simpleperf lists the methods in its copy of Android's JIT cache by run-time address. */
+static bool counts_from_file_start(const struct pm_module *module)
+{
+	return module->kind == PM_MODULE_FILE && !strstr(module->path, "_jit_app_cache") &&
+	       !strstr(module->path, "_jit_zygote_cache");
+}
+
 static struct pm_error *describe(struct pm_machine *machine, const struct pm_mmap_record *mmap,
 				 struct pm_mapping *out)
 {
@@ -106,7 +113,7 @@ static struct pm_error *describe(struct pm_machine *machine, const struct pm_mma
 	if (wanted.kind == PM_MODULE_VDSO)
 		wanted.base_vaddr = mmap->start_vaddr; /* which tells its word size */
 	else
-		out->offset = wanted.kind == PM_MODULE_FILE ? mmap->file_off : mmap->start_vaddr;
+		out->offset = counts_from_file_start(&wanted) ? mmap->file_off : mmap->start_vaddr;
 	return pm_catalog_module(&machine->context->catalog, &wanted,
 				 mmap->start_vaddr <= UINT32_MAX, &out->module);
 }

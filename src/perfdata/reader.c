@@ -1,10 +1,13 @@
 #include "perfdata/reader.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "perfdata/directory.h"
 #include "perfdata/file_header.h"
 #include "perfdata/sorter.h"
 #include "perfdata/stream.h"
+
+#include <inttypes.h>
 
 #define DEFAULT_SORT_LIMIT (64 * PM_MIB)
 #define MAX_EARLY_BYTES (16 * PM_MIB)
@@ -259,6 +262,39 @@ struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record
 struct pm_block *pm_reader_block(const struct pm_reader *reader)
 {
 	return reader->current.block;
+}
+
+struct pm_error *pm_reader_peek(const struct pm_reader *reader, uint64_t file_off,
+				struct pm_buffer *bytes, struct pm_record *out)
+{
+	const struct pm_header *header = reader->header;
+	if (!reader->main->is_seekable)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "a pipe has no offsets; save it to a file first");
+	uint64_t end = PM_MIN(pm_saturating_add(header->data_offset, header->data_size),
+			      reader->main->size);
+	if (file_off < header->data_offset || file_off >= end)
+		return pm_error_new(PM_ECORRUPT,
+				    "%#" PRIx64 " is outside the records, which lie from %#" PRIx64
+				    " to %#" PRIx64,
+				    file_off, header->data_offset, end);
+	bytes->size = 0;
+	uint8_t *room = pm_buffer_room(bytes, UINT16_MAX);
+	PM_TRY_ALLOC(room);
+	PM_TRY(pm_file_read_at(reader->main->fd, file_off, room, PM_MIN(end - file_off, UINT16_MAX),
+			       &bytes->size));
+	struct pm_record record = { .position.file_off = file_off };
+	if (bytes->size >= PM_RECORD_HEADER_SIZE)
+		pm_record_frame(&record, room, header->swap);
+	if (!record.type || record.type > UINT16_MAX || record.size < PM_RECORD_HEADER_SIZE ||
+	    record.size > bytes->size)
+		return pm_error_new(PM_ECORRUPT,
+				    "no whole record starts at %#" PRIx64
+				    "; `perfmill dump` shows where each one does",
+				    file_off);
+	pm_header_identify(header, &record);
+	*out = record;
+	return NULL;
 }
 
 const struct pm_header *pm_reader_header(const struct pm_reader *reader)

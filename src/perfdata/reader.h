@@ -37,6 +37,13 @@ struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record
 /** The block with the last record's bytes. Retain it to keep them, up to pm_reader_close(). */
 struct pm_block *pm_reader_block(const struct pm_reader *reader);
 
+/**
+ * Reads the one record at @file_off of the main file into @bytes, and no other. The iteration is
+ * not affected. Nothing but its header can show whether a record really starts there.
+ */
+struct pm_error *pm_reader_peek(const struct pm_reader *reader, uint64_t file_off,
+				struct pm_buffer *bytes, struct pm_record *out);
+
 const struct pm_header *pm_reader_header(const struct pm_reader *reader);
 /** Complete once pm_reader_next() has reached the end. */
 const struct pm_statistics *pm_reader_statistics(const struct pm_reader *reader);

@@ -7,32 +7,37 @@
 
 #define RECORDS_PER_PROGRESS_CALL 1024
 
-struct run {
+struct pm_pipeline {
+	const struct pm_pipeline_options *options;
 	struct pm_reader *reader;
 	struct pm_origin origin;
 	struct pm_recording recording;
 	struct pm_work work;
 	struct pm_sequencer sequencer;
 	bool has_header_changed;
+	uint64_t records;
 };
 
-static void run_fini(struct run *run)
+void pm_pipeline_close(struct pm_pipeline *run)
 {
+	if (!run)
+		return;
 	pm_crew_free(run->sequencer.crew);
 	pm_sequencer_fini(&run->sequencer);
 	pm_jit_free(run->recording.jit);
 	pm_machines_free(run->sequencer.machines);
 	pm_reader_close(run->reader);
+	free(run);
 }
 
 static struct pm_error *pause_workers(void *context)
 {
-	struct run *run = context;
+	struct pm_pipeline *run = context;
 	run->has_header_changed = true;
 	return run->sequencer.crew ? pm_crew_wait(run->sequencer.crew) : NULL;
 }
 
-static void describe_origin(struct run *run, const struct pm_input *input)
+static void describe_origin(struct pm_pipeline *run, const struct pm_input *input)
 {
 	const struct pm_header *header = pm_reader_header(run->reader);
 	const struct pm_bytes *newer = &header->features[PM_FEATURE_SIMPLEPERF_FILES2];
@@ -55,7 +60,7 @@ static void describe_origin(struct run *run, const struct pm_input *input)
 		run->origin.written_at_s = status.st_mtime;
 }
 
-static struct pm_error *open_recording(struct run *run, struct pm_input *input,
+static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input *input,
 				       const struct pm_pipeline_options *options)
 {
 	struct pm_reader_options reader_options = options->reader;
@@ -91,57 +96,79 @@ static struct pm_error *open_recording(struct run *run, struct pm_input *input,
 	return pm_jit_new(&jit_options, &run->recording.jit);
 }
 
-static struct pm_error *pump(struct run *run, const struct pm_pipeline_options *options)
+struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeline_options *options,
+				  const struct pm_consumer *consumers, size_t consumer_count,
+				  struct pm_pipeline **out)
 {
-	for (uint64_t count = 0;; count++) {
-		const struct pm_record *record;
-		PM_TRY(pm_reader_next(run->reader, &record));
-		/* The workers have been idle since the change, as nothing was submitted. */
-		if (PM_UNLIKELY(run->has_header_changed)) {
-			run->has_header_changed = false;
-			PM_TRY(pm_sequencer_review_events(&run->sequencer));
-			PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
-		}
-		if (!record)
-			return pm_sequencer_finish(&run->sequencer);
-		PM_TRY(pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader)));
-		if (options->progress && count % RECORDS_PER_PROGRESS_CALL == 0) {
-			uint64_t done;
-			uint64_t total;
-			pm_reader_progress(run->reader, &done, &total);
-			options->progress(options->progress_context, done, total);
-		}
-	}
-}
-
-struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipeline_options *options,
-				 const struct pm_consumer *consumers, size_t consumer_count)
-{
-	PM_SCOPED(run) run = { 0 };
-	struct pm_sequencer *sequencer = &run.sequencer;
-	PM_TRY(open_recording(&run, input, options));
+	PM_AUTO(pm_pipeline) run = calloc(1, sizeof(*run));
+	PM_TRY_ALLOC(run);
+	struct pm_sequencer *sequencer = &run->sequencer;
+	run->options = options;
+	PM_TRY(open_recording(run, input, options));
 	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count;
 	     each++) {
 		sequencer->passes_records |= each->record != NULL;
 		if (each->start)
-			PM_TRY(each->start(each->context, &run.recording));
+			PM_TRY(each->start(each->context, &run->recording));
 	}
-	run.work = (struct pm_work){
-		.recording = &run.recording,
+	run->work = (struct pm_work){
+		.recording = &run->recording,
 		.consumers = consumers,
 		.consumer_count = consumer_count,
 		.cgroups = &sequencer->cgroups,
 		.unwinds = options->stack_data != PM_STACK_DATA_IGNORE,
 	};
-	PM_TRY(pm_crew_new(&run.work, options->jobs, options->text_output, &sequencer->crew));
+	PM_TRY(pm_crew_new(&run->work, options->jobs, options->text_output, &sequencer->crew));
 	sequencer->batch = pm_crew_batch(sequencer->crew);
-	PM_TRY(pump(&run, options));
-	PM_TRY(pm_crew_finish(sequencer->crew));
-	pm_machines_settle(sequencer->machines);
-	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count;
-	     each++) {
-		if (each->finish)
-			PM_TRY(each->finish(each->context, &run.recording));
+	*out = PM_MOVE(run);
+	return NULL;
+}
+
+static struct pm_error *finish(struct pm_pipeline *run)
+{
+	PM_TRY(pm_sequencer_finish(&run->sequencer));
+	PM_TRY(pm_crew_finish(run->sequencer.crew));
+	pm_machines_settle(run->sequencer.machines);
+	for (size_t i = 0; i < run->work.consumer_count; i++) {
+		const struct pm_consumer *consumer = &run->work.consumers[i];
+		if (consumer->finish)
+			PM_TRY(consumer->finish(consumer->context, &run->recording));
 	}
+	return NULL;
+}
+
+static void show_progress(const struct pm_pipeline *run)
+{
+	uint64_t done;
+	uint64_t total;
+	pm_reader_progress(run->reader, &done, &total);
+	run->options->progress(run->options->progress_context, done, total);
+}
+
+struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended)
+{
+	const struct pm_record *record;
+	PM_TRY(pm_reader_next(run->reader, &record));
+	/* The workers have been idle since the change, as nothing was submitted. */
+	if (PM_UNLIKELY(run->has_header_changed)) {
+		run->has_header_changed = false;
+		PM_TRY(pm_sequencer_review_events(&run->sequencer));
+		PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
+	}
+	*out_has_ended = !record;
+	if (!record)
+		return finish(run);
+	if (run->options->progress && run->records++ % RECORDS_PER_PROGRESS_CALL == 0)
+		show_progress(run);
+	return pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader));
+}
+
+struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipeline_options *options,
+				 const struct pm_consumer *consumers, size_t consumer_count)
+{
+	PM_AUTO(pm_pipeline) run = NULL;
+	PM_TRY(pm_pipeline_open(input, options, consumers, consumer_count, &run));
+	for (bool has_ended = false; !has_ended;)
+		PM_TRY(pm_pipeline_step(run, &has_ended));
 	return NULL;
 }

@@ -106,4 +106,16 @@ struct pm_pipeline_options {
 struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipeline_options *options,
 				 const struct pm_consumer *consumers, size_t consumer_count);
 
+/* The same in steps, for callers that pull. All arguments are borrowed until it is closed. */
+
+struct pm_pipeline;
+
+struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeline_options *options,
+				  const struct pm_consumer *consumers, size_t consumer_count,
+				  struct pm_pipeline **out);
+/** Reads one record, which reaches the consumers with its batch. At the end it finishes them. */
+struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended);
+void pm_pipeline_close(struct pm_pipeline *run);
+PM_DEFINE_AUTO(pm_pipeline, pm_pipeline_close)
+
 #endif

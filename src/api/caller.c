@@ -1,0 +1,97 @@
+#include "api/caller.h"
+
+#include "job/convert.h"
+
+#define MAX_OPTIONS_SIZE 4096
+
+static const struct pm_flag own_flags[] = {
+	{ "to", 0, "FORMAT" },
+	{ "weighted-input", 0, "N,INPUT" },
+	{ 0 },
+};
+
+/** The caller may have been compiled against an older or a newer struct. */
+static struct pm_error *copy_options(const struct pm_options *given, struct pm_options *out)
+{
+	if (given->size < sizeof(given->size) || given->size > MAX_OPTIONS_SIZE)
+		return pm_error_new(PM_EUSAGE, "set the size of struct pm_options to its sizeof");
+	for (size_t at = sizeof(*out); at < given->size; at++) {
+		if (((const uint8_t *)given)[at])
+			return pm_error_new(PM_EUNSUPPORTED,
+					    "an option is set that libperfmill " PM_VERSION
+					    " does not know; upgrade it");
+	}
+	memcpy(out, given, PM_MIN(given->size, sizeof(*out)));
+	return NULL;
+}
+
+static const struct pm_flag *find_flag(const char *name)
+{
+	const struct pm_flag *const shared[] = { own_flags, pm_search_flags, pm_filter_flags,
+						 pm_stack_flags, pm_pipeline_flags };
+	const struct pm_flag *flag = NULL;
+	for (size_t i = 0; !flag && i < PM_COUNTOF(shared); i++)
+		flag = pm_flag_find(shared[i], name);
+	for (const struct pm_output_format *const *format = pm_output_table; !flag && *format;
+	     format++)
+		flag = pm_flag_find((*format)->flags, name);
+	return flag;
+}
+
+static struct pm_error *apply_setting(struct pm_job *job, const char *setting)
+{
+	const char *equals = strchrnul(setting, '=');
+	PM_AUTO_FREE char *name = strndup(setting, (size_t)(equals - setting));
+	PM_TRY_ALLOC(name);
+	const struct pm_flag *flag = find_flag(name);
+	if (!flag)
+		return pm_error_new(
+			PM_EUSAGE, "there is no setting '%s'; `perfmill convert --help` lists them",
+			name);
+	if (*equals && !flag->argument)
+		return pm_error_new(PM_EUSAGE, "the setting %s takes no value", name);
+	if (!*equals && flag->argument && flag->argument[0] != '[')
+		return pm_error_new(PM_EUSAGE, "write the setting %s as %s=%s", name, name,
+				    flag->argument);
+	return pm_job_set(job, name, *equals ? equals + 1 : "");
+}
+
+struct pm_error *pm_caller_init(struct pm_caller *caller, const struct pm_options *options)
+{
+	if (options)
+		PM_TRY(copy_options(options, &caller->options));
+	PM_TRY(pm_job_new(&caller->job));
+	for (const char *const *setting = PM_MOVE(caller->options.settings); setting && *setting;
+	     setting++)
+		PM_TRY(apply_setting(caller->job, *setting));
+	return NULL;
+}
+
+static void pass_on(void *context, enum pm_note_level level, const char *line)
+{
+	static const enum pm_message_kind kinds[] = {
+		[PM_NOTE_DAMAGE] = PM_MESSAGE_DAMAGE,
+		[PM_NOTE_WARNING] = PM_MESSAGE_WARNING,
+		[PM_NOTE_SUMMARY] = PM_MESSAGE_SUMMARY,
+		[PM_NOTE_DETAIL] = PM_MESSAGE_DETAIL,
+	};
+	const struct pm_options *options = context;
+	options->message(options->message_context, kinds[level], line);
+}
+
+void pm_caller_report(struct pm_caller *caller)
+{
+	if (!caller->job)
+		return;
+	for (int level = PM_NOTE_DAMAGE; caller->options.message && level <= PM_NOTE_DETAIL;
+	     level++)
+		pm_notes_visit(caller->job->notes, (enum pm_note_level)level, true, pass_on,
+			       &caller->options);
+	pm_notes_clear(caller->job->notes);
+}
+
+void pm_caller_fini(struct pm_caller *caller)
+{
+	pm_caller_report(caller);
+	pm_job_free(caller->job);
+}

@@ -1,0 +1,166 @@
+/* The pipeline pushes a batch of samples at a time; they wait here until the caller pulls them. */
+#include "api/caller.h"
+#include "job/load.h"
+#include "resolve/symbolizer.h"
+
+struct queued_sample {
+	struct pm_resolved_sample sample;
+	size_t first_frame;
+	size_t depth;
+};
+
+struct pm_samples {
+	struct pm_caller caller;
+	struct pm_input *input;
+	struct pm_consumer consumer;
+	struct pm_pipeline *pipeline;
+	struct pm_symbolizer *symbolizer;
+	bool reads_debug_info;
+	bool has_ended;
+
+	PM_VECTOR(struct queued_sample) queue;
+	PM_VECTOR(struct pm_frame) queued_frames;
+	size_t taken;
+
+	PM_VECTOR(struct pm_resolved_frame) frames;
+	PM_VECTOR(const struct pm_resolved_frame *) frame_pointers;
+};
+
+PM_DEFINE_AUTO(pm_samples, pm_samples_close)
+
+static struct pm_error *enqueue(void *context, const struct pm_item *item)
+{
+	struct pm_samples *samples = context;
+	const struct pm_stack *stack;
+	PM_TRY(pm_item_stack(item, &stack));
+	const struct queued_sample queued = {
+		.sample = { .event = item->event->name,
+			    .comm = item->view->comm,
+			    .time_ns = item->sample->who.time_ns,
+			    .period = item->sample->period,
+			    .pid = item->view->pid,
+			    .tid = item->view->tid,
+			    .cpu = item->sample->who.cpu,
+			    .is_truncated = stack->end != PM_STACK_COMPLETE },
+		.first_frame = samples->queued_frames.count,
+		.depth = stack->depth,
+	};
+	for (size_t i = 0; i < stack->depth; i++)
+		PM_TRY(PM_VECTOR_PUSH(&samples->queued_frames, stack->frames[i]));
+	return PM_VECTOR_PUSH(&samples->queue, queued);
+}
+
+struct pm_error *pm_samples_open(const char *path, const struct pm_options *options,
+				 struct pm_samples **out)
+{
+	PM_AUTO(pm_samples) samples = calloc(1, sizeof(*samples));
+	PM_TRY_ALLOC(samples);
+	PM_TRY(pm_caller_init(&samples->caller, options));
+	struct pm_job *job = samples->caller.job;
+	PM_TRY(pm_job_prepare(job));
+	job->pipeline.jobs = 1; /* which delivers in order, on the caller's thread */
+	samples->reads_debug_info = !pm_job_has(job, "no-inline");
+	samples->consumer = (struct pm_consumer){ .context = samples, .sample = enqueue };
+	PM_TRY(pm_symbolizer_new(job->pipeline.binaries, &samples->symbolizer));
+	PM_TRY(pm_job_open_recording(job, path, &samples->input));
+	PM_TRY(pm_error_wrap(pm_pipeline_open(samples->input, &job->pipeline, &samples->consumer, 1,
+					      &samples->pipeline),
+			     "%s", samples->input->name));
+	*out = PM_MOVE(samples);
+	return NULL;
+}
+
+/** Adds a frame for each inlined function, and gives @outermost its file and line. */
+static struct pm_error *add_source(struct pm_samples *samples, const struct pm_frame *frame,
+				   struct pm_resolved_frame *outermost)
+{
+	const struct pm_source_stack *source;
+	PM_TRY(pm_symbolizer_source(samples->symbolizer, frame->module, frame->offset, &source));
+	for (size_t i = 0; i < source->depth; i++) {
+		const struct pm_source_frame *place = &source->frames[i];
+		struct pm_resolved_frame resolved = *outermost;
+		resolved.file = *place->file ? place->file : NULL;
+		resolved.line = place->line;
+		resolved.is_inlined = i + 1 < source->depth;
+		if (resolved.is_inlined)
+			resolved.function = NULL;
+		if (!resolved.function && *place->name)
+			PM_TRY(pm_symbolizer_demangle(samples->symbolizer, place->name,
+						      &resolved.function));
+		if (resolved.is_inlined)
+			PM_TRY(PM_VECTOR_PUSH(&samples->frames, resolved));
+		else
+			*outermost = resolved;
+	}
+	return NULL;
+}
+
+static struct pm_error *add_frames(struct pm_samples *samples, const struct pm_frame *frame)
+{
+	struct pm_resolved_frame resolved = {
+		.address = frame->vaddr,
+		.module_offset = frame->offset,
+		.module = frame->module ? frame->module->path : NULL,
+		.is_kernel = pm_mode_is_kernel(frame->mode),
+	};
+	if (frame->code) {
+		resolved.function = frame->code->name;
+	} else if (frame->module) {
+		struct pm_name name;
+		PM_TRY(pm_symbolizer_name(samples->symbolizer, frame->module, frame->offset,
+					  &name));
+		resolved.function = name.name;
+		if (samples->reads_debug_info)
+			PM_TRY(add_source(samples, frame, &resolved));
+	}
+	return PM_VECTOR_PUSH(&samples->frames, resolved);
+}
+
+static struct pm_error *resolve(struct pm_samples *samples, struct queued_sample *queued)
+{
+	samples->frames.count = 0;
+	samples->frame_pointers.count = 0;
+	for (size_t i = 0; i < queued->depth; i++)
+		PM_TRY(add_frames(samples, &samples->queued_frames.items[queued->first_frame + i]));
+	PM_VECTOR_EACH(frame, &samples->frames)
+		PM_TRY(PM_VECTOR_PUSH(&samples->frame_pointers, frame));
+	queued->sample.frames = samples->frame_pointers.items;
+	queued->sample.frame_count = samples->frames.count;
+	return NULL;
+}
+
+struct pm_error *pm_samples_next(struct pm_samples *samples, const struct pm_resolved_sample **out)
+{
+	if (samples->taken == samples->queue.count) {
+		samples->taken = samples->queue.count = samples->queued_frames.count = 0;
+		while (!samples->queue.count && !samples->has_ended)
+			PM_TRY(pm_error_wrap(
+				pm_pipeline_step(samples->pipeline, &samples->has_ended), "%s",
+				samples->input->name));
+	}
+	if (!samples->queue.count) {
+		PM_TRY(pm_job_check(samples->caller.job));
+		pm_caller_report(&samples->caller);
+		*out = NULL;
+		return NULL;
+	}
+	struct queued_sample *queued = &samples->queue.items[samples->taken++];
+	PM_TRY(resolve(samples, queued));
+	*out = &queued->sample;
+	return NULL;
+}
+
+void pm_samples_close(struct pm_samples *samples)
+{
+	if (!samples)
+		return;
+	PM_VECTOR_FINI(&samples->queue);
+	PM_VECTOR_FINI(&samples->queued_frames);
+	PM_VECTOR_FINI(&samples->frames);
+	PM_VECTOR_FINI(&samples->frame_pointers);
+	pm_symbolizer_free(samples->symbolizer);
+	pm_pipeline_close(samples->pipeline);
+	pm_input_close(samples->input);
+	pm_caller_fini(&samples->caller);
+	free(samples);
+}
