@@ -247,6 +247,8 @@ static struct pm_error *choose_look_ahead(struct pm_plan *plan, struct draft *dr
 		use_the_timer(draft);
 	keep_to_user_space(draft);
 	plan->looks_ahead = true;
+	bool is_timer = draft->attr.type == PERF_TYPE_SOFTWARE && draft->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+	plan->limits_overhead = is_timer && !options->frequency_hz && !options->period && !draft->request->period;
 	plan->burst_length = options->burst_length ? options->burst_length : PM_DEFAULT_BURST_LENGTH;
 	if (options->branches == PM_BRANCHES_AUTO)
 		pm_notes_add(options->notes, PM_NOTE_SUMMARY,

@@ -24,6 +24,7 @@ struct pm_plan {
 	struct pm_planned_event *first;
 	bool looks_ahead; /* the first event's samples are computed, not the kernel's */
 	uint32_t burst_length;
+	bool limits_overhead; /* look-ahead may skip ticks, which are of a timer */
 	bool starts_on_exec;
 	struct pm_arena arena;
 };

@@ -19,6 +19,7 @@
 struct pm_look_ahead {
 	struct pm_counter_set counters;
 	struct pm_outbox outbox;
+	struct pm_budget budget;
 	PM_VECTOR(struct pm_worker *) workers;
 	int stop_fd;
 };
@@ -54,6 +55,7 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 	look_ahead->outbox = (struct pm_outbox){ .attr = plan->first->attr,
 						 .event_id = pm_load_u64(plan->first->ids.data, false),
 						 .lock = PTHREAD_MUTEX_INITIALIZER };
+	look_ahead->budget.is_unlimited = !plan->limits_overhead;
 	look_ahead->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (look_ahead->stop_fd < 0)
 		return pm_error_system(errno, "cannot start computing branches");
@@ -62,7 +64,7 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 	PM_TRY(pm_counter_set_add(&look_ahead->counters, &attr, threads, NULL));
 	PM_TRY(PM_VECTOR_RESERVE(&look_ahead->workers, look_ahead->counters.rings.count));
 	PM_VECTOR_EACH(ring, &look_ahead->counters.rings) {
-		const struct pm_worker_options options = { ring, &look_ahead->outbox, plan->burst_length, child,
+		const struct pm_worker_options options = { ring, &look_ahead->outbox, &look_ahead->budget, plan->burst_length, child,
 							   look_ahead->stop_fd };
 		PM_TRY(pm_worker_start(&options, &look_ahead->workers.items[look_ahead->workers.count]));
 		look_ahead->workers.count++;
@@ -103,6 +105,7 @@ struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct p
 {
 	static const char *const reasons[PM_MISS_COUNT] = {
 		[PM_MISS_NOT_IN_USER_CODE] = "the thread had gone on into the kernel",
+		[PM_MISS_OVER_BUDGET] = "bursts are costly in this program and the default rate keeps its overhead low; -F sets a fixed rate",
 		[PM_MISS_FORBIDDEN] = "the thread could not be stopped: " WHY_FORBIDDEN,
 		[PM_MISS_NOT_64_BIT] = "the thread runs 32-bit code, which look-ahead does not",
 		[PM_MISS_SANDBOX_FAILED] = "the process that computes branches was killed or failed",
@@ -114,12 +117,13 @@ struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct p
 		bursts += counts.ends[end];
 	for (size_t miss = 0; miss < PM_MISS_COUNT; miss++) {
 		uint64_t count = counts.misses[miss];
-		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE;
+		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE || miss == PM_MISS_OVER_BUDGET;
 		/* A thread that is just ending cannot be traced either, so one such tick proves nothing. */
 		if (!bursts && count > 1 && !is_expected)
 			return pm_error_new(PM_EEMPTY, "no branches could be computed, as %s", reasons[miss]);
 		bool is_rare = count <= bursts / (is_expected ? 4 : 100);
-		pm_notes_count(notes, is_rare ? PM_NOTE_DETAIL : PM_NOTE_WARNING, count,
+		enum pm_note_level level = miss == PM_MISS_OVER_BUDGET ? PM_NOTE_SUMMARY : PM_NOTE_WARNING;
+		pm_notes_count(notes, is_rare ? PM_NOTE_DETAIL : level, count,
 			       "{count} tick{s} gave no sample, as %s", reasons[miss]);
 	}
 	if (bursts)

@@ -33,7 +33,7 @@ static void pack_sample(struct pm_outbox *outbox, const struct pm_burst_sample *
 	pm_pack_u64(out, pm_kernel_time_ns(outbox->attr.clockid));
 	if (fields & PERF_SAMPLE_CPU)
 		pm_pack_u64(out, (uint64_t)sample->cpu);
-	pm_pack_u64(out, outbox->attr.freq ? sample->tick.period : outbox->attr.sample_period);
+	pm_pack_u64(out, sample->tick.period);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
 		pm_pack_u64(out, 1 + PM_MAX(burst->frame_count, 1));
 		pm_pack_u64(out, PM_CONTEXT_USER);

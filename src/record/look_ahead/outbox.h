@@ -11,6 +11,7 @@
 /* Why a tick gave no sample. */
 enum pm_miss {
 	PM_MISS_NOT_IN_USER_CODE,
+	PM_MISS_OVER_BUDGET,
 	PM_MISS_FORBIDDEN,
 	PM_MISS_NOT_64_BIT,
 	PM_MISS_SANDBOX_FAILED,

@@ -12,15 +12,17 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PATIENCE_NS (50 * PM_NS_PER_MS)
 #define MAX_WAITS 40
-#define REMEMBERED_PAGES 256
-#define MAX_PREFETCHED_PAGES 96
-/* A page's score halves with each burst and gains this when used; enough of it has it prefetched. */
-#define USE_SCORE 128
-#define PREFETCH_SCORE 48
+#define REMEMBERED_PAGES 1024
+#define MAX_PREFETCHED_PAGES 256
+/* A page's score estimates in how many of 1024 bursts it is used, going by the latest 16 or so. */
+#define SCORE_MEMORY 16
+#define USE_SCORE (1024 / SCORE_MEMORY)
+#define PREFETCH_SCORE 100
 
 struct remembered_page {
 	uint64_t vaddr;
@@ -97,6 +99,12 @@ void pm_sandbox_close(struct pm_sandbox *sandbox)
 	free(sandbox);
 }
 
+uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox)
+{
+	clockid_t clock;
+	return sandbox->pid && clock_getcpuclockid(sandbox->pid, &clock) == 0 ? pm_kernel_time_ns(clock) : 0;
+}
+
 /** Adds those of @pages that can be read to the channel. */
 static void fetch(struct pm_sandbox *sandbox, pid_t tid, const struct iovec *pages, size_t count)
 {
@@ -133,7 +141,7 @@ static void prefetch(struct pm_sandbox *sandbox, pid_t pid, pid_t tid, const str
 		if (page->score >= PREFETCH_SCORE && count < MAX_PREFETCHED_PAGES &&
 		    candidate.iov_base != pages[0].iov_base && candidate.iov_base != pages[1].iov_base)
 			pages[count++] = candidate;
-		page->score /= 2;
+		page->score = page->score * (SCORE_MEMORY - 1) / SCORE_MEMORY;
 	}
 	sandbox->page_count = 0;
 	fetch(sandbox, tid, pages, count);
@@ -146,7 +154,10 @@ static void remember_used_pages(struct pm_sandbox *sandbox)
 			continue;
 		uint64_t vaddr = sandbox->page_vaddrs[i];
 		struct remembered_page *page = &sandbox->remembered[pm_hash_u64(vaddr) % REMEMBERED_PAGES];
-		*page = (struct remembered_page){ vaddr, USE_SCORE + (page->vaddr == vaddr ? page->score : 0) };
+		if (page->vaddr == vaddr)
+			page->score += USE_SCORE;
+		else if (page->score < PREFETCH_SCORE)
+			*page = (struct remembered_page){ vaddr, USE_SCORE };
 	}
 }
 

@@ -10,6 +10,8 @@ struct pm_error *pm_sandbox_open(struct pm_sandbox **out);
 void pm_sandbox_close(struct pm_sandbox *sandbox);
 PM_DEFINE_AUTO(pm_sandbox, pm_sandbox_close)
 
+uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox);
+
 /**
  * Runs a burst from the state of @tid, a stopped thread of process @pid, whose memory it reads as
  * needed. False when the sandbox died, hung or gave nonsense: close it then.

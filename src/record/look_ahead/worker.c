@@ -25,6 +25,7 @@ struct pm_worker {
 	sem_t is_ready;
 	struct pm_ticks ticks;
 	struct pm_hold hold;
+	uint64_t charged_ns; /* CPU time of this thread and its sandbox */
 	struct pm_sandbox *sandbox; /* started by the first tick: most CPUs of a big machine see none */
 	struct pm_burst burst;
 };
@@ -92,6 +93,33 @@ static void sample(struct pm_worker *worker, const struct pm_tick *tick)
 	}
 }
 
+static void charge(struct pm_worker *worker)
+{
+	uint64_t used_ns = pm_kernel_time_ns(CLOCK_THREAD_CPUTIME_ID) +
+			   (worker->sandbox ? pm_sandbox_cpu_time_ns(worker->sandbox) : 0);
+	pm_budget_charge(worker->options.budget, used_ns - PM_MIN(worker->charged_ns, used_ns));
+	worker->charged_ns = used_ns;
+}
+
+static void serve_tick(struct pm_worker *worker)
+{
+	struct pm_outbox *outbox = worker->options.outbox;
+	struct pm_tick tick;
+	bool has_tick = pm_ticks_next(&worker->ticks, &tick);
+	pm_outbox_miss(outbox, PM_MISS_NOT_IN_USER_CODE, worker->ticks.passed_over);
+	worker->ticks.passed_over = 0;
+	if (!has_tick)
+		return;
+	if (!outbox->attr.freq)
+		tick.period = outbox->attr.sample_period;
+	if (pm_budget_admit(worker->options.budget, &tick.period)) {
+		sample(worker, &tick);
+		charge(worker);
+	} else {
+		pm_outbox_miss(outbox, PM_MISS_OVER_BUDGET, 1);
+	}
+}
+
 static void *work(void *untyped_worker)
 {
 	struct pm_worker *worker = untyped_worker;
@@ -103,12 +131,7 @@ static void *work(void *untyped_worker)
 			break;
 		if (watches[0].revents)
 			break;
-		struct pm_tick tick;
-		if (pm_ticks_next(&worker->ticks, &tick))
-			sample(worker, &tick);
-		if (worker->ticks.passed_over)
-			pm_outbox_miss(worker->options.outbox, PM_MISS_NOT_IN_USER_CODE, worker->ticks.passed_over);
-		worker->ticks.passed_over = 0;
+		serve_tick(worker);
 	}
 	pm_sandbox_close(worker->sandbox);
 	pm_ticks_fini(&worker->ticks);

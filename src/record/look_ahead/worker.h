@@ -2,11 +2,13 @@
 #ifndef PM_RECORD_LOOK_AHEAD_WORKER_H
 #define PM_RECORD_LOOK_AHEAD_WORKER_H
 
+#include "record/look_ahead/budget.h"
 #include "record/look_ahead/outbox.h"
 
 struct pm_worker_options {
 	struct pm_ring *ring;
 	struct pm_outbox *outbox;
+	struct pm_budget *budget;
 	uint32_t burst_length;
 	pid_t child; /* see struct pm_hold */
 	int stop_fd; /* the worker ends once this is readable */

@@ -1,0 +1,122 @@
+/*
+ * busy MODE MILLISECONDS [N]: spends that much CPU time, three quarters in hot() and the rest in
+ * warm(). With 0 it prints "ready" and goes on until its standard input closes.
+ */
+#include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef HOT
+#define HOT hot
+#endif
+#define KEEP __attribute__((noinline, noipa))
+#define LOOP(count)                     \
+	for (int i = 0; i < count; i++) \
+		x = x * x + 1;          \
+	return x
+
+static long milliseconds;
+static volatile unsigned long sink;
+
+KEEP unsigned long HOT(unsigned long x)
+{
+	LOOP(30000);
+}
+
+KEEP unsigned long warm(unsigned long x)
+{
+	LOOP(10000);
+}
+
+KEEP unsigned long leaf(unsigned long x)
+{
+	return x * x + 1;
+}
+
+KEEP unsigned long inner(unsigned long x)
+{
+	return leaf(x) + leaf(x + 1);
+}
+
+KEEP unsigned long outer(unsigned long x)
+{
+	for (int i = 0; i < 4000; i++)
+		x += inner(x);
+	return x;
+}
+
+static long used_ms(void)
+{
+	struct timespec used;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+static int goes_on(long start_ms, long wanted_ms)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	return wanted_ms ? used_ms() - start_ms < wanted_ms : poll(&input, 1, 0) == 0;
+}
+
+static void repeat(unsigned long (*first)(unsigned long), unsigned long (*second)(unsigned long), long wanted_ms)
+{
+	for (long start_ms = used_ms(); goes_on(start_ms, wanted_ms);) {
+		for (int i = 0; i < 20; i++)
+			sink = second(first(sink));
+	}
+}
+
+static void *spin(void *share)
+{
+	repeat(HOT, warm, milliseconds * (long)share);
+	return NULL;
+}
+
+/* With @is_uneven, thread i works i + 1 times as long. */
+static void run_threads(int count, int is_uneven)
+{
+	pthread_t threads[256];
+	for (long i = 0; i < count; i++)
+		pthread_create(&threads[i], NULL, spin, (void *)(is_uneven ? i + 1 : 1));
+	if (!milliseconds && write(STDOUT_FILENO, "ready\n", 6) != 6)
+		exit(1);
+	for (int i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void run_library(const char *path, const char *name)
+{
+	void *library = dlopen(path, RTLD_NOW);
+	repeat((unsigned long (*)(unsigned long))dlsym(library, name), leaf, milliseconds);
+	dlclose(library);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 3)
+		return 2;
+	milliseconds = atol(argv[2]);
+	if (strcmp(argv[1], "threads") == 0 || strcmp(argv[1], "uneven") == 0) {
+		run_threads(atoi(argv[3]), argv[1][0] == 'u');
+	} else if (strcmp(argv[1], "calls") == 0) {
+		repeat(outer, outer, milliseconds);
+	} else if (strcmp(argv[1], "libraries") == 0) {
+		run_library(argv[3], "first");
+		run_library(argv[4], "second");
+	} else if (strcmp(argv[1], "fork") == 0) {
+		pid_t child = fork();
+		spin((void *)1);
+		if (child == 0)
+			execv(argv[3], argv + 3);
+		wait(NULL);
+	} else {
+		spin((void *)1);
+	}
+	return 0;
+}

@@ -1,0 +1,197 @@
+/* sensitive MODE: does what a careless tracer would disturb, and fails if it notices anything. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CHECK(condition)                                                              \
+	do {                                                                          \
+		if (!(condition)) {                                                   \
+			printf("line %d: %s (%s)\n", __LINE__, #condition, strerror(errno)); \
+			exit(1);                                                      \
+		}                                                                     \
+	} while (0)
+
+static volatile uint64_t sink;
+
+static void work(long steps)
+{
+	while (steps-- > 0)
+		sink = sink * 3 + 1;
+}
+
+static pid_t start_signalling(int number, int count)
+{
+	pid_t parent = getpid();
+	pid_t child = fork();
+	if (child)
+		return child;
+	for (int i = 0; i != count && getppid() == parent; i++) {
+		while (sigqueue(parent, number, (union sigval){ .sival_int = i }) != 0)
+			usleep(1000);
+		usleep(100);
+	}
+	_exit(0);
+}
+
+/* Goes back and forth between work and calls that any stop breaks, under an ignored signal. */
+static void waits(void)
+{
+	pid_t signaller = start_signalling(SIGWINCH, -1);
+	int poller = epoll_create1(0);
+	sigset_t never;
+	sigemptyset(&never);
+	sigaddset(&never, SIGUSR2);
+	for (int i = 0; i < 600; i++) {
+		struct epoll_event event;
+		work(i % 50 * 8000);
+		if (i % 2)
+			CHECK(epoll_wait(poller, &event, 1, 1) == 0);
+		else
+			CHECK(sigtimedwait(&never, NULL, &(struct timespec){ 0, 200000 }) < 0 && errno == EAGAIN);
+	}
+	kill(signaller, SIGKILL);
+}
+
+/* A write that is bigger than its pipe comes back short if it is stopped halfway. */
+static void writes(void)
+{
+	static char bytes[256 * 1024];
+	int ends[2];
+	CHECK(pipe(ends) == 0);
+	if (fork() == 0) {
+		close(ends[1]);
+		while (read(ends[0], bytes, 16384) > 0)
+			;
+		_exit(0);
+	}
+	for (int i = 0; i < 2000; i++) {
+		work(i % 50 * 3000);
+		CHECK(write(ends[1], bytes, sizeof(bytes)) == sizeof(bytes));
+	}
+}
+
+static volatile int received;
+
+static void count_signal(int number, siginfo_t *details, void *context)
+{
+	(void)number, (void)context;
+	if (details->si_value.sival_int != received++ || details->si_code != SI_QUEUE)
+		_exit(1);
+	work(20000);
+}
+
+/* Queued signals arrive once each, in order, with their data. */
+static void signals(void)
+{
+	const struct sigaction action = { .sa_sigaction = count_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+	sigaction(SIGRTMIN, &action, NULL);
+	pid_t signaller = start_signalling(SIGRTMIN, 2000);
+	while (waitpid(signaller, NULL, WNOHANG) == 0)
+		work(100000);
+	CHECK(received == 2000);
+}
+
+/* A parent sees each stop and continue that it causes, and no other; a stopped child stays so. */
+static void jobs(void)
+{
+	volatile long *progress = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t parent = getpid();
+	pid_t child = fork();
+	while (child == 0) {
+		work(50000);
+		++*progress;
+		if (getppid() != parent)
+			_exit(0);
+	}
+	int status;
+	for (int i = 0; i < 100; i++) {
+		for (long goal = *progress + 20 + i % 7; *progress < goal;)
+			usleep(100);
+		CHECK(waitpid(child, &status, WUNTRACED | WCONTINUED | WNOHANG) == 0);
+		kill(child, SIGSTOP);
+		CHECK(waitpid(child, &status, WUNTRACED) == child && WSTOPSIG(status) == SIGSTOP);
+		long before = *progress;
+		usleep(1000);
+		CHECK(*progress == before);
+		kill(child, SIGCONT);
+		CHECK(waitpid(child, &status, WCONTINUED) == child && WIFCONTINUED(status));
+	}
+	kill(child, SIGTERM);
+	CHECK(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGTERM);
+}
+
+/* Increments that look-ahead ran for real, in memory or in a register, would be counted twice. */
+static void counts(void)
+{
+	volatile uint64_t *shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	static volatile uint64_t private;
+	const uint64_t rounds = 100000000;
+	double sum = 0;
+	for (uint64_t i = 0; i < rounds; i++) {
+		++*shared;
+		++private;
+		sum += 1;
+	}
+	CHECK(*shared == rounds && private == rounds && sum == (double)rounds);
+}
+
+static void *work_for_ever(void *unused)
+{
+	for (;;)
+		work(1000000);
+	return unused;
+}
+
+static void *work_and_exec(void *unused)
+{
+	work(1000000);
+	execl("/proc/self/exe", "sensitive", "exit-7", NULL);
+	return unused;
+}
+
+/* Processes that end, or exec from a thread, while their threads are being held. */
+static void exits(void)
+{
+	for (int i = 0; i < 90; i++) {
+		pid_t child = fork();
+		if (child == 0) {
+			pthread_t thread;
+			pthread_create(&thread, NULL, i % 3 == 2 ? work_and_exec : work_for_ever, NULL);
+			work(i % 3 == 1 ? 1000000 + i * 9000 : INT64_MAX);
+			_exit(7);
+		}
+		if (i % 3 == 0) {
+			usleep(2000 + (unsigned)i * 13);
+			kill(child, SIGKILL);
+		}
+		int status;
+		CHECK(waitpid(child, &status, WUNTRACED) == child);
+		CHECK(i % 3 == 0 ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 7);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const struct {
+		const char *name;
+		void (*run)(void);
+	} modes[] = { { "waits", waits }, { "writes", writes }, { "signals", signals },
+		      { "jobs", jobs },	  { "counts", counts }, { "exits", exits } };
+	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++) {
+		if (strcmp(argv[1], modes[i].name) == 0) {
+			modes[i].run();
+			puts("undisturbed");
+			return 0;
+		}
+	}
+	return 7;
+}
