@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures digests, merges, the Dask driver and the flame graph page: the figures of the docs.
 
-    bench/fleet.py [size] [merge] [host] [dask] [page]    all of them by default
+    bench/fleet.py [size] [merge] [growth] [host] [dask] [page]    all of them by default
 
 The workload is Debian's Python, whose stacks are deep and varied.
 """
@@ -162,6 +162,16 @@ def made_up_stacks(count: int) -> list[tuple[str, tuple[int, int]]]:
     return [(stack, (1 + int(chance.paretovariate(1.5)), 1)) for stack in sorted(stacks)]
 
 
+def measure_growth() -> None:
+    merges: dict[str, Command] = {}
+    for count in (100_000, 400_000):
+        digest = WORK / f"distinct-{count}.pmd"
+        profile = test_support("stored").write_pprof(WORK / "distinct.pb.gz", made_up_stacks(count))
+        run([perfmill(), "convert", profile, "-o", digest])
+        merges[describe(digest)] = [perfmill(), "merge", digest, digest, "-o", WORK / "total.pmd"]
+    print_costs("Merging two digests whose stacks have 30 frames", compare(merges))
+
+
 def measure_page() -> None:
     page = WORK / "page.html"
     profile = test_support("stored").write_pprof(WORK / "page.pb.gz", made_up_stacks(100_000))
@@ -198,6 +208,7 @@ def main() -> None:
     parts = {
         "size": measure_size,
         "merge": measure_merge,
+        "growth": measure_growth,
         "host": measure_host,
         "dask": measure_dask,
         "page": measure_page,

@@ -124,8 +124,8 @@ class Driver:
             if binary.build_id and binary.samples >= fewest_samples:
                 each.append(self.submit(tasks.publish_binary, total, binary))
         results = self.gather(whole + each, "writing profiles")
-        warnings.update(results[0])
+        warnings.update({*results[0], *results[1]})
         self.forget_other_work(parts)
         reused = sum(part.is_reused for part in parts)
         binaries = results[len(whole) :]
-        return Report(len(inputs), skipped, len(parts), reused, dict(warnings), binaries)
+        return Report(len(inputs), skipped, len(parts), reused, dict(sorted(warnings.items())), binaries)

@@ -18,6 +18,7 @@
 #define DEFAULT_LABELS "comm" /* ids differ on every host, and would keep equal stacks apart */
 #define NS_PER_MS 1000000
 #define TARGET_CHECK_MS 250
+#define ATTACH_ATTEMPTS 5
 
 const struct pm_flag pm_continuous_flags[] = {
 	{ "every", 0, "TIME", "record for --duration this often, and keep only digests" },
@@ -184,19 +185,30 @@ static struct pm_error *record_first_burst(struct series *series,
 	return error;
 }
 
+static struct pm_error *attach(struct series *series, struct pm_recorder_options *options,
+			       struct pm_recorder **out)
+{
+	PM_TRY(list_living_targets(series));
+	if (follows_command(series))
+		PM_TRY(list_descendants(series));
+	options->pids = series->pids.items;
+	options->pid_count = series->pids.count;
+	return pm_recorder_open(options, out);
+}
+
 /** Each burst opens its events afresh, so that the target pays nothing in between. */
 static struct pm_error *record_later_burst(struct series *series,
 					   struct pm_recording_statistics *out)
 {
-	if (follows_command(series))
-		PM_TRY(list_descendants(series));
 	struct pm_recorder_options options = *series->options;
 	options.command = NULL;
-	options.pids = series->pids.items;
-	options.pid_count = series->pids.count;
 	options.notes = NULL; /* the first burst has told of the fallbacks */
 	PM_AUTO(pm_recorder) recorder = NULL;
-	PM_TRY(pm_recorder_open(&options, &recorder));
+	/* A process may end between being listed and being attached to. */
+	for (unsigned attempt = 1; !recorder && attempt < ATTACH_ATTEMPTS; attempt++)
+		pm_error_free(attach(series, &options, &recorder));
+	if (!recorder)
+		PM_TRY(attach(series, &options, &recorder));
 	PM_TRY(pm_recorder_record(recorder, series->scratch_path, series->plan->burst_ns, out));
 	pm_notes_count(series->job->notes, PM_NOTE_WARNING, out->lost_records,
 		       "lost {count} record{s}; sample less often with -F");

@@ -1,4 +1,4 @@
-/* The static picture: callers below callees, and neighbours in alphabetical order. */
+/* The static picture: callers above callees, and neighbours in alphabetical order. */
 #include "base/text.h"
 #include "format/flamegraph/flame.h"
 
@@ -234,13 +234,12 @@ static void put_share(const struct pm_flame *flame, uint32_t series, uint64_t we
 	pm_buffer_printf(out, ", %.2f%%", 100 * pm_flame_share(flame, series, weight));
 }
 
-static void put_box(const struct layout *layout, const struct box *box, struct pm_buffer *out)
+static void put_box(const struct pm_flame *flame, const struct box *box, struct pm_buffer *out)
 {
-	const struct pm_flame *flame = layout->flame;
 	bool is_inlined = box->frame < THREAD_NAME && box->frame % 2;
 	double x = MARGIN + box->left * (WIDTH - 2 * MARGIN);
 	double width = box->width * (WIDTH - 2 * MARGIN);
-	size_t y = HEADING_HEIGHT + (layout->levels - 1 - box->level) * ROW_HEIGHT;
+	size_t y = HEADING_HEIGHT + box->level * ROW_HEIGHT;
 	pm_buffer_text(out, "<g><title>");
 	put_text(out, box->name, SIZE_MAX);
 	pm_buffer_text(out, " (");
@@ -323,7 +322,7 @@ struct pm_error *pm_flame_put_svg(const struct pm_flame *flame, struct pm_buffer
 	size_t bottom = HEADING_HEIGHT + layout.levels * ROW_HEIGHT;
 	put_heading(flame, bottom + LEGEND_HEIGHT, out);
 	PM_VECTOR_EACH(box, &layout.boxes)
-		put_box(&layout, box, out);
+		put_box(flame, box, out);
 	put_legend(flame, bottom + 9, out);
 	pm_buffer_text(out, "</svg>\n");
 	return pm_buffer_check(out);

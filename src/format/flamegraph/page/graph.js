@@ -48,7 +48,8 @@ class Graph {
     const fork = this.levels.findIndex((level) => level[0].width < TRUNK_SHARE * this.width);
     const top = Math.max(this.focus.depth, fork - 1) * ROW_HEIGHT;
     const { scrollTop, clientHeight } = this.scroller;
-    if (top < scrollTop || top > scrollTop + clientHeight / 3) this.scroller.scrollTop = top - 3 * ROW_HEIGHT;
+    if (top < scrollTop || top > scrollTop + clientHeight / 3)
+      this.scroller.scrollTop = top - 3 * ROW_HEIGHT;
   }
 
   boxAt(event) {
@@ -58,43 +59,62 @@ class Graph {
     return this.levels[level]?.find((box) => x >= box.x && x < box.x + box.width);
   }
 
-  draw() {
+  /** Clears a canvas, and calls `paint` for each box in view. */
+  paintOn(canvas, paint) {
     const height = Math.min(this.scroller.clientHeight, this.levels.length * ROW_HEIGHT);
     const top = this.scroller.scrollTop;
-    this.canvas.style.height = `${height}px`;
-    this.canvas.width = Math.round(this.width * devicePixelRatio);
-    this.canvas.height = Math.round(height * devicePixelRatio);
-    const pen = this.canvas.getContext("2d");
+    canvas.style.height = `${height}px`;
+    canvas.width = Math.round(this.width * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.textBaseline = "middle";
-    this.ink = isDark() ? "#f4f5f7" : "#1c1410";
+    pen.strokeStyle = this.ink;
     for (let level = Math.floor(top / ROW_HEIGHT); level * ROW_HEIGHT < top + height; level++) {
-      for (const box of this.levels[level] ?? []) {
-        (box.node ? this.drawBox : this.drawCrowd).call(this, pen, box, level * ROW_HEIGHT - top);
-      }
+      for (const box of this.levels[level] ?? []) paint(pen, box, level * ROW_HEIGHT - top);
     }
   }
 
+  draw() {
+    this.ink = isDark() ? "#f4f5f7" : "#1c1410";
+    this.matchColor = matchColor();
+    this.colors = new Map(); // by frame
+    this.paintOn(this.canvas, (pen, box, y) =>
+      box.node ? this.drawBox(pen, box, y) : this.drawCrowd(pen, box, y),
+    );
+    this.drawOutlines();
+  }
+
+  /** These follow the pointer, so they have a canvas of their own. */
+  drawOutlines() {
+    this.paintOn(byId("outlines"), (pen, { node, x, width }, y) => {
+      if (node && node.frame >> 1 === this.hovered)
+        pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0), ROW_HEIGHT - 2);
+    });
+  }
+
   color(node) {
-    const { tree } = this;
+    const { tree, colors } = this;
+    if (tree.profile.isComparison) {
+      const [before, after] = [tree.share(node, "before"), tree.share(node, "after")];
+      return changeColor((after - before) / (Math.max(before, after) || 1));
+    }
+    if (this.marked?.[node.frame >> 1]) return this.matchColor;
     const { kind, name } = tree.profile.functions[node.frame >> 1];
-    if (!tree.profile.isComparison) return kindColor(kind, node.frame & 1, kind === Kind.group ? "" : name);
-    const [before, after] = [tree.share(node, "before"), tree.share(node, "after")];
-    return changeColor((after - before) / (Math.max(before, after) || 1));
+    if (!colors.has(node.frame))
+      colors.set(node.frame, kindColor(kind, node.frame & 1, kind === Kind.group ? "" : name));
+    return colors.get(node.frame);
   }
 
   drawBox(pen, { node, x, width }, y) {
     const index = node.frame >> 1;
-    const isMarked = this.marked?.[index];
-    const drawnWidth = width > 3 ? width - 1 : width;
-    const isFaint = (this.marked && !isMarked) || node.depth < this.focus.depth;
+    const isFaint = (this.marked && !this.marked[index]) || node.depth < this.focus.depth;
     pen.globalAlpha = isFaint ? 0.4 : 1;
-    pen.fillStyle = isMarked && !this.tree.profile.isComparison ? matchColor() : this.color(node);
-    pen.fillRect(x, y, drawnWidth, ROW_HEIGHT - 1);
-    pen.globalAlpha = isFaint ? 0.7 : 1;
-    pen.fillStyle = pen.strokeStyle = this.ink;
-    if (index === this.hovered) pen.strokeRect(x + 0.5, y + 0.5, drawnWidth - 1, ROW_HEIGHT - 2);
+    pen.fillStyle = this.color(node);
+    pen.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
     if (width < 24) return;
+    pen.globalAlpha = isFaint ? 0.7 : 1;
+    pen.fillStyle = this.ink;
     pen.font = node.frame & 1 ? `italic ${FONT}` : FONT;
     const { name, kind } = this.tree.profile.functions[index];
     const label = kind === Kind.remark && name === "[truncated]" ? `\u2702 ${name}` : name;
@@ -105,14 +125,14 @@ class Graph {
   drawCrowd(pen, { crowd, x, width }, y) {
     const isMarked = this.marked && crowd.some((node) => this.marked[node.frame >> 1]);
     pen.globalAlpha = this.marked && !isMarked ? 0.4 : 1;
-    pen.fillStyle = isMarked ? matchColor() : kindColor(Kind.unnamed);
+    pen.fillStyle = isMarked ? this.matchColor : kindColor(Kind.unnamed);
     for (let at = 0; at < width; at += 2) pen.fillRect(x + at, y, 1, ROW_HEIGHT - 1);
   }
 
   fit(pen, text, room) {
     let length = Math.min(text.length, Math.ceil(room / 3));
     const cut = () => (length < text.length ? `${text.slice(0, length)}\u2026` : text);
-    for (let width; length > 0 && (width = pen.measureText(cut()).width) > room; ) {
+    for (let width; length > 0 && (width = pen.measureText(cut()).width) > room;) {
       length = Math.min(length - 1, Math.floor((length * room) / width));
     }
     return length > 0 ? cut() : "";

@@ -22,7 +22,8 @@ function kindColor(kind, inlined = false, name = "") {
   let variation = 0;
   for (let i = 0; i < name.length; i++) variation = (variation * 31 + name.charCodeAt(i)) % 65521;
   // A dark yellow is mud, so the dark theme keeps to the redder hues.
-  if (isDark()) return `hsl(${hue - 6 + (variation % 18)} ${0.8 * saturation}% ${inlined ? 26 : dark}%)`;
+  if (isDark())
+    return `hsl(${hue - 6 + (variation % 18)} ${0.8 * saturation}% ${inlined ? 26 : dark}%)`;
   return `hsl(${hue + (variation % 26)} ${saturation}% ${inlined ? 86 : light}%)`;
 }
 
@@ -51,7 +52,13 @@ function points(change) {
 }
 
 function duration(nanoseconds) {
-  const units = [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"]];
+  const units = [
+    [3.6e12, "h"],
+    [6e10, "min"],
+    [1e9, "s"],
+    [1e6, "ms"],
+    [1e3, "\u00b5s"],
+  ];
   const unit = units.find(([size]) => nanoseconds >= size);
   return unit ? `${(nanoseconds / unit[0]).toFixed(2)} ${unit[1]}` : `${nanoseconds} ns`;
 }

@@ -44,7 +44,11 @@ class Page {
 
   listSeries() {
     const options = this.profile.isComparison
-      ? [["Width: both", -1], ["Width: before", 0], ["Width: after", AFTER]]
+      ? [
+          ["Width: both", -1],
+          ["Width: before", 0],
+          ["Width: after", AFTER],
+        ]
       : this.profile.series.map(({ event }, index) => [event, index]);
     byId("series").append(...options.map(([text, value]) => new Option(text, value)));
     byId("series").hidden = options.length < 2;
@@ -57,12 +61,17 @@ class Page {
     for (let row = 0; row < rows.count; row++) samples[rows.thread[row]] += rows.samples[row];
     const select = byId("thread");
     select.append(new Option("All threads", "all"));
-    for (const [field, label] of [["name", "Thread names"], ["pid", "Processes"], ["tid", "Threads"]]) {
+    for (const [field, label] of [
+      ["name", "Thread names"],
+      ["pid", "Processes"],
+      ["tid", "Threads"],
+    ]) {
       const choices = new Map();
       threads.forEach((thread, index) => {
         const value = thread[field];
         if (!samples[index] || value === -1) return;
-        const text = field === "name" ? value || "(unnamed thread)" : `${thread.name} (${field} ${value})`;
+        const text =
+          field === "name" ? value || "(unnamed thread)" : `${thread.name} (${field} ${value})`;
         const choice = choices.get(value) ?? { value, text, samples: 0 };
         if (thread.tid === thread.pid) choice.text = text;
         choice.samples += samples[index];
@@ -70,9 +79,12 @@ class Page {
       });
       if (field === "name") this.threadNames = choices.size;
       if (choices.size < 2) continue;
-      const busiest = [...choices.values()].sort((a, b) => b.samples - a.samples).slice(0, LISTED_THREADS);
+      const busiest = [...choices.values()]
+        .sort((a, b) => b.samples - a.samples)
+        .slice(0, LISTED_THREADS);
       const group = select.appendChild(element("optgroup"));
-      group.label = choices.size > LISTED_THREADS ? `${label}: the busiest ${LISTED_THREADS}` : label;
+      group.label =
+        choices.size > LISTED_THREADS ? `${label}: the busiest ${LISTED_THREADS}` : label;
       group.append(...busiest.map(({ text, value }) => new Option(text, `${field}:${value}`)));
     }
     select.hidden = select.length < 2;
@@ -83,7 +95,8 @@ class Page {
     for (const name of ["series", "thread", "measure"]) {
       byId(name).onchange = () => this.set({ [name]: byId(name).value });
     }
-    for (const name of ["split", "invert", "table", "theme"]) byId(name).onclick = () => this.toggle(name);
+    for (const name of ["split", "invert", "table", "theme"])
+      byId(name).onclick = () => this.toggle(name);
     byId("search").oninput = () => this.set({ search: byId("search").value });
     const { canvas } = this.graph;
     canvas.onmousemove = (event) => this.point(event);
@@ -113,7 +126,9 @@ class Page {
     const isStep = "zoom" in changes && changes.zoom !== this.state.zoom;
     if ("search" in changes) this.pinned = -1;
     this.apply({ ...this.state, ...changes });
-    const changed = Object.entries(this.state).filter(([name, value]) => value !== this.defaults[name]);
+    const changed = Object.entries(this.state).filter(
+      ([name, value]) => value !== this.defaults[name],
+    );
     try {
       history[isStep ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(changed)}`);
     } catch {
@@ -123,13 +138,20 @@ class Page {
 
   toggle(name) {
     if (name === "theme") this.set({ theme: isDark() ? "light" : "dark" });
-    else this.set({ [name]: this.state[name] ? "" : "1", ...(name === "table" ? {} : { zoom: "" }) });
+    else
+      this.set({ [name]: this.state[name] ? "" : "1", ...(name === "table" ? {} : { zoom: "" }) });
   }
 
   zoom(node) {
     if (!node) return;
     this.point(null);
-    this.set({ zoom: this.tree.pathTo(node).slice(1).map(({ frame }) => frame).join(".") });
+    this.set({
+      zoom: this.tree
+        .pathTo(node)
+        .slice(1)
+        .map(({ frame }) => frame)
+        .join("."),
+    });
   }
 
   pin(index) {
@@ -141,7 +163,7 @@ class Page {
   hover(index) {
     if (index === this.graph.hovered) return;
     this.graph.hovered = index;
-    this.graph.draw();
+    this.graph.drawOutlines();
   }
 
   press(event) {
@@ -150,7 +172,8 @@ class Page {
       byId("search").blur();
       return this.set(isSearching ? { search: "" } : { zoom: "" });
     }
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"))
+      return;
     const siblings = this.focus.parent?.children ?? [];
     const action = {
       "/": () => byId("search").select(),
@@ -191,7 +214,13 @@ class Page {
     const { series, thread, measure, invert, split } = this.state;
     const field = thread.split(":")[0];
     const takesThread = (one) => thread === "all" || thread === `${field}:${one[field]}`;
-    return new Tree(this.profile, { series: Number(series), takesThread, measure, inverted: !!invert, split: !!split });
+    return new Tree(this.profile, {
+      series: Number(series),
+      takesThread,
+      measure,
+      inverted: !!invert,
+      split: !!split,
+    });
   }
 
   get series() {
@@ -212,7 +241,8 @@ class Page {
   }
 
   describe(weights) {
-    const side = (name) => `${percent(this.tree.share(weights, name))} (${this.amount(weights[name])})`;
+    const side = (name) =>
+      `${percent(this.tree.share(weights, name))} (${this.amount(weights[name])})`;
     return this.profile.isComparison ? `${side("before")} \u2192 ${side("after")}` : side("after");
   }
 
@@ -223,16 +253,19 @@ class Page {
     for (const name of ["series", "thread", "measure", "search"]) {
       if (byId(name).value !== state[name]) byId(name).value = state[name];
     }
-    for (const name of ["split", "invert", "table"]) byId(name).setAttribute("aria-pressed", !!state[name]);
+    for (const name of ["split", "invert", "table"])
+      byId(name).setAttribute("aria-pressed", !!state[name]);
     byId("measure").options[1].text = this.series.unit === "nanoseconds" ? "Time" : "Periods";
     byId("functions").hidden = !state.table;
     const before = this.profile.isComparison ? `${this.amount(tree.root.before)} \u2192 ` : "";
-    byId("summary").textContent = `${before}${this.amount(tree.root.after)} of ${this.series.event}`;
+    byId("summary").textContent =
+      `${before}${this.amount(tree.root.after)} of ${this.series.event}`;
   }
 
   showPath() {
     const path = this.tree.pathTo(this.focus);
-    const shown = path.length > PATH_BUTTONS ? [path[0], null, ...path.slice(2 - PATH_BUTTONS)] : path;
+    const shown =
+      path.length > PATH_BUTTONS ? [path[0], null, ...path.slice(2 - PATH_BUTTONS)] : path;
     const parts = shown.flatMap((node) => {
       if (!node) return ["\u203a", "\u00a0\u2026\u00a0"];
       const button = element("button", "", this.profile.functions[node.frame >> 1].name);
@@ -245,13 +278,21 @@ class Page {
   showLegend() {
     this.kinds ??= new Set(this.profile.functions.map(({ kind }) => kind));
     this.hasInlined ??= this.profile.stacks.frames.some((frame) => frame & 1);
-    const kinds = ["user", "kernel", "JIT", "no name", "cut stack"].map((text, kind) => [text, kindColor(kind)]);
+    const kinds = ["user", "kernel", "JIT", "no name", "cut stack"].map((text, kind) => [
+      text,
+      kindColor(kind),
+    ]);
     const items = this.profile.isComparison
-      ? [["smaller share", changeColor(-1)], ["same", changeColor(0)], ["larger share", changeColor(1)]]
+      ? [
+          ["smaller share", changeColor(-1)],
+          ["same", changeColor(0)],
+          ["larger share", changeColor(1)],
+        ]
       : kinds.filter((_, kind) => this.kinds.has(kind));
     if (this.hasInlined) items.splice(1, 0, ["inlined", kindColor(Kind.user, true)]);
     byId("legend").replaceChildren();
-    for (const [text, color] of items) byId("legend").appendChild(element("span")).append(swatch(color), text);
+    for (const [text, color] of items)
+      byId("legend").appendChild(element("span")).append(swatch(color), text);
   }
 
   /** Makes the pinned function, or else what the search found, stand out. */
@@ -271,7 +312,11 @@ class Page {
   }
 
   tipLines({ node, crowd }) {
-    if (crowd) return [[`${plural(crowd.length, "frame")} too narrow to draw`], ["The table and the search find them"]];
+    if (crowd)
+      return [
+        [`${plural(crowd.length, "frame")} too narrow to draw`],
+        ["The table and the search find them"],
+      ];
     const { name, module, file, kind } = this.profile.functions[node.frame >> 1];
     const lines = [[name], [`Total: ${this.describe(node)}`]];
     if (this.profile.isComparison) {
@@ -280,8 +325,16 @@ class Page {
       const below = this.tree.children(node).reduce((sum, child) => sum + child.after, 0);
       lines.push([`Self: ${this.describe({ after: Math.max(0, node.after - below) })}`]);
     }
-    const remark = name === "[truncated]" ? "The outer frames of these stacks were not recorded" : "";
-    const nature = ["", "kernel", "JIT code", "no symbol was found", remark, node.parent ? "thread name" : ""][kind];
+    const remark =
+      name === "[truncated]" ? "The outer frames of these stacks were not recorded" : "";
+    const nature = [
+      "",
+      "kernel",
+      "JIT code",
+      "no symbol was found",
+      remark,
+      node.parent ? "thread name" : "",
+    ][kind];
     const facts = new Set([node.frame & 1 ? "inlined" : "", nature, module, file]);
     return [...lines, [[...facts].filter(Boolean).join(" \u00b7 "), "quiet"]];
   }
@@ -293,7 +346,9 @@ class Page {
     this.graph.canvas.style.cursor = box ? "pointer" : "";
     this.hover(box?.node ? box.node.frame >> 1 : -1);
     if (!box) return;
-    tip.replaceChildren(...this.tipLines(box).map(([text, className]) => element("div", className, text)));
+    tip.replaceChildren(
+      ...this.tipLines(box).map(([text, className]) => element("div", className, text)),
+    );
     tip.style.left = "0";
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8))}px`;
     const fitsBelow = event.clientY + 18 + tip.offsetHeight < innerHeight;

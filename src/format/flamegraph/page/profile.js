@@ -15,7 +15,7 @@ function decodeStacks(numbers) {
     const shared = numbers[at++];
     if (shared) frames.copyWithin(starts[stack], starts[stack - 1], starts[stack - 1] + shared);
     const end = at + 1 + numbers[at++];
-    for (let to = starts[stack] + shared; at < end; ) frames[to++] = numbers[at++];
+    for (let to = starts[stack] + shared; at < end;) frames[to++] = numbers[at++];
   }
   return { starts, frames };
 }
@@ -37,8 +37,14 @@ function decodeRows(numbers) {
 
 /** A frame is twice the index of its function, plus one where that was inlined. */
 function decodeProfile(json) {
-  const functions = json.functions.map(([name, module, file, kind]) => ({ name, module, file, kind }));
-  const groupFrame = (name) => 2 * (functions.push({ name, module: "", file: "", kind: Kind.group }) - 1);
+  const functions = json.functions.map(([name, module, file, kind]) => ({
+    name,
+    module,
+    file,
+    kind,
+  }));
+  const groupFrame = (name) =>
+    2 * (functions.push({ name, module: "", file: "", kind: Kind.group }) - 1);
   const nameFrames = new Map();
   const threads = json.threads.map(([name, pid, tid]) => {
     if (!nameFrames.has(name)) nameFrames.set(name, groupFrame(name || "(unnamed thread)"));
@@ -77,11 +83,21 @@ class Tree {
   }
 
   newNode(frame, parent) {
-    return { frame, parent, depth: parent ? parent.depth + 1 : 0, rows: [], before: 0, after: 0, children: null };
+    return {
+      frame,
+      parent,
+      depth: parent ? parent.depth + 1 : 0,
+      rows: [],
+      before: 0,
+      after: 0,
+      children: null,
+    };
   }
 
   sideOf(row) {
-    return this.profile.isComparison && this.profile.rows.series[row] !== AFTER ? "before" : "after";
+    return this.profile.isComparison && this.profile.rows.series[row] !== AFTER
+      ? "before"
+      : "after";
   }
 
   addRow(node, row) {
@@ -159,7 +175,10 @@ class Tree {
   /** Self and total weights of each function in the stacks under `node`. */
   functionsUnder(node) {
     const { rows, stacks, functions } = this.profile;
-    const sides = () => ({ before: new Float64Array(functions.length), after: new Float64Array(functions.length) });
+    const sides = () => ({
+      before: new Float64Array(functions.length),
+      after: new Float64Array(functions.length),
+    });
     const [self, total] = [sides(), sides()];
     const lastRow = new Int32Array(functions.length).fill(-1); // recursion counts once
     for (const row of node.rows) {

@@ -6,7 +6,10 @@ class FunctionTable {
   /** `page` gives the tree and the number format, and hears of clicks and hovering. */
   constructor(page) {
     this.page = page;
-    this.columns = [...(page.profile.isComparison ? this.changeColumns() : this.plainColumns()), ...this.nameColumns()];
+    this.columns = [
+      ...(page.profile.isComparison ? this.changeColumns() : this.plainColumns()),
+      ...this.nameColumns(),
+    ];
     this.sortedBy = this.columns[0];
     this.descending = true;
     for (const column of this.columns) {
@@ -30,22 +33,36 @@ class FunctionTable {
   }
 
   plainColumns() {
-    return [["Self", "self"], ["Total", "total"]].flatMap(([title, part]) => {
+    return [
+      ["Self", "self"],
+      ["Total", "total"],
+    ].flatMap(([title, part]) => {
       const key = (entry) => entry[part].after;
       const fill = (cell, entry) => (cell.textContent = this.page.amount(key(entry), false));
-      return [{ title, className: "number", key, fill }, this.shareColumn(`${title} %`, part, "after")];
+      return [
+        { title, className: "number", key, fill },
+        this.shareColumn(`${title} %`, part, "after"),
+      ];
     });
   }
 
   changeColumns() {
-    return [["Self", "self"], ["Total", "total"]].flatMap(([title, part]) => {
+    return [
+      ["Self", "self"],
+      ["Total", "total"],
+    ].flatMap(([title, part]) => {
       const change = (entry) => this.page.change(entry[part]);
       const fill = (cell, entry) => {
         cell.textContent = points(change(entry));
         if (cell.textContent !== "0.00") cell.classList.add(change(entry) > 0 ? "more" : "less");
       };
       return [
-        { title: `${title} change`, className: "number wide", key: (entry) => Math.abs(change(entry)), fill },
+        {
+          title: `${title} change`,
+          className: "number wide",
+          key: (entry) => Math.abs(change(entry)),
+          fill,
+        },
         this.shareColumn(`${title} before`, part, "before"),
         this.shareColumn(`${title} after`, part, "after"),
       ];
@@ -60,8 +77,20 @@ class FunctionTable {
     };
     const fillModule = (cell, entry) => (cell.textContent = of(entry).module);
     return [
-      { title: "Function", className: "name", isText: true, key: (entry) => entry.index, fill: fillName },
-      { title: "Module", className: "module", isText: true, key: (entry) => of(entry).module, fill: fillModule },
+      {
+        title: "Function",
+        className: "name",
+        isText: true,
+        key: (entry) => entry.index,
+        fill: fillName,
+      },
+      {
+        title: "Module",
+        className: "module",
+        isText: true,
+        key: (entry) => of(entry).module,
+        fill: fillModule,
+      },
     ];
   }
 
@@ -73,8 +102,8 @@ class FunctionTable {
 
   /** `found` has a flag for each function that the search found, or is null. */
   show(focus, found) {
-    if (focus !== this.focus) this.entries = this.page.tree.functionsUnder(focus);
-    Object.assign(this, { focus, found });
+    this.entries = focus.functions ??= this.page.tree.functionsUnder(focus);
+    this.found = found;
     this.render(ROWS_AT_A_TIME);
   }
 
@@ -96,7 +125,8 @@ class FunctionTable {
 
   row(entry) {
     const row = element("tr");
-    for (const column of this.columns) column.fill(row.appendChild(element("td", column.className)), entry);
+    for (const column of this.columns)
+      column.fill(row.appendChild(element("td", column.className)), entry);
     row.setAttribute("aria-selected", entry.index === this.page.pinned);
     row.onmouseenter = () => this.page.hover(entry.index);
     row.onclick = () => {
