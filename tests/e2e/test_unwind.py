@@ -340,6 +340,9 @@ def test_stack_contents_reach_no_output(form, secret, tmp_path):
     written = (tmp_path / "out").read_bytes()
     if written.startswith(b"\x1f\x8b"):
         written = gzip.decompress(written)
+    elif form == "digest":
+        packed = written[written.index(b"\x28\xb5\x2f\xfd") :]
+        written += run(tool("zstd"), "-dcf", input=packed, text=False).stdout
     assert b"scenes" in written
     written += said.encode()
     for word in struct.unpack("<2Q", marker):
