@@ -29,6 +29,8 @@ struct conversion {
 	struct pm_branch_profile branches;
 	struct pm_source_profile sum; /* the inputs that are profiles, and what joins them */
 	struct pm_subjects subjects;
+	struct pm_context_counting context_counting;
+	struct pm_context_counting *contexts; /* that, with --context; else NULL */
 	PM_VECTOR(struct result) results;
 };
 
@@ -36,6 +38,7 @@ static void conversion_fini(struct conversion *conversion)
 {
 	pm_branch_profile_fini(&conversion->branches);
 	pm_source_profile_fini(&conversion->sum);
+	pm_context_counting_fini(&conversion->context_counting);
 	pm_subjects_fini(&conversion->subjects);
 	PM_VECTOR_EACH(result, &conversion->results)
 		pm_buffer_fini(&result->bytes);
@@ -151,7 +154,7 @@ static struct pm_error *convert_subject(struct conversion *conversion, struct pm
 	PM_TRY(pm_job_count_subject(job, &conversion->branches, subject));
 	PM_TRY(pm_binary_counts_producer(&subject->counts, &producer));
 	choose_reader(conversion, subject, producer, &profile);
-	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, &profile, &report));
+	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, conversion->contexts, &profile, &report));
 	spare_gcc_11(job, producer, &profile);
 	if (pm_job_has(job, "symbol-list") && profile.compiler == PM_COMPILER_LLVM &&
 	    conversion->form == PM_LLVM_EXTENSIBLE)
@@ -227,6 +230,9 @@ static struct pm_error *check_stored(const struct conversion *conversion)
 				    "a profile for %s cannot become one for %s, as they count in "
 				    "different ways; convert the recording instead",
 				    name_of(sum->compiler), name_of(conversion->compiler));
+	if (conversion->contexts && !(sum->traits & PM_TRAIT_CONTEXTS))
+		return pm_error_new(PM_EUNSUPPORTED, "a profile without contexts cannot be given any; "
+						     "convert the recording with --context");
 	if (conversion->is_to_folder)
 		return pm_error_new(PM_EUSAGE, "a folder takes a profile for each binary, which "
 					       "needs recordings; name a file with -o");
@@ -253,7 +259,8 @@ struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compi
 	PM_SCOPED(conversion) conversion = { .job = job, .compiler = compiler, .form = form };
 	struct pm_source_profile *sum = &conversion.sum;
 	PM_TRY(read_settings(&conversion));
-	PM_TRY(pm_job_load_branches(job, NULL, &conversion.branches, sum));
+	PM_TRY(pm_job_prepare_contexts(job, &conversion.context_counting, &conversion.contexts));
+	PM_TRY(pm_job_load_branches(job, conversion.contexts, &conversion.branches, sum));
 	PM_TRY(check_stored(&conversion));
 	if (pm_branch_profile_is_empty(&conversion.branches))
 		PM_TRY(follow_binary(&conversion));

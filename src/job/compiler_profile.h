@@ -7,6 +7,10 @@
 
 /* Rows for the flag tables of the formats. */
 #define PM_LINE_FLAGS                                                                          \
+	{ "context", 0, NULL, "llvm: count each calling context apart (needs probes)" }, \
+	{ "context-depth", 0, "N", "llvm: keep at most N callers of a context" }, \
+	{ "cold-contexts", 0, NULL, "llvm: keep cold contexts too, for merging later" }, \
+	{ "no-probes", 0, NULL, "llvm: count lines, even if the binary has pseudo-probes" }, \
 	{ "no-branches", 0, NULL, "compiler profiles: use plain samples, not branch stacks" }, \
 	{                                                                                      \
 		"threshold", 0, "SHARE", "compiler profiles: leave out functions below this share" \

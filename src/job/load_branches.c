@@ -3,7 +3,7 @@
 #include "pipeline/count_branches.h"
 #include "profile/source_profile.h"
 
-struct pm_error *pm_job_load_branches(struct pm_job *job, const struct pm_consumer *extra,
+struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
 				      struct pm_branch_profile *branches,
 				      struct pm_source_profile *source)
 {
@@ -11,8 +11,10 @@ struct pm_error *pm_job_load_branches(struct pm_job *job, const struct pm_consum
 	PM_SCOPED(pm_branch_counting) counting = { .profile = branches, .weight = &load.weight };
 	PM_TRY(pm_job_number(job, "repeat-stride", 1, UINT64_MAX, &counting.repeat_stride));
 	struct pm_consumer consumers[2] = { pm_count_branches(&counting) };
-	if (extra)
-		consumers[load.consumer_count++] = *extra;
+	if (contexts) {
+		contexts->weight = &load.weight;
+		consumers[load.consumer_count++] = pm_count_contexts(contexts);
+	}
 	load.consumers = consumers;
 	PM_TRY(pm_job_load(job, &load));
 	if (!pm_branch_profile_is_empty(branches) || (source && source->compiler))

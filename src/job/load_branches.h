@@ -3,14 +3,15 @@
 #define PM_JOB_LOAD_BRANCHES_H
 
 #include "job/load.h"
+#include "pipeline/count_contexts.h"
 #include "profile/branches.h"
 
 /**
  * Adds every input to @branches and sorts it. Inputs that hold source counts are added to @source,
- * and refused when that is NULL. Fails when neither got anything. @extra, which may be NULL, sees
+ * and refused when that is NULL. Fails when neither got anything. @contexts, unless NULL, counts
  * each recording in the same pass.
  */
-struct pm_error *pm_job_load_branches(struct pm_job *job, const struct pm_consumer *extra,
+struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
 				      struct pm_branch_profile *branches,
 				      struct pm_source_profile *source);
 

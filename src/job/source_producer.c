@@ -90,9 +90,13 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 
 struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
 				       const struct pm_subject *subject,
+				       const struct pm_context_counting *contexts,
 				       struct pm_source_profile *profile, struct pm_line_report *out)
 {
-	if (!pm_source_is_available(subject->binary))
+	bool uses_probes = pm_job_uses_probes(job, subject->binary, profile->compiler);
+	if (contexts)
+		PM_TRY(pm_job_check_contexts(contexts, subject, profile->compiler));
+	if (!uses_probes && !pm_source_is_available(subject->binary))
 		return pm_error_new(PM_EEMPTY,
 				    "%s has no debug info; build it with %s, or give the unstripped "
 				    "file or the --debug-dir that holds its debug file",
@@ -105,7 +109,10 @@ struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branc
 		.ignores_factors = pm_job_has(job, "no-factors"),
 	};
 	PM_TRY(parse_threshold(job, &options.smallest_share));
-	PM_TRY(pm_source_count_lines(&subject->counts, &options, profile, out));
+	if (uses_probes)
+		PM_TRY(pm_job_produce_probes(job, subject, contexts, &options, profile, out));
+	else
+		PM_TRY(pm_source_count_lines(&subject->counts, &options, profile, out));
 	if (!out->heat && options.smallest_share)
 		return pm_error_new(PM_EEMPTY,
 				    "no function of %s passes the threshold; lower it, or record "
@@ -113,5 +120,5 @@ struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branc
 				    subject->path);
 	if (!out->heat)
 		return pm_subject_is_idle(branches, subject);
-	return check_debug_info(job, subject, profile, out);
+	return uses_probes ? NULL : check_debug_info(job, subject, profile, out);
 }

@@ -2,15 +2,16 @@
 #ifndef PM_JOB_SOURCE_PRODUCER_H
 #define PM_JOB_SOURCE_PRODUCER_H
 
-#include "job/subjects.h"
-#include "profile/source_lines.h"
+#include "job/probe_producer.h"
 
 /**
  * Fills in @profile, which is empty but for its `compiler` and `gcov_version`, from the counts of
- * @subject. Fails, with the cause and its remedy, when nothing usable comes of them.
+ * @subject. Fails, with the cause and its remedy, when nothing usable comes of them. @contexts
+ * is NULL without --context.
  */
 struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
 				       const struct pm_subject *subject,
+				       const struct pm_context_counting *contexts,
 				       struct pm_source_profile *profile, struct pm_line_report *out);
 
 #endif

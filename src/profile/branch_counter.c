@@ -142,6 +142,7 @@ static struct pm_error *tally_trace(struct pm_branch_counter *counter, const str
 		PM_TRY(pm_count_table_add(&tables[PM_COUNT_RANGE], &range));
 	}
 	struct pm_code_count branch = count_between(locate(counter, trace->from), to, trace->count);
+	branch.newest = trace->end == NO_RANGE ? trace->count : 0;
 	branch.mispredicted = trace->from & MISPREDICTED ? trace->count : 0;
 	return pm_count_table_add(&tables[PM_COUNT_BRANCH], &branch);
 }

@@ -64,6 +64,7 @@ struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct p
 	struct pm_code_count *kept = &table->counts.items[*slot - 1];
 	kept->count = pm_saturating_add(kept->count, count->count);
 	kept->mispredicted = pm_saturating_add(kept->mispredicted, count->mispredicted);
+	kept->newest = pm_saturating_add(kept->newest, count->newest);
 	kept->first_ns = pm_earliest_ns(kept->first_ns, count->first_ns);
 	return NULL;
 }
@@ -143,6 +144,7 @@ struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
 			added.to_module = modules[count->to_module];
 			added.count = pm_saturating_multiply(count->count, weight);
 			added.mispredicted = pm_saturating_multiply(count->mispredicted, weight);
+			added.newest = pm_saturating_multiply(count->newest, weight);
 			PM_TRY(pm_count_table_add(&sum->tables[kind], &added));
 		}
 	}

@@ -27,6 +27,7 @@ struct pm_code_count {
 	uint64_t count;
 	uint64_t mispredicted; /* of a branch */
 	uint64_t first_ns;     /* of an address: its earliest sample; 0 when unknown */
+	uint64_t newest;       /* of a branch: how often it ended its stack, so no range follows */
 };
 
 struct pm_count_table {

@@ -271,8 +271,7 @@ static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_c
 	return NULL;
 }
 
-/** A call that was copied ran as often as all its copies together. */
-static struct pm_error *raise_lines_to_their_calls(struct pm_source_profile *profile)
+struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profile)
 {
 	PM_AUTO_FREE uint64_t *calls = calloc(profile->lines.count + 1, sizeof(*calls));
 	PM_TRY_ALLOC(calls);
@@ -285,27 +284,34 @@ static struct pm_error *raise_lines_to_their_calls(struct pm_source_profile *pro
 	return NULL;
 }
 
-static uint64_t threshold_of(const struct mapper *mapper)
+uint64_t pm_line_options_threshold(const struct pm_line_options *options,
+				   const struct pm_coverage *coverage)
 {
-	if (!mapper->options->smallest_share)
+	if (!options->smallest_share)
 		return 0;
-	double total = (double)pm_coverage_heat(&mapper->coverage, 0, UINT64_MAX).sum;
-	double threshold = PM_MIN(total * mapper->options->smallest_share, (double)INT64_MAX);
+	double total = (double)pm_coverage_heat(coverage, 0, UINT64_MAX).sum;
+	double threshold = PM_MIN(total * options->smallest_share, (double)INT64_MAX);
 	return PM_MAX((uint64_t)threshold, LOWEST_THRESHOLD);
+}
+
+bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
+					struct pm_binary *binary)
+{
+	uint64_t mark;
+	return options->is_flow_sensitive ||
+	       pm_binary_symbol_value(binary, FLOW_SENSITIVE_MARK, &mark);
 }
 
 struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 				       const struct pm_line_options *options,
 				       struct pm_source_profile *profile, struct pm_line_report *out)
 {
-	uint64_t mark;
 	PM_SCOPED(mapper) mapper = {
 		.counts = counts,
 		.options = options,
 		.profile = profile,
 		.is_for_llvm = options->compiler == PM_COMPILER_LLVM,
-		.is_flow_sensitive = options->is_flow_sensitive ||
-				     pm_binary_symbol_value(counts->binary, FLOW_SENSITIVE_MARK, &mark),
+		.is_flow_sensitive = pm_line_options_are_flow_sensitive(options, counts->binary),
 	};
 	profile->compiler = options->compiler;
 	if (mapper.is_for_llvm && mapper.is_flow_sensitive)
@@ -313,7 +319,7 @@ struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 	PM_TRY_ALLOC(mapper.stack = calloc(1, sizeof(*mapper.stack)));
 	PM_TRY(pm_coverage_init(&mapper.coverage, counts, options->kind));
 	PM_TRY(pm_hot_functions_init(&mapper.hot, counts->binary, &mapper.coverage,
-				     threshold_of(&mapper)));
+				     pm_line_options_threshold(options, &mapper.coverage)));
 	PM_VECTOR_EACH(function, &mapper.hot.list) {
 		struct pm_map_entry *entry =
 			pm_map_entry(&mapper.hot_by_address, function->symbol->elf_addr);
@@ -325,7 +331,7 @@ struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 		PM_TRY(count_call(&mapper, branch));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
 	if (mapper.is_for_llvm && options->kind == PM_COUNT_RANGE)
-		PM_TRY(raise_lines_to_their_calls(profile));
+		PM_TRY(pm_source_raise_lines_to_calls(profile));
 	mapper.report.hot_functions = mapper.hot.hot_count;
 	mapper.report.functions = mapper.hot.total_count;
 	*out = mapper.report;

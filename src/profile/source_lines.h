@@ -6,7 +6,7 @@
 #ifndef PM_PROFILE_SOURCE_LINES_H
 #define PM_PROFILE_SOURCE_LINES_H
 
-#include "profile/binary_counts.h"
+#include "profile/coverage.h"
 
 struct pm_line_options {
 	enum pm_compiler compiler; /* that will read the profile */
@@ -16,6 +16,12 @@ struct pm_line_options {
 	bool is_flow_sensitive;	 /* even if the binary does not say so */
 	bool ignores_factors;	 /* of unrolled and vectorized loops */
 };
+
+/** The heat that a function must exceed to be in the profile. */
+uint64_t pm_line_options_threshold(const struct pm_line_options *options,
+				   const struct pm_coverage *coverage);
+bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
+					struct pm_binary *binary);
 
 /** How well the binary explains its counts. Heat is the sum of the counts of bytes. */
 struct pm_line_report {
@@ -30,6 +36,8 @@ struct pm_line_report {
 struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 				       const struct pm_line_options *options,
 				       struct pm_source_profile *profile, struct pm_line_report *out);
+/** A call that was copied ran as often as all its copies together. */
+struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profile);
 /** Lists the functions of @binary that @profile does not name, so that LLVM takes them as cold. */
 struct pm_error *pm_source_list_cold_symbols(struct pm_source_profile *profile,
 					     struct pm_binary *binary);

@@ -55,6 +55,11 @@ static struct pm_error *add_names(struct merge *merge)
 	return NULL;
 }
 
+static bool loses_callers(const struct merge *merge, const struct pm_instance *instance)
+{
+	return merge->edit->drops_contexts || instance->total < merge->edit->smallest_context;
+}
+
 static struct pm_error *find_instance(struct merge *merge, const struct pm_instance *instance,
 				      uint32_t *out)
 {
@@ -71,7 +76,7 @@ static struct pm_error *find_instance(struct merge *merge, const struct pm_insta
 	const struct pm_caller *callers;
 	size_t count = pm_source_callers(merge->part, instance, &callers);
 	merge->callers.count = 0;
-	for (size_t i = 0; i < count && !merge->edit->drops_contexts; i++) {
+	for (size_t i = 0; i < count && !loses_callers(merge, instance); i++) {
 		struct pm_caller caller = { merge->names.items[callers[i].name], callers[i].site };
 		if (caller.name == LEFT_OUT)
 			return NULL;
@@ -96,7 +101,8 @@ static struct pm_error *add_instance(struct merge *merge, const struct pm_instan
 	add_weighted(merge, &kept->total, instance->total);
 	add_weighted(merge, &kept->head, instance->head);
 	kept->checksum |= instance->checksum;
-	kept->attributes |= instance->attributes;
+	if (instance->parent != PM_NO_INSTANCE || !loses_callers(merge, instance))
+		kept->attributes |= instance->attributes;
 	kept->first_ns = pm_earliest_ns(kept->first_ns, instance->first_ns);
 	return PM_VECTOR_PUSH(&merge->instances, id);
 }

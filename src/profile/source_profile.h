@@ -168,6 +168,7 @@ struct pm_source_edit {
 	void (*rename)(const void *context, const char *name, struct pm_buffer *out);
 	const void *context;
 	bool drops_contexts;
+	uint64_t smallest_context; /* a function with a lower total loses its callers */
 };
 
 /** Adds @weight times @part to @sum, or fails if they are unlike. @edit may be NULL. */

@@ -1,0 +1,176 @@
+#include "format/propeller.h"
+
+#include "base/text.h"
+#include "job/branch_subject.h"
+#include "job/convert.h"
+#include "profile/source_compare.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#define MAP_FLAG "-fbasic-block-address-map (with LTO, link with -Wl,--lto-basic-block-address-map)"
+/* The Linux kernel's build looks for these. */
+#define CLUSTERS_ENDING "cc_profile.txt"
+#define SYMBOLS_ENDING "ld_profile.txt"
+#define NOTABLE_SHARE 0.05
+
+static const struct pm_flag flags[] = {
+	{ "symbol-order", 0, "FILE", "propeller: the linker's file (default: beside the output)" },
+	{ "module-names", 0, NULL, "propeller: name every function's source file" },
+	{ "split-only", 0, NULL, "propeller: split cold blocks off, but reorder none" },
+	{ "layout-only", 0, NULL, "propeller: reorder blocks, but split none off" },
+	{ "cluster-version", 0, "0|1", "propeller: 0 is for Clang 17 and older (default: 1)" },
+	{ "forward-distance", 0, "BYTES" },
+	{ "backward-distance", 0, "BYTES" },
+	{ "no-chain-split" },
+	{ 0 },
+};
+
+struct settings {
+	struct pm_code_layout_options layout;
+	uint64_t version;
+	const char *clusters_path;
+	const char *symbols_path; /* NULL for none */
+};
+
+static struct pm_error *choose_paths(struct pm_job *job, struct settings *settings)
+{
+	const char *path = pm_job_text(job, "output", "-");
+	struct stat status;
+	if (pm_text_ends_with(path, "/") || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+		PM_TRY_ALLOC(path = pm_arena_printf(&job->arena, "%s%s" CLUSTERS_ENDING, path,
+						    pm_text_ends_with(path, "/") ? "" : "/"));
+	settings->clusters_path = path;
+	settings->symbols_path = pm_job_text(job, "symbol-order", NULL);
+	if (settings->symbols_path && pm_text_equal(settings->symbols_path, path))
+		return pm_error_new(PM_EUSAGE, "the clusters and the symbol order need a file each");
+	bool is_stream = pm_text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+	if (settings->symbols_path || is_stream)
+		return NULL;
+	bool is_kernel_style = pm_text_ends_with(path, CLUSTERS_ENDING);
+	size_t kept = strlen(path) - (is_kernel_style ? strlen(CLUSTERS_ENDING) : 0);
+	PM_TRY_ALLOC(settings->symbols_path = pm_arena_printf(&job->arena, "%.*s%s", (int)kept, path,
+							      is_kernel_style ? SYMBOLS_ENDING : ".order"));
+	return NULL;
+}
+
+static struct pm_error *read_settings(struct pm_job *job, struct settings *settings)
+{
+	struct pm_code_layout_options *layout = &settings->layout;
+	*layout = (struct pm_code_layout_options){
+		.rules = { PM_DEFAULT_FORWARD_BYTES, PM_DEFAULT_BACKWARD_BYTES, .keeps_first = true,
+			   .splits_chains = !pm_job_has(job, "no-chain-split") },
+		.keeps_block_order = pm_job_has(job, "split-only"),
+		.keeps_cold_blocks = pm_job_has(job, "layout-only"),
+		.names_units = pm_job_has(job, "module-names"),
+	};
+	if (layout->keeps_block_order && layout->keeps_cold_blocks)
+		return pm_error_new(PM_EUSAGE, "--split-only and --layout-only exclude each other");
+	settings->version = 1;
+	PM_TRY(pm_job_number(job, "cluster-version", 0, 1, &settings->version));
+	PM_TRY(pm_job_number(job, "forward-distance", 0, UINT32_MAX, &layout->rules.forward_bytes));
+	PM_TRY(pm_job_number(job, "backward-distance", 0, UINT32_MAX, &layout->rules.backward_bytes));
+	return choose_paths(job, settings);
+}
+
+static struct pm_error *lay_out(struct pm_job *job, const struct pm_subject *subject,
+				const struct settings *settings, struct pm_code_layout *layout)
+{
+	PM_SCOPED(pm_block_map) map = { 0 };
+	PM_SCOPED(pm_block_counts) counts = { 0 };
+	PM_TRY(pm_block_map_init(&map, subject->binary));
+	if (!map.functions.count)
+		return pm_error_new(PM_EEMPTY,
+				    "%s has no basic block address map; build it with clang " MAP_FLAG
+				    ", and do not strip it",
+				    subject->path);
+	PM_TRY(pm_block_counts_init(&counts, &map, &subject->counts));
+	PM_TRY(pm_code_layout_init(layout, subject->binary, &map, &counts, &settings->layout));
+	if (!layout->functions.count)
+		return pm_error_new(PM_EEMPTY,
+				    "no function that ran in %s has both a block address map and a "
+				    "symbol of its own; build all of it with " MAP_FLAG
+				    ", and do not strip it",
+				    subject->path);
+	double lost = pm_share_of(counts.unmapped_ranges, subject->counts.totals[PM_COUNT_RANGE]);
+	if (lost > NOTABLE_SHARE)
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "%.0f%% of the code that ran in %s has no block address map; build all "
+			     "of it with " MAP_FLAG,
+			     100 * lost, subject->name);
+	pm_notes_count(job->notes, PM_NOTE_WARNING, layout->namesakes,
+		       "left out {count} function{s} whose name another has too; build with -g or "
+		       "-funique-internal-linkage-names");
+	return NULL;
+}
+
+static struct pm_error *write_to(struct pm_job *job, const char *path, struct pm_buffer *text,
+				 struct pm_output **output)
+{
+	PM_TRY(pm_job_set(job, "output", path));
+	PM_TRY(pm_job_open_output(job, output));
+	return pm_output_flush(*output, text);
+}
+
+/** The two files go together, so neither is put in place until both are written. */
+static struct pm_error *save(struct pm_job *job, const struct settings *settings,
+			     const struct pm_code_layout *layout)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_AUTO(pm_output) symbols = NULL;
+	PM_AUTO(pm_output) clusters = NULL;
+	const char *folder = pm_job_text(job, "output", "-");
+	PM_TRY(pm_job_check(job));
+	if (pm_text_ends_with(folder, "/") && mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
+		return pm_error_system(errno, "cannot make the folder %s", folder);
+	if (settings->symbols_path) {
+		pm_propeller_write_symbols(layout, &text);
+		PM_TRY(write_to(job, settings->symbols_path, &text, &symbols));
+	}
+	pm_propeller_write_clusters(layout, (unsigned)settings->version, &text);
+	PM_TRY(write_to(job, settings->clusters_path, &text, &clusters));
+	PM_TRY(pm_output_commit(clusters));
+	return symbols ? pm_output_commit(symbols) : NULL;
+}
+
+static void note_result(struct pm_job *job, const struct pm_branch_subject *loaded,
+			const struct settings *settings, const struct pm_code_layout *layout)
+{
+	PM_SCOPED(pm_buffer) line = { 0 };
+	pm_branch_subject_put_share(loaded, &line);
+	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%s%zu functions, %zu blocks placed, %zu split off",
+		     pm_buffer_string(&line), layout->functions.count, layout->ids.count,
+		     layout->cold_blocks);
+	line.size = 0;
+	if (settings->symbols_path)
+		pm_buffer_printf(&line,
+				 "; link with -fuse-ld=lld -Wl,--symbol-ordering-file=%s "
+				 "-Wl,--no-warn-symbol-ordering",
+				 settings->symbols_path);
+	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
+		     "compile as before, with -ffunction-sections -fbasic-block-sections=list=%s in "
+		     "place of -fbasic-block-address-map%s",
+		     pm_text_equal(settings->clusters_path, "-") ? "FILE" : settings->clusters_path,
+		     pm_buffer_string(&line));
+}
+
+static struct pm_error *write_files(struct pm_job *job)
+{
+	struct settings settings;
+	PM_SCOPED(pm_branch_subject) loaded = { 0 };
+	PM_SCOPED(pm_code_layout) layout = { 0 };
+	PM_TRY(read_settings(job, &settings));
+	PM_TRY(pm_job_load_branch_subject(job, "Propeller", &loaded));
+	PM_TRY(lay_out(job, loaded.subject, &settings, &layout));
+	PM_TRY(save(job, &settings, &layout));
+	note_result(job, &loaded, &settings, &layout);
+	return NULL;
+}
+
+const struct pm_output_format pm_output_propeller = {
+	.name = "propeller",
+	.read_by = "clang -fbasic-block-sections=list=, and lld",
+	.endings = { CLUSTERS_ENDING },
+	.flags = flags,
+	.write = write_files,
+};
