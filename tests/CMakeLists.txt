@@ -5,6 +5,7 @@ foreach(source IN LISTS unit_tests)
 	get_filename_component(name ${source} NAME_WE)
 	add_executable(${name} ${source})
 	target_link_libraries(${name} PRIVATE perfmill_static PkgConfig::CMOCKA)
+	target_compile_definitions(${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 	add_test(NAME ${name} COMMAND ${name})
 endforeach()
 

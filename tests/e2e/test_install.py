@@ -1,0 +1,152 @@
+"""A new user's path: a fresh clone, the quickstart, and what it installs and packages."""
+
+import re
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from support import pprof
+from support.tools import PROGRAMS, ROOT, compile_program, missing, perf_record, run, tool
+
+EXAMPLE = ROOT / "examples/primes"
+SYMFS = EXAMPLE / "root"
+FIRST_RELEASE = """pm_convert pm_error_code pm_error_free pm_error_message pm_records_close
+    pm_records_next pm_records_open pm_records_peek pm_samples_close pm_samples_next
+    pm_samples_open pm_version"""
+DROP_INS = """perf_to_profile create_llvm_prof create_gcov dump_gcov profile_merger sample_merger
+    profile_diff perfcollect"""
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """The committed tree, built with Clang; then the clone is deleted and the install is moved."""
+    if not (ROOT / ".git").exists():
+        missing("this is not a git checkout")
+    folder = tmp_path_factory.mktemp("install")
+    clone, packages = folder / "a clone", folder / "packages"
+    run(tool("git"), "clone", "-q", ROOT.as_uri(), clone)
+    program = compile_program(folder / "app", "two_to_one.c", flags=("-O2", "-g", "-pthread"))
+    perf_record(folder / "mine.data", program, 300, flags=("-z", "--call-graph", "dwarf"))
+    env = {"CC": tool("clang-19"), "CFLAGS": "-Werror"}
+    printed = run(clone / "scripts/quickstart", "mine.data", cwd=folder, env=env, timeout=900).stdout
+    shutil.copytree(clone / "out", folder / "out")
+    example = run(clone / "scripts/quickstart", env=env, timeout=900).stdout
+    run("cmake", "--install", clone / "build", "--prefix", folder / "first")
+    run("cpack", "-B", packages, cwd=clone / "build")
+    shutil.rmtree(clone)
+    prefix = (folder / "first").rename(folder / "moved")
+    libraries = next(prefix.glob("lib*/**/libperfmill.a")).parent
+    return SimpleNamespace(**locals())
+
+
+@pytest.fixture(scope="module")
+def example_samples():
+    script = ("script", "-f", "-G", "-F", "period", "-i", EXAMPLE / "perf.data")
+    return len(run(tool("perf"), *script).stdout.split())
+
+
+def total(path):
+    return sum(sample.values[0] for sample in pprof.load(path).samples)
+
+
+def converts_the_example(prefix, output):
+    flags = ("--symfs", SYMFS, "-o", output)
+    assert run(prefix / "bin/perfmill", "convert", EXAMPLE / "perf.data", *flags).stderr == ""
+    assert all(sample.frames[-2:] == ["main", "_start"] for sample in pprof.load(output).samples)
+    return total(output)
+
+
+def test_quickstart_converts_the_users_recording(made):
+    assert re.search(r"mine.data:\n +\d\d+\.\d%  churn\n", made.printed)
+    assert total(made.folder / "out/profile.pb.gz") > 100
+    assert "heavy" in (made.folder / "out/profile.html").read_text()
+
+
+def test_quickstart_shows_the_example_and_the_optimization_loop(made):
+    assert re.search(r"\d%  collatz_steps\n", made.example) and "profile.html" in made.example
+    assert "faster" in made.example or "slower" in made.example
+
+
+def test_the_moved_tree_runs_the_main_job(made, tmp_path, example_samples):
+    assert converts_the_example(made.prefix, tmp_path / "out.pb.gz") == example_samples
+    for name in DROP_INS.split():
+        assert (made.prefix / "bin" / name).resolve() == made.prefix / "bin/perfmill"
+
+
+def test_the_packages_keep_the_drop_ins_apart(made, tmp_path, example_samples):
+    (main,), (drop_ins,) = made.packages.glob("perfmill_*.deb"), made.packages.glob("*-drop-ins_*.deb")
+    assert "libdw1" in run(tool("dpkg-deb"), "-f", main, "Depends").stdout
+    assert run("dpkg-deb", "-f", drop_ins, "Conflicts").stdout == "autofdo\n"
+    run("dpkg-deb", "-x", main, tmp_path)
+    assert [path.name for path in (tmp_path / "usr/bin").iterdir()] == ["perfmill"]
+    assert converts_the_example(tmp_path / "usr", tmp_path / "out.pb.gz") == example_samples
+    run("dpkg-deb", "-x", drop_ins, tmp_path)
+    run(tmp_path / "usr/bin/perf_to_profile", "-i", EXAMPLE / "perf.data", "-o", tmp_path / "out.pb")
+    assert total(tmp_path / "out.pb") == example_samples
+    run("tar", "xf", *made.packages.glob("*.tar.gz"), "-C", tmp_path)
+    (unpacked,) = tmp_path.glob("perfmill-*")
+    assert converts_the_example(unpacked, tmp_path / "out.pb.gz") == example_samples
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_the_c_example_builds_with_pkg_config(made, tmp_path, example_samples, linking):
+    env = {"PKG_CONFIG_PATH": made.libraries / "pkgconfig"}
+    flags = run("pkg-config", "--cflags", "--libs", f"--{linking}", "perfmill", env=env).stdout
+    if linking == "static":
+        flags = flags.replace("-lperfmill", "-l:libperfmill.a")
+    source, program = ROOT / "examples/api/count_records.c", tmp_path / "program"
+    run("gcc", "-std=c99", "-pedantic", "-Wall", "-Werror", source, *flags.split(), "-o", program)
+    env = {"LD_LIBRARY_PATH": made.libraries} if linking == "shared" else {}
+    printed = run(program, EXAMPLE / "perf.data", env=env).stdout
+    assert f" {example_samples} samples\n" in printed and "COMPRESSED" in printed
+
+
+def test_the_examples_build_with_cmake(made, tmp_path, example_samples):
+    run("cmake", "-S", ROOT / "examples/api", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={made.prefix}")
+    run("cmake", "--build", tmp_path)
+    assert f" {example_samples} samples" in run(tmp_path / "count_records", EXAMPLE / "perf.data").stdout
+    arguments = (EXAMPLE / "perf.data", tmp_path / "out.pb.gz", f"symfs={SYMFS}", "no-inline")
+    rows = [line.split() for line in run(tmp_path / "hot_functions", *arguments).stdout.splitlines()]
+    assert {name for _, name in rows[:2]} == {"is_prime", "collatz_steps"}
+    assert sum(int(count) for count, _ in rows) == total(tmp_path / "out.pb.gz") == example_samples
+
+
+def test_the_released_interface_has_not_changed(made):
+    listed = run("nm", "-D", "--defined-only", made.libraries / "libperfmill.so.0").stdout
+    exported = set(re.findall(r" [B-Z] (\S+)", listed))
+    first = {name for name in exported if name.endswith("@@PERFMILL_0.1")}
+    assert first == {f"{name}@@PERFMILL_0.1" for name in FIRST_RELEASE.split()}
+    headers = "".join(path.read_text() for path in (made.prefix / "include/perfmill").iterdir())
+    assert {name.split("@")[0] for name in exported} == set(re.findall(r"^PM_API .*?(\w+)\(", headers, re.M))
+    run("gcc", "-fsyntax-only", "-I", made.prefix / "include", PROGRAMS / "first_release_abi.c")
+
+
+def test_the_static_library_takes_no_names_from_its_users(made):
+    listed = run("nm", "-g", "--defined-only", made.libraries / "libperfmill.a").stdout
+    assert not re.findall(r"^\w+ \w (?!pm_)(\S+)", listed, re.M)
+
+
+def test_every_command_has_a_clean_man_page(made):
+    names = [f"perfmill-{path.stem}" for path in (ROOT / "cli/commands").glob("*.c")]
+    env = {"MANPATH": made.prefix / "share/man", "MANWIDTH": 200}
+    for name in ["perfmill", *names, *DROP_INS.split()]:
+        page = run(tool("man"), "--warnings", name, env=env)
+        assert page.stderr == "" and "SYNOPSIS" in page.stdout
+    assert "--symfs DIR" in run("man", "perfmill-convert", env=env).stdout
+
+
+BASH = 'source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _perfmill "$1"; echo "${COMPREPLY[@]}"'
+ZSH = """_describe() { print -l ${(M)${${(P)2}%%:*}:#$PREFIX*} }
+    file=$1; shift; words=("$@") CURRENT=$# PREFIX=$@[-1]; source $file"""
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("con", "convert"), ("convert --symf", "--symfs"), ("convert --to fol", "folded"), ("info --js", "--json")],
+)
+def test_completion(made, typed, expected):
+    words = (made.prefix / "bin/perfmill", *typed.split())
+    bash = made.prefix / "share/bash-completion/completions/perfmill"
+    assert run("bash", "-c", BASH, "bash", bash, *words).stdout.split() == [expected]
+    zsh = made.prefix / "share/zsh/site-functions/_perfmill"
+    assert run(tool("zsh"), "-fc", ZSH, "zsh", zsh, *words).stdout.split() == [expected]
