@@ -179,9 +179,8 @@ static void put_modifiers(const struct pm_attr *attr, struct pm_buffer *out)
 	bool guest = !pm_attr_has(attr, PM_ATTR_EXCLUDE_GUEST);
 	bool some_levels = !(kernel && user && hypervisor);
 	size_t precision = (attr->flags >> PM_ATTR_PRECISE_IP) & 3;
-	/* perf leaves guests out by default once there is any modifier, and says so only otherwise.
-	 */
-	bool shows_machines = !host || guest == (some_levels || precision);
+	/* As in perf, H and G show only where they differ from what the other modifiers imply. */
+	bool shows_machines = !host || guest != (some_levels || precision);
 	if (!some_levels && !precision && !shows_machines)
 		return;
 	pm_buffer_char(out, ':');
