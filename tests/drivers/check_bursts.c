@@ -100,15 +100,15 @@ int main(int argc, char **argv)
 	uint64_t branches = 0;
 	for (long left = strtol(argv[1], NULL, 10); left > 0;) {
 		usleep(200 + 37 * (unsigned)left % 500);
-		struct pm_hold hold = { 0 };
-		enum pm_hold_outcome outcome = pm_hold_begin(&hold, target, &request.state);
+		struct pm_tracee tracee = { 0 };
+		enum pm_hold_outcome outcome = pm_hold_begin(&tracee, target, &request.state);
 		require(outcome == PM_HOLD_HELD || (outcome == PM_HOLD_MISSED && kill(target, 0) == 0),
 			"cannot hold the command");
 		if (outcome != PM_HOLD_HELD)
 			continue;
 		require(pm_sandbox_run(sandbox, target, target, &request, &burst), "the sandbox failed");
 		step_through(&burst);
-		require(pm_hold_end(&hold), "the command died");
+		require(pm_hold_end(&tracee), "the command died");
 		ends[burst.end]++;
 		branches += burst.branch_count;
 		left--;

@@ -1,73 +1,28 @@
 #include "record/look_ahead/hold.h"
 
 #ifdef __x86_64__
+#include "record/kernel.h"
+#include "record/look_ahead/repair.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define USER_CODE_SEGMENT_64 0x33
-/* The kernel's own code for "run the call again, unless a signal handler runs first". */
-#define ERESTARTNOHAND 514
-/* Only tracees, and only this thread's: the command and the sandboxes are ordinary children. */
-#define OWN_TRACEE (WEXITED | WSTOPPED | __WCLONE | __WNOTHREAD)
 
-/**
- * False when the thread has ended instead. A stop is looked at but not taken: that way the kernel
- * still delivers its signal if the recorder dies. The id changes when a thread calls exec.
- */
-static bool await_stop(struct pm_hold *hold)
+bool pm_hold_end(struct pm_tracee *tracee)
 {
-	siginfo_t event = { 0 };
-	if (TEMP_FAILURE_RETRY(waitid(P_ALL, 0, &event, OWN_TRACEE | WNOWAIT)) != 0)
-		return false;
-	hold->tid = event.si_pid;
-	if (event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED) {
-		hold->signal_number = event.si_status >> 8 ? 0 : event.si_status;
-		return true;
-	}
-	/* Taking the exit of any other thread hands it on to its real parent. */
-	hold->child_has_ended = event.si_pid == hold->child;
-	if (!hold->child_has_ended)
-		waitid(P_PID, (id_t)event.si_pid, &event, OWN_TRACEE);
-	return false;
-}
-
-bool pm_hold_end(struct pm_hold *hold)
-{
-	while (ptrace(PTRACE_DETACH, hold->tid, NULL, (long)hold->signal_number) != 0) {
-		if (errno != ESRCH || !await_stop(hold))
-			return false;
-	}
-	return true;
-}
-
-/** Calls that a mere stop ends with EINTR, having done nothing yet. The kernel restarts the others. */
-static bool is_broken_by_a_stop(uint64_t system_call)
-{
-	static const uint16_t calls[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
-		SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_accept, SYS_accept4,
-		SYS_connect, SYS_read, SYS_readv, SYS_preadv2, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
-		SYS_write, SYS_writev, SYS_pwritev2, SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_sendfile,
-		SYS_splice, SYS_getrandom, SYS_fallocate,
-	};
-	for (size_t i = 0; i < PM_COUNTOF(calls); i++) {
-		if (calls[i] == system_call)
+	/* Detaching fails for a thread that was killed meanwhile, whose end must then be passed on. */
+	while (tracee->stop != PM_STOP_ENDED) {
+		if (ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal_number) == 0)
 			return true;
+		pm_tracee_wait(tracee, false);
 	}
 	return false;
-}
-
-/** If a signal handler runs on the way back, the call still fails with EINTR, as it would alone. */
-static void restart_broken_call(pid_t tid, const struct user_regs_struct *registers)
-{
-	if ((int64_t)registers->rax == -EINTR && is_broken_by_a_stop(registers->orig_rax))
-		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND);
 }
 
 static bool copy_state(pid_t tid, const struct user_regs_struct *from, struct pm_thread_state *out)
@@ -86,30 +41,43 @@ static bool copy_state(pid_t tid, const struct user_regs_struct *from, struct pm
 	       (errno == ENODEV && ptrace(PTRACE_GETFPREGS, tid, NULL, out->xsave) == 0);
 }
 
-static enum pm_hold_outcome inspect(const struct pm_hold *hold, struct pm_thread_state *out)
+static enum pm_hold_outcome inspect(struct pm_tracee *tracee, struct pm_thread_state *out)
 {
 	struct user_regs_struct registers;
-	if (ptrace(PTRACE_GETREGS, hold->tid, NULL, &registers) != 0)
+	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0)
 		return PM_HOLD_MISSED;
 	if (registers.cs != USER_CODE_SEGMENT_64)
 		return PM_HOLD_NOT_64_BIT;
 	if ((int64_t)registers.orig_rax >= 0) {
-		restart_broken_call(hold->tid, &registers);
+		pm_repair_system_call(tracee, &registers);
 		return PM_HOLD_MISSED;
 	}
-	return !hold->signal_number && copy_state(hold->tid, &registers, out) ? PM_HOLD_HELD : PM_HOLD_MISSED;
+	return tracee->stop == PM_STOP_OURS && copy_state(tracee->tid, &registers, out) ? PM_HOLD_HELD : PM_HOLD_MISSED;
 }
 
-enum pm_hold_outcome pm_hold_begin(struct pm_hold *hold, pid_t tid, struct pm_thread_state *out)
+/** Tracing is refused, as if forbidden, for a thread that is ending or that another worker holds. */
+static bool is_briefly_out_of_reach(pid_t tid)
 {
-	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
-		return errno == ESRCH ? PM_HOLD_MISSED : PM_HOLD_FORBIDDEN;
+	PM_SCOPED(pm_buffer) text = { 0 };
+	if (!pm_kernel_read(&text, "/proc/%d/status", tid))
+		return true;
+	const char *status = pm_buffer_string(&text);
+	long tracer = strtol(pm_kernel_field(status, "TracerPid"), NULL, 10);
+	if (tracer)
+		return syscall(SYS_tgkill, getpid(), tracer, 0) == 0;
+	return !*pm_kernel_field(status, "VmSize");
+}
+
+enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid, struct pm_thread_state *out)
+{
+	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0)
+		return errno == ESRCH || is_briefly_out_of_reach(tid) ? PM_HOLD_MISSED : PM_HOLD_FORBIDDEN;
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	if (!await_stop(hold))
+	if (pm_tracee_wait(tracee, false) == PM_STOP_ENDED)
 		return PM_HOLD_MISSED;
-	enum pm_hold_outcome outcome = inspect(hold, out);
+	enum pm_hold_outcome outcome = inspect(tracee, out);
 	if (outcome != PM_HOLD_HELD)
-		pm_hold_end(hold);
+		pm_hold_end(tracee);
 	return outcome;
 }
 #endif

@@ -6,6 +6,7 @@
 #define PM_RECORD_LOOK_AHEAD_HOLD_H
 
 #include "record/look_ahead/channel.h"
+#include "record/look_ahead/tracee.h"
 
 enum pm_hold_outcome {
 	PM_HOLD_HELD,
@@ -14,16 +15,9 @@ enum pm_hold_outcome {
 	PM_HOLD_NOT_64_BIT,
 };
 
-struct pm_hold {
-	pid_t child;	      /* set by the caller: a process whose exit status must be left alone */
-	bool child_has_ended; /* it is still this thread's tracee then, so hold no other */
-	pid_t tid;
-	int signal_number; /* that it was about to take when it stopped */
-};
-
 /** Only after PM_HOLD_HELD is the thread still held, and @out written. */
-enum pm_hold_outcome pm_hold_begin(struct pm_hold *hold, pid_t tid, struct pm_thread_state *out);
+enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid, struct pm_thread_state *out);
 /** False when the thread was killed meanwhile. */
-bool pm_hold_end(struct pm_hold *hold);
+bool pm_hold_end(struct pm_tracee *tracee);
 
 #endif

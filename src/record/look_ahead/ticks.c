@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* From a tick to the switch that it causes, with room for a virtual machine's slow interrupts. */
-#define AT_ONCE_NS 60000
+#define AT_ONCE_NS 40000
 /* A thread with this much user time for each unit in the kernel is hardly ever in a system call. */
 #define COMPUTE_BOUND_RATIO 32
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define HIGHEST_PRIORITY (-20)
-#define SHORTEST_SLICE_NS 100000
+#define SLICE_NS 200000 /* short enough to preempt, long enough to stop a thread in */
 #define STUCK_SECONDS 3
 
 struct pm_worker {
@@ -24,7 +24,7 @@ struct pm_worker {
 	pthread_t thread;
 	sem_t is_ready;
 	struct pm_ticks ticks;
-	struct pm_hold hold;
+	struct pm_tracee tracee;
 	uint64_t charged_ns; /* CPU time of this thread and its sandbox */
 	struct pm_sandbox *sandbox; /* started by the first tick: most CPUs of a big machine see none */
 	struct pm_burst burst;
@@ -56,7 +56,7 @@ static void claim_cpu(int cpu)
 	struct scheduling scheduling = { .size = sizeof(scheduling),
 					 .policy = SCHED_OTHER,
 					 .nice = getpriority(PRIO_PROCESS, 0),
-					 .slice_ns = SHORTEST_SLICE_NS };
+					 .slice_ns = SLICE_NS };
 	syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
@@ -64,7 +64,7 @@ static void sample(struct pm_worker *worker, const struct pm_tick *tick)
 {
 	struct pm_outbox *outbox = worker->options.outbox;
 	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
-	enum pm_hold_outcome outcome = pm_hold_begin(&worker->hold, tick->tid, &worker->request.state);
+	enum pm_hold_outcome outcome = pm_hold_begin(&worker->tracee, tick->tid, &worker->request.state);
 	if (outcome != PM_HOLD_HELD) {
 		pm_outbox_miss(outbox,
 			       outcome == PM_HOLD_FORBIDDEN  ? PM_MISS_FORBIDDEN :
@@ -75,7 +75,7 @@ static void sample(struct pm_worker *worker, const struct pm_tick *tick)
 	}
 	if (!worker->sandbox)
 		pm_error_free(pm_sandbox_open(&worker->sandbox));
-	bool has_run = worker->sandbox && pm_sandbox_run(worker->sandbox, tick->pid, worker->hold.tid,
+	bool has_run = worker->sandbox && pm_sandbox_run(worker->sandbox, tick->pid, worker->tracee.tid,
 							 &worker->request, &worker->burst);
 	/* The sample gets its time while the thread is held, before it can change its mappings. */
 	if (has_run)
@@ -86,7 +86,7 @@ static void sample(struct pm_worker *worker, const struct pm_tick *tick)
 					      .held_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns,
 					      .burst = &worker->burst,
 				      });
-	pm_hold_end(&worker->hold);
+	pm_hold_end(&worker->tracee);
 	if (!has_run) {
 		pm_outbox_miss(outbox, PM_MISS_SANDBOX_FAILED, 1);
 		pm_sandbox_close(PM_MOVE(worker->sandbox));
@@ -126,7 +126,7 @@ static void *work(void *untyped_worker)
 	claim_cpu(worker->options.ring->cpu);
 	sem_post(&worker->is_ready);
 	struct pollfd watches[] = { { worker->options.stop_fd, POLLIN }, { worker->options.ring->fd, POLLIN } };
-	while (!worker->hold.child_has_ended) {
+	while (!worker->tracee.child_has_ended) {
 		if (poll(watches, PM_COUNTOF(watches), worker->ticks.count ? 0 : -1) < 0 && errno != EINTR)
 			break;
 		if (watches[0].revents)
@@ -145,7 +145,7 @@ struct pm_error *pm_worker_start(const struct pm_worker_options *options, struct
 	memset(worker, 0, offsetof(struct pm_worker, burst));
 	worker->options = *options;
 	worker->ticks.ring = options->ring;
-	worker->hold.child = options->child;
+	worker->tracee.child = options->child;
 	worker->request.length = options->burst_length;
 	worker->request.wants_frames = options->outbox->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 	sem_init(&worker->is_ready, 0, 0);

@@ -10,7 +10,7 @@ struct pm_worker_options {
 	struct pm_outbox *outbox;
 	struct pm_budget *budget;
 	uint32_t burst_length;
-	pid_t child; /* see struct pm_hold */
+	pid_t child; /* see struct pm_tracee */
 	int stop_fd; /* the worker ends once this is readable */
 };
 
