@@ -16,3 +16,19 @@ foreach(source IN LISTS drivers)
 	add_executable(${name} ${source})
 	target_link_libraries(${name} PRIVATE perfmill_static)
 endforeach()
+
+# Runs a command again and again, with one allocation after another failing.
+add_executable(starve fuzz/starve.c)
+target_link_libraries(starve PRIVATE perfmill_commands)
+foreach(function malloc calloc realloc reallocarray aligned_alloc strdup strndup)
+	target_link_options(starve PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+# libFuzzer's main() is linked only where the whole build is instrumented for it: see scripts/fuzz.
+if(PERFMILL_SANITIZE MATCHES fuzzer-no-link)
+	add_executable(fuzzer fuzz/fuzzer.c)
+	target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+	add_library(fuzzer OBJECT fuzz/fuzzer.c)
+endif()
+target_link_libraries(fuzzer PRIVATE perfmill_commands)

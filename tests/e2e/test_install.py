@@ -28,7 +28,9 @@ def made(tmp_path_factory):
     program = compile_program(folder / "app", "two_to_one.c", flags=("-O2", "-g", "-pthread"))
     perf_record(folder / "mine.data", program, 300, flags=("-z", "--call-graph", "dwarf"))
     env = {"CC": tool("clang-19"), "CFLAGS": "-Werror"}
-    printed = run(clone / "scripts/quickstart", "mine.data", cwd=folder, env=env, timeout=900).stdout
+    printed = run(
+        clone / "scripts/quickstart", "mine.data", cwd=folder, env=env, timeout=900
+    ).stdout
     shutil.copytree(clone / "out", folder / "out")
     example = run(clone / "scripts/quickstart", env=env, timeout=900).stdout
     run("cmake", "--install", clone / "build", "--prefix", folder / "first")
@@ -74,14 +76,19 @@ def test_the_moved_tree_runs_the_main_job(made, tmp_path, example_samples):
 
 
 def test_the_packages_keep_the_drop_ins_apart(made, tmp_path, example_samples):
-    (main,), (drop_ins,) = made.packages.glob("perfmill_*.deb"), made.packages.glob("*-drop-ins_*.deb")
+    (main,), (drop_ins,) = (
+        made.packages.glob("perfmill_*.deb"),
+        made.packages.glob("*-drop-ins_*.deb"),
+    )
     assert "libdw1" in run(tool("dpkg-deb"), "-f", main, "Depends").stdout
     assert run("dpkg-deb", "-f", drop_ins, "Conflicts").stdout == "autofdo\n"
     run("dpkg-deb", "-x", main, tmp_path)
     assert [path.name for path in (tmp_path / "usr/bin").iterdir()] == ["perfmill"]
     assert converts_the_example(tmp_path / "usr", tmp_path / "out.pb.gz") == example_samples
     run("dpkg-deb", "-x", drop_ins, tmp_path)
-    run(tmp_path / "usr/bin/perf_to_profile", "-i", EXAMPLE / "perf.data", "-o", tmp_path / "out.pb")
+    run(
+        tmp_path / "usr/bin/perf_to_profile", "-i", EXAMPLE / "perf.data", "-o", tmp_path / "out.pb"
+    )
     assert total(tmp_path / "out.pb") == example_samples
     run("tar", "xf", *made.packages.glob("*.tar.gz"), "-C", tmp_path)
     (unpacked,) = tmp_path.glob("perfmill-*")
@@ -104,9 +111,14 @@ def test_the_c_example_builds_with_pkg_config(made, tmp_path, example_samples, l
 def test_the_examples_build_with_cmake(made, tmp_path, example_samples):
     run("cmake", "-S", ROOT / "examples/api", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={made.prefix}")
     run("cmake", "--build", tmp_path)
-    assert f" {example_samples} samples" in run(tmp_path / "count_records", EXAMPLE / "perf.data").stdout
+    assert (
+        f" {example_samples} samples"
+        in run(tmp_path / "count_records", EXAMPLE / "perf.data").stdout
+    )
     arguments = (EXAMPLE / "perf.data", tmp_path / "out.pb.gz", f"symfs={SYMFS}", "no-inline")
-    rows = [line.split() for line in run(tmp_path / "hot_functions", *arguments).stdout.splitlines()]
+    rows = [
+        line.split() for line in run(tmp_path / "hot_functions", *arguments).stdout.splitlines()
+    ]
     assert {name for _, name in rows[:2]} == {"is_prime", "collatz_steps"}
     assert sum(int(count) for count, _ in rows) == total(tmp_path / "out.pb.gz") == example_samples
 
@@ -117,7 +129,9 @@ def test_the_released_interface_has_not_changed(made):
     first = {name for name in exported if name.endswith("@@PERFMILL_0.1")}
     assert first == {f"{name}@@PERFMILL_0.1" for name in FIRST_RELEASE.split()}
     headers = "".join(path.read_text() for path in (made.prefix / "include/perfmill").iterdir())
-    assert {name.split("@")[0] for name in exported} == set(re.findall(r"^PM_API .*?(\w+)\(", headers, re.M))
+    assert {name.split("@")[0] for name in exported} == set(
+        re.findall(r"^PM_API .*?(\w+)\(", headers, re.M)
+    )
     run("gcc", "-fsyntax-only", "-I", made.prefix / "include", PROGRAMS / "first_release_abi.c")
 
 
@@ -142,7 +156,12 @@ ZSH = """_describe() { print -l ${(M)${${(P)2}%%:*}:#$PREFIX*} }
 
 @pytest.mark.parametrize(
     ("typed", "expected"),
-    [("con", "convert"), ("convert --symf", "--symfs"), ("convert --to fol", "folded"), ("info --js", "--json")],
+    [
+        ("con", "convert"),
+        ("convert --symf", "--symfs"),
+        ("convert --to fol", "folded"),
+        ("info --js", "--json"),
+    ],
 )
 def test_completion(made, typed, expected):
     words = (made.prefix / "bin/perfmill", *typed.split())

@@ -7,7 +7,7 @@
 
 #define SAME_TYPE(expression, type) \
 	_Static_assert(__builtin_types_compatible_p(__typeof__(expression), type), #expression)
-#define MEMBER(owner, member, offset, type)                                 \
+#define MEMBER(owner, member, offset, type)                                  \
 	_Static_assert(offsetof(struct owner, member) == (offset), #member); \
 	SAME_TYPE(((struct owner *)0)->member, type)
 

@@ -83,10 +83,10 @@ static void count_warnings(void *count, enum pm_message_kind kind, const char *t
 static void what_is_missing_reaches_the_callback_once(void **state PM_UNUSED)
 {
 	int count = 0;
-	const struct pm_options options = {
-		sizeof(options), (const char *const[]){ "to=folded", "symfs=" SOURCE_DIR "/src", NULL },
-		count_warnings, &count
-	};
+	const struct pm_options options = { sizeof(options),
+					    (const char *const[]){
+						    "to=folded", "symfs=" SOURCE_DIR "/src", NULL },
+					    count_warnings, &count };
 	assert_ok(pm_convert((const char *const[]){ RECORDING }, 1, "/dev/null", &options));
 	assert_int_equal(count, 1);
 	assert_fails(pm_convert(NULL, 0, "/dev/null", &options), PM_EUSAGE);

@@ -1,0 +1,281 @@
+"""The fuzz targets: for each parser, the commands that reach it and seeds that we make ourselves."""
+
+import gzip
+import shutil
+import struct
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from support import synth
+from support.synth import Event, Recording
+from support.tools import ROOT, perf_record, perfmill, run, tool
+
+EXAMPLE = ROOT / "examples/primes"
+TEXT, KERNEL = 0x400000, 0xFFFFFFFF81000000
+OUT = "-q -j1 -o /dev/null"
+SEARCH = "--symfs root"
+PROGRAM = "--binary root/opt/primes/primes"
+
+
+@dataclass
+class Target:
+    commands: list
+    seeds: object  # called in the target's folder, where it may also leave fixed files
+    file: str = "input"
+    env: dict = field(default_factory=dict)
+
+
+def converted(form, *flags):
+    inputs = (EXAMPLE / "perf.data", "--symfs", EXAMPLE / "root")
+    return perfmill("convert", *inputs, *flags, "--to", form, "-o", "-", text=False).stdout
+
+
+def printed(*flags):
+    command = ("script", EXAMPLE / "perf.data", "--symfs", EXAMPLE / "root", *flags)
+    return perfmill(*command, text=False).stdout[:3000]
+
+
+def eventful(order="<"):
+    """A little of everything that a recording can hold."""
+    fields = (1 << 25) - 1 & ~synth.WEIGHT
+    rich = Event("rich", fields, read_format=0b11111, branch_sample_type=1 << 17 | 8)
+    rich.user_registers, rich.interrupt_registers, rich.stack_size = 0x1FF, 3, 32
+    plain = Event("plain", synth.BASIC | synth.IDENTIFIER | synth.CALLCHAIN, ids=(2, 3))
+    recording = Recording(rich, plain, order=order)
+    recording.raw(synth.ID_INDEX, recording.words([2, 2, 0, 0, 5, 3, 1, 1, 5, 0, 0, 77, 1]))
+    recording.raw(synth.TIME_CONV, recording.words([31, 1 << 30, 5, 0, 0, 1]))
+    recording.kernel(KERNEL, 0x1000, time=0)
+    recording.kernel(KERNEL + 0x2000, 0x1000, "/m.ko", offset=0, time=0)
+    recording.raw(synth.FINISHED_INIT)
+    recording.comm("app", exec=True)
+    recording.mmap(TEXT, 0x1000, "/opt/primes/primes")
+    recording.build_id("/other", b"\1" * 20, stray_zeros=36)
+    recording.fork(101, 100)
+    recording.side(synth.KSYMBOL, recording.pack("QIHH", KERNEL + 0x4000, 9, 1, 0) + b"bpf\0" * 2)
+    recording.side(synth.CGROUP_RECORD, recording.words([7]) + b"/slice\0\0")
+    calls = [synth.CONTEXT_USER, TEXT + 0x140, TEXT + 0x150]
+    more = {"registers": [TEXT + 0x140] * 9, "stack": bytes(32), "raw": b"1234", "cgroup": 7}
+    more |= {"branches": [(TEXT + 0x160, TEXT + 0x140)] * 3, "read": [1, 1, 1, 50, 1, 0]}
+    recording.sample(TEXT + 0x140, calls, **more)
+    recording.round()
+    waiting = [synth.CONTEXT_KERNEL, KERNEL, synth.CONTEXT_USER_DEFERRED, 5]
+    recording.sample(KERNEL, waiting, event=1, misc=synth.KERNEL)
+    recording.side(synth.CALLCHAIN_DEFERRED, recording.words([5, 1, TEXT + 0x140]))
+    recording.sample(KERNEL, event=1, id=3, misc=synth.GUEST_KERNEL)
+    recording.side(synth.LOST, recording.words([1, 10]))
+    recording.exit(101)
+    return recording
+
+
+def recordings(folder):
+    made = perf_record(folder / "made.data", "true", flags=("-g", "--switch-events"))
+    return [eventful().file_bytes(), eventful(">").file_bytes(), made.read_bytes()]
+
+
+def pipes(folder):
+    packed = eventful()
+    data = run(tool("zstd"), "-c", input=b"".join(packed.records), text=False).stdout
+    packed.records = []
+    packed.raw(synth.COMPRESSED, data[:99])
+    packed.raw(synth.COMPRESSED2, packed.words([len(data) - 99]) + data[99:])
+    return [eventful().pipe_bytes(), packed.pipe_bytes()]
+
+
+FORMAT = b"""name: event\nID: 7\nformat:
+\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n
+\tfield:char comm[4];\toffset:8;\tsize:4;\tsigned:0;
+\tfield:int state;\toffset:12;\tsize:4;\tsigned:1;
+\tfield:__data_loc char[] path;\toffset:16;\tsize:4;\tsigned:0;\n
+print fmt: "%s %s %d %s", REC->comm, __get_str(path), REC->state / 2, REC->state ? \
+__print_flags(REC->state, "|", { 1, "S" }, { 2, "D" }) : "R"\n"""
+
+
+def tracepoints(folder):
+    recording = Recording(Event("group:event", synth.BASIC | synth.RAW, type=2, config=7))
+    recording.sample(TEXT, raw=struct.pack("<Q4siHH4s", 7, b"app", 3, 20, 4, b"/a/"))
+    head = b"\x17\x08\x44tracing0.6\0\0\x08" + struct.pack("<I", 4096)
+    head += b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8)
+    formats = struct.pack("<II", 0, 1) + b"group\0" + struct.pack("<IQ", 1, len(FORMAT)) + FORMAT
+    recording.features[1] = head + formats + bytes(16)
+    return [recording.file_bytes()]
+
+
+def simpleperf(folder):
+    first, second = eventful(), eventful()
+    for recording in (first, second):
+        recording.mmap(0x500000, 0x1000, "/lib.so")
+        recording.sample(0x500010, event=1)
+    entry = b"/lib.so\0" + struct.pack("<IQIQI", 2, 0, 1, 16, 8) + b"name\0" + bytes(8)
+    first.features[128] = struct.pack("<I", len(entry)) + entry
+    entry = b"\x0a\x07/lib.so\x10\x02\x22\x0a\x08\x10\x10\x08\x1a\x04name\x32\x02\x08\x00"
+    second.features[132] = struct.pack("<I", len(entry)) + entry
+    return [first.file_bytes(), second.file_bytes()]
+
+
+def sweep(folder, path, module=False):
+    """fixed.data, whose stack dumps and branches lie all over the start of a binary."""
+    fields = synth.BASIC | synth.BRANCH_STACK | synth.REGS_USER | synth.STACK_USER
+    recording = Recording(
+        Event(sample_type=fields, branch_sample_type=8, user_registers=0x1FF, stack_size=64)
+    )
+    recording.mmap(TEXT, 0x10000, path)
+    if module:
+        recording.kernel(KERNEL, 0x1000, path + ".ko", offset=0)
+    for address in range(TEXT, TEXT + 0x800, 29):
+        branches = [(address + 24, address), (address + 90, address + 8)]
+        dump = {"registers": [0x7000] * 8 + [address], "stack": recording.words([address + 9] * 8)}
+        recording.sample(address, branches=branches, **dump)
+        if module:
+            recording.sample(KERNEL + address - TEXT, misc=synth.KERNEL)
+    recording.save(folder / "fixed.data")
+
+
+def binaries(*builds):
+    def make(folder):
+        sweep(folder, "/app", module=True)
+        (folder / "root/app.ko").symlink_to("app")
+        seeds = []
+        for compiler, *flags in builds:
+            linking = ("-O2", "-nostdlib", "-Wl,-z,noseparate-code", "-fPIC", "-w")
+            run(tool(compiler), EXAMPLE / "primes.c", *linking, *flags, "-o", folder / "seed")
+            seeds.append((folder / "seed").read_bytes())
+        return seeds
+
+    return make
+
+
+def kernel_symbols(folder):
+    eventful().save(folder / "fixed.data")
+    lines = (f"{KERNEL:x} T _text", f"{KERNEL + 8:x} t f", f"{KERNEL + 0x2000:x} t g\t[m]")
+    return ["\n".join(lines).encode()]
+
+
+def jit(seed):
+    def make(folder):
+        recording = Recording()
+        recording.mmap(TEXT, 0x1000, "//anon")
+        recording.mmap(0x500000, 0x1000, "/tmp/jit-100.dump")
+        for address in range(TEXT, TEXT + 0x100, 16):
+            recording.sample(address)
+        recording.save(folder / "fixed.data")
+        return [seed]
+
+    return make
+
+
+JITDUMP = struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 100, 0, 0)
+JITDUMP += (
+    struct.pack("<IIQIIQQQQ", 0, 80, 5, 100, 100, TEXT, TEXT, 16, 1) + b"method\0\0" + bytes(16)
+)
+JITDUMP += struct.pack("<IIQIIQQQQQ", 1, 64, 9, 100, 100, TEXT, TEXT, TEXT + 32, 16, 1)
+
+LLVM_TEXTS = (
+    b"hot:2000:10\n 2.1: 100\n 7: 100 f:99 g:1\n 8: callee:200\n  1: 100\n !CFGChecksum: 5\n",
+    b"[main:3 @ leaf]:100:5\n 1: 100\n !Attributes: 1\n",
+)
+
+
+def compiler_profiles(*forms):
+    def make(folder):
+        (folder / "seed").write_bytes(LLVM_TEXTS[0].split(b" !")[0])
+        command = ("convert", folder / "seed", "-o", "-", "--to")
+        return [perfmill(*command, *form.split(), text=False).stdout for form in forms]
+
+    return make
+
+
+def gcov_profiles(folder):
+    return [converted("gcov", "--gcov-version", version) for version in (1, 2, 3)]
+
+
+def digests(folder):
+    sealed = converted("digest")
+    frame = sealed[sealed.index(b"\x28\xb5\x2f\xfd") :]
+    return [run(tool("zstd"), "-dcf", input=frame, text=False, status=None).stdout]
+
+
+BRANCH_TEXT = b"""PERF_RECORD_MMAP2 1/1: [0x400000(0x1000) @ 0 00:00 0 0]: r-xp /opt/primes/primes
+  400150 0x400160/0x400140/P/-/-/0  0x400170/0x400150/M/-/-/0\n"""
+
+STACK_COMMANDS = [
+    f"convert input --to {form} {SEARCH} {OUT}" for form in ("pprof", "flamegraph", "digest")
+]
+STACK_COMMANDS += [f"report input {SEARCH} {OUT}"]
+PROFILE_COMMANDS = [f"merge input input {OUT}", f"dump input {OUT}", f"diff input input {OUT}"]
+BRANCH_COMMANDS = [
+    f"convert input --to {form} {PROGRAM} {OUT}" for form in ("llvm", "gcov", "bolt")
+]
+RECORDING_COMMANDS = [
+    f"{command} input {SEARCH} {OUT}"
+    for command in (
+        "convert --to pprof",
+        "convert --to digest",
+        "convert --to llvm",
+        "convert --to perf",
+        "convert --to trace-zip",
+        "info --json",
+        "script --header --show-mmap-events --show-task-events",
+        "report",
+        "dump",
+        "scrub",
+    )
+]
+FIXED = f"convert fixed.data {SEARCH} {OUT}"
+CLANG = ("clang-19", "-g", "-static")
+
+TARGETS = {
+    "recording": Target(RECORDING_COMMANDS, recordings),
+    "pipe": Target(RECORDING_COMMANDS, pipes),
+    "tracepoints": Target(
+        [f"script input {SEARCH} {OUT}", f"script --json input {SEARCH} {OUT}"], tracepoints
+    ),
+    "simpleperf": Target([f"convert input --to folded {SEARCH} {OUT}"], simpleperf),
+    "elf": Target(
+        [f"{FIXED} --to pprof"],
+        binaries(
+            ("gcc", "-g", "-shared"),
+            ("gcc", "-gdwarf-4", "-gz", "-static"),
+            ("gcc", "-g", "-r"),
+            CLANG,
+        ),
+        "root/app",
+    ),
+    "probes-and-blocks": Target(
+        [
+            f"{FIXED} --binary root/app --to {form}"
+            for form in ("llvm", "gcov", "bolt", "propeller --symbol-order /dev/null")
+        ],
+        binaries((*CLANG, "-fpseudo-probe-for-profiling", "-fbasic-block-address-map")),
+        "root/app",
+    ),
+    "kallsyms": Target([f"{FIXED} --to folded --kallsyms input"], kernel_symbols),
+    "perf-map": Target(
+        [f"{FIXED} --to folded --jit-dir ."], jit(b"0x400000 20 f\n400010 8 g h\n"), "perf-100.map"
+    ),
+    "jitdump": Target([f"{FIXED} --to folded --jit-dir ."], jit(JITDUMP), "jit-100.dump"),
+    "pprof": Target(
+        STACK_COMMANDS, lambda _: [converted("pprof"), gzip.decompress(converted("pprof"))]
+    ),
+    "digest": Target(STACK_COMMANDS + BRANCH_COMMANDS, digests, env={"FUZZ_SEALS_DIGEST": 1}),
+    "folded": Target(STACK_COMMANDS, lambda _: [converted("folded")[:999].rsplit(b"\n", 1)[0]]),
+    "script-text": Target(STACK_COMMANDS, lambda _: [printed(), printed("-G")]),
+    "trace-zip": Target(
+        [f"convert input --to folded {SEARCH} {OUT}"], lambda _: [converted("trace-zip")]
+    ),
+    "branch-text": Target(BRANCH_COMMANDS, lambda _: [BRANCH_TEXT, converted("text-samples")]),
+    "llvm-text": Target(PROFILE_COMMANDS, lambda _: LLVM_TEXTS),
+    "llvm-binary": Target(
+        PROFILE_COMMANDS, compiler_profiles("llvm", "llvm-binary", "llvm --compress --md5")
+    ),
+    "gcov": Target(PROFILE_COMMANDS, gcov_profiles),
+}
+
+
+def prepare(target: Target, folder: Path):
+    """Lays out the folder that the fuzzer runs in, and returns its environment."""
+    shutil.rmtree(folder / "root", ignore_errors=True)
+    shutil.copytree(EXAMPLE / "root", folder / "root")
+    (folder / "corpus").mkdir(exist_ok=True)
+    for number, seed in enumerate(target.seeds(folder)):
+        (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+    return {"FUZZ_FILE": target.file, "FUZZ_COMMANDS": "\n".join(target.commands)} | target.env
