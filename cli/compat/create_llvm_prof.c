@@ -17,11 +17,14 @@ static const struct autofdo_flag flags[] = {
 static const struct autofdo_flag propeller_flags[] = {
 	{ "propeller_symorder", "", "symbol-order", "the linker's file, where --out is Clang's" },
 	{ "propeller_output_module_name", "false", "module-names", "name each function's unit" },
-	{ "propeller_split_only", "false", "split-only", "split cold blocks off, but reorder none" },
+	{ "propeller_split_only", "false", "split-only",
+	  "split cold blocks off, but reorder none" },
 	{ "propeller_layout_only", "false", "layout-only", "reorder blocks, but split none off" },
 	{ "propeller_chain_split", "true", "no-chain-split", "cut chains of blocks to join them" },
-	{ "propeller_forward_jump_distance", "1024", "forward-distance", "the longest that scores" },
-	{ "propeller_backward_jump_distance", "680", "backward-distance", "the longest that scores" },
+	{ "propeller_forward_jump_distance", "1024", "forward-distance",
+	  "the longest that scores" },
+	{ "propeller_backward_jump_distance", "680", "backward-distance",
+	  "the longest that scores" },
 	{ "propeller_cluster_encoding_version", "2", NULL, "2 writes v1 files, and 1 writes v0" },
 	{ "propeller_inter_function_ordering", "false" },
 	{ "propeller_call_chain_clustering", "false" },
@@ -39,7 +42,8 @@ static struct pm_error *choose_format(const struct autofdo_arguments *arguments,
 		if (!error)
 			return NULL;
 		return pm_error_new(PM_EUSAGE,
-				    "--format is text, binary, extbinary or propeller, not '%s'", format);
+				    "--format is text, binary, extbinary or propeller, not '%s'",
+				    format);
 	}
 	*out = format;
 	const char *encoding = autofdo_text(arguments, "propeller_cluster_encoding_version");
@@ -54,7 +58,8 @@ static struct pm_error *choose_format(const struct autofdo_arguments *arguments,
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
-	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags, autofdo_source_flags, propeller_flags } };
+	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags, autofdo_source_flags,
+						 propeller_flags } };
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;

@@ -10,7 +10,8 @@ static struct pm_flow decode_x86(bool is_64_bit, const uint8_t *code, size_t siz
 {
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction decoded;
-	ZydisMachineMode mode = is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
+	ZydisMachineMode mode =
+		is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
 	ZydisDecoderInit(&decoder, mode, is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
 	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
 		return (struct pm_flow){ 0 };
@@ -28,8 +29,8 @@ static struct pm_flow decode_a64(const uint8_t *code, size_t size)
 		uint32_t bits;
 		enum pm_flow_kind kind;
 	} patterns[] = {
-		{ 0xfc000000, 0x94000000, PM_FLOW_CALL },   /* BL */
-		{ 0xfeff0000, 0xd63f0000, PM_FLOW_CALL },   /* BLR, with authentication or without */
+		{ 0xfc000000, 0x94000000, PM_FLOW_CALL }, /* BL */
+		{ 0xfeff0000, 0xd63f0000, PM_FLOW_CALL }, /* BLR, with authentication or without */
 		{ 0xffff0000, 0xd65f0000, PM_FLOW_RETURN }, /* RET, likewise */
 	};
 	if (size < A64_BYTES)

@@ -39,8 +39,9 @@ static struct pm_error *add_entry(struct entry_table *table, struct pm_binary *b
 	struct entries *entries = &table->entries.items[slot->number - 1];
 	uint64_t ranges = branch->count - PM_MIN(branch->newest, branch->count);
 	entries->all = pm_saturating_add(entries->all, ranges);
-	if (branch->from_module == PM_OUTSIDE || pm_binary_symbol_at(binary, branch->from_offset) !=
-							 pm_binary_symbol_at(binary, branch->to_offset))
+	if (branch->from_module == PM_OUTSIDE ||
+	    pm_binary_symbol_at(binary, branch->from_offset) !=
+		    pm_binary_symbol_at(binary, branch->to_offset))
 		entries->from_elsewhere = pm_saturating_add(entries->from_elsewhere, ranges);
 	return NULL;
 }

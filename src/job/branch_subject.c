@@ -10,7 +10,7 @@
 #define ENOUGH_RANGES 100000
 
 struct pm_error *pm_job_load_branch_subject(struct pm_job *job, const char *reader,
-					   struct pm_branch_subject *loaded)
+					    struct pm_branch_subject *loaded)
 {
 	if (job->search.binary_count > 1)
 		return pm_error_new(PM_EUSAGE,

@@ -13,7 +13,7 @@ struct pm_branch_subject {
 
 /** Loads the inputs. Fails without branch stacks; @reader names the tool that needs them. */
 struct pm_error *pm_job_load_branch_subject(struct pm_job *job, const char *reader,
-					   struct pm_branch_subject *loaded);
+					    struct pm_branch_subject *loaded);
 void pm_branch_subject_fini(struct pm_branch_subject *loaded);
 
 /** Appends "NAME: 98.2% of 5000 samples; ", and says so if they are too few. */

@@ -75,18 +75,21 @@ struct pm_error *pm_job_check_contexts(const struct pm_context_counting *context
 	if (!pm_binary_has_probes(subject->binary))
 		return pm_error_new(PM_EEMPTY,
 				    "%s has no pseudo-probes, which --context needs; build it with "
-				    "clang " PROBE_FLAG " -fno-omit-frame-pointer, and do not strip it",
+				    "clang " PROBE_FLAG
+				    " -fno-omit-frame-pointer, and do not strip it",
 				    subject->path);
 	if (compiler != PM_COMPILER_LLVM)
 		return pm_error_new(PM_EUSAGE, "GCC reads no contexts; leave out --context");
 	if (!pm_flow_is_decoded(architecture))
-		return pm_error_new(PM_EUNSUPPORTED, "--context works on x86 and AArch64, not on %s",
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "--context works on x86 and AArch64, not on %s",
 				    pm_architecture_name(architecture));
 	if (!contexts->hybrid_samples || !subject->counts.totals[PM_COUNT_RANGE])
 		return pm_error_new(PM_EEMPTY,
 				    "no sample has both a branch stack and a call chain, which "
 				    "--context needs; " HOW_TO_RECORD);
-	const struct pm_context_counts *counts = pm_context_counting_find(contexts, subject->binary);
+	const struct pm_context_counts *counts =
+		pm_context_counting_find(contexts, subject->binary);
 	if (!counts || !counts->ranges.counts.count)
 		return pm_error_new(PM_EEMPTY,
 				    "no call chain in %s fits its branch stack; record a precise "
@@ -131,24 +134,33 @@ static void note_contexts(struct pm_job *job, const struct pm_subject *subject,
 struct pm_error *pm_job_produce_probes(struct pm_job *job, const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
 				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile, struct pm_line_report *out)
+				       struct pm_source_profile *profile,
+				       struct pm_line_report *out)
 {
+	struct pm_probe_report report;
 	if (contexts) {
-		struct pm_context_counts *counts = pm_context_counting_find(contexts, subject->binary);
+		struct pm_context_counts *counts =
+			pm_context_counting_find(contexts, subject->binary);
 		note_contexts(job, subject, contexts, counts);
 		PM_TRY(pm_source_count_contexts(&subject->counts, counts, contexts->depth, options,
-						profile, out));
+						profile, &report));
 		pm_context_counts_fini(counts);
 		if (!pm_job_has(job, "cold-contexts"))
 			PM_TRY(pm_source_merge_cold_contexts(profile));
 	} else {
-		PM_TRY(pm_source_count_probes(&subject->counts, options, profile, out));
+		PM_TRY(pm_source_count_probes(&subject->counts, options, profile, &report));
 	}
+	*out = report.code;
 	if (out->heat && !pm_source_profile_has_lines(profile))
 		return pm_error_new(PM_EEMPTY,
 				    "the code that ran in %s has no pseudo-probes; build all of it "
 				    "with " PROBE_FLAG "%s",
-				    subject->path, contexts ? "" : ", or count lines with --no-probes");
+				    subject->path,
+				    contexts ? "" : ", or count lines with --no-probes");
+	pm_notes_count(job->notes, PM_NOTE_WARNING, report.split_functions,
+		       "the cold code of {count} split function{s} may count as hot, since Clang "
+		       "misplaces its probes; record a build without -fsplit-machine-functions "
+		       "or Propeller");
 	double lost = pm_share_of(out->heat_without_lines, out->heat);
 	if (lost > NOTABLE_SHARE)
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code that lacks pseudo-probes",

@@ -80,7 +80,8 @@ static void skip_compiler_counts(struct parser *parser, size_t block_count)
 	while (block_count--) {
 		if (parser->features & HAS_FREQUENCIES)
 			pm_cursor_uleb(cursor);
-		uint64_t successors = parser->features & HAS_PROBABILITIES ? pm_cursor_uleb(cursor) : 0;
+		uint64_t successors =
+			parser->features & HAS_PROBABILITIES ? pm_cursor_uleb(cursor) : 0;
 		while (successors-- && !cursor->overrun) {
 			pm_cursor_uleb(cursor);
 			pm_cursor_uleb(cursor);
@@ -109,11 +110,12 @@ static struct pm_error *read_function(struct parser *parser)
 									   pm_cursor_u8(cursor);
 	if (parser->version < OLDEST_VERSION || parser->version > NEWEST_VERSION ||
 	    (parser->features & ~(unsigned)KNOWN_FEATURES))
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "version %u with features %#x is not known; build with Clang 22 "
-				    "or older, and with no option on the map but "
-				    "-fbasic-block-address-map",
-				    parser->version, parser->features);
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"version %u with features %#x is not known; build with Clang 22 "
+			"or older, and with no option on the map but "
+			"-fbasic-block-address-map",
+			parser->version, parser->features);
 	size_t first_block = map->blocks.count;
 	size_t first_run = map->runs.count;
 	uint64_t runs = parser->features & HAS_RUNS ? pm_cursor_uleb(cursor) : 1;
@@ -130,8 +132,8 @@ static struct pm_error *read_function(struct parser *parser)
 		map->runs.count = first_run;
 		return NULL;
 	}
-	bool is_in_text = pm_text_equal(code->name, ".text") ||
-			  pm_text_starts_with(code->name, ".text.");
+	bool is_in_text =
+		pm_text_equal(code->name, ".text") || pm_text_starts_with(code->name, ".text.");
 	return PM_VECTOR_PUSH(&map->functions,
 			      (struct pm_mapped_function){ elf_addr, (uint32_t)first_block,
 							   (uint32_t)count, is_in_text });
@@ -199,7 +201,8 @@ uint32_t pm_block_map_find_target(const struct pm_block_map *map, uint64_t elf_a
 	uint32_t index = find_before(map, elf_addr);
 	if (index == PM_NO_BLOCK || elf_addr - blocks[index].elf_addr > blocks[index].size)
 		return PM_NO_BLOCK;
-	while (index && blocks[index - 1].elf_addr == elf_addr && blocks[index - 1].can_fall_through &&
+	while (index && blocks[index - 1].elf_addr == elf_addr &&
+	       blocks[index - 1].can_fall_through &&
 	       blocks[index - 1].function == blocks[index].function)
 		index--;
 	return index;

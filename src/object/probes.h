@@ -40,9 +40,15 @@ struct pm_probe {
 struct pm_probes {
 	PM_VECTOR(struct pm_probed_function) functions;
 	PM_VECTOR(struct pm_probe_scope) scopes;
-	PM_VECTOR(struct pm_probe) probes;	/* by scope */
+	PM_VECTOR(struct pm_probe) probes;     /* by scope */
 	PM_VECTOR(struct pm_probe) by_address; /* the same ones */
 };
+
+/** A copy whose call had lost its probe has no site, and counts as the function itself. */
+static inline bool pm_probe_scope_has_site(const struct pm_probe_scope *scope)
+{
+	return scope->site != 0;
+}
 
 bool pm_binary_has_probes(struct pm_binary *binary);
 

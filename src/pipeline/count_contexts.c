@@ -82,7 +82,8 @@ static struct pm_error *add_counts(struct pm_context_counting *counting,
 				       *counting->weight);
 }
 
-static struct pm_error *flush(struct pm_context_counting *counting, struct pm_context_walker *walker)
+static struct pm_error *flush(struct pm_context_counting *counting,
+			      struct pm_context_walker *walker)
 {
 	pthread_mutex_lock(&counting->lock);
 	struct pm_error *error = add_counts(counting, &walker->counts);
@@ -105,11 +106,13 @@ static struct pm_error *find_walker(struct worker *worker, const struct pm_modul
 		pthread_mutex_unlock(&counting->lock);
 		PM_TRY(error);
 		uint32_t i = 0;
-		while (i < worker->walkers.count && worker->walkers.items[i].counts.binary != binary)
+		while (i < worker->walkers.count &&
+		       worker->walkers.items[i].counts.binary != binary)
 			i++;
 		if (binary && i == worker->walkers.count)
-			PM_TRY(PM_VECTOR_PUSH(&worker->walkers,
-					      (struct pm_context_walker){ { binary }, counting->depth }));
+			PM_TRY(PM_VECTOR_PUSH(
+				&worker->walkers,
+				(struct pm_context_walker){ { binary }, counting->depth }));
 		*number = binary ? FIRST_WALKER + i : NOT_COUNTED;
 	}
 	*out = *number;
@@ -132,15 +135,16 @@ static struct pm_error *open_window(struct worker *worker, uint64_t vaddr)
 	}
 	struct pm_binary *binary = worker->walkers.items[walker - FIRST_WALKER].counts.binary;
 	uint64_t elf_addr;
-	if (!pm_place_in_binary(binary, mapping->module, pm_mapping_offset(mapping, vaddr), &elf_addr))
+	if (!pm_place_in_binary(binary, mapping->module, pm_mapping_offset(mapping, vaddr),
+				&elf_addr))
 		return NULL;
 	/* A mapping may hold parts of several segments or sections, but a function lies in one. */
 	const struct pm_symbol *function = pm_binary_symbol_at(binary, elf_addr);
 	if (!function)
 		return NULL;
 	uint64_t before = PM_MIN(elf_addr - function->elf_addr, vaddr - mapping->start_vaddr);
-	uint64_t after = PM_MIN(function->elf_addr + function->size - elf_addr,
-				mapping->end_vaddr - vaddr);
+	uint64_t after =
+		PM_MIN(function->elf_addr + function->size - elf_addr, mapping->end_vaddr - vaddr);
 	*window = (struct window){ vaddr - before, before + after, elf_addr - before, walker };
 	return NULL;
 }
@@ -222,9 +226,9 @@ static struct pm_error *state_merge(void *context, void *state)
 	struct worker *worker = state;
 	PM_VECTOR_EACH(walker, &worker->walkers)
 		PM_TRY(flush(counting, walker));
-	counting->hybrid_samples =
-		pm_saturating_add(counting->hybrid_samples,
-				  pm_saturating_multiply(worker->hybrid_samples, *counting->weight));
+	counting->hybrid_samples = pm_saturating_add(
+		counting->hybrid_samples,
+		pm_saturating_multiply(worker->hybrid_samples, *counting->weight));
 	return NULL;
 }
 

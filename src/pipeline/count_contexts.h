@@ -17,8 +17,8 @@ struct pm_context_counting {
 	size_t depth;		/* the most calls to keep of a chain */
 
 	PM_VECTOR(struct pm_context_counts) results; /* one for each binary, in no fixed order */
-	uint64_t hybrid_samples;		      /* with both stacks, in any binary */
-	pthread_mutex_t lock;			      /* PTHREAD_MUTEX_INITIALIZER */
+	uint64_t hybrid_samples;		     /* with both stacks, in any binary */
+	pthread_mutex_t lock;			     /* PTHREAD_MUTEX_INITIALIZER */
 };
 
 struct pm_consumer pm_count_contexts(struct pm_context_counting *counting);

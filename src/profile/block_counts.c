@@ -1,6 +1,6 @@
 #include "profile/block_counts.h"
 
-#include "profile/contexts.h"
+#include "profile/code_lookup.h"
 #include "profile/coverage.h"
 
 static struct pm_error *add_edge(struct pm_count_table *table, uint32_t from, uint32_t to,
@@ -62,7 +62,8 @@ static struct pm_error *count_branch(struct pm_block_counts *counts, const struc
 	return NULL;
 }
 
-struct pm_error *pm_block_counts_init(struct pm_block_counts *counts, const struct pm_block_map *map,
+struct pm_error *pm_block_counts_init(struct pm_block_counts *counts,
+				      const struct pm_block_map *map,
 				      const struct pm_binary_counts *sampled)
 {
 	PM_TRY(PM_VECTOR_RESIZE(&counts->runs, map->blocks.count));

@@ -13,7 +13,8 @@ struct pm_block_counts {
 	uint64_t unmapped_ranges;    /* the count of those in functions that have no map */
 };
 
-struct pm_error *pm_block_counts_init(struct pm_block_counts *counts, const struct pm_block_map *map,
+struct pm_error *pm_block_counts_init(struct pm_block_counts *counts,
+				      const struct pm_block_map *map,
 				      const struct pm_binary_counts *sampled);
 void pm_block_counts_fini(struct pm_block_counts *counts);
 

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "object/bisect.h"
 #include "object/source.h"
+#include "profile/code_lookup.h"
 
 /* A caller and its callee gain from sharing a few pages, as blocks do from a few cache lines. */
 #define CALL_REACH_BYTES 16384
@@ -113,8 +114,9 @@ static struct pm_error *add_block_nodes(struct planner *planner,
 	for (uint32_t i = 0; i < function->block_count; i++) {
 		if (i && !runs[i] && !(has_hot_pad && blocks[i].is_landing_pad))
 			continue;
-		PM_TRY(PM_VECTOR_PUSH(&planner->blocks.nodes,
-				      (struct pm_layout_node){ PM_MAX(blocks[i].size, 1), runs[i] }));
+		PM_TRY(PM_VECTOR_PUSH(
+			&planner->blocks.nodes,
+			(struct pm_layout_node){ PM_MAX(blocks[i].size, 1), runs[i] }));
 		PM_TRY(PM_VECTOR_PUSH(&planner->id_of_node, blocks[i].id));
 		planner->node_of_block.items[i] = (uint32_t)planner->id_of_node.count;
 	}
@@ -124,21 +126,23 @@ static struct pm_error *add_block_nodes(struct planner *planner,
 static struct pm_error *add_block_edges(struct planner *planner,
 					const struct pm_mapped_function *function)
 {
-	const struct pm_code_count *edges = planner->counts->edges.counts.items;
+	const struct pm_count_table *edges = &planner->counts->edges;
 	const uint32_t *nodes = planner->node_of_block.items;
 	uint64_t first = function->first_block;
+	size_t end = pm_count_table_first_from(edges, first + function->block_count);
 	planner->blocks.edges.count = 0;
-	for (size_t i = PM_COUNT_UP_TO(edges, planner->counts->edges.counts.count, from_offset,
-				       first + function->block_count - 1);
-	     i-- > 0 && edges[i].from_offset >= first;)
+	for (size_t i = pm_count_table_first_from(edges, first); i < end; i++) {
+		const struct pm_code_count *edge = &edges->counts.items[i];
 		PM_TRY(PM_VECTOR_PUSH(&planner->blocks.edges,
-				      (struct pm_layout_edge){ nodes[edges[i].from_offset - first] - 1,
-							       nodes[edges[i].to_offset - first] - 1,
-							       edges[i].count }));
+				      (struct pm_layout_edge){ nodes[edge->from_offset - first] - 1,
+							       nodes[edge->to_offset - first] - 1,
+							       edge->count }));
+	}
 	return NULL;
 }
 
-static struct pm_error *order_blocks(struct planner *planner, const struct pm_mapped_function *function)
+static struct pm_error *order_blocks(struct planner *planner,
+				     const struct pm_mapped_function *function)
 {
 	struct pm_code_layout *layout = planner->layout;
 	PM_TRY(add_block_nodes(planner, function));
@@ -151,10 +155,12 @@ static struct pm_error *order_blocks(struct planner *planner, const struct pm_ma
 				       planner->order.items));
 	PM_VECTOR_EACH(node, &planner->order)
 		PM_TRY(PM_VECTOR_PUSH(&layout->ids, planner->id_of_node.items[*node]));
-	for (uint32_t i = 0; planner->options->keeps_cold_blocks && i < function->block_count; i++) {
+	for (uint32_t i = 0; planner->options->keeps_cold_blocks && i < function->block_count;
+	     i++) {
 		if (!planner->node_of_block.items[i])
-			PM_TRY(PM_VECTOR_PUSH(&layout->ids,
-					      planner->map->blocks.items[function->first_block + i].id));
+			PM_TRY(PM_VECTOR_PUSH(
+				&layout->ids,
+				planner->map->blocks.items[function->first_block + i].id));
 	}
 	return NULL;
 }
@@ -187,8 +193,8 @@ static struct pm_error *place_function(struct planner *planner, size_t index)
 	struct pm_layout_node whole = { 0 };
 	PM_VECTOR_EACH(block, &planner->blocks.nodes) {
 		whole.size += block->size;
-		whole.weight = pm_saturating_add(whole.weight,
-						 pm_saturating_multiply(block->weight, block->size));
+		whole.weight = pm_saturating_add(
+			whole.weight, pm_saturating_multiply(block->weight, block->size));
 	}
 	struct pm_map_entry *node = pm_map_entry(&planner->node_of_function, index);
 	PM_TRY_ALLOC(node);
@@ -203,12 +209,15 @@ static struct pm_error *order_functions(struct planner *planner)
 	static const struct pm_layout_rules rules = { CALL_REACH_BYTES, CALL_REACH_BYTES };
 	struct pm_code_layout *layout = planner->layout;
 	PM_VECTOR_EACH(call, &planner->counts->calls.counts) {
-		const struct pm_map_entry *from = pm_map_find(&planner->node_of_function, call->from_offset);
-		const struct pm_map_entry *to = pm_map_find(&planner->node_of_function, call->to_offset);
+		const struct pm_map_entry *from =
+			pm_map_find(&planner->node_of_function, call->from_offset);
+		const struct pm_map_entry *to =
+			pm_map_find(&planner->node_of_function, call->to_offset);
 		if (from && to)
 			PM_TRY(PM_VECTOR_PUSH(&planner->functions.edges,
 					      (struct pm_layout_edge){ (uint32_t)from->number,
-								       (uint32_t)to->number, call->count }));
+								       (uint32_t)to->number,
+								       call->count }));
 	}
 	PM_TRY(PM_VECTOR_RESIZE(&planner->order, layout->functions.count));
 	PM_TRY(pm_layout_order(&planner->functions, &rules, planner->order.items));

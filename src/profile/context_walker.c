@@ -1,5 +1,6 @@
 #include "profile/context_walker.h"
 
+#include "profile/code_lookup.h"
 #include "profile/coverage.h"
 
 #define NO_FRAME UINT32_MAX
@@ -61,7 +62,8 @@ static struct pm_error *find_chain(struct pm_context_walker *walker, uint32_t to
 	}
 	uint64_t words[PM_MAX_CONTEXT_DEPTH];
 	size_t first = PM_MAX_CONTEXT_DEPTH;
-	for (uint32_t at = top; first && at != NO_FRAME && frames[at].return_elf_addr != PM_ELSEWHERE;
+	for (uint32_t at = top;
+	     first && at != NO_FRAME && frames[at].return_elf_addr != PM_ELSEWHERE;
 	     at = frames[at].caller)
 		words[--first] = frames[at].return_elf_addr;
 	size_t count = pm_fold_repeats(words + first, PM_MAX_CONTEXT_DEPTH - first);
@@ -110,7 +112,8 @@ static struct pm_error *push_sampled_frames(struct pm_context_walker *walker,
 		innermost++;
 	for (size_t i = sample->frame_count; i-- > innermost;) {
 		if (sample->frames[i] != PM_ELSEWHERE ||
-		    (*top != NO_FRAME && walker->frames.items[*top].return_elf_addr != PM_ELSEWHERE))
+		    (*top != NO_FRAME &&
+		     walker->frames.items[*top].return_elf_addr != PM_ELSEWHERE))
 			PM_TRY(push_frame(walker, sample->frames[i], top));
 	}
 	return NULL;
@@ -164,7 +167,8 @@ struct pm_error *pm_context_walker_add(struct pm_context_walker *walker,
 			/* Branches are missing here, and with them what is known of the callers. */
 			top = NO_FRAME;
 		} else if (to.function) {
-			PM_TRY(count(walker, &walker->counts.ranges, top, to.elf_addr, end.elf_addr));
+			PM_TRY(count(walker, &walker->counts.ranges, top, to.elf_addr,
+				     end.elf_addr));
 		}
 		PM_TRY(undo_branch(walker, &from, &to, &top));
 		end = from;

@@ -24,7 +24,8 @@ struct pm_error *pm_context_counts_merge(struct pm_context_counts *sum,
 				       pm_interner_size(&part->chains, id), &chains.items[id]));
 	PM_TRY(merge_table(&sum->ranges, &part->ranges, chains.items, weight));
 	PM_TRY(merge_table(&sum->calls, &part->calls, chains.items, weight));
-	sum->samples = pm_saturating_add(sum->samples, pm_saturating_multiply(part->samples, weight));
+	sum->samples =
+		pm_saturating_add(sum->samples, pm_saturating_multiply(part->samples, weight));
 	sum->unsure_samples = pm_saturating_add(
 		sum->unsure_samples, pm_saturating_multiply(part->unsure_samples, weight));
 	if (sum->ranges.counts.count + sum->calls.counts.count <= PM_MAX_CONTEXT_COUNTS)
@@ -66,12 +67,4 @@ size_t pm_fold_repeats(uint64_t *words, size_t count)
 		count = kept;
 	}
 	return count;
-}
-
-struct pm_flow pm_binary_flow(struct pm_binary *binary, uint64_t elf_addr)
-{
-	struct pm_section code;
-	if (!pm_binary_bytes_at(binary, elf_addr, &code))
-		return (struct pm_flow){ 0 };
-	return pm_flow_decode(pm_binary_facts(binary)->architecture, code.bytes, code.size);
 }

@@ -5,7 +5,6 @@
 #ifndef PM_PROFILE_CONTEXTS_H
 #define PM_PROFILE_CONTEXTS_H
 
-#include "arch/control_flow.h"
 #include "profile/binary_counts.h"
 
 /** The most calls that are kept of a chain: the innermost ones. */
@@ -16,7 +15,8 @@
 /** In each count, `from_module` is the id of a chain and the offsets are link-time addresses. */
 struct pm_context_counts {
 	struct pm_binary *binary;
-	/* Arrays of return addresses, outermost first. A call from another binary starts a chain. */
+	/* Arrays of return addresses, outermost first. A call from another binary starts a chain.
+	 */
 	struct pm_interner chains;
 	struct pm_count_table ranges;
 	struct pm_count_table calls; /* and other branches to the start of a function */
@@ -35,8 +35,5 @@ size_t pm_context_chain(const struct pm_context_counts *counts, uint32_t chain,
 
 /** Folds recursion: a b c b c d becomes a b c d. Returns the new count. */
 size_t pm_fold_repeats(uint64_t *words, size_t count);
-
-/** What the instruction at @elf_addr does. */
-struct pm_flow pm_binary_flow(struct pm_binary *binary, uint64_t elf_addr);
 
 #endif

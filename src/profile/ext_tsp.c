@@ -15,8 +15,10 @@
 #define CUT_CANDIDATE_EDGES 4
 #define CUT_MOST_EDGES 4096
 /* Up to this size, pieces of the result are moved about for as long as that gains. */
-#define POLISH_NODES 20
+#define POLISH_NODES 16
 #define POLISH_ROUNDS 32
+/* Up to this size, trying every order costs no more than that. */
+#define EXACT_NODES 7
 
 enum piece { HEAD, TAIL, WHOLE, PIECES };
 
@@ -107,7 +109,8 @@ static double score_edge(const struct layout *layout, const struct pm_layout_edg
 	if (end == to_offset)
 		return FALL_THROUGH_FACTOR * (double)edge->weight;
 	uint64_t distance = end < to_offset ? to_offset - end : end - to_offset;
-	uint64_t limit = end < to_offset ? layout->rules->forward_bytes : layout->rules->backward_bytes;
+	uint64_t limit =
+		end < to_offset ? layout->rules->forward_bytes : layout->rules->backward_bytes;
 	return distance < limit ? (double)edge->weight * (1 - (double)distance / (double)limit) : 0;
 }
 
@@ -190,8 +193,9 @@ static void try_cuts(const struct layout *layout, struct link *link, size_t side
 	for (size_t i = 0; i < PM_MIN(link->edges.count, CUT_CANDIDATE_EDGES); i++) {
 		const struct pm_layout_edge *edge = &layout->edges[link->edges.items[i]];
 		const struct place *from = &layout->places.items[edge->from];
-		uint32_t cut = from->chain == link->chains[side] ? from->index + 1 :
-								   layout->places.items[edge->to].index;
+		uint32_t cut = from->chain == link->chains[side] ?
+				       from->index + 1 :
+				       layout->places.items[edge->to].index;
 		if (cut && cut < chain->nodes.count &&
 		    (double)layout->places.items[chain->nodes.items[cut]].fall_through_weight <=
 			    link->weight)
@@ -254,7 +258,8 @@ static struct pm_map_entry *link_number(struct layout *layout, uint32_t a, uint3
 }
 
 /** Hands a link of the chain @gone to the chain @kept. */
-static struct pm_error *move_link(struct layout *layout, uint32_t index, uint32_t gone, uint32_t kept)
+static struct pm_error *move_link(struct layout *layout, uint32_t index, uint32_t gone,
+				  uint32_t kept)
 {
 	struct link *link = &layout->links.items[index];
 	struct chain *chain = &layout->chains.items[kept];
@@ -282,7 +287,8 @@ static void place_nodes(struct layout *layout, uint32_t index)
 	struct chain *chain = &layout->chains.items[index];
 	chain->size = 0;
 	for (uint32_t i = 0; i < chain->nodes.count; i++) {
-		layout->places.items[chain->nodes.items[i]] = (struct place){ index, i, chain->size };
+		layout->places.items[chain->nodes.items[i]] =
+			(struct place){ index, i, chain->size };
 		chain->size += layout->nodes[chain->nodes.items[i]].size;
 	}
 	PM_VECTOR_EACH(number, &chain->edges) {
@@ -408,44 +414,88 @@ static struct pm_error *list_nodes(struct layout *layout, uint32_t *order)
 	return NULL;
 }
 
-static double score_small_order(const struct layout *layout, const uint32_t *order)
+static double score_order(const struct layout *layout, const uint32_t *order)
 {
-	uint64_t offsets[POLISH_NODES];
+	struct place *places = layout->places.items;
 	uint64_t offset = 0;
 	for (size_t i = 0; i < layout->places.count; i++) {
-		offsets[order[i]] = offset;
+		places[order[i]].offset = offset;
 		offset += layout->nodes[order[i]].size;
 	}
 	double score = 0;
-	for (const struct pm_layout_edge *edge = layout->edges;
-	     edge != layout->edges + layout->edge_count; edge++)
-		score += score_edge(layout, edge, offsets[edge->from], offsets[edge->to]);
+	for (size_t i = 0; i < layout->edge_count; i++) {
+		const struct pm_layout_edge *edge = &layout->edges[i];
+		score += score_edge(layout, edge, places[edge->from].offset,
+				    places[edge->to].offset);
+	}
 	return score;
 }
 
-/** Swaps every two neighbouring stretches of @order for which that gains. False if none does. */
-static bool polish(const struct layout *layout, uint32_t *order)
+static void keep_if_better(const struct layout *layout, const uint32_t *trial, uint32_t *order,
+			   double *score)
+{
+	double new_score = score_order(layout, trial);
+	if (new_score > *score + SMALLEST_GAIN) {
+		memcpy(order, trial, layout->places.count * sizeof(*order));
+		*score = new_score;
+	}
+}
+
+/** Swaps the stretch from ends[0] to ends[1] with that from ends[2] to ends[3], if that gains. */
+static void try_swap(const struct layout *layout, const size_t *ends, uint32_t *order,
+		     double *score)
+{
+	uint32_t swapped[POLISH_NODES];
+	size_t at = ends[0];
+	memcpy(swapped, order, layout->places.count * sizeof(*order));
+	for (size_t stretch = 3; stretch-- > 0;) {
+		for (size_t i = ends[stretch]; i < ends[stretch + 1]; i++)
+			swapped[at++] = order[i];
+	}
+	keep_if_better(layout, swapped, order, score);
+}
+
+/** False if no swap of two stretches gains. */
+static bool swap_stretches(const struct layout *layout, uint32_t *order)
 {
 	size_t count = layout->places.count;
-	double before = score_small_order(layout, order);
-	double best = before;
-	for (size_t first = layout->rules->keeps_first; first < count; first++) {
-		for (size_t second = first + 1; second < count; second++) {
-			for (size_t end = second + 1; end <= count; end++) {
-				uint32_t swapped[POLISH_NODES];
-				memcpy(swapped, order, count * sizeof(*order));
-				for (size_t i = 0; i < end - first; i++)
-					swapped[first + (i + end - second) % (end - first)] =
-						order[first + i];
-				double score = score_small_order(layout, swapped);
-				if (score > best + SMALLEST_GAIN) {
-					memcpy(order, swapped, count * sizeof(*order));
-					best = score;
-				}
+	double before = score_order(layout, order);
+	double score = before;
+	size_t ends[4];
+	for (ends[0] = layout->rules->keeps_first; ends[0] < count; ends[0]++) {
+		for (ends[1] = ends[0] + 1; ends[1] < count; ends[1]++) {
+			for (ends[2] = ends[1]; ends[2] < count; ends[2]++) {
+				for (ends[3] = ends[2] + 1; ends[3] <= count; ends[3]++)
+					try_swap(layout, ends, order, &score);
 			}
 		}
 	}
-	return best > before;
+	return score > before;
+}
+
+/** Tries every order of the nodes of @trial from @placed on, and keeps the best in @order. */
+static void try_all(const struct layout *layout, uint32_t *trial, size_t placed, uint32_t *order,
+		    double *score)
+{
+	if (placed == layout->places.count)
+		keep_if_better(layout, trial, order, score);
+	for (size_t i = placed; i < layout->places.count; i++) {
+		uint32_t displaced = trial[placed];
+		trial[placed] = trial[i];
+		trial[i] = displaced;
+		try_all(layout, trial, placed + 1, order, score);
+		trial[i] = trial[placed];
+		trial[placed] = displaced;
+	}
+}
+
+/** Returns the score of the result. */
+static double polish(const struct layout *layout, uint32_t *order)
+{
+	bool may_gain = layout->rules->splits_chains && layout->places.count <= POLISH_NODES;
+	for (size_t round = 0; may_gain && round < POLISH_ROUNDS; round++)
+		may_gain = swap_stretches(layout, order);
+	return score_order(layout, order);
 }
 
 /** The heaviest first. */
@@ -463,12 +513,23 @@ struct pm_error *pm_layout_order(struct pm_layout_graph *graph, const struct pm_
 				 uint32_t *order)
 {
 	PM_VECTOR_SORT(&graph->edges, compare_edges);
-	PM_SCOPED(layout) layout = { graph->nodes.items, graph->edges.items, graph->edges.count, rules };
+	PM_SCOPED(layout) layout = { graph->nodes.items, graph->edges.items, graph->edges.count,
+				     rules };
 	PM_TRY(start(&layout, graph->nodes.count));
 	PM_TRY(join_chains(&layout));
 	PM_TRY(list_nodes(&layout, order));
-	bool may_gain = rules->splits_chains && layout.links.count && graph->nodes.count <= POLISH_NODES;
-	for (size_t round = 0; may_gain && round < POLISH_ROUNDS; round++)
-		may_gain = polish(&layout, order);
+	/* Greed can lead astray, so the order that the nodes came in gets a chance too. */
+	PM_AUTO_FREE struct indices given = { 0 };
+	for (uint32_t i = 0; i < graph->nodes.count; i++)
+		PM_TRY(PM_VECTOR_PUSH(&given, i));
+	if (!given.count)
+		return NULL;
+	double score = polish(&layout, order);
+	if (given.count <= EXACT_NODES && rules->splits_chains) {
+		try_all(&layout, given.items, rules->keeps_first, order, &score);
+		return NULL;
+	}
+	polish(&layout, given.items);
+	keep_if_better(&layout, given.items, order, &score);
 	return NULL;
 }

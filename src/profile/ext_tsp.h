@@ -35,7 +35,7 @@ struct pm_layout_rules {
 	bool splits_chains; /* a better result for more time */
 };
 
-/** Writes each node's index to @order once. Sorts the edges. */
+/** Writes each node's index to @order once. It scores no less than 0, 1, 2... Sorts the edges. */
 struct pm_error *pm_layout_order(struct pm_layout_graph *graph, const struct pm_layout_rules *rules,
 				 uint32_t *order);
 void pm_layout_graph_fini(struct pm_layout_graph *graph);

@@ -20,8 +20,8 @@ struct pm_error *pm_probe_index_want(struct pm_probe_index *index, struct pm_bin
 bool pm_probe_index_is_hot(const struct pm_probe_index *index, uint64_t elf_addr)
 {
 	const struct pm_symbol *symbol = pm_function_at(index->binary, elf_addr);
-	const struct pm_map_entry *entry = symbol ? pm_map_find(&index->wanted, symbol->elf_addr) :
-						    NULL;
+	const struct pm_map_entry *entry =
+		symbol ? pm_map_find(&index->wanted, symbol->elf_addr) : NULL;
 	return entry && entry->number;
 }
 
@@ -45,16 +45,26 @@ static struct pm_error *read_probes(struct pm_probe_index *index)
 	return pm_probes_init(&index->probes, index->binary, &by_hash);
 }
 
-static struct pm_line_report report_on(const struct pm_probe_index *index)
+static bool has_probes(const struct pm_probe_index *index, const struct pm_symbol *symbol)
 {
-	struct pm_line_report report = { index->hot.hot_count, index->hot.total_count };
+	uint64_t end = pm_saturating_add(symbol->elf_addr, symbol->size);
+	return pm_probes_from(&index->probes, symbol->elf_addr) <
+	       pm_probes_from(&index->probes, end);
+}
+
+static struct pm_probe_report report_on(const struct pm_probe_index *index)
+{
+	struct pm_probe_report report = { { index->hot.hot_count, index->hot.total_count } };
+	struct pm_line_report *code = &report.code;
 	PM_VECTOR_EACH(function, &index->hot.list) {
-		uint64_t start = function->symbol->elf_addr;
-		uint64_t end = pm_saturating_add(start, function->symbol->size);
-		uint64_t heat = pm_coverage_heat(&index->coverage, start, end).sum;
-		report.heat = pm_saturating_add(report.heat, heat);
-		if (pm_probes_from(&index->probes, start) == pm_probes_from(&index->probes, end))
-			report.heat_without_lines = pm_saturating_add(report.heat_without_lines, heat);
+		const struct pm_symbol *symbol = function->symbol;
+		uint64_t end = pm_saturating_add(symbol->elf_addr, symbol->size);
+		uint64_t heat = pm_coverage_heat(&index->coverage, symbol->elf_addr, end).sum;
+		code->heat = pm_saturating_add(code->heat, heat);
+		if (has_probes(index, symbol))
+			continue;
+		code->heat_without_lines = pm_saturating_add(code->heat_without_lines, heat);
+		report.split_functions += has_probes(index, function->aliases);
 	}
 	return report;
 }
@@ -62,7 +72,7 @@ static struct pm_line_report report_on(const struct pm_probe_index *index)
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
-				     struct pm_source_profile *profile, struct pm_line_report *out)
+				     struct pm_source_profile *profile, struct pm_probe_report *out)
 {
 	index->binary = counts->binary;
 	profile->traits |= PM_TRAIT_PROBES;
@@ -106,8 +116,7 @@ static struct pm_error *name_symbol(const struct pm_probe_index *index,
 {
 	const struct pm_probes *probes = &index->probes;
 	size_t first = pm_probes_from(probes, symbol->elf_addr);
-	if (first == probes->by_address.count ||
-	    probes->by_address.items[first].elf_addr - symbol->elf_addr >= symbol->size)
+	if (!has_probes(index, symbol))
 		return pm_interner_add(&profile->names, symbol->name,
 				       pm_name_length(symbol->name, PM_SUFFIXES_LLVM), out);
 	const struct pm_probe_scope *scope =

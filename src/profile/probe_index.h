@@ -6,6 +6,12 @@
 #include "profile/hot_functions.h"
 #include "profile/source_lines.h"
 
+struct pm_probe_report {
+	struct pm_line_report code; /* where code without probes counts as code without lines */
+	/* Clang gives the probes of a part that it split off the address of some other probe. */
+	size_t split_functions;
+};
+
 /** All zeros is empty. */
 struct pm_probe_index {
 	struct pm_binary *binary;
@@ -20,12 +26,13 @@ struct pm_error *pm_probe_index_want(struct pm_probe_index *index, struct pm_bin
 				     uint64_t elf_addr);
 /**
  * Finds the hot functions and reads their probes, and those of the functions that they call. Marks
- * the empty @profile as probe-based. In *out, code without probes counts as code without lines.
+ * the empty @profile as probe-based.
  */
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
-				     struct pm_source_profile *profile, struct pm_line_report *out);
+				     struct pm_source_profile *profile,
+				     struct pm_probe_report *out);
 void pm_probe_index_fini(struct pm_probe_index *index);
 
 bool pm_probe_index_is_hot(const struct pm_probe_index *index, uint64_t elf_addr);

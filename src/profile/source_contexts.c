@@ -1,6 +1,6 @@
 #include "profile/source_contexts.h"
 
-#include "profile/probe_index.h"
+#include "profile/code_lookup.h"
 #include "profile/source_summary.h"
 #include "profile/tail_calls.h"
 
@@ -38,17 +38,24 @@ static const struct pm_probe_scope *scope_at(const struct mapper *mapper, uint32
 	return &mapper->index.probes.scopes.items[index];
 }
 
-/** Appends the inlined calls that lead to a scope. */
-static struct pm_error *push_inlined_calls(struct mapper *mapper, const struct pm_probe_scope *scope)
+/**
+ * Appends the inlined calls that lead to a scope. Clang cannot follow a context across a call
+ * without a probe, so at such a call, inlined or not, it starts anew.
+ */
+static struct pm_error *push_inlined_calls(struct mapper *mapper,
+					   const struct pm_probe_scope *scope)
 {
 	if (scope->parent == PM_NO_PROBE_SCOPE)
 		return NULL;
+	if (!pm_probe_scope_has_site(scope)) {
+		mapper->steps.count = 0;
+		return NULL;
+	}
 	const struct pm_probe_scope *parent = scope_at(mapper, scope->parent);
 	PM_TRY(push_inlined_calls(mapper, parent));
 	return PM_VECTOR_PUSH(&mapper->steps, (uint64_t)parent->function << 32 | scope->site);
 }
 
-/** Clang cannot follow a context across a call without a probe, so there it starts anew. */
 static struct pm_error *push_call(struct mapper *mapper, const struct pm_probe *probe)
 {
 	if (!probe) {
@@ -153,10 +160,11 @@ static struct pm_error *add_zeros(struct mapper *mapper, const struct pm_probe_s
 				  uint32_t instance)
 {
 	for (uint32_t i = 0; i < scope->probe_count; i++) {
-		const struct pm_probe *probe = &mapper->index.probes.probes.items[scope->first_probe + i];
+		const struct pm_probe *probe =
+			&mapper->index.probes.probes.items[scope->first_probe + i];
 		PM_TRY(pm_source_add_line(mapper->profile, instance,
-					  (struct pm_line_key){ probe->id, probe->discriminator }, 0,
-					  NULL));
+					  (struct pm_line_key){ probe->id, probe->discriminator },
+					  0, NULL));
 	}
 	return NULL;
 }
@@ -168,14 +176,15 @@ static struct pm_error *add_count(struct mapper *mapper, uint32_t instance, stru
 	return pm_source_add_line(mapper->profile, instance, key, count, out_line);
 }
 
-static struct pm_error *add_record(struct mapper *mapper, const struct pm_probe *probe, uint32_t *out)
+static struct pm_error *add_record(struct mapper *mapper, const struct pm_probe *probe,
+				   uint32_t *out)
 {
 	const struct pm_probe_scope *scope = scope_at(mapper, probe->scope);
 	const uint64_t *steps;
 	size_t count;
 	PM_TRY(find_steps(mapper, probe, &steps, &count));
 	PM_TRY(find_instance(mapper, scope->function, steps, count, out));
-	if (scope->parent != PM_NO_PROBE_SCOPE && count)
+	if (pm_probe_scope_has_site(scope) && count)
 		mapper->profile->instances.items[*out].attributes |= PM_INSTANCE_WAS_INLINED;
 	return NULL;
 }
@@ -216,15 +225,15 @@ static struct pm_error *count_block(struct mapper *mapper, const struct pm_probe
 		return NULL;
 	struct pm_instance *instance = &mapper->profile->instances.items[id];
 	instance->head = pm_saturating_add(instance->head, count);
-	return scope->parent == PM_NO_PROBE_SCOPE ? NULL :
-						    count_inlined_call(mapper, probe, id, count);
+	return pm_probe_scope_has_site(scope) ? count_inlined_call(mapper, probe, id, count) : NULL;
 }
 
 static struct pm_error *count_range(struct mapper *mapper, const struct pm_code_count *range)
 {
 	const struct pm_probes *probes = &mapper->index.probes;
 	for (size_t i = pm_probes_from(probes, range->from_offset);
-	     i < probes->by_address.count && probes->by_address.items[i].elf_addr <= range->to_offset;
+	     i < probes->by_address.count &&
+	     probes->by_address.items[i].elf_addr <= range->to_offset;
 	     i++) {
 		if (!probes->by_address.items[i].is_call)
 			PM_TRY(count_block(mapper, &probes->by_address.items[i], range->count));
@@ -263,7 +272,7 @@ struct pm_error *pm_source_count_contexts(const struct pm_binary_counts *counts,
 					  struct pm_context_counts *contexts, size_t depth,
 					  const struct pm_line_options *options,
 					  struct pm_source_profile *profile,
-					  struct pm_line_report *out)
+					  struct pm_probe_report *out)
 {
 	PM_SCOPED(mapper) mapper = { .contexts = contexts, .depth = depth, .profile = profile };
 	for (uint32_t chain = 0; chain < pm_interner_count(&contexts->chains); chain++) {

@@ -6,14 +6,14 @@
 #define PM_PROFILE_SOURCE_CONTEXTS_H
 
 #include "profile/contexts.h"
-#include "profile/source_lines.h"
+#include "profile/probe_index.h"
 
 /** Fills in an empty profile, with at most @depth callers in a context. Sorts @contexts. */
 struct pm_error *pm_source_count_contexts(const struct pm_binary_counts *counts,
 					  struct pm_context_counts *contexts, size_t depth,
 					  const struct pm_line_options *options,
 					  struct pm_source_profile *profile,
-					  struct pm_line_report *out);
+					  struct pm_probe_report *out);
 
 /**
  * Adds each context that is not hot to its function's record without callers. Clang would not

@@ -1,7 +1,5 @@
 #include "profile/source_probes.h"
 
-#include "profile/probe_index.h"
-
 struct mapper {
 	struct pm_probe_index index;
 	struct pm_source_profile *profile;
@@ -25,7 +23,7 @@ static struct pm_error *find_instance(struct mapper *mapper, uint32_t scope_inde
 	uint32_t name;
 	uint32_t parent;
 	PM_TRY(pm_probe_index_name(&mapper->index, scope->function, mapper->profile, &name));
-	if (scope->parent == PM_NO_PROBE_SCOPE) {
+	if (!pm_probe_scope_has_site(scope)) {
 		PM_TRY(pm_source_function(mapper->profile, name, out));
 	} else {
 		PM_TRY(find_instance(mapper, scope->parent, &parent));
@@ -52,7 +50,8 @@ static struct pm_error *count_probe(struct mapper *mapper, const struct pm_probe
 				  NULL);
 }
 
-/** Plain samples seldom hit a probe's own instruction, so there it stands for all up to the next. */
+/** Plain samples seldom hit a probe's own instruction, so there it stands for all up to the next.
+ */
 static struct pm_error *count_function(struct mapper *mapper, const struct pm_symbol *symbol,
 				       enum pm_count_kind kind)
 {
@@ -69,7 +68,8 @@ static struct pm_error *count_function(struct mapper *mapper, const struct pm_sy
 		uint64_t stop = kind == PM_COUNT_RANGE	     ? probe->elf_addr + 1 :
 				probe->elf_addr < next_block ? next_block :
 							       end;
-		struct pm_heat heat = pm_coverage_heat(&mapper->index.coverage, probe->elf_addr, stop);
+		struct pm_heat heat =
+			pm_coverage_heat(&mapper->index.coverage, probe->elf_addr, stop);
 		PM_TRY(count_probe(mapper, probe, heat.highest));
 	}
 	return NULL;
@@ -79,7 +79,8 @@ static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_c
 {
 	if (branch->from_module != PM_INSIDE || branch->to_module != PM_INSIDE)
 		return NULL;
-	const struct pm_probe *probe = pm_probes_call_at(&mapper->index.probes, branch->from_offset);
+	const struct pm_probe *probe =
+		pm_probes_call_at(&mapper->index.probes, branch->from_offset);
 	if (!probe || !pm_probe_index_is_hot(&mapper->index, branch->from_offset))
 		return NULL;
 	uint32_t instance;
@@ -94,7 +95,7 @@ static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_c
 struct pm_error *pm_source_count_probes(const struct pm_binary_counts *counts,
 					const struct pm_line_options *options,
 					struct pm_source_profile *profile,
-					struct pm_line_report *out)
+					struct pm_probe_report *out)
 {
 	PM_SCOPED(mapper) mapper = { .profile = profile };
 	PM_TRY(pm_probe_index_init(&mapper.index, counts, options, profile, out));

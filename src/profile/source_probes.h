@@ -6,12 +6,12 @@
 #ifndef PM_PROFILE_SOURCE_PROBES_H
 #define PM_PROFILE_SOURCE_PROBES_H
 
-#include "profile/source_lines.h"
+#include "profile/probe_index.h"
 
-/** Fills in an empty profile. In *out, code without probes counts as code without lines. */
+/** Fills in an empty profile. */
 struct pm_error *pm_source_count_probes(const struct pm_binary_counts *counts,
 					const struct pm_line_options *options,
 					struct pm_source_profile *profile,
-					struct pm_line_report *out);
+					struct pm_probe_report *out);
 
 #endif

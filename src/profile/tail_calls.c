@@ -1,6 +1,6 @@
 #include "profile/tail_calls.h"
 
-#include "object/bisect.h"
+#include "profile/code_lookup.h"
 #include "profile/hot_functions.h"
 
 /* An interpreter made of tail calls has more ways than can be tried, and never just one. */
@@ -23,7 +23,8 @@ struct pm_error *pm_call_graph_init(struct pm_call_graph *graph,
 	PM_SCOPED(pm_count_table) distinct = { 0 };
 	PM_VECTOR_EACH(call, &counts->calls.counts)
 		PM_TRY(pm_count_table_add(
-			&distinct, &(struct pm_code_count){ 0, 0, call->from_offset, call->to_offset, 1 }));
+			&distinct,
+			&(struct pm_code_count){ 0, 0, call->from_offset, call->to_offset, 1 }));
 	PM_VECTOR_EACH(call, &distinct.counts) {
 		struct pm_flow flow = pm_binary_flow(graph->binary, call->from_offset);
 		const struct pm_symbol *callee = pm_function_at(graph->binary, call->to_offset);
@@ -49,13 +50,6 @@ void pm_call_graph_fini(struct pm_call_graph *graph)
 	PM_VECTOR_FINI(&graph->answers);
 }
 
-static size_t first_from(const struct pm_count_table *table, uint64_t elf_addr)
-{
-	if (!elf_addr)
-		return 0;
-	return PM_COUNT_UP_TO(table->counts.items, table->counts.count, from_offset, elf_addr - 1);
-}
-
 static void follow(struct search *search, uint64_t function_elf_addr)
 {
 	const struct pm_count_table *jumps = &search->graph->tail_calls;
@@ -73,8 +67,9 @@ static void follow(struct search *search, uint64_t function_elf_addr)
 	if (!function || path->count == PM_MAX_TAIL_CALLS)
 		return;
 	search->passed[path->count] = function;
-	size_t end = first_from(jumps, pm_saturating_add(function->elf_addr, function->size));
-	for (size_t i = first_from(jumps, function->elf_addr);
+	size_t end = pm_count_table_first_from(
+		jumps, pm_saturating_add(function->elf_addr, function->size));
+	for (size_t i = pm_count_table_first_from(jumps, function->elf_addr);
 	     i < end && search->ways < 2 && ++search->steps < MAX_STEPS; i++) {
 		path->jump_elf_addrs[path->count++] = jumps->counts.items[i].from_offset;
 		follow(search, jumps->counts.items[i].to_offset);
@@ -86,8 +81,8 @@ static struct pm_tail_path find_path(const struct pm_call_graph *graph, uint64_t
 				     const struct pm_symbol *goal)
 {
 	struct search search = { .graph = graph, .goal = goal };
-	size_t end = first_from(&graph->calls, return_elf_addr + 1);
-	for (size_t i = first_from(&graph->calls, return_elf_addr); i < end; i++) {
+	size_t end = pm_count_table_first_from(&graph->calls, return_elf_addr + 1);
+	for (size_t i = pm_count_table_first_from(&graph->calls, return_elf_addr); i < end; i++) {
 		uint64_t callee = graph->calls.counts.items[i].to_offset;
 		if (callee == goal->elf_addr)
 			return (struct pm_tail_path){ 0 };

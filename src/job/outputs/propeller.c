@@ -43,14 +43,17 @@ static struct pm_error *choose_paths(struct pm_job *job, struct settings *settin
 	settings->clusters_path = path;
 	settings->symbols_path = pm_job_text(job, "symbol-order", NULL);
 	if (settings->symbols_path && pm_text_equal(settings->symbols_path, path))
-		return pm_error_new(PM_EUSAGE, "the clusters and the symbol order need a file each");
-	bool is_stream = pm_text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+		return pm_error_new(PM_EUSAGE,
+				    "the clusters and the symbol order need a file each");
+	bool is_stream =
+		pm_text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 	if (settings->symbols_path || is_stream)
 		return NULL;
 	bool is_kernel_style = pm_text_ends_with(path, CLUSTERS_ENDING);
 	size_t kept = strlen(path) - (is_kernel_style ? strlen(CLUSTERS_ENDING) : 0);
-	PM_TRY_ALLOC(settings->symbols_path = pm_arena_printf(&job->arena, "%.*s%s", (int)kept, path,
-							      is_kernel_style ? SYMBOLS_ENDING : ".order"));
+	PM_TRY_ALLOC(settings->symbols_path =
+			     pm_arena_printf(&job->arena, "%.*s%s", (int)kept, path,
+					     is_kernel_style ? SYMBOLS_ENDING : ".order"));
 	return NULL;
 }
 
@@ -69,7 +72,8 @@ static struct pm_error *read_settings(struct pm_job *job, struct settings *setti
 	settings->version = 1;
 	PM_TRY(pm_job_number(job, "cluster-version", 0, 1, &settings->version));
 	PM_TRY(pm_job_number(job, "forward-distance", 0, UINT32_MAX, &layout->rules.forward_bytes));
-	PM_TRY(pm_job_number(job, "backward-distance", 0, UINT32_MAX, &layout->rules.backward_bytes));
+	PM_TRY(pm_job_number(job, "backward-distance", 0, UINT32_MAX,
+			     &layout->rules.backward_bytes));
 	return choose_paths(job, settings);
 }
 
@@ -80,10 +84,11 @@ static struct pm_error *lay_out(struct pm_job *job, const struct pm_subject *sub
 	PM_SCOPED(pm_block_counts) counts = { 0 };
 	PM_TRY(pm_block_map_init(&map, subject->binary));
 	if (!map.functions.count)
-		return pm_error_new(PM_EEMPTY,
-				    "%s has no basic block address map; build it with clang " MAP_FLAG
-				    ", and do not strip it",
-				    subject->path);
+		return pm_error_new(
+			PM_EEMPTY,
+			"%s has no basic block address map; build it with clang " MAP_FLAG
+			", and do not strip it",
+			subject->path);
 	PM_TRY(pm_block_counts_init(&counts, &map, &subject->counts));
 	PM_TRY(pm_code_layout_init(layout, subject->binary, &map, &counts, &settings->layout));
 	if (!layout->functions.count)
@@ -94,10 +99,11 @@ static struct pm_error *lay_out(struct pm_job *job, const struct pm_subject *sub
 				    subject->path);
 	double lost = pm_share_of(counts.unmapped_ranges, subject->counts.totals[PM_COUNT_RANGE]);
 	if (lost > NOTABLE_SHARE)
-		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "%.0f%% of the code that ran in %s has no block address map; build all "
-			     "of it with " MAP_FLAG,
-			     100 * lost, subject->name);
+		pm_notes_add(
+			job->notes, PM_NOTE_WARNING,
+			"%.0f%% of the code that ran in %s has no block address map; build all "
+			"of it with " MAP_FLAG,
+			100 * lost, subject->name);
 	pm_notes_count(job->notes, PM_NOTE_WARNING, layout->namesakes,
 		       "left out {count} function{s} whose name another has too; build with -g or "
 		       "-funique-internal-linkage-names");
@@ -138,20 +144,21 @@ static void note_result(struct pm_job *job, const struct pm_branch_subject *load
 {
 	PM_SCOPED(pm_buffer) line = { 0 };
 	pm_branch_subject_put_share(loaded, &line);
-	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%s%zu functions, %zu blocks placed, %zu split off",
-		     pm_buffer_string(&line), layout->functions.count, layout->ids.count,
-		     layout->cold_blocks);
+	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
+		     "%s%zu functions, %zu blocks placed, %zu split off", pm_buffer_string(&line),
+		     layout->functions.count, layout->ids.count, layout->cold_blocks);
 	line.size = 0;
 	if (settings->symbols_path)
 		pm_buffer_printf(&line,
 				 "; link with -fuse-ld=lld -Wl,--symbol-ordering-file=%s "
 				 "-Wl,--no-warn-symbol-ordering",
 				 settings->symbols_path);
-	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
-		     "compile as before, with -ffunction-sections -fbasic-block-sections=list=%s in "
-		     "place of -fbasic-block-address-map%s",
-		     pm_text_equal(settings->clusters_path, "-") ? "FILE" : settings->clusters_path,
-		     pm_buffer_string(&line));
+	pm_notes_add(
+		job->notes, PM_NOTE_SUMMARY,
+		"compile as before, with -ffunction-sections -fbasic-block-sections=list=%s in "
+		"place of -fbasic-block-address-map%s",
+		pm_text_equal(settings->clusters_path, "-") ? "FILE" : settings->clusters_path,
+		pm_buffer_string(&line));
 }
 
 static struct pm_error *write_files(struct pm_job *job)
