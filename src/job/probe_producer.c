@@ -1,5 +1,6 @@
 #include "job/probe_producer.h"
 
+#include "arch/control_flow.h"
 #include "object/probes.h"
 #include "profile/source_compare.h"
 #include "profile/source_contexts.h"
