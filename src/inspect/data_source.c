@@ -2,6 +2,7 @@
 #include "inspect/data_source.h"
 
 #define LEVEL_NOT_AVAILABLE 15
+#define MASK(first, count) (((UINT64_C(1) << (count)) - 1) << (first))
 
 /* Shared by the fields that can say so. */
 enum outcome { NOT_AVAILABLE = 1, HIT = 2, MISS = 4, OUTCOME_BITS = 3 };
@@ -93,10 +94,20 @@ static void put_block(uint64_t source, struct pm_buffer *out)
 static const struct {
 	const char *label;
 	void (*put)(uint64_t source, struct pm_buffer *out);
+	uint64_t mask;
 } parts[PM_SOURCE_PART_COUNT] = {
-	{ "|OP ", put_operation }, { "|LVL ", put_level }, { "|SNP ", put_snoop },
-	{ "|TLB ", put_tlb },	   { "|LCK ", put_lock },  { "|BLK ", put_block },
+	{ "|OP ", put_operation, MASK(0, 5) },
+	{ "|LVL ", put_level, MASK(5, 14) | MASK(33, 5) | MASK(43, 3) },
+	{ "|SNP ", put_snoop, MASK(19, 5) | MASK(38, 2) },
+	{ "|TLB ", put_tlb, MASK(26, 7) },
+	{ "|LCK ", put_lock, MASK(24, 2) },
+	{ "|BLK ", put_block, MASK(40, 3) },
 };
+
+uint64_t pm_data_source_mask(enum pm_source_part part)
+{
+	return parts[part].mask;
+}
 
 void pm_data_source_put_part(uint64_t source, enum pm_source_part part, struct pm_buffer *out)
 {

@@ -14,6 +14,8 @@ enum pm_source_part {
 	PM_SOURCE_PART_COUNT,
 };
 
+/** The bits of the word that @part depends on. */
+uint64_t pm_data_source_mask(enum pm_source_part part);
 /** Appends one part in perf's words, such as "L3 hit". */
 void pm_data_source_put_part(uint64_t source, enum pm_source_part part, struct pm_buffer *out);
 /** Appends "|OP LOAD|LVL L1 hit|SNP None|...". */

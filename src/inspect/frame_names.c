@@ -4,7 +4,10 @@
 
 void pm_module_put_object(const struct pm_module *module, struct pm_buffer *out)
 {
-	if (module->kind != PM_MODULE_KERNEL)
+	/* perf learns a kernel module's path from the table of build ids. */
+	if (module->kind == PM_MODULE_KERNEL_MODULE && !module->build_id.size)
+		pm_object_put_short_name(module->path, true, out);
+	else if (module->kind != PM_MODULE_KERNEL)
 		pm_buffer_text(out, module->kind == PM_MODULE_UNMAPPED ? "[unknown]" : module->path);
 	else if (module->is_guest && module->machine_pid)
 		pm_buffer_printf(out, "[guest.kernel.kallsyms.%u]", module->machine_pid);
@@ -16,6 +19,12 @@ void pm_object_put_short_name(const char *object, bool is_kernel, struct pm_buff
 {
 	const char *name = pm_text_base_name(object);
 	const char *ending = is_kernel && *name != '[' ? strstr(name, ".ko") : NULL;
+	const char *digits = pm_text_starts_with(object, "/tmp/perf-") ? object + strlen("/tmp/perf-") : "";
+	uint64_t pid;
+	if (pm_text_scan_u64(&digits, 10, &pid) && pm_text_equal(digits, ".map")) {
+		pm_buffer_printf(out, "[JIT] tid %llu", (unsigned long long)pid);
+		return;
+	}
 	if (!ending) {
 		pm_buffer_text(out, *object == '[' ? object : name);
 		return;
@@ -109,6 +118,21 @@ void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name 
 				 source->line);
 	else
 		pm_buffer_printf(out, "%s[%llx]", pm_text_base_name(name->object), (unsigned long long)name->offset);
+}
+
+const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item, uint64_t vaddr,
+				     uint64_t *out_start_vaddr)
+{
+	struct pm_frame frame;
+	struct pm_frame_name name;
+	PM_AUTO(pm_error) error =
+		pm_item_place(item, vaddr, item->view->is_guest ? PM_MODE_GUEST_KERNEL : PM_MODE_KERNEL, &frame);
+	if (!error)
+		error = pm_namer_name(namer, item->view, &frame, &name);
+	if (error)
+		return NULL;
+	*out_start_vaddr = vaddr - name.distance;
+	return name.symbol;
 }
 
 void pm_namer_fini(struct pm_namer *namer)

@@ -2,8 +2,7 @@
 #ifndef PM_INSPECT_FRAME_NAMES_H
 #define PM_INSPECT_FRAME_NAMES_H
 
-#include "machine/view.h"
-#include "resolve/frame.h"
+#include "pipeline/pipeline.h"
 #include "resolve/symbolizer.h"
 
 struct pm_naming {
@@ -73,6 +72,9 @@ struct pm_error *pm_namer_inlined(struct pm_namer *namer, const struct pm_source
 /** Appends "FILE:LINE". Without a line in @source, which may be NULL, "OBJECT[OFFSET]". */
 void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name *name,
 		       const struct pm_source_frame *source, struct pm_buffer *out);
+/** The kernel function at @vaddr on the machine of @item's sample, and its start. NULL if unknown. */
+const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item, uint64_t vaddr,
+				     uint64_t *out_start_vaddr);
 void pm_namer_fini(struct pm_namer *namer);
 
 /** Appends the object of @module as `perf script` prints it. */

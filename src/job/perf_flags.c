@@ -51,7 +51,7 @@ struct pm_error *pm_job_read_perf_flags(struct pm_job *job, struct pm_selection 
 		PM_TRY(pm_selection_add_cpus(selection, list.names[i]));
 	PM_TRY(pm_job_list(job, "dsos", ',', &selection->objects.names, &selection->objects.count));
 	PM_TRY(pm_job_list(job, "symbols", ',', &selection->symbols.names, &selection->symbols.count));
-	uint64_t max_stack = PM_MAX_STACK_DEPTH;
+	uint64_t max_stack = SIZE_MAX;
 	PM_TRY(pm_job_number(job, "max-stack", 0, INT32_MAX, &max_stack));
 	*out_max_stack = max_stack;
 	*out_naming = (struct pm_naming){

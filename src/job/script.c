@@ -5,7 +5,7 @@
 #include "job/perf_flags.h"
 
 const struct pm_flag pm_script_flags[] = {
-	{ "fields", 'F', "[TYPE:]LIST", "the fields to print, or +field and -field; may repeat" },
+	{ "fields", 'F', "LIST", "fields, or +field and -field, after an optional TYPE:; may repeat" },
 	{ "hide-call-graph", 'G', NULL, "print the sample's address in place of its stack" },
 	{ "ns", 0, NULL, "times with nine decimals" },
 	{ "reltime", 0, NULL, "times from the first sample" },

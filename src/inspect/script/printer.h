@@ -33,6 +33,7 @@ struct pm_printer {
 	struct pm_tracepoints *tracepoints;
 	struct pm_buffer scratch;
 	uint64_t printed;
+	uint64_t cut_chains;
 
 	PM_VECTOR(uint64_t) fields; /* by event */
 	size_t event_name_width;

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define COMM_WIDTH 16
+#define USUAL_MAX_STACK 127
 #define MISC_WIDTH 6
 #define NS_PER_MICROSECOND 1000
 
@@ -144,6 +145,18 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 	return NULL;
 }
 
+/** Unless told otherwise, perf stops a recorded chain where today's kernels do. */
+static size_t shown_depth(struct pm_printer *printer, const struct pm_stack *stack)
+{
+	if (printer->script->max_stack != SIZE_MAX)
+		return PM_MIN(stack->depth, printer->script->max_stack);
+	size_t limit = PM_MAX(USUAL_MAX_STACK, printer->item->record->event->attr.max_stack);
+	if (stack->depth <= limit || stack->frames[limit].is_unwound || printer->item->sample->callchain.count <= limit)
+		return stack->depth;
+	printer->cut_chains++;
+	return limit;
+}
+
 static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields)
 {
 	const struct pm_item *item = printer->item;
@@ -157,7 +170,7 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 	PM_TRY(pm_item_recorded_stack(item, &stack));
 	pm_buffer_char(item->text, '\n');
 	return pm_printer_frames(printer, fields, PM_STYLE_CHAIN, stack->frames,
-				 PM_MIN(stack->depth, printer->script->max_stack));
+				 shown_depth(printer, stack));
 }
 
 static void put_registers(const struct pm_printer *printer, const struct pm_registers *registers)

@@ -49,15 +49,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
 {
 	struct pm_printer *printer = context;
-	const struct pm_item *item = printer->item;
-	struct pm_frame frame;
-	struct pm_frame_name name;
-	PM_AUTO(pm_error) error =
-		pm_item_place(item, vaddr, item->view->is_guest ? PM_MODE_GUEST_KERNEL : PM_MODE_KERNEL, &frame);
-	if (error || (error = pm_namer_name(&printer->namer, item->view, &frame, &name)))
-		return NULL;
-	*out_start_vaddr = vaddr - name.distance;
-	return name.symbol;
+	return pm_namer_kernel_function(&printer->namer, printer->item, vaddr, out_start_vaddr);
 }
 
 static void printer_free(void *state)
@@ -149,6 +141,8 @@ static struct pm_error *merge(void *context, void *state)
 	struct pm_script *script = context;
 	const struct pm_printer *printer = state;
 	script->printed += printer->printed;
+	pm_notes_count(script->recording->notes, PM_NOTE_WARNING, printer->cut_chains,
+		       "cut {count} long call chain{s} where perf does; --max-stack 8192 prints all");
 	return pm_buffer_check(&printer->scratch);
 }
 

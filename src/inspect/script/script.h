@@ -17,7 +17,7 @@ struct pm_script {
 	struct pm_selection selection;
 	struct pm_naming naming;
 	bool shown_records[PM_RECORD_TYPE_COUNT];
-	size_t max_stack;
+	size_t max_stack; /* SIZE_MAX when not chosen */
 	enum pm_time_style time_style;
 	bool hides_chains;
 	bool shows_nanoseconds;

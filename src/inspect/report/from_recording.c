@@ -1,0 +1,443 @@
+/* Counts a recording into a report. Each worker fills a table of its own, and empties it when full. */
+
+#include "inspect/data_source.h"
+#include "inspect/header_text.h"
+#include "inspect/report/report.h"
+#include "inspect/tracepoints.h"
+
+#define CACHE_BITS 16
+#define VIEW_CACHE_SIZE 256
+#define MAX_TABLE_BYTES (8 * PM_MIB)
+#define SUBJECT_SHIFT 10
+
+#define SAMPLE_KEYS "comm,dso,symbol"
+#define BRANCH_KEYS "comm,dso_from,symbol_from,symbol_to,cycles"
+#define MEMORY_KEYS \
+	"local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc"
+
+/** What one address comes to. */
+struct known_frame {
+	struct pm_frame_key key;
+	const struct pm_place *place; /* as the sample's own address */
+	uint32_t self;
+	uint32_t first; /* in `chain_places`: as a link of a chain, inlined functions first */
+	uint32_t count;
+};
+
+struct known_view {
+	uint64_t serial;
+	uint32_t comm;
+	bool is_taken;
+};
+
+struct counter {
+	struct pm_report *report;
+	const struct pm_item *item;
+	struct pm_namer namer;
+	struct pm_tracepoints *tracepoints;
+	struct pm_buffer text;
+	PM_VECTOR(struct pm_stack_count) totals; /* by event */
+
+	struct pm_interner contexts;
+	PM_VECTOR(uint32_t) context_ids; /* the report's */
+	PM_VECTOR(uint32_t) key;	 /* a struct pm_report_stack */
+	struct pm_interner stacks;
+	PM_VECTOR(struct pm_stack_count) counts;
+
+	struct known_view views[VIEW_CACHE_SIZE];
+	PM_VECTOR(uint32_t) chain_places;
+	struct known_frame frames[1 << CACHE_BITS];
+};
+
+/** Evaluates @call, which yields an error or NULL, with the report locked. */
+#define LOCKED(report, call)                             \
+	__extension__({                                  \
+		pthread_mutex_lock(&(report)->lock);     \
+		struct pm_error *locked_error_ = (call); \
+		pthread_mutex_unlock(&(report)->lock);   \
+		locked_error_;                           \
+	})
+
+static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled, bool has_branch_history)
+{
+	const struct pm_report_options *options = &report->options;
+	struct pm_sort_order chosen = { 0 };
+	if (options->sort)
+		PM_TRY(pm_sort_order_add(&chosen, options->sort + (*options->sort == '+')));
+	bool wants_branches = options->branch_mode == PM_CHOSEN_ON || pm_sort_order_needs_branches(&chosen);
+	if (wants_branches && (options->is_memory_mode || options->branch_mode == PM_CHOSEN_OFF))
+		return pm_error_new(PM_EUSAGE, "-b and the branch keys go with neither --mem-mode nor --no-branch-stack");
+	if (wants_branches && !(sampled & PM_SAMPLE_BRANCH_STACK))
+		return pm_error_new(PM_EEMPTY, "no event has branch stacks; record with `perf record -b` or `perfmill record --branches`");
+	if (options->is_memory_mode && !(sampled & PM_SAMPLE_DATA_SRC))
+		return pm_error_new(PM_EEMPTY, "no event has data sources for --mem-mode; record with `perf mem record` or `perf record -d -W`");
+	if (options->is_memory_mode)
+		report->mode = PM_REPORT_MEMORY;
+	else if (wants_branches || (has_branch_history && options->branch_mode == PM_UNCHOSEN))
+		report->mode = PM_REPORT_BRANCHES;
+	for (size_t i = 0; i < chosen.count; i++) {
+		const char *flag;
+		uint64_t needed = pm_sort_key_needs(chosen.keys[i], &flag);
+		if (needed && !(sampled & needed))
+			pm_notes_add(report->recording->notes, PM_NOTE_WARNING,
+				     "no event has the key %s; perf record stores it with %s", chosen.keys[i]->name, flag);
+	}
+	return NULL;
+}
+
+static struct pm_error *start(void *context, const struct pm_recording *recording)
+{
+	struct pm_report *report = context;
+	const struct pm_header *header = recording->header;
+	report->recording = recording;
+	report->architecture = header->architecture;
+	uint64_t sampled = 0;
+	bool has_branch_history = false;
+	bool has_only_tracepoints = true;
+	PM_VECTOR_EACH(entry, &header->events) {
+		const struct pm_attr *attr = &(*entry)->attr;
+		sampled |= attr->sample_type;
+		has_branch_history |= (attr->sample_type & PM_SAMPLE_BRANCH_STACK) && !(attr->branch_sample_type & PM_BRANCH_CALL_STACK);
+		has_only_tracepoints &= attr->type == PM_EVENT_TRACEPOINT || pm_event_is_dummy(*entry);
+	}
+	PM_TRY(pm_selection_check(&report->options.selection, sampled & PM_SAMPLE_CPU));
+	PM_TRY(choose_mode(report, sampled, has_branch_history));
+	const char *keys = report->mode == PM_REPORT_BRANCHES ? BRANCH_KEYS :
+			   report->mode == PM_REPORT_MEMORY   ? MEMORY_KEYS :
+			   has_only_tracepoints && (sampled & PM_SAMPLE_RAW) ? "trace" : SAMPLE_KEYS;
+	return pm_report_settle(report, keys, sampled & PM_SAMPLE_CALLCHAIN);
+}
+
+static void counter_free(void *state)
+{
+	struct counter *counter = state;
+	pm_namer_fini(&counter->namer);
+	pm_tracepoints_free(counter->tracepoints);
+	pm_buffer_fini(&counter->text);
+	PM_VECTOR_FINI(&counter->totals);
+	pm_interner_fini(&counter->contexts);
+	PM_VECTOR_FINI(&counter->context_ids);
+	PM_VECTOR_FINI(&counter->key);
+	pm_interner_fini(&counter->stacks);
+	PM_VECTOR_FINI(&counter->counts);
+	PM_VECTOR_FINI(&counter->chain_places);
+	free(counter);
+}
+
+static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
+{
+	struct counter *counter = context;
+	return pm_namer_kernel_function(&counter->namer, counter->item, vaddr, out_start_vaddr);
+}
+
+static struct pm_error *counter_new(void *context, void **out)
+{
+	struct pm_report *report = context;
+	PM_AUTO_FREE struct counter *counter = calloc(1, sizeof(*counter));
+	PM_TRY_ALLOC(counter);
+	counter->report = report;
+	counter->namer.binaries = report->recording->binaries;
+	counter->namer.naming = report->options.naming;
+	PM_TRY(pm_tracepoints_new(report->recording->header, find_kernel_function, counter, &counter->tracepoints));
+	*out = PM_MOVE(counter);
+	return NULL;
+}
+
+static struct pm_place_facts at_source(struct pm_place_facts facts, const struct pm_source_frame *source)
+{
+	facts.file = source && *source->file ? source->file : NULL;
+	facts.line = source ? source->line : 0;
+	return facts;
+}
+
+static struct pm_error *add_self(struct pm_report *report, enum pm_key_subject subject,
+				 const struct pm_place_facts *facts, struct known_frame *known)
+{
+	PM_TRY(pm_report_place(report, subject, facts, &known->self));
+	known->place = pm_report_place_at(report, known->self);
+	return NULL;
+}
+
+static struct pm_error *add_links(struct counter *counter, const struct pm_place_facts *facts,
+				  const struct pm_source_stack *source, struct known_frame *known)
+{
+	known->first = (uint32_t)counter->chain_places.count;
+	known->count = source ? (uint32_t)source->depth : 1;
+	for (uint32_t i = 0; i < known->count; i++) {
+		struct pm_place_facts link = source ? at_source(*facts, &source->frames[i]) : *facts;
+		link.is_inlined = source && i + 1 < known->count;
+		if (link.is_inlined)
+			PM_TRY(pm_namer_inlined(&counter->namer, &source->frames[i], &link.name.symbol));
+		uint32_t id;
+		PM_TRY(LOCKED(counter->report, pm_report_place(counter->report, PM_KEY_CODE, &link, &id)));
+		PM_TRY(PM_VECTOR_PUSH(&counter->chain_places, id));
+	}
+	return NULL;
+}
+
+static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject subject,
+				    const struct pm_frame *frame, struct known_frame *known)
+{
+	struct pm_report *report = counter->report;
+	if (counter->chain_places.count * sizeof(uint32_t) > MAX_TABLE_BYTES) {
+		counter->chain_places.count = 0;
+		memset(counter->frames, 0, sizeof(counter->frames));
+	}
+	struct pm_place_facts facts = { .mode = frame->mode, .is_mapped = frame->module || frame->code };
+	PM_TRY(pm_namer_name(&counter->namer, counter->item->view, frame, &facts.name));
+	facts.start = facts.name.offset - facts.name.distance;
+	if (subject == PM_KEY_DATA)
+		facts.name.offset = frame->vaddr;
+	bool is_in_chains = subject == PM_KEY_CODE && (report->has_children || report->has_graphs);
+	bool shows_inlines = is_in_chains && facts.name.symbol && !report->options.naming.hides_inlines;
+	const struct pm_source_stack *source = NULL;
+	if (shows_inlines || (is_in_chains && report->options.graph.shows_lines) ||
+	    (report->aspects[subject] & (1U << PM_ASPECT_LINE | 1U << PM_ASPECT_FILE)))
+		PM_TRY(pm_namer_source(&counter->namer, frame, &source));
+	facts = at_source(facts, source ? &source->frames[0] : NULL);
+	PM_TRY(LOCKED(report, add_self(report, subject, &facts, known)));
+	return is_in_chains ? add_links(counter, &facts, shows_inlines ? source : NULL, known) : NULL;
+}
+
+/** Lends *out until the next call. */
+static inline struct pm_error *find_frame(struct counter *counter, enum pm_key_subject subject,
+					  const struct pm_frame *frame, const struct known_frame **out)
+{
+	struct pm_frame_key key = pm_frame_key(counter->item->view, frame);
+	key.traits |= ((uint32_t)subject + 1) << SUBJECT_SHIFT; /* never 0, as a free slot is */
+	struct known_frame *known = &counter->frames[pm_frame_key_slot(&key, CACHE_BITS)];
+	if (PM_UNLIKELY(!pm_frame_key_equal(&known->key, &key))) {
+		PM_TRY(learn_frame(counter, subject, frame, known));
+		known->key = key;
+	}
+	*out = known;
+	return NULL;
+}
+
+static struct pm_error *learn_view(struct pm_report *report, const struct pm_view *view, struct known_view *known)
+{
+	known->serial = view->serial;
+	known->is_taken = pm_filter_takes_thread(&report->options.threads, view->pid, view->tid, view->comm);
+	/* Views are numbered as they arise, so the highest has the last name. */
+	if (pm_sort_order_has(&report->order, PM_KEY_THREAD))
+		PM_TRY(pm_report_name_thread(report, PM_KEY_THREAD, view->tid, view->comm, view->serial));
+	if (pm_sort_order_has(&report->order, PM_KEY_PROCESS))
+		PM_TRY(pm_report_name_thread(report, PM_KEY_PROCESS, view->pid, view->process_comm, view->serial));
+	return pm_report_text(report, view->comm, &known->comm);
+}
+
+static struct known_view *view_of(struct counter *counter)
+{
+	return &counter->views[counter->item->view->serial % VIEW_CACHE_SIZE];
+}
+
+static uint64_t number_of(const struct pm_item *item, const struct pm_sort_key *key, const struct pm_branch *branch)
+{
+	const struct pm_sample *sample = item->sample;
+	struct pm_weights weights = pm_sample_weights(item->record->event, sample);
+	switch (key->subject) {
+	case PM_KEY_THREAD:
+		return (uint32_t)item->view->tid;
+	case PM_KEY_PROCESS:
+		return (uint32_t)item->view->pid;
+	case PM_KEY_CPU:
+		return (uint32_t)sample->who.cpu;
+	case PM_KEY_BRANCH_FLAGS:
+		return branch->flags & key->detail;
+	case PM_KEY_DATA_SOURCE:
+		return sample->data_source & pm_data_source_mask(key->detail);
+	case PM_KEY_WEIGHT:
+		return weights.access;
+	case PM_KEY_INSTRUCTION_LATENCY:
+		return weights.instruction;
+	case PM_KEY_STAGE_CYCLES:
+		return weights.stage;
+	case PM_KEY_PHYSICAL_ADDRESS:
+		return sample->physical_address;
+	case PM_KEY_DATA_PAGE_SIZE:
+		return sample->data_page_size;
+	default:
+		return sample->code_page_size;
+	}
+}
+
+static struct pm_error *address_cell(struct counter *counter, const struct pm_sort_key *key,
+				     const struct pm_branch *branch, uint32_t *out)
+{
+	const struct pm_item *item = counter->item;
+	struct pm_frame frame;
+	const struct known_frame *known;
+	if (key->subject == PM_KEY_DATA)
+		PM_TRY(pm_item_place(item, item->sample->data_vaddr, item->sample->mode, &frame));
+	else
+		PM_TRY(pm_item_place(item, key->subject == PM_KEY_BRANCH_FROM ? branch->from_vaddr : branch->to_vaddr,
+				     PM_MODE_UNKNOWN, &frame));
+	PM_TRY(find_frame(counter, key->subject, &frame, &known));
+	*out = known->place->cells[key->detail];
+	return NULL;
+}
+
+static struct pm_error *cell_of(struct counter *counter, const struct pm_sort_key *key,
+				const struct pm_branch *branch, uint32_t *out)
+{
+	const struct pm_item *item = counter->item;
+	struct pm_report *report = counter->report;
+	switch (key->subject) {
+	case PM_KEY_CODE:
+		*out = 0; /* it differs along the stack, so it is no part of the context */
+		return NULL;
+	case PM_KEY_COMM:
+		*out = view_of(counter)->comm;
+		return NULL;
+	case PM_KEY_CGROUP:
+		return LOCKED(report, pm_report_text(report, *item->cgroup ? item->cgroup : "N/A", out));
+	case PM_KEY_TRACE:
+		counter->text.size = 0;
+		if (item->event == item->record->event)
+			PM_TRY(pm_tracepoints_put(counter->tracepoints, item->event, item->sample->raw, &counter->text));
+		return LOCKED(report, pm_report_text(report, counter->text.size ? pm_buffer_string(&counter->text) : "N/A", out));
+	default:
+		return address_cell(counter, key, branch, out);
+	}
+}
+
+static struct pm_error *find_context(struct counter *counter, const struct pm_branch *branch, uint32_t *out)
+{
+	struct pm_report *report = counter->report;
+	uint64_t context[PM_MAX_SORT_KEYS + 1];
+	context[0] = counter->item->event->index;
+	for (size_t i = 0; i < report->order.count; i++) {
+		const struct pm_sort_key *key = report->order.keys[i];
+		uint32_t cell = 0;
+		if (!pm_sort_key_is_number(key))
+			PM_TRY(cell_of(counter, key, branch, &cell));
+		context[i + 1] = pm_sort_key_is_number(key) ? number_of(counter->item, key, branch) : cell;
+	}
+	uint32_t id;
+	size_t size = pm_report_context_size(report);
+	PM_TRY(pm_interner_add(&counter->contexts, context, size, &id));
+	if (id == counter->context_ids.count) {
+		PM_TRY(LOCKED(report, pm_interner_add(&report->contexts, context, size, out)));
+		PM_TRY(PM_VECTOR_PUSH(&counter->context_ids, *out));
+	}
+	*out = counter->context_ids.items[id];
+	return NULL;
+}
+
+static struct pm_error *empty_table(struct counter *counter)
+{
+	for (uint32_t id = 0; id < counter->counts.count; id++)
+		PM_TRY(pm_report_add_stack(counter->report, pm_interner_bytes(&counter->stacks, id),
+					   pm_interner_size(&counter->stacks, id), counter->counts.items[id]));
+	pm_interner_fini(&counter->stacks);
+	pm_interner_fini(&counter->contexts);
+	counter->counts.count = 0;
+	counter->context_ids.count = 0;
+	return NULL;
+}
+
+static struct pm_error *add_chain(struct counter *counter)
+{
+	const struct pm_stack *stack;
+	PM_TRY(pm_item_stack(counter->item, &stack));
+	size_t depth = PM_MIN(stack->depth, counter->report->options.max_stack);
+	for (size_t i = 0; i < depth; i++) {
+		const struct known_frame *known;
+		PM_TRY(find_frame(counter, PM_KEY_CODE, &stack->frames[i], &known));
+		PM_TRY(PM_VECTOR_RESERVE(&counter->key, counter->key.count + known->count));
+		for (uint32_t link = 0; link < known->count; link++)
+			counter->key.items[counter->key.count++] = counter->chain_places.items[known->first + link];
+	}
+	return NULL;
+}
+
+/** Counts the sample, or one of its branches, at @frame. */
+static struct pm_error *count(struct counter *counter, const struct pm_frame *frame,
+			      const struct pm_branch *branch, uint64_t period)
+{
+	struct pm_report *report = counter->report;
+	const struct pm_stack_count one = { 1, period };
+	pm_count_add(&counter->totals.items[counter->item->event->index], one);
+	if (!view_of(counter)->is_taken)
+		return NULL;
+	uint32_t context;
+	const struct known_frame *known;
+	PM_TRY(find_context(counter, branch, &context));
+	PM_TRY(find_frame(counter, PM_KEY_CODE, frame, &known));
+	counter->key.count = 0;
+	PM_TRY(PM_VECTOR_PUSH(&counter->key, context));
+	PM_TRY(PM_VECTOR_PUSH(&counter->key, known->self));
+	if (report->has_children || report->has_graphs)
+		PM_TRY(add_chain(counter));
+	uint32_t id;
+	PM_TRY(pm_interner_add(&counter->stacks, counter->key.items, counter->key.count * sizeof(uint32_t), &id));
+	if (id < counter->counts.count) {
+		pm_count_add(&counter->counts.items[id], one);
+		return NULL;
+	}
+	PM_TRY(PM_VECTOR_PUSH(&counter->counts, one));
+	return counter->stacks.arena.total_bytes < MAX_TABLE_BYTES ? NULL : LOCKED(report, empty_table(counter));
+}
+
+static struct pm_error *count_sample(void *state, const struct pm_item *item)
+{
+	struct counter *counter = state;
+	struct pm_report *report = counter->report;
+	const struct pm_sample *sample = item->sample;
+	counter->item = item;
+	if (!pm_selection_takes_cpu(&report->options.selection, sample->who.cpu))
+		return NULL;
+	if (view_of(counter)->serial != item->view->serial)
+		PM_TRY(LOCKED(report, learn_view(report, item->view, view_of(counter))));
+	if (item->event->index >= counter->totals.count)
+		PM_TRY(PM_VECTOR_RESIZE(&counter->totals, item->event->index + 1));
+	struct pm_frame frame;
+	if (report->mode != PM_REPORT_BRANCHES) {
+		/* A memory report ranks by time spent waiting. */
+		uint64_t weight = PM_MAX(pm_sample_weights(item->record->event, sample).access, 1);
+		PM_TRY(pm_item_leaf(item, &frame));
+		return count(counter, &frame, &(struct pm_branch){ 0 }, report->mode == PM_REPORT_MEMORY ? weight : sample->period);
+	}
+	for (size_t i = 0; i < pm_sample_branch_count(sample); i++) {
+		struct pm_branch branch = pm_sample_branch(sample, i);
+		PM_TRY(pm_item_place(item, branch.to_vaddr, PM_MODE_UNKNOWN, &frame));
+		PM_TRY(count(counter, &frame, &branch, 1));
+	}
+	return NULL;
+}
+
+static struct pm_error *merge(void *context, void *state)
+{
+	struct pm_report *report = context;
+	struct counter *counter = state;
+	PM_TRY(PM_VECTOR_RESIZE(&report->events, report->recording->header->events.count));
+	for (size_t i = 0; i < counter->totals.count; i++)
+		pm_count_add(&report->events.items[i].total, counter->totals.items[i]);
+	return empty_table(counter);
+}
+
+static struct pm_error *finish(void *context, const struct pm_recording *recording)
+{
+	struct pm_report *report = context;
+	for (size_t i = 0; i < report->events.count; i++)
+		PM_TRY_ALLOC(report->events.items[i].name = pm_arena_string(&report->arena, recording->header->events.items[i]->name));
+	report->lost_samples = pm_statistics_lost(pm_reader_statistics(recording->reader));
+	report->recording = NULL;
+	if (!report->options.shows_header)
+		return NULL;
+	return pm_header_put_text(recording->header, recording->origin->written_at_s,
+				  report->options.shows_topology, &report->heading);
+}
+
+struct pm_consumer pm_report_consumer(struct pm_report *report)
+{
+	return (struct pm_consumer){
+		.context = report,
+		.start = start,
+		.state_new = counter_new,
+		.sample = count_sample,
+		.state_merge = merge,
+		.state_free = counter_free,
+		.finish = finish,
+	};
+}

@@ -1,0 +1,120 @@
+#include "inspect/report/record_counts.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+static struct pm_error *samples_new(void *context PM_UNUSED, void **out)
+{
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(struct pm_event_samples)));
+	return NULL;
+}
+
+static void samples_free(void *state)
+{
+	struct pm_event_samples *samples = state;
+	PM_VECTOR_FINI(&samples->counts);
+	free(samples);
+}
+
+static struct pm_error *add(struct pm_event_samples *samples, size_t event, uint64_t count)
+{
+	if (event >= samples->counts.count)
+		PM_TRY(PM_VECTOR_RESIZE(&samples->counts, event + 1));
+	samples->counts.items[event] += count;
+	return NULL;
+}
+
+static struct pm_error *count_sample(void *state, const struct pm_item *item)
+{
+	return add(state, item->event->index, 1);
+}
+
+static struct pm_error *merge(void *context, void *state)
+{
+	struct pm_record_counts *counts = context;
+	const struct pm_event_samples *part = state;
+	for (size_t event = 0; event < part->counts.count; event++)
+		PM_TRY(add(&counts->samples, event, part->counts.items[event]));
+	return NULL;
+}
+
+/** With a @total, the row also shows its share of that. */
+static void put_row(struct pm_buffer *out, const char *name, uint64_t count, uint64_t total)
+{
+	pm_buffer_printf(out, "%20s events: %10llu", name, (unsigned long long)count);
+	if (total)
+		pm_buffer_printf(out, "  (%4.1f%%)", 100.0 * (double)count / (double)total);
+	pm_buffer_char(out, '\n');
+}
+
+static void put_type(struct pm_buffer *out, uint32_t type, uint64_t count, uint64_t total)
+{
+	char number[32];
+	snprintf(number, sizeof(number), "UNKNOWN_%u", type);
+	put_row(out, pm_record_type_name(type) ? pm_record_type_name(type) : number, count, total);
+}
+
+static int compare_types(const void *first, const void *second)
+{
+	return PM_COMPARE(((const struct pm_map_entry *)first)->key, ((const struct pm_map_entry *)second)->key);
+}
+
+static struct pm_error *put_types(struct pm_record_counts *counts, const struct pm_statistics *statistics)
+{
+	pm_buffer_text(&counts->text, "\nAggregated stats:\n");
+	put_row(&counts->text, "TOTAL", statistics->records, 0);
+	for (uint32_t type = 0; type < PM_RECORD_TYPE_COUNT; type++) {
+		if (statistics->by_type[type] || (counts->shows_empty && pm_record_type_name(type)))
+			put_type(&counts->text, type, statistics->by_type[type], statistics->records);
+	}
+	PM_AUTO_FREE PM_VECTOR(struct pm_map_entry) others = { 0 };
+	PM_MAP_EACH(entry, &statistics->by_other_type)
+		PM_TRY(PM_VECTOR_PUSH(&others, *entry));
+	PM_VECTOR_SORT(&others, compare_types);
+	PM_VECTOR_EACH(entry, &others)
+		put_type(&counts->text, (uint32_t)entry->key, entry->number, statistics->records);
+	return NULL;
+}
+
+static struct pm_error *finish(void *context, const struct pm_recording *recording)
+{
+	struct pm_record_counts *counts = context;
+	struct pm_buffer *out = &counts->text;
+	const struct pm_statistics *statistics = pm_reader_statistics(recording->reader);
+	PM_TRY(put_types(counts, statistics));
+	PM_TRY(PM_VECTOR_RESIZE(&counts->samples.counts, recording->header->events.count));
+	PM_VECTOR_EACH(event, &recording->header->events) {
+		uint64_t samples = counts->samples.counts.items[(*event)->index];
+		struct pm_event_statistics stored = pm_statistics_of_event(statistics, *event);
+		if (!samples && !stored.lost_samples && !stored.filtered_samples && !counts->shows_empty)
+			continue;
+		pm_text_put_printable(out, (*event)->name);
+		pm_buffer_text(out, " stats:\n");
+		if (samples)
+			put_row(out, "SAMPLE", samples, 0);
+		if (stored.lost_samples)
+			put_row(out, "LOST_SAMPLES", stored.lost_samples, 0);
+		if (stored.filtered_samples)
+			put_row(out, "LOST_SAMPLES (BPF)", stored.filtered_samples, 0);
+	}
+	return NULL;
+}
+
+struct pm_consumer pm_count_records(struct pm_record_counts *counts)
+{
+	return (struct pm_consumer){
+		.context = counts,
+		.state_new = samples_new,
+		.sample = count_sample,
+		.state_merge = merge,
+		.state_free = samples_free,
+		.finish = finish,
+	};
+}
+
+void pm_record_counts_fini(struct pm_record_counts *counts)
+{
+	PM_VECTOR_FINI(&counts->samples.counts);
+	pm_buffer_fini(&counts->text);
+}

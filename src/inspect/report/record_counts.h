@@ -1,0 +1,21 @@
+/* `report --stats`: how many records of each type a recording has, and samples of each event. */
+#ifndef PM_INSPECT_REPORT_RECORD_COUNTS_H
+#define PM_INSPECT_REPORT_RECORD_COUNTS_H
+
+#include "pipeline/pipeline.h"
+
+struct pm_event_samples {
+	PM_VECTOR(uint64_t) counts; /* by event, with the values of a group counted apart */
+};
+
+/** Set `shows_empty` and zero the rest. */
+struct pm_record_counts {
+	bool shows_empty;
+	struct pm_event_samples samples;
+	struct pm_buffer text; /* the result */
+};
+
+struct pm_consumer pm_count_records(struct pm_record_counts *counts);
+void pm_record_counts_fini(struct pm_record_counts *counts);
+
+#endif
