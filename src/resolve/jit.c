@@ -18,6 +18,7 @@ struct source {
 	struct pm_named_code *codes; /* one for each function of the table */
 	struct pm_module module;
 	bool has_sample_clock;
+	bool is_cut;
 	atomic_bool warned_of_reuse;
 };
 
@@ -135,18 +136,16 @@ static struct pm_error *read_source(struct pm_jit *jit, struct source *source,
 	if (error)
 		pm_notes_item(notes, PM_NOTE_DAMAGE, "JIT files could not be read to their end",
 			      "%s (%s)", name, pm_error_message(error));
-	if (facts.is_cut)
-		pm_notes_item(notes, PM_NOTE_WARNING,
-			      "jitdumps are cut short, and were read as far as they go", "%s", name);
+	source->is_cut = facts.is_cut;
 	pm_notes_count(notes, PM_NOTE_DAMAGE, facts.bad_entries,
 		       "skipped {count} malformed function{s} in perf maps and jitdumps");
-	source->codes =
-		pm_arena_allocate(&jit->arena, (table->functions.count + 1) * sizeof(*source->codes));
+	source->codes = pm_arena_allocate(&jit->arena,
+					  (table->functions.count + 1) * sizeof(*source->codes));
 	PM_TRY_ALLOC(source->codes);
 	for (size_t i = 0; i < table->functions.count; i++) {
 		const struct pm_jit_function *function = &table->functions.items[i];
-		source->codes[i] =
-			(struct pm_named_code){ function->name, &source->module, function->start_vaddr };
+		source->codes[i] = (struct pm_named_code){ function->name, &source->module,
+							   function->start_vaddr };
 	}
 	return NULL;
 }
@@ -169,10 +168,11 @@ static struct pm_error *find_source(struct pm_jit *jit, const struct pm_jit_subj
 		return NULL;
 	}
 	struct source *source = pm_arena_allocate(&jit->arena, sizeof(*source));
-	const char *path = format == PM_JIT_DUMP && subject->dump ?
-				   subject->dump->path :
-				   pm_arena_printf(&jit->arena, "/tmp/%s",
-						   pm_jit_file_name(format, (int32_t)subject->pid).text);
+	const char *path =
+		format == PM_JIT_DUMP && subject->dump ?
+			subject->dump->path :
+			pm_arena_printf(&jit->arena, "/tmp/%s",
+					pm_jit_file_name(format, (int32_t)subject->pid).text);
 	PM_TRY_ALLOC(source && path);
 	source->module = (struct pm_module){ .path = path,
 					     .kind = PM_MODULE_ANONYMOUS,
@@ -201,10 +201,38 @@ static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_sub
 	process->subject = *subject;
 	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++)
 		PM_TRY(find_source(jit, subject, format, &process->sources[format]));
+	const struct source *dump = process->sources[PM_JIT_DUMP];
+	if (dump && dump->is_cut)
+		pm_notes_item(jit->options.notes,
+			      process->sources[PM_JIT_MAP] ? PM_NOTE_DETAIL : PM_NOTE_WARNING,
+			      "jitdumps are cut short, and were read as far as they go", "%s",
+			      pm_text_base_name(dump->module.path));
 	PM_TRY(PM_VECTOR_RESERVE(&jit->processes, jit->processes.count + 1));
 	PM_TRY(pm_interner_add(&jit->subjects, subject, sizeof(*subject), &id));
 	*out = jit->processes.items[jit->processes.count++] = process;
 	return NULL;
+}
+
+static void narrow(struct answer *answer, uint64_t from_ns, uint64_t until_ns)
+{
+	answer->from_ns = PM_MAX(answer->from_ns, from_ns);
+	answer->until_ns = PM_MIN(answer->until_ns, until_ns);
+}
+
+/** Whether the jitdump had stopped by then, and so knows nothing of addresses reused since. */
+static bool has_stopped(const struct source *dump, uint64_t time_ns, struct answer *answer)
+{
+	if (!dump || !dump->is_cut)
+		return false;
+	size_t count = dump->table.functions.count;
+	if (!dump->has_sample_clock || !count)
+		return true;
+	uint64_t last_ns = dump->table.functions.items[count - 1].loaded_ns;
+	if (time_ns > last_ns)
+		narrow(answer, last_ns + 1, UINT64_MAX);
+	else
+		narrow(answer, 0, last_ns);
+	return time_ns > last_ns;
 }
 
 /** Narrows @answer to the times at which the jitdump says the same. */
@@ -213,19 +241,19 @@ static uint32_t choose_by_time(const struct pm_jit_table *table, uint64_t time_n
 {
 	struct pm_jit_loads loads = pm_jit_table_find(table, answer->vaddr, time_ns);
 	if (loads.before != PM_JIT_NONE)
-		answer->from_ns = table->functions.items[loads.before].loaded_ns;
+		narrow(answer, table->functions.items[loads.before].loaded_ns, UINT64_MAX);
 	if (loads.after == PM_JIT_NONE)
 		return loads.before;
 	uint64_t next_ns = table->functions.items[loads.after].loaded_ns;
-	answer->until_ns = next_ns - 1;
+	narrow(answer, 0, next_ns - 1);
 	if (loads.before != PM_JIT_NONE)
 		return loads.before;
 	uint64_t plausible_ns = next_ns - PM_MIN(next_ns, LATE_REPORT_NS);
 	if (time_ns < plausible_ns) {
-		answer->until_ns = plausible_ns - 1;
+		narrow(answer, 0, plausible_ns - 1);
 		return PM_JIT_NONE;
 	}
-	answer->from_ns = plausible_ns;
+	narrow(answer, plausible_ns, UINT64_MAX);
 	return loads.after;
 }
 
@@ -249,8 +277,10 @@ static struct answer ask(const struct pm_jit *jit, const struct process *process
 			 uint64_t time_ns)
 {
 	struct answer answer = { process, vaddr, 0, UINT64_MAX, NULL };
-	for (size_t format = 0; format < PM_JIT_FORMAT_COUNT && !answer.code; format++) {
-		struct source *source = process->sources[format];
+	size_t first = has_stopped(process->sources[PM_JIT_DUMP], time_ns, &answer) ? PM_JIT_MAP :
+										      PM_JIT_DUMP;
+	for (size_t i = 0; i < PM_JIT_FORMAT_COUNT && !answer.code; i++) {
+		struct source *source = process->sources[(first + i) % PM_JIT_FORMAT_COUNT];
 		if (!source)
 			continue;
 		uint32_t index = source->has_sample_clock ?
@@ -338,7 +368,8 @@ struct pm_error *pm_jit_visit_files(struct pm_jit *jit, pm_jit_file_visitor *vis
 			if (fd < 0)
 				continue;
 			visited_pids[format] = subject->pid;
-			PM_TRY(visit(context, pm_jit_file_name(format, (int32_t)subject->pid).text, fd));
+			PM_TRY(visit(context, pm_jit_file_name(format, (int32_t)subject->pid).text,
+				     fd));
 		}
 	}
 	return NULL;

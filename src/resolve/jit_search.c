@@ -27,8 +27,8 @@ struct search {
 struct pm_jit_file_name pm_jit_file_name(enum pm_jit_format format, int32_t pid)
 {
 	struct pm_jit_file_name name;
-	snprintf(name.text, sizeof(name.text), format == PM_JIT_DUMP ? "jit-%d.dump" : "perf-%d.map",
-		 pid);
+	snprintf(name.text, sizeof(name.text),
+		 format == PM_JIT_DUMP ? "jit-%d.dump" : "perf-%d.map", pid);
 	return name;
 }
 
@@ -146,8 +146,8 @@ static void identify(struct search *search)
 	search->inner_pid = pid;
 	if (pid > 0 && is_this_host(origin) && pm_live_process_read(pid, &search->live)) {
 		int64_t started_at_s = search->live.started_at_s;
-		search->is_still_running =
-			!origin->written_at_s || started_at_s <= origin->written_at_s + PM_CLOCK_SLACK_S;
+		search->is_still_running = !origin->written_at_s ||
+					   started_at_s <= origin->written_at_s + PM_CLOCK_SLACK_S;
 	}
 	const struct pm_module *dump = search->subject->dump;
 	if (search->is_still_running)
