@@ -1,0 +1,12 @@
+#include "cli/collect/actions.h"
+
+const struct command command_start = {
+	.name = "start",
+	.summary = "Begin such a collection in the background",
+	.usage = "NAME [FLAGS]",
+	.examples = "  perfmill start app -pid 1234\n"
+		    "  perfmill stop app\n",
+	.operands = OPERANDS_UNPARSED,
+	.more_help = syntax_put_recording_help,
+	.run = action_start,
+};

@@ -1,0 +1,121 @@
+#include "collect/background.h"
+
+#include "base/file.h"
+#include "collect/folder.h"
+#include "resolve/jit_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define EXIT_POLL_MS 2
+#define EXIT_POLLS 1000
+
+/* The bytes of the lock file that stand for its two users. */
+enum role { COLLECTOR, STOPPER };
+
+static struct flock lock_of(enum role role)
+{
+	return (struct flock){
+		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = role, .l_len = 1
+	};
+}
+
+static struct pm_error *name_folders(struct pm_background *background)
+{
+	const char *directory = pm_file_temporary_directory();
+	PM_AUTO_FREE char *absolute = realpath(directory, NULL);
+	if (!absolute)
+		return pm_error_system(errno, "cannot use %s (set TMPDIR)", directory);
+	char *path;
+	PM_TRY_ALLOC(asprintf(&path, "%s/perfmill-session-%u", absolute, geteuid()) >= 0);
+	background->path = path;
+	PM_TRY_ALLOC(asprintf(&path, "%s/data", background->path) >= 0);
+	background->data_path = path;
+	return NULL;
+}
+
+/** The folder's name is easy to guess, so someone else may have made it first. */
+static struct pm_error *open_lock(struct pm_background *background)
+{
+	PM_AUTO_CLOSE int fd =
+		open(background->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	if (fd < 0 && errno == ENOENT)
+		return pm_error_new(PM_EEMPTY, "no collection has been started; run `start NAME` "
+					       "first, as the same user and with the same TMPDIR");
+	if (fd < 0 || fstat(fd, &status) != 0 || status.st_uid != geteuid() ||
+	    (status.st_mode & 077))
+		return pm_error_new(PM_EREFUSED,
+				    "%s is not a private folder of yours; remove it, or set TMPDIR",
+				    background->path);
+	background->lock_fd = openat(fd, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	return background->lock_fd < 0 ? pm_error_system(errno, "%s", background->path) : NULL;
+}
+
+struct pm_error *pm_background_create(struct pm_background *background)
+{
+	PM_TRY(name_folders(background));
+	if (mkdir(background->path, 0700) != 0 && errno != EEXIST)
+		return pm_error_system(errno, "cannot create %s (set TMPDIR)", background->path);
+	PM_TRY(open_lock(background));
+	struct flock lock = lock_of(COLLECTOR);
+	if (fcntl(background->lock_fd, F_SETLK, &lock) != 0 ||
+	    access(background->data_path, F_OK) == 0)
+		return pm_error_new(PM_EREFUSED, "a collection has been started already; run `stop "
+						 "NAME` first, or set TMPDIR to run a second one");
+	if (mkdir(background->data_path, 0700) == 0)
+		return NULL;
+	struct pm_error *error = pm_error_system(errno, "cannot create %s", background->data_path);
+	pm_background_remove(background);
+	return error;
+}
+
+/** A process gives up its locks a moment before it is gone. */
+static void wait_for_exit(pid_t pid)
+{
+	struct pm_live_process process;
+	for (int polls = 0; polls < EXIT_POLLS && pm_live_process_read(pid, &process); polls++)
+		poll(NULL, 0, EXIT_POLL_MS);
+}
+
+struct pm_error *pm_background_stop(struct pm_background *background)
+{
+	PM_TRY(name_folders(background));
+	PM_TRY(open_lock(background));
+	struct flock lock = lock_of(STOPPER);
+	if (fcntl(background->lock_fd, F_SETLK, &lock) != 0)
+		return pm_error_new(PM_EREFUSED, "another `stop` is at work on the collection");
+	struct flock holder = lock_of(COLLECTOR);
+	if (fcntl(background->lock_fd, F_GETLK, &holder) != 0)
+		return pm_error_system(errno, "%s", background->path);
+	bool is_running = holder.l_type != F_UNLCK;
+	if (is_running && (holder.l_pid <= 0 || kill(holder.l_pid, SIGTERM) != 0) && errno != ESRCH)
+		return pm_error_new(PM_EREFUSED,
+				    "the collecting process is out of reach; run `stop` "
+				    "where `start` was run");
+	lock = lock_of(COLLECTOR);
+	while (fcntl(background->lock_fd, F_SETLKW, &lock) != 0) {
+		if (errno != EINTR)
+			return pm_error_system(errno, "%s", background->path);
+	}
+	if (is_running)
+		wait_for_exit(holder.l_pid);
+	return NULL;
+}
+
+void pm_background_remove(const struct pm_background *background)
+{
+	pm_folder_remove(background->path);
+}
+
+void pm_background_fini(struct pm_background *background)
+{
+	pm_file_close(&background->lock_fd);
+	free(background->path);
+	free(background->data_path);
+}

@@ -1,0 +1,138 @@
+#include "collect/keeper.h"
+
+#include "base/file.h"
+#include "collect/mapped_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_BINARIES 512
+
+void pm_keeper_init(struct pm_keeper *keeper, int32_t pid, int directory_fd)
+{
+	*keeper = (struct pm_keeper){ .pid = pid, .directory_fd = directory_fd };
+	for (size_t format = 0; format < PM_JIT_FORMAT_COUNT; format++)
+		keeper->files[format] = (struct pm_kept_file){ -1, -1 };
+}
+
+static void hold(struct pm_kept_file *file, const struct pm_live_process *process, const char *path)
+{
+	PM_AUTO_CLOSE int fd = file->source_fd < 0 ? pm_process_open(process->pid, path) : -1;
+	struct stat status;
+	if (fd >= 0 && fstat(fd, &status) == 0 &&
+	    !pm_live_process_disowns(process, status.st_mtime, status.st_uid))
+		file->source_fd = pm_file_move(&fd);
+}
+
+static struct pm_error *hold_binary(struct pm_keeper *keeper, const char *path)
+{
+	uint32_t id;
+	size_t count = keeper->binary_fds.count;
+	if (count == MAX_BINARIES ||
+	    pm_interner_find(&keeper->binary_paths, path, strlen(path), &id))
+		return NULL;
+	PM_AUTO_CLOSE int fd = pm_process_open(keeper->pid, path);
+	struct stat theirs;
+	struct stat ours;
+	if (fd >= 0 && fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 &&
+	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+		pm_file_close(&fd);
+	PM_TRY(PM_VECTOR_RESERVE(&keeper->binary_fds, count + 1));
+	PM_TRY(pm_interner_add_string(&keeper->binary_paths, path, &id));
+	keeper->binary_fds.items[keeper->binary_fds.count++] = pm_file_move(&fd);
+	return NULL;
+}
+
+struct pm_error *pm_keeper_look(struct pm_keeper *keeper, const struct pm_live_process *process,
+				bool wants_binaries)
+{
+	PM_SCOPED(pm_mapped_files) files = { .pid = process->pid };
+	for (const char *path; (path = pm_mapped_files_next(&files));) {
+		if (pm_jit_is_dump_path(path))
+			hold(&keeper->files[PM_JIT_DUMP], process, path);
+		else if (wants_binaries && !pm_text_ends_with(path, ".dll"))
+			PM_TRY(hold_binary(keeper, path));
+	}
+	/* .NET's jitdump lies beside its map, and is no longer mapped once the runtime gives it up.
+	 */
+	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
+		PM_SCOPED(pm_buffer) path = { 0 };
+		pm_live_process_map_directory(process->pid, &path);
+		pm_buffer_printf(&path, "/%s", pm_jit_file_name(format, process->inner_pid).text);
+		hold(&keeper->files[format], process, pm_buffer_string(&path));
+	}
+	return NULL;
+}
+
+static struct pm_error *copy_rest(struct pm_kept_file *file, int directory_fd, const char *name)
+{
+	struct stat status;
+	if (file->source_fd < 0 || fstat(file->source_fd, &status) != 0)
+		return NULL;
+	uint64_t size = (uint64_t)status.st_size;
+	if (size < file->copied_bytes) {
+		/* The runtime has begun the file again. */
+		pm_file_close(&file->copy_fd);
+		file->copied_bytes = 0;
+	}
+	if (file->copy_fd < 0)
+		file->copy_fd =
+			openat(directory_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	for (ssize_t count = 1; count && file->copied_bytes < size;) {
+		off_t offset = (off_t)file->copied_bytes;
+		count = file->copy_fd < 0 ? -1 :
+					    sendfile(file->copy_fd, file->source_fd, &offset,
+						     PM_MIN(size - file->copied_bytes, PM_GIB));
+		if (count < 0) {
+			struct pm_error *error =
+				pm_error_system(errno, "cannot keep all of %s", name);
+			pm_file_close(&file->source_fd);
+			return error;
+		}
+		file->copied_bytes += (uint64_t)count;
+	}
+	return NULL;
+}
+
+struct pm_error *pm_keeper_copy(struct pm_keeper *keeper)
+{
+	struct pm_error *error = NULL;
+	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++)
+		error = pm_error_first(error,
+				       copy_rest(&keeper->files[format], keeper->directory_fd,
+						 pm_jit_file_name(format, keeper->pid).text));
+	return error;
+}
+
+struct pm_error *pm_keeper_copy_binaries(struct pm_keeper *keeper)
+{
+	for (uint32_t id = 0; id < keeper->binary_fds.count; id++) {
+		PM_SCOPED(pm_buffer) name = { 0 };
+		pm_buffer_printf(&name, PM_BINARIES_FOLDER "/%s",
+				 pm_text_base_name(pm_interner_string(&keeper->binary_paths, id)));
+		if (faccessat(keeper->directory_fd, pm_buffer_string(&name), F_OK, 0) == 0)
+			continue;
+		struct pm_kept_file file = { pm_file_move(&keeper->binary_fds.items[id]), -1 };
+		struct pm_error *error =
+			copy_rest(&file, keeper->directory_fd, pm_buffer_string(&name));
+		pm_file_close(&file.source_fd);
+		pm_file_close(&file.copy_fd);
+		PM_TRY(error);
+	}
+	return NULL;
+}
+
+void pm_keeper_fini(struct pm_keeper *keeper)
+{
+	for (size_t format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
+		pm_file_close(&keeper->files[format].source_fd);
+		pm_file_close(&keeper->files[format].copy_fd);
+	}
+	PM_VECTOR_EACH(fd, &keeper->binary_fds)
+		pm_file_close(fd);
+	PM_VECTOR_FINI(&keeper->binary_fds);
+	pm_interner_fini(&keeper->binary_paths);
+}

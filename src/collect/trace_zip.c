@@ -1,0 +1,310 @@
+#include "collect/trace_zip.h"
+
+#include "base/file.h"
+#include "collect/dotnet.h"
+#include "collect/folder.h"
+#include "collect/lttng.h"
+#include "collect/runtime_events.h"
+#include "collect/sample_events.h"
+#include "collect/sampling.h"
+#include "record/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+/* Older PerfViews look for "ust" in the path, and all take the pointer size from its end. */
+#define CTF_FOLDER "ctf/ust/64-bit"
+
+struct archive {
+	const struct pm_trace_zip_request *request;
+	struct pm_trace_zip_contents *contents;
+	struct pm_notes *notes;
+	const char *root; /* NAME.trace */
+	struct pm_zip_writer *zip;
+	struct pm_ctf *ctf;
+	const char *hostname;
+	uint64_t epoch_ns;
+	bool has_stack_dumps;
+	struct pm_interner jit_files; /* those that are in the archive */
+	struct pm_arena arena;
+};
+
+static void archive_fini(struct archive *archive)
+{
+	pm_ctf_free(archive->ctf);
+	pm_zip_writer_free(archive->zip);
+	pm_interner_fini(&archive->jit_files);
+	pm_arena_fini(&archive->arena);
+}
+
+static struct pm_error *add_file(struct archive *archive, const char *name, int fd)
+{
+	PM_TRY(pm_zip_writer_begin(archive->zip, "%s/%s", archive->root, name));
+	return pm_zip_writer_copy(archive->zip, fd);
+}
+
+static struct pm_error *add_jit_file(void *context, const char *name, int fd)
+{
+	struct archive *archive = context;
+	uint32_t id;
+	PM_TRY(pm_interner_add_string(&archive->jit_files, name, &id));
+	if (id < archive->contents->jit_files)
+		return NULL;
+	archive->contents->jit_files++;
+	return add_file(archive, name, fd);
+}
+
+/** Runs after the text is complete, while the recording is still open. */
+static struct pm_error *finish_recording(void *context, const struct pm_recording *recording)
+{
+	struct archive *archive = context;
+	const struct pm_header *header = recording->header;
+	PM_VECTOR_EACH(event, &header->events)
+		archive->has_stack_dumps |= pm_event_samples(
+			*event, PM_SAMPLE_STACK_USER | PM_SAMPLE_REGS_USER | PM_SAMPLE_REGS_INTR);
+	PM_TRY_ALLOC(archive->hostname = pm_arena_string(&archive->arena, header->hostname));
+	if (header->wall_clock_ns > header->sample_clock_ns)
+		archive->epoch_ns = header->wall_clock_ns - header->sample_clock_ns;
+	return pm_jit_visit_files(recording->jit, add_jit_file, archive);
+}
+
+static struct pm_error *add_text(struct archive *archive)
+{
+	struct pm_pipeline_options options = *archive->request->pipeline;
+	options.jobs = 1;
+	const char *name = pm_arena_printf(&archive->arena, "%s/perf.data.txt", archive->root);
+	PM_TRY_ALLOC(name);
+	PM_AUTO(pm_perfview_text) text = NULL;
+	PM_TRY(pm_perfview_text_new(archive->zip, name, &options.filter, &archive->contents->text,
+				    &text));
+	const struct pm_consumer consumers[] = {
+		pm_perfview_text_consumer(text), { .context = archive, .finish = finish_recording }
+	};
+	return pm_pipeline_run(archive->request->recording, &options, consumers,
+			       PM_COUNTOF(consumers));
+}
+
+/** A zip is written one member at a time, so these take a second pass. */
+static struct pm_error *add_sample_events(struct archive *archive)
+{
+	const struct pm_input *first = archive->request->recording;
+	PM_AUTO(pm_input) input = NULL;
+	int fd = fcntl(first->fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return pm_error_system(errno, "cannot read it again");
+	PM_TRY(pm_input_adopt(fd, first->name, &input));
+	return pm_sample_events_convert(input, archive->request->pipeline, archive->ctf,
+					&archive->contents->events);
+}
+
+static const char *reason_to_withhold(const struct archive *archive)
+{
+	if (archive->has_stack_dumps)
+		return "it holds copies of stacks or registers, which are private";
+	if (!pm_filter_is_empty(&archive->request->pipeline->filter))
+		return "it holds what the filters leave out";
+	return archive->request->recording->is_directory ? "it is a folder" : NULL;
+}
+
+static struct pm_error *add_recording(struct archive *archive)
+{
+	struct pm_input *input = archive->request->recording;
+	PM_TRY(add_text(archive));
+	if (archive->contents->text.other_samples)
+		PM_TRY(add_sample_events(archive));
+	const char *reason = reason_to_withhold(archive);
+	if (!reason)
+		return add_file(archive, PM_RECORDING_NAME, input->fd);
+	pm_notes_add(
+		archive->notes, PM_NOTE_WARNING,
+		"the archive has the text that PerfView reads, but not the recording itself: %s",
+		reason);
+	return NULL;
+}
+
+static struct pm_error *open_kept(struct archive *archive, const char *name, int *out_fd)
+{
+	const char *path =
+		pm_arena_printf(&archive->arena, "%s/%s", archive->request->directory, name);
+	PM_TRY_ALLOC(path);
+	return pm_file_open_regular(path, out_fd, NULL);
+}
+
+static struct pm_error *add_kept(struct archive *archive, const char *name)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(open_kept(archive, name, &fd));
+	return add_file(archive, name, fd);
+}
+
+/** The file is named COMM.PID.nettrace. */
+static struct pm_error *identify(struct archive *archive, const char *name,
+				 struct pm_runtime_trace *trace)
+{
+	const char *base = pm_text_base_name(name);
+	const char *dot = memrchr(base, '.', strlen(base) - strlen(".nettrace"));
+	const char *digits = dot ? dot + 1 : "";
+	uint64_t pid = 0;
+	pm_text_scan_u64(&digits, 10, &pid);
+	trace->pid = (int32_t)pid;
+	PM_TRY_ALLOC(trace->comm =
+			     pm_arena_copy(&archive->arena, base, dot ? (size_t)(dot - base) : 0));
+	return NULL;
+}
+
+static struct pm_error *add_nettrace(struct archive *archive, const char *name)
+{
+	struct pm_runtime_trace trace = { 0 };
+	PM_TRY(identify(archive, name, &trace));
+	int fd = -1;
+	PM_TRY(open_kept(archive, name, &fd));
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(pm_input_adopt(fd, name, &input));
+	PM_AUTO(pm_error) error = pm_runtime_events_convert(input, archive->ctf, &trace);
+	if (error && pm_error_code(error) != PM_ECORRUPT && pm_error_code(error) != PM_EUNSUPPORTED)
+		return PM_MOVE(error);
+	if (error || trace.facts.is_cut)
+		pm_notes_add(archive->notes, PM_NOTE_DAMAGE,
+			     "EventPipe: the trace of pid %d lacks its last events: %s", trace.pid,
+			     error ? pm_error_message(error) :
+				     "it is cut short, as when a process is killed");
+	pm_notes_count(
+		archive->notes, PM_NOTE_DAMAGE, trace.facts.lost_events,
+		"EventPipe: the runtime dropped {count} event{s}; choose fewer with -events");
+	struct pm_trace_zip_contents *contents = archive->contents;
+	uint64_t events = trace.facts.events - trace.bookkeeping_events;
+	if (!events)
+		return NULL;
+	contents->runtime_processes++;
+	contents->runtime_events += events;
+	contents->converted_runtime_events += trace.converted;
+	contents->collections += trace.collections;
+	return add_file(archive, name, input->fd);
+}
+
+static bool is_in_folder_of(const char *path, const char *sibling)
+{
+	return strncmp(path, sibling, (size_t)(pm_text_base_name(sibling) - sibling)) == 0;
+}
+
+/** PerfView refuses a trace without events, so each of LTTng's goes in only if it has some. */
+static struct pm_error *add_lttng_trace(struct archive *archive, const struct pm_folder_list *files,
+					const char *metadata)
+{
+	uint64_t bytes = 0;
+	PM_VECTOR_EACH(path, &files->paths) {
+		if (!is_in_folder_of(*path, metadata))
+			continue;
+		PM_AUTO_CLOSE int fd = -1;
+		PM_TRY(open_kept(archive, *path, &fd));
+		bytes += pm_ctf_event_bytes(fd);
+	}
+	archive->contents->lttng_bytes += bytes;
+	PM_VECTOR_EACH(path, &files->paths) {
+		if (bytes && is_in_folder_of(*path, metadata))
+			PM_TRY(add_kept(archive, *path));
+	}
+	return NULL;
+}
+
+static struct pm_error *add_directory(struct archive *archive)
+{
+	PM_SCOPED(pm_folder_list) files = { 0 };
+	PM_TRY(pm_folder_list(archive->request->directory, &files));
+	PM_VECTOR_EACH(item, &files.paths) {
+		const char *path = *item;
+		bool is_map = pm_text_starts_with(path, "perf-") && pm_text_ends_with(path, ".map");
+		PM_AUTO_CLOSE int fd = -1;
+		if (pm_text_starts_with(path, PM_EVENTPIPE_FOLDER "/") &&
+		    pm_text_ends_with(path, ".nettrace")) {
+			PM_TRY(add_nettrace(archive, path));
+		} else if (pm_text_starts_with(path, PM_LTTNG_FOLDER "/") &&
+			   pm_text_ends_with(path, "/metadata")) {
+			PM_TRY(add_lttng_trace(archive, &files, path));
+		} else if (!strchr(path, '/') && (is_map || pm_jit_is_dump_path(path))) {
+			PM_TRY(open_kept(archive, path, &fd));
+			PM_TRY(add_jit_file(archive, path, fd));
+		}
+	}
+	return NULL;
+}
+
+static struct pm_error *add_log(struct archive *archive)
+{
+	const struct pm_trace_zip_contents *contents = archive->contents;
+	PM_SCOPED(pm_buffer) text = { 0 };
+	if (archive->request->directory)
+		PM_TRY(add_kept(archive, PM_LOG_NAME));
+	else
+		PM_TRY(pm_zip_writer_begin(archive->zip, "%s/" PM_LOG_NAME, archive->root));
+	pm_buffer_printf(&text,
+			 "step: archive: perfmill " PM_VERSION " wrote %" PRIu64
+			 " CPU samples, %" PRIu64 " switches, %" PRIu64
+			 " other samples and %" PRIu64 " runtime events\n",
+			 contents->text.cpu_samples, contents->text.switches,
+			 contents->text.other_samples, contents->runtime_events);
+	pm_notes_render(archive->notes, PM_NOTE_DAMAGE, "warning: archive: ", true, &text);
+	pm_notes_render(archive->notes, PM_NOTE_WARNING, "warning: archive: ", true, &text);
+	return pm_zip_writer_flush(archive->zip, &text);
+}
+
+/** Windows unpacks these archives too, and PerfView looks at every name in them. */
+static struct pm_error *name_root(struct archive *archive)
+{
+	const char *base = pm_text_base_name(archive->request->path);
+	size_t length = strlen(base);
+	if (pm_text_ends_with(base, ".zip"))
+		length -=
+			strlen(pm_text_ends_with(base, PM_TRACE_ZIP_ENDING) ? PM_TRACE_ZIP_ENDING :
+									      ".zip");
+	PM_AUTO_FREE char *stem = strndup(base, length);
+	PM_TRY_ALLOC(stem);
+	for (char *at = stem; *at; at++) {
+		if ((uint8_t)*at < ' ' || strchr("\\:*?\"<>|", *at))
+			*at = '_';
+	}
+	PM_SCOPED(pm_buffer) root = { 0 };
+	pm_text_put_utf8(&root, *stem && !pm_text_equal(stem, "-") ? stem : "perf");
+	PM_TRY_ALLOC(archive->root =
+			     pm_arena_printf(&archive->arena, "%s.trace", pm_buffer_string(&root)));
+	return NULL;
+}
+
+static struct pm_error *begin_archive(struct archive *archive)
+{
+	const struct pm_trace_zip_request *request = archive->request;
+	PM_TRY(name_root(archive));
+	struct stat status = { .st_mtime = time(NULL) };
+	if (request->recording && !request->recording->is_directory)
+		PM_TRY(pm_input_make_seekable(request->recording));
+	if (request->recording)
+		(void)fstat(request->recording->fd, &status);
+	struct utsname system = { 0 };
+	if (request->directory && uname(&system) == 0)
+		archive->epoch_ns =
+			pm_kernel_time_ns(CLOCK_REALTIME) - pm_kernel_time_ns(CLOCK_MONOTONIC);
+	const char *ctf_folder = pm_arena_printf(&archive->arena, "%s/" CTF_FOLDER, archive->root);
+	archive->hostname = pm_arena_string(&archive->arena, system.nodename);
+	PM_TRY_ALLOC(ctf_folder && archive->hostname);
+	PM_TRY(pm_zip_writer_new(request->output, request->pipeline->jobs, status.st_mtime,
+				 &archive->zip));
+	return pm_ctf_new(archive->zip, ctf_folder, &archive->ctf);
+}
+
+struct pm_error *pm_trace_zip_write(const struct pm_trace_zip_request *request,
+				    struct pm_trace_zip_contents *contents)
+{
+	PM_SCOPED(archive) archive = { request, contents, request->pipeline->notes };
+	PM_TRY(begin_archive(&archive));
+	if (request->recording)
+		PM_TRY(add_recording(&archive));
+	if (request->directory)
+		PM_TRY(add_directory(&archive));
+	PM_TRY(pm_ctf_finish(archive.ctf, archive.hostname, archive.epoch_ns));
+	PM_TRY(add_log(&archive));
+	return pm_zip_writer_finish(archive.zip);
+}

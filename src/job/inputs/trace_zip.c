@@ -1,0 +1,84 @@
+/* A trace.zip stands for the recording in it, whose JIT frames its other members name. */
+#include "base/file.h"
+#include "base/text.h"
+#include "collect/zip_reader.h"
+#include "job/load.h"
+
+struct members {
+	struct pm_companions companions;
+	struct pm_zip_reader *zip;
+};
+
+static enum pm_certainty recognize(const struct pm_input *input)
+{
+	bool is_zip = input->head_size >= 4 && (memcmp(input->head, "PK\3\4", 4) == 0 ||
+						memcmp(input->head, "PK\5\6", 4) == 0);
+	return is_zip ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
+}
+
+static struct pm_error *unpack(struct pm_zip_reader *zip, size_t index, int *out_fd)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(pm_file_open_temporary(&fd));
+	PM_TRY(pm_zip_reader_extract(zip, index, fd));
+	*out_fd = pm_file_move(&fd);
+	return NULL;
+}
+
+static struct pm_error *open_member(struct pm_companions *self, const char *base_name, int *out_fd)
+{
+	struct pm_zip_reader *zip = ((struct members *)self)->zip;
+	size_t index;
+	*out_fd = -1;
+	return pm_zip_reader_find(zip, base_name, &index) ? unpack(zip, index, out_fd) : NULL;
+}
+
+static void free_members(struct pm_companions *self)
+{
+	pm_zip_reader_close(((struct members *)self)->zip);
+	free(self);
+}
+
+/** perfcollect leaves empty files where perf failed, and macOS adds a "._" twin of each file. */
+static bool find_stacks(const struct pm_zip_reader *zip, size_t *out)
+{
+	static const char *const endings[] = { "perf.data", ".data", ".data.txt" };
+	for (size_t choice = 0; choice < PM_COUNTOF(endings); choice++) {
+		for (*out = 0; *out < pm_zip_reader_count(zip); ++*out) {
+			const char *name = pm_text_base_name(pm_zip_reader_name(zip, *out));
+			if (pm_text_ends_with(name, endings[choice]) &&
+			    !pm_text_starts_with(name, "._") && pm_zip_reader_size(zip, *out))
+				return true;
+		}
+	}
+	return false;
+}
+
+static struct pm_error *unwrap(struct pm_job *job PM_UNUSED, struct pm_input *input,
+			       struct pm_input **out)
+{
+	PM_AUTO(pm_zip_reader) zip = NULL;
+	PM_TRY(pm_zip_reader_open(input, &zip));
+	size_t index;
+	if (!find_stacks(zip, &index))
+		return pm_error_new(
+			PM_EEMPTY,
+			"the archive holds no samples: neither perf.data nor perf.data.txt; "
+			"`perfmill view ZIP -viewer lttng` prints any events that it has");
+	int fd = -1;
+	PM_TRY(unpack(zip, index, &fd));
+	PM_AUTO(pm_input) inner = NULL;
+	PM_TRY(pm_input_adopt(fd, input->name, &inner));
+	struct members *members = malloc(sizeof(*members));
+	PM_TRY_ALLOC(members);
+	*members = (struct members){ { open_member, free_members }, PM_MOVE(zip) };
+	inner->companions = &members->companions;
+	*out = PM_MOVE(inner);
+	return NULL;
+}
+
+const struct pm_input_kind pm_input_trace_zip = {
+	.description = "a trace.zip",
+	.recognize = recognize,
+	.unwrap = unwrap,
+};

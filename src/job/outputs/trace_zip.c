@@ -1,0 +1,57 @@
+#include "collect/trace_zip.h"
+
+#include "base/text.h"
+#include "job/convert.h"
+
+#include <inttypes.h>
+
+static void summarize(struct pm_job *job, const struct pm_input *input,
+		      struct pm_trace_zip_contents *contents)
+{
+	const struct pm_text_counts *text = &contents->text;
+	if (input->companions)
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "only the recording and its JIT files come along from %s, not its "
+			     "LTTng or EventPipe traces",
+			     input->name);
+	if (!text->cpu_samples && !text->switches)
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "there are no CPU samples, so PerfView will show no stacks; record "
+			     "with -e cpu-clock for those");
+	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
+		     "wrote %" PRIu64 " CPU sample%s and %" PRIu64
+		     " thread switches for PerfView%s%s",
+		     text->cpu_samples, pm_text_plural(text->cpu_samples), text->switches,
+		     contents->events.size ? "; as CTF events: " : "",
+		     pm_buffer_string(&contents->events));
+}
+
+static struct pm_error *write_trace_zip(struct pm_job *job)
+{
+	if (job->inputs.count != 1)
+		return pm_error_new(PM_EUSAGE,
+				    "a trace.zip holds one recording's timeline; convert "
+				    "each input by itself");
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
+	PM_AUTO(pm_output) output = NULL;
+	PM_TRY(pm_job_open_output(job, &output));
+	const struct pm_trace_zip_request request = { pm_job_text(job, "output", "-"), output,
+						      &job->pipeline, input };
+	PM_SCOPED(pm_trace_zip_contents) contents = { 0 };
+	PM_TRY(pm_error_wrap(pm_trace_zip_write(&request, &contents), "%s", input->name));
+	if (!pm_trace_zip_has_data(&contents))
+		return pm_error_new(
+			PM_EEMPTY, "%s: no samples%s; `perfmill info` shows what is there",
+			input->name,
+			pm_filter_is_empty(&job->pipeline.filter) ? "" : " pass the filters");
+	summarize(job, input, &contents);
+	return pm_job_commit(job, output);
+}
+
+const struct pm_output_format pm_output_trace_zip = {
+	.name = "trace-zip",
+	.read_by = "PerfView",
+	.endings = { PM_TRACE_ZIP_ENDING },
+	.write = write_trace_zip,
+};
