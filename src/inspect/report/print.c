@@ -39,6 +39,40 @@ static void add_column(struct table *table, struct column column)
 	table->columns[table->column_count++] = column;
 }
 
+/** The one value that a filter leaves in the column of @key, or NULL. */
+static const char *only_value(const struct pm_report *report, const struct pm_sort_key *key)
+{
+	const struct pm_report_options *options = &report->options;
+	if (key->subject == PM_KEY_COMM)
+		return options->threads.comms.count == 1 ? options->threads.comms.items[0] : NULL;
+	if (key->subject != PM_KEY_CODE || key->detail > PM_ASPECT_SYMBOL)
+		return NULL;
+	const struct pm_name_list *list = key->detail == PM_ASPECT_OBJECT ? &options->selection.objects : &options->selection.symbols;
+	return list->count == 1 ? list->names[0] : NULL;
+}
+
+/** Such a value moves into a comment, unless that would leave no key. */
+static bool is_elided(const struct pm_report *report, const struct pm_sort_key *key)
+{
+	for (size_t i = 0; i < report->order.count; i++) {
+		if (!only_value(report, report->order.keys[i]))
+			return only_value(report, key) != NULL;
+	}
+	return false;
+}
+
+static void put_elided(struct table *table)
+{
+	for (size_t i = 0; i < table->report->order.count; i++) {
+		const struct pm_sort_key *key = table->report->order.keys[i];
+		if (is_elided(table->report, key)) {
+			pm_buffer_printf(&table->out, "# %s: ", key->name);
+			pm_text_put_printable(&table->out, only_value(table->report, key));
+			pm_buffer_char(&table->out, '\n');
+		}
+	}
+}
+
 static void choose_columns(struct table *table)
 {
 	const struct pm_report *report = table->report;
@@ -52,7 +86,8 @@ static void choose_columns(struct table *table)
 		add_column(table, (struct column){ COLUMN_PERIOD, "Period", .width = COUNT_WIDTH });
 	for (size_t i = 0; i < report->order.count; i++) {
 		const struct pm_sort_key *key = report->order.keys[i];
-		add_column(table, (struct column){ COLUMN_KEY, pm_sort_key_title(key, report->architecture), key->least_width, i });
+		if (!is_elided(report, key))
+			add_column(table, (struct column){ COLUMN_KEY, pm_sort_key_title(key, report->architecture), key->least_width, i });
 	}
 }
 
@@ -185,8 +220,10 @@ struct pm_error *pm_report_print(struct pm_report *report, struct pm_output *out
 	table.grapher = (struct pm_grapher){ .report = report, .starts_at_callers = pm_report_starts_at_callers(report),
 					     .output = output, .out = &table.out };
 	PM_TRY(pm_output_flush(output, &report->heading));
-	if (!report->options.is_quiet)
+	if (!report->options.is_quiet) {
+		put_elided(&table);
 		pm_buffer_printf(&table.out, "#\n# Total Lost Samples: %llu\n#\n", (unsigned long long)report->lost_samples);
+	}
 	const struct pm_row *last = rows.rows.items + rows.rows.count;
 	for (const struct pm_row *first = rows.rows.items, *end; first < last; first = end) {
 		for (end = first; end < last && end->context[0] == first->context[0];)

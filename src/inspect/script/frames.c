@@ -117,6 +117,8 @@ static struct pm_error *render(struct pm_printer *printer, uint64_t fields, enum
 {
 	struct shown shown = { .is_mapped = frame->module || frame->code };
 	PM_TRY(pm_namer_name(&printer->namer, printer->item->view, frame, &shown.name));
+	if (style == PM_STYLE_BRANCH_OFFSET)
+		shown.name.offset = frame->offset; /* in the kernel too */
 	bool shows_inlines = (style == PM_STYLE_CHAIN || style == PM_STYLE_JSON_CHAIN) &&
 			     shown.name.symbol && !printer->namer.naming.hides_inlines;
 	const struct pm_source_stack *source = NULL;

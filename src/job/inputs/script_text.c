@@ -1,0 +1,51 @@
+#include "format/script_text.h"
+
+#include "job/diff_stacks.h"
+#include "job/stored_stacks.h"
+
+static enum pm_certainty recognize(const struct pm_input *input)
+{
+	if (!pm_script_text_recognizes(input))
+		return PM_NOT_THIS_KIND;
+	/* An empty first line is also the first tag of a pprof file, which soon has a NUL. */
+	bool is_text = input->head[0] == '\n' && !memchr(input->head, 0, input->head_size);
+	return is_text ? PM_IS_THIS_KIND : PM_LIKELY_THIS_KIND;
+}
+
+static bool takes_event(const void *filter, const char *name)
+{
+	return pm_filter_takes_event(filter, name);
+}
+
+static struct pm_error *load_text(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+{
+	struct pm_filter *filter = &job->pipeline.filter;
+	const struct pm_script_text_options options = {
+		.notes = job->notes,
+		.labels_cpus = strstr(pm_job_text(job, "labels", ""), "cpu") ||
+			       strstr(pm_job_text(job, "sort", ""), "cpu") || pm_job_has(job, "cpu"),
+		.has_time_range = filter->has_time,
+		.start_ns = filter->start_ns,
+		.end_ns = filter->end_ns,
+		.takes_event = takes_event,
+		.context = filter,
+	};
+	PM_AUTO(pm_stack_profile) part = NULL;
+	PM_TRY(pm_stack_profile_new(&part));
+	PM_TRY(pm_script_text_read(input, &options, part));
+	if (!part->counts.count)
+		return NULL;
+	/* Unlike other stored stacks these had their times, and the range has been applied. */
+	filter->has_time = false;
+	struct pm_error *error = pm_job_add_stored_stacks(job, load, part);
+	filter->has_time = options.has_time_range;
+	return error;
+}
+
+const struct pm_input_kind pm_input_script_text = {
+	.description = "the text of `perf script`",
+	.contents = PM_CONTENT_STACKS,
+	.recognize = recognize,
+	.load = load_text,
+	.diff = pm_job_diff_stacks,
+};
