@@ -149,7 +149,9 @@ def test_every_command_has_a_clean_man_page(made):
     assert "--symfs DIR" in run("man", "perfmill-convert", env=env).stdout
 
 
-BASH = 'source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _perfmill "$1"; echo "${COMPREPLY[@]}"'
+BASH = """source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+    _perfmill "$1"; printf '%s\\n' "${COMPREPLY[@]}"
+"""
 ZSH = """_describe() { print -l ${(M)${${(P)2}%%:*}:#$PREFIX*} }
     file=$1; shift; words=("$@") CURRENT=$# PREFIX=$@[-1]; source $file"""
 

@@ -3,14 +3,14 @@
  * command lines of $FUZZ_COMMANDS, so each parser is reached just as a user's file reaches it.
  * targets.py lists the targets.
  */
+#include "fuzzer.h"
+
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/dispatch.h"
 #include "format/digest/envelope.h"
 
 #define MAX_WORDS 32
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct pm_error *save(const uint8_t *data, size_t size)
 {

@@ -1,4 +1,4 @@
-"""The fuzz targets: for each parser, the commands that reach it and seeds that we make ourselves."""
+"""The fuzz targets: for each parser, the commands that reach it, and seeds of our own."""
 
 import gzip
 import shutil
@@ -121,7 +121,7 @@ def sweep(folder, path, module=False):
     recording.mmap(TEXT, 0x10000, path)
     if module:
         recording.kernel(KERNEL, 0x1000, path + ".ko", offset=0)
-    for address in range(TEXT, TEXT + 0x800, 29):
+    for address in range(TEXT, TEXT + 0x600, 43):
         branches = [(address + 24, address), (address + 90, address + 8)]
         dump = {"registers": [0x7000] * 8 + [address], "stack": recording.words([address + 9] * 8)}
         recording.sample(address, branches=branches, **dump)
@@ -243,7 +243,7 @@ TARGETS = {
     "probes-and-blocks": Target(
         [
             f"{FIXED} --binary root/app --to {form}"
-            for form in ("llvm", "gcov", "bolt", "propeller --symbol-order /dev/null")
+            for form in ("llvm", "gcov", "bolt", "propeller --symbol-order order")
         ],
         binaries((*CLANG, "-fpseudo-probe-for-profiling", "-fbasic-block-address-map")),
         "root/app",
