@@ -20,7 +20,7 @@
 #define DECODER_BUFFER_BYTES (2 * COMPRESSION_PIECE_BYTES)
 /* The feature number that ends a pipe's features, as perf 6.1 to 6.12 write it. */
 #define END_OF_FEATURES 32
-#define CUT_POINT_COUNT 64
+#define CUT_POINT_COUNT 1024
 
 struct event {
 	const uint8_t *attr;

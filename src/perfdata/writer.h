@@ -40,7 +40,7 @@ struct pm_error *pm_writer_put(struct pm_writer *writer, const void *records, si
 struct pm_error *pm_writer_put_plain(struct pm_writer *writer, const void *records, size_t size);
 /** Appends a FINISHED_ROUND. */
 struct pm_error *pm_writer_end_round(struct pm_writer *writer);
-/** Writes out what is buffered, for a reader that waits at the other end of a pipe. */
+/** Writes out what is buffered. pm_writer_salvage() can end a file only where this was done. */
 struct pm_error *pm_writer_flush(struct pm_writer *writer);
 struct pm_error *pm_writer_finish(struct pm_writer *writer);
 /**

@@ -38,6 +38,7 @@ static struct pm_error *try_event(struct perf_event_attr attr)
 {
 	attr.size = PM_RECORDED_ATTR_SIZE;
 	attr.disabled = 1;
+	attr.exclude_guest = 1;
 	attr.sample_period = PM_NS_PER_SECOND;
 	PM_AUTO_CLOSE int fd = pm_kernel_open_event(&attr, 0, -1);
 	int number = errno;

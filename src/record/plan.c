@@ -140,6 +140,7 @@ static void set_fields(const struct pm_plan *plan, struct draft *draft)
 	attr->inherit = !options->is_system_wide;
 	attr->enable_on_exec = plan->starts_on_exec;
 	attr->sample_id_all = 1;
+	attr->exclude_guest = is_hardware(attr); /* some PMUs can count in no other way */
 	/* Look-ahead stamps its samples itself, so it needs a clock that it can read. */
 	attr->use_clockid = options->has_clock_id || plan->looks_ahead;
 	if (attr->use_clockid)
@@ -181,6 +182,7 @@ static void use_the_timer(struct draft *draft)
 	draft->attr.type = PERF_TYPE_SOFTWARE;
 	draft->attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	draft->attr.precise_ip = 0;
+	draft->attr.exclude_guest = 0;
 	draft->stem = "cpu-clock";
 }
 
@@ -223,6 +225,7 @@ static bool hardware_has_branches(const struct draft *draft)
 	struct draft trial = *draft;
 	trial.attr.size = PM_RECORDED_ATTR_SIZE;
 	trial.attr.disabled = 1;
+	trial.attr.exclude_guest = 1;
 	trial.attr.sample_period = PM_NS_PER_SECOND;
 	keep_to_user_space(&trial);
 	ask_for_branches(&trial.attr);
@@ -399,6 +402,7 @@ static void describe_attr(const struct perf_event_attr *attr, struct pm_buffer *
 		{ "sample_stack_user", attr->sample_stack_user },
 		{ "exclude_user", attr->exclude_user },
 		{ "exclude_kernel", attr->exclude_kernel },
+		{ "exclude_guest", attr->exclude_guest },
 		{ "precise_ip", attr->precise_ip },
 		{ "inherit", attr->inherit },
 		{ "enable_on_exec", attr->enable_on_exec },

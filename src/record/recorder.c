@@ -227,7 +227,7 @@ static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take
 	if (!has_records)
 		return NULL;
 	PM_TRY(pm_writer_end_round(take->writer));
-	return pm_writer_is_pipe(take->writer) ? pm_writer_flush(take->writer) : NULL;
+	return pm_writer_flush(take->writer);
 }
 
 /** Sleeps until a ring fills, a target ends, a stop is asked for, or @deadline_ns comes. */

@@ -1,4 +1,4 @@
-/* The recorder's side of a confined process that runs bursts. The thread that opens it uses it. */
+/* The recorder's side of a confined process that runs bursts. It dies with the thread that opens it. */
 #ifndef PM_RECORD_LOOK_AHEAD_SANDBOX_H
 #define PM_RECORD_LOOK_AHEAD_SANDBOX_H
 

@@ -1,4 +1,4 @@
-/* A thread that turns the ticks of one CPU into samples. */
+/* Turns the ticks of one CPU into samples. */
 #ifndef PM_RECORD_LOOK_AHEAD_WORKER_H
 #define PM_RECORD_LOOK_AHEAD_WORKER_H
 
@@ -16,10 +16,10 @@ struct pm_worker_options {
 
 struct pm_worker;
 
-/** Returns once the thread is ready for its first tick. */
+/** Returns once it is ready for its first tick. */
 struct pm_error *pm_worker_start(const struct pm_worker_options *options, struct pm_worker **out);
 /**
- * Waits for the thread and frees it. False if it is stuck, as a target can make it by never
+ * Waits for its threads and frees it. False if one is stuck, as a target can make it by never
  * answering a page fault: it then keeps its memory, and the options' must be left to it.
  */
 bool pm_worker_finish(struct pm_worker *worker);

@@ -1,0 +1,236 @@
+"""Computed branches are the real ones, and computing them harms neither target nor recorder."""
+
+import json
+import os
+import re
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.recorder import (
+    LOOK_AHEAD, NOBODY, build, count_by, info, let_it_work, ordinary_user, record, sandboxes_of,
+    script, started, status_of, wait_until, x86_only,
+)
+from support.tools import BUILD, ROOT, driver, perfmill, run, tool
+
+pytestmark = x86_only
+OFTEN = (*LOOK_AHEAD, "-F", 2000)
+BURSTS = 20
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("programs")
+
+
+@pytest.fixture(scope="module")
+def busy(folder):
+    return build(folder, "busy.c", "-no-pie")
+
+
+@pytest.fixture(scope="module")
+def kernels(folder):
+    return build(folder, "kernels.c")
+
+
+@pytest.fixture(scope="module")
+def sensitive(folder):
+    return build(folder, "sensitive.c")
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "perf.data"
+
+
+def check_bursts(*command, count=BURSTS):
+    """Fails unless each burst is what single-stepping then does. Returns how they ended."""
+    return json.loads(driver("check_bursts", count, *command).stdout)
+
+
+def branch_symbols(recording):
+    entries = (entry for words in script(recording, "brstacksym") for entry in words)
+    return Counter(re.match(r"[^+/]+", entry)[0] for entry in entries)
+
+
+@pytest.mark.parametrize("kernel", ["integer", "floating", "vector", "strings", "oddities", "changing"])
+def test_bursts_equal_single_stepping(kernel, kernels):
+    if kernel == "vector" and " avx2 " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor has no AVX2")
+    assert check_bursts(kernels, kernel)["complete"] >= 0.9 * BURSTS
+
+
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+def test_bursts_equal_single_stepping_through_cpp_exceptions(linking, tmp_path):
+    assert check_bursts(build(tmp_path, "objects.cc", linking))["complete"] >= 0.9 * BURSTS
+
+
+@pytest.mark.parametrize(("kernel", "end"), [("system_calls", "system_call"), ("refused", "refused"), ("faults", "fault")])
+def test_a_burst_that_cannot_go_on_is_short_but_true(kernel, end, kernels):
+    assert check_bursts(kernels, kernel, count=40)[end] > 0
+
+
+def test_perf_reads_the_branches_and_the_mark(busy, data):
+    said = record(data, *OFTEN, "--burst", 100, busy, "calls", 100).stderr
+    assert float(re.search(r"([\d.]+)% ran to their end", said)[1]) >= 90
+    assert Counter(map(len, script(data, "brstack"))).most_common(1)[0][0] == 100
+    # Each round: outer calls and loops, inner calls twice and returns, leaf returns twice.
+    symbols = branch_symbols(data)
+    assert symbols["inner"] / symbols["leaf"] == pytest.approx(3 / 2, rel=0.02)
+    assert symbols["outer"] / symbols["leaf"] == pytest.approx(1, rel=0.02)
+    header = run(tool("perf"), "report", "-i", data, "--header-only").stdout
+    assert "branches=100, computed_branches=look-ahead" in header
+
+
+def test_llvm_profgen_and_bolt_read_the_recording(busy, data, tmp_path):
+    record(data, *OFTEN, busy, "calls", 100)
+    profile, bolt_profile = tmp_path / "profile", tmp_path / "fdata"
+    run(tool("llvm-profgen-19"), f"--binary={busy}", f"--perfdata={data}", "--format=text", "-o", profile)
+    entries = dict(re.findall(r"^(\w+):\d+:(\d+)$", profile.read_text(), re.M))
+    assert int(entries["leaf"]) / int(entries["inner"]) == pytest.approx(2, rel=0.02)
+    # BOLT goes by the name that it is started under.
+    (tmp_path / "perf2bolt").symlink_to(tool("perf2bolt-19"))
+    run(tmp_path / "perf2bolt", "-p", data, "-o", bolt_profile, busy)
+    calls = re.findall(r"^1 inner \w+ 1 leaf 0 \d+ (\d+)$", bolt_profile.read_text(), re.M)
+    assert sum(map(int, calls)) == pytest.approx(int(entries["leaf"]), rel=0.02)
+
+
+def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
+    stacks = Counter()
+    for length in (30, 33):
+        record(data, *OFTEN, "-g", "--burst", length, busy, "calls", 60)
+        addresses = [words[0].split("/")[1] for words in script(data, "brstack") if words]
+        samples = script(data, "ip,brstack", "-G")
+        assert [f"0x{words[0]}" for words in samples if words[1:]] == addresses
+        text = run(tool("perf"), "script", "-i", data, "-F", "ip,sym", "--no-inline").stdout
+        stacks.update(tuple(re.findall(r"\b(leaf|inner|outer|main)\b", one)) for one in text.split("\n\n"))
+    right = stacks["inner", "outer", "main"] + stacks["outer", "main"]
+    assert min(stacks["inner", "outer", "main"], stacks["outer", "main"]) > 0
+    assert right >= 0.95 * sum(stacks.values())
+
+
+def test_threads_are_sampled_by_their_cpu_time(busy, data):
+    record(data, *LOOK_AHEAD, "-F", 500, busy, "uneven", 300, 2)
+    (_, more), (_, fewer) = count_by(data, "tid").most_common(2)
+    assert more / fewer == pytest.approx(2, rel=0.3)
+
+
+def test_two_hundred_threads(busy, data):
+    record(data, *LOOK_AHEAD, "-F", 1000, "--burst", 32, busy, "threads", 10, 200)
+    assert len(count_by(data, "tid")) >= 190
+
+
+def test_forks_and_execs_are_followed_into_a_static_program(busy, data, tmp_path):
+    static = build(tmp_path, "busy.c", "-static", "-DHOT=hot_static", name="static")
+    record(data, *OFTEN, busy, "fork", 80, static, "spin", 80)
+    hot = {tuple(words[:2] + words[3:]) for words in script(data, "comm,pid,ip,sym") if "hot" in words[3]}
+    assert sorted((comm, symbol) for comm, _, symbol in hot) == [("busy", "hot")] * 2 + [("static", "hot_static")]
+
+
+def test_libraries_that_replace_each_other_are_told_apart(busy, data, tmp_path):
+    names = ("first", "second")
+    libraries = [build(tmp_path, "busy.c", "-shared", "-fPIC", f"-DHOT={name}", name=name) for name in names]
+    record(data, *OFTEN, busy, "libraries", 80, *libraries)
+    order = [words[1] for words in script(data, "ip,sym") if words[1] in names]
+    assert order == sorted(order)
+    assert min(branch_symbols(data)[name] for name in names) > 5000
+
+
+def test_skipped_ticks_of_the_default_rate_count_in_the_periods(data):
+    spins = "import json, time\nwhile time.process_time() < 0.7: [json.loads(json.dumps([i, {}])) for i in range(999)]"
+    record(data, *LOOK_AHEAD, "--burst", 2048, "/usr/bin/python3", "-c", spins)
+    tick_ns = 10**9 // 97
+    periods = [int(words[0]) for words in script(data, "period")]
+    assert all(period % tick_ns == 0 for period in periods)
+    assert max(periods) > tick_ns
+
+
+@pytest.mark.parametrize("mode", ["waits", "writes", "signals", "jobs", "counts", "exits"])
+def test_the_target_notices_nothing(mode, sensitive, data):
+    assert record(data, *OFTEN, sensitive, mode).stdout == "undisturbed\n"
+    assert info(data)["samples_with_branches"] > 10
+
+
+@pytest.mark.parametrize("mode", ["waits", "writes"])
+def test_system_calls_that_a_stop_breaks_are_repaired(mode, sensitive):
+    result = driver("hold_blindly", sensitive, mode)
+    assert result.stdout == "undisturbed\n"
+    assert int(result.stderr) > 10
+
+
+@pytest.mark.parametrize("ending", ["exit 9", "kill -KILL $$"])
+def test_a_command_that_ends_mid_burst_keeps_its_status(ending, data):
+    # At this rate and length, the shell is held for most of the time.
+    loop = f"trap '{ending}' USR1; (sleep 0.1; kill -{'USR1' if 'exit' in ending else 'KILL'} $$) & while :; do :; done"
+    for _ in range(3):
+        record(data, *LOOK_AHEAD, "-F", 10000, "--burst", 2048, "sh", "-c", loop, status=9 if "exit" in ending else 137)
+        assert info(data)["finished"]
+
+
+def recorder_on(target, data, *flags):
+    return started(BUILD / "perfmill", "record", "-o", data, *LOOK_AHEAD, *flags, "-p", target.pid)
+
+
+def test_the_target_runs_on_when_the_recorder_is_killed(busy, data):
+    with started(busy, "spin", 0) as target:
+        for _ in range(3):
+            with recorder_on(target, data, "-F", 10000, "--burst", 2048) as recorder:
+                sandbox, *_ = wait_until(lambda: sandboxes_of(recorder.pid))
+                wait_until(lambda: status_of(target.pid)["State"].startswith("t"))
+                recorder.kill()
+            let_it_work(target.pid, 0.03)
+            assert status_of(target.pid)["TracerPid"] == "0"
+            wait_until(lambda pid=sandbox: is_dead(pid))
+        target.stdin.close()
+        assert target.wait(60) == 0
+
+
+def is_dead(pid):
+    try:
+        return status_of(pid)["State"].startswith("Z")
+    except OSError:
+        return True
+
+
+def test_the_sandbox_holds_nothing_and_may_die(busy, data):
+    with started(busy, "spin", 0) as target, recorder_on(target, data, "-F", 1000) as recorder:
+        first = wait_until(lambda: sandboxes_of(recorder.pid))
+        status = status_of(first[0])
+        assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
+        assert int(status["CapPrm"], 16) == int(status["CapEff"], 16) == 0
+        if os.geteuid() == 0:
+            assert status["Uid"].split() == [str(NOBODY)] * 4
+            assert os.listdir(f"/proc/{first[0]}/fd") == []
+        os.sched_setaffinity(target.pid, os.sched_getaffinity(first[0]))
+        os.kill(first[0], signal.SIGKILL)
+        wait_until(lambda: not Path(f"/proc/{first[0]}").exists())
+        let_it_work(target.pid, 0.2)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(60) == 0
+    assert count_by(data, "sym")["hot"] > 50
+
+
+def test_a_target_that_a_debugger_has_is_reported(busy, data):
+    result = record(data, *OFTEN, tool("strace"), "-o", os.devnull, "-f", busy, "spin", 100, status=None)
+    assert "another debugger has it" in result.stderr
+
+
+def test_an_ordinary_user_gets_branches(busy):
+    with ordinary_user(busy) as (as_user, folder):
+        run(*as_user, "./perfmill", "record", *OFTEN, "./busy", "spin", 200, cwd=folder)
+        assert info(folder / "perf.data")["samples_with_branches"] > 50
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(("-a",), "not done system-wide"), (("--call-graph", "dwarf"), "use -g"), (("-e", "cpu-clock:k"), "user space")],
+)
+def test_what_look_ahead_cannot_do_is_refused(flags, message):
+    assert message in perfmill("record", "--dry-run", *LOOK_AHEAD, *flags, "true", status=2).stderr
+
+
+def test_the_example_runs():
+    result = run(ROOT / "examples/pgo/run", env={"CC": tool("clang-19"), "PERFMILL": BUILD / "perfmill"})
+    assert re.search(r"\d times as fast\.\n$", result.stdout)
