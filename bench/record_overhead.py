@@ -16,7 +16,9 @@ from pgo_workloads import WORKLOADS
 
 MOST_OVERHEAD = 5
 MODES = {"record -g": ["-g"], "record --branches": ["--branch-source", "look-ahead"]}
-PYTHON_LOOP = "import json\nfor i in range(250000): json.loads(json.dumps({'a': [i, str(i), i / 3]}))"
+PYTHON_LOOP = (
+    "import json\nfor i in range(250000): json.loads(json.dumps({'a': [i, str(i), i / 3]}))"
+)
 
 
 def programs() -> dict[str, harness.Command]:
@@ -59,10 +61,12 @@ def main() -> None:
     for name, command in programs().items():
         for mode in options.mode or MODES:
             rounds = [one_round(command, MODES[mode]) for _ in range(options.rounds)]
-            seconds, wall, cpu = map(statistics.median, zip(*rounds, strict=True))
+            seconds, wall, cpu = (statistics.median(one[i] for one in rounds) for i in range(3))
             print(f"| {name} | {mode} | {seconds:.1f} | {wall:+.1%} | {cpu:.1%} |", flush=True)
             worst = max(worst, 100 * wall)
-    if not harness.check(f"overhead at most {MOST_OVERHEAD}% ({worst:.1f}%)", worst <= MOST_OVERHEAD):
+    if not harness.check(
+        f"overhead at most {MOST_OVERHEAD}% ({worst:.1f}%)", worst <= MOST_OVERHEAD
+    ):
         sys.exit(1)
 
 

@@ -10,12 +10,14 @@ static const struct pm_flag doctor_flags[] = {
 static struct pm_error *run(struct invocation *invocation)
 {
 	if (invocation->argument_count)
-		return pm_error_new(PM_EUSAGE, "takes no arguments, but got '%s'", invocation->arguments[0]);
+		return pm_error_new(PM_EUSAGE, "takes no arguments, but got '%s'",
+				    invocation->arguments[0]);
 	PM_SCOPED(pm_buffer) text = { 0 };
 	bool can_record = false;
 	PM_TRY(pm_doctor_examine(pm_job_has(invocation->job, "json"), &text, &can_record));
 	PM_TRY(pm_output_save("-", 0, &text));
-	return can_record ? NULL : pm_error_new(PM_EREFUSED, "nothing can be recorded here as it is");
+	return can_record ? NULL :
+			    pm_error_new(PM_EREFUSED, "nothing can be recorded here as it is");
 }
 
 const struct command command_doctor = {

@@ -8,7 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum style { PLAIN = 0, UPPER_CASE = 1, GROUPED = 2, ZERO_PADDED = 4, LEFT_ALIGNED = 8, SIGNED = 16 };
+enum style {
+	PLAIN = 0,
+	UPPER_CASE = 1,
+	GROUPED = 2,
+	ZERO_PADDED = 4,
+	LEFT_ALIGNED = 8,
+	SIGNED = 16
+};
 
 char *put_number(char *out, uint64_t value, unsigned base, int width, enum style style)
 {
@@ -21,7 +28,8 @@ char *put_number(char *out, uint64_t value, unsigned base, int width, enum style
 		if ((style & GROUPED) && count % 4 == 3)
 			digits[count++] = ',';
 		unsigned digit = value % base;
-		digits[count++] = digit < 10 ? '0' + digit : (style & UPPER_CASE ? 'A' : 'a') + digit - 10;
+		digits[count++] =
+			digit < 10 ? '0' + digit : (style & UPPER_CASE ? 'A' : 'a') + digit - 10;
 		value /= base;
 	} while (value);
 	while ((style & ZERO_PADDED) && count + is_negative < width)

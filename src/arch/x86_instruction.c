@@ -30,7 +30,8 @@ static void read_address(const struct decoded *decoded, const ZydisDecodedOperan
 	ZydisRegister base = operand->mem.base;
 	bool is_relative = base == ZYDIS_REGISTER_RIP || base == ZYDIS_REGISTER_EIP;
 	*out = (struct pm_x86_address){
-		.displacement = (uint64_t)operand->mem.disp.value + (is_relative ? decoded->next_vaddr : 0),
+		.displacement =
+			(uint64_t)operand->mem.disp.value + (is_relative ? decoded->next_vaddr : 0),
 		.base = general_register(base),
 		.index = general_register(operand->mem.index),
 		.scale = operand->mem.scale,
@@ -42,19 +43,22 @@ static void read_address(const struct decoded *decoded, const ZydisDecodedOperan
 }
 
 /** Where an interpreted operand is. PM_X86_NO_REGISTER for those that are not interpreted. */
-static uint8_t read_place(const struct decoded *decoded, size_t index, struct pm_x86_instruction *out)
+static uint8_t read_place(const struct decoded *decoded, size_t index,
+			  struct pm_x86_instruction *out)
 {
 	const ZydisDecodedOperand *operand = &decoded->operands[index];
 	switch (operand->type) {
 	case ZYDIS_OPERAND_TYPE_REGISTER:
-		if (operand->reg.value >= ZYDIS_REGISTER_AH && operand->reg.value <= ZYDIS_REGISTER_BH)
+		if (operand->reg.value >= ZYDIS_REGISTER_AH &&
+		    operand->reg.value <= ZYDIS_REGISTER_BH)
 			return PM_X86_NO_REGISTER;
 		return general_register(operand->reg.value);
 	case ZYDIS_OPERAND_TYPE_MEMORY:
 		read_address(decoded, operand, &out->address);
 		return PM_X86_MEMORY;
 	case ZYDIS_OPERAND_TYPE_IMMEDIATE:
-		out->immediate = operand->imm.value.u + (operand->imm.is_relative ? decoded->next_vaddr : 0);
+		out->immediate =
+			operand->imm.value.u + (operand->imm.is_relative ? decoded->next_vaddr : 0);
 		return PM_X86_IMMEDIATE;
 	default:
 		return PM_X86_NO_REGISTER;
@@ -179,7 +183,8 @@ static bool note_memory(const struct decoded *decoded, const ZydisDecodedOperand
 {
 	size_t size = operand->size / 8;
 	if (out->size || !size || size > PM_X86_MAX_ACCESS_BYTES ||
-	    operand->mem.type != ZYDIS_MEMOP_TYPE_MEM || operand->encoding != ZYDIS_OPERAND_ENCODING_MODRM_RM)
+	    operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
+	    operand->encoding != ZYDIS_OPERAND_ENCODING_MODRM_RM)
 		return false;
 	read_address(decoded, operand, &out->address);
 	out->size = (uint8_t)size;
@@ -198,7 +203,8 @@ static void redirect_memory(const struct decoded *decoded, struct pm_x86_native 
 			native->code[i] = PREFIX_DS;
 	}
 	size_t modrm_at = facts->raw.modrm.offset;
-	native->code[modrm_at] = (native->code[modrm_at] & MODRM_REGISTER_FIELD) | MODRM_RIP_RELATIVE;
+	native->code[modrm_at] =
+		(native->code[modrm_at] & MODRM_REGISTER_FIELD) | MODRM_RIP_RELATIVE;
 	native->displacement_at = (uint8_t)(modrm_at + 1);
 	size_t rest_at = modrm_at + 1 + ((facts->attributes & ZYDIS_ATTRIB_HAS_SIB) != 0) +
 			 facts->raw.disp.size / 8;
@@ -208,8 +214,8 @@ static void redirect_memory(const struct decoded *decoded, struct pm_x86_native 
 	native->length = (uint8_t)(new_rest_at + facts->length - rest_at);
 }
 
-static enum pm_x86_kind prepare_native(const struct decoded *decoded, struct pm_x86_instruction *out,
-				       struct pm_x86_native *native)
+static enum pm_x86_kind prepare_native(const struct decoded *decoded,
+				       struct pm_x86_instruction *out, struct pm_x86_native *native)
 {
 	const ZydisDecodedInstruction *facts = &decoded->facts;
 	if (!is_on_allow_list(facts))
@@ -221,9 +227,11 @@ static enum pm_x86_kind prepare_native(const struct decoded *decoded, struct pm_
 	out->size = 0;
 	for (size_t i = 0; i < facts->operand_count; i++) {
 		const ZydisDecodedOperand *operand = &decoded->operands[i];
-		bool is_allowed = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? note_register(operand->reg.value, native) :
-				  operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? note_memory(decoded, operand, out) :
-				  operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+		bool is_allowed = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ?
+					  note_register(operand->reg.value, native) :
+				  operand->type == ZYDIS_OPERAND_TYPE_MEMORY ?
+					  note_memory(decoded, operand, out) :
+					  operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 		if (!is_allowed)
 			return PM_X86_REFUSED;
 	}
@@ -234,11 +242,13 @@ static enum pm_x86_kind prepare_native(const struct decoded *decoded, struct pm_
 }
 
 /** With its bit offset in a register, a bit test reaches any distance from its memory operand. */
-static enum pm_x86_kind decode_bit_test(const struct decoded *decoded, struct pm_x86_instruction *out,
+static enum pm_x86_kind decode_bit_test(const struct decoded *decoded,
+					struct pm_x86_instruction *out,
 					struct pm_x86_native *native)
 {
 	enum pm_x86_kind kind = prepare_native(decoded, out, native);
-	if (kind != PM_X86_NATIVE || !out->size || decoded->operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER)
+	if (kind != PM_X86_NATIVE || !out->size ||
+	    decoded->operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER)
 		return kind;
 	out->source = general_register(decoded->operands[1].reg.value);
 	return PM_X86_NATIVE_BIT_TEST;
@@ -265,10 +275,12 @@ static enum pm_x86_kind decode_wide(const struct decoded *decoded, enum pm_x86_k
 	const ZydisDecodedInstruction *facts = &decoded->facts;
 	if (facts->operand_width != 64 || facts->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
 		return PM_X86_REFUSED;
-	/* AMD and Intel disagree on what a size prefix does to a branch, unless REX.W overrides it. */
+	/* AMD and Intel disagree on what a size prefix does to a branch, unless REX.W overrides it.
+	 */
 	if ((facts->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) && !facts->raw.rex.W)
 		return PM_X86_REFUSED;
-	if ((kind == PM_X86_LOOP || kind == PM_X86_JUMP_IF_COUNT_ZERO) && facts->address_width != 64)
+	if ((kind == PM_X86_LOOP || kind == PM_X86_JUMP_IF_COUNT_ZERO) &&
+	    facts->address_width != 64)
 		return PM_X86_REFUSED;
 	out->size = sizeof(uint64_t);
 	out->condition = facts->opcode & 0xf;
@@ -278,15 +290,17 @@ static enum pm_x86_kind decode_wide(const struct decoded *decoded, enum pm_x86_k
 	return out->source == PM_X86_NO_REGISTER ? PM_X86_REFUSED : kind;
 }
 
-static enum pm_x86_kind decode_string(const ZydisDecodedInstruction *facts, struct pm_x86_instruction *out)
+static enum pm_x86_kind decode_string(const ZydisDecodedInstruction *facts,
+				      struct pm_x86_instruction *out)
 {
 	if (facts->address_width != 64 ||
 	    (facts->attributes & (ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS)))
 		return PM_X86_REFUSED;
 	out->size = facts->opcode & 1 ? facts->operand_width / 8 : 1;
 	out->repeat = facts->attributes & ZYDIS_ATTRIB_HAS_REPNE ? PM_X86_WHILE_UNEQUAL :
-		      facts->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE) ? PM_X86_WHILE_EQUAL :
-											 PM_X86_ONCE;
+		      facts->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE) ?
+								   PM_X86_WHILE_EQUAL :
+								   PM_X86_ONCE;
 	switch (facts->opcode & ~1) {
 	case 0xa4:
 		return PM_X86_MOVE_STRING;
@@ -310,16 +324,19 @@ static enum pm_x86_kind decode_gather(const struct decoded *decoded, struct pm_x
 	out->size = facts->raw.vex.W ? 8 : 4;
 	out->gather.index_vector = (uint8_t)ZydisRegisterGetId(decoded->operands[1].mem.index);
 	out->gather.index_bytes = facts->opcode & 1 ? 8 : 4;
-	out->gather.count = facts->avx.vector_length / 8 / PM_MAX(out->size, out->gather.index_bytes);
+	out->gather.count =
+		facts->avx.vector_length / 8 / PM_MAX(out->size, out->gather.index_bytes);
 	return PM_X86_GATHER;
 }
 
-static enum pm_x86_kind decode_by_category(const struct decoded *decoded, struct pm_x86_instruction *out,
+static enum pm_x86_kind decode_by_category(const struct decoded *decoded,
+					   struct pm_x86_instruction *out,
 					   struct pm_x86_native *native)
 {
 	const ZydisDecodedInstruction *facts = &decoded->facts;
-	bool is_jcc = facts->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
-		      (facts->opcode & 0xf0) == (facts->opcode_map == ZYDIS_OPCODE_MAP_0F ? 0x80 : 0x70);
+	bool is_jcc =
+		facts->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+		(facts->opcode & 0xf0) == (facts->opcode_map == ZYDIS_OPCODE_MAP_0F ? 0x80 : 0x70);
 	switch (facts->meta.category) {
 	case ZYDIS_CATEGORY_COND_BR:
 		return is_jcc ? decode_wide(decoded, PM_X86_JUMP_IF, out) : PM_X86_REFUSED;
@@ -338,8 +355,8 @@ static enum pm_x86_kind decode_by_category(const struct decoded *decoded, struct
 	}
 }
 
-static enum pm_x86_kind decode_by_name(const struct decoded *decoded, struct pm_x86_instruction *out,
-				       struct pm_x86_native *native)
+static enum pm_x86_kind decode_by_name(const struct decoded *decoded,
+				       struct pm_x86_instruction *out, struct pm_x86_native *native)
 {
 	ZydisMnemonic mnemonic = decoded->facts.mnemonic;
 	switch (mnemonic) {
@@ -393,16 +410,18 @@ static enum pm_x86_kind decode_by_name(const struct decoded *decoded, struct pm_
 	}
 }
 
-void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct pm_x86_instruction *out,
-		   struct pm_x86_native *out_native)
+void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr,
+		   struct pm_x86_instruction *out, struct pm_x86_native *out_native)
 {
 	*out = (struct pm_x86_instruction){ .kind = PM_X86_REFUSED, .length = (uint8_t)size };
 	ZydisDecoder decoder;
 	ZydisDecoderContext context;
 	struct decoded decoded;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &decoded.facts)) ||
-	    !ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &decoded.facts, decoded.operands,
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size,
+							&decoded.facts)) ||
+	    !ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &decoded.facts,
+						     decoded.operands,
 						     decoded.facts.operand_count)))
 		return;
 	decoded.bytes = bytes;

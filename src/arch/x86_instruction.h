@@ -39,7 +39,7 @@ enum pm_x86_kind {
 	PM_X86_POP,
 	PM_X86_LEAVE,
 	PM_X86_JUMP,
-	PM_X86_JUMP_IF,		 /* `condition` */
+	PM_X86_JUMP_IF,		   /* `condition` */
 	PM_X86_JUMP_IF_COUNT_ZERO, /* jrcxz */
 	PM_X86_LOOP,
 	PM_X86_CALL,
@@ -107,7 +107,7 @@ struct pm_x86_native {
 };
 
 /** Decodes the instruction at @vaddr. @out_native is written for the two native kinds. */
-void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct pm_x86_instruction *out,
-		   struct pm_x86_native *out_native);
+void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr,
+		   struct pm_x86_instruction *out, struct pm_x86_native *out_native);
 
 #endif

@@ -374,14 +374,26 @@ static struct pm_error *finish_file(struct pm_writer *writer)
 	uint64_t bitmap[PM_FEATURE_COUNT / 64] = { 0 };
 	pack_feature_sections(writer, bitmap);
 	/* Events that came after the first record have no room in front of the data. */
-	if (writer->events_written < writer->events.count || writer->attrs_offset > writer->data_offset)
+	if (writer->events_written < writer->events.count ||
+	    writer->attrs_offset > writer->data_offset)
 		pack_attr_section(writer);
 	PM_TRY(write_pending(writer));
 
 	uint64_t stride = writer->attr_size + SECTION_SIZE;
 	const uint64_t fields[] = {
-		MAGIC, FILE_HEADER_SIZE, stride, writer->attrs_offset, stride * writer->events.count,
-		writer->data_offset, data_size, 0, 0, bitmap[0], bitmap[1], bitmap[2], bitmap[3],
+		MAGIC,
+		FILE_HEADER_SIZE,
+		stride,
+		writer->attrs_offset,
+		stride * writer->events.count,
+		writer->data_offset,
+		data_size,
+		0,
+		0,
+		bitmap[0],
+		bitmap[1],
+		bitmap[2],
+		bitmap[3],
 	};
 	PM_SCOPED(pm_packer) header = { .swap = writer->pending.swap };
 	for (size_t i = 0; i < PM_COUNTOF(fields); i++)

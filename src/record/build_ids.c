@@ -17,12 +17,14 @@ void pm_build_id_table_add(struct pm_build_id_table *table, const char *path,
 {
 	if (!id->size)
 		return;
-	uint64_t key = pm_hash_u64(pm_hash_bytes(path, strlen(path))) ^ pm_hash_bytes(id, sizeof(*id));
+	uint64_t key =
+		pm_hash_u64(pm_hash_bytes(path, strlen(path))) ^ pm_hash_bytes(id, sizeof(*id));
 	struct pm_map_entry *entry = pm_map_entry(&table->seen, key);
 	if (!entry)
 		table->section.bytes.failed = true;
 	else if (!entry->number++)
-		pm_pack_build_id(&table->section, &(struct pm_build_id_entry){ path, *id, -1, mode });
+		pm_pack_build_id(&table->section,
+				 &(struct pm_build_id_entry){ path, *id, -1, mode });
 }
 
 void pm_build_id_table_fini(struct pm_build_id_table *table)
@@ -81,7 +83,8 @@ static struct pm_build_id find_in_file(int fd)
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return id;
 	Elf64_Phdr segment = { 0 };
-	for (size_t i = 0; i < MAX_SEGMENTS && !id.size && read_segment(fd, &header, i, &segment); i++) {
+	for (size_t i = 0; i < MAX_SEGMENTS && !id.size && read_segment(fd, &header, i, &segment);
+	     i++) {
 		uint8_t notes[MAX_NOTE_BYTES];
 		if (segment.p_type == PT_NOTE)
 			id = find_in_notes(notes, read_at(fd, segment.p_offset, notes,

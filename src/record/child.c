@@ -38,7 +38,8 @@ struct pm_error *pm_child_fork(struct pm_child *child, char *const *command,
 		close(ours);
 		run_child(theirs, command, keeps_standard_output);
 	}
-	*child = (struct pm_child){ .pid = pid, .gate_fd = pm_file_move(&ours), .name = command[0] };
+	*child =
+		(struct pm_child){ .pid = pid, .gate_fd = pm_file_move(&ours), .name = command[0] };
 	return NULL;
 }
 

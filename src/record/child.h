@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 struct pm_child {
-	pid_t pid; /* 0 once it has been waited for */
+	pid_t pid;   /* 0 once it has been waited for */
 	int gate_fd; /* -1 once it has been let go */
 	int status;  /* as a shell gives it */
 	const char *name;

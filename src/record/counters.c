@@ -1,6 +1,7 @@
 #include "record/counters.h"
 
 #include "base/file.h"
+#include "perfdata/constants.h"
 #include "record/plan.h"
 
 #include <errno.h>
@@ -38,10 +39,11 @@ static struct pm_error *map_ring(struct pm_ring *ring, const struct perf_event_a
 	void *memory = mmap(NULL, page_bytes() + ring->data_bytes, PROT_READ | PROT_WRITE,
 			    MAP_SHARED, ring->fd, 0);
 	if (memory == MAP_FAILED)
-		return pm_error_new(PM_ELIMIT,
-				    "cannot lock %zu KiB for each CPU's records; lower -m, or raise "
-				    "`ulimit -l` or kernel.perf_event_mlock_kb",
-				    ring->data_bytes / 1024);
+		return pm_error_new(
+			PM_ELIMIT,
+			"cannot lock %zu KiB for each CPU's records; lower -m, or raise "
+			"`ulimit -l` or kernel.perf_event_mlock_kb",
+			ring->data_bytes / 1024);
 	ring->control = memory;
 	return NULL;
 }
@@ -75,10 +77,19 @@ static struct pm_error *explain(const struct perf_event_attr *attr, int tid, int
 	if (number != EACCES && number != EPERM)
 		return pm_plan_explain(attr, number);
 	if (tid < 0)
-		return pm_error_new(PM_ESYSTEM, "recording the whole system takes root, CAP_PERFMON or "
-						"`sysctl kernel.perf_event_paranoid=0`");
-	return pm_error_new(PM_ESYSTEM, "process %d is not yours to record; run as its user, or as root",
-			    tid);
+		return pm_error_new(PM_ESYSTEM,
+				    "recording the whole system takes root, CAP_PERFMON or "
+				    "`sysctl kernel.perf_event_paranoid=0`");
+	return pm_error_new(PM_ESYSTEM,
+			    "process %d is not yours to record; run as its user, or as root", tid);
+}
+
+static int open_counting_losses(const struct perf_event_attr *attr, int tid, int cpu)
+{
+	struct perf_event_attr counting = *attr;
+	counting.read_format = PM_READ_LOST;
+	int fd = pm_kernel_open_event(&counting, tid, cpu);
+	return fd < 0 && errno == EINVAL ? pm_kernel_open_event(attr, tid, cpu) : fd;
 }
 
 struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct perf_event_attr *attr,
@@ -86,7 +97,7 @@ struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct per
 {
 	PM_VECTOR_EACH(tid, &threads->ids) {
 		PM_VECTOR_EACH(ring, &set->rings) {
-			PM_AUTO_CLOSE int fd = pm_kernel_open_event(attr, *tid, ring->cpu);
+			PM_AUTO_CLOSE int fd = open_counting_losses(attr, *tid, ring->cpu);
 			if (fd < 0 && errno == ESRCH)
 				break;
 			if (fd < 0)
@@ -94,7 +105,8 @@ struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct per
 			uint64_t id = 0;
 			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
 			    ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
-				return pm_error_system(errno, "cannot connect an event to its ring");
+				return pm_error_system(errno,
+						       "cannot connect an event to its ring");
 			if (ids)
 				pm_buffer_bytes(ids, &id, sizeof(id));
 			PM_TRY(PM_VECTOR_PUSH(&set->fds, fd));
@@ -108,6 +120,18 @@ void pm_counter_set_enable(const struct pm_counter_set *set, bool is_enabled)
 {
 	PM_VECTOR_EACH(fd, &set->fds)
 		ioctl(*fd, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t pm_counter_set_losses(const struct pm_counter_set *set)
+{
+	uint64_t losses = 0;
+	PM_VECTOR_EACH(fd, &set->fds) {
+		uint64_t value_and_losses[2];
+		if (read(*fd, value_and_losses, sizeof(value_and_losses)) ==
+		    sizeof(value_and_losses))
+			losses += value_and_losses[1];
+	}
+	return losses;
 }
 
 void pm_counter_set_fini(struct pm_counter_set *set)

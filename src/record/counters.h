@@ -31,6 +31,8 @@ struct pm_error *pm_counter_set_map(struct pm_counter_set *set, const struct per
 struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct perf_event_attr *attr,
 				    const struct pm_id_list *threads, struct pm_buffer *ids);
 void pm_counter_set_enable(const struct pm_counter_set *set, bool is_enabled);
+/** All the records that found their ring full. 0 before Linux 6.0, which does not count them. */
+uint64_t pm_counter_set_losses(const struct pm_counter_set *set);
 void pm_counter_set_fini(struct pm_counter_set *set);
 
 /** Moves the whole records that @ring holds to the end of @out. One thread for each ring. */

@@ -55,7 +55,8 @@ static struct pm_error *try_event(struct perf_event_attr attr)
 
 static struct pm_error *check_timer(void)
 {
-	return try_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .exclude_kernel = 1 });
+	return try_event(
+		(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .exclude_kernel = 1 });
 }
 
 static struct pm_error *check_kernel(void)
@@ -95,8 +96,9 @@ static struct pm_error *check_counters(void)
 	PM_AUTO(pm_error) error = try_event((struct perf_event_attr){ .exclude_kernel = 1 });
 	if (pm_error_code(error) != PM_EUNSUPPORTED)
 		return PM_MOVE(error);
-	return pm_error_new(PM_EUNSUPPORTED, "no PMU: the timer is used; a virtual machine gets one "
-					     "only from its host");
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "no PMU: the timer is used; a virtual machine gets one "
+			    "only from its host");
 }
 
 static struct pm_error *check_hardware_branches(void)
@@ -117,13 +119,18 @@ static struct pm_error *check_ptrace(enum ptrace_scope highest)
 	PM_TRY(check_timer());
 	long scope = pm_kernel_setting(PTRACE_SCOPE_PATH, TRACES_OWN_USER);
 	if (scope > TRACES_WITH_CAPABILITY)
-		return pm_error_new(PM_EREFUSED, "kernel.yama.ptrace_scope is 3, which only a reboot lifts");
+		return pm_error_new(PM_EREFUSED,
+				    "kernel.yama.ptrace_scope is 3, which only a reboot lifts");
 	if (scope > highest && !has_capability(CAP_SYS_PTRACE))
-		return pm_error_new(PM_EREFUSED, "run as root, or `sysctl kernel.yama.ptrace_scope=%d`", (int)highest);
+		return pm_error_new(PM_EREFUSED,
+				    "run as root, or `sysctl kernel.yama.ptrace_scope=%d`",
+				    (int)highest);
 	PM_AUTO(pm_error) error = pm_look_ahead_try(getpid());
 	if (pm_error_code(error) != PM_EREFUSED)
 		return PM_MOVE(error);
-	return pm_error_new(PM_EREFUSED, "a security policy blocks ptrace; give a container `--cap-add SYS_PTRACE`");
+	return pm_error_new(
+		PM_EREFUSED,
+		"a security policy blocks ptrace; give a container `--cap-add SYS_PTRACE`");
 }
 
 static struct pm_error *check_look_ahead(void)
@@ -152,10 +159,11 @@ static const struct check {
 	{ "look_ahead_attach", "Look-ahead with -p", check_look_ahead_attach },
 };
 
-static void put_json(const struct check *check, const struct pm_error *remedy, struct pm_buffer *out)
+static void put_json(const struct check *check, const struct pm_error *remedy,
+		     struct pm_buffer *out)
 {
-	pm_buffer_printf(out, "%s\n  \"%s\": {\"available\": %s", check == checks ? "{" : ",", check->key,
-			 remedy ? "false, \"remedy\": " : "true");
+	pm_buffer_printf(out, "%s\n  \"%s\": {\"available\": %s", check == checks ? "{" : ",",
+			 check->key, remedy ? "false, \"remedy\": " : "true");
 	if (remedy)
 		pm_text_put_json(out, pm_error_message(remedy));
 	pm_buffer_text(out, check == &checks[PM_COUNTOF(checks) - 1] ? "}\n}\n" : "}");
@@ -165,9 +173,11 @@ static void put_heading(struct pm_buffer *out)
 {
 	struct utsname system = { 0 };
 	uname(&system);
-	pm_buffer_printf(out, "Linux %s on %s, as user %u", system.release, system.machine, geteuid());
+	pm_buffer_printf(out, "Linux %s on %s, as user %u", system.release, system.machine,
+			 geteuid());
 	if (access(PM_PARANOID_PATH, R_OK) == 0)
-		pm_buffer_printf(out, "; kernel.perf_event_paranoid is %ld", pm_kernel_setting(PM_PARANOID_PATH, 0));
+		pm_buffer_printf(out, "; kernel.perf_event_paranoid is %ld",
+				 pm_kernel_setting(PM_PARANOID_PATH, 0));
 	pm_buffer_text(out, "\n\n");
 }
 

@@ -7,9 +7,8 @@
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
-#define CACHE_READ(cache, result)                        \
-	PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | \
-				    PERF_COUNT_HW_CACHE_RESULT_##result << 16
+#define CACHE_READ(cache, result) \
+	PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_##result << 16
 
 static const struct named_event {
 	const char *name;
@@ -53,7 +52,8 @@ static const struct named_event {
 static struct pm_error *apply_modifiers(const char *modifiers, struct perf_event_attr *attr)
 {
 	if (modifiers[strspn(modifiers, "ukp")])
-		return pm_error_new(PM_EUSAGE, "the modifiers are u (user), k (kernel) and p (precise)");
+		return pm_error_new(PM_EUSAGE,
+				    "the modifiers are u (user), k (kernel) and p (precise)");
 	if (strpbrk(modifiers, "uk")) {
 		attr->exclude_user = !strchr(modifiers, 'u');
 		attr->exclude_kernel = !strchr(modifiers, 'k');

@@ -121,7 +121,8 @@ int pm_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int cpu)
 	/* The kernel writes its own size into an attr that it finds too big. */
 	struct perf_event_attr copy = *attr;
 	for (;;) {
-		int fd = (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+		int fd = (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1,
+				      PERF_FLAG_FD_CLOEXEC);
 		if (fd >= 0 || errno != EMFILE || !raise_descriptor_limit())
 			return fd;
 	}

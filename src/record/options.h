@@ -21,9 +21,9 @@ struct pm_recorder_event {
 	const char *uprobe_path;
 	uint64_t uprobe_file_off;
 	uint32_t uprobe_semaphore_off; /* of an SDT probe's counter, or 0 */
-	uint64_t period;     /* overrides the options' rate */
-	bool has_no_stacks;  /* whatever the options' call graph */
-	bool is_optional;    /* left out where it cannot be opened: see pm_recorder_event_outcome() */
+	uint64_t period;	       /* overrides the options' rate */
+	bool has_no_stacks;	       /* whatever the options' call graph */
+	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_outcome() */
 };
 
 enum pm_call_graph { PM_CALL_GRAPH_NONE, PM_CALL_GRAPH_FP, PM_CALL_GRAPH_DWARF, PM_CALL_GRAPH_LBR };

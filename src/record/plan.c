@@ -56,19 +56,22 @@ struct pm_error *pm_plan_explain(const struct perf_event_attr *attr, int number)
 				    "`perfmill doctor` shows how to unlock it",
 				    paranoid);
 	if (number == EMFILE)
-		return pm_error_new(PM_ELIMIT, "each thread needs a descriptor for each CPU and event, "
-					       "and there are too few; raise `ulimit -n`");
+		return pm_error_new(PM_ELIMIT,
+				    "each thread needs a descriptor for each CPU and event, "
+				    "and there are too few; raise `ulimit -n`");
 	if (number == ENOSYS)
 		return pm_error_new(PM_EUNSUPPORTED, "this kernel or sandbox has no perf events");
 	if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
-		return pm_error_new(PM_EUNSUPPORTED, "this machine keeps no call stacks in hardware "
-						     "for it; use --call-graph fp or dwarf");
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "this machine keeps no call stacks in hardware "
+				    "for it; use --call-graph fp or dwarf");
 	if (attr->branch_sample_type)
 		return pm_error_new(PM_EUNSUPPORTED, "this machine records no branches in hardware "
 						     "for it; use --branch-source look-ahead");
 	if (is_hardware(attr))
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "this machine has no hardware counter for it; use -e cpu-clock");
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"this machine has no hardware counter for it; use -e cpu-clock");
 	return pm_error_system(number, "the kernel refuses it");
 }
 
@@ -108,7 +111,8 @@ static void set_rate(struct draft *draft, uint64_t default_hz)
 	attr->freq = !attr->sample_period && !counts_hits;
 	if (!attr->freq) {
 		attr->sample_period = PM_MAX(attr->sample_period, 1);
-		/* With a period field, the kernel samples every software event, whatever the period. */
+		/* With a period field, the kernel samples every software event, whatever the
+		 * period. */
 		if (attr->sample_period > 1 && !is_hardware(attr) &&
 		    (attr->type != PERF_TYPE_SOFTWARE || attr->config > PERF_COUNT_SW_TASK_CLOCK))
 			attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
@@ -119,7 +123,8 @@ static void set_rate(struct draft *draft, uint64_t default_hz)
 	if (highest > 0 && attr->sample_freq > (uint64_t)highest) {
 		attr->sample_freq = (uint64_t)highest;
 		pm_notes_add(options->notes, PM_NOTE_WARNING,
-			     "sampling at %ld Hz, the most that kernel.perf_event_max_sample_rate allows",
+			     "sampling at %ld Hz, the most that kernel.perf_event_max_sample_rate "
+			     "allows",
 			     highest);
 	}
 }
@@ -129,7 +134,8 @@ static void set_fields(const struct pm_plan *plan, struct draft *draft)
 	const struct pm_recorder_options *options = draft->options;
 	struct perf_event_attr *attr = &draft->attr;
 	attr->size = PM_RECORDED_ATTR_SIZE;
-	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
+	attr->sample_type =
+		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
 	if (options->event_count > 1)
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
@@ -157,15 +163,18 @@ static struct pm_error *set_call_graph(struct draft *draft)
 	if (options->call_graph == PM_CALL_GRAPH_LBR) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-					   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+					   PERF_SAMPLE_BRANCH_NO_FLAGS |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES;
 	} else if (options->call_graph == PM_CALL_GRAPH_DWARF) {
 		if (!UNWIND_REGISTERS)
-			return pm_error_new(PM_EUNSUPPORTED, "stack dumps are not supported on this "
-							     "architecture; use --call-graph fp");
+			return pm_error_new(PM_EUNSUPPORTED,
+					    "stack dumps are not supported on this "
+					    "architecture; use --call-graph fp");
 		uint32_t bytes = options->stack_dump_bytes;
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = UNWIND_REGISTERS;
-		attr->sample_stack_user = bytes ? PM_ALIGN_UP(bytes, 8) : PM_DEFAULT_STACK_DUMP_BYTES;
+		attr->sample_stack_user =
+			bytes ? PM_ALIGN_UP(bytes, 8) : PM_DEFAULT_STACK_DUMP_BYTES;
 		attr->exclude_callchain_user = 1;
 	}
 	return NULL;
@@ -197,7 +206,8 @@ static int fall_back(struct draft *draft)
 				 (attr->type == PERF_TYPE_SOFTWARE &&
 				  (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 				   attr->config == PERF_COUNT_SW_CPU_MIGRATIONS));
-	if (is_refusal(number) && !attr->exclude_kernel && !attr->exclude_user && !happens_in_kernel) {
+	if (is_refusal(number) && !attr->exclude_kernel && !attr->exclude_user &&
+	    !happens_in_kernel) {
 		keep_to_user_space(draft);
 		number = probe(attr);
 		pm_notes_add(notes, PM_NOTE_WARNING,
@@ -209,7 +219,8 @@ static int fall_back(struct draft *draft)
 		use_the_timer(draft);
 		number = probe(attr);
 		pm_notes_add(notes, draft->options->event_count ? PM_NOTE_WARNING : PM_NOTE_SUMMARY,
-			     "this machine has no cycle counter (PMU), so the timer (cpu-clock) is used");
+			     "this machine has no cycle counter (PMU), so the timer (cpu-clock) is "
+			     "used");
 	}
 	return number;
 }
@@ -240,22 +251,28 @@ static struct pm_error *choose_look_ahead(struct pm_plan *plan, struct draft *dr
 		return pm_error_new(PM_EUSAGE, "computed branches come with frame-pointer stacks "
 					       "only; use -g, not --call-graph dwarf");
 	if (options->is_system_wide)
-		return pm_error_new(PM_EUSAGE, "computing branches stops threads, so it is not done "
-					       "system-wide; give a command or -p PID");
+		return pm_error_new(PM_EUSAGE,
+				    "computing branches stops threads, so it is not done "
+				    "system-wide; give a command or -p PID");
 	if (draft->attr.exclude_user || draft->attr.type == PERF_TYPE_TRACEPOINT ||
 	    draft->request->uprobe_path)
-		return pm_error_new(PM_EUSAGE, "branches are computed in user space, from a timer or "
-					       "a counter; use -e cpu-clock:u");
+		return pm_error_new(PM_EUSAGE,
+				    "branches are computed in user space, from a timer or "
+				    "a counter; use -e cpu-clock:u");
 	if (!options->event_count)
 		use_the_timer(draft);
 	keep_to_user_space(draft);
 	plan->looks_ahead = true;
-	bool is_timer = draft->attr.type == PERF_TYPE_SOFTWARE && draft->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-	plan->limits_overhead = is_timer && !options->frequency_hz && !options->period && !draft->request->period;
-	plan->burst_length = options->burst_length ? options->burst_length : PM_DEFAULT_BURST_LENGTH;
+	bool is_timer = draft->attr.type == PERF_TYPE_SOFTWARE &&
+			draft->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+	plan->limits_overhead =
+		is_timer && !options->frequency_hz && !options->period && !draft->request->period;
+	plan->burst_length =
+		options->burst_length ? options->burst_length : PM_DEFAULT_BURST_LENGTH;
 	if (options->branches == PM_BRANCHES_AUTO)
-		pm_notes_add(options->notes, PM_NOTE_SUMMARY,
-			     "no hardware records branches here, so they are computed by look-ahead");
+		pm_notes_add(
+			options->notes, PM_NOTE_SUMMARY,
+			"no hardware records branches here, so they are computed by look-ahead");
 	return NULL;
 }
 
@@ -293,7 +310,8 @@ static struct pm_error *plan_event(struct pm_plan *plan, struct draft *draft, bo
 	PM_TRY(name_event(plan, draft));
 	enum pm_branch_source source = plan->first ? PM_BRANCHES_NONE : draft->options->branches;
 	if (source == PM_BRANCHES_AUTO)
-		source = hardware_has_branches(draft) ? PM_BRANCHES_HARDWARE : PM_BRANCHES_LOOK_AHEAD;
+		source = hardware_has_branches(draft) ? PM_BRANCHES_HARDWARE :
+							PM_BRANCHES_LOOK_AHEAD;
 	bool is_computed = source == PM_BRANCHES_LOOK_AHEAD;
 	if (is_computed)
 		PM_TRY(choose_look_ahead(plan, draft));
@@ -313,7 +331,8 @@ static struct pm_error *plan_event(struct pm_plan *plan, struct draft *draft, bo
 			     pm_error_message(refusal));
 	if (is_computed) {
 		ask_for_branches(&draft->attr);
-		draft->attr.branch_sample_type |= PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_TYPE_SAVE;
+		draft->attr.branch_sample_type |=
+			PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_TYPE_SAVE;
 		draft->attr.sample_type |= PERF_SAMPLE_PERIOD;
 	}
 	out->attr = draft->attr;
@@ -331,13 +350,15 @@ static struct pm_error *check_options(const struct pm_recorder_options *options)
 	if (options->frequency_hz && options->period)
 		return pm_error_new(PM_EUSAGE, "give a frequency (-F) or a period (-c), not both");
 	if (options->branches && options->call_graph == PM_CALL_GRAPH_LBR)
-		return pm_error_new(PM_EUSAGE, "the hardware holds branches or a call stack, not both; "
-					       "use -g with --branches");
+		return pm_error_new(PM_EUSAGE,
+				    "the hardware holds branches or a call stack, not both; "
+				    "use -g with --branches");
 	if (options->ring_pages & (options->ring_pages - 1))
 		return pm_error_new(PM_EUSAGE, "the ring's pages (-m) must be a power of two");
 	if (options->burst_length > PM_MAX_BURST_LENGTH ||
 	    options->stack_dump_bytes > PM_MAX_STACK_DUMP_BYTES)
-		return pm_error_new(PM_EUSAGE, "a sample holds at most %d branches, or %d bytes of stack",
+		return pm_error_new(PM_EUSAGE,
+				    "a sample holds at most %d branches, or %d bytes of stack",
 				    PM_MAX_BURST_LENGTH, PM_MAX_STACK_DUMP_BYTES);
 	return NULL;
 }
@@ -357,7 +378,8 @@ struct pm_error *pm_plan_init(struct pm_plan *plan, const struct pm_recorder_opt
 {
 	PM_TRY(check_options(options));
 	static const struct pm_recorder_event default_event = { .name = "cycles" };
-	const struct pm_recorder_event *requests = options->event_count ? options->events : &default_event;
+	const struct pm_recorder_event *requests =
+		options->event_count ? options->events : &default_event;
 	plan->starts_on_exec = !options->pid_count && !options->is_system_wide;
 	PM_TRY(PM_VECTOR_RESIZE(&plan->events, PM_MAX(options->event_count, 1)));
 	for (size_t i = 0; i < plan->events.count; i++) {
@@ -368,7 +390,8 @@ struct pm_error *pm_plan_init(struct pm_plan *plan, const struct pm_recorder_opt
 			return pm_error_wrap(PM_MOVE(error), "cannot record %s",
 					     options->event_count ? requests[i].name : "CPU time");
 		if (error)
-			PM_TRY_ALLOC(event->problem = pm_arena_string(&plan->arena, pm_error_message(error)));
+			PM_TRY_ALLOC(event->problem = pm_arena_string(&plan->arena,
+								      pm_error_message(error)));
 		else if (!plan->first)
 			plan->first = event;
 	}
@@ -422,7 +445,9 @@ void pm_plan_describe(const struct pm_plan *plan, const struct pm_recorder_optio
 			continue;
 		pm_text_put_printable(out, event->name);
 		pm_buffer_printf(out, " pid=%s",
-				 options->is_system_wide ? "-1" : plan->starts_on_exec ? "command" : "");
+				 options->is_system_wide ? "-1" :
+				 plan->starts_on_exec	 ? "command" :
+							   "");
 		for (size_t i = 0; i < options->pid_count; i++)
 			pm_buffer_printf(out, "%s%d", i ? "," : "", options->pids[i]);
 		pm_buffer_text(out, " cpu=each");

@@ -19,7 +19,8 @@ struct pm_planned_event {
 };
 
 struct pm_plan {
-	/* In the options' order. The first one without a problem also reports tasks and mappings. */
+	/* In the options' order. The first one without a problem also reports tasks and mappings.
+	 */
 	PM_VECTOR(struct pm_planned_event) events;
 	struct pm_planned_event *first;
 	bool looks_ahead; /* the first event's samples are computed, not the kernel's */

@@ -91,7 +91,8 @@ static void add_look_ahead_mark(struct preamble *preamble)
 {
 	char length[16];
 	snprintf(length, sizeof(length), "%u", preamble->plan->burst_length);
-	const char *const pairs[] = { "branches", length, PM_COMPUTED_BRANCHES_CAPABILITY, "look-ahead" };
+	const char *const pairs[] = { "branches", length, PM_COMPUTED_BRANCHES_CAPABILITY,
+				      "look-ahead" };
 	pm_pack_u32(&preamble->section, PM_COUNTOF(pairs) / 2);
 	for (size_t i = 0; i < PM_COUNTOF(pairs); i++)
 		pm_pack_string(&preamble->section, pairs[i]);
@@ -114,7 +115,8 @@ static struct pm_error *add_events(struct preamble *preamble)
 		const uint64_t *ids = (const void *)event->ids.data;
 		size_t id_count = event->ids.size / sizeof(*ids);
 		PM_TRY(pm_writer_add_event(preamble->writer, &attr, attr.size, ids, id_count));
-		pm_pack_event_description(&preamble->section, &attr, attr.size, event->name, ids, id_count);
+		pm_pack_event_description(&preamble->section, &attr, attr.size, event->name, ids,
+					  id_count);
 		if (event->tracepoint)
 			PM_TRY(PM_VECTOR_PUSH(&tracepoints, event->tracepoint));
 	}

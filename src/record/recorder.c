@@ -31,6 +31,7 @@ struct pm_recorder {
 	struct pm_counter_set counters;
 	struct pm_look_ahead *look_ahead;
 	struct pm_buffer records;
+	uint64_t earlier_losses; /* in the files before this one */
 	bool has_started;
 };
 
@@ -60,12 +61,14 @@ static struct pm_error *map_rings(struct pm_recorder *recorder)
 	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF;
 	PM_VECTOR_EACH(event, &recorder->plan.events)
 		is_busy |= event->tracepoint != NULL;
-	size_t pages = (is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES) / (size_t)sysconf(_SC_PAGESIZE);
+	size_t pages =
+		(is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES) / (size_t)sysconf(_SC_PAGESIZE);
 	/* Look-ahead needs some of the lockable memory for its ticks, and sends no samples here. */
 	if (recorder->plan.looks_ahead)
 		pages /= 2;
 	return pm_counter_set_map(&recorder->counters, &recorder->plan.first->attr,
-				  options->ring_pages ? options->ring_pages : pages, !options->ring_pages);
+				  options->ring_pages ? options->ring_pages : pages,
+				  !options->ring_pages);
 }
 
 /** With look-ahead, the kernel supplies only the side records of the first event. */
@@ -91,7 +94,8 @@ static struct pm_error *open_events(struct pm_recorder *recorder, const struct p
 		struct perf_event_attr attr = attr_to_open(plan, event);
 		event->ids.size = 0;
 		if (!event->problem)
-			PM_TRY(pm_error_wrap(pm_counter_set_add(&recorder->counters, &attr, threads, &event->ids),
+			PM_TRY(pm_error_wrap(pm_counter_set_add(&recorder->counters, &attr, threads,
+								&event->ids),
 					     "cannot record %s", event->name));
 	}
 	if (!plan->first->ids.size)
@@ -128,8 +132,9 @@ static struct pm_error *attach(struct pm_recorder *recorder)
 		size_t unsure;
 		PM_TRY(count_new_threads(recorder, &threads, &unsure));
 		if (!unsure || tries == ATTACH_TRIES) {
-			pm_notes_count(recorder->options.notes, PM_NOTE_WARNING, unsure,
-				       "{count} thread{s} started while attaching and may be missed");
+			pm_notes_count(
+				recorder->options.notes, PM_NOTE_WARNING, unsure,
+				"{count} thread{s} started while attaching and may be missed");
 			return NULL;
 		}
 		pm_recorder_detach(recorder);
@@ -148,7 +153,8 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 	PM_VECTOR_EACH(target, &recorder->attached.processes)
 		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)target->pid));
 	if (options->command) {
-		PM_TRY(pm_child_fork(&recorder->child, options->command, options->keeps_standard_output));
+		PM_TRY(pm_child_fork(&recorder->child, options->command,
+				     options->keeps_standard_output));
 		PM_TRY(pm_targets_add(&recorder->command, recorder->child.pid));
 	}
 	PM_TRY(attach(recorder));
@@ -165,7 +171,8 @@ static int compare_ids(const void *a, const void *b)
 static struct pm_error *list_processes(struct pm_recorder *recorder, struct pm_id_list *out)
 {
 	PM_MAP_EACH(entry, &recorder->processes) {
-		if (!recorder->options.is_system_wide && (kill((pid_t)entry->key, 0) == 0 || errno != ESRCH))
+		if (!recorder->options.is_system_wide &&
+		    (kill((pid_t)entry->key, 0) == 0 || errno != ESRCH))
 			PM_TRY(PM_VECTOR_PUSH(&out->ids, (int)entry->key));
 	}
 	pm_map_fini(&recorder->processes);
@@ -231,7 +238,8 @@ static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take
 }
 
 /** Sleeps until a ring fills, a target ends, a stop is asked for, or @deadline_ns comes. */
-static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns, bool *out_is_stopped)
+static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns,
+			      bool *out_is_stopped)
 {
 	PM_AUTO_FREE PM_VECTOR(struct pollfd) watches = { 0 };
 	const int *stop_fd = recorder->options.stop_fd;
@@ -257,7 +265,8 @@ static uint64_t deadline_after(uint64_t duration_ns)
 			     UINT64_MAX;
 }
 
-static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take, uint64_t duration_ns)
+static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
+			    uint64_t duration_ns)
 {
 	uint64_t deadline_ns = deadline_after(duration_ns);
 	for (;;) {
@@ -274,11 +283,26 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take, 
 	}
 }
 
+/** The kernel reports a loss with the next record that fits, so one at the very end never is. */
+static struct pm_error *put_final_losses(struct pm_recorder *recorder, struct pm_take *take)
+{
+	uint64_t known = recorder->earlier_losses + take->statistics.lost_records;
+	uint64_t all = pm_counter_set_losses(&recorder->counters);
+	const struct pm_planned_event *event = recorder->plan.first;
+	PM_SCOPED(pm_packer) record = { 0 };
+	if (all > known)
+		pm_snapshot_losses(pm_load_u64(event->ids.data, false), all - known, &event->attr,
+				   &record);
+	recorder->earlier_losses = PM_MAX(all, known);
+	return pm_take_put(take, &record.bytes);
+}
+
 static void report_losses(const struct pm_recording_statistics *statistics, struct pm_notes *notes)
 {
 	if (statistics->lost_records)
 		pm_notes_add(notes, PM_NOTE_WARNING,
-			     "lost %" PRIu64 " records (%.1f%%) that came faster than they were written; "
+			     "lost %" PRIu64
+			     " records (%.1f%%) that came faster than they were written; "
 			     "raise -m or lower -F",
 			     statistics->lost_records,
 			     100.0 * (double)statistics->lost_records /
@@ -300,6 +324,8 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
 	struct pm_error *failure = run(recorder, &take, duration_ns);
 	take.statistics.duration_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
+	if (!failure)
+		failure = put_final_losses(recorder, &take);
 	if (!failure && recorder->look_ahead)
 		PM_TRY(pm_look_ahead_report(recorder->look_ahead, recorder->options.notes));
 	failure = pm_take_finish(&take, failure);

@@ -28,8 +28,8 @@ struct mapping {
 /** A trailer of zeros puts a record before all that have a time. */
 static void end_record(struct pm_packer *out, const struct perf_event_attr *attr, size_t start)
 {
-	uint64_t fields = attr->sample_type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-					       PERF_SAMPLE_IDENTIFIER);
+	uint64_t fields = attr->sample_type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+					       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
 	pm_buffer_fill(&out->bytes, 0, sizeof(uint64_t) * (size_t)__builtin_popcountll(fields));
 	pm_pack_record_end(out, start);
 }
@@ -183,7 +183,9 @@ static bool parse_module(char *line, struct mapping *out)
 
 bool pm_snapshot_kernel(const struct perf_event_attr *attr, struct pm_packer *out)
 {
-	const struct mapping blank = { .pid = -1, .mode = PM_MODE_KERNEL, .protection = PROT_READ | PROT_EXEC };
+	const struct mapping blank = { .pid = -1,
+				       .mode = PM_MODE_KERNEL,
+				       .protection = PROT_READ | PROT_EXEC };
 	struct mapping kernel = blank;
 	kernel.start_vaddr = kernel.file_off = find_kernel_start(&kernel.path);
 	if (!kernel.start_vaddr)
@@ -210,4 +212,13 @@ bool pm_snapshot_kernel(const struct perf_event_attr *attr, struct pm_packer *ou
 	pack_mapping(&kernel, attr, out);
 	pm_buffer_bytes(&out->bytes, modules.bytes.data, modules.bytes.size);
 	return true;
+}
+
+void pm_snapshot_losses(uint64_t event_id, uint64_t count, const struct perf_event_attr *attr,
+			struct pm_packer *out)
+{
+	size_t start = pm_pack_record_begin(out, PM_RECORD_LOST, 0);
+	pm_pack_u64(out, event_id);
+	pm_pack_u64(out, count);
+	end_record(out, attr, start);
 }

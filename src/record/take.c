@@ -13,21 +13,23 @@ struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_l
 {
 	PM_TRY(pm_output_open(path, PM_OUTPUT_PRIVATE, &take->output));
 	if (isatty(pm_output_descriptor(take->output)))
-		return pm_error_new(PM_EUSAGE, "a recording is binary; pipe it, or name a file with -o");
+		return pm_error_new(PM_EUSAGE,
+				    "a recording is binary; pipe it, or name a file with -o");
 	PM_TRY(pm_writer_new(take->output, &(struct pm_writer_options){ .zstd_level = zstd_level },
 			     &take->writer));
 	PM_VECTOR_EACH(event, &take->plan->events) {
 		event->samples = 0;
 		for (size_t at = 0; at < event->ids.size; at += sizeof(uint64_t)) {
-			struct pm_map_entry *entry =
-				pm_map_entry(&take->event_of_id, pm_load_u64(event->ids.data + at, false));
+			struct pm_map_entry *entry = pm_map_entry(
+				&take->event_of_id, pm_load_u64(event->ids.data + at, false));
 			PM_TRY_ALLOC(entry);
 			entry->pointer = event;
 		}
 	}
 	struct pm_build_id vdso = pm_build_id_of_vdso();
 	pm_build_id_table_add(&take->build_ids, VDSO_PATH, &vdso, PM_MODE_USER);
-	take->statistics.has_branches = take->plan->first->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY;
+	take->statistics.has_branches =
+		take->plan->first->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY;
 	return pm_preamble_write(take->writer, take->plan);
 }
 
@@ -55,15 +57,16 @@ static struct pm_error *note_mapping(struct pm_take *take, uint16_t misc, struct
 	if (misc & PM_MISC_MMAP_BUILD_ID) {
 		id = pm_build_id_from(identity + 4, PM_MIN(identity[0], PM_BUILD_ID_MAX));
 	} else {
-		struct pm_map_entry *entry =
-			pm_map_entry(&take->files_read, pm_hash_bytes(identity, 3 * sizeof(uint64_t)));
+		struct pm_map_entry *entry = pm_map_entry(
+			&take->files_read, pm_hash_bytes(identity, 3 * sizeof(uint64_t)));
 		PM_TRY_ALLOC(entry);
 		if (entry->number++)
 			return NULL;
 		id = pm_build_id_of_mapping(pid, path, pm_load_u64(identity + 8, false));
 	}
-	pm_build_id_table_add(&take->build_ids, pm_text_starts_with(path, KERNEL_PATH) ? KERNEL_PATH : path,
-			      &id, misc & PM_MODE_MASK);
+	pm_build_id_table_add(&take->build_ids,
+			      pm_text_starts_with(path, KERNEL_PATH) ? KERNEL_PATH : path, &id,
+			      misc & PM_MODE_MASK);
 	return NULL;
 }
 
@@ -112,8 +115,9 @@ struct pm_error *pm_take_finish(struct pm_take *take, struct pm_error *failure)
 {
 	const struct pm_buffer *table = &take->build_ids.section.bytes;
 	if (table->size && !table->failed)
-		failure = pm_error_first(failure, pm_writer_set_feature(take->writer, PM_FEATURE_BUILD_ID,
-									table->data, table->size));
+		failure = pm_error_first(failure,
+					 pm_writer_set_feature(take->writer, PM_FEATURE_BUILD_ID,
+							       table->data, table->size));
 	PM_AUTO(pm_error) error = failure ? failure : pm_writer_finish(take->writer);
 	if (error && !pm_writer_salvage(take->writer))
 		return PM_MOVE(error);
@@ -121,9 +125,10 @@ struct pm_error *pm_take_finish(struct pm_take *take, struct pm_error *failure)
 	PM_TRY(pm_output_commit(take->output));
 	if (!error)
 		return NULL;
-	return pm_error_new(pm_error_code(error),
-			    "%s; the recording stops there, and its first %.1f MB are kept as a valid file",
-			    pm_error_message(error), (double)take->statistics.file_bytes / 1e6);
+	return pm_error_new(
+		pm_error_code(error),
+		"%s; the recording stops there, and its first %.1f MB are kept as a valid file",
+		pm_error_message(error), (double)take->statistics.file_bytes / 1e6);
 }
 
 void pm_take_fini(struct pm_take *take)

@@ -43,7 +43,8 @@ bool pm_targets_have_ended(struct pm_targets *targets)
 	PM_VECTOR_EACH(target, &targets->processes) {
 		struct pollfd watch = { .fd = target->watch_fd, .events = POLLIN };
 		if (!target->has_ended)
-			target->has_ended = watch.fd >= 0 ? poll(&watch, 1, 0) > 0 : !is_alive(target->pid, &status);
+			target->has_ended = watch.fd >= 0 ? poll(&watch, 1, 0) > 0 :
+							    !is_alive(target->pid, &status);
 		if (target->has_ended)
 			pm_file_close(&target->watch_fd);
 		ended += target->has_ended;

@@ -63,7 +63,8 @@ static struct pm_error *read_event_file(int root, const char *name, const char *
 	if (!event || strpbrk(name, "/."))
 		return pm_error_new(PM_EUSAGE, "a tracepoint is named GROUP:EVENT");
 	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "events/%.*s/%s/%s", group_length(name), name, event + 1, file);
+	snprintf(path, sizeof(path), "events/%.*s/%s/%s", group_length(name), name, event + 1,
+		 file);
 	return read_file(root, path, out);
 }
 

@@ -45,7 +45,8 @@ static size_t instruction_length(uint64_t vaddr)
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction instruction;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	require(size > 0 && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, (size_t)size, &instruction)),
+	require(size > 0 && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes,
+								       (size_t)size, &instruction)),
 		"cannot decode");
 	return instruction.length;
 }
@@ -58,14 +59,17 @@ static void step_through(const struct pm_burst *burst)
 		const struct pm_burst_branch *expected = &burst->branches[i];
 		uint64_t next = from + instruction_length(from);
 		int status;
-		require(ptrace(PTRACE_SINGLESTEP, target, NULL, NULL) == 0 && waitpid(target, &status, 0) == target &&
-				WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP,
+		require(ptrace(PTRACE_SINGLESTEP, target, NULL, NULL) == 0 &&
+				waitpid(target, &status, 0) == target && WIFSTOPPED(status) &&
+				WSTOPSIG(status) == SIGTRAP,
 			"a step did not end in a trap");
 		uint64_t to = instruction_pointer();
 		bool is_expected = from == expected->from_vaddr && to == expected->to_vaddr;
 		if (!is_expected && to != next && to != from) {
-			fprintf(stderr, "branch %zu went %" PRIx64 " -> %" PRIx64 ", not %" PRIx64 " -> %" PRIx64 "\n", i,
-				from, to, expected->from_vaddr, expected->to_vaddr);
+			fprintf(stderr,
+				"branch %zu went %" PRIx64 " -> %" PRIx64 ", not %" PRIx64
+				" -> %" PRIx64 "\n",
+				i, from, to, expected->from_vaddr, expected->to_vaddr);
 			require(false, "the burst is wrong");
 		}
 		i += is_expected;
@@ -83,8 +87,10 @@ static void start_target(char **command)
 		_exit(1);
 	}
 	int status;
-	require(waitpid(target, &status, 0) == target && ptrace(PTRACE_CONT, target, NULL, NULL) == 0 &&
-			waitpid(target, &status, 0) == target && ptrace(PTRACE_DETACH, target, NULL, NULL) == 0,
+	require(waitpid(target, &status, 0) == target &&
+			ptrace(PTRACE_CONT, target, NULL, NULL) == 0 &&
+			waitpid(target, &status, 0) == target &&
+			ptrace(PTRACE_DETACH, target, NULL, NULL) == 0,
 		"the command did not get ready");
 }
 
@@ -102,11 +108,13 @@ int main(int argc, char **argv)
 		usleep(200 + 37 * (unsigned)left % 500);
 		struct pm_tracee tracee = { 0 };
 		enum pm_hold_outcome outcome = pm_hold_begin(&tracee, target, &request.state);
-		require(outcome == PM_HOLD_HELD || (outcome == PM_HOLD_MISSED && kill(target, 0) == 0),
+		require(outcome == PM_HOLD_HELD ||
+				(outcome == PM_HOLD_MISSED && kill(target, 0) == 0),
 			"cannot hold the command");
 		if (outcome != PM_HOLD_HELD)
 			continue;
-		require(pm_sandbox_run(sandbox, target, target, &request, &burst), "the sandbox failed");
+		require(pm_sandbox_run(sandbox, target, target, &request, &burst),
+			"the sandbox failed");
 		step_through(&burst);
 		require(pm_hold_end(&tracee), "the command died");
 		ends[burst.end]++;
@@ -115,9 +123,11 @@ int main(int argc, char **argv)
 	}
 	kill(target, SIGKILL);
 	waitpid(target, NULL, 0);
-	printf("{\"branches\": %" PRIu64 ", \"complete\": %u, \"system_call\": %u, \"refused\": %u, \"fault\": %u, \"limit\": %u}\n",
-	       branches, ends[PM_BURST_COMPLETE], ends[PM_BURST_AT_SYSTEM_CALL],
-	       ends[PM_BURST_AT_REFUSED_INSTRUCTION], ends[PM_BURST_AT_FAULT], ends[PM_BURST_AT_LIMIT]);
+	const char *const names[] = { "", "complete", "system_call", "refused", "fault", "limit" };
+	printf("{\"branches\": %" PRIu64, branches);
+	for (size_t end = PM_BURST_COMPLETE; end < PM_BURST_END_COUNT; end++)
+		printf(", \"%s\": %u", names[end], ends[end]);
+	puts("}");
 	return 0;
 }
 #else

@@ -8,15 +8,27 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-
 from support.recorder import (
-    LOOK_AHEAD, NOBODY, build, count_by, info, let_it_work, ordinary_user, record, sandboxes_of,
-    script, started, status_of, wait_until, x86_only,
+    LOOK_AHEAD,
+    NOBODY,
+    build,
+    count_by,
+    info,
+    let_it_work,
+    ordinary_user,
+    record,
+    sandboxes_of,
+    script,
+    started,
+    status_of,
+    wait_until,
+    x86_only,
 )
 from support.tools import BUILD, ROOT, driver, perfmill, run, tool
 
 pytestmark = x86_only
 OFTEN = (*LOOK_AHEAD, "-F", 2000)
+MOSTLY_HELD = (*LOOK_AHEAD, "-F", 10000, "--burst", 2048)
 BURSTS = 20
 
 
@@ -55,7 +67,9 @@ def branch_symbols(recording):
     return Counter(re.match(r"[^+/]+", entry)[0] for entry in entries)
 
 
-@pytest.mark.parametrize("kernel", ["integer", "floating", "vector", "strings", "oddities", "changing"])
+@pytest.mark.parametrize(
+    "kernel", ["integer", "floating", "vector", "strings", "oddities", "changing"]
+)
 def test_bursts_equal_single_stepping(kernel, kernels):
     if kernel == "vector" and " avx2 " not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this processor has no AVX2")
@@ -67,7 +81,10 @@ def test_bursts_equal_single_stepping_through_cpp_exceptions(linking, tmp_path):
     assert check_bursts(build(tmp_path, "objects.cc", linking))["complete"] >= 0.9 * BURSTS
 
 
-@pytest.mark.parametrize(("kernel", "end"), [("system_calls", "system_call"), ("refused", "refused"), ("faults", "fault")])
+@pytest.mark.parametrize(
+    ("kernel", "end"),
+    [("system_calls", "system_call"), ("refused", "refused"), ("faults", "fault")],
+)
 def test_a_burst_that_cannot_go_on_is_short_but_true(kernel, end, kernels):
     assert check_bursts(kernels, kernel, count=40)[end] > 0
 
@@ -87,7 +104,14 @@ def test_perf_reads_the_branches_and_the_mark(busy, data):
 def test_llvm_profgen_and_bolt_read_the_recording(busy, data, tmp_path):
     record(data, *OFTEN, busy, "calls", 100)
     profile, bolt_profile = tmp_path / "profile", tmp_path / "fdata"
-    run(tool("llvm-profgen-19"), f"--binary={busy}", f"--perfdata={data}", "--format=text", "-o", profile)
+    run(
+        tool("llvm-profgen-19"),
+        f"--binary={busy}",
+        f"--perfdata={data}",
+        "--format=text",
+        "-o",
+        profile,
+    )
     entries = dict(re.findall(r"^(\w+):\d+:(\d+)$", profile.read_text(), re.M))
     assert int(entries["leaf"]) / int(entries["inner"]) == pytest.approx(2, rel=0.02)
     # BOLT goes by the name that it is started under.
@@ -105,7 +129,9 @@ def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
         samples = script(data, "ip,brstack", "-G")
         assert [f"0x{words[0]}" for words in samples if words[1:]] == addresses
         text = run(tool("perf"), "script", "-i", data, "-F", "ip,sym", "--no-inline").stdout
-        stacks.update(tuple(re.findall(r"\b(leaf|inner|outer|main)\b", one)) for one in text.split("\n\n"))
+        stacks.update(
+            tuple(re.findall(r"\b(leaf|inner|outer|main)\b", one)) for one in text.split("\n\n")
+        )
     right = stacks["inner", "outer", "main"] + stacks["outer", "main"]
     assert min(stacks["inner", "outer", "main"], stacks["outer", "main"]) > 0
     assert right >= 0.95 * sum(stacks.values())
@@ -125,13 +151,21 @@ def test_two_hundred_threads(busy, data):
 def test_forks_and_execs_are_followed_into_a_static_program(busy, data, tmp_path):
     static = build(tmp_path, "busy.c", "-static", "-DHOT=hot_static", name="static")
     record(data, *OFTEN, busy, "fork", 80, static, "spin", 80)
-    hot = {tuple(words[:2] + words[3:]) for words in script(data, "comm,pid,ip,sym") if "hot" in words[3]}
-    assert sorted((comm, symbol) for comm, _, symbol in hot) == [("busy", "hot")] * 2 + [("static", "hot_static")]
+    hot = {
+        tuple(words[:2] + words[3:])
+        for words in script(data, "comm,pid,ip,sym")
+        if "hot" in words[3]
+    }
+    assert sorted((comm, symbol) for comm, _, symbol in hot) == [("busy", "hot")] * 2 + [
+        ("static", "hot_static")
+    ]
 
 
 def test_libraries_that_replace_each_other_are_told_apart(busy, data, tmp_path):
     names = ("first", "second")
-    libraries = [build(tmp_path, "busy.c", "-shared", "-fPIC", f"-DHOT={name}", name=name) for name in names]
+    libraries = [
+        build(tmp_path, "busy.c", "-shared", "-fPIC", f"-DHOT={name}", name=name) for name in names
+    ]
     record(data, *OFTEN, busy, "libraries", 80, *libraries)
     order = [words[1] for words in script(data, "ip,sym") if words[1] in names]
     assert order == sorted(order)
@@ -139,7 +173,10 @@ def test_libraries_that_replace_each_other_are_told_apart(busy, data, tmp_path):
 
 
 def test_skipped_ticks_of_the_default_rate_count_in_the_periods(data):
-    spins = "import json, time\nwhile time.process_time() < 0.7: [json.loads(json.dumps([i, {}])) for i in range(999)]"
+    spins = """if True:
+        import json, time
+        while time.process_time() < 0.7:
+            [json.loads(json.dumps([i, {}])) for i in range(999)]"""
     record(data, *LOOK_AHEAD, "--burst", 2048, "/usr/bin/python3", "-c", spins)
     tick_ns = 10**9 // 97
     periods = [int(words[0]) for words in script(data, "period")]
@@ -160,23 +197,22 @@ def test_system_calls_that_a_stop_breaks_are_repaired(mode, sensitive):
     assert int(result.stderr) > 10
 
 
-@pytest.mark.parametrize("ending", ["exit 9", "kill -KILL $$"])
-def test_a_command_that_ends_mid_burst_keeps_its_status(ending, data):
-    # At this rate and length, the shell is held for most of the time.
-    loop = f"trap '{ending}' USR1; (sleep 0.1; kill -{'USR1' if 'exit' in ending else 'KILL'} $$) & while :; do :; done"
+@pytest.mark.parametrize(("signal_name", "status"), [("USR1", 9), ("KILL", 137)])
+def test_a_command_that_ends_mid_burst_keeps_its_status(signal_name, status, data):
+    loop = f"trap 'exit 9' USR1; (sleep 0.1; kill -{signal_name} $$) & while :; do :; done"
     for _ in range(3):
-        record(data, *LOOK_AHEAD, "-F", 10000, "--burst", 2048, "sh", "-c", loop, status=9 if "exit" in ending else 137)
+        record(data, *MOSTLY_HELD, "sh", "-c", loop, status=status)
         assert info(data)["finished"]
 
 
 def recorder_on(target, data, *flags):
-    return started(BUILD / "perfmill", "record", "-o", data, *LOOK_AHEAD, *flags, "-p", target.pid)
+    return started(BUILD / "perfmill", "record", "-o", data, *flags, "-p", target.pid)
 
 
 def test_the_target_runs_on_when_the_recorder_is_killed(busy, data):
     with started(busy, "spin", 0) as target:
         for _ in range(3):
-            with recorder_on(target, data, "-F", 10000, "--burst", 2048) as recorder:
+            with recorder_on(target, data, *MOSTLY_HELD) as recorder:
                 sandbox, *_ = wait_until(lambda: sandboxes_of(recorder.pid))
                 wait_until(lambda: status_of(target.pid)["State"].startswith("t"))
                 recorder.kill()
@@ -195,7 +231,7 @@ def is_dead(pid):
 
 
 def test_the_sandbox_holds_nothing_and_may_die(busy, data):
-    with started(busy, "spin", 0) as target, recorder_on(target, data, "-F", 1000) as recorder:
+    with started(busy, "spin", 0) as target, recorder_on(target, data, *OFTEN) as recorder:
         first = wait_until(lambda: sandboxes_of(recorder.pid))
         status = status_of(first[0])
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
@@ -213,7 +249,9 @@ def test_the_sandbox_holds_nothing_and_may_die(busy, data):
 
 
 def test_a_target_that_a_debugger_has_is_reported(busy, data):
-    result = record(data, *OFTEN, tool("strace"), "-o", os.devnull, "-f", busy, "spin", 100, status=None)
+    result = record(
+        data, *OFTEN, tool("strace"), "-o", os.devnull, "-f", busy, "spin", 100, status=None
+    )
     assert "another debugger has it" in result.stderr
 
 
@@ -225,12 +263,18 @@ def test_an_ordinary_user_gets_branches(busy):
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [(("-a",), "not done system-wide"), (("--call-graph", "dwarf"), "use -g"), (("-e", "cpu-clock:k"), "user space")],
+    [
+        (("-a",), "not done system-wide"),
+        (("--call-graph", "dwarf"), "use -g"),
+        (("-e", "cpu-clock:k"), "user space"),
+    ],
 )
 def test_what_look_ahead_cannot_do_is_refused(flags, message):
     assert message in perfmill("record", "--dry-run", *LOOK_AHEAD, *flags, "true", status=2).stderr
 
 
 def test_the_example_runs():
-    result = run(ROOT / "examples/pgo/run", env={"CC": tool("clang-19"), "PERFMILL": BUILD / "perfmill"})
+    result = run(
+        ROOT / "examples/pgo/run", env={"CC": tool("clang-19"), "PERFMILL": BUILD / "perfmill"}
+    )
     assert re.search(r"\d times as fast\.\n$", result.stdout)

@@ -9,9 +9,18 @@ import struct
 from pathlib import Path
 
 import pytest
-
 from support.recorder import (
-    LOOK_AHEAD, build, count_by, info, let_it_work, ordinary_user, record, script, started,
+    LOOK_AHEAD,
+    build,
+    count_by,
+    info,
+    let_it_work,
+    ordinary_user,
+    record,
+    script,
+    started,
+    status_of,
+    wait_until,
     x86_only,
 )
 from support.tools import BUILD, corpus, folded, missing, perf_record, perfmill, run, tool
@@ -67,7 +76,9 @@ def test_perf_finds_the_time_where_its_own_recording_does(mode, busy, share_by_p
     assert share(symbols, "hot") == pytest.approx(share_by_perf, abs=0.1)
     plain = ("--stdio", "--no-children", "--no-branch-stack", "-g", "none", "--sort", "sym")
     report = run(tool("perf"), "report", "-i", data, *plain).stdout
-    assert float(re.search(r"([\d.]+)% +\[\.\] hot", report)[1]) == pytest.approx(100 * share_by_perf, abs=10)
+    assert float(re.search(r"([\d.]+)% +\[\.\] hot", report)[1]) == pytest.approx(
+        100 * share_by_perf, abs=10
+    )
     assert data.stat().st_mode & 0o777 == 0o600
     assert info(data)["computed_branches"] == ("look-ahead" in flags)
 
@@ -76,7 +87,9 @@ def test_perf_finds_the_time_where_its_own_recording_does(mode, busy, share_by_p
 def test_call_stacks_reach_main(method, busy, data):
     record(data, "--call-graph", method, *RATE, busy, "calls", 100)
     stacks, _ = folded(data, "--no-inline")
-    assert sum(count for stack, count in stacks.items() if "main" in stack) > 0.8 * sum(stacks.values())
+    assert sum(count for stack, count in stacks.items() if "main" in stack) > 0.8 * sum(
+        stacks.values()
+    )
     assert sum(words[-1] == "main" for words in script(data, "ip,sym", "--no-inline")) > 50
 
 
@@ -115,7 +128,17 @@ def test_a_period_thins_out_software_events(busy, data):
 
 def test_kernel_samples_have_names(data):
     needs("kernel_names")
-    record(data, "-e", "cpu-clock:k", *RATE, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=20")
+    record(
+        data,
+        "-e",
+        "cpu-clock:k",
+        *RATE,
+        "dd",
+        "if=/dev/urandom",
+        "of=/dev/null",
+        "bs=1M",
+        "count=20",
+    )
     assert set(count_by(data, "dso")) == {"([kernel.kallsyms])"}
     assert share(count_by(data, "sym"), "[unknown]") < 0.1
 
@@ -126,21 +149,28 @@ def test_switch_events_show_a_sleep(data):
     assert "PERF_RECORD_SWITCH OUT" in text and "PERF_RECORD_SWITCH IN" in text
 
 
-@pytest.mark.parametrize(("script_text", "status"), [("exit 0", 0), ("exit 42", 42), ("kill -USR1 $$", 138)])
+@pytest.mark.parametrize(
+    ("script_text", "status"), [("exit 0", 0), ("exit 42", 42), ("kill -USR1 $$", 138)]
+)
 def test_exit_status_and_output_are_the_commands(script_text, status, data):
-    result = record(data, "-q", "sh", "-c", f"cat; echo err >&2; {script_text}", status=status, input="in\n")
+    result = record(
+        data, "-q", "sh", "-c", f"cat; echo err >&2; {script_text}", status=status, input="in\n"
+    )
     assert (result.stdout, result.stderr) == ("in\n", "err\n")
     assert info(data)["finished"]
 
 
 def test_the_command_inherits_nothing_from_the_recorder(data):
-    shows = "grep -E '^Sig(Blk|Ign)|^Cpus_allowed:' /proc/self/status; ls /proc/self/fd; ulimit -n; nice"
+    signals = "grep -E '^Sig(Blk|Ign)|^Cpus_allowed:' /proc/self/status"
+    shows = f"{signals}; ls /proc/self/fd; ulimit -n; nice"
     assert record(data, "sh", "-c", shows).stdout == run("sh", "-c", shows).stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_finishes_the_file_and_reaches_the_command(number, busy, data):
-    with started(BUILD / "perfmill", "record", "-o", data, *RATE, busy, "threads", 0, 1) as recorder:
+    with started(
+        BUILD / "perfmill", "record", "-o", data, *RATE, busy, "threads", 0, 1
+    ) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         command = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
         let_it_work(command, 0.1)
@@ -152,7 +182,10 @@ def test_a_signal_finishes_the_file_and_reaches_the_command(number, busy, data):
 
 def test_duration_ends_the_recording_but_not_the_command(data):
     waits = f"until [ -e {data} ]; do sleep 0.02; done; exit 5"
-    assert "waiting for the command" in record(data, "--duration", "0.1", "sh", "-c", waits, status=5).stderr
+    assert (
+        "waiting for the command"
+        in record(data, "--duration", "0.1", "sh", "-c", waits, status=5).stderr
+    )
 
 
 @pytest.mark.parametrize("flags", [(), pytest.param(LOOK_AHEAD, marks=x86_only)])
@@ -175,21 +208,40 @@ def test_recording_ends_with_the_process_attached_to(busy, data):
     assert info(data)["finished"]
 
 
-def test_losses_are_reported(busy, data):
-    stalls = f"kill -STOP $PPID; {busy} spin 100; kill -CONT $PPID; {busy} spin 300"
-    said = record(data, "-m", 1, "-F", 4000, "-g", "sh", "-c", stalls).stderr
-    assert int(re.search(r"lost (\d+) records", said)[1]) > 100
+@pytest.mark.parametrize("afterwards", [0, 300])
+def test_losses_are_reported(afterwards, busy, data):
+    # Without work afterwards, the ring is still full when the command ends.
+    ending = f"kill -CONT $PPID; {busy} spin {afterwards}" if afterwards else ":"
+    stalls = f"kill -STOP $PPID; {busy} spin 100; echo $$; {ending}"
+    flags = ("-o", data, "-m", 1, "-F", 4000, "-g")
+    with started(BUILD / "perfmill", "record", *flags, "sh", "-c", stalls) as recorder:
+        shell = recorder.stdout.readline().strip()
+        if not afterwards:
+            wait_until(lambda: status_of(shell)["State"].startswith("Z"))
+            recorder.send_signal(signal.SIGCONT)
+        lost = int(re.search(r"lost (\d+) records", recorder.stderr.read())[1])
+    assert lost > 100
+    assert info(data)["lost_samples"] == lost
 
 
 def test_a_full_disk_keeps_what_fits_and_lets_the_command_finish(busy, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
-    private = (tool("unshare"), "--mount", *(("--map-root-user",) if os.geteuid() else ()), "sh", "-c")
+    private = (
+        tool("unshare"),
+        "--mount",
+        *(("--map-root-user",) if os.geteuid() else ()),
+        "sh",
+        "-c",
+    )
     mounts = f"mount -t tmpfs -o size=600k tmpfs {disk}"
     if run(*private, mounts, status=None).returncode:
         missing("this user may not mount a small disk")
-    records = f"{BUILD}/perfmill record --call-graph dwarf -o {disk}/perf.data sh -c '{busy} spin 300; echo done'"
-    result = run(*private, f"{mounts}; {records}; status=$?; cp {disk}/* {tmp_path}; exit $status", status=1)
+    command = f"sh -c '{busy} spin 300; echo done'"
+    records = f"{BUILD}/perfmill record --call-graph dwarf -o {disk}/perf.data {command}"
+    result = run(
+        *private, f"{mounts}; {records}; status=$?; cp {disk}/* {tmp_path}; exit $status", status=1
+    )
     assert result.stdout == "done\n"
     assert re.search("No space left on device.*kept as a valid file", result.stderr)
     assert count_by(tmp_path / "perf.data", "sym")["hot"] > 20
@@ -240,7 +292,13 @@ def planned(*flags):
 
 def test_system_wide_would_open_each_event_on_each_cpu():
     events = planned("-a", "-g", "-e", "cpu-clock:u,page-faults:u", "-F", 49)
-    common = {"pid": "-1", "cpu": "each", "inherit": "0", "enable_on_exec": "0", "sample_freq": "49"}
+    common = {
+        "pid": "-1",
+        "cpu": "each",
+        "inherit": "0",
+        "enable_on_exec": "0",
+        "sample_freq": "49",
+    }
     assert [event.items() >= common.items() for event in events] == [True, True]
     assert [(event["config"], event["mmap"]) for event in events] == [("0x0", "1"), ("0x2", "0")]
     assert {event["sample_type"] for event in events} == {"0x101a7"}
@@ -259,7 +317,9 @@ def test_hardware_branch_attributes_are_those_of_real_recordings(name, flags):
     needs("kernel")
     content = corpus(name).read_bytes()
     (attrs_at,) = struct.unpack_from("<Q", content, 24)
-    kind, config, rate, fields, bits, branches = struct.unpack_from("<I4xQQQ8xQ24xQ", content, attrs_at)
+    kind, config, rate, fields, bits, branches = struct.unpack_from(
+        "<I4xQQQ8xQ24xQ", content, attrs_at
+    )
     (event,) = planned("--branch-source", "hardware", *flags, "true")
     period_field = 0x100  # which perf leaves out for a fixed period
     wanted = {

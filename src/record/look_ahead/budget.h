@@ -1,6 +1,6 @@
 /*
- * Keeps look-ahead to a small share of the target's CPU time. What a burst costs depends on how many
- * pages it touches, and varies tenfold between programs. Any thread may use a budget.
+ * Keeps look-ahead to a small share of the target's CPU time. What a burst costs depends on how
+ * many pages it touches, and varies tenfold between programs. Any thread may use a budget.
  */
 #ifndef PM_RECORD_LOOK_AHEAD_BUDGET_H
 #define PM_RECORD_LOOK_AHEAD_BUDGET_H

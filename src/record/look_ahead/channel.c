@@ -16,7 +16,8 @@ uint32_t pm_channel_wait(struct pm_channel *channel, enum pm_turn turn, uint64_t
 	const struct timespec timeout = { (time_t)(timeout_ns / PM_NS_PER_SECOND),
 					  (long)(timeout_ns % PM_NS_PER_SECOND) };
 	if (__atomic_load_n(&channel->turn, __ATOMIC_ACQUIRE) == turn)
-		syscall(SYS_futex, &channel->turn, FUTEX_WAIT, turn, timeout_ns ? &timeout : NULL, NULL, 0);
+		syscall(SYS_futex, &channel->turn, FUTEX_WAIT, turn, timeout_ns ? &timeout : NULL,
+			NULL, 0);
 	return __atomic_load_n(&channel->turn, __ATOMIC_ACQUIRE);
 }
 

@@ -55,7 +55,7 @@ struct pm_burst_request {
 };
 
 enum pm_turn {
-	PM_TURN_SANDBOX,       /* to start up, to run a burst, or to go on with one */
+	PM_TURN_SANDBOX,	/* to start up, to run a burst, or to go on with one */
 	PM_TURN_RECORDER_FETCH, /* to add the page at `wanted_vaddr`, if it can be read */
 	PM_TURN_RECORDER_DONE,
 };

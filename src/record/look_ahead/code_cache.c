@@ -3,7 +3,8 @@
 #ifdef __x86_64__
 void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs)
 {
-	if (cache->count < PM_CACHED_INSTRUCTIONS / 8 * 7 && stubs->code_size < PM_STUB_CODE_BYTES / 8 * 7)
+	if (cache->count < PM_CACHED_INSTRUCTIONS / 8 * 7 &&
+	    stubs->code_size < PM_STUB_CODE_BYTES / 8 * 7)
 		return;
 	memset(cache->buckets, 0, sizeof(cache->buckets));
 	memset(cache->instructions, 0, (cache->count + 1) * sizeof(*cache->instructions));
@@ -15,7 +16,8 @@ static bool is_unchanged(const struct pm_cached_instruction *instruction, struct
 {
 	uint8_t bytes[PM_X86_MAX_LENGTH];
 	size_t length = instruction->decoded.length;
-	return length && pm_shadow_fetch_code(shadow, instruction->vaddr, bytes, length) == length &&
+	return length &&
+	       pm_shadow_fetch_code(shadow, instruction->vaddr, bytes, length) == length &&
 	       memcmp(bytes, instruction->bytes, length) == 0;
 }
 
@@ -23,7 +25,8 @@ static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *
 		   struct pm_stubs *stubs)
 {
 	struct pm_x86_instruction *decoded = &instruction->decoded;
-	size_t size = pm_shadow_fetch_code(shadow, instruction->vaddr, instruction->bytes, PM_X86_MAX_LENGTH);
+	size_t size = pm_shadow_fetch_code(shadow, instruction->vaddr, instruction->bytes,
+					   PM_X86_MAX_LENGTH);
 	struct pm_x86_native native;
 	pm_x86_decode(instruction->bytes, size, instruction->vaddr, decoded, &native);
 	if (decoded->kind == PM_X86_REFUSED && size < PM_X86_MAX_LENGTH) {
@@ -36,10 +39,12 @@ static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *
 	return true;
 }
 
-struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache, struct pm_shadow *shadow,
-						 struct pm_stubs *stubs, uint64_t vaddr)
+struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
+						 struct pm_shadow *shadow, struct pm_stubs *stubs,
+						 uint64_t vaddr)
 {
-	if (cache->count + 1 == PM_CACHED_INSTRUCTIONS || stubs->code_size > PM_STUB_CODE_BYTES - PM_MAX_STUB_BYTES) {
+	if (cache->count + 1 == PM_CACHED_INSTRUCTIONS ||
+	    stubs->code_size > PM_STUB_CODE_BYTES - PM_MAX_STUB_BYTES) {
 		shadow->failure = PM_BURST_AT_LIMIT;
 		return NULL;
 	}
@@ -50,12 +55,13 @@ struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache, st
 		index = cache->instructions[index].next_in_bucket;
 	if (!index) {
 		index = ++cache->count;
-		cache->instructions[index] = (struct pm_cached_instruction){ .vaddr = vaddr, .next_in_bucket = *bucket };
+		cache->instructions[index] =
+			(struct pm_cached_instruction){ .vaddr = vaddr, .next_in_bucket = *bucket };
 		*bucket = index;
 	}
 	struct pm_cached_instruction *instruction = &cache->instructions[index];
-	if (instruction->code_version != shadow->code_version && !is_unchanged(instruction, shadow) &&
-	    !decode(instruction, shadow, stubs))
+	if (instruction->code_version != shadow->code_version &&
+	    !is_unchanged(instruction, shadow) && !decode(instruction, shadow, stubs))
 		return NULL;
 	instruction->code_version = shadow->code_version;
 	return instruction;

@@ -28,7 +28,8 @@ struct pm_code_cache {
 /** Starts afresh when nearly full. Call it between bursts. */
 void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs);
 /** The instruction at @vaddr as memory has it now. NULL sets the shadow's `failure`. */
-struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache, struct pm_shadow *shadow,
-						 struct pm_stubs *stubs, uint64_t vaddr);
+struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
+						 struct pm_shadow *shadow, struct pm_stubs *stubs,
+						 uint64_t vaddr);
 
 #endif

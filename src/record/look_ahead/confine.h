@@ -8,8 +8,8 @@
 
 /**
  * Closes every file, gives up root and all capabilities, and ties the process's life to the thread
- * of @parent that forked it. From then on, any system call but to wait on or wake a futex, to return
- * from a signal or to exit kills it. False if any of that fails.
+ * of @parent that forked it. From then on, any system call but to wait on or wake a futex, to
+ * return from a signal or to exit kills it. False if any of that fails.
  */
 bool pm_confine(pid_t parent);
 

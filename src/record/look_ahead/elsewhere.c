@@ -4,8 +4,9 @@
 #ifndef __x86_64__
 struct pm_error *pm_look_ahead_check_machine(void)
 {
-	return pm_error_new(PM_EUNSUPPORTED, "branches can be computed only on x86-64; on this processor, "
-					     "record without --branches, or where hardware records them");
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "branches can be computed only on x86-64; on this processor, "
+			    "record without --branches, or where hardware records them");
 }
 
 struct pm_error *pm_look_ahead_try(pid_t tid PM_UNUSED)
@@ -14,8 +15,8 @@ struct pm_error *pm_look_ahead_try(pid_t tid PM_UNUSED)
 }
 
 struct pm_error *pm_look_ahead_open(const struct pm_plan *plan PM_UNUSED,
-				    const struct pm_id_list *threads PM_UNUSED, pid_t child PM_UNUSED,
-				    struct pm_look_ahead **out PM_UNUSED)
+				    const struct pm_id_list *threads PM_UNUSED,
+				    pid_t child PM_UNUSED, struct pm_look_ahead **out PM_UNUSED)
 {
 	return pm_look_ahead_check_machine();
 }

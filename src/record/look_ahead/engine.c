@@ -16,7 +16,7 @@
 /** A call that the burst made and has not returned from. */
 struct open_call {
 	uint64_t return_vaddr;
-	uint64_t slot_vaddr; /* where that is on the stack */
+	uint64_t slot_vaddr;  /* where that is on the stack */
 	uint64_t frame_vaddr; /* the caller's frame pointer */
 };
 
@@ -27,6 +27,7 @@ struct pm_engine {
 	uint64_t segment_bases[3];
 	bool goes_down; /* the direction flag */
 	uint32_t length;
+	size_t steps_left;    /* instructions, or repeats of one */
 	uint64_t frame_vaddr; /* the frame pointer at the latest branch */
 	size_t call_count;
 	struct open_call calls[PM_MAX_BURST_LENGTH];
@@ -59,15 +60,19 @@ static int64_t sign_extend(uint64_t value, unsigned size)
 	return (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size);
 }
 
-static uint64_t address_with(struct pm_engine *engine, const struct pm_x86_address *address, uint64_t index)
+static uint64_t address_with(struct pm_engine *engine, const struct pm_x86_address *address,
+			     uint64_t index)
 {
-	uint64_t offset = address->displacement + general(engine)[address->base] + index * address->scale;
-	return (address->is_32_bit ? (uint32_t)offset : offset) + engine->segment_bases[address->segment];
+	uint64_t offset =
+		address->displacement + general(engine)[address->base] + index * address->scale;
+	return (address->is_32_bit ? (uint32_t)offset : offset) +
+	       engine->segment_bases[address->segment];
 }
 
 static uint64_t address_of(struct pm_engine *engine, const struct pm_x86_instruction *instruction)
 {
-	return address_with(engine, &instruction->address, general(engine)[instruction->address.index]);
+	return address_with(engine, &instruction->address,
+			    general(engine)[instruction->address.index]);
 }
 
 static enum pm_burst_end outcome(const struct pm_engine *engine, bool reached_memory)
@@ -75,24 +80,27 @@ static enum pm_burst_end outcome(const struct pm_engine *engine, bool reached_me
 	return reached_memory ? PM_BURST_GOES_ON : engine->shadow.failure;
 }
 
-static inline bool read_source(struct pm_engine *engine, const struct pm_x86_instruction *instruction,
-			uint64_t *out)
+static inline bool read_source(struct pm_engine *engine,
+			       const struct pm_x86_instruction *instruction, uint64_t *out)
 {
 	if (instruction->source == PM_X86_MEMORY) {
 		*out = 0;
-		return pm_shadow_read(&engine->shadow, address_of(engine, instruction), out, instruction->size);
+		return pm_shadow_read(&engine->shadow, address_of(engine, instruction), out,
+				      instruction->size);
 	}
-	*out = low_bytes(instruction->source == PM_X86_IMMEDIATE ? instruction->immediate :
-								   general(engine)[instruction->source],
+	*out = low_bytes(instruction->source == PM_X86_IMMEDIATE ?
+				 instruction->immediate :
+				 general(engine)[instruction->source],
 			 instruction->size);
 	return true;
 }
 
-static inline bool write_destination(struct pm_engine *engine, const struct pm_x86_instruction *instruction,
-			      uint64_t value)
+static inline bool write_destination(struct pm_engine *engine,
+				     const struct pm_x86_instruction *instruction, uint64_t value)
 {
 	if (instruction->destination == PM_X86_MEMORY)
-		return pm_shadow_write(&engine->shadow, address_of(engine, instruction), &value, instruction->size);
+		return pm_shadow_write(&engine->shadow, address_of(engine, instruction), &value,
+				       instruction->size);
 	general(engine)[instruction->destination] = value;
 	return true;
 }
@@ -106,7 +114,8 @@ static bool push(struct pm_engine *engine, uint64_t value)
 static bool pop(struct pm_engine *engine, uint64_t *out)
 {
 	general(engine)[PM_X86_RSP] += sizeof(*out);
-	return pm_shadow_read(&engine->shadow, general(engine)[PM_X86_RSP] - sizeof(*out), out, sizeof(*out));
+	return pm_shadow_read(&engine->shadow, general(engine)[PM_X86_RSP] - sizeof(*out), out,
+			      sizeof(*out));
 }
 
 static bool condition_holds(unsigned condition, unsigned flags)
@@ -114,15 +123,16 @@ static bool condition_holds(unsigned condition, unsigned flags)
 	bool is_less = !(flags & PM_FLAG_SIGN) != !(flags & PM_FLAG_OVERFLOW);
 	/* Conditions come in pairs, of which the odd one is the negation. */
 	static const uint16_t any_of[] = {
-		PM_FLAG_OVERFLOW, PM_FLAG_CARRY, PM_FLAG_ZERO, PM_FLAG_CARRY | PM_FLAG_ZERO,
-		PM_FLAG_SIGN, PM_FLAG_PARITY, 0 /* less */, PM_FLAG_ZERO /* less or equal */,
+		PM_FLAG_OVERFLOW, PM_FLAG_CARRY,  PM_FLAG_ZERO, PM_FLAG_CARRY | PM_FLAG_ZERO,
+		PM_FLAG_SIGN,	  PM_FLAG_PARITY, 0 /* less */, PM_FLAG_ZERO /* less or equal */,
 	};
 	bool holds = (flags & any_of[condition / 2]) || (condition / 2 >= 6 && is_less);
 	return holds != (condition & 1);
 }
 
-static enum pm_burst_end take_branch(struct pm_engine *engine, const struct pm_cached_instruction *branch,
-				     uint64_t to_vaddr, unsigned type)
+static enum pm_burst_end take_branch(struct pm_engine *engine,
+				     const struct pm_cached_instruction *branch, uint64_t to_vaddr,
+				     unsigned type)
 {
 	/* Going by the stack pointer also closes the calls that a throw or a longjmp leaves. */
 	while (engine->call_count &&
@@ -131,32 +141,38 @@ static enum pm_burst_end take_branch(struct pm_engine *engine, const struct pm_c
 	engine->frame_vaddr = general(engine)[PM_X86_RBP];
 	engine->ip = to_vaddr;
 	struct pm_burst *burst = &engine->channel->burst;
-	burst->branches[burst->branch_count++] = (struct pm_burst_branch){ branch->vaddr, to_vaddr, type };
+	burst->branches[burst->branch_count++] =
+		(struct pm_burst_branch){ branch->vaddr, to_vaddr, type };
 	return burst->branch_count == engine->length ? PM_BURST_COMPLETE : PM_BURST_GOES_ON;
 }
 
-static enum pm_burst_end branch_if(struct pm_engine *engine, const struct pm_cached_instruction *branch,
-				   bool is_taken)
+static enum pm_burst_end branch_if(struct pm_engine *engine,
+				   const struct pm_cached_instruction *branch, bool is_taken)
 {
-	return is_taken ? take_branch(engine, branch, branch->decoded.immediate, PERF_BR_COND) : PM_BURST_GOES_ON;
+	return is_taken ? take_branch(engine, branch, branch->decoded.immediate, PERF_BR_COND) :
+			  PM_BURST_GOES_ON;
 }
 
-static enum pm_burst_end jump_or_call(struct pm_engine *engine, const struct pm_cached_instruction *branch)
+static enum pm_burst_end jump_or_call(struct pm_engine *engine,
+				      const struct pm_cached_instruction *branch)
 {
 	bool is_direct = branch->decoded.source == PM_X86_IMMEDIATE;
 	uint64_t to_vaddr;
 	if (!read_source(engine, &branch->decoded, &to_vaddr))
 		return engine->shadow.failure;
 	if (branch->decoded.kind == PM_X86_JUMP)
-		return take_branch(engine, branch, to_vaddr, is_direct ? PERF_BR_UNCOND : PERF_BR_IND);
+		return take_branch(engine, branch, to_vaddr,
+				   is_direct ? PERF_BR_UNCOND : PERF_BR_IND);
 	if (!push(engine, engine->ip))
 		return engine->shadow.failure;
 	engine->calls[engine->call_count++] =
-		(struct open_call){ engine->ip, general(engine)[PM_X86_RSP], general(engine)[PM_X86_RBP] };
+		(struct open_call){ engine->ip, general(engine)[PM_X86_RSP],
+				    general(engine)[PM_X86_RBP] };
 	return take_branch(engine, branch, to_vaddr, is_direct ? PERF_BR_CALL : PERF_BR_IND_CALL);
 }
 
-static enum pm_burst_end return_from_call(struct pm_engine *engine, const struct pm_cached_instruction *branch)
+static enum pm_burst_end return_from_call(struct pm_engine *engine,
+					  const struct pm_cached_instruction *branch)
 {
 	uint64_t to_vaddr;
 	if (!pop(engine, &to_vaddr))
@@ -165,7 +181,8 @@ static enum pm_burst_end return_from_call(struct pm_engine *engine, const struct
 	return take_branch(engine, branch, to_vaddr, PERF_BR_RET);
 }
 
-static enum pm_burst_end run_on_memory(struct pm_engine *engine, const struct pm_cached_instruction *instruction,
+static enum pm_burst_end run_on_memory(struct pm_engine *engine,
+				       const struct pm_cached_instruction *instruction,
 				       uint64_t vaddr)
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
@@ -177,12 +194,14 @@ static enum pm_burst_end run_on_memory(struct pm_engine *engine, const struct pm
 		return engine->shadow.failure;
 	if (!pm_stubs_run(&engine->stubs, instruction->stub))
 		return PM_BURST_AT_FAULT;
-	return outcome(engine, !decoded->writes_memory ||
-				       pm_shadow_write(&engine->shadow, vaddr, operand, decoded->size));
+	return outcome(engine, !decoded->writes_memory || pm_shadow_write(&engine->shadow, vaddr,
+									  operand, decoded->size));
 }
 
-/** The whole words of the bit offset move into the address, so that the stub stays in its buffer. */
-static enum pm_burst_end test_bit(struct pm_engine *engine, const struct pm_cached_instruction *instruction)
+/** The whole words of the bit offset move into the address, so that the stub stays in its buffer.
+ */
+static enum pm_burst_end test_bit(struct pm_engine *engine,
+				  const struct pm_cached_instruction *instruction)
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	uint64_t *offset = &general(engine)[decoded->source];
@@ -204,10 +223,12 @@ static bool gather(struct pm_engine *engine, const struct pm_x86_instruction *in
 	size_t size = instruction->size;
 	for (size_t i = 0; i < shape->count; i++) {
 		uint64_t index = 0;
-		memcpy(&index, registers->vectors[shape->index_vector] + i * shape->index_bytes, shape->index_bytes);
+		memcpy(&index, registers->vectors[shape->index_vector] + i * shape->index_bytes,
+		       shape->index_bytes);
 		uint64_t vaddr = address_with(engine, &instruction->address,
 					      (uint64_t)sign_extend(index, shape->index_bytes));
-		if ((mask[(i + 1) * size - 1] & 0x80) && !pm_shadow_read(&engine->shadow, vaddr, result + i * size, size))
+		if ((mask[(i + 1) * size - 1] & 0x80) &&
+		    !pm_shadow_read(&engine->shadow, vaddr, result + i * size, size))
 			return false;
 	}
 	memset(result + shape->count * size, 0, PM_VECTOR_BYTES - shape->count * size);
@@ -215,7 +236,8 @@ static bool gather(struct pm_engine *engine, const struct pm_x86_instruction *in
 	return true;
 }
 
-static enum pm_burst_end execute_rare(struct pm_engine *engine, const struct pm_cached_instruction *instruction)
+static enum pm_burst_end execute_rare(struct pm_engine *engine,
+				      const struct pm_cached_instruction *instruction)
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	struct pm_register_file *registers = &engine->stubs.registers;
@@ -233,13 +255,16 @@ static enum pm_burst_end execute_rare(struct pm_engine *engine, const struct pm_
 	case PM_X86_STORE_STRING:
 	case PM_X86_COMPARE_STRING:
 	case PM_X86_SCAN_STRING:
-		return outcome(engine, pm_string_instruction_run(decoded, engine->goes_down, registers, &engine->shadow));
+		return outcome(engine,
+			       pm_string_instruction_run(decoded, engine->goes_down, registers,
+							 &engine->shadow, &engine->steps_left));
 	case PM_X86_SET_DIRECTION:
 		engine->goes_down = decoded->immediate;
 		return PM_BURST_GOES_ON;
 	case PM_X86_ZERO_VECTORS:
 		for (size_t i = 0; i < 16; i++)
-			memset(registers->vectors[i] + decoded->immediate, 0, PM_VECTOR_BYTES - decoded->immediate);
+			memset(registers->vectors[i] + decoded->immediate, 0,
+			       PM_VECTOR_BYTES - decoded->immediate);
 		return PM_BURST_GOES_ON;
 	case PM_X86_GATHER:
 		return outcome(engine, gather(engine, decoded));
@@ -250,7 +275,8 @@ static enum pm_burst_end execute_rare(struct pm_engine *engine, const struct pm_
 	}
 }
 
-static enum pm_burst_end execute(struct pm_engine *engine, const struct pm_cached_instruction *instruction)
+static enum pm_burst_end execute(struct pm_engine *engine,
+				 const struct pm_cached_instruction *instruction)
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	uint64_t value;
@@ -260,18 +286,24 @@ static enum pm_burst_end execute(struct pm_engine *engine, const struct pm_cache
 	case PM_X86_NATIVE:
 		if (decoded->size)
 			return run_on_memory(engine, instruction, address_of(engine, decoded));
-		return pm_stubs_run(&engine->stubs, instruction->stub) ? PM_BURST_GOES_ON : PM_BURST_AT_FAULT;
+		return pm_stubs_run(&engine->stubs, instruction->stub) ? PM_BURST_GOES_ON :
+									 PM_BURST_AT_FAULT;
 	case PM_X86_MOVE:
-		return outcome(engine, read_source(engine, decoded, &value) && write_destination(engine, decoded, value));
+		return outcome(engine, read_source(engine, decoded, &value) &&
+					       write_destination(engine, decoded, value));
 	case PM_X86_LOAD_ADDRESS:
-		general(engine)[decoded->destination] = low_bytes(address_of(engine, decoded), decoded->size);
+		general(engine)[decoded->destination] =
+			low_bytes(address_of(engine, decoded), decoded->size);
 		return PM_BURST_GOES_ON;
 	case PM_X86_PUSH:
 		return outcome(engine, read_source(engine, decoded, &value) && push(engine, value));
 	case PM_X86_POP:
-		return outcome(engine, pop(engine, &value) && write_destination(engine, decoded, value));
+		return outcome(engine,
+			       pop(engine, &value) && write_destination(engine, decoded, value));
 	case PM_X86_JUMP_IF:
-		return branch_if(engine, instruction, condition_holds(decoded->condition, engine->stubs.registers.flags));
+		return branch_if(
+			engine, instruction,
+			condition_holds(decoded->condition, engine->stubs.registers.flags));
 	case PM_X86_JUMP:
 	case PM_X86_CALL:
 		return jump_or_call(engine, instruction);
@@ -286,10 +318,14 @@ static enum pm_burst_end run_forward(struct pm_engine *engine)
 {
 	struct pm_cached_instruction *all = engine->cache.instructions;
 	struct pm_cached_instruction *previous = &all[0];
-	for (size_t left = (size_t)engine->length * INSTRUCTIONS_PER_BRANCH; left; left--) {
+	engine->steps_left = (size_t)engine->length * INSTRUCTIONS_PER_BRANCH;
+	while (engine->steps_left) {
+		engine->steps_left--;
 		struct pm_cached_instruction *instruction = &all[previous->successor];
-		if (instruction->vaddr != engine->ip || instruction->code_version != engine->shadow.code_version) {
-			instruction = pm_code_cache_find(&engine->cache, &engine->shadow, &engine->stubs, engine->ip);
+		if (instruction->vaddr != engine->ip ||
+		    instruction->code_version != engine->shadow.code_version) {
+			instruction = pm_code_cache_find(&engine->cache, &engine->shadow,
+							 &engine->stubs, engine->ip);
 			if (!instruction)
 				return engine->shadow.failure;
 			previous->successor = (uint32_t)(instruction - all);
@@ -327,14 +363,16 @@ static void list_frames(struct pm_engine *engine)
 	burst->frames[count++] = burst->branches[burst->branch_count - 1].to_vaddr;
 	for (size_t i = engine->call_count; i-- > 0 && count < PM_MAX_BURST_FRAMES;)
 		burst->frames[count++] = engine->calls[i].return_vaddr;
-	uint64_t frame_vaddr = engine->call_count ? engine->calls[0].frame_vaddr : engine->frame_vaddr;
+	uint64_t frame_vaddr =
+		engine->call_count ? engine->calls[0].frame_vaddr : engine->frame_vaddr;
 	engine->shadow.page_limit = PM_MAX_BURST_PAGES;
 	struct {
 		uint64_t next_vaddr;
 		uint64_t return_vaddr;
 	} frame;
 	while (count < PM_MAX_BURST_FRAMES && frame_vaddr &&
-	       pm_shadow_read(&engine->shadow, frame_vaddr, &frame, sizeof(frame)) && frame.return_vaddr) {
+	       pm_shadow_read(&engine->shadow, frame_vaddr, &frame, sizeof(frame)) &&
+	       frame.return_vaddr) {
 		burst->frames[count++] = frame.return_vaddr;
 		frame_vaddr = frame.next_vaddr > frame_vaddr ? frame.next_vaddr : 0;
 	}

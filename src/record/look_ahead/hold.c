@@ -16,7 +16,8 @@
 
 bool pm_hold_end(struct pm_tracee *tracee)
 {
-	/* Detaching fails for a thread that was killed meanwhile, whose end must then be passed on. */
+	/* Detaching fails for a thread that was killed meanwhile, whose end must then be passed on.
+	 */
 	while (tracee->stop != PM_STOP_ENDED) {
 		if (ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal_number) == 0)
 			return true;
@@ -28,8 +29,9 @@ bool pm_hold_end(struct pm_tracee *tracee)
 static bool copy_state(pid_t tid, const struct user_regs_struct *from, struct pm_thread_state *out)
 {
 	const uint64_t general[PM_X86_REGISTER_COUNT] = {
-		from->rax, from->rcx, from->rdx, from->rbx, from->rsp, from->rbp, from->rsi, from->rdi,
-		from->r8, from->r9, from->r10, from->r11, from->r12, from->r13, from->r14, from->r15,
+		from->rax, from->rcx, from->rdx, from->rbx, from->rsp, from->rbp,
+		from->rsi, from->rdi, from->r8,	 from->r9,  from->r10, from->r11,
+		from->r12, from->r13, from->r14, from->r15,
 	};
 	memcpy(out->general, general, sizeof(general));
 	out->ip = from->rip;
@@ -52,10 +54,13 @@ static enum pm_hold_outcome inspect(struct pm_tracee *tracee, struct pm_thread_s
 		pm_repair_system_call(tracee, &registers);
 		return PM_HOLD_MISSED;
 	}
-	return tracee->stop == PM_STOP_OURS && copy_state(tracee->tid, &registers, out) ? PM_HOLD_HELD : PM_HOLD_MISSED;
+	return tracee->stop == PM_STOP_OURS && copy_state(tracee->tid, &registers, out) ?
+		       PM_HOLD_HELD :
+		       PM_HOLD_MISSED;
 }
 
-/** Tracing is refused, as if forbidden, for a thread that is ending or that another worker holds. */
+/** Tracing is refused, as if forbidden, for a thread that is ending or that another worker holds.
+ */
 static bool is_briefly_out_of_reach(pid_t tid)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
@@ -71,7 +76,8 @@ static bool is_briefly_out_of_reach(pid_t tid)
 enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid, struct pm_thread_state *out)
 {
 	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0)
-		return errno == ESRCH || is_briefly_out_of_reach(tid) ? PM_HOLD_MISSED : PM_HOLD_FORBIDDEN;
+		return errno == ESRCH || is_briefly_out_of_reach(tid) ? PM_HOLD_MISSED :
+									PM_HOLD_FORBIDDEN;
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 	if (pm_tracee_wait(tracee, false) == PM_STOP_ENDED)
 		return PM_HOLD_MISSED;

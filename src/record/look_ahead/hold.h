@@ -10,13 +10,14 @@
 
 enum pm_hold_outcome {
 	PM_HOLD_HELD,
-	PM_HOLD_MISSED,	       /* it has ended, or stopped for a signal, or is in a system call */
-	PM_HOLD_FORBIDDEN,     /* another debugger has it, or it is not ours to trace */
+	PM_HOLD_MISSED,	   /* it has ended, or stopped for a signal, or is in a system call */
+	PM_HOLD_FORBIDDEN, /* another debugger has it, or it is not ours to trace */
 	PM_HOLD_NOT_64_BIT,
 };
 
 /** Only after PM_HOLD_HELD is the thread still held, and @out written. */
-enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid, struct pm_thread_state *out);
+enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid,
+				   struct pm_thread_state *out);
 /** False when the thread was killed meanwhile. */
 bool pm_hold_end(struct pm_tracee *tracee);
 

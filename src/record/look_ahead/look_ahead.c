@@ -13,8 +13,9 @@
 #define TICK_RING_PAGES 16
 /* Below this a profile is mostly noise. */
 #define ADVISED_BURSTS 1000
-#define WHY_FORBIDDEN \
-	"another debugger has it, or ptrace is not permitted (`perfmill doctor` shows how to allow it)"
+#define WHY_FORBIDDEN                                                                          \
+	"another debugger has it, or ptrace is not permitted (`perfmill doctor` shows how to " \
+	"allow it)"
 
 struct pm_look_ahead {
 	struct pm_counter_set counters;
@@ -37,11 +38,13 @@ struct pm_error *pm_look_ahead_try(pid_t tid)
 	char byte;
 	const struct iovec ours = { &byte, 1 };
 	const struct iovec nowhere = { NULL, 1 };
-	if (process_vm_readv(tid, &ours, 1, &nowhere, 1, 0) < 0 && errno != EFAULT && errno != ESRCH)
-		return pm_error_new(PM_EREFUSED,
-				    "computing branches takes ptrace, which is not permitted on process %d; "
-				    "`perfmill doctor` shows how to allow it",
-				    tid);
+	if (process_vm_readv(tid, &ours, 1, &nowhere, 1, 0) < 0 && errno != EFAULT &&
+	    errno != ESRCH)
+		return pm_error_new(
+			PM_EREFUSED,
+			"computing branches takes ptrace, which is not permitted on process %d; "
+			"`perfmill doctor` shows how to allow it",
+			tid);
 	PM_AUTO(pm_sandbox) sandbox = NULL;
 	return pm_sandbox_open(&sandbox);
 }
@@ -52,9 +55,10 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 	PM_TRY(pm_look_ahead_try(threads->ids.items[0]));
 	PM_AUTO(pm_look_ahead) look_ahead = calloc(1, sizeof(*look_ahead));
 	PM_TRY_ALLOC(look_ahead);
-	look_ahead->outbox = (struct pm_outbox){ .attr = plan->first->attr,
-						 .event_id = pm_load_u64(plan->first->ids.data, false),
-						 .lock = PTHREAD_MUTEX_INITIALIZER };
+	look_ahead->outbox =
+		(struct pm_outbox){ .attr = plan->first->attr,
+				    .event_id = pm_load_u64(plan->first->ids.data, false),
+				    .lock = PTHREAD_MUTEX_INITIALIZER };
 	look_ahead->budget.is_unlimited = !plan->limits_overhead;
 	look_ahead->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (look_ahead->stop_fd < 0)
@@ -64,9 +68,12 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 	PM_TRY(pm_counter_set_add(&look_ahead->counters, &attr, threads, NULL));
 	PM_TRY(PM_VECTOR_RESERVE(&look_ahead->workers, look_ahead->counters.rings.count));
 	PM_VECTOR_EACH(ring, &look_ahead->counters.rings) {
-		const struct pm_worker_options options = { ring, &look_ahead->outbox, &look_ahead->budget, plan->burst_length, child,
-							   look_ahead->stop_fd };
-		PM_TRY(pm_worker_start(&options, &look_ahead->workers.items[look_ahead->workers.count]));
+		const struct pm_worker_options options = {
+			ring,  &look_ahead->outbox, &look_ahead->budget, plan->burst_length,
+			child, look_ahead->stop_fd
+		};
+		PM_TRY(pm_worker_start(&options,
+				       &look_ahead->workers.items[look_ahead->workers.count]));
 		look_ahead->workers.count++;
 	}
 	*out = PM_MOVE(look_ahead);
@@ -83,32 +90,41 @@ void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out)
 	pm_outbox_take_records(&look_ahead->outbox, out);
 }
 
-static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts, struct pm_notes *notes)
+static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
+			  struct pm_notes *notes)
 {
 	const uint64_t *ends = counts->ends;
 	pm_notes_add(notes, PM_NOTE_SUMMARY,
-		     "computed %" PRIu64 " branches in %" PRIu64 " bursts, of which %.1f%% ran to their end",
-		     counts->branches, bursts, 100.0 * (double)ends[PM_BURST_COMPLETE] / (double)bursts);
+		     "computed %" PRIu64 " branches in %" PRIu64
+		     " bursts, of which %.1f%% ran to their end",
+		     counts->branches, bursts,
+		     100.0 * (double)ends[PM_BURST_COMPLETE] / (double)bursts);
 	pm_notes_add(notes, PM_NOTE_DETAIL,
-		     "short bursts: %" PRIu64 " at a system call, %" PRIu64 " at an instruction that is not run, %" PRIu64
-		     " at a fault, %" PRIu64 " at the limit of pages or instructions",
+		     "short bursts: %" PRIu64 " at a system call, %" PRIu64
+		     " at an instruction that is not run, %" PRIu64 " at a fault, %" PRIu64
+		     " at the limit of pages or instructions",
 		     ends[PM_BURST_AT_SYSTEM_CALL], ends[PM_BURST_AT_REFUSED_INSTRUCTION],
 		     ends[PM_BURST_AT_FAULT], ends[PM_BURST_AT_LIMIT]);
-	pm_notes_add(notes, PM_NOTE_DETAIL, "a burst held its thread for %" PRIu64 " microseconds on average",
+	pm_notes_add(notes, PM_NOTE_DETAIL,
+		     "a burst held its thread for %" PRIu64 " microseconds on average",
 		     counts->held_ns / bursts / 1000);
 	if (bursts < ADVISED_BURSTS)
-		pm_notes_add(notes, PM_NOTE_SUMMARY,
-			     "a compiler profile wants %d bursts or more: record longer, or raise -F", ADVISED_BURSTS);
+		pm_notes_add(
+			notes, PM_NOTE_SUMMARY,
+			"a compiler profile wants %d bursts or more: record longer, or raise -F",
+			ADVISED_BURSTS);
 }
 
 struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct pm_notes *notes)
 {
 	static const char *const reasons[PM_MISS_COUNT] = {
 		[PM_MISS_NOT_IN_USER_CODE] = "the thread had gone on into the kernel",
-		[PM_MISS_OVER_BUDGET] = "bursts are costly in this program and the default rate keeps its overhead low; -F sets a fixed rate",
+		[PM_MISS_OVER_BUDGET] = "bursts are costly in this program and the default rate "
+					"keeps its overhead low; -F sets a fixed rate",
 		[PM_MISS_FORBIDDEN] = "the thread could not be stopped: " WHY_FORBIDDEN,
 		[PM_MISS_NOT_64_BIT] = "the thread runs 32-bit code, which look-ahead does not",
-		[PM_MISS_SANDBOX_FAILED] = "the process that computes branches was killed or failed",
+		[PM_MISS_SANDBOX_FAILED] =
+			"the process that computes branches was killed or failed",
 		[PM_MISS_OUTBOX_FULL] = "the output was too slow; lower -F or --burst",
 	};
 	const struct pm_burst_counts counts = pm_outbox_take_counts(&look_ahead->outbox);
@@ -118,11 +134,14 @@ struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct p
 	for (size_t miss = 0; miss < PM_MISS_COUNT; miss++) {
 		uint64_t count = counts.misses[miss];
 		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE || miss == PM_MISS_OVER_BUDGET;
-		/* A thread that is just ending cannot be traced either, so one such tick proves nothing. */
+		/* A thread that is just ending cannot be traced either, so one such tick proves
+		 * nothing. */
 		if (!bursts && count > 1 && !is_expected)
-			return pm_error_new(PM_EEMPTY, "no branches could be computed, as %s", reasons[miss]);
+			return pm_error_new(PM_EEMPTY, "no branches could be computed, as %s",
+					    reasons[miss]);
 		bool is_rare = count <= bursts / (is_expected ? 4 : 100);
-		enum pm_note_level level = miss == PM_MISS_OVER_BUDGET ? PM_NOTE_SUMMARY : PM_NOTE_WARNING;
+		enum pm_note_level level =
+			miss == PM_MISS_OVER_BUDGET ? PM_NOTE_SUMMARY : PM_NOTE_WARNING;
 		pm_notes_count(notes, is_rare ? PM_NOTE_DETAIL : level, count,
 			       "{count} tick{s} gave no sample, as %s", reasons[miss]);
 	}

@@ -24,7 +24,8 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 void pm_look_ahead_enable(struct pm_look_ahead *look_ahead);
 /** Appends the sample records that are ready. Each later one has a later time. */
 void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out);
-/** Says how the bursts since the last call went. Fails when something kept all of them from running. */
+/** Says how the bursts since the last call went. Fails when something kept all of them from
+ * running. */
 struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct pm_notes *notes);
 /** No thread of the target is stopped after this. */
 void pm_look_ahead_close(struct pm_look_ahead *look_ahead);

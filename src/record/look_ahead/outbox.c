@@ -9,7 +9,8 @@ static void pack_branches(const struct pm_burst *burst, struct pm_packer *out)
 	for (size_t i = burst->branch_count; i-- > 0;) {
 		const struct pm_burst_branch *branch = &burst->branches[i];
 		const uint64_t entry[] = { branch->from_vaddr, branch->to_vaddr,
-					   (branch->type & BRANCH_TYPE_MASK) << PM_BRANCH_TYPE_SHIFT };
+					   (branch->type & BRANCH_TYPE_MASK)
+						   << PM_BRANCH_TYPE_SHIFT };
 		pm_buffer_bytes(&out->bytes, entry, sizeof(entry));
 	}
 }

@@ -19,15 +19,18 @@
 #define LOOKS 2000
 #define LOOK_EVERY_US 500
 
-/** Calls that a mere stop ends with EINTR, having done nothing yet. The kernel restarts the others. */
+/** Calls that a mere stop ends with EINTR, having done nothing yet. The kernel restarts the others.
+ */
 static bool is_failed_by_a_stop(uint64_t system_call)
 {
 	static const uint16_t calls[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
-		SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_accept, SYS_accept4,
-		SYS_connect, SYS_read, SYS_readv, SYS_preadv2, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
-		SYS_write, SYS_writev, SYS_pwritev2, SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_sendfile,
-		SYS_splice, SYS_getrandom, SYS_fallocate,
+		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
+		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents, SYS_io_uring_enter,
+		SYS_accept,	SYS_accept4,	 SYS_connect,	   SYS_read,
+		SYS_readv,	SYS_preadv2,	 SYS_recvfrom,	   SYS_recvmsg,
+		SYS_recvmmsg,	SYS_write,	 SYS_writev,	   SYS_pwritev2,
+		SYS_sendto,	SYS_sendmsg,	 SYS_sendmmsg,	   SYS_sendfile,
+		SYS_splice,	SYS_getrandom,	 SYS_fallocate,
 	};
 	for (size_t i = 0; i < PM_COUNTOF(calls); i++) {
 		if (calls[i] == system_call)
@@ -44,11 +47,13 @@ static bool does_all_or_blocks(pid_t tid, const struct user_regs_struct *registe
 	struct stat file;
 	switch (registers->orig_rax) {
 	case SYS_write:
-		return stat(path, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode));
+		return stat(path, &file) == 0 &&
+		       (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode));
 	case SYS_sendto:
 		return !(registers->r10 & ~(uint64_t)(MSG_NOSIGNAL | MSG_MORE));
 	case SYS_read: /* /dev/zero and /dev/urandom */
-		return stat(path, &file) == 0 && S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR &&
+		return stat(path, &file) == 0 && S_ISCHR(file.st_mode) &&
+		       major(file.st_rdev) == MEM_MAJOR &&
 		       minor(file.st_rdev) != 11; /* /dev/kmsg gives a line at a time */
 	default:
 		return false;
@@ -90,9 +95,11 @@ static void finish_transfer(struct pm_tracee *tracee, const struct user_regs_str
 void pm_repair_system_call(struct pm_tracee *tracee, const struct user_regs_struct *registers)
 {
 	int64_t result = (int64_t)registers->rax;
-	/* If a signal handler runs on the way back, the call still fails with EINTR, as it would alone. */
+	/* If a signal handler runs on the way back, the call still fails with EINTR, as it would
+	 * alone. */
 	if (result == -EINTR && is_failed_by_a_stop(registers->orig_rax))
-		ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND);
+		ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user, regs.rax),
+		       (long)-ERESTARTNOHAND);
 	else if (tracee->stop == PM_STOP_OURS && result > 0 && registers->rax < registers->rdx &&
 		 does_all_or_blocks(tracee->tid, registers))
 		finish_transfer(tracee, registers);

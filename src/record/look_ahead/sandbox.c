@@ -82,8 +82,9 @@ struct pm_error *pm_sandbox_open(struct pm_sandbox **out)
 	sandbox->pid = pid;
 	madvise(shared, sizeof(struct pm_channel), MADV_DONTFORK);
 	if (await_turn(sandbox) != PM_TURN_RECORDER_DONE)
-		return pm_error_new(PM_EUNSUPPORTED, "cannot confine the process that computes branches: "
-						     "it needs seccomp filters and executable memory");
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "cannot confine the process that computes branches: "
+				    "it needs seccomp filters and executable memory");
 	*out = PM_MOVE(sandbox);
 	return NULL;
 }
@@ -102,7 +103,9 @@ void pm_sandbox_close(struct pm_sandbox *sandbox)
 uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox)
 {
 	clockid_t clock;
-	return sandbox->pid && clock_getcpuclockid(sandbox->pid, &clock) == 0 ? pm_kernel_time_ns(clock) : 0;
+	return sandbox->pid && clock_getcpuclockid(sandbox->pid, &clock) == 0 ?
+		       pm_kernel_time_ns(clock) :
+		       0;
 }
 
 /** Adds those of @pages that can be read to the channel. */
@@ -111,8 +114,10 @@ static void fetch(struct pm_sandbox *sandbox, pid_t tid, const struct iovec *pag
 	struct pm_channel *channel = sandbox->channel;
 	count = PM_MIN(count, PM_MAX_BURST_PAGES - sandbox->page_count);
 	for (size_t next = 0; next < count; next++) {
-		const struct iovec copies = { channel->pages[sandbox->page_count], (count - next) * PM_PAGE_BYTES };
-		/* This stops at the first page that cannot be read, which the loop then steps over. */
+		const struct iovec copies = { channel->pages[sandbox->page_count],
+					      (count - next) * PM_PAGE_BYTES };
+		/* This stops at the first page that cannot be read, which the loop then steps over.
+		 */
 		ssize_t bytes = process_vm_readv(tid, &copies, 1, pages + next, count - next, 0);
 		for (; bytes >= PM_PAGE_BYTES; bytes -= PM_PAGE_BYTES) {
 			uint64_t vaddr = (uintptr_t)pages[next++].iov_base;
@@ -128,18 +133,21 @@ static struct iovec page_at(uint64_t vaddr)
 	return (struct iovec){ (void *)(uintptr_t)(vaddr - vaddr % PM_PAGE_BYTES), PM_PAGE_BYTES };
 }
 
-static void prefetch(struct pm_sandbox *sandbox, pid_t pid, pid_t tid, const struct pm_thread_state *state)
+static void prefetch(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
+		     const struct pm_thread_state *state)
 {
 	if (sandbox->remembered_pid != pid)
 		memset(sandbox->remembered, 0, sizeof(sandbox->remembered));
 	sandbox->remembered_pid = pid;
-	struct iovec pages[MAX_PREFETCHED_PAGES] = { page_at(state->ip), page_at(state->general[PM_X86_RSP]) };
+	struct iovec pages[MAX_PREFETCHED_PAGES] = { page_at(state->ip),
+						     page_at(state->general[PM_X86_RSP]) };
 	size_t count = 2;
 	for (size_t i = 0; i < REMEMBERED_PAGES; i++) {
 		struct remembered_page *page = &sandbox->remembered[i];
 		struct iovec candidate = page_at(page->vaddr);
 		if (page->score >= PREFETCH_SCORE && count < MAX_PREFETCHED_PAGES &&
-		    candidate.iov_base != pages[0].iov_base && candidate.iov_base != pages[1].iov_base)
+		    candidate.iov_base != pages[0].iov_base &&
+		    candidate.iov_base != pages[1].iov_base)
 			pages[count++] = candidate;
 		page->score = page->score * (SCORE_MEMORY - 1) / SCORE_MEMORY;
 	}
@@ -153,7 +161,8 @@ static void remember_used_pages(struct pm_sandbox *sandbox)
 		if (!sandbox->channel->page_was_used[i])
 			continue;
 		uint64_t vaddr = sandbox->page_vaddrs[i];
-		struct remembered_page *page = &sandbox->remembered[pm_hash_u64(vaddr) % REMEMBERED_PAGES];
+		struct remembered_page *page =
+			&sandbox->remembered[pm_hash_u64(vaddr) % REMEMBERED_PAGES];
 		if (page->vaddr == vaddr)
 			page->score += USE_SCORE;
 		else if (page->score < PREFETCH_SCORE)
@@ -167,7 +176,8 @@ static bool copy_burst(const struct pm_burst *shared, uint32_t length, struct pm
 	out->end = __atomic_load_n(&shared->end, __ATOMIC_RELAXED);
 	out->branch_count = __atomic_load_n(&shared->branch_count, __ATOMIC_RELAXED);
 	out->frame_count = __atomic_load_n(&shared->frame_count, __ATOMIC_RELAXED);
-	if (out->end >= PM_BURST_END_COUNT || out->branch_count > length || out->frame_count > PM_MAX_BURST_FRAMES)
+	if (out->end >= PM_BURST_END_COUNT || out->branch_count > length ||
+	    out->frame_count > PM_MAX_BURST_FRAMES)
 		return false;
 	memcpy(out->branches, shared->branches, out->branch_count * sizeof(*out->branches));
 	memcpy(out->frames, shared->frames, out->frame_count * sizeof(*out->frames));
@@ -189,7 +199,8 @@ bool pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
 		}
 		if (turn != PM_TURN_RECORDER_FETCH)
 			break;
-		const struct iovec page = page_at(__atomic_load_n(&channel->wanted_vaddr, __ATOMIC_RELAXED));
+		const struct iovec page =
+			page_at(__atomic_load_n(&channel->wanted_vaddr, __ATOMIC_RELAXED));
 		fetch(sandbox, tid, &page, 1);
 	}
 	return false;

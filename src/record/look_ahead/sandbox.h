@@ -1,4 +1,5 @@
-/* The recorder's side of a confined process that runs bursts. It dies with the thread that opens it. */
+/* The recorder's side of a confined process that runs bursts. It dies with the thread that opens
+ * it. */
 #ifndef PM_RECORD_LOOK_AHEAD_SANDBOX_H
 #define PM_RECORD_LOOK_AHEAD_SANDBOX_H
 

@@ -45,7 +45,8 @@ static bool find_page(struct pm_shadow *shadow, uint64_t vaddr, size_t *out_inde
 	const uint16_t *slot = find_slot(shadow, page_vaddr);
 	if (!*slot) {
 		shadow->failure = PM_BURST_AT_LIMIT;
-		if (shadow->pages_used >= shadow->page_limit || channel->page_count == PM_MAX_BURST_PAGES)
+		if (shadow->pages_used >= shadow->page_limit ||
+		    channel->page_count == PM_MAX_BURST_PAGES)
 			return false;
 		channel->wanted_vaddr = page_vaddr;
 		pm_channel_ask(channel, PM_TURN_RECORDER_FETCH);
@@ -80,7 +81,8 @@ size_t pm_shadow_fetch_code(struct pm_shadow *shadow, uint64_t vaddr, uint8_t *b
 	size_t done = 0;
 	for (size_t index; done < size && find_page(shadow, vaddr + done, &index);) {
 		if (!shadow->holds_code[index])
-			shadow->writable[(vaddr + done) / PM_PAGE_BYTES % PM_SHADOW_RECENT].number = NO_PAGE;
+			shadow->writable[(vaddr + done) / PM_PAGE_BYTES % PM_SHADOW_RECENT].number =
+				NO_PAGE;
 		shadow->holds_code[index] = true;
 		size_t offset = (vaddr + done) % PM_PAGE_BYTES;
 		size_t piece = PM_MIN(size - done, PM_PAGE_BYTES - offset);

@@ -49,19 +49,25 @@ static inline void pm_copy_small(void *to, const void *from, size_t size)
 		memcpy(to, from, size);
 }
 
-static inline bool pm_shadow_read(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_t size)
+static inline bool pm_shadow_read(struct pm_shadow *shadow, uint64_t vaddr, void *bytes,
+				  size_t size)
 {
-	const struct pm_shadow_page *page = &shadow->readable[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT];
-	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES || vaddr % PM_PAGE_BYTES + size > PM_PAGE_BYTES))
+	const struct pm_shadow_page *page =
+		&shadow->readable[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT];
+	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES ||
+			vaddr % PM_PAGE_BYTES + size > PM_PAGE_BYTES))
 		return pm_shadow_transfer(shadow, vaddr, bytes, size, false);
 	pm_copy_small(bytes, page->bytes + vaddr % PM_PAGE_BYTES, size);
 	return true;
 }
 
-static inline bool pm_shadow_write(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_t size)
+static inline bool pm_shadow_write(struct pm_shadow *shadow, uint64_t vaddr, void *bytes,
+				   size_t size)
 {
-	const struct pm_shadow_page *page = &shadow->writable[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT];
-	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES || vaddr % PM_PAGE_BYTES + size > PM_PAGE_BYTES))
+	const struct pm_shadow_page *page =
+		&shadow->writable[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT];
+	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES ||
+			vaddr % PM_PAGE_BYTES + size > PM_PAGE_BYTES))
 		return pm_shadow_transfer(shadow, vaddr, bytes, size, true);
 	pm_copy_small(page->bytes + vaddr % PM_PAGE_BYTES, bytes, size);
 	return true;

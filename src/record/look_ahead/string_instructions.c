@@ -1,5 +1,8 @@
 #include "record/look_ahead/string_instructions.h"
 
+/* Copying this much takes about as long as one instruction. */
+#define BYTES_PER_STEP 512
+
 /** The flags of `cmp` on the low @size bytes, but for the BCD carry, which no branch can test. */
 static uint16_t compare(uint64_t left, uint64_t right, unsigned size)
 {
@@ -16,12 +19,14 @@ static uint16_t compare(uint64_t left, uint64_t right, unsigned size)
 
 static bool reads_source(const struct pm_x86_instruction *instruction)
 {
-	return instruction->kind == PM_X86_MOVE_STRING || instruction->kind == PM_X86_COMPARE_STRING;
+	return instruction->kind == PM_X86_MOVE_STRING ||
+	       instruction->kind == PM_X86_COMPARE_STRING;
 }
 
 static bool compares(const struct pm_x86_instruction *instruction)
 {
-	return instruction->kind == PM_X86_COMPARE_STRING || instruction->kind == PM_X86_SCAN_STRING;
+	return instruction->kind == PM_X86_COMPARE_STRING ||
+	       instruction->kind == PM_X86_SCAN_STRING;
 }
 
 static bool do_one(const struct pm_x86_instruction *instruction, struct pm_register_file *registers,
@@ -41,7 +46,8 @@ static bool do_one(const struct pm_x86_instruction *instruction, struct pm_regis
 	return true;
 }
 
-/** How many elements of a forward copy or fill can be done at once: within pages, not overlapping. */
+/** How many elements of a forward copy or fill can be done at once: within pages, not overlapping.
+ */
 static uint64_t count_bulk(const struct pm_x86_instruction *instruction, const uint64_t *general)
 {
 	uint64_t bytes = PM_PAGE_BYTES - general[PM_X86_RDI] % PM_PAGE_BYTES;
@@ -70,21 +76,28 @@ static bool do_bulk(const struct pm_x86_instruction *instruction, const uint64_t
 }
 
 bool pm_string_instruction_run(const struct pm_x86_instruction *instruction, bool goes_down,
-			       struct pm_register_file *registers, struct pm_shadow *shadow)
+			       struct pm_register_file *registers, struct pm_shadow *shadow,
+			       size_t *steps_left)
 {
 	uint64_t *general = registers->general;
 	bool repeats = instruction->repeat != PM_X86_ONCE;
-	while (!repeats || general[PM_X86_RCX]) {
-		uint64_t count = repeats && !goes_down && !compares(instruction) ? count_bulk(instruction, general) : 0;
-		if (count ? !do_bulk(instruction, general, shadow, count) : !do_one(instruction, registers, shadow))
+	while (*steps_left && (!repeats || general[PM_X86_RCX])) {
+		uint64_t count = repeats && !goes_down && !compares(instruction) ?
+					 count_bulk(instruction, general) :
+					 0;
+		if (count ? !do_bulk(instruction, general, shadow, count) :
+			    !do_one(instruction, registers, shadow))
 			return false;
+		*steps_left -= PM_MIN(*steps_left, 1 + count * instruction->size / BYTES_PER_STEP);
 		count = PM_MAX(count, 1);
-		uint64_t step = goes_down ? -(count * instruction->size) : count * instruction->size;
+		uint64_t step =
+			goes_down ? -(count * instruction->size) : count * instruction->size;
 		general[PM_X86_RDI] += step;
 		general[PM_X86_RSI] += reads_source(instruction) ? step : 0;
 		general[PM_X86_RCX] -= repeats ? count : 0;
 		bool is_equal = registers->flags & PM_FLAG_ZERO;
-		if (!repeats || (compares(instruction) && is_equal != (instruction->repeat == PM_X86_WHILE_EQUAL)))
+		if (!repeats || (compares(instruction) &&
+				 is_equal != (instruction->repeat == PM_X86_WHILE_EQUAL)))
 			break;
 	}
 	return true;

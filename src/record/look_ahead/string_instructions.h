@@ -5,8 +5,9 @@
 #include "record/look_ahead/shadow.h"
 #include "record/look_ahead/stubs.h"
 
-/** False when memory could not be reached. The shadow's page limit bounds the repeats. */
+/** False when memory could not be reached. Stops early once it has used up *@steps_left. */
 bool pm_string_instruction_run(const struct pm_x86_instruction *instruction, bool goes_down,
-			       struct pm_register_file *registers, struct pm_shadow *shadow);
+			       struct pm_register_file *registers, struct pm_shadow *shadow,
+			       size_t *steps_left);
 
 #endif

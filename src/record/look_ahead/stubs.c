@@ -20,8 +20,8 @@ static void skip_faulting_instruction(int signal_number PM_UNUSED, siginfo_t *de
 				      void *untyped_context)
 {
 	ucontext_t *context = untyped_context;
-	struct pm_stubs *stubs =
-		(void *)((uint8_t *)context->uc_stack.ss_sp - offsetof(struct pm_stubs, signal_stack));
+	struct pm_stubs *stubs = (void *)((uint8_t *)context->uc_stack.ss_sp -
+					  offsetof(struct pm_stubs, signal_stack));
 	greg_t *ip = &context->uc_mcontext.gregs[REG_RIP];
 	if ((uintptr_t)*ip - (uintptr_t)stubs->code >= stubs->code_size || stubs->has_faulted)
 		_exit(1);
@@ -31,16 +31,21 @@ static void skip_faulting_instruction(int signal_number PM_UNUSED, siginfo_t *de
 
 bool pm_stubs_init(struct pm_stubs *stubs)
 {
-	stubs->vector_bytes = __builtin_cpu_supports("avx512bw") ? 64 : __builtin_cpu_supports("avx") ? 32 : 16;
-	for (unsigned part = XSAVE_YMM_HIGH; part <= XSAVE_ZMM_16_TO_31 && stubs->vector_bytes > 16; part++) {
+	stubs->vector_bytes = __builtin_cpu_supports("avx512bw") ? 64 :
+			      __builtin_cpu_supports("avx")	 ? 32 :
+								   16;
+	for (unsigned part = XSAVE_YMM_HIGH; part <= XSAVE_ZMM_16_TO_31 && stubs->vector_bytes > 16;
+	     part++) {
 		unsigned size = 0;
 		unsigned unused;
-		__get_cpuid_count(XSAVE_LEAF, part, &size, &stubs->xsave_offsets[part], &unused, &unused);
+		__get_cpuid_count(XSAVE_LEAF, part, &size, &stubs->xsave_offsets[part], &unused,
+				  &unused);
 		if ((uint64_t)stubs->xsave_offsets[part] + size > PM_XSAVE_BYTES)
 			return false;
 	}
 	/* A stub may have the target's stack pointer loaded when its instruction faults. */
-	const stack_t stack = { .ss_sp = stubs->signal_stack, .ss_size = sizeof(stubs->signal_stack) };
+	const stack_t stack = { .ss_sp = stubs->signal_stack,
+				.ss_size = sizeof(stubs->signal_stack) };
 	const struct sigaction action = { .sa_sigaction = skip_faulting_instruction,
 					  .sa_flags = SA_SIGINFO | SA_ONSTACK };
 	const int faults[] = { SIGFPE, SIGILL, SIGSEGV, SIGBUS };
@@ -61,7 +66,8 @@ void pm_stubs_load_state(struct pm_stubs *stubs, const struct pm_thread_state *s
 	const uint32_t *offsets = stubs->xsave_offsets;
 	stubs->has_faulted = false;
 	memcpy(registers->general, state->general, sizeof(state->general));
-	registers->flags = (uint16_t)((state->flags & 0xff) << 8 | ((state->flags >> RFLAGS_OVERFLOW_BIT) & 1));
+	registers->flags = (uint16_t)((state->flags & 0xff) << 8 |
+				      ((state->flags >> RFLAGS_OVERFLOW_BIT) & 1));
 	for (size_t i = 0; i < 16; i++) {
 		uint8_t *vector = registers->vectors[i];
 		memcpy(vector, state->xsave + XSAVE_XMM_AT + 16 * i, 16);
@@ -71,14 +77,16 @@ void pm_stubs_load_state(struct pm_stubs *stubs, const struct pm_thread_state *s
 			memcpy(vector + 32, state->xsave + offsets[XSAVE_ZMM_HIGH] + 32 * i, 32);
 	}
 	if (stubs->vector_bytes == 64) {
-		memcpy(registers->vectors[16], state->xsave + offsets[XSAVE_ZMM_16_TO_31], 16 * PM_VECTOR_BYTES);
-		memcpy(registers->masks, state->xsave + offsets[XSAVE_MASKS], sizeof(registers->masks));
+		memcpy(registers->vectors[16], state->xsave + offsets[XSAVE_ZMM_16_TO_31],
+		       16 * PM_VECTOR_BYTES);
+		memcpy(registers->masks, state->xsave + offsets[XSAVE_MASKS],
+		       sizeof(registers->masks));
 	}
 	__asm__ volatile("fxrstor64 %0"
 			 :
 			 : "m"(state->xsave)
-			 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
-			   "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+			 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
+			   "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
 }
 
 static void emit(struct pm_stubs *stubs, const uint8_t *bytes, size_t size)
@@ -156,7 +164,8 @@ bool pm_stubs_add(struct pm_stubs *stubs, const struct pm_x86_native *native, st
 {
 	struct pm_register_file *registers = &stubs->registers;
 	bool is_wide = native->clears_upper_lanes && native->vector_registers;
-	if ((stubs->vector_bytes < 64 && (native->mask_registers || native->vector_registers >> 16)) ||
+	if ((stubs->vector_bytes < 64 &&
+	     (native->mask_registers || native->vector_registers >> 16)) ||
 	    (stubs->vector_bytes < 32 && is_wide))
 		return false;
 	*out = (struct pm_stub){ (uint32_t)stubs->code_size, native->length };

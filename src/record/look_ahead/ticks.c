@@ -12,7 +12,13 @@
 /* A thread with this much user time for each unit in the kernel is hardly ever in a system call. */
 #define COMPUTE_BOUND_RATIO 32
 
-enum stat_field { STAT_STATE = 3, STAT_USER_TIME = 14, STAT_KERNEL_TIME = 15, STAT_CPU = 39 };
+enum stat_field {
+	STAT_NAME = 2,
+	STAT_STATE = 3,
+	STAT_USER_TIME = 14,
+	STAT_KERNEL_TIME = 15,
+	STAT_CPU = 39
+};
 
 struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 {
@@ -22,7 +28,8 @@ struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 		.config = recorded->config,
 		.sample_period = recorded->sample_period,
 		.freq = recorded->freq,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (recorded->freq ? PERF_SAMPLE_PERIOD : 0),
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       (recorded->freq ? PERF_SAMPLE_PERIOD : 0),
 		.disabled = 1,
 		.inherit = 1,
 		.enable_on_exec = recorded->enable_on_exec,
@@ -70,10 +77,10 @@ static void read_ring(struct pm_ticks *ticks)
 	}
 }
 
-/** @fields starts at the blank before the state. */
+/** @fields starts at the parenthesis that ends the second field, which is the name. */
 static const char *stat_field(const char *fields, enum stat_field wanted)
 {
-	for (int field = STAT_STATE; field < (int)wanted && *fields; field++)
+	for (int field = STAT_NAME; field < (int)wanted && *fields; field++)
 		fields = strchrnul(fields + 1, ' ');
 	return *fields ? fields + 1 : fields;
 }
@@ -90,15 +97,18 @@ static bool is_safe_to_stop(const struct pm_ticks *ticks, const struct pm_tick *
 {
 	char text[1024];
 	snprintf(text, sizeof(text), "/proc/%d/task/%d/stat", tick->pid, tick->tid);
-	PM_AUTO_CLOSE int fd = tick->state == PM_TICK_BLOCKED ? -1 : open(text, O_RDONLY | O_CLOEXEC);
+	PM_AUTO_CLOSE int fd =
+		tick->state == PM_TICK_BLOCKED ? -1 : open(text, O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
 	text[PM_MAX(size, 0)] = '\0';
 	const char *fields = strrchr(text, ')');
-	if (!fields++ || *stat_field(fields, STAT_STATE) != 'R')
+	if (!fields || *stat_field(fields, STAT_STATE) != 'R')
 		return false;
-	if (tick->state == PM_TICK_PREEMPTED_AT_ONCE && stat_number(fields, STAT_CPU) == (uint64_t)ticks->ring->cpu)
+	if (tick->state == PM_TICK_PREEMPTED_AT_ONCE &&
+	    stat_number(fields, STAT_CPU) == (uint64_t)ticks->ring->cpu)
 		return true;
-	return stat_number(fields, STAT_KERNEL_TIME) * COMPUTE_BOUND_RATIO < stat_number(fields, STAT_USER_TIME);
+	return stat_number(fields, STAT_KERNEL_TIME) * COMPUTE_BOUND_RATIO <
+	       stat_number(fields, STAT_USER_TIME);
 }
 
 bool pm_ticks_next(struct pm_ticks *ticks, struct pm_tick *out)

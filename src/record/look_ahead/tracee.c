@@ -31,7 +31,8 @@ enum pm_stop pm_tracee_wait(struct pm_tracee *tracee, bool only_looks)
 {
 	siginfo_t event = { 0 };
 	tracee->signal_number = 0;
-	/* A stop is seen but not taken: that way its signal is still delivered if the recorder dies. */
+	/* A stop is seen but not taken: that way its signal is still delivered if the recorder
+	 * dies. */
 	int flags = OWN_TRACEE | WNOWAIT | (only_looks ? WNOHANG : 0);
 	if (TEMP_FAILURE_RETRY(waitid(P_ALL, 0, &event, flags)) != 0)
 		return tracee->stop = PM_STOP_ENDED;

@@ -15,7 +15,7 @@ enum pm_stop {
 };
 
 struct pm_tracee {
-	pid_t child;	      /* set by the caller: a process whose exit status must be left alone */
+	pid_t child; /* set by the caller: a process whose exit status must be left alone */
 	bool child_has_ended; /* it is still this thread's tracee then, so trace no other */
 	pid_t tid;	      /* changes when the thread calls exec */
 	enum pm_stop stop;

@@ -47,7 +47,8 @@ struct pm_worker {
 	bool is_finishing;
 
 	pthread_mutex_t sandbox_lock;
-	struct pm_sandbox *sandbox; /* started by the first tick: most CPUs of a big machine see none */
+	struct pm_sandbox
+		*sandbox; /* started by the first tick: most CPUs of a big machine see none */
 	uint64_t sandbox_charged_ns;
 	struct pm_burst burst;
 };
@@ -94,8 +95,8 @@ static void run_burst(struct hand *hand, const struct pm_tick *tick)
 	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
 	if (!worker->sandbox)
 		pm_error_free(pm_sandbox_open(&worker->sandbox));
-	if (!worker->sandbox ||
-	    !pm_sandbox_run(worker->sandbox, tick->pid, hand->tracee.tid, &hand->request, &worker->burst)) {
+	if (!worker->sandbox || !pm_sandbox_run(worker->sandbox, tick->pid, hand->tracee.tid,
+						&hand->request, &worker->burst)) {
 		pm_outbox_miss(worker->options.outbox, PM_MISS_SANDBOX_FAILED, 1);
 		pm_sandbox_close(PM_MOVE(worker->sandbox));
 		return;
@@ -125,7 +126,8 @@ static void serve(struct hand *hand, struct pm_tick *tick)
 		pm_outbox_miss(outbox, PM_MISS_OVER_BUDGET, 1);
 		return;
 	}
-	enum pm_hold_outcome outcome = pm_hold_begin(&hand->tracee, tick->tid, &hand->request.state);
+	enum pm_hold_outcome outcome =
+		pm_hold_begin(&hand->tracee, tick->tid, &hand->request.state);
 	if (outcome != PM_HOLD_HELD) {
 		pm_outbox_miss(outbox, misses[outcome], 1);
 		return;
@@ -147,7 +149,8 @@ static int add_hand(struct pm_worker *worker)
 		return ENOMEM;
 	*hand = (struct hand){
 		.request.length = worker->options.burst_length,
-		.request.wants_frames = worker->options.outbox->attr.sample_type & PERF_SAMPLE_CALLCHAIN,
+		.request.wants_frames =
+			worker->options.outbox->attr.sample_type & PERF_SAMPLE_CALLCHAIN,
 		.worker = worker,
 		.tracee.child = worker->options.child,
 	};
@@ -170,7 +173,8 @@ static bool serve_next(struct hand *hand)
 {
 	struct pm_worker *worker = hand->worker;
 	pthread_mutex_lock(&worker->lock);
-	if (++worker->busy_count == worker->hand_count && worker->hand_count < MAX_HANDS && !worker->is_finishing)
+	if (++worker->busy_count == worker->hand_count && worker->hand_count < MAX_HANDS &&
+	    !worker->is_finishing)
 		add_hand(worker);
 	struct pm_tick tick;
 	bool has_tick = !worker->is_finishing && pm_ticks_next(&worker->ticks, &tick);
@@ -218,7 +222,8 @@ struct pm_error *pm_worker_start(const struct pm_worker_options *options, struct
 {
 	/* A tick wakes one hand, and the stop all of them. */
 	PM_AUTO_CLOSE int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (epoll_fd < 0 || !watch(epoll_fd, options->ring->fd, EPOLLET) || !watch(epoll_fd, options->stop_fd, 0))
+	if (epoll_fd < 0 || !watch(epoll_fd, options->ring->fd, EPOLLET) ||
+	    !watch(epoll_fd, options->stop_fd, 0))
 		return pm_error_system(errno, "cannot wait for ticks");
 	PM_AUTO_FREE struct pm_worker *worker = calloc(1, sizeof(*worker));
 	PM_TRY_ALLOC(worker);

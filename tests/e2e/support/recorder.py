@@ -94,7 +94,7 @@ def sandboxes_of(pid):
 
 @contextmanager
 def ordinary_user(*programs):
-    """Yields a command prefix and a folder, with perfmill and PROGRAMS, that such a user may use."""
+    """Yields a command prefix and a folder, with perfmill and PROGRAMS, for such a user."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         os.chmod(name, 0o777)
         for program in (BUILD / "perfmill", *programs):

@@ -64,7 +64,8 @@ static int goes_on(long start_ms, long wanted_ms)
 	return wanted_ms ? used_ms() - start_ms < wanted_ms : poll(&input, 1, 0) == 0;
 }
 
-static void repeat(unsigned long (*first)(unsigned long), unsigned long (*second)(unsigned long), long wanted_ms)
+static void repeat(unsigned long (*first)(unsigned long), unsigned long (*second)(unsigned long),
+		   long wanted_ms)
 {
 	for (long start_ms = used_ms(); goes_on(start_ms, wanted_ms);) {
 		for (int i = 0; i < 20; i++)

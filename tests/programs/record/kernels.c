@@ -57,7 +57,8 @@ static void integer(void)
 	reveal_bytes(values, sizeof(values));
 	uint64_t a = next(), b = next() | 1;
 	reveal((uint64_t)(((unsigned __int128)a * b) >> 64) + a / b + (uint64_t)((int)a % 97));
-	reveal((uint64_t)__builtin_popcountll(a) + (uint64_t)__builtin_clzll(b) + __builtin_bswap64(a));
+	reveal((uint64_t)__builtin_popcountll(a) + (uint64_t)__builtin_clzll(b) +
+	       __builtin_bswap64(a));
 	reveal(__atomic_fetch_add(&shared, a, __ATOMIC_SEQ_CST));
 	reveal(__sync_val_compare_and_swap(&shared, shared + (a & 1), b));
 	if (!_setjmp(back))
@@ -67,8 +68,12 @@ static void integer(void)
 static void floating(void)
 {
 	double x = (double)(next() % 10000) / 777;
-	double results[] = { sin(x) + exp(-x), pow(x, 1.7) * log(x + 1), sqrtf((float)x), floor(x * 3),
-			     (double)(sinl(x) / (1 + (long double)x)), fmod(x, 0.3) };
+	double results[] = { sin(x) + exp(-x),
+			     pow(x, 1.7) * log(x + 1),
+			     sqrtf((float)x),
+			     floor(x * 3),
+			     (double)(sinl(x) / (1 + (long double)x)),
+			     fmod(x, 0.3) };
 	reveal_bytes(results, sizeof(results));
 	reveal(x > 6 ? (uint64_t)(x * x) : isnan(results[0] * 0 / (x - x)));
 }
@@ -84,7 +89,8 @@ __attribute__((target("avx2,fma"))) static void vector(void)
 	__m128i narrow = _mm256_i64gather_epi32(table, _mm256_srli_epi64(random, 58), 4);
 	__m256i mixed = _mm256_shuffle_epi8(_mm256_mullo_epi32(found, random), indexes);
 	_mm256_maskstore_ps(numbers + next() % 16, random, _mm256_cvtepi32_ps(mixed));
-	__m256 sum = _mm256_fmadd_ps(_mm256_loadu_ps(numbers + 3), _mm256_broadcast_ss(numbers + 9), _mm256_cvtepi32_ps(found));
+	__m256 sum = _mm256_fmadd_ps(_mm256_loadu_ps(numbers + 3), _mm256_broadcast_ss(numbers + 9),
+				     _mm256_cvtepi32_ps(found));
 	reveal_bytes(&sum, sizeof(sum));
 	reveal_bytes(&narrow, sizeof(narrow));
 	reveal((uint64_t)_mm256_movemask_epi8(mixed));
@@ -93,12 +99,14 @@ __attribute__((target("avx2,fma"))) static void vector(void)
 static void strings(void)
 {
 	static char text[512], copy[512];
-	snprintf(text, sizeof(text), "%*lu,%s;%.3f", (int)(next() % 300), next(), "needle", (double)(next() % 999) / 7);
+	snprintf(text, sizeof(text), "%*lu,%s;%.3f", (int)(next() % 300), next(), "needle",
+		 (double)(next() % 999) / 7);
 	size_t length = strlen(text);
 	memset(copy, (int)next(), next() % sizeof(copy));
 	memcpy(copy, text, length + 1);
 	memmove(copy + 3, copy, length / 2);
-	reveal((uint64_t)(strstr(text, "needle") - text) + strcspn(copy, ",;") + (uint64_t)strcmp(text, copy));
+	reveal((uint64_t)(strstr(text, "needle") - text) + strcspn(copy, ",;") +
+	       (uint64_t)strcmp(text, copy));
 	reveal(strtoul(text, NULL, 10) + (uint64_t)(strrchr(text, '.') - text));
 }
 
@@ -116,15 +124,27 @@ static void oddities(void)
 	count = 2, to = bytes + 20;
 	__asm__ volatile("rep stosl" : "+D"(to), "+c"(count) : "a"(value) : "memory");
 	count = 9, to = bytes, from = bytes + 1;
-	__asm__ volatile("repe cmpsb; seta %b3; setl %h3" : "+D"(to), "+S"(from), "+c"(count), "+Q"(flags) : : "memory", "cc");
+	__asm__ volatile("repe cmpsb; seta %b3; setl %h3"
+			 : "+D"(to), "+S"(from), "+c"(count), "+Q"(flags)
+			 :
+			 : "memory", "cc");
 	reveal(flags + count);
 	count = 30, to = bytes;
 	__asm__ volatile("repne scasb" : "+D"(to), "+c"(count) : "a"(bytes[22]) : "memory", "cc");
 	reveal(count);
-	__asm__ volatile("btcq %2, (%1); adc $0, %0" : "+r"(flags) : "r"(words + 4), "r"((int64_t)(value % 512) - 256) : "memory", "cc");
+	__asm__ volatile("btcq %2, (%1); adc $0, %0"
+			 : "+r"(flags)
+			 : "r"(words + 4), "r"((int64_t)(value % 512) - 256)
+			 : "memory", "cc");
 	count = value % 4;
-	__asm__ volatile("jrcxz 2f; 1: rcl $1, %0; xchg %b0, %h0; loop 1b; 2:" : "+Q"(flags), "+c"(count) : : "cc");
-	__asm__ volatile("sub $128, %%rsp; pushq (%0); popq 8(%0); add $128, %%rsp" : : "D"(words) : "memory", "cc");
+	__asm__ volatile("jrcxz 2f; 1: rcl $1, %0; xchg %b0, %h0; loop 1b; 2:"
+			 : "+Q"(flags), "+c"(count)
+			 :
+			 : "cc");
+	__asm__ volatile("sub $128, %%rsp; pushq (%0); popq 8(%0); add $128, %%rsp"
+			 :
+			 : "D"(words)
+			 : "memory", "cc");
 	reveal(flags);
 	reveal_bytes(words, sizeof(words));
 }
@@ -134,9 +154,12 @@ static void changing(void)
 {
 	static uint8_t *code;
 	if (!code)
-		code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	/* test edi, edi; jz or jnz +1; ret; add eax, N; ret, after xor eax, eax */
-	const uint8_t text[] = { 0x31, 0xc0, 0x85, 0xff, 0x74 + next() % 2, 1, 0xc3, 0x83, 0xc0, (uint8_t)next(), 0xc3 };
+	const uint8_t text[] = { 0x31, 0xc0, 0x85, 0xff, 0x74 + next() % 2,
+				 1,    0xc3, 0x83, 0xc0, (uint8_t)next(),
+				 0xc3 };
 	memcpy(code, text, sizeof(text));
 	reveal((uint64_t)((int (*)(int))code)(1));
 }
@@ -183,9 +206,15 @@ int main(int argc, char **argv)
 	const struct {
 		const char *name;
 		void (*run)(void);
-	} kernels[] = { { "integer", integer }, { "floating", floating }, { "vector", vector },
-			{ "strings", strings }, { "oddities", oddities }, { "changing", changing },
-			{ "system_calls", system_calls }, { "refused", refused }, { "faults", faults } };
+	} kernels[] = { { "integer", integer },
+			{ "floating", floating },
+			{ "vector", vector },
+			{ "strings", strings },
+			{ "oddities", oddities },
+			{ "changing", changing },
+			{ "system_calls", system_calls },
+			{ "refused", refused },
+			{ "faults", faults } };
 	for (size_t i = 0; argc > 1 && i < sizeof(kernels) / sizeof(*kernels); i++) {
 		if (strcmp(argv[1], kernels[i].name) != 0)
 			continue;

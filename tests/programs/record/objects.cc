@@ -12,13 +12,21 @@ struct Shape {
 };
 
 struct Square : Shape {
-	explicit Square(double side) : side(side) {}
-	double area() const override { return side * side; }
+	explicit Square(double side) : side(side)
+	{
+	}
+	double area() const override
+	{
+		return side * side;
+	}
 	double side;
 };
 
 struct Broken : Shape {
-	double area() const override { throw std::runtime_error("no area"); }
+	double area() const override
+	{
+		throw std::runtime_error("no area");
+	}
 };
 
 int main()

@@ -12,12 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                              \
-	do {                                                                          \
-		if (!(condition)) {                                                   \
+#define CHECK(condition)                                                                     \
+	do {                                                                                 \
+		if (!(condition)) {                                                          \
 			printf("line %d: %s (%s)\n", __LINE__, #condition, strerror(errno)); \
-			exit(1);                                                      \
-		}                                                                     \
+			exit(1);                                                             \
+		}                                                                            \
 	} while (0)
 
 static volatile uint64_t sink;
@@ -56,7 +56,8 @@ static void waits(void)
 		if (i % 2)
 			CHECK(epoll_wait(poller, &event, 1, 1) == 0);
 		else
-			CHECK(sigtimedwait(&never, NULL, &(struct timespec){ 0, 200000 }) < 0 && errno == EAGAIN);
+			CHECK(sigtimedwait(&never, NULL, &(struct timespec){ 0, 200000 }) < 0 &&
+			      errno == EAGAIN);
 	}
 	kill(signaller, SIGKILL);
 }
@@ -92,7 +93,8 @@ static void count_signal(int number, siginfo_t *details, void *context)
 /* Queued signals arrive once each, in order, with their data. */
 static void signals(void)
 {
-	const struct sigaction action = { .sa_sigaction = count_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+	const struct sigaction action = { .sa_sigaction = count_signal,
+					  .sa_flags = SA_SIGINFO | SA_RESTART };
 	sigaction(SIGRTMIN, &action, NULL);
 	pid_t signaller = start_signalling(SIGRTMIN, 2000);
 	while (waitpid(signaller, NULL, WNOHANG) == 0)
@@ -103,7 +105,8 @@ static void signals(void)
 /* A parent sees each stop and continue that it causes, and no other; a stopped child stays so. */
 static void jobs(void)
 {
-	volatile long *progress = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	volatile long *progress =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t parent = getpid();
 	pid_t child = fork();
 	while (child == 0) {
@@ -132,7 +135,8 @@ static void jobs(void)
 /* Increments that look-ahead ran for real, in memory or in a register, would be counted twice. */
 static void counts(void)
 {
-	volatile uint64_t *shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	volatile uint64_t *shared =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	static volatile uint64_t private;
 	const uint64_t rounds = 100000000;
 	double sum = 0;
@@ -165,7 +169,8 @@ static void exits(void)
 		pid_t child = fork();
 		if (child == 0) {
 			pthread_t thread;
-			pthread_create(&thread, NULL, i % 3 == 2 ? work_and_exec : work_for_ever, NULL);
+			pthread_create(&thread, NULL, i % 3 == 2 ? work_and_exec : work_for_ever,
+				       NULL);
 			work(i % 3 == 1 ? 1000000 + i * 9000 : INT64_MAX);
 			_exit(7);
 		}
