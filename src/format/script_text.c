@@ -7,8 +7,12 @@
 #define MAX_FRAMES 65536
 #define MAX_EVENTS 65535
 #define MAX_CACHED_BYTES (32 * PM_MIB)
+/* Warnings of perf's may come before the first sample. */
+#define MAX_LEADING_STRAYS 16
 #define NO_ID UINT32_MAX
 #define NAMELESS_EVENT "samples"
+/* The text in a trace.zip has such samples, without a period, to keep PerfView's clock right. */
+#define SPACER "idle_or_not_recorded"
 #define MODIFIERS "ukhIGHpPSDWeb"
 
 /** Names and files are the profile's strings. */
@@ -151,6 +155,8 @@ static struct pm_error *add_sample(struct reader *reader)
 {
 	if (!reader->frames.count)
 		PM_TRY(add_frame(reader, ""));
+	if (!reader->period && pm_text_equal(pm_stack_profile_text(reader->profile, reader->frames.items[0].name), SPACER))
+		return NULL;
 	reader->key.count = 0;
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, reader->event));
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, reader->labels));
@@ -353,27 +359,26 @@ struct pm_error *pm_script_text_read(struct pm_input *input, const struct pm_scr
 	return pm_buffer_check(&reader.text);
 }
 
-bool pm_script_text_recognizes(const struct pm_input *input)
+bool pm_script_text_recognizes(const struct pm_input *input, bool *out_shows_sample)
 {
 	PM_SCOPED(pm_buffer) head = { 0 };
 	pm_lines_head(input, &head);
-	pm_buffer_string(&head);
-	char *rest = head.failed ? NULL : (char *)head.data;
+	bool is_text = strlen(pm_buffer_string(&head)) == head.size && !head.failed;
+	char *rest = is_text ? (char *)head.data : NULL;
 	/* A large machine's header is longer than the head. */
-	if (rest && pm_text_starts_with(rest, "# ========\n# "))
-		return !strstr(rest, "\n# Samples: ");
-	/* Warnings of perf's may come first. */
-	for (unsigned tries = 0; rest && tries < 16;) {
+	bool is_from_perf = rest && pm_text_starts_with(rest, "# ========\n# ") && !strstr(rest, "\n# Samples: ");
+	*out_shows_sample = false;
+	for (unsigned strays = 0; rest && strays < MAX_LEADING_STRAYS && !*out_shows_sample;) {
 		const char *line = strsep(&rest, "\n");
 		struct pm_script_heading heading;
 		if (*line == '#' || !*line)
 			continue;
-		if (*line == '\t' && pm_script_starts_with_address(line))
-			return true;
-		if (pm_script_parse_heading(line, &heading) &&
-		    (heading.address || heading.is_side_band || (heading.has_time && heading.event.size)))
-			return true;
-		tries++;
+		bool is_heading = pm_script_parse_heading(line, &heading);
+		bool is_side_band = is_heading && heading.is_side_band;
+		is_from_perf |= is_side_band;
+		strays += !is_side_band;
+		*out_shows_sample = is_heading && !is_side_band ? heading.address || (heading.has_time && heading.event.size) :
+								  *line == '\t' && pm_script_starts_with_address(line);
 	}
-	return false;
+	return is_from_perf || *out_shows_sample;
 }

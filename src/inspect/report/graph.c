@@ -29,6 +29,7 @@ void pm_grapher_fini(struct pm_grapher *grapher)
 {
 	PM_VECTOR_FINI(&grapher->names);
 	PM_VECTOR_FINI(&grapher->groups);
+	PM_VECTOR_FINI(&grapher->next_names);
 	PM_VECTOR_FINI(&grapher->spare);
 	pm_buffer_fini(&grapher->margin);
 }
@@ -42,7 +43,7 @@ static inline uint32_t name_at(const struct pm_grapher *grapher, const struct pm
 {
 	if (offset >= path->length)
 		return ENDED;
-	return grapher->names.items[grapher->starts_at_callers ? *(path->places - offset) : path->places[offset]];
+	return grapher->names.items[path->places[grapher->starts_at_callers ? -(ptrdiff_t)offset : offset]];
 }
 
 static const char *text_of(const struct pm_grapher *grapher, uint32_t name)
@@ -61,8 +62,13 @@ static int compare_branches(const void *first, const void *second, void *context
 
 static struct pm_error *sum_groups(struct pm_grapher *grapher, const struct branch *trunk, struct fork *fork)
 {
-	for (const struct pm_graph_path *path = trunk->paths; path < trunk->paths + trunk->count; path++) {
-		uint32_t name = name_at(grapher, path, trunk->offset);
+	bool needs_samples = grapher->report->options.graph.value == PM_GRAPH_COUNT;
+	/* In a loop of their own, the loads from scattered stacks overlap. */
+	for (size_t i = 0; i < trunk->count; i++)
+		grapher->next_names.items[i] = name_at(grapher, &trunk->paths[i], trunk->offset);
+	for (size_t i = 0; i < trunk->count; i++) {
+		const struct pm_graph_path *path = &trunk->paths[i];
+		uint32_t name = grapher->next_names.items[i];
 		if (name == ENDED)
 			continue;
 		uint32_t *group = &grapher->groups.items[name];
@@ -72,7 +78,9 @@ static struct pm_error *sum_groups(struct pm_grapher *grapher, const struct bran
 		}
 		struct branch *branch = &fork->branches.items[*group - 1];
 		branch->count++;
-		pm_count_add(&branch->sum, grapher->report->counts.items[path->stack]);
+		branch->sum.period_sum = pm_saturating_add(branch->sum.period_sum, path->period);
+		if (needs_samples)
+			branch->sum.samples = pm_saturating_add(branch->sum.samples, grapher->report->counts.items[path->stack].samples);
 	}
 	PM_VECTOR_EACH(branch, &fork->branches) {
 		grapher->groups.items[branch->name] = 0;
@@ -85,7 +93,10 @@ static struct pm_error *sum_groups(struct pm_grapher *grapher, const struct bran
 static void distribute(struct pm_grapher *grapher, const struct branch *trunk, struct fork *fork)
 {
 	struct pm_graph_path *next = trunk->paths;
-	memcpy(grapher->spare.items, trunk->paths, trunk->count * sizeof(*next));
+	const struct pm_graph_path *from = trunk->paths;
+	/* A lone branch, which is the usual case, can close ranks in place. */
+	if (fork->branches.count > 1)
+		from = memcpy(grapher->spare.items, from, trunk->count * sizeof(*from));
 	for (size_t i = 0; i < fork->branches.count; i++) {
 		struct branch *branch = &fork->branches.items[i];
 		grapher->groups.items[branch->name] = (uint32_t)i + 1;
@@ -94,10 +105,10 @@ static void distribute(struct pm_grapher *grapher, const struct branch *trunk, s
 		branch->count = 0;
 	}
 	for (size_t i = 0; i < trunk->count; i++) {
-		uint32_t name = name_at(grapher, &grapher->spare.items[i], trunk->offset);
+		uint32_t name = grapher->next_names.items[i];
 		if (name != ENDED && grapher->groups.items[name]) {
 			struct branch *branch = &fork->branches.items[grapher->groups.items[name] - 1];
-			branch->paths[branch->count++] = grapher->spare.items[i];
+			branch->paths[branch->count++] = from[i];
 		}
 	}
 	PM_VECTOR_EACH(branch, &fork->branches)
@@ -282,6 +293,7 @@ struct pm_error *pm_grapher_draw(struct pm_grapher *grapher, struct pm_graph_pat
 		PM_TRY(PM_VECTOR_PUSH(&grapher->names, pm_report_place_at(report, id)->cells[PM_ASPECT_GRAPH]));
 	PM_TRY(PM_VECTOR_RESIZE(&grapher->groups, pm_interner_count(&report->cells)));
 	PM_TRY(PM_VECTOR_RESERVE(&grapher->spare, count));
+	PM_TRY(PM_VECTOR_RESERVE(&grapher->next_names, count));
 	grapher->event_period = event_period;
 	struct branch root = { .paths = paths, .count = count };
 	if (report->options.graph.shape == PM_GRAPH_FLAT || report->options.graph.shape == PM_GRAPH_FOLDED)

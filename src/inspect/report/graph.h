@@ -9,6 +9,7 @@ struct pm_graph_path {
 	const uint32_t *places; /* the first one to show; the rest lie before or after it */
 	uint32_t length;
 	uint32_t stack;
+	uint64_t period; /* the stack's, to spare a look-up at each fork */
 };
 
 /** Set the first group of fields and zero the rest. */
@@ -21,6 +22,7 @@ struct pm_grapher {
 	uint64_t event_period;
 	PM_VECTOR(uint32_t) names;  /* by place: its cell */
 	PM_VECTOR(uint32_t) groups; /* by cell: its group at the current fork, plus one */
+	PM_VECTOR(uint32_t) next_names; /* by path of that fork */
 	PM_VECTOR(struct pm_graph_path) spare;
 	struct pm_buffer margin;
 };

@@ -51,7 +51,7 @@ static void put_row(struct pm_buffer *out, const char *name, uint64_t count, uin
 static void put_type(struct pm_buffer *out, uint32_t type, uint64_t count, uint64_t total)
 {
 	char number[32];
-	snprintf(number, sizeof(number), "UNKNOWN_%u", type);
+	snprintf(number, sizeof(number), "TYPE_%u", type);
 	put_row(out, pm_record_type_name(type) ? pm_record_type_name(type) : number, count, total);
 }
 

@@ -45,7 +45,7 @@ static inline void credit(struct pm_rows *rows, enum pass pass, struct pm_row *r
 		return;
 	row->last_stack = path.stack + 1;
 	if (pass == PASS_SUM) {
-		row->period = pm_saturating_add(row->period, rows->report->counts.items[path.stack].period_sum);
+		row->period = pm_saturating_add(row->period, path.period);
 		row->path_count++;
 	} else if (row->paths) {
 		row->paths[row->path_count++] = path;
@@ -59,10 +59,11 @@ static struct pm_error *add_stack(struct pm_rows *rows, enum pass pass, uint32_t
 	uint32_t depth = (uint32_t)((pm_interner_size(&report->stacks, id) - sizeof(*stack)) / sizeof(uint32_t));
 	bool from_root = pm_report_starts_at_callers(report);
 	bool takes_all = !pm_selection_needs_names(&report->options.selection);
+	uint64_t period = report->counts.items[id].period_sum;
 	struct pm_row *row;
 	if (pm_report_place_at(report, stack->self)->is_selected) {
 		PM_TRY(find_row(rows, stack->context, stack->self, &row));
-		credit(rows, pass, row, (struct pm_graph_path){ stack->chain + (from_root && depth ? depth - 1 : 0), depth, id });
+		credit(rows, pass, row, (struct pm_graph_path){ stack->chain + (from_root && depth ? depth - 1 : 0), depth, id, period });
 		if (pass == PASS_SUM) {
 			pm_count_add(&row->self, report->counts.items[id]);
 			pm_count_add(&report->events.items[row->context[0]].shown, report->counts.items[id]);
@@ -73,7 +74,7 @@ static struct pm_error *add_stack(struct pm_rows *rows, enum pass pass, uint32_t
 		if (!takes_all && !pm_report_place_at(report, *place)->is_selected)
 			continue;
 		PM_TRY(find_row(rows, stack->context, *place, &row));
-		credit(rows, pass, row, (struct pm_graph_path){ place, depth - step, id });
+		credit(rows, pass, row, (struct pm_graph_path){ place, depth - step, id, period });
 	}
 	return NULL;
 }

@@ -6,8 +6,8 @@ static enum pm_certainty recognize(const struct pm_input *input)
 {
 	if (!pm_folded_recognizes(input))
 		return PM_NOT_THIS_KIND;
-	/* Much ends in a number. But an empty first line must not pass for a pprof file's first tag. */
-	return input->head[0] == '\n' ? PM_LIKELY_THIS_KIND : PM_COULD_BE_THIS_KIND;
+	/* Much ends in a number, but little else also has semicolons. */
+	return memchr(input->head, ';', input->head_size) ? PM_LIKELY_THIS_KIND : PM_COULD_BE_THIS_KIND;
 }
 
 static const char *merged_format(const struct pm_input *input PM_UNUSED)

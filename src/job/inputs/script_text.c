@@ -5,11 +5,10 @@
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
-	if (!pm_script_text_recognizes(input))
+	bool shows_sample;
+	if (!pm_script_text_recognizes(input, &shows_sample))
 		return PM_NOT_THIS_KIND;
-	/* An empty first line is also the first tag of a pprof file, which soon has a NUL. */
-	bool is_text = input->head[0] == '\n' && !memchr(input->head, 0, input->head_size);
-	return is_text ? PM_IS_THIS_KIND : PM_LIKELY_THIS_KIND;
+	return shows_sample ? PM_IS_THIS_KIND : PM_LIKELY_THIS_KIND;
 }
 
 static bool takes_event(const void *filter, const char *name)
