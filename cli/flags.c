@@ -74,6 +74,9 @@ static struct pm_error *apply(struct invocation *invocation, const struct pm_fla
 {
 	if (value && !flag->argument)
 		return pm_error_new(PM_EUSAGE, "--%s takes no value", flag->name);
+	if (!value && flag->argument && pm_text_starts_with(flag->argument, "[ ") &&
+	    invocation->argument_count && invocation->arguments[0][0] != '-')
+		value = take_argument(invocation);
 	if (!value && flag->argument && flag->argument[0] != '[') {
 		value = take_argument(invocation);
 		if (!value)

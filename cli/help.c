@@ -28,7 +28,9 @@ static void visit_flag(const struct flag_tables *flags, const struct pm_flag *fl
 	if (flag->letter && flags_find(flags, NULL, flag->letter) == flag)
 		pm_buffer_printf(&spelling, "-%c, ", flag->letter);
 	pm_buffer_printf(&spelling, "--%s", flag->name);
-	if (flag->argument && flag->argument[0] == '[')
+	if (flag->argument && pm_text_starts_with(flag->argument, "[ "))
+		pm_buffer_printf(&spelling, " [%s", flag->argument + 2);
+	else if (flag->argument && flag->argument[0] == '[')
 		pm_buffer_printf(&spelling, "[=%s", flag->argument + 1);
 	else if (flag->argument)
 		pm_buffer_printf(&spelling, " %s", flag->argument);

@@ -92,6 +92,11 @@ static const struct pm_register_layout layouts[] = {
 
 const struct pm_register_layout *pm_register_layout(enum pm_architecture machine, bool is_32_bit)
 {
+	/* A 64-bit kernel keeps a 32-bit process's program counter in the slot of its own. */
+	static const struct pm_register_layout arm_on_aarch64 = { .architecture = PM_ARCH_ARM,
+								  .perf_program_counter = 32 };
+	if (machine == PM_ARCH_AARCH64 && is_32_bit)
+		return &arm_on_aarch64;
 	if (machine == PM_ARCH_X86_64 || machine == PM_ARCH_I386)
 		machine = is_32_bit ? PM_ARCH_I386 : PM_ARCH_X86_64;
 	else if (machine == PM_ARCH_AARCH64 || machine == PM_ARCH_ARM)

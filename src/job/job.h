@@ -11,9 +11,10 @@
 /** Describes a setting. A table of them ends with a row of zeros. */
 struct pm_flag {
 	const char *name;
-	char letter;	      /* 0 for none */
-	const char *argument; /* NULL for a switch; in [brackets] when it may be left out */
-	const char *help;     /* NULL hides it, as for another spelling */
+	char letter; /* 0 for none */
+	/* NULL for a switch. "[X]" is optional and attached; "[ X]" may also be the next word. */
+	const char *argument;
+	const char *help; /* NULL hides it, as for another spelling */
 };
 
 /** The row of this name in @table, which may be NULL; or NULL. */

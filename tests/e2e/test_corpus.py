@@ -152,3 +152,9 @@ def test_machine_facts_are_decoded():
     oldest, newest = machine("quipper/perf.data.i686-3.4"), machine("recorded/perf-6.12/zstd.data")
     assert oldest["cores"] and not oldest["cpus"]
     assert newest["cpus"] == [{"core": n, "die": 0, "socket": 0} for n in (0, 1)]
+
+
+def test_a_32_bit_process_on_an_aarch64_kernel_has_one_frame_at_its_own_address(tmp_path):
+    path = corpus("simpleperf/perf_with_arm_regs.data")
+    (sample,) = perfmill("script", "-F", "ip", "-i", path).stdout.strip().split("\n\n")
+    assert "0" not in sample.split()
