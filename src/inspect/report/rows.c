@@ -39,7 +39,7 @@ static inline struct pm_error *find_row(struct pm_rows *rows, uint32_t context, 
 }
 
 /** A stack counts once in a row, however often it recurses through it. */
-static inline void credit(struct pm_rows *rows, enum pass pass, struct pm_row *row, struct pm_graph_path path)
+static inline void credit(enum pass pass, struct pm_row *row, struct pm_graph_path path)
 {
 	if (row->last_stack == path.stack + 1)
 		return;
@@ -63,7 +63,7 @@ static struct pm_error *add_stack(struct pm_rows *rows, enum pass pass, uint32_t
 	struct pm_row *row;
 	if (pm_report_place_at(report, stack->self)->is_selected) {
 		PM_TRY(find_row(rows, stack->context, stack->self, &row));
-		credit(rows, pass, row, (struct pm_graph_path){ stack->chain + (from_root && depth ? depth - 1 : 0), depth, id, period });
+		credit(pass, row, (struct pm_graph_path){ stack->chain + (from_root && depth ? depth - 1 : 0), depth, id, period });
 		if (pass == PASS_SUM) {
 			pm_count_add(&row->self, report->counts.items[id]);
 			pm_count_add(&report->events.items[row->context[0]].shown, report->counts.items[id]);
@@ -74,7 +74,7 @@ static struct pm_error *add_stack(struct pm_rows *rows, enum pass pass, uint32_t
 		if (!takes_all && !pm_report_place_at(report, *place)->is_selected)
 			continue;
 		PM_TRY(find_row(rows, stack->context, *place, &row));
-		credit(rows, pass, row, (struct pm_graph_path){ place, depth - step, id, period });
+		credit(pass, row, (struct pm_graph_path){ place, depth - step, id, period });
 	}
 	return NULL;
 }
