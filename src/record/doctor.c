@@ -47,7 +47,7 @@ static struct pm_error *try_event(struct perf_event_attr attr)
 	if (number != EACCES && number != EPERM)
 		return pm_plan_explain(&attr, number);
 	enum paranoia level = attr.exclude_kernel ? ALLOWS_USER_SPACE : ALLOWS_KERNEL;
-	if (pm_kernel_setting(PM_PARANOID_PATH, level) > level)
+	if (pm_kernel_setting(PM_PARANOID_PATH, level) > (long)level)
 		return needs_paranoia(level);
 	return pm_error_new(PM_EREFUSED, "a security policy blocks perf events; give a container "
 					 "`--cap-add PERFMON`");
@@ -121,7 +121,7 @@ static struct pm_error *check_ptrace(enum ptrace_scope highest)
 	if (scope > TRACES_WITH_CAPABILITY)
 		return pm_error_new(PM_EREFUSED,
 				    "kernel.yama.ptrace_scope is 3, which only a reboot lifts");
-	if (scope > highest && !has_capability(CAP_SYS_PTRACE))
+	if (scope > (long)highest && !has_capability(CAP_SYS_PTRACE))
 		return pm_error_new(PM_EREFUSED,
 				    "run as root, or `sysctl kernel.yama.ptrace_scope=%d`",
 				    (int)highest);
