@@ -160,6 +160,7 @@ static struct pm_error *set_call_graph(struct draft *draft)
 	if (options->call_graph == PM_CALL_GRAPH_NONE || draft->request->has_no_stacks)
 		return NULL;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (options->call_graph == PM_CALL_GRAPH_LBR) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -184,6 +185,9 @@ static void keep_to_user_space(struct draft *draft)
 {
 	draft->attr.exclude_kernel = 1;
 	draft->attr.exclude_hv = 1;
+	/* Newer kernels take a call chain for a look at the kernel, unless this is set too. */
+	draft->attr.exclude_callchain_kernel =
+		(draft->attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
 }
 
 static void use_the_timer(struct draft *draft)

@@ -255,10 +255,12 @@ def test_a_target_that_a_debugger_has_is_reported(busy, data):
     assert "another debugger has it" in result.stderr
 
 
-def test_an_ordinary_user_gets_branches(busy):
-    with ordinary_user(busy) as (as_user, folder):
-        run(*as_user, "./perfmill", "record", *OFTEN, "./busy", "spin", 200, cwd=folder)
-        assert info(folder / "perf.data")["samples_with_branches"] > 50
+@pytest.mark.parametrize("mode", ["waits", "writes"])
+def test_an_ordinary_users_target_notices_nothing_either(mode, sensitive):
+    with ordinary_user(sensitive) as (as_user, folder):
+        result = run(*as_user, "./perfmill", "record", *OFTEN, "./sensitive", mode, cwd=folder)
+        assert result.stdout == "undisturbed\n"
+        assert info(folder / "perf.data")["samples_with_branches"] > 10
 
 
 @pytest.mark.parametrize(

@@ -356,6 +356,18 @@ def test_fallbacks_are_said_and_agree_with_doctor(busy):
         assert all(finding.get("remedy", "") in table for finding in findings.values())
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_an_ordinary_user_can_record_in_each_mode(mode, busy):
+    flags = MODES[mode]
+    if "look-ahead" in flags:
+        needs("look_ahead")
+    with ordinary_user(busy) as (as_user, folder):
+        rate = () if "-c" in flags else RATE
+        run(*as_user, "./perfmill", "record", *flags, *rate, "./busy", "spin", 100, cwd=folder)
+        stacks, _ = folded(folder / "perf.data", "--no-inline")
+    assert sum(count for stack, count in stacks.items() if stack[-1] == "hot") > 10
+
+
 def test_another_users_process_is_refused(busy):
     if os.geteuid():
         pytest.skip("it takes root to start a process as another user")
