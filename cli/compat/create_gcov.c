@@ -10,7 +10,8 @@ static const struct autofdo_flag flags[] = {
 
 static struct pm_error *run(struct invocation *invocation)
 {
-	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags, autofdo_source_flags } };
+	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags,
+						 autofdo_source_flags } };
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;

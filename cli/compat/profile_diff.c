@@ -35,8 +35,8 @@ static void put_functions(struct pm_source_comparison *comparison, double cutoff
 						    100 * pm_share_of(row->totals[1], hottest[1]) };
 			bool is_listed = side && row->totals[0] && percents[0] >= cutoff_percent;
 			if (row->totals[side] && percents[side] >= cutoff_percent && !is_listed)
-				pm_buffer_printf(out, "%.4f%% %.4f%% %s\n", percents[0], percents[1],
-						 row->title);
+				pm_buffer_printf(out, "%.4f%% %.4f%% %s\n", percents[0],
+						 percents[1], row->title);
 		}
 	}
 }

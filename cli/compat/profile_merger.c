@@ -31,13 +31,13 @@ static const struct autofdo_flag flags[] = {
 
 static void note_idle_flags(const struct autofdo_arguments *arguments)
 {
-	static const char *const names[] = { "compress", "use_md5", "partial_profile", "split_layout",
-					     "include_symbol_list" };
+	static const char *const names[] = { "compress", "use_md5", "partial_profile",
+					     "split_layout", "include_symbol_list" };
 	for (size_t i = 0; i < PM_COUNTOF(names); i++) {
 		if (autofdo_switch(arguments, names[i]))
 			pm_notes_item(arguments->invocation->job->notes, PM_NOTE_WARNING,
-				      "these flags have no effect without --format=extbinary", "--%s",
-				      names[i]);
+				      "these flags have no effect without --format=extbinary",
+				      "--%s", names[i]);
 	}
 }
 

@@ -57,14 +57,14 @@ static struct pm_error *read_settings(struct conversion *conversion)
 	uint64_t *number = &conversion->gcov_version;
 	if (version && (!pm_text_parse_u64(version, number) || !*number ||
 			(*number > PM_GCOV_NEWEST_VERSION && *number != PM_GCOV_LEGACY_VERSION)))
-		return pm_error_new(PM_EUSAGE,
-				    "the gcov version is 1 (%s), 2 (%s) or 3 (%s), not '%s'",
-				    pm_gcov_readers(1), pm_gcov_readers(2), pm_gcov_readers(3),
-				    version);
+		return pm_error_new(
+			PM_EUSAGE, "the gcov version is 1 (%s), 2 (%s) or 3 (%s), not '%s'",
+			pm_gcov_readers(1), pm_gcov_readers(2), pm_gcov_readers(3), version);
 	struct stat status;
 	conversion->output = pm_job_text(job, "output", "-");
-	conversion->is_to_folder = pm_text_ends_with(conversion->output, "/") ||
-				   (stat(conversion->output, &status) == 0 && S_ISDIR(status.st_mode));
+	conversion->is_to_folder =
+		pm_text_ends_with(conversion->output, "/") ||
+		(stat(conversion->output, &status) == 0 && S_ISDIR(status.st_mode));
 	return NULL;
 }
 
@@ -72,7 +72,7 @@ static struct pm_error *read_settings(struct conversion *conversion)
 static void choose_reader(const struct conversion *conversion, const struct pm_subject *subject,
 			  struct pm_producer producer, struct pm_source_profile *profile)
 {
-	enum pm_compiler compiler = conversion->compiler ? conversion->compiler :
+	enum pm_compiler compiler = conversion->compiler     ? conversion->compiler :
 				    conversion->sum.compiler ? conversion->sum.compiler :
 							       producer.compiler;
 	profile->compiler = compiler ? compiler : PM_COMPILER_LLVM;
@@ -115,18 +115,19 @@ static struct pm_error *add_result(struct conversion *conversion, struct pm_sour
 {
 	PM_VECTOR_EACH(result, &conversion->results) {
 		if (pm_text_equal(result->path, path))
-			return pm_error_new(PM_EUSAGE,
-					    "two binaries would both be written to %s; convert them "
-					    "apart, or give a copy of one under another name",
-					    path);
+			return pm_error_new(
+				PM_EUSAGE,
+				"two binaries would both be written to %s; convert them "
+				"apart, or give a copy of one under another name",
+				path);
 	}
 	if (!conversion->compiler)
 		note_idle_flags(conversion->job, profile->compiler);
 	bool is_gcov = profile->compiler == PM_COMPILER_GCC;
 	PM_TRY(PM_VECTOR_PUSH(&conversion->results, (struct result){ .path = path }));
-	return pm_job_encode_source(conversion->job, profile,
-				    is_gcov ? PM_LLVM_NONE : conversion->form,
-				    &conversion->results.items[conversion->results.count - 1].bytes);
+	return pm_job_encode_source(
+		conversion->job, profile, is_gcov ? PM_LLVM_NONE : conversion->form,
+		&conversion->results.items[conversion->results.count - 1].bytes);
 }
 
 static struct pm_error *add_file_in_folder(struct conversion *conversion, const char *name,
@@ -154,7 +155,8 @@ static struct pm_error *convert_subject(struct conversion *conversion, struct pm
 	PM_TRY(pm_job_count_subject(job, &conversion->branches, subject));
 	PM_TRY(pm_binary_counts_producer(&subject->counts, &producer));
 	choose_reader(conversion, subject, producer, &profile);
-	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, conversion->contexts, &profile, &report));
+	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, conversion->contexts,
+				     &profile, &report));
 	spare_gcc_11(job, producer, &profile);
 	if (pm_job_has(job, "symbol-list") && profile.compiler == PM_COMPILER_LLVM &&
 	    conversion->form == PM_LLVM_EXTENSIBLE)
@@ -231,8 +233,9 @@ static struct pm_error *check_stored(const struct conversion *conversion)
 				    "different ways; convert the recording instead",
 				    name_of(sum->compiler), name_of(conversion->compiler));
 	if (conversion->contexts && !(sum->traits & PM_TRAIT_CONTEXTS))
-		return pm_error_new(PM_EUNSUPPORTED, "a profile without contexts cannot be given any; "
-						     "convert the recording with --context");
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "a profile without contexts cannot be given any; "
+				    "convert the recording with --context");
 	if (conversion->is_to_folder)
 		return pm_error_new(PM_EUSAGE, "a folder takes a profile for each binary, which "
 					       "needs recordings; name a file with -o");

@@ -6,22 +6,21 @@
 #include "job/source_files.h"
 
 /* Rows for the flag tables of the formats. */
-#define PM_LINE_FLAGS                                                                          \
-	{ "context", 0, NULL, "llvm: count each calling context apart (needs probes)" }, \
-	{ "context-depth", 0, "N", "llvm: keep at most N callers of a context" }, \
-	{ "cold-contexts", 0, NULL, "llvm: keep cold contexts too, for merging later" }, \
-	{ "no-probes", 0, NULL, "llvm: count lines, even if the binary has pseudo-probes" }, \
-	{ "no-branches", 0, NULL, "compiler profiles: use plain samples, not branch stacks" }, \
-	{                                                                                      \
-		"threshold", 0, "SHARE", "compiler profiles: leave out functions below this share" \
-	}
-#define PM_EXTENSIBLE_FLAGS                                                                \
-	{ "symbol-list", 0, NULL, "llvm: list functions that never ran, as cold" },        \
-		{ "compress", 0, NULL, "llvm: compress the sections" },                    \
-		{ "md5", 0, NULL, "llvm: store names as MD5 hashes" },                     \
-	{                                                                                  \
-		"partial", 0, NULL, "llvm: mark that code without samples may still be hot" \
-	}
+#define PM_LINE_FLAGS                                                                            \
+	{ "context", 0, NULL, "llvm: count each calling context apart (needs probes)" },         \
+		{ "context-depth", 0, "N", "llvm: keep at most N callers of a context" },        \
+		{ "cold-contexts", 0, NULL, "llvm: keep cold contexts too, for merging later" }, \
+		{ "no-probes", 0, NULL,                                                          \
+		  "llvm: count lines, even if the binary has pseudo-probes" },                   \
+		{ "no-branches", 0, NULL,                                                        \
+		  "compiler profiles: use plain samples, not branch stacks" },                   \
+		{ "threshold", 0, "SHARE",                                                       \
+		  "compiler profiles: leave out functions below this share" }
+#define PM_EXTENSIBLE_FLAGS                                                         \
+	{ "symbol-list", 0, NULL, "llvm: list functions that never ran, as cold" }, \
+		{ "compress", 0, NULL, "llvm: compress the sections" },             \
+		{ "md5", 0, NULL, "llvm: store names as MD5 hashes" },              \
+		{ "partial", 0, NULL, "llvm: mark that code without samples may still be hot" }
 #define PM_GCOV_FLAGS { "gcov-version", 0, "1|2|3", "gcov: (default: what the binary's GCC reads)" }
 
 /**

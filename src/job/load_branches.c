@@ -20,8 +20,9 @@ struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_coun
 	if (!pm_branch_profile_is_empty(branches) || (source && source->compiler))
 		return pm_branch_profile_sort(branches);
 	if (!pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EEMPTY, "no sample passes the filters; `perfmill info` lists "
-					       "the events, threads and times that are there");
+		return pm_error_new(PM_EEMPTY,
+				    "no sample passes the filters; `perfmill info` lists "
+				    "the events, threads and times that are there");
 	return pm_error_new(PM_EEMPTY,
 			    "%s no samples; record for longer, with `perf record -b` or "
 			    "`perfmill record --branches`",

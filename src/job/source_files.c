@@ -25,7 +25,8 @@ static struct pm_error *read_source(struct pm_input *input, struct pm_source_pro
 	return (is_gcov ? pm_gcov_read : pm_llvm_read_binary)(bytes.data, bytes.size, profile);
 }
 
-struct pm_error *pm_job_load_source(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+struct pm_error *pm_job_load_source(struct pm_job *job, struct pm_input *input,
+				    struct pm_load *load)
 {
 	PM_SCOPED(pm_source_profile) part = { 0 };
 	if (!pm_filter_is_empty(&job->pipeline.filter))
@@ -174,9 +175,11 @@ struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profi
 		       "left out {count} function profile{s} with another checksum; merge only "
 		       "profiles of one version of the source");
 	if (form == PM_LLVM_NONE) {
-		/* GCC cuts names itself, but lets one of two that become equal replace the other. */
-		PM_TRY(pm_source_profile_cut_names(
-			profile, profile->gcov_version == 3 ? PM_SUFFIXES_GCC_16 : PM_SUFFIXES_ALL));
+		/* GCC cuts names itself, but lets one of two that become equal replace the other.
+		 */
+		PM_TRY(pm_source_profile_cut_names(profile, profile->gcov_version == 3 ?
+								    PM_SUFFIXES_GCC_16 :
+								    PM_SUFFIXES_ALL));
 		PM_TRY(trim_and_order(job, profile));
 		return pm_gcov_write(profile, profile->gcov_version, out);
 	}
@@ -189,9 +192,11 @@ struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profi
 		pm_llvm_write_text(profile, out);
 		return pm_buffer_check(out);
 	}
-	const struct pm_llvm_options options = { .compresses = pm_job_has(job, "compress"),
-.compresses_symbols = pm_job_has(job, "compress-symbol-list"),
-						 .hashes_names = pm_job_has(job, "md5"),
-						 .splits_layout = pm_job_has(job, "split-layout"), };
+	const struct pm_llvm_options options = {
+		.compresses = pm_job_has(job, "compress"),
+		.compresses_symbols = pm_job_has(job, "compress-symbol-list"),
+		.hashes_names = pm_job_has(job, "md5"),
+		.splits_layout = pm_job_has(job, "split-layout"),
+	};
 	return pm_llvm_write_extensible(profile, &options, out);
 }

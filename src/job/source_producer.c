@@ -37,7 +37,8 @@ static enum pm_suffix_rule suffix_rule(const struct pm_job *job,
 	return pm_text_equal(policy, "none") ? PM_SUFFIXES_KEPT : PM_SUFFIXES_LLVM;
 }
 
-static enum pm_count_kind choose_counts(struct pm_job *job, const struct pm_branch_profile *branches,
+static enum pm_count_kind choose_counts(struct pm_job *job,
+					const struct pm_branch_profile *branches,
 					const struct pm_subject *subject)
 {
 	bool has_ranges = subject->counts.totals[PM_COUNT_RANGE];
@@ -77,12 +78,13 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 				    "with %s",
 				    subject->path, debug_flags(profile));
 	if (!pm_source_profile_has_lines(profile))
-		return pm_error_new(PM_EEMPTY, "no sample in %s lies on a source line; record for "
-					       "longer", subject->path);
+		return pm_error_new(PM_EEMPTY,
+				    "no sample in %s lies on a source line; record for "
+				    "longer",
+				    subject->path);
 	double lost = pm_share_of(lost_heat, report->heat);
 	if (lost > NOTABLE_SHARE)
-		pm_notes_item(job->notes, PM_NOTE_WARNING,
-			      "left out code that lacks debug info",
+		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code that lacks debug info",
 			      "%.0f%% of %s (build all of it with %s)", 100 * lost, subject->name,
 			      debug_flags(profile));
 	return NULL;
@@ -91,16 +93,18 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
 				       const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
-				       struct pm_source_profile *profile, struct pm_line_report *out)
+				       struct pm_source_profile *profile,
+				       struct pm_line_report *out)
 {
 	bool uses_probes = pm_job_uses_probes(job, subject->binary, profile->compiler);
 	if (contexts)
 		PM_TRY(pm_job_check_contexts(contexts, subject, profile->compiler));
 	if (!uses_probes && !pm_source_is_available(subject->binary))
-		return pm_error_new(PM_EEMPTY,
-				    "%s has no debug info; build it with %s, or give the unstripped "
-				    "file or the --debug-dir that holds its debug file",
-				    subject->path, debug_flags(profile));
+		return pm_error_new(
+			PM_EEMPTY,
+			"%s has no debug info; build it with %s, or give the unstripped "
+			"file or the --debug-dir that holds its debug file",
+			subject->path, debug_flags(profile));
 	struct pm_line_options options = {
 		.compiler = profile->compiler,
 		.suffixes = suffix_rule(job, profile),

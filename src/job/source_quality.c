@@ -28,8 +28,8 @@ static struct pm_error *put_advice(const struct pm_subject *subject,
 	uint64_t factor =
 		shortfall(summary.cutoffs[PM_HOT_CUTOFF].smallest_count, ENOUGH_AT_HOT_CUTOFF);
 	if (subject->samples)
-		factor = PM_MAX(factor,
-				shortfall(subject->counts.totals[PM_COUNT_ADDRESS], ENOUGH_SAMPLES));
+		factor = PM_MAX(factor, shortfall(subject->counts.totals[PM_COUNT_ADDRESS],
+						  ENOUGH_SAMPLES));
 	if (factor > 1)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long",
 				 factor);
@@ -77,8 +77,8 @@ void pm_job_note_use(struct pm_job *job, const struct pm_source_profile *profile
 			     "compile with -fauto-profile=%s (gcov version %u, for %s)", path,
 			     profile->gcov_version, pm_gcov_readers(profile->gcov_version));
 	else
-		pm_notes_add(job->notes, PM_NOTE_SUMMARY, "compile with -fprofile-sample-use=%s %s%s",
-			     path,
+		pm_notes_add(job->notes, PM_NOTE_SUMMARY,
+			     "compile with -fprofile-sample-use=%s %s%s", path,
 			     profile->traits & PM_TRAIT_PROBES ? "-fpseudo-probe-for-profiling" :
 								 "-fdebug-info-for-profiling",
 			     profile->traits & PM_TRAIT_FLOW_SENSITIVE ?

@@ -22,8 +22,8 @@ static struct pm_error *module_totals(const struct pm_branch_profile *profile, u
 	return NULL;
 }
 
-void pm_subject_put_others(const struct pm_branch_profile *profile, const struct pm_subject *subject,
-			  struct pm_buffer *out)
+void pm_subject_put_others(const struct pm_branch_profile *profile,
+			   const struct pm_subject *subject, struct pm_buffer *out)
 {
 	PM_AUTO_FREE uint64_t *totals = NULL;
 	uint64_t sum = 0;
@@ -48,7 +48,7 @@ void pm_subject_put_others(const struct pm_branch_profile *profile, const struct
 }
 
 struct pm_error *pm_subject_is_idle(const struct pm_branch_profile *profile,
-				   const struct pm_subject *subject)
+				    const struct pm_subject *subject)
 {
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
 		if (!subject->modules[module->index])
@@ -84,7 +84,7 @@ static bool is_library(const char *path)
 }
 
 static struct pm_error *add_subject(struct pm_subjects *subjects, const char *path,
-				   struct pm_binary *binary)
+				    struct pm_binary *binary)
 {
 	PM_VECTOR_EACH(subject, &subjects->list) {
 		if (binary && subject->binary == binary)
@@ -94,7 +94,8 @@ static struct pm_error *add_subject(struct pm_subjects *subjects, const char *pa
 			      (struct pm_subject){ path, pm_text_base_name(path), binary });
 }
 
-static struct pm_error *add_main_program(struct pm_job *job, const struct pm_branch_profile *profile,
+static struct pm_error *add_main_program(struct pm_job *job,
+					 const struct pm_branch_profile *profile,
 					 struct pm_subjects *subjects)
 {
 	PM_AUTO_FREE uint64_t *totals = NULL;
@@ -125,10 +126,12 @@ static struct pm_error *add_main_program(struct pm_job *job, const struct pm_bra
 	PM_TRY(pm_binaries_find(job->pipeline.binaries, program, &found));
 	if (found.binary)
 		return add_subject(subjects, program->path, found.binary);
-	return pm_error_new(PM_EEMPTY, "the recorded program %s %s; name the build that ran%s%s with "
-				       "--binary",
+	return pm_error_new(PM_EEMPTY,
+			    "the recorded program %s %s; name the build that ran%s%s with "
+			    "--binary",
 			    program->path,
-			    found.match == PM_MATCH_WRONG_BUILD ? "has been rebuilt" : "is not here",
+			    found.match == PM_MATCH_WRONG_BUILD ? "has been rebuilt" :
+								  "is not here",
 			    program->build_id.size ? ", whose build id is " : "",
 			    program->build_id.size ? pm_build_id_text(&program->build_id).hex : "");
 }
@@ -142,7 +145,7 @@ static bool is_same_file(const char *a, const char *b)
 }
 
 struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch_profile *profile,
-				     struct pm_subjects *subjects)
+				      struct pm_subjects *subjects)
 {
 	const struct pm_search_options *search = &job->search;
 	const char *const *paths = search->binary_count ? search->binaries : &search->vmlinux;
@@ -150,7 +153,9 @@ struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch
 	for (size_t i = 0; i < count; i++) {
 		struct pm_binary *binary = NULL;
 		if (is_same_file(paths[i], pm_job_text(job, "output", "")))
-			return pm_error_new(PM_EUSAGE, "%s is the binary; give the output another name", paths[i]);
+			return pm_error_new(PM_EUSAGE,
+					    "%s is the binary; give the output another name",
+					    paths[i]);
 		if (!search->allows_missing_binaries || access(paths[i], F_OK) == 0)
 			PM_TRY(pm_binaries_open(job->pipeline.binaries, paths[i], &binary));
 		PM_TRY(add_subject(subjects, paths[i], binary));
@@ -173,8 +178,8 @@ static bool is_same_kernel_module(const char *recorded, const char *name)
 	recorded += *recorded == '[';
 	size_t length = strcspn(recorded, ".]");
 	for (size_t i = 0; i < length; i++) {
-		if (!name[i] ||
-		    (name[i] != recorded[i] && !(strchr("-_", name[i]) && strchr("-_", recorded[i]))))
+		if (!name[i] || (name[i] != recorded[i] &&
+				 !(strchr("-_", name[i]) && strchr("-_", recorded[i]))))
 			return false;
 	}
 	return pm_text_starts_with(name + length, ".ko");
@@ -194,7 +199,8 @@ static bool has_name_of(const struct pm_module *module, const struct pm_subject 
 	if (module->kind == PM_MODULE_KERNEL)
 		return pm_text_starts_with(subject->name, "vmlinux") ||
 		       pm_text_starts_with(subject->name, "[kernel") ||
-		       (subject->binary && pm_binary_symbol_value(subject->binary, "_stext", &start));
+		       (subject->binary &&
+			pm_binary_symbol_value(subject->binary, "_stext", &start));
 	if (module->kind == PM_MODULE_KERNEL_MODULE)
 		return is_same_kernel_module(recorded, subject->name);
 	size_t length = length_without(recorded, " (deleted)");
@@ -203,19 +209,20 @@ static bool has_name_of(const struct pm_module *module, const struct pm_subject 
 		pm_text_equal(subject->name + length, ".debug"));
 }
 
-static struct pm_error *wrong_build(const struct pm_subject *subject, const struct pm_module *module)
+static struct pm_error *wrong_build(const struct pm_subject *subject,
+				    const struct pm_module *module)
 {
 	if (!module->build_id.size)
 		return pm_error_new(PM_EREFUSED,
 				    "%s has changed since it was recorded; give the build that "
 				    "ran, or record again",
 				    subject->path);
-	return pm_error_new(PM_EREFUSED,
-			    "%s is the wrong build: its build id is %s, but the recording has %s for "
-			    "%s; give the build that ran, or record again",
-			    subject->path,
-			    pm_build_id_text(&pm_binary_facts(subject->binary)->build_id).hex,
-			    pm_build_id_text(&module->build_id).hex, module->path);
+	return pm_error_new(
+		PM_EREFUSED,
+		"%s is the wrong build: its build id is %s, but the recording has %s for "
+		"%s; give the build that ran, or record again",
+		subject->path, pm_build_id_text(&pm_binary_facts(subject->binary)->build_id).hex,
+		pm_build_id_text(&module->build_id).hex, module->path);
 }
 
 /** A binary may have been renamed as well as rebuilt, so the ids are shown here too. */
@@ -269,15 +276,16 @@ static struct pm_error *match(struct pm_job *job, const struct pm_branch_profile
 		}
 	}
 	if (!has_match)
-		return other_build ? wrong_build(subject, other_build) : not_recorded(profile, subject);
+		return other_build ? wrong_build(subject, other_build) :
+				     not_recorded(profile, subject);
 	if (other_build)
-		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out the samples of other builds of",
-			      "%s", subject->name);
+		pm_notes_item(job->notes, PM_NOTE_WARNING,
+			      "left out the samples of other builds of", "%s", subject->name);
 	return NULL;
 }
 
 struct pm_error *pm_job_match_subject(struct pm_job *job, const struct pm_branch_profile *profile,
-				     struct pm_subject *subject)
+				      struct pm_subject *subject)
 {
 	free(subject->modules);
 	PM_TRY_ALLOC(subject->modules = calloc(profile->modules.modules.count + 1, sizeof(bool)));
@@ -296,7 +304,7 @@ struct pm_error *pm_job_match_subject(struct pm_job *job, const struct pm_branch
 }
 
 struct pm_error *pm_job_count_subject(struct pm_job *job, const struct pm_branch_profile *profile,
-				     struct pm_subject *subject)
+				      struct pm_subject *subject)
 {
 	struct pm_binary_counts *counts = &subject->counts;
 	PM_TRY(pm_job_match_subject(job, profile, subject));

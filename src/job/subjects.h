@@ -26,20 +26,20 @@ struct pm_subjects {
  * and "ignore-build-id" matches by name alone.
  */
 struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch_profile *profile,
-				     struct pm_subjects *subjects);
+				      struct pm_subjects *subjects);
 void pm_subjects_fini(struct pm_subjects *subjects);
 
 /** Sets subject->modules. Fails, saying why and where the samples are, if none is the subject. */
 struct pm_error *pm_job_match_subject(struct pm_job *job, const struct pm_branch_profile *profile,
-				     struct pm_subject *subject);
+				      struct pm_subject *subject);
 /** As pm_job_match_subject(), then sets subject->counts. Fails if they are empty. */
 struct pm_error *pm_job_count_subject(struct pm_job *job, const struct pm_branch_profile *profile,
-				     struct pm_subject *subject);
+				      struct pm_subject *subject);
 /** PM_EEMPTY: "no sample lies in @subject; they lie in libfoo.so (92%)...". */
 struct pm_error *pm_subject_is_idle(const struct pm_branch_profile *profile,
-				   const struct pm_subject *subject);
+				    const struct pm_subject *subject);
 /** Appends "libfoo.so (92%), libc.so.6 (7%)" for the busiest modules that are not @subject. */
-void pm_subject_put_others(const struct pm_branch_profile *profile, const struct pm_subject *subject,
-			  struct pm_buffer *out);
+void pm_subject_put_others(const struct pm_branch_profile *profile,
+			   const struct pm_subject *subject, struct pm_buffer *out);
 
 #endif

@@ -126,8 +126,8 @@ static struct pm_error *add_run(const struct pm_branch_counting *counting,
 	size_t count = counting->run->tallies.count;
 	size_t best = count;
 	for (size_t i = 0; i < count; i++) {
-		if (tallies[i] && (best == count || compare_use(tallies[i], events[i], tallies[best],
-								events[best]) > 0))
+		if (tallies[i] && (best == count || compare_use(tallies[i], events[i],
+								tallies[best], events[best]) > 0))
 			best = i;
 	}
 	if (best == count || (counting->skips_plain_recordings && !stack_count(tallies[best])))

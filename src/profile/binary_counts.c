@@ -22,10 +22,10 @@ struct mapper {
 
 static void move_place(const struct mapper *mapper, uint32_t *module, uint64_t *offset)
 {
-	bool is_inside = mapper->is_binary[*module] &&
-			 pm_place_in_binary(mapper->binary,
-					    &mapper->profile->modules.modules.items[*module],
-					    *offset, offset);
+	bool is_inside =
+		mapper->is_binary[*module] &&
+		pm_place_in_binary(mapper->binary, &mapper->profile->modules.modules.items[*module],
+				   *offset, offset);
 	*module = is_inside ? PM_INSIDE : PM_OUTSIDE;
 	*offset = is_inside ? *offset : 0;
 }
@@ -41,7 +41,8 @@ struct pm_error *pm_binary_counts_init(struct pm_binary_counts *counts,
 			struct pm_code_count moved = *count;
 			move_place(&mapper, &moved.from_module, &moved.from_offset);
 			move_place(&mapper, &moved.to_module, &moved.to_offset);
-			int ends = (moved.from_module == PM_INSIDE) + (moved.to_module == PM_INSIDE);
+			int ends =
+				(moved.from_module == PM_INSIDE) + (moved.to_module == PM_INSIDE);
 			if (ends < (kind == PM_COUNT_BRANCH ? 1 : 2) ||
 			    (kind == PM_COUNT_RANGE && moved.to_offset < moved.from_offset))
 				continue;
@@ -87,7 +88,8 @@ struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts
 	struct pm_producer producer = { 0 };
 	struct pm_producer winner = { 0 };
 	const struct pm_symbol *function = NULL;
-	enum pm_count_kind kind = counts->totals[PM_COUNT_RANGE] ? PM_COUNT_RANGE : PM_COUNT_ADDRESS;
+	enum pm_count_kind kind =
+		counts->totals[PM_COUNT_RANGE] ? PM_COUNT_RANGE : PM_COUNT_ADDRESS;
 	PM_VECTOR_EACH(count, &counts->tables[kind].counts) {
 		const struct pm_symbol *symbol =
 			pm_binary_symbol_at(counts->binary, count->from_offset);

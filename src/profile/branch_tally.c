@@ -31,7 +31,8 @@ struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,
 					struct pm_binaries *binaries, struct pm_notes *notes,
 					uint64_t weight, struct pm_branch_profile *sum)
 {
-	static const struct pm_module unmapped = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
+	static const struct pm_module unmapped = { .path = "[unknown]",
+						   .kind = PM_MODULE_UNMAPPED };
 	PM_AUTO_FREE uint32_t *ids = calloc(tally->modules.count + 1, sizeof(*ids));
 	PM_TRY_ALLOC(ids);
 	PM_TRY(pm_module_table_add(&sum->modules, &unmapped, &ids[0]));

@@ -10,8 +10,8 @@ struct pm_producer pm_producer_from(const char *text)
 	/* "GNU C17 12.2.0 -O2", where the options may hold any word */
 	const char *version = pm_text_starts_with(text, "GNU ") ? strchr(text + 4, ' ') : NULL;
 	uint64_t major;
-	if (version++ && !pm_text_starts_with(text, "GNU AS ") &&
-	    pm_text_scan_u64(&version, 10, &major))
+	version = version ? version + 1 : "";
+	if (!pm_text_starts_with(text, "GNU AS ") && pm_text_scan_u64(&version, 10, &major))
 		return (struct pm_producer){ PM_COMPILER_GCC, (unsigned)major };
 	for (size_t i = 0; i < PM_COUNTOF(llvm_marks); i++) {
 		if (strstr(text, llvm_marks[i]))
@@ -80,7 +80,7 @@ static size_t without_suffixes(const char *name, const char *const *words)
 
 size_t pm_name_length(const char *name, enum pm_suffix_rule rule)
 {
-	static const char *const gcc[] = { ".isra", ".constprop", ".lto_priv", ".part",
+	static const char *const gcc[] = { ".isra", ".constprop",  ".lto_priv", ".part",
 					   ".cold", ".localalias", NULL };
 	static const char *const llvm[] = { ".llvm", ".part", ".cold", ".__part", NULL };
 	if (rule == PM_SUFFIXES_KEPT || !*name || !strchr(name + 1, '.'))

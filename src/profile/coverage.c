@@ -24,12 +24,14 @@ struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
 {
 	PM_AUTO_FREE PM_VECTOR(struct step) steps = { 0 };
 	PM_VECTOR_EACH(count, &counts->tables[kind].counts) {
-		const struct pm_symbol *function = pm_function_at(counts->binary, count->from_offset);
+		const struct pm_symbol *function =
+			pm_function_at(counts->binary, count->from_offset);
 		if (!function)
 			continue;
-		unsigned last_size = kind == PM_COUNT_RANGE ?
-					     pm_binary_branch_size(counts->binary, count->to_offset) :
-					     1;
+		unsigned last_size =
+			kind == PM_COUNT_RANGE ?
+				pm_binary_branch_size(counts->binary, count->to_offset) :
+				1;
 		uint64_t end = pm_saturating_add(count->to_offset, PM_MAX(last_size, 1));
 		end = PM_MIN(end, pm_saturating_add(function->elf_addr, function->size));
 		PM_TRY(PM_VECTOR_PUSH(&steps, (struct step){ count->from_offset, count->count }));
@@ -67,7 +69,8 @@ struct pm_heat pm_coverage_heat(const struct pm_coverage *coverage, uint64_t sta
 		uint64_t bytes = PM_MIN(spans[i].end_elf_addr, end_elf_addr) -
 				 PM_MAX(spans[i].start_elf_addr, start_elf_addr);
 		heat.highest = PM_MAX(heat.highest, spans[i].count);
-		heat.sum = pm_saturating_add(heat.sum, pm_saturating_multiply(bytes, spans[i].count));
+		heat.sum =
+			pm_saturating_add(heat.sum, pm_saturating_multiply(bytes, spans[i].count));
 	}
 	return heat;
 }

@@ -35,7 +35,8 @@ static struct family *find_family(const struct search *search, const char *name,
 static struct pm_error *weigh_part(struct search *search, const struct pm_symbol *part)
 {
 	uint32_t id;
-	PM_TRY(pm_interner_add(&search->names, part->name, pm_name_length_unsplit(part->name), &id));
+	PM_TRY(pm_interner_add(&search->names, part->name, pm_name_length_unsplit(part->name),
+			       &id));
 	PM_TRY(PM_VECTOR_RESIZE(&search->families, pm_interner_count(&search->names)));
 	struct family *family = &search->families.items[id];
 	family->part_heat = pm_saturating_add(family->part_heat, heat_of(search, part));
@@ -47,7 +48,8 @@ static bool judge_whole(struct search *search, const struct pm_hot_function *who
 	uint64_t heat = heat_of(search, whole->symbol);
 	struct family *family = NULL;
 	for (size_t i = 0; i < whole->alias_count && !family; i++)
-		family = find_family(search, whole->aliases[i].name, strlen(whole->aliases[i].name));
+		family =
+			find_family(search, whole->aliases[i].name, strlen(whole->aliases[i].name));
 	if (pm_saturating_add(heat, family ? family->part_heat : 0) <= search->threshold)
 		return false;
 	if (family)
@@ -62,7 +64,8 @@ static struct pm_error *add_wholes(struct pm_hot_functions *hot, struct search *
 		while (next < count && symbols[next].elf_addr == symbols[first].elf_addr)
 			next++;
 		struct pm_hot_function whole = { &symbols[first], &symbols[first], 0 };
-		/* Labels without a size, such as _stext, sort last and are no names of a function. */
+		/* Labels without a size, such as _stext, sort last and are no names of a function.
+		 */
 		while (first + whole.alias_count < next &&
 		       whole.aliases[whole.alias_count].is_unsized == whole.symbol->is_unsized)
 			whole.alias_count++;
@@ -95,7 +98,8 @@ struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot, struct pm_b
 	PM_TRY(add_wholes(hot, &search, symbols, count));
 	PM_VECTOR_EACH(part, &parts) {
 		const char *name = part->symbol->name;
-		const struct family *family = find_family(&search, name, pm_name_length_unsplit(name));
+		const struct family *family =
+			find_family(&search, name, pm_name_length_unsplit(name));
 		if (family->whole.symbol) {
 			part->aliases = family->whole.aliases;
 			part->alias_count = family->whole.alias_count;

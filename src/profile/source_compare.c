@@ -2,8 +2,8 @@
 
 /** Gives both sides the keys of either, in the same places, by merging with a weight of 0. */
 static struct pm_error *align(const struct pm_source_profile *before,
-			      const struct pm_source_profile *after, struct pm_source_profile *first,
-			      struct pm_source_profile *second)
+			      const struct pm_source_profile *after,
+			      struct pm_source_profile *first, struct pm_source_profile *second)
 {
 	PM_TRY(pm_source_profile_merge(first, before, 1, NULL));
 	PM_TRY(pm_source_profile_merge(first, after, 0, NULL));

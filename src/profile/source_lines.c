@@ -62,7 +62,8 @@ static struct pm_error *look_up(struct mapper *mapper, uint64_t elf_addr)
 static const struct pm_source_frame *outermost(const struct mapper *mapper)
 {
 	const struct pm_source_stack *stack = mapper->stack;
-	const struct pm_source_frame *frame = stack->depth ? &stack->frames[stack->depth - 1] : NULL;
+	const struct pm_source_frame *frame =
+		stack->depth ? &stack->frames[stack->depth - 1] : NULL;
 	return frame && *frame->name ? frame : NULL;
 }
 
@@ -133,7 +134,8 @@ static struct pm_error *list_names(struct mapper *mapper, const struct pm_hot_fu
 {
 	mapper->names.count = 0;
 	for (size_t i = 0; i < (mapper->is_for_llvm ? 1 : function->alias_count); i++) {
-		const struct pm_source_frame *frame = mapper->is_for_llvm ? outermost(mapper) : NULL;
+		const struct pm_source_frame *frame =
+			mapper->is_for_llvm ? outermost(mapper) : NULL;
 		uint32_t name;
 		PM_TRY(add_name(mapper, frame ? frame->name : function->aliases[i].name, &name));
 		bool is_new = true;
@@ -194,7 +196,8 @@ static void add_to(uint64_t *sum, uint64_t count)
 	*sum = pm_saturating_add(*sum, count);
 }
 
-static struct pm_error *count_function(struct mapper *mapper, const struct pm_hot_function *function)
+static struct pm_error *count_function(struct mapper *mapper,
+				       const struct pm_hot_function *function)
 {
 	uint64_t start = function->symbol->elf_addr;
 	uint64_t end = pm_saturating_add(start, function->symbol->size);
@@ -256,8 +259,9 @@ static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_c
 		PM_TRY(pm_source_function(mapper->profile, mapper->names.items[i], &id));
 		add_to(&mapper->profile->instances.items[id].head, branch->count);
 	}
-	const struct pm_symbol *caller =
-		branch->from_module == PM_INSIDE ? pm_function_at(binary, branch->from_offset) : NULL;
+	const struct pm_symbol *caller = branch->from_module == PM_INSIDE ?
+						 pm_function_at(binary, branch->from_offset) :
+						 NULL;
 	if (!caller)
 		return NULL;
 	PM_TRY(list_names_at(mapper, caller, branch->from_offset));
@@ -304,7 +308,8 @@ bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
 
 struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile, struct pm_line_report *out)
+				       struct pm_source_profile *profile,
+				       struct pm_line_report *out)
 {
 	PM_SCOPED(mapper) mapper = {
 		.counts = counts,

@@ -35,7 +35,8 @@ struct pm_line_report {
 /** Fills in an empty profile. */
 struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile, struct pm_line_report *out);
+				       struct pm_source_profile *profile,
+				       struct pm_line_report *out);
 /** A call that was copied ran as often as all its copies together. */
 struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profile);
 /** Lists the functions of @binary that @profile does not name, so that LLVM takes them as cold. */

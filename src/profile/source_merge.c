@@ -124,7 +124,8 @@ static struct pm_error *add_counts(struct pm_source_profile *sum,
 		uint32_t id = LEFT_OUT;
 		if (instance != LEFT_OUT)
 			PM_TRY(pm_source_add_line(sum, instance, line->key,
-						  pm_saturating_multiply(line->count, weight), &id));
+						  pm_saturating_multiply(line->count, weight),
+						  &id));
 		PM_TRY(PM_VECTOR_PUSH(&merge.lines, id));
 	}
 	PM_VECTOR_EACH(target, &part->targets) {
@@ -179,9 +180,9 @@ static struct pm_error *check_alike(const struct pm_source_profile *sum,
 		clash = "a context-sensitive profile and a plain one";
 	if (!clash || !sum->instances.count || !part->instances.count)
 		return NULL;
-	return pm_error_new(PM_EREFUSED,
-			    "%s do not go together; make both in the same way from their recordings",
-			    clash);
+	return pm_error_new(
+		PM_EREFUSED,
+		"%s do not go together; make both in the same way from their recordings", clash);
 }
 
 struct pm_error *pm_source_profile_merge(struct pm_source_profile *sum,

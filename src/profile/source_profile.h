@@ -83,8 +83,8 @@ struct pm_instance {
 
 struct pm_source_profile {
 	enum pm_compiler compiler;
-	unsigned traits;       /* enum pm_source_trait */
-	uint32_t gcov_version; /* the highest that was read, or the one to write; else 0 */
+	unsigned traits;	  /* enum pm_source_trait */
+	uint32_t gcov_version;	  /* the highest that was read, or the one to write; else 0 */
 	uint64_t stale_instances; /* left out of a merge for having another checksum */
 
 	struct pm_interner names;

@@ -71,7 +71,8 @@ static bool run_to_entry(pid_t child, struct user_regs_struct *registers)
 
 static void step_to_end(pid_t child, struct user_regs_struct before, FILE *out)
 {
-	for (struct user_regs_struct after; resume(child, PTRACE_SINGLESTEP, &after); before = after) {
+	for (struct user_regs_struct after; resume(child, PTRACE_SINGLESTEP, &after);
+	     before = after) {
 		const long code[] = { ptrace(PTRACE_PEEKTEXT, child, before.rip, 0L),
 				      ptrace(PTRACE_PEEKTEXT, child, before.rip + 8, 0L) };
 		unsigned size = pm_branch_size(PM_ARCH_X86_64, (const uint8_t *)code, sizeof(code));

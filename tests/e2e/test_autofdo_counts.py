@@ -57,7 +57,14 @@ def test_sample_merger_adds_to_its_output_as_autofdo_s_does(tmp_path):
         run(tool("sample_merger"), *inputs, "--output_file=theirs.txt", cwd=tmp_path)
     ours, theirs = ((tmp_path / f"{name}.txt").read_text() for name in ("ours", "theirs"))
     assert ours == theirs and sum(parse_samples(ours)[0].values()) == 2 * 134677
-    drop_in("sample_merger", "--binary=absent", inputs[1], "--output_file=ours.txt", cwd=tmp_path, status=1)
+    drop_in(
+        "sample_merger",
+        "--binary=absent",
+        inputs[1],
+        "--output_file=ours.txt",
+        cwd=tmp_path,
+        status=1,
+    )
     assert (tmp_path / "ours.txt").read_text() == ours
     drop_in("sample_merger", "--profiler=text", "--profiles=ours.txt,theirs.txt", cwd=tmp_path)
     assert sum(parse_samples((tmp_path / "data.txt").read_text())[0].values()) == 4 * 134677
@@ -101,7 +108,11 @@ def test_ranges_lie_between_entries(tmp_path, order):
         (stack((0x100101, 0x10), (0x20, 0x100)), {}, "over 1 MiB"),
         (stack((0x100100, 0x10), (0x20, 0x100)), {(0x100, 0x100100): 1}, None),
         ([(LIBRARY + 0x200, BASE), *stack((0x20, 0x100))], {}, "another file"),
-        (stack((0x180, 0x10), (0x140, 0x900, WRONG_PATH), (0x20, 0x100)), {(0x100, 0x180): 1}, "speculatively"),
+        (
+            stack((0x180, 0x10), (0x140, 0x900, WRONG_PATH), (0x20, 0x100)),
+            {(0x100, 0x180): 1},
+            "speculatively",
+        ),
         (stack((0x180, 0x10), (0x20, 0x100, 2**64 - 2**26)), {(0x100, 0x180): 1}, None),
     ],
 )

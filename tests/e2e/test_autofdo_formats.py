@@ -121,13 +121,18 @@ def test_symbol_list_and_flags_are_kept_or_said_to_be_lost():
     assert read("ours.prof") == read("theirs.prof")
     messages = perfmill("convert", "ours.prof", "--to", "llvm-text", "-o", "text").stderr
     assert all(lost in messages for lost in ("symbol list", "flow-sensitive", "partial"))
-    assert "extensible" in perfmill("convert", "probes", "--to", "llvm-binary", "-o", "x", status=1).stderr
+    assert (
+        "extensible"
+        in perfmill("convert", "probes", "--to", "llvm-binary", "-o", "x", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_merge_weighs_as_llvm_profdata_does_and_keeps_the_form(name):
     perfmill("merge", name, "--weighted-input", f"6,{name}", "-o", "sum")
-    assert read("sum").decode() == profdata("merge", name, f"--weighted-input=6,{name}", "--text", "-o", "-")
+    assert read("sum").decode() == profdata(
+        "merge", name, f"--weighted-input=6,{name}", "--text", "-o", "-"
+    )
 
 
 def test_hashed_and_plain_names_add_up_in_either_order():
@@ -177,15 +182,27 @@ def test_bad_text_is_refused_and_the_old_output_stays(text, complaint):
     assert complaint in result.stderr and read("old.prof") == b"old"
 
 
+def test_binary_profile_cut_between_two_functions_is_refused():
+    perfmill("convert", "plain", "--to", "llvm-binary", "-o", "whole")
+    for missing_bytes in range(1, 14):
+        write("cut", read("whole")[:-missing_bytes])
+        assert "cut short" in perfmill("dump", "cut", status=1).stderr
+
+
 def test_reference_gcov_dumps_as_autofdo_does_in_every_version():
-    source, expected = corpus("autofdo/test.lbr.gcov"), corpus("autofdo/test.lbr.gcov.txt").read_text()
+    source, expected = (
+        corpus("autofdo/test.lbr.gcov"),
+        corpus("autofdo/test.lbr.gcov.txt").read_text(),
+    )
     assert perfmill("dump", source).stdout == expected
     assert drop_in("dump_gcov", "-gcov_version=1", source).stdout == expected
     for number, version in enumerate((2, 3, 2, 1)):
         perfmill("convert", source, "--gcov-version", version, "-o", f"{number}.gcov")
         source = f"{number}.gcov"
         assert read(source)[4] == version and lines_of(source) == lines_of("0.gcov")
-    assert "longest_match: total:163666 head:1548 timestamp: 0\n" in perfmill("dump", "1.gcov").stdout
+    assert (
+        "longest_match: total:163666 head:1548 timestamp: 0\n" in perfmill("dump", "1.gcov").stdout
+    )
     assert run(tool("dump_gcov"), "-gcov_version=1", source).stdout == expected
 
 
@@ -198,7 +215,9 @@ def test_gcov_that_old_autofdo_mislabels_is_read(version):
 
 def test_a_line_s_largest_count_is_written_last_for_gcc_12():
     perfmill("convert", corpus("autofdo/test.lbr.gcov"), "-o", "ours.gcov")
-    larger, smaller = (struct.pack("<IIQ", 82 << 16 | part, 0, runs) for part, runs in ((0, 22415), (1, 5532)))
+    larger, smaller = (
+        struct.pack("<IIQ", 82 << 16 | part, 0, runs) for part, runs in ((0, 22415), (1, 5532))
+    )
     assert smaller + larger in read("ours.gcov")
 
 
@@ -218,8 +237,16 @@ def test_profile_merger_takes_its_llvm_flags():
     drop_in("profile_merger", *common, "--format=extbinary", "--split_layout", "--compress")
     assert "compressed,flat" in profdata("show", "--show-sec-info-only", "out")
     assert llvm_text("out") == perfmill("dump", "out").stdout == PLAIN
-    drop_in("profile_merger", *common, "--format=text", "--strip_symbols_regex=oth.*|ho", "--max_call_targets=1")
-    assert read("out").decode() == PLAIN.replace(" 8: other:1\n  1: 1\n", "").replace(" ns::odd name:12", "")
+    drop_in(
+        "profile_merger",
+        *common,
+        "--format=text",
+        "--strip_symbols_regex=oth.*|ho",
+        "--max_call_targets=1",
+    )
+    assert read("out").decode() == PLAIN.replace(" 8: other:1\n  1: 1\n", "").replace(
+        " ns::odd name:12", ""
+    )
 
 
 def test_diff_shows_the_overlap_and_what_moved():
@@ -286,7 +313,10 @@ def test_a_flag_without_effect_says_so():
     messages = drop_in("profile_merger", "plain", "--use_md5", "--merge_special_syms=0").stderr
     assert "--format=extbinary: --use_md5" in messages
     assert "no effect here: --merge_special_syms" in messages
-    assert "--gcov-version has no effect" in perfmill("convert", "plain", "--gcov-version=2", "-o", "a.afdo").stderr
+    assert (
+        "--gcov-version has no effect"
+        in perfmill("convert", "plain", "--gcov-version=2", "-o", "a.afdo").stderr
+    )
 
 
 @pytest.mark.parametrize(

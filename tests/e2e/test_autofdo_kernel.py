@@ -54,7 +54,9 @@ def moved(built, name, base):
         is_known = symbol in places and 0 <= address - start < size
         return base + places[symbol][0] + address - start if is_known else 0x1000
 
-    return replace(steps, branches=[(move(row[0]), move(row[1]), *row[2:]) for row in steps.branches])
+    return replace(
+        steps, branches=[(move(row[0]), move(row[1]), *row[2:]) for row in steps.branches]
+    )
 
 
 def kernel_recording(built, path, reference="_text", identifier=None, hidden=False):
@@ -80,7 +82,10 @@ def test_the_line_of_the_kernel_s_documentation_works(built, tmp_path, reference
     assert len(messages.splitlines()) <= 5 and "matched by name" not in messages
     perfmill("convert", steps.recording(tmp_path / "user.data"), "-o", tmp_path / "user.prof")
     assert llvm_text(profile) == llvm_text(tmp_path / "user.prof")
-    assert "fs-discriminator" in run(tool("llvm-profdata-19"), "show", "--sample", "--show-sec-info-only", profile).stdout
+    assert (
+        "fs-discriminator"
+        in run(tool("llvm-profdata-19"), "show", "--sample", "--show-sec-info-only", profile).stdout
+    )
     applied = clang_applied("clang-19", profile, MACHINE[0], *FLOW_SENSITIVE)
     assert 78 in applied[tagged_line("choose-quarter")]
 
@@ -89,9 +94,19 @@ def test_kernel_converts_through_text_too(built, tmp_path):
     vmlinux = built[0] / "vmlinux"
     recording = kernel_recording(built, tmp_path / "perf.data", "_stext")
     perfmill("convert", recording, "--vmlinux", vmlinux, "-o", tmp_path / "direct.prof")
-    perfmill("convert", recording, "--binary", vmlinux, "--to", "text-samples", "-o", tmp_path / "samples")
+    perfmill(
+        "convert",
+        recording,
+        "--binary",
+        vmlinux,
+        "--to",
+        "text-samples",
+        "-o",
+        tmp_path / "samples",
+    )
     with open(tmp_path / "script", "w") as script:
-        print(f"PERF_RECORD_MMAP -1/0: [{TEXT + SLIDE:#x}(0x1000000) @ {TEXT + SLIDE:#x}]: x [kernel.kallsyms]_text", file=script)
+        place = f"[{TEXT + SLIDE:#x}(0x1000000) @ {TEXT + SLIDE:#x}]"
+        print(f"PERF_RECORD_MMAP -1/0: {place}: x [kernel.kallsyms]_text", file=script)
         for stack, _ in moved(built, "vmlinux", SLIDE).stacks():
             print(*(f" {source:#x}/{target:#x}/P/-/-/0" for source, target in stack), file=script)
     for text in ("samples", "script"):
@@ -100,7 +115,8 @@ def test_kernel_converts_through_text_too(built, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "complaint"), [({"identifier": b"\7" * 20}, "07" * 20), ({"hidden": True}, "kptr_restrict")]
+    ("options", "complaint"),
+    [({"identifier": b"\7" * 20}, "07" * 20), ({"hidden": True}, "kptr_restrict")],
 )
 def test_another_kernel_or_a_hidden_one_is_refused(built, tmp_path, options, complaint):
     recording = kernel_recording(built, tmp_path / "perf.data", **options)

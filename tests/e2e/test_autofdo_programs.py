@@ -43,7 +43,9 @@ def traced(tmp_path_factory):
         folder = tmp_path_factory.mktemp("build")
         flags = (*(CLANG_FLAGS if "clang" in compiler else ("-O2", "-g")), *flags)
         path = compiler_path(compiler)
-        steps = trace(compile_program(folder / "app", *sources_for(compiler), compiler=path, flags=flags))
+        steps = trace(
+            compile_program(folder / "app", *sources_for(compiler), compiler=path, flags=flags)
+        )
         return steps, steps.recording(folder / "perf.data")
 
     return build
@@ -142,7 +144,9 @@ def test_gcc_applies_the_counts_in_its_own_version(traced, tmp_path, compiler, v
     assert {78 * WEIGHT, 63 * WEIGHT, 4 * WEIGHT} <= applied
     assert 31 * WEIGHT in gcc_applied(compiler, profile, MACHINE[1], tmp_path)
     if version == 3:
-        assert re.search(r"^choose:\S*machine.c .* timestamp: [1-9]", perfmill("dump", profile).stdout, re.M)
+        assert re.search(
+            r"^choose:\S*machine.c .* timestamp: [1-9]", perfmill("dump", profile).stdout, re.M
+        )
 
 
 @pytest.mark.parametrize("compiler", ["g++-12", "g++-16"])
@@ -229,14 +233,23 @@ def test_any_style_of_debug_info_gives_the_same_profile(traced, tmp_path, compil
     else:
         shutil.copy(steps.binary, binary)
     if style == "dwz":
-        run(tool("dwz"), "-m", tmp_path / "common.debug", binary, shutil.copy(binary, tmp_path / "twin"))
+        run(
+            tool("dwz"),
+            "-m",
+            tmp_path / "common.debug",
+            binary,
+            shutil.copy(binary, tmp_path / "twin"),
+        )
         assert b".gnu_debugaltlink" in binary.read_bytes()
     if style == "separate":
         run(tool("objcopy"), "--only-keep-debug", binary, tmp_path / "app.debug")
         run(tool("objcopy"), "--strip-all", f"--add-gnu-debuglink={tmp_path}/app.debug", binary)
     convert(recording, steps.binary, tmp_path / "plain.afdo")
     convert(recording, binary, tmp_path / "styled.afdo")
-    assert perfmill("dump", tmp_path / "styled.afdo").stdout == perfmill("dump", tmp_path / "plain.afdo").stdout
+    assert (
+        perfmill("dump", tmp_path / "styled.afdo").stdout
+        == perfmill("dump", tmp_path / "plain.afdo").stdout
+    )
 
 
 def refusal(recording, binary, folder, ending=".prof"):
@@ -378,7 +391,12 @@ def test_plain_samples_make_a_profile_that_is_called_weak(traced, tmp_path):
     messages = convert(tmp_path / "perf.data", steps.binary, tmp_path / "app.prof").stderr
     assert "weak" in messages and "perfmill record --branches" in messages
     assert len(messages.splitlines()) <= 5
-    assert 78 in clang_applied("clang-19", tmp_path / "app.prof", MACHINE[0])[tagged_line("choose-quarter")]
+    assert (
+        78
+        in clang_applied("clang-19", tmp_path / "app.prof", MACHINE[0])[
+            tagged_line("choose-quarter")
+        ]
+    )
 
 
 def test_a_real_recording_without_branch_stacks_converts(tmp_path):

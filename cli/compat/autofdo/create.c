@@ -72,17 +72,17 @@ static struct pm_error *check_choices(const struct autofdo_arguments *arguments,
 	const char *profiler = autofdo_text(arguments, "profiler");
 	const char *policy = autofdo_text(arguments, "suffix_elision_policy");
 	if (!pm_text_equal(profiler, "perf") && !pm_text_equal(profiler, "text"))
-		return pm_error_new(PM_EUSAGE,
-				    "--profiler=%s is not supported; use perf or text (for Arm SPE, "
-				    "`perf inject --itrace=bl` makes branch samples)",
+		return pm_error_new(PM_EUSAGE, "--profiler=%s is not supported; use perf or text",
 				    profiler);
 	if (*policy && !pm_text_equal(policy, "all") && !pm_text_equal(policy, "selected") &&
 	    !pm_text_equal(policy, "none"))
 		return pm_error_new(PM_EUSAGE,
-				    "--suffix_elision_policy is all, selected or none, not '%s'", policy);
+				    "--suffix_elision_policy is all, selected or none, not '%s'",
+				    policy);
 	if (pm_text_equal(policy, "none") && pm_text_equal(format, "gcov"))
-		pm_notes_add(arguments->invocation->job->notes, PM_NOTE_WARNING,
-			     "--suffix_elision_policy=none has no effect, as GCC cuts names itself");
+		pm_notes_add(
+			arguments->invocation->job->notes, PM_NOTE_WARNING,
+			"--suffix_elision_policy=none has no effect, as GCC cuts names itself");
 	return NULL;
 }
 

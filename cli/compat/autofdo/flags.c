@@ -39,14 +39,16 @@ static const struct autofdo_flag *table_at(const struct autofdo_arguments *argum
 	return index < MAX_AUTOFDO_TABLES ? arguments->tables[index] : common_flags;
 }
 
-#define EACH_FLAG(flag, arguments)                                      \
-	for (size_t table_ = 0; table_ <= MAX_AUTOFDO_TABLES; table_++) \
-		for (const struct autofdo_flag *flag = table_at(arguments, table_); flag && flag->name; flag++)
+#define EACH_FLAG(flag, arguments)                                                  \
+	for (size_t table_ = 0; table_ <= MAX_AUTOFDO_TABLES; table_++)             \
+		for (const struct autofdo_flag *flag = table_at(arguments, table_); \
+		     flag && flag->name; flag++)
 
 static const struct autofdo_flag *find_flag(const struct autofdo_arguments *arguments,
 					    const char *name)
 {
-	EACH_FLAG(flag, arguments) {
+	EACH_FLAG(flag, arguments)
+	{
 		if (pm_text_equal(flag->name, name))
 			return flag;
 	}
@@ -78,7 +80,8 @@ bool autofdo_was_given(const struct autofdo_arguments *arguments, const char *na
 const char *autofdo_text(const struct autofdo_arguments *arguments, const char *name)
 {
 	const struct autofdo_flag *flag = find_flag(arguments, name);
-	return pm_job_text(arguments->invocation->job, key_of(name).text, flag ? flag->fallback : "");
+	return pm_job_text(arguments->invocation->job, key_of(name).text,
+			   flag ? flag->fallback : "");
 }
 
 bool autofdo_switch(const struct autofdo_arguments *arguments, const char *name)
@@ -89,7 +92,8 @@ bool autofdo_switch(const struct autofdo_arguments *arguments, const char *name)
 /** "true", "false", or NULL for any other word. */
 static const char *truth_of(const char *word)
 {
-	static const char *const words[] = { "false", "true", "0", "1", "no", "yes", "f", "t", "n", "y" };
+	static const char *const words[] = { "false", "true", "0", "1", "no",
+					     "yes",   "f",    "t", "n", "y" };
 	for (size_t i = 0; word && i < PM_COUNTOF(words); i++) {
 		if (strcasecmp(word, words[i]) == 0)
 			return words[i % 2];
@@ -154,10 +158,12 @@ static struct pm_error *take_flag(struct autofdo_arguments *arguments, const cha
 		return pm_job_set(job, "unknown-flag", name);
 	if (is_switch(flag)) {
 		/* autofdo would take "-use_lbr 0" as true, which nobody means. */
-		if (!value && truth_of(next) && !(arguments->takes_operands && access(next, F_OK) == 0))
+		if (!value && truth_of(next) &&
+		    !(arguments->takes_operands && access(next, F_OK) == 0))
 			value = *++*words;
 		if (value && !truth_of(value))
-			return pm_error_new(PM_EUSAGE, "--%s is true or false, not '%s'", name, value);
+			return pm_error_new(PM_EUSAGE, "--%s is true or false, not '%s'", name,
+					    value);
 		return pm_job_set(job, key_of(flag->name).text, value ? truth_of(value) : "true");
 	}
 	if (!value && !next)
@@ -191,7 +197,7 @@ static struct pm_error *check_words(const struct autofdo_arguments *arguments)
 			continue;
 		struct suggestion suggestion = { .typed = setting->value };
 		EACH_FLAG(flag, arguments)
-			suggestion_consider(&suggestion, flag->name);
+		suggestion_consider(&suggestion, flag->name);
 		if (suggestion.best)
 			return pm_error_new(PM_EUSAGE, "there is no flag --%s; did you mean --%s?",
 					    setting->value, suggestion.best);
@@ -209,13 +215,15 @@ static struct pm_error *print_help(const struct autofdo_arguments *arguments)
 	PM_SCOPED(pm_buffer) text = { 0 };
 	help_put_command(arguments->invocation, &text);
 	pm_buffer_text(&text, "\nFlags:\n");
-	EACH_FLAG(flag, arguments) {
+	EACH_FLAG(flag, arguments)
+	{
 		if (flag->help)
 			pm_buffer_printf(&text, "  --%s=%s\n      %s\n", flag->name, flag->fallback,
 					 flag->help);
 	}
 	pm_buffer_text(&text, "\nAccepted, with no effect:\n");
-	EACH_FLAG(flag, arguments) {
+	EACH_FLAG(flag, arguments)
+	{
 		if (!flag->help)
 			pm_buffer_printf(&text, "  --%s\n", flag->name);
 	}
@@ -227,7 +235,8 @@ struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arg
 	struct pm_job *job = invocation->job;
 	arguments->invocation = invocation;
 	PM_TRY(take_words(arguments, (const char *const *)invocation->arguments, 0));
-	arguments->is_done = autofdo_switch(arguments, "help") || autofdo_switch(arguments, "version");
+	arguments->is_done =
+		autofdo_switch(arguments, "help") || autofdo_switch(arguments, "version");
 	if (autofdo_switch(arguments, "help"))
 		return print_help(arguments);
 	if (arguments->is_done) {
@@ -236,11 +245,12 @@ struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arg
 		return pm_output_save("-", 0, &text);
 	}
 	PM_TRY(check_words(arguments));
-	EACH_FLAG(flag, arguments) {
+	EACH_FLAG(flag, arguments)
+	{
 		const char *value = autofdo_text(arguments, flag->name);
 		if (!flag->help && autofdo_was_given(arguments, flag->name))
-			pm_notes_item(job->notes, PM_NOTE_WARNING, "these flags have no effect here",
-				      "--%s", flag->name);
+			pm_notes_item(job->notes, PM_NOTE_WARNING,
+				      "these flags have no effect here", "--%s", flag->name);
 		if (flag->setting && is_switch(flag) && !pm_text_equal(value, flag->fallback))
 			PM_TRY(pm_job_set(job, flag->setting, ""));
 		else if (flag->setting && !is_switch(flag) && *value)

@@ -1,5 +1,6 @@
 /*
- * The flag syntax of autofdo's tools, which is that of gflags and Abseil: one dash or two, "-f v" or
+ * The flag syntax of autofdo's tools, which is that of gflags and Abseil: one dash or two, "-f v"
+ * or
  * "-f=v", "--nof", flags among operands, "--" and --flagfile.
  */
 #ifndef CLI_COMPAT_AUTOFDO_FLAGS_H
@@ -11,7 +12,8 @@
 struct autofdo_flag {
 	const char *name;
 	const char *fallback; /* "true" or "false" makes it a switch; "" is no value */
-	/* The job's setting that takes the value. A switch sets it when it is not at its default. */
+	/* The job's setting that takes the value. A switch sets it when it is not at its default.
+	 */
 	const char *setting;
 	const char *help; /* NULL for a flag that has no effect, which is said when it is given */
 };
@@ -21,8 +23,8 @@ struct autofdo_flag {
 /** Start from { .tables = { ... } }. */
 struct autofdo_arguments {
 	const struct autofdo_flag *tables[MAX_AUTOFDO_TABLES];
-	bool takes_operands;	  /* which become the job's inputs */
-	bool is_done;		  /* --help or --version was answered */
+	bool takes_operands; /* which become the job's inputs */
+	bool is_done;	     /* --help or --version was answered */
 	struct invocation *invocation;
 };
 

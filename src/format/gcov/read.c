@@ -65,7 +65,8 @@ static struct pm_error *read_names(struct reader *reader)
 		PM_TRY(PM_VECTOR_PUSH(&reader->names, name));
 		uint32_t file = reader->has_files ? pm_cursor_u32(&reader->in) : GCOV_ANY_FILE;
 		if (file < reader->files.count)
-			PM_TRY(pm_source_set_file(reader->profile, name, reader->files.items[file]));
+			PM_TRY(pm_source_set_file(reader->profile, name,
+						  reader->files.items[file]));
 		else if (file == GCOV_ANY_FILE)
 			PM_TRY(pm_source_set_file(reader->profile, name, ""));
 		else
@@ -101,7 +102,8 @@ static struct pm_error *read_line(struct reader *reader, uint32_t instance)
 		uint32_t name = 0;
 		pm_cursor_u32(&reader->in);
 		PM_TRY(find_name(reader, pm_cursor_u64(&reader->in), &name));
-		PM_TRY(pm_source_add_target(reader->profile, line, name, pm_cursor_u64(&reader->in)));
+		PM_TRY(pm_source_add_target(reader->profile, line, name,
+					    pm_cursor_u64(&reader->in)));
 	}
 	return reader->in.overrun ? damaged(reader, "") : NULL;
 }
@@ -147,7 +149,8 @@ struct pm_error *pm_gcov_read(const uint8_t *bytes, size_t size, struct pm_sourc
 	reader.in.swap = pm_cursor_u32(&reader.in) != GCOV_MAGIC;
 	uint32_t version = pm_cursor_u32(&reader.in);
 	pm_cursor_u32(&reader.in);
-	/* autofdo has written every layout under its default version word, so the content decides. */
+	/* autofdo has written every layout under its default version word, so the content decides.
+	 */
 	struct pm_cursor summary = reader.in;
 	reader.has_files = pm_cursor_u32(&summary) == GCOV_TAG_SUMMARY;
 	if (reader.has_files) {

@@ -110,7 +110,8 @@ static void put_key(struct pm_line_key key, struct pm_buffer *out)
 				    (key.discriminator & GCOV_DISCRIMINATOR_MASK));
 }
 
-/** Up to GCC 12 discriminators are ignored and a line's last record wins, so that is its largest. */
+/** Up to GCC 12 discriminators are ignored and a line's last record wins, so that is its largest.
+ */
 static int compare_lines(const void *left, const void *right)
 {
 	const struct pm_line_count *a = *(const struct pm_line_count *const *)left;

@@ -9,7 +9,7 @@
 /* Deflate cannot shrink anything further, so a larger stated size is a lie. */
 #define MAX_DEFLATE_RATIO 1032
 #define MAX_INFLATED_BYTES PM_GIB
-#define SUMMARY_TOTALS 5
+#define SUMMARY_TOTALS 4
 
 struct context {
 	size_t first; /* in `frames`; the last frame is the function itself */
@@ -21,6 +21,8 @@ struct reader {
 	struct pm_cursor in;
 	uint64_t flags; /* of the section being read */
 	uint64_t inflated_bytes;
+	uint64_t promised_functions; /* by the summary */
+	uint64_t functions;
 	PM_VECTOR(uint32_t) names;
 	PM_VECTOR(struct pm_caller) frames;
 	PM_VECTOR(struct context) contexts;
@@ -35,7 +37,8 @@ static void reader_fini(struct reader *reader)
 
 static struct pm_error *damaged(const char *what)
 {
-	return pm_error_new(PM_ECORRUPT, "the profile is damaged (%s); make or copy it again", what);
+	return pm_error_new(PM_ECORRUPT, "the profile is damaged (%s); make or copy it again",
+			    what);
 }
 
 static struct pm_error *cut_short(void)
@@ -71,7 +74,7 @@ static struct pm_error *read_key(struct reader *reader, struct pm_line_key *out)
 	return reader->in.overrun ? cut_short() : NULL;
 }
 
-/** The summary follows from the counts, so only its flags are kept. */
+/** The summary follows from the counts, so little of it is kept. */
 static struct pm_error *read_summary(struct reader *reader)
 {
 	if (reader->flags & LLVM_SUMMARY_VTABLES)
@@ -82,6 +85,7 @@ static struct pm_error *read_summary(struct reader *reader)
 	}
 	for (size_t i = 0; i < SUMMARY_TOTALS; i++)
 		pm_cursor_uleb(&reader->in);
+	reader->promised_functions = pm_cursor_uleb(&reader->in);
 	uint64_t cutoffs;
 	PM_TRY(read_count(reader, &cutoffs));
 	for (uint64_t i = 0; i < 3 * cutoffs; i++)
@@ -203,6 +207,7 @@ static struct pm_error *read_functions(struct reader *reader)
 {
 	while (pm_cursor_left(&reader->in)) {
 		uint64_t head = pm_cursor_uleb(&reader->in);
+		reader->functions++;
 		uint32_t id = 0;
 		PM_TRY(read_function_id(reader, &id));
 		struct pm_instance *function = &reader->profile->instances.items[id];
@@ -256,7 +261,8 @@ static struct pm_error *inflate_section(struct reader *reader, uint8_t **out_byt
 		return pm_error_new(PM_ELIMIT, "the profile unpacks to more than 1 GiB");
 	PM_TRY_ALLOC(*out_bytes = malloc(size + 1));
 	uLongf actual_size = size;
-	if (uncompress(*out_bytes, &actual_size, packed, packed_size) != Z_OK || actual_size != size)
+	if (uncompress(*out_bytes, &actual_size, packed, packed_size) != Z_OK ||
+	    actual_size != size)
 		return damaged("a section does not unpack");
 	reader->in = pm_cursor_little_endian(*out_bytes, size);
 	return NULL;
@@ -303,7 +309,8 @@ static struct pm_error *read_sections(struct reader *reader)
 struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
 				     struct pm_source_profile *profile)
 {
-	PM_SCOPED(reader) reader = { .profile = profile, .in = pm_cursor_little_endian(bytes, size) };
+	PM_SCOPED(reader) reader = { .profile = profile,
+				     .in = pm_cursor_little_endian(bytes, size) };
 	profile->compiler = PM_COMPILER_LLVM;
 	uint64_t magic = pm_cursor_uleb(&reader.in);
 	uint64_t version = pm_cursor_uleb(&reader.in);
@@ -319,7 +326,9 @@ struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
 	PM_TRY(read_summary(&reader));
 	PM_TRY(read_names(&reader));
 	PM_TRY(read_functions(&reader));
-	return reader.in.overrun ? cut_short() : NULL;
+	/* Nothing else marks the end of this form. */
+	bool is_whole = !reader.in.overrun && reader.functions >= reader.promised_functions;
+	return is_whole ? NULL : cut_short();
 }
 
 enum pm_llvm_form pm_llvm_form_of(const struct pm_input *input)

@@ -176,7 +176,8 @@ static struct pm_error *add_contexts(struct writer *writer)
 		pm_buffer_uleb(out, caller_count + 1);
 		for (size_t i = 0; i <= caller_count; i++) {
 			put_name(writer, i < caller_count ? callers[i].name : function->name, out);
-			put_key(i < caller_count ? callers[i].site : (struct pm_line_key){ 0 }, out);
+			put_key(i < caller_count ? callers[i].site : (struct pm_line_key){ 0 },
+				out);
 		}
 	}
 	return NULL;
@@ -326,7 +327,7 @@ struct pm_error *pm_llvm_write_extensible(const struct pm_source_profile *profil
 	for (size_t i = 0; i < writer.section_count; i++) {
 		PM_TRY(pm_buffer_check(&writer.sections[i].data));
 		if (options->compresses || (options->compresses_symbols &&
- writer.sections[i].type == LLVM_SECTION_SYMBOLS))
+					    writer.sections[i].type == LLVM_SECTION_SYMBOLS))
 			PM_TRY(compress_section(&writer.sections[i]));
 	}
 	put_sections(&writer, options->splits_layout, out);

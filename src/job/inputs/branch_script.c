@@ -163,7 +163,8 @@ static struct pm_error *find_module(struct script *script, const struct pm_modul
 	return NULL;
 }
 
-static struct pm_error *map_in(struct script *script, uint64_t pid, const struct pm_mapping *mapping)
+static struct pm_error *map_in(struct script *script, uint64_t pid,
+			       const struct pm_mapping *mapping)
 {
 	struct pm_map_entry *entry = pm_map_entry(&script->spaces, pid);
 	PM_TRY_ALLOC(entry);
@@ -246,7 +247,8 @@ static struct pm_error *take_line(struct script *script, const char *text)
 {
 	const char *record = find_record(text);
 	if (record)
-		return pm_text_starts_with(record, RECORD "MMAP") ? take_mapping(script, record) : NULL;
+		return pm_text_starts_with(record, RECORD "MMAP") ? take_mapping(script, record) :
+								    NULL;
 	struct line line;
 	if (!*text || *text == '#')
 		return NULL;
@@ -261,7 +263,8 @@ static struct pm_error *take_line(struct script *script, const char *text)
 	script->words.count = 0;
 	for (struct pm_branch branch; scan_entry(&line.entries, &branch);) {
 		if (script->words.count == (size_t)3 * MAX_ENTRIES)
-			return pm_error_new(PM_ELIMIT, "a sample has over %d branches", MAX_ENTRIES);
+			return pm_error_new(PM_ELIMIT, "a sample has over %d branches",
+					    MAX_ENTRIES);
 		PM_TRY(PM_VECTOR_PUSH(&script->words, htole64(branch.from_vaddr)));
 		PM_TRY(PM_VECTOR_PUSH(&script->words, htole64(branch.to_vaddr)));
 		PM_TRY(PM_VECTOR_PUSH(&script->words, htole64(branch.flags)));
@@ -278,11 +281,13 @@ static struct pm_error *take_line(struct script *script, const char *text)
 	return pm_branch_counter_add(script->counter, &script->view, &sample, true);
 }
 
-static struct pm_error *load_script(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+static struct pm_error *load_script(struct pm_job *job, struct pm_input *input,
+				    struct pm_load *load)
 {
 	if (!pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EUSAGE, "this text has no events, threads or times to filter "
-					       "by; give the filter to `perf script` instead");
+		return pm_error_new(PM_EUSAGE,
+				    "this text has no events, threads or times to filter "
+				    "by; give the filter to `perf script` instead");
 	PM_SCOPED(script) script = { .view.serial = 1 };
 	PM_SCOPED(pm_lines) lines = { .input = input };
 	uint64_t repeat_stride = 0;

@@ -25,7 +25,8 @@ static bool to_file_offset(struct pm_job *job, const struct pm_subject *subject,
 }
 
 static struct pm_error *select_counts(struct pm_job *job, const struct pm_branch_profile *all,
-				      const struct pm_subject *subject, struct pm_branch_profile *out)
+				      const struct pm_subject *subject,
+				      struct pm_branch_profile *out)
 {
 	const struct pm_module *modules = all->modules.modules.items;
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
@@ -34,7 +35,8 @@ static struct pm_error *select_counts(struct pm_job *job, const struct pm_branch
 						      count->count };
 			if (to_file_offset(job, subject, &modules[count->from_module],
 					   &kept.from_offset) &&
-			    to_file_offset(job, subject, &modules[count->to_module], &kept.to_offset))
+			    to_file_offset(job, subject, &modules[count->to_module],
+					   &kept.to_offset))
 				PM_TRY(pm_count_table_add(&out->tables[kind], &kept));
 		}
 	}
@@ -50,9 +52,9 @@ static struct pm_error *add_running_total(struct pm_job *job, struct pm_branch_p
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_open(path, &input));
 	if (!pm_text_samples_recognize(input))
-		return pm_error_new(PM_EREFUSED,
-				    "%s holds no text samples to add to; give the output another name",
-				    path);
+		return pm_error_new(
+			PM_EREFUSED,
+			"%s holds no text samples to add to; give the output another name", path);
 	PM_SCOPED(pm_lines) lines = { .input = input };
 	return pm_error_wrap(pm_text_samples_read(&lines, 1, selected), "%s", path);
 }
@@ -60,7 +62,8 @@ static struct pm_error *add_running_total(struct pm_job *job, struct pm_branch_p
 static struct pm_error *write_samples(struct pm_job *job)
 {
 	if (job->search.binary_count > 1)
-		return pm_error_new(PM_EUSAGE, "text samples are about one binary; give one --binary");
+		return pm_error_new(PM_EUSAGE,
+				    "text samples are about one binary; give one --binary");
 	PM_SCOPED(pm_branch_profile) all = { 0 };
 	PM_SCOPED(pm_branch_profile) selected = { 0 };
 	PM_SCOPED(pm_subjects) subjects = { 0 };

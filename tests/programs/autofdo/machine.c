@@ -46,8 +46,8 @@ NOINLINE void choose(int count)
 	for (int i = 0; i < count; i++) {
 		outer(i); /* choose-inlined */
 		if (i % 4 == 1)
-			record(-i); /* choose-quarter: 78 */
-		sink = operations[i & 3](i); /* choose-indirect: 311 */
+			record(-i);			      /* choose-quarter: 78 */
+		sink = operations[i & 3](i);		      /* choose-indirect: 311 */
 		i % 3 ? record(1) : (void)(sink = square(i)); /* choose-both: 207 and 104 */
 	}
 }
