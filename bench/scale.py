@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""How near conversion comes to a count-only floor, how it scales with threads, and two hard cases.
+
+  floor      each conversion benchmark beside bench/floor.c, with one thread and with two
+  mappings   a recording of a million mappings
+  large      Ceph's tools: C++ with about 500 MB of debug info, from Debian's packages
+
+The exit status is 1 when a target is missed.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import autofdo
+import convert
+import harness
+import inflate
+from harness import Command, perfmill, run, tool
+
+WORK = harness.work_folder("scale")
+OUT = WORK / "out.pb.gz"
+
+MAPPER = """
+#include <fcntl.h>
+#include <sys/mman.h>
+int main(int argc, char **argv)
+{
+	int fd = open(argv[0], O_RDONLY);
+	char *start = mmap(0, 1L << 33, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (long i = 0; i < 1000000; i++)
+		munmap(mmap(start + i * 8192, 4096, PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0), 4096);
+}
+"""
+
+CEPH = """
+cd "$1"
+export LD_LIBRARY_PATH=$(echo "$PWD"/root/usr/lib/*-linux-gnu{,/ceph} "$PWD"/root/lib/*-gnu | tr ' ' :)
+mkdir -p store
+root/usr/bin/osdmaptool --no-config-file --createsimple 200 --with-default-pool --clobber \
+    --pg-bits 7 map --mark-up-in --test-map-pgs --upmap moves
+for round in $(seq 10); do
+    root/usr/bin/ceph-kvstore-tool --no-config-file rocksdb store destructive-repair
+done
+"""
+
+
+def against_floor(title: str, recording: Path, command: Command, repeats: int) -> list[bool]:
+    floor = WORK / "floor"
+    run([tool("gcc"), "-O2", harness.ROOT / "bench/floor.c", "-o", floor])
+    counted = run([floor, recording]).strip()
+    commands = {"floor": [floor, recording], "-j1": [*command, "-j1"], "-j2": [*command, "-j2"]}
+    costs = harness.compare(commands, repeats)
+    harness.print_costs(f"{title}: {counted}", costs)
+    distance = costs["-j2"].wall_s / costs["floor"].wall_s
+    gain = costs["-j1"].wall_s / costs["-j2"].wall_s
+    return [
+        harness.check(f"{distance:.1f} times the floor (at most 2)", distance <= 2),
+        harness.check(f"two threads give {gain:.2f} times one (at least 1.6)", gain >= 1.6),
+    ]
+
+
+def floors(repeats: int) -> list[bool]:
+    results = []
+    for case in convert.CASES:
+        recording, _ = convert.prepare(case, harness.work_folder("convert"), record_again=False)
+        command = convert.convert(recording, "--no-inline")
+        results += against_floor(case.title, recording, command, repeats)
+    large = WORK / "branches.data"
+    for name, size in (("small", 2 * 10**9), ("python", 200 * 10**6)):
+        binary, seed = autofdo.recorded(name)
+        try:
+            inflate.inflate_to_size(seed, large, size)
+            command = autofdo.convert(large, binary, WORK / "out.prof")
+            results += against_floor(f"Branch stacks: {name}", large, command, repeats)
+        finally:
+            large.unlink(missing_ok=True)
+    return results
+
+
+def against_perf(title: str, recording: Path, flags: Command, repeats: int) -> list[bool]:
+    ours: Command = [perfmill(), "convert", recording, *flags, "-o", OUT]
+    commands = {
+        "perfmill convert --no-inline": [*ours, "--no-inline"],
+        "perfmill convert": ours,
+        "perf script --no-inline": [tool("perf"), "script", "--no-inline", "-i", recording],
+    }
+    samples = convert.recorded_samples(recording)
+    harness.print_costs(f"{title}, {samples:,} samples", harness.compare(commands, repeats))
+    return [harness.check("all samples arrive", convert.converted_samples(recording) == samples)]
+
+
+def mappings(repeats: int) -> list[bool]:
+    recording = WORK / "mappings.data"
+    if not recording.exists():
+        (WORK / "mapper.c").write_text(MAPPER)
+        run([tool("gcc"), "-O2", "-g", WORK / "mapper.c", "-o", WORK / "mapper"])
+        convert.perf_record(recording, ["-g", "-m", "64M"], [WORK / "mapper"])
+    return against_perf("A million mappings", recording, [], repeats)
+
+
+def unpack_ceph() -> Path:
+    """Downloads and unpacks it; nothing is installed."""
+    root, archives = WORK / "root", WORK / "archives"
+    if not root.exists():
+        (archives / "partial").mkdir(parents=True, exist_ok=True)
+        options = ["-o", "Debug::NoLocking=1", "-o", f"Dir::Cache::archives={archives}"]
+        fetch = [tool("apt-get"), "-y", "--download-only", "--no-install-recommends", *options]
+        run([*fetch, "install", "ceph-base", "ceph-base-dbg", "librados2-dbg"])
+        for archive in archives.glob("*.deb"):
+            run([tool("dpkg-deb"), "-x", archive, root])
+            archive.unlink()
+    return root
+
+
+def large(repeats: int) -> list[bool]:
+    root, recording = unpack_ceph(), WORK / "ceph.data"
+    if not recording.exists():
+        flags: Command = ["--call-graph", "dwarf", "-F", 10000, "-m", "64M"]
+        convert.perf_record(recording, flags, ["bash", "-ec", CEPH, "bash", WORK])
+    return against_perf("Ceph", recording, ["--debug-dir", root / "usr/lib/debug"], repeats)
+
+
+PARTS: dict[str, Callable[[int], list[bool]]] = {"floor": floors, "mappings": mappings, "large": large}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", choices=PARTS)
+    parser.add_argument("--repeats", type=int, default=5, help="runs of each command (5)")
+    arguments = parser.parse_args()
+    print(harness.describe_machine())
+    chosen = [PARTS[arguments.only]] if arguments.only else PARTS.values()
+    results = [met for part in chosen for met in part(arguments.repeats)]
+    sys.exit(0 if all(results) else 1)
+
+
+if __name__ == "__main__":
+    main()
