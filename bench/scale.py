@@ -9,6 +9,7 @@ The exit status is 1 when a target is missed.
 """
 
 import argparse
+import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -29,6 +30,7 @@ int main(int argc, char **argv)
 {
 	int fd = open(argv[0], O_RDONLY);
 	char *start = mmap(0, 1L << 33, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	munmap(start, 1L << 33);
 	for (long i = 0; i < 1000000; i++)
 		munmap(mmap(start + i * 8192, 4096, PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0), 4096);
 }
@@ -97,7 +99,9 @@ def mappings(repeats: int) -> list[bool]:
         (WORK / "mapper.c").write_text(MAPPER)
         run([tool("gcc"), "-O2", "-g", WORK / "mapper.c", "-o", WORK / "mapper"])
         convert.perf_record(recording, ["-g", "-m", "64M"], [WORK / "mapper"])
-    return against_perf("A million mappings", recording, [], repeats)
+    count = json.loads(run([perfmill(), "info", "--json", recording]))["record_types"]["MMAP2"]
+    results = against_perf(f"{count:,} mappings", recording, [], repeats)
+    return [*results, harness.check("they are a million", count >= 10**6)]
 
 
 def unpack_ceph() -> Path:
