@@ -7,7 +7,7 @@ from collections import namedtuple
 from pathlib import Path
 
 from support import synth
-from support.tools import driver, folded, run, tool
+from support.tools import PROGRAMS, driver, folded, run, tool
 
 Frame = namedtuple("Frame", "name file line column discriminator declaration_file declaration_line")
 Answer = namedtuple("Answer", "symbol end frames")
@@ -110,3 +110,34 @@ def patch(path, offset, layout, *values):
     with open(path, "r+b") as file:
         file.seek(offset)
         file.write(struct.pack(layout, *values))
+
+
+def build_app(output, *flags, compiler="gcc", sources=("main.c", "other.c")):
+    """Compiles beside OUTPUT, so that whatever else the compiler writes lands there too."""
+    Path(output).parent.mkdir(parents=True, exist_ok=True)
+    paths = [PROGRAMS / "names" / source for source in sources]
+    run(tool(compiler), "-O2", "-g", *paths, *flags, "-o", output, cwd=Path(output).parent)
+    return Path(output)
+
+
+def split_off_debug_file(binary, debug_file, link=False):
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    run(tool("objcopy"), "--only-keep-debug", binary, debug_file)
+    flags = [f"--add-gnu-debuglink={debug_file}"] if link else []
+    run(tool("objcopy"), "--strip-all", *flags, binary)
+
+
+def innermost_address(binary, function="outer"):
+    """An address of FUNCTION at which inner() is inlined in middle(), according to LLVM."""
+    start, size = functions(binary)[function]
+    addresses = range(start, start + size)
+    stacks = zip(addresses, llvm_lookup(binary, addresses), strict=True)
+    return next(address for address, frames in stacks if len(frames) == 3)
+
+
+def id_path(root, binary, suffix):
+    """Where a .build-id tree under ROOT keeps BINARY's file; its folder is made."""
+    digits = build_id(binary).hex()
+    path = root / ".build-id" / digits[:2] / (digits[2:] + suffix)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
