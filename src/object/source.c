@@ -18,6 +18,7 @@ struct unit {
 struct pm_source {
 	struct pm_binary *binary;
 	struct pm_debug_info info;
+	uint8_t *mended_units;
 	struct pm_elf_file *shared_file;
 	struct pm_split_places split_places;
 	PM_VECTOR(struct unit *) units;
@@ -45,6 +46,7 @@ void pm_source_free(struct pm_source *source)
 	PM_VECTOR_FINI(&source->units);
 	pm_range_map_fini(&source->unit_ranges);
 	pm_range_map_fini(&source->info.code);
+	free(source->mended_units);
 	pm_elf_file_close(source->shared_file);
 	pm_elf_file_close(source->split_places.package);
 	pm_once_fini(&source->split_places.package_once);
@@ -166,6 +168,7 @@ static struct pm_error *open_source(struct pm_binary *binary, const struct pm_el
 	}
 	PM_TRY(pm_range_map_finish(&source->info.code));
 	PM_TRY(pm_dwarf_sections_read(file, "", &source->info.own));
+	PM_TRY(pm_dwarf_sections_mend(&source->info.own, &source->mended_units));
 	PM_TRY(open_shared_file(source, file));
 	PM_TRY(pm_dwarf_reader_new(&source->info, &source->idle_readers));
 	PM_TRY(list_units(source, source->idle_readers));

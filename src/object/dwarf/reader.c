@@ -2,21 +2,6 @@
 
 #include <dwarf.h>
 
-/**
- * libdw reads unit headers in order, as far as it must, and fails once on each that is damaged.
- * Meeting them all here keeps a later lookup from failing on somebody else's.
- */
-static void visit_units(const struct pm_dwarf_handle *handle,
-			const struct pm_dwarf_sections *sections)
-{
-	struct pm_cursor units = pm_dwarf_cursor(sections, PM_DWARF_INFO, 0);
-	for (unsigned offset_size; pm_cursor_left(&units);
-	     pm_dwarf_next_part(&units, &offset_size)) {
-		Dwarf_Die unit;
-		pm_dwarf_unit_at(handle, units.position, &unit);
-	}
-}
-
 struct pm_error *pm_dwarf_reader_new(const struct pm_debug_info *info, struct pm_dwarf_reader **out)
 {
 	PM_AUTO(pm_dwarf_reader) reader = calloc(1, sizeof(*reader));
@@ -26,9 +11,7 @@ struct pm_error *pm_dwarf_reader_new(const struct pm_debug_info *info, struct pm
 	if (info->shared.file) {
 		PM_TRY(pm_dwarf_handle_init(&reader->shared, &info->shared));
 		dwarf_setalt(reader->own.dwarf, reader->shared.dwarf);
-		visit_units(&reader->shared, &info->shared);
 	}
-	visit_units(&reader->own, &info->own);
 	*out = PM_MOVE(reader);
 	return NULL;
 }

@@ -90,6 +90,9 @@ static int keep_attribute(Dwarf_Attribute *attribute, void *context)
 		entry->slots[slot] = *attribute;
 		entry->present |= 1U << slot;
 	}
+	/* libdw 0.188 follows the standard form into the wrong file, and its GNU twin rightly. */
+	if (slot == REFERENCE && attribute->form == DW_FORM_ref_sup4)
+		entry->slots[slot].form = DW_FORM_GNU_ref_alt;
 	return DWARF_CB_OK;
 }
 

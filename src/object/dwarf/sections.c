@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <dwarf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -53,6 +54,39 @@ struct pm_cursor pm_dwarf_next_part(struct pm_cursor *cursor, unsigned *out_offs
 	uint64_t length = pm_cursor_u32(cursor);
 	*out_offset_size = length == UINT32_MAX ? 8 : 4;
 	return pm_cursor_slice(cursor, length == UINT32_MAX ? pm_cursor_u64(cursor) : length);
+}
+
+static bool has_sound_header(struct pm_cursor unit, unsigned offset_size, size_t abbreviation_bytes)
+{
+	unsigned version = pm_cursor_u16(&unit);
+	unsigned type = version >= 5 ? pm_cursor_u8(&unit) : DW_UT_compile;
+	unsigned address_size = version >= 5 ? pm_cursor_u8(&unit) : 0;
+	uint64_t abbreviations = pm_dwarf_word(&unit, offset_size);
+	if (version < 5)
+		address_size = pm_cursor_u8(&unit);
+	return version >= 2 && version <= 5 && type >= DW_UT_compile && type <= DW_UT_split_type &&
+	       (address_size == 4 || address_size == 8) && abbreviations < abbreviation_bytes;
+}
+
+struct pm_error *pm_dwarf_sections_mend(struct pm_dwarf_sections *sections, uint8_t **out_copy)
+{
+	struct pm_section *info = &sections->of[PM_DWARF_INFO];
+	struct pm_cursor units = pm_dwarf_cursor(sections, PM_DWARF_INFO, 0);
+	while (pm_cursor_left(&units)) {
+		unsigned offset_size;
+		struct pm_cursor unit = pm_dwarf_next_part(&units, &offset_size);
+		if (unit.size < 3 + offset_size ||
+		    has_sound_header(unit, offset_size, sections->of[PM_DWARF_ABBREV].size))
+			continue;
+		if (!*out_copy) {
+			PM_TRY_ALLOC(*out_copy = malloc(info->size));
+			info->bytes = memcpy(*out_copy, info->bytes, info->size);
+		}
+		uint8_t *header = memset(*out_copy + (unit.data - units.data), 0, unit.size);
+		header[sections->file->facts.is_big_endian] = 4; /* the version */
+		header[2 + offset_size] = 4; /* the address size */
+	}
+	return NULL;
 }
 
 static bool add_section(Elf *elf, size_t name, unsigned type, const void *bytes, size_t size)

@@ -37,6 +37,11 @@ struct pm_dwarf_handle {
 /** @suffix is "" or ".dwo". */
 struct pm_error *pm_dwarf_sections_read(const struct pm_elf_file *file, const char *suffix,
 					struct pm_dwarf_sections *out);
+/**
+ * libdw reads unit headers in order and cannot get past a damaged one. Where there is any, this
+ * points @sections at a copy in which those units are empty. The caller frees *out_copy.
+ */
+struct pm_error *pm_dwarf_sections_mend(struct pm_dwarf_sections *sections, uint8_t **out_copy);
 /** A cursor from @offset to the section's end. */
 struct pm_cursor pm_dwarf_cursor(const struct pm_dwarf_sections *sections,
 				 enum pm_dwarf_section section, uint64_t offset);
