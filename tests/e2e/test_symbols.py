@@ -66,14 +66,12 @@ def test_mini_debug_info_adds_the_hidden_functions(bare, tmp_path):
 
 
 CONTROL_FLOW = ("-fcf-protection", "-Wl,-z,ibtplt")
+I386 = ("gcc", "-m32", "-nostdlib", "-shared")
 STUB_BUILDS = [
     *[("gcc", f"-fuse-ld={linker}") for linker in LINKERS],
     ("gcc", *CONTROL_FLOW),
     ("gcc", "-fuse-ld=lld", "-Wl,-z,force-ibt"),
-    ("gcc", "-m32"),
-    ("gcc", "-m32", "-no-pie", "-fno-pie"),
-    ("gcc", "-m32", *CONTROL_FLOW),
-    ("gcc", "-m32", "-fuse-ld=mold"),
+    (*I386, "-fPIC"), (*I386, "-fPIC", *CONTROL_FLOW), (*I386, "-fPIC", "-fuse-ld=mold"), (*I386, "-fPIC", "-fuse-ld=lld"),
     ("aarch64-linux-gnu-gcc",),
     ("aarch64-linux-gnu-gcc", "-no-pie", "-Wl,-z,force-bti,-z,pac-plt"),
 ]

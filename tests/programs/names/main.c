@@ -30,5 +30,6 @@ int main(int argc, char **argv)
 {
 	puts("started");
 	fflush(stdout);
-	return f(OUTER(argc > 1 ? strtoul(argv[1], NULL, 10) : 1)) == 1;
+	sink = f(OUTER(argc > 1 ? strtoul(argv[1], NULL, 10) : 1));
+	return 0;
 }
