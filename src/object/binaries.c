@@ -168,7 +168,7 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 	if (file && !(out->binary = named_twin(binaries, file)))
 		PM_TRY(share(binaries, &file, &out->binary));
 	PM_TRY(remember(binaries, module, *out));
-	if (module->build_id.size || out->match == PM_MATCH_MISSING)
+	if (module->build_id.size)
 		return NULL;
 	/* A profile asks again once the recording is closed, with what this answer taught it. */
 	struct pm_module pinned = {
@@ -176,7 +176,7 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 		.build_id = out->binary ? pm_binary_facts(out->binary)->build_id : module->build_id,
 		.kind = module->kind,
 		.is_guest = module->is_guest,
-		.is_path_stale = !out->binary,
+		.is_path_stale = out->match == PM_MATCH_WRONG_BUILD,
 	};
 	return remember(binaries, &pinned, *out);
 }

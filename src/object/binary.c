@@ -210,8 +210,10 @@ static struct pm_error *add_mini_debug_symbols(struct pm_binary *binary)
 /** The file with the full symbol table, or else the binary itself. */
 static const struct pm_elf_file *symbol_file(struct pm_binary *binary)
 {
-	/* Some packages keep a table of the global symbols only, so the debug file's comes first.
-	 */
+	/* A binary that links to a debug file may have kept only its global symbols. */
+	if (pm_elf_file_find_type(binary->file, SHT_SYMTAB) &&
+	    !pm_elf_file_find(binary->file, ".gnu_debuglink"))
+		return binary->file;
 	const struct pm_elf_file *debug_file = pm_binary_debug_file(binary);
 	return debug_file && pm_elf_file_find_type(debug_file, SHT_SYMTAB) ? debug_file :
 									     binary->file;

@@ -7,6 +7,7 @@
 #include <link.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -14,6 +15,7 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <time.h>
+#include <unistd.h>
 
 static enum pm_architecture family_of(enum pm_architecture architecture)
 {
@@ -73,12 +75,27 @@ static bool has_stable_inodes(int fd)
 	       type == F2FS_SUPER_MAGIC || type == TMPFS_MAGIC;
 }
 
+static bool is_on_recorded_device(const struct stat *status, const struct pm_module *module)
+{
+	return major(status->st_dev) == module->device_major &&
+	       minor(status->st_dev) == module->device_minor;
+}
+
+/** A container's files lie on a device of their own: another disk, or one of major number 0. */
+static bool was_on_local_device(const struct stat *status, const struct pm_module *module)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/sys/dev/block/%u:%u", module->device_major,
+		 module->device_minor);
+	return is_on_recorded_device(status, module) ||
+	       (!module->device_major && module->device_minor) || access(path, F_OK) == 0;
+}
+
 /** A rebuilt file often gets the inode number that its predecessor has just given up. */
 static bool has_other_generation(int fd, const struct stat *status, const struct pm_module *module)
 {
 	unsigned int generation[2] = { 0 }; /* declared as a long, but written as an int */
-	return module->inode_generation && major(status->st_dev) == module->device_major &&
-	       minor(status->st_dev) == module->device_minor &&
+	return module->inode_generation && is_on_recorded_device(status, module) &&
 	       ioctl(fd, FS_IOC_GETVERSION, generation) == 0 &&
 	       generation[0] != (uint32_t)module->inode_generation;
 }
@@ -98,7 +115,7 @@ const char *pm_host_file_objection(const char *path, const struct pm_module *mod
 	struct stat status;
 	if (error || fstat(fd, &status) != 0)
 		return NULL;
-	if (module->inode && has_stable_inodes(fd) &&
+	if (module->inode && has_stable_inodes(fd) && was_on_local_device(&status, module) &&
 	    (status.st_ino != module->inode || has_other_generation(fd, &status, module)))
 		return "another file has that path now";
 	/* A date in the future tells of a wrong clock, not of a change. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "object/host.h"
 #include "object/search.h"
+#include "object/simpleperf_symbols.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -68,7 +69,7 @@ static void line_up_kernel(struct choice *choice, const struct pm_kallsyms *list
 	const struct pm_module *module = choice->module;
 	uint64_t reference = module->base_vaddr;
 	if (pm_kernel_is_hidden(module)) {
-		if (standing == SAME_BUILD)
+		if (standing != SAME_BOOT)
 			return;
 	} else if (!pm_kallsyms_value(list, pm_kernel_reference_symbol(module), &reference)) {
 		if (standing != SAME_BOOT)
@@ -185,7 +186,7 @@ static void note_unnamed(const struct choice *choice, const struct pm_search *se
 	const struct pm_module *module = choice->module;
 	const char *flag = module->is_guest ? "--guestkallsyms" : "--kallsyms";
 	const char *whose = module->is_guest ? "guest kernel" : "kernel";
-	if (module->origin && module->origin->simpleperf_files_size)
+	if (pm_simpleperf_has_symbols(module))
 		return;
 	if (choice->problem)
 		pm_notes_add(

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "object/debuginfod.h"
 #include "object/host.h"
+#include "object/simpleperf_symbols.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -26,6 +27,7 @@ struct hunt {
 	struct pm_elf_file *found;   /* may have no code, and the hunt then goes on */
 	enum lead lead;		     /* of `found` */
 	struct pm_buffer refusal;    /* of the first candidate that is another file */
+	bool is_named_refused;	     /* that candidate is one that the user gave */
 	struct pm_error *open_error; /* of the first that is there but cannot be read */
 };
 
@@ -46,34 +48,38 @@ static const char *objection_without_id(const struct hunt *hunt, const struct pm
 	return lead == LEAD_RECORDED ? pm_host_file_objection(file->facts.path, module) : NULL;
 }
 
-static void refuse_other_build(struct hunt *hunt, const struct pm_elf_file *file, enum lead lead)
+/** Whether this is the first refusal worth telling, which the caller is then to word. */
+static bool begin_refusal(struct hunt *hunt, enum lead lead)
 {
-	const struct pm_build_id *id = &file->facts.build_id;
-	PM_SCOPED(pm_buffer) text = { 0 };
-	pm_buffer_printf(&text, "%s (build id %s, but %s was recorded)", file->facts.path,
-			 id->size ? pm_build_id_text(id).hex : "none",
-			 pm_build_id_text(&hunt->module->build_id).hex);
-	if (lead != LEAD_GUESS && !hunt->refusal.size)
-		pm_buffer_text(&hunt->refusal, pm_buffer_string(&text));
+	if (lead == LEAD_GUESS || hunt->refusal.size)
+		return false;
+	hunt->is_named_refused = lead == LEAD_NAMED;
+	return true;
 }
 
 /** Keeps *@file if it is the one, and better than what was found so far. */
 static void consider(struct hunt *hunt, struct pm_elf_file **file, enum lead lead)
 {
+	const struct pm_binary_facts *facts = &(*file)->facts;
 	const struct pm_build_id *id = &hunt->module->build_id;
-	if (id->size && !pm_build_id_matches(id, &(*file)->facts.build_id)) {
-		refuse_other_build(hunt, *file, lead);
+	if (id->size && !pm_build_id_matches(id, &facts->build_id)) {
+		if (begin_refusal(hunt, lead))
+			pm_buffer_printf(&hunt->refusal, "%s (build id %s, but %s was recorded)",
+					 facts->path,
+					 facts->build_id.size ?
+						 pm_build_id_text(&facts->build_id).hex :
+						 "none",
+					 pm_build_id_text(id).hex);
 		return;
 	}
 	const char *objection = id->size ? NULL : objection_without_id(hunt, *file, lead);
 	if (objection) {
-		if (lead != LEAD_GUESS && !hunt->refusal.size)
-			pm_buffer_printf(&hunt->refusal, "%s (%s)", (*file)->facts.path, objection);
+		if (begin_refusal(hunt, lead))
+			pm_buffer_printf(&hunt->refusal, "%s (%s)", facts->path, objection);
 		return;
 	}
-	if (hunt->found &&
-	    ((*file)->is_debug_only ||
-	     !pm_build_id_matches(&hunt->found->facts.build_id, &(*file)->facts.build_id)))
+	if (hunt->found && ((*file)->is_debug_only ||
+			    !pm_build_id_matches(&hunt->found->facts.build_id, &facts->build_id)))
 		return;
 	pm_elf_file_close(hunt->found);
 	hunt->found = PM_MOVE(*file);
@@ -252,17 +258,25 @@ static void try_vmlinux(struct hunt *hunt)
 	try_paths(hunt, LEAD_GUESS);
 }
 
-static void note_found(const struct hunt *hunt)
+static void note_found(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
 	struct pm_notes *notes = hunt->search->notes;
 	const char *path = hunt->found->facts.path;
+	if (hunt->is_named_refused && hunt->lead != LEAD_NAMED)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "ignored {count} given file{s} of another build, and found the "
+			      "recorded one",
+			      "%s", pm_buffer_string(&hunt->refusal));
 	if (hunt->found->is_debug_only && !pm_module_is_kernel(module))
 		pm_notes_item(
 			notes, PM_NOTE_WARNING,
 			"found only the debug file of {count} program file{s}, which gives names "
 			"but no code or unwind tables",
 			"%s", hunt->path);
+	if (!pm_text_equal(path, hunt->path))
+		pm_notes_item(notes, PM_NOTE_DETAIL, "found elsewhere", "%s as %s", hunt->path,
+			      path);
 	if (module->build_id.size || module->kind == PM_MODULE_VDSO)
 		return;
 	if (hunt->lead == LEAD_NAMED)
@@ -284,8 +298,7 @@ static void note_not_found(struct hunt *hunt)
 	const struct pm_module *module = hunt->module;
 	struct pm_notes *notes = hunt->search->notes;
 	/* Kernel code is named by kallsyms, and simpleperf's recordings bring their own names. */
-	bool has_other_names = pm_module_is_kernel(module) ||
-			       (module->origin && module->origin->simpleperf_files_size);
+	bool has_other_names = pm_module_is_kernel(module) || pm_simpleperf_has_symbols(module);
 	if (hunt->refusal.size)
 		pm_notes_item(
 			notes, PM_NOTE_WARNING,

@@ -161,16 +161,25 @@ static struct pm_error *add_stubs(struct stubs *stubs, struct pm_symbol_table *t
 	return pm_symbol_table_finish(table);
 }
 
+/** mold, known by the first instructions of its PLT, counts from .got; others from .got.plt. */
+static uint64_t i386_got_address(const struct pm_elf_file *file)
+{
+	struct pm_cursor header = pm_elf_file_cursor(file, ".plt");
+	const struct pm_elf_section *got = pm_elf_file_find(file, ".got.plt");
+	if (!got || accept(&header, "\xf3\x0f\x1e\xfb\x51"))
+		got = pm_elf_file_find(file, ".got");
+	return got ? got->header.sh_addr : 0;
+}
+
 struct pm_error *pm_plt_add_symbols(const struct pm_elf_file *file, struct pm_symbol_table *table)
 {
 	if (file->facts.is_relocatable ||
 	    (file->machine != EM_X86_64 && file->machine != EM_386 && file->machine != EM_AARCH64))
 		return NULL;
-	const struct pm_elf_section *got = pm_elf_file_find(file, ".got.plt");
-	got = got ? got : pm_elf_file_find(file, ".got");
+
 	struct stubs stubs = {
 		.file = file,
-		.got_elf_addr = got ? got->header.sh_addr : 0,
+		.got_elf_addr = i386_got_address(file),
 		.lazy_entries = pm_elf_file_cursor(file, file->machine == EM_386 ? ".rel.plt" :
 										   ".rela.plt"),
 	};

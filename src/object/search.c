@@ -245,6 +245,17 @@ struct pm_error *pm_search_debug_file_by_id(struct pm_search *search, const stru
 	return find_debug_file(search, &wanted, paths, out);
 }
 
+/** A binary that was reached through /proc/PID/root may have its debug file in that root. */
+static void add_container_path(const struct pm_elf_file *file, struct pm_paths *paths)
+{
+	const char *path = file->facts.path;
+	const char *root = pm_text_starts_with(path, "/proc/") ? strstr(path, "/root/") : NULL;
+	struct pm_build_id_text id = pm_build_id_text(&file->facts.build_id);
+	if (root)
+		pm_paths_add(paths, "%.*s/root" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
+			     (int)(root - path), path, id.hex, id.hex + 2);
+}
+
 struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_elf_file *file,
 				      struct pm_elf_file **out)
 {
@@ -271,6 +282,7 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 	}
 	if (wanted.build_id.size) {
 		pm_paths_add(&paths, "%s.debug", path);
+		add_container_path(file, &paths);
 		pm_search_add_folder_paths(search, inner, ".debug", &paths);
 		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s.debug", search->root, inner);
 		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s", search->root, inner);

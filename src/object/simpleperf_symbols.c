@@ -116,26 +116,44 @@ static uint64_t bias_of(const struct stored_file *file, const struct pm_module *
 	return module->base_vaddr; /* the table holds run-time addresses */
 }
 
+/** Empty when the recording has no entry for @module. */
+static struct pm_cursor entry_of(const struct pm_module *module)
+{
+	const struct pm_origin *origin = module->origin;
+	struct pm_cursor entries = { 0 };
+	if (origin)
+		entries = pm_cursor_little_endian(origin->simpleperf_files,
+						  origin->simpleperf_files_size);
+	while (pm_cursor_left(&entries)) {
+		struct pm_cursor entry = pm_cursor_slice(&entries, pm_cursor_u32(&entries));
+		if (describes(entry, module))
+			return entry;
+	}
+	return (struct pm_cursor){ 0 };
+}
+
+bool pm_simpleperf_has_symbols(const struct pm_module *module)
+{
+	struct pm_cursor entry = entry_of(module);
+	if (!entry.size || module->origin->simpleperf_files_version != 1)
+		return find_field(entry, FILE_SYMBOL).bytes.size != 0;
+	pm_cursor_string(&entry);
+	pm_cursor_skip(&entry, sizeof(uint32_t) + sizeof(uint64_t));
+	return pm_cursor_u32(&entry) != 0;
+}
+
 struct pm_error *pm_simpleperf_symbols_init(struct pm_simpleperf_symbols *symbols,
 					    const struct pm_module *module)
 {
-	const struct pm_origin *origin = module->origin;
-	if (!origin)
+	struct pm_cursor entry = entry_of(module);
+	if (!entry.size)
 		return NULL;
-	struct pm_cursor entries =
-		pm_cursor_little_endian(origin->simpleperf_files, origin->simpleperf_files_size);
-	while (pm_cursor_left(&entries)) {
-		struct pm_cursor entry = pm_cursor_slice(&entries, pm_cursor_u32(&entries));
-		if (!describes(entry, module))
-			continue;
-		struct stored_file file = { .min_vaddr_offset = UNKNOWN_OFFSET };
-		PM_TRY(origin->simpleperf_files_version == 1 ?
-			       read_packed(entry, &file, &symbols->table) :
-			       read_protobuf(entry, &file, &symbols->table));
-		symbols->bias = bias_of(&file, module);
-		return pm_symbol_table_finish(&symbols->table);
-	}
-	return NULL;
+	struct stored_file file = { .min_vaddr_offset = UNKNOWN_OFFSET };
+	PM_TRY(module->origin->simpleperf_files_version == 1 ?
+		       read_packed(entry, &file, &symbols->table) :
+		       read_protobuf(entry, &file, &symbols->table));
+	symbols->bias = bias_of(&file, module);
+	return pm_symbol_table_finish(&symbols->table);
 }
 
 void pm_simpleperf_symbols_fini(struct pm_simpleperf_symbols *symbols)

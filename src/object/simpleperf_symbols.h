@@ -10,6 +10,8 @@ struct pm_simpleperf_symbols {
 	uint64_t bias; /* from an offset into the module to an address in the table */
 };
 
+/** Whether @module's recording holds symbols for it. */
+bool pm_simpleperf_has_symbols(const struct pm_module *module);
 /** Copies @module's table out of its origin. A damaged one gives the symbols before the damage. */
 struct pm_error *pm_simpleperf_symbols_init(struct pm_simpleperf_symbols *symbols,
 					    const struct pm_module *module);

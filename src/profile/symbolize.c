@@ -8,6 +8,7 @@
 #define LOCATIONS_PER_TASK 128
 /* Without debug info a lookup is so cheap that a thread pays only for this many. */
 #define SYMBOL_LOOKUPS_PER_THREAD 2000
+#define NOTABLE_PERCENT 1
 
 struct request {
 	uint64_t offset;
@@ -183,6 +184,46 @@ static struct pm_error *store_answers(struct pm_stack_profile *profile, const st
 	return NULL;
 }
 
+static bool ends_unnamed(const struct pm_stack_profile *profile, uint32_t stack,
+			 uint32_t *out_module)
+{
+	size_t depth;
+	const struct pm_stack_key *key = pm_stack_profile_stack_at(profile, stack, &depth);
+	if (!depth || profile->lines.items[key->locations[0]])
+		return false;
+	*out_module = pm_stack_profile_location_at(profile, key->locations[0])->module;
+	return true;
+}
+
+/** A file that is missing has been reported, but one that is there and stripped has not. */
+static struct pm_error *note_stripped_files(const struct pm_stack_profile *profile,
+					    const struct pm_symbolize_options *options)
+{
+	PM_AUTO_FREE uint64_t *unnamed =
+		calloc(profile->modules.modules.count + 1, sizeof(*unnamed));
+	PM_TRY_ALLOC(unnamed);
+	uint64_t total = 0;
+	for (uint32_t stack = 0; stack < profile->counts.count; stack++) {
+		uint64_t samples = profile->counts.items[stack].samples;
+		uint32_t module;
+		total = pm_saturating_add(total, samples);
+		if (ends_unnamed(profile, stack, &module))
+			unnamed[module] = pm_saturating_add(unnamed[module], samples);
+	}
+	PM_VECTOR_EACH(module, &profile->modules.modules) {
+		double percent = total ? 100.0 * (double)unnamed[module->index] / (double)total : 0;
+		struct pm_found_binary found = { 0 };
+		if (percent >= NOTABLE_PERCENT && module->kind == PM_MODULE_FILE)
+			PM_TRY(pm_binaries_find(options->binaries, module, &found));
+		if (found.binary)
+			pm_notes_item(options->notes, PM_NOTE_WARNING,
+				      "samples fell in code that has no symbols (install its debug "
+				      "package, or give --debug-dir)",
+				      "%.0f%% in %s", percent, module->path);
+	}
+	return NULL;
+}
+
 struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 					    const struct pm_symbolize_options *options)
 {
@@ -194,5 +235,5 @@ struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 	PM_TRY(pm_parallel_for((unsigned)jobs, work.tasks.count, run_task, &work));
 	PM_VECTOR_EACH(task, &work.tasks)
 		PM_TRY(store_answers(profile, task));
-	return NULL;
+	return note_stripped_files(profile, options);
 }

@@ -142,7 +142,11 @@ def test_link_time_inlining_crosses_units(tmp_path, compiler, linker):
     answers = assert_agrees_with_llvm(binary, least_depth=4).values()
     frames = next(answer.frames for answer in answers if len(answer.frames) == 4)
     assert [(frame.name, Path(frame.declaration_file).name) for frame in frames] == [
-        ("inner", "mix.h"), ("middle", "mix.h"), ("across", "other.c"), ("f", "main.c")]
+        ("inner", "mix.h"),
+        ("middle", "mix.h"),
+        ("across", "other.c"),
+        ("f", "main.c"),
+    ]
 
 
 def test_code_without_debug_info_keeps_its_symbol(tmp_path):
@@ -171,7 +175,12 @@ def test_discarded_functions_cover_nothing(tmp_path, linker, version):
 def test_a_bad_unit_costs_only_itself(app, tmp_path, damage):
     binary = Path(shutil.copy(app, tmp_path / "app"))
     info, lines = (names.section(app, name)[0] for name in (".debug_info", ".debug_line"))
-    place = {"version": info + 4, "abbreviations": info + 8, "entries": info + 12, "lines": lines + 4}
+    place = {
+        "version": info + 4,
+        "abbreviations": info + 8,
+        "entries": info + 12,
+        "lines": lines + 4,
+    }
     names.patch(binary, place[damage], "<H", 0x7FFF)
     address = names.innermost_address(app, "across")
     answers, warnings = lookup(binary, [names.innermost_address(app), address])

@@ -67,6 +67,9 @@ def test_binary_flag_with_the_right_name_and_another_id_is_refused(builds, tmp_p
     found, warnings = leaves(sampled(builds, ABSENT), tmp_path, "--binary", builds.rebuilt)
     assert found == UNNAMED
     assert names.build_id(builds.rebuilt).hex() in warnings
+    found, warnings = leaves(sampled(builds, builds.app), tmp_path, "--binary", builds.rebuilt)
+    assert found == NAMED
+    assert names.build_id(builds.rebuilt).hex() in warnings
 
 
 def test_binary_flag_matches_by_name_where_no_id_was_recorded(builds, tmp_path):
@@ -156,8 +159,14 @@ def test_a_debug_file_alone_gives_names(tmp_path, linker):
 
 @pytest.mark.parametrize(
     ("link", "record", "is_by_path"),
-    [("none", (), True), ("sha1", ("-B",), True), ("sha1", ("-z",), True),
-     ("sha1", ("--buildid-mmap",), False), ("md5", (), False), ("0x" + "ab" * 8, (), False)],
+    [
+        ("none", (), True),
+        ("sha1", ("-B",), True),
+        ("sha1", ("-z",), True),
+        ("sha1", ("--buildid-mmap",), False),
+        ("md5", (), False),
+        ("0x" + "ab" * 8, (), False),
+    ],
 )
 def test_without_an_id_the_path_serves_and_that_is_said(tmp_path, link, record, is_by_path):
     binary = build_app(tmp_path / "app", f"-Wl,--build-id={link}")
@@ -253,8 +262,14 @@ def test_many_binaries_need_few_descriptors(builds, tmp_path):
         recording.mmap(index << 20, 1 << 20, tmp_path / f"app{index}")
         recording.sample((index << 20) + builds.address)
     result = perfmill(
-        "convert", recording.save(tmp_path / "perf.data"), "--to", "folded", "-o", "-",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+        "convert",
+        recording.save(tmp_path / "perf.data"),
+        "--to",
+        "folded",
+        "-o",
+        "-",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)),
+    )
     assert result.stdout.endswith("outer;middle;inner 200\n")
 
 

@@ -11,7 +11,7 @@ from support.names import build_app, leaves
 from support.tools import missing, perf_record, run, tool
 
 TEXT = 0xFFFFFFFF81000000
-SLIDE = 0x1A00000
+SLIDE = 0x1A01000  # no real kernel lies there
 MODULE = 0xFFFFFFFFC0400000
 KERNEL_ID = bytes(range(1, 21))
 KALLSYMS = f"""\
@@ -192,7 +192,9 @@ PACKERS = {
     ],
 )
 def test_a_module_file_is_laid_out_as_the_kernel_does(tmp_path, compiler, flags, arch, ending):
-    plain = build_app(tmp_path / "plain", "-c", *flags.split(), compiler=compiler, sources=["driver.c"])
+    plain = build_app(
+        tmp_path / "plain", "-c", *flags.split(), compiler=compiler, sources=["driver.c"]
+    )
     module = tmp_path / f"driver.ko{ending}"
     module.write_bytes(PACKERS[ending](plain.read_bytes()))
     text_size = names.section(plain, ".text")[1]

@@ -44,15 +44,25 @@ def bare(tmp_path_factory):
 def test_sizes_labels_and_aliases(bare):
     library, start = bare
     assert symbols_at(library, range(start, start + 96, 4)) == [
-        *["sized"] * 4, *[""] * 4, *["unsized"] * 4, *["alias_longer"] * 4,
-        "around", "within", "around", "around", *["hidden"] * 4]
+        *["sized"] * 4,
+        *[""] * 4,
+        *["unsized"] * 4,
+        *["alias_longer"] * 4,
+        "around",
+        "within",
+        "around",
+        "around",
+        *["hidden"] * 4,
+    ]
 
 
 def test_stripped_code_stays_unnamed(bare, tmp_path):
     library, start = bare
     run(tool("objcopy"), "--strip-all", library, tmp_path / "libbare.so")
     recording = recording_of(tmp_path / "libbare.so", [start, start + 40, start + 79, start + 80])
-    assert leaves(recording, tmp_path)[0] == {"sized": 1, "around": 1, "[libbare.so]": 2}
+    found, warnings = leaves(recording, tmp_path)
+    assert found == {"sized": 1, "around": 1, "[libbare.so]": 2}
+    assert f"50% in {tmp_path}/libbare.so" in warnings
 
 
 def test_mini_debug_info_adds_the_hidden_functions(bare, tmp_path):
@@ -71,7 +81,10 @@ STUB_BUILDS = [
     *[("gcc", f"-fuse-ld={linker}") for linker in LINKERS],
     ("gcc", *CONTROL_FLOW),
     ("gcc", "-fuse-ld=lld", "-Wl,-z,force-ibt"),
-    (*I386, "-fPIC"), (*I386, "-fPIC", *CONTROL_FLOW), (*I386, "-fPIC", "-fuse-ld=mold"), (*I386, "-fPIC", "-fuse-ld=lld"),
+    (*I386, "-fPIC"),
+    (*I386, "-fPIC", *CONTROL_FLOW),
+    (*I386, "-fPIC", "-fuse-ld=mold"),
+    (*I386, "-fPIC", "-fuse-ld=lld"),
     ("aarch64-linux-gnu-gcc",),
     ("aarch64-linux-gnu-gcc", "-no-pie", "-Wl,-z,force-bti,-z,pac-plt"),
 ]
@@ -186,3 +199,12 @@ def test_simpleperf_tables_name_files_that_are_absent(tmp_path, version, feature
     found, warnings = leaves(recording, tmp_path)
     assert found == {"run()": 2, "[libone.so]": 1}
     assert "cannot find" not in warnings
+
+
+def test_simpleperf_names_agree_with_its_own_report(tmp_path):
+    recording = corpus("simpleperf/perf_with_jit_symbol.data")
+    stacks, _ = folded(recording, "--symfs", tmp_path)
+    expected = parse_folded(recording.with_suffix(".foldedstack").read_text())
+    wanted = {name.removesuffix("_[j]") for stack in expected for name in stack} - {"unknown"}
+    assert "java.lang.Thread.sleep" in wanted
+    assert wanted <= {name for stack in stacks for name in stack}

@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #define MAX_PATH_BYTES 4096
+#define MAX_PATHS 200000
 
 struct header_reader {
 	const struct pm_dwarf_sections *sections;
@@ -47,6 +48,8 @@ static const char *join(struct pm_arena *arena, const char *directory, const cha
 /** Directory 0 is the compilation directory, and the others may be relative to it. */
 static struct pm_error *add_directory(struct header_reader *reader, const char *name)
 {
+	if (reader->directories.count == MAX_PATHS)
+		return damaged();
 	if (reader->directories.count)
 		PM_TRY_ALLOC(name = join(reader->arena, reader->compilation_directory, name));
 	else if (!*reader->compilation_directory)
@@ -56,6 +59,8 @@ static struct pm_error *add_directory(struct header_reader *reader, const char *
 
 static struct pm_error *add_file(struct header_reader *reader, const char *name, uint64_t directory)
 {
+	if (reader->files.count == MAX_PATHS)
+		return damaged();
 	if (directory < reader->directories.count)
 		PM_TRY_ALLOC(
 			name = join(reader->arena, reader->directories.items[directory], name));

@@ -5,6 +5,8 @@
 #include <dwarf.h>
 
 #define MAX_NESTING 1024
+/* Entries can share a list of ranges, so the size of a unit does not bound its ranges. */
+#define MAX_RANGES (16 * 1000 * 1000)
 #define MAX_REFERENCE_HOPS 16
 #define GNU_DISCRIMINATOR 0x2136 /* an attribute that dwarf.h does not name */
 
@@ -38,7 +40,8 @@ struct indexer {
 	const struct pm_split_unit *split;
 	struct pm_map *declarations;
 	struct pm_range_map ranges; /* of the entry at hand */
-	bool has_methods;	    /* types may hold functions */
+	size_t ranges_read;
+	bool has_methods; /* types may hold functions */
 };
 
 /** Where in the tree an entry is. */
@@ -209,6 +212,10 @@ static struct pm_error *enter_scope(struct indexer *indexer, Dwarf_Die *die, boo
 	struct entry entry;
 	read_entry(die, &entry);
 	PM_TRY(read_ranges(indexer, die, &entry));
+	indexer->ranges_read += indexer->ranges.ranges.count;
+	if (indexer->ranges_read > MAX_RANGES)
+		return pm_error_new(PM_ELIMIT, "a DWARF unit has over %d address ranges",
+				    MAX_RANGES);
 	uint32_t index = (uint32_t)scopes->list.count;
 	PM_TRY(PM_VECTOR_RESERVE(&scopes->list, index + 1));
 	const struct pm_range_map *code = &indexer->reader->info->code;

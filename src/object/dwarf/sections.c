@@ -84,7 +84,7 @@ struct pm_error *pm_dwarf_sections_mend(struct pm_dwarf_sections *sections, uint
 		}
 		uint8_t *header = memset(*out_copy + (unit.data - units.data), 0, unit.size);
 		header[sections->file->facts.is_big_endian] = 4; /* the version */
-		header[2 + offset_size] = 4; /* the address size */
+		header[2 + offset_size] = 4;			 /* the address size */
 	}
 	return NULL;
 }

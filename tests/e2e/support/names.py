@@ -58,9 +58,22 @@ def lookup(binary, addresses, *debug_directories, **options):
 def llvm_lookup(binary, addresses):
     """llvm-symbolizer's frames for each address."""
     text = "".join(f"{address:#x}\n" for address in addresses)
-    output = run(tool("llvm-symbolizer-19"), "--output-style=JSON", "--no-demangle",
-                 f"--obj={binary}", input=text).stdout
-    keys = ("FunctionName", "FileName", "Line", "Column", "Discriminator", "StartFileName", "StartLine")
+    output = run(
+        tool("llvm-symbolizer-19"),
+        "--output-style=JSON",
+        "--no-demangle",
+        f"--obj={binary}",
+        input=text,
+    ).stdout
+    keys = (
+        "FunctionName",
+        "FileName",
+        "Line",
+        "Column",
+        "Discriminator",
+        "StartFileName",
+        "StartLine",
+    )
     stacks = (json.loads(line)["Symbol"] for line in output.splitlines())
     return [[Frame(*(frame[key] for key in keys)) for frame in stack] for stack in stacks]
 
