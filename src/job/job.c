@@ -121,7 +121,7 @@ struct pm_error *pm_job_check(const struct pm_job *job)
 	if (pm_job_has(job, "strict") && pm_notes_has(job->notes, PM_NOTE_DAMAGE))
 		return pm_error_new(PM_EREFUSED, "the input is damaged or incomplete; "
 						 "run without --strict to use what is there");
-	return NULL;
+	return pm_binaries_check(job->pipeline.binaries);
 }
 
 static bool is_an_input(const struct pm_job *job, const char *path)

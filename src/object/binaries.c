@@ -181,6 +181,12 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 	return remember(binaries, &pinned, *out);
 }
 
+struct pm_error *pm_binaries_check(struct pm_binaries *binaries)
+{
+	return binaries && atomic_load(&binaries->search.ran_out_of_memory) ? pm_error_nomem() :
+									      NULL;
+}
+
 static bool has_file(const struct pm_module *module)
 {
 	if (module->kind == PM_MODULE_FILE)

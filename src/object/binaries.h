@@ -47,6 +47,8 @@ PM_DEFINE_AUTO(pm_binaries, pm_binaries_free)
  */
 struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_module *module,
 				  struct pm_found_binary *out);
+/** Fails if memory ever ran out in a lookup that could only answer that it found nothing. */
+struct pm_error *pm_binaries_check(struct pm_binaries *binaries);
 /** Opens a file that the user named, such as a --binary. The set owns it. */
 struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
 				  struct pm_binary **out);

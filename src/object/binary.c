@@ -69,11 +69,11 @@ const struct pm_binary_facts *pm_binary_facts(const struct pm_binary *binary)
 
 void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error)
 {
-	if (error)
+	if (error && pm_error_code(error) != PM_ENOMEM)
 		pm_notes_item(binary->search->notes, PM_NOTE_WARNING,
 			      "some names or lines are missing, as part of a binary cannot be read",
 			      "%s (%s)", binary->file->facts.path, pm_error_message(error));
-	pm_error_free(error);
+	pm_search_pass_over(binary->search, error);
 }
 
 struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary)

@@ -1,6 +1,7 @@
 #include "object/compression.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <inttypes.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -48,10 +49,11 @@ struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t
 				    expanded_size);
 	PM_AUTO_FREE uint8_t *expanded = malloc(expanded_size + 1);
 	PM_TRY_ALLOC(expanded);
+	errno = 0;
 	if (method == PM_SECTION_ZLIB ?
 		    !inflate_exactly(bytes, size, expanded, expanded_size) :
 		    ZSTD_decompress(expanded, expanded_size, bytes, size) != expanded_size)
-		return damaged();
+		return errno == ENOMEM ? pm_error_nomem() : damaged();
 	*out = PM_MOVE(expanded);
 	return NULL;
 }

@@ -123,7 +123,9 @@ static struct pm_error *read_sections(struct pm_elf_file *file, Elf *elf)
 static struct pm_error *read_headers(struct pm_elf_file *file)
 {
 	elf_version(EV_CURRENT);
+	errno = 0;
 	Elf *elf = elf_memory((char *)file->image, file->image_size);
+	PM_TRY_ALLOC(elf || errno != ENOMEM);
 	GElf_Ehdr header;
 	if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
 		elf_end(elf);

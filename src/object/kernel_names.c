@@ -20,6 +20,7 @@ enum standing {
 };
 
 struct choice {
+	struct pm_search *search;
 	struct pm_kallsyms_cache *cache;
 	const struct pm_module *module;
 	struct pm_kernel_names names;
@@ -113,7 +114,7 @@ static void try_list(struct choice *choice, const char *path, enum standing stan
 {
 	const struct pm_kallsyms *list = NULL;
 	if (!choice->names.list)
-		pm_error_free(cached_list(choice->cache, path, &list));
+		pm_search_pass_over(choice->search, cached_list(choice->cache, path, &list));
 	if (!list)
 		return;
 	const char *problem = NULL;
@@ -214,7 +215,7 @@ struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm
 				      const struct pm_module *module, struct pm_binary *binary,
 				      struct pm_kernel_names *out)
 {
-	struct choice choice = { .cache = cache, .module = module };
+	struct choice choice = { .search = search, .cache = cache, .module = module };
 	uint64_t elf_addr;
 	bool has_other_names = binary && pm_binary_module_address(binary, module, 0, &elf_addr);
 	const char *given =

@@ -95,6 +95,8 @@ static void try_paths(struct hunt *hunt, enum lead lead)
 		PM_AUTO(pm_error) error = pm_elf_file_open(path, &file);
 		if (file)
 			consider(hunt, &file, lead);
+		else if (pm_error_code(error) == PM_ENOMEM)
+			pm_search_pass_over(hunt->search, PM_MOVE(error));
 		else if (lead != LEAD_GUESS && !hunt->open_error && access(path, F_OK) == 0)
 			hunt->open_error = PM_MOVE(error);
 	}
@@ -135,6 +137,7 @@ static void try_live_process(struct hunt *hunt)
 	PM_SCOPED(pm_paths) views = { 0 };
 	pm_paths_add(&views, "/proc/%" PRId32 "/root%s", module->pid, hunt->path);
 	pm_paths_add(&views, "/proc/%" PRId32 "/exe", module->pid);
+	hunt->paths.failed |= views.failed;
 	PM_VECTOR_EACH(view, &views.list) {
 		if (module->build_id.size || (pm_host_file_is_mapped_one(*view, module) &&
 					      !pm_host_file_objection(*view, module)))
@@ -225,7 +228,8 @@ static void try_own_vdso(struct hunt *hunt)
 	PM_SCOPED(pm_buffer) image = { 0 };
 	pm_host_copy_vdso(&image);
 	PM_AUTO(pm_elf_file) file = NULL;
-	pm_error_free(pm_elf_file_adopt(&image, "[vdso]", &file));
+	pm_search_pass_over(hunt->search, pm_buffer_check(&image));
+	pm_search_pass_over(hunt->search, pm_elf_file_adopt(&image, "[vdso]", &file));
 	if (file)
 		consider(hunt, &file, LEAD_GUESS);
 }
@@ -344,7 +348,7 @@ struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *mod
 		*out_match = hunt.refusal.size ? PM_MATCH_WRONG_BUILD : PM_MATCH_MISSING;
 	}
 	*out_file = hunt.found;
-	bool has_failed = hunt.paths.failed;
+	bool has_failed = hunt.paths.failed || hunt.refusal.failed;
 	pm_paths_fini(&hunt.paths);
 	pm_buffer_fini(&hunt.refusal);
 	pm_error_free(hunt.open_error);

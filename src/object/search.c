@@ -70,6 +70,13 @@ void pm_search_fini(struct pm_search *search)
 	pm_once_fini(&search->scan_once);
 }
 
+void pm_search_pass_over(struct pm_search *search, struct pm_error *error)
+{
+	if (pm_error_code(error) == PM_ENOMEM)
+		atomic_store(&search->ran_out_of_memory, true);
+	pm_error_free(error);
+}
+
 int pm_search_folder_length(const char *path)
 {
 	return (int)(pm_text_base_name(path) - path);
@@ -105,12 +112,12 @@ void pm_search_add_folder_paths(const struct pm_search *search, const char *path
 static void remember_file(struct pm_search *search, const char *path)
 {
 	PM_AUTO(pm_elf_file) file = NULL;
-	pm_error_free(pm_elf_file_open(path, &file));
+	pm_search_pass_over(search, pm_elf_file_open(path, &file));
 	if (!file || !file->facts.build_id.size)
 		return;
 	struct pm_known_file known = { file->facts.build_id, pm_arena_string(&search->text, path) };
-	if (known.path)
-		pm_error_free(PM_VECTOR_PUSH(&search->scanned_files, known));
+	pm_search_pass_over(search, known.path ? PM_VECTOR_PUSH(&search->scanned_files, known) :
+						 pm_error_nomem());
 }
 
 /** Symbolic links to folders are not followed, and .build-id trees need no reading. */
@@ -183,13 +190,14 @@ static bool belongs(const struct debug_search *wanted, const struct pm_elf_file 
 }
 
 /** Tries the paths from *@next on. */
-static void try_paths(struct debug_search *wanted, const struct pm_paths *paths, size_t *next)
+static void try_paths(struct pm_search *search, struct debug_search *wanted,
+		      const struct pm_paths *paths, size_t *next)
 {
 	while (!wanted->is_done && *next < paths->list.count) {
 		const char *path = paths->list.items[(*next)++];
 		PM_AUTO(pm_elf_file) file = NULL;
 		if (!pm_text_equal(path, wanted->owner))
-			pm_error_free(pm_elf_file_open(path, &file));
+			pm_search_pass_over(search, pm_elf_file_open(path, &file));
 		if (!file)
 			continue;
 		if (!belongs(wanted, file)) {
@@ -219,16 +227,16 @@ static struct pm_error *find_debug_file(struct pm_search *search, struct debug_s
 	pm_search_add_id_paths(search, id, "/debug", paths);
 	pm_search_add_id_paths(search, id, "/elf", paths);
 	size_t next = 0;
-	try_paths(wanted, paths, &next);
+	try_paths(search, wanted, paths, &next);
 	if (!wanted->is_done)
 		pm_search_add_scanned_paths(search, id, paths);
-	try_paths(wanted, paths, &next);
+	try_paths(search, wanted, paths, &next);
 	PM_AUTO_FREE char *fetched =
 		wanted->is_done ? NULL :
 				  pm_debuginfod_fetch(PM_DEBUGINFOD_DEBUG_FILE, id, search->notes);
 	if (fetched)
 		pm_paths_add(paths, "%s", fetched);
-	try_paths(wanted, paths, &next);
+	try_paths(search, wanted, paths, &next);
 	if (wanted->best)
 		*out = wanted->best;
 	else if (wanted->refused)

@@ -30,6 +30,7 @@ struct pm_search {
 	const char *cache; /* perf's build-id cache, or NULL */
 	struct pm_arena text;
 	PM_VECTOR(struct pm_known_file) named_files; /* --binary; fixed before any search */
+	atomic_bool ran_out_of_memory;
 	struct pm_once scan_once;
 	PM_VECTOR(struct pm_known_file) scanned_files; /* what lies under each --debug-dir */
 };
@@ -37,6 +38,9 @@ struct pm_search {
 struct pm_error *pm_search_init(struct pm_search *search, const struct pm_search_options *options,
 				struct pm_notes *notes);
 void pm_search_fini(struct pm_search *search);
+
+/** Frees @error, which may be NULL, where work goes on without. A lack of memory is remembered. */
+void pm_search_pass_over(struct pm_search *search, struct pm_error *error);
 
 /** Adds DIRECTORY/.build-id/xx/yyyy@suffix for the cache and every debug folder. */
 void pm_search_add_id_paths(const struct pm_search *search, const struct pm_build_id *id,

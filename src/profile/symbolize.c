@@ -235,5 +235,6 @@ struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 	PM_TRY(pm_parallel_for((unsigned)jobs, work.tasks.count, run_task, &work));
 	PM_VECTOR_EACH(task, &work.tasks)
 		PM_TRY(store_answers(profile, task));
+	PM_TRY(pm_binaries_check(options->binaries));
 	return note_stripped_files(profile, options);
 }

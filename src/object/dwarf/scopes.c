@@ -123,9 +123,12 @@ static const char *declaration_file(struct indexer *indexer, struct entry *entry
 	Dwarf_CU *holder = entry->slots[DECLARATION_FILE].cu;
 	const struct pm_line_header *header = indexer->header;
 	Dwarf_Die top;
+	PM_AUTO(pm_error) error = NULL;
 	if (holder != indexer->unit && !indexer->split &&
 	    dwarf_cu_die(holder, &top, NULL, NULL, NULL, NULL, NULL, NULL))
-		pm_error_free(pm_dwarf_reader_header(indexer->reader, &top, &header));
+		error = pm_dwarf_reader_header(indexer->reader, &top, &header);
+	if (pm_error_code(error) == PM_ENOMEM)
+		return NULL;
 	return pm_line_header_file(header, number_of(entry, DECLARATION_FILE));
 }
 
@@ -147,7 +150,7 @@ static struct pm_error * override(struct indexer *indexer, struct entry *entry,
 	if (name) /* A .dwo file is closed once it is indexed. */
 		PM_TRY_ALLOC(own->name = indexer->split ? pm_arena_string(arena, name) : name);
 	if (attribute_of(entry, DECLARATION_FILE))
-		own->file = declaration_file(indexer, entry);
+		PM_TRY_ALLOC(own->file = declaration_file(indexer, entry));
 	if (attribute_of(entry, DECLARATION_LINE))
 		own->line = number_of(entry, DECLARATION_LINE);
 	*declaration = own;

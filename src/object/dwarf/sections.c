@@ -164,5 +164,7 @@ bool pm_dwarf_number(Dwarf_Die *die, unsigned name, uint64_t *out)
 
 struct pm_error *pm_dwarf_error(void)
 {
+	if (errno == ENOMEM) /* libdw's own error numbers are private */
+		return pm_error_nomem();
 	return pm_error_new(PM_ECORRUPT, "%s", dwarf_errmsg(-1));
 }

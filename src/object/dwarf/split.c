@@ -121,7 +121,9 @@ static const struct pm_elf_file *package_of(struct pm_split_places *places)
 	pm_paths_add(&paths, "%s.dwp", places->debug_path);
 	pm_search_add_folder_paths(places->search, places->binary_path, ".dwp", &paths);
 	for (size_t i = 0; i < paths.list.count && !places->package; i++)
-		pm_error_free(pm_elf_file_open(paths.list.items[i], &places->package));
+		pm_search_pass_over(places->search,
+				    pm_elf_file_open(paths.list.items[i], &places->package));
+	pm_search_pass_over(places->search, paths.failed ? pm_error_nomem() : NULL);
 	pm_once_end(&places->package_once);
 	return places->package;
 }
@@ -130,9 +132,9 @@ static struct pm_error *try_dwo_file(struct pm_split_unit *unit, const struct sk
 				     const char *path)
 {
 	pm_elf_file_close(PM_MOVE(unit->file));
-	pm_error_free(pm_elf_file_open(path, &unit->file));
-	if (!unit->file)
-		return NULL;
+	PM_AUTO(pm_error) error = pm_elf_file_open(path, &unit->file);
+	if (error)
+		return pm_error_code(error) == PM_ENOMEM ? PM_MOVE(error) : NULL;
 	PM_TRY(pm_error_wrap(pm_dwarf_sections_read(unit->file, ".dwo", &unit->sections), "%s",
 			     path));
 	/* GCC gives each type unit a section of the same name. */
@@ -162,6 +164,7 @@ static struct pm_error *find_dwo_file(struct pm_split_unit *unit, const struct s
 	pm_paths_add(&paths, "%.*s%s", pm_search_folder_length(binary), binary,
 		     pm_text_base_name(name));
 	pm_search_add_folder_paths(places->search, built_path, "", &paths);
+	PM_TRY_ALLOC(!paths.failed && !buffer.failed);
 	for (size_t i = 0; i < paths.list.count && !unit->handle.dwarf; i++)
 		PM_TRY(try_dwo_file(unit, skeleton, paths.list.items[i]));
 	if (!unit->handle.dwarf)
