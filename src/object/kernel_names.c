@@ -69,15 +69,12 @@ static void line_up_kernel(struct choice *choice, const struct pm_kallsyms *list
 {
 	const struct pm_module *module = choice->module;
 	uint64_t reference = module->base_vaddr;
-	if (pm_kernel_is_hidden(module)) {
-		if (standing != SAME_BOOT)
-			return;
-	} else if (!pm_kallsyms_value(list, pm_kernel_reference_symbol(module), &reference)) {
-		if (standing != SAME_BOOT)
-			return;
-	} else if (standing == SAME_HOST && reference != module->base_vaddr) {
+	bool has_reference =
+		!pm_kernel_is_hidden(module) &&
+		pm_kallsyms_value(list, pm_kernel_reference_symbol(module), &reference);
+	if ((standing != SAME_BOOT && !has_reference) ||
+	    (standing == SAME_HOST && reference != module->base_vaddr))
 		return;
-	}
 	choice->names = (struct pm_kernel_names){ .list = list, .base_vaddr = reference };
 }
 
