@@ -137,6 +137,7 @@ def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
     assert right >= 0.95 * sum(stacks.values())
 
 
+@pytest.mark.threads
 def test_threads_are_sampled_by_their_cpu_time(busy, data):
     record(data, *LOOK_AHEAD, "-F", 500, busy, "uneven", 300, 2)
     (_, more), (_, fewer) = count_by(data, "tid").most_common(2)
@@ -230,7 +231,8 @@ def is_dead(pid):
         return True
 
 
-def test_the_sandbox_holds_nothing_and_may_die(busy, data):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_sandbox_holds_nothing_and_may_die_or_hang(fate, busy, data):
     with started(busy, "spin", 0) as target, recorder_on(target, data, *OFTEN) as recorder:
         first = wait_until(lambda: sandboxes_of(recorder.pid))
         status = status_of(first[0])
@@ -240,7 +242,7 @@ def test_the_sandbox_holds_nothing_and_may_die(busy, data):
             assert status["Uid"].split() == [str(NOBODY)] * 4
             assert os.listdir(f"/proc/{first[0]}/fd") == []
         os.sched_setaffinity(target.pid, os.sched_getaffinity(first[0]))
-        os.kill(first[0], signal.SIGKILL)
+        os.kill(first[0], fate)
         wait_until(lambda: not Path(f"/proc/{first[0]}").exists())
         let_it_work(target.pid, 0.2)
         recorder.send_signal(signal.SIGINT)
