@@ -98,6 +98,7 @@ static struct pm_error *describe(struct pm_machine *machine, const struct pm_mma
 		.build_id = mmap->build_id,
 		.kind = kind_of(mmap),
 		.is_guest = machine->is_guest,
+		.start_offset = mmap->file_off, /* old simpleperf symbol tables count from it */
 		.machine_pid = machine->machine_pid,
 		.pid = mmap->pid,
 		.device_major = mmap->device_major,

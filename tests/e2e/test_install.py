@@ -66,7 +66,7 @@ def test_quickstart_converts_the_users_recording(made):
 
 def test_quickstart_shows_the_example_and_the_optimization_loop(made):
     assert re.search(r"\d%  collatz_steps\n", made.example) and "profile.html" in made.example
-    assert "faster" in made.example or "slower" in made.example
+    assert re.search(r"s after: \d+\.\d+ times as fast", made.example)
 
 
 def test_the_moved_tree_runs_the_main_job(made, tmp_path, example_samples):
