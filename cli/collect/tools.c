@@ -1,6 +1,5 @@
 /* view, install, livetrace and setenv. */
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/collect/actions.h"
 #include "cli/flags.h"
 #include "cli/help.h"
@@ -11,6 +10,8 @@
 #include <errno.h>
 #include <strings.h>
 #include <unistd.h>
+
+extern const struct command command_report;
 
 struct words {
 	PM_VECTOR(char *) list;
@@ -48,19 +49,14 @@ static struct pm_error *spell_report(struct pm_job *job, const char *path, struc
 
 static struct pm_error *report(struct invocation *invocation, const char *path)
 {
-	const struct command *const *command = command_table;
-	while (*command && !pm_text_equal((*command)->name, "report"))
-		command++;
-	if (!*command)
-		return pm_error_new(PM_EUNSUPPORTED, "this build has no `report`");
 	PM_AUTO_FREE struct words words = { 0 };
 	PM_TRY(spell_report(invocation->job, path, &words));
-	invocation->command = *command;
+	invocation->command = &command_report;
 	invocation->arguments = words.list.items;
 	invocation->argument_count = (int)words.list.count - 1;
 	PM_TRY(flags_parse(invocation));
 	PM_TRY(pm_job_prepare(invocation->job));
-	return (*command)->run(invocation);
+	return command_report.run(invocation);
 }
 
 struct pm_error *action_view(struct invocation *invocation)

@@ -194,12 +194,10 @@ bool pm_dotnet_receive(struct pm_dotnet *dotnet)
 	return is_stored;
 }
 
-void pm_dotnet_ask_to_stop(struct pm_dotnet *dotnet)
+bool pm_dotnet_ask_to_stop(struct pm_dotnet *dotnet)
 {
-	/* It fails when the process is ending, which ends the trace just as well. */
-	if (dotnet->stream_fd >= 0)
-		pm_error_free(pm_diagnostics_stop_tracing(&dotnet->process, dotnet->session,
-							  &dotnet->stop_fd));
+	PM_AUTO(pm_error) error = pm_diagnostics_stop_tracing(&dotnet->process, dotnet->session, &dotnet->stop_fd);
+	return !error;
 }
 
 static struct pm_error *restore_maps(const struct pm_dotnet *dotnet)

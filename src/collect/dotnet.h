@@ -41,8 +41,8 @@ void pm_dotnet_attach(struct pm_dotnet *dotnet, const struct pm_dotnet_context *
 		      const struct pm_live_process *process);
 /** Stores what `stream_fd` has ready. False when that fails, which ends the trace. */
 bool pm_dotnet_receive(struct pm_dotnet *dotnet);
-/** Keep receiving afterwards, until the trace ends. */
-void pm_dotnet_ask_to_stop(struct pm_dotnet *dotnet);
+/** False when it cannot be reached. Keep receiving afterwards, until the trace ends. */
+bool pm_dotnet_ask_to_stop(struct pm_dotnet *dotnet);
 /**
  * Adds the trace's methods to the collection's copy of the map, which must be final. Then puts the
  * maps back as they were, and removes the files that only we wanted.

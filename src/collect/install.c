@@ -102,6 +102,7 @@ struct installation {
 	const struct manager *manager;
 	struct utsname system;
 	bool is_refreshed;
+	bool has_failed;
 	struct pm_buffer installed;
 	struct pm_buffer present;
 	struct pm_buffer absences[COMPONENT_COUNT]; /* why, for each that is unavailable */
@@ -182,7 +183,7 @@ static bool lacks_headers(const struct installation *installation, const char *p
 }
 
 /** One package at a time, so that one that is missing holds up no other. */
-static struct pm_error *provide(struct installation *installation, enum component component)
+static void provide(struct installation *installation, enum component component)
 {
 	const struct manager *manager = installation->manager;
 	struct pm_buffer *absence = &installation->absences[component];
@@ -194,13 +195,13 @@ static struct pm_error *provide(struct installation *installation, enum componen
 			 pm_text_ends_with(name, "-") ? installation->system.release : "");
 		if (is_installed(manager, names[count])) {
 			put_item(&installation->present, names[count]);
-			return NULL;
+			return;
 		}
 	}
 	if (!count || lacks_headers(installation, names[0])) {
 		pm_buffer_printf(absence, "%s%s", count ? names[0] : "no package has them",
 				 count ? " needs the running kernel's headers" : "");
-		return NULL;
+		return;
 	}
 	if (manager->refresh[0] && !installation->is_refreshed) {
 		installation->is_refreshed = true;
@@ -214,17 +215,12 @@ static struct pm_error *provide(struct installation *installation, enum componen
 		if (!error) {
 			put_item(&installation->installed, names[i]);
 			absence->size = 0;
-			return NULL;
+			return;
 		}
-		if (geteuid() != 0)
-			return pm_error_new(PM_EREFUSED,
-					    "installing %s needs root; run this with sudo, or see "
-					    "the commands with --dry-run",
-					    names[i]);
+		installation->has_failed = true;
 		if (!i)
 			pm_buffer_printf(absence, "%s: %s", names[i], pm_error_message(error));
 	}
-	return NULL;
 }
 
 static void summarize(struct installation *installation)
@@ -259,10 +255,12 @@ struct pm_error *pm_install(const struct pm_install_options *options)
 			     "none of apt-get, dnf, yum, zypper, apk and tdnf is in PATH");
 	for (enum component component = 0; component < COMPONENT_COUNT; component++) {
 		if (installation.manager)
-			PM_TRY(provide(&installation, component));
+			provide(&installation, component);
 		else
 			pm_buffer_text(&installation.absences[component], "no package manager");
 	}
+	if (installation.has_failed && !installation.installed.size && geteuid() != 0)
+		return pm_error_new(PM_EREFUSED, "installing packages takes root; run this with sudo, or see the commands with --dry-run");
 	summarize(&installation);
 	return NULL;
 }

@@ -88,11 +88,27 @@ struct domain {
 	const char *flag;
 	const char *pid_field;
 	const char *tid_field;
-	const char *pid_flag;
+	
 };
 
-static const struct domain user_domain = { "--userspace", "--type=vpid", "--type=vtid", "--vpid" };
-static const struct domain kernel_domain = { "--kernel", "--type=pid", "--type=tid", "--pid" };
+static const struct domain user_domain = { "--userspace", "--type=vpid", "--type=vtid" };
+static const struct domain kernel_domain = { "--kernel", "--type=pid", "--type=tid" };
+
+/** Before LTTng 2.12, the flag for user space was --pid too. */
+static struct pm_error *track(const struct pm_lttng *lttng, const struct domain *domain, const char *pids)
+{
+	const char *const flags[] = { "--vpid=", "--pid=" };
+	struct pm_error *error = NULL;
+	for (size_t i = domain == &kernel_domain; i < PM_COUNTOF(flags); i++) {
+		PM_SCOPED(pm_buffer) word = { 0 };
+		pm_buffer_printf(&word, "%s%s", flags[i], pids);
+		pm_error_free(error);
+		error = run(lttng, NULL, "track", "-s", lttng->session, domain->flag, pm_buffer_string(&word), NULL);
+		if (!error)
+			break;
+	}
+	return error;
+}
 
 static struct pm_error *enable(const struct pm_lttng *lttng, const struct domain *domain,
 			       const struct pm_collect_options *options, const char *events)
@@ -103,17 +119,15 @@ static struct pm_error *enable(const struct pm_lttng *lttng, const struct domain
 		   NULL));
 	PM_TRY(run(lttng, NULL, "add-context", "-s", session, flag, CHANNEL, domain->pid_field,
 		   domain->tid_field, "--type=procname", NULL));
-	PM_SCOPED(pm_buffer) tracked = { 0 };
+	PM_SCOPED(pm_buffer) pids = { 0 };
 	PM_VECTOR_EACH(pid, &options->pids) {
 		struct pm_live_process process = { .inner_pid = *pid };
 		if (domain == &user_domain)
 			pm_live_process_read(*pid, &process);
-		pm_buffer_printf(&tracked, "%s%c%d", tracked.size ? "" : domain->pid_flag,
-				 tracked.size ? ',' : '=', process.inner_pid);
+		pm_buffer_printf(&pids, "%s%d", pids.size ? "," : "", process.inner_pid);
 	}
-	if (tracked.size)
-		PM_TRY(run(lttng, NULL, "track", "-s", session, flag, pm_buffer_string(&tracked),
-			   NULL));
+	if (pids.size)
+		PM_TRY(track(lttng, domain, pm_buffer_string(&pids)));
 	return run(lttng, NULL, "enable-event", "-s", session, flag, CHANNEL, "--", events, NULL);
 }
 

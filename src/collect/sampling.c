@@ -71,9 +71,12 @@ static struct pm_error *add_scheduler_events(struct pm_sampling *sampling)
 	static const char *const names[] = { "sched:sched_switch", "sched:sched_process_exit",
 					     NULL };
 	/* Without tracefs, this software event still gives the stack at which a thread stopped. */
-	if (!has_tracepoint(names[0]))
-		return add_event(sampling,
-				 (struct pm_recorder_event){ "context-switches", .period = 1 });
+	if (!has_tracepoint(names[0])) {
+		/* Where that is forbidden too, the switch records need some event to come with. */
+		if (!sampling->events.count)
+			PM_TRY(add_event(sampling, (struct pm_recorder_event){ "dummy" }));
+		return add_event(sampling, (struct pm_recorder_event){ "context-switches", .period = 1 });
+	}
 	PM_TRY(add_events(sampling, true, names));
 	if (!has_tracepoint("sched:sched_stat_sleep"))
 		return NULL;

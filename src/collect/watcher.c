@@ -15,6 +15,7 @@
 #define LONGEST_PAUSE_ROUNDS 16
 /* How long a runtime may be silent while it completes its trace. */
 #define DRAIN_TIMEOUT_MS 10000
+#define LONGEST_DRAIN_MS 300000
 
 struct watched {
 	struct pm_live_process process;
@@ -73,9 +74,13 @@ static void look_at(struct pm_watcher *watcher, struct watched *watched)
 	if (!watched->is_dotnet && pm_diagnostics_exist(&watched->process)) {
 		watched->is_dotnet = pm_dotnet_is_ready(&watched->process);
 		watched->rounds = 0;
-		watcher->has_seen_dotnet |= watched->is_dotnet;
-		if (watched->is_dotnet)
-			pm_dotnet_attach(&watched->dotnet, watcher->context, &watched->process);
+		if (!watched->is_dotnet)
+			return;
+		watcher->has_seen_dotnet = true;
+		pm_dotnet_attach(&watched->dotnet, watcher->context, &watched->process);
+		/* That may have begun its files again, so what was copied of them is void. */
+		pm_keeper_fini(&watched->keeper);
+		pm_keeper_init(&watched->keeper, watched->process.pid, watcher->context->directory_fd);
 	}
 	look_for_files(watcher, watched);
 }
@@ -251,16 +256,19 @@ struct pm_error *pm_watcher_step(struct pm_watcher *watcher, int stop_fd, uint64
 
 static struct pm_error *drain(struct pm_watcher *watcher)
 {
+	/* One that could not be asked is ending anyway, or else would go on for ever. */
+	uint64_t limit_ms = LONGEST_DRAIN_MS;
 	PM_VECTOR_EACH(watched, &watcher->watched) {
-		if ((*watched)->is_dotnet)
-			pm_dotnet_ask_to_stop(&(*watched)->dotnet);
+		if (is_streaming(*watched) && !pm_dotnet_ask_to_stop(&(*watched)->dotnet))
+			limit_ms = DRAIN_TIMEOUT_MS;
 	}
+	uint64_t deadline_ms = pm_monotonic_ms() + limit_ms;
 	struct readiness readiness;
 	do
 		PM_TRY(receive(watcher, -1, DRAIN_TIMEOUT_MS, &readiness));
-	while (readiness.had_data);
+	while (readiness.had_data && pm_monotonic_ms() < deadline_ms);
 	return readiness.streams ? pm_error_new(PM_ESYSTEM, "a runtime did not complete its trace; "
-							    "is the process stopped?") :
+							    "is the process stopped, or its socket removed?") :
 				   NULL;
 }
 

@@ -1,12 +1,12 @@
 #include "resolve/jit_search.h"
 
 #include "base/file.h"
+#include "object/host.h"
 #include "resolve/jit_process.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -34,9 +34,7 @@ struct pm_jit_file_name pm_jit_file_name(enum pm_jit_format format, int32_t pid)
 
 static bool is_this_host(const struct pm_origin *origin)
 {
-	struct utsname host;
-	return !*origin->hostname ||
-	       (uname(&host) == 0 && pm_text_equal(host.nodename, origin->hostname));
+	return !*origin->hostname || pm_host_is_origin(origin);
 }
 
 /** A wall-clock time that the process did not start before; 0 when none is known. */

@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import signal
 import stat
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -106,6 +108,12 @@ def test_probes_and_tracepoints_reach_ctf_with_their_fields(place, worker):
     assert "fd = 1," in write["fields"] and "count = 5" in write["fields"]
     assert "shop:order 25" in said and "shop:closed 2" in said
     assert {sample.event for sample in trace.samples} <= {"cpu-clock"}
+
+
+def test_tracepoints_stand_in_for_lttngs_kernel_modules(place, worker):
+    collecting.need_root()
+    trace, _ = collect(place, worker, "threads", "-noperf", "-events", "LTTng_Kernel_ProcessLifetimeKeyword")
+    assert trace.event_counts() == {"sched:sched_process_exit": 12}
 
 
 def test_a_killed_collections_probes_are_removed_by_the_next(tmp_path, worker):
@@ -225,6 +233,26 @@ def test_a_containers_binary_is_named_after_the_container_is_gone(place, program
         collector.finish(signal_number=None)
     frames = {frame for s in TraceZip(place.out / "t.trace.zip").samples for frame in s.frames}
     assert ("heavy", "/mnt/app") in frames
+
+
+def test_an_ordinary_user_collects_from_a_process_of_their_own(program):
+    collecting.need_root()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        for path in (program, tools.BUILD / "perfmill"):
+            shutil.copy(path, folder)
+        nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": folder}
+        env = {"TMPDIR": folder, "HOME": folder, "PATH": ""}
+        with Target("./worker", **nobody) as target:
+            tools.run("./perfmill", "start", "t", "-pid", target.pid, "-threadtime", env=env, **nobody)
+            try:
+                target.ask("split")
+                assert "no collection" in tools.perfmill("stop", "t", env=env, status=1).stderr
+            finally:
+                tools.run("./perfmill", "stop", "t", env=env, **nobody)
+        trace = TraceZip(Path(folder, "t.trace.zip"))
+    assert sum(sample.has("heavy") for sample in trace.cpu_samples) > 150
+    assert sum(ms for sample, ms in perfview.blocked_weights(trace.samples) if sample.tid) > 380
 
 
 def test_the_default_is_the_whole_system_at_1000_hz(place):

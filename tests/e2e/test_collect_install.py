@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from support import collecting, tools
+from support import tools
 
 MANAGER = """#!/bin/sh
 echo "${0##*/} $*" >> "$STAND_IN/calls"
@@ -49,18 +49,17 @@ def unavailable(said):
 
 
 def test_fedora_lacks_only_the_kernel_modules(tmp_path):
-    collecting.need_root()
     fedora = Distribution(tmp_path, "dnf", "perf lttng-tools lttng-ust babeltrace2")
     said = fedora.install().stderr
     assert fedora.installed() == {"perf", "lttng-tools", "lttng-ust", "babeltrace2"}
     assert "installed: perf, lttng-tools, lttng-ust, babeltrace2\n" in said
     assert unavailable(said) == ["the LTTng kernel modules"] and "Unable to find a match" in said
+    fedora.env["AVAILABLE"] = "kmod-lttng-modules"
     again = fedora.install("-force", name="perfcollect").stderr
-    assert "installed: nothing" in again and "already installed: perf, lttng-tools" in again
+    assert "already installed: perf, lttng-tools" in again and not unavailable(again)
 
 
 def test_rhel_8_lacks_the_tools_too_and_gets_no_outside_repository(tmp_path):
-    collecting.need_root()
     rhel = Distribution(tmp_path, "yum", "perf lttng-ust babeltrace")
     said = rhel.install().stderr
     assert rhel.installed() == {"perf", "lttng-ust", "babeltrace"}
@@ -79,7 +78,6 @@ def test_rhel_8_lacks_the_tools_too_and_gets_no_outside_repository(tmp_path):
     ],
 )
 def test_other_managers_install_what_they_have(tmp_path, manager, available):
-    collecting.need_root()
     distribution = Distribution(tmp_path, manager, available)
     said = distribution.install().stderr
     assert distribution.installed() == set(available.split())

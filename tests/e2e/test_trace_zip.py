@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import zipfile
 
 import pytest
@@ -153,6 +154,8 @@ def test_the_bytes_are_the_same_for_any_jobs_and_through_a_pipe(tmp_path):
 
 def small_recordings():
     rows = [row for row in tools.manifest() if row["samples"].isdigit()]
+    # A sample that reads a group of counters becomes an event for each of them.
+    rows = [row for row in rows if not re.search("leader-sampling|add_counter", row["file"])]
     return [row["file"] for row in rows if 0 < int(row["samples"]) < 3000][::3]
 
 
@@ -165,7 +168,7 @@ def test_every_sample_of_a_real_recording_is_in_the_text_or_in_ctf(tmp_path, nam
         event["samples"]
         for event in json.loads(tools.perfmill("info", source, "--json").stdout)["events"]
     ]
-    assert len(trace.cpu_samples) + (len(trace.events()) if has_ctf else 0) >= sum(counts)
+    assert len(trace.cpu_samples) + (len(trace.events()) if has_ctf else 0) == sum(counts)
 
 
 def test_perfcollects_own_archive_is_an_input():
