@@ -8,8 +8,13 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <zlib.h>
+#ifdef PM_HAVE_ISAL
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
+#endif
 
 #define CHUNK_BYTES (256 * PM_KIB)
+#define DEFLATED_ROOM (CHUNK_BYTES + CHUNK_BYTES / 4)
 #define CHUNKS_PER_JOB 4
 #define MAX_ZIP_JOBS 16
 
@@ -92,23 +97,54 @@ static size_t chunk_size(const struct pm_zip_writer *zip, size_t index)
 	return PM_MIN(CHUNK_BYTES, zip->plain.size - index * CHUNK_BYTES);
 }
 
-static struct pm_error *deflate_chunk(void *context, size_t index, unsigned worker PM_UNUSED)
+#ifdef PM_HAVE_ISAL
+/** @chunk has DEFLATED_ROOM bytes of room. */
+static struct pm_error *deflate_bytes(uint8_t *bytes, uint32_t size, struct chunk *chunk)
 {
-	struct pm_zip_writer *zip = context;
-	struct chunk *chunk = &zip->chunks[index];
-	const size_t room = CHUNK_BYTES + CHUNK_BYTES / 4;
-	z_stream stream = { .next_in = zip->plain.data + index * CHUNK_BYTES,
-			    .avail_in = (uInt)chunk_size(zip, index),
-			    .next_out = pm_buffer_room(&chunk->deflated, room),
-			    .avail_out = room };
-	PM_TRY_ALLOC(stream.next_out);
-	chunk->crc = (uint32_t)crc32(0, stream.next_in, stream.avail_in);
+	PM_AUTO_FREE struct {
+		struct isal_zstream stream;
+		uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
+	} *state = malloc(sizeof(*state));
+	PM_TRY_ALLOC(state);
+	struct isal_zstream *stream = &state->stream;
+	isal_deflate_stateless_init(stream);
+	stream->level = 1;
+	stream->level_buf = state->tables;
+	stream->level_buf_size = sizeof(state->tables);
+	stream->flush = FULL_FLUSH;
+	stream->next_in = bytes;
+	stream->avail_in = size;
+	stream->next_out = chunk->deflated.data;
+	stream->avail_out = DEFLATED_ROOM;
+	if (isal_deflate_stateless(stream) != COMP_OK)
+		return pm_error_new(PM_ESYSTEM, "ISA-L could not compress");
+	chunk->deflated.size = DEFLATED_ROOM - stream->avail_out;
+	chunk->crc = crc32_gzip_refl(0, bytes, size);
+	return NULL;
+}
+#else
+static struct pm_error *deflate_bytes(uint8_t *bytes, uint32_t size, struct chunk *chunk)
+{
+	z_stream stream = { .next_in = bytes,
+			    .avail_in = size,
+			    .next_out = chunk->deflated.data,
+			    .avail_out = DEFLATED_ROOM };
 	PM_TRY_ALLOC(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, 8,
 				  Z_DEFAULT_STRATEGY) == Z_OK);
 	bool is_whole = deflate(&stream, Z_SYNC_FLUSH) == Z_OK && stream.avail_out;
-	chunk->deflated.size = room - stream.avail_out;
 	deflateEnd(&stream);
+	chunk->deflated.size = DEFLATED_ROOM - stream.avail_out;
+	chunk->crc = (uint32_t)crc32(0, bytes, size);
 	return is_whole ? NULL : pm_error_new(PM_ESYSTEM, "zlib could not compress");
+}
+#endif
+
+static struct pm_error *deflate_chunk(void *context, size_t index, unsigned worker PM_UNUSED)
+{
+	struct pm_zip_writer *zip = context;
+	PM_TRY_ALLOC(pm_buffer_room(&zip->chunks[index].deflated, DEFLATED_ROOM));
+	return deflate_bytes(zip->plain.data + index * CHUNK_BYTES, (uint32_t)chunk_size(zip, index),
+			     &zip->chunks[index]);
 }
 
 static struct pm_error *deflate_waiting(struct pm_zip_writer *zip)
