@@ -10,7 +10,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
+#include <unistd.h>
+
+#define MAX_RESERVE_BYTES (512 * PM_MIB)
 
 struct pm_session {
 	const struct pm_collect_options *options;
@@ -19,6 +23,7 @@ struct pm_session {
 	struct pm_lttng lttng;
 	struct pm_watcher *watcher;
 	struct pm_sampling *sampling;
+	uint64_t first_free_bytes;
 };
 
 static struct pm_error *check_targets(const struct pm_collect_options *options)
@@ -54,6 +59,28 @@ struct pm_error *pm_session_describe(const struct pm_collect_options *options,
 	return pm_buffer_check(out);
 }
 
+/** UINT64_MAX when the file system does not say. */
+static uint64_t free_bytes(int fd)
+{
+	struct statvfs disk;
+	if (fstatvfs(fd, &disk) != 0 || !disk.f_blocks)
+		return UINT64_MAX;
+	return pm_saturating_multiply(geteuid() ? disk.f_bavail : disk.f_bfree, disk.f_frsize);
+}
+
+/** The archive may go to the same disk, and takes up to half the space of the raw data. */
+static bool is_nearly_full(const struct pm_session *session)
+{
+	uint64_t left = free_bytes(session->context.directory_fd);
+	uint64_t used = session->first_free_bytes - PM_MIN(left, session->first_free_bytes);
+	if (left >= PM_MIN(used / 3 * 2, MAX_RESERVE_BYTES))
+		return false;
+	pm_log_add(&session->log, PM_LOG_SESSION, PM_LOG_FAILURE,
+		   "the disk of %s is nearly full, with no space left but for the archive; set TMPDIR",
+		   pm_file_temporary_directory());
+	return true;
+}
+
 static struct pm_error *prepare_folder(struct pm_session *session, const char *directory)
 {
 	int fd = session->context.directory_fd =
@@ -61,6 +88,7 @@ static struct pm_error *prepare_folder(struct pm_session *session, const char *d
 	if (fd < 0 || mkdirat(fd, PM_BINARIES_FOLDER, 0700) != 0)
 		return pm_error_system(errno, "cannot write");
 	PM_TRY(pm_log_create(fd, &session->log));
+	session->first_free_bytes = free_bytes(fd);
 	struct utsname system = { 0 };
 	uname(&system);
 	pm_log_add(&session->log, PM_LOG_SESSION, PM_LOG_STEP,
@@ -132,7 +160,7 @@ static const char *step(struct pm_session *session, int stop_fd, uint64_t deadli
 	if (pm_log_failure(&session->log, PM_LOG_SESSION,
 			   pm_watcher_step(session->watcher, stop_fd, deadline_ms, &result)))
 		return "until it failed";
-	if (result == PM_WATCH_NO_ROOM || pm_sampling_has_failed(session->sampling))
+	if (result == PM_WATCH_NO_ROOM || pm_sampling_has_failed(session->sampling) || is_nearly_full(session))
 		return "until no more could be stored";
 	if (result == PM_WATCH_NO_TARGET)
 		return "until the target exited";

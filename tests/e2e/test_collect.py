@@ -155,7 +155,7 @@ def test_no_data_is_a_failure_that_keeps_an_older_archive(place, worker):
 
 def test_a_full_temporary_disk_keeps_what_was_recorded(tmp_path, worker):
     place = Place(tmp_path)
-    with collecting.private_mounts((place.temporary, "256k")) as (place.prefix, root):
+    with collecting.private_mounts((place.temporary, "192k")) as (place.prefix, root):
         with place.collect("t", "-pid", worker.pid, "-frequency", 4000) as collector:
             for _ in range(200):
                 if collector.process.poll() is None:
@@ -164,6 +164,20 @@ def test_a_full_temporary_disk_keeps_what_was_recorded(tmp_path, worker):
         assert not list(Path(f"{root}{place.temporary}").iterdir())
     assert "No space left" in said and "until no more could be stored" in said
     assert sum(s.has("heavy") for s in TraceZip(place.out / "t.trace.zip").samples) > 50
+
+
+def test_a_disk_that_fills_up_keeps_room_for_the_archive(tmp_path, worker):
+    with collecting.private_mounts((tmp_path, "3m")) as (prefix, root):
+        inside = Path(f"{root}{tmp_path}")
+        Place(inside)
+        place = Place(tmp_path, prefix)
+        with place.collect("t", "-pid", worker.pid, "-frequency", 10000) as collector:
+            for _ in range(200):
+                if collector.process.poll() is None:
+                    worker.ask("spin")
+            assert "nearly full" in collector.finish(signal_number=None)
+        assert not list((inside / "tmp").iterdir())
+        assert len(TraceZip(inside / "out/t.trace.zip").cpu_samples) > 10000
 
 
 def test_a_full_output_disk_keeps_the_raw_data_for_later(tmp_path, worker):

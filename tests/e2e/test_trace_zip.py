@@ -229,6 +229,16 @@ def unzip_nettrace(name, folder):
     return folder / "eventpipe/app.7.nettrace", data
 
 
+def test_a_member_may_be_larger_than_4_gib(tmp_path):
+    unzip_nettrace("only_managed_samples", tmp_path / "raw")
+    with open(tmp_path / "raw/jit-7.dump", "wb") as sparse:
+        sparse.truncate(2**32 + 5)
+    tools.perfmill("stop", tmp_path / "t", "-from", tmp_path / "raw")
+    with zipfile.ZipFile(tmp_path / "t.trace.zip") as large:
+        assert large.getinfo("t.trace/jit-7.dump").file_size == 2**32 + 5
+        assert b"collected" in large.read("t.trace/perfcollect.log")
+
+
 def test_damaged_nettraces_never_crash(tmp_path):
     path, whole = unzip_nettrace("only_managed_samples", tmp_path / "raw")
     finish = ("stop", tmp_path / "t", "-from", tmp_path / "raw")
