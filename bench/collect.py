@@ -67,7 +67,16 @@ def build_managed(folder: Path) -> Command:
     references = max(DOTNET.glob("packs/Microsoft.NETCore.App.Ref/*/ref/net*"))
     flags = [f"-r:{path}" for path in references.glob("System.*.dll")]
     output = folder / "Managed.dll"
-    run([DOTNET / "dotnet", compiler, "-optimize", *flags, f"-out:{output}", PROGRAMS / "Managed.cs"])
+    run(
+        [
+            DOTNET / "dotnet",
+            compiler,
+            "-optimize",
+            *flags,
+            f"-out:{output}",
+            PROGRAMS / "Managed.cs",
+        ]
+    )
     shutil.copy(compiler.with_suffix(".runtimeconfig.json"), folder / "Managed.runtimeconfig.json")
     return [DOTNET / "dotnet", output]
 
@@ -138,7 +147,9 @@ def write_jitdump(folder: Path, count: int, step: int) -> Command:
             dump.write(struct.pack("<IIQ", 0, 16 + len(body), index + 1) + body)
     attr = struct.pack("<IIQQQ", 1, 64, 0, 1, 3).ljust(64, b"\0")
     recording = b"PERFILE2" + struct.pack("<QIHH", 16, 64, 0, 72) + attr
-    (folder / "perf.data").write_bytes(recording + struct.pack("<IHHQII", 9, 2, 24, start, pid, pid))
+    (folder / "perf.data").write_bytes(
+        recording + struct.pack("<IHHQII", 9, 2, 24, start, pid, pid)
+    )
     command: Command = [perfmill(), "convert", folder / "perf.data", "--jit-dir", folder]
     command = [*command, "--to", "folded", "-o", "-"]
     assert f"Method{count - 1}()" in run(command)

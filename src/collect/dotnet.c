@@ -196,7 +196,8 @@ bool pm_dotnet_receive(struct pm_dotnet *dotnet)
 
 bool pm_dotnet_ask_to_stop(struct pm_dotnet *dotnet)
 {
-	PM_AUTO(pm_error) error = pm_diagnostics_stop_tracing(&dotnet->process, dotnet->session, &dotnet->stop_fd);
+	PM_AUTO(pm_error) error =
+		pm_diagnostics_stop_tracing(&dotnet->process, dotnet->session, &dotnet->stop_fd);
 	return !error;
 }
 

@@ -260,7 +260,8 @@ struct pm_error *pm_install(const struct pm_install_options *options)
 			pm_buffer_text(&installation.absences[component], "no package manager");
 	}
 	if (installation.has_failed && !installation.installed.size && geteuid() != 0)
-		return pm_error_new(PM_EREFUSED, "installing packages takes root; run this with sudo, or see the commands with --dry-run");
+		return pm_error_new(PM_EREFUSED, "installing packages takes root; run this with "
+						 "sudo, or see the commands with --dry-run");
 	summarize(&installation);
 	return NULL;
 }

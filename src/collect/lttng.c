@@ -88,14 +88,14 @@ struct domain {
 	const char *flag;
 	const char *pid_field;
 	const char *tid_field;
-	
 };
 
 static const struct domain user_domain = { "--userspace", "--type=vpid", "--type=vtid" };
 static const struct domain kernel_domain = { "--kernel", "--type=pid", "--type=tid" };
 
 /** Before LTTng 2.12, the flag for user space was --pid too. */
-static struct pm_error *track(const struct pm_lttng *lttng, const struct domain *domain, const char *pids)
+static struct pm_error *track(const struct pm_lttng *lttng, const struct domain *domain,
+			      const char *pids)
 {
 	const char *const flags[] = { "--vpid=", "--pid=" };
 	struct pm_error *error = NULL;
@@ -103,7 +103,8 @@ static struct pm_error *track(const struct pm_lttng *lttng, const struct domain 
 		PM_SCOPED(pm_buffer) word = { 0 };
 		pm_buffer_printf(&word, "%s%s", flags[i], pids);
 		pm_error_free(error);
-		error = run(lttng, NULL, "track", "-s", lttng->session, domain->flag, pm_buffer_string(&word), NULL);
+		error = run(lttng, NULL, "track", "-s", lttng->session, domain->flag,
+			    pm_buffer_string(&word), NULL);
 		if (!error)
 			break;
 	}

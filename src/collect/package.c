@@ -137,7 +137,7 @@ struct pm_error *pm_package(const char *directory, const char *path, struct pm_o
 				    "warning above, or "
 				    "collect for longer",
 				    path);
-	pm_notes_add(notes, PM_NOTE_SUMMARY, "wrote %s (%.1f MB), for PerfView or `perfmill view`",
+	pm_notes_add(notes, PM_NOTE_SUMMARY, "wrote %s (%.2f MB), for PerfView or `perfmill view`",
 		     path, (double)pm_output_size(output) / 1e6);
 	return NULL;
 }

@@ -75,7 +75,8 @@ static struct pm_error *add_scheduler_events(struct pm_sampling *sampling)
 		/* Where that is forbidden too, the switch records need some event to come with. */
 		if (!sampling->events.count)
 			PM_TRY(add_event(sampling, (struct pm_recorder_event){ "dummy" }));
-		return add_event(sampling, (struct pm_recorder_event){ "context-switches", .period = 1 });
+		return add_event(sampling,
+				 (struct pm_recorder_event){ "context-switches", .period = 1 });
 	}
 	PM_TRY(add_events(sampling, true, names));
 	if (!has_tracepoint("sched:sched_stat_sleep"))

@@ -75,9 +75,10 @@ static bool is_nearly_full(const struct pm_session *session)
 	uint64_t used = session->first_free_bytes - PM_MIN(left, session->first_free_bytes);
 	if (left >= PM_MIN(used / 3 * 2, MAX_RESERVE_BYTES))
 		return false;
-	pm_log_add(&session->log, PM_LOG_SESSION, PM_LOG_FAILURE,
-		   "the disk of %s is nearly full, with no space left but for the archive; set TMPDIR",
-		   pm_file_temporary_directory());
+	pm_log_add(
+		&session->log, PM_LOG_SESSION, PM_LOG_FAILURE,
+		"the disk of %s is nearly full, with no space left but for the archive; set TMPDIR",
+		pm_file_temporary_directory());
 	return true;
 }
 
@@ -160,7 +161,8 @@ static const char *step(struct pm_session *session, int stop_fd, uint64_t deadli
 	if (pm_log_failure(&session->log, PM_LOG_SESSION,
 			   pm_watcher_step(session->watcher, stop_fd, deadline_ms, &result)))
 		return "until it failed";
-	if (result == PM_WATCH_NO_ROOM || pm_sampling_has_failed(session->sampling) || is_nearly_full(session))
+	if (result == PM_WATCH_NO_ROOM || pm_sampling_has_failed(session->sampling) ||
+	    is_nearly_full(session))
 		return "until no more could be stored";
 	if (result == PM_WATCH_NO_TARGET)
 		return "until the target exited";

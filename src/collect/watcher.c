@@ -80,7 +80,8 @@ static void look_at(struct pm_watcher *watcher, struct watched *watched)
 		pm_dotnet_attach(&watched->dotnet, watcher->context, &watched->process);
 		/* That may have begun its files again, so what was copied of them is void. */
 		pm_keeper_fini(&watched->keeper);
-		pm_keeper_init(&watched->keeper, watched->process.pid, watcher->context->directory_fd);
+		pm_keeper_init(&watched->keeper, watched->process.pid,
+			       watcher->context->directory_fd);
 	}
 	look_for_files(watcher, watched);
 }
@@ -267,9 +268,10 @@ static struct pm_error *drain(struct pm_watcher *watcher)
 	do
 		PM_TRY(receive(watcher, -1, DRAIN_TIMEOUT_MS, &readiness));
 	while (readiness.had_data && pm_monotonic_ms() < deadline_ms);
-	return readiness.streams ? pm_error_new(PM_ESYSTEM, "a runtime did not complete its trace; "
-							    "is the process stopped, or its socket removed?") :
-				   NULL;
+	return readiness.streams ?
+		       pm_error_new(PM_ESYSTEM, "a runtime did not complete its trace; "
+						"is the process stopped, or its socket removed?") :
+		       NULL;
 }
 
 void pm_watcher_stop(struct pm_watcher *watcher)

@@ -143,8 +143,8 @@ static struct pm_error *deflate_chunk(void *context, size_t index, unsigned work
 {
 	struct pm_zip_writer *zip = context;
 	PM_TRY_ALLOC(pm_buffer_room(&zip->chunks[index].deflated, DEFLATED_ROOM));
-	return deflate_bytes(zip->plain.data + index * CHUNK_BYTES, (uint32_t)chunk_size(zip, index),
-			     &zip->chunks[index]);
+	return deflate_bytes(zip->plain.data + index * CHUNK_BYTES,
+			     (uint32_t)chunk_size(zip, index), &zip->chunks[index]);
 }
 
 static struct pm_error *deflate_waiting(struct pm_zip_writer *zip)

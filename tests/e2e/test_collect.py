@@ -112,7 +112,9 @@ def test_probes_and_tracepoints_reach_ctf_with_their_fields(place, worker):
 
 def test_tracepoints_stand_in_for_lttngs_kernel_modules(place, worker):
     collecting.need_root()
-    trace, _ = collect(place, worker, "threads", "-noperf", "-events", "LTTng_Kernel_ProcessLifetimeKeyword")
+    trace, _ = collect(
+        place, worker, "threads", "-noperf", "-events", "LTTng_Kernel_ProcessLifetimeKeyword"
+    )
     assert trace.event_counts() == {"sched:sched_process_exit": 12}
 
 
@@ -153,17 +155,20 @@ def test_no_data_is_a_failure_that_keeps_an_older_archive(place, worker):
     assert (place.out / "t.trace.zip").read_text() == "older"
 
 
-def test_a_full_temporary_disk_keeps_what_was_recorded(tmp_path, worker):
+def test_a_disk_that_another_writer_fills_keeps_what_was_recorded(tmp_path, worker):
     place = Place(tmp_path)
-    with collecting.private_mounts((place.temporary, "192k")) as (place.prefix, root):
-        with place.collect("t", "-pid", worker.pid, "-frequency", 4000) as collector:
+    with collecting.private_mounts((place.temporary, "8m")) as (place.prefix, root):
+        inside = Path(f"{root}{place.temporary}")
+        with place.collect("t", "-pid", worker.pid, "-frequency", 10000) as collector:
             for _ in range(200):
-                if collector.process.poll() is None:
+                if shutil.disk_usage(inside).used < 200_000:
                     worker.ask("spin")
+            with pytest.raises(OSError):
+                (inside / "filler").write_bytes(bytes(8 << 20))
             said = collector.finish(signal_number=None)
-        assert not list(Path(f"{root}{place.temporary}").iterdir())
-    assert "No space left" in said and "until no more could be stored" in said
-    assert sum(s.has("heavy") for s in TraceZip(place.out / "t.trace.zip").samples) > 50
+        assert [path.name for path in inside.iterdir()] == ["filler"]
+    assert "no space left" in said.lower() and "until no more could be stored" in said
+    assert sum(s.has("heavy") for s in TraceZip(place.out / "t.trace.zip").samples) > 500
 
 
 def test_a_disk_that_fills_up_keeps_room_for_the_archive(tmp_path, worker):
@@ -258,7 +263,9 @@ def test_an_ordinary_user_collects_from_a_process_of_their_own(program):
         nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": folder}
         env = {"TMPDIR": folder, "HOME": folder, "PATH": ""}
         with Target("./worker", **nobody) as target:
-            tools.run("./perfmill", "start", "t", "-pid", target.pid, "-threadtime", env=env, **nobody)
+            tools.run(
+                "./perfmill", "start", "t", "-pid", target.pid, "-threadtime", env=env, **nobody
+            )
             try:
                 target.ask("split")
                 assert "no collection" in tools.perfmill("stop", "t", env=env, status=1).stderr

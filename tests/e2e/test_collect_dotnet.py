@@ -129,7 +129,9 @@ def test_raw_data_is_kept_and_nothing_else_is_left(collected):
 
 def test_perfs_own_recording_is_named_despite_double_mapping(managed, tmp_path):
     env = {"DOTNET_PerfMapEnabled": 1, "DOTNET_PerfMapJitDumpPath": tmp_path}
-    recording = tools.perf_record(tmp_path / "p", *managed, flags=("-k1",), env=env, input="split\n")
+    recording = tools.perf_record(
+        tmp_path / "p", *managed, flags=("-k1",), env=env, input="split\n"
+    )
     stacks, _ = tools.folded(recording)
     heavy = sum(count for stack, count in stacks.items() if "Managed::Heavy" in stack[-1])
     assert heavy > 0.5 * sum(stacks.values())

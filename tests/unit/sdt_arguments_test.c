@@ -21,7 +21,8 @@ static void x86_registers_memory_and_constants_are_spelled(void **state PM_UNUSE
 static void aarch64_operands_may_hold_blanks(void **state PM_UNUSED)
 {
 	expect(PM_ARCH_AARCH64, "-4@x0 8@[sp, 16] 4@5 8@[x29] 4@[x1, #-8]",
-	       " arg1=%x0:s32 arg2=+16(%sp):u64 arg3=\\5:u32 arg4=+0(%x29):u64 arg5=-8(%x1):u32", 0);
+	       " arg1=%x0:s32 arg2=+16(%sp):u64 arg3=\\5:u32 arg4=+0(%x29):u64 arg5=-8(%x1):u32",
+	       0);
 }
 
 static void what_uprobes_cannot_say_is_left_out_and_keeps_its_number(void **state PM_UNUSED)
