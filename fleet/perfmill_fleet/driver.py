@@ -128,4 +128,6 @@ class Driver:
         self.forget_other_work(parts)
         reused = sum(part.is_reused for part in parts)
         binaries = results[len(whole) :]
-        return Report(len(inputs), skipped, len(parts), reused, dict(sorted(warnings.items())), binaries)
+        return Report(
+            len(inputs), skipped, len(parts), reused, dict(sorted(warnings.items())), binaries
+        )

@@ -20,7 +20,8 @@ struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_fla
 	PM_TRY(is_picture ? pm_flame_put_svg(flame, &page) : pm_flame_put_html(flame, &page));
 	if (!is_picture && page.size > LARGE_PAGE_BYTES)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "the page has %zu stacks in %zu MB, which a browser may not manage; narrow it "
+			     "the page has %zu stacks in %zu MB, which a browser may not manage; "
+			     "narrow it "
 			     "with --comm or --no-inline, or write an .svg file",
 			     flame->stacks.count, page.size / 1000000);
 	return pm_job_save(job, &page);

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import pprof, synth
 from support.hosts import BUILD_IDS, build_service, made_up_recording
-from support.stored import DigestReader, seal, unseal
+from support.stored import VERSION, DigestReader, seal, unseal
 from support.tools import ROOT, corpus, drop_in, folded, manifest, perf_record, perfmill, run, tool
 
 SAMPLES = ROOT / "tests" / "digests"
@@ -64,6 +64,13 @@ def test_merged_digests_convert_like_their_recordings(kinds, recordings, service
         direct = converted(*inputs, "--binary", service, to=to)
         assert converted(tmp_path / "all.pmd", "--binary", service, to=to) == direct, to
         assert to in ("pprof", "llvm", "text-samples") or b"parse" in direct
+
+
+def test_layout_profiles_come_from_digests_too(recordings, service):
+    inputs, flags = recordings["branches"], ("--binary", service)
+    assert converted(*map(digest, inputs), *flags, to="bolt") == converted(
+        *inputs, *flags, to="bolt"
+    )
 
 
 def test_drop_ins_take_digests(recordings, service, tmp_path):
@@ -242,7 +249,7 @@ def test_every_version_is_still_read(sample, tmp_path):
 
 
 def test_the_current_version_is_written_as_it_always_was(tmp_path):
-    sample = SAMPLES / "version-1.pmd"
+    sample = SAMPLES / f"version-{VERSION}.pmd"
     assert unseal(digest(sample, output=tmp_path / "again.pmd")) == unseal(sample)
 
 
@@ -258,7 +265,7 @@ def test_damaged_and_newer_digests_are_refused_by_name(hosts, tmp_path):
     cases = [(flipped(at), "damaged") for at in places]
     cases += [(whole[:size], "cut short") for size in (4, 11, 27, 40, len(whole) - 1)]
     cases += [(whole + whole, "other bytes follow"), (whole.replace(b"\r\n", b"\n"), "damaged")]
-    cases += [(whole[:8] + struct.pack("<I", 2) + whole[12:], "version 2, which is newer")]
+    cases += [(whole[:8] + struct.pack("<I", 99) + whole[12:], "version 99, which is newer")]
     cases += [
         (seal(b"short", size=2**30), "stated size"),
         (seal(b"x", size=2**60), "at most 2 GiB"),
@@ -271,7 +278,7 @@ def test_damaged_and_newer_digests_are_refused_by_name(hosts, tmp_path):
 
 
 def test_hostile_content_with_a_good_checksum_does_no_harm(tmp_path):
-    content, chance, statuses = unseal(SAMPLES / "version-1.pmd"), random.Random(3), set()
+    content, chance, statuses = unseal(SAMPLES / f"version-{VERSION}.pmd"), random.Random(3), set()
     for case in range(150):
         changed = bytearray(content)
         for _ in range(chance.randint(1, 3)):

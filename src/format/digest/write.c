@@ -188,6 +188,7 @@ static void put_counts(struct writer *writer, const struct pm_count_table *table
 		put(writer, count->count);
 		put(writer, count->mispredicted);
 		put(writer, count->first_ns);
+		put(writer, count->newest);
 	}
 }
 

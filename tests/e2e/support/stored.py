@@ -11,6 +11,7 @@ from support.tools import run, tool
 
 CPU = (("samples", "count"), ("cpu", "nanoseconds"))
 MAPPINGS = {"": "/bin/shop", "kernel": "[kernel.kallsyms]_text", "jit": "//anon"}
+VERSION = 2
 SIGNATURE = b"\x89PMD\r\n\x1a\n"
 
 
@@ -70,7 +71,7 @@ def write_pprof(path, samples, types=CPU):
     return Path(path)
 
 
-def seal(content, version=1, size=None):
+def seal(content, version=VERSION, size=None):
     """A digest around CONTENT, which is stored as one uncompressed zstd block."""
     frame = b"\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(content))
     frame += struct.pack("<I", len(content) << 3 | 1)[:3] + content
@@ -81,7 +82,7 @@ def seal(content, version=1, size=None):
 def unseal(path):
     data = Path(path).read_bytes()
     signature, version, size, packed_size = struct.unpack_from("<8sIQQ", data)
-    assert (signature, version, len(data)) == (SIGNATURE, 1, 32 + packed_size)
+    assert (signature, version, len(data)) == (SIGNATURE, VERSION, 32 + packed_size)
     assert data[-4:] == struct.pack("<I", zlib.crc32(data[:-4]))
     content = run(tool("zstd"), "-dc", input=data[28:-4], text=False).stdout
     assert len(content) == size
@@ -157,7 +158,7 @@ class DigestReader:
 
     def count(self):
         _, start, _, distance = self.number(), self.step(), self.number(), self.number()
-        return start, start + (distance >> 1 ^ -(distance & 1)), self.numbers(3)[0]
+        return start, start + (distance >> 1 ^ -(distance & 1)), self.numbers(4)[0]
 
     def counts(self):
         self.offset = 0
