@@ -18,6 +18,7 @@ struct planner {
 	size_t symbol_count;
 	struct pm_interner names;
 	PM_VECTOR(uint32_t) name_uses; /* by mapped functions */
+	struct pm_buffer key;
 	struct pm_source_stack *stack;
 
 	/* Of the function at hand. */
@@ -34,6 +35,7 @@ static void planner_fini(struct planner *planner)
 {
 	pm_interner_fini(&planner->names);
 	PM_VECTOR_FINI(&planner->name_uses);
+	pm_buffer_fini(&planner->key);
 	free(planner->stack);
 	pm_layout_graph_fini(&planner->blocks);
 	PM_VECTOR_FINI(&planner->node_of_block);
@@ -64,16 +66,48 @@ static size_t find_names(const struct planner *planner, uint64_t elf_addr,
 	return end - first;
 }
 
-static struct pm_error *count_name_uses(struct planner *planner)
+/** A unit whose name has spaces cannot be given in a profile. */
+static struct pm_error *find_unit(struct planner *planner, uint64_t elf_addr, const char **out)
+{
+	PM_TRY(pm_source_lookup(planner->binary, elf_addr, planner->stack));
+	const char *unit = planner->stack->depth ? planner->stack->unit_name : "";
+	*out = strpbrk(unit, " \t\r\n") ? "" : unit;
+	return NULL;
+}
+
+/** Lends the number of mapped functions with @name, in @unit unless that is NULL. */
+static struct pm_error *find_uses(struct planner *planner, const char *name, const char *unit,
+				  uint32_t **out)
+{
+	uint32_t id;
+	planner->key.size = 0;
+	pm_buffer_bytes(&planner->key, name, strlen(name) + (unit != NULL));
+	pm_buffer_text(&planner->key, unit ? unit : "");
+	PM_TRY(pm_buffer_check(&planner->key));
+	PM_TRY(pm_interner_add(&planner->names, pm_buffer_string(&planner->key), planner->key.size,
+			       &id));
+	PM_TRY(PM_VECTOR_RESIZE(&planner->name_uses, pm_interner_count(&planner->names)));
+	*out = &planner->name_uses.items[id];
+	return NULL;
+}
+
+/** Units are looked up only for names that an earlier pass found more than once. */
+static struct pm_error *count_name_uses(struct planner *planner, bool by_unit)
 {
 	PM_VECTOR_EACH(function, &planner->map->functions) {
 		const struct pm_symbol *symbol;
-		uint32_t id;
+		const char *unit;
+		uint32_t *uses;
 		if (!find_names(planner, function->elf_addr, &symbol))
 			continue;
-		PM_TRY(pm_interner_add_string(&planner->names, symbol->name, &id));
-		PM_TRY(PM_VECTOR_RESIZE(&planner->name_uses, pm_interner_count(&planner->names)));
-		planner->name_uses.items[id]++;
+		PM_TRY(find_uses(planner, symbol->name, NULL, &uses));
+		if (by_unit && *uses == 1)
+			continue;
+		if (by_unit) {
+			PM_TRY(find_unit(planner, function->elf_addr, &unit));
+			PM_TRY(find_uses(planner, symbol->name, unit, &uses));
+		}
+		++*uses;
 	}
 	return NULL;
 }
@@ -84,16 +118,16 @@ static struct pm_error *name_function(struct planner *planner, uint64_t elf_addr
 {
 	*out = (struct pm_placed_function){ .unit = "" };
 	out->name_count = find_names(planner, elf_addr, &out->names);
-	uint32_t id;
 	if (!out->name_count)
 		return NULL;
-	PM_TRY(pm_interner_add_string(&planner->names, out->names->name, &id));
-	bool has_namesake = planner->name_uses.items[id] > 1;
-	if (planner->options->names_units || has_namesake) {
-		PM_TRY(pm_source_lookup(planner->binary, elf_addr, planner->stack));
-		out->unit = planner->stack->depth ? planner->stack->unit_name : "";
-	}
-	if (has_namesake && !*out->unit) {
+	uint32_t *uses;
+	PM_TRY(find_uses(planner, out->names->name, NULL, &uses));
+	bool has_namesake = *uses > 1;
+	if (planner->options->names_units || has_namesake)
+		PM_TRY(find_unit(planner, elf_addr, &out->unit));
+	if (has_namesake && *out->unit)
+		PM_TRY(find_uses(planner, out->names->name, out->unit, &uses));
+	if (*uses > 1) {
 		planner->layout->namesakes++;
 		out->name_count = 0;
 	}
@@ -237,7 +271,8 @@ struct pm_error *pm_code_layout_init(struct pm_code_layout *layout, struct pm_bi
 	PM_SCOPED(planner) planner = { layout, binary, map, counts, options };
 	PM_TRY_ALLOC(planner.stack = malloc(sizeof(*planner.stack)));
 	PM_TRY(pm_binary_symbols(binary, &planner.symbols, &planner.symbol_count));
-	PM_TRY(count_name_uses(&planner));
+	PM_TRY(count_name_uses(&planner, false));
+	PM_TRY(count_name_uses(&planner, true));
 	for (size_t i = 0; i < map->functions.count; i++)
 		PM_TRY(place_function(&planner, i));
 	return order_functions(&planner);

@@ -182,6 +182,16 @@ def test_namesakes_without_debug_info_are_left_out(traced, tmp_path):
     assert "left out 2 functions" in result.stderr
 
 
+def test_namesakes_from_one_source_file_are_left_out(traced, tmp_path):
+    """Clang stops at a file that names a function and its unit twice."""
+    flags = ("-O2", "-g", MAP, "-Dother_unit=second_copy", "-c")
+    copy = compile_program(tmp_path / "copy.o", PATHS[1], compiler="clang-19", flags=flags)
+    _, recording = traced("clang-19", MAP, sources=(*PATHS, copy))
+    result = perfmill("convert", recording, "--to", "propeller", "-o", "-")
+    assert re.findall(r"m .*/(.*)\nf namesake", result.stdout) == ["paths.c"]
+    assert "left out 1 function " in result.stderr
+
+
 def test_a_binary_without_a_map_is_refused(traced, tmp_path):
     _, recording = traced("clang-19")
     assert MAP in refusal(recording, "-o", tmp_path / "cc_profile.txt")
