@@ -4,13 +4,17 @@
 It shares its sources, builds and recordings with pgo.py. The first run compiles for 20 minutes.
 """
 
+import argparse
+import statistics
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import harness
 import pgo_steps
 from pgo_steps import BURST_FLAGS, CLANG
-from pgo_workloads import Workload
+from pgo_timing import speed_ups
+from pgo_workloads import WORKLOADS, Workload
 
 PROBE_FLAGS = ["-g", "-fpseudo-probe-for-profiling"]
 BOLT_FLAGS = [
@@ -73,3 +77,47 @@ class Stack:
             rewrite = [f"-data={fdata}", *BOLT_FLAGS, *options]
             harness.run([bolt_tool("llvm-bolt"), self.program, *rewrite, "-o", program])
         return program
+
+
+def build_all(workload: Workload, samples: int) -> dict[str, Path]:
+    plain = pgo_steps.plain_build(workload, CLANG)
+    plain_recordings = pgo_steps.record(workload, plain, BURST_FLAGS, samples)
+    probed, recordings = record_probed(workload, samples)
+    probes = Stack(workload, "probes", pgo_steps.convert(recordings, probed, ".prof"), PROBE_FLAGS)
+    profile = pgo_steps.convert(recordings, probed, ".prof", "--context")
+    return {
+        "Instrumented PGO": pgo_steps.instrumented_build(workload, CLANG),
+        "Lines": pgo_steps.sampled_build(workload, CLANG, "bursts", plain_recordings),
+        "Probes": probes.program,
+        "Contexts": Stack(workload, "contexts", profile, PROBE_FLAGS).program,
+        "Probes, then Propeller": probes.with_propeller(samples),
+        "Probes, then BOLT": probes.with_bolt(samples),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
+    parser.add_argument("--bursts", type=int, default=5000, help="to train each step on, at least")
+    parser.add_argument("--rounds", type=int, default=9, help="of timing")
+    options = parser.parse_args()
+    columns = {}
+    for name in options.workload or WORKLOADS:
+        workload = WORKLOADS[name]()
+        plain, builds = pgo_steps.plain_build(workload, CLANG), build_all(workload, options.bursts)
+        columns[name] = speed_ups(plain, builds, workload.timing, options.rounds)
+    print(f"Speed-up over -O2, on {harness.describe_machine()}\n")
+    print(f"| Build | {' | '.join(columns)} | Mean |\n| --- |{' ---: |' * (len(columns) + 1)}")
+    means = {}
+    for step in builds:
+        gains = [column[step] for column in columns.values()]
+        means[step] = statistics.mean(gains)
+        print(f"| {step} | {' | '.join(f'{gain:+.1f}%' for gain in [*gains, means[step]])} |")
+    goal = means.pop("Instrumented PGO")
+    best = max(means, key=lambda step: means[step])
+    claim = f"{best} ({means[best]:+.1f}%) matches instrumented PGO ({goal:+.1f}%) on average"
+    sys.exit(not harness.check(claim, means[best] >= goal))
+
+
+if __name__ == "__main__":
+    main()
