@@ -173,8 +173,8 @@ static struct pm_error *set_first_time(struct mapper *mapper, uint64_t start, ui
 	size_t count = mapper->counts->tables[PM_COUNT_ADDRESS].counts.count;
 	uint64_t first_ns = 0;
 	for (size_t i = PM_COUNT_UP_TO(samples, count, from_offset, end - 1);
-	     i-- > 0 && samples[i].from_offset >= start;)
-		first_ns = pm_earliest_ns(first_ns, samples[i].first_ns);
+	     i > 0 && samples[i - 1].from_offset >= start; i--)
+		first_ns = pm_earliest_ns(first_ns, samples[i - 1].first_ns);
 	PM_VECTOR_EACH(name, &mapper->names) {
 		uint32_t id;
 		PM_TRY(pm_source_function(mapper->profile, *name, &id));

@@ -46,7 +46,8 @@ static struct pm_error *read_string(struct reader *reader, const char **out)
 static bool first_name_is_a_word(struct pm_cursor in)
 {
 	pm_cursor_u32(&in);
-	return pm_cursor_u32(&in) == 1 && pm_cursor_u32(&in) == 0;
+	uint32_t length = pm_cursor_u32(&in);
+	return length == 1 && pm_cursor_u32(&in) == 0;
 }
 
 static struct pm_error *read_names(struct reader *reader)

@@ -193,11 +193,11 @@ static struct pm_error *parse_line(struct parser *parser, char *text)
 		return parse_metadata(parser->profile, instance, text);
 	const char *rest = text;
 	struct pm_line_key key;
-	if (!scan_key(&rest, &key) || *rest++ != ':')
+	if (!scan_key(&rest, &key) || *rest != ':')
 		return expected("LINE: COUNT");
 	if (key.offset > PM_MAX_LINE_OFFSET)
 		return pm_error_new(PM_ECORRUPT, "a line offset is over %d", PM_MAX_LINE_OFFSET);
-	rest += strspn(rest, " ");
+	rest += 1 + strspn(rest + 1, " ");
 	text += rest - text;
 	uint64_t count;
 	if (!pm_text_scan_u64(&rest, 10, &count) || (*rest && *rest != ' '))
