@@ -235,6 +235,19 @@ def test_the_recorded_program_is_found_without_being_named(whole_run):
     assert result.stdout == text_profile(*whole_run, "--context")
 
 
+def test_a_program_and_its_library_each_get_their_contexts(traced, tmp_path):
+    flags = ("-O2", "-g", *BUILD[1:], "-shared", "-fPIC")
+    library = compile_program(tmp_path / "libother.so", PATHS[1], compiler=BUILD[0], flags=flags)
+    steps, recording = traced(*BUILD, sources=(PATHS[0], library))
+    binaries = ("--binary", steps.binary, "--binary", library)
+    perfmill("convert", recording, *binaries, "--context", "--to", "llvm", "-o", f"{tmp_path}/out/")
+    found = heads(llvm_text(tmp_path / "out/libother.so.prof"))
+    assert found == {"[other_unit]": ROUNDS, "[other_unit @ _ZL8namesakei]": ROUNDS}
+    assert llvm_text(tmp_path / "out/app.prof") == text_profile(
+        recording, steps.binary, "--context"
+    )
+
+
 def test_what_is_missing_is_named(traced, tmp_path):
     output = ("-o", tmp_path / "app.prof")
     plain, plain_recording = traced("clang-19")
