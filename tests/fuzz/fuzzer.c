@@ -8,6 +8,9 @@
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/dispatch.h"
+#include "collect/runtime_events.h"
+#include "collect/runtime_methods.h"
+#include "collect/sdt_notes.h"
 #include "format/digest/envelope.h"
 
 #define MAX_WORDS 32
@@ -24,8 +27,48 @@ static struct pm_error *save(const uint8_t *data, size_t size)
 	return pm_output_save(getenv("FUZZ_FILE"), 0, &sealed);
 }
 
+/* These two parsers are otherwise reached only while a live process is being traced. */
+
+static struct pm_error *read_nettrace(const char *path)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_AUTO(pm_output) output = NULL;
+	PM_AUTO(pm_zip_writer) zip = NULL;
+	PM_AUTO(pm_ctf) ctf = NULL;
+	PM_SCOPED(pm_buffer) map = { 0 };
+	PM_TRY(pm_input_open(path, &input));
+	PM_TRY(pm_output_open("/dev/null", 0, &output));
+	PM_TRY(pm_zip_writer_new(output, &zip));
+	PM_TRY(pm_ctf_new(zip, "64-bit", &ctf));
+	struct pm_runtime_trace trace = { .comm = "app" };
+	PM_TRY(pm_runtime_events_convert(input, ctf, &trace));
+	input->position = 0;
+	PM_TRY(pm_runtime_methods_put_map(input, true, &map));
+	return trace.converted && map.size ? NULL : pm_error_new(PM_EEMPTY, "no events");
+}
+
+static struct pm_error *put_site(void *text, const struct pm_sdt_site *site)
+{
+	pm_sdt_put_arguments(site, text);
+	return NULL;
+}
+
+static struct pm_error *read_sdt_notes(const char *path)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_TRY(pm_input_open(path, &input));
+	PM_TRY(pm_sdt_notes_read(input->fd, put_site, &text));
+	return text.size ? NULL : pm_error_new(PM_EEMPTY, "no probes");
+}
+
 static int run(char *line)
 {
+	if (line[0] == '@') {
+		PM_AUTO(pm_error) error =
+			(strcmp(line, "@nettrace") == 0 ? read_nettrace : read_sdt_notes)(getenv("FUZZ_FILE"));
+		return error ? EXIT_NO_RESULT : EXIT_USABLE;
+	}
 	char *words[MAX_WORDS + 1] = { "perfmill" };
 	int count = 1;
 	while (line && count < MAX_WORDS)

@@ -194,6 +194,38 @@ def digests(folder):
     return [run(tool("zstd"), "-dcf", input=frame, text=False, status=None).stdout]
 
 
+def sdt_notes(folder):
+    source = "#include <sys/sdt.h>\nvoid f(int a, long *b) { DTRACE_PROBE3(p, n, a, b[2], 7); }"
+    flags = ("-O2", "-shared", "-nostdlib", "-Wl,-z,noseparate-code")
+    run(tool("gcc"), *flags, "-xc", "-", "-o", folder / "seed", input=source)
+    return [(folder / "seed").read_bytes()]
+
+
+def nettraces(folder):
+    def text(words):
+        return (words + "\0").encode("utf-16-le")
+
+    def begin(name, version):
+        return b"\5\5\1" + struct.pack("<III", version, version, len(name)) + name + b"\6"
+
+    def add_block(data, name, events):
+        body = struct.pack("<HHQQ", 20, 1, 0, 9)
+        body += b"".join(bytes([0x81, id, 1, len(event)]) + event for id, event in events)
+        data += begin(name, 2) + struct.pack("<I", len(body))
+        return data + bytes(-len(data) % 4) + body + b"\6"
+
+    def metadata(id, event, version):
+        provider = text("Microsoft-Windows-DotNETRuntime")
+        numbers = struct.pack("<QIII", 1, version, 4, 0)
+        return 0, struct.pack("<I", id) + provider + struct.pack("<I", event) + text("") + numbers
+
+    data = b"Nettrace" + struct.pack("<I", 20) + b"!FastSerialization.1" + begin(b"Trace", 4)
+    data += struct.pack("<8HQQ4I", 2026, 1, 4, 1, 0, 0, 0, 0, 0, 10**9, 8, 7, 2, 1) + b"\6"
+    data = add_block(data, b"MetadataBlock", [metadata(1, 2, 1), metadata(2, 143, 1)])
+    method = struct.pack("<QQQIII", 1, 2, TEXT, 16, 3, 8) + text("T") + text("M") + text("void ()")
+    return [add_block(data, b"EventBlock", [(1, bytes(10)), (2, method + bytes(2))]) + b"\1"]
+
+
 BRANCH_TEXT = b"""PERF_RECORD_MMAP2 1/1: [0x400000(0x1000) @ 0 00:00 0 0]: r-xp /opt/primes/primes
   400150 0x400160/0x400140/P/-/-/0  0x400170/0x400150/M/-/-/0\n"""
 
@@ -263,6 +295,8 @@ TARGETS = {
         [f"convert input --to folded {SEARCH} {OUT}"], lambda _: [converted("trace-zip")]
     ),
     "branch-text": Target(BRANCH_COMMANDS, lambda _: [BRANCH_TEXT, converted("text-samples")]),
+    "nettrace": Target(["@nettrace"], nettraces),
+    "sdt-notes": Target(["@sdt"], sdt_notes),
     "llvm-text": Target(PROFILE_COMMANDS, lambda _: LLVM_TEXTS),
     "llvm-binary": Target(
         PROFILE_COMMANDS, compiler_profiles("llvm", "llvm-binary", "llvm --compress --md5")
