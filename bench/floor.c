@@ -58,7 +58,9 @@ int main(int argc, char **argv)
 		return 1;
 	uint64_t samples = 0;
 	for (uint64_t offset = header[5], end = offset + header[6]; offset < end;) {
-		ssize_t size = pread(fd, block, end - offset < sizeof(block) ? end - offset : sizeof(block), offset);
+		ssize_t size =
+			pread(fd, block,
+			      end - offset < sizeof(block) ? end - offset : sizeof(block), offset);
 		ssize_t at = 0;
 		for (struct perf_event_header record; at + 8 <= size; at += record.size) {
 			memcpy(&record, &block[at / 8], sizeof(record));
@@ -72,6 +74,7 @@ int main(int argc, char **argv)
 			return 1;
 		offset += at;
 	}
-	printf("%llu samples, %llu distinct\n", (unsigned long long)samples, (unsigned long long)distinct);
+	printf("%llu samples, %llu distinct\n", (unsigned long long)samples,
+	       (unsigned long long)distinct);
 	return 0;
 }

@@ -126,7 +126,11 @@ def large(repeats: int) -> list[bool]:
     return against_perf("Ceph", recording, ["--debug-dir", root / "usr/lib/debug"], repeats)
 
 
-PARTS: dict[str, Callable[[int], list[bool]]] = {"floor": floors, "mappings": mappings, "large": large}
+PARTS: dict[str, Callable[[int], list[bool]]] = {
+    "floor": floors,
+    "mappings": mappings,
+    "large": large,
+}
 
 
 def main() -> None:

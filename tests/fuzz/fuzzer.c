@@ -38,7 +38,7 @@ static struct pm_error *read_nettrace(const char *path)
 	PM_SCOPED(pm_buffer) map = { 0 };
 	PM_TRY(pm_input_open(path, &input));
 	PM_TRY(pm_output_open("/dev/null", 0, &output));
-	PM_TRY(pm_zip_writer_new(output, &zip));
+	PM_TRY(pm_zip_writer_new(output, 1, 0, &zip));
 	PM_TRY(pm_ctf_new(zip, "64-bit", &ctf));
 	struct pm_runtime_trace trace = { .comm = "app" };
 	PM_TRY(pm_runtime_events_convert(input, ctf, &trace));
@@ -66,7 +66,8 @@ static int run(char *line)
 {
 	if (line[0] == '@') {
 		PM_AUTO(pm_error) error =
-			(strcmp(line, "@nettrace") == 0 ? read_nettrace : read_sdt_notes)(getenv("FUZZ_FILE"));
+			(strcmp(line, "@nettrace") == 0 ? read_nettrace :
+							  read_sdt_notes)(getenv("FUZZ_FILE"));
 		return error ? EXIT_NO_RESULT : EXIT_USABLE;
 	}
 	char *words[MAX_WORDS + 1] = { "perfmill" };

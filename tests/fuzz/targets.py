@@ -190,8 +190,8 @@ def gcov_profiles(folder):
 
 def digests(folder):
     sealed = converted("digest")
-    frame = sealed[sealed.index(b"\x28\xb5\x2f\xfd") :]
-    return [run(tool("zstd"), "-dcf", input=frame, text=False, status=None).stdout]
+    frame = sealed[sealed.index(b"\x28\xb5\x2f\xfd") : -4]
+    return [run(tool("zstd"), "-dc", input=frame, text=False).stdout]
 
 
 def sdt_notes(folder):
