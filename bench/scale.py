@@ -38,7 +38,7 @@ int main(int argc, char **argv)
 
 CEPH = """
 cd "$1"
-export LD_LIBRARY_PATH=$(echo "$PWD"/root/usr/lib/*-linux-gnu{,/ceph} "$PWD"/root/lib/*-gnu | tr ' ' :)
+export LD_LIBRARY_PATH=$(printf %s: "$PWD"/root/usr/lib/*-gnu{,/ceph} "$PWD"/root/lib/*-gnu)
 mkdir -p store
 root/usr/bin/osdmaptool --no-config-file --createsimple 200 --with-default-pool --clobber \
     --pg-bits 7 map --mark-up-in --test-map-pgs --upmap moves
@@ -52,7 +52,11 @@ def against_floor(title: str, recording: Path, command: Command, repeats: int) -
     floor = WORK / "floor"
     run([tool("gcc"), "-O2", harness.ROOT / "bench/floor.c", "-o", floor])
     counted = run([floor, recording]).strip()
-    commands = {"floor": [floor, recording], "-j1": [*command, "-j1"], "-j2": [*command, "-j2"]}
+    commands: dict[str, Command] = {
+        "floor": [floor, recording],
+        "-j1": [*command, "-j1"],
+        "-j2": [*command, "-j2"],
+    }
     costs = harness.compare(commands, repeats)
     harness.print_costs(f"{title}: {counted}", costs)
     distance = costs["-j2"].wall_s / costs["floor"].wall_s
@@ -83,7 +87,7 @@ def floors(repeats: int) -> list[bool]:
 
 def against_perf(title: str, recording: Path, flags: Command, repeats: int) -> list[bool]:
     ours: Command = [perfmill(), "convert", recording, *flags, "-o", OUT]
-    commands = {
+    commands: dict[str, Command] = {
         "perfmill convert --no-inline": [*ours, "--no-inline"],
         "perfmill convert": ours,
         "perf script --no-inline": [tool("perf"), "script", "--no-inline", "-i", recording],
