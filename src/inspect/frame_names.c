@@ -90,6 +90,28 @@ struct pm_error *pm_namer_name(struct pm_namer *namer, const struct pm_view *vie
 	return pm_buffer_check(&namer->object);
 }
 
+struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view *view,
+				    const struct pm_frame *frame, struct pm_frame_name *out)
+{
+	PM_TRY(pm_namer_name(namer, view, frame, out));
+	const struct pm_mapping *mapping = out->symbol || !frame->module ? NULL : pm_space_find(view->user, frame->vaddr);
+	/* Zeroed variables go on in anonymous memory behind the file's last page. */
+	if (mapping && mapping->module->kind == PM_MODULE_ANONYMOUS)
+		mapping = pm_space_find(view->user, mapping->start_vaddr - 1);
+	if (!mapping || mapping->module->kind != PM_MODULE_FILE)
+		return NULL;
+	struct pm_found_binary found;
+	const struct pm_symbol *variable = NULL;
+	PM_TRY(pm_binaries_find(namer->binaries, mapping->module, &found));
+	if (found.binary)
+		PM_TRY(pm_variables_find(&namer->variables, found.binary, pm_mapping_offset(mapping, frame->vaddr), &variable, &out->distance));
+	if (!variable)
+		return NULL;
+	out->symbol = variable->name;
+	PM_TRY(need_symbolizer(namer));
+	return namer->naming.keeps_mangled ? NULL : pm_symbolizer_demangle(namer->symbolizer, variable->name, &out->symbol);
+}
+
 struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *frame,
 				 const struct pm_source_stack **out)
 {
@@ -138,5 +160,6 @@ const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_ite
 void pm_namer_fini(struct pm_namer *namer)
 {
 	pm_symbolizer_free(namer->symbolizer);
+	pm_variables_fini(&namer->variables);
 	pm_buffer_fini(&namer->object);
 }

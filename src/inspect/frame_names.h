@@ -2,6 +2,7 @@
 #ifndef PM_INSPECT_FRAME_NAMES_H
 #define PM_INSPECT_FRAME_NAMES_H
 
+#include "object/variables.h"
 #include "pipeline/pipeline.h"
 #include "resolve/symbolizer.h"
 
@@ -16,6 +17,7 @@ struct pm_namer {
 	struct pm_binaries *binaries;
 	struct pm_naming naming;
 	struct pm_symbolizer *symbolizer;
+	struct pm_variables variables;
 	struct pm_buffer object;
 };
 
@@ -63,6 +65,9 @@ static inline bool pm_frame_key_equal(const struct pm_frame_key *a, const struct
 
 struct pm_error *pm_namer_name(struct pm_namer *namer, const struct pm_view *view,
 			       const struct pm_frame *frame, struct pm_frame_name *out);
+/** The same for a data address, which may lie in a static variable. */
+struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view *view,
+				    const struct pm_frame *frame, struct pm_frame_name *out);
 /** Lends the inline stack until the next call. *out is NULL without debug info. */
 struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *frame,
 				 const struct pm_source_stack **out);

@@ -5,6 +5,7 @@
 #define MAX_NESTING 64
 /* The library's trees, which it walks by recursion, are as deep as an expression is long. */
 #define MAX_OPERANDS 512
+#define MAX_DIVISOR (UINT64_C(1) << 62)
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -201,14 +202,33 @@ static bool check_operand(struct checker *checker)
 	return length > 0;
 }
 
+/** The library folds constants as it parses, and would divide by zero there. */
+static bool is_divisor_next(struct checker ahead)
+{
+	if (accept_word(&ahead, "sizeof")) {
+		if (!accept(&ahead, "(") || !accept_type(&ahead))
+			return false;
+	} else {
+		size_t length = word_length(&ahead);
+		if (!length || strtoull(ahead.next, NULL, 0) - 1 >= MAX_DIVISOR)
+			return false;
+		ahead.next += length;
+	}
+	/* It also takes "4 / 2 * 0" to divide by the product. */
+	return !peek(&ahead) || !strchr("*/%[", peek(&ahead));
+}
+
+/** Leaves a division by anything but a plain number unread, which fails the check. */
 static bool accept_binary_operator(struct checker *checker)
 {
 	for (size_t i = 0; i < PM_COUNTOF(binary_operators); i++) {
-		/* Constants are folded while parsing, before we could look at a divisor. */
-		if (checker->wants_constant && strchr("/%", *binary_operators[i]))
+		struct checker ahead = *checker;
+		if (!accept(&ahead, binary_operators[i]))
 			continue;
-		if (accept(checker, binary_operators[i]))
-			return true;
+		if (strchr("/%", *binary_operators[i]) && !is_divisor_next(ahead))
+			return false;
+		*checker = ahead;
+		return true;
 	}
 	return false;
 }

@@ -77,6 +77,14 @@ static char *find_function(void *context, unsigned long long *address, char **mo
 	return (char *)name;
 }
 
+/** The library reads a string's address in the host's byte order, whatever the file's. */
+static uint64_t as_looked_up(const struct pm_tracing_data *data, uint64_t vaddr)
+{
+	if (!data->cursor.swap)
+		return vaddr;
+	return data->long_size == 4 ? __builtin_bswap32((uint32_t)vaddr) : __builtin_bswap64(vaddr);
+}
+
 /** After the formats and the kernel's symbols come its constant strings: ADDRESS : "TEXT". */
 static struct pm_error *register_strings(struct tep_handle *library, struct pm_tracing_data data)
 {
@@ -95,7 +103,7 @@ static struct pm_error *register_strings(struct tep_handle *library, struct pm_t
 		/* The library looks three bytes back from a string's end, however short it is. */
 		if (pm_text_scan_u64(&line, 16, &vaddr) && pm_text_starts_with(line, " : \"") &&
 		    strlen(line) >= strlen(" : \"ab\""))
-			tep_register_print_string(library, line + strlen(" : "), vaddr);
+			tep_register_print_string(library, line + strlen(" : "), as_looked_up(&data, vaddr));
 	}
 	return NULL;
 }
@@ -143,6 +151,13 @@ static bool is_data(const struct tep_print_arg *argument)
 	return argument && (argument->type == TEP_PRINT_FIELD || argument->type == TEP_PRINT_DYNAMIC_ARRAY);
 }
 
+static const struct tep_print_arg *without_casts(const struct tep_print_arg *argument)
+{
+	while (argument && argument->type == TEP_PRINT_TYPE)
+		argument = argument->typecast.item;
+	return argument;
+}
+
 /** Whether no sample can make the library divide by zero or read far off. */
 static bool is_safe(struct format *format, const struct tep_print_arg *argument)
 {
@@ -163,7 +178,7 @@ static bool is_safe(struct format *format, const struct tep_print_arg *argument)
 		       constant_of(argument->int_array.el_size) - 1 < 8;
 	case TEP_PRINT_OP:
 		if (pm_text_equal(argument->op.op, "["))
-			return is_data(argument->op.left) && is_bounded(format, argument->op.right);
+			return is_data(without_casts(argument->op.left)) && is_bounded(format, argument->op.right);
 		if (strchr("/%", *argument->op.op) && !constant_of(argument->op.right))
 			return false;
 		if (*argument->op.op == '?' && (!argument->op.right || argument->op.right->type != TEP_PRINT_OP))

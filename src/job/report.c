@@ -11,7 +11,7 @@
 const struct pm_flag pm_report_flags[] = {
 	{ "sort", 's', "KEY,...", "what makes a row (default: comm,dso,symbol); +KEY adds one" },
 	{ "no-children", 0, NULL, "rank by a row's own samples, without its callees'" },
-	{ "call-graph", 'g', "SPEC", "none, or a shape, least percent and order: graph,0.5,caller" },
+	{ "call-graph", 'g', "[ SPEC]", "none, or a shape, least percent and order: graph,0.5,caller" },
 	{ "inverted", 'G', NULL, "start graphs at the callers" },
 	{ "percent-limit", 0, "PERCENT", "leave out smaller rows and branches of graphs" },
 	{ "percentage", 0, "absolute|relative", "of all samples, or of those that pass the filters" },

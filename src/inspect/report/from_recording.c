@@ -184,7 +184,10 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 		memset(counter->frames, 0, sizeof(counter->frames));
 	}
 	struct pm_place_facts facts = { .mode = frame->mode, .is_mapped = frame->module || frame->code };
-	PM_TRY(pm_namer_name(&counter->namer, counter->item->view, frame, &facts.name));
+	if (subject == PM_KEY_DATA)
+		PM_TRY(pm_namer_name_data(&counter->namer, counter->item->view, frame, &facts.name));
+	else
+		PM_TRY(pm_namer_name(&counter->namer, counter->item->view, frame, &facts.name));
 	facts.start = facts.name.offset - facts.name.distance;
 	if (subject == PM_KEY_DATA)
 		facts.name.offset = frame->vaddr;

@@ -170,8 +170,6 @@ static void put_run(struct pm_grapher *grapher, struct branch *branch)
 /** Starts a branch's first line, and indents the margin for those below it. */
 static void open_branch(struct pm_grapher *grapher, struct pm_stack_count sum, uint64_t whole, bool is_last)
 {
-	put_margin(grapher);
-	pm_buffer_printf(grapher->out, "|%*s\n", INDENT, "");
 	pm_buffer_char(&grapher->margin, is_last ? ' ' : '|');
 	put_margin(grapher);
 	pm_buffer_text(grapher->out, "--");
@@ -188,6 +186,8 @@ static struct pm_error *draw_fork(struct pm_grapher *grapher, struct fork *fork,
 	for (size_t i = 0; i < fork->branches.count; i++) {
 		struct branch *branch = &fork->branches.items[i];
 		rest -= PM_MIN(rest, branch->sum.period_sum);
+		put_margin(grapher);
+		pm_buffer_printf(grapher->out, "|%*s\n", INDENT, "");
 		open_branch(grapher, branch->sum, whole, i + 1 == fork->branches.count && !rest);
 		pm_buffer_printf(grapher->out, "%s\n", nesting < MAX_NESTING ? text_of(grapher, branch->name) : "[...]");
 		if (nesting < MAX_NESTING) {

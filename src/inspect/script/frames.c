@@ -105,6 +105,7 @@ static void put_shown(struct pm_printer *printer, const struct shown *shown, uin
 		put_object(shown, fields, "", out);
 		break;
 	case PM_STYLE_JSON:
+	case PM_STYLE_JSON_DATA:
 	case PM_STYLE_JSON_CHAIN:
 		put_json(shown, fields, out);
 		pm_buffer_text(out, style == PM_STYLE_JSON_CHAIN ? "," : "");
@@ -116,7 +117,10 @@ static struct pm_error *render(struct pm_printer *printer, uint64_t fields, enum
 			       const struct pm_frame *frame, struct pm_buffer *out)
 {
 	struct shown shown = { .is_mapped = frame->module || frame->code };
-	PM_TRY(pm_namer_name(&printer->namer, printer->item->view, frame, &shown.name));
+	if (style == PM_STYLE_DATA || style == PM_STYLE_JSON_DATA)
+		PM_TRY(pm_namer_name_data(&printer->namer, printer->item->view, frame, &shown.name));
+	else
+		PM_TRY(pm_namer_name(&printer->namer, printer->item->view, frame, &shown.name));
 	if (style == PM_STYLE_BRANCH_OFFSET)
 		shown.name.offset = frame->offset; /* in the kernel too */
 	bool shows_inlines = (style == PM_STYLE_CHAIN || style == PM_STYLE_JSON_CHAIN) &&

@@ -16,6 +16,7 @@ enum pm_frame_style {
 	PM_STYLE_BRANCH_SYMBOL, /* brstacksym */
 	PM_STYLE_BRANCH_OFFSET, /* brstackoff */
 	PM_STYLE_JSON,		/* an object */
+	PM_STYLE_JSON_DATA, /* one for a data address */
 	PM_STYLE_JSON_CHAIN,	/* objects with commas between, inlined functions first */
 };
 

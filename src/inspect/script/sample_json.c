@@ -111,7 +111,7 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 	struct pm_buffer *out = printer->item->text;
 	if (fields & PM_FIELD_ADDRESS) {
 		put_key("addr", out);
-		PM_TRY(pm_printer_address(printer, fields, PM_STYLE_JSON, sample->data_vaddr));
+		PM_TRY(pm_printer_address(printer, fields, PM_STYLE_JSON_DATA, sample->data_vaddr));
 	}
 	if (fields & PM_FIELD_DATA_SOURCE) {
 		printer->scratch.size = 0;
