@@ -141,8 +141,6 @@ static const char *find_address(const char *text)
 	for (struct pm_span word = first; word.size; word = word_at(previous_end = end_of(word))) {
 		if (consists_of(word, HEX_DIGITS) && word.size <= ADDRESS_WIDTH && end_of(word) - previous_end > ADDRESS_WIDTH)
 			address = word.text;
-		else if (address && (pm_text_starts_with(word.text, "(/") || pm_text_starts_with(word.text, "([")))
-			break;
 	}
 	if (!address && consists_of(first, HEX_DIGITS) && (strstr(text, " (/") || strstr(text, " ([")))
 		return first.text;

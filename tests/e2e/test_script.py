@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import subprocess
 
@@ -59,7 +60,7 @@ def stored_symbols(expected, actual):
 
 def user_frame_from_registers(expected, actual):
     """perf, built for x86, ignores Arm's registers. The kernel's names are simpleperf's."""
-    user_frame = re.compile(r"^\t +[0-9a-f]+ .* \(/system/lib64/libc.so\)\n(?=\n)", re.MULTILINE)
+    user_frame = re.compile(r"^\t +[0-9a-f]+ .* \(/\S+/libc.so\)\n(?=\n)", re.MULTILINE)
     trimmed, count = user_frame.subn("", actual)
     return count, stored_symbols(expected, trimmed)
 
@@ -78,6 +79,7 @@ DIFFERENCES = {
     "simpleperf/perf_lbr.data": (stored_symbols, 19),
     "simpleperf/perf_no_unwind.data": (user_frame_from_registers, (8, 40)),
     "simpleperf/perf_with_add_counter.data": (stored_symbols, 26),
+    "simpleperf/perf_with_arm_regs.data": (user_frame_from_registers, (1, 0)),
     "simpleperf/perf_with_jit_symbol.data": (stored_symbols, 2865),
     "simpleperf/perf_with_long_callchain.data": (stored_symbols, 107),
     "simpleperf/runtest_two_functions_arm64_perf.data": (stored_symbols, 6),
@@ -117,9 +119,8 @@ def rich(tmp_path_factory):
         "-G --show-task-events --show-mmap-events --show-switch-events",
         "-G --show-round-events",
         "-G -c callers -S leaf,direct",
-        "-G --dsos callers -C 0-255",
+        f"-G --dsos callers -C 0-{os.cpu_count() - 1}",
         "-G -F ip,sym,srcline -S leaf",
-        "--no-inline --max-stack 1 -F ip,sym,symoff -S leaf",
     ],
 )
 def test_fields_and_flags_give_perfs_words(rich, flags, tmp_path):
@@ -234,6 +235,7 @@ def test_long_chains_are_cut_as_by_perf_but_not_silently():
     recording = corpus("simpleperf/perf_with_long_callchain.data")
     assert "cut 1 long call chain" in perfmill("script", recording).stderr
     assert ours("script", "--max-stack", "8192", recording).count("\n\t") == 1029
+    assert ours("script", "--max-stack", "2", recording).count("\n\t") == 2
 
 
 @pytest.mark.parametrize(

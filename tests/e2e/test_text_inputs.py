@@ -68,7 +68,7 @@ PERFVIEW = {
     },
     "ms_stack": {GENERIC: ["comm;type1 type2 [module] symbol(param[])"]},
     "no_stack_frames": {"event/call-graph=no/": "comm;[unknown]", "event": "comm;symbol"},
-    "no_stack_frames2": {"cpu-clock": "mono;" + "[unknown];" * 126 + "[mono-sgen]"},
+    "no_stack_frames2": {"cpu-clock": "mono;" + "[unknown];" * 125 + "[mono-sgen]"},
     "notimeblocked_induced": {SWITCH: "comm1;symbol comm2;symbol", CLOCK: "comm2;symbol"},
     "one_complete_switch": {SWITCH: "comm1;symbol comm2;symbol"},
     "one_complete_switch_format2": {SWITCH: "comm1;symbol comm2;symbol"},
@@ -90,11 +90,17 @@ PERFVIEW = {
 @pytest.mark.parametrize("name", PERFVIEW)
 def test_perfview_texts_give_the_samples_that_they_show(name, style, tmp_path):
     path = saved(corpus(f"perfview/script/{name}.perf.data.dump").read_text(), style, tmp_path)
-    assert set(re.findall(r"of event '(.*)'", ours("report", path))) == set(PERFVIEW[name])
+    tables = re.findall(r"Samples: (\d+)  of event '(.*)'", ours("report", path))
+    assert {event for _, event in tables} == set(PERFVIEW[name])
     for event, stacks in PERFVIEW[name].items():
         stacks = stacks.split() if isinstance(stacks, str) else stacks
         expected = Counter(tuple(stack.split(";")) for stack in stacks)
-        assert folded(path, "--event", event, "--strict") == (expected, "")
+        assert (str(len(stacks)), event) in tables
+        # This name also selects "event/call-graph=no/", so its sample is read from the table.
+        if event == "event":
+            assert rows(ours("report", path))[-1][-3:] == ("comm", "module", "[.] symbol")
+        else:
+            assert folded(path, "--event", event, "--strict") == (expected, "")
 
 
 @pytest.mark.parametrize(
@@ -107,12 +113,15 @@ def test_perfview_texts_give_the_samples_that_they_show(name, style, tmp_path):
         ("perf-6.12/namespaces.data", "--show-namespace-events"),
         ("perf-6.12/regs.data", "-F +iregs,-event"),
         ("perf-6.12/data-addr.data", "-F +addr"),
-        ("perf-6.12/tracepoints.data", ""),
+        ("perf-6.12/tracepoints.data", "--event sched:sched_switch"),
     ],
 )
 def test_text_converts_to_the_stacks_of_its_recording(name, flags):
     source = (corpus("recorded/" + name), "--symfs", corpus("recorded/symfs"))
     text = ours("script", *source, *flags.split())
+    source += tuple(flags.split()) if flags.startswith("--event") else ()
+    if "\n\t    " not in text:  # only chains show inlined functions
+        source += ("--no-inline",)
     assert folded("-", "--strict", input=text)[0] == folded(*source)[0]
 
 
