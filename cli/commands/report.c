@@ -21,6 +21,7 @@ const struct command command_report = {
 		    "  perfmill report --stats\n"
 		    "  perfmill report profile.pb.gz\n",
 	.operands = OPERANDS_ONE_INPUT,
-	.flags = { pm_report_flags, pm_perf_flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
+	.flags = { pm_report_flags, pm_perf_flags, pm_search_flags, pm_filter_flags,
+		   pm_pipeline_flags },
 	.run = run,
 };

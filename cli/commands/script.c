@@ -21,6 +21,7 @@ const struct command command_script = {
 		    "  perfmill script -F ip,brstack\n"
 		    "  perfmill script --json --comm server\n",
 	.operands = OPERANDS_ONE_INPUT,
-	.flags = { pm_script_flags, pm_perf_flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
+	.flags = { pm_script_flags, pm_perf_flags, pm_search_flags, pm_filter_flags,
+		   pm_pipeline_flags },
 	.run = run,
 };

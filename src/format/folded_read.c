@@ -52,7 +52,9 @@ static struct pm_error *add_frame(struct reader *reader, const char *name)
 		if (pm_text_equal(name, PM_TRUNCATED_FRAME))
 			PM_TRY(pm_stack_profile_marker(reader->profile, name, &location));
 		else
-			PM_TRY(pm_stack_profile_named_location(reader->profile, reader->module, 0, *name ? name : "[unknown]", &location));
+			PM_TRY(pm_stack_profile_named_location(reader->profile, reader->module, 0,
+							       *name ? name : "[unknown]",
+							       &location));
 		PM_TRY(PM_VECTOR_PUSH(&reader->locations, location));
 	}
 	return PM_VECTOR_PUSH(&reader->key, reader->locations.items[id]);
@@ -64,16 +66,18 @@ static struct pm_error *add_stack(struct reader *reader, char *names, uint64_t c
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, reader->event));
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, 0)); /* no labels */
 	size_t depth = 1;
-	for (char *separator = names + strlen(names); (separator = memrchr(names, ';', (size_t)(separator - names))); depth++) {
+	for (char *separator = names + strlen(names);
+	     (separator = memrchr(names, ';', (size_t)(separator - names))); depth++) {
 		if (depth == MAX_FRAMES)
-			return pm_error_new(PM_ELIMIT, "line %llu: a stack has more than %d frames; shorten it",
-					    (unsigned long long)reader->lines.number, MAX_FRAMES);
+			return pm_error_new(
+				PM_ELIMIT, "line %llu: a stack has more than %d frames; shorten it",
+				(unsigned long long)reader->lines.number, MAX_FRAMES);
 		PM_TRY(add_frame(reader, separator + 1));
 		*separator = '\0';
 	}
 	PM_TRY(add_frame(reader, names));
-	return pm_stack_profile_add(reader->profile, (const struct pm_stack_key *)reader->key.items, depth,
-				    (struct pm_stack_count){ count, count });
+	return pm_stack_profile_add(reader->profile, (const struct pm_stack_key *)reader->key.items,
+				    depth, (struct pm_stack_count){ count, count });
 }
 
 static bool is_comment(const char *line)
@@ -81,7 +85,8 @@ static bool is_comment(const char *line)
 	return !*line || pm_text_equal(line, "#") || pm_text_starts_with(line, "# ");
 }
 
-struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes, struct pm_stack_profile *profile)
+struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
+				struct pm_stack_profile *profile)
 {
 	PM_SCOPED(reader) reader = { .profile = profile, .lines.input = input };
 	const struct pm_module nowhere = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
@@ -106,8 +111,10 @@ struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes, 
 			PM_TRY(add_stack(&reader, line, count));
 		rounded += is_rounded;
 	}
-	pm_notes_count(notes, PM_NOTE_WARNING, rounded, "rounded {count} fractional count{s} to whole ones");
-	pm_notes_count(notes, PM_NOTE_DAMAGE, unread, "skipped {count} line{s} without a count at the end, from line %llu on",
+	pm_notes_count(notes, PM_NOTE_WARNING, rounded,
+		       "rounded {count} fractional count{s} to whole ones");
+	pm_notes_count(notes, PM_NOTE_DAMAGE, unread,
+		       "skipped {count} line{s} without a count at the end, from line %llu on",
 		       (unsigned long long)first_unread);
 	return NULL;
 }
@@ -123,7 +130,8 @@ bool pm_folded_recognizes(const struct pm_input *input)
 	bool has_stack = false;
 	for (char *rest = is_text && !head.failed ? (char *)head.data : NULL; rest;) {
 		char *line = strsep(&rest, "\n");
-		for (char *end = line + strlen(line); end > line && (end[-1] == ' ' || end[-1] == '\t');)
+		for (char *end = line + strlen(line);
+		     end > line && (end[-1] == ' ' || end[-1] == '\t');)
 			*--end = '\0';
 		uint64_t count;
 		bool is_rounded;
@@ -131,7 +139,8 @@ bool pm_folded_recognizes(const struct pm_input *input)
 			continue;
 		/* The head ends within a line, which may be its only one. */
 		bool is_cut = !rest && !is_whole;
-		bool is_good = is_cut ? good || strchr(line, ';') : take_count(line, &count, &is_rounded) && *line != ' ';
+		bool is_good = is_cut ? good || strchr(line, ';') :
+					take_count(line, &count, &is_rounded) && *line != ' ';
 		good += is_good;
 		bad += !is_good;
 		has_stack |= is_good && strchr(line, ';');

@@ -8,6 +8,7 @@
 
 bool pm_folded_recognizes(const struct pm_input *input);
 /** The text does not say which names are threads, so all are frames. Bad lines count as damage. */
-struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes, struct pm_stack_profile *profile);
+struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
+				struct pm_stack_profile *profile);
 
 #endif

@@ -93,7 +93,8 @@ static bool parse_cpu(struct pm_span word, struct pm_script_heading *heading)
 {
 	const char *next = word.text + 1;
 	int64_t cpu;
-	if (word.size < 3 || *word.text != '[' || !scan_id(&next, &cpu) || *next != ']' || next + 1 != end_of(word))
+	if (word.size < 3 || *word.text != '[' || !scan_id(&next, &cpu) || *next != ']' ||
+	    next + 1 != end_of(word))
 		return false;
 	heading->cpu = cpu;
 	return true;
@@ -109,7 +110,8 @@ static bool parse_time(struct pm_span word, uint64_t *out_ns)
 static bool parse_period(struct pm_span word, struct pm_script_heading *heading)
 {
 	const char *next = word.text;
-	heading->has_period = consists_of(word, DIGITS) && pm_text_scan_u64(&next, 10, &heading->period);
+	heading->has_period =
+		consists_of(word, DIGITS) && pm_text_scan_u64(&next, 10, &heading->period);
 	return heading->has_period;
 }
 
@@ -117,7 +119,8 @@ static bool parse_period(struct pm_span word, struct pm_script_heading *heading)
 static bool parse_who(struct pm_span who, struct pm_script_heading *heading)
 {
 	struct pm_span rest = who;
-	if (consists_of(last_word(rest), DIGITS ":.") && memchr(last_word(rest).text, ':', last_word(rest).size))
+	if (consists_of(last_word(rest), DIGITS ":.") &&
+	    memchr(last_word(rest).text, ':', last_word(rest).size))
 		rest = without_last_word(without_last_word(rest)); /* the time of day */
 	if (consists_of(last_word(rest), "KUHGgMESp"))
 		rest = without_last_word(rest); /* misc */
@@ -126,23 +129,27 @@ static bool parse_who(struct pm_span who, struct pm_script_heading *heading)
 	bool has_ids = parse_ids(last_word(rest), heading);
 	rest = has_ids ? without_last_word(rest) : rest;
 	heading->comm = has_ids || has_cpu ? rest : who;
-	const char *guest_end = pm_text_starts_with(rest.text, "VM:") ? strstr(rest.text, " VCPU:") : NULL;
+	const char *guest_end =
+		pm_text_starts_with(rest.text, "VM:") ? strstr(rest.text, " VCPU:") : NULL;
 	if (guest_end && end_of(word_at(guest_end)) < end_of(heading->comm))
 		heading->comm = between(end_of(word_at(guest_end)), end_of(heading->comm));
 	return has_ids || has_cpu;
 }
 
-/** The sample's address is the last number in a column of its width, after any data of the event. */
+/** The sample's address is the last number in a column of its width, after any data of the event.
+ */
 static const char *find_address(const char *text)
 {
 	const char *address = NULL;
 	struct pm_span first = word_at(text);
 	const char *previous_end = text;
 	for (struct pm_span word = first; word.size; word = word_at(previous_end = end_of(word))) {
-		if (consists_of(word, HEX_DIGITS) && word.size <= ADDRESS_WIDTH && end_of(word) - previous_end > ADDRESS_WIDTH)
+		if (consists_of(word, HEX_DIGITS) && word.size <= ADDRESS_WIDTH &&
+		    end_of(word) - previous_end > ADDRESS_WIDTH)
 			address = word.text;
 	}
-	if (!address && consists_of(first, HEX_DIGITS) && (strstr(text, " (/") || strstr(text, " ([")))
+	if (!address && consists_of(first, HEX_DIGITS) &&
+	    (strstr(text, " (/") || strstr(text, " ([")))
 		return first.text;
 	return address;
 }
@@ -152,7 +159,8 @@ static void parse_what(const char *text, struct pm_script_heading *heading)
 	struct pm_span word = word_at(text);
 	struct pm_span second = word_at(end_of(word));
 	/* Without an event's name, a period and an address differ only in their columns. */
-	if ((ends_with(second, ":") || end_of(word) - text < ADDRESS_WIDTH) && parse_period(word, heading)) {
+	if ((ends_with(second, ":") || end_of(word) - text < ADDRESS_WIDTH) &&
+	    parse_period(word, heading)) {
 		text = end_of(word);
 		word = second;
 	}
@@ -173,7 +181,8 @@ static bool parse_with_time(const char *line, bool needs_number, struct pm_scrip
 {
 	for (struct pm_span word = word_at(line); word.size; word = word_at(end_of(word))) {
 		*out = blank_heading;
-		if (parse_time(word, &out->time_ns) && (parse_who(between(line, word.text), out) || !needs_number)) {
+		if (parse_time(word, &out->time_ns) &&
+		    (parse_who(between(line, word.text), out) || !needs_number)) {
 			out->has_time = true;
 			parse_what(end_of(word), out);
 			return true;
@@ -185,12 +194,14 @@ static bool parse_with_time(const char *line, bool needs_number, struct pm_scrip
 static bool parse_without_time(const char *line, struct pm_script_heading *out)
 {
 	for (struct pm_span word = word_at(line); word.size; word = word_at(end_of(word))) {
-		if (word.size < 2 || (!ends_with(word, ":") && !pm_text_starts_with(word.text, "PERF_RECORD_")))
+		if (word.size < 2 ||
+		    (!ends_with(word, ":") && !pm_text_starts_with(word.text, "PERF_RECORD_")))
 			continue;
 		struct pm_span before = between(line, word.text);
 		*out = blank_heading;
 		/* A number here is the period if the thread's comes before it. */
-		bool has_period = consists_of(last_word(before), DIGITS) && parse_who(without_last_word(before), out);
+		bool has_period = consists_of(last_word(before), DIGITS) &&
+				  parse_who(without_last_word(before), out);
 		if (has_period || parse_who(before, out)) {
 			parse_what(has_period ? last_word(before).text : word.text, out);
 			return true;
@@ -201,7 +212,8 @@ static bool parse_without_time(const char *line, struct pm_script_heading *out)
 
 bool pm_script_parse_heading(const char *line, struct pm_script_heading *out)
 {
-	return parse_with_time(line, true, out) || parse_with_time(line, false, out) || parse_without_time(line, out);
+	return parse_with_time(line, true, out) || parse_with_time(line, false, out) ||
+	       parse_without_time(line, out);
 }
 
 struct pm_script_heading pm_script_parse_bare_heading(const char *line)
@@ -223,7 +235,9 @@ static struct pm_span without_offset(struct pm_span span)
 	struct pm_span rest = span;
 	while (rest.size && strchr(HEX_DIGITS, end_of(rest)[-1]))
 		rest.size--;
-	return rest.size < span.size && ends_with(rest, "+0x") ? (struct pm_span){ span.text, rest.size - 3 } : span;
+	return rest.size < span.size && ends_with(rest, "+0x") ?
+		       (struct pm_span){ span.text, rest.size - 3 } :
+		       span;
 }
 
 /** The parenthesis that the last character of @span closes, or NULL. */
@@ -256,7 +270,8 @@ struct pm_script_frame pm_script_parse_frame(const char *line)
 	if (!opening && path && ends_with(rest, ")"))
 		opening = path + 1;
 	if (opening && is_blank(opening[-1])) {
-		frame.object = without_offset((struct pm_span){ opening + 1, (size_t)(end_of(rest) - opening) - 2 });
+		frame.object = without_offset(
+			(struct pm_span){ opening + 1, (size_t)(end_of(rest) - opening) - 2 });
 		rest = between(rest.text, opening);
 	}
 	frame.symbol = without_offset(rest);
@@ -280,7 +295,8 @@ bool pm_script_parse_source(const char *line, struct pm_span *out_file, uint32_t
 	const char *colon = memrchr(text.text, ':', text.size);
 	const char *digits = colon ? colon + 1 : text.text;
 	uint64_t number;
-	if (!colon || !pm_text_scan_u64(&digits, 10, &number) || digits != end_of(text) || number > UINT32_MAX)
+	if (!colon || !pm_text_scan_u64(&digits, 10, &number) || digits != end_of(text) ||
+	    number > UINT32_MAX)
 		return ends_with(text, "]") && !memchr(text.text, ' ', text.size);
 	out_file->size = pm_text_starts_with(text.text, "??:") ? 0 : (size_t)(colon - text.text);
 	*out_line = (uint32_t)number;

@@ -101,22 +101,28 @@ static struct pm_error *learn_frame(struct reader *reader, const char *line, str
 	struct pm_script_frame parsed = pm_script_parse_frame(line);
 	*out = (struct frame){ .vaddr = parsed.vaddr, .is_inlined = parsed.is_inlined };
 	PM_TRY(add_module(reader, parsed.object, &out->module));
-	/* The address may be virtual or a file's, so a frame without a name must not get one later. */
+	/* The address may be virtual or a file's, so a frame without a name must not get one later.
+	 */
 	if (!parsed.symbol.size) {
-		const char *object = pm_text_base_name(pm_stack_profile_module_at(reader->profile, out->module)->path);
+		const char *object = pm_text_base_name(
+			pm_stack_profile_module_at(reader->profile, out->module)->path);
 		reader->text.size = 0;
 		pm_buffer_printf(&reader->text, *object == '[' ? "%s" : "[%s]", object);
 	}
-	const char *name = parsed.symbol.size ? string_of(reader, parsed.symbol) : pm_buffer_string(&reader->text);
+	const char *name = parsed.symbol.size ? string_of(reader, parsed.symbol) :
+						pm_buffer_string(&reader->text);
 	PM_TRY(pm_stack_profile_string(reader->profile, name, &out->name));
-	return pm_stack_profile_named_location(reader->profile, out->module, 0, name, &out->plain_location);
+	return pm_stack_profile_named_location(reader->profile, out->module, 0, name,
+					       &out->plain_location);
 }
 
 static struct pm_error *add_frame(struct reader *reader, const char *line)
 {
 	if (reader->frames.count == MAX_FRAMES)
-		return pm_error_new(PM_ELIMIT, "line %llu: a stack has more than %d frames; cut it with --max-stack",
-				    (unsigned long long)reader->lines.number, MAX_FRAMES);
+		return pm_error_new(
+			PM_ELIMIT,
+			"line %llu: a stack has more than %d frames; cut it with --max-stack",
+			(unsigned long long)reader->lines.number, MAX_FRAMES);
 	if (reader->frame_lines.arena.total_bytes > MAX_CACHED_BYTES) {
 		pm_interner_fini(&reader->frame_lines);
 		reader->known_frames.count = 0;
@@ -132,7 +138,8 @@ static struct pm_error *add_frame(struct reader *reader, const char *line)
 }
 
 /** The frames from @first to @last are one address: inlined functions, then the one they are in. */
-static struct pm_error *add_location(struct reader *reader, const struct frame *first, const struct frame *last)
+static struct pm_error *add_location(struct reader *reader, const struct frame *first,
+				     const struct frame *last)
 {
 	struct pm_stack_profile *profile = reader->profile;
 	if (first == last && !first->file)
@@ -141,12 +148,15 @@ static struct pm_error *add_location(struct reader *reader, const struct frame *
 	for (const struct frame *frame = first; frame <= last; frame++) {
 		struct pm_line line = { .line = frame->line };
 		const char *name = pm_stack_profile_text(profile, frame->name);
-		PM_TRY(pm_stack_profile_function(profile, name, name, pm_stack_profile_text(profile, frame->file), 0, &line.function));
+		PM_TRY(pm_stack_profile_function(profile, name, name,
+						 pm_stack_profile_text(profile, frame->file), 0,
+						 &line.function));
 		PM_TRY(PM_VECTOR_PUSH(&reader->inline_stack, line));
 	}
 	struct pm_location location = { .module = last->module };
 	uint32_t id;
-	PM_TRY(pm_stack_profile_line_list(profile, reader->inline_stack.items, reader->inline_stack.count, &location.given_lines));
+	PM_TRY(pm_stack_profile_line_list(profile, reader->inline_stack.items,
+					  reader->inline_stack.count, &location.given_lines));
 	PM_TRY(pm_stack_profile_location(profile, &location, &id));
 	return PM_VECTOR_PUSH(&reader->key, id);
 }
@@ -155,20 +165,24 @@ static struct pm_error *add_sample(struct reader *reader)
 {
 	if (!reader->frames.count)
 		PM_TRY(add_frame(reader, ""));
-	if (!reader->period && pm_text_equal(pm_stack_profile_text(reader->profile, reader->frames.items[0].name), SPACER))
+	if (!reader->period &&
+	    pm_text_equal(pm_stack_profile_text(reader->profile, reader->frames.items[0].name),
+			  SPACER))
 		return NULL;
 	reader->key.count = 0;
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, reader->event));
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, reader->labels));
 	const struct frame *end = reader->frames.items + reader->frames.count;
 	size_t depth = 0;
-	for (const struct frame *first = reader->frames.items, *last; first < end; first = last + 1, depth++) {
-		for (last = first; last->is_inlined && last + 1 < end && last[1].vaddr == first->vaddr;)
+	for (const struct frame *first = reader->frames.items, *last; first < end;
+	     first = last + 1, depth++) {
+		for (last = first;
+		     last->is_inlined && last + 1 < end && last[1].vaddr == first->vaddr;)
 			last++;
 		PM_TRY(add_location(reader, first, last));
 	}
-	return pm_stack_profile_add(reader->profile, (const struct pm_stack_key *)reader->key.items, depth,
-				    (struct pm_stack_count){ 1, reader->period });
+	return pm_stack_profile_add(reader->profile, (const struct pm_stack_key *)reader->key.items,
+				    depth, (struct pm_stack_count){ 1, reader->period });
 }
 
 static struct pm_error *end_sample(struct reader *reader)
@@ -190,26 +204,32 @@ static bool is_variant(const char *name, const char *plain)
 	return *rest == ':' && strspn(rest + 1, MODIFIERS) == strlen(rest + 1);
 }
 
-static struct pm_error *learn_event(struct reader *reader, const char *name, bool has_period, uint32_t *out)
+static struct pm_error *learn_event(struct reader *reader, const char *name, bool has_period,
+				    uint32_t *out)
 {
 	struct pm_stack_profile *profile = reader->profile;
 	*out = NO_ID;
 	if (reader->events.count == MAX_EVENTS)
-		return pm_error_new(PM_ELIMIT, "it names more than %d events; is it the text of `perf script`?", MAX_EVENTS);
+		return pm_error_new(
+			PM_ELIMIT, "it names more than %d events; is it the text of `perf script`?",
+			MAX_EVENTS);
 	if (!reader->options->takes_event(reader->options->context, name))
 		return NULL;
 	for (uint32_t id = 0; id < profile->events.count; id++) {
 		const char *known = pm_stack_profile_text(profile, profile->events.items[id].name);
 		if (is_variant(name, known) || is_variant(known, name)) {
 			pm_notes_add(reader->options->notes, PM_NOTE_WARNING,
-				     "samples of %s are counted as %s; --event takes one of them", name, known);
+				     "samples of %s are counted as %s; --event takes one of them",
+				     name, known);
 			*out = id;
 			return NULL;
 		}
 	}
-	bool counts_time = has_period && (pm_text_starts_with(name, "cpu-clock") || pm_text_starts_with(name, "task-clock") ||
+	bool counts_time = has_period && (pm_text_starts_with(name, "cpu-clock") ||
+					  pm_text_starts_with(name, "task-clock") ||
 					  pm_text_starts_with(name, "offcpu-time"));
-	return pm_stack_profile_event(profile, name, counts_time ? "nanoseconds" : "count", (uint32_t)profile->events.count, out);
+	return pm_stack_profile_event(profile, name, counts_time ? "nanoseconds" : "count",
+				      (uint32_t)profile->events.count, out);
 }
 
 static struct pm_error *find_event(struct reader *reader, const struct pm_script_heading *heading)
@@ -232,7 +252,8 @@ static struct pm_error *find_labels(struct reader *reader, const struct pm_scrip
 		const char *key;
 		const char *unit;
 		int64_t value;
-	} numbers[] = { { "pid", "id", heading->pid }, { "tid", "id", heading->tid },
+	} numbers[] = { { "pid", "id", heading->pid },
+			{ "tid", "id", heading->tid },
 			{ "cpu", "cpu", reader->options->labels_cpus ? heading->cpu : -1 } };
 	struct pm_label labels[PM_COUNTOF(numbers) + 1] = { 0 };
 	struct pm_label *label = labels;
@@ -246,23 +267,29 @@ static struct pm_error *find_labels(struct reader *reader, const struct pm_scrip
 	}
 	if (heading->comm.size) {
 		PM_TRY(pm_stack_profile_string(profile, "comm", &label->key));
-		PM_TRY(pm_stack_profile_string(profile, string_of(reader, heading->comm), &label->text));
+		PM_TRY(pm_stack_profile_string(profile, string_of(reader, heading->comm),
+					       &label->text));
 		label++;
 	}
-	return pm_stack_profile_label_set(profile, labels, (size_t)(label - labels), &reader->labels);
+	return pm_stack_profile_label_set(profile, labels, (size_t)(label - labels),
+					  &reader->labels);
 }
 
 static struct pm_error *start_sample(struct reader *reader, const struct pm_script_heading *heading)
 {
 	const struct pm_script_text_options *options = reader->options;
-	reader->state = heading->is_side_band ? IN_SIDE_BAND : heading->address ? AFTER_ADDRESS : AFTER_HEADING;
+	reader->state = heading->is_side_band ? IN_SIDE_BAND :
+			heading->address      ? AFTER_ADDRESS :
+						AFTER_HEADING;
 	if (heading->is_side_band)
 		return NULL;
 	if (options->has_time_range && !heading->has_time)
-		return pm_error_new(PM_EUNSUPPORTED, "line %llu has no time for --time; print it with -F +time",
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "line %llu has no time for --time; print it with -F +time",
 				    (unsigned long long)reader->lines.number);
 	PM_TRY(find_event(reader, heading));
-	if (options->has_time_range && (heading->time_ns < options->start_ns || heading->time_ns > options->end_ns))
+	if (options->has_time_range &&
+	    (heading->time_ns < options->start_ns || heading->time_ns > options->end_ns))
 		reader->event = NO_ID;
 	if (heading->has_time && reader->event != NO_ID) {
 		reader->first_ns = PM_MIN(reader->first_ns, heading->time_ns);
@@ -278,8 +305,8 @@ static struct pm_error *read_frame(struct reader *reader, const char *line)
 	if (reader->state == IN_SIDE_BAND)
 		return NULL;
 	if (reader->state == BETWEEN_SAMPLES || reader->state == AFTER_UNREAD_LINE) {
-		const struct pm_script_heading heading =
-			pm_script_parse_bare_heading(reader->state == BETWEEN_SAMPLES ? "" : pm_buffer_string(&reader->unread));
+		const struct pm_script_heading heading = pm_script_parse_bare_heading(
+			reader->state == BETWEEN_SAMPLES ? "" : pm_buffer_string(&reader->unread));
 		PM_TRY(start_sample(reader, &heading));
 	}
 	if (reader->state != IN_CHAIN)
@@ -293,7 +320,8 @@ static struct pm_error *read_source(struct reader *reader, const char *line, boo
 	struct pm_span file;
 	uint32_t number = 0;
 	bool is_inlined;
-	*out_is_source = reader->frames.count && pm_script_parse_source(line, &file, &number, &is_inlined);
+	*out_is_source =
+		reader->frames.count && pm_script_parse_source(line, &file, &number, &is_inlined);
 	if (!*out_is_source)
 		return NULL;
 	struct frame *frame = &reader->frames.items[reader->frames.count - 1];
@@ -324,7 +352,8 @@ static struct pm_error *read_line(struct reader *reader, const char *line)
 			return NULL;
 		/* Some editors turn a frame's tab into blanks. */
 		if (pm_script_starts_with_address(line) &&
-		    (reader->state == IN_CHAIN || (!is_heading && reader->state != AFTER_ADDRESS && reader->state != BETWEEN_SAMPLES)))
+		    (reader->state == IN_CHAIN || (!is_heading && reader->state != AFTER_ADDRESS &&
+						   reader->state != BETWEEN_SAMPLES)))
 			return read_frame(reader, line);
 	}
 	PM_TRY(end_sample(reader));
@@ -338,10 +367,13 @@ static struct pm_error *read_line(struct reader *reader, const char *line)
 	return pm_buffer_check(&reader->unread);
 }
 
-struct pm_error *pm_script_text_read(struct pm_input *input, const struct pm_script_text_options *options,
+struct pm_error *pm_script_text_read(struct pm_input *input,
+				     const struct pm_script_text_options *options,
 				     struct pm_stack_profile *profile)
 {
-	PM_SCOPED(reader) reader = { .options = options, .profile = profile, .lines.input = input, .first_ns = UINT64_MAX };
+	PM_SCOPED(reader) reader = {
+		.options = options, .profile = profile, .lines.input = input, .first_ns = UINT64_MAX
+	};
 	for (;;) {
 		char *line;
 		PM_TRY(pm_lines_next(&reader.lines, &line));
@@ -353,9 +385,10 @@ struct pm_error *pm_script_text_read(struct pm_input *input, const struct pm_scr
 	PM_TRY(end_sample(&reader));
 	if (reader.first_ns < reader.last_ns)
 		profile->duration_ns = reader.last_ns - reader.first_ns;
-	pm_notes_count(options->notes, PM_NOTE_DAMAGE, reader.unread_lines,
-		       "skipped {count} line{s} unlike a sample of `perf script`, from line %llu on",
-		       (unsigned long long)reader.first_unread_line);
+	pm_notes_count(
+		options->notes, PM_NOTE_DAMAGE, reader.unread_lines,
+		"skipped {count} line{s} unlike a sample of `perf script`, from line %llu on",
+		(unsigned long long)reader.first_unread_line);
 	return pm_buffer_check(&reader.text);
 }
 
@@ -366,7 +399,8 @@ bool pm_script_text_recognizes(const struct pm_input *input, bool *out_shows_sam
 	bool is_text = strlen(pm_buffer_string(&head)) == head.size && !head.failed;
 	char *rest = is_text ? (char *)head.data : NULL;
 	/* A large machine's header is longer than the head. */
-	bool is_from_perf = rest && pm_text_starts_with(rest, "# ========\n# ") && !strstr(rest, "\n# Samples: ");
+	bool is_from_perf = rest && pm_text_starts_with(rest, "# ========\n# ") &&
+			    !strstr(rest, "\n# Samples: ");
 	*out_shows_sample = false;
 	for (unsigned strays = 0; rest && strays < MAX_LEADING_STRAYS && !*out_shows_sample;) {
 		const char *line = strsep(&rest, "\n");
@@ -377,8 +411,10 @@ bool pm_script_text_recognizes(const struct pm_input *input, bool *out_shows_sam
 		bool is_side_band = is_heading && heading.is_side_band;
 		is_from_perf |= is_side_band;
 		strays += !is_side_band;
-		*out_shows_sample = is_heading && !is_side_band ? heading.address || (heading.has_time && heading.event.size) :
-								  *line == '\t' && pm_script_starts_with_address(line);
+		*out_shows_sample =
+			is_heading && !is_side_band ?
+				heading.address || (heading.has_time && heading.event.size) :
+				*line == '\t' && pm_script_starts_with_address(line);
 	}
 	return is_from_perf || *out_shows_sample;
 }

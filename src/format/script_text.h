@@ -19,7 +19,8 @@ struct pm_script_text_options {
 /** *@out_shows_sample says whether the head has more than comments and PERF_RECORD_ lines. */
 bool pm_script_text_recognizes(const struct pm_input *input, bool *out_shows_sample);
 /** Lines that it cannot read are counted as damage. Every frame comes out named. */
-struct pm_error *pm_script_text_read(struct pm_input *input, const struct pm_script_text_options *options,
+struct pm_error *pm_script_text_read(struct pm_input *input,
+				     const struct pm_script_text_options *options,
 				     struct pm_stack_profile *profile);
 
 #endif

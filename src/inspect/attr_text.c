@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 /* Names of bits from the lowest up, with blanks between. */
-#define SAMPLE_FIELDS                                                                            \
-	"IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER "    \
-	"STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP "      \
+#define SAMPLE_FIELDS                                                                         \
+	"IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER " \
+	"STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP "   \
 	"DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT"
 #define READ_FORMATS "TOTAL_TIME_ENABLED TOTAL_TIME_RUNNING ID GROUP LOST"
-#define BRANCH_TYPES                                                                             \
-	"USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK "  \
+#define BRANCH_TYPES                                                                            \
+	"USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK " \
 	"IND_JUMP CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS"
 #define FLAGS                                                                                    \
 	"disabled inherit pinned exclusive exclude_user exclude_kernel exclude_hv exclude_idle " \

@@ -37,21 +37,31 @@ static void put_operation(uint64_t source, struct pm_buffer *out)
 static void put_numbered_level(uint64_t source, unsigned number, struct pm_buffer *out)
 {
 	static const char *const names[LEVEL_NOT_AVAILABLE] = {
-		NULL, "L1", "L2", "L3", "L4", "L2 MHB", "Memory-side Cache", "L0",
-		"Uncached", "CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM",
+		NULL,	"L1",	    "L2",  "L3",  "L4",	       "L2 MHB",  "Memory-side Cache",
+		"L0",	"Uncached", "CXL", "I/O", "Any cache", "LFB/MAB", "RAM",
+		"PMEM",
 	};
 	static const char *const hops[8] = { NULL, "core, same node", "node, same socket",
 					     "socket, same board", "board" };
 	const char *distance = hops[bits(source, 43, 3)];
-	pm_buffer_printf(out, "%s%s%s%s", bits(source, 37, 1) ? "Remote " : "", distance ? distance : "",
-			 distance ? " " : "", names[number]);
+	pm_buffer_printf(out, "%s%s%s%s", bits(source, 37, 1) ? "Remote " : "",
+			 distance ? distance : "", distance ? " " : "", names[number]);
 }
 
 static void put_level(uint64_t source, struct pm_buffer *out)
 {
 	static const char *const names[] = {
-		"L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)", "Remote RAM (2 hops)",
-		"Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached",
+		"L1",
+		"LFB/MAB",
+		"L2",
+		"L3",
+		"Local RAM",
+		"Remote RAM (1 hop)",
+		"Remote RAM (2 hops)",
+		"Remote Cache (1 hop)",
+		"Remote Cache (2 hops)",
+		"I/O",
+		"Uncached",
 	};
 	unsigned set = bits(source, 5, 14);
 	unsigned number = bits(source, 33, 4);

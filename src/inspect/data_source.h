@@ -35,7 +35,8 @@ static inline struct pm_weights pm_sample_weights(const struct pm_event *event,
 	uint64_t word = sample->weight;
 	if (!pm_event_samples(event, PM_SAMPLE_WEIGHT_STRUCT))
 		return (struct pm_weights){ .access = word };
-	return (struct pm_weights){ (uint32_t)word, (uint16_t)(word >> 32), (uint16_t)(word >> 48) };
+	return (struct pm_weights){ (uint32_t)word, (uint16_t)(word >> 32),
+				    (uint16_t)(word >> 48) };
 }
 
 #endif

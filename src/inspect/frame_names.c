@@ -8,18 +8,21 @@ void pm_module_put_object(const struct pm_module *module, struct pm_buffer *out)
 	if (module->kind == PM_MODULE_KERNEL_MODULE && !module->build_id.size)
 		pm_object_put_short_name(module->path, true, out);
 	else if (module->kind != PM_MODULE_KERNEL)
-		pm_buffer_text(out, module->kind == PM_MODULE_UNMAPPED ? "[unknown]" : module->path);
+		pm_buffer_text(out,
+			       module->kind == PM_MODULE_UNMAPPED ? "[unknown]" : module->path);
 	else if (module->is_guest && module->machine_pid)
 		pm_buffer_printf(out, "[guest.kernel.kallsyms.%u]", module->machine_pid);
 	else
-		pm_buffer_text(out, module->is_guest ? "[guest.kernel.kallsyms]" : "[kernel.kallsyms]");
+		pm_buffer_text(out,
+			       module->is_guest ? "[guest.kernel.kallsyms]" : "[kernel.kallsyms]");
 }
 
 void pm_object_put_short_name(const char *object, bool is_kernel, struct pm_buffer *out)
 {
 	const char *name = pm_text_base_name(object);
 	const char *ending = is_kernel && *name != '[' ? strstr(name, ".ko") : NULL;
-	const char *digits = pm_text_starts_with(object, "/tmp/perf-") ? object + strlen("/tmp/perf-") : "";
+	const char *digits =
+		pm_text_starts_with(object, "/tmp/perf-") ? object + strlen("/tmp/perf-") : "";
 	uint64_t pid;
 	if (pm_text_scan_u64(&digits, 10, &pid) && pm_text_equal(digits, ".map")) {
 		pm_buffer_printf(out, "[JIT] tid %llu", (unsigned long long)pid);
@@ -38,11 +41,12 @@ void pm_object_put_short_name(const char *object, bool is_kernel, struct pm_buff
 /** Pages of code that the kernel puts into a process. */
 static bool is_kernel_page(const char *path)
 {
-	return *path == '[' && !pm_text_starts_with(path, "[anon") && !pm_text_starts_with(path, "[stack") &&
-	       !pm_text_equal(path, "[heap]");
+	return *path == '[' && !pm_text_starts_with(path, "[anon") &&
+	       !pm_text_starts_with(path, "[stack") && !pm_text_equal(path, "[heap]");
 }
 
-static void put_object(const struct pm_view *view, const struct pm_frame *frame, struct pm_buffer *out)
+static void put_object(const struct pm_view *view, const struct pm_frame *frame,
+		       struct pm_buffer *out)
 {
 	const struct pm_module *module = frame->code ? frame->code->module : frame->module;
 	const struct pm_mapping *mapping = NULL;
@@ -69,9 +73,11 @@ static struct pm_error *need_symbolizer(struct pm_namer *namer)
 struct pm_error *pm_namer_name(struct pm_namer *namer, const struct pm_view *view,
 			       const struct pm_frame *frame, struct pm_frame_name *out)
 {
-	/* Lookups are one byte back from every return address, but a recorded one shows as it is. */
+	/* Lookups are one byte back from every return address, but a recorded one shows as it is.
+	 */
 	bool is_past_lookup = frame->is_return_address && !frame->is_unwound;
-	*out = (struct pm_frame_name){ .vaddr = frame->vaddr - frame->is_return_address + is_past_lookup };
+	*out = (struct pm_frame_name){ .vaddr = frame->vaddr - frame->is_return_address +
+						is_past_lookup };
 	bool has_file = frame->module && !frame->code && !pm_module_is_kernel(frame->module);
 	out->offset = has_file ? frame->offset + is_past_lookup : out->vaddr;
 	namer->object.size = 0;
@@ -94,7 +100,8 @@ struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view
 				    const struct pm_frame *frame, struct pm_frame_name *out)
 {
 	PM_TRY(pm_namer_name(namer, view, frame, out));
-	const struct pm_mapping *mapping = out->symbol || !frame->module ? NULL : pm_space_find(view->user, frame->vaddr);
+	const struct pm_mapping *mapping =
+		out->symbol || !frame->module ? NULL : pm_space_find(view->user, frame->vaddr);
 	/* Zeroed variables go on in anonymous memory behind the file's last page. */
 	if (mapping && mapping->module->kind == PM_MODULE_ANONYMOUS)
 		mapping = pm_space_find(view->user, mapping->start_vaddr - 1);
@@ -104,12 +111,16 @@ struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view
 	const struct pm_symbol *variable = NULL;
 	PM_TRY(pm_binaries_find(namer->binaries, mapping->module, &found));
 	if (found.binary)
-		PM_TRY(pm_variables_find(&namer->variables, found.binary, pm_mapping_offset(mapping, frame->vaddr), &variable, &out->distance));
+		PM_TRY(pm_variables_find(&namer->variables, found.binary,
+					 pm_mapping_offset(mapping, frame->vaddr), &variable,
+					 &out->distance));
 	if (!variable)
 		return NULL;
 	out->symbol = variable->name;
 	PM_TRY(need_symbolizer(namer));
-	return namer->naming.keeps_mangled ? NULL : pm_symbolizer_demangle(namer->symbolizer, variable->name, &out->symbol);
+	return namer->naming.keeps_mangled ?
+		       NULL :
+		       pm_symbolizer_demangle(namer->symbolizer, variable->name, &out->symbol);
 }
 
 struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *frame,
@@ -118,7 +129,8 @@ struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *
 	const struct pm_source_stack *stack = NULL;
 	if (frame->module && !frame->code) {
 		PM_TRY(need_symbolizer(namer));
-		PM_TRY(pm_symbolizer_source(namer->symbolizer, frame->module, frame->offset, &stack));
+		PM_TRY(pm_symbolizer_source(namer->symbolizer, frame->module, frame->offset,
+					    &stack));
 	}
 	*out = stack && stack->depth ? stack : NULL;
 	return NULL;
@@ -128,7 +140,8 @@ struct pm_error *pm_namer_inlined(struct pm_namer *namer, const struct pm_source
 				  const char **out)
 {
 	*out = *source->name ? source->name : "??";
-	return namer->naming.keeps_mangled ? NULL : pm_symbolizer_demangle(namer->symbolizer, *out, out);
+	return namer->naming.keeps_mangled ? NULL :
+					     pm_symbolizer_demangle(namer->symbolizer, *out, out);
 }
 
 void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name *name,
@@ -136,19 +149,22 @@ void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name 
 {
 	if (source && *source->file)
 		pm_buffer_printf(out, "%s:%u",
-				 namer->naming.has_full_source_paths ? source->file : pm_text_base_name(source->file),
+				 namer->naming.has_full_source_paths ?
+					 source->file :
+					 pm_text_base_name(source->file),
 				 source->line);
 	else
-		pm_buffer_printf(out, "%s[%llx]", pm_text_base_name(name->object), (unsigned long long)name->offset);
+		pm_buffer_printf(out, "%s[%llx]", pm_text_base_name(name->object),
+				 (unsigned long long)name->offset);
 }
 
-const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item, uint64_t vaddr,
-				     uint64_t *out_start_vaddr)
+const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item,
+				     uint64_t vaddr, uint64_t *out_start_vaddr)
 {
 	struct pm_frame frame;
 	struct pm_frame_name name;
-	PM_AUTO(pm_error) error =
-		pm_item_place(item, vaddr, item->view->is_guest ? PM_MODE_GUEST_KERNEL : PM_MODE_KERNEL, &frame);
+	PM_AUTO(pm_error) error = pm_item_place(
+		item, vaddr, item->view->is_guest ? PM_MODE_GUEST_KERNEL : PM_MODE_KERNEL, &frame);
 	if (!error)
 		error = pm_namer_name(namer, item->view, &frame, &name);
 	if (error)

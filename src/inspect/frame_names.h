@@ -39,7 +39,8 @@ struct pm_frame_key {
 	uint32_t traits;
 };
 
-static inline struct pm_frame_key pm_frame_key(const struct pm_view *view, const struct pm_frame *frame)
+static inline struct pm_frame_key pm_frame_key(const struct pm_view *view,
+					       const struct pm_frame *frame)
 {
 	bool is_anonymous = frame->module && frame->module->kind == PM_MODULE_ANONYMOUS;
 	return (struct pm_frame_key){
@@ -47,14 +48,17 @@ static inline struct pm_frame_key pm_frame_key(const struct pm_view *view, const
 		.vaddr = frame->vaddr,
 		.offset = frame->offset,
 		.pid = is_anonymous ? view->pid : 0,
-		.traits = frame->mode | (uint32_t)frame->is_return_address << 8 | (uint32_t)frame->is_unwound << 9,
+		.traits = frame->mode | (uint32_t)frame->is_return_address << 8 |
+			  (uint32_t)frame->is_unwound << 9,
 	};
 }
 
 /** A slot for @key among 2^@bits. */
 static inline size_t pm_frame_key_slot(const struct pm_frame_key *key, unsigned bits)
 {
-	return ((key->vaddr + ((uintptr_t)key->owner << 20) + key->traits) * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits);
+	return ((key->vaddr + ((uintptr_t)key->owner << 20) + key->traits) *
+		UINT64_C(0x9e3779b97f4a7c15)) >>
+	       (64 - bits);
 }
 
 static inline bool pm_frame_key_equal(const struct pm_frame_key *a, const struct pm_frame_key *b)
@@ -77,9 +81,10 @@ struct pm_error *pm_namer_inlined(struct pm_namer *namer, const struct pm_source
 /** Appends "FILE:LINE". Without a line in @source, which may be NULL, "OBJECT[OFFSET]". */
 void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name *name,
 		       const struct pm_source_frame *source, struct pm_buffer *out);
-/** The kernel function at @vaddr on the machine of @item's sample, and its start. NULL if unknown. */
-const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item, uint64_t vaddr,
-				     uint64_t *out_start_vaddr);
+/** The kernel function at @vaddr on the machine of @item's sample, and its start. NULL if unknown.
+ */
+const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item,
+				     uint64_t vaddr, uint64_t *out_start_vaddr);
 void pm_namer_fini(struct pm_namer *namer);
 
 /** Appends the object of @module as `perf script` prints it. */

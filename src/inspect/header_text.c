@@ -72,7 +72,8 @@ static void put_date(int64_t seconds, bool is_numeric, struct pm_buffer *out)
 		pm_buffer_text(out, text);
 }
 
-static void put_string(struct listing *listing, enum pm_feature feature, const char *key, const char *text)
+static void put_string(struct listing *listing, enum pm_feature feature, const char *key,
+		       const char *text)
 {
 	if (has(listing, feature))
 		put_line(listing, "%s : %s", key, text);
@@ -105,7 +106,8 @@ static void put_event(struct listing *listing, const struct pm_event *event)
 {
 	pm_buffer_printf(&listing->line, "event : name = %s, ", event->name);
 	for (size_t i = 0; i < event->id_count; i++)
-		pm_buffer_printf(&listing->line, "%s %" PRIu64, i ? "," : ", id = {", event->ids[i]);
+		pm_buffer_printf(&listing->line, "%s %" PRIu64, i ? "," : ", id = {",
+				 event->ids[i]);
 	pm_buffer_text(&listing->line, event->id_count ? " }" : "");
 	pm_attr_put_text(&event->attr, &listing->line);
 	end_line(listing);
@@ -122,7 +124,8 @@ static void put_topology(struct listing *listing)
 		PM_VECTOR_EACH(list, &facts->cores.lists)
 			put_line(listing, "sibling threads : %s", *list);
 		PM_VECTOR_EACH(cpu, &facts->cpus) {
-			pm_buffer_printf(&listing->line, "CPU %td: Core ID %d, ", cpu - facts->cpus.items, cpu->core);
+			pm_buffer_printf(&listing->line, "CPU %td: Core ID %d, ",
+					 cpu - facts->cpus.items, cpu->core);
 			if (facts->dies.lists.count)
 				pm_buffer_printf(&listing->line, "Die ID %d, ", cpu->die);
 			put_line(listing, "Socket ID %d", cpu->socket);
@@ -140,7 +143,9 @@ static void put_topology(struct listing *listing)
 static void put_pmus(struct listing *listing)
 {
 	PM_VECTOR_EACH(pmu, &listing->facts.pmus)
-		pm_buffer_printf(&listing->line, "%s%s = %u", listing->line.size ? ", " : "pmu mappings: ", pmu->name, pmu->type);
+		pm_buffer_printf(&listing->line, "%s%s = %u",
+				 listing->line.size ? ", " : "pmu mappings: ", pmu->name,
+				 pmu->type);
 	if (listing->line.size)
 		end_line(listing);
 }
@@ -155,9 +160,11 @@ static void put_groups(struct listing *listing)
 		if (end - first == 1)
 			continue;
 		const char *name = events[first]->group_name;
-		pm_buffer_printf(&listing->line, "group: %s", pm_text_equal(name, "{anon_group}") ? "" : name);
+		pm_buffer_printf(&listing->line, "group: %s",
+				 pm_text_equal(name, "{anon_group}") ? "" : name);
 		for (size_t i = first; i < end; i++)
-			pm_buffer_printf(&listing->line, "%c%s", i == first ? '{' : ',', events[i]->name);
+			pm_buffer_printf(&listing->line, "%c%s", i == first ? '{' : ',',
+					 events[i]->name);
 		put_line(listing, "}");
 	}
 }
@@ -168,7 +175,8 @@ static void put_caches(struct listing *listing)
 		return;
 	put_line(listing, "CPU cache info:");
 	PM_VECTOR_EACH(cache, &listing->facts.caches)
-		put_line(listing, " L%u %-15s %8s [%s]", cache->level, cache->type, cache->size, cache->cpus);
+		put_line(listing, " L%u %-15s %8s [%s]", cache->level, cache->type, cache->size,
+			 cache->cpus);
 }
 
 static void put_sample_times(struct listing *listing)
@@ -178,17 +186,21 @@ static void put_sample_times(struct listing *listing)
 	uint64_t last_ns = pm_cursor_u64(&times);
 	if (times.overrun)
 		return;
-	put_line(listing, "time of first sample : %" PRIu64 ".%06" PRIu64, first_ns / PM_NS_PER_SECOND,
-		 first_ns % PM_NS_PER_SECOND / NS_PER_MICROSECOND);
-	put_line(listing, "time of last sample : %" PRIu64 ".%06" PRIu64, last_ns / PM_NS_PER_SECOND,
-		 last_ns % PM_NS_PER_SECOND / NS_PER_MICROSECOND);
-	put_line(listing, "sample duration : %10.3f ms", (double)(last_ns - first_ns) / NS_PER_MILLISECOND);
+	put_line(listing, "time of first sample : %" PRIu64 ".%06" PRIu64,
+		 first_ns / PM_NS_PER_SECOND, first_ns % PM_NS_PER_SECOND / NS_PER_MICROSECOND);
+	put_line(listing, "time of last sample : %" PRIu64 ".%06" PRIu64,
+		 last_ns / PM_NS_PER_SECOND, last_ns % PM_NS_PER_SECOND / NS_PER_MICROSECOND);
+	put_line(listing, "sample duration : %10.3f ms",
+		 (double)(last_ns - first_ns) / NS_PER_MILLISECOND);
 }
 
 static void put_clock(struct listing *listing)
 {
-	static const char *const names[] = { [0] = "realtime", [1] = "monotonic", [4] = "monotonic_raw",
-					     [7] = "boottime", [11] = "tai" };
+	static const char *const names[] = { [0] = "realtime",
+					     [1] = "monotonic",
+					     [4] = "monotonic_raw",
+					     [7] = "boottime",
+					     [11] = "tai" };
 	const struct pm_header *header = listing->header;
 	struct pm_cursor data = section(listing, PM_FEATURE_CLOCK_DATA);
 	pm_cursor_skip(&data, 4); /* its version */
@@ -201,7 +213,9 @@ static void put_clock(struct listing *listing)
 	put_line(listing, "clockid: %s (%u)", name, clock);
 	pm_buffer_text(&listing->line, "reference time: ");
 	put_date((int64_t)seconds, true, &listing->line);
-	put_line(listing, ".%06" PRIu64 " = %" PRIu64 ".%06" PRIu64 " (TOD) = %" PRIu64 ".%09" PRIu64 " (%s)",
+	put_line(listing,
+		 ".%06" PRIu64 " = %" PRIu64 ".%06" PRIu64 " (TOD) = %" PRIu64 ".%09" PRIu64
+		 " (%s)",
 		 microseconds, seconds, microseconds, header->sample_clock_ns / PM_NS_PER_SECOND,
 		 header->sample_clock_ns % PM_NS_PER_SECOND, name);
 }
@@ -221,7 +235,8 @@ static void put_capabilities(struct listing *listing)
 			pm_buffer_printf(&listing->line, "%s pmu capabilities: ", capability->pmu);
 		pm_buffer_printf(&listing->line, "%s=%s", capability->name, capability->value);
 		const struct pm_capability *next = capability + 1;
-		if (next == facts->capabilities.items + facts->capabilities.count || !pm_text_equal(next->pmu, capability->pmu))
+		if (next == facts->capabilities.items + facts->capabilities.count ||
+		    !pm_text_equal(next->pmu, capability->pmu))
 			end_line(listing);
 	}
 }
@@ -237,15 +252,16 @@ static void put_contents(struct listing *listing)
 static void put_missing_features(struct listing *listing)
 {
 	pm_buffer_text(&listing->line, "missing features: ");
-	for (unsigned feature = PM_FEATURE_TRACING_DATA; feature <= PM_FEATURE_PMU_CAPABILITIES; feature++) {
+	for (unsigned feature = PM_FEATURE_TRACING_DATA; feature <= PM_FEATURE_PMU_CAPABILITIES;
+	     feature++) {
 		if (!has(listing, feature))
 			pm_buffer_printf(&listing->line, "%s ", pm_feature_name(feature));
 	}
 	end_line(listing);
 }
 
-struct pm_error *pm_header_put_text(const struct pm_header *header, int64_t written_at_s, bool is_full,
-				    struct pm_buffer *out)
+struct pm_error *pm_header_put_text(const struct pm_header *header, int64_t written_at_s,
+				    bool is_full, struct pm_buffer *out)
 {
 	PM_SCOPED(listing) listing = { .header = header, .is_full = is_full, .out = out };
 	PM_TRY(pm_machine_facts_init(&listing.facts, header));

@@ -38,8 +38,10 @@ static const struct helper {
 	{ "__builtin_expect", "ee" },
 };
 
-static const char *const binary_operators[] = { "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+",
-						"-",  "*",  "/",  "%",	"&",  "|",  "^",  "<",	">" };
+static const char *const binary_operators[] = {
+	"<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+",
+	"-",  "*",  "/",  "%",	"&",  "|",  "^",  "<",	">"
+};
 
 static char peek(struct checker *checker)
 {
@@ -68,7 +70,8 @@ static bool accept_word(struct checker *checker, const char *word)
 static bool check_field(struct checker *checker, bool must_be_dynamic)
 {
 	size_t length = word_length(checker);
-	const struct pm_trace_field *field = pm_trace_fields_find(checker->fields, checker->next, length);
+	const struct pm_trace_field *field =
+		pm_trace_fields_find(checker->fields, checker->next, length);
 	checker->next += length;
 	return field && !checker->wants_constant &&
 	       (!must_be_dynamic || (field->is_dynamic && field->size == 4));
@@ -122,7 +125,8 @@ static bool accept_type(struct checker *checker)
 {
 	struct checker ahead = *checker;
 	size_t words = 0;
-	for (size_t length; (length = word_length(&ahead)) && !strchr(DIGITS, *ahead.next); words++) {
+	for (size_t length; (length = word_length(&ahead)) && !strchr(DIGITS, *ahead.next);
+	     words++) {
 		if (accept_word(&ahead, "REC"))
 			return false;
 		ahead.next += length;
@@ -144,7 +148,8 @@ static bool check_table(struct checker *checker)
 		if (!accept(checker, "{") || !check_expression(checker) || !accept(checker, ","))
 			return false;
 		/* Some tables end with a null pointer in the place of a name. */
-		bool has_name = peek(checker) == '"' ? check_string(checker, false) : check_expression(checker);
+		bool has_name = peek(checker) == '"' ? check_string(checker, false) :
+						       check_expression(checker);
 		if (!has_name || !accept(checker, "}"))
 			return false;
 		checker->wants_constant = false;
@@ -179,7 +184,9 @@ static bool check_operand(struct checker *checker)
 		return !strchr("-+!~", peek(checker)) && check_operand(checker);
 	if (accept(checker, "(")) {
 		if (accept_type(checker))
-			return word_length(checker) || strchr("(-~", peek(checker)) ? check_operand(checker) : true;
+			return word_length(checker) || strchr("(-~", peek(checker)) ?
+				       check_operand(checker) :
+				       true;
 		return check_expression(checker) && accept(checker, ")");
 	}
 	if (peek(checker) == '"')

@@ -27,7 +27,8 @@ static bool put_mmap(const struct pm_record *record, struct pm_buffer *out)
 					 map.device_minor, map.inode, map.inode_generation);
 		pm_buffer_printf(out, "]: %c%c%c%c ", map.protection & PROT_READ ? 'r' : '-',
 				 map.protection & PROT_WRITE ? 'w' : '-',
-				 map.protection & PROT_EXEC ? 'x' : '-', map.flags & MAP_SHARED ? 's' : 'p');
+				 map.protection & PROT_EXEC ? 'x' : '-',
+				 map.flags & MAP_SHARED ? 's' : 'p');
 	}
 	pm_text_put_printable(out, map.path);
 	return true;
@@ -49,7 +50,8 @@ static bool put_task(const struct pm_record *record, struct pm_buffer *out)
 	struct pm_task_record task;
 	if (!pm_record_task(record, &task))
 		return false;
-	pm_buffer_printf(out, "(%d:%d):(%d:%d)", task.pid, task.tid, task.parent_pid, task.parent_tid);
+	pm_buffer_printf(out, "(%d:%d):(%d:%d)", task.pid, task.tid, task.parent_pid,
+			 task.parent_tid);
 	return true;
 }
 
@@ -153,8 +155,10 @@ static bool put_aux(const struct pm_record *record, struct pm_buffer *out)
 	uint64_t size = pm_cursor_u64(&body);
 	uint64_t flags = pm_cursor_u64(&body);
 	/* Truncated, overwritten, partial. */
-	pm_buffer_printf(out, " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s]",
-			 offset, size, flags, flags & 1 ? "T" : "", flags & 2 ? "O" : "", flags & 4 ? "P" : "");
+	pm_buffer_printf(out,
+			 " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s]",
+			 offset, size, flags, flags & 1 ? "T" : "", flags & 2 ? "O" : "",
+			 flags & 4 ? "P" : "");
 	return !body.overrun;
 }
 

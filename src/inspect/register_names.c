@@ -26,8 +26,10 @@ static const struct run runs[] = {
 	{ PM_ARCH_RISCV, 18, 10, 2, "s" },
 	{ PM_ARCH_RISCV, 28, 4, 3, "t" },
 	{ PM_ARCH_POWERPC, 0, 32, 0, "r" },
-	{ PM_ARCH_POWERPC, 32, 0, 0, "nip msr orig_r3 ctr link xer ccr softe trap dar dsisr sier mmcra" },
-	{ PM_ARCH_POWERPC, 45, 0, 0, "mmcr0 mmcr1 mmcr2 mmcr3 sier2 sier3 pmc1 pmc2 pmc3 pmc4 pmc5 pmc6 sdar siar" },
+	{ PM_ARCH_POWERPC, 32, 0, 0,
+	  "nip msr orig_r3 ctr link xer ccr softe trap dar dsisr sier mmcra" },
+	{ PM_ARCH_POWERPC, 45, 0, 0,
+	  "mmcr0 mmcr1 mmcr2 mmcr3 sier2 sier3 pmc1 pmc2 pmc3 pmc4 pmc5 pmc6 sdar siar" },
 	{ PM_ARCH_S390, 0, 16, 0, "R" },
 	{ PM_ARCH_S390, 16, 16, 0, "FP" },
 	{ PM_ARCH_S390, 32, 0, 0, "MASK PC" },
@@ -36,7 +38,8 @@ static const struct run runs[] = {
 static void name_from_run(const struct run *run, unsigned index, struct pm_register_name *name)
 {
 	if (index < run->count)
-		snprintf(name->text, sizeof(name->text), "%s%u", run->names, run->first_number + index);
+		snprintf(name->text, sizeof(name->text), "%s%u", run->names,
+			 run->first_number + index);
 	const char *word = run->count ? NULL : run->names;
 	for (; word && index; index--) {
 		word = strchr(word, ' ');

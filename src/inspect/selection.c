@@ -47,7 +47,8 @@ bool pm_selection_takes_code(const struct pm_selection *selection, const char *o
 			     const char *symbol)
 {
 	return takes(&selection->symbols, symbol) &&
-	       (takes(&selection->objects, object) || takes(&selection->objects, pm_text_base_name(object)));
+	       (takes(&selection->objects, object) ||
+		takes(&selection->objects, pm_text_base_name(object)));
 }
 
 void pm_selection_fini(struct pm_selection *selection)

@@ -38,7 +38,8 @@ static bool is_plain_declaration(const char *text, const char *end)
 	for (; text < end; text++) {
 		if (*text == (in_brackets ? ']' : '['))
 			in_brackets = !in_brackets;
-		else if (!is_name_character(*text) && !strchr(in_brackets ? " +-*/()" : " *", *text))
+		else if (!is_name_character(*text) &&
+			 !strchr(in_brackets ? " +-*/()" : " *", *text))
 			return false;
 	}
 	return !in_brackets;
@@ -145,7 +146,8 @@ struct pm_trace_value pm_trace_fields_value(const struct pm_trace_fields *fields
 		uint32_t place = pm_cursor_u32(&data);
 		size_t base = field->is_relative ? field->offset + field->size : 0;
 		if (!data.overrun)
-			data = slice_at(raw, fields->swap, base + (place & UINT16_MAX), place >> 16);
+			data = slice_at(raw, fields->swap, base + (place & UINT16_MAX),
+					place >> 16);
 	}
 	if (data.overrun || !data.data)
 		return (struct pm_trace_value){ .kind = PM_TRACE_MISSING };
@@ -168,7 +170,10 @@ static void put_value(const struct pm_trace_field *field, const struct pm_trace_
 		pm_buffer_char(out, '?');
 		break;
 	case PM_TRACE_NUMBER:
-		pm_buffer_printf(out, field->is_pointer ? "0x%llx" : field->is_signed ? "%lld" : "%llu",
+		pm_buffer_printf(out,
+				 field->is_pointer ? "0x%llx" :
+				 field->is_signed  ? "%lld" :
+						     "%llu",
 				 (unsigned long long)value->number);
 		break;
 	case PM_TRACE_TEXT:

@@ -42,7 +42,8 @@ struct pm_error *pm_trace_fields_parse(struct pm_trace_fields *fields, const cha
 const struct pm_trace_field *pm_trace_fields_find(const struct pm_trace_fields *fields,
 						  const char *name, size_t length);
 struct pm_trace_value pm_trace_fields_value(const struct pm_trace_fields *fields,
-					    const struct pm_trace_field *field, struct pm_bytes raw);
+					    const struct pm_trace_field *field,
+					    struct pm_bytes raw);
 /** Appends "name=value" for each of the tracepoint's own fields. Texts go in unescaped. */
 void pm_trace_fields_put(const struct pm_trace_fields *fields, struct pm_bytes raw,
 			 struct pm_buffer *out);

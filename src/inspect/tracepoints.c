@@ -38,11 +38,14 @@ struct pm_tracepoints {
 /* libtraceevent's parser keeps its place in globals. Printing touches only the handle. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
-struct pm_error *pm_tracepoints_new(const struct pm_header *header, pm_kernel_function_finder *finder,
-				    void *context, struct pm_tracepoints **out)
+struct pm_error *pm_tracepoints_new(const struct pm_header *header,
+				    pm_kernel_function_finder *finder, void *context,
+				    struct pm_tracepoints **out)
 {
 	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
-	**out = (struct pm_tracepoints){ .header = header, .finder = finder, .finder_context = context };
+	**out = (struct pm_tracepoints){ .header = header,
+					 .finder = finder,
+					 .finder_context = context };
 	return NULL;
 }
 
@@ -103,19 +106,22 @@ static struct pm_error *register_strings(struct tep_handle *library, struct pm_t
 		/* The library looks three bytes back from a string's end, however short it is. */
 		if (pm_text_scan_u64(&line, 16, &vaddr) && pm_text_starts_with(line, " : \"") &&
 		    strlen(line) >= strlen(" : \"ab\""))
-			tep_register_print_string(library, line + strlen(" : "), as_looked_up(&data, vaddr));
+			tep_register_print_string(library, line + strlen(" : "),
+						  as_looked_up(&data, vaddr));
 	}
 	return NULL;
 }
 
-static struct pm_error *open_library(struct pm_tracepoints *tracepoints, const struct pm_tracing_data *data)
+static struct pm_error *open_library(struct pm_tracepoints *tracepoints,
+				     const struct pm_tracing_data *data)
 {
 	PM_TRY_ALLOC(tracepoints->sample = calloc(1, PADDED_SAMPLE_BYTES));
 	struct tep_handle *library = tracepoints->library = tep_alloc();
 	PM_TRY_ALLOC(library);
 	trace_seq_init(&tracepoints->printed);
 	tep_set_file_bigendian(library, data->is_big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-	tep_set_local_bigendian(library, PM_HOST_IS_BIG_ENDIAN ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	tep_set_local_bigendian(library,
+				PM_HOST_IS_BIG_ENDIAN ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_long_size(library, data->long_size == 4 ? 4 : 8);
 	if (tracepoints->finder)
 		PM_TRY_ALLOC(tep_set_function_resolver(library, find_function, tracepoints) == 0);
@@ -148,7 +154,8 @@ static bool is_bounded(struct format *format, const struct tep_print_arg *count)
 
 static bool is_data(const struct tep_print_arg *argument)
 {
-	return argument && (argument->type == TEP_PRINT_FIELD || argument->type == TEP_PRINT_DYNAMIC_ARRAY);
+	return argument &&
+	       (argument->type == TEP_PRINT_FIELD || argument->type == TEP_PRINT_DYNAMIC_ARRAY);
 }
 
 static const struct tep_print_arg *without_casts(const struct tep_print_arg *argument)
@@ -174,14 +181,17 @@ static bool is_safe(struct format *format, const struct tep_print_arg *argument)
 	case TEP_PRINT_HEX_STR:
 		return is_data(argument->hex.field) && is_bounded(format, argument->hex.size);
 	case TEP_PRINT_INT_ARRAY:
-		return is_data(argument->int_array.field) && is_bounded(format, argument->int_array.count) &&
+		return is_data(argument->int_array.field) &&
+		       is_bounded(format, argument->int_array.count) &&
 		       constant_of(argument->int_array.el_size) - 1 < 8;
 	case TEP_PRINT_OP:
 		if (pm_text_equal(argument->op.op, "["))
-			return is_data(without_casts(argument->op.left)) && is_bounded(format, argument->op.right);
+			return is_data(without_casts(argument->op.left)) &&
+			       is_bounded(format, argument->op.right);
 		if (strchr("/%", *argument->op.op) && !constant_of(argument->op.right))
 			return false;
-		if (*argument->op.op == '?' && (!argument->op.right || argument->op.right->type != TEP_PRINT_OP))
+		if (*argument->op.op == '?' &&
+		    (!argument->op.right || argument->op.right->type != TEP_PRINT_OP))
 			return false;
 		return is_safe(format, argument->op.left) && is_safe(format, argument->op.right);
 	default:
@@ -189,24 +199,29 @@ static bool is_safe(struct format *format, const struct tep_print_arg *argument)
 	}
 }
 
-static struct pm_error *parse_with_library(struct pm_tracepoints *tracepoints, struct format *format,
-					   const char *text)
+static struct pm_error *parse_with_library(struct pm_tracepoints *tracepoints,
+					   struct format *format, const char *text)
 {
-	/* With a number of our own, a sample cannot choose another format than the one we checked. */
+	/* With a number of our own, a sample cannot choose another format than the one we checked.
+	 */
 	struct pm_buffer *renumbered = &tracepoints->text;
 	renumbered->size = 0;
-	pm_buffer_printf(renumbered, "name: event\nID: %zu\nformat:\n"
+	pm_buffer_printf(renumbered,
+			 "name: event\nID: %zu\nformat:\n"
 			 "\tfield:unsigned short common_type;\toffset:%d;\tsize:2;\tsigned:0;%s",
-			 tracepoints->formats.count, NUMBER_OFFSET, strstr(text, "\nformat:\n") + strlen("\nformat:"));
+			 tracepoints->formats.count, NUMBER_OFFSET,
+			 strstr(text, "\nformat:\n") + strlen("\nformat:"));
 	PM_TRY(pm_buffer_check(renumbered));
 	struct tep_event *event = NULL;
 	pthread_mutex_lock(&parser_lock);
-	enum tep_errno status = tep_parse_format(tracepoints->library, &event, pm_buffer_string(renumbered),
-						 renumbered->size, "recorded");
+	enum tep_errno status =
+		tep_parse_format(tracepoints->library, &event, pm_buffer_string(renumbered),
+				 renumbered->size, "recorded");
 	pthread_mutex_unlock(&parser_lock);
 	if (status || !event || (event->flags & (int)TEP_EVENT_FL_FAILED))
 		return NULL;
-	for (const struct tep_print_arg *argument = event->print_fmt.args; argument; argument = argument->next) {
+	for (const struct tep_print_arg *argument = event->print_fmt.args; argument;
+	     argument = argument->next) {
 		if (!is_safe(format, argument))
 			return NULL;
 	}
@@ -222,7 +237,8 @@ static bool has_id(const struct pm_tracepoint_format *format, uint64_t wanted)
 	       memmem(format->text.bytes, PM_MIN(format->text.size, 512), line, (size_t)length);
 }
 
-static struct pm_error *load_format(struct pm_tracepoints *tracepoints, uint64_t id, struct format *format)
+static struct pm_error *load_format(struct pm_tracepoints *tracepoints, uint64_t id,
+				    struct format *format)
 {
 	const struct pm_bytes *section = &tracepoints->header->features[PM_FEATURE_TRACING_DATA];
 	struct pm_tracing_data data;
@@ -251,19 +267,22 @@ static struct pm_error *format_of(struct pm_tracepoints *tracepoints, const stru
 	if (PM_LIKELY(*out))
 		return NULL;
 	*out = pm_arena_allocate(&tracepoints->arena, sizeof(**out));
-	struct pm_map_entry *entry = *out ? pm_map_entry(&tracepoints->formats, event->attr.config) : NULL;
+	struct pm_map_entry *entry =
+		*out ? pm_map_entry(&tracepoints->formats, event->attr.config) : NULL;
 	PM_TRY_ALLOC(entry);
 	entry->pointer = *out;
 	PM_TRY(load_format(tracepoints, event->attr.config, *out));
 	if (!(*out)->exists)
 		pm_notes_item(tracepoints->header->notes, PM_NOTE_WARNING,
-			      "the recording lacks the format of these tracepoints, so their fields are not shown",
+			      "the recording lacks the format of these tracepoints, so their "
+			      "fields are not shown",
 			      "%s", event->name);
 	return NULL;
 }
 
 struct pm_error *pm_tracepoints_fields(struct pm_tracepoints *tracepoints,
-				       const struct pm_event *event, const struct pm_trace_fields **out)
+				       const struct pm_event *event,
+				       const struct pm_trace_fields **out)
 {
 	struct format *format = NULL;
 	if (event->attr.type == PM_EVENT_TRACEPOINT)
@@ -306,8 +325,9 @@ static bool print_with_library(struct pm_tracepoints *tracepoints, const struct 
 	return true;
 }
 
-struct pm_error *pm_tracepoints_put(struct pm_tracepoints *tracepoints, const struct pm_event *event,
-				    struct pm_bytes raw, struct pm_buffer *out)
+struct pm_error *pm_tracepoints_put(struct pm_tracepoints *tracepoints,
+				    const struct pm_event *event, struct pm_bytes raw,
+				    struct pm_buffer *out)
 {
 	if (event->attr.type != PM_EVENT_TRACEPOINT || !raw.size)
 		return NULL;
@@ -316,11 +336,13 @@ struct pm_error *pm_tracepoints_put(struct pm_tracepoints *tracepoints, const st
 	struct pm_buffer *text = &tracepoints->text;
 	text->size = 0;
 	if (format->exists && !format->parsed && !format->is_noted)
-		pm_notes_item(tracepoints->header->notes, PM_NOTE_WARNING,
-			      "fields are shown by name where libtraceevent cannot follow the format",
-			      "%s", event->name);
+		pm_notes_item(
+			tracepoints->header->notes, PM_NOTE_WARNING,
+			"fields are shown by name where libtraceevent cannot follow the format",
+			"%s", event->name);
 	format->is_noted = true;
-	if (!format->parsed || !is_whole(format, raw) || !print_with_library(tracepoints, format, raw))
+	if (!format->parsed || !is_whole(format, raw) ||
+	    !print_with_library(tracepoints, format, raw))
 		pm_trace_fields_put(&format->fields, raw, text);
 	while (text->size && (text->data[text->size - 1] == '\n' || !text->data[text->size - 1]))
 		text->size--;

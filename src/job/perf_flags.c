@@ -50,7 +50,8 @@ struct pm_error *pm_job_read_perf_flags(struct pm_job *job, struct pm_selection 
 	for (size_t i = 0; i < list.count; i++)
 		PM_TRY(pm_selection_add_cpus(selection, list.names[i]));
 	PM_TRY(pm_job_list(job, "dsos", ',', &selection->objects.names, &selection->objects.count));
-	PM_TRY(pm_job_list(job, "symbols", ',', &selection->symbols.names, &selection->symbols.count));
+	PM_TRY(pm_job_list(job, "symbols", ',', &selection->symbols.names,
+			   &selection->symbols.count));
 	uint64_t max_stack = SIZE_MAX;
 	PM_TRY(pm_job_number(job, "max-stack", 0, INT32_MAX, &max_stack));
 	*out_max_stack = max_stack;
@@ -70,17 +71,22 @@ struct pm_error *pm_job_print_header(struct pm_job *job)
 	const struct pm_reader_options options = { .notes = job->notes };
 	PM_TRY(pm_error_wrap(pm_reader_open(input, &options, &reader), "%s", input->name));
 	struct stat status;
-	bool has_time = fstat(input->fd, &status) == 0 && (input->is_seekable || input->is_directory);
+	bool has_time =
+		fstat(input->fd, &status) == 0 && (input->is_seekable || input->is_directory);
 	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_header_put_text(pm_reader_header(reader), has_time ? status.st_mtime : 0, pm_job_has(job, "show-info"), &text));
+	PM_TRY(pm_header_put_text(pm_reader_header(reader), has_time ? status.st_mtime : 0,
+				  pm_job_has(job, "show-info"), &text));
 	return pm_job_save(job, &text);
 }
 
 struct pm_error *pm_job_no_samples(const struct pm_job *job, bool is_filtered)
 {
-	if (is_filtered || pm_job_has(job, "cpu") || pm_job_has(job, "dsos") || pm_job_has(job, "symbols"))
-		return pm_error_new(PM_EEMPTY, "no sample passes the filters; `perfmill info` lists "
-					       "the events, threads and times that are there");
-	return pm_error_new(PM_EEMPTY, "the input holds no samples; `perfmill report --stats` counts "
-				       "the records that it has");
+	if (is_filtered || pm_job_has(job, "cpu") || pm_job_has(job, "dsos") ||
+	    pm_job_has(job, "symbols"))
+		return pm_error_new(PM_EEMPTY,
+				    "no sample passes the filters; `perfmill info` lists "
+				    "the events, threads and times that are there");
+	return pm_error_new(PM_EEMPTY,
+			    "the input holds no samples; `perfmill report --stats` counts "
+			    "the records that it has");
 }

@@ -11,10 +11,12 @@
 const struct pm_flag pm_report_flags[] = {
 	{ "sort", 's', "KEY,...", "what makes a row (default: comm,dso,symbol); +KEY adds one" },
 	{ "no-children", 0, NULL, "rank by a row's own samples, without its callees'" },
-	{ "call-graph", 'g', "[ SPEC]", "none, or a shape, least percent and order: graph,0.5,caller" },
+	{ "call-graph", 'g', "[ SPEC]",
+	  "none, or a shape, least percent and order: graph,0.5,caller" },
 	{ "inverted", 'G', NULL, "start graphs at the callers" },
 	{ "percent-limit", 0, "PERCENT", "leave out smaller rows and branches of graphs" },
-	{ "percentage", 0, "absolute|relative", "of all samples, or of those that pass the filters" },
+	{ "percentage", 0, "absolute|relative",
+	  "of all samples, or of those that pass the filters" },
 	{ "show-nr-samples", 'n', NULL, "add a column of sample counts" },
 	{ "show-total-period", 0, NULL, "add a column of summed periods" },
 	{ "field-separator", 't', "TEXT", "put this between the columns, and do not align them" },
@@ -35,7 +37,8 @@ const struct pm_flag pm_report_flags[] = {
 static bool parse_percent(const char *text, double *out)
 {
 	uint64_t billionths;
-	if (!pm_text_scan_seconds(&text, &billionths) || *text || billionths > 100 * PM_NS_PER_SECOND)
+	if (!pm_text_scan_seconds(&text, &billionths) || *text ||
+	    billionths > 100 * PM_NS_PER_SECOND)
 		return false;
 	*out = (double)billionths / (double)PM_NS_PER_SECOND;
 	return true;
@@ -76,9 +79,12 @@ static struct pm_error *read_graph(struct pm_job *job, struct pm_graph_options *
 	PM_TRY(pm_job_list(job, "call-graph", ',', &words.names, &words.count));
 	for (size_t i = 0; i < words.count; i++) {
 		if (!apply_graph_word(graph, words.names[i]))
-			return pm_error_new(PM_EUSAGE, "-g takes graph, fractal, flat, folded or none; a percentage; "
-					    "caller or callee; function or srcline; and percent, period or count; not '%s'",
-					    words.names[i]);
+			return pm_error_new(
+				PM_EUSAGE,
+				"-g takes graph, fractal, flat, folded or none; a percentage; "
+				"caller or callee; function or srcline; and percent, period or "
+				"count; not '%s'",
+				words.names[i]);
 	}
 	if (pm_job_has(job, "inverted"))
 		graph->starts_at_callers = PM_CHOSEN_ON;
@@ -109,33 +115,41 @@ static struct pm_error *read_options(struct pm_job *job, struct pm_report_option
 	};
 	const char *limit = pm_job_text(job, "percent-limit", NULL);
 	if (limit && !parse_percent(limit, &options->least_percent))
-		return pm_error_new(PM_EUSAGE, "--percent-limit takes a number from 0 to 100, not '%s'", limit);
+		return pm_error_new(
+			PM_EUSAGE, "--percent-limit takes a number from 0 to 100, not '%s'", limit);
 	if (limit)
 		options->graph.least_percent = options->least_percent;
 	const char *percentage = pm_job_text(job, "percentage", "absolute");
 	options->is_relative = pm_text_equal(percentage, "relative");
 	if (!options->is_relative && !pm_text_equal(percentage, "absolute"))
-		return pm_error_new(PM_EUSAGE, "--percentage takes absolute or relative, not '%s'", percentage);
+		return pm_error_new(PM_EUSAGE, "--percentage takes absolute or relative, not '%s'",
+				    percentage);
 	PM_TRY(read_graph(job, &options->graph));
-	return pm_job_read_perf_flags(job, &options->selection, &options->naming, &options->max_stack);
+	return pm_job_read_perf_flags(job, &options->selection, &options->naming,
+				      &options->max_stack);
 }
 
 static struct pm_error *count_records(struct pm_job *job)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
-	PM_SCOPED(pm_record_counts) counts = { .shows_empty = !pm_job_is_on(job, "skip-empty", true) };
+	PM_SCOPED(pm_record_counts) counts = { .shows_empty =
+						       !pm_job_is_on(job, "skip-empty", true) };
 	const struct pm_consumer consumer = pm_count_records(&counts);
-	PM_TRY(pm_job_load_input(job, input, &(struct pm_load){ .consumers = &consumer, .consumer_count = 1 }));
+	PM_TRY(pm_job_load_input(job, input,
+				 &(struct pm_load){ .consumers = &consumer, .consumer_count = 1 }));
 	return pm_job_save(job, &counts.text);
 }
 
-static struct pm_error *list_functions(struct pm_job *job, struct pm_input *input, const struct pm_report_options *options)
+static struct pm_error *list_functions(struct pm_job *job, struct pm_input *input,
+				       const struct pm_report_options *options)
 {
-	if (options->sort || options->is_memory_mode || options->branch_mode == PM_CHOSEN_ON || options->separator ||
-	    options->selection.cpus.count || options->selection.objects.count || !pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EUSAGE, "a compiler profile is listed by function only; "
-					       "of the options, --percent-limit and --symbols apply");
+	if (options->sort || options->is_memory_mode || options->branch_mode == PM_CHOSEN_ON ||
+	    options->separator || options->selection.cpus.count ||
+	    options->selection.objects.count || !pm_filter_is_empty(&job->pipeline.filter))
+		return pm_error_new(PM_EUSAGE,
+				    "a compiler profile is listed by function only; "
+				    "of the options, --percent-limit and --symbols apply");
 	PM_SCOPED(pm_source_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(pm_job_load_input(job, input, &(struct pm_load){ .source = &profile, .weight = 1 }));
@@ -148,16 +162,21 @@ static struct pm_error *list_functions(struct pm_job *job, struct pm_input *inpu
 static void take_thread_filters(struct pm_filter *from, struct pm_filter *to)
 {
 	*to = (struct pm_filter){ .comms = from->comms, .pids = from->pids, .tids = from->tids };
-	*from = (struct pm_filter){ .events = from->events, .has_time = from->has_time,
-				    .start_ns = from->start_ns, .end_ns = from->end_ns };
+	*from = (struct pm_filter){ .events = from->events,
+				    .has_time = from->has_time,
+				    .start_ns = from->start_ns,
+				    .end_ns = from->end_ns };
 }
 
-static struct pm_error *fill(struct pm_job *job, struct pm_input *input, bool is_recording, struct pm_report *report)
+static struct pm_error *fill(struct pm_job *job, struct pm_input *input, bool is_recording,
+			     struct pm_report *report)
 {
 	take_thread_filters(&job->pipeline.filter, &report->options.threads);
 	if (is_recording) {
 		const struct pm_consumer consumer = pm_report_consumer(report);
-		return pm_job_load_input(job, input, &(struct pm_load){ .consumers = &consumer, .consumer_count = 1 });
+		return pm_job_load_input(
+			job, input,
+			&(struct pm_load){ .consumers = &consumer, .consumer_count = 1 });
 	}
 	PM_AUTO(pm_stack_profile) profile = NULL;
 	PM_TRY(pm_stack_profile_new(&profile));
@@ -166,7 +185,8 @@ static struct pm_error *fill(struct pm_job *job, struct pm_input *input, bool is
 	return pm_error_wrap(pm_report_add_profile(report, profile), "%s", input->name);
 }
 
-static struct pm_error *print_table(struct pm_job *job, struct pm_input *input, bool is_recording, struct pm_report *report)
+static struct pm_error *print_table(struct pm_job *job, struct pm_input *input, bool is_recording,
+				    struct pm_report *report)
 {
 	bool is_filtered = !pm_filter_is_empty(&job->pipeline.filter);
 	PM_AUTO(pm_output) output = NULL;
@@ -175,8 +195,10 @@ static struct pm_error *print_table(struct pm_job *job, struct pm_input *input, 
 	PM_TRY(pm_job_check(job));
 	bool has_rows;
 	PM_TRY(pm_report_print(report, output, &has_rows));
-	if (!has_rows && !is_filtered && report->mode == PM_REPORT_BRANCHES && !report->counts.count)
-		return pm_error_new(PM_EEMPTY, "no sample holds a branch; --no-branch-stack counts the samples themselves");
+	if (!has_rows && !is_filtered && report->mode == PM_REPORT_BRANCHES &&
+	    !report->counts.count)
+		return pm_error_new(PM_EEMPTY, "no sample holds a branch; --no-branch-stack counts "
+					       "the samples themselves");
 	return has_rows ? pm_job_commit(job, output) : pm_job_no_samples(job, is_filtered);
 }
 
@@ -194,7 +216,9 @@ struct pm_error *pm_job_report(struct pm_job *job)
 	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
 	if (pm_job_has(job, "dump-raw-trace"))
 		return kind->dump ? pm_error_wrap(kind->dump(job, input), "%s", input->name) :
-				    pm_error_new(PM_EUNSUPPORTED, "%s is %s, which has no dump; leave out -D", input->name, kind->description);
+				    pm_error_new(PM_EUNSUPPORTED,
+						 "%s is %s, which has no dump; leave out -D",
+						 input->name, kind->description);
 	if (!(kind->contents & PM_CONTENT_STACKS) && (kind->contents & PM_CONTENT_SOURCE))
 		return list_functions(job, input, &report.options);
 	return print_table(job, input, kind->contents & PM_CONTENT_RECORDS, &report);

@@ -5,7 +5,8 @@
 #include "job/perf_flags.h"
 
 const struct pm_flag pm_script_flags[] = {
-	{ "fields", 'F', "LIST", "fields, or +field and -field, after an optional TYPE:; may repeat" },
+	{ "fields", 'F', "LIST",
+	  "fields, or +field and -field, after an optional TYPE:; may repeat" },
 	{ "hide-call-graph", 'G', NULL, "print the sample's address in place of its stack" },
 	{ "ns", 0, NULL, "times with nine decimals" },
 	{ "reltime", 0, NULL, "times from the first sample" },
@@ -49,7 +50,8 @@ static void choose_records(const struct pm_job *job, struct pm_script *script)
 
 static struct pm_error *read_settings(struct pm_job *job, struct pm_script *script)
 {
-	PM_TRY(pm_job_read_perf_flags(job, &script->selection, &script->naming, &script->max_stack));
+	PM_TRY(pm_job_read_perf_flags(job, &script->selection, &script->naming,
+				      &script->max_stack));
 	struct pm_name_list lists;
 	PM_TRY(pm_job_list(job, "fields", 0, &lists.names, &lists.count));
 	for (size_t i = 0; i < lists.count; i++)
@@ -61,13 +63,17 @@ static struct pm_error *read_settings(struct pm_job *job, struct pm_script *scri
 	script->shows_header = pm_job_has(job, "header") || script->shows_topology;
 	script->is_json = pm_job_has(job, "json");
 	if (pm_job_has(job, "reltime") && pm_job_has(job, "deltatime"))
-		return pm_error_new(PM_EUSAGE, "--reltime and --deltatime exclude each other; give one");
+		return pm_error_new(PM_EUSAGE,
+				    "--reltime and --deltatime exclude each other; give one");
 	if (pm_job_has(job, "reltime") || pm_job_has(job, "deltatime"))
-		script->time_style = pm_job_has(job, "reltime") ? PM_TIME_SINCE_FIRST : PM_TIME_SINCE_PREVIOUS;
+		script->time_style =
+			pm_job_has(job, "reltime") ? PM_TIME_SINCE_FIRST : PM_TIME_SINCE_PREVIOUS;
 	if (script->is_json && script->time_style != PM_TIME_ABSOLUTE)
-		return pm_error_new(PM_EUSAGE, "--json has absolute times only; drop --reltime or --deltatime");
+		return pm_error_new(
+			PM_EUSAGE, "--json has absolute times only; drop --reltime or --deltatime");
 	if (script->is_json && (script->shows_header || pm_job_has(job, "header-only")))
-		return pm_error_new(PM_EUSAGE, "--json has no header; `perfmill info --json` prints it");
+		return pm_error_new(PM_EUSAGE,
+				    "--json has no header; `perfmill info --json` prints it");
 	return NULL;
 }
 

@@ -2,19 +2,23 @@
 
 #include "object/binary_parts.h"
 
-static struct pm_error *add_variables(struct pm_symbol_table *table, const struct pm_elf_file *file, unsigned type)
+static struct pm_error *add_variables(struct pm_symbol_table *table, const struct pm_elf_file *file,
+				      unsigned type)
 {
 	struct pm_elf_symbols symbols;
 	PM_TRY(pm_elf_file_symbols(file, pm_elf_file_find_type(file, type), &symbols));
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct pm_elf_symbol symbol = pm_elf_symbol_at(&symbols, i);
 		const char *name = pm_elf_string(&symbols.strings, symbol.name);
-		if (symbol.type != STT_OBJECT || !symbol.size || !*name || symbol.section == SHN_UNDEF ||
-		    symbol.section >= SHN_LORESERVE)
+		if (symbol.type != STT_OBJECT || !symbol.size || !*name ||
+		    symbol.section == SHN_UNDEF || symbol.section >= SHN_LORESERVE)
 			continue;
-		PM_TRY(PM_VECTOR_PUSH(&table->symbols, (struct pm_symbol){
-			.name = name, .elf_addr = symbol.elf_addr, .size = symbol.size,
-			.is_local = symbol.binding == STB_LOCAL, .is_weak = symbol.binding == STB_WEAK }));
+		PM_TRY(PM_VECTOR_PUSH(&table->symbols,
+				      (struct pm_symbol){ .name = name,
+							  .elf_addr = symbol.elf_addr,
+							  .size = symbol.size,
+							  .is_local = symbol.binding == STB_LOCAL,
+							  .is_weak = symbol.binding == STB_WEAK }));
 	}
 	return NULL;
 }
@@ -34,7 +38,8 @@ static struct pm_error *load(struct pm_symbol_table *table, struct pm_binary *bi
 }
 
 struct pm_error *pm_variables_find(struct pm_variables *variables, struct pm_binary *binary,
-				   uint64_t file_off, const struct pm_symbol **out, uint64_t *out_distance)
+				   uint64_t file_off, const struct pm_symbol **out,
+				   uint64_t *out_distance)
 {
 	struct pm_map_entry *entry = pm_map_entry(&variables->tables, (uintptr_t)binary);
 	PM_TRY_ALLOC(entry);

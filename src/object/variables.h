@@ -15,7 +15,8 @@ struct pm_variables {
  * NULL. It lives as long as the cache.
  */
 struct pm_error *pm_variables_find(struct pm_variables *variables, struct pm_binary *binary,
-				   uint64_t file_off, const struct pm_symbol **out, uint64_t *out_distance);
+				   uint64_t file_off, const struct pm_symbol **out,
+				   uint64_t *out_distance);
 void pm_variables_fini(struct pm_variables *variables);
 
 #endif

@@ -81,7 +81,8 @@ static bool is_mapped(const struct pm_module *module)
 static struct pm_error *settle(struct pm_report *report, const struct pm_stack_profile *profile)
 {
 	if (report->options.is_memory_mode || report->options.branch_mode == PM_CHOSEN_ON)
-		return pm_error_new(PM_EUNSUPPORTED, "-b and --mem-mode need a recording, not a profile");
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "-b and --mem-mode need a recording, not a profile");
 	bool has_objects = false;
 	PM_VECTOR_EACH(module, &profile->modules.modules)
 		has_objects |= is_mapped(module);
@@ -89,36 +90,46 @@ static struct pm_error *settle(struct pm_report *report, const struct pm_stack_p
 	for (uint32_t id = 0; id < profile->counts.count && depth < 2; id++)
 		pm_stack_profile_stack_at(profile, id, &depth);
 	char keys[32];
-	snprintf(keys, sizeof(keys), "%s%ssymbol", has_label(profile, "comm") ? "comm," : "", has_objects ? "dso," : "");
+	snprintf(keys, sizeof(keys), "%s%ssymbol", has_label(profile, "comm") ? "comm," : "",
+		 has_objects ? "dso," : "");
 	PM_TRY(pm_report_settle(report, keys, depth > 1));
 	for (size_t i = 0; i < report->order.count; i++) {
 		const struct pm_sort_key *key = report->order.keys[i];
-		bool is_kept = key->subject == PM_KEY_CODE ? key->detail != PM_ASPECT_ADDRESS : has_label(profile, label_of_key(key));
+		bool is_kept = key->subject == PM_KEY_CODE ? key->detail != PM_ASPECT_ADDRESS :
+							     has_label(profile, label_of_key(key));
 		if (!is_kept)
-			return pm_error_new(PM_EEMPTY, "the profile does not keep the key %s; give the recording that it was made from", key->name);
+			return pm_error_new(PM_EEMPTY,
+					    "the profile does not keep the key %s; give the "
+					    "recording that it was made from",
+					    key->name);
 	}
 	return pm_selection_check(&report->options.selection, has_label(profile, "cpu"));
 }
 
-static void describe_line(const struct filler *filler, const struct pm_line *line, struct pm_place_facts *facts)
+static void describe_line(const struct filler *filler, const struct pm_line *line,
+			  struct pm_place_facts *facts)
 {
 	const struct pm_stack_profile *profile = filler->profile;
 	const struct pm_function *function = pm_stack_profile_function_at(profile, line->function);
 	bool is_mangled = filler->report->options.naming.keeps_mangled && function->system_name;
-	facts->name.symbol = pm_stack_profile_text(profile, is_mangled ? function->system_name : function->name);
+	facts->name.symbol =
+		pm_stack_profile_text(profile, is_mangled ? function->system_name : function->name);
 	facts->file = function->file ? pm_stack_profile_text(profile, function->file) : NULL;
 	facts->line = line->line;
 }
 
-static struct pm_error *learn_location(struct filler *filler, uint32_t id, struct known_location *known)
+static struct pm_error *learn_location(struct filler *filler, uint32_t id,
+				       struct known_location *known)
 {
 	const struct pm_location *location = pm_stack_profile_location_at(filler->profile, id);
-	const struct pm_module *module = pm_stack_profile_module_at(filler->profile, location->module);
+	const struct pm_module *module =
+		pm_stack_profile_module_at(filler->profile, location->module);
 	filler->object.size = 0;
 	pm_module_put_object(module, &filler->object);
 	bool is_kernel = pm_module_is_kernel(module);
 	struct pm_place_facts facts = {
-		.name = { .object = is_mapped(module) ? pm_buffer_string(&filler->object) : "[unknown]",
+		.name = { .object = is_mapped(module) ? pm_buffer_string(&filler->object) :
+							"[unknown]",
 			  .offset = location->offset + (is_kernel ? module->base_vaddr : 0) },
 		.mode = is_kernel ? PM_MODE_KERNEL : PM_MODE_USER,
 		.is_mapped = is_mapped(module),
@@ -145,7 +156,8 @@ static struct pm_error *learn_location(struct filler *filler, uint32_t id, struc
 	return pm_report_place(filler->report, PM_KEY_CODE, &innermost, &known->self);
 }
 
-static struct pm_error *find_context(struct filler *filler, const struct pm_stack_key *stack, uint32_t *out)
+static struct pm_error *find_context(struct filler *filler, const struct pm_stack_key *stack,
+				     uint32_t *out)
 {
 	struct pm_report *report = filler->report;
 	const struct pm_stack_profile *profile = filler->profile;
@@ -156,7 +168,8 @@ static struct pm_error *find_context(struct filler *filler, const struct pm_stac
 			continue;
 		if (!pm_sort_key_is_number(key)) {
 			uint32_t cell;
-			PM_TRY(pm_report_text(report, text_in(profile, stack->labels, label_of_key(key)), &cell));
+			PM_TRY(pm_report_text(
+				report, text_in(profile, stack->labels, label_of_key(key)), &cell));
 			context[i + 1] = cell;
 			continue;
 		}
@@ -165,8 +178,10 @@ static struct pm_error *find_context(struct filler *filler, const struct pm_stac
 		context[i + 1] = is_id ? (uint32_t)number : (uint64_t)PM_MAX(number, 0);
 		/* A process goes by the name of its main thread, if that was sampled. */
 		if (key->subject == PM_KEY_THREAD || key->subject == PM_KEY_PROCESS)
-			PM_TRY(pm_report_name_thread(report, key->subject, (int32_t)number, text_in(profile, stack->labels, "comm"),
-						     number == number_in(profile, stack->labels, "tid")));
+			PM_TRY(pm_report_name_thread(
+				report, key->subject, (int32_t)number,
+				text_in(profile, stack->labels, "comm"),
+				number == number_in(profile, stack->labels, "tid")));
 	}
 	return pm_interner_add(&report->contexts, context, pm_report_context_size(report), out);
 }
@@ -177,33 +192,43 @@ static struct pm_error *add_stack(struct filler *filler, uint32_t id)
 	const struct pm_stack_profile *profile = filler->profile;
 	size_t depth;
 	const struct pm_stack_key *stack = pm_stack_profile_stack_at(profile, id, &depth);
-	if (!pm_selection_takes_cpu(&report->options.selection, (int32_t)number_in(profile, stack->labels, "cpu")))
+	if (!pm_selection_takes_cpu(&report->options.selection,
+				    (int32_t)number_in(profile, stack->labels, "cpu")))
 		return NULL;
 	pm_count_add(&report->events.items[stack->event].total, profile->counts.items[id]);
-	if (!pm_filter_takes_thread(&report->options.threads, (int32_t)number_in(profile, stack->labels, "pid"),
-				    (int32_t)number_in(profile, stack->labels, "tid"), text_in(profile, stack->labels, "comm")))
+	if (!pm_filter_takes_thread(&report->options.threads,
+				    (int32_t)number_in(profile, stack->labels, "pid"),
+				    (int32_t)number_in(profile, stack->labels, "tid"),
+				    text_in(profile, stack->labels, "comm")))
 		return NULL;
 	uint32_t context;
 	PM_TRY(find_context(filler, stack, &context));
 	filler->key.count = 0;
 	PM_TRY(PM_VECTOR_PUSH(&filler->key, context));
-	PM_TRY(PM_VECTOR_PUSH(&filler->key, depth ? filler->locations.items[stack->locations[0]].self : filler->nowhere));
-	depth = report->has_children || report->has_graphs ? PM_MIN(depth, report->options.max_stack) : 0;
+	PM_TRY(PM_VECTOR_PUSH(&filler->key,
+			      depth ? filler->locations.items[stack->locations[0]].self :
+				      filler->nowhere));
+	depth = report->has_children || report->has_graphs ?
+			PM_MIN(depth, report->options.max_stack) :
+			0;
 	for (size_t i = 0; i < depth; i++) {
 		const struct known_location *known = &filler->locations.items[stack->locations[i]];
 		for (uint32_t link = 0; link < known->count; link++)
-			PM_TRY(PM_VECTOR_PUSH(&filler->key, filler->chain_places.items[known->first + link]));
+			PM_TRY(PM_VECTOR_PUSH(&filler->key,
+					      filler->chain_places.items[known->first + link]));
 	}
 	return pm_report_add_stack(report, (const struct pm_report_stack *)filler->key.items,
 				   filler->key.count * sizeof(uint32_t), profile->counts.items[id]);
 }
 
-struct pm_error *pm_report_add_profile(struct pm_report *report, const struct pm_stack_profile *profile)
+struct pm_error *pm_report_add_profile(struct pm_report *report,
+				       const struct pm_stack_profile *profile)
 {
 	PM_SCOPED(filler) filler = { .report = report, .profile = profile };
 	PM_TRY(settle(report, profile));
 	PM_VECTOR_EACH(event, &profile->events) {
-		const char *name = pm_arena_string(&report->arena, pm_stack_profile_text(profile, event->name));
+		const char *name = pm_arena_string(&report->arena,
+						   pm_stack_profile_text(profile, event->name));
 		PM_TRY_ALLOC(name);
 		PM_TRY(PM_VECTOR_PUSH(&report->events, (struct pm_report_event){ .name = name }));
 	}

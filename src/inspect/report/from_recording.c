@@ -1,4 +1,5 @@
-/* Counts a recording into a report. Each worker fills a table of its own, and empties it when full. */
+/* Counts a recording into a report. Each worker fills a table of its own, and empties it when full.
+ */
 
 #include "inspect/data_source.h"
 #include "inspect/header_text.h"
@@ -12,8 +13,9 @@
 
 #define SAMPLE_KEYS "comm,dso,symbol"
 #define BRANCH_KEYS "comm,dso_from,symbol_from,symbol_to,cycles"
-#define MEMORY_KEYS \
-	"local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc"
+#define MEMORY_KEYS                                                                               \
+	"local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat," \
+	"local_p_stage_cyc"
 
 /** What one address comes to. */
 struct known_frame {
@@ -58,19 +60,25 @@ struct counter {
 		locked_error_;                           \
 	})
 
-static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled, bool has_branch_history)
+static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled,
+				    bool has_branch_history)
 {
 	const struct pm_report_options *options = &report->options;
 	struct pm_sort_order chosen = { 0 };
 	if (options->sort)
 		PM_TRY(pm_sort_order_add(&chosen, options->sort + (*options->sort == '+')));
-	bool wants_branches = options->branch_mode == PM_CHOSEN_ON || pm_sort_order_needs_branches(&chosen);
+	bool wants_branches =
+		options->branch_mode == PM_CHOSEN_ON || pm_sort_order_needs_branches(&chosen);
 	if (wants_branches && (options->is_memory_mode || options->branch_mode == PM_CHOSEN_OFF))
-		return pm_error_new(PM_EUSAGE, "-b and the branch keys go with neither --mem-mode nor --no-branch-stack");
+		return pm_error_new(
+			PM_EUSAGE,
+			"-b and the branch keys go with neither --mem-mode nor --no-branch-stack");
 	if (wants_branches && !(sampled & PM_SAMPLE_BRANCH_STACK))
-		return pm_error_new(PM_EEMPTY, "no event has branch stacks; record with `perf record -b` or `perfmill record --branches`");
+		return pm_error_new(PM_EEMPTY, "no event has branch stacks; record with `perf "
+					       "record -b` or `perfmill record --branches`");
 	if (options->is_memory_mode && !(sampled & PM_SAMPLE_DATA_SRC))
-		return pm_error_new(PM_EEMPTY, "no event has data sources for --mem-mode; record with `perf mem record` or `perf record -d -W`");
+		return pm_error_new(PM_EEMPTY, "no event has data sources for --mem-mode; record "
+					       "with `perf mem record` or `perf record -d -W`");
 	if (options->is_memory_mode)
 		report->mode = PM_REPORT_MEMORY;
 	else if (wants_branches || (has_branch_history && options->branch_mode == PM_UNCHOSEN))
@@ -80,7 +88,8 @@ static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled, 
 		uint64_t needed = pm_sort_key_needs(chosen.keys[i], &flag);
 		if (needed && !(sampled & needed))
 			pm_notes_add(report->recording->notes, PM_NOTE_WARNING,
-				     "no event has the key %s; perf record stores it with %s", chosen.keys[i]->name, flag);
+				     "no event has the key %s; perf record stores it with %s",
+				     chosen.keys[i]->name, flag);
 	}
 	return NULL;
 }
@@ -97,14 +106,17 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	PM_VECTOR_EACH(entry, &header->events) {
 		const struct pm_attr *attr = &(*entry)->attr;
 		sampled |= attr->sample_type;
-		has_branch_history |= (attr->sample_type & PM_SAMPLE_BRANCH_STACK) && !(attr->branch_sample_type & PM_BRANCH_CALL_STACK);
-		has_only_tracepoints &= attr->type == PM_EVENT_TRACEPOINT || pm_event_is_dummy(*entry);
+		has_branch_history |= (attr->sample_type & PM_SAMPLE_BRANCH_STACK) &&
+				      !(attr->branch_sample_type & PM_BRANCH_CALL_STACK);
+		has_only_tracepoints &=
+			attr->type == PM_EVENT_TRACEPOINT || pm_event_is_dummy(*entry);
 	}
 	PM_TRY(pm_selection_check(&report->options.selection, sampled & PM_SAMPLE_CPU));
 	PM_TRY(choose_mode(report, sampled, has_branch_history));
-	const char *keys = report->mode == PM_REPORT_BRANCHES ? BRANCH_KEYS :
-			   report->mode == PM_REPORT_MEMORY   ? MEMORY_KEYS :
-			   has_only_tracepoints && (sampled & PM_SAMPLE_RAW) ? "trace" : SAMPLE_KEYS;
+	const char *keys = report->mode == PM_REPORT_BRANCHES		     ? BRANCH_KEYS :
+			   report->mode == PM_REPORT_MEMORY		     ? MEMORY_KEYS :
+			   has_only_tracepoints && (sampled & PM_SAMPLE_RAW) ? "trace" :
+									       SAMPLE_KEYS;
 	return pm_report_settle(report, keys, sampled & PM_SAMPLE_CALLCHAIN);
 }
 
@@ -138,12 +150,14 @@ static struct pm_error *counter_new(void *context, void **out)
 	counter->report = report;
 	counter->namer.binaries = report->recording->binaries;
 	counter->namer.naming = report->options.naming;
-	PM_TRY(pm_tracepoints_new(report->recording->header, find_kernel_function, counter, &counter->tracepoints));
+	PM_TRY(pm_tracepoints_new(report->recording->header, find_kernel_function, counter,
+				  &counter->tracepoints));
 	*out = PM_MOVE(counter);
 	return NULL;
 }
 
-static struct pm_place_facts at_source(struct pm_place_facts facts, const struct pm_source_frame *source)
+static struct pm_place_facts at_source(struct pm_place_facts facts,
+				       const struct pm_source_frame *source)
 {
 	facts.file = source && *source->file ? source->file : NULL;
 	facts.line = source ? source->line : 0;
@@ -164,12 +178,15 @@ static struct pm_error *add_links(struct counter *counter, const struct pm_place
 	known->first = (uint32_t)counter->chain_places.count;
 	known->count = source ? (uint32_t)source->depth : 1;
 	for (uint32_t i = 0; i < known->count; i++) {
-		struct pm_place_facts link = source ? at_source(*facts, &source->frames[i]) : *facts;
+		struct pm_place_facts link =
+			source ? at_source(*facts, &source->frames[i]) : *facts;
 		link.is_inlined = source && i + 1 < known->count;
 		if (link.is_inlined)
-			PM_TRY(pm_namer_inlined(&counter->namer, &source->frames[i], &link.name.symbol));
+			PM_TRY(pm_namer_inlined(&counter->namer, &source->frames[i],
+						&link.name.symbol));
 		uint32_t id;
-		PM_TRY(LOCKED(counter->report, pm_report_place(counter->report, PM_KEY_CODE, &link, &id)));
+		PM_TRY(LOCKED(counter->report,
+			      pm_report_place(counter->report, PM_KEY_CODE, &link, &id)));
 		PM_TRY(PM_VECTOR_PUSH(&counter->chain_places, id));
 	}
 	return NULL;
@@ -183,28 +200,33 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 		counter->chain_places.count = 0;
 		memset(counter->frames, 0, sizeof(counter->frames));
 	}
-	struct pm_place_facts facts = { .mode = frame->mode, .is_mapped = frame->module || frame->code };
+	struct pm_place_facts facts = { .mode = frame->mode,
+					.is_mapped = frame->module || frame->code };
 	if (subject == PM_KEY_DATA)
-		PM_TRY(pm_namer_name_data(&counter->namer, counter->item->view, frame, &facts.name));
+		PM_TRY(pm_namer_name_data(&counter->namer, counter->item->view, frame,
+					  &facts.name));
 	else
 		PM_TRY(pm_namer_name(&counter->namer, counter->item->view, frame, &facts.name));
 	facts.start = facts.name.offset - facts.name.distance;
 	if (subject == PM_KEY_DATA)
 		facts.name.offset = frame->vaddr;
 	bool is_in_chains = subject == PM_KEY_CODE && (report->has_children || report->has_graphs);
-	bool shows_inlines = is_in_chains && facts.name.symbol && !report->options.naming.hides_inlines;
+	bool shows_inlines =
+		is_in_chains && facts.name.symbol && !report->options.naming.hides_inlines;
 	const struct pm_source_stack *source = NULL;
 	if (shows_inlines || (is_in_chains && report->options.graph.shows_lines) ||
 	    (report->aspects[subject] & (1U << PM_ASPECT_LINE | 1U << PM_ASPECT_FILE)))
 		PM_TRY(pm_namer_source(&counter->namer, frame, &source));
 	facts = at_source(facts, source ? &source->frames[0] : NULL);
 	PM_TRY(LOCKED(report, add_self(report, subject, &facts, known)));
-	return is_in_chains ? add_links(counter, &facts, shows_inlines ? source : NULL, known) : NULL;
+	return is_in_chains ? add_links(counter, &facts, shows_inlines ? source : NULL, known) :
+			      NULL;
 }
 
 /** Lends *out until the next call. */
 static inline struct pm_error *find_frame(struct counter *counter, enum pm_key_subject subject,
-					  const struct pm_frame *frame, const struct known_frame **out)
+					  const struct pm_frame *frame,
+					  const struct known_frame **out)
 {
 	struct pm_frame_key key = pm_frame_key(counter->item->view, frame);
 	key.traits |= ((uint32_t)subject + 1) << SUBJECT_SHIFT; /* never 0, as a free slot is */
@@ -217,15 +239,19 @@ static inline struct pm_error *find_frame(struct counter *counter, enum pm_key_s
 	return NULL;
 }
 
-static struct pm_error *learn_view(struct pm_report *report, const struct pm_view *view, struct known_view *known)
+static struct pm_error *learn_view(struct pm_report *report, const struct pm_view *view,
+				   struct known_view *known)
 {
 	known->serial = view->serial;
-	known->is_taken = pm_filter_takes_thread(&report->options.threads, view->pid, view->tid, view->comm);
+	known->is_taken =
+		pm_filter_takes_thread(&report->options.threads, view->pid, view->tid, view->comm);
 	/* Views are numbered as they arise, so the highest has the last name. */
 	if (pm_sort_order_has(&report->order, PM_KEY_THREAD))
-		PM_TRY(pm_report_name_thread(report, PM_KEY_THREAD, view->tid, view->comm, view->serial));
+		PM_TRY(pm_report_name_thread(report, PM_KEY_THREAD, view->tid, view->comm,
+					     view->serial));
 	if (pm_sort_order_has(&report->order, PM_KEY_PROCESS))
-		PM_TRY(pm_report_name_thread(report, PM_KEY_PROCESS, view->pid, view->process_comm, view->serial));
+		PM_TRY(pm_report_name_thread(report, PM_KEY_PROCESS, view->pid, view->process_comm,
+					     view->serial));
 	return pm_report_text(report, view->comm, &known->comm);
 }
 
@@ -234,7 +260,8 @@ static struct known_view *view_of(struct counter *counter)
 	return &counter->views[counter->item->view->serial % VIEW_CACHE_SIZE];
 }
 
-static uint64_t number_of(const struct pm_item *item, const struct pm_sort_key *key, const struct pm_branch *branch)
+static uint64_t number_of(const struct pm_item *item, const struct pm_sort_key *key,
+			  const struct pm_branch *branch)
 {
 	const struct pm_sample *sample = item->sample;
 	struct pm_weights weights = pm_sample_weights(item->record->event, sample);
@@ -273,7 +300,9 @@ static struct pm_error *address_cell(struct counter *counter, const struct pm_so
 	if (key->subject == PM_KEY_DATA)
 		PM_TRY(pm_item_place(item, item->sample->data_vaddr, item->sample->mode, &frame));
 	else
-		PM_TRY(pm_item_place(item, key->subject == PM_KEY_BRANCH_FROM ? branch->from_vaddr : branch->to_vaddr,
+		PM_TRY(pm_item_place(item,
+				     key->subject == PM_KEY_BRANCH_FROM ? branch->from_vaddr :
+									  branch->to_vaddr,
 				     PM_MODE_UNKNOWN, &frame));
 	PM_TRY(find_frame(counter, key->subject, &frame, &known));
 	*out = known->place->cells[key->detail];
@@ -293,18 +322,25 @@ static struct pm_error *cell_of(struct counter *counter, const struct pm_sort_ke
 		*out = view_of(counter)->comm;
 		return NULL;
 	case PM_KEY_CGROUP:
-		return LOCKED(report, pm_report_text(report, *item->cgroup ? item->cgroup : "N/A", out));
+		return LOCKED(report,
+			      pm_report_text(report, *item->cgroup ? item->cgroup : "N/A", out));
 	case PM_KEY_TRACE:
 		counter->text.size = 0;
 		if (item->event == item->record->event)
-			PM_TRY(pm_tracepoints_put(counter->tracepoints, item->event, item->sample->raw, &counter->text));
-		return LOCKED(report, pm_report_text(report, counter->text.size ? pm_buffer_string(&counter->text) : "N/A", out));
+			PM_TRY(pm_tracepoints_put(counter->tracepoints, item->event,
+						  item->sample->raw, &counter->text));
+		return LOCKED(report,
+			      pm_report_text(report,
+					     counter->text.size ? pm_buffer_string(&counter->text) :
+								  "N/A",
+					     out));
 	default:
 		return address_cell(counter, key, branch, out);
 	}
 }
 
-static struct pm_error *find_context(struct counter *counter, const struct pm_branch *branch, uint32_t *out)
+static struct pm_error *find_context(struct counter *counter, const struct pm_branch *branch,
+				     uint32_t *out)
 {
 	struct pm_report *report = counter->report;
 	uint64_t context[PM_MAX_SORT_KEYS + 1];
@@ -314,7 +350,8 @@ static struct pm_error *find_context(struct counter *counter, const struct pm_br
 		uint32_t cell = 0;
 		if (!pm_sort_key_is_number(key))
 			PM_TRY(cell_of(counter, key, branch, &cell));
-		context[i + 1] = pm_sort_key_is_number(key) ? number_of(counter->item, key, branch) : cell;
+		context[i + 1] =
+			pm_sort_key_is_number(key) ? number_of(counter->item, key, branch) : cell;
 	}
 	uint32_t id;
 	size_t size = pm_report_context_size(report);
@@ -331,7 +368,8 @@ static struct pm_error *empty_table(struct counter *counter)
 {
 	for (uint32_t id = 0; id < counter->counts.count; id++)
 		PM_TRY(pm_report_add_stack(counter->report, pm_interner_bytes(&counter->stacks, id),
-					   pm_interner_size(&counter->stacks, id), counter->counts.items[id]));
+					   pm_interner_size(&counter->stacks, id),
+					   counter->counts.items[id]));
 	pm_interner_fini(&counter->stacks);
 	pm_interner_fini(&counter->contexts);
 	counter->counts.count = 0;
@@ -349,7 +387,8 @@ static struct pm_error *add_chain(struct counter *counter)
 		PM_TRY(find_frame(counter, PM_KEY_CODE, &stack->frames[i], &known));
 		PM_TRY(PM_VECTOR_RESERVE(&counter->key, counter->key.count + known->count));
 		for (uint32_t link = 0; link < known->count; link++)
-			counter->key.items[counter->key.count++] = counter->chain_places.items[known->first + link];
+			counter->key.items[counter->key.count++] =
+				counter->chain_places.items[known->first + link];
 	}
 	return NULL;
 }
@@ -373,13 +412,16 @@ static struct pm_error *count(struct counter *counter, const struct pm_frame *fr
 	if (report->has_children || report->has_graphs)
 		PM_TRY(add_chain(counter));
 	uint32_t id;
-	PM_TRY(pm_interner_add(&counter->stacks, counter->key.items, counter->key.count * sizeof(uint32_t), &id));
+	PM_TRY(pm_interner_add(&counter->stacks, counter->key.items,
+			       counter->key.count * sizeof(uint32_t), &id));
 	if (id < counter->counts.count) {
 		pm_count_add(&counter->counts.items[id], one);
 		return NULL;
 	}
 	PM_TRY(PM_VECTOR_PUSH(&counter->counts, one));
-	return counter->stacks.arena.total_bytes < MAX_TABLE_BYTES ? NULL : LOCKED(report, empty_table(counter));
+	return counter->stacks.arena.total_bytes < MAX_TABLE_BYTES ?
+		       NULL :
+		       LOCKED(report, empty_table(counter));
 }
 
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
@@ -399,7 +441,8 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 		/* A memory report ranks by time spent waiting. */
 		uint64_t weight = PM_MAX(pm_sample_weights(item->record->event, sample).access, 1);
 		PM_TRY(pm_item_leaf(item, &frame));
-		return count(counter, &frame, &(struct pm_branch){ 0 }, report->mode == PM_REPORT_MEMORY ? weight : sample->period);
+		return count(counter, &frame, &(struct pm_branch){ 0 },
+			     report->mode == PM_REPORT_MEMORY ? weight : sample->period);
 	}
 	for (size_t i = 0; i < pm_sample_branch_count(sample); i++) {
 		struct pm_branch branch = pm_sample_branch(sample, i);
@@ -423,7 +466,8 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 {
 	struct pm_report *report = context;
 	for (size_t i = 0; i < report->events.count; i++)
-		PM_TRY_ALLOC(report->events.items[i].name = pm_arena_string(&report->arena, recording->header->events.items[i]->name));
+		PM_TRY_ALLOC(report->events.items[i].name = pm_arena_string(
+				     &report->arena, recording->header->events.items[i]->name));
 	report->lost_samples = pm_statistics_lost(pm_reader_statistics(recording->reader));
 	report->recording = NULL;
 	if (!report->options.shows_header)

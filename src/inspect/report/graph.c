@@ -39,11 +39,13 @@ bool pm_graph_shows(const struct pm_graph_options *options, uint64_t period, uin
 	return period && (double)period + 1 > (double)event_period * options->least_percent / 100;
 }
 
-static inline uint32_t name_at(const struct pm_grapher *grapher, const struct pm_graph_path *path, uint32_t offset)
+static inline uint32_t name_at(const struct pm_grapher *grapher, const struct pm_graph_path *path,
+			       uint32_t offset)
 {
 	if (offset >= path->length)
 		return ENDED;
-	return grapher->names.items[path->places[grapher->starts_at_callers ? -(ptrdiff_t)offset : offset]];
+	return grapher->names
+		.items[path->places[grapher->starts_at_callers ? -(ptrdiff_t)offset : offset]];
 }
 
 static const char *text_of(const struct pm_grapher *grapher, uint32_t name)
@@ -60,7 +62,8 @@ static int compare_branches(const void *first, const void *second, void *context
 	return order ? order : pm_report_compare_cells(cells, a->name, b->name);
 }
 
-static struct pm_error *sum_groups(struct pm_grapher *grapher, const struct branch *trunk, struct fork *fork)
+static struct pm_error *sum_groups(struct pm_grapher *grapher, const struct branch *trunk,
+				   struct fork *fork)
 {
 	bool needs_samples = grapher->report->options.graph.value == PM_GRAPH_COUNT;
 	/* In a loop of their own, the loads from scattered stacks overlap. */
@@ -73,18 +76,23 @@ static struct pm_error *sum_groups(struct pm_grapher *grapher, const struct bran
 			continue;
 		uint32_t *group = &grapher->groups.items[name];
 		if (!*group) {
-			PM_TRY(PM_VECTOR_PUSH(&fork->branches, (struct branch){ .name = name, .offset = trunk->offset }));
+			PM_TRY(PM_VECTOR_PUSH(
+				&fork->branches,
+				(struct branch){ .name = name, .offset = trunk->offset }));
 			*group = (uint32_t)fork->branches.count;
 		}
 		struct branch *branch = &fork->branches.items[*group - 1];
 		branch->count++;
 		branch->sum.period_sum = pm_saturating_add(branch->sum.period_sum, path->period);
 		if (needs_samples)
-			branch->sum.samples = pm_saturating_add(branch->sum.samples, grapher->report->counts.items[path->stack].samples);
+			branch->sum.samples = pm_saturating_add(
+				branch->sum.samples,
+				grapher->report->counts.items[path->stack].samples);
 	}
 	PM_VECTOR_EACH(branch, &fork->branches) {
 		grapher->groups.items[branch->name] = 0;
-		fork->continuing_period = pm_saturating_add(fork->continuing_period, branch->sum.period_sum);
+		fork->continuing_period =
+			pm_saturating_add(fork->continuing_period, branch->sum.period_sum);
 	}
 	return NULL;
 }
@@ -107,7 +115,8 @@ static void distribute(struct pm_grapher *grapher, const struct branch *trunk, s
 	for (size_t i = 0; i < trunk->count; i++) {
 		uint32_t name = grapher->next_names.items[i];
 		if (name != ENDED && grapher->groups.items[name]) {
-			struct branch *branch = &fork->branches.items[grapher->groups.items[name] - 1];
+			struct branch *branch =
+				&fork->branches.items[grapher->groups.items[name] - 1];
 			branch->paths[branch->count++] = from[i];
 		}
 	}
@@ -115,18 +124,21 @@ static void distribute(struct pm_grapher *grapher, const struct branch *trunk, s
 		grapher->groups.items[branch->name] = 0;
 }
 
-static struct pm_error *split(struct pm_grapher *grapher, const struct branch *trunk, struct fork *fork)
+static struct pm_error *split(struct pm_grapher *grapher, const struct branch *trunk,
+			      struct fork *fork)
 {
 	const struct pm_graph_options *options = &grapher->report->options.graph;
 	PM_TRY(sum_groups(grapher, trunk, fork));
-	uint64_t whole = options->shape == PM_GRAPH_FRACTAL ? fork->continuing_period : grapher->event_period;
+	uint64_t whole = options->shape == PM_GRAPH_FRACTAL ? fork->continuing_period :
+							      grapher->event_period;
 	size_t kept = 0;
 	PM_VECTOR_EACH(branch, &fork->branches) {
 		if (pm_graph_shows(options, branch->sum.period_sum, whole))
 			fork->branches.items[kept++] = *branch;
 	}
 	fork->branches.count = kept;
-	pm_sort_with(fork->branches.items, kept, sizeof(struct branch), compare_branches, (void *)&grapher->report->cells);
+	pm_sort_with(fork->branches.items, kept, sizeof(struct branch), compare_branches,
+		     (void *)&grapher->report->cells);
 	if (kept)
 		distribute(grapher, trunk, fork);
 	return NULL;
@@ -147,9 +159,11 @@ static void put_value(const struct pm_grapher *grapher, struct pm_stack_count su
 {
 	enum pm_graph_value value = grapher->report->options.graph.value;
 	if (value == PM_GRAPH_PERCENT)
-		pm_buffer_printf(grapher->out, "%.2f%%", whole ? 100.0 * (double)sum.period_sum / (double)whole : 0);
+		pm_buffer_printf(grapher->out, "%.2f%%",
+				 whole ? 100.0 * (double)sum.period_sum / (double)whole : 0);
 	else
-		pm_buffer_decimal(grapher->out, value == PM_GRAPH_PERIOD ? sum.period_sum : sum.samples, 0, ' ');
+		pm_buffer_decimal(grapher->out,
+				  value == PM_GRAPH_PERIOD ? sum.period_sum : sum.samples, 0, ' ');
 }
 
 static void put_margin(struct pm_grapher *grapher)
@@ -168,7 +182,8 @@ static void put_run(struct pm_grapher *grapher, struct branch *branch)
 }
 
 /** Starts a branch's first line, and indents the margin for those below it. */
-static void open_branch(struct pm_grapher *grapher, struct pm_stack_count sum, uint64_t whole, bool is_last)
+static void open_branch(struct pm_grapher *grapher, struct pm_stack_count sum, uint64_t whole,
+			bool is_last)
 {
 	pm_buffer_char(&grapher->margin, is_last ? ' ' : '|');
 	put_margin(grapher);
@@ -178,7 +193,8 @@ static void open_branch(struct pm_grapher *grapher, struct pm_stack_count sum, u
 	pm_buffer_fill(&grapher->margin, ' ', INDENT);
 }
 
-static struct pm_error *draw_fork(struct pm_grapher *grapher, struct fork *fork, uint64_t whole, unsigned nesting)
+static struct pm_error *draw_fork(struct pm_grapher *grapher, struct fork *fork, uint64_t whole,
+				  unsigned nesting)
 {
 	bool is_fractal = grapher->report->options.graph.shape == PM_GRAPH_FRACTAL;
 	size_t margin_size = grapher->margin.size;
@@ -189,14 +205,16 @@ static struct pm_error *draw_fork(struct pm_grapher *grapher, struct fork *fork,
 		put_margin(grapher);
 		pm_buffer_printf(grapher->out, "|%*s\n", INDENT, "");
 		open_branch(grapher, branch->sum, whole, i + 1 == fork->branches.count && !rest);
-		pm_buffer_printf(grapher->out, "%s\n", nesting < MAX_NESTING ? text_of(grapher, branch->name) : "[...]");
+		pm_buffer_printf(grapher->out, "%s\n",
+				 nesting < MAX_NESTING ? text_of(grapher, branch->name) : "[...]");
 		if (nesting < MAX_NESTING) {
 			branch->offset++;
 			put_run(grapher, branch);
 			PM_TRY(pm_output_drain(grapher->output, grapher->out));
 			PM_SCOPED(fork) next = { 0 };
 			PM_TRY(split(grapher, branch, &next));
-			PM_TRY(draw_fork(grapher, &next, is_fractal ? next.continuing_period : whole, nesting + 1));
+			PM_TRY(draw_fork(grapher, &next,
+					 is_fractal ? next.continuing_period : whole, nesting + 1));
 		}
 		grapher->margin.size = margin_size;
 	}
@@ -208,26 +226,33 @@ static struct pm_error *draw_fork(struct pm_grapher *grapher, struct fork *fork,
 	return NULL;
 }
 
-static struct pm_error *draw_tree(struct pm_grapher *grapher, struct branch *root, uint64_t row_period)
+static struct pm_error *draw_tree(struct pm_grapher *grapher, struct branch *root,
+				  uint64_t row_period)
 {
 	const struct pm_report *report = grapher->report;
 	grapher->margin.size = 0;
 	pm_buffer_fill(&grapher->margin, ' ', LEFT_MARGIN);
-	/* A trunk that every path shares needs no percentage. Rows that start with its name skip that. */
+	/* A trunk that every path shares needs no percentage. Rows that start with its name skip
+	 * that. */
 	const struct pm_sort_key *first_key = report->order.keys[0];
-	if (shared_name(grapher, root) != ENDED && report->options.sort && !grapher->starts_at_callers &&
-	    first_key->subject == PM_KEY_CODE && first_key->detail == PM_ASPECT_SYMBOL)
+	if (shared_name(grapher, root) != ENDED && report->options.sort &&
+	    !grapher->starts_at_callers && first_key->subject == PM_KEY_CODE &&
+	    first_key->detail == PM_ASPECT_SYMBOL)
 		root->offset++;
 	uint32_t name = shared_name(grapher, root);
 	if (name != ENDED) {
-		pm_buffer_printf(grapher->out, "%*s|\n%*s---%s\n", LEFT_MARGIN, "", LEFT_MARGIN, "", text_of(grapher, name));
+		pm_buffer_printf(grapher->out, "%*s|\n%*s---%s\n", LEFT_MARGIN, "", LEFT_MARGIN, "",
+				 text_of(grapher, name));
 		pm_buffer_text(&grapher->margin, "   ");
 		root->offset++;
 		put_run(grapher, root);
 	}
 	PM_SCOPED(fork) fork = { 0 };
 	PM_TRY(split(grapher, root, &fork));
-	PM_TRY(draw_fork(grapher, &fork, report->options.graph.shape == PM_GRAPH_FRACTAL ? row_period : grapher->event_period, 0));
+	PM_TRY(draw_fork(grapher, &fork,
+			 report->options.graph.shape == PM_GRAPH_FRACTAL ? row_period :
+									   grapher->event_period,
+			 0));
 	if (name != ENDED || fork.branches.count)
 		pm_buffer_char(grapher->out, '\n');
 	return pm_buffer_check(&grapher->margin);
@@ -260,8 +285,11 @@ static void put_whole_path(struct pm_grapher *grapher, const struct branch *bran
 	pm_buffer_fill(grapher->out, ' ', is_folded ? 0 : LEFT_MARGIN - 1);
 	put_value(grapher, branch->sum, grapher->event_period);
 	for (uint32_t offset = 0; offset < branch->paths->length; offset++) {
-		pm_buffer_text(grapher->out, !is_folded ? "\n                " : offset ? ";" : " ");
-		pm_buffer_text(grapher->out, text_of(grapher, name_at(grapher, branch->paths, offset)));
+		pm_buffer_text(grapher->out, !is_folded ? "\n                " :
+					     offset	? ";" :
+							  " ");
+		pm_buffer_text(grapher->out,
+			       text_of(grapher, name_at(grapher, branch->paths, offset)));
 	}
 	pm_buffer_text(grapher->out, is_folded ? "\n" : "\n\n");
 }
@@ -274,29 +302,35 @@ static struct pm_error *draw_list(struct pm_grapher *grapher, const struct branc
 	for (struct pm_graph_path *path = root->paths; path < root->paths + root->count; path++) {
 		if (path == root->paths || compare_paths(path - 1, path, grapher) != 0)
 			PM_TRY(PM_VECTOR_PUSH(&list.branches, (struct branch){ .paths = path }));
-		pm_count_add(&list.branches.items[list.branches.count - 1].sum, grapher->report->counts.items[path->stack]);
+		pm_count_add(&list.branches.items[list.branches.count - 1].sum,
+			     grapher->report->counts.items[path->stack]);
 	}
 	PM_VECTOR_SORT(&list.branches, compare_whole_paths);
 	PM_VECTOR_EACH(branch, &list.branches) {
-		if (branch->paths->length && pm_graph_shows(&grapher->report->options.graph, branch->sum.period_sum, grapher->event_period))
+		if (branch->paths->length &&
+		    pm_graph_shows(&grapher->report->options.graph, branch->sum.period_sum,
+				   grapher->event_period))
 			put_whole_path(grapher, branch);
 		PM_TRY(pm_output_drain(grapher->output, grapher->out));
 	}
 	return NULL;
 }
 
-struct pm_error *pm_grapher_draw(struct pm_grapher *grapher, struct pm_graph_path *paths, size_t count,
-				 uint64_t row_period, uint64_t event_period)
+struct pm_error *pm_grapher_draw(struct pm_grapher *grapher, struct pm_graph_path *paths,
+				 size_t count, uint64_t row_period, uint64_t event_period)
 {
 	const struct pm_report *report = grapher->report;
-	for (uint32_t id = (uint32_t)grapher->names.count; id < pm_interner_count(&report->places); id++)
-		PM_TRY(PM_VECTOR_PUSH(&grapher->names, pm_report_place_at(report, id)->cells[PM_ASPECT_GRAPH]));
+	for (uint32_t id = (uint32_t)grapher->names.count; id < pm_interner_count(&report->places);
+	     id++)
+		PM_TRY(PM_VECTOR_PUSH(&grapher->names,
+				      pm_report_place_at(report, id)->cells[PM_ASPECT_GRAPH]));
 	PM_TRY(PM_VECTOR_RESIZE(&grapher->groups, pm_interner_count(&report->cells)));
 	PM_TRY(PM_VECTOR_RESERVE(&grapher->spare, count));
 	PM_TRY(PM_VECTOR_RESERVE(&grapher->next_names, count));
 	grapher->event_period = event_period;
 	struct branch root = { .paths = paths, .count = count };
-	if (report->options.graph.shape == PM_GRAPH_FLAT || report->options.graph.shape == PM_GRAPH_FOLDED)
+	if (report->options.graph.shape == PM_GRAPH_FLAT ||
+	    report->options.graph.shape == PM_GRAPH_FOLDED)
 		return draw_list(grapher, &root);
 	return draw_tree(grapher, &root, row_period);
 }

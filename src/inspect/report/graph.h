@@ -20,8 +20,8 @@ struct pm_grapher {
 	struct pm_buffer *out;
 
 	uint64_t event_period;
-	PM_VECTOR(uint32_t) names;  /* by place: its cell */
-	PM_VECTOR(uint32_t) groups; /* by cell: its group at the current fork, plus one */
+	PM_VECTOR(uint32_t) names;	/* by place: its cell */
+	PM_VECTOR(uint32_t) groups;	/* by cell: its group at the current fork, plus one */
 	PM_VECTOR(uint32_t) next_names; /* by path of that fork */
 	PM_VECTOR(struct pm_graph_path) spare;
 	struct pm_buffer margin;
@@ -30,8 +30,8 @@ struct pm_grapher {
 /** Whether a row or branch of @period is large enough to be drawn. */
 bool pm_graph_shows(const struct pm_graph_options *options, uint64_t period, uint64_t event_period);
 /** Appends the graph of a row whose @paths, which it reorders, add up to @row_period. */
-struct pm_error *pm_grapher_draw(struct pm_grapher *grapher, struct pm_graph_path *paths, size_t count,
-				 uint64_t row_period, uint64_t event_period);
+struct pm_error *pm_grapher_draw(struct pm_grapher *grapher, struct pm_graph_path *paths,
+				 size_t count, uint64_t row_period, uint64_t event_period);
 void pm_grapher_fini(struct pm_grapher *grapher);
 
 #endif

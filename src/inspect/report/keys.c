@@ -30,7 +30,8 @@ static const struct pm_sort_key keys[] = {
 	{ "srcline_from", "From Source:Line", PM_KEY_BRANCH_FROM, .detail = PM_ASPECT_LINE },
 	{ "srcline_to", "To Source:Line", PM_KEY_BRANCH_TO, .detail = PM_ASPECT_LINE },
 	{ "mispredict", "Branch Mispredicted", PM_KEY_BRANCH_FLAGS, .detail = PREDICTION_FLAGS },
-	{ "in_tx", "Branch in transaction", PM_KEY_BRANCH_FLAGS, .detail = PM_BRANCH_IN_TRANSACTION },
+	{ "in_tx", "Branch in transaction", PM_KEY_BRANCH_FLAGS,
+	  .detail = PM_BRANCH_IN_TRANSACTION },
 	{ "abort", "Transaction abort", PM_KEY_BRANCH_FLAGS, .detail = PM_BRANCH_ABORT },
 	{ "cycles", "Basic Block Cycles", PM_KEY_BRANCH_FLAGS, .detail = CYCLES_FLAGS },
 	{ "symbol_daddr", "Data Symbol", PM_KEY_DATA, .detail = PM_ASPECT_ADDRESS },
@@ -46,7 +47,8 @@ static const struct pm_sort_key keys[] = {
 	{ "blocked", "Blocked", PM_KEY_DATA_SOURCE, PM_SOURCE_BLOCK, .least_width = 10 },
 	{ "local_weight", "Local Weight", .subject = PM_KEY_WEIGHT },
 	{ "weight", "Weight", PM_KEY_WEIGHT, .least_width = 12, .is_summed = true },
-	{ "local_ins_lat", "Local INSTR Latency", PM_KEY_INSTRUCTION_LATENCY, .powerpc_title = "Finish Cyc" },
+	{ "local_ins_lat", "Local INSTR Latency", PM_KEY_INSTRUCTION_LATENCY,
+	  .powerpc_title = "Finish Cyc" },
 	{ "ins_lat", "INSTR Latency", PM_KEY_INSTRUCTION_LATENCY, .is_summed = true,
 	  .powerpc_title = "Global Finish_cyc" },
 	{ "local_p_stage_cyc", "Local Pipeline Stage Cycle", PM_KEY_STAGE_CYCLES,
@@ -82,7 +84,8 @@ static struct pm_error *add_key(struct pm_sort_order *order, const char *name)
 	if (key == keys + PM_COUNTOF(keys)) {
 		PM_SCOPED(pm_buffer) names = { 0 };
 		pm_sort_keys_put_names(&names);
-		return pm_error_new(PM_EUSAGE, "there is no sort key '%s'; --sort takes %s", name, pm_buffer_string(&names));
+		return pm_error_new(PM_EUSAGE, "there is no sort key '%s'; --sort takes %s", name,
+				    pm_buffer_string(&names));
 	}
 	for (size_t i = 0; i < order->count; i++) {
 		if (order->keys[i] == key)
@@ -99,7 +102,8 @@ struct pm_error *pm_sort_order_add(struct pm_sort_order *order, const char *list
 	PM_AUTO_FREE char *copy = strdup(list);
 	PM_TRY_ALLOC(copy);
 	char *rest;
-	for (const char *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest))
+	for (const char *name = strtok_r(copy, ", ", &rest); name;
+	     name = strtok_r(NULL, ", ", &rest))
 		PM_TRY(add_key(order, name));
 	return NULL;
 }
@@ -115,7 +119,8 @@ bool pm_sort_order_has(const struct pm_sort_order *order, enum pm_key_subject su
 
 bool pm_sort_order_needs_branches(const struct pm_sort_order *order)
 {
-	return pm_sort_order_has(order, PM_KEY_BRANCH_FROM) || pm_sort_order_has(order, PM_KEY_BRANCH_TO) ||
+	return pm_sort_order_has(order, PM_KEY_BRANCH_FROM) ||
+	       pm_sort_order_has(order, PM_KEY_BRANCH_TO) ||
 	       pm_sort_order_has(order, PM_KEY_BRANCH_FLAGS);
 }
 
@@ -123,7 +128,8 @@ const char *pm_sort_key_title(const struct pm_sort_key *key, enum pm_architectur
 {
 	if (key->x86_title && (architecture == PM_ARCH_X86_64 || architecture == PM_ARCH_I386))
 		return key->x86_title;
-	return key->powerpc_title && architecture == PM_ARCH_POWERPC ? key->powerpc_title : key->title;
+	return key->powerpc_title && architecture == PM_ARCH_POWERPC ? key->powerpc_title :
+								       key->title;
 }
 
 uint64_t pm_sort_key_needs(const struct pm_sort_key *key, const char **out_record_flag)
@@ -189,6 +195,8 @@ void pm_sort_key_put_number(const struct pm_sort_key *key, uint64_t value, uint6
 		pm_page_size_put(value, out);
 		break;
 	default:
-		pm_buffer_decimal(out, key->is_summed ? pm_saturating_multiply(value, samples) : value, 0, ' ');
+		pm_buffer_decimal(out,
+				  key->is_summed ? pm_saturating_multiply(value, samples) : value,
+				  0, ' ');
 	}
 }

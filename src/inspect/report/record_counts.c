@@ -57,16 +57,19 @@ static void put_type(struct pm_buffer *out, uint32_t type, uint64_t count, uint6
 
 static int compare_types(const void *first, const void *second)
 {
-	return PM_COMPARE(((const struct pm_map_entry *)first)->key, ((const struct pm_map_entry *)second)->key);
+	return PM_COMPARE(((const struct pm_map_entry *)first)->key,
+			  ((const struct pm_map_entry *)second)->key);
 }
 
-static struct pm_error *put_types(struct pm_record_counts *counts, const struct pm_statistics *statistics)
+static struct pm_error *put_types(struct pm_record_counts *counts,
+				  const struct pm_statistics *statistics)
 {
 	pm_buffer_text(&counts->text, "\nAggregated stats:\n");
 	put_row(&counts->text, "TOTAL", statistics->records, 0);
 	for (uint32_t type = 0; type < PM_RECORD_TYPE_COUNT; type++) {
 		if (statistics->by_type[type] || (counts->shows_empty && pm_record_type_name(type)))
-			put_type(&counts->text, type, statistics->by_type[type], statistics->records);
+			put_type(&counts->text, type, statistics->by_type[type],
+				 statistics->records);
 	}
 	PM_AUTO_FREE PM_VECTOR(struct pm_map_entry) others = { 0 };
 	PM_MAP_EACH(entry, &statistics->by_other_type)
@@ -87,7 +90,8 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	PM_VECTOR_EACH(event, &recording->header->events) {
 		uint64_t samples = counts->samples.counts.items[(*event)->index];
 		struct pm_event_statistics stored = pm_statistics_of_event(statistics, *event);
-		if (!samples && !stored.lost_samples && !stored.filtered_samples && !counts->shows_empty)
+		if (!samples && !stored.lost_samples && !stored.filtered_samples &&
+		    !counts->shows_empty)
 			continue;
 		pm_text_put_printable(out, (*event)->name);
 		pm_buffer_text(out, " stats:\n");

@@ -46,7 +46,8 @@ struct pm_error *pm_report_settle(struct pm_report *report, const char *usual_ke
 	}
 	has_chains &= report->mode != PM_REPORT_BRANCHES;
 	report->has_graphs = has_chains && options->graph.shape != PM_GRAPH_NONE;
-	report->has_children = has_chains && report->mode == PM_REPORT_SAMPLES && options->children != PM_CHOSEN_OFF;
+	report->has_children = has_chains && report->mode == PM_REPORT_SAMPLES &&
+			       options->children != PM_CHOSEN_OFF;
 	report->aspects[PM_KEY_CODE] |= report->has_graphs ? 1U << PM_ASPECT_GRAPH : 0;
 	uint32_t empty;
 	return pm_report_text(report, "", &empty);
@@ -74,7 +75,8 @@ struct pm_error *pm_report_text(struct pm_report *report, const char *text, uint
 	return add_cell(report, text, NULL, 0, out_cell);
 }
 
-static void put_symbol(const struct pm_place_facts *facts, bool with_distance, struct pm_buffer *out)
+static void put_symbol(const struct pm_place_facts *facts, bool with_distance,
+		       struct pm_buffer *out)
 {
 	/* By enum pm_cpu_mode. */
 	pm_buffer_printf(out, "[%c] ", ".k.Hgu.."[facts->mode & PM_MODE_MASK]);
@@ -88,19 +90,24 @@ static void put_symbol(const struct pm_place_facts *facts, bool with_distance, s
 	pm_buffer_text(out, facts->is_inlined ? " (inlined)" : "");
 }
 
-static void put_file(const struct pm_report *report, const struct pm_place_facts *facts, struct pm_buffer *out)
+static void put_file(const struct pm_report *report, const struct pm_place_facts *facts,
+		     struct pm_buffer *out)
 {
 	if (facts->file)
-		pm_buffer_text(out, report->options.naming.has_full_source_paths ? facts->file : pm_text_base_name(facts->file));
+		pm_buffer_text(out, report->options.naming.has_full_source_paths ?
+					    facts->file :
+					    pm_text_base_name(facts->file));
 }
 
-static void put_line(const struct pm_report *report, const struct pm_place_facts *facts, struct pm_buffer *out)
+static void put_line(const struct pm_report *report, const struct pm_place_facts *facts,
+		     struct pm_buffer *out)
 {
 	if (facts->file) {
 		put_file(report, facts, out);
 		pm_buffer_printf(out, ":%u", facts->line);
 	} else if (facts->name.symbol) {
-		pm_buffer_printf(out, "%s+%llu", facts->name.symbol, (unsigned long long)facts->name.distance);
+		pm_buffer_printf(out, "%s+%llu", facts->name.symbol,
+				 (unsigned long long)facts->name.distance);
 	} else if (facts->is_mapped) {
 		pm_object_put_short_name(facts->name.object, pm_mode_is_kernel(facts->mode), out);
 		pm_buffer_printf(out, "[%llx]", (unsigned long long)facts->name.offset);
@@ -109,7 +116,8 @@ static void put_line(const struct pm_report *report, const struct pm_place_facts
 	}
 }
 
-static void put_graph_name(const struct pm_report *report, const struct pm_place_facts *facts, struct pm_buffer *out)
+static void put_graph_name(const struct pm_report *report, const struct pm_place_facts *facts,
+			   struct pm_buffer *out)
 {
 	if (facts->name.symbol)
 		pm_buffer_text(out, facts->name.symbol);
@@ -140,7 +148,8 @@ static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspe
 	PM_TRY(pm_buffer_check(&text));
 	if (aspect == PM_ASPECT_OBJECT || aspect == PM_ASPECT_LINE || aspect == PM_ASPECT_FILE)
 		return pm_report_text(report, string, out);
-	/* Static functions may share a name. In a graph, and where they were inlined, they are one. */
+	/* Static functions may share a name. In a graph, and where they were inlined, they are one.
+	 */
 	bool has_start = aspect != PM_ASPECT_GRAPH && facts->name.symbol && !facts->is_inlined;
 	return add_cell(report, string, facts->name.object, has_start ? facts->start : 0, out);
 }
@@ -149,7 +158,8 @@ struct pm_error *pm_report_place(struct pm_report *report, enum pm_key_subject s
 				 const struct pm_place_facts *facts, uint32_t *out)
 {
 	const struct pm_selection *selection = &report->options.selection;
-	struct pm_place place = { .is_selected = pm_selection_takes_code(selection, facts->name.object, facts->name.symbol) };
+	struct pm_place place = { .is_selected = pm_selection_takes_code(
+					  selection, facts->name.object, facts->name.symbol) };
 	for (unsigned aspect = 0; aspect < PM_ASPECT_COUNT; aspect++) {
 		if (report->aspects[subject] & (1U << aspect))
 			PM_TRY(add_aspect(report, aspect, facts, &place.cells[aspect]));
@@ -172,26 +182,30 @@ static uint64_t thread_key(enum pm_key_subject subject, int32_t id)
 	return (uint64_t)subject << 32 | (uint32_t)id;
 }
 
-struct pm_error *pm_report_name_thread(struct pm_report *report, enum pm_key_subject subject, int32_t id,
-				       const char *name, uint64_t time_ns)
+struct pm_error *pm_report_name_thread(struct pm_report *report, enum pm_key_subject subject,
+				       int32_t id, const char *name, uint64_t time_ns)
 {
 	uint32_t cell;
 	PM_TRY(pm_report_text(report, name, &cell));
 	struct pm_map_entry *entry = pm_map_entry(&report->thread_names, thread_key(subject, id));
 	PM_TRY_ALLOC(entry);
 	if (!entry->pointer)
-		PM_TRY_ALLOC(entry->pointer = pm_arena_allocate(&report->arena, sizeof(struct thread_name)));
+		PM_TRY_ALLOC(entry->pointer =
+				     pm_arena_allocate(&report->arena, sizeof(struct thread_name)));
 	struct thread_name *known = entry->pointer;
 	if (time_ns > known->time_ns ||
-	    (time_ns == known->time_ns && strcmp(pm_interner_string(&report->cells, cell),
-						 pm_interner_string(&report->cells, known->cell)) > 0))
+	    (time_ns == known->time_ns &&
+	     strcmp(pm_interner_string(&report->cells, cell),
+		    pm_interner_string(&report->cells, known->cell)) > 0))
 		*known = (struct thread_name){ cell, time_ns };
 	return NULL;
 }
 
-const char *pm_report_thread_name(const struct pm_report *report, enum pm_key_subject subject, int32_t id)
+const char *pm_report_thread_name(const struct pm_report *report, enum pm_key_subject subject,
+				  int32_t id)
 {
-	const struct thread_name *known = pm_map_pointer(&report->thread_names, thread_key(subject, id));
+	const struct thread_name *known =
+		pm_map_pointer(&report->thread_names, thread_key(subject, id));
 	return known ? pm_interner_string(&report->cells, known->cell) : "";
 }
 
@@ -199,6 +213,7 @@ int pm_report_compare_cells(const struct pm_interner *cells, uint32_t a, uint32_
 {
 	size_t a_size = pm_interner_size(cells, a);
 	size_t b_size = pm_interner_size(cells, b);
-	int order = memcmp(pm_interner_bytes(cells, a), pm_interner_bytes(cells, b), PM_MIN(a_size, b_size));
+	int order = memcmp(pm_interner_bytes(cells, a), pm_interner_bytes(cells, b),
+			   PM_MIN(a_size, b_size));
 	return order ? order : PM_COMPARE(a_size, b_size);
 }

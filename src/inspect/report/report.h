@@ -17,7 +17,13 @@
 
 enum pm_choice { PM_UNCHOSEN, PM_CHOSEN_ON, PM_CHOSEN_OFF };
 enum pm_report_mode { PM_REPORT_SAMPLES, PM_REPORT_BRANCHES, PM_REPORT_MEMORY };
-enum pm_graph_shape { PM_GRAPH_ABSOLUTE, PM_GRAPH_FRACTAL, PM_GRAPH_FLAT, PM_GRAPH_FOLDED, PM_GRAPH_NONE };
+enum pm_graph_shape {
+	PM_GRAPH_ABSOLUTE,
+	PM_GRAPH_FRACTAL,
+	PM_GRAPH_FLAT,
+	PM_GRAPH_FOLDED,
+	PM_GRAPH_NONE
+};
 enum pm_graph_value { PM_GRAPH_PERCENT, PM_GRAPH_PERIOD, PM_GRAPH_COUNT };
 
 struct pm_graph_options {
@@ -110,23 +116,27 @@ void pm_report_fini(struct pm_report *report);
 
 /* A report is filled from one recording or one profile. */
 struct pm_consumer pm_report_consumer(struct pm_report *report);
-struct pm_error *pm_report_add_profile(struct pm_report *report, const struct pm_stack_profile *profile);
+struct pm_error *pm_report_add_profile(struct pm_report *report,
+				       const struct pm_stack_profile *profile);
 /** Writes nothing when there is no row. */
-struct pm_error *pm_report_print(struct pm_report *report, struct pm_output *output, bool *out_has_rows);
+struct pm_error *pm_report_print(struct pm_report *report, struct pm_output *output,
+				 bool *out_has_rows);
 
 /* For those two sources. */
 
 /** Settles the keys and columns, for the mode that is set. @usual_keys apply without --sort. */
-struct pm_error *pm_report_settle(struct pm_report *report, const char *usual_keys, bool has_chains);
+struct pm_error *pm_report_settle(struct pm_report *report, const char *usual_keys,
+				  bool has_chains);
 struct pm_error *pm_report_text(struct pm_report *report, const char *text, uint32_t *out_cell);
 struct pm_error *pm_report_place(struct pm_report *report, enum pm_key_subject subject,
 				 const struct pm_place_facts *facts, uint32_t *out);
 struct pm_error *pm_report_add_stack(struct pm_report *report, const struct pm_report_stack *stack,
 				     size_t size, struct pm_stack_count count);
 /** Of the names that a thread or process is given, the one with the latest time is shown. */
-struct pm_error *pm_report_name_thread(struct pm_report *report, enum pm_key_subject subject, int32_t id,
-				       const char *name, uint64_t time_ns);
-const char *pm_report_thread_name(const struct pm_report *report, enum pm_key_subject subject, int32_t id);
+struct pm_error *pm_report_name_thread(struct pm_report *report, enum pm_key_subject subject,
+				       int32_t id, const char *name, uint64_t time_ns);
+const char *pm_report_thread_name(const struct pm_report *report, enum pm_key_subject subject,
+				  int32_t id);
 
 /** A total order that does not depend on the ids. */
 int pm_report_compare_cells(const struct pm_interner *cells, uint32_t a, uint32_t b);

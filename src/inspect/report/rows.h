@@ -8,7 +8,7 @@ struct pm_row {
 	const uint64_t *context;
 	const struct pm_place *place;
 	struct pm_stack_count self;
-	uint64_t period; /* what ranks it: with its callees', if the report has children */
+	uint64_t period;     /* what ranks it: with its callees', if the report has children */
 	uint32_t last_stack; /* that was added to it, plus one */
 	uint32_t path_count;
 	struct pm_graph_path *paths; /* NULL for a row without a graph */
@@ -29,10 +29,12 @@ struct pm_error *pm_rows_build(struct pm_rows *rows);
 void pm_rows_fini(struct pm_rows *rows);
 
 /** The cell, or the number, of a row in the column of key @index. */
-static inline uint64_t pm_row_value(const struct pm_report *report, const struct pm_row *row, size_t index)
+static inline uint64_t pm_row_value(const struct pm_report *report, const struct pm_row *row,
+				    size_t index)
 {
 	const struct pm_sort_key *key = report->order.keys[index];
-	return key->subject == PM_KEY_CODE ? row->place->cells[key->detail] : row->context[index + 1];
+	return key->subject == PM_KEY_CODE ? row->place->cells[key->detail] :
+					     row->context[index + 1];
 }
 
 /** What the percentages of a row's event are taken of. */
@@ -42,7 +44,8 @@ static inline uint64_t pm_row_event_period(const struct pm_report *report, const
 	return report->options.is_relative ? event->shown.period_sum : event->total.period_sum;
 }
 
-static inline double pm_row_percent(const struct pm_report *report, const struct pm_row *row, uint64_t period)
+static inline double pm_row_percent(const struct pm_report *report, const struct pm_row *row,
+				    uint64_t period)
 {
 	uint64_t whole = pm_row_event_period(report, row);
 	return whole ? 100.0 * (double)period / (double)whole : 0;

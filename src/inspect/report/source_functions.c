@@ -2,17 +2,21 @@
 
 #include "base/text.h"
 
-static struct pm_error *put_function(const struct pm_source_profile *profile, const struct pm_instance *function,
-				     const struct pm_report_options *options, double percent, struct pm_buffer *out)
+static struct pm_error *put_function(const struct pm_source_profile *profile,
+				     const struct pm_instance *function,
+				     const struct pm_report_options *options, double percent,
+				     struct pm_buffer *out)
 {
 	PM_SCOPED(pm_buffer) title = { 0 };
 	PM_SCOPED(pm_buffer) demangled = { 0 };
 	pm_source_put_title(profile, function, &title);
 	const char *name = pm_buffer_string(&title);
-	if (!options->naming.keeps_mangled && pm_demangle_may_change(name) && pm_demangle(name, PM_NAMES_BRIEF, &demangled))
+	if (!options->naming.keeps_mangled && pm_demangle_may_change(name) &&
+	    pm_demangle(name, PM_NAMES_BRIEF, &demangled))
 		name = pm_buffer_string(&demangled);
 	if (pm_selection_takes_code(&options->selection, "", name)) {
-		pm_buffer_printf(out, "  %7.2f%%  %12llu  %12llu  ", percent, (unsigned long long)function->total,
+		pm_buffer_printf(out, "  %7.2f%%  %12llu  %12llu  ", percent,
+				 (unsigned long long)function->total,
 				 (unsigned long long)function->head);
 		pm_text_put_printable(out, name);
 		pm_buffer_char(out, '\n');
@@ -21,13 +25,15 @@ static struct pm_error *put_function(const struct pm_source_profile *profile, co
 }
 
 struct pm_error *pm_source_functions_put(const struct pm_source_profile *profile,
-					 const struct pm_report_options *options, struct pm_buffer *out)
+					 const struct pm_report_options *options,
+					 struct pm_buffer *out)
 {
 	uint64_t total = 0;
 	for (size_t i = 0; i < profile->function_count; i++)
 		total = pm_saturating_add(total, profile->functions[i]->total);
 	if (!total)
-		return pm_error_new(PM_EEMPTY, "no function in the profile has a count; record for longer");
+		return pm_error_new(PM_EEMPTY,
+				    "no function in the profile has a count; record for longer");
 	if (!options->is_quiet)
 		pm_buffer_printf(out,
 				 "# Functions: %zu\n# Total count: %llu\n#\n"

@@ -7,6 +7,7 @@
 
 /** Appends a row for each function of an ordered profile. Fails when none has a count. */
 struct pm_error *pm_source_functions_put(const struct pm_source_profile *profile,
-					 const struct pm_report_options *options, struct pm_buffer *out);
+					 const struct pm_report_options *options,
+					 struct pm_buffer *out);
 
 #endif

@@ -5,10 +5,10 @@
 #define OTHER_TYPE (PM_FIELD_TYPE_COUNT - 1)
 #define WHO_AND_WHEN (PM_FIELD_COMM | PM_FIELD_TID | PM_FIELD_CPU | PM_FIELD_TIME | PM_FIELD_EVENT)
 #define WHERE (PM_FIELD_IP | PM_FIELD_SYMBOL | PM_FIELD_SYMBOL_OFFSET | PM_FIELD_OBJECT)
-#define MEMORY_ACCESS                                                                              \
-	(PM_FIELD_ADDRESS | PM_FIELD_DATA_SOURCE | PM_FIELD_WEIGHT | PM_FIELD_INSTRUCTION_LATENCY | \
-	 PM_FIELD_RETIRE_LATENCY | PM_FIELD_PHYSICAL_ADDRESS | PM_FIELD_PAGE_SIZE_OF_DATA |        \
-	 PM_FIELD_PAGE_SIZE_OF_CODE)
+#define MEMORY_ACCESS                                                                         \
+	(PM_FIELD_ADDRESS | PM_FIELD_DATA_SOURCE | PM_FIELD_WEIGHT |                          \
+	 PM_FIELD_INSTRUCTION_LATENCY | PM_FIELD_RETIRE_LATENCY | PM_FIELD_PHYSICAL_ADDRESS | \
+	 PM_FIELD_PAGE_SIZE_OF_DATA | PM_FIELD_PAGE_SIZE_OF_CODE)
 
 static const struct field {
 	const char *name;
@@ -45,8 +45,10 @@ static const struct field {
 	{ "brstacksym", PM_FIELD_BRANCH_SYMBOLS, PM_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstackoff", PM_FIELD_BRANCH_OFFSETS, PM_SAMPLE_BRANCH_STACK, "-b" },
 	{ "phys_addr", PM_FIELD_PHYSICAL_ADDRESS, PM_SAMPLE_PHYS_ADDR, "--phys-data" },
-	{ "data_page_size", PM_FIELD_PAGE_SIZE_OF_DATA, PM_SAMPLE_DATA_PAGE_SIZE, "--data-page-size" },
-	{ "code_page_size", PM_FIELD_PAGE_SIZE_OF_CODE, PM_SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
+	{ "data_page_size", PM_FIELD_PAGE_SIZE_OF_DATA, PM_SAMPLE_DATA_PAGE_SIZE,
+	  "--data-page-size" },
+	{ "code_page_size", PM_FIELD_PAGE_SIZE_OF_CODE, PM_SAMPLE_CODE_PAGE_SIZE,
+	  "--code-page-size" },
 	{ "machine_pid", PM_FIELD_MACHINE_PID, 0, NULL },
 	{ "vcpu", PM_FIELD_VCPU, 0, NULL },
 };
@@ -84,8 +86,10 @@ static struct pm_error *apply_list(struct pm_type_fields *type, const char *list
 	for (const char *word = list; *word; word += *word == ',') {
 		char sign = *word;
 		if (is_change != (sign == '+' || sign == '-'))
-			return pm_error_new(PM_EUSAGE, "-F '%s' mixes a list of fields with +field or "
-					    "-field; give each its own -F", list);
+			return pm_error_new(PM_EUSAGE,
+					    "-F '%s' mixes a list of fields with +field or "
+					    "-field; give each its own -F",
+					    list);
 		word += is_change;
 		size_t length = strcspn(word, ",");
 		uint64_t bit = 0;
@@ -104,14 +108,17 @@ struct pm_error *pm_field_choice_apply(struct pm_field_choice *choice, const cha
 			return apply_list(&choice->types[type], text + strlen(type_prefixes[type]));
 	}
 	if (!*text || strchr(text, ':'))
-		return pm_error_new(PM_EUSAGE, "-F takes fields, after hw:, sw:, trace:, cache:, raw: "
-				    "or break: for one type of event, not '%s'", text);
+		return pm_error_new(PM_EUSAGE,
+				    "-F takes fields, after hw:, sw:, trace:, cache:, raw: "
+				    "or break: for one type of event, not '%s'",
+				    text);
 	for (size_t type = 0; type < PM_FIELD_TYPE_COUNT; type++)
 		PM_TRY(apply_list(&choice->types[type], text));
 	return NULL;
 }
 
-static const struct pm_type_fields *type_of(const struct pm_field_choice *choice, const struct pm_event *event)
+static const struct pm_type_fields *type_of(const struct pm_field_choice *choice,
+					    const struct pm_event *event)
 {
 	return &choice->types[PM_MIN(event->attr.type, OTHER_TYPE)];
 }
@@ -121,7 +128,8 @@ static uint64_t default_fields(const struct pm_event *event, bool shows_chains)
 	if (event->attr.type == PM_EVENT_TRACEPOINT)
 		return WHO_AND_WHEN | PM_FIELD_TRACE |
 		       (shows_chains && pm_event_samples(event, PM_SAMPLE_CALLCHAIN) ? WHERE : 0);
-	return WHO_AND_WHEN | PM_FIELD_PERIOD | WHERE | (event->attr.type == PM_EVENT_RAW ? MEMORY_ACCESS : 0);
+	return WHO_AND_WHEN | PM_FIELD_PERIOD | WHERE |
+	       (event->attr.type == PM_EVENT_RAW ? MEMORY_ACCESS : 0);
 }
 
 uint64_t pm_field_choice_of(const struct pm_field_choice *choice, const struct pm_event *event,
@@ -153,13 +161,18 @@ struct pm_error *pm_field_choice_check(const struct pm_field_choice *choice,
 	}
 	for (size_t i = 0; i < PM_COUNTOF(fields); i++) {
 		if (named & ~present & fields[i].bit)
-			return pm_error_new(PM_EEMPTY, "no event has the field '%s'; perf record stores it with %s",
-					    fields[i].name, fields[i].record_flag);
+			return pm_error_new(
+				PM_EEMPTY,
+				"no event has the field '%s'; perf record stores it with %s",
+				fields[i].name, fields[i].record_flag);
 	}
 	if ((named & PM_FIELD_TIME_OF_DAY) && !header->wall_clock_ns)
-		return pm_error_new(PM_EEMPTY, "the field 'tod' needs the wall clock, which perf record "
-					       "stores with -k CLOCK_MONOTONIC");
-	if ((named & PM_FIELDS_OF_CODE) && !(present & (PM_FIELD_IP | PM_FIELD_ADDRESS | PM_FIELDS_OF_BRANCHES)))
-		pm_notes_add(header->notes, PM_NOTE_WARNING, "sym, dso and srcline describe an address; add ip to -F to see them");
+		return pm_error_new(PM_EEMPTY,
+				    "the field 'tod' needs the wall clock, which perf record "
+				    "stores with -k CLOCK_MONOTONIC");
+	if ((named & PM_FIELDS_OF_CODE) &&
+	    !(present & (PM_FIELD_IP | PM_FIELD_ADDRESS | PM_FIELDS_OF_BRANCHES)))
+		pm_notes_add(header->notes, PM_NOTE_WARNING,
+			     "sym, dso and srcline describe an address; add ip to -F to see them");
 	return NULL;
 }

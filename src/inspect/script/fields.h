@@ -1,4 +1,5 @@
-/* Which fields `script` prints for each type of event: perf's defaults, and what -F makes of them. */
+/* Which fields `script` prints for each type of event: perf's defaults, and what -F makes of them.
+ */
 #ifndef PM_INSPECT_SCRIPT_FIELDS_H
 #define PM_INSPECT_SCRIPT_FIELDS_H
 
@@ -41,10 +42,12 @@ enum pm_field {
 #define PM_FIELD_MACHINE_PID (UINT64_C(1) << 32)
 #define PM_FIELD_VCPU (UINT64_C(1) << 33)
 
-#define PM_FIELDS_OF_BRANCHES (PM_FIELD_BRANCHES | PM_FIELD_BRANCH_SYMBOLS | PM_FIELD_BRANCH_OFFSETS)
+#define PM_FIELDS_OF_BRANCHES \
+	(PM_FIELD_BRANCHES | PM_FIELD_BRANCH_SYMBOLS | PM_FIELD_BRANCH_OFFSETS)
 /* These describe an address, and print nothing by themselves. */
-#define PM_FIELDS_OF_CODE \
-	(PM_FIELD_SYMBOL | PM_FIELD_SYMBOL_OFFSET | PM_FIELD_OBJECT | PM_FIELD_OBJECT_OFFSET | PM_FIELD_SOURCE_LINE)
+#define PM_FIELDS_OF_CODE                                                                      \
+	(PM_FIELD_SYMBOL | PM_FIELD_SYMBOL_OFFSET | PM_FIELD_OBJECT | PM_FIELD_OBJECT_OFFSET | \
+	 PM_FIELD_SOURCE_LINE)
 
 /* The six types of an attr, and one for all other PMUs. */
 #define PM_FIELD_TYPE_COUNT 7

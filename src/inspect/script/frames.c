@@ -22,7 +22,8 @@ static void put_symbol(const struct shown *shown, bool with_offset, struct pm_bu
 	}
 }
 
-static void put_object(const struct shown *shown, uint64_t fields, const char *before, struct pm_buffer *out)
+static void put_object(const struct shown *shown, uint64_t fields, const char *before,
+		       struct pm_buffer *out)
 {
 	if (!(fields & PM_FIELD_OBJECT) || shown->is_inlined)
 		return;
@@ -42,7 +43,8 @@ static void put_code(const struct shown *shown, uint64_t fields, struct pm_buffe
 	put_object(shown, fields, " ", out);
 }
 
-static void put_line(struct pm_printer *printer, const struct shown *shown, uint64_t fields, struct pm_buffer *out)
+static void put_line(struct pm_printer *printer, const struct shown *shown, uint64_t fields,
+		     struct pm_buffer *out)
 {
 	pm_buffer_hex(out, shown->name.vaddr, 16, ' ');
 	put_code(shown, fields, out);
@@ -63,13 +65,15 @@ static void put_json(const struct shown *shown, uint64_t fields, struct pm_buffe
 		pm_buffer_text(out, ",\"sym\":");
 		pm_text_put_json(out, shown->name.symbol);
 		if (fields & PM_FIELD_SYMBOL_OFFSET)
-			pm_buffer_printf(out, ",\"symoff\":%llu", (unsigned long long)shown->name.distance);
+			pm_buffer_printf(out, ",\"symoff\":%llu",
+					 (unsigned long long)shown->name.distance);
 	}
 	if ((fields & PM_FIELD_OBJECT) && shown->is_mapped) {
 		pm_buffer_text(out, ",\"dso\":");
 		pm_text_put_json(out, shown->name.object);
 		if (fields & PM_FIELD_OBJECT_OFFSET)
-			pm_buffer_printf(out, ",\"dsoff\":\"0x%llx\"", (unsigned long long)shown->name.offset);
+			pm_buffer_printf(out, ",\"dsoff\":\"0x%llx\"",
+					 (unsigned long long)shown->name.offset);
 	}
 	if ((fields & PM_FIELD_SOURCE_LINE) && shown->source && *shown->source->file) {
 		pm_buffer_text(out, ",\"file\":");
@@ -97,7 +101,9 @@ static void put_shown(struct pm_printer *printer, const struct shown *shown, uin
 	case PM_STYLE_BRANCH:
 	case PM_STYLE_BRANCH_OFFSET:
 		pm_buffer_text(out, "0x");
-		pm_buffer_hex(out, style == PM_STYLE_BRANCH ? shown->name.vaddr : shown->name.offset, 0, ' ');
+		pm_buffer_hex(out,
+			      style == PM_STYLE_BRANCH ? shown->name.vaddr : shown->name.offset, 0,
+			      ' ');
 		put_object(shown, fields, "", out);
 		break;
 	case PM_STYLE_BRANCH_SYMBOL:
@@ -113,12 +119,14 @@ static void put_shown(struct pm_printer *printer, const struct shown *shown, uin
 	}
 }
 
-static struct pm_error *render(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
-			       const struct pm_frame *frame, struct pm_buffer *out)
+static struct pm_error *render(struct pm_printer *printer, uint64_t fields,
+			       enum pm_frame_style style, const struct pm_frame *frame,
+			       struct pm_buffer *out)
 {
 	struct shown shown = { .is_mapped = frame->module || frame->code };
 	if (style == PM_STYLE_DATA || style == PM_STYLE_JSON_DATA)
-		PM_TRY(pm_namer_name_data(&printer->namer, printer->item->view, frame, &shown.name));
+		PM_TRY(pm_namer_name_data(&printer->namer, printer->item->view, frame,
+					  &shown.name));
 	else
 		PM_TRY(pm_namer_name(&printer->namer, printer->item->view, frame, &shown.name));
 	if (style == PM_STYLE_BRANCH_OFFSET)
@@ -156,16 +164,19 @@ static struct pm_error *fill(struct pm_printer *printer, uint64_t fields, enum p
 	return NULL;
 }
 
-struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
-				   const struct pm_frame *frames, size_t count)
+struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields,
+				   enum pm_frame_style style, const struct pm_frame *frames,
+				   size_t count)
 {
 	const struct pm_item *item = printer->item;
 	/* Never 0, which is what a free slot has. */
-	uint32_t traits = ((uint32_t)style + 1) << STYLE_SHIFT | (uint32_t)(fields & PM_FIELDS_OF_CODE);
+	uint32_t traits =
+		((uint32_t)style + 1) << STYLE_SHIFT | (uint32_t)(fields & PM_FIELDS_OF_CODE);
 	for (const struct pm_frame *frame = frames; frame < frames + count; frame++) {
 		struct pm_frame_key key = pm_frame_key(item->view, frame);
 		key.traits |= traits;
-		struct pm_cached_text *slot = &printer->frames[pm_frame_key_slot(&key, PM_FRAME_CACHE_BITS)];
+		struct pm_cached_text *slot =
+			&printer->frames[pm_frame_key_slot(&key, PM_FRAME_CACHE_BITS)];
 		if (PM_UNLIKELY(!pm_frame_key_equal(&slot->key, &key))) {
 			PM_TRY(fill(printer, fields, style, frame, slot));
 			slot->key = key;
@@ -175,8 +186,8 @@ struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields, 
 	return NULL;
 }
 
-struct pm_error *pm_printer_address(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
-				    uint64_t vaddr)
+struct pm_error *pm_printer_address(struct pm_printer *printer, uint64_t fields,
+				    enum pm_frame_style style, uint64_t vaddr)
 {
 	struct pm_frame frame;
 	PM_TRY(pm_item_place(printer->item, vaddr, PM_MODE_UNKNOWN, &frame));

@@ -16,7 +16,7 @@ enum pm_frame_style {
 	PM_STYLE_BRANCH_SYMBOL, /* brstacksym */
 	PM_STYLE_BRANCH_OFFSET, /* brstackoff */
 	PM_STYLE_JSON,		/* an object */
-	PM_STYLE_JSON_DATA, /* one for a data address */
+	PM_STYLE_JSON_DATA,	/* one for a data address */
 	PM_STYLE_JSON_CHAIN,	/* objects with commas between, inlined functions first */
 };
 
@@ -73,11 +73,12 @@ void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const ch
 /** The same as members of a JSON object, each after a comma. */
 void pm_printer_line_start_json(struct pm_printer *printer, uint64_t fields, const char *comm,
 				const struct pm_record_id *who);
-struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
-				   const struct pm_frame *frames, size_t count);
+struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields,
+				   enum pm_frame_style style, const struct pm_frame *frames,
+				   size_t count);
 /** Places @vaddr in the sample's thread and prints it. */
-struct pm_error *pm_printer_address(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
-				    uint64_t vaddr);
+struct pm_error *pm_printer_address(struct pm_printer *printer, uint64_t fields,
+				    enum pm_frame_style style, uint64_t vaddr);
 
 static inline bool pm_printer_shows_chain(const struct pm_printer *printer, uint64_t fields)
 {

@@ -53,7 +53,8 @@ void pm_printer_line_start_json(struct pm_printer *printer, uint64_t fields, con
 	if (fields & PM_FIELD_MISC)
 		put_number("misc", printer->item->record->misc, out);
 	if (fields & PM_FIELD_TIME_OF_DAY)
-		put_number("tod_ns", header->wall_clock_ns + (who->time_ns - header->sample_clock_ns), out);
+		put_number("tod_ns",
+			   header->wall_clock_ns + (who->time_ns - header->sample_clock_ns), out);
 	if (fields & PM_FIELD_TIME)
 		put_number("time_ns", who->time_ns, out);
 }
@@ -66,7 +67,10 @@ static void put_trace_value(struct pm_printer *printer, const struct pm_trace_fi
 		pm_buffer_text(out, "null");
 		break;
 	case PM_TRACE_NUMBER:
-		pm_buffer_printf(out, field->is_pointer ? "\"0x%llx\"" : field->is_signed ? "%lld" : "%llu",
+		pm_buffer_printf(out,
+				 field->is_pointer ? "\"0x%llx\"" :
+				 field->is_signed  ? "%lld" :
+						     "%llu",
 				 (unsigned long long)value.number);
 		break;
 	case PM_TRACE_TEXT:
@@ -91,14 +95,17 @@ static struct pm_error *put_trace(struct pm_printer *printer)
 	if (!format || item->event != item->record->event)
 		return NULL;
 	printer->scratch.size = 0;
-	PM_TRY(pm_tracepoints_put(printer->tracepoints, item->event, item->sample->raw, &printer->scratch));
+	PM_TRY(pm_tracepoints_put(printer->tracepoints, item->event, item->sample->raw,
+				  &printer->scratch));
 	put_string("trace", pm_buffer_string(&printer->scratch), item->text);
 	pm_buffer_text(item->text, ",\"fields\":{");
 	PM_VECTOR_EACH(field, &format->fields) {
 		if (field->is_common)
 			continue;
 		pm_buffer_printf(item->text, "\"%s\":", field->name);
-		put_trace_value(printer, field, pm_trace_fields_value(format, field, item->sample->raw), item->text);
+		put_trace_value(printer, field,
+				pm_trace_fields_value(format, field, item->sample->raw),
+				item->text);
 		pm_buffer_char(item->text, ',');
 	}
 	close_list('}', item->text);
@@ -127,7 +134,8 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 	if (fields & PM_FIELD_RETIRE_LATENCY)
 		put_number("retire_lat", weights.stage, out);
 	if (fields & PM_FIELD_PHYSICAL_ADDRESS)
-		pm_buffer_printf(out, ",\"phys_addr\":\"0x%llx\"", (unsigned long long)sample->physical_address);
+		pm_buffer_printf(out, ",\"phys_addr\":\"0x%llx\"",
+				 (unsigned long long)sample->physical_address);
 	if (fields & PM_FIELD_PAGE_SIZE_OF_DATA)
 		put_number("data_page_size", sample->data_page_size, out);
 	if (fields & PM_FIELD_PAGE_SIZE_OF_CODE)
@@ -155,7 +163,8 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 	return NULL;
 }
 
-static void put_registers(const struct pm_printer *printer, const char *key, const struct pm_registers *registers)
+static void put_registers(const struct pm_printer *printer, const char *key,
+			  const struct pm_registers *registers)
 {
 	struct pm_buffer *out = printer->item->text;
 	put_key(key, out);
@@ -164,10 +173,12 @@ static void put_registers(const struct pm_printer *printer, const char *key, con
 	for (unsigned bit = 0; bit < 64; bit++) {
 		if (!pm_registers_get(registers, bit, &value))
 			continue;
-		/* Keys must differ, but a vector's two words share a name and some bits have none. */
+		/* Keys must differ, but a vector's two words share a name and some bits have none.
+		 */
 		struct pm_register_name name = pm_register_name(printer->header->architecture, bit);
 		if (pm_text_equal(name.text, "unknown") || pm_text_starts_with(name.text, "XMM"))
-			pm_buffer_printf(out, "\"%s.%u\"", name.text, *name.text == 'X' ? bit % 2 : bit);
+			pm_buffer_printf(out, "\"%s.%u\"", name.text,
+					 *name.text == 'X' ? bit % 2 : bit);
 		else
 			pm_text_put_json(out, name.text);
 		pm_buffer_printf(out, ":\"0x%llx\",", (unsigned long long)value);
@@ -175,10 +186,12 @@ static void put_registers(const struct pm_printer *printer, const char *key, con
 	close_list('}', out);
 }
 
-static void put_branch_flags(uint64_t flags, enum pm_architecture architecture, struct pm_buffer *out)
+static void put_branch_flags(uint64_t flags, enum pm_architecture architecture,
+			     struct pm_buffer *out)
 {
 	if (flags & (PM_BRANCH_PREDICTED | PM_BRANCH_MISPREDICTED))
-		pm_buffer_printf(out, ",\"mispredicted\":%s", flags & PM_BRANCH_PREDICTED ? "false" : "true");
+		pm_buffer_printf(out, ",\"mispredicted\":%s",
+				 flags & PM_BRANCH_PREDICTED ? "false" : "true");
 	pm_buffer_text(out, flags & PM_BRANCH_IN_TRANSACTION ? ",\"in_tx\":true" : "");
 	pm_buffer_text(out, flags & PM_BRANCH_ABORT ? ",\"abort\":true" : "");
 	if (pm_branch_cycles(flags))

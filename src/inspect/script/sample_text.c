@@ -36,8 +36,10 @@ static void put_misc(const struct pm_record *record, struct pm_buffer *out)
 	static const char *const modes[] = { "", "K", "U", "H", "G", "g", "", "" };
 	size_t start = out->size;
 	pm_buffer_text(out, modes[pm_record_mode(record)]);
-	bool is_switch = record->type == PM_RECORD_SWITCH || record->type == PM_RECORD_SWITCH_CPU_WIDE;
-	if ((record->type == PM_RECORD_MMAP || record->type == PM_RECORD_MMAP2) && (record->misc & PM_MISC_MMAP_DATA))
+	bool is_switch =
+		record->type == PM_RECORD_SWITCH || record->type == PM_RECORD_SWITCH_CPU_WIDE;
+	if ((record->type == PM_RECORD_MMAP || record->type == PM_RECORD_MMAP2) &&
+	    (record->misc & PM_MISC_MMAP_DATA))
 		pm_buffer_char(out, 'M');
 	else if (record->type == PM_RECORD_COMM && (record->misc & PM_MISC_COMM_EXEC))
 		pm_buffer_char(out, 'E');
@@ -56,9 +58,11 @@ static void put_fraction(const struct pm_script *script, uint64_t time_ns, struc
 		pm_buffer_decimal(out, fraction_ns / NS_PER_MICROSECOND, 6, '0');
 }
 
-static void put_time_of_day(const struct pm_printer *printer, uint64_t time_ns, struct pm_buffer *out)
+static void put_time_of_day(const struct pm_printer *printer, uint64_t time_ns,
+			    struct pm_buffer *out)
 {
-	uint64_t wall_ns = printer->header->wall_clock_ns + (time_ns - printer->header->sample_clock_ns);
+	uint64_t wall_ns =
+		printer->header->wall_clock_ns + (time_ns - printer->header->sample_clock_ns);
 	time_t seconds = (time_t)(wall_ns / PM_NS_PER_SECOND);
 	struct tm parts;
 	char text[64];
@@ -85,14 +89,16 @@ void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const ch
 			   const struct pm_record_id *who)
 {
 	struct pm_buffer *out = printer->item->text;
-	const struct pm_id_entry *guest =
-		fields & (PM_FIELD_MACHINE_PID | PM_FIELD_VCPU) ? pm_printer_guest(printer, who) : NULL;
+	const struct pm_id_entry *guest = fields & (PM_FIELD_MACHINE_PID | PM_FIELD_VCPU) ?
+						  pm_printer_guest(printer, who) :
+						  NULL;
 	if (guest && (fields & PM_FIELD_MACHINE_PID))
 		pm_buffer_printf(out, "VM:%5u ", guest->machine_pid);
 	if (guest && (fields & PM_FIELD_VCPU))
 		pm_buffer_printf(out, "VCPU:%03d ", guest->vcpu);
 	if (fields & PM_FIELD_COMM) {
-		put_right_aligned(comm, pm_printer_shows_chain(printer, fields) ? 0 : COMM_WIDTH, out);
+		put_right_aligned(comm, pm_printer_shows_chain(printer, fields) ? 0 : COMM_WIDTH,
+				  out);
 		pm_buffer_char(out, ' ');
 	}
 	if ((fields & PM_FIELD_PID) && (fields & PM_FIELD_TID))
@@ -113,7 +119,8 @@ void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const ch
 static bool is_page_fault(const struct pm_attr *attr)
 {
 	return attr->type == PM_EVENT_SOFTWARE &&
-	       (attr->config == PAGE_FAULTS || attr->config == MINOR_FAULTS || attr->config == MAJOR_FAULTS);
+	       (attr->config == PAGE_FAULTS || attr->config == MINOR_FAULTS ||
+		attr->config == MAJOR_FAULTS);
 }
 
 static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t fields)
@@ -124,7 +131,8 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 	if (fields & PM_FIELD_ADDRESS) {
 		pm_buffer_hex(out, sample->data_vaddr, 16, ' ');
 		if (is_page_fault(&item->event->attr))
-			PM_TRY(pm_printer_address(printer, fields, PM_STYLE_DATA, sample->data_vaddr));
+			PM_TRY(pm_printer_address(printer, fields, PM_STYLE_DATA,
+						  sample->data_vaddr));
 	}
 	if (fields & PM_FIELD_DATA_SOURCE) {
 		size_t start = out->size;
@@ -151,7 +159,8 @@ static size_t shown_depth(struct pm_printer *printer, const struct pm_stack *sta
 	if (printer->script->max_stack != SIZE_MAX)
 		return PM_MIN(stack->depth, printer->script->max_stack);
 	size_t limit = PM_MAX(USUAL_MAX_STACK, printer->item->record->event->attr.max_stack);
-	if (stack->depth <= limit || stack->frames[limit].is_unwound || printer->item->sample->callchain.count <= limit)
+	if (stack->depth <= limit || stack->frames[limit].is_unwound ||
+	    printer->item->sample->callchain.count <= limit)
 		return stack->depth;
 	printer->cut_chains++;
 	return limit;
@@ -182,12 +191,14 @@ static void put_registers(const struct pm_printer *printer, const struct pm_regi
 	uint64_t value;
 	for (unsigned bit = 0; bit < 64; bit++) {
 		if (pm_registers_get(registers, bit, &value))
-			pm_buffer_printf(out, "%5s:0x%llx ", pm_register_name(printer->header->architecture, bit).text,
+			pm_buffer_printf(out, "%5s:0x%llx ",
+					 pm_register_name(printer->header->architecture, bit).text,
 					 (unsigned long long)value);
 	}
 }
 
-static void put_branch_flags(uint64_t flags, enum pm_architecture architecture, struct pm_buffer *out)
+static void put_branch_flags(uint64_t flags, enum pm_architecture architecture,
+			     struct pm_buffer *out)
 {
 	char letters[] = "/-/-/-/";
 	if (flags & (PM_BRANCH_PREDICTED | PM_BRANCH_MISPREDICTED))

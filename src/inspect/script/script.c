@@ -9,7 +9,8 @@ static uint64_t widen_for_json(const struct pm_script *script, const struct pm_e
 	struct pm_field_choice choice = script->fields;
 	for (size_t i = 0; i < PM_FIELD_TYPE_COUNT; i++) {
 		if (!choice.types[i].replaces_defaults)
-			choice.types[i].added |= PM_FIELD_PID | PM_FIELD_PERIOD | PM_FIELD_MACHINE_PID | PM_FIELD_VCPU;
+			choice.types[i].added |= PM_FIELD_PID | PM_FIELD_PERIOD |
+						 PM_FIELD_MACHINE_PID | PM_FIELD_VCPU;
 	}
 	return pm_field_choice_of(&choice, event, !script->hides_chains);
 }
@@ -33,7 +34,8 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 		sampled |= (*event)->attr.sample_type;
 	}
 	PM_TRY(pm_selection_check(&script->selection, sampled & PM_SAMPLE_CPU));
-	script->holds_counts = header->features[PM_FEATURE_STAT].bytes || !(sampled & (PM_SAMPLE_IP | PM_SAMPLE_TID));
+	script->holds_counts = header->features[PM_FEATURE_STAT].bytes ||
+			       !(sampled & (PM_SAMPLE_IP | PM_SAMPLE_TID));
 	/* perf pads the data source to the widest one so far. */
 	if (script->holds_counts || script->time_style != PM_TIME_ABSOLUTE ||
 	    ((fields & PM_FIELD_DATA_SOURCE) && !script->is_json))
@@ -41,7 +43,8 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	if (!script->shows_header)
 		return NULL;
 	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_header_put_text(header, recording->origin->written_at_s, script->shows_topology, &text));
+	PM_TRY(pm_header_put_text(header, recording->origin->written_at_s, script->shows_topology,
+				  &text));
 	script->printed++;
 	return pm_output_flush(script->pipeline->text_output, &text);
 }
@@ -75,7 +78,8 @@ static struct pm_error *printer_new(void *context, void **out)
 	printer->header = script->recording->header;
 	printer->namer.binaries = script->recording->binaries;
 	printer->namer.naming = script->naming;
-	PM_TRY(pm_tracepoints_new(printer->header, find_kernel_function, printer, &printer->tracepoints));
+	PM_TRY(pm_tracepoints_new(printer->header, find_kernel_function, printer,
+				  &printer->tracepoints));
 	*out = PM_MOVE(printer);
 	return NULL;
 }
@@ -86,7 +90,8 @@ static struct pm_error *learn_events(struct pm_printer *printer)
 	printer->fields.count = 0;
 	PM_VECTOR_EACH(event, &printer->header->events) {
 		PM_TRY(PM_VECTOR_PUSH(&printer->fields, fields_of(printer->script, *event)));
-		printer->event_name_width = PM_MAX(printer->event_name_width, strlen((*event)->name));
+		printer->event_name_width =
+			PM_MAX(printer->event_name_width, strlen((*event)->name));
 	}
 	return NULL;
 }
@@ -119,7 +124,8 @@ static struct pm_error *print_sample(void *state, const struct pm_item *item)
 		PM_TRY(learn_events(printer));
 	printer->printed++;
 	uint64_t fields = printer->fields.items[item->event->index];
-	return printer->script->is_json ? pm_printer_sample_json(printer, fields) : pm_printer_sample(printer, fields);
+	return printer->script->is_json ? pm_printer_sample_json(printer, fields) :
+					  pm_printer_sample(printer, fields);
 }
 
 static struct pm_error *print_record(void *state, const struct pm_item *item)
@@ -129,7 +135,8 @@ static struct pm_error *print_record(void *state, const struct pm_item *item)
 	size_t size_before = item->text->size;
 	printer->item = item;
 	if (record->type < PM_RECORD_TYPE_COUNT && printer->script->shown_records[record->type])
-		PM_TRY(pm_printer_record(printer, record->event ? fields_of(printer->script, record->event) : 0));
+		PM_TRY(pm_printer_record(
+			printer, record->event ? fields_of(printer->script, record->event) : 0));
 	else if (printer->script->holds_counts)
 		PM_TRY(pm_printer_counters(printer));
 	printer->printed += item->text->size > size_before;
@@ -141,8 +148,9 @@ static struct pm_error *merge(void *context, void *state)
 	struct pm_script *script = context;
 	const struct pm_printer *printer = state;
 	script->printed += printer->printed;
-	pm_notes_count(script->recording->notes, PM_NOTE_WARNING, printer->cut_chains,
-		       "cut {count} long call chain{s} where perf does; --max-stack 8192 prints all");
+	pm_notes_count(
+		script->recording->notes, PM_NOTE_WARNING, printer->cut_chains,
+		"cut {count} long call chain{s} where perf does; --max-stack 8192 prints all");
 	return pm_buffer_check(&printer->scratch);
 }
 

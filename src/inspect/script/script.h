@@ -27,7 +27,7 @@ struct pm_script {
 
 	const struct pm_recording *recording;
 	bool holds_counts; /* `perf stat record` wrote it */
-	uint64_t printed; /* samples and records, once the run is over */
+	uint64_t printed;  /* samples and records, once the run is over */
 };
 
 struct pm_consumer pm_script_consumer(struct pm_script *script);

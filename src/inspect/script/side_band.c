@@ -7,8 +7,8 @@
 
 #define MAX_READINGS_IN_ROUND (1 << 20)
 
-static struct pm_error *put_record_json(struct pm_printer *printer, uint64_t fields, const char *comm,
-					const struct pm_record_id *who)
+static struct pm_error *put_record_json(struct pm_printer *printer, uint64_t fields,
+					const char *comm, const struct pm_record_id *who)
 {
 	const struct pm_item *item = printer->item;
 	struct pm_buffer *text = &printer->scratch;
@@ -42,7 +42,8 @@ struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields)
 	struct pm_comm_record renaming;
 	bool renames = record->type == PM_RECORD_COMM && pm_record_comm(record, &renaming);
 	const char *comm = renames ? renaming.name : item->view->comm;
-	if (!pm_filter_takes_thread(&printer->script->pipeline->filter, item->view->pid, item->view->tid, comm) ||
+	if (!pm_filter_takes_thread(&printer->script->pipeline->filter, item->view->pid,
+				    item->view->tid, comm) ||
 	    !pm_selection_takes_cpu(&printer->script->selection, who.cpu) ||
 	    (who.time_ns && !pm_filter_takes_time(&printer->script->pipeline->filter, who.time_ns)))
 		return NULL;
@@ -60,13 +61,17 @@ static struct pm_error *keep_reading(struct pm_printer *printer, struct pm_curso
 	uint32_t thread_index = pm_cursor_u32(&body);
 	struct pm_counter_reading reading = {
 		.cpu = cpu_index < printer->cpus.count ? printer->cpus.items[cpu_index] : -1,
-		.tid = thread_index < printer->threads.count ? printer->threads.items[thread_index] : -1,
+		.tid = thread_index < printer->threads.count ?
+			       printer->threads.items[thread_index] :
+			       -1,
 	};
 	reading.value = pm_cursor_u64(&body);
 	reading.enabled_ns = pm_cursor_u64(&body);
 	reading.running_ns = pm_cursor_u64(&body);
-	if (body.overrun || !entry || !entry->event || printer->readings.count == MAX_READINGS_IN_ROUND) {
-		pm_notes_count(printer->header->notes, PM_NOTE_DAMAGE, 1, "skipped {count} STAT record{s} of no event or round");
+	if (body.overrun || !entry || !entry->event ||
+	    printer->readings.count == MAX_READINGS_IN_ROUND) {
+		pm_notes_count(printer->header->notes, PM_NOTE_DAMAGE, 1,
+			       "skipped {count} STAT record{s} of no event or round");
 		return NULL;
 	}
 	reading.event = entry->event;
@@ -82,15 +87,20 @@ static void put_round(struct pm_printer *printer, struct pm_cursor body)
 	pm_cursor_skip(&body, 8);
 	uint64_t time_ns = pm_cursor_u64(&body);
 	if (!is_json && !printer->has_counter_heading && printer->readings.count) {
-		pm_buffer_printf(out, "CPU %8s %15s %15s %15s %15s EVENT\n", "THREAD", "VAL", "ENA", "RUN", "TIME");
+		pm_buffer_printf(out, "CPU %8s %15s %15s %15s %15s EVENT\n", "THREAD", "VAL", "ENA",
+				 "RUN", "TIME");
 		printer->has_counter_heading = true;
 	}
 	PM_VECTOR_EACH(reading, &printer->readings) {
-		pm_buffer_printf(out,
-				 is_json ? "{\"type\":\"STAT\",\"cpu\":%d,\"tid\":%d,\"value\":%" PRIu64
-					   ",\"enabled_ns\":%" PRIu64 ",\"running_ns\":%" PRIu64 ",\"time_ns\":%" PRIu64 ",\"event\":" :
-					   "%3d %8d %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " ",
-				 reading->cpu, reading->tid, reading->value, reading->enabled_ns, reading->running_ns, time_ns);
+		pm_buffer_printf(
+			out,
+			is_json ? "{\"type\":\"STAT\",\"cpu\":%d,\"tid\":%d,\"value\":%" PRIu64
+				  ",\"enabled_ns\":%" PRIu64 ",\"running_ns\":%" PRIu64
+				  ",\"time_ns\":%" PRIu64 ",\"event\":" :
+				  "%3d %8d %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " %15" PRIu64
+				  " ",
+			reading->cpu, reading->tid, reading->value, reading->enabled_ns,
+			reading->running_ns, time_ns);
 		(is_json ? pm_text_put_json : pm_text_put_printable)(out, reading->event->name);
 		pm_buffer_text(out, is_json ? "}\n" : "\n");
 	}
@@ -115,7 +125,8 @@ static struct pm_error *keep_cpu_mask(struct pm_printer *printer, struct pm_curs
 	for (unsigned i = 0; i < word_count && !body.overrun; i++) {
 		uint64_t word = word_bits == 64 ? pm_cursor_u64(&body) : pm_cursor_u32(&body);
 		for (; word; word &= word - 1)
-			PM_TRY(PM_VECTOR_PUSH(&printer->cpus, (int32_t)(i * word_bits) + __builtin_ctzll(word)));
+			PM_TRY(PM_VECTOR_PUSH(&printer->cpus,
+					      (int32_t)(i * word_bits) + __builtin_ctzll(word)));
 	}
 	return NULL;
 }
@@ -136,7 +147,8 @@ static struct pm_error *keep_cpus(struct pm_printer *printer, struct pm_cursor b
 		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, -1)); /* any processor */
 	pm_cursor_skip(&body, 1);
 	int first = (int16_t)pm_cursor_u16(&body);
-	for (int cpu = first, last = (int16_t)pm_cursor_u16(&body); kind == RANGE && cpu <= last; cpu++)
+	for (int cpu = first, last = (int16_t)pm_cursor_u16(&body); kind == RANGE && cpu <= last;
+	     cpu++)
 		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, cpu));
 	return NULL;
 }

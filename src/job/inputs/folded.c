@@ -7,7 +7,8 @@ static enum pm_certainty recognize(const struct pm_input *input)
 	if (!pm_folded_recognizes(input))
 		return PM_NOT_THIS_KIND;
 	/* Much ends in a number, but little else also has semicolons. */
-	return memchr(input->head, ';', input->head_size) ? PM_LIKELY_THIS_KIND : PM_COULD_BE_THIS_KIND;
+	return memchr(input->head, ';', input->head_size) ? PM_LIKELY_THIS_KIND :
+							    PM_COULD_BE_THIS_KIND;
 }
 
 static const char *merged_format(const struct pm_input *input PM_UNUSED)
@@ -15,7 +16,8 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 	return "folded";
 }
 
-static struct pm_error *load_folded(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+static struct pm_error *load_folded(struct pm_job *job, struct pm_input *input,
+				    struct pm_load *load)
 {
 	PM_AUTO(pm_stack_profile) part = NULL;
 	PM_TRY(pm_stack_profile_new(&part));

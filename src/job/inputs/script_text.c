@@ -22,7 +22,8 @@ static struct pm_error *load_text(struct pm_job *job, struct pm_input *input, st
 	const struct pm_script_text_options options = {
 		.notes = job->notes,
 		.labels_cpus = strstr(pm_job_text(job, "labels", ""), "cpu") ||
-			       strstr(pm_job_text(job, "sort", ""), "cpu") || pm_job_has(job, "cpu"),
+			       strstr(pm_job_text(job, "sort", ""), "cpu") ||
+			       pm_job_has(job, "cpu"),
 		.has_time_range = filter->has_time,
 		.start_ns = filter->start_ns,
 		.end_ns = filter->end_ns,
