@@ -1,6 +1,7 @@
 #include "machine/catalog.h"
 
 #include "base/text.h"
+#include "object/host.h"
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -35,12 +36,16 @@ static bool is_file_at_path(const struct pm_module *module)
 	       status.st_dev == makedev(module->device_major, module->device_minor);
 }
 
-static void give_id(struct pm_catalog *catalog, struct pm_module *module,
-		    const struct pm_path_entry *entry)
+static struct pm_error *give_id(struct pm_catalog *catalog, struct pm_module *module,
+				const struct pm_path_entry *entry)
 {
 	if (!entry->is_ambiguous) {
-		module->build_id = entry->id;
-		return;
+		bool is_namesakes = false;
+		if (entry->id.size)
+			PM_TRY(pm_host_id_is_namesakes(module, &entry->id, &is_namesakes));
+		if (!is_namesakes)
+			module->build_id = entry->id;
+		return NULL;
 	}
 	module->build_id = (struct pm_build_id){ 0 };
 	module->is_path_stale = !is_file_at_path(module);
@@ -50,6 +55,7 @@ static void give_id(struct pm_catalog *catalog, struct pm_module *module,
 			"several builds ran from one path, and the recording does not say which "
 			"is which (record with --buildid-mmap)",
 			"%s", module->path);
+	return NULL;
 }
 
 /** The table may call the kernel by the path of its vmlinux. */
@@ -77,7 +83,7 @@ struct pm_error *pm_catalog_take_build_ids(struct pm_catalog *catalog)
 		entry->id = listed->id;
 		for (struct pm_module *module = entry->waiting; module;
 		     module = catalog->earlier_at_path.items[module->index])
-			give_id(catalog, module, entry);
+			PM_TRY(give_id(catalog, module, entry));
 	}
 	return NULL;
 }
@@ -111,6 +117,16 @@ static struct pm_error *distrust_shared_id(struct pm_catalog *catalog, struct pm
 	return NULL;
 }
 
+static bool are_different_files(const struct pm_module *a, const struct pm_module *b)
+{
+	/* The recorder's list of a running process has no generations. */
+	bool has_generations = a->inode_generation && b->inode_generation;
+	return a->inode && b->inode && a->device_major == b->device_major &&
+	       a->device_minor == b->device_minor &&
+	       (a->inode != b->inode ||
+		(has_generations && a->inode_generation != b->inode_generation));
+}
+
 static struct pm_error *identify(struct pm_catalog *catalog, struct pm_module *module,
 				 bool is_32_bit_process)
 {
@@ -121,9 +137,16 @@ static struct pm_error *identify(struct pm_catalog *catalog, struct pm_module *m
 		return NULL;
 	struct pm_path_entry *entry;
 	PM_TRY(find_listing(catalog, module, is_32_bit_process, &entry));
-	catalog->earlier_at_path.items[module->index] = entry->waiting;
+	struct pm_module *earlier = entry->waiting;
+	catalog->earlier_at_path.items[module->index] = earlier;
 	entry->waiting = module;
-	give_id(catalog, module, entry);
+	PM_TRY(give_id(catalog, module, entry));
+	if (earlier && earlier->build_id.size && module->build_id.size &&
+	    are_different_files(earlier, module))
+		pm_notes_item(catalog->notes, PM_NOTE_WARNING,
+			      "several files ran from one path and perf stored one build id for "
+			      "all, so names are wrong if they differ (record with --buildid-mmap)",
+			      "%s", module->path);
 	return NULL;
 }
 

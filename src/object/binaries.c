@@ -120,7 +120,7 @@ static struct pm_error *put_identity(const struct pm_module *module, struct pm_b
 		pm_buffer_le32(key, module->device_minor);
 		pm_buffer_le64(key, module->inode);
 		pm_buffer_le64(key, module->inode_generation);
-		pm_buffer_le64(key, (uint64_t)origin->written_at_s);
+		pm_buffer_le64(key, (uint64_t)origin->written_at_ns);
 		pm_buffer_printf(key, "%d %s %s", origin->architecture, origin->hostname,
 				 origin->os_release);
 	}

@@ -5,11 +5,16 @@
 #include "base/buffer.h"
 #include "object/module.h"
 
+/** Sets the times of @origin from its file, whose samples span @span_ns (0 if unknown). */
+void pm_host_date_recording(int fd, uint64_t span_ns, struct pm_origin *origin);
 /** By host name and architecture. @origin may be NULL. */
 bool pm_host_is_origin(const struct pm_origin *origin);
 /** Also by kernel release, and the recording is not older than this boot. */
 bool pm_host_runs_kernel_of(const struct pm_origin *origin);
-struct pm_build_id pm_host_kernel_build_id(void);
+/** The recording names no host, as when its recorder was killed, but dates from this boot. */
+bool pm_host_may_be_origin(const struct pm_origin *origin);
+/** An id of size 0 means that the kernel shows none. */
+struct pm_error *pm_host_kernel_build_id(struct pm_build_id *out);
 /** Appends this process's vDSO, if it has one. */
 void pm_host_copy_vdso(struct pm_buffer *out);
 
@@ -20,5 +25,13 @@ bool pm_architecture_can_run(enum pm_architecture machine, enum pm_architecture 
 bool pm_host_file_is_mapped_one(const char *path, const struct pm_module *module);
 /** Why the local @path cannot be the file that @module was mapped from; NULL if it can be. */
 const char *pm_host_file_objection(const char *path, const struct pm_module *module);
+/** Whether @path is that very file by device and inode too, and older than the recording. */
+bool pm_host_file_is_unchanged(const char *path, const struct pm_module *module);
+/**
+ * perf reads build ids by path when it stops. This tells whether it took @id from another file
+ * than @module's: a later build, or the host's namesake of a file in a container or chroot.
+ */
+struct pm_error *pm_host_id_is_namesakes(const struct pm_module *module,
+					 const struct pm_build_id *id, bool *out);
 
 #endif

@@ -17,6 +17,7 @@ enum standing {
 	SAME_BUILD, /* the kernel may have been moved since */
 	SAME_BOOT,  /* or the user vouches for it */
 	SAME_HOST,  /* good only if its addresses agree with the recording */
+	ANY_HOST,   /* and only if the kernel also ends where the recorded one does */
 };
 
 struct choice {
@@ -64,6 +65,15 @@ void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache)
 	pm_interner_fini(&cache->recorded);
 }
 
+/** perf maps the kernel up to one of these symbols. */
+static bool ends_alike(const struct pm_kallsyms *list, const struct pm_module *module)
+{
+	uint64_t end = module->base_vaddr + module->end_offset;
+	uint64_t listed;
+	return (pm_kallsyms_value(list, "_etext", &listed) && listed == end) ||
+	       (pm_kallsyms_value(list, "_edata", &listed) && listed == end);
+}
+
 static void line_up_kernel(struct choice *choice, const struct pm_kallsyms *list,
 			   enum standing standing)
 {
@@ -73,7 +83,8 @@ static void line_up_kernel(struct choice *choice, const struct pm_kallsyms *list
 		!pm_kernel_is_hidden(module) &&
 		pm_kallsyms_value(list, pm_kernel_reference_symbol(module), &reference);
 	if ((standing != SAME_BOOT && !has_reference) ||
-	    (standing == SAME_HOST && reference != module->base_vaddr))
+	    (standing >= SAME_HOST && reference != module->base_vaddr) ||
+	    (standing == ANY_HOST && !ends_alike(list, module)))
 		return;
 	choice->names = (struct pm_kernel_names){ .list = list, .base_vaddr = reference };
 }
@@ -141,7 +152,8 @@ static void try_running_kernel(struct choice *choice)
 	const struct pm_module *module = choice->module;
 	bool is_same_host = pm_host_runs_kernel_of(module->origin);
 	if (module->kind == PM_MODULE_KERNEL && module->build_id.size) {
-		struct pm_build_id running = pm_host_kernel_build_id();
+		struct pm_build_id running = { 0 };
+		pm_search_pass_over(choice->search, pm_host_kernel_build_id(&running));
 		if (running.size && !pm_build_id_matches(&running, &module->build_id))
 			return;
 		if (running.size)
@@ -149,6 +161,8 @@ static void try_running_kernel(struct choice *choice)
 	}
 	if (is_same_host)
 		try_list(choice, RUNNING_KALLSYMS, SAME_HOST);
+	else if (module->kind == PM_MODULE_KERNEL && pm_host_may_be_origin(module->origin))
+		try_list(choice, RUNNING_KALLSYMS, ANY_HOST);
 }
 
 static struct pm_error *try_usual_places(struct choice *choice, const struct pm_search *search)
@@ -170,12 +184,12 @@ static struct pm_error *try_usual_places(struct choice *choice, const struct pm_
 	if (module->kind == PM_MODULE_KERNEL)
 		pm_search_add_id_paths(search, &module->build_id, "/kallsyms", &paths);
 	try_files(choice, &paths, SAME_BUILD);
-	if (!module->is_guest && search->options.symfs) {
+	if (!module->is_guest && search->options.symfs)
 		pm_paths_add(&paths, "%s" RUNNING_KALLSYMS, search->root);
-		try_files(choice, &paths, SAME_HOST);
-	} else if (!module->is_guest) {
+	try_files(choice, &paths, SAME_HOST);
+	/* Also with --symfs: a container has a root of its own, but no kernel. */
+	if (!module->is_guest)
 		try_running_kernel(choice);
-	}
 	return paths.failed ? pm_error_nomem() : NULL;
 }
 

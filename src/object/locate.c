@@ -283,7 +283,12 @@ static void note_found(struct hunt *hunt)
 			      path);
 	if (module->build_id.size || module->kind == PM_MODULE_VDSO)
 		return;
-	if (hunt->lead == LEAD_NAMED)
+	/* perf lists only the files in which a sample fell, and not those of its callers. */
+	if (module->origin && module->origin->lists_build_ids && hunt->found->facts.build_id.size &&
+	    pm_host_file_is_unchanged(path, module))
+		pm_notes_item(notes, PM_NOTE_DETAIL, "matched by inode, for want of a build id",
+			      "%s", path);
+	else if (hunt->lead == LEAD_NAMED)
 		pm_notes_item(
 			notes, PM_NOTE_WARNING,
 			"no build id was recorded, so {count} given file{s} had to be matched by "

@@ -302,7 +302,8 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	pm_notes_count(
 		recording->notes, is_notable ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
 		counting->unmapped_samples,
-		"no recorded mapping holds the address of {count} sample{s}, shown as [unknown]");
+		"no recorded mapping holds the address of {count} sample{s}, shown as [unknown]; "
+		"if its record was lost or overwritten, record with a larger buffer (-m)");
 	return pm_shared_profile_settle(&counting->shared);
 }
 

@@ -1,9 +1,8 @@
 /* Sets a run up, pumps the reader into the sequencer, and takes it all down again. */
 #include "pipeline/pipeline.h"
 
+#include "object/host.h"
 #include "pipeline/sequencer.h"
-
-#include <sys/stat.h>
 
 #define RECORDS_PER_PROGRESS_CALL 1024
 
@@ -37,6 +36,16 @@ static struct pm_error *pause_workers(void *context)
 	return run->sequencer.crew ? pm_crew_wait(run->sequencer.crew) : NULL;
 }
 
+/** perf stores this in the same last pass that reads the build ids. */
+static uint64_t sample_span_ns(const struct pm_header *header)
+{
+	const struct pm_bytes *section = &header->features[PM_FEATURE_SAMPLE_TIME];
+	struct pm_cursor times = pm_cursor_over(section->bytes, section->size, header->swap);
+	uint64_t first_ns = pm_cursor_u64(&times);
+	uint64_t last_ns = pm_cursor_u64(&times);
+	return last_ns > first_ns ? last_ns - first_ns : 0;
+}
+
 static void describe_origin(struct pm_pipeline *run, const struct pm_input *input)
 {
 	const struct pm_header *header = pm_reader_header(run->reader);
@@ -48,16 +57,13 @@ static void describe_origin(struct pm_pipeline *run, const struct pm_input *inpu
 		.hostname = header->hostname,
 		.os_release = header->os_release,
 		.directory = pm_reader_directory(run->reader),
+		.lists_build_ids = header->build_ids.count != 0,
 		.simpleperf_files = files->bytes,
 		.simpleperf_files_size = files->size,
 	};
 	if (files->bytes)
 		run->origin.simpleperf_files_version = files == newer ? 2 : 1;
-	/* A scratch copy of a pipe has no name, and its time says nothing. */
-	struct stat status;
-	if (fstat(input->fd, &status) == 0 && status.st_nlink &&
-	    (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-		run->origin.written_at_s = status.st_mtime;
+	pm_host_date_recording(input->fd, sample_span_ns(header), &run->origin);
 }
 
 static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input *input,

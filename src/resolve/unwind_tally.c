@@ -57,7 +57,9 @@ static void report_end(const struct pm_unwind_tally *tally, enum pm_unwind_end e
 	if (!count)
 		return;
 	double percent = 100.0 * (double)count / (double)total;
-	pm_notes_add(notes, PM_NOTE_WARNING,
+	/* Nearly every recording has a few samples from inside its first exec. */
+	bool is_usual = end == PM_UNWIND_UNMAPPED && percent <= 1;
+	pm_notes_add(notes, is_usual ? PM_NOTE_DETAIL : PM_NOTE_WARNING,
 		     "%" PRIu64 " of %" PRIu64 " stacks (%s%.1f%%) %s truncated: %s", count, total,
 		     percent < 0.1 ? "under " : "", PM_MAX(percent, 0.1), count == 1 ? "is" : "are",
 		     cause);

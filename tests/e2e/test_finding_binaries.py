@@ -199,6 +199,73 @@ def test_without_an_id_a_changed_file_is_refused(builds, tmp_path, change):
     assert top_function(leaves(recording, tmp_path, "--binary", builds.app)[0]) == "outer"
 
 
+def need_inodes_and_birth_times(folder):
+    system = run("stat", "-f", "-c%T", folder).stdout.strip()
+    if system not in ("ext2/ext3", "xfs", "btrfs") or run("stat", "-c%W", folder).stdout == "0\n":
+        pytest.skip(f"the inodes of {system} prove nothing")
+
+
+def leaf_names(found):
+    return {stack.split(";")[0] for stack in found}
+
+
+def test_an_id_that_perf_read_from_a_later_build_is_not_believed(builds, tmp_path):
+    need_inodes_and_birth_times(tmp_path)
+    binary = place(builds.app, tmp_path / "app")
+    script = f"{binary} {ROUNDS}; rm {binary}; cp {builds.rebuilt} {binary}; sleep 0.05"
+    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script)
+    found, warnings = leaves(recording, tmp_path)
+    assert top_function(found) == "[app]"
+    assert f"{binary} (another file has that path now)" in warnings
+    assert top_function(leaves(recording, tmp_path, "--binary", builds.app)[0]) == "outer"
+
+
+def test_of_two_builds_at_one_path_only_the_last_has_perfs_id(builds, tmp_path):
+    need_inodes_and_birth_times(tmp_path)
+    binary = place(builds.rebuilt, tmp_path / "app")
+    script = f"{binary} {ROUNDS}; rm {binary}; cp {builds.app} {binary}; {binary} {ROUNDS}"
+    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script)
+    assert {"[app]", "outer"} <= leaf_names(leaves(recording, tmp_path)[0])
+    binary.unlink()
+    warnings = leaves(recording, tmp_path, "--binary", builds.app)[1]
+    assert "several files ran from one path" in warnings
+
+
+def test_an_id_that_perf_read_from_outside_a_chroot_is_not_believed(builds, tmp_path):
+    need_inodes_and_birth_times(tmp_path)
+    if os.geteuid():
+        missing("chroot needs root")
+    namesake = place(builds.rebuilt, tmp_path / "app")
+    root = tmp_path / "root"
+    build_app(root / namesake.relative_to("/"), "-static")
+    command = (tool("chroot"), root, namesake, ROUNDS)
+    recording = perf_record(tmp_path / "perf.data", *command)
+    assert top_function(leaves(recording, tmp_path)[0]) == "[app]"
+    assert top_function(leaves(recording, tmp_path, "--symfs", root)[0]) == "outer"
+
+
+def test_an_identical_file_that_came_later_keeps_the_id(builds, tmp_path):
+    binary = place(builds.app, tmp_path / "app")
+    recording = perf_record(tmp_path / "perf.data", binary, ROUNDS)
+    place(builds.app, tmp_path / "new").rename(binary)
+    assert top_function(leaves(recording, tmp_path)[0]) == "outer"
+    copy = shutil.copyfile(recording, tmp_path / "copy.data")
+    assert top_function(leaves(copy, tmp_path)[0]) == "outer"
+
+
+def test_a_file_with_callers_only_is_matched_by_inode_without_a_warning(builds, tmp_path):
+    need_inodes_and_birth_times(tmp_path)
+    # The samples are in main(), whose caller is in libc: perf lists only the program's id.
+    app = build_app(tmp_path / "app", "-no-pie")
+    event = f"mem:{names.functions(app)['main'][0]:#x}:xu"
+    flags = ("-c", "1", "--call-graph", "dwarf")
+    command = ("sh", "-c", f"{app} 1; sleep 0.02; {app} 1")
+    recording = perf_record(tmp_path / "perf.data", *command, event=event, flags=flags)
+    found, warnings = leaves(recording, tmp_path, "--no-inline", "--comm", "app")
+    assert [stack.split(";")[:2] for stack in found] == [["_start", "__libc_start_main"]]
+    assert warnings == ""
+
+
 def test_without_an_id_another_architecture_is_refused(builds, tmp_path):
     found, warnings = leaves(sampled(builds, builds.app, identify=False, arch="s390x"), tmp_path)
     assert found == UNNAMED

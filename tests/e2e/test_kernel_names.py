@@ -114,6 +114,22 @@ def test_the_running_kernel_names_its_own_recording_as_perf_does(tmp_path, flags
     expected = [line.split()[1] for line in script.stdout.splitlines()]
     found, _ = leaves(recording, tmp_path, "--no-inline")
     assert found == {name: expected.count(name) for name in expected}
+    assert leaves(recording, tmp_path, "--no-inline", "--symfs", tmp_path)[0] == found
+    # A killed recorder leaves a data size of 0, and with it no host name and no build id.
+    with open(recording, "r+b") as file:
+        file.truncate(sum(struct.unpack("<40xQQ", file.read(56))))
+    names.patch(recording, 48, "<Q", 0)
+    assert leaves(recording, tmp_path, "--no-inline")[0] == found
+
+
+def test_a_nameless_host_is_not_this_one_by_its_kernels_address_alone(tmp_path):
+    with open("/proc/kallsyms") as listed:
+        text = next(int(line.split()[0], 16) for line in listed if line.endswith(" _text\n"))
+    recording = synth.Recording()
+    del recording.features[3]
+    recording.kernel(text, 0x123457)
+    recording.sample(text + 0x10000, misc=synth.KERNEL)
+    assert leaves(recording, tmp_path)[0] == {"[kernel.kallsyms]": 1}
 
 
 def test_the_build_id_cache_holds_kallsyms(tmp_path):
