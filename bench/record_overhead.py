@@ -38,15 +38,20 @@ def programs() -> dict[str, harness.Command]:
     return commands
 
 
+def measure(prefix: harness.Command, command: harness.Command) -> tuple[float, float]:
+    """Wall seconds, and the CPU time of all that is not COMMAND as a share of COMMAND's."""
+    report = harness.work_folder("record") / "time"
+    timer = 'LC_ALL=C; TIMEFORMAT="%3U %3S"; { time "$@" 2>/dev/null; } 2>"$0"'
+    cost = harness.measure(pgo_steps.in_scratch([*prefix, "bash", "-c", timer, report, *command]))
+    return cost.wall_s, cost.cpu_s / sum(map(float, report.read_text().split())) - 1
+
+
 def one_round(command: harness.Command, flags: list[str]) -> tuple[float, float, float]:
     """Seconds alone, then the growth of wall time and the recorder's share of CPU time."""
-    folder = harness.work_folder("record")
-    timed: harness.Command = [harness.tool("time"), "-f", "%U %S", "-o", folder / "time", *command]
-    recorder: harness.Command = [harness.perfmill(), "record", *flags, "-o", folder / "perf.data"]
-    alone = harness.measure(pgo_steps.in_scratch(timed))
-    recorded = harness.measure(pgo_steps.in_scratch([*recorder, "--", *timed]))
-    own_s = sum(map(float, (folder / "time").read_text().split()))
-    return alone.wall_s, recorded.wall_s / alone.wall_s - 1, recorded.cpu_s / own_s - 1
+    output = harness.work_folder("record") / "perf.data"
+    alone_s, wrappers = measure([], command)
+    recorded_s, others = measure([harness.perfmill(), "record", *flags, "-o", output], command)
+    return alone_s, recorded_s / alone_s - 1, others - wrappers
 
 
 def main() -> None:

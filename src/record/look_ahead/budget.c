@@ -3,7 +3,7 @@
 /* 2.5%, which leaves room under 5% for what is not measured: interrupts, and colder caches. */
 #define SHARE_DIVISOR 40
 /* Starting a sandbox and its first burst should not cost the ticks after them. */
-#define ALLOWED_DEBT_NS 8000000
+#define ALLOWED_DEBT_NS 5000000
 /* Savings from a cheap phase carry over to a costly one, so that both are sampled alike. */
 #define MOST_SAVINGS_NS 50000000
 
