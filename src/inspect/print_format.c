@@ -15,6 +15,7 @@ struct checker {
 	unsigned depth;
 	unsigned operands;
 	bool wants_constant;
+	bool is_in_branch; /* of a conditional, with no brackets between */
 };
 
 /* A letter for each argument: an expression, a dynamic field, a string, or a table of pairs. */
@@ -176,6 +177,20 @@ static bool check_call(struct checker *checker, const char *arguments)
 	return accept(checker, ")");
 }
 
+/** The library's parser crashes on operators in an index, and on "a ? b : c[1]". */
+static bool check_index(struct checker *checker)
+{
+	if (checker->is_in_branch)
+		return false;
+	if (accept_word(checker, "REC"))
+		return accept(checker, "->") && check_field(checker, false) && accept(checker, "]");
+	size_t length = word_length(checker);
+	if (!length || !strchr(DIGITS, *checker->next))
+		return false;
+	checker->next += length;
+	return accept(checker, "]");
+}
+
 static bool check_operand(struct checker *checker)
 {
 	if (++checker->operands > MAX_OPERANDS)
@@ -196,7 +211,7 @@ static bool check_operand(struct checker *checker)
 	if (accept_word(checker, "REC")) {
 		if (!accept(checker, "->") || !check_field(checker, false))
 			return false;
-		return !accept(checker, "[") || (check_expression(checker) && accept(checker, "]"));
+		return !accept(checker, "[") || check_index(checker);
 	}
 	if (accept_word(checker, "sizeof"))
 		return accept(checker, "(") && accept_type(checker);
@@ -240,7 +255,7 @@ static bool accept_binary_operator(struct checker *checker)
 	return false;
 }
 
-static bool check_expression(struct checker *checker)
+static bool check_operations(struct checker *checker)
 {
 	if (++checker->depth > MAX_NESTING)
 		return false;
@@ -248,11 +263,23 @@ static bool check_expression(struct checker *checker)
 		if (!check_operand(checker))
 			return false;
 	} while (accept_binary_operator(checker));
-	if (accept(checker, "?") &&
-	    !(check_expression(checker) && accept(checker, ":") && check_expression(checker)))
-		return false;
+	if (accept(checker, "?")) {
+		checker->is_in_branch = true;
+		if (!check_operations(checker) || !accept(checker, ":") ||
+		    !check_operations(checker))
+			return false;
+	}
 	checker->depth--;
 	return true;
+}
+
+static bool check_expression(struct checker *checker)
+{
+	bool was_in_branch = checker->is_in_branch;
+	checker->is_in_branch = false;
+	bool is_sound = check_operations(checker);
+	checker->is_in_branch = was_in_branch;
+	return is_sound;
 }
 
 bool pm_print_format_is_sound(const struct pm_trace_fields *fields)

@@ -56,6 +56,9 @@ def test_new_and_harmful_formats_show_fields_by_name_with_one_warning(tmp_path):
         '"%d", ' + "(" * 100_000,
         '"%d", 1' + "+1" * 100_000,
         '"%s", __print_hex(REC->bytes, REC->where * 4096)',
+        '"%d", REC->count ? 1 : REC->bytes[1]',
+        '"%d", 4 / 2 * 0',
+        '"%d", REC->bytes[-REC->bytes[0]]',
         '"unclosed',
     ]
     result = perfmill("script", "-F", "trace", with_sample(formats, count=0).save(tmp_path / "d"))
@@ -80,9 +83,31 @@ def mutated(text, generator):
     return " ".join(tokens)
 
 
-def test_mutated_formats_give_one_line_each(tmp_path):
+OPERANDS = [
+    "REC->count",
+    "REC->where",
+    "REC->bytes",
+    "0",
+    "7",
+    "NAME",
+    "'c'",
+    "sizeof(int)",
+    "__get_str(name)",
+]
+SHAPES = ["@ + @", "@ << @", "@ && @", "@ / 2", "(@)", "@ ? @ : @", "(void *)@", "-@", "!@"]
+SHAPES += ["REC->bytes[@]", "__print_hex(@, @)", '__print_symbolic(@, { @, "a" })']
+
+
+def well_formed(generator, depth=0):
+    if generator.randrange(5) < depth + 1:
+        return generator.choice(OPERANDS)
+    return re.sub("@", lambda _: well_formed(generator, depth + 1), generator.choice(SHAPES))
+
+
+def test_random_formats_give_one_line_each(tmp_path):
     generator = random.Random(5)
     formats = [mutated(generator.choice(list(SOUND)), generator) for _ in range(3000)]
+    formats += [f'"%{generator.choice("dsp")}", {well_formed(generator)}' for _ in range(3000)]
     result = perfmill("script", "-F", "trace", with_sample(formats).save(tmp_path / "data"))
     assert result.stdout.count("\n") == len(formats)
     assert len(result.stderr.splitlines()) == 1
