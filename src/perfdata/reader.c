@@ -209,9 +209,11 @@ static inline struct pm_error *next_in_file_order(struct pm_reader *reader, stru
  */
 static bool trusts_rounds(const struct pm_reader *reader)
 {
-	const struct pm_header *header = reader->header;
-	return !reader->parts.files.count &&
-	       !pm_attr_has(&header->events.items[0]->attr, PM_ATTR_WRITE_BACKWARD);
+	PM_VECTOR_EACH(event, &reader->header->events) {
+		if (pm_attr_has(&(*event)->attr, PM_ATTR_WRITE_BACKWARD))
+			return false;
+	}
+	return !reader->parts.files.count;
 }
 
 /** Where mappings carry no times, only file order keeps samples in step with them. */

@@ -6,6 +6,9 @@
 #define MAX_PAYLOAD_BYTES PM_GIB
 /* A TRACING_DATA record longer than this has its data inside, as simpleperf writes it. */
 #define MAX_TRACING_DATA_RECORD 16
+/* Every sample has its own time, so even the largest stack dumps shrink less than this. */
+#define MAX_EXPANSION 8192
+#define ANY_EXPANSION_BYTES (256 * PM_MIB)
 
 static size_t window_size(const struct pm_window *window)
 {
@@ -102,6 +105,7 @@ static struct pm_error *start_draining(struct pm_stream *stream, const struct pm
 	bool is_padded = record->type == PM_RECORD_COMPRESSED2;
 	stream->packed = is_padded ? pm_cursor_slice(&body, pm_cursor_u64(&body)) : body;
 	stream->packed_file_off = record->position.file_off;
+	stream->packed_bytes += record->size;
 	stream->is_draining = true;
 	if (stream->packed.overrun) {
 		/* perf 6.16 let the size of a large flush wrap around, and then aborted. */
@@ -126,6 +130,12 @@ static struct pm_error *decompress(struct pm_stream *stream, size_t needed)
 	stream->is_draining = to.pos > window->end || from.pos < from.size;
 	stream->packed.position = from.pos;
 	window->end = to.pos;
+	if (window->offset > ANY_EXPANSION_BYTES &&
+	    window->offset / MAX_EXPANSION > stream->packed_bytes)
+		return pm_error_new(PM_ELIMIT,
+				    "its zstd data grows over %d times, which no recorder's does; "
+				    "the file is damaged, so record again",
+				    MAX_EXPANSION);
 	return NULL;
 }
 

@@ -33,6 +33,7 @@ struct pm_stream {
 	struct pm_window inner;
 	struct pm_cursor packed; /* what is left of the last compressed record */
 	uint64_t packed_file_off;
+	uint64_t packed_bytes; /* of all compressed records so far */
 	bool is_draining;
 	bool decoder_failed;
 };

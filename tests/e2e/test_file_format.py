@@ -195,6 +195,19 @@ def test_both_compressed_forms(tmp_path, kind):
     assert found == {("app", "[app]"): 20000}
 
 
+@pytest.mark.parametrize(("mebibytes", "status"), [(250, 0), (1 << 14, 1)])
+def test_a_stream_that_expands_without_end_is_refused(tmp_path, mebibytes, status):
+    # zstd blocks of 4 bytes, each standing for 128 KiB of one byte: records of 0x8080 bytes.
+    block = (128 << 10 << 3 | 1 << 1).to_bytes(3, "little") + b"\x80"
+    packed = bytes.fromhex("28b52ffd 00 38") + block * 8 * mebibytes
+    recording = simple()
+    for at in range(0, len(packed), 4000):
+        recording.raw(synth.COMPRESSED, packed[at : at + 4000])
+    found, said = folded(recording.save(tmp_path / "perf.data"), status=status)
+    assert found == ({} if status else TEN)
+    assert ("grows over 8192 times" in said) == bool(status)
+
+
 def test_an_overflowed_compressed_record_keeps_what_came_before(tmp_path):
     recording = compress(simple(), synth.COMPRESSED2)
     recording.raw(synth.COMPRESSED2, recording.pack("Q", 70000) + bytes(64))
@@ -341,6 +354,19 @@ def test_records_may_be_one_round_late(tmp_path):
     recording.mmap(TEXT, 0x1000, "/absent/app", time=100)
     recording.round()
     assert stacks(tmp_path, recording)[0] == {(":100", "[app]"): 1}
+
+
+def test_an_overwritten_buffer_of_a_later_event_is_older_than_any_round(tmp_path):
+    fields, write_backward = synth.BASIC | synth.IDENTIFIER, 1 << 27
+    recording = Recording(
+        Event("first", fields, ids=(1,)),
+        Event("second", fields, ids=(2,), flags=synth.SAMPLE_ID_ALL | write_backward),
+    )
+    for second, name in enumerate(("early", "late", "later", "last"), 1):
+        recording.comm(name, time=second * 10**9)
+        recording.round()
+    recording.sample(TEXT, event=1, time=10**9 + 1)
+    assert stacks(tmp_path, recording)[0] == {("early", "[unknown]"): 1}
 
 
 def test_spare_flag_bits_are_ignored(tmp_path):
