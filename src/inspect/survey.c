@@ -6,6 +6,9 @@
 
 #include <stdio.h>
 
+/* Load, store, prefetch or execute. --call-graph dwarf turns the field on too, saying "none". */
+#define DATA_SOURCE_ACCESS_BITS 0x1e
+
 struct surveying {
 	struct pm_survey survey;
 	pm_survey_printer *print;
@@ -88,6 +91,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	tallies->kernel_samples += pm_mode_is_kernel(item->sample->mode);
 	tallies->samples_with_callers += stack->depth > 1;
 	tallies->samples_with_branches += has_history && pm_sample_branch_count(item->sample);
+	tallies->memory_samples += (item->sample->data_source & DATA_SOURCE_ACCESS_BITS) != 0;
 	tallies->cut_stacks += stack->end != PM_STACK_COMPLETE;
 	PM_TRY(count_event(tallies, item->event->index,
 			   (struct pm_stack_count){ 1, item->sample->period }));
@@ -104,6 +108,7 @@ static struct pm_error *merge(void *context, void *state)
 	all->kernel_samples += part->kernel_samples;
 	all->samples_with_callers += part->samples_with_callers;
 	all->samples_with_branches += part->samples_with_branches;
+	all->memory_samples += part->memory_samples;
 	all->cut_stacks += part->cut_stacks;
 	for (size_t i = 0; i < part->events.count; i++)
 		PM_TRY(count_event(all, i, part->events.items[i]));
@@ -220,8 +225,7 @@ static void judge_uses(struct pm_survey *survey)
 		use("compiler_profiles", "AutoFDO and BOLT", tallies->samples_with_branches,
 		    "perfmill convert --binary PROGRAM -o program.prof",
 		    "weak without branch stacks: use perfmill record --branches"),
-		use("memory", "memory accesses",
-		    tallies->samples && some_event_samples(header, PM_SAMPLE_DATA_SRC),
+		use("memory", "memory accesses", tallies->memory_samples,
 		    "perfmill report --mem-mode", "record with perf mem record"),
 		use("blocked_time", "blocked time", has_switches,
 		    "perfmill convert -o name.trace.zip", "record with --switch-events"),

@@ -48,6 +48,7 @@ struct pm_tallies {
 	uint64_t kernel_samples;
 	uint64_t samples_with_callers;
 	uint64_t samples_with_branches;
+	uint64_t memory_samples;
 	uint64_t cut_stacks;
 };
 

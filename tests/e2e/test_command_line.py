@@ -7,7 +7,7 @@ import resource
 import subprocess
 
 import pytest
-from support.synth import Recording
+from support.synth import BASIC, DATA_SRC, Event, Recording
 from support.tools import BUILD, ROOT, environment, folded, perfmill
 
 TEXT = 0x400000
@@ -177,3 +177,11 @@ def test_info_says_what_is_there_and_what_it_is_good_for(recording):
     assert found["good_for"]["functions"] and not found["good_for"]["compiler_profiles"]
     assert found["threads"][0] == {"pid": 3, "tid": 3, "comm": "three", "samples": 3}
     assert (found["first_sample_ns"], found["last_sample_ns"]) == (15 * 10**8, 35 * 10**8)
+
+
+@pytest.mark.parametrize(("source", "is_access"), [(0x5080021, False), (0x68100142, True)])
+def test_info_promises_memory_accesses_only_where_samples_have_one(tmp_path, source, is_access):
+    recording = Recording(Event(sample_type=BASIC | DATA_SRC))
+    recording.sample(TEXT, data_src=source)
+    found = json.loads(perfmill("info", "--json", recording.save(tmp_path / "perf.data")).stdout)
+    assert found["good_for"]["memory"] == is_access
