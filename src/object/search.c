@@ -126,6 +126,8 @@ static void scan_folder(struct pm_search *search, const char *folder, unsigned d
 {
 	struct dirent **entries = NULL;
 	int count = scandir(folder, &entries, NULL, alphasort);
+	if (count < 0 && errno == ENOMEM)
+		pm_search_pass_over(search, pm_error_nomem());
 	for (int i = 0; i < count; i++) {
 		PM_AUTO_FREE struct dirent *entry = entries[i];
 		const char *name = entry->d_name;
@@ -136,6 +138,7 @@ static void scan_folder(struct pm_search *search, const char *folder, unsigned d
 		PM_SCOPED(pm_buffer) buffer = { 0 };
 		pm_buffer_printf(&buffer, "%s/%s", folder, name);
 		const char *path = pm_buffer_string(&buffer);
+		pm_search_pass_over(search, pm_buffer_check(&buffer));
 		struct stat status;
 		if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
 			remember_file(search, path);
@@ -285,6 +288,7 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 		PM_SCOPED(pm_buffer) linked = { 0 };
 		pm_buffer_printf(&linked, "%.*s%s", pm_search_folder_length(inner), inner, name);
 		pm_search_add_folder_paths(search, pm_buffer_string(&linked), "", &paths);
+		PM_TRY(pm_buffer_check(&linked));
 		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s", search->root,
 			     pm_buffer_string(&linked));
 	}

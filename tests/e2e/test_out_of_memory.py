@@ -3,7 +3,8 @@
 import os
 
 import pytest
-from support.tools import ROOT, driver, perfmill
+from support import names
+from support.tools import ROOT, driver, folded, perfmill
 
 EXAMPLE = ROOT / "examples/primes"
 SEARCH = ("--symfs", EXAMPLE / "root", "-j1")
@@ -24,6 +25,16 @@ def starve(output, *command):
 @pytest.mark.parametrize("name", ["pb.gz", "folded", "html", "svg", "pmd", "prof", "gcov"])
 def test_converting_a_recording(tmp_path, name):
     starve(tmp_path / f"out.{name}", "convert", EXAMPLE / "perf.data", *SEARCH)
+
+
+def test_searching_a_folder_for_a_stripped_programs_debug_file(tmp_path):
+    app = names.build_app(tmp_path / "app")
+    recording = names.recording_of(app, [names.innermost_address(app)], "/absent/app")
+    names.split_off_debug_file(app, tmp_path / "debug" / "deep" / "names", link=True)
+    app.rename(tmp_path / "debug" / "deep" / "code")
+    search = (recording.save(tmp_path / "perf.data"), "--debug-dir", tmp_path / "debug", "-j1")
+    assert folded(*search)[0] == {("app", "outer", "middle", "inner"): 1}
+    starve(tmp_path / "out.folded", "convert", *search)
 
 
 @pytest.mark.parametrize("command", ["script", "report"])
