@@ -262,6 +262,37 @@ static void try_vmlinux(struct hunt *hunt)
 	try_paths(hunt, LEAD_GUESS);
 }
 
+static void note_found_without_id(struct hunt *hunt)
+{
+	const struct pm_origin *origin = hunt->module->origin;
+	struct pm_notes *notes = hunt->search->notes;
+	const char *path = hunt->found->facts.path;
+	/* perf lists only the files in which a sample fell, and not those of its callers. */
+	if (origin && origin->lists_build_ids && hunt->found->facts.build_id.size &&
+	    pm_host_file_is_unchanged(path, hunt->module))
+		pm_notes_item(notes, PM_NOTE_DETAIL, "matched by inode, for want of a build id",
+			      "%s", path);
+	else if (hunt->lead == LEAD_NAMED)
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"no build id was recorded, so {count} given file{s} had to be matched by "
+			"name; another build would give wrong results",
+			"%s", path);
+	else if (hunt->lead == LEAD_RECORDED && origin && *origin->hostname &&
+		 !pm_host_is_origin(origin))
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "the recording is from another host and has no build id for {count} "
+			      "file{s}, matched by path on this one; names are wrong unless the "
+			      "builds are the same (give that host's files with --symfs)",
+			      "%s", path);
+	else
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"no build id was recorded, so {count} file{s} had to be matched by path "
+			"(perf record --buildid-mmap records them)",
+			"%s", path);
+}
+
 static void note_found(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
@@ -281,25 +312,8 @@ static void note_found(struct hunt *hunt)
 	if (!pm_text_equal(path, hunt->path))
 		pm_notes_item(notes, PM_NOTE_DETAIL, "found elsewhere", "%s as %s", hunt->path,
 			      path);
-	if (module->build_id.size || module->kind == PM_MODULE_VDSO)
-		return;
-	/* perf lists only the files in which a sample fell, and not those of its callers. */
-	if (module->origin && module->origin->lists_build_ids && hunt->found->facts.build_id.size &&
-	    pm_host_file_is_unchanged(path, module))
-		pm_notes_item(notes, PM_NOTE_DETAIL, "matched by inode, for want of a build id",
-			      "%s", path);
-	else if (hunt->lead == LEAD_NAMED)
-		pm_notes_item(
-			notes, PM_NOTE_WARNING,
-			"no build id was recorded, so {count} given file{s} had to be matched by "
-			"name; another build would give wrong results",
-			"%s", path);
-	else
-		pm_notes_item(
-			notes, PM_NOTE_WARNING,
-			"no build id was recorded, so {count} file{s} had to be matched by path "
-			"(perf record --buildid-mmap records them)",
-			"%s", path);
+	if (!module->build_id.size && module->kind != PM_MODULE_VDSO)
+		note_found_without_id(hunt);
 }
 
 static void note_not_found(struct hunt *hunt)

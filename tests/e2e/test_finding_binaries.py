@@ -266,6 +266,13 @@ def test_a_file_with_callers_only_is_matched_by_inode_without_a_warning(builds, 
     assert warnings == ""
 
 
+def test_without_an_id_a_local_file_for_another_hosts_is_said_to_be_a_guess(builds, tmp_path):
+    recording = sampled(builds, builds.app, identify=False)
+    found, warnings = leaves(recording, tmp_path)
+    assert found == NAMED and "another host" in warnings
+    assert "another host" not in leaves(recording, tmp_path, "--symfs", "/")[1]
+
+
 def test_without_an_id_another_architecture_is_refused(builds, tmp_path):
     found, warnings = leaves(sampled(builds, builds.app, identify=False, arch="s390x"), tmp_path)
     assert found == UNNAMED
