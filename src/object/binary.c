@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "object/binary_parts.h"
 #include "object/compression.h"
+#include "object/go_symbols.h"
 #include "object/kernel_names.h"
 #include "object/plt.h"
 #include "object/relocatable.h"
@@ -230,6 +231,7 @@ static void load_symbols(struct pm_binary *binary)
 		error = pm_error_first(error,
 				       pm_symbol_table_add_elf(table, binary->file, exported));
 		error = pm_error_first(error, add_mini_debug_symbols(binary));
+		error = pm_error_first(error, pm_go_add_symbols(binary->file, table));
 	}
 	error = pm_error_first(error, pm_symbol_table_finish(table));
 	error = pm_error_first(error,

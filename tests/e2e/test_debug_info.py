@@ -237,6 +237,17 @@ def test_go_functions_have_full_names_and_start_lines(tmp_path):
     ] in [[(line.name, line.start_line) for line in place.lines] for place in places]
 
 
+def test_a_stripped_go_program_is_named_by_its_own_table(tmp_path):
+    binary, source = tmp_path / "app", PROGRAMS / "names" / "generic.go"
+    pprof.go("build", "-o", binary, source, cwd=tmp_path)
+    spans = {n: span for n, span in names.functions(binary).items() if n.startswith("main.")}
+    run(tool("strip"), binary)
+    addresses = [at for start, size in spans.values() for at in (start, start + size - 1)]
+    answers, _ = lookup(binary, addresses)
+    assert [answer.symbol for answer in answers] == [name for name in spans for _ in range(2)]
+    assert "main.sum[go.shape.int]" in spans
+
+
 @pytest.fixture
 def python_debug_file():
     binary = Path("/usr/bin/python3").resolve()
