@@ -38,8 +38,7 @@ void pm_host_date_recording(int fd, uint64_t span_ns, struct pm_origin *origin)
 {
 	/* A scratch copy of a pipe has no name, and its time says nothing. */
 	struct statx status;
-	if (!read_status(fd, &status) || !status.stx_nlink ||
-	    (!S_ISREG(status.stx_mode) && !S_ISDIR(status.stx_mode)))
+	if (!read_status(fd, &status) || !status.stx_nlink || !S_ISREG(status.stx_mode))
 		return;
 	origin->written_at_s = status.stx_mtime.tv_sec;
 	origin->written_at_ns = time_ns(status.stx_mtime);

@@ -314,6 +314,11 @@ const char *pm_reader_file_name(const struct pm_reader *reader, uint32_t file)
 	return input_of(reader, file)->name;
 }
 
+int pm_reader_descriptor(const struct pm_reader *reader)
+{
+	return reader->main->fd;
+}
+
 const char *pm_reader_directory(const struct pm_reader *reader)
 {
 	return reader->directory ? reader->directory : "";

@@ -49,6 +49,8 @@ const struct pm_header *pm_reader_header(const struct pm_reader *reader);
 const struct pm_statistics *pm_reader_statistics(const struct pm_reader *reader);
 /** The name of the file that a position's `file` stands for. */
 const char *pm_reader_file_name(const struct pm_reader *reader, uint32_t file);
+/** Of the file with the header, which the recorder writes last. It stays the reader's. */
+int pm_reader_descriptor(const struct pm_reader *reader);
 /** The folder of a directory recording, else "". */
 const char *pm_reader_directory(const struct pm_reader *reader);
 /** *out_total is 0 for a pipe. */

@@ -46,7 +46,7 @@ static uint64_t sample_span_ns(const struct pm_header *header)
 	return last_ns > first_ns ? last_ns - first_ns : 0;
 }
 
-static void describe_origin(struct pm_pipeline *run, const struct pm_input *input)
+static void describe_origin(struct pm_pipeline *run)
 {
 	const struct pm_header *header = pm_reader_header(run->reader);
 	const struct pm_bytes *newer = &header->features[PM_FEATURE_SIMPLEPERF_FILES2];
@@ -63,7 +63,7 @@ static void describe_origin(struct pm_pipeline *run, const struct pm_input *inpu
 	};
 	if (files->bytes)
 		run->origin.simpleperf_files_version = files == newer ? 2 : 1;
-	pm_host_date_recording(input->fd, sample_span_ns(header), &run->origin);
+	pm_host_date_recording(pm_reader_descriptor(run->reader), sample_span_ns(header), &run->origin);
 }
 
 static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input *input,
@@ -75,7 +75,7 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	reader_options.context = run;
 	PM_TRY(pm_reader_open(input, &reader_options, &run->reader));
 	const struct pm_header *header = pm_reader_header(run->reader);
-	describe_origin(run, input);
+	describe_origin(run);
 	run->sequencer.options = options;
 	run->sequencer.header = header;
 	run->sequencer.filters = !pm_filter_is_empty(&options->filter);

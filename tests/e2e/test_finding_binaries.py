@@ -273,6 +273,23 @@ def test_without_an_id_a_local_file_for_another_hosts_is_said_to_be_a_guess(buil
     assert "another host" not in leaves(recording, tmp_path, "--symfs", "/")[1]
 
 
+def test_a_program_built_during_a_directory_recording_is_not_taken_for_newer(builds, tmp_path):
+    binary = tmp_path / "app"
+    script = f"sleep 0.05; cp {builds.app} {binary}; {binary} {ROUNDS}"
+    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script, flags=("--threads", "-B"))
+    assert top_function(leaves(recording, tmp_path)[0]) == "outer"
+
+
+def test_a_file_that_is_newer_than_a_recording_without_a_host_is_refused(builds, tmp_path):
+    binary = place(builds.rebuilt, tmp_path / "app")
+    recording = sampled(builds, binary, identify=False)
+    del recording.features[3]  # as when the recorder is killed
+    path = recording.save(tmp_path / "perf.data")
+    os.utime(path, (binary.stat().st_mtime - 1,) * 2)
+    found, warnings = leaves(path, tmp_path)
+    assert found == UNNAMED and "modified after the recording" in warnings
+
+
 def test_without_an_id_another_architecture_is_refused(builds, tmp_path):
     found, warnings = leaves(sampled(builds, builds.app, identify=False, arch="s390x"), tmp_path)
     assert found == UNNAMED
