@@ -63,7 +63,8 @@ static void describe_origin(struct pm_pipeline *run)
 	};
 	if (files->bytes)
 		run->origin.simpleperf_files_version = files == newer ? 2 : 1;
-	pm_host_date_recording(pm_reader_descriptor(run->reader), sample_span_ns(header), &run->origin);
+	pm_host_date_recording(pm_reader_descriptor(run->reader), sample_span_ns(header),
+			       &run->origin);
 }
 
 static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input *input,

@@ -228,6 +228,15 @@ static uint64_t estimate_stack_size(const struct trace *trace)
 	return PM_MAX(2 * at_least, DEFAULT_DUMP_SIZE);
 }
 
+/** Early in an exec a process has nothing but its stack. */
+static bool has_code(const struct pm_space *space)
+{
+	const struct pm_mapping *mapping = pm_space_next(space, 0);
+	for (int tries = 0; mapping && !mapping->is_executable && tries < MAPPINGS_TO_ASK; tries++)
+		mapping = pm_space_next(space, mapping->end_vaddr);
+	return mapping != NULL;
+}
+
 static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace,
 			       struct pm_stack *stack)
 {
@@ -244,7 +253,7 @@ static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace
 		push_frame(trace, vaddr, false, stack);
 	}
 	if (!layout) {
-		trace->end = PM_UNWIND_NO_BINARY;
+		trace->end = has_code(trace->space) ? PM_UNWIND_NO_BINARY : PM_UNWIND_UNMAPPED;
 	} else if (!layout->word_size) {
 		trace->end = PM_UNWIND_UNSUPPORTED;
 		unwinder->tally.unsupported =

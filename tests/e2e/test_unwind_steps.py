@@ -180,6 +180,23 @@ def test_a_sample_inside_exec_is_unwound_in_the_old_program_and_counted_once(x86
     assert "truncated" not in said
 
 
+@pytest.mark.parametrize("names_architecture", [True, False])
+def test_samples_of_the_first_exec_are_a_warning_only_when_many(
+    x86_64, tmp_path, names_architecture
+):
+    recording = x86_64.recording()
+    if not names_architecture:
+        del recording.features[6]
+    first = x86_64.snapshots[0]
+    registers = [first.registers[number] for number in X86_64.perf_order]
+    dump = {"registers": registers, "stack": first.stack}
+    recording.sample(first.frames[0], pid=7, **dump)
+    assert "(100.0%) is truncated: they start in no recorded" in converted(recording, tmp_path)[1]
+    for _ in range(100):
+        recording.sample(first.frames[0], **dump)
+    assert "truncated" not in converted(recording, tmp_path)[1]
+
+
 def test_the_link_register_supplies_the_caller_of_a_frameless_leaf(aarch64, tmp_path):
     """As `perf record -g` on AArch64 has it: a chain of frame records, and x30 alone."""
     event = synth.Event(
