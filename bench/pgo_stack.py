@@ -7,7 +7,6 @@ It shares its sources, builds and recordings with pgo.py. The first run compiles
 import argparse
 import statistics
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import harness
@@ -17,6 +16,12 @@ from pgo_timing import speed_ups
 from pgo_workloads import WORKLOADS, Workload
 
 PROBE_FLAGS = ["-g", "-fpseudo-probe-for-profiling"]
+# Two calls that the optimizer merges lose their probes, and with them their targets.
+NO_MERGING = [
+    "-simplifycfg-sink-common=false",
+    "-simplifycfg-hoist-common=false",
+    "-enable-tail-merge=false",
+]
 BOLT_FLAGS = [
     "-reorder-blocks=ext-tsp",
     "-reorder-functions=cdsort",
@@ -34,30 +39,36 @@ def probed_build(workload: Workload) -> Path:
     return pgo_steps.build(workload, CLANG, "probed", [*PROBE_FLAGS, "-fno-omit-frame-pointer"])
 
 
-def record_probed(workload: Workload, samples: int) -> tuple[Path, list[Path]]:
-    """The build with probes, and its recordings, which have call chains too."""
-    program = probed_build(workload)
-    return program, pgo_steps.record(workload, program, [*BURST_FLAGS, "-g"], samples)
+def unmerged_build(workload: Workload) -> Path:
+    flags = [*PROBE_FLAGS, "-fno-omit-frame-pointer"]
+    flags += [word for option in NO_MERGING for word in ("-mllvm", option)]
+    flags += [f"-Wl,-mllvm,{option}" for option in NO_MERGING if "-flto" in workload.flags]
+    return pgo_steps.build(workload, CLANG, "unmerged", flags)
+
+
+def probe_profile(workload: Workload, program: Path, samples: int, *flags: str) -> Path:
+    recordings = pgo_steps.record(workload, program, [*BURST_FLAGS, "-g"], samples)
+    return pgo_steps.convert(recordings, program, ".prof", *flags)
 
 
 class Stack:
-    """A build with a sample profile, which the layout optimizers start from."""
+    """A build with a probe-based profile, which the layout optimizers start from."""
 
-    def __init__(self, workload: Workload, name: str, profile: Path, flags: Sequence[str]) -> None:
+    def __init__(self, workload: Workload, name: str, profile: Path) -> None:
         self.workload, self.name, self.profile = workload, name, profile
-        self.flags = [*flags, f"-fprofile-sample-use={profile}", "-ffunction-sections"]
+        self.flags = [*PROBE_FLAGS, f"-fprofile-sample-use={profile}", "-ffunction-sections"]
         self.is_lto = "-flto" in workload.flags
         # The map and the relocations change no instruction.
         block_map = "-Wl,--lto-" if self.is_lto else "-f"
         extras = [f"{block_map}basic-block-address-map", "-Wl,--emit-relocs"]
         self.program = pgo_steps.build(workload, CLANG, name, [*self.flags, *extras], [profile])
 
-    def convert(self, form: str, samples: int, *flags: str) -> Path:
+    def convert(self, form: str, samples: int) -> Path:
         recordings = pgo_steps.record(self.workload, self.program, BURST_FLAGS, samples)
-        return pgo_steps.convert(recordings, self.program, f".{form}", "--to", form, *flags)
+        return pgo_steps.convert(recordings, self.program, f".{form}", "--to", form)
 
-    def with_propeller(self, samples: int, *options: str) -> Path:
-        clusters = self.convert("propeller", samples, *options)
+    def with_propeller(self, samples: int) -> Path:
+        clusters = self.convert("propeller", samples)
         order = Path(f"{clusters}.order")
         sections = (
             "-Wl,--lto-basic-block-sections=" if self.is_lto else "-fbasic-block-sections=list="
@@ -67,14 +78,14 @@ class Stack:
         inputs = [self.profile, clusters, order]
         return pgo_steps.build(self.workload, CLANG, f"{self.name}-propeller", flags, inputs)
 
-    def with_bolt(self, samples: int, *options: str) -> Path:
+    def with_bolt(self, samples: int) -> Path:
         profile = self.convert("bolt", samples)
-        key = pgo_steps.fingerprint(profile, BOLT_FLAGS, options)
+        key = pgo_steps.fingerprint(profile, BOLT_FLAGS)
         program = self.program.with_name(f"{self.program.name}-bolt-{key}")
         if not program.exists():
             fdata = profile.with_suffix(".fdata")
             harness.run([bolt_tool("perf2bolt"), self.program, "--pa", "-p", profile, "-o", fdata])
-            rewrite = [f"-data={fdata}", *BOLT_FLAGS, *options]
+            rewrite = [f"-data={fdata}", *BOLT_FLAGS]
             harness.run([bolt_tool("llvm-bolt"), self.program, *rewrite, "-o", program])
         return program
 
@@ -82,14 +93,16 @@ class Stack:
 def build_all(workload: Workload, samples: int) -> dict[str, Path]:
     plain = pgo_steps.plain_build(workload, CLANG)
     plain_recordings = pgo_steps.record(workload, plain, BURST_FLAGS, samples)
-    probed, recordings = record_probed(workload, samples)
-    probes = Stack(workload, "probes", pgo_steps.convert(recordings, probed, ".prof"), PROBE_FLAGS)
-    profile = pgo_steps.convert(recordings, probed, ".prof", "--context")
+    merged = probe_profile(workload, probed_build(workload), samples)
+    unmerged = unmerged_build(workload)
+    probes = Stack(workload, "unmerged-probes", probe_profile(workload, unmerged, samples))
+    contexts = probe_profile(workload, unmerged, samples, "--context")
     return {
         "Instrumented PGO": pgo_steps.instrumented_build(workload, CLANG),
         "Lines": pgo_steps.sampled_build(workload, CLANG, "bursts", plain_recordings),
+        "Probes, with calls merged": Stack(workload, "probes", merged).program,
         "Probes": probes.program,
-        "Contexts": Stack(workload, "contexts", profile, PROBE_FLAGS).program,
+        "Contexts": Stack(workload, "unmerged-contexts", contexts).program,
         "Probes, then Propeller": probes.with_propeller(samples),
         "Probes, then BOLT": probes.with_bolt(samples),
     }

@@ -9,6 +9,9 @@
 #include <inttypes.h>
 
 #define PROBE_FLAG "-fpseudo-probe-for-profiling"
+#define NO_MERGING_FLAGS                                                                       \
+	"-mllvm -simplifycfg-sink-common=false -mllvm -simplifycfg-hoist-common=false -mllvm " \
+	"-enable-tail-merge=false"
 #define HOW_TO_RECORD "record with `perf record -b -g`, or `perfmill record --branches -g`"
 /* Start-up code and assembly never have probes. */
 #define NOTABLE_SHARE 0.05
@@ -132,6 +135,27 @@ static void note_contexts(struct pm_job *job, const struct pm_subject *subject,
 			      "%s", subject->name);
 }
 
+static void note_gaps(struct pm_job *job, const struct pm_subject *subject,
+		      const struct pm_probe_report *report)
+{
+	pm_notes_count(job->notes, PM_NOTE_WARNING, report->split_functions,
+		       "the cold code of {count} split function{s} may count as hot, since Clang "
+		       "misplaces its probes; record a build without -fsplit-machine-functions "
+		       "or Propeller");
+	double lost = pm_share_of(report->code.heat_without_lines, report->code.heat);
+	if (lost > NOTABLE_SHARE)
+		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code that lacks pseudo-probes",
+			      "%.0f%% of %s (build all of it with " PROBE_FLAG ")", 100 * lost,
+			      subject->name);
+	double merged = pm_share_of(report->calls_without_probes, report->calls);
+	if (merged > NOTABLE_SHARE)
+		pm_notes_add(
+			job->notes, PM_NOTE_SUMMARY,
+			"%.0f%% of the calls in %s were merged and lost their probes; for better "
+			"inlining, record a build made with " NO_MERGING_FLAGS,
+			100 * merged, subject->name);
+}
+
 struct pm_error *pm_job_produce_probes(struct pm_job *job, const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
 				       const struct pm_line_options *options,
@@ -158,14 +182,6 @@ struct pm_error *pm_job_produce_probes(struct pm_job *job, const struct pm_subje
 				    "with " PROBE_FLAG "%s",
 				    subject->path,
 				    contexts ? "" : ", or count lines with --no-probes");
-	pm_notes_count(job->notes, PM_NOTE_WARNING, report.split_functions,
-		       "the cold code of {count} split function{s} may count as hot, since Clang "
-		       "misplaces its probes; record a build without -fsplit-machine-functions "
-		       "or Propeller");
-	double lost = pm_share_of(out->heat_without_lines, out->heat);
-	if (lost > NOTABLE_SHARE)
-		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code that lacks pseudo-probes",
-			      "%.0f%% of %s (build all of it with " PROBE_FLAG ")", 100 * lost,
-			      subject->name);
+	note_gaps(job, subject, &report);
 	return NULL;
 }

@@ -1,5 +1,7 @@
 #include "profile/probe_index.h"
 
+#include "profile/code_lookup.h"
+
 static struct pm_error *want(struct pm_probe_index *index, const struct pm_symbol *symbol,
 			     bool is_hot)
 {
@@ -69,6 +71,22 @@ static struct pm_probe_report report_on(const struct pm_probe_index *index)
 	return report;
 }
 
+static void report_on_call(const struct pm_probe_index *index, const struct pm_code_count *branch,
+			   struct pm_probe_report *report)
+{
+	if (branch->from_module != PM_INSIDE || branch->to_module != PM_INSIDE ||
+	    pm_binary_flow(index->binary, branch->from_offset).kind != PM_FLOW_CALL)
+		return;
+	const struct pm_symbol *caller = pm_function_at(index->binary, branch->from_offset);
+	const struct pm_symbol *callee = pm_function_at(index->binary, branch->to_offset);
+	if (!caller || !callee || !has_probes(index, caller) || !has_probes(index, callee))
+		return;
+	report->calls = pm_saturating_add(report->calls, branch->count);
+	if (!pm_probes_call_at(&index->probes, branch->from_offset))
+		report->calls_without_probes =
+			pm_saturating_add(report->calls_without_probes, branch->count);
+}
+
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
@@ -91,6 +109,8 @@ struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 	}
 	PM_TRY(read_probes(index));
 	*out = report_on(index);
+	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts)
+		report_on_call(index, branch, out);
 	return NULL;
 }
 

@@ -10,6 +10,9 @@ struct pm_probe_report {
 	struct pm_line_report code; /* where code without probes counts as code without lines */
 	/* Clang gives the probes of a part that it split off the address of some other probe. */
 	size_t split_functions;
+	/* Between functions with probes. Calls that the optimizer merges lose theirs. */
+	uint64_t calls;
+	uint64_t calls_without_probes;
 };
 
 /** All zeros is empty. */

@@ -269,6 +269,19 @@ def test_code_without_probes_is_reported(traced, tmp_path):
     assert re.search(rf"lacks pseudo-probes: 9\d% of app .*{PROBES}", result.stderr)
 
 
+@pytest.mark.parametrize("compiler", ["clang-19", "clang-22"])
+def test_the_flags_advised_for_merged_calls_win_their_targets_back(traced, compiler):
+    sources = ("layout/merged_calls.c",)
+    arguments = ("--to", "llvm-text", "-o", "-")
+    merged = perfmill("convert", traced(compiler, PROBES, sources=sources)[1], *arguments)
+    advice = re.search(r"(\d+)% of the calls in app were merged .* made with (.*)", merged.stderr)
+    assert advice[1] == "50" and " _ZL3addi" not in merged.stdout
+    flags = advice[2].split()
+    apart = perfmill("convert", traced(compiler, PROBES, *flags, sources=sources)[1], *arguments)
+    assert "were merged" not in apart.stderr
+    assert sum(map(int, re.findall(r" _ZL3addi\S*:(\d+)", apart.stdout))) == 50
+
+
 def test_split_functions_are_reported(traced, tmp_path):
     clusters = tmp_path / "clusters.txt"
     clusters.write_text("v1\nf shared\nc 0 1 3\n")
