@@ -1,0 +1,9 @@
+#include "job/convert.h"
+#include "job/rewrite.h"
+
+const struct pm_output_format pm_output_perf = {
+	.name = "perf",
+	.read_by = "perf and older tools: a clean, plain copy",
+	.endings = { ".data" },
+	.write = pm_job_copy_recording,
+};
