@@ -5,6 +5,7 @@
  */
 #include "fuzzer.h"
 
+#include "base/file.h"
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/dispatch.h"
@@ -13,18 +14,31 @@
 #include "collect/sdt_notes.h"
 #include "format/digest/envelope.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
 #define MAX_WORDS 32
+
+/** In place, since replacing a file makes some file systems wait for the disk. */
+static struct pm_error *overwrite(const struct pm_buffer *content)
+{
+	PM_AUTO_CLOSE int fd = open(getenv("FUZZ_FILE"), O_WRONLY | O_CREAT, 0600);
+	PM_TRY(pm_file_write(fd, content->data, content->size));
+	return ftruncate(fd, (off_t)content->size) ? pm_error_system(errno, "cannot truncate") :
+						     NULL;
+}
 
 static struct pm_error *save(const uint8_t *data, size_t size)
 {
 	PM_SCOPED(pm_buffer) content = { 0 };
 	pm_buffer_bytes(&content, data, size);
 	if (!getenv("FUZZ_SEALS_DIGEST"))
-		return pm_output_save(getenv("FUZZ_FILE"), 0, &content);
+		return overwrite(&content);
 	/* No mutation would get past a digest's checksum. */
 	PM_SCOPED(pm_buffer) sealed = { 0 };
 	PM_TRY(pm_digest_seal(&content, &sealed));
-	return pm_output_save(getenv("FUZZ_FILE"), 0, &sealed);
+	return overwrite(&sealed);
 }
 
 /* These two parsers are otherwise reached only while a live process is being traced. */
