@@ -214,7 +214,7 @@ static bool check_operand(struct checker *checker)
 		return !accept(checker, "[") || check_index(checker);
 	}
 	if (accept_word(checker, "sizeof"))
-		return accept(checker, "(") && accept_type(checker);
+		return false; /* libtraceevent 1.7 reads freed memory there */
 	for (size_t i = 0; i < PM_COUNTOF(helpers); i++) {
 		if (accept_word(checker, helpers[i].name))
 			return check_call(checker, helpers[i].arguments);
@@ -227,15 +227,10 @@ static bool check_operand(struct checker *checker)
 /** The library folds constants as it parses, and would divide by zero there. */
 static bool is_divisor_next(struct checker ahead)
 {
-	if (accept_word(&ahead, "sizeof")) {
-		if (!accept(&ahead, "(") || !accept_type(&ahead))
-			return false;
-	} else {
-		size_t length = word_length(&ahead);
-		if (!length || strtoull(ahead.next, NULL, 0) - 1 >= MAX_DIVISOR)
-			return false;
-		ahead.next += length;
-	}
+	size_t length = word_length(&ahead);
+	if (!length || strtoull(ahead.next, NULL, 0) - 1 >= MAX_DIVISOR)
+		return false;
+	ahead.next += length;
 	/* It also takes "4 / 2 * 0" to divide by the product. */
 	return !peek(&ahead) || !strchr("*/%[", peek(&ahead));
 }
