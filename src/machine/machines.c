@@ -4,6 +4,10 @@
 
 #include <stdio.h>
 
+/* Set in the key of a guest that was recorded from inside: its pids are not the host's. */
+#define INJECTED_KEY (UINT64_C(1) << 32)
+#define KERNEL_HALF_VADDR (UINT64_C(1) << 63)
+
 struct pm_machines {
 	struct pm_machine_context context;
 	struct pm_machine host;
@@ -44,22 +48,22 @@ void pm_machines_free(struct pm_machines *machines)
 	free(machines);
 }
 
-static struct pm_error *find_guest(struct pm_machines *machines, uint32_t machine_pid,
+static struct pm_error *find_guest(struct pm_machines *machines, uint64_t key,
 				   struct pm_machine **out)
 {
-	if ((*out = pm_map_pointer(&machines->guests, machine_pid)))
+	if ((*out = pm_map_pointer(&machines->guests, key)))
 		return NULL;
 	if (machines->guests.count == PM_MAX_GUESTS)
 		return pm_error_new(PM_ELIMIT, "more guests than the limit of %d", PM_MAX_GUESTS);
-	struct pm_map_entry *entry = pm_map_entry(&machines->guests, machine_pid);
+	struct pm_map_entry *entry = pm_map_entry(&machines->guests, key);
 	PM_TRY_ALLOC(entry && (entry->pointer = malloc(sizeof(**out))));
 	*out = entry->pointer;
 	**out = (struct pm_machine){ .context = &machines->context,
 				     .is_guest = true,
-				     .machine_pid = machine_pid };
+				     .machine_pid = (uint32_t)key };
 	/* Until a record says where its kernel lies, a guest's symbols are taken at face value. */
 	const struct pm_machine *fallback = pm_map_pointer(&machines->guests, 0);
-	if (machine_pid && fallback) {
+	if (key && !(key & INJECTED_KEY) && fallback) {
 		(*out)->kernel = pm_space_retain(fallback->kernel);
 		return NULL;
 	}
@@ -84,22 +88,45 @@ static struct pm_error *find_machine(struct pm_machines *machines, const struct 
 	if (PM_LIKELY(!pm_mode_is_guest(pm_record_mode(record))))
 		return NULL;
 	uint32_t machine_pid = injected_machine_pid(machines, record);
-	return find_guest(machines, machine_pid ? machine_pid : (uint32_t)PM_MAX(pid, 0), out);
+	return find_guest(machines, machine_pid ? INJECTED_KEY | machine_pid : (uint64_t)PM_MAX(pid, 0), out);
+}
+
+/** Test programs run their hypervisor's code in kernel mode too, below any real kernel. */
+static struct pm_error *share_code(struct pm_machine *guest, struct pm_process *process,
+				   const struct pm_process *hypervisor)
+{
+	pm_space_release(process->space);
+	process->space = pm_space_retain(hypervisor->space);
+	process->program = hypervisor->program;
+	struct pm_space *kernel = pm_space_retain(hypervisor->space);
+	struct pm_error *error = NULL;
+	for (const struct pm_mapping *old = pm_space_next(guest->kernel, KERNEL_HALF_VADDR);
+	     old && !error; old = pm_space_next(guest->kernel, old->end_vaddr)) {
+		struct pm_mapping kept = *old;
+		kept.start_vaddr = PM_MAX(old->start_vaddr, KERNEL_HALF_VADDR);
+		kept.offset = pm_mapping_offset(old, kept.start_vaddr);
+		if (pm_module_is_kernel(old->module))
+			error = pm_space_map(&kernel, &kept);
+	}
+	pm_space_release(guest->kernel);
+	guest->kernel = kernel;
+	return error;
 }
 
 /** A guest seen from the host has no threads of its own but the hypervisor's. */
 static struct pm_error *adopt_virtual_cpu(struct pm_machines *machines, struct pm_machine *guest,
 					  struct pm_thread *thread)
 {
-	if (machines->guest_code && !thread->process->space) {
-		const struct pm_process *hypervisor =
-			pm_map_pointer(&machines->host.processes, guest->machine_pid);
-		thread->process->space = hypervisor ? pm_space_retain(hypervisor->space) : NULL;
-		thread->process->program = hypervisor ? hypervisor->program : NULL;
-		/* Test programs run that code in the guest's kernel mode too. */
+	const struct pm_machine *inside = pm_map_pointer(&machines->guests, INJECTED_KEY | guest->machine_pid);
+	const struct pm_process *hypervisor = pm_map_pointer(&machines->host.processes, guest->machine_pid);
+	if (inside && inside->kernel != guest->kernel) {
 		pm_space_release(guest->kernel);
-		guest->kernel = pm_space_retain(thread->process->space);
+		guest->kernel = pm_space_retain(inside->kernel);
+	} else if (!inside && machines->guest_code && hypervisor && hypervisor->space != thread->process->space) {
+		PM_TRY(share_code(guest, thread->process, hypervisor));
 	}
+	if (thread->comm)
+		return NULL;
 	char name[32];
 	snprintf(name, sizeof(name), "[guest/%u]", guest->machine_pid);
 	return pm_machine_name_thread(guest, thread, name);
@@ -134,7 +161,7 @@ struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_
 	struct pm_thread *thread;
 	PM_TRY(find_machine(machines, record, pid, &machine));
 	PM_TRY(pm_machine_thread(machine, pid, tid, &thread));
-	if (PM_UNLIKELY(machine->is_guest) && !thread->comm &&
+	if (PM_UNLIKELY(machine->is_guest) &&
 	    !injected_machine_pid(machines, record))
 		PM_TRY(adopt_virtual_cpu(machines, machine, thread));
 	/* Once the new program runs, no sample has frames of the old one. */

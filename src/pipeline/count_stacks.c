@@ -309,7 +309,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 
 void pm_stack_counting_init(struct pm_stack_counting *counting, struct pm_stack_profile *profile)
 {
-	*counting = (struct pm_stack_counting){ .weight = 1, .jobs = 1, .first_ns = UINT64_MAX };
+	*counting = (struct pm_stack_counting){ .weight = 1, .first_ns = UINT64_MAX };
 	counting->shared.profile = profile;
 	pthread_mutex_init(&counting->shared.lock, NULL);
 }

@@ -9,7 +9,6 @@
 struct pm_stack_counting {
 	struct pm_label_choice labels;
 	uint64_t weight;
-	unsigned jobs;
 	bool drops_kernel_frames;
 	bool adds_perf_comments; /* perf's version and command line, as perf_to_profile does */
 
