@@ -246,7 +246,9 @@ def test_an_id_that_perf_read_from_outside_a_chroot_is_not_believed(builds, tmp_
 
 def test_an_identical_file_that_came_later_keeps_the_id(builds, tmp_path):
     binary = place(builds.app, tmp_path / "app")
-    recording = perf_record(tmp_path / "perf.data", binary, ROUNDS)
+    # A copy is told from the original by being written in less time than its samples span.
+    script = f"{binary} {ROUNDS}; sleep 2; {binary} {ROUNDS}"
+    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script)
     place(builds.app, tmp_path / "new").rename(binary)
     assert top_function(leaves(recording, tmp_path)[0]) == "outer"
     copy = shutil.copyfile(recording, tmp_path / "copy.data")
