@@ -14,7 +14,8 @@ const struct pm_flag pm_scrub_flags[] = {
 	{ "input", 'i', "INPUT", "another way to name the input" },
 	{ "hash-names", 0, NULL, "replace the names of threads and BPF programs" },
 	{ "hash-paths", 0, NULL, "replace the paths of programs, libraries and kernel modules" },
-	{ "hash-key", 0, "TEXT", "a secret that gives the same hashes each time (default: random)" },
+	{ "hash-key", 0, "TEXT",
+	  "a secret that gives the same hashes each time (default: random)" },
 	{ "hide-aslr", 0, NULL, "move all code, the kernel's too, to made-up addresses" },
 	{ 0 },
 };
@@ -59,23 +60,25 @@ static struct pm_error *commit(struct pm_job *job, const struct pm_rewrite *rewr
 {
 	bool is_filtered = !pm_filter_is_empty(&job->pipeline.filter);
 	if (!rewrite->records || ((needs_samples || is_filtered) && !rewrite->samples))
-		return pm_error_new(PM_EEMPTY, "%s: no samples%s; `perfmill info` shows what is there",
+		return pm_error_new(PM_EEMPTY,
+				    "%s: no samples%s; `perfmill info` shows what is there",
 				    rewrite->input->name, is_filtered ? " pass the filters" : "");
 	PM_TRY(pm_job_commit(job, rewrite->output));
-	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "wrote %" PRIu64 " sample%s to %s%s",
-		     rewrite->samples, pm_text_plural(rewrite->samples),
-		     pm_job_text(job, "output", "-"),
-		     rewrite->holds_dumps ? "; they hold stack memory, which `perfmill scrub` removes" :
-					    "");
+	pm_notes_add(
+		job->notes, PM_NOTE_SUMMARY, "wrote %" PRIu64 " sample%s to %s%s", rewrite->samples,
+		pm_text_plural(rewrite->samples), pm_job_text(job, "output", "-"),
+		rewrite->holds_dumps ? "; they hold stack memory, which `perfmill scrub` removes" :
+				       "");
 	return NULL;
 }
 
 struct pm_error *pm_job_copy_recording(struct pm_job *job)
 {
 	if (job->inputs.count != 1 || job->inputs.items[0].weight > 1)
-		return pm_error_new(PM_EUSAGE,
-				    "a perf.data holds one timeline, so it is made from one input "
-				    "without a weight; add recordings up in a pprof file or a digest");
+		return pm_error_new(
+			PM_EUSAGE,
+			"a perf.data holds one timeline, so it is made from one input "
+			"without a weight; add recordings up in a pprof file or a digest");
 	if (pm_job_has(job, "no-kernel") || pm_job_has(job, "labels"))
 		return pm_error_new(PM_EUSAGE, "--no-kernel and --labels shape a profile, but this "
 					       "is a copy; give them when you read it");
@@ -130,20 +133,21 @@ static struct pm_error *add_guest(struct pm_job *job, const char *text, struct o
 	bool has_offset = cut_number(path, &last) && cut_number(path, &pid);
 	pid = has_offset ? pid : last;
 	if (pid <= 0 || pid > INT32_MAX || !*path)
-		return pm_error_new(PM_EUSAGE,
-				    "--guest takes FILE,PID[,TIME_OFFSET] with the hypervisor's pid "
-				    "and whole nanoseconds, not '%s'",
-				    text);
+		return pm_error_new(
+			PM_EUSAGE,
+			"--guest takes FILE,PID[,TIME_OFFSET] with the hypervisor's pid "
+			"and whole nanoseconds, not '%s'",
+			text);
 	PM_VECTOR_EACH(other, &files->guests) {
 		if (other->machine_pid == pid)
-			return pm_error_new(PM_EUSAGE,
-					    "two guests have the pid %" PRId64 "; give each its own",
-					    pid);
+			return pm_error_new(
+				PM_EUSAGE, "two guests have the pid %" PRId64 "; give each its own",
+				pid);
 	}
 	PM_TRY(pm_job_add_input(job, path, 1));
-	return PM_VECTOR_PUSH(&files->guests,
-			      (struct pm_guest_recording){ .machine_pid = (uint32_t)pid,
-							   .time_offset_ns = has_offset ? last : 0 });
+	return PM_VECTOR_PUSH(&files->guests, (struct pm_guest_recording){
+						      .machine_pid = (uint32_t)pid,
+						      .time_offset_ns = has_offset ? last : 0 });
 }
 
 struct pm_error *pm_job_inject(struct pm_job *job)
@@ -155,7 +159,10 @@ struct pm_error *pm_job_inject(struct pm_job *job)
 		return pm_error_new(PM_EUSAGE, "name 1 to %d guests, each with --guest FILE,PID",
 				    MAX_INJECTED_GUESTS);
 	if (job->pipeline.stack_data != PM_STACK_DATA_UNWIND)
-		return pm_error_new(PM_EUSAGE, "inject keeps stack dumps as they are, which --no-unwind and --reject-stack-data rule out; `perfmill scrub` each input first");
+		return pm_error_new(
+			PM_EUSAGE,
+			"inject keeps stack dumps as they are, which --no-unwind and "
+			"--reject-stack-data rule out; `perfmill scrub` each input first");
 	PM_SCOPED(open_files) files = { 0 };
 	for (size_t i = 0; i < count; i++)
 		PM_TRY(add_guest(job, texts[i], &files));
@@ -164,8 +171,8 @@ struct pm_error *pm_job_inject(struct pm_job *job)
 	for (size_t i = 0; i < count; i++)
 		PM_TRY(pm_job_open_recording(job, job->inputs.items[1 + i].path,
 					     &files.guests.items[i].input));
-	PM_TRY(pm_error_wrap(pm_rewrite_with_guests(&files.rewrite, files.guests.items, count), "%s",
-			     files.rewrite.input->name));
+	PM_TRY(pm_error_wrap(pm_rewrite_with_guests(&files.rewrite, files.guests.items, count),
+			     "%s", files.rewrite.input->name));
 	PM_TRY(commit(job, &files.rewrite, false));
 	PM_VECTOR_EACH(guest, &files.guests)
 		pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%" PRIu64 " of them from guest %" PRIu32,

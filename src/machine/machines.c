@@ -88,7 +88,8 @@ static struct pm_error *find_machine(struct pm_machines *machines, const struct 
 	if (PM_LIKELY(!pm_mode_is_guest(pm_record_mode(record))))
 		return NULL;
 	uint32_t machine_pid = injected_machine_pid(machines, record);
-	return find_guest(machines, machine_pid ? INJECTED_KEY | machine_pid : (uint64_t)PM_MAX(pid, 0), out);
+	return find_guest(machines,
+			  machine_pid ? INJECTED_KEY | machine_pid : (uint64_t)PM_MAX(pid, 0), out);
 }
 
 /** Test programs run their hypervisor's code in kernel mode too, below any real kernel. */
@@ -117,12 +118,15 @@ static struct pm_error *share_code(struct pm_machine *guest, struct pm_process *
 static struct pm_error *adopt_virtual_cpu(struct pm_machines *machines, struct pm_machine *guest,
 					  struct pm_thread *thread)
 {
-	const struct pm_machine *inside = pm_map_pointer(&machines->guests, INJECTED_KEY | guest->machine_pid);
-	const struct pm_process *hypervisor = pm_map_pointer(&machines->host.processes, guest->machine_pid);
+	const struct pm_machine *inside =
+		pm_map_pointer(&machines->guests, INJECTED_KEY | guest->machine_pid);
+	const struct pm_process *hypervisor =
+		pm_map_pointer(&machines->host.processes, guest->machine_pid);
 	if (inside && inside->kernel != guest->kernel) {
 		pm_space_release(guest->kernel);
 		guest->kernel = pm_space_retain(inside->kernel);
-	} else if (!inside && machines->guest_code && hypervisor && hypervisor->space != thread->process->space) {
+	} else if (!inside && machines->guest_code && hypervisor &&
+		   hypervisor->space != thread->process->space) {
 		PM_TRY(share_code(guest, thread->process, hypervisor));
 	}
 	if (thread->comm)
@@ -161,8 +165,7 @@ struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_
 	struct pm_thread *thread;
 	PM_TRY(find_machine(machines, record, pid, &machine));
 	PM_TRY(pm_machine_thread(machine, pid, tid, &thread));
-	if (PM_UNLIKELY(machine->is_guest) &&
-	    !injected_machine_pid(machines, record))
+	if (PM_UNLIKELY(machine->is_guest) && !injected_machine_pid(machines, record))
 		PM_TRY(adopt_virtual_cpu(machines, machine, thread));
 	/* Once the new program runs, no sample has frames of the old one. */
 	if (PM_UNLIKELY(thread->process->before_exec) && record->type == PM_RECORD_SAMPLE &&

@@ -39,9 +39,11 @@ static bool shows_registers(const struct dump *dump)
 static struct pm_error *review_events(struct dump *dump)
 {
 	while (dump->events_reviewed < dump->header->events.count) {
-		uint64_t fields = dump->header->events.items[dump->events_reviewed++]->attr.sample_type;
+		uint64_t fields =
+			dump->header->events.items[dump->events_reviewed++]->attr.sample_type;
 		dump->has_stack_dumps |= (fields & PM_SAMPLE_STACK_USER) != 0;
-		dump->has_register_dumps |= (fields & (PM_SAMPLE_REGS_USER | PM_SAMPLE_REGS_INTR)) != 0;
+		dump->has_register_dumps |=
+			(fields & (PM_SAMPLE_REGS_USER | PM_SAMPLE_REGS_INTR)) != 0;
 	}
 	if (dump->options->pipeline->stack_data != PM_STACK_DATA_REJECT ||
 	    !(dump->has_stack_dumps || dump->has_register_dumps))
@@ -58,13 +60,15 @@ static struct hidden_bytes choose_hidden(const struct dump *dump, const struct p
 	struct hidden_bytes hidden = { 0 };
 	bool hides_stacks = dump->has_stack_dumps && !dump->options->shows_stack_bytes;
 	bool hides_registers = dump->has_register_dumps && !shows_registers(dump);
-	bool is_opaque = record->type == PM_RECORD_COMPRESSED || record->type == PM_RECORD_COMPRESSED2 ||
+	bool is_opaque = record->type == PM_RECORD_COMPRESSED ||
+			 record->type == PM_RECORD_COMPRESSED2 ||
 			 (record->type == PM_RECORD_SAMPLE && !sample);
 	if (is_opaque && (hides_stacks || hides_registers))
 		hidden.ranges[0] = (struct pm_bytes){ record->bytes + PM_RECORD_HEADER_SIZE,
 						      record->size - PM_RECORD_HEADER_SIZE };
 	if (sample && hides_stacks)
-		hidden.ranges[0] = (struct pm_bytes){ sample->user_stack.bytes, sample->user_stack_capacity };
+		hidden.ranges[0] =
+			(struct pm_bytes){ sample->user_stack.bytes, sample->user_stack_capacity };
 	if (sample && hides_registers) {
 		const struct pm_words *user = &sample->user_registers.values;
 		const struct pm_words *interrupt = &sample->interrupt_registers.values;
@@ -96,7 +100,8 @@ static void put_hex_line(const uint8_t *bytes, size_t size, const struct hidden_
 		bool is_hidden = hidden_from(hidden, bytes + i);
 		line[3 * i + 1] = (char)(is_hidden ? '-' : digits[bytes[i] >> 4]);
 		line[3 * i + 2] = (char)(is_hidden ? '-' : digits[bytes[i] & 15]);
-		characters[i] = (char)(is_hidden || bytes[i] < ' ' || bytes[i] > '~' ? '.' : bytes[i]);
+		characters[i] =
+			(char)(is_hidden || bytes[i] < ' ' || bytes[i] > '~' ? '.' : bytes[i]);
 	}
 	pm_buffer_bytes(out, line, sizeof(line) - BYTES_PER_LINE + size);
 	pm_buffer_char(out, '\n');
@@ -107,14 +112,16 @@ static void put_hex(const struct pm_record *record, const struct hidden_bytes *h
 {
 	pm_buffer_printf(out, ". ... raw event: size %u bytes\n", record->size);
 	for (size_t at = 0; at < record->size;) {
-		size_t skipped = hidden_from(hidden, record->bytes + at) / BYTES_PER_LINE * BYTES_PER_LINE;
+		size_t skipped =
+			hidden_from(hidden, record->bytes + at) / BYTES_PER_LINE * BYTES_PER_LINE;
 		pm_buffer_text(out, ".  ");
 		pm_buffer_hex(out, at, 4, '0');
 		pm_buffer_text(out, ": ");
 		if (skipped)
 			pm_buffer_printf(out, " (%zu private bytes left out)\n", skipped);
 		else
-			put_hex_line(record->bytes + at, PM_MIN(BYTES_PER_LINE, record->size - at), hidden, out);
+			put_hex_line(record->bytes + at, PM_MIN(BYTES_PER_LINE, record->size - at),
+				     hidden, out);
 		at += skipped ? skipped : BYTES_PER_LINE;
 	}
 }
@@ -124,7 +131,8 @@ static struct pm_error *put_thread(struct dump *dump, const struct pm_record *re
 {
 	struct pm_view *view;
 	PM_TRY(pm_machines_view(dump->machines, record, &view));
-	const struct pm_mapping *mapping = pm_space_find(pm_view_space(view, sample->mode), sample->ip);
+	const struct pm_mapping *mapping =
+		pm_space_find(pm_view_space(view, sample->mode), sample->ip);
 	const char *path = mapping ? mapping->module->path : "<not found>";
 	if (mapping && mapping->module->kind == PM_MODULE_KERNEL)
 		path = view->is_guest ? "[guest.kernel.kallsyms]" : "[kernel.kallsyms]";
@@ -136,7 +144,8 @@ static struct pm_error *put_thread(struct dump *dump, const struct pm_record *re
 	return NULL;
 }
 
-static void put_heading(struct dump *dump, const struct pm_record *record, const struct pm_sample *sample)
+static void put_heading(struct dump *dump, const struct pm_record *record,
+			const struct pm_sample *sample)
 {
 	struct pm_buffer *out = &dump->text;
 	const struct pm_position *position = &record->position;
@@ -144,13 +153,15 @@ static void put_heading(struct dump *dump, const struct pm_record *record, const
 	pm_text_put_printable(out, pm_reader_file_name(dump->reader, position->file));
 	pm_buffer_printf(out, " [%#x]: event: %u\n.\n", record->size, record->type);
 	if (position->is_compressed)
-		pm_buffer_printf(out, ". ... compressed: at 0x%" PRIx64 " of the decompressed stream\n",
+		pm_buffer_printf(out,
+				 ". ... compressed: at 0x%" PRIx64 " of the decompressed stream\n",
 				 position->inner_off);
 	const struct hidden_bytes hidden = choose_hidden(dump, record, sample);
 	put_hex(record, &hidden, out);
 	pm_buffer_char(out, '\n');
 
-	const struct pm_event *layout = record->event ? record->event : dump->header->events.items[0];
+	const struct pm_event *layout =
+		record->event ? record->event : dump->header->events.items[0];
 	const struct pm_record_id who = pm_record_id(record);
 	if (!layout->trailer_size && record->type != PM_RECORD_SAMPLE) {
 		pm_buffer_text(out, "-1 -1 ");
@@ -178,9 +189,11 @@ static struct pm_error *put_record(struct dump *dump, const struct pm_record *re
 	}
 	pm_buffer_text(&dump->text, "PERF_RECORD_SAMPLE");
 	if (!is_decoded) {
-		pm_buffer_text(&dump->text, record->event ? " (cut short, or with unknown fields)\n" : " (of no known event)\n");
-		pm_notes_count(dump->options->pipeline->notes, PM_NOTE_DAMAGE, record->event != NULL,
-			       "could not decode {count} sample{s}");
+		pm_buffer_text(&dump->text, record->event ?
+						    " (cut short, or with unknown fields)\n" :
+						    " (of no known event)\n");
+		pm_notes_count(dump->options->pipeline->notes, PM_NOTE_DAMAGE,
+			       record->event != NULL, "could not decode {count} sample{s}");
 		return NULL;
 	}
 	pm_dump_sample(dump->header, record, &sample, shows_registers(dump), &dump->text);
@@ -192,7 +205,8 @@ static struct pm_error *put_all(struct dump *dump, struct pm_output *output)
 	const struct pm_pipeline_options *pipeline = dump->options->pipeline;
 	dump->origin = (struct pm_origin){ dump->header->architecture, "", "", "" };
 	if (!dump->options->in_file_order)
-		PM_TRY(pm_machines_new(dump->header, &dump->origin, pipeline->guest_code, pipeline->notes, &dump->machines));
+		PM_TRY(pm_machines_new(dump->header, &dump->origin, pipeline->guest_code,
+				       pipeline->notes, &dump->machines));
 	for (;;) {
 		const struct pm_record *record;
 		PM_TRY(pm_reader_next(dump->reader, &record));
@@ -209,7 +223,9 @@ static struct pm_error *put_all(struct dump *dump, struct pm_output *output)
 static bool is_in_wanted_file(const struct dump *dump, uint32_t file)
 {
 	const char *wanted = dump->options->part_name;
-	return wanted ? pm_text_equal(pm_text_base_name(pm_reader_file_name(dump->reader, file)), wanted) : !file;
+	return wanted ? pm_text_equal(pm_text_base_name(pm_reader_file_name(dump->reader, file)),
+				      wanted) :
+			!file;
 }
 
 /** A compressed record continues the stream of those before it, so they must be read too. */
@@ -224,7 +240,8 @@ static struct pm_error *put_by_reading(struct dump *dump, struct pm_output *outp
 			return NULL;
 		if (!record)
 			return pm_error_new(PM_ECORRUPT,
-					    "no record starts at %#" PRIx64 " there; `perfmill dump` shows where each one does",
+					    "no record starts at %#" PRIx64
+					    " there; `perfmill dump` shows where each one does",
 					    dump->options->file_off);
 		is_found = is_wanted;
 		if (is_wanted)

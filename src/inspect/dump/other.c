@@ -83,7 +83,8 @@ static void put_cpus(const struct pm_record *record PM_UNUSED, struct pm_cursor 
 	for (unsigned i = 0; i < count && !body->overrun; i++) {
 		uint64_t word = width == 64 ? pm_cursor_u64(body) : pm_cursor_u32(body);
 		for (; word; word &= word - 1, separator = ",")
-			pm_buffer_printf(out, "%s%u", separator, i * width + (unsigned)__builtin_ctzll(word));
+			pm_buffer_printf(out, "%s%u", separator,
+					 i * width + (unsigned)__builtin_ctzll(word));
 	}
 }
 
@@ -98,7 +99,8 @@ static void put_threads(const struct pm_record *record PM_UNUSED, struct pm_curs
 	}
 }
 
-static void put_update(const struct pm_record *record, struct pm_cursor *body, struct pm_buffer *out)
+static void put_update(const struct pm_record *record, struct pm_cursor *body,
+		       struct pm_buffer *out)
 {
 	uint64_t kind = pm_cursor_u64(body);
 	put_layout("\n... id:    %U\n...", body, out);
@@ -120,7 +122,8 @@ static void put_attr(const struct pm_record *record, struct pm_cursor *body, str
 	struct pm_cursor peek = *body;
 	pm_cursor_skip(&peek, 4);
 	uint32_t size = pm_cursor_u32(&peek);
-	struct pm_event event = { .raw_attr_size = PM_MAX(size, PM_ATTR_FIRST_SIZE), .swap = record->swap };
+	struct pm_event event = { .raw_attr_size = PM_MAX(size, PM_ATTR_FIRST_SIZE),
+				  .swap = record->swap };
 	if (!(event.raw_attr = pm_cursor_bytes(body, event.raw_attr_size)))
 		return;
 	pm_event_decode(&event);
@@ -135,17 +138,21 @@ static void put_feature(const struct pm_record *record PM_UNUSED, struct pm_curs
 	uint64_t number = pm_cursor_u64(body);
 	const char *name = number < PM_FEATURE_COUNT ? pm_feature_name((unsigned)number) : NULL;
 	pm_buffer_printf(out, " %" PRIu64 " %s", number,
-			 !pm_cursor_left(body) ? "(empty)" : name ? name : "(unknown)");
+			 !pm_cursor_left(body) ? "(empty)" :
+			 name		       ? name :
+						 "(unknown)");
 }
 
-static void put_build_id(const struct pm_record *record, struct pm_cursor *body, struct pm_buffer *out)
+static void put_build_id(const struct pm_record *record, struct pm_cursor *body,
+			 struct pm_buffer *out)
 {
 	put_layout(" pid: %d", body, out);
 	const uint8_t *bytes = pm_cursor_bytes(body, BUILD_ID_FIELD_SIZE);
 	if (!bytes)
 		return;
-	const struct pm_build_id id = pm_build_id_from(
-		bytes, record->misc & PM_MISC_BUILD_ID_SIZE ? bytes[PM_BUILD_ID_MAX] : PM_BUILD_ID_MAX);
+	const struct pm_build_id id = pm_build_id_from(bytes, record->misc & PM_MISC_BUILD_ID_SIZE ?
+								      bytes[PM_BUILD_ID_MAX] :
+								      PM_BUILD_ID_MAX);
 	pm_buffer_printf(out, " <%s> ", pm_build_id_text(&id).hex);
 	put_name(body, out);
 }
@@ -177,7 +184,8 @@ static void put_read(const struct pm_record *record, struct pm_cursor *body, str
 {
 	if (!record->event)
 		return;
-	const struct pm_counters counters = pm_counters_decode(body, record->event->attr.read_format);
+	const struct pm_counters counters =
+		pm_counters_decode(body, record->event->attr.read_format);
 	pm_buffer_char(out, '\n');
 	pm_dump_counters(&counters, out);
 	out->size -= !out->failed; /* the caller ends the line */
@@ -201,14 +209,18 @@ static const struct {
 	[PM_RECORD_ID_INDEX] = { "", put_id_index },
 	[PM_RECORD_AUXTRACE_INFO] = { " type: %d", put_rest_as_words },
 	[PM_RECORD_AUXTRACE] = { " size: %X  offset: %X  ref: %X  idx: %d  tid: %d  cpu: %d" },
-	[PM_RECORD_AUXTRACE_ERROR] = { " type: %d code: %d cpu: %d pid: %d tid: %d fmt: %d ip: %X" },
+	[PM_RECORD_AUXTRACE_ERROR] = { " type: %d code: %d cpu: %d pid: %d tid: %d fmt: %d ip: "
+				       "%X" },
 	[PM_RECORD_THREAD_MAP] = { "", put_threads },
 	[PM_RECORD_CPU_MAP] = { ":", put_cpus },
 	[PM_RECORD_STAT_CONFIG] = { " nr: %U", put_rest_as_words },
-	[PM_RECORD_STAT] = { "\n... id %U, cpu %d, thread %d\n... value %U, enabled %U, running %U" },
+	[PM_RECORD_STAT] = { "\n... id %U, cpu %d, thread %d\n... value %U, enabled %U, running "
+			     "%U" },
 	[PM_RECORD_STAT_ROUND] = { "\n... type %U, time %U" },
 	[PM_RECORD_EVENT_UPDATE] = { "", put_update },
-	[PM_RECORD_TIME_CONV] = { "\n... Time Shift      %U\n... Time Multiplier %U\n... Time Zero       %U", put_rest_as_words },
+	[PM_RECORD_TIME_CONV] = { "\n... Time Shift      %U\n... Time Multiplier %U\n... Time Zero "
+				  "      %U",
+				  put_rest_as_words },
 	[PM_RECORD_FEATURE] = { "", put_feature },
 	[PM_RECORD_COMPRESSED2] = { " size: %U" },
 	[PM_RECORD_BPF_METADATA] = { " prog: ", put_rest_as_name },

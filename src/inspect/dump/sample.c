@@ -71,9 +71,11 @@ void pm_dump_counters(const struct pm_counters *counters, struct pm_buffer *out)
 {
 	pm_buffer_text(out, "... sample_read:\n");
 	if (counters->format & PM_READ_TIME_ENABLED)
-		pm_buffer_printf(out, "...... time enabled %016" PRIx64 "\n", counters->time_enabled_ns);
+		pm_buffer_printf(out, "...... time enabled %016" PRIx64 "\n",
+				 counters->time_enabled_ns);
 	if (counters->format & PM_READ_TIME_RUNNING)
-		pm_buffer_printf(out, "...... time running %016" PRIx64 "\n", counters->time_running_ns);
+		pm_buffer_printf(out, "...... time running %016" PRIx64 "\n",
+				 counters->time_running_ns);
 	if (counters->format & PM_READ_GROUP)
 		pm_buffer_printf(out, ".... group nr %zu\n", counters->count);
 	for (size_t i = 0; i < counters->count; i++) {
@@ -125,7 +127,8 @@ void pm_dump_sample(const struct pm_header *header, const struct pm_record *reco
 		    const struct pm_sample *sample, bool shows_registers, struct pm_buffer *out)
 {
 	const struct pm_event *event = record->event;
-	pm_buffer_printf(out, "(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64 "\n",
+	pm_buffer_printf(out,
+			 "(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64 "\n",
 			 record->misc, sample->who.pid, sample->who.tid, sample->ip, sample->period,
 			 sample->data_vaddr);
 	if (pm_event_samples(event, PM_SAMPLE_CALLCHAIN))
@@ -138,7 +141,8 @@ void pm_dump_sample(const struct pm_header *header, const struct pm_record *reco
 	}
 	/* perf gives the offset of the word before the dump, which holds its size. */
 	if (sample->user_stack_capacity)
-		pm_buffer_printf(out, "... ustack: size %zu, offset 0x%zx\n", sample->user_stack.size,
+		pm_buffer_printf(out, "... ustack: size %zu, offset 0x%zx\n",
+				 sample->user_stack.size,
 				 (size_t)(sample->user_stack.bytes - record->bytes) - 8);
 	else if (pm_event_samples(event, PM_SAMPLE_STACK_USER))
 		pm_buffer_text(out, "... ustack: size 0\n");

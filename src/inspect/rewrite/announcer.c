@@ -71,7 +71,8 @@ static void *state_of(struct pm_announcer *announcer, struct pm_map *states, int
 {
 	uint64_t machine = announcer->view->is_guest ? announcer->view->machine_pid + 1U : 0;
 	struct pm_map_entry *entry = pm_map_entry(states, machine << 32 | (uint32_t)id);
-	if (entry && !entry->pointer && (entry->pointer = pm_arena_allocate(&announcer->arena, size)))
+	if (entry && !entry->pointer &&
+	    (entry->pointer = pm_arena_allocate(&announcer->arena, size)))
 		memset(entry->pointer, 0, size);
 	return entry ? entry->pointer : NULL;
 }
@@ -184,10 +185,11 @@ static struct pm_error *find_build_id(struct pm_announcer *announcer,
 	if (found.binary)
 		*id = pm_binary_facts(found.binary)->build_id;
 	if (!id->size)
-		pm_notes_item(announcer->recording->notes, PM_NOTE_WARNING,
-			      "no symbols can be found for {count} file{s} with a hashed path and no "
-			      "build id",
-			      "%s", module->path);
+		pm_notes_item(
+			announcer->recording->notes, PM_NOTE_WARNING,
+			"no symbols can be found for {count} file{s} with a hashed path and no "
+			"build id",
+			"%s", module->path);
 	return NULL;
 }
 
@@ -343,7 +345,8 @@ static struct pm_error *announce_mapping(struct pm_announcer *announcer,
 	struct pm_announced_module *shown;
 	PM_TRY(describe(announcer, real->module, &shown));
 	bool is_kernel = pm_module_is_kernel(real->module);
-	struct pm_mapping mapping = is_kernel ? kernel_mapping(announcer, real->module, shown) : *real;
+	struct pm_mapping mapping =
+		is_kernel ? kernel_mapping(announcer, real->module, shown) : *real;
 	if (!is_kernel && announcer->options->hides_addresses)
 		PM_TRY(move_user_mapping(announcer, &mapping));
 	uint64_t vaddr = mapping.start_vaddr + offset - mapping.offset;

@@ -140,9 +140,10 @@ struct pm_error *pm_copier_finish(struct pm_copier *copier)
 		       "left out {count} record{s} too short for the contents");
 	PM_VECTOR_EACH(event, &copier->rewriter->events) {
 		if (pm_new_event_attr_size(event) > PM_PORTABLE_ATTR_SIZE)
-			pm_notes_item(copier->notes, PM_NOTE_WARNING,
-				      "perf 6.1 will refuse this file, as events use newer settings",
-				      "%s", event->name);
+			pm_notes_item(
+				copier->notes, PM_NOTE_WARNING,
+				"perf 6.1 will refuse this file, as events use newer settings",
+				"%s", event->name);
 	}
 	take_build_ids(copier);
 	if (!pm_writer_is_pipe(copier->rewriter->writer))

@@ -131,9 +131,9 @@ static struct pm_error *learn_ids(struct pm_guest *guest)
 	/* Counters that are read with a sample have ids of their own, and each event needs one. */
 	PM_VECTOR_EACH(event, &header->events) {
 		for (size_t i = 0; i < PM_MAX((*event)->id_count, 1); i++)
-			PM_TRY(add_id(guest, identify(header, *event,
-						      (*event)->id_count ? (*event)->ids[i] : 0,
-						      -1)));
+			PM_TRY(add_id(guest,
+				      identify(header, *event,
+					       (*event)->id_count ? (*event)->ids[i] : 0, -1)));
 	}
 	return NULL;
 }
@@ -253,7 +253,8 @@ static struct pm_error *rename_counters(struct pm_guest *guest, struct pm_counte
 	for (size_t i = 0; i < counters->count; i++) {
 		uint64_t id = pm_counters_at(counters, i).id;
 		const struct pm_id_entry *entry = pm_header_id(header, id);
-		id = entry && entry->event ? new_id(guest, identify(header, entry->event, id, -1)) : 0;
+		id = entry && entry->event ? new_id(guest, identify(header, entry->event, id, -1)) :
+					     0;
 		pm_store_u64(bytes->data + 8 * ((i + 1) * stride - 1 - words_after_id), id,
 			     header->swap);
 	}
@@ -275,8 +276,8 @@ static struct pm_error *put_sample(struct pm_guest *guest, uint16_t misc,
 	sample.cgroup = moved_cgroup(guest, sample.cgroup);
 	PM_TRY(rename_counters(guest, &sample.counters));
 	guest->recording->samples++;
-	return pm_rewriter_put_sample(guest->rewriter,
-				      guest->first_event + guest->next->event->index, misc, &sample);
+	return pm_rewriter_put_sample(
+		guest->rewriter, guest->first_event + guest->next->event->index, misc, &sample);
 }
 
 /** Overwrites the body's word number @word, counted from 1, if it has one. */

@@ -46,8 +46,9 @@ static struct pm_error *add_host_events(struct injection *injection)
 		struct pm_new_event added = pm_copier_event(&injection->copier, *event);
 		added.attr.sample_type |= PM_SAMPLE_IDENTIFIER;
 		if (!added.id_count) {
-			PM_TRY_ALLOC(added.ids = pm_arena_copy(&injection->arena, &injection->next_id,
-							       sizeof(injection->next_id)));
+			PM_TRY_ALLOC(added.ids =
+					     pm_arena_copy(&injection->arena, &injection->next_id,
+							   sizeof(injection->next_id)));
 			added.id_count = 1;
 			injection->next_id++;
 		}
@@ -157,8 +158,9 @@ static struct pm_error *put_host_record(struct injection *injection, const struc
 	if (!event)
 		return pm_rewriter_copy(rewriter, record);
 	if (event->index >= injection->host_event_count)
-		return pm_error_new(PM_EUNSUPPORTED, "it gains events on its way; `perfmill convert "
-						     "--to perf` it first");
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "it gains events on its way; `perfmill convert "
+				    "--to perf` it first");
 	struct pm_record_id who = pm_record_id(record);
 	if (!pm_guest_own_id(injection->copier.header, event, who.id))
 		who.id = rewriter->events.items[event->index].ids[0];

@@ -147,9 +147,10 @@ struct pm_error *pm_rewrite_plain(struct pm_rewrite *rewrite)
 {
 	const struct pm_pipeline_options *options = rewrite->options;
 	PM_SCOPED(plain_copy) copy = { .rewrite = rewrite, .last_sample.file_off = UINT64_MAX };
-	copy.copier = (struct pm_copier){ .rewriter = &copy.rewriter,
-					  .notes = options->notes,
-					  .changes_samples = !pm_filter_is_empty(&options->filter) };
+	copy.copier =
+		(struct pm_copier){ .rewriter = &copy.rewriter,
+				    .notes = options->notes,
+				    .changes_samples = !pm_filter_is_empty(&options->filter) };
 	if (copy.copier.changes_samples || options->stack_data != PM_STACK_DATA_UNWIND)
 		return copy_through_pipeline(&copy);
 
@@ -166,9 +167,10 @@ struct pm_error *pm_rewrite_plain(struct pm_rewrite *rewrite)
 		return copy_through_pipeline(&copy);
 	}
 	if (defers_chains(recording.header))
-		pm_notes_add(options->notes, PM_NOTE_WARNING,
-			     "call chains from a pipe stay deferred, which needs perf 6.19; convert "
-			     "the copy once more to join them");
+		pm_notes_add(
+			options->notes, PM_NOTE_WARNING,
+			"call chains from a pipe stay deferred, which needs perf 6.19; convert "
+			"the copy once more to join them");
 	PM_TRY(start(&copy, &recording));
 	for (;;) {
 		const struct pm_record *record;

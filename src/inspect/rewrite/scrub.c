@@ -1,15 +1,16 @@
 /*
  * A recording that is safe to share. The tables here list what stays, and all of it is packed
- * afresh from decoded values: unknown records, fields and sections, and padding, cannot get through.
+ * afresh from decoded values: unknown records, fields and sections, and padding, cannot get
+ * through.
  */
 #include "inspect/rewrite/announcer.h"
 #include "perfdata/features.h"
 
-#define KEPT_FIELDS                                                                            \
-	(PM_SAMPLE_IP | PM_SAMPLE_TID | PM_SAMPLE_TIME | PM_SAMPLE_ADDR | PM_SAMPLE_READ |     \
-	 PM_SAMPLE_CALLCHAIN | PM_SAMPLE_ID | PM_SAMPLE_CPU | PM_SAMPLE_PERIOD |               \
+#define KEPT_FIELDS                                                                             \
+	(PM_SAMPLE_IP | PM_SAMPLE_TID | PM_SAMPLE_TIME | PM_SAMPLE_ADDR | PM_SAMPLE_READ |      \
+	 PM_SAMPLE_CALLCHAIN | PM_SAMPLE_ID | PM_SAMPLE_CPU | PM_SAMPLE_PERIOD |                \
 	 PM_SAMPLE_STREAM_ID | PM_SAMPLE_BRANCH_STACK | PM_SAMPLE_WEIGHT | PM_SAMPLE_DATA_SRC | \
-	 PM_SAMPLE_IDENTIFIER | PM_SAMPLE_TRANSACTION | PM_SAMPLE_DATA_PAGE_SIZE |             \
+	 PM_SAMPLE_IDENTIFIER | PM_SAMPLE_TRANSACTION | PM_SAMPLE_DATA_PAGE_SIZE |              \
 	 PM_SAMPLE_CODE_PAGE_SIZE | PM_SAMPLE_WEIGHT_STRUCT)
 /* The bits that perf 6.1 knows. */
 #define KEPT_ATTR_FLAGS ((UINT64_C(1) << PM_ATTR_DEFER_CALLCHAIN) - 1)
@@ -22,8 +23,9 @@ static const struct {
 	uint32_t type;
 	uint8_t words;
 } kept_records[] = {
-	{ PM_RECORD_LOST, 2 },	     { PM_RECORD_LOST_SAMPLES, 1 }, { PM_RECORD_THROTTLE, 3 },
-	{ PM_RECORD_UNTHROTTLE, 3 }, { PM_RECORD_SWITCH, 0 },	    { PM_RECORD_SWITCH_CPU_WIDE, 1 },
+	{ PM_RECORD_LOST, 2 },	   { PM_RECORD_LOST_SAMPLES, 1 },
+	{ PM_RECORD_THROTTLE, 3 }, { PM_RECORD_UNTHROTTLE, 3 },
+	{ PM_RECORD_SWITCH, 0 },   { PM_RECORD_SWITCH_CPU_WIDE, 1 },
 };
 
 /* In a layout, s is a string and n a 32-bit number. */
@@ -32,11 +34,16 @@ static const struct kept_feature {
 	bool is_list; /* a count, then the layout that many times */
 	const char *layout;
 } kept_features[] = {
-	{ PM_FEATURE_OS_RELEASE, false, "s" },	   { PM_FEATURE_VERSION, false, "s" },
-	{ PM_FEATURE_ARCH, false, "s" },	   { PM_FEATURE_CPU_COUNT, false, "nn" },
-	{ PM_FEATURE_CPU_DESCRIPTION, false, "s" }, { PM_FEATURE_CPU_ID, false, "s" },
-	{ PM_FEATURE_BRANCH_STACK, false, "" },	   { PM_FEATURE_PMU_MAPPINGS, true, "ns" },
-	{ PM_FEATURE_GROUP_DESCRIPTION, true, "snn" }, { PM_FEATURE_CPU_PMU_CAPABILITIES, true, "ss" },
+	{ PM_FEATURE_OS_RELEASE, false, "s" },
+	{ PM_FEATURE_VERSION, false, "s" },
+	{ PM_FEATURE_ARCH, false, "s" },
+	{ PM_FEATURE_CPU_COUNT, false, "nn" },
+	{ PM_FEATURE_CPU_DESCRIPTION, false, "s" },
+	{ PM_FEATURE_CPU_ID, false, "s" },
+	{ PM_FEATURE_BRANCH_STACK, false, "" },
+	{ PM_FEATURE_PMU_MAPPINGS, true, "ns" },
+	{ PM_FEATURE_GROUP_DESCRIPTION, true, "snn" },
+	{ PM_FEATURE_CPU_PMU_CAPABILITIES, true, "ss" },
 };
 
 struct scrubber {
@@ -156,8 +163,8 @@ static struct pm_error *pack_frames(struct scrubber *scrubber, const struct pm_f
 		if (starts_part || (vaddr && frame->is_unwound && !frame->is_return_address))
 			pm_pack_u64(&scrubber->chain, marker_of(frame));
 		if (vaddr || starts_part || !is_after_blank)
-			pm_pack_u64(&scrubber->chain,
-				    vaddr - (vaddr && frame->is_unwound && frame->is_return_address));
+			pm_pack_u64(&scrubber->chain, vaddr - (vaddr && frame->is_unwound &&
+							       frame->is_return_address));
 		is_after_blank = !vaddr;
 		has_blank |= !vaddr && !starts_part;
 	}
@@ -246,7 +253,8 @@ static struct pm_error *keep_record(struct scrubber *scrubber, const struct pm_i
 	const struct pm_record *record = item->record;
 	const struct pm_filter *filter = &scrubber->rewrite->options->filter;
 	const struct pm_view *view = item->view;
-	bool is_switch = record->type == PM_RECORD_SWITCH || record->type == PM_RECORD_SWITCH_CPU_WIDE;
+	bool is_switch =
+		record->type == PM_RECORD_SWITCH || record->type == PM_RECORD_SWITCH_CPU_WIDE;
 	struct pm_bytes contents;
 	if (!pm_record_contents(record, &contents) || contents.size < size)
 		return NULL;

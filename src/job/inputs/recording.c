@@ -40,9 +40,12 @@ static struct pm_error *read_place(struct pm_job *job, const char *text,
 {
 	const char *colon = strchr(text, ':');
 	if (colon)
-		PM_TRY_ALLOC(options->part_name = pm_arena_copy(&job->arena, text, (size_t)(colon - text)));
+		PM_TRY_ALLOC(options->part_name =
+				     pm_arena_copy(&job->arena, text, (size_t)(colon - text)));
 	if (!pm_text_parse_u64(colon ? colon + 1 : text, &options->file_off))
-		return pm_error_new(PM_EUSAGE, "--at takes an offset such as 0x1a8 or data.1:0x40, not '%s'", text);
+		return pm_error_new(PM_EUSAGE,
+				    "--at takes an offset such as 0x1a8 or data.1:0x40, not '%s'",
+				    text);
 	return NULL;
 }
 
@@ -57,9 +60,11 @@ static struct pm_error *dump(struct pm_job *job, struct pm_input *input)
 	if (options.is_one_record)
 		PM_TRY(read_place(job, pm_job_text(job, "at", ""), &options));
 	if (options.shows_stack_bytes && job->pipeline.stack_data != PM_STACK_DATA_UNWIND)
-		return pm_error_new(PM_EUSAGE, "--show-stack-bytes shows what --no-unwind and --reject-stack-data keep out; give one");
+		return pm_error_new(PM_EUSAGE, "--show-stack-bytes shows what --no-unwind and "
+					       "--reject-stack-data keep out; give one");
 	if (!pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EUSAGE, "a dump has every record; `perfmill script` takes filters");
+		return pm_error_new(PM_EUSAGE,
+				    "a dump has every record; `perfmill script` takes filters");
 	PM_AUTO(pm_output) output = NULL;
 	PM_TRY(pm_job_open_output(job, &output));
 	PM_TRY(pm_dump_recording(input, &options, output));
