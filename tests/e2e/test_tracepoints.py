@@ -108,7 +108,11 @@ def test_random_formats_give_one_line_each(tmp_path):
     generator = random.Random(5)
     formats = [mutated(generator.choice(list(SOUND)), generator) for _ in range(3000)]
     formats += [f'"%{generator.choice("dsp")}", {well_formed(generator)}' for _ in range(3000)]
-    result = perfmill("script", "-F", "trace", with_sample(formats).save(tmp_path / "data"))
+    # libtraceevent loses a token when it gives up on some formats.
+    (tmp_path / "leaks").write_text("leak:libtraceevent.so\n")
+    leaks = {"LSAN_OPTIONS": f"suppressions={tmp_path / 'leaks'}:print_suppressions=0"}
+    path = with_sample(formats).save(tmp_path / "data")
+    result = perfmill("script", "-F", "trace", path, env=leaks)
     assert result.stdout.count("\n") == len(formats)
     assert len(result.stderr.splitlines()) == 1
 
