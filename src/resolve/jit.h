@@ -46,8 +46,10 @@ static inline bool pm_jit_may_name(const struct pm_module *module)
 {
 	if (!module || module->kind == PM_MODULE_ANONYMOUS || module->kind == PM_MODULE_UNMAPPED)
 		return true;
-	return module->kind == PM_MODULE_FILE && (pm_text_starts_with(module->path, "/memfd:") ||
-						  pm_text_ends_with(module->path, ".dll"));
+	/* A build id shows an ELF program, which may be run from a memfd too. */
+	return module->kind == PM_MODULE_FILE && !module->build_id.size &&
+	       (pm_text_starts_with(module->path, "/memfd:") ||
+		pm_text_ends_with(module->path, ".dll"));
 }
 
 /**
