@@ -7,6 +7,7 @@
 #include "collect/runtime_events.h"
 #include "collect/sample_events.h"
 #include "collect/sampling.h"
+#include "inspect/rewrite/rewrite.h"
 #include "record/kernel.h"
 
 #include <errno.h>
@@ -88,42 +89,61 @@ static struct pm_error *add_text(struct archive *archive)
 			       PM_COUNTOF(consumers));
 }
 
-/** A zip is written one member at a time, so these take a second pass. */
-static struct pm_error *add_sample_events(struct archive *archive)
+static struct pm_error *reopen(const struct pm_input *first, struct pm_input **out)
 {
-	const struct pm_input *first = archive->request->recording;
-	PM_AUTO(pm_input) input = NULL;
 	int fd = fcntl(first->fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return pm_error_system(errno, "cannot read it again");
-	PM_TRY(pm_input_adopt(fd, first->name, &input));
+	return pm_input_adopt(fd, first->name, out);
+}
+
+/** A zip is written one member at a time, so these take a second pass. */
+static struct pm_error *add_sample_events(struct archive *archive)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(reopen(archive->request->recording, &input));
 	return pm_sample_events_convert(input, archive->request->pipeline, archive->ctf,
 					&archive->contents->events);
 }
 
-static const char *reason_to_withhold(const struct archive *archive)
+/** A recording that is a folder goes in as one file. */
+static struct pm_error *add_plain_copy(struct archive *archive)
 {
-	if (archive->has_stack_dumps)
-		return "it holds copies of stacks or registers, which are private";
-	if (!pm_filter_is_empty(&archive->request->pipeline->filter))
-		return "it holds what the filters leave out";
-	return archive->request->recording->is_directory ? "it is a folder" : NULL;
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(reopen(archive->request->recording, &input));
+	PM_AUTO_FREE char *folder = NULL;
+	PM_TRY(pm_folder_make_temporary(&folder));
+	const char *path = pm_arena_printf(&archive->arena, "%s/" PM_RECORDING_NAME, folder);
+	PM_AUTO(pm_output) copy = NULL;
+	/* The copy is never committed, so it needs no name and its folder can go at once. */
+	struct pm_error *error =
+		path ? pm_output_open(path, PM_OUTPUT_PRIVATE, &copy) : pm_error_nomem();
+	pm_folder_remove(folder);
+	PM_TRY(error);
+	struct pm_pipeline_options options = *archive->request->pipeline;
+	options.notes = NULL;
+	PM_TRY(pm_rewrite_plain(&(struct pm_rewrite){ input, copy, &options }));
+	return add_file(archive, PM_RECORDING_NAME, pm_output_descriptor(copy));
 }
 
 static struct pm_error *add_recording(struct archive *archive)
 {
-	struct pm_input *input = archive->request->recording;
+	const struct pm_input *input = archive->request->recording;
 	PM_TRY(add_text(archive));
 	if (archive->contents->text.other_samples)
 		PM_TRY(add_sample_events(archive));
-	const char *reason = reason_to_withhold(archive);
-	if (!reason)
-		return add_file(archive, PM_RECORDING_NAME, input->fd);
-	pm_notes_add(
-		archive->notes, PM_NOTE_WARNING,
-		"the archive has the text that PerfView reads, but not the recording itself: %s",
-		reason);
-	return NULL;
+	/* A copy without the dumps would be read in place of the text, which has their stacks. */
+	if (archive->has_stack_dumps || !pm_filter_is_empty(&archive->request->pipeline->filter)) {
+		pm_notes_add(archive->notes, PM_NOTE_WARNING,
+			     "the archive has the text that PerfView reads, but not the recording "
+			     "itself: it holds %s",
+			     archive->has_stack_dumps ?
+				     "copies of stacks or registers, which are private" :
+				     "what the filters leave out");
+		return NULL;
+	}
+	return input->is_directory ? add_plain_copy(archive) :
+				     add_file(archive, PM_RECORDING_NAME, input->fd);
 }
 
 static struct pm_error *open_kept(struct archive *archive, const char *name, int *out_fd)

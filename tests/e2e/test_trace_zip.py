@@ -171,6 +171,13 @@ def test_every_sample_of_a_real_recording_is_in_the_text_or_in_ctf(tmp_path, nam
     assert len(trace.cpu_samples) + (len(trace.events()) if has_ctf else 0) == sum(counts)
 
 
+def test_a_recording_that_is_a_folder_goes_in_as_one_file(tmp_path):
+    tools.perf_record(tmp_path / "p", "seq", 5_000_000, flags=("--threads",))
+    trace, _ = convert(tmp_path / "p", tmp_path)
+    info = json.loads(tools.perfmill("info", trace.path, "--json").stdout)
+    assert info["samples"] == len(trace.cpu_samples) > 0
+
+
 def test_perfcollects_own_archive_is_an_input():
     info = tools.perfmill("info", tools.corpus("perfview/symbol-tests.trace.zip"), "--json")
     assert json.loads(info.stdout)["samples"] == 602
