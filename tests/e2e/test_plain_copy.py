@@ -77,3 +77,18 @@ def test_no_unwind_leaves_the_dumps_out(tmp_path):
     perfmill("convert", source, "--no-unwind", "-o", copy)
     perfmill("convert", copy, "--reject-stack-data", "-o", tmp_path / "again.data")
     assert perf_samples(copy) == 78
+
+
+def test_a_cut_unordered_file_gets_true_round_markers(tmp_path):
+    recording = synth.Recording()
+    for time in range(50_000, 0, -1):
+        recording.sample(0x1100, time=time * 1000)
+    whole = recording.file_bytes()
+    source, copy = tmp_path / "cut.data", tmp_path / "copy.data"
+    source.write_bytes(whole[: whole.index(recording.records[-1]) + 9])
+    assert "cut" in perfmill("convert", source, "-o", copy).stderr
+    info = json.loads(perfmill("info", "--json", copy).stdout)
+    assert info["record_types"]["FINISHED_ROUND"] >= 3
+    result = run(tool("perf"), "script", "-F", "time", "-i", copy)
+    assert result.stdout.split() == [f"0.{time:06}:" for time in range(2, 50_001)]
+    assert "out of order" not in result.stderr

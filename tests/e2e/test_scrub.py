@@ -117,3 +117,13 @@ def test_perf_counts_every_sample_of_a_scrubbed_corpus_file(row, tmp_path):
     perfmill("scrub", corpus(row["file"]), "-o", public, "--symfs", tmp_path, *HIDE_ALL)
     text = run(tool("perf"), "report", "--stats", "-i", public).stdout
     assert re.search(r"SAMPLE events: +(\d+)", text).group(1) == row["samples"]
+
+
+def test_a_file_offset_that_is_an_address_is_hidden_too(tmp_path):
+    start = 0x7F1234560000
+    recording = synth.Recording()
+    recording.mmap(start, 0x1000, "/data/perf_jit_app_cache")
+    recording.sample(start + 8)
+    public = tmp_path / "public.data"
+    perfmill("scrub", recording.save(tmp_path / "in.data"), "-o", public, "--hide-aslr")
+    assert struct.pack("<Q", start)[2:] not in public.read_bytes()

@@ -252,6 +252,11 @@ static uint64_t allocate(struct pm_announcer *announcer, enum pm_address_region 
 static struct pm_error *move_user_mapping(struct pm_announcer *announcer,
 					  struct pm_mapping *mapping)
 {
+	/* In Android's JIT cache the file offset is the address, and would give it away. */
+	if (mapping->module->kind == PM_MODULE_FILE && mapping->offset == mapping->start_vaddr) {
+		mapping->end_vaddr = mapping->start_vaddr;
+		return NULL;
+	}
 	uint64_t size = mapping->end_vaddr - mapping->start_vaddr;
 	bool is_low = mapping->start_vaddr <= UINT32_MAX;
 	const uint64_t key[] = { mapping->module->index, mapping->offset, size, is_low };
