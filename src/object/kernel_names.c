@@ -187,8 +187,8 @@ static struct pm_error *try_usual_places(struct choice *choice, const struct pm_
 	if (!module->is_guest && search->options.symfs)
 		pm_paths_add(&paths, "%s" RUNNING_KALLSYMS, search->root);
 	try_files(choice, &paths, SAME_HOST);
-	/* Also with --symfs: a container has a root of its own, but no kernel. */
-	if (!module->is_guest)
+	/* As in perf, --symfs stands for the whole machine, so names do not depend on this one. */
+	if (!module->is_guest && !search->options.symfs)
 		try_running_kernel(choice);
 	return paths.failed ? pm_error_nomem() : NULL;
 }

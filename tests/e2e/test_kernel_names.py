@@ -114,7 +114,10 @@ def test_the_running_kernel_names_its_own_recording_as_perf_does(tmp_path, flags
     expected = [line.split()[1] for line in script.stdout.splitlines()]
     found, _ = leaves(recording, tmp_path, "--no-inline")
     assert found == {name: expected.count(name) for name in expected}
-    assert leaves(recording, tmp_path, "--no-inline", "--symfs", tmp_path)[0] == found
+    elsewhere = ("--no-inline", "--symfs", tmp_path)
+    unnamed, said = leaves(recording, tmp_path, *elsewhere)
+    assert not set(unnamed) & set(found) and "--kallsyms" in said
+    assert leaves(recording, tmp_path, *elsewhere, "--kallsyms", "/proc/kallsyms")[0] == found
     # A killed recorder leaves a data size of 0, and with it no host name and no build id.
     with open(recording, "r+b") as file:
         file.truncate(sum(struct.unpack("<40xQQ", file.read(56))))
