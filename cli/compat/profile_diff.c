@@ -1,6 +1,8 @@
 #include "cli/compat/autofdo/flags.h"
 #include "job/source_files.h"
 
+#define DEFAULT_CUTOFF_PERCENT 2
+
 static const struct autofdo_flag flags[] = {
 	{ "compare_function", "false", NULL, "first list each side's hot functions" },
 	{ "dump_cutoff_percent", "2", "cutoff", "down to this share of the hottest one" },
@@ -50,7 +52,7 @@ static struct pm_error *run(struct invocation *invocation)
 		return NULL;
 	if (job->inputs.count != 2)
 		return pm_error_new(PM_EUSAGE, "name the two profiles to compare");
-	uint64_t cutoff_percent = 0;
+	uint64_t cutoff_percent = DEFAULT_CUTOFF_PERCENT;
 	PM_TRY(pm_job_number(job, "cutoff", 0, 100, &cutoff_percent));
 	PM_AUTO(pm_input) first = NULL;
 	PM_AUTO(pm_input) second = NULL;

@@ -230,6 +230,15 @@ static struct pm_error *print_help(const struct autofdo_arguments *arguments)
 	return pm_output_save("-", 0, &text);
 }
 
+/** A setting that was made counts as asked for. Only the default file names differ from ours. */
+static bool changes_setting(const struct autofdo_flag *flag, const char *value)
+{
+	if (!flag->setting || !*value)
+		return false;
+	return !pm_text_equal(value, flag->fallback) || pm_text_equal(flag->setting, "binary") ||
+	       pm_text_equal(flag->setting, "output");
+}
+
 struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arguments *arguments)
 {
 	struct pm_job *job = invocation->job;
@@ -251,10 +260,8 @@ struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arg
 		if (!flag->help && autofdo_was_given(arguments, flag->name))
 			pm_notes_item(job->notes, PM_NOTE_WARNING,
 				      "these flags have no effect here", "--%s", flag->name);
-		if (flag->setting && is_switch(flag) && !pm_text_equal(value, flag->fallback))
-			PM_TRY(pm_job_set(job, flag->setting, ""));
-		else if (flag->setting && !is_switch(flag) && *value)
-			PM_TRY(pm_job_set(job, flag->setting, value));
+		if (changes_setting(flag, value))
+			PM_TRY(pm_job_set(job, flag->setting, is_switch(flag) ? "" : value));
 	}
 	return NULL;
 }

@@ -12,8 +12,7 @@
 struct autofdo_flag {
 	const char *name;
 	const char *fallback; /* "true" or "false" makes it a switch; "" is no value */
-	/* The job's setting that takes the value. A switch sets it when it is not at its default.
-	 */
+	/* The job's setting for a value other than the fallback, so their defaults must agree. */
 	const char *setting;
 	const char *help; /* NULL for a flag that has no effect, which is said when it is given */
 };
