@@ -107,6 +107,22 @@ struct pm_error *pm_text_samples_read(struct pm_lines *lines, uint64_t weight,
 	return NULL;
 }
 
+struct pm_error *pm_text_samples_find_more(struct pm_lines *lines, bool *out_has_more)
+{
+	for (*out_has_more = false; !*out_has_more;) {
+		char *line;
+		PM_TRY(pm_lines_next(lines, &line));
+		if (!line)
+			break;
+		for (size_t i = 0; i < PM_COUNTOF(blocks); i++) {
+			const char *text = line + strspn(line, BLANKS);
+			struct pm_code_count count;
+			*out_has_more |= scan_count(&text, &blocks[i], &count) && !*text;
+		}
+	}
+	return NULL;
+}
+
 void pm_text_samples_write(const struct pm_branch_profile *profile, struct pm_buffer *out)
 {
 	for (const struct block *block = blocks; block < blocks + PM_COUNTOF(blocks); block++) {

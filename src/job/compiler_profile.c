@@ -110,6 +110,19 @@ static void note_idle_flags(struct pm_job *job, enum pm_compiler compiler)
 	}
 }
 
+static void note_flags_for_samples(struct pm_job *job)
+{
+	static const char *const names[] = { "threshold", "no-branches", "no-probes",
+					     "symbol-list" };
+	for (size_t i = 0; i < PM_COUNTOF(names); i++) {
+		if (pm_job_has(job, names[i]))
+			pm_notes_item(job->notes, PM_NOTE_WARNING,
+				      "these flags have no effect on stored profiles, only on "
+				      "recordings",
+				      "--%s", names[i]);
+	}
+}
+
 static struct pm_error *add_result(struct conversion *conversion, struct pm_source_profile *profile,
 				   const char *path)
 {
@@ -265,10 +278,13 @@ struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compi
 	PM_TRY(pm_job_prepare_contexts(job, &conversion.context_counting, &conversion.contexts));
 	PM_TRY(pm_job_load_branches(job, conversion.contexts, &conversion.branches, sum));
 	PM_TRY(check_stored(&conversion));
-	if (pm_branch_profile_is_empty(&conversion.branches))
-		PM_TRY(follow_binary(&conversion));
-	else
-		PM_TRY(convert_subjects(&conversion));
+	bool is_all_stored = pm_branch_profile_is_empty(&conversion.branches);
+	if (is_all_stored)
+		note_flags_for_samples(job);
+	struct pm_error *error =
+		is_all_stored ? follow_binary(&conversion) : convert_subjects(&conversion);
+	/* A search that ran out of memory looks like a missing file or missing debug info. */
+	PM_TRY(pm_error_first(pm_binaries_check(job->pipeline.binaries), error));
 	if (!conversion.is_to_folder) {
 		if (conversion.gcov_version)
 			sum->gcov_version = (uint32_t)conversion.gcov_version;

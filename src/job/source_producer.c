@@ -8,6 +8,8 @@
 
 /* Start-up code and assembly never have lines, so a small share without them is normal. */
 #define NOTABLE_SHARE 0.05
+/* Code of fewer lines may need no discriminator. */
+#define LINES_THAT_NEED_DISCRIMINATORS 12
 
 static const char *debug_flags(const struct pm_source_profile *profile)
 {
@@ -87,6 +89,12 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code that lacks debug info",
 			      "%.0f%% of %s (build all of it with %s)", 100 * lost, subject->name,
 			      debug_flags(profile));
+	if (profile->compiler == PM_COMPILER_LLVM && report->has_clang_code &&
+	    !report->has_discriminators && profile->lines.count >= LINES_THAT_NEED_DISCRIMINATORS)
+		pm_notes_item(job->notes, PM_NOTE_WARNING,
+			      "Clang will match only part of the profile; record a build with "
+			      "-fdebug-info-for-profiling, as there are no discriminators in",
+			      "%s", subject->name);
 	return NULL;
 }
 

@@ -14,13 +14,25 @@
 #define ENOUGH_AT_HOT_CUTOFF 50
 #define ENOUGH_SAMPLES 1000
 #define SMALL_SHARE 0.25
+#define NEGLIGIBLE_SHARE 0.01
 
 static uint64_t shortfall(uint64_t count, uint64_t enough)
 {
 	return count >= enough ? 1 : (enough + count - 1) / PM_MAX(count, 1);
 }
 
-static struct pm_error *put_advice(const struct pm_subject *subject,
+/** Where branch stacks make the profile, samples without one add nothing to it. */
+static uint64_t samples_used(const struct pm_job *job, const struct pm_branch_profile *branches,
+			     const struct pm_subject *subject)
+{
+	uint64_t samples = subject->counts.totals[PM_COUNT_ADDRESS];
+	if (!subject->counts.totals[PM_COUNT_RANGE] || pm_job_has(job, "no-branches"))
+		return samples;
+	uint64_t stacks = subject->samples - PM_MIN(branches->plain_samples, subject->samples);
+	return PM_MIN(samples, stacks);
+}
+
+static struct pm_error *put_advice(const struct pm_subject *subject, uint64_t samples,
 				   const struct pm_source_profile *profile, struct pm_buffer *out)
 {
 	struct pm_source_summary summary;
@@ -28,8 +40,7 @@ static struct pm_error *put_advice(const struct pm_subject *subject,
 	uint64_t factor =
 		shortfall(summary.cutoffs[PM_HOT_CUTOFF].smallest_count, ENOUGH_AT_HOT_CUTOFF);
 	if (subject->samples)
-		factor = PM_MAX(factor, shortfall(subject->counts.totals[PM_COUNT_ADDRESS],
-						  ENOUGH_SAMPLES));
+		factor = PM_MAX(factor, shortfall(samples, ENOUGH_SAMPLES));
 	if (factor > 1)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long",
 				 factor);
@@ -50,7 +61,7 @@ struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_
 				 subject->samples, pm_text_plural(subject->samples));
 	pm_buffer_printf(&line, "%zu of %zu functions covered; ", report->hot_functions,
 			 report->functions);
-	PM_TRY(put_advice(subject, profile, &line));
+	PM_TRY(put_advice(subject, samples_used(job, branches, subject), profile, &line));
 	if (is_one_of_several) {
 		pm_notes_item(job->notes, PM_NOTE_SUMMARY, "{count} profiled", "%s (%s)",
 			      subject->name, pm_buffer_string(&line));
@@ -59,7 +70,12 @@ struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_
 	PM_SCOPED(pm_buffer) others = { 0 };
 	if (subject->samples && share < SMALL_SHARE)
 		pm_subject_put_others(branches, subject, &others);
-	if (others.size)
+	if (others.size && share < NEGLIGIBLE_SHARE)
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "%s hardly ran, so its profile will gain little; the samples lie in "
+			     "%s; give the file that does the work as the binary",
+			     subject->name, pm_buffer_string(&others));
+	else if (others.size)
 		pm_buffer_printf(&line, "; most samples lie in %s", pm_buffer_string(&others));
 	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%s: %s", subject->name, pm_buffer_string(&line));
 	return NULL;

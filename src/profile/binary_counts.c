@@ -78,6 +78,19 @@ uint64_t pm_binary_counts_misfits(const struct pm_binary_counts *counts)
 	return misfits;
 }
 
+/** Start-up files leave GCC's mark in Clang's programs too, so any other mark comes first. */
+static struct pm_producer producer_in_comments(struct pm_binary *binary)
+{
+	struct pm_section marks;
+	if (!pm_binary_section(binary, ".comment", &marks))
+		return (struct pm_producer){ PM_COMPILER_UNKNOWN };
+	if (memmem(marks.bytes, marks.size, "clang", strlen("clang")) ||
+	    memmem(marks.bytes, marks.size, "rustc", strlen("rustc")))
+		return (struct pm_producer){ PM_COMPILER_LLVM };
+	bool is_gcc = memmem(marks.bytes, marks.size, "GCC: ", strlen("GCC: "));
+	return (struct pm_producer){ is_gcc ? PM_COMPILER_GCC : PM_COMPILER_UNKNOWN };
+}
+
 struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts,
 					   struct pm_producer *out)
 {
@@ -85,6 +98,7 @@ struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts
 	PM_TRY_ALLOC(stack);
 	uint64_t votes[MAX_GCC_MAJOR + 1] = { 0 }; /* by GCC's version, and LLVM's at 0 */
 	uint64_t most_votes = 0;
+	bool has_debug_info = false;
 	struct pm_producer producer = { 0 };
 	struct pm_producer winner = { 0 };
 	const struct pm_symbol *function = NULL;
@@ -96,6 +110,7 @@ struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts
 		if (symbol && symbol != function) {
 			PM_TRY(pm_source_lookup(counts->binary, count->from_offset, stack));
 			producer = pm_producer_from(stack->depth ? stack->producer : "");
+			has_debug_info |= stack->depth != 0;
 			function = symbol;
 		}
 		if (!symbol || !producer.compiler)
@@ -105,6 +120,6 @@ struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts
 		winner = *tally > most_votes ? producer : winner;
 		most_votes = PM_MAX(most_votes, *tally);
 	}
-	*out = winner;
+	*out = has_debug_info ? winner : producer_in_comments(counts->binary);
 	return NULL;
 }

@@ -28,6 +28,7 @@ struct mapper {
 	struct pm_source_stack *stack; /* of the address at hand */
 	const char *producer_text;
 	struct pm_producer producer;
+	bool is_by_clang;
 };
 
 /** Where an address counts. */
@@ -54,6 +55,12 @@ static struct pm_error *look_up(struct mapper *mapper, uint64_t elf_addr)
 	if (stack->depth && stack->producer != mapper->producer_text) {
 		mapper->producer_text = stack->producer;
 		mapper->producer = pm_producer_from(stack->producer);
+		mapper->is_by_clang = strstr(stack->producer, "clang version") &&
+				      !strstr(stack->producer, "rustc");
+	}
+	for (size_t i = 0; mapper->is_by_clang && i < stack->depth; i++) {
+		mapper->report.has_clang_code = true;
+		mapper->report.has_discriminators |= stack->frames[i].discriminator != 0;
 	}
 	return NULL;
 }

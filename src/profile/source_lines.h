@@ -30,6 +30,8 @@ struct pm_line_report {
 	uint64_t heat;
 	uint64_t heat_without_lines;
 	uint64_t heat_without_declarations; /* it has lines, but nothing to count them from */
+	bool has_clang_code;
+	bool has_discriminators; /* in that code */
 };
 
 /** Fills in an empty profile. */

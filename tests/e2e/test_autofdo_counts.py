@@ -222,3 +222,16 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_bad_text_samples_are_refused(text, complaint):
     flags = ("--to", "text-samples", "-o", "-")
     assert complaint in perfmill("convert", "-", *flags, input=text, status=1).stderr
+
+
+def test_counts_after_the_third_block_are_not_dropped_silently(tmp_path):
+    one = "1\n10-20:3\n0\n1\n20->10:6\n// build_id: 0x12\n// /bin/app\n\n"
+    flags = ("--to", "text-samples", "-o", "-", "--strict")
+    assert "10-20:3" in perfmill("convert", "-", *flags, input=one).stdout
+    assert "after the third block" in perfmill("convert", "-", *flags[:-1], input=2 * one).stderr
+    perfmill("convert", "-", *flags, input=2 * one, status=1)
+    (tmp_path / "one").write_text(one)
+    (tmp_path / "two").write_text(2 * one)
+    files = (f"--profile={tmp_path}/one", f"--output_file={tmp_path}/two")
+    assert "would be lost" in drop_in("sample_merger", *files, status=1).stderr
+    assert (tmp_path / "two").read_text() == 2 * one

@@ -442,3 +442,55 @@ def test_huge_counts_saturate(traced, tmp_path):
     (tmp_path / "huge.txt").write_text(f"2\n{ranges}0\n0\n")
     lines = parse_lines(text_profile(tmp_path / "huge.txt", steps.binary))
     assert set(lines.values()) == {0, 2**64 - 1}
+
+
+@pytest.mark.parametrize("form", ["text", "binary", "extbinary"])
+def test_a_normal_run_of_a_drop_in_warns_of_nothing(traced, tmp_path, form):
+    steps, recording = traced("clang-19")
+    flags = (f"--binary={steps.binary}", f"--profile={recording}", f"--out={tmp_path}/app.prof")
+    quality, use = drop_in("create_llvm_prof", *flags, f"--format={form}").stderr.splitlines()
+    assert "functions covered" in quality and "compile with" in use
+
+
+def test_a_gcc_build_without_debug_info_is_told_gcc_s_flag(traced, tmp_path):
+    steps, recording = traced("gcc-12", "-g0")
+    assert "build it with -g, or" in refusal(recording, steps.binary, tmp_path, ".afdo")
+
+
+def test_a_clang_build_without_discriminators_is_told_the_flag(traced, tmp_path):
+    steps, recording = traced("clang-19", "-fno-debug-info-for-profiling")
+    warning = convert(recording, steps.binary, tmp_path / "app.prof").stderr.splitlines()[0]
+    assert "warning" in warning and "record a build with -fdebug-info-for-profiling" in warning
+
+
+def test_samples_that_are_left_out_do_not_make_enough(traced, tmp_path):
+    steps, recording = traced("clang-19")
+    plain = steps.synthesize()
+    for _ in range(5000):
+        plain.sample(steps.branches[len(steps.branches) // 2][0], [], branches=[])
+    advice = [
+        re.search(
+            r"record about \d+ times", convert(path, steps.binary, tmp_path / "a.prof").stderr
+        )
+        for path in (recording, plain.save(tmp_path / "perf.data"))
+    ]
+    assert advice[0][0] == advice[1][0]
+
+
+def test_a_program_that_hardly_ran_draws_a_warning(with_library, tmp_path):
+    steps, library = with_library
+    start = next(row[0] for row in steps.mappings if row[2] == str(library))
+    recording = steps.synthesize()
+    for _ in range(100 * len(steps.branches) // 16):
+        recording.sample(start, [], branches=[])
+    path = recording.save(tmp_path / "perf.data")
+    messages = convert(path, steps.binary, tmp_path / "app.prof").stderr
+    assert re.search(r"warning: app hardly ran.* the samples lie in libtally.so", messages)
+
+
+def test_flags_for_recordings_say_that_a_stored_profile_ignores_them(traced, tmp_path):
+    steps, recording = traced("clang-19")
+    stored = tmp_path / "a.prof"
+    convert(recording, steps.binary, stored)
+    messages = convert(stored, steps.binary, tmp_path / "b.prof", "--threshold", "0.4").stderr
+    assert "no effect on stored profiles, only on recordings: --threshold" in messages

@@ -19,7 +19,15 @@ static struct pm_error *load_samples(struct pm_job *job, struct pm_input *input,
 		return pm_error_new(PM_EUSAGE, "text samples have no events, threads or times to "
 					       "filter by; filter their recording instead");
 	PM_SCOPED(pm_lines) lines = { .input = input };
-	return pm_text_samples_read(&lines, load->weight, load->branches);
+	bool has_more;
+	PM_TRY(pm_text_samples_read(&lines, load->weight, load->branches));
+	PM_TRY(pm_text_samples_find_more(&lines, &has_more));
+	if (has_more)
+		pm_notes_item(job->notes, PM_NOTE_DAMAGE,
+			      "left out counts after the third block; give each set of text "
+			      "samples as a file of its own",
+			      "%s", input->name);
+	return NULL;
 }
 
 static struct pm_error *dump(struct pm_job *job, struct pm_input *input)

@@ -56,7 +56,15 @@ static struct pm_error *add_running_total(struct pm_job *job, struct pm_branch_p
 			PM_EREFUSED,
 			"%s holds no text samples to add to; give the output another name", path);
 	PM_SCOPED(pm_lines) lines = { .input = input };
-	return pm_error_wrap(pm_text_samples_read(&lines, 1, selected), "%s", path);
+	bool has_more;
+	PM_TRY(pm_error_wrap(pm_text_samples_read(&lines, 1, selected), "%s", path));
+	PM_TRY(pm_error_wrap(pm_text_samples_find_more(&lines, &has_more), "%s", path));
+	if (has_more)
+		return pm_error_new(PM_EREFUSED,
+				    "%s has counts after its third block, which would be lost; "
+				    "give the output another name",
+				    path);
+	return NULL;
 }
 
 static struct pm_error *write_samples(struct pm_job *job)
