@@ -94,6 +94,20 @@ def test_no_field_padding_or_unknown_part_carries_a_marker(tmp_path):
     assert perf_script(public, "comm,event,ip").split() == ["app", "a:b:", "100", "0", "200"]
 
 
+@pytest.mark.parametrize("negative", [1, 32, 128, 512, 2176, 2560])
+def test_data_that_looks_like_a_context_marker_lets_no_word_through(negative, tmp_path):
+    word = int.from_bytes(MARKER, "little")
+    recording = synth.Recording(synth.Event(sample_type=synth.BASIC | synth.CALLCHAIN))
+    recording.kernel(2**32, 2**64 - 1 - 2**32)
+    recording.mmap(0x1000, 0x1000, "/no/app")
+    chain = [synth.CONTEXT_USER, 0x1100, 2**64 - negative, word, synth.CONTEXT_USER, word, 0x1200]
+    recording.sample(0x1100, chain)
+    public = tmp_path / "public.data"
+    perfmill("scrub", recording.save(tmp_path / "in.data"), "-o", public)
+    assert MARKER not in public.read_bytes()
+    assert perf_script(public, "ip").split() == ["100", "0", "200"]
+
+
 def test_a_moved_kernel_keeps_its_symbols(tmp_path):
     base = 0xFFFFFFFF9DC00000
     recording = synth.Recording()

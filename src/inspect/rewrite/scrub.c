@@ -146,19 +146,33 @@ static uint64_t marker_of(const struct pm_frame *frame)
 	return pm_mode_is_kernel(frame->mode) ? PM_CONTEXT_KERNEL : PM_CONTEXT_USER;
 }
 
+static bool is_user(const struct pm_frame *frame)
+{
+	return frame->mode == PM_MODE_USER || frame->mode == PM_MODE_GUEST_USER;
+}
+
 /**
+ * Only the first frame and the first of user space come from a register. The rest were read from
+ * memory, where any small negative number passes for a marker, so no later change of mode is real.
+ *
  * perf looks a chain's addresses up as they are, and perfmill one byte earlier. An unwound return
  * address is stored one byte back, as perf prints it, so that both land in the call instruction.
  */
 static struct pm_error *pack_frames(struct scrubber *scrubber, const struct pm_frame *frames,
 				    size_t depth)
 {
+	const struct pm_frame *part = frames; /* the frame that began the current one */
 	bool is_after_blank = false;
 	bool has_blank = false;
 	for (const struct pm_frame *frame = frames; frame < frames + depth; frame++) {
-		bool starts_part = frame == frames || frame->mode != frame[-1].mode;
-		uint64_t vaddr;
-		PM_TRY(pm_announcer_address(&scrubber->announcer, frame, !starts_part, &vaddr));
+		if (frame->mode != part->mode && !is_user(part))
+			part = frame;
+		bool starts_part = frame == part;
+		bool is_from_register = frame == frames || (starts_part && is_user(frame));
+		uint64_t vaddr = 0;
+		if (frame->mode == part->mode)
+			PM_TRY(pm_announcer_address(&scrubber->announcer, frame, !is_from_register,
+						    &vaddr));
 		/* What follows a marker is exact, as the address that a signal interrupted is. */
 		if (starts_part || (vaddr && frame->is_unwound && !frame->is_return_address))
 			pm_pack_u64(&scrubber->chain, marker_of(frame));
@@ -166,7 +180,7 @@ static struct pm_error *pack_frames(struct scrubber *scrubber, const struct pm_f
 			pm_pack_u64(&scrubber->chain, vaddr - (vaddr && frame->is_unwound &&
 							       frame->is_return_address));
 		is_after_blank = !vaddr;
-		has_blank |= !vaddr && !starts_part;
+		has_blank |= !vaddr && !is_from_register;
 	}
 	scrubber->blanked_chains += has_blank;
 	return pm_buffer_check(&scrubber->chain.bytes);
