@@ -119,3 +119,38 @@ def test_guest_code_is_the_hypervisors_only_when_asked(program, tmp_path):
     assert names() == set()
     assert names(*guest_kernel) == {"guest_idle"}
     assert names("--guest-code", *guest_kernel) == {"guest_idle", "heavy", "light"}
+
+
+@pytest.fixture
+def guest_image(tmp_path):
+    source = tmp_path / "kernel.s"
+    source.write_text(
+        ".text\n.globl _text\n_text: .fill 4096\n"
+        ".type guest_idle,@function\nguest_idle: .fill 4096\n.size guest_idle,4096\n"
+    )
+    image = tmp_path / "vmlinux"
+    run(
+        tool("gcc"), "-nostdlib", "-static", f"-Wl,-Ttext={KERNEL:#x},-e,_text", source, "-o", image
+    )
+    return image
+
+
+@pytest.mark.parametrize("is_injected", [False, True])
+def test_guestvmlinux_names_a_moved_kernel_also_after_scrub(guest_image, is_injected, tmp_path):
+    base = KERNEL + 0x1C00000
+    host = synth.Recording()
+    if not is_injected:
+        host.kernel(base, 0x3000, "[guest.kernel.kallsyms]_text", misc=synth.GUEST_KERNEL, pid=0)
+    host.sample(base + 0x1010, pid=VM, misc=synth.GUEST_KERNEL)
+    source = host.save(tmp_path / "host.data")
+    if is_injected:
+        guest = synth.Recording(synth.Event(sample_type=synth.BASIC | synth.CPU))
+        guest.kernel(base, 0x3000, time=0)
+        guest.sample(base + 0x1020, misc=synth.KERNEL, time=2_000_000_000)
+        spec = f"{guest.save(tmp_path / 'guest.data')},{VM}"
+        perfmill("inject", source, "--guest", spec, "-o", source := tmp_path / "both.data")
+    perfmill("scrub", source, "-o", tmp_path / "public.data")
+    perfmill("scrub", source, "-o", tmp_path / "hidden.data", "--hide-aslr")
+    for path in (source, tmp_path / "public.data", tmp_path / "hidden.data"):
+        text = perfmill("script", path, "--guestvmlinux", guest_image, "-F", "ip,sym").stdout
+        assert text.split()[1::2] == ["guest_idle"] * (1 + is_injected), path

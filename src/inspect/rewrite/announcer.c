@@ -96,6 +96,23 @@ static struct pm_error *end(struct pm_announcer *announcer)
 	return pm_rewriter_end_as(announcer->rewriter, announcer->event, &announcer->who);
 }
 
+/** Readers take a guest's kernel from its own recording, if that was injected: use its ids. */
+static struct pm_error *end_in_kernel(struct pm_announcer *announcer)
+{
+	const struct pm_view *view = announcer->view;
+	if (!view->is_guest || !view->machine_pid)
+		return end(announcer);
+	PM_MAP_EACH(entry, &announcer->recording->header->ids) {
+		const struct pm_id_entry *id = entry->pointer;
+		if (id && id->event && id->machine_pid == view->machine_pid) {
+			struct pm_record_id who = announcer->who;
+			who.id = who.stream_id = entry->key;
+			return pm_rewriter_end_as(announcer->rewriter, id->event->index, &who);
+		}
+	}
+	return end(announcer);
+}
+
 /** Only a FORK makes perf forget which process a thread id belonged to. */
 static struct pm_error *put_fork(struct pm_announcer *announcer, int32_t tid)
 {
@@ -206,8 +223,9 @@ static struct pm_error *list_build_id(struct pm_announcer *announcer,
 	uint32_t number;
 	PM_TRY(pm_interner_add(&announcer->listed_paths, key.data, key.size, &number));
 	bool is_listed = number == known && !pm_writer_is_pipe(announcer->rewriter->writer);
-	/* A vDSO has one name for two word sizes. */
-	shown->has_id_in_mapping = !is_listed || module->kind == PM_MODULE_VDSO;
+	/* A vDSO has one name for two word sizes, and the default guest's kernel serves many. */
+	shown->has_id_in_mapping = !is_listed || module->kind == PM_MODULE_VDSO ||
+				   (module->is_guest && !module->machine_pid);
 	if (is_listed)
 		pm_rewriter_add_build_id(
 			announcer->rewriter,
@@ -305,7 +323,7 @@ static struct pm_error *put_kernel_symbol(struct pm_announcer *announcer,
 	pm_pack_u16(body, KSYMBOL_BPF);
 	pm_pack_u16(body, 0);
 	pm_pack_padded(body, name, 8);
-	return end(announcer);
+	return end_in_kernel(announcer);
 }
 
 static uint64_t file_offset_of(const struct pm_mapping *mapping)
@@ -323,7 +341,8 @@ static struct pm_error *put_mapping(struct pm_announcer *announcer,
 	if (module->kind == PM_MODULE_KERNEL_CODE)
 		return put_kernel_symbol(announcer, mapping, shown->path);
 	bool is_kernel = pm_module_is_kernel(module);
-	int32_t kernel_pid = module->is_guest ? (int32_t)module->machine_pid : -1;
+	/* Not the module's: a guest that readers know already no longer takes the default's. */
+	int32_t kernel_pid = module->is_guest ? (int32_t)announcer->view->machine_pid : -1;
 	struct pm_packer *body = begin(announcer, PM_RECORD_MMAP2, is_kernel,
 				       (shown->has_id_in_mapping ? PM_MISC_MMAP_BUILD_ID : 0) |
 					       (mapping->is_executable ? 0 : PM_MISC_MMAP_DATA));
@@ -339,7 +358,7 @@ static struct pm_error *put_mapping(struct pm_announcer *announcer,
 	pm_pack_u32(body, mapping->is_executable ? PROT_READ | PROT_EXEC : PROT_READ);
 	pm_pack_u32(body, MAP_PRIVATE);
 	pm_pack_padded(body, shown->path, 8);
-	return end(announcer);
+	return is_kernel ? end_in_kernel(announcer) : end(announcer);
 }
 
 /** *out_vaddr stays as it is when @offset into the module has no place in the output. */
