@@ -253,10 +253,3 @@ void pm_machines_settle(struct pm_machines *machines)
 {
 	pm_catalog_settle(&machines->context.catalog);
 }
-
-const struct pm_module *const *pm_machines_modules(const struct pm_machines *machines,
-						   size_t *out_count)
-{
-	*out_count = machines->context.catalog.modules.count;
-	return (const struct pm_module *const *)machines->context.catalog.modules.items;
-}

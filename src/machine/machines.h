@@ -27,8 +27,4 @@ struct pm_error *pm_machines_take_build_ids(struct pm_machines *machines);
 /** Makes the modules' address ranges final. */
 void pm_machines_settle(struct pm_machines *machines);
 
-/** Every module so far, by its index. */
-const struct pm_module *const *pm_machines_modules(const struct pm_machines *machines,
-						   size_t *out_count);
-
 #endif

@@ -88,7 +88,6 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 		.header = header,
 		.reader = run->reader,
 		.origin = &run->origin,
-		.machines = run->sequencer.machines,
 		.binaries = options->binaries,
 		.notes = options->notes,
 	};

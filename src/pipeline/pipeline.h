@@ -18,7 +18,6 @@ struct pm_recording {
 	const struct pm_header *header;
 	const struct pm_reader *reader;
 	const struct pm_origin *origin;
-	const struct pm_machines *machines; /* for start() and finish() only */
 	struct pm_binaries *binaries;
 	struct pm_jit *jit;
 	struct pm_notes *notes;
