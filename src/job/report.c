@@ -77,7 +77,14 @@ static struct pm_error *read_graph(struct pm_job *job, struct pm_graph_options *
 {
 	struct pm_name_list words;
 	PM_TRY(pm_job_list(job, "call-graph", ',', &words.names, &words.count));
+	size_t numbers = 0;
 	for (size_t i = 0; i < words.count; i++) {
+		double number;
+		if (parse_percent(words.names[i], &number) && ++numbers > 1)
+			return pm_error_new(PM_EUSAGE,
+					    "-g takes one number, the least percentage; leave out "
+					    "'%s', as there is no limit on the stacks printed",
+					    words.names[i]);
 		if (!apply_graph_word(graph, words.names[i]))
 			return pm_error_new(
 				PM_EUSAGE,

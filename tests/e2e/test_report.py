@@ -229,6 +229,13 @@ def test_compiler_profiles_list_their_functions():
     profile = "_Z4workv:300:7\n 1: 300\nmain:100:1\n 1: 100\n"
     expected = [("75.00%", "300", "7", "work"), ("25.00%", "100", "1", "main")]
     assert rows(ours("report", "-", input=profile)) == expected
+    result = perfmill("report", "-", "--symbols", "absent", input=profile, status=1)
+    assert "no function passes" in result.stderr
+
+
+def test_perfs_print_limit_is_not_taken_for_the_least_percentage():
+    result = perfmill("report", "-", "-g", "graph,0.5,20,caller", input=STACKS, status=2)
+    assert "leave out '20'" in result.stderr
 
 
 @pytest.mark.threads

@@ -40,10 +40,15 @@ struct pm_error *pm_source_functions_put(const struct pm_source_profile *profile
 				 "# Overhead         Count         Calls  Symbol\n"
 				 "# ........  ............  ............  ......\n#\n",
 				 profile->function_count, (unsigned long long)total);
+	size_t heading_size = out->size;
 	for (size_t i = 0; i < profile->function_count; i++) {
 		double percent = 100.0 * (double)profile->functions[i]->total / (double)total;
 		if (percent >= options->least_percent)
 			PM_TRY(put_function(profile, profile->functions[i], options, percent, out));
 	}
+	PM_TRY(pm_buffer_check(out));
+	if (out->size == heading_size)
+		return pm_error_new(PM_EEMPTY, "no function passes --symbols and --percent-limit; "
+					       "leave them out to list all");
 	return NULL;
 }
