@@ -68,6 +68,7 @@ static struct pm_error *add_list(struct pm_job *job, const char *path, uint64_t 
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_open(path, &input));
+	PM_TRY(pm_job_set(job, "input-list", path)); /* so that no output replaces it */
 	PM_SCOPED(pm_lines) lines = { .input = input };
 	for (;;) {
 		char *line;

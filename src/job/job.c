@@ -124,15 +124,29 @@ struct pm_error *pm_job_check(const struct pm_job *job)
 	return pm_binaries_check(job->pipeline.binaries);
 }
 
-static bool is_an_input(const struct pm_job *job, const char *path)
+static bool is_same_file(const char *path, const struct stat *other)
 {
-	struct stat output;
-	if (pm_text_equal(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-		return false;
+	struct stat status;
+	return stat(path, &status) == 0 && status.st_dev == other->st_dev &&
+	       status.st_ino == other->st_ino;
+}
+
+static bool is_an_input(const struct pm_job *job, const struct stat *output)
+{
 	PM_VECTOR_EACH(input, &job->inputs) {
-		struct stat status;
-		if (stat(input->path, &status) == 0 && status.st_dev == output.st_dev &&
-		    status.st_ino == output.st_ino)
+		if (is_same_file(input->path, output))
+			return true;
+	}
+	return false;
+}
+
+/** Whether a setting names the output as a file to read. */
+static bool is_read_by_a_setting(const struct pm_job *job, const struct stat *output)
+{
+	PM_VECTOR_EACH(setting, &job->settings) {
+		bool is_read = pm_text_equal(setting->name, "input-list") ||
+			       pm_flag_find(pm_search_flags, setting->name);
+		if (is_read && is_same_file(setting->value, output))
 			return true;
 	}
 	return false;
@@ -145,11 +159,22 @@ static bool is_a_recording(const char *path)
 	return !error && pm_reader_recognizes(input);
 }
 
+static bool would_destroy_input(const struct pm_job *job, const char *path)
+{
+	struct stat output;
+	if (pm_text_equal(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+		return false;
+	if (is_read_by_a_setting(job, &output))
+		return true;
+	/* A running total may replace its earlier self, but a recording holds more than any sum. */
+	return is_an_input(job, &output) &&
+	       (!pm_job_has(job, "accumulate") || is_a_recording(path));
+}
+
 struct pm_error *pm_job_open_output(const struct pm_job *job, struct pm_output **out)
 {
 	const char *path = pm_job_text(job, "output", "-");
-	/* A running total may replace its earlier self, but a recording holds more than any sum. */
-	if (is_an_input(job, path) && (!pm_job_has(job, "accumulate") || is_a_recording(path)))
+	if (would_destroy_input(job, path))
 		return pm_error_new(PM_EUSAGE, "%s is an input too; give the output another name",
 				    path);
 	return pm_output_open(path, job->output_flags, out);

@@ -71,6 +71,11 @@ struct pm_error *pm_subject_is_idle(const struct pm_branch_profile *profile,
 				    "no sample lies in a function of %s; give the very build that "
 				    "ran, with its symbols",
 				    subject->path);
+	if (subject->counts.totals[PM_COUNT_ADDRESS])
+		return pm_error_new(PM_EEMPTY,
+				    "no sample lies in a function of %s; give the very build that "
+				    "ran, with its symbols (the other samples lie in %s)",
+				    subject->path, pm_buffer_string(&others));
 	return pm_error_new(PM_EEMPTY,
 			    "no sample lies in %s; the samples lie in %s; give the file that does "
 			    "the work as the binary",

@@ -185,3 +185,11 @@ def test_info_promises_memory_accesses_only_where_samples_have_one(tmp_path, sou
     recording.sample(TEXT, data_src=source)
     found = json.loads(perfmill("info", "--json", recording.save(tmp_path / "perf.data")).stdout)
     assert found["good_for"]["memory"] == is_access
+
+
+def test_no_output_replaces_a_list_of_inputs_or_a_file_that_a_flag_names(recording, tmp_path):
+    kept = tmp_path / "kept"
+    for text, arguments in (("perf.data", ("@kept",)), ("1 T _text", ("--kallsyms", "kept"))):
+        kept.write_text(text)
+        result = perfmill("convert", *arguments, "--to=pprof", "-o", kept, status=2, cwd=tmp_path)
+        assert "is an input too" in result.stderr and kept.read_text() == text
