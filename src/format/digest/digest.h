@@ -6,7 +6,7 @@
 #include "profile/branch_set.h"
 #include "profile/stacks.h"
 
-#define PM_DIGEST_VERSION 2
+#define PM_DIGEST_VERSION 1
 #define PM_DIGEST_MAX_EVENTS 16384
 
 /* The numbers of the format. */

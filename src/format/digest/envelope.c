@@ -77,7 +77,7 @@ static struct pm_error *unpack(ZSTD_inBuffer packed, uint64_t size, struct pm_bu
 	return NULL;
 }
 
-static struct pm_error *check_header(struct pm_cursor *cursor, uint32_t *out_version)
+static struct pm_error *check_header(struct pm_cursor *cursor)
 {
 	const uint8_t *start = pm_cursor_bytes(cursor, sizeof(signature));
 	uint32_t version = pm_cursor_u32(cursor);
@@ -90,15 +90,13 @@ static struct pm_error *check_header(struct pm_cursor *cursor, uint32_t *out_ver
 				    "the digest has version %u, which is newer than the version %d "
 				    "that this perfmill reads; upgrade perfmill",
 				    version, PM_DIGEST_VERSION);
-	*out_version = version;
 	return NULL;
 }
 
-struct pm_error *pm_digest_unseal(struct pm_input *input, uint32_t *out_version,
-				  struct pm_buffer *out_content)
+struct pm_error *pm_digest_unseal(struct pm_input *input, struct pm_buffer *out_content)
 {
 	struct pm_cursor cursor = pm_cursor_little_endian(input->head, input->head_size);
-	PM_TRY(check_header(&cursor, out_version));
+	PM_TRY(check_header(&cursor));
 	size_t sizes_at = cursor.position;
 	PM_SCOPED(pm_buffer) file = { 0 };
 	PM_TRY(pm_input_read_rest(input, MAX_CONTENT_BYTES + 16 * PM_MIB, &file));

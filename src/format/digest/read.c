@@ -9,7 +9,6 @@ typedef PM_VECTOR(uint32_t) translation;
 struct reader {
 	/* Whatever is out of range counts as an overrun, so that one check finds every fault. */
 	struct pm_cursor cursor;
-	uint32_t version;
 	uint64_t weight;
 	struct pm_stack_profile *profile;
 	struct pm_branch_set *branches;
@@ -254,7 +253,7 @@ static struct pm_error *read_count(struct reader *reader)
 	count.count = get(reader);
 	count.mispredicted = get(reader);
 	count.first_ns = get(reader);
-	count.newest = reader->version >= 2 ? get(reader) : 0;
+	count.newest = get(reader);
 	if (reader->table != &reader->part.tables[PM_COUNT_BRANCH])
 		reader->cursor.overrun |= count.to_module != count.from_module;
 	PM_TRY(check(reader));
@@ -287,11 +286,9 @@ struct pm_error *pm_digest_read(struct pm_input *input, uint64_t weight,
 				struct pm_stack_profile *stacks, struct pm_branch_set *branches)
 {
 	PM_SCOPED(pm_buffer) content = { 0 };
-	uint32_t version = 0;
-	PM_TRY(pm_digest_unseal(input, &version, &content));
+	PM_TRY(pm_digest_unseal(input, &content));
 	PM_SCOPED(reader) reader = {
 		.cursor = pm_cursor_little_endian(content.data, content.size),
-		.version = version,
 		.weight = weight,
 		.profile = stacks,
 		.branches = branches,

@@ -11,7 +11,7 @@ from support.tools import run, tool
 
 CPU = (("samples", "count"), ("cpu", "nanoseconds"))
 MAPPINGS = {"": "/bin/shop", "kernel": "[kernel.kallsyms]_text", "jit": "//anon"}
-VERSION = 2
+VERSION = 1
 SIGNATURE = b"\x89PMD\r\n\x1a\n"
 
 
