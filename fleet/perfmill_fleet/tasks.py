@@ -110,7 +110,7 @@ def merge_inputs(settings: Settings, key: str, inputs: list[Input]) -> Part:
     if receipt.exists():
         part = Part(**json.loads(receipt.read()), is_reused=True)
         suspects = [one for one in inputs if str(one.place) in part.skipped]
-        if part.name and (settings.work / part.name).exists():
+        if not part.name or (settings.work / part.name).exists():
             retried, digest = merge_skipping(settings, suspects)
             if not digest:
                 part.skipped = retried.skipped

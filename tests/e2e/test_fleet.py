@@ -1,6 +1,7 @@
 """The Dask driver. Dask probes for a public address by itself, so it runs without a network."""
 
 import json
+import os
 import shutil
 import zipfile
 
@@ -78,8 +79,10 @@ def test_a_thousand_inputs_survive_the_death_of_a_worker(tmp_path):
 def test_bad_inputs_are_skipped_and_a_rerun_reuses_work(hosts, tmp_path):
     expected, output = merged(hosts), hosts / "results"
     bad = {"cut.pmd": expected[:-5], "empty": b"", "odd\n\x1b[2J: name": b"\0\1\2 no profile"}
+    bad["zeros"] = bytes(32 << 20)  # being the oldest and this large, it is a batch by itself
     for name, content in bad.items():
         (hosts / name).write_bytes(content)
+    os.utime(hosts / "zeros", (0, 0))
     (hosts / ".being-written").write_bytes(b"ignored")
     report, said = fleet(hosts, "--fan-in", 4, output=output)
     assert set(report["skipped"]) == {str(hosts / name) for name in bad}
