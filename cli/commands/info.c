@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "inspect/survey.h"
+#include "job/describe_digest.h"
 #include "job/load.h"
 
 static const struct pm_flag flags[] = {
@@ -13,7 +14,14 @@ static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
 	PM_AUTO(pm_input) input = NULL;
-	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
+	const struct pm_input_kind *kind;
+	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
+	if (kind->dump == pm_job_describe_digest)
+		return pm_error_wrap(kind->dump(job, input), "%s", input->name);
+	if (!(kind->contents & PM_CONTENT_RECORDS))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "%s is %s, but this needs a perf.data recording or a digest",
+				    input->name, kind->description);
 	PM_SCOPED(pm_buffer) text = { 0 };
 	pm_survey_printer *print =
 		pm_job_has(job, "json") ? pm_survey_put_json : pm_survey_put_text;

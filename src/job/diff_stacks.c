@@ -1,6 +1,7 @@
 #include "job/diff_stacks.h"
 
 #include "base/text.h"
+#include "job/convert.h"
 #include "job/save_flame.h"
 
 static struct pm_error *load_side(struct pm_job *job, struct pm_input *input,
@@ -43,6 +44,13 @@ static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
 	const char *path = pm_job_text(job, "output", "-");
 	if (pm_text_ends_with(path, ".html") || pm_text_ends_with(path, ".svg"))
 		return pm_job_save_flame(job, flame);
+	const struct pm_output_format *format = NULL;
+	PM_TRY(pm_job_find_format(job, &format));
+	if (format)
+		return pm_error_new(PM_EUSAGE,
+				    "a comparison is a table or a graph, and cannot be written as "
+				    "%s; name a .txt, .html or .svg file",
+				    format->name);
 	PM_SCOPED(pm_buffer) table = { 0 };
 	PM_TRY(pm_flame_put_changes(flame, &table));
 	return pm_job_save(job, &table);

@@ -63,6 +63,20 @@ struct pm_error *pm_stack_profile_event(struct pm_stack_profile *profile, const 
 	return PM_VECTOR_PUSH(&profile->events, wanted);
 }
 
+struct pm_error *pm_stack_profile_period(struct pm_stack_profile *profile, uint32_t event,
+					 const char *name, const char *unit, uint64_t period)
+{
+	struct pm_stack_event *kept = &profile->events.items[event];
+	int order = strcmp(name, pm_stack_profile_text(profile, kept->period_name));
+	if (!order)
+		order = strcmp(unit, pm_stack_profile_text(profile, kept->period_unit));
+	if (!*name || order < 0 || (!order && period <= kept->period))
+		return NULL;
+	kept->period = period;
+	PM_TRY(pm_stack_profile_string(profile, name, &kept->period_name));
+	return pm_stack_profile_string(profile, unit, &kept->period_unit);
+}
+
 struct pm_error *pm_stack_profile_function(struct pm_stack_profile *profile, const char *name,
 					   const char *system_name, const char *file,
 					   uint32_t start_line, uint32_t *out)
@@ -170,6 +184,8 @@ void pm_stack_profile_put_unnamed(const struct pm_stack_profile *profile, uint32
 static bool is_better_main(const struct pm_stack_profile *profile, const struct pm_stack_event *a,
 			   const struct pm_stack_event *b)
 {
+	if (a->is_default != b->is_default && a->samples && b->samples)
+		return a->is_default;
 	if (a->samples != b->samples)
 		return a->samples > b->samples;
 	if (a->position != b->position)

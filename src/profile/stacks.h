@@ -18,8 +18,13 @@ struct pm_stack_event {
 	uint32_t unit;	   /* of the periods: "nanoseconds" or "count" */
 	uint32_t position; /* its lowest place in any recording */
 	bool is_bare;	   /* a lone column of a foreign pprof file: both counts hold its value */
+	bool is_default;   /* the bare column that its file opens with */
 	uint64_t samples;
 	uint64_t period_sum;
+	/* How the file of a bare column was sampled, or zeros. pprof only adds up like files. */
+	uint32_t period_name;
+	uint32_t period_unit;
+	uint64_t period;
 };
 
 struct pm_function {
@@ -93,6 +98,9 @@ struct pm_error *pm_stack_profile_module(struct pm_stack_profile *profile,
 /** Events are the same when their name and unit are. */
 struct pm_error *pm_stack_profile_event(struct pm_stack_profile *profile, const char *name,
 					const char *unit, uint32_t position, uint32_t *out);
+/** Sets the period type of @event. Of several it keeps the greatest, whatever their order. */
+struct pm_error *pm_stack_profile_period(struct pm_stack_profile *profile, uint32_t event,
+					 const char *name, const char *unit, uint64_t period);
 struct pm_error *pm_stack_profile_function(struct pm_stack_profile *profile, const char *name,
 					   const char *system_name, const char *file,
 					   uint32_t start_line, uint32_t *out);
@@ -179,7 +187,7 @@ const struct pm_label *pm_stack_profile_label(const struct pm_stack_profile *pro
 /** What to call a frame that has no name: "[libc.so.6]", or "[unknown]" outside any mapping. */
 void pm_stack_profile_put_unnamed(const struct pm_stack_profile *profile, uint32_t location,
 				  struct pm_buffer *out);
-/** The event to show when only one can be: the one with the most samples. There is at least one. */
+/** The event to show when only one can be: a default one, else that with the most samples. */
 uint32_t pm_stack_profile_main_event(const struct pm_stack_profile *profile);
 
 #endif

@@ -61,7 +61,9 @@ static struct pm_error *translate_event(struct merge *merge, uint32_t id, uint32
 	PM_TRY(pm_stack_profile_event(merge->into, text(merge, event->name),
 				      text(merge, event->unit), event->position, out));
 	merge->into->events.items[*out].is_bare |= event->is_bare;
-	return NULL;
+	merge->into->events.items[*out].is_default |= event->is_default;
+	return pm_stack_profile_period(merge->into, *out, text(merge, event->period_name),
+				       text(merge, event->period_unit), event->period);
 }
 
 static struct pm_error *translate_location(struct merge *merge, uint32_t id, uint32_t *out)

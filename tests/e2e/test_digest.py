@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import pprof, synth
 from support.hosts import BUILD_IDS, build_service, made_up_recording
-from support.stored import VERSION, DigestReader, seal, unseal
+from support.stored import VERSION, DigestReader, seal, unseal, write_pprof
 from support.tools import ROOT, corpus, drop_in, folded, manifest, perf_record, perfmill, run, tool
 
 SAMPLES = ROOT / "tests" / "digests"
@@ -301,3 +301,19 @@ def test_llvm_accepts_what_a_digest_gives(recordings, service, tmp_path):
     perfmill("convert", stored, "--binary", service, "-o", tmp_path / "out.prof")
     shown = run(tool("llvm-profdata-19"), "show", "--sample", tmp_path / "out.prof").stdout
     assert "Function: parse" in shown
+
+
+def test_info_and_report_take_a_digest(hosts, tmp_path):
+    stored = digest(hosts[1], output=tmp_path / "one.pmd")
+    events = json.loads(perfmill("info", "--json", stored).stdout)["events"]
+    assert sum(event["samples"] for event in events) == 40
+    assert f"# Samples: {events[0]['samples']} " in perfmill("report", stored).stdout
+
+
+def test_what_a_digest_lacks_for_compilers_is_named(recordings, service, tmp_path):
+    recording, flags = recordings["branches"][0], ("--binary", service, "--to=llvm", "-o-")
+    said = perfmill("convert", digest(recording), "--context", *flags, status=1).stderr
+    assert "a digest keeps branches without their calling contexts" in said
+    stacks_only = digest(write_pprof(tmp_path / "go", [("main", (1, 10))]))
+    said = perfmill("convert", recording, stacks_only, *flags, status=1).stderr
+    assert f"{stacks_only}: the digest has call stacks but no counts for compilers" in said

@@ -309,3 +309,18 @@ def test_nothing_to_draw_is_an_error(pair, tmp_path):
     assert f"{empty} holds no samples" in perfmill("diff", pair[0], empty, status=1).stderr
     assert "--weight" in perfmill("convert", empty, "--weight=x", "-o", output, status=2).stderr
     assert not output.exists()
+
+
+def test_bytes_are_not_called_samples(browser, tmp_path):
+    types = (("inuse_space", "bytes"),)
+    browser.open(draw(tmp_path, [("main;keep", (4096,))], types=types), "#measure=samples")
+    assert browser.text("#summary") == "4,096 bytes of inuse_space"
+    assert browser.evaluate("document.getElementById('measure').hidden")
+    heap = tmp_path / "in.pb.gz"
+    assert f"# before: {heap}, 4096 bytes of inuse_space\n" in perfmill("diff", heap, heap).stdout
+
+
+def test_diff_writes_no_table_under_a_profile_s_name(pair, tmp_path):
+    output = tmp_path / "change.pb.gz"
+    assert "cannot be written as pprof" in perfmill("diff", *pair, "-o", output, status=2).stderr
+    assert not output.exists()

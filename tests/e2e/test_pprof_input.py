@@ -55,6 +55,19 @@ def test_profiles_written_by_go_are_added_up(tmp_path):
         assert pprof.load(tmp_path / "sum").types == pprof.load(parts[0]).types
         assert totals(tmp_path / "sum") == totals(*parts) != {}
         assert "main.main" in pprof.go("tool", "pprof", "-top", "-cum", tmp_path / "sum").stdout
+        pprof.go("tool", "pprof", "-top", "-diff_base", parts[0], tmp_path / "sum")
+    heap = pprof.load(tmp_path / "sum")
+    assert (heap.default_type, heap.period) == ("inuse_space", 512 * 1024)
+    perfmill("merge", *parts, "-o", tmp_path / "sum.pmd")
+    perfmill("convert", tmp_path / "sum.pmd", "-o", tmp_path / "late.pb.gz")
+    assert (tmp_path / "late.pb.gz").read_bytes() == (tmp_path / "sum").read_bytes()
+
+
+def test_the_default_column_is_the_last_unless_it_is_empty(tmp_path):
+    types = (("alloc_space", "bytes"), ("inuse_space", "bytes"))
+    for in_use, expected in ((7, 7), (0, 900)):
+        heap = write_pprof(tmp_path / "heap", [("main", (900, in_use))], types)
+        assert folded(heap)[0] == {("main",): expected}
 
 
 def test_own_profiles_come_back_as_they_were(tmp_path):

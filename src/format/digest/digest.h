@@ -11,7 +11,11 @@
 
 /* The numbers of the format. */
 enum { PM_DIGEST_MODULE_IS_GUEST = 1, PM_DIGEST_MODULE_PATH_IS_STALE = 2 };
-enum { PM_DIGEST_EVENT_IS_BARE = 1 };
+enum {
+	PM_DIGEST_EVENT_IS_BARE = 1,
+	PM_DIGEST_EVENT_IS_DEFAULT = 2,
+	PM_DIGEST_EVENT_HAS_PERIOD = 4
+};
 
 bool pm_digest_recognizes(const struct pm_input *input);
 

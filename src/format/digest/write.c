@@ -88,7 +88,14 @@ static void put_events_and_modules(struct writer *writer)
 		put_string(writer, event->name);
 		put_string(writer, event->unit);
 		put(writer, event->position);
-		put(writer, event->is_bare ? PM_DIGEST_EVENT_IS_BARE : 0);
+		put(writer, (event->is_bare ? PM_DIGEST_EVENT_IS_BARE : 0) |
+				    (event->is_default ? PM_DIGEST_EVENT_IS_DEFAULT : 0) |
+				    (event->period_name ? PM_DIGEST_EVENT_HAS_PERIOD : 0));
+		if (!event->period_name)
+			continue;
+		put_string(writer, event->period_name);
+		put_string(writer, event->period_unit);
+		put(writer, event->period);
 	}
 	put(writer, writer->order.modules.count);
 	for (size_t i = 0; i < writer->order.modules.count; i++) {

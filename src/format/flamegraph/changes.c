@@ -61,10 +61,15 @@ static void put_side(const struct pm_flame *flame, uint32_t side, struct pm_buff
 	const struct pm_flame_series *series = &flame->series.items[side];
 	pm_buffer_text(out, side == PM_FLAME_BEFORE ? "# before: " : "# after:  ");
 	pm_text_put_printable(out, series->source);
-	pm_buffer_printf(out, ", %" PRIu64 " sample%s of ", series->total.samples,
-			 pm_text_plural(series->total.samples));
+	pm_buffer_printf(out, ", %" PRIu64 " ", series->total.samples);
+	if (!series->is_bare) {
+		pm_buffer_printf(out, "sample%s of ", pm_text_plural(series->total.samples));
+	} else if (!pm_text_equal(series->unit, "count")) {
+		pm_text_put_printable(out, series->unit);
+		pm_buffer_text(out, " of ");
+	}
 	pm_text_put_printable(out, series->event);
-	if (flame->weighs_periods)
+	if (flame->weighs_periods && !series->is_bare)
 		pm_buffer_printf(out, ", periods adding up to %" PRIu64, series->total.period_sum);
 	pm_buffer_char(out, '\n');
 }
@@ -88,8 +93,11 @@ static void put_table(const struct pm_flame *flame, const struct change *changes
 		      struct pm_buffer *out)
 {
 	int width = flame->weighs_periods ? 14 : 9;
+	const char *counted = flame->weighs_periods ? "self periods" : "self samples";
+	if (flame->series.items[PM_FLAME_AFTER].is_bare)
+		counted = "self values";
 	pm_buffer_printf(out, "#\n#%25s  %26s  %*s\n", "self share", "total share", 2 * width + 1,
-			 flame->weighs_periods ? "self periods" : "self samples");
+			 counted);
 	pm_buffer_printf(out, "#%7s %8s %8s  %8s %8s %8s  %*s %*s  function\n", "change", "before",
 			 "after", "change", "before", "after", width, "before", width, "after");
 	for (size_t i = 0; i < count; i++)

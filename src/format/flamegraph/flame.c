@@ -180,6 +180,7 @@ static struct pm_error *add_series(struct source *source, uint32_t event, const 
 		.event = pm_stack_profile_text(profile, counted->name),
 		.unit = pm_stack_profile_text(profile, counted->unit),
 		.source = name,
+		.is_bare = counted->is_bare,
 		.total = { counted->samples, counted->period_sum },
 	};
 	return PM_VECTOR_PUSH(&source->flame->series, series);

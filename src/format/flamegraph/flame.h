@@ -40,6 +40,7 @@ struct pm_flame_series {
 	const char *event;
 	const char *unit;
 	const char *source; /* in a comparison: the name of the input */
+	bool is_bare; /* plain values, such as bytes, with no samples and periods behind them */
 	struct pm_stack_count total;
 };
 

@@ -35,6 +35,7 @@ static void put_tables(const struct pm_flame *flame, struct pm_buffer *out)
 		put_string(out, series->event);
 		put_string(out, series->unit);
 		put_string(out, series->source);
+		put_number(out, series->is_bare);
 		close_list(out);
 	}
 	close_list(out);

@@ -33,6 +33,9 @@ struct reader {
 	struct pm_buffer bytes;
 	const char *fault; /* the first thing found wrong */
 	const char *event_name;
+	const char *default_type;
+	struct sample_type period_type;
+	uint64_t period;
 	struct pm_arena arena;
 	PM_VECTOR(const char *) strings;
 	PM_VECTOR(struct sample_type) types;
@@ -198,6 +201,40 @@ static struct pm_error *read_sample_type(struct reader *reader, struct pm_wire_f
 						    text(reader, type.at[VALUE_TYPE_UNIT]) });
 }
 
+static struct pm_error *read_default_type(struct reader *reader, struct pm_wire_field *field)
+{
+	reader->default_type = text(reader, field->value);
+	return NULL;
+}
+
+static struct pm_error *read_period_type(struct reader *reader, struct pm_wire_field *field)
+{
+	struct pm_wire_scalars type = scalars(reader, field);
+	reader->period_type = (struct sample_type){ text(reader, type.at[VALUE_TYPE_NAME]),
+						    text(reader, type.at[VALUE_TYPE_UNIT]) };
+	return NULL;
+}
+
+static struct pm_error *read_period(struct reader *reader, struct pm_wire_field *field)
+{
+	reader->period = field->value;
+	return NULL;
+}
+
+/** As in pprof, the last column is the default unless the file names one. */
+static struct pm_error *describe_bare(struct reader *reader, size_t index, uint32_t id)
+{
+	struct pm_stack_event *event = &reader->profile->events.items[id];
+	event->is_bare = true;
+	if (reader->types.count > 1)
+		event->is_default |= *reader->default_type ?
+					     pm_text_equal(reader->types.items[index].name,
+							   reader->default_type) :
+					     index + 1 == reader->types.count;
+	return pm_stack_profile_period(reader->profile, id, reader->period_type.name,
+				       reader->period_type.unit, reader->period);
+}
+
 /** Whether the two are the same name, but for these endings. */
 static bool share_stem(const char *a, const char *a_ending, const char *b, const char *b_ending)
 {
@@ -234,7 +271,8 @@ static struct pm_error *find_events(struct reader *reader)
 		PM_TRY(pm_stack_profile_event(reader->profile, paired ? paired : type->name,
 					      type->unit, (uint32_t)reader->events.count,
 					      &columns.event));
-		reader->profile->events.items[columns.event].is_bare = !paired;
+		if (!paired)
+			PM_TRY(describe_bare(reader, index, columns.event));
 		PM_TRY(PM_VECTOR_PUSH(&reader->events, columns));
 	}
 	return NULL;
@@ -425,11 +463,16 @@ static void credit_program(struct reader *reader)
 
 struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *profile)
 {
-	PM_SCOPED(reader) reader = { .profile = profile };
+	PM_SCOPED(reader) reader = { .profile = profile,
+				     .default_type = "",
+				     .period_type = { "", "" } };
 	PM_TRY(pm_wire_read(input, &reader.bytes));
 	PM_TRY(read_all(&reader, PROFILE_STRING, read_string));
 	PM_TRY(read_all(&reader, PROFILE_COMMENT, read_comments));
 	PM_TRY(read_all(&reader, PROFILE_SAMPLE_TYPE, read_sample_type));
+	PM_TRY(read_all(&reader, PROFILE_DEFAULT_TYPE, read_default_type));
+	PM_TRY(read_all(&reader, PROFILE_PERIOD_TYPE, read_period_type));
+	PM_TRY(read_all(&reader, PROFILE_PERIOD, read_period));
 	PM_TRY(find_events(&reader));
 	PM_TRY(read_all(&reader, PROFILE_MAPPING, read_mapping));
 	PM_TRY(read_all(&reader, PROFILE_FUNCTION, read_function));

@@ -145,6 +145,16 @@ static uint32_t put_event(struct writer *writer, const struct pm_stack_event *ev
 	return put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "", unit);
 }
 
+static void put_given_period(struct writer *writer, const struct pm_stack_event *event)
+{
+	if (!event->is_bare || !event->period_name)
+		return;
+	put_value_type(writer, PROFILE_PERIOD_TYPE,
+		       pm_stack_profile_text(writer->profile, event->period_name), "",
+		       pm_stack_profile_text(writer->profile, event->period_unit));
+	pm_protobuf_number(&writer->out, PROFILE_PERIOD, PM_MIN(event->period, INT64_MAX));
+}
+
 static bool writes_event(const struct writer *writer, uint32_t id, uint32_t main_event)
 {
 	const struct pm_stack_event *event = &writer->profile->events.items[id];
@@ -172,6 +182,7 @@ static struct pm_error *put_sample_types(struct writer *writer)
 		if (id == main_event)
 			pm_protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, name);
 	}
+	put_given_period(writer, &writer->profile->events.items[main_event]);
 	return NULL;
 }
 

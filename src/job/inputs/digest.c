@@ -17,8 +17,16 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 static struct pm_error *load_digest(struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
+	if (load->branches && pm_job_has(job, "context"))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "a digest keeps branches without their calling contexts; give "
+				    "the recording that it was made from, or leave out --context");
 	PM_SCOPED(pm_branch_set) branches = { 0 };
 	PM_TRY(pm_job_load_digest(job, input, load, load->branches ? &branches : NULL));
+	if (!load->stacks && !branches.parts.count && pm_filter_is_empty(&job->pipeline.filter))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "the digest has call stacks but no counts for compilers, as "
+				    "when it is made from a pprof file; make it from a recording");
 	PM_VECTOR_EACH(part, &branches.parts)
 		PM_TRY(pm_branch_profile_merge(load->branches, part, 1));
 	return NULL;

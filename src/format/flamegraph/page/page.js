@@ -228,8 +228,8 @@ class Page {
   }
 
   amount(weight, withUnit = true) {
-    const { unit } = this.series;
-    const isSamples = this.state.measure === "samples";
+    const { unit, isBare } = this.series;
+    const isSamples = this.state.measure === "samples" && !isBare;
     if (!isSamples && unit === "nanoseconds") return duration(weight);
     if (!withUnit) return wholeNumber(weight);
     if (!isSamples && unit !== "count") return `${wholeNumber(weight)} ${unit}`;
@@ -256,6 +256,7 @@ class Page {
     for (const name of ["split", "invert", "table"])
       byId(name).setAttribute("aria-pressed", !!state[name]);
     byId("measure").options[1].text = this.series.unit === "nanoseconds" ? "Time" : "Periods";
+    byId("measure").hidden = !!this.series.isBare;
     byId("functions").hidden = !state.table;
     const before = this.profile.isComparison ? `${this.amount(tree.root.before)} \u2192 ` : "";
     byId("summary").textContent =

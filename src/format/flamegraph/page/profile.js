@@ -52,7 +52,7 @@ function decodeProfile(json) {
   });
   return {
     ...json,
-    series: json.series.map(([event, unit, source]) => ({ event, unit, source })),
+    series: json.series.map(([event, unit, source, isBare]) => ({ event, unit, source, isBare })),
     rootFrame: groupFrame("all"),
     functions,
     threads,
