@@ -8,6 +8,8 @@
 
 /* Code that no range covers is moved out of the way, so too few ranges do harm. */
 #define ENOUGH_RANGES 100000
+/* Hardware leaves the odd stack empty. */
+#define NOTABLE_SHARE 0.05
 
 struct pm_error *pm_job_load_branch_subject(struct pm_job *job, const char *reader,
 					    struct pm_branch_subject *loaded)
@@ -27,6 +29,10 @@ struct pm_error *pm_job_load_branch_subject(struct pm_job *job, const char *read
 	PM_TRY(pm_job_count_subject(job, &loaded->profile, subject));
 	if (!subject->counts.totals[PM_COUNT_RANGE])
 		return pm_subject_is_idle(&loaded->profile, subject);
+	if (pm_share_of(loaded->profile.plain_samples, subject->samples) > NOTABLE_SHARE)
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "left out %" PRIu64 " samples without a branch stack",
+			     loaded->profile.plain_samples);
 	loaded->subject = subject;
 	/* As an input, it is safe from being named as an output. */
 	return pm_job_add_input(job, subject->path, 1);

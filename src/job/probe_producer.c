@@ -92,6 +92,13 @@ struct pm_error *pm_job_check_contexts(const struct pm_context_counting *context
 		return pm_error_new(PM_EEMPTY,
 				    "no sample has both a branch stack and a call chain, which "
 				    "--context needs; " HOW_TO_RECORD);
+	struct pm_section code;
+	uint64_t ran = subject->counts.tables[PM_COUNT_RANGE].counts.items[0].from_offset;
+	if (!pm_binary_bytes_at(subject->binary, ran, &code))
+		return pm_error_new(PM_EEMPTY,
+				    "%s holds no code, which --context needs; give the program "
+				    "itself, not its debug file",
+				    subject->path);
 	const struct pm_context_counts *counts =
 		pm_context_counting_find(contexts, subject->binary);
 	if (!counts || !counts->ranges.counts.count)

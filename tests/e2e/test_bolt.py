@@ -85,6 +85,9 @@ def test_plain_samples_are_refused(traced, tmp_path, form):
     message = refusal(path, "--binary", steps.binary, "--to", form, "-o", output)
     assert "no branch stacks" in message and "perfmill record --branches" in message
     assert output.read_text() == "old"
+    inputs = (traced("clang-19")[1], *[path] * 50, "--binary", steps.binary)
+    mixed = perfmill("convert", *inputs, "--to", "bolt", "-o", "-")
+    assert "left out 50 samples without a branch stack" in mixed.stderr
 
 
 def test_the_binary_is_not_overwritten(traced):

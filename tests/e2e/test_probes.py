@@ -256,6 +256,9 @@ def test_what_is_missing_is_named(traced, tmp_path):
     flat = steps.recording(tmp_path / "flat.data")
     assert "record --branches -g" in refusal(flat, "--binary", steps.binary, "--context", *output)
     assert "need --context" in refusal(recording, "--context-depth", "3", *output, status=2)
+    run(tool("objcopy"), "--only-keep-debug", steps.binary, tmp_path / "app.debug")
+    debug_file = ("--binary", tmp_path / "app.debug")
+    assert "holds no code" in refusal(recording, *debug_file, "--context", *output)
     assert not output[1].exists()
     mixed = perfmill("convert", recording, flat, "--binary", steps.binary, "--context", *output)
     assert "samples that lack a call chain" in mixed.stderr

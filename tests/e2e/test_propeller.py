@@ -143,7 +143,7 @@ def test_the_command_of_the_kernel_documentation(traced, tmp_path):
         f"# two runs\n{recording}\n{steps.recording(tmp_path / 'b.data', depth=16)}\n"
     )
     files = (tmp_path / "k_cc_profile.txt", tmp_path / "k_ld_profile.txt")
-    drop_in(
+    result = drop_in(
         "create_llvm_prof",
         *(f"--binary={steps.binary}", f"--profile=@{listing}", "--format=propeller"),
         *(
@@ -152,6 +152,7 @@ def test_the_command_of_the_kernel_documentation(traced, tmp_path):
             f"--propeller_symorder={files[1]}",
         ),
     )
+    assert "warning" not in result.stderr
     text = files[0].read_text()
     assert text.count("\nm ") == text.count("\nf ") > 10
     assert "main.cold" in code_symbols(rebuild("clang-19", files))
@@ -172,6 +173,9 @@ def test_neither_file_is_written_unless_both_are(traced, tmp_path):
     for clusters, order in [(kept, tmp_path / "no/such"), (tmp_path / "no/such", kept)]:
         refusal(recording, "--to", "propeller", "-o", clusters, "--symbol-order", order)
     refusal(recording, "--to", "propeller", "-o", kept, "--symbol-order", steps.binary, status=2)
+    for name in ("kept", "new"):
+        outputs = ("-o", tmp_path / name, "--symbol-order", f"{tmp_path}/./{name}")
+        assert "a file each" in refusal(recording, "--to", "propeller", *outputs, status=2)
     assert kept.read_text() == "old"
 
 

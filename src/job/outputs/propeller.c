@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "job/branch_subject.h"
 #include "job/convert.h"
+#include "object/probes.h"
 #include "profile/source_compare.h"
 
 #include <errno.h>
@@ -33,6 +34,28 @@ struct settings {
 	const char *symbols_path; /* NULL for none */
 };
 
+/** @path without links or dots, whether or not its last part exists. */
+static const char *resolve(const char *path, struct pm_buffer *out)
+{
+	const char *name = pm_text_base_name(path);
+	PM_AUTO_FREE char *whole = realpath(path, NULL);
+	pm_buffer_printf(out, "%.*s.", (int)(name - path), path);
+	PM_AUTO_FREE char *folder = realpath(pm_buffer_string(out), NULL);
+	out->size = 0;
+	if (whole || !folder)
+		pm_buffer_text(out, whole ? whole : path);
+	else
+		pm_buffer_printf(out, "%s/%s", folder, name);
+	return pm_buffer_string(out);
+}
+
+static bool is_same_place(const char *a, const char *b)
+{
+	PM_SCOPED(pm_buffer) first = { 0 };
+	PM_SCOPED(pm_buffer) second = { 0 };
+	return pm_text_equal(resolve(a, &first), resolve(b, &second));
+}
+
 static struct pm_error *choose_paths(struct pm_job *job, struct settings *settings)
 {
 	const char *path = pm_job_text(job, "output", "-");
@@ -42,7 +65,7 @@ static struct pm_error *choose_paths(struct pm_job *job, struct settings *settin
 						    pm_text_ends_with(path, "/") ? "" : "/"));
 	settings->clusters_path = path;
 	settings->symbols_path = pm_job_text(job, "symbol-order", NULL);
-	if (settings->symbols_path && pm_text_equal(settings->symbols_path, path))
+	if (settings->symbols_path && is_same_place(settings->symbols_path, path))
 		return pm_error_new(PM_EUSAGE,
 				    "the clusters and the symbol order need a file each");
 	bool is_stream =
@@ -104,6 +127,10 @@ static struct pm_error *lay_out(struct pm_job *job, const struct pm_subject *sub
 			"%.0f%% of the code that ran in %s has no block address map; build all "
 			"of it with " MAP_FLAG,
 			100 * lost, subject->name);
+	if (layout->cold_blocks && pm_binary_has_probes(subject->binary))
+		pm_notes_add(job->notes, PM_NOTE_SUMMARY,
+			     "Clang 22 cannot split functions that have pseudo-probes; if it stops "
+			     "at a .sleb128 expression, convert with --layout-only");
 	pm_notes_count(job->notes, PM_NOTE_WARNING, layout->namesakes,
 		       "left out {count} function{s} whose name another has too; build with -g or "
 		       "-funique-internal-linkage-names");
