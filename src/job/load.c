@@ -2,6 +2,8 @@
 
 #include "profile/symbolize.h"
 
+#include <errno.h>
+
 #define MAX_NESTED_CONTAINERS 2
 
 static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
@@ -12,7 +14,10 @@ static struct pm_error *recognize(const struct pm_input *input, const struct pm_
 	enum pm_certainty best = PM_NOT_THIS_KIND;
 	for (const struct pm_input_kind *const *kind = pm_input_table;
 	     *kind && best != PM_IS_THIS_KIND; kind++) {
+		/* A recognizer can only answer no, even when the cause is that memory ran out. */
+		errno = 0;
 		enum pm_certainty certainty = (*kind)->recognize(input);
+		PM_TRY_ALLOC(errno != ENOMEM);
 		if (certainty > best) {
 			best = certainty;
 			*out = *kind;

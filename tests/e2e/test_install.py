@@ -152,7 +152,7 @@ def test_every_command_has_a_clean_man_page(made):
 BASH = """source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
     _perfmill "$1"; printf '%s\\n' "${COMPREPLY[@]}"
 """
-ZSH = """_describe() { print -l ${(M)${${(P)2}%%:*}:#$PREFIX*} }
+ZSH = """_describe() { print -l -- ${(M)${${(P)2}%%:*}:#$PREFIX*} }
     file=$1; shift; words=("$@") CURRENT=$# PREFIX=$@[-1]; source $file"""
 
 
