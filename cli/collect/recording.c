@@ -29,6 +29,8 @@ struct pm_error *action_catch_signals(int *out_fd)
 	struct sigaction hangup;
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
+	/* Where SIGCHLD is ignored, the exit status of what we run would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	*out_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 	return *out_fd < 0 ? pm_error_system(errno, "cannot wait for signals") : NULL;
@@ -107,7 +109,7 @@ static struct pm_error *collect(struct invocation *invocation,
 	PM_AUTO_CLOSE int stop_fd = -1;
 	PM_TRY(action_catch_signals(&stop_fd));
 	PM_AUTO(pm_output) output = NULL;
-	PM_TRY(pm_output_open(path, 0, &output));
+	PM_TRY(pm_output_open(path, PM_OUTPUT_PRIVATE, &output));
 	PM_AUTO_FREE char *directory = NULL;
 	PM_TRY(pm_folder_make_temporary(&directory));
 	PM_AUTO(pm_error) error = collect_into(invocation, options, directory, stop_fd);
@@ -144,6 +146,15 @@ static struct pm_error *parse_and_run(struct invocation *invocation, recording_a
 struct pm_error *action_collect(struct invocation *invocation)
 {
 	return parse_and_run(invocation, collect);
+}
+
+/** Otherwise one of our own files would get such a number, and leave_caller() would replace it. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	pm_file_close(&fd);
 }
 
 /** Whoever started us may be waiting for a pipe to close, or may want to unmount its folder. */
@@ -195,6 +206,7 @@ static _Noreturn void become_collector(const struct pm_collect_options *options,
 static struct pm_error *start(struct invocation *invocation,
 			      const struct pm_collect_options *options, const char *path PM_UNUSED)
 {
+	fill_standard_descriptors();
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return pm_error_system(errno, "cannot start");
@@ -239,7 +251,7 @@ struct pm_error *action_stop(struct invocation *invocation)
 	if (!kept)
 		PM_TRY(pm_background_stop(&background));
 	PM_AUTO(pm_output) output = NULL;
-	PM_AUTO(pm_error) error = pm_output_open(path, 0, &output);
+	PM_AUTO(pm_error) error = pm_output_open(path, PM_OUTPUT_PRIVATE, &output);
 	if (!error)
 		error = package(invocation, kept ? kept : background.data_path, path, output);
 	if (kept)

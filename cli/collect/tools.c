@@ -8,6 +8,7 @@
 #include "collect/viewer.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -99,6 +100,7 @@ struct pm_error *action_install(struct invocation *invocation)
 	PM_TRY(syntax_parse(invocation, syntax_install_flags, NULL));
 	if (pm_job_has(job, "help"))
 		return help_print(invocation);
+	signal(SIGCHLD, SIG_DFL); /* ignored, it would hide the package manager's exit status */
 	return pm_install(&(struct pm_install_options){ pm_job_has(job, "dry-run"),
 							announce_command, invocation, job->notes });
 }

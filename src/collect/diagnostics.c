@@ -37,12 +37,13 @@ static int open_socket_file(const struct pm_live_process *process)
 	PM_SCOPED(pm_buffer) directory = { 0 };
 	if (!pm_live_process_variable(process->pid, "TMPDIR", &directory))
 		pm_buffer_text(&directory, "/tmp");
-	const char *text = pm_buffer_string(&directory);
-	PM_SCOPED(pm_buffer) path = { 0 };
-	pm_buffer_printf(&path, "/proc/%d/%s/%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
-			 process->pid, *text == '/' ? "root" : "cwd", text, process->inner_pid,
-			 process->start_ticks);
-	PM_AUTO_CLOSE int fd = open(pm_buffer_string(&path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	PM_AUTO_CLOSE int folder_fd =
+		pm_live_process_open_folder(process->pid, pm_buffer_string(&directory));
+	char name[64];
+	snprintf(name, sizeof(name), "dotnet-diagnostic-%d-%" PRIu64 "-socket", process->inner_pid,
+		 process->start_ticks);
+	PM_AUTO_CLOSE int fd =
+		folder_fd < 0 ? -1 : openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISSOCK(status.st_mode))
 		return -1;

@@ -97,9 +97,9 @@ static struct pm_error *enable_maps(struct pm_dotnet *dotnet)
 	if (dotnet->was_on[PM_JIT_MAP] && dotnet->was_on[PM_JIT_DUMP])
 		return NULL;
 	PM_SCOPED(pm_buffer) path = { 0 };
-	pm_buffer_printf(&path, "/proc/%d/root/", dotnet->process.pid);
 	pm_live_process_map_directory(dotnet->process.pid, &path);
-	PM_AUTO_CLOSE int fd = open(pm_buffer_string(&path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	PM_AUTO_CLOSE int fd =
+		pm_live_process_open_folder(dotnet->process.pid, pm_buffer_string(&path));
 
 	struct pm_error *error = pm_diagnostics_enable_maps(&dotnet->process, PM_MAP_AND_DUMP);
 	if (pm_error_code(error) == PM_EUNSUPPORTED) {

@@ -20,7 +20,8 @@ void pm_keeper_init(struct pm_keeper *keeper, int32_t pid, int directory_fd)
 
 static void hold(struct pm_kept_file *file, const struct pm_live_process *process, const char *path)
 {
-	PM_AUTO_CLOSE int fd = file->source_fd < 0 ? pm_process_open(process->pid, path) : -1;
+	PM_AUTO_CLOSE int fd =
+		file->source_fd < 0 ? pm_live_process_open_file(process->pid, path) : -1;
 	struct stat status;
 	if (fd >= 0 && fstat(fd, &status) == 0 &&
 	    !pm_live_process_disowns(process, status.st_mtime, status.st_uid))
@@ -34,7 +35,7 @@ static struct pm_error *hold_binary(struct pm_keeper *keeper, const char *path)
 	if (count == MAX_BINARIES ||
 	    pm_interner_find(&keeper->binary_paths, path, strlen(path), &id))
 		return NULL;
-	PM_AUTO_CLOSE int fd = pm_process_open(keeper->pid, path);
+	PM_AUTO_CLOSE int fd = pm_live_process_open_file(keeper->pid, path);
 	struct stat theirs;
 	struct stat ours;
 	if (fd >= 0 && fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 &&

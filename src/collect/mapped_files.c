@@ -2,8 +2,6 @@
 
 #include "resolve/jit_process.h"
 
-#include <fcntl.h>
-
 const char *pm_mapped_files_next(struct pm_mapped_files *files)
 {
 	if (!files->rest && *pm_live_process_file(files->pid, "maps", &files->maps))
@@ -26,11 +24,4 @@ bool pm_process_has_mapped(int32_t pid, const char *text)
 {
 	PM_SCOPED(pm_buffer) maps = { 0 };
 	return strstr(pm_live_process_file(pid, "maps", &maps), text) != NULL;
-}
-
-int pm_process_open(int32_t pid, const char *path)
-{
-	PM_SCOPED(pm_buffer) inside = { 0 };
-	pm_buffer_printf(&inside, "/proc/%d/root/%s", pid, path);
-	return pm_jit_open_plain(AT_FDCWD, pm_buffer_string(&inside));
 }

@@ -17,7 +17,5 @@ void pm_mapped_files_fini(struct pm_mapped_files *files);
 
 /** Whether the process has any mapping whose line in /proc/PID/maps holds @text. */
 bool pm_process_has_mapped(int32_t pid, const char *text);
-/** Opens @path as the process sees it, if that is a regular file. Otherwise -1. */
-int pm_process_open(int32_t pid, const char *path);
 
 #endif

@@ -36,4 +36,12 @@ const char *pm_live_process_disowns(const struct pm_live_process *process, int64
  */
 int pm_jit_open_plain(int directory_fd, const char *name);
 
+/**
+ * Opens the folder @path with O_PATH, as the process would find it: no link and no ".." leads out
+ * of its root, as they would in a path below /proc/PID/root. -1 when there is none.
+ */
+int pm_live_process_open_folder(int32_t pid, const char *path);
+/** Like pm_jit_open_plain(), for a @path whose folder is found in that way. */
+int pm_live_process_open_file(int32_t pid, const char *path);
+
 #endif

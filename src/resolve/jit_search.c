@@ -20,6 +20,7 @@ struct search {
 	int32_t inner_pid;
 	struct pm_live_process live; /* whatever has the pid now; all zeros for nothing */
 	bool is_still_running;
+	size_t root_length; /* of the /proc/PID/root that places start with, if they do */
 	struct pm_buffer *place;
 	int fd;
 };
@@ -92,7 +93,10 @@ static void try_path(struct search *search, enum trust trust, const char *format
 		pm_error_free(pm_file_open_regular(path, &search->fd, NULL));
 		return;
 	}
-	search->fd = pm_jit_open_plain(AT_FDCWD, path);
+	search->fd =
+		search->root_length && !search->place->failed ?
+			pm_live_process_open_file(search->live.pid, path + search->root_length) :
+			pm_jit_open_plain(AT_FDCWD, path);
 	const char *reason = search->fd < 0 ? NULL : objection(search);
 	if (!reason)
 		return;
@@ -173,6 +177,7 @@ struct pm_error *pm_jit_search(const struct pm_jit_options *options,
 	/* Another user's root is closed to us, and is ours anyway unless it is a container's. */
 	if (*root && access(root, X_OK) != 0 && search.inner_pid == subject->pid)
 		*root = '\0';
+	search.root_length = strlen(root);
 	try_root(&search, FOUND_HERE, root);
 	*out_fd = search.fd;
 	return NULL;

@@ -35,6 +35,7 @@ static struct pm_error *write_trace_zip(struct pm_job *job)
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
 	PM_AUTO(pm_output) output = NULL;
+	job->output_flags |= PM_OUTPUT_PRIVATE; /* it holds the recording itself */
 	PM_TRY(pm_job_open_output(job, &output));
 	const struct pm_trace_zip_request request = { pm_job_text(job, "output", "-"), output,
 						      &job->pipeline, input };

@@ -1,0 +1,95 @@
+"""collect and its kin keep their output private, and bear odd callers and odd containers."""
+
+import signal
+import stat
+import zipfile
+
+import pytest
+from support import collecting, tools
+from support.collecting import Place, Target
+from support.perfview import TraceZip
+
+
+@pytest.fixture(scope="module")
+def jit(tmp_path_factory):
+    return collecting.build_c(tmp_path_factory.mktemp("jit"), "tiny_jit", "-static")
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return collecting.build_c(tmp_path_factory.mktemp("worker"), "worker")
+
+
+@pytest.fixture
+def worker(program):
+    with Target(program) as target:
+        yield target
+
+
+def start_and_stop(place, worker, shell_words):
+    command = place.command("perfmill", "start", "t", "-pid", worker.pid)
+    tools.run(
+        tools.tool("sh"), "-c", f'exec "$@" {shell_words}', "sh", *command, env=place.variables
+    )
+    try:
+        worker.ask("spin")
+    finally:
+        place.run("stop", "t")
+    return place.out / "t.trace.zip"
+
+
+def test_archives_are_as_private_as_the_recording_in_them(tmp_path, worker):
+    place = Place(tmp_path)
+    archives = [place.out / f"{name}.trace.zip" for name in ("t", "collected", "converted")]
+    for path in archives:
+        path.write_text("older")
+        path.chmod(0o644)
+    start_and_stop(place, worker, "")
+    with place.collect("collected", "-pid", worker.pid) as collector:
+        worker.ask("spin")
+        collector.finish()
+    place.run("convert", archives[0], "-o", archives[2])
+    assert [stat.S_IMODE(path.stat().st_mode) for path in archives] == [0o600] * 3
+
+
+@pytest.mark.parametrize("closed", ["<&-", "<&- >&- 2>&-"])
+def test_start_records_with_standard_descriptors_closed(tmp_path, worker, closed):
+    archive = start_and_stop(Place(tmp_path), worker, closed)
+    assert sum(sample.has("heavy") for sample in TraceZip(archive).samples) > 60
+
+
+def test_a_failed_tool_is_noticed_where_sigchld_is_ignored(tmp_path, worker):
+    lttng = tmp_path / "lttng"
+    lttng.write_text('#!/bin/sh\n[ "$2" = list ] || { echo "out of order"; exit 3; }\n')
+    lttng.chmod(0o755)
+    prefix = (tools.tool("env"), f"--ignore-signal={signal.SIGCHLD.value}")
+    with Place(tmp_path, prefix, PATH=tmp_path).collect("t", "-pid", worker.pid) as collector:
+        worker.ask("spin")
+        assert "status 3: out of order" in collector.finish()
+
+
+@pytest.mark.parametrize("link", ["{folder}", "/../..{folder}", "../../../../../../../..{folder}"])
+def test_a_containers_links_lead_to_its_own_files(tmp_path, jit, link):
+    """Its /tmp is a link to a folder that the host has too, with another map of the same name."""
+    collecting.need_root()
+    root, on_host = tmp_path / "root", tmp_path / "scratch"
+    on_host.mkdir()
+    (root / on_host.relative_to("/")).mkdir(parents=True)
+    (root / "tmp_link").symlink_to(link.format(folder=on_host))
+    (root / "jit").write_bytes(jit.read_bytes())
+    (root / "jit").chmod(0o755)
+    (root / "tmp").mkdir(exist_ok=True)
+    place = Place(tmp_path)
+    env = {"DOTNET_PerfMapJitDumpPath": "/tmp_link"}
+    with Target(tools.tool("unshare"), f"--root={root}", "/jit", env=env) as target:
+        name = f"perf-{target.pid}.map"
+        own = (root / "tmp" / name).rename(root / on_host.relative_to("/") / name)
+        (on_host / name).write_text(own.read_text().replace("compiled at run time", "the host's"))
+        with place.collect("t", "-pid", target.pid) as collector:
+            target.ask("spin")
+            collector.finish()
+        data = tmp_path / "perf.data"
+        data.write_bytes(zipfile.ZipFile(place.out / "t.trace.zip").read("t.trace/perf.data"))
+        for source in (place.out / "t.trace.zip", data):
+            folded = tools.perfmill("convert", source, "--to", "folded", "-o", "-").stdout
+            assert "compiled at run time" in folded and "the host's" not in folded
