@@ -6,6 +6,7 @@
 #include "record/recorder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -98,6 +99,18 @@ static struct pm_error *list_events(const struct pm_recorder_options *options)
 	return pm_output_save("-", 0, &text);
 }
 
+/**
+ * A file of ours that got the number of a closed stream would receive our messages. These stand-ins
+ * take no writes, and the command finds the streams closed.
+ */
+static void reserve_closed_streams(void)
+{
+	int fd;
+	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	pm_file_close(&fd);
+}
+
 static void print_notes(void *invocation)
 {
 	messages_print_notes(invocation);
@@ -105,6 +118,7 @@ static void print_notes(void *invocation)
 
 static struct pm_error *run(struct invocation *invocation)
 {
+	reserve_closed_streams();
 	PM_AUTO_CLOSE int signal_fd = -1;
 	struct pm_recorder_options options = { .stop_fd = &signal_fd };
 	uint64_t duration_ns = 0;

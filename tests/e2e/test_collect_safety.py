@@ -93,3 +93,12 @@ def test_a_containers_links_lead_to_its_own_files(tmp_path, jit, link):
         for source in (place.out / "t.trace.zip", data):
             folded = tools.perfmill("convert", source, "--to", "folded", "-o", "-").stdout
             assert "compiled at run time" in folded and "the host's" not in folded
+
+
+@pytest.mark.parametrize("flags", [(), ("--branches",)])
+def test_record_works_with_standard_error_closed(tmp_path, flags):
+    script = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; [ ! -e /proc/$$/fd/2 ] && exit 7"
+    data = tmp_path / "perf.data"
+    command = (tools.BUILD / "perfmill", "record", *flags, "-o", data, "--", "sh", "-c", script)
+    tools.run(tools.tool("sh"), "-c", 'exec "$@" 2>&-', "sh", *command, status=7, timeout=60)
+    assert tools.perfmill("convert", data, "--to", "folded", "-o", "-").stdout
