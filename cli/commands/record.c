@@ -75,7 +75,7 @@ static void summarize(const struct invocation *invocation, const char *path,
 			     "or raise -F");
 	else if (!is_piped)
 		pm_notes_add(notes, PM_NOTE_SUMMARY, "next: perfmill convert %s %s", path,
-			     statistics->has_branches ? "--binary PROGRAM -o profile.prof" :
+			     statistics->has_branches ? "--binary PROGRAM -o profile.afdo" :
 							"-o profile.html");
 }
 

@@ -174,9 +174,10 @@ def test_libraries_that_replace_each_other_are_told_apart(busy, data, tmp_path):
 
 
 def test_skipped_ticks_of_the_default_rate_count_in_the_periods(data):
+    # Long enough to pay off a burst that the sanitizers and a busy machine have made slow.
     spins = """if True:
         import json, time
-        while time.process_time() < 0.7:
+        while time.process_time() < 3:
             [json.loads(json.dumps([i, {}])) for i in range(999)]"""
     record(data, *LOOK_AHEAD, "--burst", 2048, "/usr/bin/python3", "-c", spins)
     tick_ns = 10**9 // 97
