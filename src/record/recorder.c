@@ -220,19 +220,42 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 	return starts_command ? pm_child_start(&recorder->child) : NULL;
 }
 
+/** Moves the records that give samples their thread's name and mappings to @out. */
+static void extract_task_records(struct pm_buffer *records, struct pm_buffer *out)
+{
+	size_t kept = 0;
+	for (size_t at = 0; at < records->size;) {
+		struct perf_event_header header;
+		memcpy(&header, records->data + at, sizeof(header));
+		if (header.type == PERF_RECORD_MMAP2 || header.type == PERF_RECORD_COMM ||
+		    header.type == PERF_RECORD_FORK) {
+			pm_buffer_bytes(out, records->data + at, header.size);
+		} else {
+			if (kept != at)
+				memmove(records->data + kept, records->data + at, header.size);
+			kept += header.size;
+		}
+		at += header.size;
+	}
+	records->size = kept;
+}
+
 static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take)
 {
 	struct pm_buffer *records = &recorder->records;
 	if (recorder->look_ahead)
 		pm_look_ahead_take(recorder->look_ahead, records);
-	bool has_records = false;
-	PM_VECTOR_EACH(ring, &recorder->counters.rings) {
+	PM_VECTOR_EACH(ring, &recorder->counters.rings)
 		pm_ring_take(ring, records);
-		has_records |= records->size > 0;
-		PM_TRY(pm_take_put(take, records));
-	}
-	if (!has_records)
+	PM_TRY(pm_buffer_check(records));
+	if (!records->size)
 		return NULL;
+	/* Should the disk fill within this round, the samples that fit still have their mappings.
+	 */
+	PM_SCOPED(pm_buffer) first = { 0 };
+	extract_task_records(records, &first);
+	PM_TRY(pm_take_put(take, &first));
+	PM_TRY(pm_take_put(take, records));
 	PM_TRY(pm_writer_end_round(take->writer));
 	return pm_writer_flush(take->writer);
 }

@@ -375,3 +375,19 @@ def test_another_users_process_is_refused(busy):
         result = run(*as_user, "./perfmill", "record", "-p", target.pid, cwd=folder, status=1)
         assert "not yours to record" in result.stderr
         assert not (folder / "perf.data").exists()
+
+
+def test_samples_that_fit_have_the_mappings_from_a_later_cpus_buffer(tmp_path):
+    first, *_, last = sorted(os.sched_getaffinity(0)) * 2
+    spins = f"import os; os.sched_setaffinity(0, {{{first}}}); sum(range(10**7))"
+    data = tmp_path / "perf.data"
+
+    def start_on_the_last_cpu_with_little_room():
+        os.sched_setaffinity(0, {last})
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    flags = ("-F", 10000, "-m", 4096, "-e", "cpu-clock:u", "--call-graph", "dwarf", "-o", data)
+    command = (BUILD / "perfmill", "record", *flags, "--", "/usr/bin/python3", "-Sc", spins)
+    run(*command, status=1, preexec_fn=start_on_the_last_cpu_with_little_room)
+    found = count_by(data, "dso")
+    assert sum(found.values()) > 10 and "([unknown])" not in found
