@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/mapped_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@
 #define TIMEOUT_S 10
 #define BUFFER_MB 256
 #define FORMAT_NETTRACE 1
+#define MAX_SOCKET_PATH (sizeof((struct sockaddr_un){ 0 }.sun_path) - 1)
 
 static const char magic[] = "DOTNET_IPC_V1";
 
@@ -31,6 +33,11 @@ enum command {
 	DISABLE_PERF_MAP = 0x0604,
 };
 
+bool pm_diagnostics_are_expected(const struct pm_live_process *process)
+{
+	return pm_process_has_mapped(process->pid, "/libcoreclr.so");
+}
+
 /** Opens the socket's name, in the process's own view of its TMPDIR. -1 when it is not there. */
 static int open_socket_file(const struct pm_live_process *process)
 {
@@ -40,14 +47,21 @@ static int open_socket_file(const struct pm_live_process *process)
 	PM_AUTO_CLOSE int folder_fd =
 		pm_live_process_open_folder(process->pid, pm_buffer_string(&directory));
 	char name[64];
-	snprintf(name, sizeof(name), "dotnet-diagnostic-%d-%" PRIu64 "-socket", process->inner_pid,
+	size_t through_pid =
+		(size_t)snprintf(name, sizeof(name), "dotnet-diagnostic-%d-", process->inner_pid);
+	snprintf(name + through_pid, sizeof(name) - through_pid, "%" PRIu64 "-socket",
 		 process->start_ticks);
+	/* The runtime cuts the path off where a socket address ends. */
+	size_t used = directory.size + !pm_text_ends_with(pm_buffer_string(&directory), "/");
+	size_t room = MAX_SOCKET_PATH - PM_MIN(used, MAX_SOCKET_PATH);
+	name[PM_MIN(room, sizeof(name) - 1)] = '\0';
 	PM_AUTO_CLOSE int fd =
 		folder_fd < 0 ? -1 : openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISSOCK(status.st_mode))
 		return -1;
-	return pm_file_move(&fd);
+	/* A name without the pid would fit every program that has this TMPDIR. */
+	return room >= through_pid || pm_diagnostics_are_expected(process) ? pm_file_move(&fd) : -1;
 }
 
 bool pm_diagnostics_exist(const struct pm_live_process *process)

@@ -5,6 +5,8 @@
 #include "collect/options.h"
 #include "resolve/jit_process.h"
 
+/** Whether @process has loaded .NET's library. A single-file program runs .NET without it. */
+bool pm_diagnostics_are_expected(const struct pm_live_process *process);
 /** Whether @process has a socket. The runtime may still be starting. */
 bool pm_diagnostics_exist(const struct pm_live_process *process);
 

@@ -1,7 +1,6 @@
 #include "collect/watcher.h"
 
 #include "collect/keeper.h"
-#include "collect/mapped_files.h"
 #include "collect/program.h"
 #include "record/kernel.h"
 
@@ -21,7 +20,8 @@ struct watched {
 	struct pm_live_process process;
 	bool is_target;
 	bool has_ended;
-	bool is_dotnet; /* `dotnet` is attached */
+	bool is_dotnet;	     /* `dotnet` is attached */
+	const char *silence; /* why a target that runs .NET was not attached when last seen */
 	uint64_t rounds;
 	struct pm_dotnet dotnet;
 	struct pm_keeper keeper;
@@ -65,12 +65,29 @@ static void look_for_files(const struct pm_watcher *watcher, struct watched *wat
 		keep(watcher, pm_keeper_look(&watched->keeper, process, !is_system_wide(watcher)));
 }
 
+/** Asked while it runs, as nothing can be found out about a process that has been killed. */
+static void explain_silence(struct watched *watched)
+{
+	const struct pm_live_process *process = &watched->process;
+	if (!watched->is_target || watched->is_dotnet)
+		return;
+	bool is_starting = pm_diagnostics_exist(process) || !pm_dotnet_is_ready(process);
+	/* This comes last, so that a process that dies meanwhile keeps its earlier reason. */
+	if (!pm_diagnostics_are_expected(process))
+		return;
+	watched->silence = is_starting ?
+				   "was still starting; collect for longer" :
+				   "has no diagnostics socket; DOTNET_EnableDiagnostics=0, or a "
+				   "TMPDIR that is read-only or very long, turns that off";
+}
+
 static void look_at(struct pm_watcher *watcher, struct watched *watched)
 {
 	uint64_t round = watched->rounds++;
 	bool is_due = !(round & (round - 1)) || round % LONGEST_PAUSE_ROUNDS == 0;
 	if ((!is_due && !watched->is_target) || !is_alive(watched) || !is_due)
 		return;
+	explain_silence(watched);
 	if (!watched->is_dotnet && pm_diagnostics_exist(&watched->process)) {
 		watched->is_dotnet = pm_dotnet_is_ready(&watched->process);
 		watched->rounds = 0;
@@ -86,24 +103,15 @@ static void look_at(struct pm_watcher *watcher, struct watched *watched)
 	look_for_files(watcher, watched);
 }
 
-/** Without a socket there is no telling .NET from other programs but by its library. */
-static void explain_silence(const struct pm_watcher *watcher, const struct watched *watched)
-{
-	if (watched->is_target && !watched->is_dotnet &&
-	    pm_process_has_mapped(watched->process.pid, "/libcoreclr.so"))
-		pm_log_add(watcher->context->log, PM_LOG_EVENTPIPE, PM_LOG_FAILURE,
-			   "pid %d runs .NET but has no diagnostics socket; "
-			   "DOTNET_EnableDiagnostics=0 "
-			   "or a read-only TMPDIR turns that off",
-			   watched->process.pid);
-}
-
 static void release(const struct pm_watcher *watcher, struct watched *watched)
 {
 	if (is_alive(watched)) {
 		look_for_files(watcher, watched);
-		explain_silence(watcher, watched);
+		explain_silence(watched);
 	}
+	if (watched->silence && !watched->is_dotnet)
+		pm_log_add(watcher->context->log, PM_LOG_EVENTPIPE, PM_LOG_FAILURE,
+			   "pid %d runs .NET but %s", watched->process.pid, watched->silence);
 	keep(watcher, pm_keeper_copy(&watched->keeper));
 	if (watched->is_dotnet)
 		pm_dotnet_detach(&watched->dotnet, !watched->has_ended);

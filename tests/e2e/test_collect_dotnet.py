@@ -3,6 +3,7 @@
 import re
 import signal
 import struct
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -191,10 +192,25 @@ def test_a_child_that_starts_later_is_followed(managed, tmp_path):
     assert trace.event_counts()["DotNETRuntime:ExceptionThrown_V1"] == 3
 
 
-def test_a_killed_runtime_costs_only_its_last_events(managed, tmp_path):
+@pytest.fixture
+def folder_of_length():
+    """Makes a TMPDIR. The length of tmp_path varies, and decides the name of a runtime's socket."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+
+        def make(length):
+            path = f"{parent}/".ljust(length, "x")
+            Path(path).mkdir()
+            return path
+
+        yield make
+
+
+@pytest.mark.parametrize("length", [30, 76, 92])
+def test_a_killed_runtime_costs_only_its_last_events(managed, tmp_path, folder_of_length, length):
+    """A socket's path has 107 bytes: its name is whole, lacks its end, or lacks even the pid."""
     place = Place(tmp_path)
     with (
-        Target(*managed, env={"TMPDIR": str(tmp_path)}) as target,
+        Target(*managed, env={"TMPDIR": folder_of_length(length)}) as target,
         place.collect("app", "-pid", target.pid) as collector,
     ):
         target.ask("library")
@@ -203,6 +219,33 @@ def test_a_killed_runtime_costs_only_its_last_events(managed, tmp_path):
         assert not jit_files(target.pid)
     assert "lacks its last events" in said
     assert any(s.has("Managed::UseLibrary") for s in TraceZip(place.out / "app.trace.zip").samples)
+
+
+def test_a_cut_socket_name_is_not_taken_for_another_programs(managed, tmp_path, folder_of_length):
+    env = {"TMPDIR": folder_of_length(91) + "/"}
+    with (
+        Target(*managed, env=env) as runtime,
+        Target("/bin/sh", "-c", "echo ready; read line", env=env) as shell,
+        Place(tmp_path).collect("app", "-pid", f"{shell.pid},{runtime.pid}") as collector,
+    ):
+        runtime.ask("events")
+        said = collector.finish()
+    assert "from 1 .NET process" in said and f"pid {shell.pid}:" not in said
+
+
+@pytest.mark.parametrize("has_long_path", [False, True])
+def test_a_missing_socket_is_explained_after_the_runtime_has_gone(
+    managed, tmp_path, folder_of_length, has_long_path
+):
+    env = {"TMPDIR": folder_of_length(120)} if has_long_path else {"DOTNET_EnableDiagnostics": "0"}
+    with (
+        Target(*managed, env=env) as target,
+        Place(tmp_path).collect("app", "-pid", target.pid) as collector,
+    ):
+        target.ask("library")
+        target.process.kill()
+        said = collector.finish(signal_number=None)
+    assert f"pid {target.pid} runs .NET but has no diagnostics socket" in said
 
 
 def test_maps_that_the_user_turned_on_stay_on(managed, tmp_path):
