@@ -106,8 +106,8 @@ static struct pm_error *add_sample_events(struct archive *archive)
 					&archive->contents->events);
 }
 
-/** A recording that is a folder goes in as one file. */
-static struct pm_error *add_plain_copy(struct archive *archive)
+/** Adds the recording as one plain file, or as `scrub` writes it. */
+static struct pm_error *add_copy(struct archive *archive, bool is_scrubbed)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(reopen(archive->request->recording, &input));
@@ -122,8 +122,35 @@ static struct pm_error *add_plain_copy(struct archive *archive)
 	PM_TRY(error);
 	struct pm_pipeline_options options = *archive->request->pipeline;
 	options.notes = NULL;
-	PM_TRY(pm_rewrite_plain(&(struct pm_rewrite){ input, copy, &options }));
+	struct pm_rewrite rewrite = { input, copy, &options };
+	PM_TRY(is_scrubbed ? pm_rewrite_scrubbed(&rewrite, &(struct pm_scrub_options){ 0 }) :
+			     pm_rewrite_plain(&rewrite));
+	if (is_scrubbed && !rewrite.samples)
+		return pm_error_new(PM_EEMPTY, "it has no samples");
 	return add_file(archive, PM_RECORDING_NAME, pm_output_descriptor(copy));
+}
+
+/** A plain copy would lose the stacks with the dumps, and name the threads that are left out. */
+static struct pm_error *add_scrubbed_copy(struct archive *archive)
+{
+	const char *held = archive->has_stack_dumps ?
+				   "copies of stacks or registers, which are private" :
+				   "what the filters leave out";
+	PM_AUTO(pm_error) error = add_copy(archive, true);
+	enum pm_error_code code = pm_error_code(error);
+	if (!error)
+		pm_notes_add(archive->notes, PM_NOTE_SUMMARY,
+			     "the archive's perf.data is as `scrub` writes it, since the recording "
+			     "holds %s",
+			     held);
+	else if (code == PM_EEMPTY || code == PM_EUNSUPPORTED || code == PM_EUSAGE)
+		pm_notes_add(archive->notes, PM_NOTE_WARNING,
+			     "the archive has the text that PerfView reads, but not the recording, "
+			     "which holds %s and cannot be scrubbed: %s",
+			     held, pm_error_message(error));
+	else
+		return PM_MOVE(error);
+	return NULL;
 }
 
 static struct pm_error *add_recording(struct archive *archive)
@@ -132,17 +159,9 @@ static struct pm_error *add_recording(struct archive *archive)
 	PM_TRY(add_text(archive));
 	if (archive->contents->text.other_samples)
 		PM_TRY(add_sample_events(archive));
-	/* A copy without the dumps would be read in place of the text, which has their stacks. */
-	if (archive->has_stack_dumps || !pm_filter_is_empty(&archive->request->pipeline->filter)) {
-		pm_notes_add(archive->notes, PM_NOTE_WARNING,
-			     "the archive has the text that PerfView reads, but not the recording "
-			     "itself: it holds %s",
-			     archive->has_stack_dumps ?
-				     "copies of stacks or registers, which are private" :
-				     "what the filters leave out");
-		return NULL;
-	}
-	return input->is_directory ? add_plain_copy(archive) :
+	if (archive->has_stack_dumps || !pm_filter_is_empty(&archive->request->pipeline->filter))
+		return add_scrubbed_copy(archive);
+	return input->is_directory ? add_copy(archive, false) :
 				     add_file(archive, PM_RECORDING_NAME, input->fd);
 }
 

@@ -112,18 +112,39 @@ def test_stack_dumps_stay_out_of_the_archive(tmp_path):
     recording = synth.Recording(synth.Event(sample_type=fields, user_registers=1, stack_size=64))
     recording.sample(0x10, registers=[0x5345435245540000], stack=b"a SECRET on the stack")
     trace, said = convert(recording.save(tmp_path / "p"), tmp_path)
-    assert len(trace.cpu_samples) == 1 and "private" in said
+    assert len(trace.cpu_samples) == 1 and "private" in said and "perf.data" in trace.members
     assert not any(b"SECRET" in data or b"TERCES" in data for data in trace.members.values())
+
+
+def test_the_archives_recording_has_the_stacks_that_were_unwound(tmp_path):
+    source, search = tools.corpus("recorded/perf-6.12/dwarf-i386.data"), tools.corpus("recorded")
+    flags = ("--symfs", search / "symfs")
+    trace, _ = convert(source, tmp_path, *flags)
+    (tmp_path / "inside").write_bytes(trace.members["perf.data"])
+    stacks, _ = tools.folded(tmp_path / "inside", "--reject-stack-data", *flags)
+    assert stacks == tools.folded(source, *flags)[0] and min(map(len, stacks)) > 4
+    script = (tools.tool("perf"), "script", "-G", "-F", "tid", "-i", tmp_path / "inside")
+    assert len(tools.run(*script).stdout.split()) == len(trace.cpu_samples) == 79
+
+
+def test_a_recording_that_cannot_be_filtered_is_left_out(tmp_path):
+    source = tools.corpus("recorded/perf-6.1/leader-sampling.data")
+    trace, said = convert(source, tmp_path, "--time", "1,")
+    assert "cannot be scrubbed" in said and "perf.data" not in trace.members
+    assert sum(tools.folded(trace.path)[0].values()) == len(trace.cpu_samples) > 0
 
 
 def test_what_a_filter_leaves_out_stays_out(tmp_path):
     recording = timer()
     for pid, name in ((1, "wanted"), (2, "unwanted")):
         recording.comm(name, pid=pid)
-        recording.sample(0x10, pid=pid)
+        recording.mmap(0x1000, 0x1000, "//anon", pid=pid)
+        recording.sample(0x1010, pid=pid)
+        (tmp_path / f"perf-{pid}.map").write_text(f"1000 20 {name}_code\n")
     path = recording.save(tmp_path / "p")
-    trace, _ = convert(path, tmp_path, "--pid", 1)
-    assert len(trace.cpu_samples) == 1
+    trace, _ = convert(path, tmp_path, "--pid", 1, "--jit-dir", tmp_path)
+    assert len(trace.cpu_samples) == 1 and "perf.data" in trace.members
+    assert tools.folded(trace.path)[0] == {("wanted", "wanted_code"): 1}
     assert not any(b"unwanted" in data for data in trace.members.values())
     tools.perfmill("convert", path, "--pid", 3, "-o", trace.path, status=1)
     assert len(TraceZip(trace.path).cpu_samples) == 1
