@@ -7,13 +7,15 @@
 #include "resolve/jit_process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #define COMMAND_TIMEOUT_MS 60000
-#define DAEMON_TIMEOUT_MS 10000
-#define REGISTER_TIMEOUT_MS 2000
+#define DAEMON_TIMEOUT_MS 30000
+#define REGISTER_TIMEOUT_MS 5000
+#define RETRY_PAUSE_MS 20
 #define MAX_WORDS 16
 /* PerfView reads no channel of another name. */
 #define CHANNEL "--channel=channel0"
@@ -49,18 +51,34 @@ static bool uses_lttng(int32_t pid)
 	return pm_process_has_mapped(pid, "/liblttng-ust");
 }
 
+static bool is_registered(const struct pm_lttng *lttng, int32_t pid)
+{
+	struct pm_live_process process = { .inner_pid = pid };
+	pm_live_process_read(pid, &process);
+	char line[32];
+	snprintf(line, sizeof(line), "PID: %d ", process.inner_pid);
+	PM_SCOPED(pm_buffer) listed = { 0 };
+	pm_error_free(run(lttng, &listed, "list", "--userspace", NULL));
+	return strstr(pm_buffer_string(&listed), line) != NULL;
+}
+
 /** A program finds a new daemon in its own time, and what it does until then is lost. */
 static void wait_for_programs(const struct pm_lttng *lttng,
 			      const struct pm_collect_options *options)
 {
 	uint64_t deadline_ms = pm_monotonic_ms() + REGISTER_TIMEOUT_MS;
-	PM_SCOPED(pm_buffer) listed = { 0 };
 	PM_VECTOR_EACH(pid, &options->pids) {
-		char line[32];
-		snprintf(line, sizeof(line), "PID: %d ", *pid);
-		while (uses_lttng(*pid) && !strstr(pm_buffer_string(&listed), line) &&
-		       pm_monotonic_ms() < deadline_ms)
-			pm_error_free(run(lttng, &listed, "list", "--userspace", NULL));
+		while (uses_lttng(*pid) && !is_registered(lttng, *pid)) {
+			if (pm_monotonic_ms() >= deadline_ms) {
+				pm_log_add(lttng->log, PM_LOG_LTTNG, PM_LOG_FAILURE,
+					   "pid %d has not found the session daemon, so its events "
+					   "may "
+					   "be missing; it must run, and share /run and /dev/shm",
+					   *pid);
+				break;
+			}
+			poll(NULL, 0, RETRY_PAUSE_MS);
+		}
 	}
 }
 
@@ -73,7 +91,7 @@ static struct pm_error *start_daemon(struct pm_lttng *lttng, bool with_kernel)
 				&lttng->daemon));
 	for (uint64_t end_ms = pm_monotonic_ms() + DAEMON_TIMEOUT_MS; pm_monotonic_ms() < end_ms;) {
 		int status;
-		if (pm_program_wait(lttng->daemon, 20, &status)) {
+		if (pm_program_wait(lttng->daemon, RETRY_PAUSE_MS, &status)) {
 			lttng->daemon = 0;
 			return pm_error_new(PM_ESYSTEM, "lttng-sessiond exited with status %d",
 					    status);

@@ -1,5 +1,6 @@
 """LTTng as a source. Root's daemon has fixed paths, so each test has its own /run and /dev/shm."""
 
+import os
 import re
 import signal
 import subprocess
@@ -50,6 +51,15 @@ def test_the_targets_events_arrive_and_no_others(place, program):
     assert {event["pid"] for event in events} == {str(target.pid)}
     assert any(re.fullmatch(r"lttngTrace/.*/64-bit/metadata", name) for name in trace.members)
     assert re.search(r"LTTng +\d+ bytes of events", said)
+
+
+def test_a_target_that_does_not_find_the_daemon_is_named(place, program):
+    with start(place, program) as target:
+        target.process.send_signal(signal.SIGSTOP)
+        os.waitpid(target.pid, os.WUNTRACED)
+        with place.collect("t", "-pid", target.pid, "-noperf") as collector:
+            said = collector.finish(status=1)
+    assert f"pid {target.pid} has not found the session daemon" in said
 
 
 def test_an_empty_trace_is_left_out_and_a_running_daemon_left_running(place, program, tmp_path):
