@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "collect/folder.h"
+#include "collect/program.h"
 #include "resolve/jit_process.h"
 
 #include <errno.h>
@@ -14,6 +15,7 @@
 
 #define EXIT_POLL_MS 2
 #define EXIT_POLLS 1000
+#define LONGEST_SUSPENSION_MS 2000
 
 /* The bytes of the lock file that stand for its two users. */
 enum role { COLLECTOR, STOPPER };
@@ -83,6 +85,32 @@ static void wait_for_exit(pid_t pid)
 		poll(NULL, 0, EXIT_POLL_MS);
 }
 
+static bool is_suspended(pid_t pid)
+{
+	PM_SCOPED(pm_buffer) status = { 0 };
+	return strcasestr(pm_live_process_file(pid, "status", &status), "\nState:\tT") != NULL;
+}
+
+/** Takes the collector's lock. Its last steps may be long, but a debugger can hold it for ever. */
+static struct pm_error *wait_for_collector(const struct pm_background *background, pid_t pid)
+{
+	const struct flock lock = lock_of(COLLECTOR);
+	uint64_t last_active_ms = pm_monotonic_ms();
+	while (fcntl(background->lock_fd, F_SETLK, &lock) != 0) {
+		if (errno != EAGAIN && errno != EACCES)
+			return pm_error_system(errno, "%s", background->path);
+		if (!is_suspended(pid))
+			last_active_ms = pm_monotonic_ms();
+		else if (pm_monotonic_ms() - last_active_ms > LONGEST_SUSPENSION_MS)
+			return pm_error_new(PM_EREFUSED,
+					    "the collecting process, pid %d, is suspended, as by a "
+					    "debugger; let it go on, and run `stop` again",
+					    pid);
+		poll(NULL, 0, EXIT_POLL_MS);
+	}
+	return NULL;
+}
+
 struct pm_error *pm_background_stop(struct pm_background *background)
 {
 	PM_TRY(name_folders(background));
@@ -98,11 +126,10 @@ struct pm_error *pm_background_stop(struct pm_background *background)
 		return pm_error_new(PM_EREFUSED,
 				    "the collecting process is out of reach; run `stop` "
 				    "where `start` was run");
-	lock = lock_of(COLLECTOR);
-	while (fcntl(background->lock_fd, F_SETLKW, &lock) != 0) {
-		if (errno != EINTR)
-			return pm_error_system(errno, "%s", background->path);
-	}
+	/* After SIGSTOP, it would not see the request. */
+	if (is_running && holder.l_pid > 0)
+		kill(holder.l_pid, SIGCONT);
+	PM_TRY(wait_for_collector(background, holder.l_pid));
 	if (is_running)
 		wait_for_exit(holder.l_pid);
 	return NULL;

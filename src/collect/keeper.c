@@ -5,11 +5,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_BINARIES 512
+/* The target chooses these sizes, and a sparse file of any size costs it nothing. */
+#define MAX_MAP_BYTES PM_GIB
+#define MAX_CODE_BYTES (4 * PM_GIB) /* of a jitdump or a binary */
 
 void pm_keeper_init(struct pm_keeper *keeper, int32_t pid, int directory_fd)
 {
@@ -68,7 +72,8 @@ struct pm_error *pm_keeper_look(struct pm_keeper *keeper, const struct pm_live_p
 	return NULL;
 }
 
-static struct pm_error *copy_rest(struct pm_kept_file *file, int directory_fd, const char *name)
+static struct pm_error *copy_rest(struct pm_kept_file *file, int directory_fd, const char *name,
+				  uint64_t limit_bytes)
 {
 	struct stat status;
 	if (file->source_fd < 0 || fstat(file->source_fd, &status) != 0)
@@ -82,6 +87,16 @@ static struct pm_error *copy_rest(struct pm_kept_file *file, int directory_fd, c
 	if (file->copy_fd < 0)
 		file->copy_fd =
 			openat(directory_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	/* The copy stays, even if empty, so that the original is not read in its place. */
+	if (size > limit_bytes) {
+		pm_file_close(&file->source_fd);
+		return pm_error_new(
+			PM_ELIMIT,
+			"%s is larger than %" PRIu64 " GiB, so only its first %" PRIu64
+			" bytes are kept and frames may lack names; restart the process "
+			"for a smaller one",
+			name, limit_bytes / PM_GIB, file->copied_bytes);
+	}
 	for (ssize_t count = 1; count && file->copied_bytes < size;) {
 		off_t offset = (off_t)file->copied_bytes;
 		count = file->copy_fd < 0 ? -1 :
@@ -102,9 +117,10 @@ struct pm_error *pm_keeper_copy(struct pm_keeper *keeper)
 {
 	struct pm_error *error = NULL;
 	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++)
-		error = pm_error_first(error,
-				       copy_rest(&keeper->files[format], keeper->directory_fd,
-						 pm_jit_file_name(format, keeper->pid).text));
+		error = pm_error_first(
+			error, copy_rest(&keeper->files[format], keeper->directory_fd,
+					 pm_jit_file_name(format, keeper->pid).text,
+					 format == PM_JIT_MAP ? MAX_MAP_BYTES : MAX_CODE_BYTES));
 	return error;
 }
 
@@ -117,8 +133,8 @@ struct pm_error *pm_keeper_copy_binaries(struct pm_keeper *keeper)
 		if (faccessat(keeper->directory_fd, pm_buffer_string(&name), F_OK, 0) == 0)
 			continue;
 		struct pm_kept_file file = { pm_file_move(&keeper->binary_fds.items[id]), -1 };
-		struct pm_error *error =
-			copy_rest(&file, keeper->directory_fd, pm_buffer_string(&name));
+		struct pm_error *error = copy_rest(&file, keeper->directory_fd,
+						   pm_buffer_string(&name), MAX_CODE_BYTES);
 		pm_file_close(&file.source_fd);
 		pm_file_close(&file.copy_fd);
 		PM_TRY(error);

@@ -30,7 +30,7 @@ void pm_keeper_init(struct pm_keeper *keeper, int32_t pid, int directory_fd);
 /** Looks for the files that it does not hold yet. */
 struct pm_error *pm_keeper_look(struct pm_keeper *keeper, const struct pm_live_process *process,
 				bool wants_binaries);
-/** Copies what has been added to the JIT files. After a failure it copies no more. */
+/** Copies what has been added to the JIT files. After a failure, or past a limit, it stops. */
 struct pm_error *pm_keeper_copy(struct pm_keeper *keeper);
 /** For a process that has ended, so that its root can no longer be reached. */
 struct pm_error *pm_keeper_copy_binaries(struct pm_keeper *keeper);

@@ -6,6 +6,7 @@
 #include "collect/sdt_notes.h"
 #include "record/kernel.h"
 #include "record/tracefs.h"
+#include "resolve/jit_process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +26,7 @@ struct search {
 	size_t matches;
 	struct pm_interner seen_files;
 	struct pm_interner *seen_sites;
-	const char *path; /* of the file being read, good in this process */
+	const char *path; /* of the file being read, as its process names it */
 	int fd;
 };
 
@@ -94,6 +95,19 @@ static bool define(const struct search *search, const struct pm_sdt_site *site, 
 	return is_defined;
 }
 
+/** A path that leads to the file being read for as long as the probes last. */
+static struct pm_error *hold_file(const struct search *search, const char **out_path)
+{
+	struct pm_sdt_probes *probes = search->probes;
+	PM_TRY(PM_VECTOR_RESERVE(&probes->file_fds, probes->file_fds.count + 1));
+	int fd = fcntl(search->fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return pm_error_system(errno, "cannot keep %s open", search->path);
+	probes->file_fds.items[probes->file_fds.count++] = fd;
+	PM_TRY_ALLOC(*out_path = pm_arena_printf(&probes->arena, "/proc/self/fd/%d", fd));
+	return NULL;
+}
+
 static struct pm_error *add_site(void *context, const struct pm_sdt_site *site)
 {
 	struct search *search = context;
@@ -120,19 +134,18 @@ static struct pm_error *add_site(void *context, const struct pm_sdt_site *site)
 		PM_TRY_ALLOC(event.name = pm_arena_printf(arena, GROUP_PREFIX "%d:site%zu",
 							  getpid(), probes->events.count));
 	} else {
-		PM_TRY_ALLOC(event.uprobe_path = pm_arena_string(arena, search->path));
+		PM_TRY(hold_file(search, &event.uprobe_path));
 		event.uprobe_file_off = site->file_off;
 		event.uprobe_semaphore_off = (uint32_t)site->semaphore_file_off;
 	}
 	return PM_VECTOR_PUSH(&probes->events, event);
 }
 
-static struct pm_error *search_file(struct search *search, const char *path)
+/** @fd is -1 for a file that could not be opened. */
+static struct pm_error *search_file(struct search *search, const char *path, int fd)
 {
-	PM_AUTO_CLOSE int fd = -1;
-	PM_AUTO(pm_error) unreadable = pm_file_open_regular(path, &fd, NULL);
 	struct stat file;
-	if (unreadable || fstat(fd, &file) != 0)
+	if (fd < 0 || fstat(fd, &file) != 0)
 		return NULL;
 	const uint64_t key[] = { file.st_dev, file.st_ino };
 	uint32_t count = pm_interner_count(&search->seen_files);
@@ -151,12 +164,11 @@ static struct pm_error *search_processes(struct search *search,
 		PM_TRY(PM_VECTOR_PUSH(&pids.ids, *pid));
 	if (!pids.ids.count)
 		PM_TRY(pm_kernel_processes(&pids));
-	PM_SCOPED(pm_buffer) inside = { 0 };
 	PM_VECTOR_EACH(pid, &pids.ids) {
 		PM_SCOPED(pm_mapped_files) files = { .pid = *pid };
-		for (const char *path; (path = pm_mapped_files_next(&files)); inside.size = 0) {
-			pm_buffer_printf(&inside, "/proc/%d/root%s", *pid, path);
-			PM_TRY(search_file(search, pm_buffer_string(&inside)));
+		for (const char *path; (path = pm_mapped_files_next(&files));) {
+			PM_AUTO_CLOSE int fd = pm_live_process_open_file(*pid, path);
+			PM_TRY(search_file(search, path, fd));
 		}
 	}
 	return NULL;
@@ -170,7 +182,9 @@ static struct pm_error *search_for(struct search *search, const char *request,
 	search->pattern = path_end ? path_end + 1 : request;
 	PM_AUTO_FREE char *path = strndup(request, path_end ? (size_t)(path_end - request) : 0);
 	PM_TRY_ALLOC(path);
-	PM_TRY(*path ? search_file(search, path) : search_processes(search, options));
+	PM_AUTO_CLOSE int fd = -1;
+	PM_AUTO(pm_error) unreadable = *path ? pm_file_open_regular(path, &fd, NULL) : NULL;
+	PM_TRY(*path ? search_file(search, path, fd) : search_processes(search, options));
 	if (!search->matches)
 		pm_log_add(search->probes->log, PM_LOG_PROBES, PM_LOG_FAILURE,
 			   "there is no SDT probe %s in %s; `readelf -n FILE` lists a file's, and "
@@ -199,6 +213,9 @@ void pm_sdt_probes_fini(struct pm_sdt_probes *probes)
 	if (probes->definitions_fd >= 0)
 		remove_definitions(probes->definitions_fd, true);
 	pm_file_close(&probes->definitions_fd);
+	PM_VECTOR_EACH(fd, &probes->file_fds)
+		pm_file_close(fd);
+	PM_VECTOR_FINI(&probes->file_fds);
 	PM_VECTOR_FINI(&probes->events);
 	pm_arena_fini(&probes->arena);
 }

@@ -12,7 +12,8 @@ struct pm_sdt_probes {
 	const struct pm_log *log;
 	PM_VECTOR(struct pm_recorder_event) events; /* one for each place where a probe is */
 
-	int definitions_fd; /* tracefs's uprobe_events, while it has probes of ours */
+	int definitions_fd;	 /* tracefs's uprobe_events, while it has probes of ours */
+	PM_VECTOR(int) file_fds; /* through which the other events name their files */
 	struct pm_arena arena;
 };
 

@@ -1,5 +1,7 @@
 """collect and its kin keep their output private, and bear odd callers and odd containers."""
 
+import ctypes
+import os
 import signal
 import stat
 import zipfile
@@ -8,6 +10,8 @@ import pytest
 from support import collecting, tools
 from support.collecting import Place, Target
 from support.perfview import TraceZip
+
+PTRACE_ATTACH, PTRACE_DETACH = 16, 17
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +97,82 @@ def test_a_containers_links_lead_to_its_own_files(tmp_path, jit, link):
         for source in (place.out / "t.trace.zip", data):
             folded = tools.perfmill("convert", source, "--to", "folded", "-o", "-").stdout
             assert "compiled at run time" in folded and "the host's" not in folded
+
+
+WITHOUT_DEFINITIONS = """cd /sys/kernel
+    mountpoint -q tracing || mount -t tracefs none tracing
+    mount -o bind,ro "$0" tracing/uprobe_events && exec "$@"
+"""
+
+
+@pytest.mark.parametrize("can_define", [True, False])
+def test_a_containers_links_lead_to_its_own_probes(tmp_path, can_define):
+    """Its program's path goes through a link to a folder that the host has too, with a copy."""
+    collecting.need_root()
+    root, on_host = tmp_path / "root", tmp_path / "scratch"
+    inside = root / on_host.relative_to("/")
+    for folder in (on_host, inside):
+        folder.mkdir(parents=True)
+    program = collecting.build_c(root, "worker", "-static")
+    (root / root.relative_to("/")).symlink_to(on_host)
+    os.link(program, inside / "worker")
+    (on_host / "worker").write_bytes(program.read_bytes())
+    (tmp_path / "empty").touch()
+    hiding = (
+        tools.tool("unshare"),
+        "-m",
+        tools.tool("sh"),
+        "-c",
+        WITHOUT_DEFINITIONS,
+        tmp_path / "empty",
+    )
+    place = Place(tmp_path, () if can_define else hiding, PATH=os.environ["PATH"])
+    with (
+        Target(tools.tool("unshare"), f"--root={root}", "/worker") as target,
+        place.collect("t", "-pid", target.pid, "-nolttng", "-sdt", "shop:order") as collector,
+    ):
+        target.ask("probes")
+        assert ("their arguments are not recorded" in collector.finish()) != can_define
+    assert TraceZip(place.out / "t.trace.zip").event_counts() == {"shop:order": 25}
+
+
+@pytest.mark.parametrize(("name", "gibibytes"), [("perf-{}.map", 1), ("jit-{}.dump", 4)])
+def test_a_huge_file_of_names_is_not_copied(tmp_path, program, name, gibibytes):
+    place = Place(tmp_path)
+    with Target(program, env={"DOTNET_PerfMapJitDumpPath": tmp_path}) as target:
+        path = tmp_path / name.format(target.pid)
+        path.write_text("1000 10 early\n")
+        with place.collect("t", "-pid", target.pid) as collector:
+            os.truncate(path, (gibibytes << 30) + 1)
+            target.ask("spin")
+            said = collector.finish()
+    assert f"{path.name} is larger than {gibibytes} GiB, so only its first 14 bytes" in said
+    trace = TraceZip(place.out / "t.trace.zip")
+    assert trace.members[path.name] == b"1000 10 early\n" and trace.cpu_samples
+
+
+@pytest.mark.parametrize("holder", ["signal", "debugger"])
+def test_stop_does_not_wait_for_ever_on_a_suspended_collector(tmp_path, worker, holder):
+    collecting.need_root()
+    place, ptrace = Place(tmp_path), ctypes.CDLL(None).ptrace
+    place.run("start", "t", "-pid", worker.pid)
+    (collector,) = collecting.processes_with("TMPDIR", place.temporary)
+    try:
+        worker.ask("spin")
+        if holder == "signal":
+            os.kill(collector, signal.SIGSTOP)
+        else:
+            assert ptrace(PTRACE_ATTACH, collector, None, None) == 0
+            try:
+                os.waitpid(collector, 0)
+                assert f"pid {collector}, is suspended" in place.run("stop", "t", status=1).stderr
+            finally:
+                ptrace(PTRACE_DETACH, collector, None, None)
+        place.run("stop", "t")
+    finally:
+        for pid in collecting.processes_with("TMPDIR", place.temporary):
+            os.kill(pid, signal.SIGKILL)
+    assert any(sample.has("heavy") for sample in TraceZip(place.out / "t.trace.zip").samples)
 
 
 @pytest.mark.parametrize("flags", [(), ("--branches",)])
