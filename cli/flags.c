@@ -24,11 +24,19 @@ struct flag_tables flags_of(const struct command *command)
 	return flags;
 }
 
-const struct pm_flag *flags_find(const struct flag_tables *flags, const char *name, char letter)
+const struct pm_flag *flags_by_name(const struct flag_tables *flags, const char *name)
+{
+	const struct pm_flag *flag = NULL;
+	for (size_t i = 0; !flag && i < flags->count; i++)
+		flag = pm_flag_find(flags->tables[i], name);
+	return flag;
+}
+
+const struct pm_flag *flags_by_letter(const struct flag_tables *flags, char letter)
 {
 	for (size_t i = 0; i < flags->count; i++) {
 		for (const struct pm_flag *flag = flags->tables[i]; flag->name; flag++) {
-			if (name ? pm_text_equal(flag->name, name) : flag->letter == letter)
+			if (flag->letter == letter)
 				return flag;
 		}
 	}
@@ -72,20 +80,13 @@ static char *take_argument(struct invocation *invocation)
 static struct pm_error *apply(struct invocation *invocation, const struct pm_flag *flag,
 			      const char *value)
 {
-	if (value && !flag->argument)
-		return pm_error_new(PM_EUSAGE, "--%s takes no value", flag->name);
-	if (!value && flag->argument && pm_text_starts_with(flag->argument, "[ ") &&
-	    invocation->argument_count && invocation->arguments[0][0] != '-')
+	bool may_take_word = flag->argument && pm_text_starts_with(flag->argument, "[ ") &&
+			     invocation->argument_count && invocation->arguments[0][0] != '-';
+	if (!value && (may_take_word || pm_flag_needs_value(flag)))
 		value = take_argument(invocation);
-	if (!value && flag->argument && flag->argument[0] != '[') {
-		value = take_argument(invocation);
-		if (!value)
-			return pm_error_new(PM_EUSAGE, "--%s needs a value: %s", flag->name,
-					    flag->argument);
-	}
 	if (value && pm_text_equal(flag->name, "input"))
 		return pm_job_add_input(invocation->job, value, 1);
-	return pm_job_set(invocation->job, flag->name, value ? value : "");
+	return pm_job_set_flag(invocation->job, flag, value);
 }
 
 static struct pm_error *parse_long(struct invocation *invocation, const struct flag_tables *flags,
@@ -94,7 +95,7 @@ static struct pm_error *parse_long(struct invocation *invocation, const struct f
 	const char *equals = strchrnul(word, '=');
 	PM_AUTO_FREE char *name = strndup(word, (size_t)(equals - word));
 	PM_TRY_ALLOC(name);
-	const struct pm_flag *flag = flags_find(flags, name, 0);
+	const struct pm_flag *flag = flags_by_name(flags, name);
 	if (!flag)
 		return unknown_flag(flags, name);
 	return apply(invocation, flag, *equals ? equals + 1 : NULL);
@@ -103,11 +104,11 @@ static struct pm_error *parse_long(struct invocation *invocation, const struct f
 static struct pm_error *parse_letters(struct invocation *invocation,
 				      const struct flag_tables *flags, const char *letters)
 {
-	if (letters[1] && flags_find(flags, letters, 0))
+	if (letters[1] && flags_by_name(flags, letters))
 		return pm_error_new(PM_EUSAGE, "there is no flag -%s; did you mean --%s?", letters,
 				    letters);
 	for (; *letters; letters++) {
-		const struct pm_flag *flag = flags_find(flags, NULL, *letters);
+		const struct pm_flag *flag = flags_by_letter(flags, *letters);
 		if (!flag)
 			return pm_error_new(PM_EUSAGE, "there is no flag -%c; --help lists them",
 					    *letters);

@@ -11,8 +11,9 @@ struct flag_tables {
 
 /** Every table of @command, the flags that all commands have included. */
 struct flag_tables flags_of(const struct command *command);
-/** The flag that --@name or -@letter selects; the other is NULL or 0. NULL if there is none. */
-const struct pm_flag *flags_find(const struct flag_tables *flags, const char *name, char letter);
+/* The flag that --@name or -@letter selects, or NULL. */
+const struct pm_flag *flags_by_name(const struct flag_tables *flags, const char *name);
+const struct pm_flag *flags_by_letter(const struct flag_tables *flags, char letter);
 /** Consumes invocation->arguments. */
 struct pm_error *flags_parse(struct invocation *invocation);
 

@@ -3,10 +3,10 @@
 #include "job/convert.h"
 
 const struct pm_flag output_flags[] = {
-	{ "output", 'o', "OUT", "the file to write; - is standard output" },
-	{ "to", 0, "FORMAT", "the format, where OUT's ending does not settle it" },
+	PM_OUTPUT_FLAG,
+	PM_CONVERT_FLAGS,
 	{ "input", 'i', "INPUT", "another way to name an input" },
-	{ "weighted-input", 0, "N,INPUT", "an input that counts N times; may repeat" },
+
 	{ 0 },
 };
 

@@ -22,10 +22,10 @@ void help_put_overview(struct pm_buffer *out)
 static void visit_flag(const struct flag_tables *flags, const struct pm_flag *flag,
 		       flag_visitor *visit, void *context)
 {
-	if (!flag->help || flags_find(flags, flag->name, 0) != flag)
+	if (!flag->help || flags_by_name(flags, flag->name) != flag)
 		return;
 	PM_SCOPED(pm_buffer) spelling = { 0 };
-	if (flag->letter && flags_find(flags, NULL, flag->letter) == flag)
+	if (flag->letter && flags_by_letter(flags, flag->letter) == flag)
 		pm_buffer_printf(&spelling, "-%c, ", flag->letter);
 	pm_buffer_printf(&spelling, "--%s", flag->name);
 	if (flag->argument && pm_text_starts_with(flag->argument, "[ "))

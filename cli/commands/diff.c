@@ -1,12 +1,8 @@
 #include "cli/command.h"
 #include "job/load.h"
+#include "job/save_flame.h"
 
-static const struct pm_flag flags[] = {
-	{ "output", 'o', "OUT", "the file to write (default: standard output)" },
-	{ "weight", 0, "samples|period", "what to compare (default: samples)" },
-	{ "title", 0, "TEXT", "the heading of a flame graph" },
-	{ 0 },
-};
+static const struct pm_flag flags[] = { PM_TEXT_OUTPUT_FLAG, PM_FLAME_FLAGS, { 0 } };
 
 static struct pm_error *run(struct invocation *invocation)
 {

@@ -1,9 +1,12 @@
+#include "job/dump.h"
 #include "cli/command.h"
 #include "job/load.h"
 
+#include <signal.h>
+
 static const struct pm_flag flags[] = {
-	{ "input", 'i', "INPUT", "another way to name the input" },
-	{ "output", 'o', "OUT", "the file to write (default: standard output)" },
+	PM_INPUT_FLAG,
+	PM_TEXT_OUTPUT_FLAG,
 	{ 0 },
 };
 
@@ -19,17 +22,9 @@ static size_t flags_of_kinds(const struct pm_flag **tables, size_t capacity)
 
 static struct pm_error *run(struct invocation *invocation)
 {
-	struct pm_job *job = invocation->job;
-	PM_AUTO(pm_input) input = NULL;
-	const struct pm_input_kind *kind;
-	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
-	if (!kind->dump)
-		return pm_error_new(
-			PM_EUNSUPPORTED,
-			"%s is %s, which has no dump; `perfmill convert -o - --to folded` "
-			"shows its stacks",
-			input->name, kind->description);
-	return pm_error_wrap(kind->dump(job, input), "%s", input->name);
+	/* A reader such as head leaves early, and that is no error to report. */
+	signal(SIGPIPE, SIG_DFL);
+	return pm_job_dump(invocation->job);
 }
 
 const struct command command_dump = {

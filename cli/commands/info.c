@@ -5,8 +5,8 @@
 
 static const struct pm_flag flags[] = {
 	{ "json", 0, NULL, "print JSON" },
-	{ "input", 'i', "INPUT", "another way to name the input" },
-	{ "output", 'o', "OUT", "the file to write (default: standard output)" },
+	PM_INPUT_FLAG,
+	PM_TEXT_OUTPUT_FLAG,
 	{ 0 },
 };
 

@@ -1,5 +1,5 @@
 #include "cli/compat/autofdo/flags.h"
-#include "job/source_files.h"
+#include "job/diff_sources.h"
 
 #define DEFAULT_CUTOFF_PERCENT 2
 

@@ -4,11 +4,7 @@
 
 #define MAX_OPTIONS_SIZE 4096
 
-static const struct pm_flag own_flags[] = {
-	{ "to", 0, "FORMAT" },
-	{ "weighted-input", 0, "N,INPUT" },
-	{ 0 },
-};
+static const struct pm_flag own_flags[] = { PM_CONVERT_FLAGS, { 0 } };
 
 /** The caller may have been compiled against an older or a newer struct. */
 static struct pm_error *copy_options(const struct pm_options *given, struct pm_options *out)
@@ -32,10 +28,7 @@ static const struct pm_flag *find_flag(const char *name)
 	const struct pm_flag *flag = NULL;
 	for (size_t i = 0; !flag && i < PM_COUNTOF(shared); i++)
 		flag = pm_flag_find(shared[i], name);
-	for (const struct pm_output_format *const *format = pm_output_table; !flag && *format;
-	     format++)
-		flag = pm_flag_find((*format)->flags, name);
-	return flag;
+	return flag ? flag : pm_output_flag_find(name);
 }
 
 static struct pm_error *apply_setting(struct pm_job *job, const char *setting)
@@ -48,12 +41,7 @@ static struct pm_error *apply_setting(struct pm_job *job, const char *setting)
 		return pm_error_new(
 			PM_EUSAGE, "there is no setting '%s'; `perfmill convert --help` lists them",
 			name);
-	if (*equals && !flag->argument)
-		return pm_error_new(PM_EUSAGE, "the setting %s takes no value", name);
-	if (!*equals && flag->argument && flag->argument[0] != '[')
-		return pm_error_new(PM_EUSAGE, "write the setting %s as %s=%s", name, name,
-				    flag->argument);
-	return pm_job_set(job, name, *equals ? equals + 1 : "");
+	return pm_job_set_flag(job, flag, *equals ? equals + 1 : NULL);
 }
 
 struct pm_error *pm_caller_init(struct pm_caller *caller, const struct pm_options *options)

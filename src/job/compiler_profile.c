@@ -12,10 +12,11 @@
 #define DEFAULT_GCOV_VERSION 2
 #define GCC_THAT_MISREADS_TARGETS 11
 
-/** A file to write. Nothing is written until every one is known to be good. */
+/** A file to write. None is put in place until every one is written. */
 struct result {
 	const char *path;
 	struct pm_buffer bytes;
+	struct pm_output *staged;
 };
 
 struct conversion {
@@ -40,8 +41,10 @@ static void conversion_fini(struct conversion *conversion)
 	pm_source_profile_fini(&conversion->sum);
 	pm_context_counting_fini(&conversion->context_counting);
 	pm_subjects_fini(&conversion->subjects);
-	PM_VECTOR_EACH(result, &conversion->results)
+	PM_VECTOR_EACH(result, &conversion->results) {
 		pm_buffer_fini(&result->bytes);
+		pm_output_close(result->staged);
+	}
 	PM_VECTOR_FINI(&conversion->results);
 }
 
@@ -102,12 +105,10 @@ static void note_idle_flags(struct pm_job *job, enum pm_compiler compiler)
 {
 	static const struct pm_flag for_llvm[] = { PM_EXTENSIBLE_FLAGS, { 0 } };
 	static const struct pm_flag for_gcc[] = { PM_GCOV_FLAGS, { 0 } };
-	for (const struct pm_flag *flag = compiler == PM_COMPILER_GCC ? for_llvm : for_gcc;
-	     flag->name; flag++) {
-		if (pm_job_has(job, flag->name))
-			pm_notes_add(job->notes, PM_NOTE_WARNING, "--%s has no effect on %s output",
-				     flag->name, compiler == PM_COMPILER_GCC ? "gcov" : "llvm");
-	}
+	if (compiler == PM_COMPILER_GCC)
+		pm_job_note_idle(job, for_llvm, "gcov output");
+	else
+		pm_job_note_idle(job, for_gcc, "llvm output");
 }
 
 static void note_flags_for_samples(struct pm_job *job)
@@ -262,10 +263,10 @@ static struct pm_error *save_results(struct conversion *conversion)
 	if (conversion->is_to_folder && mkdir(conversion->output, ACCESSPERMS) != 0 &&
 	    errno != EEXIST)
 		return pm_error_system(errno, "cannot make the folder %s", conversion->output);
-	PM_VECTOR_EACH(result, &conversion->results) {
-		PM_TRY(pm_job_set(job, "output", result->path));
-		PM_TRY(pm_job_save(job, &result->bytes));
-	}
+	PM_VECTOR_EACH(result, &conversion->results)
+		PM_TRY(pm_job_stage(job, result->path, &result->bytes, &result->staged));
+	PM_VECTOR_EACH(result, &conversion->results)
+		PM_TRY(pm_output_commit(result->staged));
 	return pm_job_set(job, "output", conversion->output);
 }
 

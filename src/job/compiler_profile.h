@@ -3,7 +3,7 @@
 #define PM_JOB_COMPILER_PROFILE_H
 
 #include "job/convert.h"
-#include "job/source_files.h"
+#include "job/encode_source.h"
 
 /* Rows for the flag tables of the formats. */
 #define PM_LINE_FLAGS                                                                            \

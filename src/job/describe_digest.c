@@ -1,5 +1,6 @@
 #include "job/describe_digest.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "format/digest/digest.h"
 
@@ -107,33 +108,40 @@ static void put_table(const struct description *description, struct pm_buffer *o
 	}
 }
 
+static void put_json_module(struct pm_json *json, const struct module_row *row)
+{
+	pm_json_open(json, NULL, '{');
+	pm_json_string(json, "path", row->module->path);
+	pm_json_string(json, "build_id", pm_build_id_text(&row->module->build_id).hex);
+	pm_json_bool(json, "is_kernel", pm_module_is_kernel(row->module));
+	pm_json_string(json, "binary", row->binary);
+	pm_json_number(json, "samples", row->samples);
+	pm_json_number(json, "branches", row->branches);
+	pm_json_close(json, '}');
+}
+
 static void put_json(const struct description *description, struct pm_buffer *out)
 {
 	const struct pm_stack_profile *stacks = description->stacks;
-	pm_buffer_printf(out,
-			 "{\n  \"start_ns\": %" PRIu64 ",\n  \"duration_ns\": %" PRIu64
-			 ",\n  \"stacks\": %zu,\n  \"events\": [",
-			 stacks->start_wall_ns, stacks->duration_ns, stacks->counts.count);
+	struct pm_json json = { .out = out };
+	pm_json_open(&json, NULL, '{');
+	pm_json_number(&json, "start_ns", stacks->start_wall_ns);
+	pm_json_number(&json, "duration_ns", stacks->duration_ns);
+	pm_json_number(&json, "stacks", stacks->counts.count);
+	pm_json_open(&json, "events", '[');
 	PM_VECTOR_EACH(event, &stacks->events) {
-		pm_buffer_printf(out,
-				 "%s\n    {\"name\": ", event == stacks->events.items ? "" : ",");
-		pm_text_put_json(out, pm_stack_profile_text(stacks, event->name));
-		pm_buffer_printf(out, ", \"samples\": %" PRIu64 ", \"period_sum\": %" PRIu64 "}",
-				 event->samples, event->period_sum);
+		pm_json_open(&json, NULL, '{');
+		pm_json_string(&json, "name", pm_stack_profile_text(stacks, event->name));
+		pm_json_number(&json, "samples", event->samples);
+		pm_json_number(&json, "period_sum", event->period_sum);
+		pm_json_close(&json, '}');
 	}
-	pm_buffer_text(out, "\n  ],\n  \"modules\": [");
-	PM_VECTOR_EACH(row, &description->rows) {
-		pm_buffer_printf(out,
-				 "%s\n    {\"path\": ", row == description->rows.items ? "" : ",");
-		pm_text_put_json(out, row->module->path);
-		pm_buffer_printf(out, ", \"build_id\": \"%s\", \"is_kernel\": %s, \"binary\": ",
-				 pm_build_id_text(&row->module->build_id).hex,
-				 pm_module_is_kernel(row->module) ? "true" : "false");
-		pm_text_put_json(out, row->binary);
-		pm_buffer_printf(out, ", \"samples\": %" PRIu64 ", \"branches\": %" PRIu64 "}",
-				 row->samples, row->branches);
-	}
-	pm_buffer_text(out, "\n  ]\n}\n");
+	pm_json_close(&json, ']');
+	pm_json_open(&json, "modules", '[');
+	PM_VECTOR_EACH(row, &description->rows)
+		put_json_module(&json, row);
+	pm_json_close(&json, ']');
+	pm_json_close(&json, '}');
 }
 
 struct pm_error *pm_job_describe_digest(struct pm_job *job, struct pm_input *input)

@@ -41,8 +41,7 @@ static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
 					    "%s: the samples weigh nothing; try another --weight",
 					    series->source);
 	}
-	const char *path = pm_job_text(job, "output", "-");
-	if (pm_text_ends_with(path, ".html") || pm_text_ends_with(path, ".svg"))
+	if (pm_job_output_ends_with(job, ".html") || pm_job_output_ends_with(job, ".svg"))
 		return pm_job_save_flame(job, flame);
 	const struct pm_output_format *format = NULL;
 	PM_TRY(pm_job_find_format(job, &format));

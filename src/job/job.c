@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 const struct pm_flag *pm_flag_find(const struct pm_flag *table, const char *name)
 {
@@ -49,6 +48,16 @@ struct pm_error *pm_job_set(struct pm_job *job, const char *name, const char *va
 				      pm_arena_string(&job->arena, value) };
 	PM_TRY_ALLOC(setting.name && setting.value);
 	return PM_VECTOR_PUSH(&job->settings, setting);
+}
+
+struct pm_error *pm_job_set_flag(struct pm_job *job, const struct pm_flag *flag, const char *value)
+{
+	if (value && !flag->argument)
+		return pm_error_new(PM_EUSAGE, "--%s takes no value", flag->name);
+	if (!value && pm_flag_needs_value(flag))
+		return pm_error_new(PM_EUSAGE, "--%s needs a value: %s", flag->name,
+				    flag->argument);
+	return pm_job_set(job, flag->name, value ? value : "");
 }
 
 const char *pm_job_text(const struct pm_job *job, const char *name, const char *fallback)
@@ -116,81 +125,33 @@ struct pm_error *pm_job_list(struct pm_job *job, const char *name, char separato
 	return NULL;
 }
 
+void pm_job_note_idle(const struct pm_job *job, const struct pm_flag *flags, const char *what)
+{
+	for (const struct pm_flag *flag = flags; flag->name; flag++) {
+		if (pm_job_has(job, flag->name))
+			pm_notes_add(job->notes, PM_NOTE_WARNING, "--%s has no effect on %s",
+				     flag->name, what);
+	}
+}
+
+void pm_job_note_one_thread(const struct pm_job *job)
+{
+	if (pm_job_has(job, "jobs") && job->pipeline.jobs > 1)
+		pm_notes_add(
+			job->notes, PM_NOTE_WARNING,
+			"--jobs has no effect here, as the records are taken one after another");
+}
+
+struct pm_error *pm_job_nothing_passes(void)
+{
+	return pm_error_new(PM_EEMPTY, "no sample passes the filters; `perfmill info` lists the "
+				       "events, threads and times that are there");
+}
+
 struct pm_error *pm_job_check(const struct pm_job *job)
 {
 	if (pm_job_has(job, "strict") && pm_notes_has(job->notes, PM_NOTE_DAMAGE))
 		return pm_error_new(PM_EREFUSED, "the input is damaged or incomplete; "
 						 "run without --strict to use what is there");
 	return pm_binaries_check(job->pipeline.binaries);
-}
-
-static bool is_same_file(const char *path, const struct stat *other)
-{
-	struct stat status;
-	return stat(path, &status) == 0 && status.st_dev == other->st_dev &&
-	       status.st_ino == other->st_ino;
-}
-
-static bool is_an_input(const struct pm_job *job, const struct stat *output)
-{
-	PM_VECTOR_EACH(input, &job->inputs) {
-		if (is_same_file(input->path, output))
-			return true;
-	}
-	return false;
-}
-
-/** Whether a setting names the output as a file to read. */
-static bool is_read_by_a_setting(const struct pm_job *job, const struct stat *output)
-{
-	PM_VECTOR_EACH(setting, &job->settings) {
-		bool is_read = pm_text_equal(setting->name, "input-list") ||
-			       pm_flag_find(pm_search_flags, setting->name);
-		if (is_read && is_same_file(setting->value, output))
-			return true;
-	}
-	return false;
-}
-
-static bool is_a_recording(const char *path)
-{
-	PM_AUTO(pm_input) input = NULL;
-	PM_AUTO(pm_error) error = pm_input_open(path, &input);
-	return !error && pm_reader_recognizes(input);
-}
-
-static bool would_destroy_input(const struct pm_job *job, const char *path)
-{
-	struct stat output;
-	if (pm_text_equal(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-		return false;
-	if (is_read_by_a_setting(job, &output))
-		return true;
-	/* A running total may replace its earlier self, but a recording holds more than any sum. */
-	return is_an_input(job, &output) &&
-	       (!pm_job_has(job, "accumulate") || is_a_recording(path));
-}
-
-struct pm_error *pm_job_open_output(const struct pm_job *job, struct pm_output **out)
-{
-	const char *path = pm_job_text(job, "output", "-");
-	if (would_destroy_input(job, path))
-		return pm_error_new(PM_EUSAGE, "%s is an input too; give the output another name",
-				    path);
-	return pm_output_open(path, job->output_flags, out);
-}
-
-struct pm_error *pm_job_commit(const struct pm_job *job, struct pm_output *output)
-{
-	PM_TRY(pm_job_check(job));
-	return pm_output_commit(output);
-}
-
-struct pm_error *pm_job_save(const struct pm_job *job, struct pm_buffer *buffer)
-{
-	PM_TRY(pm_job_check(job));
-	PM_AUTO(pm_output) output = NULL;
-	PM_TRY(pm_job_open_output(job, &output));
-	PM_TRY(pm_output_flush(output, buffer));
-	return pm_output_commit(output);
 }

@@ -1,5 +1,6 @@
 #include "job/load.h"
 
+#include "object/compression.h"
 #include "profile/symbolize.h"
 
 #include <errno.h>
@@ -29,6 +30,11 @@ static struct pm_error *recognize(const struct pm_input *input, const struct pm_
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "%s: a folder, but not a recording: it has no perf file named "
 				    "'data'; name a file in it",
+				    input->name);
+	if (pm_is_compressed_file(input->head, input->head_size))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "%s: compressed, and not a pprof profile; unpack it first, or "
+				    "pipe it in as -",
 				    input->name);
 	return pm_error_new(PM_EUNSUPPORTED,
 			    "%s: not a perf.data recording, nor a profile that perfmill reads; "
@@ -101,9 +107,7 @@ struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load)
 struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profile *profile)
 {
 	if (!profile->counts.count && !pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EEMPTY,
-				    "no sample passes the filters; `perfmill info` lists "
-				    "the events, threads and times that are there");
+		return pm_job_nothing_passes();
 	if (!profile->counts.count)
 		return pm_error_new(PM_EEMPTY,
 				    "%s no samples; record for longer, or with an event that fires "
@@ -118,12 +122,24 @@ struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profil
 	return pm_stack_profile_symbolize(profile, &options);
 }
 
+static bool has_inline_frames(const struct pm_stack_profile *profile)
+{
+	size_t depth = 0;
+	for (uint32_t location = 0; depth < 2 && location < profile->lines.count; location++)
+		pm_stack_profile_lines_of(profile, location, &depth);
+	return depth > 1;
+}
+
 struct pm_error *pm_job_load_stacks(struct pm_job *job, struct pm_stack_profile **out)
 {
 	PM_AUTO(pm_stack_profile) profile = NULL;
 	PM_TRY(pm_stack_profile_new(&profile));
 	struct pm_load load = { .stacks = profile };
 	PM_TRY(pm_job_load(job, &load));
+	if (pm_job_has(job, "no-inline") && has_inline_frames(profile))
+		pm_notes_add(
+			job->notes, PM_NOTE_WARNING,
+			"--no-inline has no effect on the inline frames that an input has already");
 	PM_TRY(pm_job_finish_stacks(job, profile));
 	*out = PM_MOVE(profile);
 	return NULL;

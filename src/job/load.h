@@ -23,8 +23,8 @@ struct pm_load {
 	/* Run on each recording, in the pass that counts its stacks. They fill in the others. */
 	const struct pm_consumer *consumers;
 	size_t consumer_count;
-	bool keeps_unnamed; /* for late symbolizing: no binary needs to be named now */
-	uint64_t weight;    /* of the input being loaded; pm_job_load() sets it */
+
+	uint64_t weight; /* of the input being loaded; pm_job_load() sets it */
 };
 
 enum pm_certainty { PM_NOT_THIS_KIND, PM_COULD_BE_THIS_KIND, PM_LIKELY_THIS_KIND, PM_IS_THIS_KIND };

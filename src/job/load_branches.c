@@ -16,13 +16,12 @@ struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_coun
 		consumers[load.consumer_count++] = pm_count_contexts(contexts);
 	}
 	load.consumers = consumers;
+	pm_job_note_idle(job, pm_stack_flags, "counts for compilers");
 	PM_TRY(pm_job_load(job, &load));
 	if (!pm_branch_profile_is_empty(branches) || (source && source->compiler))
 		return pm_branch_profile_sort(branches);
 	if (!pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EEMPTY,
-				    "no sample passes the filters; `perfmill info` lists "
-				    "the events, threads and times that are there");
+		return pm_job_nothing_passes();
 	return pm_error_new(PM_EEMPTY,
 			    "%s no samples; record for longer, with `perf record -b` or "
 			    "`perfmill record --branches`",

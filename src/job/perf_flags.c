@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 const struct pm_flag pm_perf_flags[] = {
-	{ "input", 'i', "INPUT", "another way to name the input" },
-	{ "output", 'o', "OUT", "the file to write (default: standard output)" },
+	PM_INPUT_FLAG,
+	PM_TEXT_OUTPUT_FLAG,
 	{ "header", 0, NULL, "start with the recording's header, as comments" },
 	{ "header-only", 0, NULL, "print only that" },
 	{ "show-info", 'I', NULL, "the header with topology and caches" },
@@ -83,9 +83,7 @@ struct pm_error *pm_job_no_samples(const struct pm_job *job, bool is_filtered)
 {
 	if (is_filtered || pm_job_has(job, "cpu") || pm_job_has(job, "dsos") ||
 	    pm_job_has(job, "symbols"))
-		return pm_error_new(PM_EEMPTY,
-				    "no sample passes the filters; `perfmill info` lists "
-				    "the events, threads and times that are there");
+		return pm_job_nothing_passes();
 	return pm_error_new(PM_EEMPTY,
 			    "the input holds no samples; `perfmill report --stats` counts "
 			    "the records that it has");

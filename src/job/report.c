@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "inspect/report/record_counts.h"
 #include "inspect/report/source_functions.h"
+#include "job/dump.h"
 #include "job/load.h"
 #include "job/perf_flags.h"
 
@@ -33,6 +34,8 @@ const struct pm_flag pm_report_flags[] = {
 	{ "no-group", 0, NULL, NULL },
 	{ 0 },
 };
+
+static const struct pm_flag code_filters[] = { { "cpu" }, { "dsos" }, { "symbols" }, { 0 } };
 
 static bool parse_percent(const char *text, double *out)
 {
@@ -138,6 +141,12 @@ static struct pm_error *read_options(struct pm_job *job, struct pm_report_option
 
 static struct pm_error *count_records(struct pm_job *job)
 {
+	static const char what[] = "--stats, which counts every record";
+	pm_job_note_idle(job, pm_filter_flags, what);
+	pm_job_note_idle(job, code_filters, what);
+	pm_job_note_idle(job, (const struct pm_flag[]){ { "comms" }, { 0 } }, what);
+	pm_filter_fini(&job->pipeline.filter);
+	job->pipeline.filter = (struct pm_filter){ 0 };
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
 	PM_SCOPED(pm_record_counts) counts = { .shows_empty =
@@ -218,14 +227,13 @@ struct pm_error *pm_job_report(struct pm_job *job)
 		return pm_job_print_header(job);
 	if (pm_job_has(job, "stats") || pm_job_has(job, "stat"))
 		return count_records(job);
+	if (pm_job_has(job, "dump-raw-trace")) {
+		pm_job_note_idle(job, code_filters, "a dump");
+		return pm_job_dump(job);
+	}
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
-	if (pm_job_has(job, "dump-raw-trace"))
-		return kind->dump ? pm_error_wrap(kind->dump(job, input), "%s", input->name) :
-				    pm_error_new(PM_EUNSUPPORTED,
-						 "%s is %s, which has no dump; leave out -D",
-						 input->name, kind->description);
 	if (!(kind->contents & PM_CONTENT_STACKS) && (kind->contents & PM_CONTENT_SOURCE))
 		return list_functions(job, input, &report.options);
 	return print_table(job, input, kind->contents & PM_CONTENT_RECORDS, &report);

@@ -5,13 +5,12 @@
 #include "job/load.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #define MAX_INJECTED_GUESTS 256
 
 const struct pm_flag pm_scrub_flags[] = {
-	{ "output", 'o', "OUT", "the file to write; - is standard output" },
-	{ "input", 'i', "INPUT", "another way to name the input" },
+	PM_OUTPUT_FLAG,
+	PM_INPUT_FLAG,
 	{ "hash-names", 0, NULL, "replace the names of threads and BPF programs" },
 	{ "hash-paths", 0, NULL, "replace the paths of programs, libraries and kernel modules" },
 	{ "hash-key", 0, "TEXT",
@@ -21,7 +20,7 @@ const struct pm_flag pm_scrub_flags[] = {
 };
 
 const struct pm_flag pm_inject_flags[] = {
-	{ "output", 'o', "OUT", "the file to write; - is standard output" },
+	PM_OUTPUT_FLAG,
 	{ "input", 'i', "INPUT", "another way to name the host's recording" },
 	{ "guest", 0, "FILE,PID[,TIME_OFFSET]",
 	  "a guest's recording, its hypervisor, and nanoseconds to add to its times; may repeat" },
@@ -44,12 +43,10 @@ static void open_files_fini(struct open_files *files)
 
 static struct pm_error *open_ends(struct pm_job *job, struct pm_rewrite *rewrite)
 {
-	const char *path = pm_job_text(job, "output", NULL);
-	if (!path)
+	if (!pm_job_has(job, "output"))
 		return pm_error_new(PM_EUSAGE, "name the output with -o, such as -o out.data");
-	if (pm_text_equal(path, "-") && isatty(STDOUT_FILENO))
-		return pm_error_new(PM_EUSAGE, "a recording is not text; give -o a file's name, or "
-					       "send standard output to a pipe");
+	PM_TRY(pm_job_check_output(job, true));
+	pm_job_note_one_thread(job);
 	rewrite->options = &job->pipeline;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &rewrite->input));
 	return pm_job_open_output(job, &rewrite->output);

@@ -1,8 +1,5 @@
 #include "job/save_flame.h"
 
-#include "base/text.h"
-#include "job/single_event.h"
-
 #define LARGE_PAGE_BYTES (100 * PM_MIB)
 
 struct pm_error *pm_job_prepare_flame(const struct pm_job *job, struct pm_flame *flame)
@@ -16,13 +13,12 @@ struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_fla
 	if (!pm_flame_weight(flame, flame->series.items[flame->main_series].total))
 		return pm_error_new(PM_EEMPTY, "the samples weigh nothing; try another --weight");
 	PM_SCOPED(pm_buffer) page = { 0 };
-	bool is_picture = pm_text_ends_with(pm_job_text(job, "output", ""), ".svg");
+	bool is_picture = pm_job_output_ends_with(job, ".svg");
 	PM_TRY(is_picture ? pm_flame_put_svg(flame, &page) : pm_flame_put_html(flame, &page));
 	if (!is_picture && page.size > LARGE_PAGE_BYTES)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "the page has %zu stacks in %zu MB, which a browser may not manage; "
-			     "narrow it "
-			     "with --comm or --no-inline, or write an .svg file",
+			     "narrow it with --comm or --no-inline, or write an .svg file",
 			     flame->stacks.count, page.size / 1000000);
 	return pm_job_save(job, &page);
 }

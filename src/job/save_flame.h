@@ -3,7 +3,9 @@
 #define PM_JOB_SAVE_FLAME_H
 
 #include "format/flamegraph/flame.h"
-#include "job/job.h"
+#include "job/single_event.h"
+
+#define PM_FLAME_FLAGS { "title", 0, "TEXT", "the heading of a flame graph" }, PM_WEIGHT_FLAG
 
 /** Acts on the "weight" and "title" settings. Call it first, so that bad usage costs no work. */
 struct pm_error *pm_job_prepare_flame(const struct pm_job *job, struct pm_flame *flame);

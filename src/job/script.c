@@ -93,7 +93,13 @@ struct pm_error *pm_job_script(struct pm_job *job)
 	options.reader.file_order = script.shown_records[PM_RECORD_FINISHED_ROUND];
 	const struct pm_consumer consumer = pm_script_consumer(&script);
 	PM_TRY(pm_error_wrap(pm_pipeline_run(input, &options, &consumer, 1), "%s", input->name));
-	if (!script.printed)
-		return pm_job_no_samples(job, !pm_filter_is_empty(&options.filter));
+	if (!script.printed) {
+		PM_AUTO(pm_error) lack =
+			pm_job_no_samples(job, !pm_filter_is_empty(&options.filter));
+		if (!script.shows_header)
+			return PM_MOVE(lack);
+		pm_notes_add(job->notes, PM_NOTE_WARNING, "there is only the header: %s",
+			     pm_error_message(lack));
+	}
 	return pm_job_commit(job, output);
 }

@@ -4,6 +4,9 @@
 #include "job/job.h"
 #include "pipeline/labels.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #define STACK_DATA_VARIABLE "PERFMILL_STACK_DATA"
 
 const struct pm_flag pm_search_flags[] = {
@@ -46,8 +49,26 @@ const struct pm_flag pm_pipeline_flags[] = {
 	{ 0 },
 };
 
+/** A mistyped folder would otherwise only show as names that are missing. */
+static struct pm_error *check_folders(const struct pm_job *job)
+{
+	PM_VECTOR_EACH(setting, &job->settings) {
+		const struct pm_flag *flag = pm_flag_find(pm_search_flags, setting->name);
+		struct stat status;
+		if (!flag || !flag->argument || !pm_text_equal(flag->argument, "DIR") ||
+		    (!*setting->value && pm_text_equal(flag->name, "symfs")))
+			continue;
+		bool exists = stat(setting->value, &status) == 0;
+		if (!exists || !S_ISDIR(status.st_mode))
+			return pm_error_system(exists ? ENOTDIR : errno, "--%s %s", flag->name,
+					       setting->value);
+	}
+	return NULL;
+}
+
 static struct pm_error *prepare_search(struct pm_job *job)
 {
+	PM_TRY(check_folders(job));
 	struct pm_search_options *search = &job->search;
 	PM_TRY(pm_job_list(job, "binary", 0, &search->binaries, &search->binary_count));
 	PM_TRY(pm_job_list(job, "debug-dir", 0, &search->debug_directories,

@@ -4,7 +4,6 @@
 #include "profile/source_compare.h"
 
 #include <regex.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MODULES_SHOWN 3
@@ -141,14 +140,6 @@ static struct pm_error *add_main_program(struct pm_job *job,
 			    program->build_id.size ? pm_build_id_text(&program->build_id).hex : "");
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first;
-	struct stat second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch_profile *profile,
 				      struct pm_subjects *subjects)
 {
@@ -157,7 +148,7 @@ struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch
 	size_t count = search->binary_count ? search->binary_count : search->vmlinux != NULL;
 	for (size_t i = 0; i < count; i++) {
 		struct pm_binary *binary = NULL;
-		if (is_same_file(paths[i], pm_job_text(job, "output", "")))
+		if (pm_job_output_replaces(job, paths[i]))
 			return pm_error_new(PM_EUSAGE,
 					    "%s is the binary; give the output another name",
 					    paths[i]);

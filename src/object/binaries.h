@@ -35,7 +35,7 @@ struct pm_found_binary {
 
 struct pm_binaries;
 
-/** Fails when a file or folder that @options names cannot be used. */
+/** Fails when a file that @options names cannot be used. */
 struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct pm_notes *notes,
 				 struct pm_binaries **out);
 void pm_binaries_free(struct pm_binaries *binaries);

@@ -30,16 +30,6 @@ void pm_paths_fini(struct pm_paths *paths)
 	pm_arena_fini(&paths->text);
 }
 
-static struct pm_error *check_folder(const char *flag, const char *path)
-{
-	struct stat status;
-	if (path && stat(path, &status) != 0)
-		return pm_error_system(errno, "%s %s", flag, path);
-	if (path && !S_ISDIR(status.st_mode))
-		return pm_error_system(ENOTDIR, "%s %s", flag, path);
-	return NULL;
-}
-
 struct pm_error *pm_search_init(struct pm_search *search, const struct pm_search_options *options,
 				struct pm_notes *notes)
 {
@@ -49,10 +39,6 @@ struct pm_error *pm_search_init(struct pm_search *search, const struct pm_search
 		search->options.symfs = NULL;
 	const char *symfs = search->options.symfs;
 	search->root = symfs ? symfs : "";
-	PM_TRY(check_folder("--symfs", symfs));
-	PM_TRY(check_folder("--guestmount", options->guest_mount));
-	for (size_t i = 0; i < options->debug_directory_count; i++)
-		PM_TRY(check_folder("--debug-dir", options->debug_directories[i]));
 	const char *cache = secure_getenv("PERF_BUILDID_DIR");
 	const char *home = symfs ? symfs : secure_getenv("HOME");
 	if (cache && *cache)

@@ -45,7 +45,6 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(pm_header_put_text(header, recording->origin->written_at_s, script->shows_topology,
 				  &text));
-	script->printed++;
 	return pm_output_flush(script->pipeline->text_output, &text);
 }
 

@@ -1,3 +1,4 @@
+#include "job/diff_sources.h"
 #include "job/source_files.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)

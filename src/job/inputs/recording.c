@@ -62,9 +62,7 @@ static struct pm_error *dump(struct pm_job *job, struct pm_input *input)
 	if (options.shows_stack_bytes && job->pipeline.stack_data != PM_STACK_DATA_UNWIND)
 		return pm_error_new(PM_EUSAGE, "--show-stack-bytes shows what --no-unwind and "
 					       "--reject-stack-data keep out; give one");
-	if (!pm_filter_is_empty(&job->pipeline.filter))
-		return pm_error_new(PM_EUSAGE,
-				    "a dump has every record; `perfmill script` takes filters");
+
 	PM_AUTO(pm_output) output = NULL;
 	PM_TRY(pm_job_open_output(job, &output));
 	PM_TRY(pm_dump_recording(input, &options, output));

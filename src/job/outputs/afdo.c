@@ -11,6 +11,7 @@ const struct pm_output_format pm_output_afdo = {
 	.name = "afdo",
 	.read_by = "the compiler that built --binary: llvm or gcov",
 	.endings = { ".afdo", "/" },
+	.is_binary = true,
 	.flags = flags,
 	.write = write_profile,
 };

@@ -12,7 +12,7 @@ static struct pm_error *add_input(struct pm_job *job, const struct pm_job_input 
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
-	struct pm_load load = { .stacks = stacks, .keeps_unnamed = true, .weight = listed->weight };
+	struct pm_load load = { .stacks = stacks, .weight = listed->weight };
 	if (pm_digest_recognizes(input))
 		return pm_error_wrap(pm_job_load_digest(job, input, &load, branches), "%s",
 				     input->name);
@@ -89,6 +89,7 @@ const struct pm_output_format pm_output_digest = {
 	.name = "digest",
 	.read_by = "perfmill, to merge and to symbolize later",
 	.endings = { ".pmd" },
+	.is_binary = true,
 	.flags = flags,
 	.write = write_digest,
 };

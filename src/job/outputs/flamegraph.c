@@ -30,16 +30,12 @@ static struct pm_error *write_flame_graph(struct pm_job *job)
 	PM_TRY(pm_flame_init(&flame, profile));
 	if (!flame.title)
 		flame.title = default_title(job, profile);
-	if (pm_text_ends_with(pm_job_text(job, "output", ""), ".svg"))
+	if (pm_job_output_ends_with(job, ".svg"))
 		pm_job_single_event(job, profile);
 	return pm_job_save_flame(job, &flame);
 }
 
-static const struct pm_flag flags[] = {
-	{ "title", 0, "TEXT", "the heading of a flame graph" },
-	{ "weight", 0, "samples|period", "what a stack's count adds up (default: samples)" },
-	{ 0 },
-};
+static const struct pm_flag flags[] = { PM_FLAME_FLAGS, { 0 } };
 
 const struct pm_output_format pm_output_flamegraph = {
 	.name = "flamegraph",

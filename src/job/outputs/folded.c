@@ -3,10 +3,7 @@
 #include "job/convert.h"
 #include "job/single_event.h"
 
-static const struct pm_flag flags[] = {
-	{ "weight", 0, "samples|period", "what a stack's count is (default: samples)" },
-	{ 0 },
-};
+static const struct pm_flag flags[] = { PM_WEIGHT_FLAG, { 0 } };
 
 static struct pm_error *write_folded(struct pm_job *job)
 {

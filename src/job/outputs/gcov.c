@@ -11,6 +11,7 @@ const struct pm_output_format pm_output_gcov = {
 	.name = "gcov",
 	.read_by = "gcc -fauto-profile",
 	.endings = { ".gcov" },
+	.is_binary = true,
 	.flags = flags,
 	.write = write_profile,
 };

@@ -11,6 +11,7 @@ const struct pm_output_format pm_output_llvm = {
 	.name = "llvm",
 	.read_by = "clang -fprofile-sample-use, rustc",
 	.endings = { ".prof" },
+	.is_binary = true,
 	.flags = flags,
 	.write = write_profile,
 };

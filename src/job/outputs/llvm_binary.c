@@ -10,6 +10,7 @@ static struct pm_error *write_profile(struct pm_job *job)
 const struct pm_output_format pm_output_llvm_binary = {
 	.name = "llvm-binary",
 	.read_by = "the same, in LLVM's older binary form",
+	.is_binary = true,
 	.flags = flags,
 	.write = write_profile,
 };

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "format/pprof/write.h"
 #include "job/convert.h"
 #include "job/single_event.h"
@@ -15,7 +14,7 @@ static bool has_start_lines(const struct pm_stack_profile *profile)
 static struct pm_error *write_pprof(struct pm_job *job)
 {
 	/* Go looks only at the innermost two frames of a stack, and at one event. */
-	bool is_for_go = pm_text_ends_with(pm_job_text(job, "output", ""), ".pgo");
+	bool is_for_go = pm_job_output_ends_with(job, ".pgo");
 	if (is_for_go)
 		PM_TRY(pm_job_set(job, "no-kernel", ""));
 	PM_AUTO(pm_output) output = NULL;
@@ -40,5 +39,6 @@ const struct pm_output_format pm_output_pprof = {
 	.name = "pprof",
 	.read_by = "pprof, Pyroscope, Parca, go build -pgo",
 	.endings = { ".pb.gz", ".pprof", ".pgo", ".pprof.gz" },
+	.is_binary = true,
 	.write = write_pprof,
 };

@@ -137,14 +137,6 @@ static struct pm_error *lay_out(struct pm_job *job, const struct pm_subject *sub
 	return NULL;
 }
 
-static struct pm_error *write_to(struct pm_job *job, const char *path, struct pm_buffer *text,
-				 struct pm_output **output)
-{
-	PM_TRY(pm_job_set(job, "output", path));
-	PM_TRY(pm_job_open_output(job, output));
-	return pm_output_flush(*output, text);
-}
-
 /** The two files go together, so neither is put in place until both are written. */
 static struct pm_error *save(struct pm_job *job, const struct settings *settings,
 			     const struct pm_code_layout *layout)
@@ -158,10 +150,10 @@ static struct pm_error *save(struct pm_job *job, const struct settings *settings
 		return pm_error_system(errno, "cannot make the folder %s", folder);
 	if (settings->symbols_path) {
 		pm_propeller_write_symbols(layout, &text);
-		PM_TRY(write_to(job, settings->symbols_path, &text, &symbols));
+		PM_TRY(pm_job_stage(job, settings->symbols_path, &text, &symbols));
 	}
 	pm_propeller_write_clusters(layout, (unsigned)settings->version, &text);
-	PM_TRY(write_to(job, settings->clusters_path, &text, &clusters));
+	PM_TRY(pm_job_stage(job, settings->clusters_path, &text, &clusters));
 	PM_TRY(pm_output_commit(clusters));
 	return symbols ? pm_output_commit(symbols) : NULL;
 }

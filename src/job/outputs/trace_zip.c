@@ -28,10 +28,11 @@ static void summarize(struct pm_job *job, const struct pm_input *input,
 
 static struct pm_error *write_trace_zip(struct pm_job *job)
 {
-	if (job->inputs.count != 1)
+	if (job->inputs.count != 1 || job->inputs.items[0].weight > 1)
 		return pm_error_new(PM_EUSAGE,
 				    "a trace.zip holds one recording's timeline; convert "
-				    "each input by itself");
+				    "each input by itself, without a weight");
+	pm_job_note_idle(job, pm_stack_flags, "trace-zip output");
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
 	PM_AUTO(pm_output) output = NULL;
@@ -54,5 +55,6 @@ const struct pm_output_format pm_output_trace_zip = {
 	.name = "trace-zip",
 	.read_by = "PerfView",
 	.endings = { PM_TRACE_ZIP_ENDING },
+	.is_binary = true,
 	.write = write_trace_zip,
 };

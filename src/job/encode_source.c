@@ -1,0 +1,93 @@
+#include "job/encode_source.h"
+
+#include "format/gcov/gcov.h"
+#include "profile/compiler.h"
+
+#include <regex.h>
+
+static void put_unless_matched(const void *pattern, const char *name, struct pm_buffer *out)
+{
+	regmatch_t match;
+	if (regexec(pattern, name, 1, &match, 0) != 0 || match.rm_so || name[match.rm_eo])
+		pm_buffer_text(out, name);
+}
+
+/** Applies the settings "strip-functions" and "max-targets", which only the drop-ins give. */
+static struct pm_error *trim_and_order(struct pm_job *job, struct pm_source_profile *profile)
+{
+	const char *text = pm_job_text(job, "strip-functions", NULL);
+	regex_t pattern;
+	if (text && regcomp(&pattern, text, REG_EXTENDED) != 0)
+		return pm_error_new(PM_EUSAGE, "'%s' is not a POSIX extended regular expression",
+				    text);
+	if (text) {
+		const struct pm_source_edit edit = { put_unless_matched, &pattern };
+		struct pm_error *error = pm_source_profile_edit(profile, &edit);
+		regfree(&pattern);
+		PM_TRY(error);
+	}
+	uint64_t most_targets = 0;
+	PM_TRY(pm_job_number(job, "max-targets", 0, UINT32_MAX, &most_targets));
+	PM_TRY(pm_source_profile_order(profile));
+	PM_VECTOR_EACH(line, &profile->lines) {
+		if (most_targets)
+			line->target_count = PM_MIN(line->target_count, most_targets);
+	}
+	if (!pm_source_profile_has_counts(profile))
+		return pm_error_new(PM_EEMPTY, "the profile would be empty; make its inputs again "
+					       "from their recordings with `perfmill convert`");
+	return NULL;
+}
+
+static void note_losses(struct pm_job *job, const struct pm_source_profile *profile,
+			enum pm_llvm_form form)
+{
+	static const struct {
+		unsigned trait;
+		const char *what;
+	} losses[] = {
+		{ PM_TRAIT_FLOW_SENSITIVE, "the mark of flow-sensitive discriminators" },
+		{ PM_TRAIT_PARTIAL, "the mark of a partial profile" },
+		{ PM_TRAIT_HASHED_NAMES, "MD5 names in a way that Clang can match" },
+	};
+	static const char heading[] = "only the extbinary form (--to llvm) can hold";
+	for (size_t i = 0; form != PM_LLVM_EXTENSIBLE && i < PM_COUNTOF(losses); i++) {
+		if (profile->traits & losses[i].trait)
+			pm_notes_item(job->notes, PM_NOTE_WARNING, heading, "%s", losses[i].what);
+	}
+	if (form != PM_LLVM_EXTENSIBLE && pm_interner_count(&profile->cold_symbols))
+		pm_notes_item(job->notes, PM_NOTE_WARNING, heading, "the symbol list");
+}
+
+struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profile *profile,
+				      enum pm_llvm_form form, struct pm_buffer *out)
+{
+	pm_notes_count(job->notes, PM_NOTE_DAMAGE, profile->stale_instances,
+		       "left out {count} function profile{s} with another checksum; merge only "
+		       "profiles of one version of the source");
+	if (form == PM_LLVM_NONE) {
+		/* GCC cuts names itself, but lets one of two that become equal replace the other.
+		 */
+		PM_TRY(pm_source_profile_cut_names(profile, profile->gcov_version == 3 ?
+								    PM_SUFFIXES_GCC_16 :
+								    PM_SUFFIXES_ALL));
+		PM_TRY(trim_and_order(job, profile));
+		return pm_gcov_write(profile, profile->gcov_version, out);
+	}
+	profile->traits |= pm_job_has(job, "partial") ? PM_TRAIT_PARTIAL : 0;
+	PM_TRY(trim_and_order(job, profile));
+	note_losses(job, profile, form);
+	if (form == PM_LLVM_BINARY)
+		return pm_llvm_write_binary(profile, out);
+	if (form == PM_LLVM_TEXT) {
+		pm_llvm_write_text(profile, out);
+		return pm_buffer_check(out);
+	}
+	const struct pm_llvm_options options = {
+		.compresses = pm_job_has(job, "compress"),
+		.compresses_symbols = pm_job_has(job, "compress-symbol-list"),
+		.hashes_names = pm_job_has(job, "md5"),
+		.splits_layout = pm_job_has(job, "split-layout"),
+	};
+	return pm_llvm_write_extensible(profile, &options, out);
+}
