@@ -82,8 +82,8 @@ static struct pm_error *add_source(struct pm_samples *samples, const struct pm_f
 		resolved.file = *place->file ? place->file : NULL;
 		resolved.line = place->line;
 		resolved.is_inlined = i + 1 < source->depth;
-		if (resolved.is_inlined)
-			resolved.function = NULL;
+		if (resolved.is_inlined || !resolved.function)
+			resolved.function = place->qualified_name;
 		if (!resolved.function && *place->name)
 			PM_TRY(pm_symbolizer_demangle(samples->symbolizer, place->name,
 						      &resolved.function));

@@ -56,21 +56,31 @@ void pm_propeller_write_clusters(const struct pm_code_layout *layout, unsigned v
 	}
 }
 
-static void put_symbols(const struct pm_placed_function *function, const char *suffix,
-			struct pm_buffer *out)
+/** The linker moves all symbols of one name together, and warns of a name that is repeated. */
+static struct pm_error *put_symbols(const struct pm_placed_function *function, const char *suffix,
+				    struct pm_interner *listed, struct pm_buffer *out)
 {
 	for (size_t i = 0; i < function->name_count; i++) {
-		if (is_word(function->names[i].name, ""))
-			pm_buffer_printf(out, "%s%s\n", function->names[i].name, suffix);
+		const char *name = function->names[i].name;
+		uint32_t known = pm_interner_count(listed);
+		uint32_t id;
+		PM_TRY(pm_interner_add_string(listed, name, &id));
+		if (id == known && is_word(name, ""))
+			pm_buffer_printf(out, "%s%s\n", name, suffix);
 	}
+	return NULL;
 }
 
-void pm_propeller_write_symbols(const struct pm_code_layout *layout, struct pm_buffer *out)
+struct pm_error *pm_propeller_write_symbols(const struct pm_code_layout *layout,
+					    struct pm_buffer *out)
 {
+	PM_SCOPED(pm_interner) hot = { 0 };
+	PM_SCOPED(pm_interner) cold = { 0 };
 	PM_VECTOR_EACH(function, &layout->functions)
-		put_symbols(function, "", out);
+		PM_TRY(put_symbols(function, "", &hot, out));
 	PM_VECTOR_EACH(function, &layout->functions) {
 		if (function->has_cold_part)
-			put_symbols(function, ".cold", out);
+			PM_TRY(put_symbols(function, ".cold", &cold, out));
 	}
+	return NULL;
 }

@@ -8,6 +8,7 @@
 void pm_propeller_write_clusters(const struct pm_code_layout *layout, unsigned version,
 				 struct pm_buffer *out);
 /** For lld's --symbol-ordering-file=. */
-void pm_propeller_write_symbols(const struct pm_code_layout *layout, struct pm_buffer *out);
+struct pm_error *pm_propeller_write_symbols(const struct pm_code_layout *layout,
+					    struct pm_buffer *out);
 
 #endif

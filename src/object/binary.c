@@ -117,7 +117,8 @@ static struct piece piece_at(const struct pm_elf_file *file, size_t index)
 			       segment->p_flags & PF_X };
 }
 
-bool pm_binary_file_address(struct pm_binary *binary, uint64_t file_off, uint64_t *out_elf_addr)
+/** The link-time address of a file offset, through the segment or section that holds it. */
+static bool file_address(struct pm_binary *binary, uint64_t file_off, uint64_t *out_elf_addr)
 {
 	bool is_found = false;
 	for (size_t i = 0; i < piece_count(binary->file); i++) {
@@ -172,7 +173,7 @@ bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *
 		return binary->file->facts.is_relocatable;
 	}
 	if (module->kind != PM_MODULE_KERNEL)
-		return pm_binary_file_address(binary, offset, out_elf_addr);
+		return file_address(binary, offset, out_elf_addr);
 	/* Without its run-time address there is no telling how far the kernel was moved. */
 	uint64_t reference;
 	if (pm_kernel_is_hidden(module) ||
@@ -197,7 +198,8 @@ bool pm_binary_section(struct pm_binary *binary, const char *name, struct pm_sec
 /** MiniDebugInfo: a compressed ELF file with the function symbols that are not exported. */
 static struct pm_error *add_mini_debug_symbols(struct pm_binary *binary)
 {
-	struct pm_cursor packed = pm_elf_file_cursor(binary->file, ".gnu_debugdata");
+	struct pm_cursor packed;
+	PM_TRY(pm_elf_file_cursor(binary->file, ".gnu_debugdata", &packed));
 	if (!packed.size)
 		return NULL;
 	PM_SCOPED(pm_buffer) image = { 0 };
@@ -264,16 +266,18 @@ struct pm_error *pm_binary_symbols(struct pm_binary *binary, const struct pm_sym
 	return NULL;
 }
 
-static bool find_value(const struct pm_elf_file *file, unsigned table_type, const char *name,
-		       uint64_t *out_elf_addr)
+static bool find_value(struct pm_binary *binary, const struct pm_elf_file *file,
+		       unsigned table_type, const char *name)
 {
 	struct pm_elf_symbols symbols;
-	pm_error_free(pm_elf_file_symbols(file, pm_elf_file_find_type(file, table_type), &symbols));
+	pm_search_pass_over(
+		binary->search,
+		pm_elf_file_symbols(file, pm_elf_file_find_type(file, table_type), &symbols));
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct pm_elf_symbol symbol = pm_elf_symbol_at(&symbols, i);
 		if (symbol.section != SHN_UNDEF && symbol.type != STT_FILE &&
 		    pm_text_equal(pm_elf_string(&symbols.strings, symbol.name), name)) {
-			*out_elf_addr = symbol.elf_addr;
+			binary->value = symbol.elf_addr;
 			return true;
 		}
 	}
@@ -287,8 +291,8 @@ bool pm_binary_symbol_value(struct pm_binary *binary, const char *name, uint64_t
 	if (!binary->value_name || !pm_text_equal(binary->value_name, name)) {
 		free(binary->value_name);
 		binary->value_name = strdup(name);
-		binary->has_value = find_value(file, SHT_SYMTAB, name, &binary->value) ||
-				    find_value(binary->file, SHT_DYNSYM, name, &binary->value);
+		binary->has_value = find_value(binary, file, SHT_SYMTAB, name) ||
+				    find_value(binary, binary->file, SHT_DYNSYM, name);
 	}
 	bool is_found = binary->has_value;
 	if (is_found)

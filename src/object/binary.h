@@ -40,9 +40,7 @@ const struct pm_binary_facts *pm_binary_facts(const struct pm_binary *binary);
 /** The link-time address of @offset into @module, whose code this binary holds. */
 bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *module,
 			      uint64_t offset, uint64_t *out_elf_addr);
-/** The link-time address of a file offset, through the segment or section that holds it. */
-bool pm_binary_file_address(struct pm_binary *binary, uint64_t file_off, uint64_t *out_elf_addr);
-/** The other way round. */
+/** The file offset of a link-time address, through the segment or section that holds it. */
 bool pm_binary_file_offset(struct pm_binary *binary, uint64_t elf_addr, uint64_t *out_file_off);
 /** Lends the bytes from @elf_addr to the end of its segment. False where the file has none. */
 bool pm_binary_bytes_at(struct pm_binary *binary, uint64_t elf_addr, struct pm_section *out);

@@ -14,14 +14,20 @@
 #endif
 
 /* Deflate cannot pass 1032 to 1, and real debug info stays under 50 to 1. */
-#define MAX_SECTION_RATIO 1100
+#define MAX_RATIO 1100
 #define MAX_SECTION_BYTES (16 * PM_GIB)
+#define MAX_FILE_BYTES PM_GIB
 #define STEP_BYTES (256 * PM_KIB)
 #define XZ_MEMORY_LIMIT (256 * PM_MIB)
 
 static struct pm_error *damaged(void)
 {
 	return pm_error_new(PM_ECORRUPT, "compressed data is damaged");
+}
+
+static bool is_past_ratio(size_t packed_size, uint64_t expanded_size)
+{
+	return expanded_size > PM_MIB + (uint64_t)packed_size * MAX_RATIO;
 }
 
 static bool inflate_exactly(const uint8_t *bytes, size_t size, uint8_t *out, size_t out_size)
@@ -44,7 +50,7 @@ struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t
 	if (method != PM_SECTION_ZLIB && method != PM_SECTION_ZSTD)
 		return pm_error_new(PM_EUNSUPPORTED, "unknown compression method %u", method);
 	if (expanded_size > PM_MIN(MAX_SECTION_BYTES, SIZE_MAX / 2) ||
-	    expanded_size > PM_MIB + (uint64_t)size * MAX_SECTION_RATIO)
+	    is_past_ratio(size, expanded_size))
 		return pm_error_new(PM_ELIMIT, "%zu compressed bytes claim to hold %" PRIu64, size,
 				    expanded_size);
 	PM_AUTO_FREE uint8_t *expanded = malloc(expanded_size + 1);
@@ -59,11 +65,13 @@ struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t
 }
 
 /** Makes room for the next STEP_BYTES of a file, unless what came so far rules it out. */
-static struct pm_error *next_room(struct pm_buffer *out, uint8_t **out_room)
+static struct pm_error *next_room(size_t packed_size, struct pm_buffer *out, uint8_t **out_room)
 {
 	if (out->size >= SELFMAG && memcmp(out->data, ELFMAG, SELFMAG) != 0)
 		return pm_error_new(PM_ECORRUPT, "not an ELF file");
-	if (out->size > PM_MAX_EXPANDED_FILE_BYTES)
+	if (is_past_ratio(packed_size, out->size))
+		return pm_error_new(PM_ELIMIT, "expands to over %d times its size", MAX_RATIO);
+	if (out->size > MAX_FILE_BYTES)
 		return pm_error_new(PM_ELIMIT, "expands past the limit of 1 GiB");
 	*out_room = pm_buffer_room(out, STEP_BYTES);
 	return pm_buffer_check(out);
@@ -75,7 +83,7 @@ static struct pm_error *expand_gzip(const uint8_t *bytes, size_t size, struct pm
 	PM_TRY_ALLOC(inflateInit2(&stream, 16 + MAX_WBITS) == Z_OK);
 	struct pm_error *error = NULL;
 	int status = Z_OK;
-	while (status == Z_OK && !(error = next_room(out, &stream.next_out))) {
+	while (status == Z_OK && !(error = next_room(size, out, &stream.next_out))) {
 		stream.avail_out = STEP_BYTES;
 		status = inflate(&stream, Z_NO_FLUSH);
 		out->size += STEP_BYTES - stream.avail_out;
@@ -91,7 +99,7 @@ static struct pm_error *expand_zstd(const uint8_t *bytes, size_t size, struct pm
 	ZSTD_inBuffer input = { .src = bytes, .size = size };
 	struct pm_error *error = NULL;
 	uint8_t *room = NULL;
-	for (size_t status = 1; status && !error && !(error = next_room(out, &room));) {
+	for (size_t status = 1; status && !error && !(error = next_room(size, out, &room));) {
 		ZSTD_outBuffer output = { .dst = room, .size = STEP_BYTES };
 		status = ZSTD_decompressStream(stream, &output, &input);
 		out->size += output.pos;
@@ -109,7 +117,7 @@ static struct pm_error *expand_xz(const uint8_t *bytes, size_t size, struct pm_b
 	PM_TRY_ALLOC(lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, 0) == LZMA_OK);
 	struct pm_error *error = NULL;
 	lzma_ret status = LZMA_OK;
-	while (status == LZMA_OK && !(error = next_room(out, &stream.next_out))) {
+	while (status == LZMA_OK && !(error = next_room(size, out, &stream.next_out))) {
 		stream.avail_out = STEP_BYTES;
 		status = lzma_code(&stream, LZMA_FINISH);
 		out->size += STEP_BYTES - stream.avail_out;

@@ -4,8 +4,6 @@
 
 #include "base/buffer.h"
 
-#define PM_MAX_EXPANDED_FILE_BYTES PM_GIB
-
 enum pm_section_compression {
 	PM_SECTION_ZLIB = 1, /* the values of an ELF compression header */
 	PM_SECTION_ZSTD = 2,

@@ -47,14 +47,15 @@ struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignm
 	return (struct pm_build_id){ 0 };
 }
 
-struct pm_supplement pm_elf_file_supplement(const struct pm_elf_file *file)
+struct pm_error *pm_elf_file_supplement(const struct pm_elf_file *file, struct pm_supplement *out)
 {
-	struct pm_cursor fields = pm_elf_file_cursor(file, ".debug_sup");
+	struct pm_cursor fields;
+	PM_TRY(pm_elf_file_cursor(file, ".debug_sup", &fields));
 	pm_cursor_skip(&fields, 3); /* the version, and which side this is */
-	struct pm_supplement supplement = { .path = pm_cursor_string(&fields) };
+	out->path = pm_cursor_string(&fields);
 	struct pm_cursor id = pm_cursor_slice(&fields, pm_cursor_uleb(&fields));
-	supplement.id = pm_build_id_from(id.data, id.size);
-	return supplement;
+	out->id = pm_build_id_from(id.data, id.size);
+	return NULL;
 }
 
 static struct pm_build_id find_build_id(const struct pm_elf_file *file)
@@ -74,7 +75,7 @@ static struct pm_build_id find_build_id(const struct pm_elf_file *file)
 				file_range(file, segment->p_offset, segment->p_filesz),
 				segment->p_align == 8 ? 8 : 4);
 	}
-	return id.size || file->segment_count ? id : pm_elf_file_supplement(file).id;
+	return id;
 }
 
 static struct pm_error *read_segments(struct pm_elf_file *file, Elf *elf)
@@ -146,6 +147,11 @@ static struct pm_error *read_headers(struct pm_elf_file *file)
 	if (file->facts.is_relocatable)
 		pm_relocatable_lay_out(file);
 	file->facts.build_id = find_build_id(file);
+	if (file->facts.build_id.size || file->segment_count)
+		return NULL;
+	struct pm_supplement supplement;
+	PM_TRY(pm_elf_file_supplement(file, &supplement));
+	file->facts.build_id = supplement.id;
 	return NULL;
 }
 
@@ -167,6 +173,11 @@ struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out)
 	PM_AUTO_CLOSE int fd = -1;
 	uint64_t size;
 	PM_TRY(pm_file_open_regular(path, &fd, &size));
+	return pm_elf_file_map(fd, size, path, out);
+}
+
+struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
+{
 	if (size < EI_NIDENT || size > SIZE_MAX / 2)
 		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
 	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
@@ -295,11 +306,14 @@ struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_
 	return pm_error_wrap(error, "section %s", section->name);
 }
 
-struct pm_cursor pm_elf_file_cursor(const struct pm_elf_file *file, const char *name)
+struct pm_error *pm_elf_file_cursor(const struct pm_elf_file *file, const char *name,
+				    struct pm_cursor *out)
 {
 	struct pm_section contents;
-	pm_error_free(pm_elf_file_read(file, pm_elf_file_find(file, name), &contents));
-	return pm_cursor_over(contents.bytes, contents.size, file->swap);
+	PM_TRY(pm_only_out_of_memory(
+		pm_elf_file_read(file, pm_elf_file_find(file, name), &contents)));
+	*out = pm_cursor_over(contents.bytes, contents.size, file->swap);
+	return NULL;
 }
 
 static size_t symbol_size(const struct pm_elf_file *file)

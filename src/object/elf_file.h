@@ -65,8 +65,19 @@ struct pm_supplement {
 	struct pm_build_id id;
 };
 
+/** Frees @error unless memory ran out, which must not pass for a file or a section's absence. */
+static inline struct pm_error *pm_only_out_of_memory(struct pm_error *error)
+{
+	if (pm_error_code(error) == PM_ENOMEM)
+		return error;
+	pm_error_free(error);
+	return NULL;
+}
+
 /** Opens a regular file, which may be compressed as kernel modules are. */
 struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out);
+/** The same for a file of @size bytes that is open already. @fd stays the caller's. */
+struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out);
 /** Takes over the bytes of @image. */
 struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 				   struct pm_elf_file **out);
@@ -79,10 +90,11 @@ struct pm_elf_section *pm_elf_file_find_type(const struct pm_elf_file *file, uns
 /** Lends a section's contents, expanded and relocated. A NULL @section reads as empty. */
 struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_section *section,
 				  struct pm_section *out);
-/** A cursor over the named section. It is empty where that is missing or cannot be read. */
-struct pm_cursor pm_elf_file_cursor(const struct pm_elf_file *file, const char *name);
+/** A cursor over the named section, empty if that is missing or damaged. Only memory can fail. */
+struct pm_error *pm_elf_file_cursor(const struct pm_elf_file *file, const char *name,
+				    struct pm_cursor *out);
 
-struct pm_supplement pm_elf_file_supplement(const struct pm_elf_file *file);
+struct pm_error *pm_elf_file_supplement(const struct pm_elf_file *file, struct pm_supplement *out);
 
 struct pm_error *pm_elf_file_symbols(const struct pm_elf_file *file, struct pm_elf_section *table,
 				     struct pm_elf_symbols *out);

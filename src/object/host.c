@@ -88,19 +88,10 @@ bool pm_host_may_be_origin(const struct pm_origin *origin)
 	return origin && !*origin->hostname && !*origin->os_release && is_from_this_boot(origin);
 }
 
-/** Frees @error unless memory ran out, which must not pass for an answer. */
-static struct pm_error *only_out_of_memory(struct pm_error *error)
-{
-	if (pm_error_code(error) == PM_ENOMEM)
-		return error;
-	pm_error_free(error);
-	return NULL;
-}
-
 struct pm_error *pm_host_kernel_build_id(struct pm_build_id *out)
 {
 	PM_SCOPED(pm_buffer) notes = { 0 };
-	PM_TRY(only_out_of_memory(pm_file_read_whole("/sys/kernel/notes", PM_MIB, &notes)));
+	PM_TRY(pm_only_out_of_memory(pm_file_read_whole("/sys/kernel/notes", PM_MIB, &notes)));
 	*out = pm_elf_notes_build_id(pm_cursor_over(notes.data, notes.size, false), 4);
 	return NULL;
 }
@@ -163,9 +154,7 @@ static int open_with_status(const char *path, struct statx *out)
 	pm_error_free(pm_file_open_regular(path, &fd, NULL));
 	if (fd < 0 || !read_status(fd, out))
 		return -1;
-	int opened = fd;
-	fd = -1;
-	return opened;
+	return pm_file_move(&fd);
 }
 
 static bool is_another_file(int fd, const struct statx *status, const struct pm_module *module)
@@ -221,7 +210,7 @@ struct pm_error *pm_host_id_is_namesakes(const struct pm_module *module,
 	if (PM_MAX(birth_ns(&status), time_ns(status.stx_mtime)) >= origin->written_at_ns)
 		return NULL;
 	PM_AUTO(pm_elf_file) file = NULL;
-	PM_TRY(only_out_of_memory(pm_elf_file_open(module->path, &file)));
+	PM_TRY(pm_only_out_of_memory(pm_elf_file_open(module->path, &file)));
 	*out = file && pm_build_id_matches(id, &file->facts.build_id);
 	return NULL;
 }

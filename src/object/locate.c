@@ -92,7 +92,7 @@ static void try_paths(struct hunt *hunt, enum lead lead)
 	for (size_t i = 0; i < hunt->paths.list.count && !is_over(hunt); i++) {
 		const char *path = hunt->paths.list.items[i];
 		PM_AUTO(pm_elf_file) file = NULL;
-		PM_AUTO(pm_error) error = pm_elf_file_open(path, &file);
+		PM_AUTO(pm_error) error = pm_search_open(hunt->search, path, &file);
 		if (file)
 			consider(hunt, &file, lead);
 		else if (pm_error_code(error) == PM_ENOMEM)

@@ -162,9 +162,8 @@ static struct pm_error *add_stubs(struct stubs *stubs, struct pm_symbol_table *t
 }
 
 /** mold, known by the first instructions of its PLT, counts from .got; others from .got.plt. */
-static uint64_t i386_got_address(const struct pm_elf_file *file)
+static uint64_t i386_got_address(const struct pm_elf_file *file, struct pm_cursor header)
 {
-	struct pm_cursor header = pm_elf_file_cursor(file, ".plt");
 	const struct pm_elf_section *got = pm_elf_file_find(file, ".got.plt");
 	if (!got || accept(&header, "\xf3\x0f\x1e\xfb\x51"))
 		got = pm_elf_file_find(file, ".got");
@@ -177,12 +176,11 @@ struct pm_error *pm_plt_add_symbols(const struct pm_elf_file *file, struct pm_sy
 	    (file->machine != EM_X86_64 && file->machine != EM_386 && file->machine != EM_AARCH64))
 		return NULL;
 
-	struct stubs stubs = {
-		.file = file,
-		.got_elf_addr = i386_got_address(file),
-		.lazy_entries = pm_elf_file_cursor(file, file->machine == EM_386 ? ".rel.plt" :
-										   ".rela.plt"),
-	};
+	struct pm_cursor header;
+	PM_TRY(pm_elf_file_cursor(file, ".plt", &header));
+	struct stubs stubs = { .file = file, .got_elf_addr = i386_got_address(file, header) };
+	PM_TRY(pm_elf_file_cursor(file, file->machine == EM_386 ? ".rel.plt" : ".rela.plt",
+				  &stubs.lazy_entries));
 	struct pm_error *error = add_stubs(&stubs, table);
 	PM_VECTOR_FINI(&stubs.list);
 	pm_map_fini(&stubs.by_slot);

@@ -1,10 +1,14 @@
 #include "object/search.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "object/debuginfod.h"
+#include "object/root.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -66,6 +70,52 @@ void pm_search_pass_over(struct pm_search *search, struct pm_error *error)
 int pm_search_folder_length(const char *path)
 {
 	return (int)(pm_text_base_name(path) - path);
+}
+
+/** The length of the "/proc/PID/root" that @path starts with, or 0. */
+static size_t process_root_length(const char *path)
+{
+	if (!pm_text_starts_with(path, "/proc/"))
+		return 0;
+	const char *pid = path + strlen("/proc/");
+	const char *rest = pid + strspn(pid, "0123456789");
+	return pm_text_starts_with(rest, "/root/") ? (size_t)(rest - path) + strlen("/root") : 0;
+}
+
+/** Takes the first @root_length bytes of @path for its root. Sets nothing if no file is there. */
+static struct pm_error *open_within(const char *path, size_t root_length, int *out_fd,
+				    uint64_t *out_size)
+{
+	PM_AUTO_FREE char *root = strndup(path, root_length);
+	PM_TRY_ALLOC(root);
+	PM_AUTO_CLOSE int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	errno = 0;
+	PM_AUTO_CLOSE int place_fd = pm_root_resolve(root_fd, root_fd, path + root_length);
+	PM_TRY_ALLOC(errno != ENOMEM);
+	if (place_fd < 0)
+		return NULL;
+	char place[32];
+	snprintf(place, sizeof(place), "/proc/self/fd/%d", place_fd);
+	return pm_only_out_of_memory(pm_file_open_regular(place, out_fd, out_size));
+}
+
+struct pm_error *pm_search_open(const struct pm_search *search, const char *path,
+				struct pm_elf_file **out)
+{
+	size_t process_length = process_root_length(path);
+	size_t length = strlen(search->root);
+	if (process_length || !pm_text_starts_with(path, search->root) || path[length] != '/')
+		length = process_length;
+	PM_AUTO_CLOSE int fd = -1;
+	uint64_t size = 0;
+	if (length)
+		PM_TRY(open_within(path, length, &fd, &size));
+	if (fd >= 0)
+		return pm_elf_file_map(fd, size, path, out);
+	if (process_length)
+		return pm_error_system(ENOENT, "%s", path);
+	/* A --symfs tree may also be made of links to this machine's files. */
+	return pm_elf_file_open(path, out);
 }
 
 void pm_search_add_id_paths(const struct pm_search *search, const struct pm_build_id *id,
@@ -186,7 +236,7 @@ static void try_paths(struct pm_search *search, struct debug_search *wanted,
 		const char *path = paths->list.items[(*next)++];
 		PM_AUTO(pm_elf_file) file = NULL;
 		if (!pm_text_equal(path, wanted->owner))
-			pm_search_pass_over(search, pm_elf_file_open(path, &file));
+			pm_search_pass_over(search, pm_search_open(search, path, &file));
 		if (!file)
 			continue;
 		if (!belongs(wanted, file)) {
@@ -245,12 +295,11 @@ struct pm_error *pm_search_debug_file_by_id(struct pm_search *search, const stru
 /** A binary that was reached through /proc/PID/root may have its debug file in that root. */
 static void add_container_path(const struct pm_elf_file *file, struct pm_paths *paths)
 {
-	const char *path = file->facts.path;
-	const char *root = pm_text_starts_with(path, "/proc/") ? strstr(path, "/root/") : NULL;
+	int length = (int)process_root_length(file->facts.path);
 	struct pm_build_id_text id = pm_build_id_text(&file->facts.build_id);
-	if (root)
-		pm_paths_add(paths, "%.*s/root" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
-			     (int)(root - path), path, id.hex, id.hex + 2);
+	if (length)
+		pm_paths_add(paths, "%.*s" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
+			     length, file->facts.path, id.hex, id.hex + 2);
 }
 
 struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_elf_file *file,
@@ -258,7 +307,8 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 {
 	const char *path = file->facts.path;
 	struct debug_search wanted = { .build_id = file->facts.build_id, .owner = path };
-	struct pm_cursor link = pm_elf_file_cursor(file, ".gnu_debuglink");
+	struct pm_cursor link;
+	PM_TRY(pm_elf_file_cursor(file, ".gnu_debuglink", &link));
 	const char *name = pm_cursor_string(&link);
 	pm_cursor_skip(&link, -link.position % 4);
 	wanted.checksum = pm_cursor_u32(&link);

@@ -42,6 +42,10 @@ void pm_search_fini(struct pm_search *search);
 /** Frees @error, which may be NULL, where work goes on without. A lack of memory is remembered. */
 void pm_search_pass_over(struct pm_search *search, struct pm_error *error);
 
+/** pm_elf_file_open(), where links below /proc/PID/root or --symfs lead to files in that root. */
+struct pm_error *pm_search_open(const struct pm_search *search, const char *path,
+				struct pm_elf_file **out);
+
 /** Adds DIRECTORY/.build-id/xx/yyyy@suffix for the cache and every debug folder. */
 void pm_search_add_id_paths(const struct pm_search *search, const struct pm_build_id *id,
 			    const char *suffix, struct pm_paths *paths);

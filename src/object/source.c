@@ -77,12 +77,13 @@ static void return_reader(struct pm_source *source, struct pm_dwarf_reader *read
 /** dwz names the file that it shares between binaries in one of two ways. */
 static struct pm_error *open_shared_file(struct pm_source *source, const struct pm_elf_file *file)
 {
-	struct pm_cursor link = pm_elf_file_cursor(file, ".gnu_debugaltlink");
+	struct pm_cursor link;
+	PM_TRY(pm_elf_file_cursor(file, ".gnu_debugaltlink", &link));
 	struct pm_supplement named = { .path = pm_cursor_string(&link) };
 	named.id = pm_build_id_from(link.data ? link.data + link.position : NULL,
 				    pm_cursor_left(&link));
 	if (!link.size)
-		named = pm_elf_file_supplement(file);
+		PM_TRY(pm_elf_file_supplement(file, &named));
 	if (!*named.path)
 		return NULL;
 	struct pm_search *search = source->binary->search;
@@ -245,6 +246,7 @@ static void fill_frames(const struct unit *unit, uint64_t elf_addr, struct pm_so
 	for (uint32_t index = range ? range->value : PM_NO_SCOPE; index != PM_NO_SCOPE;) {
 		const struct pm_scope *scope = &unit->scopes.list.items[index];
 		frame.name = scope->function->name;
+		frame.qualified_name = scope->function->qualified_name;
 		frame.declaration_file = scope->function->file;
 		frame.declaration_line = scope->function->line;
 		out->frames[out->depth++] = frame;

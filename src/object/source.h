@@ -9,6 +9,9 @@
 /** Strings live as long as the binary, and are "" when unknown. */
 struct pm_source_frame {
 	const char *name; /* the linkage name, else the plain one */
+	/* For people, where C++ has only a plain name: "app::main::{lambda:12}::operator()". Else
+	 * NULL. */
+	const char *qualified_name;
 	const char *file; /* of `line` */
 	const char *declaration_file;
 	/* In the innermost frame these come from the line table; elsewhere from the call site. */

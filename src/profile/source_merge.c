@@ -112,6 +112,10 @@ static struct pm_error *add_counts(struct pm_source_profile *sum,
 				   const struct pm_source_edit *edit)
 {
 	PM_SCOPED(merge) merge = { .sum = sum, .part = part, .edit = edit, .weight = weight };
+	/* An empty profile goes with any other, so it must not decide what the sum is. */
+	if (sum->instances.count && !part->instances.count)
+		return add_names(&merge);
+
 	sum->compiler = part->compiler ? part->compiler : sum->compiler;
 	sum->traits |= part->traits & ~(edit->drops_contexts ? (unsigned)PM_TRAIT_CONTEXTS : 0);
 	sum->gcov_version = PM_MAX(sum->gcov_version, part->gcov_version);

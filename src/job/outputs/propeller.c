@@ -149,7 +149,7 @@ static struct pm_error *save(struct pm_job *job, const struct settings *settings
 	if (pm_text_ends_with(folder, "/") && mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
 		return pm_error_system(errno, "cannot make the folder %s", folder);
 	if (settings->symbols_path) {
-		pm_propeller_write_symbols(layout, &text);
+		PM_TRY(pm_propeller_write_symbols(layout, &text));
 		PM_TRY(pm_job_stage(job, settings->symbols_path, &text, &symbols));
 	}
 	pm_propeller_write_clusters(layout, (unsigned)settings->version, &text);

@@ -1,5 +1,6 @@
 #include "object/dwarf/scopes.h"
 
+#include "object/dwarf/qualifier.h"
 #include "object/source.h"
 
 #include <dwarf.h>
@@ -28,6 +29,7 @@ enum slot {
 
 /** The attributes of one entry that matter, gathered in a single pass over it. */
 struct entry {
+	Dwarf_Die die;
 	unsigned present; /* a bit for each slot */
 	Dwarf_Attribute slots[SLOT_COUNT];
 };
@@ -41,6 +43,7 @@ struct indexer {
 	struct pm_map *declarations;
 	struct pm_range_map ranges; /* of the entry at hand */
 	size_t ranges_read;
+	struct pm_qualifier qualifier;
 	bool has_methods; /* types may hold functions */
 };
 
@@ -101,6 +104,7 @@ static int keep_attribute(Dwarf_Attribute *attribute, void *context)
 
 static void read_entry(Dwarf_Die *die, struct entry *out)
 {
+	out->die = *die;
 	out->present = 0;
 	dwarf_getattrs(die, keep_attribute, out, 0);
 }
@@ -132,6 +136,30 @@ static const char *declaration_file(struct indexer *indexer, struct entry *entry
 	return pm_line_header_file(header, number_of(entry, DECLARATION_FILE));
 }
 
+static bool is_in_cplusplus(Dwarf_Die *die)
+{
+	Dwarf_Die top;
+	uint64_t language = 0;
+	if (dwarf_diecu(die, &top, NULL, NULL))
+		pm_dwarf_number(&top, DW_AT_language, &language);
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+static struct pm_error *qualify(struct indexer *indexer, Dwarf_Die *die, struct pm_declaration *own)
+{
+	own->qualified_name = NULL;
+	if (own->is_linkage_name || !is_in_cplusplus(die))
+		return NULL;
+	PM_SCOPED(pm_buffer) prefix = { 0 };
+	PM_TRY(pm_qualifier_put_prefix(&indexer->qualifier, die, &prefix));
+	if (prefix.size)
+		PM_TRY_ALLOC(own->qualified_name = pm_arena_printf(
+				     &indexer->reader->arena, "%.*s%s", (int)prefix.size,
+				     (const char *)prefix.data, own->name));
+	return NULL;
+}
+
 /** Lays what @entry says itself over what it inherits. */
 static struct pm_error * override(struct indexer *indexer, struct entry *entry,
 				  const struct pm_declaration **declaration)
@@ -147,8 +175,11 @@ static struct pm_error * override(struct indexer *indexer, struct entry *entry,
 	own->is_linkage_name |= name != NULL;
 	if (!own->is_linkage_name)
 		name = dwarf_formstring(attribute_of(entry, NAME));
-	if (name) /* A .dwo file is closed once it is indexed. */
+	if (name) {
+		/* A .dwo file is closed once it is indexed. */
 		PM_TRY_ALLOC(own->name = indexer->split ? pm_arena_string(arena, name) : name);
+		PM_TRY(qualify(indexer, &entry->die, own));
+	}
 	if (attribute_of(entry, DECLARATION_FILE))
 		PM_TRY_ALLOC(own->file = declaration_file(indexer, entry));
 	if (attribute_of(entry, DECLARATION_LINE))
@@ -323,6 +354,7 @@ struct pm_error *pm_scopes_read(struct pm_scopes *scopes, struct pm_dwarf_reader
 	uint8_t *end;
 	struct pm_error *error = visit_children(&indexer, top, (struct place){ PM_NO_SCOPE }, &end);
 	pm_range_map_fini(&indexer.ranges);
+	pm_qualifier_fini(&indexer.qualifier);
 	return pm_error_first(pm_range_map_finish(&scopes->innermost), error);
 }
 

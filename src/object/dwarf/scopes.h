@@ -9,6 +9,7 @@
 
 struct pm_declaration {
 	const char *name;
+	const char *qualified_name; /* as in struct pm_source_frame */
 	const char *file;
 	uint32_t line;
 	bool is_linkage_name;

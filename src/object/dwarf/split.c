@@ -80,9 +80,8 @@ static enum pm_dwarf_section section_of_column(uint64_t column, bool is_version_
 }
 
 /** Narrows a package's @sections to the unit @id, by the hash table of DWARF 5, section 7.3.5. */
-static bool narrow_to_unit(struct pm_dwarf_sections *sections, uint64_t id)
+static bool narrow_to_unit(struct pm_dwarf_sections *sections, struct pm_cursor index, uint64_t id)
 {
-	struct pm_cursor index = pm_elf_file_cursor(sections->file, ".debug_cu_index");
 	bool is_version_5 = pm_cursor_u32(&index) != 2;
 	uint64_t column_count = pm_cursor_u32(&index);
 	uint64_t unit_count = pm_cursor_u32(&index);
@@ -121,20 +120,21 @@ static const struct pm_elf_file *package_of(struct pm_split_places *places)
 	pm_paths_add(&paths, "%s.dwp", places->debug_path);
 	pm_search_add_folder_paths(places->search, places->binary_path, ".dwp", &paths);
 	for (size_t i = 0; i < paths.list.count && !places->package; i++)
-		pm_search_pass_over(places->search,
-				    pm_elf_file_open(paths.list.items[i], &places->package));
+		pm_search_pass_over(
+			places->search,
+			pm_search_open(places->search, paths.list.items[i], &places->package));
 	pm_search_pass_over(places->search, paths.failed ? pm_error_nomem() : NULL);
 	pm_once_end(&places->package_once);
 	return places->package;
 }
 
 static struct pm_error *try_dwo_file(struct pm_split_unit *unit, const struct skeleton *skeleton,
-				     const char *path)
+				     const struct pm_search *search, const char *path)
 {
 	pm_elf_file_close(PM_MOVE(unit->file));
-	PM_AUTO(pm_error) error = pm_elf_file_open(path, &unit->file);
-	if (error)
-		return pm_error_code(error) == PM_ENOMEM ? PM_MOVE(error) : NULL;
+	PM_TRY(pm_only_out_of_memory(pm_search_open(search, path, &unit->file)));
+	if (!unit->file)
+		return NULL;
 	PM_TRY(pm_error_wrap(pm_dwarf_sections_read(unit->file, ".dwo", &unit->sections), "%s",
 			     path));
 	/* GCC gives each type unit a section of the same name. */
@@ -166,7 +166,7 @@ static struct pm_error *find_dwo_file(struct pm_split_unit *unit, const struct s
 	pm_search_add_folder_paths(places->search, built_path, "", &paths);
 	PM_TRY_ALLOC(!paths.failed && !buffer.failed);
 	for (size_t i = 0; i < paths.list.count && !unit->handle.dwarf; i++)
-		PM_TRY(try_dwo_file(unit, skeleton, paths.list.items[i]));
+		PM_TRY(try_dwo_file(unit, skeleton, places->search, paths.list.items[i]));
 	if (!unit->handle.dwarf)
 		pm_notes_item(places->search->notes, PM_NOTE_WARNING,
 			      "inline frames are missing for {count} .dwo file{s} not found or of "
@@ -197,7 +197,9 @@ struct pm_error *pm_split_unit_init(struct pm_split_unit *unit, struct pm_split_
 	if (package) {
 		PM_TRY(pm_error_wrap(pm_dwarf_sections_read(package, ".dwo", &unit->sections), "%s",
 				     package->facts.path));
-		if (narrow_to_unit(&unit->sections, facts.id))
+		struct pm_cursor index;
+		PM_TRY(pm_elf_file_cursor(package, ".debug_cu_index", &index));
+		if (narrow_to_unit(&unit->sections, index, facts.id))
 			PM_TRY(open_if_there(unit, &facts));
 	}
 	return unit->handle.dwarf ? NULL : find_dwo_file(unit, &facts, places);
