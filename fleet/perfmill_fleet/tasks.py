@@ -43,7 +43,8 @@ class Settings:
     def produce(self, command: str, *arguments: object) -> list[str]:
         """Runs a command that makes a profile, on one thread, and returns its warnings."""
         said = self.run(command, "--jobs", 1, *self.search_flags, *arguments).stderr
-        return [line.split(": warning: ")[1] for line in said.splitlines() if ": warning: " in line]
+        parts = (line.partition(": warning: ") for line in said.splitlines())
+        return [text for _, is_warning, text in parts if is_warning]
 
 
 @dataclass

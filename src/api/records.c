@@ -1,8 +1,8 @@
-#include "api/caller.h"
+#include "api/client.h"
 #include "job/load.h"
 
 struct pm_records {
-	struct pm_caller caller;
+	struct pm_client client;
 	struct pm_input *input;
 	struct pm_reader *reader;
 	struct pm_buffer peeked;
@@ -16,8 +16,8 @@ struct pm_error *pm_records_open(const char *path, const struct pm_options *opti
 {
 	PM_AUTO(pm_records) records = calloc(1, sizeof(*records));
 	PM_TRY_ALLOC(records);
-	PM_TRY(pm_caller_init(&records->caller, options));
-	struct pm_job *job = records->caller.job;
+	PM_TRY(pm_client_init(&records->client, options));
+	struct pm_job *job = records->client.job;
 	PM_TRY(pm_job_prepare(job));
 	PM_TRY(pm_job_open_recording(job, path, &records->input));
 	struct pm_reader_options reader_options = job->pipeline.reader;
@@ -55,8 +55,8 @@ struct pm_error *pm_records_next(struct pm_records *records, const struct pm_raw
 	const struct pm_record *record;
 	PM_TRY(pm_error_wrap(pm_reader_next(records->reader, &record), "%s", records->input->name));
 	if (!record) {
-		PM_TRY(pm_job_check(records->caller.job));
-		pm_caller_report(&records->caller);
+		PM_TRY(pm_job_check(records->client.job));
+		pm_client_report(&records->client);
 	}
 	*out = record ? lend(records, record) : NULL;
 	return NULL;
@@ -80,6 +80,6 @@ void pm_records_close(struct pm_records *records)
 	pm_buffer_fini(&records->peeked);
 	pm_reader_close(records->reader);
 	pm_input_close(records->input);
-	pm_caller_fini(&records->caller);
+	pm_client_fini(&records->client);
 	free(records);
 }

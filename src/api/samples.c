@@ -1,5 +1,5 @@
 /* The pipeline pushes a batch of samples at a time; they wait here until the caller pulls them. */
-#include "api/caller.h"
+#include "api/client.h"
 #include "job/load.h"
 #include "resolve/symbolizer.h"
 
@@ -10,7 +10,7 @@ struct queued_sample {
 };
 
 struct pm_samples {
-	struct pm_caller caller;
+	struct pm_client client;
 	struct pm_input *input;
 	struct pm_consumer consumer;
 	struct pm_pipeline *pipeline;
@@ -55,8 +55,8 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 {
 	PM_AUTO(pm_samples) samples = calloc(1, sizeof(*samples));
 	PM_TRY_ALLOC(samples);
-	PM_TRY(pm_caller_init(&samples->caller, options));
-	struct pm_job *job = samples->caller.job;
+	PM_TRY(pm_client_init(&samples->client, options));
+	struct pm_job *job = samples->client.job;
 	PM_TRY(pm_job_prepare(job));
 	job->pipeline.jobs = 1; /* which delivers in order, on the caller's thread */
 	samples->reads_debug_info = !pm_job_has(job, "no-inline");
@@ -139,8 +139,8 @@ struct pm_error *pm_samples_next(struct pm_samples *samples, const struct pm_res
 				samples->input->name));
 	}
 	if (!samples->queue.count) {
-		PM_TRY(pm_job_check(samples->caller.job));
-		pm_caller_report(&samples->caller);
+		PM_TRY(pm_job_check(samples->client.job));
+		pm_client_report(&samples->client);
 		*out = NULL;
 		return NULL;
 	}
@@ -161,6 +161,6 @@ void pm_samples_close(struct pm_samples *samples)
 	pm_symbolizer_free(samples->symbolizer);
 	pm_pipeline_close(samples->pipeline);
 	pm_input_close(samples->input);
-	pm_caller_fini(&samples->caller);
+	pm_client_fini(&samples->client);
 	free(samples);
 }

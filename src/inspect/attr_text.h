@@ -4,6 +4,9 @@
 
 #include "perfdata/event.h"
 
+/** By bit of sample_type. Ends with NULL. */
+extern const char *const pm_sample_field_names[];
+
 /** Appends ", NAME = VALUE" for each attribute that is not zero. */
 void pm_attr_put_text(const struct pm_attr *attr, struct pm_buffer *out);
 

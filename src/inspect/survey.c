@@ -4,8 +4,6 @@
 #include "object/source.h"
 #include "perfdata/sections.h"
 
-#include <stdio.h>
-
 /* Load, store, prefetch or execute. --call-graph dwarf turns the field on too, saying "none". */
 #define DATA_SOURCE_ACCESS_BITS 0x1e
 
@@ -28,7 +26,7 @@ static void surveying_fini(struct surveying *surveying)
 {
 	tallies_fini(&surveying->survey.tallies);
 	pm_machine_facts_fini(&surveying->survey.facts);
-	PM_VECTOR_FINI(&surveying->survey.types);
+	pm_type_tallies_fini(&surveying->survey.types);
 }
 
 static struct pm_error *tallies_new(void *context PM_UNUSED, void **out)
@@ -141,12 +139,6 @@ static int compare_threads(const void *first, const void *second)
 	return order ? order : strcmp(a->comm, b->comm);
 }
 
-static int compare_types(const void *a, const void *b)
-{
-	return PM_COMPARE(((const struct pm_type_tally *)a)->type,
-			  ((const struct pm_type_tally *)b)->type);
-}
-
 static struct pm_error *find_binaries(struct pm_survey *survey)
 {
 	struct pm_tallies *tallies = &survey->tallies;
@@ -162,26 +154,6 @@ static struct pm_error *find_binaries(struct pm_survey *survey)
 	}
 	tallies->binaries.count = kept;
 	PM_VECTOR_SORT(&tallies->binaries, compare_binaries);
-	return NULL;
-}
-
-static struct pm_error *list_type(struct pm_survey *survey, uint32_t type, uint64_t records)
-{
-	struct pm_type_tally tally = { .type = type, .records = records };
-	if (pm_record_type_name(type))
-		snprintf(tally.name, sizeof(tally.name), "%s", pm_record_type_name(type));
-	else
-		snprintf(tally.name, sizeof(tally.name), "TYPE_%u", type);
-	return records ? PM_VECTOR_PUSH(&survey->types, tally) : NULL;
-}
-
-static struct pm_error *list_types(struct pm_survey *survey)
-{
-	for (uint32_t type = 0; type < PM_RECORD_TYPE_COUNT; type++)
-		PM_TRY(list_type(survey, type, survey->statistics->by_type[type]));
-	PM_MAP_EACH(entry, &survey->statistics->by_other_type)
-		PM_TRY(list_type(survey, (uint32_t)entry->key, entry->number));
-	PM_VECTOR_SORT(&survey->types, compare_types);
 	return NULL;
 }
 
@@ -250,7 +222,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	survey->has_computed_branches =
 		pm_machine_facts_capability(&survey->facts, PM_COMPUTED_BRANCHES_CAPABILITY);
 	PM_TRY(find_binaries(survey));
-	PM_TRY(list_types(survey));
+	PM_TRY(pm_type_tallies_init(&survey->types, survey->statistics, false));
 	judge_uses(survey);
 	surveying->print(survey, surveying->is_verbose, surveying->out);
 	return pm_buffer_check(surveying->out);
@@ -283,38 +255,6 @@ bool pm_survey_is_compressed(const struct pm_survey *survey)
 {
 	return survey->statistics->by_type[PM_RECORD_COMPRESSED] ||
 	       survey->statistics->by_type[PM_RECORD_COMPRESSED2];
-}
-
-const char *pm_survey_field_name(unsigned bit)
-{
-	static const char *const names[] = {
-		"IP",
-		"TID",
-		"TIME",
-		"ADDR",
-		"READ",
-		"CALLCHAIN",
-		"ID",
-		"CPU",
-		"PERIOD",
-		"STREAM_ID",
-		"RAW",
-		"BRANCH_STACK",
-		"REGS_USER",
-		"STACK_USER",
-		"WEIGHT",
-		"DATA_SRC",
-		"IDENTIFIER",
-		"TRANSACTION",
-		"REGS_INTR",
-		"PHYS_ADDR",
-		"AUX",
-		"CGROUP",
-		"DATA_PAGE_SIZE",
-		"CODE_PAGE_SIZE",
-		"WEIGHT_STRUCT",
-	};
-	return bit < PM_COUNTOF(names) ? names[bit] : NULL;
 }
 
 const char *pm_survey_binary_status(const struct pm_binary_tally *binary)

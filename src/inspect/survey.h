@@ -2,6 +2,7 @@
 #ifndef PM_INSPECT_SURVEY_H
 #define PM_INSPECT_SURVEY_H
 
+#include "inspect/type_tallies.h"
 #include "perfdata/machine_facts.h"
 #include "pipeline/pipeline.h"
 #include "profile/stacks.h"
@@ -19,12 +20,6 @@ struct pm_binary_tally {
 	/* Filled in at the end. */
 	struct pm_found_binary found;
 	bool has_debug_info;
-};
-
-struct pm_type_tally {
-	uint32_t type;
-	uint64_t records;
-	char name[24];
 };
 
 /** Something that the recording can or cannot serve. */
@@ -57,7 +52,7 @@ struct pm_survey {
 	const struct pm_statistics *statistics;
 	struct pm_machine_facts facts;
 	struct pm_tallies tallies;
-	PM_VECTOR(struct pm_type_tally) types;
+	struct pm_type_tallies types;
 	uint64_t period_sum;
 	bool has_computed_branches;
 	struct pm_use uses[PM_USE_COUNT];
@@ -75,8 +70,7 @@ struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_
 /* Words that both printers use. */
 const char *pm_survey_layout(const struct pm_header *header);
 bool pm_survey_is_compressed(const struct pm_survey *survey);
-/** NULL for a bit that is no known field. */
-const char *pm_survey_field_name(unsigned bit);
+
 /** "found", "found by name", "wrong build", "missing", or "no file" for code that has none. */
 const char *pm_survey_binary_status(const struct pm_binary_tally *binary);
 

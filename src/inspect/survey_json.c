@@ -1,5 +1,6 @@
 /* `info --json`. Scripts rely on these fields, so they may be added to but never changed. */
 #include "base/json.h"
+#include "inspect/attr_text.h"
 #include "inspect/survey.h"
 #include "perfdata/features.h"
 
@@ -93,7 +94,7 @@ static void put_counts(struct pm_json *json, const struct pm_survey *survey)
 	pm_json_bool(json, "computed_branches", survey->has_computed_branches);
 	pm_json_number(json, "cut_stacks", survey->tallies.cut_stacks);
 	pm_json_open(json, "record_types", '{');
-	PM_VECTOR_EACH(type, &survey->types)
+	PM_VECTOR_EACH(type, &survey->types.list)
 		pm_json_number(json, type->name, type->records);
 	pm_json_close(json, '}');
 }
@@ -116,9 +117,9 @@ static void put_event(struct pm_json *json, const struct pm_survey *survey,
 	pm_json_number(json, pm_attr_has(&event->attr, PM_ATTR_FREQ) ? "frequency" : "period",
 		       event->attr.sample_period);
 	pm_json_open(json, "fields", '[');
-	for (unsigned bit = 0; pm_survey_field_name(bit); bit++) {
+	for (unsigned bit = 0; pm_sample_field_names[bit]; bit++) {
 		if ((event->attr.sample_type >> bit) & 1)
-			pm_json_string(json, NULL, pm_survey_field_name(bit));
+			pm_json_string(json, NULL, pm_sample_field_names[bit]);
 	}
 	pm_json_close(json, ']');
 	pm_json_close(json, '}');

@@ -1,5 +1,6 @@
 /* `info` for people. */
 #include "base/text.h"
+#include "inspect/attr_text.h"
 #include "inspect/survey.h"
 
 #include <inttypes.h>
@@ -106,9 +107,9 @@ static void put_event(const struct pm_survey *survey, const struct pm_event *eve
 		pm_buffer_printf(&how, ", stack dumps of %u bytes", event->attr.user_stack_size);
 	if (pm_event_samples(event, PM_SAMPLE_READ))
 		pm_buffer_text(&how, ", by counter values");
-	for (unsigned bit = 0; is_verbose && pm_survey_field_name(bit); bit++) {
+	for (unsigned bit = 0; is_verbose && pm_sample_field_names[bit]; bit++) {
 		if ((event->attr.sample_type >> bit) & 1)
-			pm_buffer_printf(&how, " %s", pm_survey_field_name(bit));
+			pm_buffer_printf(&how, " %s", pm_sample_field_names[bit]);
 	}
 	line(out, "  %10" PRIu64 "  %18" PRIu64 "  %s%s", count->samples, count->period_sum,
 	     event->name, pm_buffer_string(&how));
@@ -158,7 +159,7 @@ void pm_survey_put_text(const struct pm_survey *survey, bool is_verbose, struct 
 		put_event(survey, *event, is_verbose, out);
 	put_threads_and_binaries(&survey->tallies, is_verbose, out);
 	pm_buffer_text(out, "\nRecords\n");
-	PM_VECTOR_EACH(type, &survey->types)
+	PM_VECTOR_EACH(type, &survey->types.list)
 		line(out, "  %10" PRIu64 "  %s", type->records, type->name);
 	pm_buffer_text(out, "\nGood for\n");
 	for (const struct pm_use *use = survey->uses; use < survey->uses + PM_USE_COUNT; use++)

@@ -17,7 +17,6 @@ struct pm_error *pm_tracepoints_new(const struct pm_header *header,
 				    pm_kernel_function_finder *finder, void *context,
 				    struct pm_tracepoints **out);
 void pm_tracepoints_free(struct pm_tracepoints *tracepoints);
-PM_DEFINE_AUTO(pm_tracepoints, pm_tracepoints_free)
 
 /** *out lives as long as @tracepoints, and is NULL when @event has no format. */
 struct pm_error *pm_tracepoints_fields(struct pm_tracepoints *tracepoints,

@@ -5,12 +5,12 @@
 #include "job/convert.h"
 #include "job/duration.h"
 #include "pipeline/labels.h"
+#include "resolve/jit_process.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -69,44 +69,17 @@ static uint64_t now_ns(void)
 
 /* Targets. */
 
-struct process_status {
-	pid_t parent;
-	uint64_t started;
-};
-
-/** False when there is no such process, or only its exit status is left. */
-static bool read_status(pid_t pid, struct process_status *out)
-{
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_AUTO(pm_error) error = pm_file_read_whole(path, 4 * PM_KIB, &text);
-	const char *field = error ? NULL : strrchr(pm_buffer_string(&text), ')');
-	enum { STATE = 3, PARENT = 4, THREADS = 20, STARTED = 22 }; /* as proc(5) numbers them */
-	uint64_t numbers[STARTED + 1] = { 0 };
-	bool is_zombie = false;
-	for (int number = STATE; field && number <= STARTED; number++) {
-		field = strchr(field, ' ');
-		if (!field++)
-			return false;
-		is_zombie |= number == STATE && *field == 'Z';
-		numbers[number] = strtoull(field, NULL, 10);
-	}
-	*out = (struct process_status){ (pid_t)numbers[PARENT], numbers[STARTED] };
-	return field && (!is_zombie || numbers[THREADS] > 1);
-}
-
 static struct target identify(pid_t pid)
 {
-	struct process_status status = { 0 };
-	read_status(pid, &status);
-	return (struct target){ pid, status.started };
+	struct pm_live_process process = { 0 };
+	pm_live_process_read(pid, &process);
+	return (struct target){ pid, process.start_ticks };
 }
 
 static bool is_alive(struct target target)
 {
-	struct process_status status;
-	return read_status(target.pid, &status) && status.started == target.started;
+	struct pm_live_process process;
+	return pm_live_process_read(target.pid, &process) && process.start_ticks == target.started;
 }
 
 static bool follows_command(const struct series *series)
@@ -141,10 +114,11 @@ static struct pm_error *list_descendants(struct series *series)
 	__attribute__((cleanup(close_folder))) DIR *processes = opendir("/proc");
 	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
 		uint64_t pid;
-		struct process_status status;
-		if (pm_text_parse_u64(entry->d_name, &pid) && read_status((pid_t)pid, &status))
+		struct pm_live_process process;
+		if (pm_text_parse_u64(entry->d_name, &pid) &&
+		    pm_live_process_read((pid_t)pid, &process))
 			PM_TRY(PM_VECTOR_PUSH(&births,
-					      (struct birth){ (pid_t)pid, status.parent }));
+					      (struct birth){ (pid_t)pid, process.parent_pid }));
 	}
 	for (size_t i = 0; i < series->pids.count; i++) {
 		PM_VECTOR_EACH(birth, &births) {

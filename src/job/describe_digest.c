@@ -66,12 +66,13 @@ static struct pm_error *make_rows(struct pm_job *job, struct description *descri
 	}
 	size_t kept = 0;
 	PM_VECTOR_EACH(module, &stacks->modules.modules) {
-		if (module->kind == PM_MODULE_MARKER)
+		struct module_row row = description->rows.items[module->index];
+		if (module->kind == PM_MODULE_MARKER ||
+		    (module->kind == PM_MODULE_UNMAPPED && !row.samples && !row.branches))
 			continue;
 		struct pm_found_binary found = { 0 };
 		if (module->kind == PM_MODULE_FILE || module->kind == PM_MODULE_KERNEL)
 			PM_TRY(pm_binaries_find(job->pipeline.binaries, module, &found));
-		struct module_row row = description->rows.items[module->index];
 		row.module = module;
 		row.binary = found.binary ? pm_binary_facts(found.binary)->path : "";
 		description->rows.items[kept++] = row;

@@ -215,6 +215,9 @@ static struct pm_error *print_table(struct pm_job *job, struct pm_input *input, 
 	    !report->counts.count)
 		return pm_error_new(PM_EEMPTY, "no sample holds a branch; --no-branch-stack counts "
 					       "the samples themselves");
+	if (has_rows && !report->printed_rows)
+		pm_notes_add(job->notes, PM_NOTE_WARNING,
+			     "no row reaches --percent-limit; lower it");
 	return has_rows ? pm_job_commit(job, output) : pm_job_no_samples(job, is_filtered);
 }
 

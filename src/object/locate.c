@@ -285,6 +285,12 @@ static void note_found_without_id(struct hunt *hunt)
 			      "file{s}, matched by path on this one; names are wrong unless the "
 			      "builds are the same (give that host's files with --symfs)",
 			      "%s", path);
+	else if (!hunt->found->facts.build_id.size)
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"no build id was recorded, so {count} file{s} had to be matched by path "
+			"(link with -Wl,--build-id to give them one)",
+			"%s", path);
 	else
 		pm_notes_item(
 			notes, PM_NOTE_WARNING,

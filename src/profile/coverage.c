@@ -47,9 +47,10 @@ struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
 		else
 			carries += __builtin_add_overflow(level, step->count, &level);
 		if (step->elf_addr < step[1].elf_addr && (level || carries))
-			PM_TRY(PM_VECTOR_PUSH(&coverage->spans,
-					      (struct pm_span){ step->elf_addr, step[1].elf_addr,
-								carries ? UINT64_MAX : level }));
+			PM_TRY(PM_VECTOR_PUSH(
+				&coverage->spans,
+				(struct pm_covered_span){ step->elf_addr, step[1].elf_addr,
+							  carries ? UINT64_MAX : level }));
 	}
 	return NULL;
 }
@@ -62,7 +63,7 @@ void pm_coverage_fini(struct pm_coverage *coverage)
 struct pm_heat pm_coverage_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
 				uint64_t end_elf_addr)
 {
-	const struct pm_span *spans = coverage->spans.items;
+	const struct pm_covered_span *spans = coverage->spans.items;
 	struct pm_heat heat = { 0 };
 	for (size_t i = PM_COUNT_UP_TO(spans, coverage->spans.count, end_elf_addr, start_elf_addr);
 	     i < coverage->spans.count && spans[i].start_elf_addr < end_elf_addr; i++) {

@@ -5,14 +5,14 @@
 #include "profile/binary_counts.h"
 
 /** Bytes of one function that all have the same count, which is above 0. */
-struct pm_span {
+struct pm_covered_span {
 	uint64_t start_elf_addr;
 	uint64_t end_elf_addr; /* exclusive */
 	uint64_t count;
 };
 
 struct pm_coverage {
-	PM_VECTOR(struct pm_span) spans; /* in rising order, without overlaps */
+	PM_VECTOR(struct pm_covered_span) spans; /* in rising order, without overlaps */
 };
 
 /** The function that holds @elf_addr, or NULL. A PLT stub is none. */

@@ -7,7 +7,7 @@ int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b)
 	return order ? order : PM_COMPARE(a.discriminator, b.discriminator);
 }
 
-int pm_source_compare_names(const struct pm_source_profile *profile, uint32_t a, uint32_t b)
+static int compare_names(const struct pm_source_profile *profile, uint32_t a, uint32_t b)
 {
 	size_t a_size = pm_interner_size(&profile->names, a);
 	size_t b_size = pm_interner_size(&profile->names, b);
@@ -26,7 +26,7 @@ int pm_source_compare_contexts(const struct pm_source_profile *profile, const st
 	for (size_t i = 0; i <= PM_MIN(a_count, b_count); i++) {
 		struct pm_caller left = i < a_count ? a_callers[i] : (struct pm_caller){ a->name };
 		struct pm_caller right = i < b_count ? b_callers[i] : (struct pm_caller){ b->name };
-		int order = pm_source_compare_names(profile, left.name, right.name);
+		int order = compare_names(profile, left.name, right.name);
 		if (!order)
 			order = pm_line_key_compare(left.site, right.site);
 		if (order)
@@ -62,7 +62,7 @@ static int compare_targets(const void *left, const void *right, void *profile)
 	int order = PM_COMPARE(a->line, b->line);
 	if (!order)
 		order = PM_COMPARE(b->count, a->count);
-	return order ? order : pm_source_compare_names(profile, a->name, b->name);
+	return order ? order : compare_names(profile, a->name, b->name);
 }
 
 static void *pointer_list(struct pm_source_profile *profile, size_t count)
@@ -138,7 +138,7 @@ struct pm_error *pm_source_profile_order(struct pm_source_profile *profile)
 
 static int compare_name_ids(const void *a, const void *b, void *profile)
 {
-	return pm_source_compare_names(profile, *(const uint32_t *)a, *(const uint32_t *)b);
+	return compare_names(profile, *(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 struct pm_error *pm_name_table_init(struct pm_name_table *table,

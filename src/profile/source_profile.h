@@ -144,7 +144,6 @@ void pm_source_put_title(const struct pm_source_profile *profile,
 void pm_line_key_put(struct pm_line_key key, struct pm_buffer *out);
 int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b);
 
-int pm_source_compare_names(const struct pm_source_profile *profile, uint32_t a, uint32_t b);
 /** Orders two functions by their callers and their names. */
 int pm_source_compare_contexts(const struct pm_source_profile *profile, const struct pm_instance *a,
 			       const struct pm_instance *b);

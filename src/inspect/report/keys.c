@@ -65,7 +65,7 @@ static const char *const other_spellings[][2] = {
 	{ "local_retire_lat", "local_p_stage_cyc" },
 };
 
-void pm_sort_keys_put_names(struct pm_buffer *out)
+static void put_names(struct pm_buffer *out)
 {
 	for (size_t i = 0; i < PM_COUNTOF(keys); i++)
 		pm_buffer_printf(out, "%s%s", i ? ", " : "", keys[i].name);
@@ -83,7 +83,7 @@ static struct pm_error *add_key(struct pm_sort_order *order, const char *name)
 		key++;
 	if (key == keys + PM_COUNTOF(keys)) {
 		PM_SCOPED(pm_buffer) names = { 0 };
-		pm_sort_keys_put_names(&names);
+		put_names(&names);
 		return pm_error_new(PM_EUSAGE, "there is no sort key '%s'; --sort takes %s", name,
 				    pm_buffer_string(&names));
 	}

@@ -62,7 +62,6 @@ struct pm_sort_order {
 struct pm_error *pm_sort_order_add(struct pm_sort_order *order, const char *list);
 bool pm_sort_order_has(const struct pm_sort_order *order, enum pm_key_subject subject);
 bool pm_sort_order_needs_branches(const struct pm_sort_order *order);
-void pm_sort_keys_put_names(struct pm_buffer *out);
 
 const char *pm_sort_key_title(const struct pm_sort_key *key, enum pm_architecture architecture);
 /** The sample fields of which an event needs one for this key, and the flag that records them. */

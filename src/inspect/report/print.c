@@ -242,6 +242,9 @@ struct pm_error *pm_report_print(struct pm_report *report, struct pm_output *out
 	PM_SCOPED(pm_rows) rows = { .report = report };
 	PM_TRY(pm_rows_build(&rows));
 	*out_has_rows = rows.rows.count;
+	PM_VECTOR_EACH(row, &rows.rows)
+		report->printed_rows +=
+			pm_row_percent(report, row, row->period) >= report->options.least_percent;
 	if (!rows.rows.count)
 		return NULL;
 	PM_SCOPED(table) table = { .report = report };

@@ -1,8 +1,7 @@
 #include "inspect/report/record_counts.h"
 
 #include "base/text.h"
-
-#include <stdio.h>
+#include "inspect/type_tallies.h"
 
 static struct pm_error *samples_new(void *context PM_UNUSED, void **out)
 {
@@ -48,35 +47,15 @@ static void put_row(struct pm_buffer *out, const char *name, uint64_t count, uin
 	pm_buffer_char(out, '\n');
 }
 
-static void put_type(struct pm_buffer *out, uint32_t type, uint64_t count, uint64_t total)
-{
-	char number[32];
-	snprintf(number, sizeof(number), "TYPE_%u", type);
-	put_row(out, pm_record_type_name(type) ? pm_record_type_name(type) : number, count, total);
-}
-
-static int compare_types(const void *first, const void *second)
-{
-	return PM_COMPARE(((const struct pm_map_entry *)first)->key,
-			  ((const struct pm_map_entry *)second)->key);
-}
-
 static struct pm_error *put_types(struct pm_record_counts *counts,
 				  const struct pm_statistics *statistics)
 {
+	PM_SCOPED(pm_type_tallies) types = { 0 };
+	PM_TRY(pm_type_tallies_init(&types, statistics, counts->shows_empty));
 	pm_buffer_text(&counts->text, "\nAggregated stats:\n");
 	put_row(&counts->text, "TOTAL", statistics->records, 0);
-	for (uint32_t type = 0; type < PM_RECORD_TYPE_COUNT; type++) {
-		if (statistics->by_type[type] || (counts->shows_empty && pm_record_type_name(type)))
-			put_type(&counts->text, type, statistics->by_type[type],
-				 statistics->records);
-	}
-	PM_AUTO_FREE PM_VECTOR(struct pm_map_entry) others = { 0 };
-	PM_MAP_EACH(entry, &statistics->by_other_type)
-		PM_TRY(PM_VECTOR_PUSH(&others, *entry));
-	PM_VECTOR_SORT(&others, compare_types);
-	PM_VECTOR_EACH(entry, &others)
-		put_type(&counts->text, (uint32_t)entry->key, entry->number, statistics->records);
+	PM_VECTOR_EACH(type, &types.list)
+		put_row(&counts->text, type->name, type->records, statistics->records);
 	return NULL;
 }
 

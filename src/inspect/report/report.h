@@ -104,6 +104,7 @@ struct pm_report {
 	PM_VECTOR(struct pm_report_event) events;
 	struct pm_map thread_names; /* see pm_report_name_thread() */
 	uint64_t lost_samples;
+	size_t printed_rows;	  /* set by pm_report_print() */
 	struct pm_buffer heading; /* printed before all else */
 	struct pm_buffer scratch;
 	struct pm_arena arena;

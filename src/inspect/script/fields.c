@@ -58,7 +58,7 @@ static const char *const type_prefixes[] = {
 	[PM_EVENT_CACHE] = "cache:", [PM_EVENT_RAW] = "raw:",	  [PM_EVENT_BREAKPOINT] = "break:",
 };
 
-void pm_fields_put_names(struct pm_buffer *out)
+static void put_names(struct pm_buffer *out)
 {
 	for (size_t i = 0; i < PM_COUNTOF(fields); i++)
 		pm_buffer_printf(out, "%s%s", i ? ", " : "", fields[i].name);
@@ -73,7 +73,7 @@ static struct pm_error *find_field(const char *name, size_t length, uint64_t *ou
 		}
 	}
 	PM_SCOPED(pm_buffer) names = { 0 };
-	pm_fields_put_names(&names);
+	put_names(&names);
 	return pm_error_new(PM_EUSAGE, "there is no field '%.*s'; -F takes %s", (int)length, name,
 			    pm_buffer_string(&names));
 }

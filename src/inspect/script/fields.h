@@ -71,7 +71,5 @@ bool pm_field_choice_hides(const struct pm_field_choice *choice, const struct pm
 /** Fails when a field was named that no event of the recording has. */
 struct pm_error *pm_field_choice_check(const struct pm_field_choice *choice,
 				       const struct pm_header *header);
-/** Appends the names of all fields, with commas between. */
-void pm_fields_put_names(struct pm_buffer *out);
 
 #endif

@@ -1,4 +1,4 @@
-#include "api/caller.h"
+#include "api/client.h"
 
 #include "job/convert.h"
 
@@ -44,14 +44,14 @@ static struct pm_error *apply_setting(struct pm_job *job, const char *setting)
 	return pm_job_set_flag(job, flag, *equals ? equals + 1 : NULL);
 }
 
-struct pm_error *pm_caller_init(struct pm_caller *caller, const struct pm_options *options)
+struct pm_error *pm_client_init(struct pm_client *client, const struct pm_options *options)
 {
 	if (options)
-		PM_TRY(copy_options(options, &caller->options));
-	PM_TRY(pm_job_new(&caller->job));
-	for (const char *const *setting = PM_MOVE(caller->options.settings); setting && *setting;
+		PM_TRY(copy_options(options, &client->options));
+	PM_TRY(pm_job_new(&client->job));
+	for (const char *const *setting = PM_MOVE(client->options.settings); setting && *setting;
 	     setting++)
-		PM_TRY(apply_setting(caller->job, *setting));
+		PM_TRY(apply_setting(client->job, *setting));
 	return NULL;
 }
 
@@ -67,19 +67,19 @@ static void pass_on(void *context, enum pm_note_level level, const char *line)
 	options->message(options->message_context, kinds[level], line);
 }
 
-void pm_caller_report(struct pm_caller *caller)
+void pm_client_report(struct pm_client *client)
 {
-	if (!caller->job)
+	if (!client->job)
 		return;
-	for (int level = PM_NOTE_DAMAGE; caller->options.message && level <= PM_NOTE_DETAIL;
+	for (int level = PM_NOTE_DAMAGE; client->options.message && level <= PM_NOTE_DETAIL;
 	     level++)
-		pm_notes_visit(caller->job->notes, (enum pm_note_level)level, true, pass_on,
-			       &caller->options);
-	pm_notes_clear(caller->job->notes);
+		pm_notes_visit(client->job->notes, (enum pm_note_level)level, true, pass_on,
+			       &client->options);
+	pm_notes_clear(client->job->notes);
 }
 
-void pm_caller_fini(struct pm_caller *caller)
+void pm_client_fini(struct pm_client *client)
 {
-	pm_caller_report(caller);
-	pm_job_free(caller->job);
+	pm_client_report(client);
+	pm_job_free(client->job);
 }
