@@ -140,7 +140,9 @@ static struct pm_error *answer(const struct work *work, struct pm_symbolizer *sy
 			.line = source->line,
 			.column = source->column,
 		};
-		if (!is_symbol)
+		if (!is_symbol && source->qualified_name)
+			frame.name = source->qualified_name;
+		else if (!is_symbol)
 			PM_TRY(pm_symbolizer_demangle(symbolizer, source->name, &frame.name));
 		if (*frame.system_name)
 			PM_TRY(PM_VECTOR_PUSH(&task->frames, frame));

@@ -2,16 +2,15 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "object/root.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #define MAX_PROC_FILE_BYTES (16 * PM_MIB)
-#define MAX_LINKS_FOLLOWED 40
 #define STATE_FIELD 3
 #define THREAD_COUNT_FIELD 20
 #define START_TIME_FIELD 22
@@ -115,57 +114,19 @@ int pm_jit_open_plain(int directory_fd, const char *name)
 	return pm_file_move(&fd);
 }
 
-static int open_start(int32_t pid, bool is_absolute)
+static int open_place(int32_t pid, const char *name)
 {
 	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, is_absolute ? "root" : "cwd");
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
-static bool is_root_of(int32_t pid, int folder_fd)
-{
-	PM_AUTO_CLOSE int root_fd = open_start(pid, true);
-	struct stat root;
-	struct stat folder;
-	return root_fd < 0 || fstat(root_fd, &root) != 0 || fstat(folder_fd, &folder) != 0 ||
-	       (root.st_dev == folder.st_dev && root.st_ino == folder.st_ino);
-}
-
-/** Replaces the folder *@fd with its entry @name, or with -1. */
-static void enter(int *fd, const char *name)
-{
-	int next_fd = openat(*fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	pm_file_close(fd);
-	*fd = next_fd;
-}
-
-/** By hand, as openat2() with RESOLVE_IN_ROOT takes Linux 5.6. */
-static void walk(int32_t pid, int *fd, const char *path, unsigned *links_left)
-{
-	PM_AUTO_FREE char *names = strdup(path);
-	if (!names || *path == '/') {
-		pm_file_close(fd);
-		*fd = names ? open_start(pid, true) : -1;
-	}
-	char *rest = names;
-	for (const char *name; *fd >= 0 && (name = strtok_r(NULL, "/", &rest));) {
-		char link[PATH_MAX];
-		ssize_t length = readlinkat(*fd, name, link, sizeof(link) - 1);
-		if (length > 0 && *links_left) {
-			--*links_left;
-			link[length] = '\0';
-			walk(pid, fd, link, links_left);
-		} else if (!pm_text_equal(name, "..") || !is_root_of(pid, *fd)) {
-			enter(fd, name);
-		}
-	}
 }
 
 int pm_live_process_open_folder(int32_t pid, const char *path)
 {
-	int fd = *path == '/' ? -1 : open_start(pid, false);
-	walk(pid, &fd, path, &(unsigned){ MAX_LINKS_FOLLOWED });
-	return fd;
+	PM_AUTO_CLOSE int root_fd = open_place(pid, "root");
+	PM_AUTO_CLOSE int start_fd = *path == '/' ? -1 : open_place(pid, "cwd");
+	PM_AUTO_CLOSE int fd = pm_root_resolve(root_fd, start_fd, path);
+	return fd < 0 ? -1 : openat(fd, ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 int pm_live_process_open_file(int32_t pid, const char *path)

@@ -1,0 +1,202 @@
+"""Every command and format against hostile names, special files, and a world that fails."""
+
+import os
+import re
+import resource
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+from support import names, synth
+from support.tools import BUILD, environment, perfmill, run, tool
+
+# An escape sequence, a line of its own, a C1 control and a byte that is no UTF-8.
+HOSTILE = b"\x1b[2J\nFORGED\r\xc2\x9b\xff"
+NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]|^FORGED", re.MULTILINE)
+KERNEL_TEXT = 0xFFFFFFFF81000000
+
+TEXT_COMMANDS = [
+    "convert --to folded",
+    "convert --to flamegraph",
+    "convert --to llvm-text",
+    "convert --to text-samples",
+    "convert --to bolt",
+    "info -v",
+    "info --json",
+    "dump",
+    "script --header -I -F +cgroup,+srcline,+brstacksym --show-task-events --show-mmap-events "
+    "--show-cgroup-events --show-bpf-events",
+    "script --json -F +cgroup,+srcline --show-task-events --show-mmap-events",
+    "report --header --no-branch-stack --sort comm,pid,cgroup,dso,sym,srcline,srcfile",
+    "report -b -t , --sort symbol_from,dso_to",
+    "report --stats",
+    "diff perf.data",
+]
+BINARY_COMMANDS = [
+    *(f"convert --to {name}" for name in ("pprof", "digest", "llvm", "gcov", "perf", "trace-zip")),
+    "scrub",
+    "inject --guest perf.data,7",
+]
+
+
+def hostile_recording(binary, address, samples=8):
+    fields = synth.BASIC | synth.CALLCHAIN | synth.BRANCH_STACK | synth.CGROUP
+    recording = synth.Recording(synth.Event(b"event" + HOSTILE, fields))
+    for feature in (3, 4, 5, 8, 9):  # host name, release, version, processor, its id
+        recording.features[feature] = recording.string(HOSTILE)
+    recording.features[11] = recording.pack("I", 1) + recording.string(HOSTILE)
+    recording.comm(HOSTILE[:15])
+    recording.side(synth.CGROUP_RECORD, recording.pack("Q", 1) + synth.padded(b"/" + HOSTILE))
+    symbol = recording.pack("QIHH", KERNEL_TEXT, 64, 1, 0) + synth.padded(HOSTILE)
+    recording.side(synth.KSYMBOL, symbol, synth.KERNEL)
+    recording.mmap(0x1000, 0x1000, b"/missing" + HOSTILE)
+    path, identity = os.fsencode(binary), names.build_id(binary)
+    recording.mmap(names.LOAD_ADDRESS, names.MAPPING_BYTES, path, build_id=identity)
+    ip = names.LOAD_ADDRESS + address
+    chain = (synth.CONTEXT_KERNEL, KERNEL_TEXT, synth.CONTEXT_USER, ip, 0x1800)
+    recording.sample(KERNEL_TEXT, chain, misc=synth.KERNEL, cgroup=1)
+    for _ in range(samples):
+        recording.sample(ip, chain[2:], branches=[(ip + 1, ip)] * 3, cgroup=1)
+    return recording
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """A folder with perf.data, of a program whose path, sources and functions have bad names."""
+    folder = tmp_path_factory.mktemp("hardening")
+    plain = names.build_app(folder / "plain")
+    address = names.innermost_address(plain)
+    binary = folder / os.fsdecode(b"app" + HOSTILE)
+    image = plain.read_bytes().replace(b"outer\0", b"o\x1b\n\xffr\0")
+    binary.write_bytes(image.replace(b"inner\0", b"i\x1b\n\xffr\0").replace(b"n.c\0", b"\x1b.c\0"))
+    hostile_recording(binary, address).save(folder / "perf.data")
+    return SimpleNamespace(folder=folder, plain=plain, binary=binary, address=address)
+
+
+def assert_is_text(result):
+    assert result.stdout
+    for said in (result.stdout, result.stderr):
+        assert not NOT_TEXT.search(said.decode())
+
+
+@pytest.mark.parametrize("command", TEXT_COMMANDS)
+def test_names_from_a_recording_stay_text(scene, command):
+    result = perfmill(*command.split(), "perf.data", "-o", "-", "-v", cwd=scene.folder, text=False)
+    assert_is_text(result)
+
+
+@pytest.mark.parametrize(
+    ("stored", "commands"),
+    [
+        ("digest", ("dump", "dump --json", "report", "convert --to folded -o -")),
+        ("pprof", ("report", "diff stored", "convert --to flamegraph -o -")),
+        ("llvm", ("dump", "report", "merge --to llvm-text -o -")),
+        ("gcov", ("dump", "report")),
+    ],
+)
+def test_names_from_a_stored_profile_stay_text(scene, tmp_path, stored, commands):
+    perfmill("convert", scene.folder / "perf.data", "--to", stored, "-o", tmp_path / "stored")
+    for command in commands:
+        assert_is_text(perfmill(*command.split(), "stored", "-v", cwd=tmp_path, text=False))
+
+
+@pytest.mark.parametrize("command", TEXT_COMMANDS + BINARY_COMMANDS)
+def test_a_full_disk_is_one_error_and_leaves_the_old_output(scene, tmp_path, command):
+    output = tmp_path / "output"
+    output.write_text("old")
+    result = perfmill(
+        *command.replace(" -v", "").split(),
+        "perf.data",
+        "-o",
+        output,
+        cwd=scene.folder,
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8)),
+    )
+    assert re.fullmatch(r"perfmill \w+: error: .*cannot write: File too large\n", result.stderr)
+    assert list(tmp_path.iterdir()) == [output] and output.read_text() == "old"
+
+
+@pytest.mark.parametrize("command", TEXT_COMMANDS + BINARY_COMMANDS)
+def test_a_closed_standard_output_is_an_error(scene, command):
+    """The first file that is opened would otherwise get its number, and the result with it."""
+    words = (*command.split(), "perf.data", "-o", "-")
+    result = perfmill(*words, cwd=scene.folder, status=1, preexec_fn=lambda: os.close(1))
+    assert "standard output: cannot write" in result.stderr
+
+
+def test_a_closed_standard_input_is_no_empty_recording():
+    result = perfmill("info", "-", status=1, preexec_fn=lambda: os.close(0))
+    assert "standard input: cannot read: Bad file descriptor" in result.stderr
+
+
+def script_while(recording, change):
+    """Calls CHANGE while `script` waits for its first lines to be read."""
+    command = [BUILD / "perfmill", "script", "-j", "1", "--sort-memory", "1", recording]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment(), **pipes) as process:
+        assert process.stdout.read(1)
+        change()
+        said = process.communicate(timeout=60)[1].decode()
+    return process.returncode, said
+
+
+def long_recording(scene, binary, last_address):
+    recording = names.recording_of(binary, [scene.address])
+    recording.records += [recording.records[-1] * 1000, b"D\0\0\0\0\0\x08\0"] * 200
+    recording.sample(names.LOAD_ADDRESS + last_address)
+    return recording
+
+
+def test_a_recording_that_shrinks_is_an_error(scene, tmp_path):
+    recording = long_recording(scene, scene.plain, scene.address).save(tmp_path / "perf.data")
+    status, said = script_while(recording, lambda: os.truncate(recording, 4096))
+    assert status == 1 and "shrank" in said
+
+
+def test_a_binary_that_shrinks_is_an_error(scene, tmp_path):
+    """As when `cp` replaces a program while its profile is being made."""
+    binary = tmp_path / "app"
+    binary.write_bytes(scene.plain.read_bytes())
+    main = names.functions(binary)["main"][0]
+    recording = long_recording(scene, binary, main).save(tmp_path / "perf.data")
+    status, said = script_while(recording, lambda: os.truncate(binary, 0))
+    assert status == 1 and re.fullmatch(r"perfmill: error: a binary .* shrank .*\n", said)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "app.debug",
+        "app.dwp",
+        ".debug/.build-id/ID/elf",
+        "usr/lib/debug/.build-id/ID.debug",
+        "tmp/perf-100.map",
+        "jit-100.dump",
+        "proc/kallsyms",
+    ],
+)
+def test_a_fifo_where_a_file_is_looked_for_does_not_block(scene, tmp_path, place):
+    run(tool("objcopy"), "--strip-debug", scene.plain, tmp_path / "app")
+    digits = names.build_id(scene.plain).hex()
+    fifo = tmp_path / place.replace("ID", f"{digits[:2]}/{digits[2:]}")
+    fifo.parent.mkdir(parents=True, exist_ok=True)
+    os.mkfifo(fifo)
+    recording = names.recording_of(scene.plain, [scene.address], path="/app")
+    recording.mmap(0x1000, 0x1000, "//anon")
+    recording.mmap(0x2000, 0x1000, "/jit-100.dump")
+    recording.kernel(KERNEL_TEXT, 0x1000)
+    recording.sample(0x1000)
+    recording.sample(KERNEL_TEXT, misc=synth.KERNEL)
+    stacks, _ = names.leaves(recording, tmp_path, "--symfs", tmp_path, "--debug-dir", tmp_path)
+    assert stacks["outer"] == 1 and sum(stacks.values()) == 3
+
+
+def test_a_small_file_that_expands_without_end_is_refused_early(tmp_path):
+    bomb = tmp_path / "module.ko.zst"
+    frame = b"\x28\xb5\x2f\xfd\x00\x58" + (4 << 3).to_bytes(3, "little") + b"\x7fELF"
+    bomb.write_bytes(frame + ((128 << 13 | 2).to_bytes(3, "little") + b"\0") * 20_000)
+    recording = synth.Recording()
+    recording.mmap(0x1000, 0x1000, bomb)
+    recording.sample(0x1000)
+    assert "expands to over 1100 times its size" in names.leaves(recording, tmp_path)[1]
