@@ -6,6 +6,7 @@
  *
  * Steps count from the previous probe, and at first from the symbol with the function's hash. Where
  * the symbol has another name, as a split part has, a sentinel probe comes first with its hash.
+ * Up to LLVM 15 a section starts with an address instead, and steps run on across functions.
  */
 #include "object/probes.h"
 
@@ -28,6 +29,7 @@ struct parser {
 	struct pm_cursor cursor;
 	const struct pm_symbol *symbol; /* of the outermost scope; NULL when it is not wanted */
 	uint64_t elf_addr;
+	bool steps_run_on;
 };
 
 static void parser_fini(struct parser *parser)
@@ -64,7 +66,8 @@ static struct pm_error *read_functions(struct parser *parser)
 static void enter_symbol(struct parser *parser, uint64_t hash)
 {
 	parser->symbol = pm_map_pointer(parser->wanted, hash);
-	parser->elf_addr = parser->symbol ? parser->symbol->elf_addr : 0;
+	if (!parser->steps_run_on)
+		parser->elf_addr = parser->symbol ? parser->symbol->elf_addr : 0;
 }
 
 static struct pm_error *read_probe(struct parser *parser, uint32_t scope)
@@ -72,12 +75,14 @@ static struct pm_error *read_probe(struct parser *parser, uint32_t scope)
 	struct pm_cursor *cursor = &parser->cursor;
 	struct pm_probe probe = { .scope = scope, .id = (uint32_t)pm_cursor_uleb(cursor) };
 	uint8_t flags = pm_cursor_u8(cursor);
-	if (flags & IS_STEP)
+	if (flags & IS_STEP) {
 		parser->elf_addr += (uint64_t)pm_cursor_sleb(cursor);
-	else if (flags & IS_SENTINEL)
+	} else if (flags & IS_SENTINEL) {
 		enter_symbol(parser, pm_cursor_u64(cursor));
-	else /* up to LLVM 15 */
+	} else {
 		parser->elf_addr = pm_cursor_u64(cursor);
+		parser->steps_run_on = true;
+	}
 	if (flags & HAS_DISCRIMINATOR)
 		probe.discriminator = (uint32_t)pm_cursor_uleb(cursor);
 	probe.elf_addr = parser->elf_addr;
