@@ -27,8 +27,9 @@ void formats_put_help(struct pm_buffer *out)
 		const struct pm_output_format *format = *entry;
 		PM_SCOPED(pm_buffer) endings = { 0 };
 		for (size_t i = 0; i < PM_COUNTOF(format->endings) && format->endings[i]; i++)
-			pm_buffer_printf(&endings, "%s ", format->endings[i]);
-		pm_buffer_printf(out, "  %-14s%-26s%s\n", format->name, pm_buffer_string(&endings),
+			pm_buffer_printf(&endings, "%s%s ", *format->endings[i] == '/' ? "DIR" : "",
+					 format->endings[i]);
+		pm_buffer_printf(out, "  %-14s%-31s%s\n", format->name, pm_buffer_string(&endings),
 				 format->read_by);
 	}
 }

@@ -8,10 +8,17 @@ static const struct autofdo_flag flags[] = {
 	{ 0 },
 };
 
+static const struct autofdo_arguments syntax = { { flags, autofdo_sample_flags,
+						   autofdo_source_flags } };
+
+static void put_flags(struct pm_buffer *out)
+{
+	autofdo_put_flags(&syntax, out);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
-	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags,
-						 autofdo_source_flags } };
+	struct autofdo_arguments arguments = syntax;
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;
@@ -25,5 +32,6 @@ const struct command command_create_gcov = {
 	.usage = "--binary=ELF --profile=perf.data --gcov=OUT",
 	.examples = "  create_gcov --binary=app --profile=perf.data --gcov=app.gcov\n",
 	.operands = OPERANDS_UNPARSED,
+	.more_help = put_flags,
 	.run = run,
 };

@@ -55,11 +55,18 @@ static struct pm_error *choose_format(const struct autofdo_arguments *arguments,
 			    encoding);
 }
 
+static const struct autofdo_arguments syntax = { { flags, autofdo_sample_flags,
+						   autofdo_source_flags, propeller_flags } };
+
+static void put_flags(struct pm_buffer *out)
+{
+	autofdo_put_flags(&syntax, out);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
-	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags, autofdo_source_flags,
-						 propeller_flags } };
+	struct autofdo_arguments arguments = syntax;
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;
@@ -82,5 +89,6 @@ const struct command command_create_llvm_prof = {
 		    "  create_llvm_prof --binary=app --profile=@list.txt --format=propeller "
 		    "--out=cc_profile.txt --propeller_symorder=ld_profile.txt\n",
 	.operands = OPERANDS_UNPARSED,
+	.more_help = put_flags,
 	.run = run,
 };

@@ -7,10 +7,17 @@ static const struct autofdo_flag flags[] = {
 	{ 0 },
 };
 
+static const struct autofdo_arguments syntax = { { flags }, .takes_operands = true };
+
+static void put_flags(struct pm_buffer *out)
+{
+	autofdo_put_flags(&syntax, out);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
-	struct autofdo_arguments arguments = { { flags }, .takes_operands = true };
+	struct autofdo_arguments arguments = syntax;
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;
@@ -27,5 +34,6 @@ const struct command command_dump_gcov = {
 	.usage = "PROFILE",
 	.examples = "  dump_gcov app.gcov\n",
 	.operands = OPERANDS_UNPARSED,
+	.more_help = put_flags,
 	.run = run,
 };

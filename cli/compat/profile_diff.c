@@ -43,10 +43,17 @@ static void put_functions(struct pm_source_comparison *comparison, double cutoff
 	}
 }
 
+static const struct autofdo_arguments syntax = { { flags }, .takes_operands = true };
+
+static void put_flags(struct pm_buffer *out)
+{
+	autofdo_put_flags(&syntax, out);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
-	struct autofdo_arguments arguments = { { flags }, .takes_operands = true };
+	struct autofdo_arguments arguments = syntax;
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;
@@ -73,5 +80,6 @@ const struct command command_profile_diff = {
 	.usage = "A B",
 	.examples = "  profile_diff monday.gcov tuesday.gcov\n",
 	.operands = OPERANDS_UNPARSED,
+	.more_help = put_flags,
 	.run = run,
 };

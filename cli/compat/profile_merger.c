@@ -41,10 +41,17 @@ static void note_idle_flags(const struct autofdo_arguments *arguments)
 	}
 }
 
+static const struct autofdo_arguments syntax = { { flags }, .takes_operands = true };
+
+static void put_flags(struct pm_buffer *out)
+{
+	autofdo_put_flags(&syntax, out);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
-	struct autofdo_arguments arguments = { { flags }, .takes_operands = true };
+	struct autofdo_arguments arguments = syntax;
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;
@@ -69,5 +76,6 @@ const struct command command_profile_merger = {
 	.usage = "PROFILE... --output_file=OUT",
 	.examples = "  profile_merger a.gcov b.gcov --output_file=all.gcov\n",
 	.operands = OPERANDS_UNPARSED,
+	.more_help = put_flags,
 	.run = run,
 };

@@ -12,10 +12,17 @@ static const struct autofdo_flag flags[] = {
 	{ 0 },
 };
 
+static const struct autofdo_arguments syntax = { { flags, autofdo_sample_flags } };
+
+static void put_flags(struct pm_buffer *out)
+{
+	autofdo_put_flags(&syntax, out);
+}
+
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
-	struct autofdo_arguments arguments = { { flags, autofdo_sample_flags } };
+	struct autofdo_arguments arguments = syntax;
 	PM_TRY(autofdo_parse(invocation, &arguments));
 	if (arguments.is_done)
 		return NULL;
@@ -35,5 +42,6 @@ const struct command command_sample_merger = {
 	.usage = "--binary=ELF --profile=perf.data --output_file=TOTAL",
 	.examples = "  sample_merger --binary=app --profile=perf.data --output_file=app.txt\n",
 	.operands = OPERANDS_UNPARSED,
+	.more_help = put_flags,
 	.run = run,
 };

@@ -210,24 +210,21 @@ static struct pm_error *check_words(const struct autofdo_arguments *arguments)
 	return NULL;
 }
 
-static struct pm_error *print_help(const struct autofdo_arguments *arguments)
+void autofdo_put_flags(const struct autofdo_arguments *arguments, struct pm_buffer *out)
 {
-	PM_SCOPED(pm_buffer) text = { 0 };
-	help_put_command(arguments->invocation, &text);
-	pm_buffer_text(&text, "\nFlags:\n");
+	pm_buffer_text(out, "\nFlags:\n");
 	EACH_FLAG(flag, arguments)
 	{
 		if (flag->help)
-			pm_buffer_printf(&text, "  --%s=%s\n      %s\n", flag->name, flag->fallback,
+			pm_buffer_printf(out, "  --%s=%s\n      %s\n", flag->name, flag->fallback,
 					 flag->help);
 	}
-	pm_buffer_text(&text, "\nAccepted, with no effect:\n");
+	pm_buffer_text(out, "\nAccepted, with no effect:\n");
 	EACH_FLAG(flag, arguments)
 	{
 		if (!flag->help)
-			pm_buffer_printf(&text, "  --%s\n", flag->name);
+			pm_buffer_printf(out, "  --%s\n", flag->name);
 	}
-	return pm_output_save("-", 0, &text);
 }
 
 /** A setting that was made counts as asked for. Only the default file names differ from ours. */
@@ -247,7 +244,7 @@ struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arg
 	arguments->is_done =
 		autofdo_switch(arguments, "help") || autofdo_switch(arguments, "version");
 	if (autofdo_switch(arguments, "help"))
-		return print_help(arguments);
+		return help_print(invocation);
 	if (arguments->is_done) {
 		PM_SCOPED(pm_buffer) text = { 0 };
 		pm_buffer_printf(&text, "%s (perfmill " PM_VERSION ")\n", invocation->name);

@@ -1,7 +1,6 @@
 /*
- * The flag syntax of autofdo's tools, which is that of gflags and Abseil: one dash or two, "-f v"
- * or
- * "-f=v", "--nof", flags among operands, "--" and --flagfile.
+ * The flag syntax of autofdo's tools, which is that of gflags and Abseil: one dash or two,
+ * "-f v" or "-f=v", "--nof", flags among operands, "--" and --flagfile.
  */
 #ifndef CLI_COMPAT_AUTOFDO_FLAGS_H
 #define CLI_COMPAT_AUTOFDO_FLAGS_H
@@ -29,6 +28,8 @@ struct autofdo_arguments {
 
 /** Consumes invocation->arguments. The caller prepares the job. */
 struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arguments *arguments);
+/** Lists the flags, for --help and the man page. */
+void autofdo_put_flags(const struct autofdo_arguments *arguments, struct pm_buffer *out);
 /** The value that was given, or else the fallback. */
 const char *autofdo_text(const struct autofdo_arguments *arguments, const char *name);
 bool autofdo_switch(const struct autofdo_arguments *arguments, const char *name);
