@@ -9,11 +9,25 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 install(TARGETS perfmill perfmill_shared perfmill_static)
 install(DIRECTORY include/perfmill TYPE INCLUDE)
 install(FILES README.md LICENSE NOTICE TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 install(FILES packaging/perfmill.bash RENAME perfmill
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES packaging/perfmill.zsh RENAME _perfmill
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+# Under /usr, Debian's zsh looks only here. The prefix is not known until the install.
+if(EXISTS /etc/debian_version)
+	install(FILES packaging/perfmill.zsh RENAME _perfmill
+		DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+endif()
+
+# Python follows the link, and so finds the driver's package beside it.
+install(DIRECTORY fleet DESTINATION ${CMAKE_INSTALL_DATADIR}/perfmill USE_SOURCE_PERMISSIONS
+	PATTERN __pycache__ EXCLUDE)
+file(RELATIVE_PATH fleet_driver ${CMAKE_INSTALL_FULL_BINDIR}
+	${CMAKE_INSTALL_FULL_DATADIR}/perfmill/fleet/perfmill-fleet)
+file(MAKE_DIRECTORY ${generated})
+file(CREATE_LINK ${fleet_driver} ${generated}/perfmill-fleet SYMBOLIC)
+install(FILES ${generated}/perfmill-fleet TYPE BIN)
 
 foreach(name IN LISTS drop_in_names)
 	install(FILES $<TARGET_FILE_DIR:perfmill>/${name} TYPE BIN COMPONENT drop-ins)

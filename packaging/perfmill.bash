@@ -14,7 +14,7 @@ _perfmill() {
 		words=$(_perfmill_section Formats "$1" convert)
 	elif [[ $current = -* ]]; then
 		words=$("$1" help "${COMP_WORDS[1]}" 2>/dev/null |
-			sed -n 's/^  \(-., \|    \)\(--[-a-z0-9]*\).*/\2/p')
+			sed -n 's/^  \(-., \|    \)\?\(--\?[a-z][-a-z0-9]*\).*/\2/p')
 	else
 		return
 	fi

@@ -10,7 +10,7 @@ elif [[ $words[CURRENT-1] == --to ]]; then
 	_describe format entries
 elif [[ $PREFIX == -* ]]; then
 	entries=(${(f)"$($words[1] help $words[2] 2>/dev/null |
-		sed -n 's/^  \(-., \|    \)\(--[-a-z0-9]*\).*/\2/p')"})
+		sed -n 's/^  \(-., \|    \)\?\(--\?[a-z][-a-z0-9]*\).*/\2/p')"})
 	_describe flag entries
 else
 	_files

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from support import pprof
+from support.pages import broken_links
 from support.tools import PROGRAMS, ROOT, compile_program, missing, perf_record, run, tool
 
 EXAMPLE = ROOT / "examples/primes"
@@ -75,6 +76,13 @@ def test_the_moved_tree_runs_the_main_job(made, tmp_path, example_samples):
         assert (made.prefix / "bin" / name).resolve() == made.prefix / "bin/perfmill"
 
 
+def test_the_moved_tree_has_the_fleet_driver_and_what_its_docs_link_to(made):
+    assert "--scheduler" in run(made.prefix / "bin/perfmill-fleet", "--help").stdout
+    assert not list(made.prefix.rglob("__pycache__"))
+    pages = list((made.prefix / "share/doc/perfmill").rglob("*.md"))
+    assert len(pages) > 20 and [link for page in pages for link in broken_links(page)] == []
+
+
 def test_the_packages_keep_the_drop_ins_apart(made, tmp_path, example_samples):
     (main,), (drop_ins,) = (
         made.packages.glob("perfmill_*.deb"),
@@ -83,7 +91,10 @@ def test_the_packages_keep_the_drop_ins_apart(made, tmp_path, example_samples):
     assert "libdw1" in run(tool("dpkg-deb"), "-f", main, "Depends").stdout
     assert run("dpkg-deb", "-f", drop_ins, "Conflicts").stdout == "autofdo\n"
     run("dpkg-deb", "-x", main, tmp_path)
-    assert [path.name for path in (tmp_path / "usr/bin").iterdir()] == ["perfmill"]
+    commands = {path.name for path in (tmp_path / "usr/bin").iterdir()}
+    assert commands == {"perfmill", "perfmill-fleet"}
+    searched = run(tool("zsh"), "-fc", "print -l $fpath").stdout.split()
+    assert any((tmp_path / folder.lstrip("/") / "_perfmill").exists() for folder in searched)
     assert converts_the_example(tmp_path / "usr", tmp_path / "out.pb.gz") == example_samples
     run("dpkg-deb", "-x", drop_ins, tmp_path)
     run(
@@ -147,6 +158,7 @@ def test_every_command_has_a_clean_man_page(made):
         page = run(tool("man"), "--warnings", name, env=env)
         assert page.stderr == "" and "SYNOPSIS" in page.stdout
     assert "--symfs DIR" in run("man", "perfmill-convert", env=env).stdout
+    assert "--prof_sym_list" in run("man", "create_llvm_prof", env=env).stdout
 
 
 BASH = """source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
@@ -163,6 +175,8 @@ ZSH = """_describe() { print -l -- ${(M)${${(P)2}%%:*}:#$PREFIX*} }
         ("convert --symf", "--symfs"),
         ("convert --to fol", "folded"),
         ("info --js", "--json"),
+        ("convert --outp", "--output"),
+        ("collect -thr", "-threadtime"),
     ],
 )
 def test_completion(made, typed, expected):
