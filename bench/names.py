@@ -4,6 +4,7 @@
 perfmill does the whole conversion. The peers are given only the distinct addresses in python3.
 """
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def sampled_addresses(recording: Path) -> list[str]:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     folder = harness.work_folder("names")
     recording = folder / "python.data"
     record(recording)

@@ -66,13 +66,12 @@ static struct pm_error *make_rows(struct pm_job *job, struct description *descri
 	}
 	size_t kept = 0;
 	PM_VECTOR_EACH(module, &stacks->modules.modules) {
-		struct module_row row = description->rows.items[module->index];
-		if (module->kind == PM_MODULE_MARKER ||
-		    (module->kind == PM_MODULE_UNMAPPED && !row.samples && !row.branches))
+		if (module->kind == PM_MODULE_MARKER)
 			continue;
 		struct pm_found_binary found = { 0 };
 		if (module->kind == PM_MODULE_FILE || module->kind == PM_MODULE_KERNEL)
 			PM_TRY(pm_binaries_find(job->pipeline.binaries, module, &found));
+		struct module_row row = description->rows.items[module->index];
 		row.module = module;
 		row.binary = found.binary ? pm_binary_facts(found.binary)->path : "";
 		description->rows.items[kept++] = row;
@@ -99,6 +98,8 @@ static void put_table(const struct description *description, struct pm_buffer *o
 	pm_buffer_printf(out, "\n%12s %12s  %-40s  module\n", "samples", "branches", "build id");
 	PM_VECTOR_EACH(row, &description->rows) {
 		const struct pm_module *module = row->module;
+		if (module->kind == PM_MODULE_UNMAPPED && !row->samples && !row->branches)
+			continue;
 		pm_buffer_printf(
 			out, "%12" PRIu64 " %12" PRIu64 "  %-40s  ", row->samples, row->branches,
 			module->build_id.size ? pm_build_id_text(&module->build_id).hex : "-");

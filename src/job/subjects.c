@@ -106,16 +106,19 @@ static struct pm_error *add_main_program(struct pm_job *job,
 	uint64_t sum;
 	PM_TRY(module_totals(profile, &totals, &sum));
 	const struct pm_module *program = NULL;
+	size_t nameless = 0;
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
 		if (module->kind == PM_MODULE_FILE && *module->path && !is_library(module->path) &&
 		    (!program || totals[module->index] > totals[program->index]))
 			program = module;
-		if (!*module->path && job->search.allows_missing_binaries)
-			return add_subject(subjects, "", NULL);
-		if (!*module->path)
-			return pm_error_new(PM_EUSAGE, "the input does not say which program it is "
-						       "about; name it with --binary");
+		nameless += !*module->path;
 	}
+	if (nameless && !job->search.allows_missing_binaries)
+		return pm_error_new(PM_EUSAGE, "the input does not say which program it is "
+					       "about; name it with --binary");
+	/* Nameless counts go with any subject, but a nameless subject would lose all the others. */
+	if (nameless && nameless == profile->modules.modules.count)
+		return add_subject(subjects, "", NULL);
 	if (!program) {
 		PM_SCOPED(pm_buffer) others = { 0 };
 		pm_subject_put_others(profile, NULL, &others);

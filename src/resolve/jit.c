@@ -25,6 +25,7 @@ struct source {
 struct process {
 	struct pm_jit_subject subject;
 	struct source *sources[PM_JIT_FORMAT_COUNT]; /* NULL for a file that is not there */
+	bool has_names;
 	atomic_bool warned_of_no_names;
 };
 
@@ -199,8 +200,11 @@ static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_sub
 	struct process *process = pm_arena_allocate(&jit->arena, sizeof(*process));
 	PM_TRY_ALLOC(process);
 	process->subject = *subject;
-	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++)
-		PM_TRY(find_source(jit, subject, format, &process->sources[format]));
+	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
+		struct source **source = &process->sources[format];
+		PM_TRY(find_source(jit, subject, format, source));
+		process->has_names |= *source && (*source)->table.functions.count;
+	}
 	const struct source *dump = process->sources[PM_JIT_DUMP];
 	if (dump && dump->is_cut)
 		pm_notes_item(jit->options.notes,
@@ -324,7 +328,7 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 		PM_TRY(error);
 	}
 	struct process *process = *slot;
-	if (!process->sources[PM_JIT_DUMP] && !process->sources[PM_JIT_MAP]) {
+	if (!process->has_names) {
 		if (module)
 			warn_of_no_names(cache->jit, process, view, vaddr);
 		return NULL;
