@@ -83,7 +83,11 @@ def test_what_cannot_be_done_is_refused(scene, words, reason):
 
 
 def test_endings_count_in_either_case(scene, tmp_path):
-    for words in ("convert perf.data", "convert perf.data --to flamegraph", "diff a.folded a.folded"):
+    for words in (
+        "convert perf.data",
+        "convert perf.data --to flamegraph",
+        "diff a.folded a.folded",
+    ):
         command(scene, words, "-o", tmp_path / "X.SVG")
         text = (tmp_path / "X.SVG").read_text()
         assert "<svg" in text and "<html" not in text
@@ -133,6 +137,7 @@ def test_stored_inline_frames_are_said_to_stay(scene, tmp_path):
     stacks, warnings = folded(tmp_path / "a.pb.gz", "--no-inline")
     assert [stack[-1] for stack in stacks] == ["inner"]
     assert "--no-inline has no effect" in warnings
+
 
 def test_a_limit_that_hides_every_row_is_pointed_out(tmp_path):
     recording = synth.Recording()

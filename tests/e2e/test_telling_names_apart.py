@@ -1,6 +1,5 @@
 """Code of one name is kept apart, and names are looked for where the program had them."""
 
-
 import os
 
 import pytest
@@ -55,6 +54,7 @@ def test_an_empty_perf_map_is_as_good_as_none(tmp_path):
     perf_map.write_text("10000 100 compiled\n")
     assert names.leaves(recording, tmp_path, "--jit-dir", tmp_path) == ({"compiled": 1}, "")
 
+
 def test_a_program_without_a_build_id_is_told_how_to_get_one(tmp_path):
     binary = names.build_app(tmp_path / "app", "-Wl,--build-id=none")
     recording = names.recording_of(binary, [names.innermost_address(binary)], identify=False)
@@ -65,6 +65,8 @@ def test_a_program_without_a_build_id_is_told_how_to_get_one(tmp_path):
 
 def test_the_linker_is_given_each_name_once(tmp_path_factory, tmp_path):
     steps, recording = traced_builds(tmp_path_factory)("clang-19", "-fbasic-block-address-map")
-    perfmill("convert", recording, "--binary", steps.binary, "--to", "propeller", "-o", f"{tmp_path}/")
+    perfmill(
+        "convert", recording, "--binary", steps.binary, "--to", "propeller", "-o", f"{tmp_path}/"
+    )
     order = (tmp_path / "ld_profile.txt").read_text().split()
     assert "namesake" in order and len(order) == len(set(order))
