@@ -164,7 +164,7 @@ def test_a_disk_that_another_writer_fills_keeps_what_was_recorded(tmp_path, work
                 if shutil.disk_usage(inside).used < 200_000:
                     worker.ask("spin")
             with pytest.raises(OSError):
-                (inside / "filler").write_bytes(bytes(8 << 20))
+                (inside / "filler").write_bytes(bytes(9 << 20))
             said = collector.finish(signal_number=None)
         assert [path.name for path in inside.iterdir()] == ["filler"]
     assert "no space left" in said.lower() and "until no more could be stored" in said

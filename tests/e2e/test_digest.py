@@ -42,7 +42,7 @@ def recordings(service):
     def record(kind, run):
         path = service.parent / f"{kind}{run}.data"
         if kind == "branches":
-            perfmill("record", "--branches", "-o", path, "--", service, 300)
+            perfmill("record", "--branches", "-F", 499, "-o", path, "--", service, 300)
             return path
         flags = ("-F", "999", "--call-graph", kind)
         return perf_record(path, service, 200, "hush-hush", flags=flags)
@@ -211,11 +211,14 @@ def test_kernel_and_jit_names_travel_with_it(tmp_path):
     assert leaves == {"do_work", "LazyCompile:handler"}
 
 
-def test_nothing_private_gets_in(recordings):
-    recording = recordings["dwarf"][0]
+def test_nothing_private_gets_in(recordings, tmp_path):
+    # The machine's own name may be short enough to turn up in any bytes by chance.
+    own, host = socket.gethostname().encode(), b"a-private-host"
+    field = struct.pack("<I64s", 64, own), struct.pack("<I64s", 64, host)
+    recording = tmp_path / "perf.data"
+    recording.write_bytes(recordings["dwarf"][0].read_bytes().replace(*field))
     content = unseal(digest(recording))
-    host = socket.gethostname().encode()
-    for secret in (b"the-password-on-the-stack", b"hush-hush", host + b"\0"):
+    for secret in (b"the-password-on-the-stack", b"hush-hush", host):
         assert secret in recording.read_bytes()
         assert secret not in content
     assert 100 * digest(recording).stat().st_size < recording.stat().st_size

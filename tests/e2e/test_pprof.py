@@ -28,8 +28,10 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def real_pprof():
-    return pprof.go("tool", "-n", "pprof").stdout.strip()
+def real_pprof(tmp_path_factory):
+    path = tmp_path_factory.mktemp("go") / "pprof"
+    pprof.go("build", "-o", path, "cmd/pprof")
+    return path
 
 
 def convert(tmp_path, *arguments):
@@ -43,7 +45,9 @@ def cumulative_shares(top):
 
 
 def test_pprof_runs_the_drop_in_on_a_compressed_dwarf_recording(tmp_path, program, real_pprof):
-    path = perf_record(tmp_path / "perf.data", program, 300, flags=("-z", "--call-graph", "dwarf"))
+    # At this rate the ring holds what comes while perf waits its turn on a busy machine.
+    flags = ("-z", "--call-graph", "dwarf", "-F", 999, "-m", 512)
+    path = perf_record(tmp_path / "perf.data", program, 800, flags=flags)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/perf_to_profile").symlink_to(BUILD / "perf_to_profile")
     env = {"PATH": tmp_path / "bin", "PPROF_TMPDIR": tmp_path}

@@ -16,15 +16,21 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"time"
+	"syscall"
 )
 
 var kept [][]byte
 
+func usedNanoseconds() int64 {
+	var used syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &used)
+	return used.Utime.Nano()
+}
+
 func main() {
 	cpu, _ := os.Create("cpu" + os.Args[1])
 	pprof.StartCPUProfile(cpu)
-	for start, n := time.Now(), 0; time.Since(start) < 300*time.Millisecond || n < 3e5; n++ {
+	for n := 0; n < 3e5 || usedNanoseconds() < 4e8; n++ {
 		kept = append(kept[:min(len(kept), 5000)], make([]byte, 1000))
 	}
 	pprof.StopCPUProfile()

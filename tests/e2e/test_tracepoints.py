@@ -131,4 +131,7 @@ def test_the_kernels_tracepoints_read_as_in_perf(tmp_path):
     arguments = ("script", "-F", "event,trace", "-i", recording)
     result = perfmill(*arguments)
     assert "gfp_flags=GFP_KERNEL" in result.stdout
-    assert result.stdout == run(tool("perf"), *arguments, env={"HOME": tmp_path}).stdout
+    expected = run(tool("perf"), *arguments, env={"HOME": tmp_path}).stdout
+    # The next thread can be anyone's, with bytes in its name that perf prints and we escape.
+    stranger = re.compile(r"(?<=next_comm=).*?(?= next_pid=)", re.S)
+    assert stranger.sub("", result.stdout) == stranger.sub("", expected)

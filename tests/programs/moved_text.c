@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #define PAGE 4096
 
@@ -32,5 +33,8 @@ int main(int argc, char **argv)
 	}
 	if (mprotect(text, PAGE, PROT_READ | PROT_EXEC) != 0)
 		return 1;
-	return moved(100000000) == 0;
+	unsigned long sum = 0;
+	while (clock() < CLOCKS_PER_SEC / 5)
+		sum += moved(1000000);
+	return sum == 0;
 }

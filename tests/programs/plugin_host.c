@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
+#include <time.h>
 
 static cpu_set_t allowed;
 
@@ -27,7 +28,9 @@ __attribute__((noinline)) static unsigned long use(const char *path)
 	unsigned long (*run)(long) = (unsigned long (*)(long))dlsym(library, "run");
 	printf("%p\n", (void *)run);
 	move_on();
-	unsigned long result = run(8000000);
+	unsigned long result = 0;
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 50; clock() < end;)
+		result += run(200000);
 	dlclose(library);
 	return result;
 }

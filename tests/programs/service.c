@@ -1,11 +1,13 @@
 /*
- * A stand-in for a service: `service ROUNDS [fork]`. With 0 rounds it runs until its standard
- * input ends. With "fork", a child is born when the first byte arrives there, and works too.
+ * A stand-in for a service: `service MILLISECONDS [fork]`, of processor time. With 0 it runs until
+ * its standard input ends. With "fork", a child is born when the first byte arrives there, and
+ * works too.
  */
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile unsigned sink;
@@ -36,15 +38,16 @@ __attribute__((noinline)) static void help_out(void)
 int main(int argc, char **argv)
 {
 	volatile char secret[] = "the-password-on-the-stack";
-	long rounds = atol(argv[1]);
+	clock_t limit = atol(argv[1]) * (CLOCKS_PER_SEC / 1000);
 	int is_child = 0;
-	for (long round = 0; !rounds || round < rounds; round++) {
-		parse(200000 + (unsigned)secret[round % 8]);
+	for (long round = 0; !limit || clock() < limit; round++) {
+		/* Rounds of one length could keep step with the timer. */
+		parse(200000 + 2000 * (unsigned)secret[round % 23]);
 		render(100000 + (unsigned)argc);
 		if (is_child)
 			help_out();
 		char byte;
-		if (rounds || poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) <= 0)
+		if (limit || poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) <= 0)
 			continue;
 		if (read(STDIN_FILENO, &byte, 1) <= 0)
 			break;
@@ -52,5 +55,5 @@ int main(int argc, char **argv)
 			is_child = fork() == 0;
 	}
 	wait(NULL);
-	return 3 * !rounds;
+	return 3 * !limit;
 }

@@ -11,23 +11,25 @@
 #include <unistd.h>
 
 static long milliseconds = 200;
+static _Thread_local long light_rounds;
 
+/* A chain of multiplications in a register takes the same time wherever its code lies. */
 static inline __attribute__((always_inline)) unsigned long churn(long rounds)
 {
-	volatile unsigned long value = 1;
+	unsigned long value = 3;
 	while (rounds--)
-		value = value * 31 + 7;
+		__asm__ volatile("" : "=r"(value) : "0"(value * value + 7));
 	return value;
 }
 
 __attribute__((noinline)) unsigned long heavy(void)
 {
-	return churn(400000) + 1;
+	return churn(2 * light_rounds) + 1;
 }
 
 __attribute__((noinline)) unsigned long light(void)
 {
-	return churn(200000) + 2;
+	return churn(light_rounds) + 2;
 }
 
 __attribute__((noinline)) unsigned long before_exec(void)
@@ -47,8 +49,13 @@ __attribute__((noinline)) void *work(void *name)
 	if (name)
 		pthread_setname_np(pthread_self(), name);
 	unsigned long sum = 0;
-	for (long end = thread_milliseconds() + milliseconds; thread_milliseconds() < end;)
+	unsigned seed = 1;
+	for (long end = thread_milliseconds() + milliseconds; thread_milliseconds() < end;) {
+		/* Rounds of one length could keep step with the timer, which would skew the split.
+		 */
+		light_rounds = 100000 + rand_r(&seed) % 100000;
 		sum += heavy() + light();
+	}
 	return (void *)sum;
 }
 

@@ -33,6 +33,7 @@ class Browser:
         self.session = self.call("Target.attachToTarget", **target, flatten=True)
         for domain in ("Page", "Network", "Runtime", "Log"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
         size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
@@ -71,8 +72,9 @@ class Browser:
     def open(self, path, fragment=""):
         for url in ("about:blank", Path(path).as_uri() + fragment):
             self.events.clear()
-            self.call("Page.navigate", url=url)
-            while not self.seen("Page.loadEventFired"):
+            # An earlier page's events may still be on their way.
+            loaded = {"name": "load", "loaderId": self.call("Page.navigate", url=url)["loaderId"]}
+            while not any(e.items() >= loaded.items() for e in self.seen("Page.lifecycleEvent")):
                 self.receive()
         self.settle()
 
@@ -88,6 +90,7 @@ class Browser:
 
     def move(self, x, y):
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        self.settle()
 
     def click(self, x, y):
         self.move(x, y)

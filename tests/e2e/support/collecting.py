@@ -138,6 +138,7 @@ def build_dotnet(folder):
     compiler = max(DOTNET_ROOT.glob("sdk/*/Roslyn/bincore/csc.dll"))
     references = max(DOTNET_ROOT.glob("packs/Microsoft.NETCore.App.Ref/*/ref/net*"))
     names = ["Runtime", "Console", "Threading", "Threading.Thread", "Diagnostics.Tracing"]
+    names += ["Runtime.InteropServices"]
     flags = [f"-r:{references}/System.{name}.dll" for name in names]
     output = folder / "Managed.dll"
     env = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": 1, "DOTNET_EnableDiagnostics": 0}

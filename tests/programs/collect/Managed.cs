@@ -2,6 +2,7 @@
 using System;
 using System.Diagnostics.Tracing;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -22,24 +23,36 @@ static class Managed
     static ulong sink = 1;
     static byte[] garbage;
 
+    // Each call spans many samples, so that the split holds even in step with the timer.
     [MethodImpl(Whole)]
     static ulong Heavy(ulong x)
     {
-        for (int i = 0; i < 3_000_000; i++) x = x * 6364136223846793005 + (x >> 7) + 1;
+        for (int i = 0; i < 30_000_000; i++) x = x * 6364136223846793005 + (x >> 7) + 1;
         return x;
     }
 
     [MethodImpl(Whole)]
     static ulong Light(ulong x)
     {
-        for (int i = 0; i < 1_000_000; i++) x = x * 6364136223846793005 + (x >> 7) + 1;
+        for (int i = 0; i < 10_000_000; i++) x = x * 6364136223846793005 + (x >> 7) + 1;
         return x;
+    }
+
+    [DllImport("libc")]
+    static extern int clock_gettime(int clock, long[] time);
+
+    // The process's time would include that of the compiler's and EventPipe's threads.
+    static double ThreadSeconds()
+    {
+        const int threadClock = 3;
+        var time = new long[2];
+        clock_gettime(threadClock, time);
+        return time[0] + time[1] / 1e9;
     }
 
     static void Repeat(double seconds, Action work)
     {
-        var end = Environment.CpuUsage.TotalTime + TimeSpan.FromSeconds(seconds);
-        while (Environment.CpuUsage.TotalTime < end) work();
+        for (double end = ThreadSeconds() + seconds; ThreadSeconds() < end;) work();
     }
 
     // Runs the framework's precompiled code, which the runtime's perf map lacks.
@@ -57,8 +70,7 @@ static class Managed
         {
             long before = Monitor.LockContentionCount;
             waiter.Start();
-            while (Monitor.LockContentionCount == before &&
-                   waiter.ThreadState != ThreadState.WaitSleepJoin) Thread.Sleep(5);
+            while (Monitor.LockContentionCount == before) Thread.Sleep(5);
         }
         waiter.Join();
     }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/sdt.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 __attribute__((section(".probes"))) volatile unsigned short shop_order_semaphore;
@@ -46,6 +47,9 @@ static void run_threads(void)
 		pthread_create(&threads[i], NULL, run_named, names[i]);
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
 		pthread_join(threads[i], NULL);
+	/* A thread can be joined before the kernel has traced its exit. Each one is a link here. */
+	for (struct stat tasks; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3;)
+		usleep(1000);
 }
 
 __attribute__((noinline)) static void fire_probes(void)
