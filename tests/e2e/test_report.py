@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from support import synth
-from support.reading import ours, record_callers, rows, theirs
+from support.reading import ours, record_hot_code, rows, theirs
 from support.synth import Event, Recording
 from support.tools import corpus, manifest, perfmill
 
@@ -46,7 +46,7 @@ def test_stats_are_laid_out_as_perfs(name, flag, tmp_path):
 
 @pytest.fixture(scope="module")
 def callers(tmp_path_factory):
-    return record_callers(tmp_path_factory.mktemp("callers"), "data", "-g", "--sample-cpu")
+    return record_hot_code(tmp_path_factory.mktemp("callers"), "data", "-g", "--sample-cpu")
 
 
 def own_rows(report):

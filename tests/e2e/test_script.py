@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from support import synth
-from support.reading import ours, record_callers, theirs, words
+from support.reading import ours, record_callers, record_hot_code, theirs, words
 from support.synth import Event, Recording
 from support.tools import BUILD, CORPUS, corpus, environment, perfmill
 
@@ -104,7 +104,7 @@ def test_corpus_text_is_perfs_byte_for_byte(name, tmp_path):
 @pytest.fixture(scope="module")
 def rich(tmp_path_factory):
     flags = ("-g", "-d", "-W", "--sample-cpu", "--switch-events", "-k", "1", "--user-regs=ax,sp")
-    return record_callers(tmp_path_factory.mktemp("rich"), "data", *flags, "--data-page-size")
+    return record_hot_code(tmp_path_factory.mktemp("rich"), "data", *flags, "--data-page-size")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """What the tests of script and report share: a recorded program, and made-up tracepoints."""
 
+import mmap
 import re
 import struct
 
-from support import synth
+from support import names, synth
 from support.tools import compile_program, perf_record, perfmill, run, tool
 
 COMMON_FIELDS = (
@@ -18,6 +19,38 @@ def record_callers(folder, name, *flags, event="cpu-clock:u"):
         options = ("-O1", "-g", "-fno-omit-frame-pointer", "-pthread")
         compile_program(program, "inspect/callers.c", flags=options)
     return perf_record(folder / name, program, flags=flags, event=event)
+
+
+def record_hot_code(folder, name, *flags):
+    """Without the odd sample in the loader, a PLT or the C library, which only some runs have,
+    and which perf names in its own way: by a section, or by another version of the symbol."""
+    path = record_callers(folder, name, *flags)
+    data = bytearray(path.read_bytes())
+    start, size = struct.unpack_from("<QQ", data, 40)
+    records, at = [], start
+    while at < start + size:
+        kind, _, length = struct.unpack_from("<IHH", data, at)
+        records.append((kind, data[at : at + length]))
+        at += length
+    code = names.code_segment(folder / "callers")
+    (base,) = (
+        struct.unpack_from("<Q", record, 16)[0]
+        for kind, record in records
+        if kind == synth.MMAP2 and b"/callers\0" in record and record[64] & mmap.PROT_EXEC
+    )
+    functions = names.functions(folder / "callers")
+
+    def is_hot(sample):
+        address = struct.unpack_from("<Q", sample, 8)[0] - base + code.address
+        return any(0 <= address - at < n for at, n in (functions["leaf"], functions["direct"]))
+
+    kept = b"".join(record for kind, record in records if kind != synth.SAMPLE or is_hot(record))
+    # The table of features follows the records. What it points at can stay where it is.
+    table = data[at : at + 16 * int.from_bytes(data[72:104], "little").bit_count()]
+    data[start : start + len(kept) + len(table)] = kept + table
+    struct.pack_into("<Q", data, 48, len(kept))
+    path.write_bytes(data)
+    return path
 
 
 def ours(command, *arguments, **options):
