@@ -1,14 +1,17 @@
 #!/usr/bin/env python3
 """What `perfmill record` costs the program that it records, at the default rates.
 
-Wall time is the measure, and needs a quiet machine. The recorder's own CPU time is shown beside it:
-that includes all the time for which it holds a thread, and other load hardly changes it.
+Wall time is the measure, and needs a quiet machine. Each round runs the program alone twice and
+once in each mode, in a shuffled order. "Alone again" compares those two, and so shows the noise.
+The recorder's own CPU time is shown too, which other load hardly changes.
 """
 
 import argparse
 import os
+import random
 import statistics
 import sys
+from collections.abc import Callable, Sequence
 
 import harness
 import pgo_steps
@@ -16,26 +19,38 @@ from pgo_workloads import WORKLOADS
 
 MOST_OVERHEAD = 5
 MODES = {"record -g": ["-g"], "record --branches": ["--branch-source", "look-ahead"]}
+BASE, CONTROL = "alone", "alone again"
 PYTHON_LOOP = (
-    "import json\nfor i in range(250000): json.loads(json.dumps({'a': [i, str(i), i / 3]}))"
+    "import json\nfor i in range(300000): json.loads(json.dumps({'a': [i, str(i), i / 3]}))"
+)
+# Beside this thread, look-ahead does not stop the main one.
+IDLE_THREAD = (
+    "import select, threading\nthreading.Thread(target=select.epoll().poll, daemon=True).start()\n"
 )
 
 
-def programs() -> dict[str, harness.Command]:
-    threads = harness.work_folder("record") / "threads"
+def busy_threads(count: int) -> harness.Command:
+    program = harness.work_folder("record") / "threads"
     source = harness.ROOT / "tests/programs/record/busy.c"
-    harness.run([harness.tool("gcc"), "-O2", "-pthread", source, "-o", threads])
-    # Each thread spins for a given CPU time, so together they take about a second and a half.
-    thread_ms = 1500 * min(8, len(os.sched_getaffinity(0))) // 8
-    commands: dict[str, harness.Command] = {
-        "1 busy thread": [threads, "threads", 1500, 1],
-        "8 busy threads": [threads, "threads", thread_ms, 8],
-        "Python": [sys.executable, "-c", PYTHON_LOOP],
-    }
-    for name, make in WORKLOADS.items():
-        workload = make()
-        commands[name] = [pgo_steps.plain_build(workload, pgo_steps.CLANG), *workload.timing]
-    return commands
+    harness.run([harness.tool("gcc"), "-O2", "-pthread", source, "-o", program])
+    return [program, "work", 1100 * min(count, len(os.sched_getaffinity(0))) // count, count]
+
+
+def real_program(name: str, lengthen: Callable[[list[str]], Sequence[str]]) -> harness.Command:
+    workload = WORKLOADS[name]()
+    return [pgo_steps.plain_build(workload, pgo_steps.CLANG), *lengthen(workload.timing)]
+
+
+# Each does a fixed amount of work, which takes a little over a second.
+PROGRAMS: dict[str, Callable[[], harness.Command]] = {
+    "1-thread": lambda: busy_threads(1),
+    "8-threads": lambda: busy_threads(8),
+    "python": lambda: [sys.executable, "-c", PYTHON_LOOP],
+    "python-2-threads": lambda: [sys.executable, "-c", IDLE_THREAD + PYTHON_LOOP],
+    "sqlite": lambda: real_program("sqlite", lambda words: [*words[:-1], "48"]),
+    "lua": lambda: real_program("lua", lambda words: [*words[:-1], "6"]),
+    "tcc": lambda: real_program("tcc", lambda words: [*words, *words[-1:] * 3]),
+}
 
 
 def measure(prefix: harness.Command, command: harness.Command) -> tuple[float, float]:
@@ -46,29 +61,42 @@ def measure(prefix: harness.Command, command: harness.Command) -> tuple[float, f
     return cost.wall_s, cost.cpu_s / sum(map(float, report.read_text().split())) - 1
 
 
-def one_round(command: harness.Command, flags: list[str]) -> tuple[float, float, float]:
-    """Seconds alone, then the growth of wall time and the recorder's share of CPU time."""
+def run_rounds(
+    command: harness.Command, modes: Sequence[str], count: int
+) -> list[dict[str, tuple[float, float]]]:
     output = harness.work_folder("record") / "perf.data"
-    alone_s, wrappers = measure([], command)
-    recorded_s, others = measure([harness.perfmill(), "record", *flags, "-o", output], command)
-    return alone_s, recorded_s / alone_s - 1, others - wrappers
+    prefixes: dict[str, harness.Command] = {BASE: [], CONTROL: []}
+    for mode in modes:
+        prefixes[mode] = [harness.perfmill(), "record", *MODES[mode], "-o", output]
+    orders = (random.sample(list(prefixes), len(prefixes)) for _ in range(count))
+    return [{label: measure(prefixes[label], command) for label in order} for order in orders]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=21, help="at least 2")
     parser.add_argument("--mode", action="append", choices=MODES, help="default: both")
+    parser.add_argument("--program", action="append", choices=PROGRAMS, help="default: all")
     options = parser.parse_args()
+    modes = options.mode or list(MODES)
     print(f"Median overhead, on {harness.describe_machine()}\n")
-    print("| Program | Mode | Seconds alone | Wall time | Recorder's CPU |")
-    print("| --- | --- | ---: | ---: | ---: |")
+    print("| Program | Mode | Seconds alone | Wall time | Its quartiles | Recorder's CPU |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
     worst = 0.0
-    for name, command in programs().items():
-        for mode in options.mode or MODES:
-            rounds = [one_round(command, MODES[mode]) for _ in range(options.rounds)]
-            seconds, wall, cpu = (statistics.median(one[i] for one in rounds) for i in range(3))
-            print(f"| {name} | {mode} | {seconds:.1f} | {wall:+.1%} | {cpu:.1%} |", flush=True)
-            worst = max(worst, 100 * wall)
+    for name in options.program or PROGRAMS:
+        rounds = run_rounds(PROGRAMS[name](), modes, options.rounds)
+        seconds = statistics.median(one[BASE][0] for one in rounds)
+        for mode in (CONTROL, *modes):
+            alone = (BASE,) if mode == CONTROL else (BASE, CONTROL)
+            growths = [
+                one[mode][0] / statistics.mean(one[label][0] for label in alone) - 1
+                for one in rounds
+            ]
+            low, wall, high = statistics.quantiles(growths)
+            cpu = statistics.median(one[mode][1] - one[BASE][1] for one in rounds)
+            cells = f"{seconds:.1f} | {wall:+.1%} | {low:+.1%} to {high:+.1%} | {cpu:.1%}"
+            print(f"| {name} | {mode} | {cells} |", flush=True)
+            worst = worst if mode == CONTROL else max(worst, 100 * wall)
     if not harness.check(
         f"overhead at most {MOST_OVERHEAD}% ({worst:.1f}%)", worst <= MOST_OVERHEAD
     ):

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "job/duration.h"
+#include "record/event_list.h"
 
 #include <limits.h>
 #include <time.h>
@@ -18,7 +19,9 @@ const struct pm_flag record_flags[] = {
 	{ "branches", 'b', NULL, "record taken branches, for profile-guided optimization" },
 	{ "branch-source", 0, "SOURCE", "auto, hardware or look-ahead" },
 	{ "burst", 0, "N", "taken branches in each look-ahead sample (256; at most 2048)" },
-	{ "event", 'e', "EVENT,...", "cycles, cpu-clock:u, r20c4, sched:sched_switch..." },
+	{ "always-stop", 0, NULL, "longer bursts of a main thread; its siblings may see EINTR" },
+	{ "event", 'e', "EVENT,...",
+	  "cycles, cpu-clock:u, r20c4, sched:sched_switch, sched:*, {A,B}..." },
 	{ "freq", 'F', "HZ", "samples for each second of CPU time (999; look-ahead: 97)" },
 	{ "count", 'c', "N", "events between samples, instead of -F" },
 	{ "stacks", 'g', NULL, "record call stacks by frame pointers" },
@@ -75,14 +78,10 @@ static struct pm_error *read_pids(struct pm_job *job, struct pm_recorder_options
 
 static struct pm_error *read_events(struct pm_job *job, struct pm_recorder_options *options)
 {
-	const char *const *names;
-	PM_TRY(pm_job_list(job, "event", ',', &names, &options->event_count));
-	struct pm_recorder_event *events =
-		pm_arena_allocate(&job->arena, (options->event_count + 1) * sizeof(*events));
-	PM_TRY_ALLOC(options->events = events);
-	for (size_t i = 0; i < options->event_count; i++)
-		events[i].name = names[i];
-	return NULL;
+	const char *const *words;
+	size_t count;
+	PM_TRY(pm_job_list(job, "event", ',', &words, &count));
+	return pm_event_list_parse(words, count, &job->arena, options);
 }
 
 static struct pm_error *read_call_graph(const struct pm_job *job,
@@ -117,10 +116,13 @@ static struct pm_error *read_branches(const struct pm_job *job, struct pm_record
 						 { "hardware", PM_BRANCHES_HARDWARE },
 						 { "look-ahead", PM_BRANCHES_LOOK_AHEAD },
 						 { 0 } };
-	if (!pm_job_has(job, "branches") && !pm_job_has(job, "branch-source"))
-		return pm_job_has(job, "burst") ?
-			       pm_error_new(PM_EUSAGE, "--burst needs --branches") :
-			       NULL;
+	options->always_stops = pm_job_has(job, "always-stop");
+	if (!pm_job_has(job, "branches") && !pm_job_has(job, "branch-source")) {
+		if (!pm_job_has(job, "burst") && !options->always_stops)
+			return NULL;
+		return pm_error_new(PM_EUSAGE, "--%s needs --branches",
+				    options->always_stops ? "always-stop" : "burst");
+	}
 	int source = 0;
 	uint64_t length = 0;
 	PM_TRY(choose("branch-source", pm_job_text(job, "branch-source", "auto"), sources,

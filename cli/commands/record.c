@@ -6,7 +6,6 @@
 #include "record/recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -14,6 +13,8 @@
 
 /* Time for a command to act on a signal that was sent to its whole process group. */
 #define GRACE_NS (PM_NS_PER_SECOND / 4)
+#define WHY_EMPTY "the target was idle or brief; record longer, or raise -F"
+#define DISCARDED "there are no samples, so %s is left as it was: " WHY_EMPTY
 
 static bool is_ignored(int signal_number)
 {
@@ -65,18 +66,17 @@ static void summarize(const struct invocation *invocation, const char *path,
 {
 	struct pm_notes *notes = invocation->job->notes;
 	bool is_piped = pm_text_equal(path, "-");
-	pm_notes_add(notes, PM_NOTE_SUMMARY,
-		     "wrote %" PRIu64 " sample%s from %.2f s to %s (%.1f MB)", statistics->samples,
-		     pm_text_plural(statistics->samples), (double)statistics->duration_ns / 1e9,
-		     is_piped ? "standard output" : path, (double)statistics->file_bytes / 1e6);
+	bool is_small = statistics->file_bytes < 100000;
+	pm_notes_add(
+		notes, PM_NOTE_SUMMARY, "wrote %" PRIu64 " sample%s from %.2f s to %s (%.1f %s)",
+		statistics->samples, pm_text_plural(statistics->samples),
+		(double)statistics->duration_ns / 1e9, is_piped ? "standard output" : path,
+		(double)statistics->file_bytes / (is_small ? 1e3 : 1e6), is_small ? "KB" : "MB");
 	if (!statistics->samples)
-		pm_notes_add(notes, PM_NOTE_WARNING,
-			     "there are no samples: the target was idle or brief; record longer, "
-			     "or raise -F");
+		pm_notes_add(notes, PM_NOTE_WARNING, "there are no samples: " WHY_EMPTY);
 	else if (!is_piped)
 		pm_notes_add(notes, PM_NOTE_SUMMARY, "next: perfmill convert %s %s", path,
-			     statistics->has_branches ? "--binary PROGRAM -o profile.afdo" :
-							"-o profile.html");
+			     statistics->has_branches ? "-o profile.afdo" : "-o profile.html");
 }
 
 static struct pm_error *record(struct invocation *invocation, struct pm_recorder *recorder,
@@ -85,7 +85,13 @@ static struct pm_error *record(struct invocation *invocation, struct pm_recorder
 	const char *path = pm_job_text(invocation->job, "output", "perf.data");
 	struct pm_recording_statistics statistics;
 	PM_TRY(pm_recorder_record(recorder, path, duration_ns, &statistics));
-	summarize(invocation, path, &statistics);
+	/* With a command, the exit status is the command's. */
+	if (statistics.is_discarded && !invocation->argument_count)
+		return pm_error_new(PM_EEMPTY, DISCARDED, path);
+	if (statistics.is_discarded)
+		pm_notes_add(invocation->job->notes, PM_NOTE_WARNING, DISCARDED, path);
+	else
+		summarize(invocation, path, &statistics);
 	if (statistics.end == PM_END_OF_DURATION && pm_recorder_command_pid(recorder))
 		pm_notes_add(invocation->job->notes, PM_NOTE_SUMMARY,
 			     "waiting for the command to end");
@@ -99,18 +105,6 @@ static struct pm_error *list_events(const struct pm_recorder_options *options)
 	return pm_output_save("-", 0, &text);
 }
 
-/**
- * A file of ours that got the number of a closed stream would receive our messages. These stand-ins
- * take no writes, and the command finds the streams closed.
- */
-static void reserve_closed_streams(void)
-{
-	int fd;
-	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
-		continue;
-	pm_file_close(&fd);
-}
-
 static void print_notes(void *invocation)
 {
 	messages_print_notes(invocation);
@@ -118,7 +112,6 @@ static void print_notes(void *invocation)
 
 static struct pm_error *run(struct invocation *invocation)
 {
-	reserve_closed_streams();
 	PM_AUTO_CLOSE int signal_fd = -1;
 	struct pm_recorder_options options = { .stop_fd = &signal_fd };
 	uint64_t duration_ns = 0;
@@ -129,6 +122,7 @@ static struct pm_error *run(struct invocation *invocation)
 	bool is_series = pm_continuous_is_wanted(invocation->job);
 	if (is_series)
 		PM_TRY(pm_continuous_prepare(invocation->job, &series, &options));
+	options.spares_existing_file = !is_series;
 	if (pm_job_has(invocation->job, "dry-run"))
 		return list_events(&options);
 	PM_AUTO(pm_recorder) recorder = NULL;

@@ -6,7 +6,7 @@
 #ifndef PM_ARCH_X86_INSTRUCTION_H
 #define PM_ARCH_X86_INSTRUCTION_H
 
-#include "base/macros.h"
+#include "arch/x86_flow.h"
 
 #define PM_X86_MAX_LENGTH 15
 /* The most that a native instruction reads or writes. */
@@ -104,6 +104,7 @@ struct pm_x86_native {
 	uint8_t mask_registers;
 	bool uses_flags;
 	bool clears_upper_lanes; /* VEX and EVEX do; legacy SSE sees only the low 16 bytes */
+	struct pm_x86_flow flow;
 };
 
 /** Decodes the instruction at @vaddr. @out_native is written for the two native kinds. */

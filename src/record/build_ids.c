@@ -2,14 +2,14 @@
 
 #include "base/file.h"
 #include "record/kernel.h"
+#include "resolve/jit_process.h"
 
-#include <limits.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
 #define MAX_SEGMENTS 64
+#define MAX_SECTIONS 128
 #define MAX_NOTE_BYTES (4 * PM_KIB)
 
 void pm_build_id_table_add(struct pm_build_id_table *table, const char *path,
@@ -74,6 +74,28 @@ static bool read_segment(int fd, const ElfW(Ehdr) * native, size_t index, Elf64_
 	return true;
 }
 
+static struct pm_build_id find_in_range(int fd, uint64_t offset, uint64_t size)
+{
+	uint8_t notes[MAX_NOTE_BYTES];
+	return find_in_notes(notes, read_at(fd, offset, notes, PM_MIN(size, sizeof(notes))));
+}
+
+/** Go's linker leaves the id out of the note segment, which is all that the kernel reads. */
+static struct pm_build_id find_in_sections(int fd, const ElfW(Ehdr) * header)
+{
+	struct pm_build_id id = { 0 };
+	ElfW(Shdr) sections[MAX_SECTIONS];
+	if (header->e_shentsize != sizeof(*sections))
+		return id;
+	size_t size = read_at(fd, header->e_shoff, sections,
+			      PM_MIN(header->e_shnum, MAX_SECTIONS) * sizeof(*sections));
+	for (size_t i = 0; i < size / sizeof(*sections) && !id.size; i++) {
+		if (sections[i].sh_type == SHT_NOTE)
+			id = find_in_range(fd, sections[i].sh_offset, sections[i].sh_size);
+	}
+	return id;
+}
+
 /** The file is the target's, so only a few bounded pieces of it are read. */
 static struct pm_build_id find_in_file(int fd)
 {
@@ -85,27 +107,29 @@ static struct pm_build_id find_in_file(int fd)
 	Elf64_Phdr segment = { 0 };
 	for (size_t i = 0; i < MAX_SEGMENTS && !id.size && read_segment(fd, &header, i, &segment);
 	     i++) {
-		uint8_t notes[MAX_NOTE_BYTES];
 		if (segment.p_type == PT_NOTE)
-			id = find_in_notes(notes, read_at(fd, segment.p_offset, notes,
-							  PM_MIN(segment.p_filesz, sizeof(notes))));
+			id = find_in_range(fd, segment.p_offset, segment.p_filesz);
 	}
-	return id;
+	return id.size ? id : find_in_sections(fd, &header);
+}
+
+static bool has_inode(int fd, uint64_t inode)
+{
+	struct stat status;
+	return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == inode;
 }
 
 struct pm_build_id pm_build_id_of_mapping(pid_t pid, const char *path, uint64_t inode)
 {
-	char inside[PATH_MAX + 32];
-	snprintf(inside, sizeof(inside), "/proc/%d/root%s", pid, path);
-	const char *const candidates[] = { inside, path };
-	for (size_t i = 0; i < PM_COUNTOF(candidates) && path[0] == '/' && inode; i++) {
-		PM_AUTO_CLOSE int fd = -1;
-		PM_AUTO(pm_error) error = pm_file_open_regular(candidates[i], &fd, NULL);
-		struct stat status;
-		if (!error && fstat(fd, &status) == 0 && status.st_ino == inode)
-			return find_in_file(fd);
-	}
-	return (struct pm_build_id){ 0 };
+	if (path[0] != '/' || !inode)
+		return (struct pm_build_id){ 0 };
+	PM_AUTO_CLOSE int theirs = pm_live_process_open_file(pid, path);
+	if (has_inode(theirs, inode))
+		return find_in_file(theirs);
+	/* The process may have ended, or changed its root since it mapped the file. */
+	PM_AUTO_CLOSE int ours = -1;
+	PM_AUTO(pm_error) error = pm_file_open_regular(path, &ours, NULL);
+	return !error && has_inode(ours, inode) ? find_in_file(ours) : (struct pm_build_id){ 0 };
 }
 
 struct pm_build_id pm_build_id_of_notes(const char *path)

@@ -84,33 +84,51 @@ static struct pm_error *explain(const struct perf_event_attr *attr, int tid, int
 			    "process %d is not yours to record; run as its user, or as root", tid);
 }
 
-static int open_counting_losses(const struct perf_event_attr *attr, int tid, int cpu)
+static int open_counting_losses(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd)
 {
 	struct perf_event_attr counting = *attr;
 	counting.read_format = PM_READ_LOST;
-	int fd = pm_kernel_open_event(&counting, tid, cpu);
-	return fd < 0 && errno == EINVAL ? pm_kernel_open_event(attr, tid, cpu) : fd;
+	int fd = pm_kernel_open_member(&counting, tid, cpu, leader_fd);
+	return fd < 0 && errno == EINVAL ? pm_kernel_open_member(attr, tid, cpu, leader_fd) : fd;
+}
+
+/** *@out_fd, which stays the set's, is -1 when the thread has ended. */
+static struct pm_error *add_one(struct pm_counter_set *set, const struct perf_event_attr *attr,
+				int tid, const struct pm_ring *ring, int leader_fd,
+				struct pm_buffer *ids, int *out_fd)
+{
+	PM_AUTO_CLOSE int fd = open_counting_losses(attr, tid, ring->cpu, leader_fd);
+	*out_fd = fd;
+	if (fd < 0 && errno == EINVAL && leader_fd >= 0)
+		return pm_error_new(PM_EUNSUPPORTED, "it does not fit in its group; take it out");
+	if (fd < 0)
+		return errno == ESRCH ? NULL : explain(attr, tid, errno);
+	uint64_t id = 0;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+		return pm_error_system(errno, "cannot connect an event to its ring");
+	if (ids)
+		pm_buffer_bytes(ids, &id, sizeof(id));
+	PM_TRY(PM_VECTOR_PUSH(&set->fds, fd));
+	pm_file_move(&fd);
+	return NULL;
 }
 
 struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct perf_event_attr *attr,
-				    const struct pm_id_list *threads, struct pm_buffer *ids)
+				    const struct pm_id_list *threads, bool joins_group,
+				    struct pm_buffer *ids)
 {
+	if (!joins_group)
+		PM_TRY(PM_VECTOR_RESIZE(&set->leader_fds, threads->ids.count * set->rings.count));
+	int *leader_fd = set->leader_fds.items;
 	PM_VECTOR_EACH(tid, &threads->ids) {
 		PM_VECTOR_EACH(ring, &set->rings) {
-			PM_AUTO_CLOSE int fd = open_counting_losses(attr, *tid, ring->cpu);
-			if (fd < 0 && errno == ESRCH)
-				break;
-			if (fd < 0)
-				return explain(attr, *tid, errno);
-			uint64_t id = 0;
-			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
-			    ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
-				return pm_error_system(errno,
-						       "cannot connect an event to its ring");
-			if (ids)
-				pm_buffer_bytes(ids, &id, sizeof(id));
-			PM_TRY(PM_VECTOR_PUSH(&set->fds, fd));
-			pm_file_move(&fd);
+			int member_fd;
+			if (!joins_group)
+				PM_TRY(add_one(set, attr, *tid, ring, -1, ids, leader_fd));
+			else if (*leader_fd >= 0)
+				PM_TRY(add_one(set, attr, *tid, ring, *leader_fd, ids, &member_fd));
+			leader_fd++;
 		}
 	}
 	return ids ? pm_buffer_check(ids) : NULL;
@@ -144,6 +162,7 @@ void pm_counter_set_fini(struct pm_counter_set *set)
 		pm_file_close(&ring->fd);
 	}
 	PM_VECTOR_FINI(&set->fds);
+	PM_VECTOR_FINI(&set->leader_fds);
 	PM_VECTOR_FINI(&set->rings);
 }
 

@@ -16,6 +16,7 @@ struct pm_ring {
 struct pm_counter_set {
 	PM_VECTOR(struct pm_ring) rings;
 	PM_VECTOR(int) fds;
+	PM_VECTOR(int) leader_fds; /* of the latest group, for each thread and ring, or -1 */
 };
 
 /**
@@ -26,10 +27,12 @@ struct pm_error *pm_counter_set_map(struct pm_counter_set *set, const struct per
 				    size_t pages, bool may_shrink);
 /**
  * Opens @attr on each CPU for each of @threads (-1 is all of them), skipping those that have ended.
+ * With @joins_group they join those of the last call without it, which had the same @threads.
  * Appends the events' 64-bit ids to @ids, which may be NULL.
  */
 struct pm_error *pm_counter_set_add(struct pm_counter_set *set, const struct perf_event_attr *attr,
-				    const struct pm_id_list *threads, struct pm_buffer *ids);
+				    const struct pm_id_list *threads, bool joins_group,
+				    struct pm_buffer *ids);
 void pm_counter_set_enable(const struct pm_counter_set *set, bool is_enabled);
 /** All the records that found their ring full. 0 before Linux 6.0, which does not count them. */
 uint64_t pm_counter_set_losses(const struct pm_counter_set *set);

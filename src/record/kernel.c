@@ -107,7 +107,7 @@ int pm_kernel_watch_process(pid_t pid)
 	return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
-static bool raise_descriptor_limit(void)
+bool pm_kernel_raise_descriptor_limit(void)
 {
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
@@ -118,12 +118,17 @@ static bool raise_descriptor_limit(void)
 
 int pm_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int cpu)
 {
+	return pm_kernel_open_member(attr, tid, cpu, -1);
+}
+
+int pm_kernel_open_member(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader_fd)
+{
 	/* The kernel writes its own size into an attr that it finds too big. */
 	struct perf_event_attr copy = *attr;
 	for (;;) {
-		int fd = (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1,
+		int fd = (int)syscall(SYS_perf_event_open, &copy, tid, cpu, leader_fd,
 				      PERF_FLAG_FD_CLOEXEC);
-		if (fd >= 0 || errno != EMFILE || !raise_descriptor_limit())
+		if (fd >= 0 || errno != EMFILE || !pm_kernel_raise_descriptor_limit())
 			return fd;
 	}
 }

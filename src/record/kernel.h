@@ -37,7 +37,11 @@ struct pm_error *pm_kernel_threads(pid_t pid, struct pm_id_list *out);
 
 /** A descriptor that becomes readable when @pid ends, or -1 (before Linux 5.3). */
 int pm_kernel_watch_process(pid_t pid);
+/** Raises the soft limit to the hard one. False when it is there already. */
+bool pm_kernel_raise_descriptor_limit(void);
 /** perf_event_open(2), closed on exec. Out of descriptors, it raises the soft limit once. */
 int pm_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int cpu);
+/** The same, in the group of @leader_fd unless that is -1. */
+int pm_kernel_open_member(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader_fd);
 
 #endif

@@ -22,6 +22,7 @@ struct pm_recorder_event {
 	uint64_t uprobe_file_off;
 	uint32_t uprobe_semaphore_off; /* of an SDT probe's counter, or 0 */
 	uint64_t period;	       /* overrides the options' rate */
+	bool joins_group;	       /* is on the PMU only together with the event before it */
 	bool has_no_stacks;	       /* whatever the options' call graph */
 	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_outcome() */
 };
@@ -52,6 +53,7 @@ struct pm_recorder_options {
 	uint32_t stack_dump_bytes;
 	enum pm_branch_source branches; /* for the first event */
 	uint32_t burst_length;		/* taken branches in a look-ahead sample */
+	bool always_stops; /* look-ahead stops a thread even where its siblings may see EINTR */
 	bool has_switch_events;
 	bool has_cpu_field; /* implied by `is_system_wide` and by tracepoints */
 	bool has_clock_id;
@@ -59,6 +61,8 @@ struct pm_recorder_options {
 
 	size_t ring_pages; /* for each CPU; a power of two */
 	int zstd_level;	   /* 0 for none */
+	/* A recording that fails or has nothing in it does not replace an existing file. */
+	bool spares_existing_file;
 	/* A descriptor that ends the recording once it is readable. It is never read. */
 	const int *stop_fd;
 	/** Optional: called for each file, once the events are on and the target is described. */

@@ -267,6 +267,7 @@ static struct pm_error *choose_look_ahead(struct pm_plan *plan, struct draft *dr
 		use_the_timer(draft);
 	keep_to_user_space(draft);
 	plan->looks_ahead = true;
+	plan->always_stops = options->always_stops;
 	bool is_timer = draft->attr.type == PERF_TYPE_SOFTWARE &&
 			draft->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 	plan->limits_overhead =
@@ -340,6 +341,7 @@ static struct pm_error *plan_event(struct pm_plan *plan, struct draft *draft, bo
 		draft->attr.sample_type |= PERF_SAMPLE_PERIOD;
 	}
 	out->attr = draft->attr;
+	out->joins_group = draft->request->joins_group;
 	out->tracepoint = draft->attr.type == PERF_TYPE_TRACEPOINT ? draft->stem : NULL;
 	PM_TRY_ALLOC(out->name = final_name(plan, draft));
 	return NULL;
@@ -456,6 +458,8 @@ void pm_plan_describe(const struct pm_plan *plan, const struct pm_recorder_optio
 			pm_buffer_printf(out, "%s%d", i ? "," : "", options->pids[i]);
 		pm_buffer_text(out, " cpu=each");
 		describe_attr(&event->attr, out);
+		if (event->joins_group)
+			pm_buffer_text(out, " joins_group=1");
 		if (event == plan->first && plan->looks_ahead)
 			pm_buffer_printf(out, " look_ahead=%u", plan->burst_length);
 		pm_buffer_char(out, '\n');

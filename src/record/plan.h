@@ -13,6 +13,7 @@ struct pm_planned_event {
 	const char *name;
 	const char *tracepoint; /* "group:event", or NULL */
 	const char *problem;	/* why an optional event is left out, else NULL */
+	bool joins_group;	/* of the event before it */
 	struct perf_event_attr attr;
 	struct pm_buffer ids; /* 64 bits for each descriptor, once they are open */
 	uint64_t samples;
@@ -25,6 +26,7 @@ struct pm_plan {
 	struct pm_planned_event *first;
 	bool looks_ahead; /* the first event's samples are computed, not the kernel's */
 	uint32_t burst_length;
+	bool always_stops;
 	bool limits_overhead; /* look-ahead may skip ticks, which are of a timer */
 	bool starts_on_exec;
 	struct pm_arena arena;

@@ -128,6 +128,31 @@ static struct pm_error *add_events(struct preamble *preamble)
 	return NULL;
 }
 
+static void add_groups(struct preamble *preamble)
+{
+	const struct pm_planned_event *events = preamble->plan->events.items;
+	size_t event_count = preamble->plan->events.count;
+	uint32_t group_count = 0;
+	for (size_t i = 1; i < event_count; i++)
+		group_count += events[i].joins_group && !events[i - 1].joins_group;
+	if (!group_count)
+		return;
+	pm_pack_u32(&preamble->section, group_count);
+	uint32_t index_in_file = 0;
+	for (size_t i = 0; i < event_count; index_in_file += !events[i++].problem) {
+		uint32_t size = 1;
+		while (!events[i].joins_group && i + size < event_count &&
+		       events[i + size].joins_group)
+			size++;
+		if (size == 1)
+			continue;
+		pm_pack_string(&preamble->section, "{anon_group}"); /* perf's word for no name */
+		pm_pack_u32(&preamble->section, index_in_file);
+		pm_pack_u32(&preamble->section, size);
+	}
+	end_section(preamble, PM_FEATURE_GROUP_DESCRIPTION);
+}
+
 struct pm_error *pm_preamble_write(struct pm_writer *writer, const struct pm_plan *plan)
 {
 	struct preamble preamble = { .writer = writer, .plan = plan };
@@ -142,6 +167,7 @@ struct pm_error *pm_preamble_write(struct pm_writer *writer, const struct pm_pla
 	if (plan->looks_ahead)
 		add_look_ahead_mark(&preamble);
 	struct pm_error *error = add_events(&preamble);
+	add_groups(&preamble);
 	pm_packer_fini(&preamble.section);
 	return pm_error_first(preamble.error, error);
 }

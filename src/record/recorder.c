@@ -95,7 +95,7 @@ static struct pm_error *open_events(struct pm_recorder *recorder, const struct p
 		event->ids.size = 0;
 		if (!event->problem)
 			PM_TRY(pm_error_wrap(pm_counter_set_add(&recorder->counters, &attr, threads,
-								&event->ids),
+								event->joins_group, &event->ids),
 					     "cannot record %s", event->name));
 	}
 	if (!plan->first->ids.size)
@@ -339,7 +339,10 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 {
 	if (!recorder->counters.rings.count)
 		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
-	PM_SCOPED(pm_take) take = { .plan = &recorder->plan, .processes = &recorder->processes };
+	PM_SCOPED(pm_take) take = { .plan = &recorder->plan,
+				    .processes = &recorder->processes,
+				    .spares_existing_file =
+					    recorder->options.spares_existing_file };
 	PM_TRY(pm_take_open(&take, path, recorder->options.zstd_level));
 	PM_TRY(begin(recorder, &take));
 	if (recorder->options.started)

@@ -85,6 +85,18 @@ static bool parse_mapping(const char *line, struct mapping *out)
 	return true;
 }
 
+bool pm_snapshot_is_constant(const char *maps, uint64_t vaddr)
+{
+	struct mapping mapping;
+	for (const char *line = maps; parse_mapping(line, &mapping); line += *line == '\n') {
+		if (vaddr < mapping.end_vaddr)
+			return vaddr >= mapping.start_vaddr && mapping.inode &&
+			       mapping.flags == MAP_PRIVATE && !(mapping.protection & PROT_WRITE);
+		line = strchrnul(line, '\n');
+	}
+	return false;
+}
+
 /** The next line of @text, which gets a NUL in place of each newline. NULL after the last. */
 static char *next_line(struct pm_buffer *text, char **rest)
 {

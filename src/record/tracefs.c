@@ -51,6 +51,15 @@ static struct pm_error *read_file(int root, const char *path, struct pm_buffer *
 	return NULL;
 }
 
+struct pm_error *pm_tracefs_list(struct pm_buffer *out)
+{
+	PM_AUTO_CLOSE int root = -1;
+	PM_TRY(pm_tracefs_open(&root));
+	PM_TRY(read_file(root, "available_events", out));
+	pm_buffer_u8(out, 0);
+	return pm_buffer_check(out);
+}
+
 static int group_length(const char *name)
 {
 	return (int)strcspn(name, ":");

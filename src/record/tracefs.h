@@ -6,6 +6,8 @@
 
 /** The root folder of tracefs. Where it is not mounted, a mount that no other process sees. */
 struct pm_error *pm_tracefs_open(int *out_fd);
+/** Fills @out with a line for each tracepoint, and a NUL. */
+struct pm_error *pm_tracefs_list(struct pm_buffer *out);
 /** @name is "group:event". */
 struct pm_error *pm_tracefs_event_id(const char *name, uint64_t *out_id);
 /** Appends the tracing-data section for the tracepoints @names. */

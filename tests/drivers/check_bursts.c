@@ -1,7 +1,9 @@
 /*
- * check_bursts COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then single-steps
- * the real thread to see whether it takes those branches. The command first raises SIGTRAP, when
- * it is ready, and must run for as long as it is needed. Prints how the bursts ended.
+ * check_bursts [--glance] COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then
+ * single-steps the real thread to see whether it takes those branches. The command first raises
+ * SIGTRAP, when it is ready, and must run for as long as it is needed. Prints how the bursts ended.
+ * With
+ * --glance, a burst gets only the registers that a tick has.
  */
 #include "record/look_ahead/hold.h"
 #include "record/look_ahead/sandbox.h"
@@ -94,9 +96,20 @@ static void start_target(char **command)
 		"the command did not get ready");
 }
 
+static void keep_what_a_tick_has(struct pm_thread_state *state)
+{
+	struct pm_tick tick = { .tid = target, .ip = state->ip, .flags = state->flags };
+	memcpy(tick.general, state->general, sizeof(tick.general));
+	uint64_t fs_base = state->fs_base;
+	pm_glance_state(&tick, state);
+	require(state->fs_base == fs_base, "the thread pointer was not found");
+}
+
 int main(int argc, char **argv)
 {
-	require(argc >= 3, "usage: check_bursts COUNT COMMAND...");
+	bool is_glance = argc > 1 && strcmp(argv[1], "--glance") == 0;
+	argv += is_glance;
+	require(argc - is_glance >= 3, "usage: check_bursts [--glance] COUNT COMMAND...");
 	PM_AUTO(pm_sandbox) sandbox = NULL;
 	require(!pm_sandbox_open(&sandbox), "cannot open a sandbox");
 	start_target(argv + 2);
@@ -113,7 +126,10 @@ int main(int argc, char **argv)
 			"cannot hold the command");
 		if (outcome != PM_HOLD_HELD)
 			continue;
-		require(pm_sandbox_run(sandbox, target, target, &request, &burst),
+		if (is_glance)
+			keep_what_a_tick_has(&request.state);
+		require(pm_sandbox_run(sandbox, target, target, NULL, &request, &burst) ==
+				PM_SANDBOX_DONE,
 			"the sandbox failed");
 		step_through(&burst);
 		require(pm_hold_end(&tracee), "the command died");
@@ -123,7 +139,8 @@ int main(int argc, char **argv)
 	}
 	kill(target, SIGKILL);
 	waitpid(target, NULL, 0);
-	const char *const names[] = { "", "complete", "system_call", "refused", "fault", "limit" };
+	const char *const names[] = { "",      "complete", "system_call", "refused",
+				      "fault", "limit",	   "unknown",	  "stale" };
 	printf("{\"branches\": %" PRIu64, branches);
 	for (size_t end = PM_BURST_COMPLETE; end < PM_BURST_END_COUNT; end++)
 		printf(", \"%s\": %u", names[end], ends[end]);

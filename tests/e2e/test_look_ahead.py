@@ -30,6 +30,7 @@ pytestmark = x86_only
 OFTEN = (*LOOK_AHEAD, "-F", 2000)
 MOSTLY_HELD = (*LOOK_AHEAD, "-F", 10000, "--burst", 2048)
 BURSTS = 20
+WITH_A_WAITING_THREAD = ("siblings", "handlers", "parents")
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +58,9 @@ def data(tmp_path):
     return tmp_path / "perf.data"
 
 
-def check_bursts(*command, count=BURSTS):
+def check_bursts(*command, count=BURSTS, flags=()):
     """Fails unless each burst is what single-stepping then does. Returns how they ended."""
-    return json.loads(driver("check_bursts", count, *command).stdout)
+    return json.loads(driver("check_bursts", *flags, count, *command).stdout)
 
 
 def branch_symbols(recording):
@@ -89,8 +90,26 @@ def test_a_burst_that_cannot_go_on_is_short_but_true(kernel, end, kernels):
     assert check_bursts(kernels, kernel, count=40)[end] > 0
 
 
+@pytest.mark.parametrize(
+    ("kernel", "end"),
+    [
+        ("integer", "complete"),
+        ("strings", "complete"),
+        ("scaling", "complete"),
+        ("floating", "unknown"),
+        ("vector", "unknown"),
+        ("lingering", "unknown"),
+    ],
+)
+def test_bursts_without_the_vector_registers_are_true(kernel, end, kernels):
+    if kernel == "vector" and " avx2 " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor has no AVX2")
+    count = 200 if kernel == "lingering" else 40
+    assert check_bursts(kernels, kernel, count=count, flags=["--glance"])[end] >= count / 8
+
+
 def test_perf_reads_the_branches_and_the_mark(busy, data):
-    said = record(data, *OFTEN, "--burst", 100, busy, "calls", 100).stderr
+    said = record(data, *OFTEN, "--burst", 100, busy, "calls", 300).stderr
     assert float(re.search(r"([\d.]+)% ran to their end", said)[1]) >= 90
     assert Counter(map(len, script(data, "brstack"))).most_common(1)[0][0] == 100
     # Each round: outer calls and loops, inner calls twice and returns, leaf returns twice.
@@ -124,7 +143,7 @@ def test_llvm_profgen_and_bolt_read_the_recording(busy, data, tmp_path):
 def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
     stacks = Counter()
     for length in (30, 33):
-        record(data, *OFTEN, "-g", "--burst", length, busy, "calls", 60)
+        record(data, *OFTEN, "-g", "--burst", length, busy, "calls", 200)
         addresses = [words[0].split("/")[1] for words in script(data, "brstack") if words]
         samples = script(data, "ip,brstack", "-G")
         assert [f"0x{words[0]}" for words in samples if words[1:]] == addresses
@@ -174,26 +193,62 @@ def test_libraries_that_replace_each_other_are_told_apart(busy, data, tmp_path):
 
 
 def test_skipped_ticks_of_the_default_rate_count_in_the_periods(data):
-    # Long enough to pay off a burst that the sanitizers and a busy machine have made slow.
-    spins = """if True:
-        import json, time
-        while time.process_time() < 3:
-            [json.loads(json.dumps([i, {}])) for i in range(999)]"""
-    record(data, *LOOK_AHEAD, "--burst", 2048, "/usr/bin/python3", "-c", spins)
+    # Ten bursts of this length cost more than the budget has for ten ticks.
+    spins = f"""if True:
+        import json, os
+        while os.path.getsize({str(data)!r}) < 10 * 2048 * 24:
+            [json.loads(json.dumps([i, {{}}])) for i in range(999)]"""
+    with data.open("wb") as file:
+        record("-", *LOOK_AHEAD, "--burst", 2048, "/usr/bin/python3", "-c", spins, stdout=file)
     tick_ns = 10**9 // 97
     periods = [int(words[0]) for words in script(data, "period")]
     assert all(period % tick_ns == 0 for period in periods)
     assert max(periods) > tick_ns
 
 
-@pytest.mark.parametrize("mode", ["waits", "writes", "signals", "jobs", "counts", "exits"])
+@pytest.mark.parametrize(
+    "mode", ["waits", "writes", "signals", "jobs", "counts", "exits", *WITH_A_WAITING_THREAD]
+)
 def test_the_target_notices_nothing(mode, sensitive, data):
     assert record(data, *OFTEN, sensitive, mode).stdout == "undisturbed\n"
     assert info(data)["samples_with_branches"] > 10
 
 
-@pytest.mark.parametrize("mode", ["waits", "writes"])
+@pytest.mark.parametrize("mode", WITH_A_WAITING_THREAD)
+def test_stopping_the_thread_that_signals_are_addressed_to_would_be_noticed(mode, sensitive, data):
+    arguments = (*MOSTLY_HELD, "--always-stop", sensitive, mode)
+    wait_until(lambda: "Interrupted system call" in record(data, *arguments, status=None).stdout)
+
+
+def test_a_main_thread_that_is_not_stopped_gets_true_bursts(sensitive):
+    with ordinary_user(sensitive) as (as_user, folder):
+        flags = ("-v", *LOOK_AHEAD, "-F", 5000, "--burst", 64)
+        symbols = Counter()
+
+        def has_enough():
+            result = run(
+                *as_user, "./perfmill", "record", *flags, "./sensitive", "stamps", cwd=folder
+            )
+            entries = [
+                one for words in script(folder / "perf.data", "brstacksym", "-f") for one in words
+            ]
+            symbols.update(entry.split("+")[0] for entry in entries)
+            return "computed without a stop" in result.stderr and symbols["stamps"] > 2000
+
+        wait_until(has_enough)
+    assert "impossible" not in symbols
+
+
+def test_bursts_that_are_short_for_want_of_a_stop_are_reported(sensitive, data):
+    said = record(data, *OFTEN, sensitive, "floats").stderr
+    assert re.search(r"warning: \d+ of \d+ bursts are short.*--always-stop", said)
+    assert "are short" not in record(data, *OFTEN, "--always-stop", sensitive, "floats").stderr
+
+
+@pytest.mark.parametrize("mode", ["waits", "writes", "vectors", "messages", "files"])
 def test_system_calls_that_a_stop_breaks_are_repaired(mode, sensitive):
+    if mode in ("vectors", "messages") and status_of(os.getpid())["Seccomp"] != "0":
+        pytest.skip("these are not repaired under a seccomp filter")
     result = driver("hold_blindly", sensitive, mode)
     assert result.stdout == "undisturbed\n"
     assert int(result.stderr) > 10
@@ -258,7 +313,7 @@ def test_a_target_that_a_debugger_has_is_reported(busy, data):
     assert "another debugger has it" in result.stderr
 
 
-@pytest.mark.parametrize("mode", ["waits", "writes"])
+@pytest.mark.parametrize("mode", ["waits", "writes", "siblings"])
 def test_an_ordinary_users_target_notices_nothing_either(mode, sensitive):
     with ordinary_user(sensitive) as (as_user, folder):
         result = run(*as_user, "./perfmill", "record", *OFTEN, "./sensitive", mode, cwd=folder)

@@ -25,7 +25,9 @@ from support.recorder import (
 )
 from support.tools import BUILD, corpus, folded, missing, perf_record, perfmill, run, tool
 
-RATE = ("-F", 2000)
+# Counts and sizes below are the timer's, also on a machine whose default is the cycle counter.
+TIMER = ("-e", "cpu-clock")
+RATE = (*TIMER, "-F", 2000)
 MODES = {
     "plain": (),
     "period": ("-e", "cpu-clock:u", "-c", 500000),
@@ -108,6 +110,40 @@ def test_build_ids_are_those_of_the_files_that_ran(busy, data):
     assert f"{wanted} {busy}\n" in run(tool("perf"), "buildid-list", "-i", data).stdout
 
 
+def test_a_build_id_outside_the_note_segment_is_found(busy, data, tmp_path):
+    content = bytearray(busy.read_bytes())
+    segments_at, size, count = struct.unpack_from("<32xQ14xHH", content)
+    for at in range(segments_at, segments_at + size * count, size):
+        if struct.unpack_from("<I", content, at) == (4,):  # PT_NOTE
+            struct.pack_into("<I", content, at, 0)
+    program = tmp_path / "like-go"
+    program.write_bytes(content)
+    program.chmod(0o755)
+    record(data, program, "spin", 20)
+    wanted = re.search(r"Build ID: (\w+)", run(tool("readelf"), "-n", busy).stdout)[1]
+    assert f"{wanted} {program}\n" in run(tool("perf"), "buildid-list", "-i", data).stdout
+
+
+def test_groups_of_events_are_groups_to_perf(busy, data):
+    events = "task-clock:u,{cpu-clock,page-faults}:u,{minor-faults:u,major-faults:u}"
+    record(data, "-e", events, busy, "spin", 100)
+    listed = run(tool("perf"), "evlist", "-g", "-i", data).stdout.split()
+    assert listed == [
+        "task-clock:u",
+        "{cpu-clock:u,page-faults:u}",
+        "{minor-faults:u,major-faults:u}",
+    ]
+    assert all(event["samples"] for event in info(data)["events"][:4])
+
+
+def test_wildcards_name_tracepoints(data):
+    needs("tracepoints")
+    record(data, "-e", "sched:sched_process_[ef][xo][er]?", "sh", "-c", "/bin/true; /bin/true; :")
+    samples = {event["name"]: event["samples"] for event in info(data)["events"]}
+    assert samples == {"sched:sched_process_exec": 3, "sched:sched_process_fork": 2}
+    assert "no tracepoint matches" in record(data, "-e", "nothing:*", "true", status=2).stderr
+
+
 def test_tracepoints_count_every_hit_beside_other_events(data):
     needs("tracepoints")
     events = ("-e", "cpu-clock:u,sched:sched_process_exec", "-e", "sched:sched_process_fork")
@@ -118,12 +154,9 @@ def test_tracepoints_count_every_hit_beside_other_events(data):
 
 
 def test_a_period_thins_out_software_events(busy, data):
-    counts = []
     for period in (1, 10):
-        record(data, "-e", "page-faults:u", "-c", period, busy, "spin", 1)
-        counts.append(info(data)["samples"])
-    assert counts[0] > 30
-    assert 0 < counts[1] <= counts[0] / 8
+        record(data, "-e", "page-faults:u", "-c", period, busy, "touch", 0, 5000)
+        assert info(data)["samples"] == pytest.approx(5000 / period, rel=0.1)
 
 
 def test_kernel_samples_have_names(data):
@@ -132,14 +165,16 @@ def test_kernel_samples_have_names(data):
         data,
         "-e",
         "cpu-clock:k",
-        *RATE,
+        "-F",
+        2000,
         "dd",
         "if=/dev/urandom",
         "of=/dev/null",
         "bs=1M",
-        "count=20",
+        "count=60",
     )
-    assert set(count_by(data, "dso")) == {"([kernel.kallsyms])"}
+    assert {words[0] for words in script(data, "misc")} == {"K"}
+    assert share(count_by(data, "dso"), "([kernel.kallsyms])") > 0.9
     assert share(count_by(data, "sym"), "[unknown]") < 0.1
 
 
@@ -192,8 +227,16 @@ def test_duration_ends_the_recording_but_not_the_command(data):
 def test_attaching_records_every_thread_and_leaves_it_running(flags, busy, data):
     with started(busy, "threads", 0, 3) as target:
         target.stdout.readline()
-        record(data, *flags, *RATE, "-p", target.pid, "--duration", "0.6")
-        assert len(count_by(data, "tid")) == 3
+        until_told = ("sh", "-c", "echo started; cat")
+        arguments = ("-o", data, *flags, *RATE, "-p", target.pid, *until_told)
+        with started(BUILD / "perfmill", "record", *arguments) as recorder:
+            assert recorder.stdout.readline() == "started\n"
+            workers = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
+            for tid in workers:
+                let_it_work(target.pid, 0.1, tid)
+            recorder.stdin.close()
+            assert recorder.wait(60) == 0
+        assert len(workers) == 3 and set(count_by(data, "tid")) - {str(target.pid)} == workers
         assert count_by(data, "sym").most_common(1)[0][0] == "hot"
         assert set(count_by(data, "comm")) == {"busy"}
         target.stdin.close()
@@ -213,7 +256,7 @@ def test_losses_are_reported(afterwards, busy, data):
     # Without work afterwards, the ring is still full when the command ends.
     ending = f"kill -CONT $PPID; {busy} spin {afterwards}" if afterwards else ":"
     stalls = f"kill -STOP $PPID; {busy} spin 100; echo $$; {ending}"
-    flags = ("-o", data, "-m", 1, "-F", 4000, "-g")
+    flags = ("-o", data, "-m", 1, *TIMER, "-F", 4000, "-g")
     with started(BUILD / "perfmill", "record", *flags, "sh", "-c", stalls) as recorder:
         shell = recorder.stdout.readline().strip()
         if not afterwards:
@@ -238,7 +281,9 @@ def test_a_full_disk_keeps_what_fits_and_lets_the_command_finish(busy, tmp_path)
     if run(*private, mounts, status=None).returncode:
         missing("this user may not mount a small disk")
     command = f"sh -c '{busy} spin 300; echo done'"
-    records = f"{BUILD}/perfmill record --call-graph dwarf -o {disk}/perf.data {command}"
+    records = (
+        f"{BUILD}/perfmill record -e cpu-clock --call-graph dwarf -o {disk}/perf.data {command}"
+    )
     result = run(
         *private, f"{mounts}; {records}; status=$?; cp {disk}/* {tmp_path}; exit $status", status=1
     )
@@ -247,12 +292,26 @@ def test_a_full_disk_keeps_what_fits_and_lets_the_command_finish(busy, tmp_path)
     assert count_by(tmp_path / "perf.data", "sym")["hot"] > 20
 
 
-def test_a_compressed_file_is_valid_when_cut_by_a_size_limit(busy, data):
+@pytest.mark.parametrize("has_old_file", [False, True])
+def test_a_compressed_file_is_valid_when_cut_by_a_size_limit(has_old_file, busy, data):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
-    record(data, "-z", "-F", 4000, busy, "spin", 900, status=1, preexec_fn=limit)
-    assert count_by(data, "sym")["hot"] > 20
+    kept = data.with_name("perf.data.partial1") if has_old_file else data
+    if has_old_file:
+        data.write_text("precious")
+    # A round is compressed as a whole, and a small ring keeps it far below the limit.
+    flags = ("-o", data, "-z", "-m", 1, *RATE)
+    with started(
+        BUILD / "perfmill", "record", *flags, busy, "spin", 0, preexec_fn=limit
+    ) as recorder:
+        wait_until(kept.exists)
+        recorder.stdin.close()
+        assert recorder.wait(60) == 1
+        assert not has_old_file or str(kept) in recorder.stderr.read()
+    assert count_by(kept, "sym")["hot"] > 20
+    assert kept.stat().st_mode & 0o777 == 0o600
+    assert not has_old_file or data.read_text() == "precious"
 
 
 @pytest.mark.parametrize(
@@ -264,6 +323,11 @@ def test_a_compressed_file_is_valid_when_cut_by_a_size_limit(busy, data):
         ((), 2, "name what to record"),
         (("-e", "cpu-clok", "true"), 2, "did you mean cpu-clock"),
         (("-e", "cpu-clock:x", "true"), 2, "the modifiers are"),
+        (("-e", "{cs,faults", "true"), 2, "lacks its closing }"),
+        (("-e", "{cs,{faults}}", "true"), 2, "a group of events is written"),
+        (("-e", "{cs,faults}:S", "true"), 2, "the modifiers are"),
+        (("-e", "cpu-*", "true"), 2, "wildcards are for tracepoints"),
+        (("--always-stop", "true"), 2, "needs --branches"),
         (("-F", 0, "true"), 2, "--freq takes"),
         (("-F", 9, "-c", 9, "true"), 2, "not both"),
         (("-m", 3, "true"), 2, "power of two"),
@@ -278,6 +342,18 @@ def test_a_failed_start_says_why_and_leaves_the_output_alone(arguments, status, 
     data.write_text("precious")
     assert message in record(data, *arguments, status=status).stderr
     assert data.read_text() == "precious"
+
+
+def test_a_recording_without_samples_leaves_the_output_alone(data):
+    never = ("-e", "major-faults:u", "-c", 10**6)
+    data.write_text("precious")
+    assert "is left as it was" in record(data, *never, "sh", "-c", "exit 3", status=3).stderr
+    with started("cat") as idle:
+        said = record(data, *never, "-p", idle.pid, "--duration", "10ms", status=1).stderr
+    assert "is left as it was" in said
+    assert data.read_text() == "precious"
+    record(data, *never, "--switch-events", "sleep", "0.01")
+    assert info(data)["samples"] == 0
 
 
 @pytest.mark.parametrize("output", ["/dev/full", "/no/such/folder/perf.data"])

@@ -14,7 +14,11 @@
 /* Enough for the x87, SSE, AVX and AVX-512 parts of an XSAVE area. */
 #define PM_XSAVE_BYTES 2688
 
-/** A stopped thread's registers. */
+/* No program's addresses come near this one, so an access that is relative to it is known by that.
+ */
+#define PM_UNKNOWN_SEGMENT_BASE (UINT64_C(1) << 62)
+
+/** A thread's registers. */
 struct pm_thread_state {
 	_Alignas(64) uint8_t xsave[PM_XSAVE_BYTES];
 	uint64_t general[PM_X86_REGISTER_COUNT];
@@ -22,6 +26,7 @@ struct pm_thread_state {
 	uint64_t flags;
 	uint64_t fs_base;
 	uint64_t gs_base;
+	bool lacks_vectors; /* `xsave` has only a default MXCSR */
 };
 
 enum pm_burst_end {
@@ -31,6 +36,9 @@ enum pm_burst_end {
 	PM_BURST_AT_REFUSED_INSTRUCTION,
 	PM_BURST_AT_FAULT, /* unreadable memory, a division by zero... */
 	PM_BURST_AT_LIMIT, /* of pages or instructions */
+	/* These two come only from a glance. */
+	PM_BURST_AT_UNKNOWN_VALUE,
+	PM_BURST_AT_STALE_PAGE,
 	PM_BURST_END_COUNT,
 };
 

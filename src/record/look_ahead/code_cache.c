@@ -33,8 +33,10 @@ static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *
 		decoded->length = 0; /* the rest may be readable next time */
 		return false;
 	}
-	if ((decoded->kind == PM_X86_NATIVE || decoded->kind == PM_X86_NATIVE_BIT_TEST) &&
-	    !pm_stubs_add(stubs, &native, &instruction->stub))
+	if (decoded->kind != PM_X86_NATIVE && decoded->kind != PM_X86_NATIVE_BIT_TEST)
+		return true;
+	instruction->flow = native.flow;
+	if (!pm_stubs_add(stubs, &native, &instruction->stub))
 		decoded->kind = PM_X86_REFUSED;
 	return true;
 }

@@ -16,6 +16,7 @@ struct pm_cached_instruction {
 	uint32_t next_in_bucket;
 	uint32_t successor; /* what ran after it last time */
 	uint8_t bytes[PM_X86_MAX_LENGTH];
+	struct pm_x86_flow flow; /* of a native one */
 };
 
 /** All zeros is an empty one. Index 0 is never used. */

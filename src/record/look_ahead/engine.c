@@ -3,6 +3,7 @@
 #ifdef __x86_64__
 #include "record/look_ahead/code_cache.h"
 #include "record/look_ahead/string_instructions.h"
+#include "record/look_ahead/unknowns.h"
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -26,6 +27,8 @@ struct pm_engine {
 	uint64_t ip; /* of the next instruction */
 	uint64_t segment_bases[3];
 	bool goes_down; /* the direction flag */
+	bool follows_unknowns;
+	struct pm_x86_vector_set unknown;
 	uint32_t length;
 	size_t steps_left;    /* instructions, or repeats of one */
 	uint64_t frame_vaddr; /* the frame pointer at the latest branch */
@@ -198,6 +201,24 @@ static enum pm_burst_end run_on_memory(struct pm_engine *engine,
 									  operand, decoded->size));
 }
 
+static enum pm_burst_end run_native(struct pm_engine *engine,
+				    const struct pm_cached_instruction *instruction)
+{
+	const struct pm_x86_instruction *decoded = &instruction->decoded;
+	uint64_t vaddr = decoded->size ? address_of(engine, decoded) : 0;
+	if (PM_UNLIKELY(engine->follows_unknowns)) {
+		enum pm_unknowns_verdict verdict =
+			pm_unknowns_follow(&engine->unknown, &instruction->flow, &engine->shadow,
+					   vaddr, decoded->size);
+		if (verdict != PM_UNKNOWNS_RUN)
+			return outcome(engine, verdict == PM_UNKNOWNS_SKIP);
+	}
+	if (decoded->size)
+		return run_on_memory(engine, instruction, vaddr);
+	return pm_stubs_run(&engine->stubs, instruction->stub) ? PM_BURST_GOES_ON :
+								 PM_BURST_AT_FAULT;
+}
+
 /** The whole words of the bit offset move into the address, so that the stub stays in its buffer.
  */
 static enum pm_burst_end test_bit(struct pm_engine *engine,
@@ -214,26 +235,50 @@ static enum pm_burst_end test_bit(struct pm_engine *engine,
 	return end;
 }
 
-static bool gather(struct pm_engine *engine, const struct pm_x86_instruction *instruction)
+static bool is_vector_unknown(const struct pm_engine *engine, unsigned number)
+{
+	return (engine->unknown.lows | engine->unknown.highs) >> number & 1;
+}
+
+static enum pm_burst_end gather(struct pm_engine *engine,
+				const struct pm_x86_instruction *instruction)
 {
 	struct pm_register_file *registers = &engine->stubs.registers;
 	const struct pm_x86_gather *shape = &instruction->gather;
 	uint8_t *result = registers->vectors[instruction->destination];
 	uint8_t *mask = registers->vectors[instruction->source];
 	size_t size = instruction->size;
+	if (is_vector_unknown(engine, instruction->source) ||
+	    is_vector_unknown(engine, shape->index_vector))
+		return PM_BURST_AT_UNKNOWN_VALUE;
 	for (size_t i = 0; i < shape->count; i++) {
 		uint64_t index = 0;
 		memcpy(&index, registers->vectors[shape->index_vector] + i * shape->index_bytes,
 		       shape->index_bytes);
 		uint64_t vaddr = address_with(engine, &instruction->address,
 					      (uint64_t)sign_extend(index, shape->index_bytes));
-		if ((mask[(i + 1) * size - 1] & 0x80) &&
-		    !pm_shadow_read(&engine->shadow, vaddr, result + i * size, size))
-			return false;
+		bool is_loaded = mask[(i + 1) * size - 1] & 0x80;
+		if (!is_loaded && is_vector_unknown(engine, instruction->destination))
+			return PM_BURST_AT_UNKNOWN_VALUE;
+		if (is_loaded && !pm_shadow_read(&engine->shadow, vaddr, result + i * size, size))
+			return engine->shadow.failure;
 	}
 	memset(result + shape->count * size, 0, PM_VECTOR_BYTES - shape->count * size);
 	memset(mask, 0, PM_VECTOR_BYTES);
-	return true;
+	engine->unknown.lows &= ~(1U << instruction->destination);
+	engine->unknown.highs &= ~(1U << instruction->destination);
+	return PM_BURST_GOES_ON;
+}
+
+static void zero_vectors(struct pm_engine *engine, size_t first_byte)
+{
+	const uint32_t above_15 = 0xffff0000;
+	for (size_t i = 0; i < 16; i++)
+		memset(engine->stubs.registers.vectors[i] + first_byte, 0,
+		       PM_VECTOR_BYTES - first_byte);
+	engine->unknown.highs &= above_15;
+	if (!first_byte)
+		engine->unknown.lows &= above_15;
 }
 
 static enum pm_burst_end execute_rare(struct pm_engine *engine,
@@ -262,12 +307,10 @@ static enum pm_burst_end execute_rare(struct pm_engine *engine,
 		engine->goes_down = decoded->immediate;
 		return PM_BURST_GOES_ON;
 	case PM_X86_ZERO_VECTORS:
-		for (size_t i = 0; i < 16; i++)
-			memset(registers->vectors[i] + decoded->immediate, 0,
-			       PM_VECTOR_BYTES - decoded->immediate);
+		zero_vectors(engine, decoded->immediate);
 		return PM_BURST_GOES_ON;
 	case PM_X86_GATHER:
-		return outcome(engine, gather(engine, decoded));
+		return gather(engine, decoded);
 	case PM_X86_SYSTEM_CALL:
 		return PM_BURST_AT_SYSTEM_CALL;
 	default:
@@ -284,10 +327,7 @@ static enum pm_burst_end execute(struct pm_engine *engine,
 	case PM_X86_NO_OPERATION:
 		return PM_BURST_GOES_ON;
 	case PM_X86_NATIVE:
-		if (decoded->size)
-			return run_on_memory(engine, instruction, address_of(engine, decoded));
-		return pm_stubs_run(&engine->stubs, instruction->stub) ? PM_BURST_GOES_ON :
-									 PM_BURST_AT_FAULT;
+		return run_native(engine, instruction);
 	case PM_X86_MOVE:
 		return outcome(engine, read_source(engine, decoded, &value) &&
 					       write_destination(engine, decoded, value));
@@ -388,6 +428,8 @@ void pm_engine_run(struct pm_engine *engine)
 	engine->segment_bases[PM_X86_FS] = request->state.fs_base;
 	engine->segment_bases[PM_X86_GS] = request->state.gs_base;
 	engine->goes_down = request->state.flags & RFLAGS_DIRECTION;
+	engine->follows_unknowns = request->state.lacks_vectors;
+	memset(&engine->unknown, engine->follows_unknowns ? 0xff : 0, sizeof(engine->unknown));
 	engine->call_count = 0;
 	pm_code_cache_make_room(&engine->cache, &engine->stubs);
 	pm_shadow_reset(&engine->shadow, SPARE_PAGES + engine->length / BRANCHES_PER_PAGE);

@@ -14,6 +14,16 @@
 
 #define USER_CODE_SEGMENT_64 0x33
 
+bool pm_hold_is_permitted(pid_t tid)
+{
+	/* Reading memory takes the same permission as tracing, and disturbs nothing. */
+	char byte;
+	const struct iovec ours = { &byte, 1 };
+	const struct iovec nowhere = { NULL, 1 };
+	return process_vm_readv(tid, &ours, 1, &nowhere, 1, 0) >= 0 || errno == EFAULT ||
+	       errno == ESRCH;
+}
+
 bool pm_hold_end(struct pm_tracee *tracee)
 {
 	/* Detaching fails for a thread that was killed meanwhile, whose end must then be passed on.
@@ -38,6 +48,7 @@ static bool copy_state(pid_t tid, const struct user_regs_struct *from, struct pm
 	out->flags = from->eflags;
 	out->fs_base = from->fs_base;
 	out->gs_base = from->gs_base;
+	out->lacks_vectors = false;
 	struct iovec area = { out->xsave, sizeof(out->xsave) };
 	return ptrace(PTRACE_GETREGSET, tid, (long)NT_X86_XSTATE, &area) == 0 ||
 	       (errno == ENODEV && ptrace(PTRACE_GETFPREGS, tid, NULL, out->xsave) == 0);

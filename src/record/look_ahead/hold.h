@@ -15,6 +15,8 @@ enum pm_hold_outcome {
 	PM_HOLD_NOT_64_BIT,
 };
 
+/** Whether @tid may be traced, and its memory read. True when it has ended. */
+bool pm_hold_is_permitted(pid_t tid);
 /** Only after PM_HOLD_HELD is the thread still held, and @out written. */
 enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid,
 				   struct pm_thread_state *out);

@@ -2,13 +2,13 @@
 
 #ifdef __x86_64__
 #include "base/file.h"
+#include "record/look_ahead/hold.h"
 #include "record/look_ahead/sandbox.h"
 #include "record/look_ahead/worker.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/eventfd.h>
-#include <sys/uio.h>
 
 #define TICK_RING_PAGES 16
 /* Below this a profile is mostly noise. */
@@ -16,12 +16,15 @@
 #define WHY_FORBIDDEN                                                                          \
 	"another debugger has it, or ptrace is not permitted (`perfmill doctor` shows how to " \
 	"allow it)"
+#define WHY_NOT_STOPPED                                                                         \
+	"a main or parent thread with siblings is not stopped; --always-stop stops it, at the " \
+	"risk of EINTR in the others"
 
 struct pm_look_ahead {
 	struct pm_counter_set counters;
 	struct pm_outbox outbox;
 	struct pm_budget budget;
-	PM_VECTOR(struct pm_worker *) workers;
+	PM_VECTOR(struct pm_burst_worker *) workers;
 	int stop_fd;
 };
 
@@ -34,12 +37,7 @@ struct pm_error *pm_look_ahead_check_machine(void)
 
 struct pm_error *pm_look_ahead_try(pid_t tid)
 {
-	/* Reading memory takes the same permission as tracing, and disturbs nothing. */
-	char byte;
-	const struct iovec ours = { &byte, 1 };
-	const struct iovec nowhere = { NULL, 1 };
-	if (process_vm_readv(tid, &ours, 1, &nowhere, 1, 0) < 0 && errno != EFAULT &&
-	    errno != ESRCH)
+	if (!pm_hold_is_permitted(tid))
 		return pm_error_new(
 			PM_EREFUSED,
 			"computing branches takes ptrace, which is not permitted on process %d; "
@@ -53,6 +51,8 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 				    pid_t child, struct pm_look_ahead **out)
 {
 	PM_TRY(pm_look_ahead_try(threads->ids.items[0]));
+	/* Each CPU's worker keeps several files open. */
+	pm_kernel_raise_descriptor_limit();
 	PM_AUTO(pm_look_ahead) look_ahead = calloc(1, sizeof(*look_ahead));
 	PM_TRY_ALLOC(look_ahead);
 	look_ahead->outbox =
@@ -65,15 +65,18 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 		return pm_error_system(errno, "cannot start computing branches");
 	const struct perf_event_attr attr = pm_ticks_attr(&plan->first->attr);
 	PM_TRY(pm_counter_set_map(&look_ahead->counters, &attr, TICK_RING_PAGES, true));
-	PM_TRY(pm_counter_set_add(&look_ahead->counters, &attr, threads, NULL));
+	PM_TRY(pm_counter_set_add(&look_ahead->counters, &attr, threads, false, NULL));
 	PM_TRY(PM_VECTOR_RESERVE(&look_ahead->workers, look_ahead->counters.rings.count));
 	PM_VECTOR_EACH(ring, &look_ahead->counters.rings) {
-		const struct pm_worker_options options = {
-			ring,  &look_ahead->outbox, &look_ahead->budget, plan->burst_length,
-			child, look_ahead->stop_fd
-		};
-		PM_TRY(pm_worker_start(&options,
-				       &look_ahead->workers.items[look_ahead->workers.count]));
+		const struct pm_burst_worker_options options = { .ring = ring,
+								 .outbox = &look_ahead->outbox,
+								 .budget = &look_ahead->budget,
+								 .burst_length = plan->burst_length,
+								 .always_stops = plan->always_stops,
+								 .child = child,
+								 .stop_fd = look_ahead->stop_fd };
+		PM_TRY(pm_burst_worker_start(
+			&options, &look_ahead->workers.items[look_ahead->workers.count]));
 		look_ahead->workers.count++;
 	}
 	*out = PM_MOVE(look_ahead);
@@ -88,6 +91,23 @@ void pm_look_ahead_enable(struct pm_look_ahead *look_ahead)
 void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out)
 {
 	pm_outbox_take_records(&look_ahead->outbox, out);
+}
+
+static void report_glances(const struct pm_burst_counts *counts, uint64_t bursts,
+			   struct pm_notes *notes)
+{
+	uint64_t at_unknown = counts->ends[PM_BURST_AT_UNKNOWN_VALUE];
+	uint64_t at_stale = counts->ends[PM_BURST_AT_STALE_PAGE];
+	if (!counts->glances)
+		return;
+	pm_notes_add(notes, PM_NOTE_DETAIL,
+		     "%" PRIu64 " bursts were computed without a stop: %" PRIu64
+		     " ended at an unknown register, %" PRIu64 " at memory that may have changed",
+		     counts->glances, at_unknown, at_stale);
+	if (at_unknown + at_stale > bursts / 10)
+		pm_notes_add(notes, PM_NOTE_WARNING,
+			     "%" PRIu64 " of %" PRIu64 " bursts are short, as " WHY_NOT_STOPPED,
+			     at_unknown + at_stale, bursts);
 }
 
 static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
@@ -105,9 +125,9 @@ static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
 		     " at the limit of pages or instructions",
 		     ends[PM_BURST_AT_SYSTEM_CALL], ends[PM_BURST_AT_REFUSED_INSTRUCTION],
 		     ends[PM_BURST_AT_FAULT], ends[PM_BURST_AT_LIMIT]);
-	pm_notes_add(notes, PM_NOTE_DETAIL,
-		     "a burst held its thread for %" PRIu64 " microseconds on average",
-		     counts->held_ns / bursts / 1000);
+	pm_notes_add(notes, PM_NOTE_DETAIL, "a burst took %" PRIu64 " microseconds on average",
+		     counts->took_ns / bursts / 1000);
+	report_glances(counts, bursts, notes);
 	if (bursts < ADVISED_BURSTS)
 		pm_notes_add(
 			notes, PM_NOTE_SUMMARY,
@@ -118,9 +138,10 @@ static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
 struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct pm_notes *notes)
 {
 	static const char *const reasons[PM_MISS_COUNT] = {
-		[PM_MISS_NOT_IN_USER_CODE] = "the thread had gone on into the kernel",
+		[PM_MISS_NOT_IN_USER_CODE] = "the thread had run on, perhaps into the kernel",
 		[PM_MISS_OVER_BUDGET] = "bursts are costly in this program and the default rate "
 					"keeps its overhead low; -F sets a fixed rate",
+		[PM_MISS_TOO_LATE_TO_GLANCE] = "the thread had run on, and " WHY_NOT_STOPPED,
 		[PM_MISS_FORBIDDEN] = "the thread could not be stopped: " WHY_FORBIDDEN,
 		[PM_MISS_NOT_64_BIT] = "the thread runs 32-bit code, which look-ahead does not",
 		[PM_MISS_SANDBOX_FAILED] =
@@ -133,7 +154,9 @@ struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct p
 		bursts += counts.ends[end];
 	for (size_t miss = 0; miss < PM_MISS_COUNT; miss++) {
 		uint64_t count = counts.misses[miss];
-		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE || miss == PM_MISS_OVER_BUDGET;
+		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE ||
+				   miss == PM_MISS_OVER_BUDGET ||
+				   miss == PM_MISS_TOO_LATE_TO_GLANCE;
 		/* A thread that is just ending cannot be traced either, so one such tick proves
 		 * nothing. */
 		if (!bursts && count > 1 && !is_expected)
@@ -157,7 +180,7 @@ void pm_look_ahead_close(struct pm_look_ahead *look_ahead)
 	eventfd_write(look_ahead->stop_fd, 1);
 	bool is_in_use = false;
 	PM_VECTOR_EACH(worker, &look_ahead->workers)
-		is_in_use |= !pm_worker_finish(*worker);
+		is_in_use |= !pm_burst_worker_finish(*worker);
 	if (is_in_use) {
 		pm_counter_set_enable(&look_ahead->counters, false);
 		return;

@@ -29,12 +29,12 @@ static void pack_sample(struct pm_outbox *outbox, const struct pm_burst_sample *
 	if (fields & PERF_SAMPLE_IDENTIFIER)
 		pm_pack_u64(out, outbox->event_id);
 	pm_pack_u64(out, ip);
-	pm_pack_u32(out, (uint32_t)sample->tick.pid);
-	pm_pack_u32(out, (uint32_t)sample->tick.tid);
-	pm_pack_u64(out, pm_kernel_time_ns(outbox->attr.clockid));
+	pm_pack_u32(out, (uint32_t)sample->pid);
+	pm_pack_u32(out, (uint32_t)sample->tid);
+	pm_pack_u64(out, PM_MAX(sample->time_ns, outbox->taken_at_ns));
 	if (fields & PERF_SAMPLE_CPU)
 		pm_pack_u64(out, (uint64_t)sample->cpu);
-	pm_pack_u64(out, sample->tick.period);
+	pm_pack_u64(out, sample->period);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
 		pm_pack_u64(out, 1 + PM_MAX(burst->frame_count, 1));
 		pm_pack_u64(out, PM_CONTEXT_USER);
@@ -54,7 +54,8 @@ void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sampl
 		pack_sample(outbox, sample);
 		counts->ends[sample->burst->end]++;
 		counts->branches += sample->burst->branch_count;
-		counts->held_ns += sample->held_ns;
+		counts->glances += sample->is_glance;
+		counts->took_ns += sample->took_ns;
 	} else {
 		counts->misses[PM_MISS_OUTBOX_FULL]++;
 	}
@@ -75,6 +76,7 @@ void pm_outbox_take_records(struct pm_outbox *outbox, struct pm_buffer *out)
 	pm_buffer_bytes(out, records->data, records->size);
 	out->failed |= records->failed;
 	records->size = 0;
+	outbox->taken_at_ns = pm_kernel_time_ns(outbox->attr.clockid);
 	pthread_mutex_unlock(&outbox->lock);
 }
 

@@ -12,6 +12,7 @@
 enum pm_miss {
 	PM_MISS_NOT_IN_USER_CODE,
 	PM_MISS_OVER_BUDGET,
+	PM_MISS_TOO_LATE_TO_GLANCE,
 	PM_MISS_FORBIDDEN,
 	PM_MISS_NOT_64_BIT,
 	PM_MISS_SANDBOX_FAILED,
@@ -22,8 +23,9 @@ enum pm_miss {
 struct pm_burst_counts {
 	uint64_t ends[PM_BURST_END_COUNT];
 	uint64_t misses[PM_MISS_COUNT];
+	uint64_t glances;
 	uint64_t branches;
-	uint64_t held_ns;
+	uint64_t took_ns;
 };
 
 struct pm_outbox {
@@ -33,14 +35,19 @@ struct pm_outbox {
 
 	pthread_mutex_t lock;
 	struct pm_packer records;
+	uint64_t taken_at_ns; /* no later sample may have an earlier time */
 	struct pm_burst_counts counts;
 };
 
 struct pm_burst_sample {
-	struct pm_tick tick;
+	pid_t pid;
+	pid_t tid;
 	int cpu;
+	uint64_t time_ns; /* by the recording's clock */
+	uint64_t period;
 	uint64_t start_vaddr;
-	uint64_t held_ns;
+	uint64_t took_ns;
+	bool is_glance;
 	const struct pm_burst *burst;
 };
 

@@ -23,6 +23,10 @@
 #define SCORE_MEMORY 16
 #define USE_SCORE (1024 / SCORE_MEMORY)
 #define PREFETCH_SCORE 100
+#define ONLY_CHANCE_SCORE 40
+/* A register with a value outside these is no pointer. */
+#define LOWEST_VADDR 0x400000
+#define HIGHEST_VADDR (UINT64_C(1) << 47)
 
 struct remembered_page {
 	uint64_t vaddr;
@@ -133,40 +137,62 @@ static struct iovec page_at(uint64_t vaddr)
 	return (struct iovec){ (void *)(uintptr_t)(vaddr - vaddr % PM_PAGE_BYTES), PM_PAGE_BYTES };
 }
 
+struct page_list {
+	struct iovec pages[MAX_PREFETCHED_PAGES];
+	size_t count;
+	size_t certain_count; /* the first ones, which do not come from memory of earlier bursts */
+};
+
+static void list_page(struct page_list *list, uint64_t vaddr)
+{
+	struct iovec page = page_at(vaddr);
+	for (size_t i = 0; i < list->certain_count; i++) {
+		if (list->pages[i].iov_base == page.iov_base)
+			return;
+	}
+	if (list->count < MAX_PREFETCHED_PAGES)
+		list->pages[list->count++] = page;
+}
+
+/** With @is_only_chance, a page that is left out may end the burst, so far more go along. */
 static void prefetch(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
-		     const struct pm_thread_state *state)
+		     const struct pm_thread_state *state, bool is_only_chance)
 {
 	if (sandbox->remembered_pid != pid)
 		memset(sandbox->remembered, 0, sizeof(sandbox->remembered));
 	sandbox->remembered_pid = pid;
-	struct iovec pages[MAX_PREFETCHED_PAGES] = { page_at(state->ip),
-						     page_at(state->general[PM_X86_RSP]) };
-	size_t count = 2;
+	struct page_list list = { { page_at(state->ip), page_at(state->general[PM_X86_RSP]) },
+				  2,
+				  2 };
+	for (size_t i = 0; i < PM_X86_REGISTER_COUNT && is_only_chance; i++) {
+		if (state->general[i] - LOWEST_VADDR < HIGHEST_VADDR)
+			list_page(&list, state->general[i]);
+		list.certain_count = list.count;
+	}
 	for (size_t i = 0; i < REMEMBERED_PAGES; i++) {
 		struct remembered_page *page = &sandbox->remembered[i];
-		struct iovec candidate = page_at(page->vaddr);
-		if (page->score >= PREFETCH_SCORE && count < MAX_PREFETCHED_PAGES &&
-		    candidate.iov_base != pages[0].iov_base &&
-		    candidate.iov_base != pages[1].iov_base)
-			pages[count++] = candidate;
+		if (page->score >= (is_only_chance ? ONLY_CHANCE_SCORE : PREFETCH_SCORE))
+			list_page(&list, page->vaddr);
 		page->score = page->score * (SCORE_MEMORY - 1) / SCORE_MEMORY;
 	}
 	sandbox->page_count = 0;
-	fetch(sandbox, tid, pages, count);
+	fetch(sandbox, tid, list.pages, list.count);
+}
+
+static void remember_page(struct pm_sandbox *sandbox, uint64_t vaddr)
+{
+	struct remembered_page *page = &sandbox->remembered[pm_hash_u64(vaddr) % REMEMBERED_PAGES];
+	if (page->vaddr == vaddr)
+		page->score += USE_SCORE;
+	else if (page->score < PREFETCH_SCORE)
+		*page = (struct remembered_page){ vaddr, USE_SCORE };
 }
 
 static void remember_used_pages(struct pm_sandbox *sandbox)
 {
 	for (size_t i = 0; i < sandbox->page_count; i++) {
-		if (!sandbox->channel->page_was_used[i])
-			continue;
-		uint64_t vaddr = sandbox->page_vaddrs[i];
-		struct remembered_page *page =
-			&sandbox->remembered[pm_hash_u64(vaddr) % REMEMBERED_PAGES];
-		if (page->vaddr == vaddr)
-			page->score += USE_SCORE;
-		else if (page->score < PREFETCH_SCORE)
-			*page = (struct remembered_page){ vaddr, USE_SCORE };
+		if (sandbox->channel->page_was_used[i])
+			remember_page(sandbox, sandbox->page_vaddrs[i]);
 	}
 }
 
@@ -184,25 +210,45 @@ static bool copy_burst(const struct pm_burst *shared, uint32_t length, struct pm
 	return true;
 }
 
-bool pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
-		    const struct pm_burst_request *request, struct pm_burst *out)
+/** False when the page was read too late, and is left out for that. */
+static bool fetch_wanted_page(struct pm_sandbox *sandbox, pid_t tid, struct pm_glance *glance)
+{
+	struct pm_channel *channel = sandbox->channel;
+	const struct iovec page =
+		page_at(__atomic_load_n(&channel->wanted_vaddr, __ATOMIC_RELAXED));
+	size_t count_before = sandbox->page_count;
+	fetch(sandbox, tid, &page, 1);
+	if (!glance || pm_glance_trusts_page(glance, (uintptr_t)page.iov_base))
+		return true;
+	remember_page(sandbox, (uintptr_t)page.iov_base);
+	sandbox->page_count = count_before;
+	channel->page_count = (uint32_t)count_before;
+	return false;
+}
+
+enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
+				       struct pm_glance *glance,
+				       const struct pm_burst_request *request, struct pm_burst *out)
 {
 	struct pm_channel *channel = sandbox->channel;
 	channel->request = *request;
-	prefetch(sandbox, pid, tid, &request->state);
-	for (size_t turns = 0; turns <= 2 * PM_MAX_BURST_PAGES; turns++) {
+	prefetch(sandbox, pid, tid, &request->state, glance != NULL);
+	if (glance && !pm_glance_is_in_time(glance))
+		return PM_SANDBOX_TOO_LATE;
+	bool lacks_a_page = false;
+	uint32_t turn = PM_TURN_RECORDER_FETCH;
+	for (size_t turns = 0; turn == PM_TURN_RECORDER_FETCH && turns <= 2 * PM_MAX_BURST_PAGES;
+	     turns++) {
 		pm_channel_pass(channel, PM_TURN_SANDBOX);
-		uint32_t turn = await_turn(sandbox);
-		if (turn == PM_TURN_RECORDER_DONE) {
-			remember_used_pages(sandbox);
-			return copy_burst(&channel->burst, request->length, out);
-		}
-		if (turn != PM_TURN_RECORDER_FETCH)
-			break;
-		const struct iovec page =
-			page_at(__atomic_load_n(&channel->wanted_vaddr, __ATOMIC_RELAXED));
-		fetch(sandbox, tid, &page, 1);
+		turn = await_turn(sandbox);
+		if (turn == PM_TURN_RECORDER_FETCH)
+			lacks_a_page |= !fetch_wanted_page(sandbox, tid, glance);
 	}
-	return false;
+	if (turn != PM_TURN_RECORDER_DONE || !copy_burst(&channel->burst, request->length, out))
+		return PM_SANDBOX_FAILED;
+	if (lacks_a_page && out->end == PM_BURST_AT_FAULT)
+		out->end = PM_BURST_AT_STALE_PAGE;
+	remember_used_pages(sandbox);
+	return PM_SANDBOX_DONE;
 }
 #endif

@@ -3,9 +3,15 @@
 #ifndef PM_RECORD_LOOK_AHEAD_SANDBOX_H
 #define PM_RECORD_LOOK_AHEAD_SANDBOX_H
 
-#include "record/look_ahead/channel.h"
+#include "record/look_ahead/glance.h"
 
 struct pm_sandbox;
+
+enum pm_sandbox_outcome {
+	PM_SANDBOX_DONE,
+	PM_SANDBOX_TOO_LATE, /* the thread of a glance ran on before its first pages were read */
+	PM_SANDBOX_FAILED,   /* it died, hung or gave nonsense: close it */
+};
 
 struct pm_error *pm_sandbox_open(struct pm_sandbox **out);
 void pm_sandbox_close(struct pm_sandbox *sandbox);
@@ -14,10 +20,12 @@ PM_DEFINE_AUTO(pm_sandbox, pm_sandbox_close)
 uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox);
 
 /**
- * Runs a burst from the state of @tid, a stopped thread of process @pid, whose memory it reads as
- * needed. False when the sandbox died, hung or gave nonsense: close it then.
+ * Runs a burst from the state of @tid, a thread of process @pid, whose memory it reads as needed.
+ * @glance is NULL when the thread is held.
  */
-bool pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
-		    const struct pm_burst_request *request, struct pm_burst *out);
+enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
+				       struct pm_glance *glance,
+				       const struct pm_burst_request *request,
+				       struct pm_burst *out);
 
 #endif

@@ -25,17 +25,23 @@ struct pm_shadow {
 	struct pm_shadow_page writable[PM_SHADOW_RECENT];
 	uint16_t slots[PM_SHADOW_SLOTS]; /* a hash table of page indexes plus one */
 	bool holds_code[PM_MAX_BURST_PAGES];
+	/* Bytes whose value is unknown. A page that has had any is never among the recent ones. */
+	bool has_had_unknown[PM_MAX_BURST_PAGES];
+	uint8_t is_unknown[PM_MAX_BURST_PAGES][PM_PAGE_BYTES];
 };
 
 /** Starts a burst, which may use @page_limit pages, with those that the channel holds. */
 void pm_shadow_reset(struct pm_shadow *shadow, uint32_t page_limit);
-/** The byte at @vaddr, and with it the rest of its page. NULL sets `failure`. */
+/** The byte at @vaddr, and with it the rest of its page, all known. NULL sets `failure`. */
 uint8_t *pm_shadow_find(struct pm_shadow *shadow, uint64_t vaddr, bool for_writing);
 /** Copies up to @size bytes of code, and returns how many could be read. */
 size_t pm_shadow_fetch_code(struct pm_shadow *shadow, uint64_t vaddr, uint8_t *bytes, size_t size);
 /** Copies between @bytes and memory, across pages. */
 bool pm_shadow_transfer(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_t size,
 			bool is_write);
+/** Makes bytes unknown, so that reading them fails until they are written, or known again. */
+bool pm_shadow_mark(struct pm_shadow *shadow, uint64_t vaddr, size_t size, bool is_unknown);
+bool pm_shadow_has_unknown(struct pm_shadow *shadow, uint64_t vaddr, size_t size);
 
 static inline void pm_copy_small(void *to, const void *from, size_t size)
 {

@@ -4,21 +4,15 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* From a tick to the switch that it causes, with room for a virtual machine's slow interrupts. */
 #define AT_ONCE_NS 40000
-/* A thread with this much user time for each unit in the kernel is hardly ever in a system call. */
-#define COMPUTE_BOUND_RATIO 32
-
-enum stat_field {
-	STAT_NAME = 2,
-	STAT_STATE = 3,
-	STAT_USER_TIME = 14,
-	STAT_KERNEL_TIME = 15,
-	STAT_CPU = 39
-};
+/* A wake-up that preempts counts as no wait at all. The scheduler's shortest timer is 10 us. */
+#define NO_WAIT_NS 2000
+#define MOST_LATE_OF_16 4
+/* In perf's numbering: ax, bx, cx, dx, si, di, bp, sp, ip, flags, and r8 to r15. */
+#define SAMPLED_REGISTERS 0xff03ff
 
 struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 {
@@ -28,8 +22,9 @@ struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 		.config = recorded->config,
 		.sample_period = recorded->sample_period,
 		.freq = recorded->freq,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
 			       (recorded->freq ? PERF_SAMPLE_PERIOD : 0),
+		.sample_regs_user = SAMPLED_REGISTERS,
 		.disabled = 1,
 		.inherit = 1,
 		.enable_on_exec = recorded->enable_on_exec,
@@ -41,12 +36,40 @@ struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 	};
 }
 
-static void note_switch(struct pm_tick *tick, uint16_t misc, uint64_t time_ns)
+/** @body is what follows the time. */
+static void add_tick(struct pm_ticks *ticks, struct pm_tick *tick, struct pm_cursor *body)
 {
-	bool is_out = misc & PERF_RECORD_MISC_SWITCH_OUT;
-	if (is_out && !(misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+	static const uint8_t first_eight[] = { PM_X86_RAX, PM_X86_RBX, PM_X86_RCX, PM_X86_RDX,
+					       PM_X86_RSI, PM_X86_RDI, PM_X86_RBP, PM_X86_RSP };
+	if (ticks->count == PM_MAX_WAITING_TICKS) {
+		ticks->overflows++;
+		return;
+	}
+	if (ticks->has_periods)
+		tick->period = pm_cursor_u64(body);
+	tick->is_64_bit = pm_cursor_u64(body) == PERF_SAMPLE_REGS_ABI_64;
+	for (size_t i = 0; i < PM_COUNTOF(first_eight); i++)
+		tick->general[first_eight[i]] = pm_cursor_u64(body);
+	tick->ip = pm_cursor_u64(body);
+	tick->flags = pm_cursor_u64(body);
+	for (size_t i = PM_COUNTOF(first_eight); i < PM_X86_REGISTER_COUNT; i++)
+		tick->general[i] = pm_cursor_u64(body);
+	ticks->waiting[ticks->count++] = *tick;
+}
+
+/** @event has the thread and the time of the record with @header. */
+static void follow(struct pm_tick *tick, const struct perf_event_header *header,
+		   const struct pm_tick *event)
+{
+	if (header->type == PERF_RECORD_LOST)
 		tick->state = PM_TICK_BLOCKED;
-	else if (tick->state == PM_TICK_RUNNING && is_out && time_ns - tick->time_ns <= AT_ONCE_NS)
+	if (header->type != PERF_RECORD_SWITCH || tick->tid != event->tid)
+		return;
+	bool is_out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	if (is_out && !(header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+		tick->state = PM_TICK_BLOCKED;
+	else if (tick->state == PM_TICK_RUNNING && is_out &&
+		 event->time_ns - tick->time_ns <= AT_ONCE_NS)
 		tick->state = PM_TICK_PREEMPTED_AT_ONCE;
 	else if (tick->state != PM_TICK_BLOCKED)
 		tick->state = PM_TICK_RAN_ON;
@@ -60,73 +83,92 @@ static void read_ring(struct pm_ticks *ticks)
 	struct perf_event_header header;
 	for (struct pm_cursor body; pm_next_record(&records, &header, &body);) {
 		/* A sample and a switch both start with these. */
-		struct pm_tick tick = { .pid = (pid_t)pm_cursor_u32(&body) };
-		tick.tid = (pid_t)pm_cursor_u32(&body);
-		tick.time_ns = pm_cursor_u64(&body);
-		tick.period = pm_cursor_u64(&body);
-		if (header.type == PERF_RECORD_SAMPLE && ticks->count < PM_MAX_WAITING_TICKS)
-			ticks->waiting[ticks->count++] = tick;
-		else if (header.type == PERF_RECORD_SAMPLE)
-			ticks->passed_over++;
-		for (size_t i = 0; i < ticks->count; i++) {
-			if (header.type == PERF_RECORD_SWITCH && ticks->waiting[i].tid == tick.tid)
-				note_switch(&ticks->waiting[i], header.misc, tick.time_ns);
-			else if (header.type == PERF_RECORD_LOST)
-				ticks->waiting[i].state = PM_TICK_BLOCKED;
-		}
+		struct pm_tick event = { .pid = (pid_t)pm_cursor_u32(&body) };
+		event.tid = (pid_t)pm_cursor_u32(&body);
+		event.time_ns = pm_cursor_u64(&body);
+		if (header.type == PERF_RECORD_SAMPLE)
+			add_tick(ticks, &event, &body);
+		for (size_t i = 0; i < ticks->count; i++)
+			follow(&ticks->waiting[i], &header, &event);
+		for (struct pm_tick *taken = ticks->taken; taken; taken = taken->next_taken)
+			follow(taken, &header, &event);
 	}
 }
 
-/** @fields starts at the parenthesis that ends the second field, which is the name. */
-static const char *stat_field(const char *fields, enum stat_field wanted)
+struct pm_tick_taker pm_tick_taker_open(void)
 {
-	for (int field = STAT_NAME; field < (int)wanted && *fields; field++)
-		fields = strchrnul(fields + 1, ' ');
-	return *fields ? fields + 1 : fields;
+	return (struct pm_tick_taker){ open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC) };
 }
 
-static uint64_t stat_number(const char *fields, enum stat_field wanted)
+void pm_tick_taker_fini(struct pm_tick_taker *taker)
 {
-	const char *digits = stat_field(fields, wanted);
-	uint64_t number = 0;
-	pm_text_scan_u64(&digits, 10, &number);
-	return number;
+	pm_file_close(&taker->schedstat_fd);
 }
 
-static bool is_safe_to_stop(const struct pm_ticks *ticks, const struct pm_tick *tick)
+/** The second number of the file. Always 0 on a kernel that does not keep it. */
+static uint64_t read_waited_ns(const struct pm_tick_taker *taker)
 {
-	char text[1024];
-	snprintf(text, sizeof(text), "/proc/%d/task/%d/stat", tick->pid, tick->tid);
-	PM_AUTO_CLOSE int fd =
-		tick->state == PM_TICK_BLOCKED ? -1 : open(text, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+	char text[64];
+	ssize_t size =
+		taker->schedstat_fd < 0 ? 0 : pread(taker->schedstat_fd, text, sizeof(text) - 1, 0);
 	text[PM_MAX(size, 0)] = '\0';
-	const char *fields = strrchr(text, ')');
-	if (!fields || *stat_field(fields, STAT_STATE) != 'R')
-		return false;
-	if (tick->state == PM_TICK_PREEMPTED_AT_ONCE &&
-	    stat_number(fields, STAT_CPU) == (uint64_t)ticks->ring->cpu)
-		return true;
-	return stat_number(fields, STAT_KERNEL_TIME) * COMPUTE_BOUND_RATIO <
-	       stat_number(fields, STAT_USER_TIME);
+	const char *digits = strchrnul(text, ' ');
+	digits += *digits == ' ';
+	uint64_t waited_ns = 0;
+	pm_text_scan_u64(&digits, 10, &waited_ns);
+	return waited_ns;
 }
 
-bool pm_ticks_next(struct pm_ticks *ticks, struct pm_tick *out)
+bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick_taker *taker, struct pm_tick *out)
 {
-	for (read_ring(ticks); ticks->count;) {
-		size_t count = ticks->count;
-		*out = ticks->waiting[count - 1];
-		bool is_safe = is_safe_to_stop(ticks, out);
-		/* If this thread lost the CPU meanwhile, the answer is out of date. */
-		read_ring(ticks);
-		if (ticks->count != count || ticks->waiting[count - 1].state != out->state)
-			continue;
-		ticks->count--;
-		if (is_safe)
-			return true;
-		ticks->passed_over++;
+	uint64_t waited_ns = read_waited_ns(taker);
+	pthread_mutex_lock(&ticks->lock);
+	read_ring(ticks);
+	bool has_one = ticks->count;
+	if (has_one) {
+		*out = ticks->waiting[--ticks->count];
+		out->next_taken = ticks->taken;
+		ticks->taken = out;
+		if (out->state == PM_TICK_PREEMPTED_AT_ONCE &&
+		    read_waited_ns(taker) - taker->waited_ns > NO_WAIT_NS)
+			out->state = PM_TICK_RAN_ON;
+		ticks->late_history = (uint16_t)(ticks->late_history << 1 |
+						 (out->state != PM_TICK_PREEMPTED_AT_ONCE));
+	} else {
+		taker->waited_ns = waited_ns;
 	}
-	return false;
+	pthread_mutex_unlock(&ticks->lock);
+	return has_one;
+}
+
+enum pm_tick_state pm_ticks_state(struct pm_ticks *ticks, const struct pm_tick *tick)
+{
+	pthread_mutex_lock(&ticks->lock);
+	read_ring(ticks);
+	enum pm_tick_state state = tick->state;
+	pthread_mutex_unlock(&ticks->lock);
+	return state;
+}
+
+bool pm_ticks_are_prompt(struct pm_ticks *ticks)
+{
+	pthread_mutex_lock(&ticks->lock);
+	int late = __builtin_popcount(ticks->late_history);
+	pthread_mutex_unlock(&ticks->lock);
+	return late <= MOST_LATE_OF_16;
+}
+
+uint64_t pm_ticks_release(struct pm_ticks *ticks, const struct pm_tick *tick)
+{
+	pthread_mutex_lock(&ticks->lock);
+	struct pm_tick **link = &ticks->taken;
+	while (*link != tick)
+		link = &(*link)->next_taken;
+	*link = tick->next_taken;
+	uint64_t overflows = ticks->overflows;
+	ticks->overflows = 0;
+	pthread_mutex_unlock(&ticks->lock);
+	return overflows;
 }
 
 void pm_ticks_fini(struct pm_ticks *ticks)

@@ -3,29 +3,28 @@
 #ifdef __x86_64__
 #include "base/file.h"
 #include "record/look_ahead/hold.h"
+#include "record/look_ahead/placement.h"
 #include "record/look_ahead/sandbox.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define HIGHEST_PRIORITY (-20)
-#define SLICE_NS 200000 /* short enough to preempt, long enough to stop a thread in */
 #define STUCK_SECONDS 3
 #define MAX_HANDS 128
+/* A longer step aside means busy CPUs, and is not soon repeated. */
+#define MOST_CHARGED_ASIDE_NS 1000000
 
 /** A thread of the worker. It holds one thread of the target at a time. */
 struct hand {
 	struct pm_burst_request request;
-	struct pm_worker *worker;
+	struct pm_burst_worker *worker;
 	pthread_t thread;
+	struct pm_tick_taker taker;
 	struct pm_tracee tracee;
 	uint64_t charged_ns; /* of its CPU time */
 };
@@ -34,13 +33,14 @@ struct hand {
  * A thread stops only when it next gets the CPU, which takes long where many are waiting for it.
  * So that no tick is missed meanwhile, a worker always keeps a hand free.
  */
-struct pm_worker {
-	struct pm_worker_options options;
+struct pm_burst_worker {
+	struct pm_burst_worker_options options;
 	int epoll_fd;
 	sem_t is_ready;
+	struct pm_placement placement;
+	struct pm_ticks ticks;
 
 	pthread_mutex_t lock;
-	struct pm_ticks ticks;
 	struct hand *hands[MAX_HANDS];
 	size_t hand_count;
 	size_t busy_count;
@@ -53,96 +53,111 @@ struct pm_worker {
 	struct pm_burst burst;
 };
 
-/** The first version of the kernel's struct sched_attr, which older C libraries lack. */
-struct scheduling {
-	uint32_t size;
-	uint32_t policy;
-	uint64_t flags;
-	int32_t nice;
-	uint32_t priority;
-	uint64_t slice_ns;
-	uint64_t deadline_ns;
-	uint64_t period_ns;
-};
-
-/**
- * Asks to run on the ticks' CPU and to get it at once. Any of this may be refused, and then fewer
- * ticks are safe to use. The sandbox inherits all of it.
- */
-static void claim_cpu(int cpu)
-{
-	cpu_set_t only;
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	sched_setaffinity(0, sizeof(only), &only);
-	setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
-	struct scheduling scheduling = { .size = sizeof(scheduling),
-					 .policy = SCHED_OTHER,
-					 .nice = getpriority(PRIO_PROCESS, 0),
-					 .slice_ns = SLICE_NS };
-	syscall(SYS_sched_setattr, 0, &scheduling, 0);
-}
-
-static void charge(struct pm_worker *worker, uint64_t used_ns, uint64_t *charged_ns)
+static void charge(struct pm_burst_worker *worker, uint64_t used_ns, uint64_t *charged_ns)
 {
 	pm_budget_charge(worker->options.budget, used_ns - PM_MIN(*charged_ns, used_ns));
 	*charged_ns = used_ns;
 }
 
-static void run_burst(struct hand *hand, const struct pm_tick *tick)
+/** @glance is NULL when the thread is held. */
+static void run_burst(struct hand *hand, const struct pm_tick *tick, struct pm_glance *glance)
 {
-	struct pm_worker *worker = hand->worker;
+	struct pm_burst_worker *worker = hand->worker;
+	struct pm_outbox *outbox = worker->options.outbox;
+	/* The sample gets its time before the thread can change its mappings. */
+	struct pm_burst_sample sample = { .pid = tick->pid,
+					  .tid = tick->tid,
+					  .cpu = worker->options.ring->cpu,
+					  .time_ns = pm_kernel_time_ns(outbox->attr.clockid),
+					  .start_vaddr = hand->request.state.ip,
+					  .is_glance = glance != NULL,
+					  .burst = &worker->burst };
+	pthread_mutex_lock(&worker->sandbox_lock);
 	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
 	if (!worker->sandbox)
 		pm_error_free(pm_sandbox_open(&worker->sandbox));
-	if (!worker->sandbox || !pm_sandbox_run(worker->sandbox, tick->pid, hand->tracee.tid,
-						&hand->request, &worker->burst)) {
-		pm_outbox_miss(worker->options.outbox, PM_MISS_SANDBOX_FAILED, 1);
+	enum pm_sandbox_outcome outcome = PM_SANDBOX_FAILED;
+	if (worker->sandbox)
+		outcome = pm_sandbox_run(worker->sandbox, tick->pid,
+					 glance ? tick->tid : hand->tracee.tid, glance,
+					 &hand->request, &worker->burst);
+	if (outcome == PM_SANDBOX_DONE) {
+		sample.took_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
+		sample.period = tick->period + pm_budget_take_skipped(worker->options.budget);
+		pm_outbox_add(outbox, &sample);
+		charge(worker, pm_sandbox_cpu_time_ns(worker->sandbox),
+		       &worker->sandbox_charged_ns);
+	} else if (outcome == PM_SANDBOX_TOO_LATE) {
+		pm_outbox_miss(outbox, PM_MISS_TOO_LATE_TO_GLANCE, 1);
+	} else {
+		pm_outbox_miss(outbox, PM_MISS_SANDBOX_FAILED, 1);
 		pm_sandbox_close(PM_MOVE(worker->sandbox));
-		return;
 	}
-	/* The sample gets its time while the thread is held, before it can change its mappings. */
-	const struct pm_burst_sample sample = {
-		.tick = *tick,
-		.cpu = worker->options.ring->cpu,
-		.start_vaddr = hand->request.state.ip,
-		.held_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns,
-		.burst = &worker->burst,
-	};
-	pm_outbox_add(worker->options.outbox, &sample);
-	charge(worker, pm_sandbox_cpu_time_ns(worker->sandbox), &worker->sandbox_charged_ns);
+	pthread_mutex_unlock(&worker->sandbox_lock);
 }
 
-static void serve(struct hand *hand, struct pm_tick *tick)
+static void hold(struct hand *hand, const struct pm_tick *tick)
 {
 	static const enum pm_miss misses[] = { [PM_HOLD_MISSED] = PM_MISS_NOT_IN_USER_CODE,
 					       [PM_HOLD_FORBIDDEN] = PM_MISS_FORBIDDEN,
 					       [PM_HOLD_NOT_64_BIT] = PM_MISS_NOT_64_BIT };
-	struct pm_worker *worker = hand->worker;
-	struct pm_outbox *outbox = worker->options.outbox;
-	if (!outbox->attr.freq)
-		tick->period = outbox->attr.sample_period;
-	if (!pm_budget_admit(worker->options.budget, &tick->period)) {
-		pm_outbox_miss(outbox, PM_MISS_OVER_BUDGET, 1);
-		return;
-	}
+	struct pm_burst_worker *worker = hand->worker;
 	enum pm_hold_outcome outcome =
 		pm_hold_begin(&hand->tracee, tick->tid, &hand->request.state);
 	if (outcome != PM_HOLD_HELD) {
-		pm_outbox_miss(outbox, misses[outcome], 1);
+		pm_outbox_miss(worker->options.outbox, misses[outcome], 1);
 		return;
 	}
-	pthread_mutex_lock(&worker->sandbox_lock);
-	run_burst(hand, tick);
-	pthread_mutex_unlock(&worker->sandbox_lock);
+	run_burst(hand, tick, NULL);
+	uint64_t aside_ns = pm_placement_step_aside(&worker->placement);
 	pm_hold_end(&hand->tracee);
+	if (aside_ns)
+		pm_placement_step_back(&worker->placement);
+	pm_budget_charge(worker->options.budget, PM_MIN(aside_ns, MOST_CHARGED_ASIDE_NS));
+}
+
+static void glance_at(struct hand *hand, const struct pm_ticked_thread *thread)
+{
+	if (!pm_hold_is_permitted(thread->tick->tid)) {
+		pm_outbox_miss(hand->worker->options.outbox, PM_MISS_FORBIDDEN, 1);
+		return;
+	}
+	PM_SCOPED(pm_glance) glance = { .thread = thread };
+	pm_glance_state(thread->tick, &hand->request.state);
+	run_burst(hand, thread->tick, &glance);
+}
+
+static void serve(struct hand *hand, const struct pm_tick *tick)
+{
+	struct pm_burst_worker *worker = hand->worker;
+	struct pm_outbox *outbox = worker->options.outbox;
+	if (!tick->is_64_bit || !pm_budget_admit(worker->options.budget, tick->period)) {
+		pm_outbox_miss(outbox, tick->is_64_bit ? PM_MISS_OVER_BUDGET : PM_MISS_NOT_64_BIT,
+			       1);
+		return;
+	}
+	PM_SCOPED(pm_ticked_thread) thread = pm_ticked_thread_open(&worker->ticks, tick);
+	switch (pm_ticked_thread_approach(&thread, worker->options.always_stops)) {
+	case PM_APPROACH_HOLD:
+		hold(hand, tick);
+		break;
+	case PM_APPROACH_GLANCE:
+		glance_at(hand, &thread);
+		break;
+	case PM_APPROACH_MAY_BE_IN_KERNEL:
+		pm_outbox_miss(outbox, PM_MISS_NOT_IN_USER_CODE, 1);
+		break;
+	case PM_APPROACH_TOO_LATE_TO_GLANCE:
+		pm_outbox_miss(outbox, PM_MISS_TOO_LATE_TO_GLANCE, 1);
+		break;
+	}
 	charge(worker, pm_kernel_time_ns(CLOCK_THREAD_CPUTIME_ID), &hand->charged_ns);
 }
 
 static void *work(void *untyped_hand);
 
 /** Returns 0 or an error number. The caller has the lock. */
-static int add_hand(struct pm_worker *worker)
+static int add_hand(struct pm_burst_worker *worker)
 {
 	struct hand *hand = aligned_alloc(_Alignof(struct hand), sizeof(*hand));
 	if (!hand)
@@ -168,42 +183,52 @@ static int add_hand(struct pm_worker *worker)
 	return number;
 }
 
+/** False once the worker is finishing. */
+static bool begin_serving(struct pm_burst_worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+	bool goes_on = !worker->is_finishing;
+	if (++worker->busy_count == worker->hand_count && worker->hand_count < MAX_HANDS && goes_on)
+		add_hand(worker);
+	pthread_mutex_unlock(&worker->lock);
+	return goes_on;
+}
+
 /** False when there is no tick left to serve. */
 static bool serve_next(struct hand *hand)
 {
-	struct pm_worker *worker = hand->worker;
-	pthread_mutex_lock(&worker->lock);
-	if (++worker->busy_count == worker->hand_count && worker->hand_count < MAX_HANDS &&
-	    !worker->is_finishing)
-		add_hand(worker);
+	struct pm_burst_worker *worker = hand->worker;
 	struct pm_tick tick;
-	bool has_tick = !worker->is_finishing && pm_ticks_next(&worker->ticks, &tick);
-	uint64_t passed_over = worker->ticks.passed_over;
-	worker->ticks.passed_over = 0;
-	pthread_mutex_unlock(&worker->lock);
-	if (has_tick)
+	if (!pm_ticks_take(&worker->ticks, &hand->taker, &tick))
+		return false;
+	if (!worker->ticks.has_periods)
+		tick.period = worker->options.outbox->attr.sample_period;
+	bool goes_on = begin_serving(worker);
+	if (goes_on)
 		serve(hand, &tick);
-	pm_outbox_miss(worker->options.outbox, PM_MISS_NOT_IN_USER_CODE, passed_over);
+	pm_outbox_miss(worker->options.outbox, PM_MISS_NOT_IN_USER_CODE,
+		       pm_ticks_release(&worker->ticks, &tick));
 	pthread_mutex_lock(&worker->lock);
 	worker->busy_count--;
-	bool has_more = has_tick && worker->ticks.count;
 	pthread_mutex_unlock(&worker->lock);
-	return has_more && !hand->tracee.child_has_ended;
+	return goes_on && !hand->tracee.child_has_ended;
 }
 
 static void *work(void *untyped_hand)
 {
 	struct hand *hand = untyped_hand;
-	struct pm_worker *worker = hand->worker;
-	claim_cpu(worker->options.ring->cpu);
+	struct pm_burst_worker *worker = hand->worker;
+	pm_placement_claim(&worker->placement);
+	hand->taker = pm_tick_taker_open();
 	sem_post(&worker->is_ready);
 	struct epoll_event event;
-	while (!hand->tracee.child_has_ended &&
-	       TEMP_FAILURE_RETRY(epoll_wait(worker->epoll_fd, &event, 1, -1)) == 1 &&
-	       event.data.fd != worker->options.stop_fd) {
+	do {
 		while (serve_next(hand))
 			;
-	}
+	} while (!hand->tracee.child_has_ended &&
+		 TEMP_FAILURE_RETRY(epoll_wait(worker->epoll_fd, &event, 1, -1)) == 1 &&
+		 event.data.fd != worker->options.stop_fd);
+	pm_tick_taker_fini(&hand->taker);
 	/* A sandbox dies with the thread that started it, so none may leave early. */
 	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ worker->options.stop_fd, POLLIN }, 1, -1));
 	pthread_mutex_lock(&worker->sandbox_lock);
@@ -218,18 +243,22 @@ static bool watch(int epoll_fd, int fd, uint32_t flags)
 	return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
-struct pm_error *pm_worker_start(const struct pm_worker_options *options, struct pm_worker **out)
+struct pm_error *pm_burst_worker_start(const struct pm_burst_worker_options *options,
+				       struct pm_burst_worker **out)
 {
 	/* A tick wakes one hand, and the stop all of them. */
 	PM_AUTO_CLOSE int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (epoll_fd < 0 || !watch(epoll_fd, options->ring->fd, EPOLLET) ||
 	    !watch(epoll_fd, options->stop_fd, 0))
 		return pm_error_system(errno, "cannot wait for ticks");
-	PM_AUTO_FREE struct pm_worker *worker = calloc(1, sizeof(*worker));
+	PM_AUTO_FREE struct pm_burst_worker *worker = calloc(1, sizeof(*worker));
 	PM_TRY_ALLOC(worker);
 	worker->options = *options;
 	worker->epoll_fd = epoll_fd;
+	pm_placement_init(&worker->placement, options->ring->cpu);
 	worker->ticks.ring = options->ring;
+	worker->ticks.has_periods = options->outbox->attr.freq;
+	pthread_mutex_init(&worker->ticks.lock, NULL);
 	pthread_mutex_init(&worker->lock, NULL);
 	pthread_mutex_init(&worker->sandbox_lock, NULL);
 	sem_init(&worker->is_ready, 0, 0);
@@ -244,7 +273,7 @@ struct pm_error *pm_worker_start(const struct pm_worker_options *options, struct
 	return NULL;
 }
 
-bool pm_worker_finish(struct pm_worker *worker)
+bool pm_burst_worker_finish(struct pm_burst_worker *worker)
 {
 	pthread_mutex_lock(&worker->lock);
 	worker->is_finishing = true;

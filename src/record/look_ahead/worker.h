@@ -5,23 +5,25 @@
 #include "record/look_ahead/budget.h"
 #include "record/look_ahead/outbox.h"
 
-struct pm_worker_options {
+struct pm_burst_worker_options {
 	struct pm_ring *ring;
 	struct pm_outbox *outbox;
 	struct pm_budget *budget;
 	uint32_t burst_length;
+	bool always_stops;
 	pid_t child; /* see struct pm_tracee */
 	int stop_fd; /* the worker ends once this is readable */
 };
 
-struct pm_worker;
+struct pm_burst_worker;
 
 /** Returns once it is ready for its first tick. */
-struct pm_error *pm_worker_start(const struct pm_worker_options *options, struct pm_worker **out);
+struct pm_error *pm_burst_worker_start(const struct pm_burst_worker_options *options,
+				       struct pm_burst_worker **out);
 /**
  * Waits for its threads and frees it. False if one is stuck, as a target can make it by never
  * answering a page fault: it then keeps its memory, and the options' must be left to it.
  */
-bool pm_worker_finish(struct pm_worker *worker);
+bool pm_burst_worker_finish(struct pm_burst_worker *worker);
 
 #endif

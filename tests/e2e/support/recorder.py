@@ -73,12 +73,12 @@ def status_of(pid):
     return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
 
 
-def let_it_work(pid, seconds):
-    """Returns once the process has used that much more CPU time."""
+def let_it_work(pid, seconds, tid=None):
+    """Returns once the process, or its thread TID, has used that much more CPU time."""
+    stat = Path(f"/proc/{pid}/task/{tid}/stat" if tid else f"/proc/{pid}/stat")
 
     def used():
-        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return int(fields[11]) / os.sysconf("SC_CLK_TCK")
+        return int(stat.read_text().rsplit(")", 1)[1].split()[11]) / os.sysconf("SC_CLK_TCK")
 
     goal = used() + seconds
     wait_until(lambda: used() >= goal)
@@ -86,10 +86,13 @@ def let_it_work(pid, seconds):
 
 def sandboxes_of(pid):
     """The recorder's confined children, but for the one with which its main thread tries it."""
-    workers = [task for task in Path(f"/proc/{pid}/task").iterdir() if task.name != str(pid)]
-    children = [child for task in workers for child in (task / "children").read_text().split()]
-    filters = int(status_of(pid)["Seccomp_filters"])
-    return [int(child) for child in children if int(status_of(child)["Seccomp_filters"]) > filters]
+    try:
+        workers = [task for task in Path(f"/proc/{pid}/task").iterdir() if task.name != str(pid)]
+        children = [int(one) for task in workers for one in (task / "children").read_text().split()]
+        filters = int(status_of(pid)["Seccomp_filters"])
+        return [child for child in children if int(status_of(child)["Seccomp_filters"]) > filters]
+    except OSError:  # one of them has just ended
+        return []
 
 
 @contextmanager

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,9 +68,13 @@ static int goes_on(long start_ms, long wanted_ms)
 static void repeat(unsigned long (*first)(unsigned long), unsigned long (*second)(unsigned long),
 		   long wanted_ms)
 {
+	/* In a fixed order, the two could fall into step with the sampling timer. */
+	unsigned long random = 1;
 	for (long start_ms = used_ms(); goes_on(start_ms, wanted_ms);) {
-		for (int i = 0; i < 20; i++)
-			sink = second(first(sink));
+		for (int i = 0; i < 40; i++) {
+			random = random * 6364136223846793005 + 1;
+			sink = (random >> 63 ? first : second)(sink);
+		}
 	}
 }
 
@@ -79,12 +84,20 @@ static void *spin(void *share)
 	return NULL;
 }
 
+/* A fixed amount of work, which unlike a fixed time takes longer when the thread is slowed. */
+static void *work(void *unused)
+{
+	for (long i = 0; i < 20 * milliseconds; i++)
+		sink = warm(HOT(sink));
+	return unused;
+}
+
 /* With @is_uneven, thread i works i + 1 times as long. */
-static void run_threads(int count, int is_uneven)
+static void run_threads(void *(*run)(void *), int count, int is_uneven)
 {
 	pthread_t threads[256];
 	for (long i = 0; i < count; i++)
-		pthread_create(&threads[i], NULL, spin, (void *)(is_uneven ? i + 1 : 1));
+		pthread_create(&threads[i], NULL, run, (void *)(is_uneven ? i + 1 : 1));
 	if (!milliseconds && write(STDOUT_FILENO, "ready\n", 6) != 6)
 		exit(1);
 	for (int i = 0; i < count; i++)
@@ -98,18 +111,33 @@ static void run_library(const char *path, const char *name)
 	dlclose(library);
 }
 
+static void touch_pages(long count)
+{
+	long page = sysconf(_SC_PAGESIZE);
+	while (count-- > 0) {
+		char *memory = mmap(NULL, (size_t)page, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		*(volatile char *)memory = 1;
+		munmap(memory, (size_t)page);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 2;
 	milliseconds = atol(argv[2]);
 	if (strcmp(argv[1], "threads") == 0 || strcmp(argv[1], "uneven") == 0) {
-		run_threads(atoi(argv[3]), argv[1][0] == 'u');
+		run_threads(spin, atoi(argv[3]), argv[1][0] == 'u');
+	} else if (strcmp(argv[1], "work") == 0) {
+		run_threads(work, atoi(argv[3]), 0);
 	} else if (strcmp(argv[1], "calls") == 0) {
 		repeat(outer, outer, milliseconds);
 	} else if (strcmp(argv[1], "libraries") == 0) {
 		run_library(argv[3], "first");
 		run_library(argv[4], "second");
+	} else if (strcmp(argv[1], "touch") == 0) {
+		touch_pages(atol(argv[3]));
 	} else if (strcmp(argv[1], "fork") == 0) {
 		pid_t child = fork();
 		spin((void *)1);

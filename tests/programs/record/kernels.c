@@ -164,6 +164,56 @@ static void changing(void)
 	reveal((uint64_t)((int (*)(int))code)(1));
 }
 
+/* Values that stay in vector registers for long, and reach only memory. */
+__attribute__((noipa)) static void scale(double *numbers, double factor)
+{
+	for (int i = 0; i < 20000; i++)
+		numbers[i % 64] = numbers[(i + 1) % 64] * factor + (i & 1 ? 0.25 : factor);
+}
+
+static void scaling(void)
+{
+	static double numbers[64];
+	scale(numbers, 0.5);
+}
+
+/* Such values, on each kind of way from a vector register to a branch. */
+static void lingering(void)
+{
+	static uint64_t spilled[4];
+	__m128i kept = _mm_set_epi64x((int64_t)next(), (int64_t)next());
+	for (int i = 0; i < 1000; i++) {
+		__m128i other = _mm_cvtsi32_si128(i);
+		uint64_t value = next();
+		reveal(value);
+#define THROUGH(code)                                           \
+	__asm__ volatile(code                                   \
+			 : "+r"(value), "+x"(other), "+x"(kept) \
+			 : "r"(spilled)                         \
+			 : "memory", "cc");                     \
+	break
+		switch (value % 8) {
+		case 0:
+			THROUGH("paddq %2, %1; movq %1, %0");
+		case 1:
+			THROUGH("movdqu %2, (%3); mov 8(%3), %0");
+		case 2:
+			THROUGH("movdqu %2, (%3); movb $1, (%3); add (%3), %0");
+		case 3:
+			THROUGH("movdqu %2, 4(%3); movdqu 16(%3), %1; movq %1, %0");
+		case 4:
+			THROUGH("movdqa %2, %1; cvtsi2sd %0, %1; psrldq $8, %1; movq %1, %0");
+		case 5:
+			THROUGH("movdqa %2, %1; movlpd (%3), %1; movhlps %1, %1; movq %1, %0");
+		case 6:
+			THROUGH("movdqa %2, %1; pxor %1, %1; movdqu %1, (%3); add (%3), %0");
+		default:
+			THROUGH("comisd %2, %1; adc $0, %0");
+		}
+		reveal(value);
+	}
+}
+
 static void some_work(void)
 {
 	for (int i = 0; i < 60; i++)
@@ -212,6 +262,8 @@ int main(int argc, char **argv)
 			{ "strings", strings },
 			{ "oddities", oddities },
 			{ "changing", changing },
+			{ "scaling", scaling },
+			{ "lingering", lingering },
 			{ "system_calls", system_calls },
 			{ "refused", refused },
 			{ "faults", faults } };

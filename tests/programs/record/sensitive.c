@@ -8,6 +8,9 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -62,21 +65,192 @@ static void waits(void)
 	kill(signaller, SIGKILL);
 }
 
-/* A write that is bigger than its pipe comes back short if it is stopped halfway. */
+static void *wait_for_nothing(void *unused)
+{
+	struct epoll_event event;
+	CHECK(epoll_wait(epoll_create1(0), &event, 1, -1) == 0);
+	return unused;
+}
+
+static int has_worked_enough(void)
+{
+	struct timespec used;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec || used.tv_nsec > 300000000;
+}
+
+/* The main thread works under an ignored signal, which must not wake the other one. */
+static void siblings(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, wait_for_nothing, NULL);
+	pid_t signaller = start_signalling(SIGWINCH, -1);
+	while (!has_worked_enough())
+		work(300000);
+	kill(signaller, SIGKILL);
+}
+
+static volatile int *handled;
+
+static void note_handled(int number)
+{
+	*handled = number;
+}
+
+/* A signal with a handler goes to the main thread, as long as that has no other waiting. */
+static void handlers(void)
+{
+	handled = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){ .sa_handler = note_handled, .sa_flags = SA_NODEFER }, NULL);
+	pthread_t thread;
+	pthread_create(&thread, NULL, wait_for_nothing, NULL);
+	pid_t parent = getpid();
+	pid_t signaller = fork();
+	while (signaller == 0) {
+		*handled = 0;
+		kill(parent, SIGUSR1);
+		do {
+			usleep(100);
+			if (getppid() != parent)
+				_exit(0);
+		} while (!*handled);
+	}
+	while (!has_worked_enough())
+		work(300000);
+	kill(signaller, SIGKILL);
+}
+
+static void *fork_and_work(void *unused)
+{
+	while (!has_worked_enough()) {
+		pid_t child = fork();
+		if (child == 0) {
+			usleep(1000);
+			_exit(0);
+		}
+		while (waitpid(child, NULL, WNOHANG) == 0)
+			work(300000);
+	}
+	puts("undisturbed");
+	exit(0);
+	return unused;
+}
+
+/* SIGCHLD, which is ignored, is addressed to the thread that forked. */
+static void parents(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, fork_and_work, NULL);
+	wait_for_nothing(NULL);
+}
+
+enum sender { WRITE, WRITEV, SENDMSG, SENDFILE };
+
+static unsigned char bytes[256 * 1024];
+
+static void check_stream(int fd)
+{
+	static unsigned char got[16384];
+	for (ssize_t size, at = 0; (size = read(fd, got, sizeof(got))) > 0; at += size)
+		CHECK(got[0] == bytes[(size_t)at % sizeof(bytes)] &&
+		      got[size - 1] == bytes[(size_t)(at + size - 1) % sizeof(bytes)]);
+	_exit(0);
+}
+
+static ssize_t send_all(enum sender sender, int fd, int file)
+{
+	struct iovec parts[] = { { bytes, 70001 },
+				 { NULL, 0 },
+				 { bytes + 70001, 100000 },
+				 { bytes + 170001, sizeof(bytes) - 170001 } };
+	switch (sender) {
+	case WRITE:
+		return write(fd, bytes, sizeof(bytes));
+	case WRITEV:
+		return writev(fd, parts, 4);
+	case SENDMSG:
+		return sendmsg(fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 4 }, 0);
+	default:
+		return sendfile(fd, file, &(off_t){ 0 }, sizeof(bytes));
+	}
+}
+
+/* What is bigger than its pipe or socket comes back short if it is stopped halfway. */
+static void transfer(enum sender sender)
+{
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] = (unsigned char)(i % 251);
+	int file = memfd_create("bytes", 0);
+	CHECK(write(file, bytes, sizeof(bytes)) == sizeof(bytes));
+	int ends[2];
+	CHECK((sender < SENDMSG ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) == 0);
+	setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){ 32768 }, sizeof(int));
+	pid_t reader = fork();
+	if (reader == 0) {
+		close(ends[1]);
+		check_stream(ends[0]);
+	}
+	close(ends[0]);
+	for (int i = 0; i < 1000; i++) {
+		work(i % 50 * 3000);
+		CHECK(send_all(sender, ends[1], file) == sizeof(bytes));
+	}
+	close(ends[1]);
+	int status;
+	CHECK(waitpid(reader, &status, 0) == reader && status == 0);
+}
+
 static void writes(void)
 {
-	static char bytes[256 * 1024];
-	int ends[2];
-	CHECK(pipe(ends) == 0);
-	if (fork() == 0) {
-		close(ends[1]);
-		while (read(ends[0], bytes, 16384) > 0)
-			;
-		_exit(0);
+	transfer(WRITE);
+}
+
+static void vectors(void)
+{
+	transfer(WRITEV);
+}
+
+static void messages(void)
+{
+	transfer(SENDMSG);
+}
+
+static void files(void)
+{
+	transfer(SENDFILE);
+}
+
+__attribute__((noipa)) static void impossible(void)
+{
+	abort();
+}
+
+/* Goes astray on registers and memory of different moments. It uses too many pages to read ahead.
+ */
+static void stamps(void)
+{
+	static volatile uint64_t pages[2048][512];
+	pthread_t thread;
+	pthread_create(&thread, NULL, wait_for_nothing, NULL);
+	for (uint64_t round = 0; !has_worked_enough(); round++) {
+		for (size_t i = 0; i < 2048; i++) {
+			if (pages[i][i % 512] != round)
+				impossible();
+			pages[i][i % 512] = round + 1;
+			work(2);
+		}
 	}
-	for (int i = 0; i < 2000; i++) {
-		work(i % 50 * 3000);
-		CHECK(write(ends[1], bytes, sizeof(bytes)) == sizeof(bytes));
+}
+
+/* Branches on a value that never leaves its vector register, beside another thread. */
+static void floats(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, wait_for_nothing, NULL);
+	while (!has_worked_enough()) {
+		for (double x = (double)(sink % 2); x < 1e6; x += 1.5)
+			sink++;
 	}
 }
 
@@ -189,8 +363,11 @@ int main(int argc, char **argv)
 	const struct {
 		const char *name;
 		void (*run)(void);
-	} modes[] = { { "waits", waits }, { "writes", writes }, { "signals", signals },
-		      { "jobs", jobs },	  { "counts", counts }, { "exits", exits } };
+	} modes[] = { { "waits", waits },	{ "writes", writes },	  { "signals", signals },
+		      { "jobs", jobs },		{ "counts", counts },	  { "exits", exits },
+		      { "siblings", siblings }, { "handlers", handlers }, { "parents", parents },
+		      { "vectors", vectors },	{ "messages", messages }, { "files", files },
+		      { "stamps", stamps },	{ "floats", floats } };
 	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++) {
 		if (strcmp(argv[1], modes[i].name) == 0) {
 			modes[i].run();
