@@ -1,5 +1,6 @@
 #include "job/load.h"
 
+#include "job/stored_stacks.h"
 #include "object/compression.h"
 #include "profile/symbolize.h"
 
@@ -101,6 +102,8 @@ struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load)
 		load->weight = listed->weight;
 		PM_TRY(pm_job_load_input(job, input, load));
 	}
+	if (load->stacks)
+		PM_TRY(pm_job_note_absent_labels(job, load->stacks));
 	return pm_job_check(job);
 }
 

@@ -1,7 +1,6 @@
 #include "job/stored_stacks.h"
 
 #include "base/text.h"
-#include "pipeline/labels.h"
 #include "profile/select.h"
 
 bool pm_job_narrows_stacks(const struct pm_job *job)
@@ -10,15 +9,37 @@ bool pm_job_narrows_stacks(const struct pm_job *job)
 	       pm_job_has(job, "no-kernel");
 }
 
+static bool has_label(const struct pm_stack_profile *profile, const char *key)
+{
+	for (uint32_t set = 0; set < pm_interner_count(&profile->label_sets); set++) {
+		if (pm_stack_profile_label(profile, set, key))
+			return true;
+	}
+	return false;
+}
+
+struct pm_error *pm_job_note_absent_labels(const struct pm_job *job,
+					   const struct pm_stack_profile *profile)
+{
+	const char *setting = pm_job_text(job, "labels", "none");
+	if (!profile->counts.count || pm_text_equal(setting, "none"))
+		return NULL;
+	PM_AUTO_FREE char *names = strdup(setting);
+	PM_TRY_ALLOC(names);
+	for (char *rest = names, *key; (key = strsep(&rest, ","));) {
+		if (!has_label(profile, key))
+			pm_notes_item(job->notes, PM_NOTE_WARNING,
+				      "--labels names what no sample of the input carries", "%s",
+				      key);
+	}
+	return NULL;
+}
+
 static struct pm_error *check_label(const struct pm_stack_profile *part, size_t filter_size,
 				    const char *key)
 {
-	if (!filter_size || !part->counts.count)
+	if (!filter_size || !part->counts.count || has_label(part, key))
 		return NULL;
-	for (uint32_t set = 0; set < pm_interner_count(&part->label_sets); set++) {
-		if (pm_stack_profile_label(part, set, key))
-			return NULL;
-	}
 	return pm_error_new(PM_EUNSUPPORTED,
 			    "its samples carry no %s, so --%s cannot choose among them; "
 			    "filter the recording that it was made from",
@@ -49,13 +70,8 @@ static struct pm_error *choose_label_keys(const struct pm_job *job,
 	PM_TRY_ALLOC(names);
 	for (char *rest = names, *key; (key = strsep(&rest, ","));) {
 		uint32_t string;
-		struct pm_label_choice ignored = { 0 };
-		PM_AUTO(pm_error) unknown = pm_labels_choose(key, &ignored);
 		if (pm_interner_find(&part->strings, key, strlen(key), &string))
 			keys[string] = true;
-		else if (unknown)
-			pm_notes_add(job->notes, PM_NOTE_WARNING,
-				     "--labels names '%s', which an input has no label of", key);
 	}
 	return NULL;
 }

@@ -15,4 +15,8 @@ bool pm_job_narrows_stacks(const struct pm_job *job);
 struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *load,
 					  const struct pm_stack_profile *part);
 
+/** Warns of each key of --labels that is on no stack, whether stored or just counted. */
+struct pm_error *pm_job_note_absent_labels(const struct pm_job *job,
+					   const struct pm_stack_profile *profile);
+
 #endif

@@ -146,3 +146,11 @@ def test_a_limit_that_hides_every_row_is_pointed_out(tmp_path):
     words = ("report", recording.save(tmp_path / "two.data"), "--sort", "pid", "--percent-limit")
     assert "no row reaches" in perfmill(*words, 60).stderr
     assert "no row reaches" not in perfmill(*words, 40).stderr
+
+
+@pytest.mark.parametrize("form", ["pprof", "digest"])
+@pytest.mark.parametrize("source", ["perf.data", "a.digest"])
+def test_a_label_that_was_not_recorded_is_named(scene, tmp_path, source, form):
+    words = f"convert {source} --to {form} -o {tmp_path / 'out'} --labels"
+    assert "carries: cgroup\n" in command(scene, words, "comm,cgroup").stderr
+    assert "--labels" not in command(scene, words, "comm").stderr

@@ -2,6 +2,7 @@
 
 #include "job/convert.h"
 #include "job/load_digest.h"
+#include "job/stored_stacks.h"
 #include "pipeline/count_branches.h"
 #include "profile/select.h"
 
@@ -68,6 +69,7 @@ static struct pm_error *write_digest(struct pm_job *job)
 	PM_VECTOR_EACH(listed, &job->inputs)
 		PM_TRY(add_input(job, listed, stacks, &branches));
 	PM_TRY(check_not_empty(job, stacks, &branches));
+	PM_TRY(pm_job_note_absent_labels(job, stacks));
 	if (only)
 		PM_TRY(keep_binary(&build_id, &stacks, &branches));
 	if (!stacks->counts.count && !branches.parts.count)
