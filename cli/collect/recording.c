@@ -148,15 +148,6 @@ struct pm_error *action_collect(struct invocation *invocation)
 	return parse_and_run(invocation, collect);
 }
 
-/** Otherwise one of our own files would get such a number, and leave_caller() would replace it. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
-		continue;
-	pm_file_close(&fd);
-}
-
 /** Whoever started us may be waiting for a pipe to close, or may want to unmount its folder. */
 static void leave_caller(void)
 {
@@ -206,7 +197,6 @@ static _Noreturn void become_collector(const struct pm_collect_options *options,
 static struct pm_error *start(struct invocation *invocation,
 			      const struct pm_collect_options *options, const char *path PM_UNUSED)
 {
-	fill_standard_descriptors();
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return pm_error_system(errno, "cannot start");

@@ -228,7 +228,7 @@ static struct pm_error *read_sources(struct pm_job *job, struct pm_collect_optio
 	for (size_t i = 0; i < count; i++) {
 		if (!strchr(values[i], ':'))
 			return pm_error_new(PM_EUSAGE,
-					    "-sdt takes PROVIDER:NAME, such as 'libc:*', not '%s'",
+					    "-sdt takes PROVIDER:NAME, such as 'shop:*', not '%s'",
 					    values[i]);
 		PM_TRY(PM_VECTOR_PUSH(&options->probes, values[i]));
 	}

@@ -303,7 +303,7 @@ def test_damaged_probes_never_crash(whole_run, tmp_path, section):
 
 
 def test_computed_branches_give_the_true_contexts(tmp_path):
-    flags = ("-O2", "-g", *BUILD[1:], "-DROUNDS=3000000")
+    flags = ("-O2", "-g", *BUILD[1:], "-DROUNDS=9000000")
     binary = compile_program(tmp_path / "app", *PATHS, compiler=BUILD[0], flags=flags)
     recording = tmp_path / "perf.data"
     options = ("--branch-source", "look-ahead", "-g", "-F", "997", "-o", recording)

@@ -21,6 +21,6 @@ static inline long cpu_time_us(void)
 /* Spends processor time in the function that it is used in. */
 #define SPIN_MS(milliseconds)                                                           \
 	for (long end = cpu_time_us() + 1000L * (milliseconds); cpu_time_us() < end;) { \
-		for (volatile int turn = 0; turn < 20000; turn++)                       \
+		for (volatile int turn = 0; turn < 100000; turn++)                      \
 			continue;                                                       \
 	}
