@@ -1,7 +1,11 @@
 #include "base/arena.h"
 
+#include "base/memory.h"
+
 #include <stdarg.h>
 #include <stdio.h>
+
+#define MAX_BLOCK_BYTES (32 * PM_MIB)
 
 struct pm_arena_block {
 	struct pm_arena_block *previous;
@@ -11,11 +15,12 @@ struct pm_arena_block {
 static bool add_block(struct pm_arena *arena, size_t needed)
 {
 	/* Blocks grow with the arena, so that the many tiny arenas stay tiny. */
-	size_t size = PM_MIN(PM_MAX(arena->total_bytes, 512), PM_MIB);
+	size_t size = PM_MIN(PM_MAX(arena->total_bytes, 512), MAX_BLOCK_BYTES);
 	size = PM_MAX(size, needed);
 	struct pm_arena_block *block = malloc(sizeof(*block) + size);
 	if (!block)
 		return false;
+	pm_memory_prefer_huge_pages(block, size);
 	block->previous = arena->blocks;
 	arena->blocks = block;
 	arena->next = (char *)block->bytes;

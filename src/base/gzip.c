@@ -1,85 +1,99 @@
 #include "base/gzip.h"
 
+#include "base/deflate.h"
 #include "base/parallel.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#define SLICE_BYTES (256 * PM_KIB)
+#define DRAIN_BYTES (16 * SLICE_BYTES)
+#define PIECES_AT_ONCE 128
 
-#define PIECE_BYTES (256 * PM_KIB)
-#define PIECES_AT_ONCE 16
-/* Level 6 makes a profile a fifth smaller and takes longer than the whole rest of the job. */
-#define LEVEL 1
-
-struct piece {
-	const uint8_t *bytes;
-	size_t size;
-	bool is_last;
-	struct pm_buffer packed;
-	uint32_t checksum;
+struct scratch {
+	struct pm_buffer plain;
+	struct pm_deflated_piece deflated;
 };
 
-/** A piece that ends on a flush point can be followed by another that knows nothing of it. */
-static struct pm_error *compress_piece(void *context, size_t index, unsigned worker PM_UNUSED)
+struct round {
+	pm_gzip_source *source;
+	const void *context;
+	size_t first;
+	struct pm_deflated_piece pieces[PIECES_AT_ONCE];
+	struct scratch scratches[PM_MAX_JOBS]; /* by worker */
+};
+
+static void round_fini(struct round *round)
 {
-	struct piece *piece = (struct piece *)context + index;
-	z_stream stream = { .next_in = piece->bytes, .avail_in = (uInt)piece->size };
-	PM_TRY_ALLOC(deflateInit2(&stream, LEVEL, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) ==
-		     Z_OK);
-	stream.avail_out = (uInt)deflateBound(&stream, piece->size) + 16;
-	stream.next_out = pm_buffer_room(&piece->packed, stream.avail_out);
-	int status = stream.next_out ? deflate(&stream, piece->is_last ? Z_FINISH : Z_SYNC_FLUSH) :
-				       Z_MEM_ERROR;
-	piece->packed.size = stream.total_out;
-	deflateEnd(&stream);
-	PM_TRY_ALLOC(status == (piece->is_last ? Z_STREAM_END : Z_OK));
-	piece->checksum = (uint32_t)crc32(0, piece->bytes, (uInt)piece->size);
+	for (size_t i = 0; i < PIECES_AT_ONCE; i++)
+		pm_buffer_fini(&round->pieces[i].bytes);
+	for (size_t i = 0; i < PM_MAX_JOBS; i++) {
+		pm_buffer_fini(&round->scratches[i].plain);
+		pm_buffer_fini(&round->scratches[i].deflated.bytes);
+	}
+}
+
+static struct pm_error *make_piece(void *context, size_t index, unsigned worker)
+{
+	struct round *round = context;
+	/* On the stack meanwhile, as neighbours in the array share a cache line. */
+	struct pm_buffer plain = round->scratches[worker].plain;
+	plain.size = 0;
+	round->source(round->context, round->first + index, &plain);
+	round->scratches[worker].plain = plain;
+	PM_TRY(pm_buffer_check(&plain));
+	struct pm_deflated_piece *roomy = &round->scratches[worker].deflated;
+	struct pm_deflated_piece *kept = &round->pieces[index];
+	PM_TRY(pm_deflate_piece(plain.data, plain.size, roomy));
+	pm_buffer_bytes(&kept->bytes, roomy->bytes.data, roomy->bytes.size);
+	kept->plain_size = roomy->plain_size;
+	kept->crc = roomy->crc;
 	return NULL;
 }
 
-static struct pm_error *write_pieces(struct pm_gzip *gzip, const uint8_t *bytes, size_t size,
-				     bool is_end)
+struct pm_error *pm_gzip_write_pieces(struct pm_gzip *gzip, size_t count, pm_gzip_source *source,
+				      const void *context)
 {
-	static const uint8_t header[] = { 0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3 };
-	if (!gzip->total_size)
+	static const uint8_t header[] = { 0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3 };
+	if (!gzip->has_header)
 		PM_TRY(pm_output_write(gzip->output, header, sizeof(header)));
-	struct piece pieces[PIECES_AT_ONCE] = { 0 };
-	size_t count = 0;
-	for (size_t at = 0; at < size || !count; at += PIECE_BYTES)
-		pieces[count++] =
-			(struct piece){ at ? bytes + at : bytes, PM_MIN(size - at, PIECE_BYTES) };
-	pieces[count - 1].is_last = is_end;
-	struct pm_error *error = pm_parallel_for(gzip->jobs, count, compress_piece, pieces);
-	for (struct piece *piece = pieces; piece < pieces + count; piece++) {
-		if (!error)
-			error = pm_output_flush(gzip->output, &piece->packed);
-		gzip->checksum = (uint32_t)crc32_combine(gzip->checksum, piece->checksum,
-							 (z_off_t)piece->size);
-		pm_buffer_fini(&piece->packed);
+	gzip->has_header = true;
+	PM_SCOPED(round) round = { .source = source, .context = context };
+	for (; round.first < count; round.first += PIECES_AT_ONCE) {
+		size_t made = PM_MIN(count - round.first, PIECES_AT_ONCE);
+		PM_TRY(pm_parallel_for(gzip->jobs, made, make_piece, &round));
+		for (size_t i = 0; i < made; i++) {
+			gzip->crc = pm_deflate_extend_crc(gzip->crc, &round.pieces[i]);
+			gzip->total_size += round.pieces[i].plain_size;
+			PM_TRY(pm_output_flush(gzip->output, &round.pieces[i].bytes));
+		}
 	}
-	gzip->total_size += size;
-	return error;
+	return NULL;
+}
+
+static void put_slice(const void *context, size_t index, struct pm_buffer *out)
+{
+	const struct pm_buffer *whole = context;
+	size_t start = index * SLICE_BYTES;
+	pm_buffer_bytes(out, whole->data + start, PM_MIN(whole->size - start, SLICE_BYTES));
+}
+
+struct pm_error *pm_gzip_flush(struct pm_gzip *gzip, struct pm_buffer *buffer)
+{
+	PM_TRY(pm_buffer_check(buffer));
+	PM_TRY(pm_gzip_write_pieces(gzip, (buffer->size + SLICE_BYTES - 1) / SLICE_BYTES, put_slice,
+				    buffer));
+	buffer->size = 0;
+	return NULL;
 }
 
 struct pm_error *pm_gzip_drain(struct pm_gzip *gzip, struct pm_buffer *buffer)
 {
-	const size_t portion = PIECE_BYTES * PIECES_AT_ONCE;
-	PM_TRY(pm_buffer_check(buffer));
-	size_t done = 0;
-	for (; buffer->size - done >= portion; done += portion)
-		PM_TRY(write_pieces(gzip, buffer->data + done, portion, false));
-	if (done) {
-		buffer->size -= done;
-		memmove(buffer->data, buffer->data + done, buffer->size);
-	}
-	return NULL;
+	return buffer->size < DRAIN_BYTES ? NULL : pm_gzip_flush(gzip, buffer);
 }
 
 struct pm_error *pm_gzip_finish(struct pm_gzip *gzip, struct pm_buffer *buffer)
 {
-	PM_TRY(pm_gzip_drain(gzip, buffer));
-	PM_TRY(write_pieces(gzip, buffer->data, buffer->size, true));
-	buffer->size = 0;
-	pm_buffer_le32(buffer, gzip->checksum);
+	PM_TRY(pm_gzip_flush(gzip, buffer));
+	pm_deflate_put_end(buffer);
+	pm_buffer_le32(buffer, gzip->crc);
 	pm_buffer_le32(buffer, (uint32_t)gzip->total_size);
 	return pm_output_flush(gzip->output, buffer);
 }

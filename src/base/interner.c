@@ -1,6 +1,6 @@
 #include "base/interner.h"
 
-#include "base/hash.h"
+#include "base/memory.h"
 
 #define MAX_KEYS (UINT32_C(1) << 31)
 
@@ -32,7 +32,7 @@ static struct pm_error *grow(struct pm_interner *interner)
 		return pm_error_new(PM_ELIMIT, "more than %u distinct entries in one table",
 				    MAX_KEYS);
 	size_t capacity = interner->capacity ? 2 * interner->capacity : 8;
-	struct pm_interner_slot *slots = calloc(capacity, sizeof(*slots));
+	struct pm_interner_slot *slots = pm_memory_table(capacity, sizeof(*slots));
 	PM_TRY_ALLOC(slots);
 	for (size_t old = 0; old < interner->capacity; old++) {
 		if (!interner->slots[old].id_plus_one)
@@ -48,12 +48,11 @@ static struct pm_error *grow(struct pm_interner *interner)
 	return NULL;
 }
 
-struct pm_error *pm_interner_add(struct pm_interner *interner, const void *bytes, size_t size,
-				 uint32_t *out)
+static inline struct pm_error *add_hashed(struct pm_interner *interner, uint32_t hash,
+					  const void *bytes, size_t size, uint32_t *out)
 {
 	if (interner->keys.count >= interner->capacity / 2)
 		PM_TRY(grow(interner));
-	uint32_t hash = (uint32_t)pm_hash_bytes(bytes, size);
 	struct pm_interner_slot *slot = probe(interner, hash, bytes, size);
 	if (!slot->id_plus_one) {
 		const void *copy = pm_arena_copy(&interner->arena, bytes, size);
@@ -63,6 +62,12 @@ struct pm_error *pm_interner_add(struct pm_interner *interner, const void *bytes
 	}
 	*out = slot->id_plus_one - 1;
 	return NULL;
+}
+
+struct pm_error *pm_interner_add(struct pm_interner *interner, const void *bytes, size_t size,
+				 uint32_t *out)
+{
+	return add_hashed(interner, (uint32_t)pm_hash_bytes(bytes, size), bytes, size, out);
 }
 
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
@@ -77,28 +82,38 @@ bool pm_interner_find(const struct pm_interner *interner, const void *bytes, siz
 	return slot->id_plus_one != 0;
 }
 
-void pm_interner_prefetch(const struct pm_interner *interner, const struct pm_interned *keys,
-			  size_t count)
+/** Each step needs what the one before has loaded: slots, then keys, then their bytes. */
+static PM_ALWAYS_INLINE void prefetch_group(const struct pm_interner *interner,
+					    const struct pm_hashed_key *keys, size_t count)
 {
-	uint32_t hashes[PM_INTERNER_GROUP];
-	const struct pm_interned *matches[PM_INTERNER_GROUP];
+	const struct pm_interned *matches[PM_INTERNER_GROUP + 1];
 	size_t match_count = 0;
 	size_t mask = interner->capacity - 1;
-	if (!interner->capacity)
-		return;
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(&interner->slots[keys[i].hash & mask]);
 	for (size_t i = 0; i < count; i++) {
-		hashes[i] = (uint32_t)pm_hash_bytes(keys[i].bytes, keys[i].size);
-		__builtin_prefetch(&interner->slots[hashes[i] & mask]);
-	}
-	for (size_t i = 0; i < count; i++) {
-		const struct pm_interner_slot *slot = &interner->slots[hashes[i] & mask];
-		if (slot->id_plus_one && slot->hash == hashes[i]) {
-			matches[match_count] = &interner->keys.items[slot->id_plus_one - 1];
-			__builtin_prefetch(matches[match_count++]);
-		}
+		const struct pm_interner_slot *slot = &interner->slots[keys[i].hash & mask];
+		if (slot->hash != keys[i].hash)
+			slot = &interner->slots[(keys[i].hash + 1) & mask];
+		bool is_match = slot->id_plus_one && slot->hash == keys[i].hash;
+		matches[match_count] = &interner->keys.items[is_match ? slot->id_plus_one - 1 : 0];
+		__builtin_prefetch(matches[match_count]);
+		match_count += is_match;
 	}
 	for (size_t i = 0; i < match_count; i++)
 		pm_prefetch_bytes(matches[i]->bytes, matches[i]->size);
+}
+
+struct pm_error *pm_interner_add_group(struct pm_interner *interner,
+				       const struct pm_hashed_key *keys, size_t count,
+				       uint32_t *out_ids)
+{
+	if (interner->keys.count)
+		prefetch_group(interner, keys, count);
+	for (size_t i = 0; i < count; i++)
+		PM_TRY(add_hashed(interner, keys[i].hash, keys[i].bytes, keys[i].size,
+				  &out_ids[i]));
+	return NULL;
 }
 
 void pm_interner_fini(struct pm_interner *interner)

@@ -8,13 +8,20 @@
 #define PM_BASE_INTERNER_H
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "base/vector.h"
 
-#define PM_INTERNER_GROUP 32
+#define PM_INTERNER_GROUP 64
 
 struct pm_interned {
 	const void *bytes; /* never move; aligned to 8 and followed by a NUL */
 	size_t size;
+};
+
+struct pm_hashed_key {
+	const void *bytes;
+	uint32_t size;
+	uint32_t hash;
 };
 
 struct pm_interner {
@@ -30,12 +37,20 @@ PM_MUST_CHECK struct pm_error *pm_interner_add(struct pm_interner *interner, con
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
 		      uint32_t *out);
 /**
- * Starts to load what adding @keys will touch, of which there are at most PM_INTERNER_GROUP.
- * In a table larger than the caches, their misses then overlap.
+ * Adds at most PM_INTERNER_GROUP keys, in order. In a table larger than the caches that is much
+ * faster than adding each, since their misses overlap.
  */
-void pm_interner_prefetch(const struct pm_interner *interner, const struct pm_interned *keys,
-			  size_t count);
+PM_MUST_CHECK struct pm_error *pm_interner_add_group(struct pm_interner *interner,
+						     const struct pm_hashed_key *keys, size_t count,
+						     uint32_t *out_ids);
 void pm_interner_fini(struct pm_interner *interner);
+
+/** @size is below 4 GiB. */
+static inline struct pm_hashed_key pm_hashed_key_of(const void *bytes, size_t size)
+{
+	return (struct pm_hashed_key){ bytes, (uint32_t)size,
+				       (uint32_t)pm_hash_bytes(bytes, size) };
+}
 
 PM_MUST_CHECK static inline struct pm_error *pm_interner_add_string(struct pm_interner *interner,
 								    const char *text, uint32_t *out)

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/memory.h"
+
 static struct pm_map_entry *free_slot(const struct pm_map *map, uint64_t key)
 {
 	size_t mask = map->capacity - 1;
@@ -13,7 +15,7 @@ static bool grow(struct pm_map *map)
 {
 	struct pm_map grown = { .capacity = map->capacity ? 2 * map->capacity : 8,
 				.count = map->count };
-	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+	grown.slots = pm_memory_table(grown.capacity, sizeof(*grown.slots));
 	if (!grown.slots)
 		return false;
 	PM_MAP_EACH(entry, map)

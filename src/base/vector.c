@@ -1,5 +1,7 @@
 #include "base/vector.h"
 
+#include "base/memory.h"
+
 struct pm_error *pm_vector_grow(void *items_address, size_t *capacity, size_t wanted,
 				size_t item_size)
 {
@@ -8,6 +10,7 @@ struct pm_error *pm_vector_grow(void *items_address, size_t *capacity, size_t wa
 	memcpy(&items, items_address, sizeof(items));
 	items = reallocarray(items, grown, item_size);
 	PM_TRY_ALLOC(items);
+	pm_memory_prefer_huge_pages(items, grown * item_size);
 	memcpy(items_address, &items, sizeof(items));
 	*capacity = grown;
 	return NULL;

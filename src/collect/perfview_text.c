@@ -26,10 +26,11 @@ struct pm_perfview_text {
 	struct pm_perfview_threads threads;
 };
 
-static enum cpu_rank rank_of(const struct pm_filter *filter, const struct pm_event *event)
+static enum cpu_rank rank_of(const struct pm_header *header, const struct pm_filter *filter,
+			     const struct pm_event *event)
 {
 	const struct pm_attr *attr = &event->attr;
-	if (!pm_filter_takes_event(filter, event->name) || attr->type == PM_EVENT_TRACEPOINT)
+	if (!pm_filter_takes_event(filter, header, event) || attr->type == PM_EVENT_TRACEPOINT)
 		return NOT_CPU;
 	if (attr->type == PM_EVENT_SOFTWARE)
 		return attr->config <= PM_SOFTWARE_TASK_CLOCK ? TIMER : NOT_CPU;
@@ -48,12 +49,12 @@ bool pm_perfview_is_cpu_event(const struct pm_header *header, const struct pm_fi
 	const struct pm_event *best = NULL;
 	enum cpu_rank best_rank = NOT_CPU;
 	PM_VECTOR_EACH(other, &header->events) {
-		if (rank_of(filter, *other) > best_rank) {
+		if (rank_of(header, filter, *other) > best_rank) {
 			best = *other;
-			best_rank = rank_of(filter, best);
+			best_rank = rank_of(header, filter, best);
 		}
 	}
-	if (!best || rank_of(filter, event) != best_rank)
+	if (!best || rank_of(header, filter, event) != best_rank)
 		return false;
 	/* Hybrid processors count cycles with an event for each kind of core. */
 	return best_rank == CYCLES ||
@@ -63,7 +64,7 @@ bool pm_perfview_is_cpu_event(const struct pm_header *header, const struct pm_fi
 static enum role decide_role(const struct pm_perfview_text *text, const struct pm_event *event)
 {
 	const struct pm_attr *attr = &event->attr;
-	if (!pm_filter_takes_event(text->filter, event->name))
+	if (!pm_filter_takes_event(text->filter, text->header, event))
 		return OTHER;
 	if (attr->type == PM_EVENT_TRACEPOINT &&
 	    pm_event_name_matches(event->name, "sched:sched_switch"))

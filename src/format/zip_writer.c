@@ -1,20 +1,15 @@
 /* The layout is that of PKWARE's APPNOTE: sizes follow each member, and zip64 only where needed. */
 #include "format/zip_writer.h"
 
+#include "base/deflate.h"
 #include "base/file.h"
 #include "base/parallel.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <zlib.h>
-#ifdef PM_HAVE_ISAL
-#include <isa-l/crc.h>
-#include <isa-l/igzip_lib.h>
-#endif
 
 #define CHUNK_BYTES (256 * PM_KIB)
-#define DEFLATED_ROOM (CHUNK_BYTES + CHUNK_BYTES / 4)
 #define CHUNKS_PER_JOB 4
 #define MAX_ZIP_JOBS 16
 
@@ -24,17 +19,12 @@
 #define END_64_MAGIC 0x06064b50
 #define END_64_LOCATOR_MAGIC 0x07064b50
 #define END_MAGIC 0x06054b50
+#define METHOD_DEFLATE 8
 #define VERSION_DEFLATE 20
 #define VERSION_ZIP64 45
 #define MADE_ON_UNIX 0x300
 #define FLAG_SIZES_FOLLOW 0x8
 #define FLAG_UTF8_NAME 0x800
-
-/** A piece of a member. Each ends on a byte boundary, so that they simply follow each other. */
-struct chunk {
-	struct pm_buffer deflated;
-	uint32_t crc;
-};
 
 struct member {
 	struct pm_buffer name;
@@ -53,7 +43,7 @@ struct pm_zip_writer {
 	struct pm_buffer plain; /* waits for enough to keep every thread busy */
 	struct pm_buffer headers;
 	struct pm_buffer directory;
-	struct chunk chunks[MAX_ZIP_JOBS * CHUNKS_PER_JOB];
+	struct pm_deflated_piece chunks[MAX_ZIP_JOBS * CHUNKS_PER_JOB];
 };
 
 static uint32_t dos_time(int64_t seconds)
@@ -84,7 +74,7 @@ void pm_zip_writer_free(struct pm_zip_writer *zip)
 	if (!zip)
 		return;
 	for (size_t i = 0; i < PM_COUNTOF(zip->chunks); i++)
-		pm_buffer_fini(&zip->chunks[i].deflated);
+		pm_buffer_fini(&zip->chunks[i].bytes);
 	pm_buffer_fini(&zip->member.name);
 	pm_buffer_fini(&zip->plain);
 	pm_buffer_fini(&zip->headers);
@@ -92,59 +82,12 @@ void pm_zip_writer_free(struct pm_zip_writer *zip)
 	free(zip);
 }
 
-static size_t chunk_size(const struct pm_zip_writer *zip, size_t index)
-{
-	return PM_MIN(CHUNK_BYTES, zip->plain.size - index * CHUNK_BYTES);
-}
-
-#ifdef PM_HAVE_ISAL
-/** @chunk has DEFLATED_ROOM bytes of room. */
-static struct pm_error *deflate_bytes(uint8_t *bytes, uint32_t size, struct chunk *chunk)
-{
-	PM_AUTO_FREE struct {
-		struct isal_zstream stream;
-		uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
-	} *state = malloc(sizeof(*state));
-	PM_TRY_ALLOC(state);
-	struct isal_zstream *stream = &state->stream;
-	isal_deflate_stateless_init(stream);
-	stream->level = 1;
-	stream->level_buf = state->tables;
-	stream->level_buf_size = sizeof(state->tables);
-	stream->flush = FULL_FLUSH;
-	stream->next_in = bytes;
-	stream->avail_in = size;
-	stream->next_out = chunk->deflated.data;
-	stream->avail_out = DEFLATED_ROOM;
-	if (isal_deflate_stateless(stream) != COMP_OK)
-		return pm_error_new(PM_ESYSTEM, "ISA-L could not compress");
-	chunk->deflated.size = DEFLATED_ROOM - stream->avail_out;
-	chunk->crc = crc32_gzip_refl(0, bytes, size);
-	return NULL;
-}
-#else
-static struct pm_error *deflate_bytes(uint8_t *bytes, uint32_t size, struct chunk *chunk)
-{
-	z_stream stream = { .next_in = bytes,
-			    .avail_in = size,
-			    .next_out = chunk->deflated.data,
-			    .avail_out = DEFLATED_ROOM };
-	PM_TRY_ALLOC(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, 8,
-				  Z_DEFAULT_STRATEGY) == Z_OK);
-	bool is_whole = deflate(&stream, Z_SYNC_FLUSH) == Z_OK && stream.avail_out;
-	deflateEnd(&stream);
-	chunk->deflated.size = DEFLATED_ROOM - stream.avail_out;
-	chunk->crc = (uint32_t)crc32(0, bytes, size);
-	return is_whole ? NULL : pm_error_new(PM_ESYSTEM, "zlib could not compress");
-}
-#endif
-
 static struct pm_error *deflate_chunk(void *context, size_t index, unsigned worker PM_UNUSED)
 {
 	struct pm_zip_writer *zip = context;
-	PM_TRY_ALLOC(pm_buffer_room(&zip->chunks[index].deflated, DEFLATED_ROOM));
-	return deflate_bytes(zip->plain.data + index * CHUNK_BYTES,
-			     (uint32_t)chunk_size(zip, index), &zip->chunks[index]);
+	size_t start = index * CHUNK_BYTES;
+	return pm_deflate_piece(zip->plain.data + start,
+				PM_MIN(CHUNK_BYTES, zip->plain.size - start), &zip->chunks[index]);
 }
 
 static struct pm_error *deflate_waiting(struct pm_zip_writer *zip)
@@ -153,11 +96,10 @@ static struct pm_error *deflate_waiting(struct pm_zip_writer *zip)
 	PM_TRY(pm_parallel_for(zip->jobs, count, deflate_chunk, zip));
 	struct member *member = &zip->member;
 	for (size_t i = 0; i < count; i++) {
-		struct chunk *chunk = &zip->chunks[i];
-		member->crc = (uint32_t)crc32_combine(member->crc, chunk->crc,
-						      (z_off_t)chunk_size(zip, i));
-		member->deflated_size += chunk->deflated.size;
-		PM_TRY(pm_output_flush(zip->output, &chunk->deflated));
+		struct pm_deflated_piece *chunk = &zip->chunks[i];
+		member->crc = pm_deflate_extend_crc(member->crc, chunk);
+		member->deflated_size += chunk->bytes.size;
+		PM_TRY(pm_output_flush(zip->output, &chunk->bytes));
 	}
 	member->size += zip->plain.size;
 	zip->plain.size = 0;
@@ -202,12 +144,15 @@ struct pm_error *pm_zip_writer_copy(struct pm_zip_writer *zip, int fd)
 	struct stat status;
 	if (fstat(fd, &status) != 0)
 		return pm_error_system(errno, "cannot read");
-	size_t count = 1;
-	for (uint64_t done = 0; done < (uint64_t)status.st_size && count; done += count) {
+	size_t count;
+	for (uint64_t done = 0; done < (uint64_t)status.st_size; done += count) {
 		uint8_t *room;
 		PM_TRY(make_room(zip, &room, &count));
 		PM_TRY(pm_file_read_at(fd, done, room,
 				       PM_MIN(count, (uint64_t)status.st_size - done), &count));
+		if (!count)
+			return pm_error_new(PM_ESYSTEM, "the file shrank while it was read; "
+							"try again once nothing writes to it");
 		zip->plain.size += count;
 	}
 	return NULL;
@@ -224,7 +169,7 @@ static void put_description(const struct pm_zip_writer *zip, bool is_large, stru
 	const struct member *member = &zip->member;
 	pm_buffer_le16(out, is_large ? VERSION_ZIP64 : VERSION_DEFLATE);
 	pm_buffer_le16(out, FLAG_SIZES_FOLLOW | FLAG_UTF8_NAME);
-	pm_buffer_le16(out, Z_DEFLATED);
+	pm_buffer_le16(out, METHOD_DEFLATE);
 	pm_buffer_le32(out, zip->dos_time);
 	pm_buffer_le32(out, member->crc);
 	pm_buffer_le32(out, is_large ? UINT32_MAX : (uint32_t)member->deflated_size);
@@ -257,14 +202,14 @@ static void put_directory_entry(struct pm_zip_writer *zip)
 
 static struct pm_error *end_member(struct pm_zip_writer *zip)
 {
-	static const uint8_t empty_final_block[] = { 3, 0 };
 	struct member *member = &zip->member;
 	if (!member->name.size)
 		return NULL;
 	PM_TRY(deflate_waiting(zip));
 	struct pm_buffer *out = &zip->headers;
-	pm_buffer_bytes(out, empty_final_block, sizeof(empty_final_block));
-	member->deflated_size += sizeof(empty_final_block);
+	size_t before = out->size;
+	pm_deflate_put_end(out);
+	member->deflated_size += out->size - before;
 	pm_buffer_le32(out, DESCRIPTOR_MAGIC);
 	pm_buffer_le32(out, member->crc);
 	if (PM_MAX(member->size, member->deflated_size) >= UINT32_MAX) {

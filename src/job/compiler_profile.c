@@ -5,6 +5,7 @@
 #include "job/load_branches.h"
 #include "job/source_producer.h"
 #include "job/source_quality.h"
+#include "object/source.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -167,6 +168,7 @@ static struct pm_error *convert_subject(struct conversion *conversion, struct pm
 	struct pm_producer producer;
 	struct pm_line_report report;
 	PM_TRY(pm_job_count_subject(job, &conversion->branches, subject));
+	PM_TRY(pm_binary_counts_load_source(&subject->counts, job->pipeline.jobs));
 	PM_TRY(pm_binary_counts_producer(&subject->counts, &producer));
 	choose_reader(conversion, subject, producer, &profile);
 	PM_TRY(pm_job_produce_source(job, &conversion->branches, subject, conversion->contexts,
@@ -270,6 +272,17 @@ static struct pm_error *save_results(struct conversion *conversion)
 	return pm_job_set(job, "output", conversion->output);
 }
 
+/** Expanding it is work for one thread, which need not wait for the samples. */
+static void open_debug_info(void *context)
+{
+	struct pm_job *job = context;
+	struct pm_binary *binary;
+	PM_AUTO(pm_error) reported_later =
+		pm_binaries_open(job->pipeline.binaries, job->search.binaries[0], &binary);
+	if (!reported_later)
+		pm_source_is_available(binary);
+}
+
 struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compiler compiler,
 					       enum pm_llvm_form form)
 {
@@ -277,6 +290,8 @@ struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compi
 	struct pm_source_profile *sum = &conversion.sum;
 	PM_TRY(read_settings(&conversion));
 	PM_TRY(pm_job_prepare_contexts(job, &conversion.context_counting, &conversion.contexts));
+	job->pipeline.errand = job->search.binary_count == 1 ? open_debug_info : NULL;
+	job->pipeline.errand_context = job;
 	PM_TRY(pm_job_load_branches(job, conversion.contexts, &conversion.branches, sum));
 	PM_TRY(check_stored(&conversion));
 	bool is_all_stored = pm_branch_profile_is_empty(&conversion.branches);

@@ -28,7 +28,7 @@ struct pm_error *pm_job_load_digest(struct pm_job *job, struct pm_input *input,
 		PM_TRY(pm_stack_profile_new(&stacks));
 	PM_TRY(pm_digest_read(input, 1, stacks, branches ? &read : NULL));
 	PM_VECTOR_EACH(part, &read.parts) {
-		if (pm_filter_takes_event(filter, part->event ? part->event : ""))
+		if (pm_filter_takes_event_name(filter, part->event ? part->event : ""))
 			PM_TRY(pm_branch_set_add(branches, part, load->weight));
 	}
 	return stacks ? pm_job_add_stored_stacks(job, load, stacks) : NULL;

@@ -96,7 +96,7 @@ struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *lo
 	PM_AUTO_FREE bool *keys = calloc(pm_interner_count(&part->strings), sizeof(bool));
 	PM_TRY_ALLOC(events && sets && keys);
 	for (size_t event = 0; event < part->events.count; event++)
-		events[event] = pm_filter_takes_event(
+		events[event] = pm_filter_takes_event_name(
 			filter, pm_stack_profile_text(part, part->events.items[event].name));
 	for (uint32_t set = 0; set < pm_interner_count(&part->label_sets); set++)
 		sets[set] = takes_label_set(filter, part, set);

@@ -12,16 +12,36 @@
 static inline size_t pm_count_up_to(const void *items, size_t count, size_t item_size,
 				    size_t member_offset, uint64_t key)
 {
+	if (!count)
+		return 0;
+	/* No step branches on the data, which could not be predicted. */
+	const char *members = (const char *)items + member_offset;
 	size_t low = 0;
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		if (pm_load_u64((const char *)items + middle * item_size + member_offset, false) <=
-		    key)
-			low = middle + 1;
-		else
-			count = middle;
+	for (; count > 1; count -= count / 2) {
+		size_t middle = low + count / 2;
+		low = pm_load_u64(members + middle * item_size, false) <= key ? middle : low;
 	}
-	return low;
+	return low + (pm_load_u64(members + low * item_size, false) <= key);
+}
+
+/** The same for keys that mostly rise by small steps. *@hint keeps the last result, or anything. */
+#define PM_COUNT_UP_TO_NEAR(items, count, member, key, hint)    \
+	pm_count_up_to_near((items), (count), sizeof(*(items)), \
+			    offsetof(__typeof__(*(items)), member), (key), (hint))
+
+static inline size_t pm_count_up_to_near(const void *items, size_t count, size_t item_size,
+					 size_t member_offset, uint64_t key, size_t *hint)
+{
+	enum { NEAR = 2 };
+	size_t first = *hint - 1;
+	if (first < count) {
+		size_t tried = PM_MIN(count - first, 1 + NEAR);
+		size_t found = pm_count_up_to((const char *)items + first * item_size, tried,
+					      item_size, member_offset, key);
+		if (found && (found < tried || first + found == count))
+			return *hint = first + found;
+	}
+	return *hint = pm_count_up_to(items, count, item_size, member_offset, key);
 }
 
 #endif

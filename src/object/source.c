@@ -1,5 +1,6 @@
 #include "object/source.h"
 
+#include "base/parallel.h"
 #include "object/binary_parts.h"
 #include "object/dwarf/scopes.h"
 
@@ -228,12 +229,60 @@ static struct pm_error *index_unit(struct pm_source *source, struct unit *unit)
 	return error;
 }
 
+static inline struct pm_error *load_unit(struct pm_source *source, struct unit *unit)
+{
+	if (!pm_once_begin(&unit->once))
+		return NULL;
+	struct pm_error *error = index_unit(source, unit);
+	pm_once_end(&unit->once);
+	if (pm_error_code(error) == PM_ENOMEM)
+		return error;
+	pm_binary_note_unreadable(source->binary, error);
+	return NULL;
+}
+
+struct loading {
+	struct pm_source *source;
+	PM_VECTOR(struct unit *) units;
+};
+
+static struct pm_error *load_listed_unit(void *context, size_t index, unsigned worker PM_UNUSED)
+{
+	struct loading *loading = context;
+	return load_unit(loading->source, loading->units.items[index]);
+}
+
+static void loading_fini(struct loading *loading)
+{
+	PM_VECTOR_FINI(&loading->units);
+}
+
+struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_addrs, size_t count,
+				unsigned jobs)
+{
+	PM_SCOPED(loading) loading = { source_of(binary) };
+	if (!loading.source)
+		return NULL;
+	PM_AUTO_FREE bool *is_listed = calloc(loading.source->units.count + 1, sizeof(*is_listed));
+	PM_TRY_ALLOC(is_listed);
+	for (size_t i = 0, hint = 0; i < count; i++) {
+		uint64_t end = UINT64_MAX;
+		const struct pm_range *range =
+			pm_range_map_find(&loading.source->unit_ranges, elf_addrs[i], &end, &hint);
+		if (!range || is_listed[~range->value])
+			continue;
+		is_listed[~range->value] = true;
+		PM_TRY(PM_VECTOR_PUSH(&loading.units, loading.source->units.items[~range->value]));
+	}
+	return pm_parallel_for(jobs, loading.units.count, load_listed_unit, &loading);
+}
+
 static void fill_frames(const struct unit *unit, uint64_t elf_addr, struct pm_source_stack *out)
 {
-	const struct pm_line_row *row =
-		pm_line_table_find(&unit->lines, elf_addr, &out->end_elf_addr);
-	const struct pm_range *range =
-		pm_range_map_find(&unit->scopes.innermost, elf_addr, &out->end_elf_addr);
+	const struct pm_line_row *row = pm_line_table_find(
+		&unit->lines, elf_addr, &out->end_elf_addr, &out->hints.sequence, &out->hints.row);
+	const struct pm_range *range = pm_range_map_find(&unit->scopes.innermost, elf_addr,
+							 &out->end_elf_addr, &out->hints.scope);
 	struct pm_source_frame frame = { .name = "", .file = "", .declaration_file = "" };
 	if (row) {
 		frame.file = pm_line_header_file(unit->header, row->file);
@@ -267,18 +316,13 @@ struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
 	out->producer = "";
 	struct pm_source *source = source_of(binary);
 	const struct pm_range *range =
-		source ? pm_range_map_find(&source->unit_ranges, elf_addr, &out->end_elf_addr) :
+		source ? pm_range_map_find(&source->unit_ranges, elf_addr, &out->end_elf_addr,
+					   &out->hints.unit) :
 			 NULL;
 	if (!range)
 		return NULL;
 	struct unit *unit = source->units.items[~range->value];
-	if (pm_once_begin(&unit->once)) {
-		struct pm_error *error = index_unit(source, unit);
-		pm_once_end(&unit->once);
-		if (pm_error_code(error) == PM_ENOMEM)
-			return error;
-		pm_binary_note_unreadable(binary, error);
-	}
+	PM_TRY(load_unit(source, unit));
 	out->unit_name = unit->name;
 	out->producer = unit->producer;
 	fill_frames(unit, elf_addr, out);

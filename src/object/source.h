@@ -21,15 +21,22 @@ struct pm_source_frame {
 	uint32_t declaration_line;
 };
 
+/** Start from all zeros. Using one again makes the lookup of a neighbouring address faster. */
 struct pm_source_stack {
 	size_t depth;	       /* 0 where DWARF says nothing of the address */
 	uint64_t end_elf_addr; /* every address from the one asked for up to here gives the same */
 	const char *unit_name;
 	const char *producer;
+	struct {
+		size_t unit, sequence, row, scope;
+	} hints;
 	struct pm_source_frame frames[PM_MAX_INLINE_DEPTH]; /* innermost first */
 };
 
 bool pm_source_is_available(struct pm_binary *binary);
+/** Reads on @jobs threads what looking these addresses up would read piece by piece. */
+struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_addrs, size_t count,
+				unsigned jobs);
 struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
 				  struct pm_source_stack *out);
 

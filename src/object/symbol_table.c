@@ -1,5 +1,6 @@
 #include "object/symbol_table.h"
 
+#include "base/ranking.h"
 #include "base/text.h"
 #include "object/bisect.h"
 
@@ -48,13 +49,16 @@ struct pm_error *pm_symbol_table_add_elf(struct pm_symbol_table *table,
 	return NULL;
 }
 
+static uint64_t address_of(const void *symbol)
+{
+	return ((const struct pm_symbol *)symbol)->elf_addr;
+}
+
 /** Among aliases, the order of perf's preference, made total. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct pm_symbol *a = left;
 	const struct pm_symbol *b = right;
-	if (a->elf_addr != b->elf_addr)
-		return PM_COMPARE(a->elf_addr, b->elf_addr);
 	int order = PM_COMPARE(b->is_plt, a->is_plt);
 	if (!order)
 		order = PM_COMPARE(a->is_unsized, b->is_unsized);
@@ -104,7 +108,7 @@ struct alias_group {
 
 struct pm_error *pm_symbol_table_finish(struct pm_symbol_table *table)
 {
-	PM_VECTOR_SORT(&table->symbols, compare_symbols);
+	PM_VECTOR_SORT_BY_WORD(&table->symbols, address_of, compare_symbols);
 	drop_redundant(table);
 	struct pm_symbol *symbols = table->symbols.items;
 	size_t count = table->symbols.count;

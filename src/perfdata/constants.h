@@ -78,7 +78,6 @@ enum pm_misc_flag {
 	PM_MISC_COMM_EXEC = 1 << 13,
 	PM_MISC_FORK_SYNTHESIZED = 1 << 13,
 	PM_MISC_SWITCH_OUT = 1 << 13,
-	PM_MISC_EXACT_IP = 1 << 14,
 	PM_MISC_SWITCH_PREEMPTED = 1 << 14,
 	PM_MISC_MMAP_BUILD_ID = 1 << 14,
 	PM_MISC_BUILD_ID_SIZE = 1 << 15,
@@ -123,8 +122,6 @@ enum pm_read_format {
 };
 
 enum pm_branch_sample_type {
-	PM_BRANCH_USER = 1 << 0,
-	PM_BRANCH_KERNEL = 1 << 1,
 	PM_BRANCH_ANY = 1 << 3,
 	PM_BRANCH_CALL_STACK = 1 << 11,
 	PM_BRANCH_HW_INDEX = 1 << 17,
@@ -133,7 +130,6 @@ enum pm_branch_sample_type {
 
 /* Bit numbers in an attr's flag word, as a little-endian machine lays them out. */
 enum pm_attr_flag {
-	PM_ATTR_DISABLED = 0,
 	PM_ATTR_INHERIT = 1,
 	PM_ATTR_EXCLUDE_USER = 4,
 	PM_ATTR_EXCLUDE_KERNEL = 5,
@@ -160,7 +156,6 @@ enum pm_event_type {
 };
 
 enum pm_software_event {
-	PM_SOFTWARE_CPU_CLOCK = 0,
 	PM_SOFTWARE_TASK_CLOCK = 1,
 	PM_SOFTWARE_DUMMY = 9,
 };
@@ -212,7 +207,6 @@ enum pm_feature {
 #define PM_CONTEXT_KERNEL ((uint64_t)-128)
 #define PM_CONTEXT_USER ((uint64_t)-512)
 #define PM_CONTEXT_USER_DEFERRED ((uint64_t)-640)
-#define PM_CONTEXT_GUEST ((uint64_t)-2048)
 #define PM_CONTEXT_GUEST_KERNEL ((uint64_t)-2176)
 #define PM_CONTEXT_GUEST_USER ((uint64_t)-2560)
 #define PM_CONTEXT_FIRST ((uint64_t)-4095)

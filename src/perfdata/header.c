@@ -122,6 +122,23 @@ struct pm_error *pm_header_name_event(struct pm_header *header, struct pm_event 
 	return NULL;
 }
 
+unsigned pm_header_namesake_number(const struct pm_header *header, const struct pm_event *event)
+{
+	unsigned number = 1;
+	for (uint32_t i = 0; i < event->index; i++)
+		number += strcmp(header->events.items[i]->name, event->name) == 0;
+	return number;
+}
+
+void pm_header_put_distinct_name(const struct pm_header *header, const struct pm_event *event,
+				 struct pm_buffer *out)
+{
+	unsigned number = pm_header_namesake_number(header, event);
+	pm_buffer_text(out, event->name);
+	if (number > 1)
+		pm_buffer_printf(out, "#%u", number);
+}
+
 struct pm_error *pm_header_name_config(struct pm_header *header, uint64_t config, const void *name,
 				       size_t size)
 {

@@ -37,7 +37,6 @@ struct pm_time_conversion {
 	uint64_t zero_ns;
 	uint64_t cycles;
 	uint64_t mask;
-	bool has_zero;
 	bool is_short;
 };
 
@@ -81,7 +80,6 @@ struct pm_header {
 
 struct pm_error *pm_header_new(struct pm_notes *notes, struct pm_header **out);
 void pm_header_free(struct pm_header *header);
-PM_DEFINE_AUTO(pm_header, pm_header_free)
 
 /** Copies an attr of @size bytes and its ids. */
 struct pm_error *pm_header_add_event(struct pm_header *header, const uint8_t *attr, size_t size,
@@ -106,6 +104,11 @@ enum pm_name_quality {
 /** Takes up to @size bytes of @name, unless a better source has named @event already. */
 struct pm_error *pm_header_name_event(struct pm_header *header, struct pm_event *event,
 				      const void *name, size_t size, enum pm_name_quality quality);
+/** Events that share a name are unlike all the same, so from the second on they are "NAME#2". */
+void pm_header_put_distinct_name(const struct pm_header *header, const struct pm_event *event,
+				 struct pm_buffer *out);
+/** Which of the events with its name @event is, from 1. */
+unsigned pm_header_namesake_number(const struct pm_header *header, const struct pm_event *event);
 /** Names the events of this config from the oldest kind of name table. */
 struct pm_error *pm_header_name_config(struct pm_header *header, uint64_t config, const void *name,
 				       size_t size);

@@ -125,14 +125,14 @@ static struct pm_error *apply_time_conversion(struct pm_header *header,
 					      const struct pm_record *record PM_UNUSED,
 					      struct pm_cursor *body)
 {
-	struct pm_time_conversion conversion = { .has_zero = true };
+	struct pm_time_conversion conversion = { 0 };
 	conversion.shift = pm_cursor_u64(body);
 	conversion.multiplier = pm_cursor_u64(body);
 	conversion.zero_ns = pm_cursor_u64(body);
 	if (pm_cursor_left(body) >= 18) {
 		conversion.cycles = pm_cursor_u64(body);
 		conversion.mask = pm_cursor_u64(body);
-		conversion.has_zero = pm_cursor_u8(body);
+		pm_cursor_skip(body, 1); /* whether `zero` is valid */
 		conversion.is_short = pm_cursor_u8(body);
 	}
 	if (!body->overrun)

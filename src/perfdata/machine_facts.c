@@ -97,8 +97,7 @@ static struct pm_error *decode_pmu_capabilities(struct pm_machine_facts *facts,
 static struct pm_error *decode_cache(struct pm_machine_facts *facts, struct pm_cursor *cursor)
 {
 	struct pm_cache_level cache = { .level = pm_cursor_u32(cursor) };
-	cache.line_bytes = pm_cursor_u32(cursor);
-	cache.sets = pm_cursor_u32(cursor);
+	pm_cursor_skip(cursor, 8); /* the size of a line, and the number of sets */
 	cache.ways = pm_cursor_u32(cursor);
 	cache.type = pm_feature_string(cursor);
 	cache.size = pm_feature_string(cursor);

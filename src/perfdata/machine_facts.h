@@ -37,8 +37,6 @@ struct pm_capability {
 
 struct pm_cache_level {
 	uint32_t level;
-	uint32_t line_bytes;
-	uint32_t sets;
 	uint32_t ways;
 	const char *type;
 	const char *size;

@@ -2,10 +2,21 @@
 
 #define ABI_MASK 3
 #define ABI_HAS_VECTORS 4
+#define SAMPLE_HALF 192
+#define TAIL_FIELDS                                                                                \
+	(PM_SAMPLE_REGS_USER | PM_SAMPLE_STACK_USER | PM_SAMPLE_WEIGHT | PM_SAMPLE_WEIGHT_STRUCT | \
+	 PM_SAMPLE_DATA_SRC | PM_SAMPLE_TRANSACTION | PM_SAMPLE_REGS_INTR | PM_SAMPLE_PHYS_ADDR |  \
+	 PM_SAMPLE_CGROUP | PM_SAMPLE_DATA_PAGE_SIZE | PM_SAMPLE_CODE_PAGE_SIZE | PM_SAMPLE_AUX)
 
 static inline uint64_t word_if(struct pm_cursor *cursor, uint64_t present, uint64_t field)
 {
 	return present & field ? pm_cursor_u64(cursor) : 0;
+}
+
+static inline uint64_t next_word(const uint8_t **at, bool swap)
+{
+	*at += 8;
+	return pm_load_u64(*at - 8, swap);
 }
 
 static inline struct pm_words take_words(struct pm_cursor *cursor, uint64_t count)
@@ -129,8 +140,8 @@ static bool lacks_hardware_index(struct pm_cursor cursor, const struct pm_attr *
 	return !cursor.overrun && cursor.position == cursor.size;
 }
 
-static void take_branches(struct pm_cursor *cursor, const struct pm_event *event,
-			  struct pm_sample *sample)
+static inline void take_branches(struct pm_cursor *cursor, const struct pm_event *event,
+				 struct pm_sample *sample)
 {
 	uint64_t count = pm_cursor_u64(cursor);
 	if ((event->attr.branch_sample_type & PM_BRANCH_HW_INDEX) &&
@@ -141,40 +152,67 @@ static void take_branches(struct pm_cursor *cursor, const struct pm_event *event
 		sample->branch_counters = take_words(cursor, count);
 }
 
+/** The fields up to the period, which are all there. */
+static inline void take_head(const struct pm_record *record, struct pm_sample *out)
+{
+	const uint64_t fields = record->event->attr.sample_type;
+	const bool swap = record->swap;
+	const uint8_t *at = record->bytes + PM_RECORD_HEADER_SIZE;
+	if (fields & PM_SAMPLE_IDENTIFIER)
+		out->who.id = next_word(&at, swap);
+	if (fields & PM_SAMPLE_IP)
+		out->ip = next_word(&at, swap);
+	if (fields & PM_SAMPLE_TID) {
+		out->who.pid = (int32_t)pm_load_u32(at, swap);
+		out->who.tid = (int32_t)pm_load_u32(at + 4, swap);
+		at += 8;
+	}
+	if (fields & PM_SAMPLE_TIME)
+		out->who.time_ns = next_word(&at, swap);
+	if (fields & PM_SAMPLE_ADDR)
+		out->data_vaddr = next_word(&at, swap);
+	if (fields & PM_SAMPLE_ID)
+		out->who.id = next_word(&at, swap);
+	if (fields & PM_SAMPLE_STREAM_ID)
+		out->who.stream_id = next_word(&at, swap);
+	if (fields & PM_SAMPLE_CPU) {
+		out->who.cpu = (int32_t)pm_load_u32(at, swap);
+		at += 8;
+	}
+	out->period = fields & PM_SAMPLE_PERIOD ? next_word(&at, swap) :
+						  pm_event_default_period(record->event);
+}
+
+/* The rarer fields get a copy of the cursor, which lets the original stay in registers. */
 bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
 {
-	/* Copying zeros is several times faster than the string instruction that clears them. */
+	/* In halves, or the compiler picks a string instruction, which is slow to start. */
 	static const struct pm_sample empty = { .who = { .pid = -1, .tid = -1, .cpu = -1 } };
 	const struct pm_event *event = record->event;
-	uint64_t fields = event->attr.sample_type;
-	struct pm_cursor cursor = pm_record_body(record);
-	*out = empty;
+	const uint64_t fields = event->attr.sample_type;
+	memcpy(out, &empty, SAMPLE_HALF);
+	memcpy((char *)out + SAMPLE_HALF, (const char *)&empty + SAMPLE_HALF,
+	       sizeof(empty) - SAMPLE_HALF);
 	out->mode = pm_record_mode(record);
-	out->who.id = word_if(&cursor, fields, PM_SAMPLE_IDENTIFIER);
-	out->ip = word_if(&cursor, fields, PM_SAMPLE_IP);
-	if (fields & PM_SAMPLE_TID) {
-		out->who.pid = (int32_t)pm_cursor_u32(&cursor);
-		out->who.tid = (int32_t)pm_cursor_u32(&cursor);
+	if (record->size < event->fixed_size)
+		return false;
+	take_head(record, out);
+	struct pm_cursor cursor = pm_cursor_over(record->bytes, record->size, record->swap);
+	cursor.position = event->fixed_size;
+	if (PM_UNLIKELY(fields & PM_SAMPLE_READ)) {
+		struct pm_cursor copy = cursor;
+		out->counters = pm_counters_decode(&copy, event->attr.read_format);
+		cursor = copy;
 	}
-	out->who.time_ns = word_if(&cursor, fields, PM_SAMPLE_TIME);
-	out->data_vaddr = word_if(&cursor, fields, PM_SAMPLE_ADDR);
-	if (fields & PM_SAMPLE_ID)
-		out->who.id = pm_cursor_u64(&cursor);
-	out->who.stream_id = word_if(&cursor, fields, PM_SAMPLE_STREAM_ID);
-	if (fields & PM_SAMPLE_CPU) {
-		out->who.cpu = (int32_t)pm_cursor_u32(&cursor);
-		pm_cursor_skip(&cursor, 4);
-	}
-	out->period =
-		fields & PM_SAMPLE_PERIOD ? pm_cursor_u64(&cursor) : pm_event_default_period(event);
-	if (fields & PM_SAMPLE_READ)
-		out->counters = pm_counters_decode(&cursor, event->attr.read_format);
 	if (fields & PM_SAMPLE_CALLCHAIN)
 		out->callchain = take_words(&cursor, pm_cursor_u64(&cursor));
 	if (fields & PM_SAMPLE_RAW)
 		out->raw = take_bytes(&cursor, pm_cursor_u32(&cursor));
 	if (fields & PM_SAMPLE_BRANCH_STACK)
 		take_branches(&cursor, event, out);
-	take_tail(&cursor, &event->attr, out);
-	return !cursor.overrun;
+	if (!(fields & TAIL_FIELDS))
+		return !cursor.overrun;
+	struct pm_cursor copy = cursor;
+	take_tail(&copy, &event->attr, out);
+	return !copy.overrun;
 }

@@ -56,7 +56,6 @@ enum pm_branch_flag {
 	PM_BRANCH_TYPE_SHIFT = 20,	  /* 4 bits */
 	PM_BRANCH_SPECULATION_SHIFT = 24, /* 2 bits; 1 is the wrong path */
 	PM_BRANCH_NEW_TYPE_SHIFT = 26,	  /* 4 bits */
-	PM_BRANCH_PRIVILEGE_SHIFT = 30,	  /* 3 bits */
 };
 
 /** Absent fields are zero, or -1 for pid, tid and cpu. */

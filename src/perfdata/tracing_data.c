@@ -22,9 +22,9 @@ bool pm_tracing_data_open(const uint8_t *bytes, size_t size, struct pm_tracing_d
 	out->is_big_endian = pm_cursor_u8(cursor);
 	cursor->swap = out->is_big_endian != PM_HOST_IS_BIG_ENDIAN;
 	out->long_size = pm_cursor_u8(cursor);
-	out->page_size = pm_cursor_u32(cursor);
+	pm_cursor_skip(cursor, 4); /* the page size */
 	pm_cursor_string(cursor);
-	out->header_page = take_blob(cursor);
+	take_blob(cursor);
 	pm_cursor_string(cursor);
 	take_blob(cursor); /* header_event */
 	out->formats_left = pm_cursor_u32(cursor);

@@ -9,8 +9,6 @@ struct pm_tracing_data {
 	struct pm_cursor cursor;
 	bool is_big_endian;
 	uint8_t long_size;
-	uint32_t page_size;
-	struct pm_bytes header_page;
 
 	const char *system;
 	uint32_t formats_left;

@@ -318,30 +318,25 @@ struct pm_error *pm_writer_flush(struct pm_writer *writer)
 	return NULL;
 }
 
-static struct pm_error *append(struct pm_writer *writer, struct pm_buffer *buffer,
-			       const void *records, size_t size)
+static struct pm_error *flush_if_large(struct pm_writer *writer, const struct pm_buffer *buffer)
 {
-	pm_buffer_bytes(buffer, records, size);
 	return buffer->size >= FLUSH_BYTES ? pm_writer_flush(writer) : pm_buffer_check(buffer);
 }
 
 struct pm_error *pm_writer_put(struct pm_writer *writer, const void *records, size_t size)
 {
 	PM_TRY(prepare(writer));
-	return append(writer, writer->compressor ? &writer->uncompressed : &writer->pending.bytes,
-		      records, size);
-}
-
-struct pm_error *pm_writer_put_plain(struct pm_writer *writer, const void *records, size_t size)
-{
-	PM_TRY(prepare(writer));
-	PM_TRY(compress_waiting(writer));
-	return append(writer, &writer->pending.bytes, records, size);
+	struct pm_buffer *buffer =
+		writer->compressor ? &writer->uncompressed : &writer->pending.bytes;
+	pm_buffer_bytes(buffer, records, size);
+	return flush_if_large(writer, buffer);
 }
 
 struct pm_error *pm_writer_end_round(struct pm_writer *writer)
 {
-	PM_TRY(pm_writer_put_plain(writer, NULL, 0));
+	PM_TRY(prepare(writer));
+	PM_TRY(compress_waiting(writer));
+	PM_TRY(flush_if_large(writer, &writer->pending.bytes));
 	pm_pack_record_end(&writer->pending,
 			   pm_pack_record_begin(&writer->pending, PM_RECORD_FINISHED_ROUND, 0));
 	return pm_buffer_check(&writer->pending.bytes);

@@ -36,8 +36,6 @@ struct pm_error *pm_writer_set_feature(struct pm_writer *writer, unsigned featur
 
 /** Appends whole records, compressed if the options say so. */
 struct pm_error *pm_writer_put(struct pm_writer *writer, const void *records, size_t size);
-/** Appends whole records uncompressed, as AUXTRACE with its payload must be. */
-struct pm_error *pm_writer_put_plain(struct pm_writer *writer, const void *records, size_t size);
 /** Appends a FINISHED_ROUND. */
 struct pm_error *pm_writer_end_round(struct pm_writer *writer);
 /** Writes out what is buffered. pm_writer_salvage() can end a file only where this was done. */

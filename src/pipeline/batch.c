@@ -6,7 +6,6 @@ void pm_batch_clear(struct pm_batch *batch)
 		pm_block_release(*block);
 	PM_VECTOR_EACH(view, &batch->views)
 		pm_view_release(*view);
-	pm_error_free(PM_MOVE(batch->error));
 	batch->entries.count = 0;
 	batch->blocks.count = 0;
 	batch->views.count = 0;

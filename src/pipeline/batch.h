@@ -16,7 +16,7 @@ struct pm_batch_entry {
 	struct pm_words deferred;
 };
 
-/** The sequencer fills and clears a batch; in between, one worker has it. All zeros is empty. */
+/** A thread clears and fills its batch while it is the sequencer. All zeros is empty. */
 struct pm_batch {
 	uint64_t number; /* unique, and never 0 while it is in use */
 	PM_VECTOR(struct pm_batch_entry) entries;
@@ -25,7 +25,6 @@ struct pm_batch {
 	size_t record_bytes;
 	size_t held_bytes;
 	struct pm_buffer text;
-	struct pm_error *error;
 };
 
 /** Keeps @block alive as long as the batch's entries. */
@@ -53,10 +52,10 @@ pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct 
 	return PM_VECTOR_PUSH(&batch->entries, *entry);
 }
 
-/** Large enough to be worth a hand-over, small enough to stay in the cache. */
+/** Large enough that most of it was read in its own turn, small enough to stay in the cache. */
 static inline bool pm_batch_is_full(const struct pm_batch *batch)
 {
-	return batch->entries.count >= 2048 || batch->record_bytes >= 512 * PM_KIB ||
+	return batch->entries.count >= 8192 || batch->record_bytes >= 2 * PM_MIB ||
 	       batch->held_bytes >= 64 * PM_MIB;
 }
 

@@ -1,11 +1,8 @@
-/* Each worker counts into a table of its own, which it empties into the profile when that is full.
- */
+/* Each worker counts into a buffer of its own, which it empties into the profile. */
 #include "pipeline/count_stacks.h"
 
-#include "base/text.h"
+#include "profile/stack_buffer.h"
 
-/* About a core's own cache: a larger table misses as often as the profile does, one by one. */
-#define TABLE_BYTES PM_MIB
 #define THREAD_CACHE_SIZE 256
 #define NO_ID UINT32_MAX
 
@@ -16,9 +13,7 @@ struct cached_thread {
 
 struct counter {
 	struct pm_stack_counting *counting;
-	struct pm_interner stacks; /* struct pm_stack_key, with the profile's ids */
-	PM_VECTOR(struct pm_stack_count) counts;
-	struct pm_stack_key *key;
+	struct pm_stack_buffer *stacks;
 
 	PM_VECTOR(uint32_t) events; /* by the recording's index: the profile's id plus one */
 	struct cached_thread threads[THREAD_CACHE_SIZE];
@@ -54,9 +49,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 static void counter_free(void *state)
 {
 	struct counter *counter = state;
-	pm_interner_fini(&counter->stacks);
-	PM_VECTOR_FINI(&counter->counts);
-	free(counter->key);
+	pm_stack_buffer_free(counter->stacks);
 	PM_VECTOR_FINI(&counter->events);
 	pm_interner_fini(&counter->label_values);
 	PM_VECTOR_FINI(&counter->label_sets);
@@ -69,7 +62,8 @@ static struct pm_error *counter_new(void *context, void **out)
 {
 	struct pm_stack_counting *counting = context;
 	PM_AUTO_FREE struct counter *counter = calloc(1, sizeof(*counter));
-	PM_TRY_ALLOC(counter && (counter->key = malloc(pm_stack_key_size(PM_MAX_STACK_DEPTH + 1))));
+	PM_TRY_ALLOC(counter);
+	PM_TRY(pm_stack_buffer_new(PM_MAX_STACK_DEPTH + 1, &counter->stacks));
 	counter->counting = counting;
 	counter->truncated_location = NO_ID;
 	counter->first_ns = UINT64_MAX;
@@ -78,18 +72,11 @@ static struct pm_error *counter_new(void *context, void **out)
 	return NULL;
 }
 
-/** Events that share a name in one recording are unlike all the same, so they are numbered. */
 static struct pm_error *add_event(const struct pm_stack_counting *counting,
 				  const struct pm_event *event, uint32_t *out)
 {
-	unsigned namesakes = 0;
-	for (uint32_t i = 0; i < event->index; i++)
-		namesakes += pm_text_equal(counting->recording->header->events.items[i]->name,
-					   event->name);
 	PM_SCOPED(pm_buffer) name = { 0 };
-	pm_buffer_text(&name, event->name);
-	if (namesakes)
-		pm_buffer_printf(&name, "#%u", namesakes + 1);
+	pm_header_put_distinct_name(counting->recording->header, event, &name);
 	PM_TRY(pm_buffer_check(&name));
 	return pm_stack_profile_event(counting->shared.profile, pm_buffer_string(&name),
 				      pm_event_counts_time(event) ? "nanoseconds" : "count",
@@ -103,7 +90,12 @@ static struct pm_error *find_event(struct counter *counter, const struct pm_even
 		PM_TRY(PM_VECTOR_RESIZE(&counter->events, event->index + 1));
 	uint32_t *known = &counter->events.items[event->index];
 	if (PM_UNLIKELY(!*known)) {
-		PM_TRY(LOCKED(counter->counting, add_event(counter->counting, event, out)));
+		/* Adding stacks updates the events, which must not move meanwhile. */
+		pthread_mutex_lock(&counter->counting->shared.stacks_lock);
+		struct pm_error *error =
+			LOCKED(counter->counting, add_event(counter->counting, event, out));
+		pthread_mutex_unlock(&counter->counting->shared.stacks_lock);
+		PM_TRY(error);
 		*known = *out + 1;
 	}
 	*out = *known - 1;
@@ -135,18 +127,15 @@ static struct pm_error *find_labels(struct counter *counter, const struct pm_ite
 }
 
 static struct pm_error *find_locations(struct counter *counter, const struct pm_stack *stack,
-				       size_t *out_depth)
+				       uint32_t *ids, size_t *out_depth)
 {
 	struct pm_stack_counting *counting = counter->counting;
 	size_t first = 0;
 	while (counting->drops_kernel_frames && first < stack->depth &&
 	       pm_mode_is_kernel(stack->frames[first].mode))
 		first++;
-	uint32_t *ids = counter->key->locations;
 	size_t depth = stack->depth - first;
-	for (size_t i = 0; i < depth; i++)
-		PM_TRY(pm_locations_find(&counter->locations, &stack->frames[first + i],
-					 first + i == 0, &ids[i]));
+	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids));
 	if (depth && stack->end != PM_STACK_COMPLETE) {
 		if (counter->truncated_location == NO_ID)
 			PM_TRY(LOCKED(counting,
@@ -159,44 +148,19 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	return NULL;
 }
 
-static struct pm_error *empty_table(struct counter *counter)
-{
-	const struct pm_stack_counting *counting = counter->counting;
-	for (uint32_t id = 0; id < counter->counts.count; id++) {
-		if (id % PM_INTERNER_GROUP == 0)
-			pm_interner_prefetch(&counting->shared.profile->stacks,
-					     &counter->stacks.keys.items[id],
-					     PM_MIN(counter->counts.count - id, PM_INTERNER_GROUP));
-		struct pm_stack_count count = counter->counts.items[id];
-		count.samples = pm_saturating_multiply(count.samples, counting->weight);
-		count.period_sum = pm_saturating_multiply(count.period_sum, counting->weight);
-		size_t depth = (pm_interner_size(&counter->stacks, id) - pm_stack_key_size(0)) /
-			       sizeof(uint32_t);
-		PM_TRY(pm_stack_profile_add(counting->shared.profile,
-					    pm_interner_bytes(&counter->stacks, id), depth, count));
-	}
-	pm_interner_fini(&counter->stacks);
-	counter->counts.count = 0;
-	return NULL;
-}
-
+/** While another worker has the profile, this one counts on for as long as it can. */
 static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_t period)
 {
-	uint32_t id;
-	PM_TRY(pm_interner_add(&counter->stacks, counter->key, pm_stack_key_size(depth), &id));
-	if (id < counter->counts.count) {
-		struct pm_stack_count *count = &counter->counts.items[id];
-		count->samples++;
-		count->period_sum = pm_saturating_add(count->period_sum, period);
+	struct pm_shared_profile *shared = &counter->counting->shared;
+	enum pm_stack_buffer_level level = pm_stack_buffer_count(counter->stacks, depth, period);
+	if (level == PM_STACKS_FULL)
+		pthread_mutex_lock(&shared->stacks_lock);
+	else if (level == PM_STACKS_FIT || pthread_mutex_trylock(&shared->stacks_lock) != 0)
 		return NULL;
-	}
-	PM_TRY(PM_VECTOR_PUSH(&counter->counts, (struct pm_stack_count){ 1, period }));
-	/* A stack costs its bytes, and about three times its count in the tables. */
-	size_t bytes = counter->stacks.arena.total_bytes +
-		       3 * counter->counts.count * sizeof(*counter->counts.items);
-	if (bytes < TABLE_BYTES)
-		return NULL;
-	return LOCKED(counter->counting, empty_table(counter));
+	struct pm_error *error =
+		pm_stack_buffer_empty(counter->stacks, shared->profile, counter->counting->weight);
+	pthread_mutex_unlock(&shared->stacks_lock);
+	return error;
 }
 
 static struct pm_error *tally(struct counter *counter, const struct pm_item *item,
@@ -222,13 +186,14 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 {
 	struct counter *counter = state;
 	const struct pm_stack *stack;
+	struct pm_stack_key *key = pm_stack_buffer_next(counter->stacks);
 	size_t depth;
 	PM_TRY(pm_item_stack(item, &stack));
-	PM_TRY(find_locations(counter, stack, &depth));
+	PM_TRY(find_locations(counter, stack, key->locations, &depth));
 	if (!depth)
 		return NULL;
-	PM_TRY(find_event(counter, item->event, &counter->key->event));
-	PM_TRY(find_labels(counter, item, &counter->key->labels));
+	PM_TRY(find_event(counter, item->event, &key->event));
+	PM_TRY(find_labels(counter, item, &key->labels));
 	PM_TRY(tally(counter, item, &stack->frames[0]));
 	return count_key(counter, depth, item->sample->period);
 }
@@ -256,7 +221,7 @@ static struct pm_error *merge(void *context, void *state)
 	counting->samples += counter->samples;
 	counting->unmapped_samples += counter->unmapped_samples;
 	credit_programs(counting, counter);
-	return empty_table(counter);
+	return pm_stack_buffer_empty(counter->stacks, counting->shared.profile, counting->weight);
 }
 
 static struct pm_error *add_perf_comments(struct pm_stack_profile *profile,
@@ -312,6 +277,7 @@ void pm_stack_counting_init(struct pm_stack_counting *counting, struct pm_stack_
 	*counting = (struct pm_stack_counting){ .weight = 1, .first_ns = UINT64_MAX };
 	counting->shared.profile = profile;
 	pthread_mutex_init(&counting->shared.lock, NULL);
+	pthread_mutex_init(&counting->shared.stacks_lock, NULL);
 }
 
 struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
@@ -330,5 +296,6 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
 	pm_shared_profile_fini(&counting->shared);
+	pthread_mutex_destroy(&counting->shared.stacks_lock);
 	pthread_mutex_destroy(&counting->shared.lock);
 }

@@ -3,104 +3,152 @@
 #include "base/parallel.h"
 
 #include <pthread.h>
-
-struct slot {
-	_Alignas(64) struct pm_batch batch;
-	bool is_done;
-};
+#include <stdatomic.h>
 
 struct hand {
 	struct pm_crew *crew;
 	struct pm_worker *worker;
+	struct pm_batch batch;
 	pthread_t thread;
+	bool has_errand;
 };
 
 struct pm_crew {
-	const struct pm_work *work;
-	struct pm_output *text_output;
-	unsigned jobs;
-	struct hand hands[PM_MAX_JOBS]; /* the first is the sequencer's thread */
-	unsigned hand_count;
-	struct slot *ring;
-	size_t ring_size;
+	struct pm_crew_options options;
+	atomic_uint waiting_hands;
+	atomic_bool is_stopping;
 
-	pthread_mutex_t lock;
-	pthread_cond_t has_work;
-	pthread_cond_t has_result;
-	uint64_t retired;
-	uint64_t taken;
-	uint64_t submitted;
-	unsigned idle_hands;
-	bool is_stopping;
+	pthread_mutex_t turn;		 /* for the filler, and for this group of fields */
+	struct hand *hands[PM_MAX_JOBS]; /* the first is the caller's thread */
+	unsigned hand_count;
+	unsigned jobs;
+	uint64_t started_batches;
+
+	pthread_mutex_t lock; /* for the rest */
+	pthread_cond_t batch_ended;
+	uint64_t ended_batches;
+	struct pm_error *error;
+	uint64_t failed_batch;
+
+	unsigned joined_hands; /* the caller's thread alone uses it */
 };
 
-static struct slot *slot_of(const struct pm_crew *crew, uint64_t number)
+static void hand_free(struct hand *hand)
 {
-	return &crew->ring[number % crew->ring_size];
+	if (!hand)
+		return;
+	pm_worker_free(hand->worker);
+	pm_batch_fini(&hand->batch);
+	free(hand);
+}
+PM_DEFINE_AUTO(hand, hand_free)
+
+static void *run_hand(void *argument);
+
+static struct pm_error *add_hand(struct pm_crew *crew)
+{
+	PM_AUTO(hand) hand = calloc(1, sizeof(*hand));
+	PM_TRY_ALLOC(hand);
+	hand->crew = crew;
+	hand->has_errand = crew->hand_count == 1 && crew->options.pipeline->errand;
+	PM_TRY(pm_worker_new(crew->options.work, &hand->worker));
+	if (crew->hand_count && pthread_create(&hand->thread, NULL, run_hand, hand) != 0)
+		crew->jobs = crew->hand_count; /* go on with those that there are */
+	else
+		crew->hands[crew->hand_count++] = PM_MOVE(hand);
+	return NULL;
 }
 
-/** Called with the lock held, which it gives up meanwhile. */
-static void work_on_next(struct pm_crew *crew, struct pm_worker *worker)
+/** Threads start while the filler would stand idle, so that a small recording pays for none. */
+static struct pm_error *fill(struct pm_crew *crew, struct pm_batch *batch, bool *out_has_ended)
 {
-	struct slot *slot = slot_of(crew, crew->taken++);
-	pthread_mutex_unlock(&crew->lock);
-	slot->batch.error = pm_worker_run(worker, &slot->batch);
+	pm_batch_clear(batch);
+	batch->number = ++crew->started_batches;
+	PM_TRY(crew->options.fill(crew->options.context, batch, out_has_ended));
+	if (*out_has_ended || crew->hand_count == crew->jobs || crew->waiting_hands)
+		return NULL;
+	return add_hand(crew);
+}
+
+/** Returns whether they all went well. */
+static bool await_batches_before(struct pm_crew *crew, uint64_t number)
+{
 	pthread_mutex_lock(&crew->lock);
-	slot->is_done = true;
+	while (crew->ended_batches < number - 1)
+		pthread_cond_wait(&crew->batch_ended, &crew->lock);
+	bool went_well = !crew->error;
+	pthread_mutex_unlock(&crew->lock);
+	return went_well;
+}
+
+/** Batches with text end in order, whether or not they failed. Takes over @error. */
+static void end_batch(struct pm_crew *crew, struct pm_batch *batch, struct pm_error *error)
+{
+	struct pm_output *text_output = crew->options.pipeline->text_output;
+	if (text_output && await_batches_before(crew, batch->number) && !error)
+		error = pm_output_flush(text_output, &batch->text);
+	pthread_mutex_lock(&crew->lock);
+	if (error && (!crew->error || batch->number < crew->failed_batch)) {
+		pm_error_free(crew->error);
+		crew->error = PM_MOVE(error);
+		crew->failed_batch = batch->number;
+		crew->is_stopping = true;
+	}
+	crew->ended_batches++;
+	pthread_cond_broadcast(&crew->batch_ended);
+	pthread_mutex_unlock(&crew->lock);
+	pm_error_free(error);
+}
+
+/** False when there was nothing left to do. */
+static bool take_turn(struct hand *hand)
+{
+	struct pm_crew *crew = hand->crew;
+	crew->waiting_hands++;
+	pthread_mutex_lock(&crew->turn);
+	crew->waiting_hands--;
+	if (crew->is_stopping) {
+		pthread_mutex_unlock(&crew->turn);
+		return false;
+	}
+	bool has_ended = false;
+	struct pm_error *error = fill(crew, &hand->batch, &has_ended);
+	if (error || has_ended)
+		crew->is_stopping = true;
+	pthread_mutex_unlock(&crew->turn);
+	end_batch(crew, &hand->batch, error ? error : pm_worker_run(hand->worker, &hand->batch));
+	return true;
 }
 
 static void *run_hand(void *argument)
 {
 	struct hand *hand = argument;
-	struct pm_crew *crew = hand->crew;
-	pthread_mutex_lock(&crew->lock);
-	while (!crew->is_stopping) {
-		if (crew->taken < crew->submitted) {
-			work_on_next(crew, hand->worker);
-			pthread_cond_signal(&crew->has_result);
-		} else {
-			crew->idle_hands++;
-			pthread_cond_wait(&crew->has_work, &crew->lock);
-			crew->idle_hands--;
-		}
-	}
-	pthread_mutex_unlock(&crew->lock);
+	const struct pm_pipeline_options *options = hand->crew->options.pipeline;
+	if (hand->has_errand)
+		options->errand(options->errand_context);
+	while (take_turn(hand))
+		;
 	return NULL;
 }
 
-/** Threads start as work piles up, so that a small recording pays for none. */
-static struct pm_error *add_hand(struct pm_crew *crew)
+static void stop(struct pm_crew *crew)
 {
-	struct hand *hand = &crew->hands[crew->hand_count];
-	hand->crew = crew;
-	PM_TRY(pm_worker_new(crew->work, &hand->worker));
-	if (crew->hand_count && pthread_create(&hand->thread, NULL, run_hand, hand) != 0) {
-		pm_worker_free(hand->worker);
-		crew->jobs = crew->hand_count; /* go on with those that there are */
-		return NULL;
-	}
-	crew->hand_count++;
-	return NULL;
+	pthread_mutex_lock(&crew->turn);
+	crew->is_stopping = true;
+	pthread_mutex_unlock(&crew->turn);
+	while (crew->joined_hands + 1 < crew->hand_count)
+		pthread_join(crew->hands[++crew->joined_hands]->thread, NULL);
 }
 
-struct pm_error *pm_crew_new(const struct pm_work *work, unsigned jobs,
-			     struct pm_output *text_output, struct pm_crew **out)
+struct pm_error *pm_crew_new(const struct pm_crew_options *options, struct pm_crew **out)
 {
-	jobs = PM_MIN(PM_MAX(jobs, 1), PM_MAX_JOBS);
-	size_t ring_size = jobs == 1 ? 1 : 2 * (size_t)jobs + 2;
-	PM_AUTO_FREE struct slot *ring =
-		aligned_alloc(_Alignof(struct slot), ring_size * sizeof(*ring));
-	struct pm_crew *crew = ring ? calloc(1, sizeof(*crew)) : NULL;
+	struct pm_crew *crew = calloc(1, sizeof(*crew));
 	PM_TRY_ALLOC(crew);
-	crew->work = work;
-	crew->text_output = text_output;
-	crew->jobs = jobs;
-	crew->ring = memset(PM_MOVE(ring), 0, ring_size * sizeof(*ring));
-	crew->ring_size = ring_size;
-	crew->ring[0].batch.number = 1;
+	crew->options = *options;
+	crew->jobs = PM_MIN(PM_MAX(options->pipeline->jobs, 1), PM_MAX_JOBS);
+	pthread_mutex_init(&crew->turn, NULL);
 	pthread_mutex_init(&crew->lock, NULL);
-	pthread_cond_init(&crew->has_work, NULL);
-	pthread_cond_init(&crew->has_result, NULL);
+	pthread_cond_init(&crew->batch_ended, NULL);
 	struct pm_error *error = add_hand(crew);
 	if (error)
 		pm_crew_free(crew);
@@ -113,88 +161,31 @@ void pm_crew_free(struct pm_crew *crew)
 {
 	if (!crew)
 		return;
-	pthread_mutex_lock(&crew->lock);
-	crew->is_stopping = true;
-	pthread_cond_broadcast(&crew->has_work);
-	pthread_mutex_unlock(&crew->lock);
-	for (unsigned i = 1; i < crew->hand_count; i++)
-		pthread_join(crew->hands[i].thread, NULL);
+	stop(crew);
 	for (unsigned i = 0; i < crew->hand_count; i++)
-		pm_worker_free(crew->hands[i].worker);
-	for (size_t i = 0; i < crew->ring_size; i++)
-		pm_batch_fini(&crew->ring[i].batch);
-	free(crew->ring);
-	pthread_cond_destroy(&crew->has_result);
-	pthread_cond_destroy(&crew->has_work);
+		hand_free(crew->hands[i]);
+	pm_error_free(crew->error);
+	pthread_cond_destroy(&crew->batch_ended);
 	pthread_mutex_destroy(&crew->lock);
+	pthread_mutex_destroy(&crew->turn);
 	free(crew);
 }
 
-struct pm_batch *pm_crew_batch(struct pm_crew *crew)
+struct pm_error *pm_crew_step(struct pm_crew *crew, bool *out_has_ended)
 {
-	return &slot_of(crew, crew->submitted)->batch;
-}
-
-static struct pm_error *retire(struct pm_crew *crew, struct slot *slot)
-{
-	struct pm_error *error = PM_MOVE(slot->batch.error);
-	if (!error && crew->text_output)
-		error = pm_output_flush(crew->text_output, &slot->batch.text);
-	pm_batch_clear(&slot->batch);
-	slot->is_done = false;
-	crew->retired++;
-	return error;
-}
-
-/** Retires what is done, and works or waits until at most @allowed batches are outstanding. */
-static struct pm_error *catch_up(struct pm_crew *crew, size_t allowed)
-{
-	while (crew->retired < crew->submitted) {
-		struct slot *oldest = slot_of(crew, crew->retired);
-		bool must_retire = crew->submitted - crew->retired > allowed;
-		pthread_mutex_lock(&crew->lock);
-		while (must_retire && !oldest->is_done) {
-			if (crew->taken < crew->submitted)
-				work_on_next(crew, crew->hands[0].worker);
-			else
-				pthread_cond_wait(&crew->has_result, &crew->lock);
-		}
-		bool is_done = oldest->is_done;
-		pthread_mutex_unlock(&crew->lock);
-		if (!is_done)
-			break;
-		PM_TRY(retire(crew, oldest));
-	}
-	return NULL;
-}
-
-struct pm_error *pm_crew_submit(struct pm_crew *crew)
-{
-	bool is_full = pm_batch_is_full(pm_crew_batch(crew));
-	pthread_mutex_lock(&crew->lock);
-	crew->submitted++;
-	bool has_idle_hand = crew->idle_hands > 0;
-	pthread_mutex_unlock(&crew->lock);
-	if (has_idle_hand)
-		pthread_cond_signal(&crew->has_work);
-	else if (is_full && crew->hand_count < crew->jobs)
-		PM_TRY(add_hand(crew));
-	PM_TRY(catch_up(crew, crew->ring_size - 1));
-	pm_crew_batch(crew)->number = crew->submitted + 1;
-	return NULL;
-}
-
-struct pm_error *pm_crew_wait(struct pm_crew *crew)
-{
-	return catch_up(crew, 0);
-}
-
-struct pm_error *pm_crew_finish(struct pm_crew *crew)
-{
-	PM_TRY(pm_crew_submit(crew));
-	PM_TRY(pm_crew_wait(crew));
+	*out_has_ended = !take_turn(crew->hands[0]);
+	if (!*out_has_ended)
+		return NULL;
+	stop(crew);
+	PM_TRY(PM_MOVE(crew->error));
 	struct pm_worker *workers[PM_MAX_JOBS];
 	for (unsigned i = 0; i < crew->hand_count; i++)
-		workers[i] = crew->hands[i].worker;
+		workers[i] = crew->hands[i]->worker;
 	return pm_workers_finish(workers, crew->hand_count);
+}
+
+void pm_crew_wait(struct pm_crew *crew)
+{
+	if (crew->started_batches)
+		await_batches_before(crew, crew->started_batches);
 }

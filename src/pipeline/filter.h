@@ -2,7 +2,7 @@
 #ifndef PM_PIPELINE_FILTER_H
 #define PM_PIPELINE_FILTER_H
 
-#include "base/vector.h"
+#include "perfdata/header.h"
 
 struct pm_filter {
 	PM_VECTOR(const char *) events;
@@ -15,7 +15,13 @@ struct pm_filter {
 };
 
 bool pm_filter_is_empty(const struct pm_filter *filter);
-bool pm_filter_takes_event(const struct pm_filter *filter, const char *name);
+bool pm_filter_takes_event(const struct pm_filter *filter, const struct pm_header *header,
+			   const struct pm_event *event);
+/** For one of filter->events. */
+bool pm_filter_word_takes_event(const char *wanted, const struct pm_header *header,
+				const struct pm_event *event);
+/** For an event of a stored profile, whose name may end in "#2". */
+bool pm_filter_takes_event_name(const struct pm_filter *filter, const char *name);
 bool pm_filter_takes_thread(const struct pm_filter *filter, int32_t pid, int32_t tid,
 			    const char *comm);
 

@@ -1,5 +1,9 @@
 #include "pipeline/locations.h"
 
+#include "base/memory.h"
+
+#define MISSES_OF_A_BUSY_CACHE 32
+
 struct pm_module_use {
 	const struct pm_module *recorded; /* NULL until it is used */
 	uint32_t id;
@@ -106,13 +110,72 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 	return pm_stack_profile_location(profile, &location, out);
 }
 
-struct pm_error *pm_locations_add(struct pm_locations *locations, const struct pm_frame *frame,
-				  uint64_t offset, uint32_t *out)
+static inline size_t place_of(const void *owner, uint64_t offset, unsigned bits)
 {
-	pthread_mutex_lock(&locations->shared->lock);
-	struct pm_error *error = add_locked(locations, frame, offset, out);
-	pthread_mutex_unlock(&locations->shared->lock);
-	return error;
+	return (offset + ((uintptr_t)owner << 16)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+static inline struct pm_cached_location *slot_of(struct pm_locations *locations, const void *owner,
+						 uint64_t offset)
+{
+	return &locations->cache[place_of(owner, offset, PM_LOCATION_CACHE_BITS)];
+}
+
+/**
+ * An address in no mapping is kept only for the leaf. Further up it is whatever lay on the stack,
+ * which is private, and would make each such stack a distinct one.
+ */
+__attribute__((noinline)) static struct pm_error *
+find_any(struct pm_locations *locations, const struct pm_frame *frame, bool is_leaf, uint32_t *out)
+{
+	const void *owner = frame->module;
+	uint64_t offset = frame->offset;
+	if (frame->code) {
+		owner = frame->code;
+		offset = frame->vaddr - frame->is_return_address;
+	} else if (!owner) {
+		owner = locations;
+		offset = is_leaf ? offset : 0;
+	}
+	struct pm_cached_location *slot = slot_of(locations, owner, offset);
+	if (slot->owner != owner || slot->offset != offset) {
+		if (++locations->misses == MISSES_OF_A_BUSY_CACHE)
+			pm_memory_populate(locations->cache, sizeof(locations->cache));
+		pthread_mutex_lock(&locations->shared->lock);
+		struct pm_error *error = add_locked(locations, frame, offset, &slot->id);
+		pthread_mutex_unlock(&locations->shared->lock);
+		PM_TRY(error);
+		slot->owner = owner;
+		slot->offset = offset;
+	}
+	*out = slot->id;
+	return NULL;
+}
+
+struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
+				       size_t first, uint32_t *out_ids)
+{
+	const struct pm_frame *frames = stack->frames + first;
+	size_t depth = stack->depth - first;
+	if (!depth)
+		return NULL;
+	/* The innermost frame is the rarest, so it comes last, once its slot has arrived. */
+	__builtin_prefetch(slot_of(locations, frames->module, frames->offset));
+	for (size_t i = 1; i < depth; i++) {
+		const struct pm_frame *frame = &frames[i];
+		struct pm_cached_caller *slot = &locations->callers[place_of(
+			frame->module, frame->offset, PM_CALLER_CACHE_BITS)];
+		if (PM_LIKELY(slot->module == frame->module && slot->offset == frame->offset &&
+			      frame->module && !frame->code)) {
+			out_ids[i] = slot->id;
+			continue;
+		}
+		PM_TRY(find_any(locations, frame, false, &out_ids[i]));
+		if (!frame->code && frame->offset <= UINT32_MAX)
+			*slot = (struct pm_cached_caller){ frame->module, (uint32_t)frame->offset,
+							   out_ids[i] };
+	}
+	return find_any(locations, frames, first == 0, out_ids);
 }
 
 void pm_locations_fini(struct pm_locations *locations)

@@ -2,7 +2,6 @@
 #ifndef PM_PIPELINE_LOCATIONS_H
 #define PM_PIPELINE_LOCATIONS_H
 
-#include "base/hash.h"
 #include "profile/stacks.h"
 #include "resolve/frame.h"
 #include "resolve/symbolizer.h"
@@ -10,10 +9,12 @@
 #include <pthread.h>
 
 #define PM_LOCATION_CACHE_BITS 16
+#define PM_CALLER_CACHE_BITS 12
 
 /** Shared by the workers of one recording. */
 struct pm_shared_profile {
-	pthread_mutex_t lock; /* for the rest */
+	pthread_mutex_t stacks_lock; /* for the profile's stacks and events; taken first */
+	pthread_mutex_t lock;	     /* for all the rest */
 	struct pm_stack_profile *profile;
 	struct pm_binaries *binaries;
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */
@@ -25,44 +26,26 @@ struct pm_cached_location {
 	uint32_t id;
 };
 
+struct pm_cached_caller {
+	const struct pm_module *module; /* NULL in a free slot */
+	uint32_t offset;
+	uint32_t id;
+};
+
 /** One for each worker: set `shared` and zero the rest. */
 struct pm_locations {
 	struct pm_shared_profile *shared;
 	struct pm_symbolizer *symbolizer;
+	size_t misses;
+	/* Most frames are a few call sites, which stay in the core's cache if they lie together. */
+	struct pm_cached_caller callers[1 << PM_CALLER_CACHE_BITS];
 	struct pm_cached_location cache[1 << PM_LOCATION_CACHE_BITS];
 };
 
-struct pm_error *pm_locations_add(struct pm_locations *locations, const struct pm_frame *frame,
-				  uint64_t offset, uint32_t *out);
+/** Gives the ids of the frames of @stack, from frame @first on. */
+struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
+				       size_t first, uint32_t *out_ids);
 void pm_locations_fini(struct pm_locations *locations);
-
-/**
- * An address in no mapping is kept only for the leaf. Further up it is whatever lay on the stack,
- * which is private, and would make each such stack a distinct one.
- */
-static inline struct pm_error *pm_locations_find(struct pm_locations *locations,
-						 const struct pm_frame *frame, bool is_leaf,
-						 uint32_t *out)
-{
-	const void *owner = frame->module;
-	uint64_t offset = frame->offset;
-	if (PM_UNLIKELY(frame->code)) {
-		owner = frame->code;
-		offset = frame->vaddr - frame->is_return_address;
-	} else if (PM_UNLIKELY(!owner)) {
-		owner = locations;
-		offset = is_leaf ? offset : 0;
-	}
-	uint64_t hash = (offset + ((uintptr_t)owner << 16)) * UINT64_C(0x9e3779b97f4a7c15);
-	struct pm_cached_location *slot = &locations->cache[hash >> (64 - PM_LOCATION_CACHE_BITS)];
-	if (PM_UNLIKELY(slot->owner != owner || slot->offset != offset)) {
-		PM_TRY(pm_locations_add(locations, frame, offset, &slot->id));
-		slot->owner = owner;
-		slot->offset = offset;
-	}
-	*out = slot->id;
-	return NULL;
-}
 
 /** Whether some frame lay in the recording's module @index, and if so its id in the profile. */
 bool pm_shared_profile_uses(const struct pm_shared_profile *shared, uint32_t index, uint32_t *out);

@@ -4,7 +4,8 @@
 #include "object/host.h"
 #include "pipeline/sequencer.h"
 
-#define RECORDS_PER_PROGRESS_CALL 1024
+/* Between two calls of the progress function, where few of them reach the batch. */
+#define MAX_RECORDS_PER_TURN 65536
 
 struct pm_pipeline {
 	const struct pm_pipeline_options *options;
@@ -14,7 +15,6 @@ struct pm_pipeline {
 	struct pm_work work;
 	struct pm_sequencer sequencer;
 	bool has_header_changed;
-	uint64_t records;
 };
 
 void pm_pipeline_close(struct pm_pipeline *run)
@@ -33,7 +33,9 @@ static struct pm_error *pause_workers(void *context)
 {
 	struct pm_pipeline *run = context;
 	run->has_header_changed = true;
-	return run->sequencer.crew ? pm_crew_wait(run->sequencer.crew) : NULL;
+	if (run->sequencer.crew)
+		pm_crew_wait(run->sequencer.crew);
+	return NULL;
 }
 
 /** perf stores this in the same last pass that reads the build ids. */
@@ -102,6 +104,38 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	return pm_jit_new(&jit_options, &run->recording.jit);
 }
 
+static void show_progress(const struct pm_pipeline *run)
+{
+	uint64_t done;
+	uint64_t total;
+	pm_reader_progress(run->reader, &done, &total);
+	run->options->progress(run->options->progress_context, done, total);
+}
+
+static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *out_has_ended)
+{
+	struct pm_pipeline *run = context;
+	run->sequencer.batch = batch;
+	if (run->options->progress)
+		show_progress(run);
+	for (size_t i = 0; i < MAX_RECORDS_PER_TURN && !pm_batch_is_full(batch); i++) {
+		const struct pm_record *record;
+		PM_TRY(pm_reader_next(run->reader, &record));
+		/* The workers have been idle since the change, as this turn is not over. */
+		if (PM_UNLIKELY(run->has_header_changed)) {
+			run->has_header_changed = false;
+			PM_TRY(pm_sequencer_review_events(&run->sequencer));
+			PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
+		}
+		if (!record) {
+			*out_has_ended = true;
+			return pm_sequencer_finish(&run->sequencer);
+		}
+		PM_TRY(pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader)));
+	}
+	return NULL;
+}
+
 struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeline_options *options,
 				  const struct pm_consumer *consumers, size_t consumer_count,
 				  struct pm_pipeline **out)
@@ -124,16 +158,17 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 		.cgroups = &sequencer->cgroups,
 		.unwinds = options->stack_data != PM_STACK_DATA_IGNORE,
 	};
-	PM_TRY(pm_crew_new(&run->work, options->jobs, options->text_output, &sequencer->crew));
-	sequencer->batch = pm_crew_batch(sequencer->crew);
+	const struct pm_crew_options crew = { &run->work, options, fill_batch, run };
+	PM_TRY(pm_crew_new(&crew, &sequencer->crew));
 	*out = PM_MOVE(run);
 	return NULL;
 }
 
-static struct pm_error *finish(struct pm_pipeline *run)
+struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended)
 {
-	PM_TRY(pm_sequencer_finish(&run->sequencer));
-	PM_TRY(pm_crew_finish(run->sequencer.crew));
+	PM_TRY(pm_crew_step(run->sequencer.crew, out_has_ended));
+	if (!*out_has_ended)
+		return NULL;
 	pm_machines_settle(run->sequencer.machines);
 	for (size_t i = 0; i < run->work.consumer_count; i++) {
 		const struct pm_consumer *consumer = &run->work.consumers[i];
@@ -141,32 +176,6 @@ static struct pm_error *finish(struct pm_pipeline *run)
 			PM_TRY(consumer->finish(consumer->context, &run->recording));
 	}
 	return NULL;
-}
-
-static void show_progress(const struct pm_pipeline *run)
-{
-	uint64_t done;
-	uint64_t total;
-	pm_reader_progress(run->reader, &done, &total);
-	run->options->progress(run->options->progress_context, done, total);
-}
-
-struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended)
-{
-	const struct pm_record *record;
-	PM_TRY(pm_reader_next(run->reader, &record));
-	/* The workers have been idle since the change, as nothing was submitted. */
-	if (PM_UNLIKELY(run->has_header_changed)) {
-		run->has_header_changed = false;
-		PM_TRY(pm_sequencer_review_events(&run->sequencer));
-		PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
-	}
-	*out_has_ended = !record;
-	if (!record)
-		return finish(run);
-	if (run->options->progress && run->records++ % RECORDS_PER_PROGRESS_CALL == 0)
-		show_progress(run);
-	return pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader));
 }
 
 struct pm_error *pm_pipeline_run(struct pm_input *input, const struct pm_pipeline_options *options,

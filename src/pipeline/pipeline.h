@@ -1,6 +1,6 @@
 /*
- * The one path from a recording to a result. The calling thread reads, orders and applies mapping
- * changes; batches of samples then go to workers, which hand each sample to the consumers.
+ * The one path from a recording to a result. Threads take turns to read, order and apply mapping
+ * changes; each then hands the samples of its batch to the consumers.
  */
 #ifndef PM_PIPELINE_PIPELINE_H
 #define PM_PIPELINE_PIPELINE_H
@@ -58,8 +58,9 @@ struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum 
 struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out);
 
 /**
- * Every function is optional. sample() and record() run on any thread, one call at a time for each
- * state; without state_new() the state is the context. The others run on the calling thread.
+ * Every function is optional. state_new(), sample() and record() run on any thread, one call at a
+ * time for each state; without state_new() the state is the context. The others run on the calling
+ * thread.
  */
 struct pm_consumer {
 	void *context;
@@ -81,7 +82,7 @@ enum pm_stack_data {
 	PM_STACK_DATA_REJECT, /* --reject-stack-data */
 };
 
-/** @total is 0 when it is not known. */
+/** @total is 0 when it is not known. Calls come from any thread, one at a time. */
 typedef void pm_progress_function(void *context, uint64_t done_bytes, uint64_t total_bytes);
 
 struct pm_pipeline_options {
@@ -97,6 +98,9 @@ struct pm_pipeline_options {
 	struct pm_output *text_output; /* where the items' text goes, if they write any */
 	pm_progress_function *progress;
 	void *progress_context;
+	/* Saves time later. A second thread does it before it joins in, if there is one. */
+	void (*errand)(void *context);
+	void *errand_context;
 };
 
 #define PM_MAX_CONSUMERS 4
@@ -112,7 +116,7 @@ struct pm_pipeline;
 struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeline_options *options,
 				  const struct pm_consumer *consumers, size_t consumer_count,
 				  struct pm_pipeline **out);
-/** Reads one record, which reaches the consumers with its batch. At the end it finishes them. */
+/** Hands one batch of records to the consumers. At the end it finishes them. */
 struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended);
 void pm_pipeline_close(struct pm_pipeline *run);
 PM_DEFINE_AUTO(pm_pipeline, pm_pipeline_close)

@@ -3,7 +3,8 @@
 #define MAX_WAITING_BYTES (32 * PM_MIB)
 #define AARCH64_LINK_REGISTER_MASK (UINT64_C(1) << 30)
 
-enum event_verdict { EVENT_TAKEN, EVENT_FILTERED, EVENT_UNDECODABLE };
+/* A filtered event may still lead a group whose other counters are wanted. */
+enum event_verdict { EVENT_TAKEN, EVENT_FILTERED, EVENT_UNDECODABLE, EVENT_IGNORED };
 
 static bool holds_private_bytes(const struct pm_header *header, const struct pm_event *event)
 {
@@ -29,24 +30,12 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer)
 				"records them, and --reject-stack-data (or PERFMILL_STACK_DATA) "
 				"forbids those; record with --call-graph fp",
 				event->name);
-		enum event_verdict verdict = EVENT_TAKEN;
-		if (!pm_filter_takes_event(&sequencer->options->filter, event->name))
-			verdict = EVENT_FILTERED;
-		if (event->attr.sample_type & ~(uint64_t)PM_SAMPLE_KNOWN_FIELDS)
-			verdict = EVENT_UNDECODABLE;
+		bool is_known = !(event->attr.sample_type & ~(uint64_t)PM_SAMPLE_KNOWN_FIELDS);
+		enum event_verdict verdict = is_known ? EVENT_TAKEN : EVENT_UNDECODABLE;
+		if (!pm_filter_takes_event(&sequencer->options->filter, header, event))
+			verdict = is_known ? EVENT_FILTERED : EVENT_IGNORED;
 		sequencer->event_verdicts.items[event->index] = (uint8_t)verdict;
 	}
-	return NULL;
-}
-
-static inline struct pm_error *emit(struct pm_sequencer *sequencer,
-				    const struct pm_batch_entry *entry, struct pm_block *block)
-{
-	PM_TRY(pm_batch_add(sequencer->batch, entry, block));
-	if (PM_LIKELY(!pm_batch_is_full(sequencer->batch)))
-		return NULL;
-	PM_TRY(pm_crew_submit(sequencer->crew));
-	sequencer->batch = pm_crew_batch(sequencer->crew);
 	return NULL;
 }
 
@@ -57,7 +46,7 @@ static struct pm_error *emit_all_waiting(struct pm_sequencer *sequencer)
 	pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING, waiting.samples.count,
 		       "the deferred user frames of {count} sample{s} never came");
 	PM_VECTOR_EACH(sample, &waiting.samples)
-		PM_TRY(emit(sequencer, &sample->entry, sample->block));
+		PM_TRY(pm_batch_add(sequencer->batch, &sample->entry, sample->block));
 	return NULL;
 }
 
@@ -78,7 +67,7 @@ static struct pm_error *join_deferred(struct pm_sequencer *sequencer,
 			pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING, 1,
 				       "the deferred user frames of {count} sample{s} never came");
 		}
-		PM_TRY(emit(sequencer, &sample->entry, sample->block));
+		PM_TRY(pm_batch_add(sequencer->batch, &sample->entry, sample->block));
 	}
 	return NULL;
 }
@@ -89,7 +78,8 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 {
 	const struct pm_filter *filter = &sequencer->options->filter;
 	const struct pm_view *view = entry->view;
-	if (sequencer->event_verdicts.items[entry->event->index] == EVENT_FILTERED)
+	enum event_verdict verdict = sequencer->event_verdicts.items[entry->event->index];
+	if (verdict == EVENT_FILTERED || verdict == EVENT_IGNORED)
 		return NULL;
 	if (PM_UNLIKELY(sequencer->filters) &&
 	    (!pm_filter_takes_time(filter, entry->record.time_ns) ||
@@ -98,7 +88,7 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 	sequencer->samples_passed++;
 	uint64_t cookie;
 	if (PM_LIKELY(!pm_deferred_cookie(&entry->record, &cookie)))
-		return emit(sequencer, entry, block);
+		return pm_batch_add(sequencer->batch, entry, block);
 	PM_TRY(pm_deferred_add(&sequencer->deferred, entry, cookie));
 	return sequencer->deferred.waiting_bytes > MAX_WAITING_BYTES ? emit_all_waiting(sequencer) :
 								       NULL;
@@ -155,7 +145,10 @@ static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct 
 	const struct pm_event *event = record->event;
 	if (PM_UNLIKELY(!event))
 		return NULL; /* the reader has counted it */
-	if (PM_UNLIKELY(sequencer->event_verdicts.items[event->index] == EVENT_UNDECODABLE)) {
+	enum event_verdict verdict = sequencer->event_verdicts.items[event->index];
+	if (PM_UNLIKELY(verdict == EVENT_IGNORED))
+		return NULL;
+	if (PM_UNLIKELY(verdict == EVENT_UNDECODABLE)) {
 		sequencer->undecodable_samples++;
 		sequencer->undecodable_event = event;
 		return NULL;
@@ -172,7 +165,7 @@ static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct 
 	struct pm_cgroup_record cgroup;
 	if (!pm_record_cgroup(record, &cgroup) || pm_map_find(&sequencer->cgroups, cgroup.id))
 		return NULL;
-	PM_TRY(pm_crew_wait(sequencer->crew));
+	pm_crew_wait(sequencer->crew);
 	struct pm_map_entry *entry = pm_map_entry(&sequencer->cgroups, cgroup.id);
 	PM_TRY_ALLOC(entry &&
 		     (entry->pointer = pm_arena_string(&sequencer->cgroup_paths, cgroup.path)));
@@ -188,7 +181,7 @@ struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct p
 		struct pm_batch_entry entry = { .record = *record };
 		if (record->type < PM_RECORD_FIRST_TOOL_TYPE)
 			PM_TRY(pm_machines_view(sequencer->machines, record, &entry.view));
-		PM_TRY(emit(sequencer, &entry, block));
+		PM_TRY(pm_batch_add(sequencer->batch, &entry, block));
 	}
 	if (record->type == PM_RECORD_CALLCHAIN_DEFERRED)
 		return join_deferred(sequencer, record, block);
@@ -204,8 +197,9 @@ static struct pm_error *check_event_filter(const struct pm_sequencer *sequencer)
 		PM_SCOPED(pm_buffer) names = { 0 };
 		bool found = false;
 		PM_VECTOR_EACH(event, &sequencer->header->events) {
-			found |= pm_event_name_matches((*event)->name, *wanted);
-			pm_buffer_printf(&names, "%s%s", names.size ? ", " : "", (*event)->name);
+			found |= pm_filter_word_takes_event(*wanted, sequencer->header, *event);
+			pm_buffer_text(&names, names.size ? ", " : "");
+			pm_header_put_distinct_name(sequencer->header, *event, &names);
 		}
 		if (!found)
 			return pm_error_new(PM_EEMPTY,

@@ -2,6 +2,9 @@
 
 #include "base/parallel.h"
 
+#define RECORDS_AHEAD 2
+#define FETCHED_BYTES 320
+
 struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **out)
 {
 	const struct pm_recording *recording = work->recording;
@@ -55,11 +58,24 @@ static struct pm_error *deliver(struct pm_worker *worker, const struct pm_item *
 	return NULL;
 }
 
+/** Records are in time order, which is not the order in which they lie. */
+static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_batch *batch,
+					 const struct pm_batch_entry *entry)
+{
+	if (batch->entries.items + batch->entries.count - entry > RECORDS_AHEAD) {
+		const struct pm_record *soon = &entry[RECORDS_AHEAD].record;
+		for (size_t at = 0; at < FETCHED_BYTES; at += 64)
+			__builtin_prefetch(soon->bytes + PM_MIN(at, soon->size));
+		__builtin_prefetch(soon->bytes + soon->size - 1);
+	}
+}
+
 struct pm_error *pm_worker_run(struct pm_worker *worker, struct pm_batch *batch)
 {
 	struct pm_resolver *resolver = &worker->resolver;
 	struct pm_sample sample;
 	PM_VECTOR_EACH(entry, &batch->entries) {
+		fetch_ahead(batch, entry);
 		struct pm_item item = { .record = &entry->record,
 					.view = entry->view,
 					.text = &batch->text,

@@ -91,10 +91,31 @@ static struct pm_producer producer_in_comments(struct pm_binary *binary)
 	return (struct pm_producer){ is_gcc ? PM_COMPILER_GCC : PM_COMPILER_UNKNOWN };
 }
 
+static const struct pm_count_table *table_of_code(const struct pm_binary_counts *counts)
+{
+	return &counts->tables[counts->totals[PM_COUNT_RANGE] ? PM_COUNT_RANGE : PM_COUNT_ADDRESS];
+}
+
+struct pm_error *pm_binary_counts_load_source(const struct pm_binary_counts *counts, unsigned jobs)
+{
+	PM_AUTO_FREE PM_VECTOR(uint64_t) addresses = { 0 };
+	const struct pm_symbol *function = NULL;
+	PM_VECTOR_EACH(count, &table_of_code(counts)->counts) {
+		if (function && count->from_offset - function->elf_addr < function->size)
+			continue;
+		function = pm_binary_symbol_at(counts->binary, count->from_offset);
+		if (function)
+			PM_TRY(PM_VECTOR_PUSH(&addresses, count->from_offset));
+	}
+	if (!addresses.count)
+		return NULL;
+	return pm_source_load(counts->binary, addresses.items, addresses.count, jobs);
+}
+
 struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts,
 					   struct pm_producer *out)
 {
-	PM_AUTO_FREE struct pm_source_stack *stack = malloc(sizeof(*stack));
+	PM_AUTO_FREE struct pm_source_stack *stack = calloc(1, sizeof(*stack));
 	PM_TRY_ALLOC(stack);
 	uint64_t votes[MAX_GCC_MAJOR + 1] = { 0 }; /* by GCC's version, and LLVM's at 0 */
 	uint64_t most_votes = 0;
@@ -102,9 +123,7 @@ struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts
 	struct pm_producer producer = { 0 };
 	struct pm_producer winner = { 0 };
 	const struct pm_symbol *function = NULL;
-	enum pm_count_kind kind =
-		counts->totals[PM_COUNT_RANGE] ? PM_COUNT_RANGE : PM_COUNT_ADDRESS;
-	PM_VECTOR_EACH(count, &counts->tables[kind].counts) {
+	PM_VECTOR_EACH(count, &table_of_code(counts)->counts) {
 		const struct pm_symbol *symbol =
 			pm_binary_symbol_at(counts->binary, count->from_offset);
 		if (symbol && symbol != function) {

@@ -33,5 +33,7 @@ uint64_t pm_binary_counts_misfits(const struct pm_binary_counts *counts);
 /** The compiler of most of the code that ran. */
 struct pm_error *pm_binary_counts_producer(const struct pm_binary_counts *counts,
 					   struct pm_producer *out);
+/** Reads the debug info of the functions that ran on @jobs threads, ahead of its use. */
+struct pm_error *pm_binary_counts_load_source(const struct pm_binary_counts *counts, unsigned jobs);
 
 #endif

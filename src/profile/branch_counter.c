@@ -1,6 +1,7 @@
 #include "profile/branch_counter.h"
 
 #include "base/map.h"
+#include "base/memory.h"
 
 /*
  * A place is a module and an offset in one word: the low half of the offset, below the number of a
@@ -34,7 +35,7 @@ struct trace {
 	uint64_t from; /* may have MISPREDICTED */
 	uint64_t to;
 	uint64_t end;
-	uint64_t count; /* 0 in a free slot */
+	uint64_t count;
 };
 
 struct address {
@@ -48,9 +49,10 @@ struct pm_branch_counter {
 	uint64_t repeat_stride;
 	struct pm_error *error; /* of a slow path, picked up once for each sample */
 
-	struct trace *traces;
+	/* The hot ones come early, and so lie together. The first matches nothing. */
+	PM_VECTOR(struct trace) traces;
+	uint32_t *trace_slots; /* indexes, and 0 where free */
 	unsigned trace_bits;
-	size_t trace_count;
 	struct pm_map address_numbers; /* from 1 */
 	PM_VECTOR(struct address) addresses;
 
@@ -74,7 +76,8 @@ struct pm_error *pm_branch_counter_new(struct pm_branch_tally *tally, uint64_t r
 	counter->tally = tally;
 	counter->repeat_stride = repeat_stride ? repeat_stride : PM_DEFAULT_REPEAT_STRIDE;
 	counter->trace_bits = FIRST_TRACE_BITS;
-	PM_TRY_ALLOC(counter->traces = calloc(1U << FIRST_TRACE_BITS, sizeof(struct trace)));
+	PM_TRY_ALLOC(counter->trace_slots = calloc(1U << FIRST_TRACE_BITS, sizeof(uint32_t)));
+	PM_TRY(PM_VECTOR_PUSH(&counter->traces, (struct trace){ .to = UINT64_MAX }));
 	PM_TRY(PM_VECTOR_RESIZE(&counter->segments, 1));
 	*out = PM_MOVE(counter);
 	return NULL;
@@ -85,7 +88,8 @@ void pm_branch_counter_free(struct pm_branch_counter *counter)
 	if (!counter)
 		return;
 	pm_error_free(counter->error);
-	free(counter->traces);
+	PM_VECTOR_FINI(&counter->traces);
+	free(counter->trace_slots);
 	pm_map_fini(&counter->address_numbers);
 	PM_VECTOR_FINI(&counter->addresses);
 	pm_map_fini(&counter->segment_numbers);
@@ -156,10 +160,8 @@ static struct pm_error *tally_all(struct pm_branch_counter *counter)
 			PM_TRY(PM_VECTOR_RESIZE(&tally->modules, (size_t)id + 1));
 		tally->modules.items[id] = segment->module;
 	}
-	for (size_t i = 0; i < (size_t)1 << counter->trace_bits; i++) {
-		if (counter->traces[i].count)
-			PM_TRY(tally_trace(counter, &counter->traces[i]));
-	}
+	for (size_t i = 1; i < counter->traces.count; i++)
+		PM_TRY(tally_trace(counter, &counter->traces.items[i]));
 	PM_VECTOR_EACH(address, &counter->addresses) {
 		struct segment place = locate(counter, address->place);
 		struct pm_code_count count = count_between(place, place, address->count);
@@ -178,54 +180,54 @@ struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter)
 	pthread_mutex_lock(&counter->tally->lock);
 	struct pm_error *error = tally_all(counter);
 	pthread_mutex_unlock(&counter->tally->lock);
-	memset(counter->traces, 0, sizeof(struct trace) << counter->trace_bits);
+	memset(counter->trace_slots, 0, sizeof(uint32_t) << counter->trace_bits);
 	memset(counter->faults, 0, sizeof(counter->faults));
 	pm_map_fini(&counter->address_numbers);
-	counter->trace_count = counter->addresses.count = 0;
+	counter->traces.count = 1;
+	counter->addresses.count = 0;
 	counter->samples = counter->plain_samples = 0;
 	return error;
 }
 
 /** The slot of a trace, or the free one where it belongs. */
-static inline struct trace *find_trace(struct trace *traces, unsigned bits, uint64_t from,
-				       uint64_t to, uint64_t end)
+static inline uint32_t *find_trace(const struct trace *traces, uint32_t *slots, unsigned bits,
+				   uint64_t from, uint64_t to, uint64_t end)
 {
 	uint64_t hash = from * UINT64_C(0x9e3779b97f4a7c15) + to * UINT64_C(0xc2b2ae3d27d4eb4f) +
 			end * UINT64_C(0xd6e8feb86659fd93);
 	for (size_t i = hash >> (64 - bits);; i = (i + 1) & (((size_t)1 << bits) - 1)) {
-		struct trace *trace = &traces[i];
+		const struct trace *trace = &traces[slots[i]];
 		if (PM_LIKELY(!((trace->from ^ from) | (trace->to ^ to) | (trace->end ^ end))) ||
-		    !trace->count)
-			return trace;
+		    !slots[i])
+			return &slots[i];
 	}
 }
 
-static struct pm_error *grow_traces(struct pm_branch_counter *counter)
+static struct pm_error *grow_slots(struct pm_branch_counter *counter)
 {
 	unsigned bits = counter->trace_bits + 1;
-	struct trace *grown = calloc((size_t)1 << bits, sizeof(*grown));
+	uint32_t *grown = pm_memory_table((size_t)1 << bits, sizeof(*grown));
 	PM_TRY_ALLOC(grown);
-	for (size_t i = 0; i < (size_t)1 << counter->trace_bits; i++) {
-		const struct trace *old = &counter->traces[i];
-		if (old->count)
-			*find_trace(grown, bits, old->from, old->to, old->end) = *old;
-	}
-	free(counter->traces);
-	counter->traces = grown;
+	const struct trace *traces = counter->traces.items;
+	for (uint32_t i = 1; i < counter->traces.count; i++)
+		*find_trace(traces, grown, bits, traces[i].from, traces[i].to, traces[i].end) = i;
+	free(counter->trace_slots);
+	counter->trace_slots = grown;
 	counter->trace_bits = bits;
 	return NULL;
 }
 
-/** A collision costs a mispredicted jump, so the table is kept sparse while it may still grow. */
+/** A collision costs a mispredicted jump, so the slots are kept sparse while they may still grow.
+ */
 static struct pm_error *make_room(struct pm_branch_counter *counter, size_t entries)
 {
 	while (counter->trace_bits < MAX_TRACE_BITS &&
-	       8 * (counter->trace_count + entries) > (size_t)1 << counter->trace_bits)
-		PM_TRY(grow_traces(counter));
-	if (2 * (counter->trace_count + entries) > (size_t)1 << counter->trace_bits ||
+	       8 * (counter->traces.count + entries) > (size_t)1 << counter->trace_bits)
+		PM_TRY(grow_slots(counter));
+	if (2 * (counter->traces.count + entries) > (size_t)1 << counter->trace_bits ||
 	    counter->addresses.count >= MAX_ADDRESSES)
-		return pm_branch_counter_flush(counter);
-	return NULL;
+		PM_TRY(pm_branch_counter_flush(counter));
+	return PM_VECTOR_RESERVE(&counter->traces, counter->traces.count + entries);
 }
 
 static struct pm_error *find_segment(struct pm_branch_counter *counter, struct segment segment,
@@ -310,7 +312,8 @@ count_stack(struct pm_branch_counter *counter, const struct pm_sample *sample, b
 		sample->branches.bytes + first_real_entry(counter, sample) * PM_BRANCH_ENTRY_SIZE;
 	const uint8_t *last =
 		sample->branches.bytes + pm_sample_branch_count(sample) * PM_BRANCH_ENTRY_SIZE;
-	struct trace *traces = counter->traces;
+	struct trace *traces = counter->traces.items;
+	uint32_t *slots = counter->trace_slots;
 	unsigned bits = counter->trace_bits;
 	struct window window = counter->windows_opened ? counter->windows[0] : (struct window){ 0 };
 	uint64_t end = NO_RANGE;
@@ -329,11 +332,12 @@ count_stack(struct pm_branch_counter *counter, const struct pm_sample *sample, b
 		uint64_t to = place_of(counter, &window, to_vaddr);
 		uint64_t from = place_of(counter, &window, from_vaddr);
 		uint64_t marked = from | (flags & PM_BRANCH_MISPREDICTED) * MISPREDICTED;
-		struct trace *trace = find_trace(traces, bits, marked, to, end);
-		if (PM_UNLIKELY(!trace->count++)) {
-			*trace = (struct trace){ marked, to, end, 1 };
-			counter->trace_count++;
+		uint32_t *slot = find_trace(traces, slots, bits, marked, to, end);
+		if (PM_UNLIKELY(!*slot)) {
+			*slot = (uint32_t)counter->traces.count++;
+			traces[*slot] = (struct trace){ marked, to, end };
 		}
+		traces[*slot].count++;
 		end = from;
 	}
 }

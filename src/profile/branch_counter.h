@@ -42,7 +42,6 @@ struct pm_branch_tally {
 
 struct pm_error *pm_branch_tally_new(struct pm_branch_tally **out);
 void pm_branch_tally_free(struct pm_branch_tally *tally);
-PM_DEFINE_AUTO(pm_branch_tally, pm_branch_tally_free)
 
 /**
  * Adds @weight times a tally whose counters are flushed to @sum, and notes its faults. Modules are
@@ -52,7 +51,7 @@ struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,
 					struct pm_binaries *binaries, struct pm_notes *notes,
 					uint64_t weight, struct pm_branch_profile *sum);
 
-/** One thread uses a counter. It holds at most about 12 MiB. */
+/** One thread uses a counter. It holds at most about 10 MiB. */
 struct pm_branch_counter;
 
 /** A @repeat_stride of 0 is the default. */

@@ -1,6 +1,8 @@
 #include "profile/branches.h"
 
 #include "base/hash.h"
+#include "base/memory.h"
+#include "base/ranking.h"
 #include "base/text.h"
 
 #define MAX_COUNTS (UINT32_MAX / 2)
@@ -15,6 +17,12 @@ static int compare_places(const void *left, const void *right)
 	if (!order)
 		order = PM_COMPARE(a->to_module, b->to_module);
 	return order ? order : PM_COMPARE(a->to_offset, b->to_offset);
+}
+
+static uint64_t word_of_places(const void *item)
+{
+	const struct pm_code_count *count = item;
+	return (uint64_t)count->from_module << 32 | PM_MIN(count->from_offset, UINT32_MAX);
 }
 
 /** The slot that holds the places of @count, or the free one where they belong. */
@@ -42,7 +50,7 @@ static struct pm_error *build_index(struct pm_count_table *table)
 	while (slot_count <= 2 * table->counts.count)
 		slot_count *= 2;
 	drop_index(table);
-	PM_TRY_ALLOC(table->slots = calloc(slot_count, sizeof(*table->slots)));
+	PM_TRY_ALLOC(table->slots = pm_memory_table(slot_count, sizeof(*table->slots)));
 	table->slot_count = slot_count;
 	for (size_t i = 0; i < table->counts.count; i++)
 		*find_slot(table, &table->counts.items[i]) = (uint32_t)i + 1;
@@ -72,7 +80,7 @@ struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct p
 void pm_count_table_sort(struct pm_count_table *table)
 {
 	drop_index(table);
-	PM_VECTOR_SORT(&table->counts, compare_places);
+	PM_VECTOR_SORT_BY_WORD(&table->counts, word_of_places, compare_places);
 }
 
 void pm_count_table_fini(struct pm_count_table *table)

@@ -269,7 +269,7 @@ struct pm_error *pm_code_layout_init(struct pm_code_layout *layout, struct pm_bi
 				     const struct pm_code_layout_options *options)
 {
 	PM_SCOPED(planner) planner = { layout, binary, map, counts, options };
-	PM_TRY_ALLOC(planner.stack = malloc(sizeof(*planner.stack)));
+	PM_TRY_ALLOC(planner.stack = calloc(1, sizeof(*planner.stack)));
 	PM_TRY(pm_binary_symbols(binary, &planner.symbols, &planner.symbol_count));
 	PM_TRY(count_name_uses(&planner, false));
 	PM_TRY(count_name_uses(&planner, true));

@@ -1,5 +1,6 @@
 #include "profile/coverage.h"
 
+#include "base/ranking.h"
 #include "object/bisect.h"
 
 struct step {
@@ -14,9 +15,9 @@ const struct pm_symbol *pm_function_at(struct pm_binary *binary, uint64_t elf_ad
 	return symbol && !symbol->is_plt ? symbol : NULL;
 }
 
-static int compare_steps(const void *a, const void *b)
+static uint64_t address_of(const void *step)
 {
-	return PM_COMPARE(((const struct step *)a)->elf_addr, ((const struct step *)b)->elf_addr);
+	return ((const struct step *)step)->elf_addr;
 }
 
 struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
@@ -37,7 +38,7 @@ struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
 		PM_TRY(PM_VECTOR_PUSH(&steps, (struct step){ count->from_offset, count->count }));
 		PM_TRY(PM_VECTOR_PUSH(&steps, (struct step){ end, count->count, true }));
 	}
-	PM_VECTOR_SORT(&steps, compare_steps);
+	PM_VECTOR_SORT_BY_WORD(&steps, address_of, NULL);
 	uint64_t level = 0;
 	int64_t carries = 0; /* a saturated level could not come down again */
 	for (size_t i = 0; i + 1 < steps.count; i++) {
@@ -63,9 +64,17 @@ void pm_coverage_fini(struct pm_coverage *coverage)
 struct pm_heat pm_coverage_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
 				uint64_t end_elf_addr)
 {
+	size_t hint = 0;
+	return pm_coverage_next_heat(coverage, start_elf_addr, end_elf_addr, &hint);
+}
+
+struct pm_heat pm_coverage_next_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
+				     uint64_t end_elf_addr, size_t *hint)
+{
 	const struct pm_covered_span *spans = coverage->spans.items;
 	struct pm_heat heat = { 0 };
-	for (size_t i = PM_COUNT_UP_TO(spans, coverage->spans.count, end_elf_addr, start_elf_addr);
+	for (size_t i = PM_COUNT_UP_TO_NEAR(spans, coverage->spans.count, end_elf_addr,
+					    start_elf_addr, hint);
 	     i < coverage->spans.count && spans[i].start_elf_addr < end_elf_addr; i++) {
 		uint64_t bytes = PM_MIN(spans[i].end_elf_addr, end_elf_addr) -
 				 PM_MAX(spans[i].start_elf_addr, start_elf_addr);

@@ -30,5 +30,8 @@ struct pm_heat {
 
 struct pm_heat pm_coverage_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
 				uint64_t end_elf_addr);
+/** Faster for a walk along the code. *@hint starts as 0. */
+struct pm_heat pm_coverage_next_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
+				     uint64_t end_elf_addr, size_t *hint);
 
 #endif

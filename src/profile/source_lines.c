@@ -10,7 +10,18 @@
 #define FLOW_SENSITIVE_BASE_MASK 0xff
 #define GCC_WITH_COPY_IDS 16
 #define LOWEST_THRESHOLD 10
+#define REMEMBERED_DEPTH 32
+#define RECENT_LINES 1024
 #define NO_LINE UINT32_MAX
+
+/** A step of the last inline path. Neighbouring addresses share most of theirs. */
+struct step {
+	uint32_t parent;
+	struct pm_line_key site;
+	const char *name; /* compared by address; NULL when unused */
+	const char *file;
+	uint32_t instance;
+};
 
 struct mapper {
 	const struct pm_binary_counts *counts;
@@ -20,6 +31,7 @@ struct mapper {
 	bool is_for_llvm;
 	bool is_flow_sensitive;
 	struct pm_coverage coverage;
+	size_t coverage_hint;
 	struct pm_hot_functions hot;
 	struct pm_map hot_by_address; /* to struct pm_hot_function */
 	struct pm_map highest;	      /* the count so far, by line and copy */
@@ -29,6 +41,10 @@ struct mapper {
 	const char *producer_text;
 	struct pm_producer producer;
 	bool is_by_clang;
+	struct step path[REMEMBERED_DEPTH];
+	uint32_t last_name; /* plus one */
+	uint32_t last_function;
+	uint32_t recent_lines[RECENT_LINES];
 };
 
 /** Where an address counts. */
@@ -109,6 +125,41 @@ static struct pm_error *set_file(struct mapper *mapper, uint32_t name,
 	return pm_source_set_file(mapper->profile, name, frame->declaration_file);
 }
 
+/** Moves *@instance on to @callee, which @caller inlines. */
+static struct pm_error *descend(struct mapper *mapper, size_t level,
+				const struct pm_source_frame *caller,
+				const struct pm_source_frame *callee, uint32_t *instance)
+{
+	struct step *known = &mapper->path[level % REMEMBERED_DEPTH];
+	struct step step = { *instance, key_of(mapper, caller), callee->name,
+			     callee->declaration_file };
+	if (known->name != step.name || known->file != step.file || known->parent != step.parent ||
+	    pm_line_key_compare(known->site, step.site) != 0) {
+		uint32_t name;
+		PM_TRY(add_name(mapper, callee->name, &name));
+		PM_TRY(set_file(mapper, name, callee));
+		PM_TRY(pm_source_inlined(mapper->profile, step.parent, step.site, name,
+					 &step.instance));
+		*known = step;
+	}
+	*instance = known->instance;
+	return NULL;
+}
+
+static struct pm_error *find_line(struct mapper *mapper, uint32_t instance, struct pm_line_key key,
+				  uint32_t *out)
+{
+	uint32_t *recent =
+		&mapper->recent_lines[(61 * instance + key.offset + 331 * key.discriminator) %
+				      RECENT_LINES];
+	const struct pm_line_count *lines = mapper->profile->lines.items;
+	if (*recent >= mapper->profile->lines.count || lines[*recent].instance != instance ||
+	    pm_line_key_compare(lines[*recent].key, key) != 0)
+		PM_TRY(pm_source_add_line(mapper->profile, instance, key, 0, recent));
+	*out = *recent;
+	return NULL;
+}
+
 /** Follows the inline frames of the address at hand down from the function @name. */
 static struct pm_error *find_spot(struct mapper *mapper, uint32_t name, struct spot *out)
 {
@@ -116,15 +167,15 @@ static struct pm_error *find_spot(struct mapper *mapper, uint32_t name, struct s
 	size_t depth = mapper->stack->depth;
 	*out = (struct spot){ .line = NO_LINE,
 			      .discriminator = decode(mapper, frames[0].discriminator) };
-	PM_TRY(pm_source_function(mapper->profile, name, &out->instance));
+	if (mapper->last_name != name + 1)
+		PM_TRY(pm_source_function(mapper->profile, name, &mapper->last_function));
+	mapper->last_name = name + 1;
+	out->instance = mapper->last_function;
 	PM_TRY(set_file(mapper, name, &frames[--depth]));
-	for (; depth; depth--) {
+	for (size_t level = 0; depth; depth--, level++) {
 		if (!*frames[depth - 1].name)
 			return NULL;
-		PM_TRY(add_name(mapper, frames[depth - 1].name, &name));
-		PM_TRY(set_file(mapper, name, &frames[depth - 1]));
-		PM_TRY(pm_source_inlined(mapper->profile, out->instance,
-					 key_of(mapper, &frames[depth]), name, &out->instance));
+		PM_TRY(descend(mapper, level, &frames[depth], &frames[depth - 1], &out->instance));
 	}
 	/*
 	 * LLVM looks line 0 up like any other. GCC declares its lambdas on no line, so it will not
@@ -132,8 +183,7 @@ static struct pm_error *find_spot(struct mapper *mapper, uint32_t name, struct s
 	 */
 	if (mapper->is_for_llvm ? frames->line && !frames->declaration_line : !frames->line)
 		return NULL;
-	return pm_source_add_line(mapper->profile, out->instance, key_of(mapper, frames), 0,
-				  &out->line);
+	return find_line(mapper, out->instance, key_of(mapper, frames), &out->line);
 }
 
 /** Clang has one name for a function, which DWARF gives. GCC may look up any of its symbols. */
@@ -217,7 +267,8 @@ static struct pm_error *count_function(struct mapper *mapper,
 	for (uint64_t at = start, next; at < end; at = next) {
 		PM_TRY(look_up(mapper, at));
 		next = PM_MIN(PM_MAX(mapper->stack->end_elf_addr, at + 1), end);
-		struct pm_heat heat = pm_coverage_heat(&mapper->coverage, at, next);
+		struct pm_heat heat =
+			pm_coverage_next_heat(&mapper->coverage, at, next, &mapper->coverage_hint);
 		const struct pm_source_frame *frame = outermost(mapper);
 		add_to(&mapper->report.heat, heat.sum);
 		if (!mapper->stack->depth) {

@@ -1,6 +1,8 @@
 /* The order in which a source profile is written, which is LLVM's. */
 #include "profile/source_profile.h"
 
+#include "base/ranking.h"
+
 int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b)
 {
 	int order = PM_COMPARE(a.offset, b.offset);
@@ -47,12 +49,17 @@ static int compare_instances(const void *left, const void *right, void *profile)
 	return order ? order : pm_source_compare_contexts(profile, a, b);
 }
 
+static uint64_t word_of_line(const void *item)
+{
+	const struct pm_line_count *line = *(const struct pm_line_count *const *)item;
+	return (uint64_t)line->instance << 32 | line->key.offset;
+}
+
 static int compare_lines(const void *left, const void *right)
 {
 	const struct pm_line_count *a = *(const struct pm_line_count *const *)left;
 	const struct pm_line_count *b = *(const struct pm_line_count *const *)right;
-	int order = PM_COMPARE(a->instance, b->instance);
-	return order ? order : pm_line_key_compare(a->key, b->key);
+	return pm_line_key_compare(a->key, b->key);
 }
 
 static int compare_targets(const void *left, const void *right, void *profile)
@@ -102,7 +109,7 @@ static struct pm_error *order_lines(struct pm_source_profile *profile)
 		list[i] = &profile->lines.items[i];
 		profile->lines.items[i].target_count = 0;
 	}
-	pm_sort((void *)list, count, sizeof(*list), compare_lines);
+	pm_sort_by_word((void *)list, count, sizeof(*list), word_of_line, compare_lines);
 	for (size_t i = 0; i < count; i++) {
 		struct pm_instance *instance = &profile->instances.items[list[i]->instance];
 		if (!instance->line_count++)

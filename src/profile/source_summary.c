@@ -1,5 +1,7 @@
 #include "profile/source_summary.h"
 
+#include "base/ranking.h"
+
 #define MILLION 1000000
 
 static const uint32_t shares[PM_CUTOFF_COUNT] = {
@@ -7,9 +9,9 @@ static const uint32_t shares[PM_CUTOFF_COUNT] = {
 	800000, 900000, 950000, 990000, 999000, 999900, 999990, 999999,
 };
 
-static int compare_falling(const void *a, const void *b)
+static uint64_t falling(const void *count)
 {
-	return PM_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+	return ~*(const uint64_t *)count;
 }
 
 static void find_cutoffs(const uint64_t *counts, struct pm_source_summary *summary)
@@ -61,7 +63,7 @@ struct pm_error *pm_source_summarize(const struct pm_source_profile *profile,
 		counts[summary.line_count++] = line->count;
 		summary.total = pm_saturating_add(summary.total, line->count);
 	}
-	pm_sort(counts, summary.line_count, sizeof(*counts), compare_falling);
+	pm_sort_by_word(counts, summary.line_count, sizeof(*counts), falling, NULL);
 	summary.largest_count = counts[0];
 	find_cutoffs(counts, &summary);
 	*out = summary;

@@ -1,107 +1,9 @@
 #include "profile/stack_order.h"
 
-/* Fewer entries than this are sorted by insertion. */
-#define SMALL_GROUP 32
-/* Groups that are still tied after this many words are left to `compare`. */
-#define MAX_WORDS 64
-
-struct entry {
-	uint64_t word;
-	uint32_t id;
-};
-
 struct sorting {
 	const struct pm_stack_profile *profile;
 	const struct pm_stack_order *order;
-	/*
-	 * Gives entries word @index of a key that agrees with `compare`, or returns false when none
-	 * of their keys is that long. Sorting by words touches the tables far less often.
-	 */
-	bool (*set_words)(const struct sorting *sorting, struct entry *entries, size_t count,
-			  size_t index);
-	int (*compare)(const struct sorting *sorting, uint32_t a, uint32_t b);
 };
-
-static int compare_entries(const void *first, const void *second, void *context)
-{
-	const struct entry *a = first;
-	const struct entry *b = second;
-	const struct sorting *sorting = context;
-	return sorting->compare(sorting, a->id, b->id);
-}
-
-static void sort_by_insertion(struct entry *entries, size_t count)
-{
-	for (size_t i = 1; i < count; i++) {
-		struct entry moved = entries[i];
-		size_t place = i;
-		for (; place && entries[place - 1].word > moved.word; place--)
-			entries[place] = entries[place - 1];
-		entries[place] = moved;
-	}
-}
-
-/** A radix sort, from the highest eight bits in which the words differ. */
-static void sort_by_word(struct entry *entries, struct entry *scratch, size_t count)
-{
-	if (count < SMALL_GROUP) {
-		sort_by_insertion(entries, count);
-		return;
-	}
-	uint64_t differences = 0;
-	for (size_t i = 1; i < count; i++)
-		differences |= entries[i].word ^ entries[0].word;
-	if (!differences)
-		return;
-	int shift = PM_MAX(56 - __builtin_clzll(differences), 0);
-	uint32_t places[257] = { 0 };
-	for (size_t i = 0; i < count; i++)
-		places[(uint8_t)(entries[i].word >> shift) + 1]++;
-	for (size_t digit = 1; digit < 256; digit++)
-		places[digit] += places[digit - 1];
-	for (size_t i = 0; i < count; i++)
-		scratch[places[(uint8_t)(entries[i].word >> shift)]++] = entries[i];
-	memcpy(entries, scratch, count * sizeof(*entries));
-	for (size_t digit = 0, start = 0; digit < 256; start = places[digit++]) {
-		if (places[digit] - start > 1)
-			sort_by_word(entries + start, scratch, places[digit] - start);
-	}
-}
-
-/** Sorts entries whose keys agree in their first @index words. */
-static void sort_group(struct sorting *sorting, struct entry *entries, struct entry *scratch,
-		       size_t count, size_t index)
-{
-	if (!sorting->set_words || index == MAX_WORDS ||
-	    !sorting->set_words(sorting, entries, count, index)) {
-		pm_sort_with(entries, count, sizeof(*entries), compare_entries, sorting);
-		return;
-	}
-	sort_by_word(entries, scratch, count);
-	for (size_t start = 0, end = 0; start < count; start = end) {
-		while (end < count && entries[end].word == entries[start].word)
-			end++;
-		if (end - start > 1)
-			sort_group(sorting, entries + start, scratch, end - start, index + 1);
-	}
-}
-
-static struct pm_error *rank(struct sorting *sorting, size_t count, struct pm_ranking *out)
-{
-	PM_AUTO_FREE struct entry *entries = calloc(2 * count + 1, sizeof(*entries));
-	out->ids = calloc(count + 1, sizeof(*out->ids));
-	out->ranks = calloc(count + 1, sizeof(*out->ranks));
-	PM_TRY_ALLOC(entries && out->ids && out->ranks);
-	out->count = count;
-	for (uint32_t id = 0; id < count; id++)
-		entries[id].id = id;
-	sort_group(sorting, entries, entries + count, count, 0);
-	for (uint32_t i = 0; i < count; i++) {
-		out->ids[i] = entries[i].id;
-		out->ranks[entries[i].id] = i;
-	}
-	return NULL;
-}
 
 static int compare_strings(const struct pm_stack_profile *profile, uint32_t a, uint32_t b)
 {
@@ -110,8 +12,9 @@ static int compare_strings(const struct pm_stack_profile *profile, uint32_t a, u
 		       strcmp(pm_stack_profile_text(profile, a), pm_stack_profile_text(profile, b));
 }
 
-static int compare_events(const struct sorting *sorting, uint32_t first, uint32_t second)
+static int compare_events(const void *context, uint32_t first, uint32_t second)
 {
+	const struct sorting *sorting = context;
 	const struct pm_stack_event *a = &sorting->profile->events.items[first];
 	const struct pm_stack_event *b = &sorting->profile->events.items[second];
 	int order = PM_COMPARE(a->position, b->position);
@@ -120,8 +23,9 @@ static int compare_events(const struct sorting *sorting, uint32_t first, uint32_
 	return order ? order : compare_strings(sorting->profile, a->unit, b->unit);
 }
 
-static int compare_modules(const struct sorting *sorting, uint32_t a, uint32_t b)
+static int compare_modules(const void *context, uint32_t a, uint32_t b)
 {
+	const struct sorting *sorting = context;
 	const struct pm_stack_profile *profile = sorting->profile;
 	int order =
 		PM_COMPARE(profile->program_samples.items[b], profile->program_samples.items[a]);
@@ -147,20 +51,21 @@ static int compare_lines(const struct pm_stack_profile *profile, const struct pm
 	return order ? order : PM_COMPARE(a->column, b->column);
 }
 
-static bool set_location_words(const struct sorting *sorting, struct entry *entries, size_t count,
+static void set_location_words(const void *context, struct pm_ranked *entries, size_t count,
 			       size_t index)
 {
-	for (size_t i = 0; index == 0 && i < count; i++) {
+	const struct sorting *sorting = context;
+	for (size_t i = 0; i < count; i++) {
 		const struct pm_location *location =
 			pm_stack_profile_location_at(sorting->profile, entries[i].id);
-		entries[i].word = (uint64_t)sorting->order->modules.ranks[location->module] << 32 |
-				  PM_MIN(location->offset, UINT32_MAX);
+		uint64_t module = sorting->order->modules.ranks[location->module];
+		entries[i].word = index ? 0 : module << 32 | PM_MIN(location->offset, UINT32_MAX);
 	}
-	return index == 0;
 }
 
-static int compare_locations(const struct sorting *sorting, uint32_t first, uint32_t second)
+static int compare_locations(const void *context, uint32_t first, uint32_t second)
 {
+	const struct sorting *sorting = context;
 	const struct pm_stack_profile *profile = sorting->profile;
 	const struct pm_location *a = pm_stack_profile_location_at(profile, first);
 	const struct pm_location *b = pm_stack_profile_location_at(profile, second);
@@ -176,8 +81,9 @@ static int compare_locations(const struct sorting *sorting, uint32_t first, uint
 	return order ? order : PM_COMPARE(a->given_lines != 0, b->given_lines != 0);
 }
 
-static int compare_label_sets(const struct sorting *sorting, uint32_t first, uint32_t second)
+static int compare_label_sets(const void *context, uint32_t first, uint32_t second)
 {
+	const struct sorting *sorting = context;
 	const struct pm_stack_profile *profile = sorting->profile;
 	size_t a_count;
 	size_t b_count;
@@ -198,39 +104,47 @@ static int compare_label_sets(const struct sorting *sorting, uint32_t first, uin
 	return order;
 }
 
-/** A word has the ranks of as many frames as fit in it, innermost first. */
-static bool set_stack_words(const struct sorting *sorting, struct entry *entries, size_t count,
-			    size_t index)
+/** Only the first words are set in the order in which the stacks lie. */
+static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_stack_profile *profile,
+					 const struct pm_ranked *entries, size_t left, size_t frame)
 {
-	const struct pm_ranking *locations = &sorting->order->locations;
-	unsigned bits = 64 - (unsigned)__builtin_clzll(locations->count + 1);
-	size_t width = 64 / bits;
-	size_t first = index * width;
-	uint64_t any = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (i + 2 * PM_STACKS_AHEAD < count)
-			__builtin_prefetch(&sorting->profile->stacks.keys
-						    .items[entries[i + 2 * PM_STACKS_AHEAD].id]);
-		size_t depth;
-		const struct pm_stack_key *key;
-		if (i + PM_STACKS_AHEAD < count) {
-			key = pm_stack_profile_stack_at(sorting->profile,
-							entries[i + PM_STACKS_AHEAD].id, &depth);
-			__builtin_prefetch(&key->locations[PM_MIN(first, depth)]);
-		}
-		key = pm_stack_profile_stack_at(sorting->profile, entries[i].id, &depth);
-		uint64_t word = 0;
-		for (size_t at = first; at < first + width; at++)
-			word = word << bits |
-			       (at < depth ? locations->ranks[key->locations[at]] + 1 : 0);
-		entries[i].word = word;
-		any |= word;
+	const struct pm_interned *keys = profile->stacks.keys.items;
+	if (left > 4 * PM_STACKS_AHEAD && entries[4 * PM_STACKS_AHEAD].needs_word)
+		__builtin_prefetch(&keys[entries[4 * PM_STACKS_AHEAD].id]);
+	if (left > 2 * PM_STACKS_AHEAD && entries[2 * PM_STACKS_AHEAD].needs_word) {
+		const struct pm_interned *soon = &keys[entries[2 * PM_STACKS_AHEAD].id];
+		size_t at = PM_MIN(pm_stack_key_size(frame), soon->size);
+		__builtin_prefetch((const char *)soon->bytes + at);
+		__builtin_prefetch((const char *)soon->bytes + PM_MIN(at + 64, soon->size));
 	}
-	return any != 0;
 }
 
-static int compare_stacks(const struct sorting *sorting, uint32_t first, uint32_t second)
+/** A word has the ranks of as many frames as fit in it, innermost first. */
+static void set_stack_words(const void *context, struct pm_ranked *entries, size_t count,
+			    size_t index)
 {
+	const struct sorting *sorting = context;
+	const uint32_t *ranks = sorting->order->locations.ranks;
+	unsigned bits = 64 - (unsigned)__builtin_clzll(sorting->order->locations.count + 1);
+	size_t width = 64 / bits;
+	size_t first = index * width;
+	for (size_t i = 0; i < count; i++) {
+		fetch_ahead(sorting->profile, entries + i, count - i, first);
+		if (!entries[i].needs_word)
+			continue;
+		size_t depth;
+		const struct pm_stack_key *key =
+			pm_stack_profile_stack_at(sorting->profile, entries[i].id, &depth);
+		uint64_t word = 0;
+		for (size_t at = first; at < first + width; at++)
+			word = word << bits | (at < depth ? ranks[key->locations[at]] + 1 : 0);
+		entries[i].word = word;
+	}
+}
+
+static int compare_stacks(const void *context, uint32_t first, uint32_t second)
+{
+	const struct sorting *sorting = context;
 	const struct pm_stack_order *ranked = sorting->order;
 	size_t a_depth;
 	size_t b_depth;
@@ -251,26 +165,26 @@ static int compare_stacks(const struct sorting *sorting, uint32_t first, uint32_
 }
 
 struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
-				     const struct pm_stack_profile *profile)
+				     const struct pm_stack_profile *profile, unsigned jobs)
 {
-	struct sorting sorting = { profile, order, NULL, compare_events };
-	PM_TRY(rank(&sorting, profile->events.count, &order->events));
-	sorting.compare = compare_modules;
-	PM_TRY(rank(&sorting, profile->modules.modules.count, &order->modules));
-	sorting.compare = compare_label_sets;
-	PM_TRY(rank(&sorting, pm_interner_count(&profile->label_sets), &order->label_sets));
-	sorting = (struct sorting){ profile, order, set_location_words, compare_locations };
-	PM_TRY(rank(&sorting, profile->lines.count, &order->locations));
-	sorting = (struct sorting){ profile, order, set_stack_words, compare_stacks };
-	return rank(&sorting, profile->counts.count, &order->stacks);
+	const struct sorting sorting = { profile, order };
+	struct pm_ranking_key key = { &sorting, NULL, compare_events };
+	PM_TRY(pm_ranking_init(&order->events, &key, profile->events.count, 1));
+	key.compare = compare_modules;
+	PM_TRY(pm_ranking_init(&order->modules, &key, profile->modules.modules.count, 1));
+	key.compare = compare_label_sets;
+	PM_TRY(pm_ranking_init(&order->label_sets, &key, pm_interner_count(&profile->label_sets),
+			       1));
+	key = (struct pm_ranking_key){ &sorting, set_location_words, compare_locations };
+	PM_TRY(pm_ranking_init(&order->locations, &key, profile->lines.count, jobs));
+	key = (struct pm_ranking_key){ &sorting, set_stack_words, compare_stacks };
+	return pm_ranking_init(&order->stacks, &key, profile->counts.count, jobs);
 }
 
 void pm_stack_order_fini(struct pm_stack_order *order)
 {
 	struct pm_ranking *rankings[] = { &order->events, &order->modules, &order->locations,
 					  &order->label_sets, &order->stacks };
-	for (size_t i = 0; i < PM_COUNTOF(rankings); i++) {
-		free(rankings[i]->ids);
-		free(rankings[i]->ranks);
-	}
+	for (size_t i = 0; i < PM_COUNTOF(rankings); i++)
+		pm_ranking_fini(rankings[i]);
 }

@@ -2,16 +2,11 @@
 #ifndef PM_PROFILE_STACK_ORDER_H
 #define PM_PROFILE_STACK_ORDER_H
 
+#include "base/ranking.h"
 #include "profile/stacks.h"
 
 /* Stacks lie in order of arrival, so a loop in any other order fetches them this far ahead. */
 #define PM_STACKS_AHEAD 8
-
-struct pm_ranking {
-	uint32_t *ids;	 /* in order */
-	uint32_t *ranks; /* by id */
-	size_t count;
-};
 
 /** Start from all zeros. */
 struct pm_stack_order {
@@ -23,7 +18,7 @@ struct pm_stack_order {
 };
 
 struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
-				     const struct pm_stack_profile *profile);
+				     const struct pm_stack_profile *profile, unsigned jobs);
 void pm_stack_order_fini(struct pm_stack_order *order);
 
 /** For loops over the stacks by @rank: starts to load those that come soon. */

@@ -137,21 +137,44 @@ struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
 	return pm_interner_add(&profile->label_sets, labels, count * sizeof(*labels), out);
 }
 
-struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
-				      const struct pm_stack_key *key, size_t depth,
-				      struct pm_stack_count count)
+static inline void add_count(struct pm_stack_profile *profile, uint32_t id,
+			     const struct pm_stack_key *key, struct pm_stack_count count)
 {
-	uint32_t id;
-	PM_TRY(PM_VECTOR_RESERVE(&profile->counts, profile->counts.count + 1));
-	PM_TRY(pm_interner_add(&profile->stacks, key, pm_stack_key_size(depth), &id));
-	if (id == profile->counts.count)
-		profile->counts.items[profile->counts.count++] = (struct pm_stack_count){ 0 };
 	struct pm_stack_count *sum = &profile->counts.items[id];
 	sum->samples = pm_saturating_add(sum->samples, count.samples);
 	sum->period_sum = pm_saturating_add(sum->period_sum, count.period_sum);
 	struct pm_stack_event *event = &profile->events.items[key->event];
 	event->samples = pm_saturating_add(event->samples, count.samples);
 	event->period_sum = pm_saturating_add(event->period_sum, count.period_sum);
+}
+
+struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
+				      const struct pm_stack_key *key, size_t depth,
+				      struct pm_stack_count count)
+{
+	const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
+	return pm_stack_profile_add_many(profile, &hashed, &count, 1);
+}
+
+struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
+					   const struct pm_hashed_key *keys,
+					   const struct pm_stack_count *counts, size_t count)
+{
+	PM_TRY(PM_VECTOR_RESERVE(&profile->counts, profile->counts.count + count));
+	for (size_t first = 0; first < count; first += PM_INTERNER_GROUP) {
+		size_t group = PM_MIN(count - first, PM_INTERNER_GROUP);
+		uint32_t ids[PM_INTERNER_GROUP];
+		size_t known = profile->counts.count;
+		struct pm_error *error =
+			pm_interner_add_group(&profile->stacks, keys + first, group, ids);
+		/* Even after a failure every stack has a count, as other threads go on adding. */
+		profile->counts.count = pm_interner_count(&profile->stacks);
+		memset(profile->counts.items + known, 0,
+		       (profile->counts.count - known) * sizeof(*counts));
+		PM_TRY(error);
+		for (size_t i = 0; i < group; i++)
+			add_count(profile, ids[i], keys[first + i].bytes, counts[first + i]);
+	}
 	return NULL;
 }
 

@@ -123,6 +123,10 @@ struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
 struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
 				      const struct pm_stack_key *key, size_t depth,
 				      struct pm_stack_count count);
+/** The same for many, each a struct pm_stack_key. */
+struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
+					   const struct pm_hashed_key *keys,
+					   const struct pm_stack_count *counts, size_t count);
 /** Adds @weight times @from to @into. Names found by symbolizing @from become given ones. */
 struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 					const struct pm_stack_profile *from, uint64_t weight);

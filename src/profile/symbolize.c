@@ -1,6 +1,7 @@
 #include "profile/symbolize.h"
 
 #include "base/parallel.h"
+#include "base/ranking.h"
 #include "base/text.h"
 #include "resolve/symbolizer.h"
 
@@ -51,6 +52,12 @@ static void work_fini(struct work *work)
 		pm_symbolizer_free(work->symbolizers[i]);
 }
 
+static uint64_t word_of_request(const void *item)
+{
+	const struct request *request = item;
+	return (uint64_t)request->module << 32 | PM_MIN(request->offset, UINT32_MAX);
+}
+
 static int compare_requests(const void *left, const void *right)
 {
 	const struct request *a = left;
@@ -90,7 +97,7 @@ static struct pm_error *plan(struct work *work)
 				&work->requests,
 				(struct request){ location->offset, location->module, id }));
 	}
-	PM_VECTOR_SORT(&work->requests, compare_requests);
+	PM_VECTOR_SORT_BY_WORD(&work->requests, word_of_request, compare_requests);
 	PM_VECTOR_EACH(request, &work->requests) {
 		struct task *last =
 			work->tasks.count ? &work->tasks.items[work->tasks.count - 1] : NULL;
@@ -197,10 +204,23 @@ static bool ends_unnamed(const struct pm_stack_profile *profile, uint32_t stack,
 	return true;
 }
 
+static bool has_unnamed_code_in_files(const struct pm_stack_profile *profile)
+{
+	for (uint32_t id = 0; id < profile->lines.count; id++) {
+		uint32_t module = pm_stack_profile_location_at(profile, id)->module;
+		if (!profile->lines.items[id] &&
+		    pm_stack_profile_module_at(profile, module)->kind == PM_MODULE_FILE)
+			return true;
+	}
+	return false;
+}
+
 /** A file that is missing has been reported, but one that is there and stripped has not. */
 static struct pm_error *note_stripped_files(const struct pm_stack_profile *profile,
 					    const struct pm_symbolize_options *options)
 {
+	if (!has_unnamed_code_in_files(profile))
+		return NULL;
 	PM_AUTO_FREE uint64_t *unnamed =
 		calloc(profile->modules.modules.count + 1, sizeof(*unnamed));
 	PM_TRY_ALLOC(unnamed);

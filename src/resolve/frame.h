@@ -31,7 +31,6 @@ enum pm_stack_end {
 	PM_STACK_NO_UNWIND_INFO, /* the last frame's binary is missing, or has no rule for it */
 	PM_STACK_DEPTH_LIMIT,	 /* the kernel's limit on chains, or ours */
 	PM_STACK_UNSUPPORTED,	 /* dumps of this architecture are not unwound */
-	PM_STACK_END_COUNT,
 };
 
 struct pm_stack {

@@ -26,11 +26,9 @@ struct pm_jit_cache;
 
 struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit **out);
 void pm_jit_free(struct pm_jit *jit);
-PM_DEFINE_AUTO(pm_jit, pm_jit_free)
 
 struct pm_error *pm_jit_cache_new(struct pm_jit *jit, struct pm_jit_cache **out);
 void pm_jit_cache_free(struct pm_jit_cache *cache);
-PM_DEFINE_AUTO(pm_jit_cache, pm_jit_cache_free)
 
 /** A compiler announces its jitdump by mapping it. */
 static inline bool pm_jit_is_dump_path(const char *path)

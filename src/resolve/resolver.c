@@ -12,6 +12,8 @@ struct builder {
 	const struct pm_mapping *last;
 	enum pm_cpu_mode mode;
 	bool trusts_data_addresses;
+	const struct pm_resolver *resolver;
+	bool may_have_jit_frames;
 };
 
 void pm_resolver_fini(struct pm_resolver *resolver)
@@ -58,6 +60,13 @@ static void start_part(struct builder *builder, const struct pm_view *view, enum
 	builder->last = NULL;
 }
 
+static inline bool is_known_as_compiled(const struct pm_resolver *resolver,
+					const struct pm_module *module)
+{
+	return module->index < resolver->jit_verdicts.count &&
+	       resolver->jit_verdicts.items[module->index] == JIT_NEVER;
+}
+
 /* Field by field: a frame that is built whole and then copied stalls on its own stores. */
 static inline void place(struct builder *builder, uint64_t vaddr, bool is_return_address,
 			 struct pm_frame *out)
@@ -71,6 +80,9 @@ static inline void place(struct builder *builder, uint64_t vaddr, bool is_return
 		    !builder->trusts_data_addresses)
 			mapping = NULL;
 		builder->last = mapping;
+		builder->may_have_jit_frames |=
+			builder->mode == PM_MODE_USER &&
+			!(mapping && is_known_as_compiled(builder->resolver, mapping->module));
 	}
 	out->vaddr = vaddr;
 	out->offset = mapping ? pm_mapping_offset(mapping, inside) : inside;
@@ -106,6 +118,38 @@ static enum pm_cpu_mode mode_of_marker(const struct pm_view *view, uint64_t mark
 	}
 }
 
+/**
+ * Adds the addresses from @first on for as long as they lie in the last frame's mapping, as most
+ * do. Returns how many those were.
+ */
+static inline size_t push_neighbours(const struct builder *builder, const struct pm_words *chain,
+				     size_t first, bool are_return_addresses)
+{
+	if (!builder->last || chain->swap)
+		return 0;
+	struct pm_stack *stack = builder->stack;
+	struct pm_mapping mapping = *builder->last;
+	mapping.end_vaddr = PM_MIN(mapping.end_vaddr, PM_CONTEXT_FIRST - 1);
+	mapping.start_vaddr = PM_MIN(mapping.start_vaddr, mapping.end_vaddr);
+	const struct pm_frame like = { .module = mapping.module,
+				       .mode = (uint8_t)builder->mode,
+				       .is_return_address = are_return_addresses };
+	const uint8_t *words = chain->bytes + 8 * first;
+	struct pm_frame *frames = stack->frames + stack->depth;
+	size_t most = PM_MIN(chain->count - first, PM_MAX_STACK_DEPTH - stack->depth);
+	size_t count = 0;
+	for (; count < most; count++) {
+		uint64_t vaddr = pm_load_u64(words + 8 * count, false);
+		if (!pm_mapping_holds(&mapping, vaddr - are_return_addresses))
+			break;
+		frames[count] = like;
+		frames[count].vaddr = vaddr;
+		frames[count].offset = pm_mapping_offset(&mapping, vaddr - are_return_addresses);
+	}
+	stack->depth += count;
+	return count;
+}
+
 /** Returns how many addresses @chain has. The first of each part is exact; the rest are returns. */
 static size_t add_chain(const struct pm_resolver *resolver, struct builder *builder,
 			const struct pm_words *chain, enum pm_cpu_mode mode)
@@ -125,7 +169,10 @@ static size_t add_chain(const struct pm_resolver *resolver, struct builder *buil
 			start_part(builder, resolver->view, mode, vaddr);
 		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
 		starts_part = false;
-		addresses++;
+		size_t neighbours =
+			push_neighbours(builder, chain, i + 1, !resolver->chains_are_adjusted);
+		addresses += 1 + neighbours;
+		i += neighbours;
 	}
 	return addresses;
 }
@@ -261,7 +308,9 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorde
 	const struct pm_sample *sample = resolver->sample;
 	const struct pm_attr *attr = &resolver->event->attr;
 	struct pm_stack *stack = &resolver->stack;
-	struct builder builder = { .stack = stack, .trusts_data_addresses = as_recorded };
+	struct builder builder = { .resolver = resolver,
+				   .stack = stack,
+				   .trusts_data_addresses = as_recorded };
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
 	size_t addresses = add_chain(resolver, &builder, &sample->callchain, sample->mode);
@@ -282,13 +331,15 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorde
 	resolver->chains_at_limit += is_at_limit && stack->end == PM_STACK_DEPTH_LIMIT;
 	if (!as_recorded)
 		put_sample_first(resolver, &builder);
+	if (!builder.may_have_jit_frames && !has_registers)
+		return NULL;
 	return name_jit_frames(resolver, stack->frames, stack->depth);
 }
 
 struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 				   enum pm_cpu_mode mode, struct pm_frame *out)
 {
-	struct builder builder = { 0 };
+	struct builder builder = { .resolver = resolver };
 	start_part(&builder, resolver->view, mode, vaddr);
 	place(&builder, vaddr, false, out);
 	return name_jit_frames(resolver, out, 1);

@@ -18,7 +18,6 @@ struct pm_symbolizer;
 
 struct pm_error *pm_symbolizer_new(struct pm_binaries *binaries, struct pm_symbolizer **out);
 void pm_symbolizer_free(struct pm_symbolizer *symbolizer);
-PM_DEFINE_AUTO(pm_symbolizer, pm_symbolizer_free)
 /** Names are PM_NAMES_FULL unless this is called before the first lookup. */
 void pm_symbolizer_set_style(struct pm_symbolizer *symbolizer, enum pm_name_style style);
 

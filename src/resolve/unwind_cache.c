@@ -1,5 +1,6 @@
 #include "resolve/unwind_cache.h"
 
+#include "base/memory.h"
 #include "object/cfi.h"
 
 #include <sys/mman.h>
@@ -7,6 +8,7 @@
 #define RULE_BYTES (PM_UNWIND_RULE_SLOTS * sizeof(struct pm_cached_rule))
 /* A table this full starts again: hot addresses are back at once, and probes stay short. */
 #define MAX_RULES (PM_UNWIND_RULE_SLOTS / 4 * 3)
+#define RULES_OF_A_BUSY_TABLE 32
 
 struct known_module {
 	struct pm_binary *binary; /* NULL when it is missing */
@@ -132,7 +134,8 @@ struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 	}
 	*slot = (struct pm_cached_rule){ frame->offset, frame->module, layout->architecture,
 					 frame->is_return_address, rule };
-	cache->rule_count++;
+	if (++cache->rule_count == RULES_OF_A_BUSY_TABLE)
+		pm_memory_populate(cache->rules, RULE_BYTES);
 	*out = &slot->rule;
 	return NULL;
 }

@@ -40,7 +40,7 @@ static struct pm_error *run(int argc, char **argv, struct pm_notes *notes)
 	PM_TRY(pm_binaries_new(&options, notes, &binaries));
 	struct pm_binary *binary;
 	PM_TRY(pm_binaries_open(binaries, argv[1], &binary));
-	struct pm_source_stack stack;
+	struct pm_source_stack stack = { 0 };
 	PM_SCOPED(pm_buffer) line = { 0 };
 	for (char text[64]; fgets(text, sizeof(text), stdin); line.size = 0) {
 		uint64_t elf_addr = strtoull(text, NULL, 16);

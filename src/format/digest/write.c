@@ -231,7 +231,7 @@ static struct pm_error *encode(const struct pm_stack_profile *stacks,
 			       const struct pm_branch_set *branches, struct pm_buffer *content)
 {
 	PM_SCOPED(writer) writer = { .profile = stacks };
-	PM_TRY(pm_stack_order_init(&writer.order, stacks));
+	PM_TRY(pm_stack_order_init(&writer.order, stacks, 1));
 	writer.out = &writer.stacks;
 	put(&writer, stacks->start_wall_ns);
 	put(&writer, stacks->duration_ns);

@@ -4,10 +4,8 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "format/pprof/fields.h"
+#include "format/pprof/write_samples.h"
 #include "format/protobuf.h"
-#include "profile/stack_order.h"
-
-#define NO_COLUMN UINT32_MAX
 
 /** What the locations in a module show of it. */
 struct mapping {
@@ -17,11 +15,6 @@ struct mapping {
 	bool is_used;
 	bool has_functions;
 	bool has_lines;
-};
-
-struct varint {
-	uint8_t bytes[7];
-	uint8_t size;
 };
 
 struct writer {
@@ -37,30 +30,24 @@ struct writer {
 
 	struct pm_interner strings;
 	struct pm_error *string_error;
-	PM_VECTOR(uint32_t) columns; /* by event: the first of its values */
-	uint32_t column_count;
+	struct pm_pprof_samples samples;
 	PM_VECTOR(struct mapping) mappings; /* by module */
-	PM_VECTOR(struct varint) location_ids;
 	PM_VECTOR(uint32_t) function_ids;
 	uint32_t function_count;
-	struct pm_buffer label_bytes;	/* each set's fields, ready to copy */
-	PM_VECTOR(size_t) label_starts; /* by rank, and one more for the end */
 };
 
 static void writer_fini(struct writer *writer)
 {
 	pm_stack_order_fini(&writer->order);
 	struct pm_buffer *buffers[] = { &writer->out, &writer->message, &writer->part,
-					&writer->text, &writer->label_bytes };
+					&writer->text };
 	for (size_t i = 0; i < PM_COUNTOF(buffers); i++)
 		pm_buffer_fini(buffers[i]);
 	pm_interner_fini(&writer->strings);
 	pm_error_free(writer->string_error);
-	PM_VECTOR_FINI(&writer->columns);
+	pm_pprof_samples_fini(&writer->samples);
 	PM_VECTOR_FINI(&writer->mappings);
-	PM_VECTOR_FINI(&writer->location_ids);
 	PM_VECTOR_FINI(&writer->function_ids);
-	PM_VECTOR_FINI(&writer->label_starts);
 }
 
 static struct pm_error *drain(struct writer *writer)
@@ -132,7 +119,7 @@ static uint32_t put_event(struct writer *writer, const struct pm_stack_event *ev
 {
 	const char *name = pm_stack_profile_text(writer->profile, event->name);
 	const char *unit = pm_stack_profile_text(writer->profile, event->unit);
-	writer->column_count += event->is_bare ? 1 : 2;
+	writer->samples.column_count += event->is_bare ? 1 : 2;
 	if (event->is_bare)
 		return put_value_type(writer, PROFILE_SAMPLE_TYPE, name, "", unit);
 	if (writer->style == PM_PPROF_PERF_TO_PROFILE) {
@@ -171,13 +158,13 @@ static struct pm_error *put_sample_types(struct writer *writer)
 	size_t written = 0;
 	for (uint32_t id = 0; id < events->count; id++)
 		written += writes_event(writer, id, main_event);
-	PM_TRY(PM_VECTOR_RESIZE(&writer->columns, events->count));
+	PM_TRY(PM_VECTOR_RESIZE(&writer->samples.columns, events->count));
 	for (size_t rank = 0; rank < events->count; rank++) {
 		uint32_t id = events->ids[rank];
-		writer->columns.items[id] = NO_COLUMN;
+		writer->samples.columns.items[id] = PM_PPROF_NO_COLUMN;
 		if (!writes_event(writer, id, main_event))
 			continue;
-		writer->columns.items[id] = writer->column_count;
+		writer->samples.columns.items[id] = writer->samples.column_count;
 		uint32_t name = put_event(writer, &writer->profile->events.items[id], written == 1);
 		if (id == main_event)
 			pm_protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, name);
@@ -189,7 +176,8 @@ static struct pm_error *put_sample_types(struct writer *writer)
 static struct pm_error *encode_labels(struct writer *writer)
 {
 	for (size_t rank = 0; rank < writer->order.label_sets.count; rank++) {
-		PM_TRY(PM_VECTOR_PUSH(&writer->label_starts, writer->label_bytes.size));
+		PM_TRY(PM_VECTOR_PUSH(&writer->samples.label_starts,
+				      writer->samples.label_bytes.size));
 		size_t count;
 		const struct pm_label *labels = pm_stack_profile_labels_at(
 			writer->profile, writer->order.label_sets.ids[rank], &count);
@@ -198,75 +186,24 @@ static struct pm_error *encode_labels(struct writer *writer)
 			put_string(writer, &writer->part, LABEL_TEXT, label->text);
 			pm_protobuf_number(&writer->part, LABEL_NUMBER, (uint64_t)label->number);
 			put_string(writer, &writer->part, LABEL_UNIT, label->unit);
-			pm_protobuf_part(&writer->label_bytes, SAMPLE_LABEL, &writer->part);
+			pm_protobuf_part(&writer->samples.label_bytes, SAMPLE_LABEL, &writer->part);
 		}
 	}
-	PM_TRY(pm_buffer_check(&writer->label_bytes));
-	return PM_VECTOR_PUSH(&writer->label_starts, writer->label_bytes.size);
-}
-
-static void put_values(struct writer *writer, uint32_t event, struct pm_stack_count count)
-{
-	size_t first = writer->columns.items[event];
-	size_t width = writer->profile->events.items[event].is_bare ? 1 : 2;
-	pm_buffer_fill(&writer->part, 0, first);
-	if (width == 2)
-		pm_buffer_uleb(&writer->part, PM_MIN(count.samples, INT64_MAX));
-	pm_buffer_uleb(&writer->part, PM_MIN(count.period_sum, INT64_MAX));
-	pm_buffer_fill(&writer->part, 0, writer->column_count - first - width);
-	pm_protobuf_part(&writer->message, SAMPLE_VALUE, &writer->part);
-}
-
-/** Frames are most of a profile, and copying a ready varint takes no branch. */
-static struct pm_error *encode_location_ids(struct writer *writer)
-{
-	const struct pm_ranking *locations = &writer->order.locations;
-	PM_TRY(PM_VECTOR_RESIZE(&writer->location_ids, locations->count));
-	for (size_t id = 0; id < locations->count; id++) {
-		struct varint *varint = &writer->location_ids.items[id];
-		pm_buffer_uleb(&writer->part, locations->ranks[id] + 1);
-		PM_TRY(pm_buffer_check(&writer->part));
-		memcpy(varint->bytes, writer->part.data, writer->part.size);
-		varint->size = (uint8_t)writer->part.size;
-		writer->part.size = 0;
-	}
-	return NULL;
-}
-
-static void put_location_ids(struct writer *writer, const struct pm_stack_key *key, size_t depth)
-{
-	const struct varint *ids = writer->location_ids.items;
-	uint8_t *room = pm_buffer_room(&writer->part, depth * sizeof(*ids));
-	size_t size = 0;
-	for (size_t i = 0; room && i < depth; i++) {
-		const struct varint *id = &ids[key->locations[i]];
-		memcpy(room + size, id, sizeof(*id));
-		size += id->size;
-	}
-	writer->part.size += size;
-	pm_protobuf_part(&writer->message, SAMPLE_LOCATION, &writer->part);
+	PM_TRY(pm_buffer_check(&writer->samples.label_bytes));
+	return PM_VECTOR_PUSH(&writer->samples.label_starts, writer->samples.label_bytes.size);
 }
 
 static struct pm_error *put_samples(struct writer *writer)
 {
-	const struct pm_stack_order *order = &writer->order;
-	PM_TRY(encode_location_ids(writer));
-	for (size_t rank = 0; rank < order->stacks.count; rank++) {
-		pm_stack_order_prefetch(order, writer->profile, rank);
-		uint32_t id = order->stacks.ids[rank];
-		size_t depth;
-		const struct pm_stack_key *key =
-			pm_stack_profile_stack_at(writer->profile, id, &depth);
-		if (writer->columns.items[key->event] == NO_COLUMN)
-			continue;
-		put_location_ids(writer, key, depth);
-		put_values(writer, key->event, writer->profile->counts.items[id]);
-		const size_t *start =
-			&writer->label_starts.items[order->label_sets.ranks[key->labels]];
-		if (start[1] > start[0])
-			pm_buffer_bytes(&writer->message, writer->label_bytes.data + start[0],
-					start[1] - start[0]);
-		pm_protobuf_part(&writer->out, PROFILE_SAMPLE, &writer->message);
+	struct pm_pprof_samples *samples = &writer->samples;
+	PM_TRY(pm_pprof_samples_prepare(samples, writer->gzip.jobs));
+	if (writer->style != PM_PPROF_PERF_TO_PROFILE) {
+		PM_TRY(pm_gzip_flush(&writer->gzip, &writer->out));
+		return pm_gzip_write_pieces(&writer->gzip, samples->piece_count,
+					    pm_pprof_samples_put, samples);
+	}
+	for (size_t piece = 0; piece < samples->piece_count; piece++) {
+		pm_pprof_samples_put(samples, piece, &writer->out);
 		PM_TRY(drain(writer));
 	}
 	return NULL;
@@ -351,7 +288,7 @@ static struct pm_error *put_locations(struct writer *writer)
 	const struct pm_stack_profile *profile = writer->profile;
 	PM_TRY(PM_VECTOR_RESIZE(&writer->function_ids, pm_interner_count(&profile->functions)));
 	for (size_t rank = 0; rank < writer->order.locations.count; rank++) {
-		uint32_t id = writer->order.locations.ids[rank];
+		uint32_t id = writer->samples.locations.ids[rank];
 		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
 		pm_protobuf_number(&writer->message, LOCATION_ID, rank + 1);
 		pm_protobuf_number(&writer->message, LOCATION_MAPPING,
@@ -415,8 +352,9 @@ struct pm_error *pm_pprof_write(const struct pm_stack_profile *profile, enum pm_
 				     .style = style,
 				     .output = output,
 				     .gzip = { .output = output, .jobs = jobs } };
+	writer.samples = (struct pm_pprof_samples){ .profile = profile, .order = &writer.order };
 	string_index(&writer, "", "");
-	PM_TRY(pm_stack_order_init(&writer.order, profile));
+	PM_TRY(pm_stack_order_init(&writer.order, profile, jobs));
 	PM_TRY(put_sample_types(&writer));
 	PM_TRY(encode_labels(&writer));
 	PM_TRY(put_samples(&writer));

@@ -75,7 +75,8 @@ static struct pm_error *keep_reading(struct pm_printer *printer, struct pm_curso
 		return NULL;
 	}
 	reading.event = entry->event;
-	if (!pm_filter_takes_event(&printer->script->pipeline->filter, reading.event->name))
+	if (!pm_filter_takes_event(&printer->script->pipeline->filter, printer->header,
+				   reading.event))
 		return NULL;
 	return PM_VECTOR_PUSH(&printer->readings, reading);
 }

@@ -13,7 +13,7 @@ static enum pm_certainty recognize(const struct pm_input *input)
 
 static bool takes_event(const void *filter, const char *name)
 {
-	return pm_filter_takes_event(filter, name);
+	return pm_filter_takes_event_name(filter, name);
 }
 
 static struct pm_error *load_text(struct pm_job *job, struct pm_input *input, struct pm_load *load)

@@ -320,15 +320,17 @@ struct pm_error *pm_line_table_read(struct pm_line_table *table,
 }
 
 const struct pm_line_row *pm_line_table_find(const struct pm_line_table *table, uint64_t elf_addr,
-					     uint64_t *limit)
+					     uint64_t *limit, size_t *sequence_hint,
+					     size_t *row_hint)
 {
-	const struct pm_range *sequence = pm_range_map_find(&table->sequences, elf_addr, limit);
+	const struct pm_range *sequence =
+		pm_range_map_find(&table->sequences, elf_addr, limit, sequence_hint);
 	if (!sequence)
 		return NULL;
 	size_t first = sequence->value ? table->sequence_ends.items[sequence->value - 1] : 0;
 	size_t count = table->sequence_ends.items[sequence->value] - first;
 	const struct pm_line_row *rows = table->rows.items + first;
-	size_t after = PM_COUNT_UP_TO(rows, count, elf_addr, elf_addr);
+	size_t after = PM_COUNT_UP_TO_NEAR(rows, count, elf_addr, elf_addr, row_hint);
 	if (after < count)
 		*limit = PM_MIN(*limit, rows[after].elf_addr);
 	return &rows[after - 1];

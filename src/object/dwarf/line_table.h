@@ -53,7 +53,8 @@ struct pm_error *pm_line_table_read(struct pm_line_table *table,
 				    const struct pm_range_map *code);
 /** The last row at or before @elf_addr, or NULL. Lowers *@limit to where the next starts. */
 const struct pm_line_row *pm_line_table_find(const struct pm_line_table *table, uint64_t elf_addr,
-					     uint64_t *limit);
+					     uint64_t *limit, size_t *sequence_hint,
+					     size_t *row_hint);
 void pm_line_table_fini(struct pm_line_table *table);
 
 #endif

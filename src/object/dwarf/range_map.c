@@ -1,5 +1,6 @@
 #include "object/dwarf/range_map.h"
 
+#include "base/ranking.h"
 #include "object/bisect.h"
 
 /** The ranges that have started, with the greatest value on top. */
@@ -38,9 +39,9 @@ struct pm_error *pm_range_map_add(struct pm_range_map *map, uint64_t start, uint
 			     NULL;
 }
 
-static int compare_starts(const void *a, const void *b)
+static uint64_t start_of(const void *range)
 {
-	return PM_COMPARE(((const struct pm_range *)a)->start, ((const struct pm_range *)b)->start);
+	return ((const struct pm_range *)range)->start;
 }
 
 static struct pm_error *append(struct pm_range_map *map, struct pm_range piece)
@@ -57,7 +58,7 @@ struct pm_error *pm_range_map_finish(struct pm_range_map *map)
 {
 	PM_SCOPED(pm_range_map) added = *map;
 	*map = (struct pm_range_map){ 0 };
-	PM_VECTOR_SORT(&added.ranges, compare_starts);
+	PM_VECTOR_SORT_BY_WORD(&added.ranges, start_of, NULL);
 	const struct pm_range *ranges = added.ranges.items;
 	size_t count = added.ranges.count;
 	PM_AUTO_FREE struct heap heap = { (const struct pm_range **)calloc(count + 1,
@@ -85,10 +86,10 @@ struct pm_error *pm_range_map_finish(struct pm_range_map *map)
 }
 
 const struct pm_range *pm_range_map_find(const struct pm_range_map *map, uint64_t address,
-					 uint64_t *limit)
+					 uint64_t *limit, size_t *hint)
 {
 	const struct pm_range *ranges = map->ranges.items;
-	size_t after = PM_COUNT_UP_TO(ranges, map->ranges.count, start, address);
+	size_t after = PM_COUNT_UP_TO_NEAR(ranges, map->ranges.count, start, address, hint);
 	if (after && address < ranges[after - 1].end) {
 		*limit = PM_MIN(*limit, ranges[after - 1].end);
 		return &ranges[after - 1];

@@ -20,13 +20,14 @@ struct pm_error *pm_range_map_add(struct pm_range_map *map, uint64_t start, uint
 struct pm_error *pm_range_map_finish(struct pm_range_map *map);
 /** The range that holds @address, or NULL. Lowers *@limit to where that answer stops holding. */
 const struct pm_range *pm_range_map_find(const struct pm_range_map *map, uint64_t address,
-					 uint64_t *limit);
+					 uint64_t *limit, size_t *hint);
 void pm_range_map_fini(struct pm_range_map *map);
 
 static inline bool pm_range_map_holds(const struct pm_range_map *map, uint64_t address)
 {
 	uint64_t limit = 0;
-	return pm_range_map_find(map, address, &limit) != NULL;
+	size_t hint = 0;
+	return pm_range_map_find(map, address, &limit, &hint) != NULL;
 }
 
 #endif

@@ -1,0 +1,75 @@
+/* At the fastest level, since the usual one would take longer than the whole rest of a job. */
+#include "base/deflate.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+#ifdef PM_HAVE_ISAL
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
+#endif
+
+#define MAX_PIECE_BYTES (2 * PM_GIB)
+
+#ifdef PM_HAVE_ISAL
+static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
+				      struct pm_deflated_piece *out)
+{
+	PM_AUTO_FREE struct isal_zstream *stream = malloc(sizeof(*stream));
+	PM_TRY_ALLOC(stream);
+	isal_deflate_stateless_init(stream);
+	/* Level 1 saves a seventh, but in ISA-L 2.30 its bytes depend on the address of `stream`.
+	 */
+	stream->level = 0;
+	stream->flush = FULL_FLUSH;
+	stream->next_in = (uint8_t *)plain;
+	stream->avail_in = (uint32_t)out->plain_size;
+	stream->next_out = out->bytes.data;
+	stream->avail_out = room;
+	if (isal_deflate_stateless(stream) != COMP_OK)
+		return pm_error_new(PM_ESYSTEM, "ISA-L could not compress");
+	out->bytes.size = room - stream->avail_out;
+	out->crc = crc32_gzip_refl(0, plain, out->plain_size);
+	return NULL;
+}
+#else
+static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
+				      struct pm_deflated_piece *out)
+{
+	z_stream stream = { .next_in = plain,
+			    .avail_in = (uInt)out->plain_size,
+			    .next_out = out->bytes.data,
+			    .avail_out = room };
+	PM_TRY_ALLOC(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, 8,
+				  Z_DEFAULT_STRATEGY) == Z_OK);
+	bool is_whole = deflate(&stream, Z_SYNC_FLUSH) == Z_OK && stream.avail_out;
+	deflateEnd(&stream);
+	out->bytes.size = room - stream.avail_out;
+	out->crc = (uint32_t)crc32(0, plain, (uInt)out->plain_size);
+	return is_whole ? NULL : pm_error_new(PM_ESYSTEM, "zlib could not compress");
+}
+#endif
+
+struct pm_error *pm_deflate_piece(const uint8_t *plain, size_t size, struct pm_deflated_piece *out)
+{
+	out->bytes.size = 0;
+	out->plain_size = size;
+	out->crc = 0;
+	if (size > MAX_PIECE_BYTES)
+		return pm_error_new(PM_ELIMIT, "one part of the output passes the limit of 2 GiB");
+	if (!size)
+		return NULL;
+	size_t room = size + size / 4 + PM_KIB;
+	PM_TRY_ALLOC(pm_buffer_room(&out->bytes, room));
+	return compress_into(plain, (uint32_t)room, out);
+}
+
+uint32_t pm_deflate_extend_crc(uint32_t crc, const struct pm_deflated_piece *piece)
+{
+	return (uint32_t)crc32_combine(crc, piece->crc, (z_off_t)piece->plain_size);
+}
+
+void pm_deflate_put_end(struct pm_buffer *out)
+{
+	static const uint8_t empty_last_block[] = { 3, 0 };
+	pm_buffer_bytes(out, empty_last_block, sizeof(empty_last_block));
+}

@@ -1,0 +1,259 @@
+#include "base/ranking.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "base/vector.h"
+
+/* Fewer entries than this are sorted by insertion. */
+#define SMALL_GROUP 32
+/* Ties of up to this many, or in this many words, are left to `compare`. */
+#define SMALL_TIE 4
+#define MAX_WORDS 64
+#define FEWEST_TO_RANK 512
+#define ENTRIES_PER_TASK 8192
+#define BUCKET_BITS 13
+#define BUCKETS (1 << BUCKET_BITS)
+
+struct sorting {
+	const struct pm_ranking_key *key;
+	struct pm_ranking *ranking;
+	struct pm_ranked *entries;
+	struct pm_ranked *scratch;
+	uint32_t bucket_ends[BUCKETS];
+};
+
+static int compare_entries(const void *a, const void *b, void *context)
+{
+	const struct pm_ranking_key *key = context;
+	return key->compare(key->context, ((const struct pm_ranked *)a)->id,
+			    ((const struct pm_ranked *)b)->id);
+}
+
+static void sort_by_comparing(const struct pm_ranking_key *key, struct pm_ranked *entries,
+			      size_t count)
+{
+	if (count > SMALL_TIE) {
+		pm_sort_with(entries, count, sizeof(*entries), compare_entries, (void *)key);
+		return;
+	}
+	for (size_t i = 1; i < count; i++) {
+		uint32_t moved = entries[i].id;
+		size_t place = i;
+		for (; place && key->compare(key->context, entries[place - 1].id, moved) > 0;
+		     place--)
+			entries[place].id = entries[place - 1].id;
+		entries[place].id = moved;
+	}
+}
+
+/** How far to shift the words for the highest @bits in which they differ. -1 when none do. */
+static int telling_shift(const struct pm_ranked *entries, size_t count, int bits)
+{
+	uint64_t differences = 0;
+	for (size_t i = 1; i < count; i++)
+		differences |= entries[i].word ^ entries[0].word;
+	return differences ? PM_MAX(64 - bits - __builtin_clzll(differences), 0) : -1;
+}
+
+static void sort_by_insertion(struct pm_ranked *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct pm_ranked moved = entries[i];
+		size_t place = i;
+		for (; place && entries[place - 1].word > moved.word; place--)
+			entries[place] = entries[place - 1];
+		entries[place] = moved;
+	}
+}
+
+/** A radix sort, from the highest eight bits in which the words differ. */
+static void sort_by_word(struct pm_ranked *entries, struct pm_ranked *scratch, size_t count)
+{
+	if (count < SMALL_GROUP) {
+		sort_by_insertion(entries, count);
+		return;
+	}
+	int shift = telling_shift(entries, count, 8);
+	if (shift < 0)
+		return;
+	uint32_t places[257] = { 0 };
+	for (size_t i = 0; i < count; i++)
+		places[(uint8_t)(entries[i].word >> shift) + 1]++;
+	for (size_t digit = 1; digit < 256; digit++)
+		places[digit] += places[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		scratch[places[(uint8_t)(entries[i].word >> shift)]++] = entries[i];
+	memcpy(entries, scratch, count * sizeof(*entries));
+	for (size_t digit = 0, start = 0; digit < 256; start = places[digit++]) {
+		if (places[digit] - start > 1)
+			sort_by_word(entries + start, scratch, places[digit] - start);
+	}
+}
+
+/**
+ * Sorts entries that have their word @index, and agree in those before it. All their ties get the
+ * next word in one call, since only a long loop can fetch ahead.
+ */
+static void sort_group(const struct pm_ranking_key *key, struct pm_ranked *entries,
+		       struct pm_ranked *scratch, size_t count, size_t index)
+{
+	sort_by_word(entries, scratch, count);
+	if (!key->compare)
+		return;
+	bool has_ties = false;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t word = entries[i].word;
+		scratch[i].word = word;
+		entries[i].needs_word = (i && entries[i - 1].word == word) ||
+					(i + 1 < count && entries[i + 1].word == word);
+		has_ties |= entries[i].needs_word;
+	}
+	if (!has_ties)
+		return;
+	key->set_words(key->context, entries, count, index + 1);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		uint64_t word = scratch[start].word;
+		while (end < count && scratch[end].word == word)
+			end++;
+		if (end - start <= SMALL_TIE || !word || index == MAX_WORDS)
+			sort_by_comparing(key, entries + start, end - start);
+		else
+			sort_group(key, entries + start, scratch + start, end - start, index + 1);
+	}
+}
+
+static struct pm_error *set_first_words(void *context, size_t task, unsigned worker PM_UNUSED)
+{
+	const struct sorting *sorting = context;
+	const struct pm_ranking_key *key = sorting->key;
+	size_t first = task * ENTRIES_PER_TASK;
+	size_t count = PM_MIN(sorting->ranking->count - first, ENTRIES_PER_TASK);
+	for (size_t id = first; id < first + count; id++)
+		sorting->scratch[id] = (struct pm_ranked){ .id = (uint32_t)id, .needs_word = true };
+	if (key->set_words)
+		key->set_words(key->context, sorting->scratch + first, count, 0);
+	return NULL;
+}
+
+/** The one step that threads do not share. */
+static void fill_buckets(struct sorting *sorting)
+{
+	const struct pm_ranked *from = sorting->scratch;
+	size_t count = sorting->ranking->count;
+	uint32_t *places = sorting->bucket_ends;
+	int shift = telling_shift(from, count, BUCKET_BITS);
+	shift = PM_MAX(shift, 0);
+	for (size_t i = 0; i < count; i++)
+		places[(from[i].word >> shift) % BUCKETS]++;
+	for (uint32_t bucket = 0, start = 0; bucket < BUCKETS; bucket++) {
+		uint32_t size = places[bucket];
+		places[bucket] = start;
+		start += size;
+	}
+	for (size_t i = 0; i < count; i++)
+		sorting->entries[places[(from[i].word >> shift) % BUCKETS]++] = from[i];
+}
+
+static size_t first_boundary_from(const struct sorting *sorting, size_t place)
+{
+	size_t low = 0;
+	for (size_t step = BUCKETS / 2; step; step /= 2)
+		low += sorting->bucket_ends[low + step - 1] < place ? step : 0;
+	return place ? sorting->bucket_ends[low] : 0;
+}
+
+/** A task has the buckets that start in its share of the entries. */
+static struct pm_error *sort_buckets(void *context, size_t task, unsigned worker PM_UNUSED)
+{
+	const struct sorting *sorting = context;
+	size_t start = first_boundary_from(sorting, task * ENTRIES_PER_TASK);
+	size_t end = first_boundary_from(sorting, (task + 1) * ENTRIES_PER_TASK);
+	struct pm_ranked *entries = sorting->entries;
+	if (sorting->key->set_words)
+		sort_group(sorting->key, entries + start, sorting->scratch + start, end - start, 0);
+	else
+		sort_by_comparing(sorting->key, entries + start, end - start);
+	for (size_t rank = start; rank < end; rank++)
+		sorting->ranking->ids[rank] = entries[rank].id;
+	return NULL;
+}
+
+struct pm_error *pm_ranking_init(struct pm_ranking *ranking, const struct pm_ranking_key *key,
+				 size_t count, unsigned jobs)
+{
+	PM_AUTO_FREE struct pm_ranked *entries = pm_memory_table(2 * count + 1, sizeof(*entries));
+	ranking->ids = pm_memory_table(2 * count + 1, sizeof(*ranking->ids));
+	PM_TRY_ALLOC(entries && ranking->ids);
+	ranking->ranks = ranking->ids + count;
+	ranking->count = count;
+	struct sorting sorting = { key, ranking, entries, entries + count };
+	size_t tasks = (count + ENTRIES_PER_TASK - 1) / ENTRIES_PER_TASK;
+	PM_TRY(pm_parallel_for(jobs, tasks, set_first_words, &sorting));
+	fill_buckets(&sorting);
+	PM_TRY(pm_parallel_for(jobs, tasks, sort_buckets, &sorting));
+	for (uint32_t rank = 0; rank < count; rank++)
+		ranking->ranks[ranking->ids[rank]] = rank;
+	return NULL;
+}
+
+void pm_ranking_fini(struct pm_ranking *ranking)
+{
+	free(ranking->ids);
+	*ranking = (struct pm_ranking){ 0 };
+}
+
+struct array {
+	const char *items;
+	size_t item_size;
+	uint64_t (*word_of)(const void *item);
+	int (*compare)(const void *a, const void *b);
+};
+
+static void set_item_words(const void *context, struct pm_ranked *entries, size_t count,
+			   size_t index)
+{
+	const struct array *array = context;
+	for (struct pm_ranked *entry = entries; entry < entries + count; entry++)
+		entry->word =
+			index ? 0 : array->word_of(array->items + entry->id * array->item_size);
+}
+
+static int compare_items(const void *a, const void *b, void *context)
+{
+	const struct array *array = context;
+	int order = PM_COMPARE(array->word_of(a), array->word_of(b));
+	return order || !array->compare ? order : array->compare(a, b);
+}
+
+static int compare_item_ids(const void *context, uint32_t a, uint32_t b)
+{
+	const struct array *array = context;
+	int order = array->compare(array->items + a * array->item_size,
+				   array->items + b * array->item_size);
+	return order ? order : PM_COMPARE(a, b);
+}
+
+static struct pm_error *sort_by_ranking(struct array *array, char *items, size_t count)
+{
+	const struct pm_ranking_key key = { array, set_item_words,
+					    array->compare ? compare_item_ids : NULL };
+	size_t size = array->item_size;
+	PM_SCOPED(pm_ranking) ranking = { 0 };
+	PM_TRY(pm_ranking_init(&ranking, &key, count, 1));
+	PM_AUTO_FREE char *copy = malloc(count * size);
+	PM_TRY_ALLOC(copy);
+	memcpy(copy, items, count * size);
+	for (size_t rank = 0; rank < count; rank++)
+		memcpy(items + rank * size, copy + ranking.ids[rank] * size, size);
+	return NULL;
+}
+
+void pm_sort_by_word(void *items, size_t count, size_t item_size, uint64_t (*word_of)(const void *),
+		     int (*compare)(const void *, const void *))
+{
+	struct array array = { items, item_size, word_of, compare };
+	bool pays = count >= FEWEST_TO_RANK && count <= UINT32_MAX;
+	PM_AUTO(pm_error) no_memory = pays ? sort_by_ranking(&array, items, count) : NULL;
+	if (!pays || no_memory)
+		pm_sort_with(items, count, item_size, compare_items, &array);
+}

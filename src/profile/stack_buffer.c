@@ -1,0 +1,80 @@
+#include "profile/stack_buffer.h"
+
+#include "base/hash.h"
+
+#define MAX_STACKS 4096
+#define MAX_KEY_BYTES (384 * PM_KIB)
+#define SLOTS (4 * MAX_STACKS)
+
+struct pm_stack_buffer {
+	size_t count;
+	size_t key_bytes;
+	uint16_t slots[SLOTS]; /* an index plus one, or 0 */
+	struct pm_hashed_key keys[MAX_STACKS];
+	struct pm_stack_count counts[MAX_STACKS];
+	uint32_t key_words[];
+};
+
+struct pm_error *pm_stack_buffer_new(size_t max_depth, struct pm_stack_buffer **out)
+{
+	PM_TRY_ALLOC(*out = calloc(1,
+				   sizeof(**out) + MAX_KEY_BYTES + pm_stack_key_size(max_depth)));
+	return NULL;
+}
+
+void pm_stack_buffer_free(struct pm_stack_buffer *buffer)
+{
+	free(buffer);
+}
+
+struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer)
+{
+	return (void *)&buffer->key_words[buffer->key_bytes / sizeof(*buffer->key_words)];
+}
+
+static enum pm_stack_buffer_level level(const struct pm_stack_buffer *buffer)
+{
+	if (buffer->count < MAX_STACKS * 3 / 4 && buffer->key_bytes < MAX_KEY_BYTES * 3 / 4)
+		return PM_STACKS_FIT;
+	bool is_full = buffer->count == MAX_STACKS || buffer->key_bytes >= MAX_KEY_BYTES;
+	return is_full ? PM_STACKS_FULL : PM_STACKS_NEARLY_FULL;
+}
+
+enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
+						 uint64_t period)
+{
+	const struct pm_hashed_key key =
+		pm_hashed_key_of(pm_stack_buffer_next(buffer), pm_stack_key_size(depth));
+	size_t slot = key.hash % SLOTS;
+	for (; buffer->slots[slot]; slot = (slot + 1) % SLOTS) {
+		size_t index = buffer->slots[slot] - 1U;
+		const struct pm_hashed_key *known = &buffer->keys[index];
+		if (known->hash != key.hash || known->size != key.size ||
+		    memcmp(known->bytes, key.bytes, key.size) != 0)
+			continue;
+		struct pm_stack_count *count = &buffer->counts[index];
+		count->samples++;
+		count->period_sum = pm_saturating_add(count->period_sum, period);
+		return PM_STACKS_FIT;
+	}
+	buffer->keys[buffer->count] = key;
+	buffer->counts[buffer->count++] = (struct pm_stack_count){ 1, period };
+	buffer->slots[slot] = (uint16_t)buffer->count;
+	buffer->key_bytes += key.size;
+	return level(buffer);
+}
+
+struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
+				       struct pm_stack_profile *profile, uint64_t weight)
+{
+	size_t count = buffer->count;
+	for (struct pm_stack_count *each = buffer->counts;
+	     weight != 1 && each < buffer->counts + count; each++) {
+		each->samples = pm_saturating_multiply(each->samples, weight);
+		each->period_sum = pm_saturating_multiply(each->period_sum, weight);
+	}
+	memset(buffer->slots, 0, sizeof(buffer->slots));
+	buffer->count = 0;
+	buffer->key_bytes = 0;
+	return pm_stack_profile_add_many(profile, buffer->keys, buffer->counts, count);
+}

@@ -1,0 +1,27 @@
+/*
+ * Counts stacks in a table that fits a core's own cache, to add them to a profile many at a time.
+ * Repeats then cost no lock, and the misses in the profile's large table overlap.
+ */
+#ifndef PM_PROFILE_STACK_BUFFER_H
+#define PM_PROFILE_STACK_BUFFER_H
+
+#include "profile/stacks.h"
+
+struct pm_stack_buffer;
+
+enum pm_stack_buffer_level { PM_STACKS_FIT, PM_STACKS_NEARLY_FULL, PM_STACKS_FULL };
+
+/** For stacks of up to @max_depth frames. */
+struct pm_error *pm_stack_buffer_new(size_t max_depth, struct pm_stack_buffer **out);
+void pm_stack_buffer_free(struct pm_stack_buffer *buffer);
+
+/** Where to build the next stack, with the ids of the profile. */
+struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer);
+/** Counts one sample of the stack that was built. A full buffer must be emptied before the next. */
+enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
+						 uint64_t period);
+/** Adds @weight times the counts to @profile, and forgets them. */
+struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
+				       struct pm_stack_profile *profile, uint64_t weight);
+
+#endif
