@@ -121,8 +121,8 @@ def test_guest_kallsyms(recording, tmp_path):
     both = tmp_path / "both.data"
     perfmill("inject", recording, "--guest", f"{recording},{VM}", "-o", both)
     for form in every_saved_form(KALLSYMS, tmp_path / "kallsyms"):
-        text = perfmill("script", both, "--guestkallsyms", tmp_path / "kallsyms").stdout
-        assert " idle+0x10 ([guest.kernel" in text, form
+        stacks, _ = folded(both, "--event", "cpu-clock#2", "--guestkallsyms", tmp_path / "kallsyms")
+        assert stacks["app", "idle"] == 1, form
 
 
 def test_perf_maps(recording, tmp_path):
