@@ -144,6 +144,25 @@ def binaries(*builds):
     return make
 
 
+GO_TABLE = """
+    .text
+    .globl _start
+_start: .fill 0x400, 1, 0x90
+    .section .gopclntab, "a"
+table: .long 0xfffffff1, 0x08010000
+    .quad 1, 0, _start, names - table, 0, 0, 0, rows - table
+names: .asciz "main.main"
+rows: .long 0, 12, 0x400, 0, 0
+"""
+
+
+def go_tables(folder):
+    sweep(folder, "/app")
+    flags = ("-nostdlib", "-static", "-s", "-Wl,-z,noseparate-code")
+    run(tool("gcc"), *flags, "-xassembler", "-", "-o", folder / "seed", input=GO_TABLE)
+    return [(folder / "seed").read_bytes()]
+
+
 def kernel_symbols(folder):
     eventful().save(folder / "fixed.data")
     lines = (f"{KERNEL:x} T _text", f"{KERNEL + 8:x} t f", f"{KERNEL + 0x2000:x} t g\t[m]")
@@ -258,6 +277,13 @@ CLANG = ("clang-19", "-g", "-static")
 TARGETS = {
     "recording": Target(RECORDING_COMMANDS, recordings),
     "pipe": Target(RECORDING_COMMANDS, pipes),
+    "rewriting": Target(
+        [
+            f"scrub input --hide-aslr --hash-names --hash-paths --hash-key k {SEARCH} {OUT}",
+            f"inject input --guest input,100 {OUT}",
+        ],
+        recordings,
+    ),
     "tracepoints": Target(
         [f"script input {SEARCH} {OUT}", f"script --json input {SEARCH} {OUT}"], tracepoints
     ),
@@ -272,6 +298,7 @@ TARGETS = {
         ),
         "root/app",
     ),
+    "go-symbols": Target([f"{FIXED} --to folded"], go_tables, "root/app"),
     "probes-and-blocks": Target(
         [
             f"{FIXED} --binary root/app --to {form}"
