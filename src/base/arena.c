@@ -17,6 +17,8 @@ static bool add_block(struct pm_arena *arena, size_t needed)
 	/* Blocks grow with the arena, so that the many tiny arenas stay tiny. */
 	size_t size = PM_MIN(PM_MAX(arena->total_bytes, 512), MAX_BLOCK_BYTES);
 	size = PM_MAX(size, needed);
+	size = pm_memory_good_size(sizeof(struct pm_arena_block) + size) -
+	       sizeof(struct pm_arena_block);
 	struct pm_arena_block *block = malloc(sizeof(*block) + size);
 	if (!block)
 		return false;

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #define LARGE_BYTES (4 * PM_MIB)
+#define HUGE_PAGE_BYTES (2 * PM_MIB)
+#define MALLOC_OVERHEAD 64
 #define MANY_PAGES_BYTES (64 * PM_KIB)
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -20,6 +22,14 @@ void pm_memory_prefer_huge_pages(void *bytes, size_t size)
 {
 	if (bytes && size >= LARGE_BYTES)
 		advise(bytes, size, MADV_HUGEPAGE);
+}
+
+size_t pm_memory_good_size(size_t size)
+{
+	/* The kernel aligns a mapping to huge pages when its size is a multiple of them. */
+	if (size < LARGE_BYTES || size > SIZE_MAX / 2)
+		return size;
+	return PM_ALIGN_UP(size + MALLOC_OVERHEAD, HUGE_PAGE_BYTES) - MALLOC_OVERHEAD;
 }
 
 void pm_memory_populate(void *bytes, size_t size)

@@ -9,6 +9,8 @@
  * With small pages, page faults and misses of the TLB are a third of the time of a large profile.
  */
 void pm_memory_prefer_huge_pages(void *bytes, size_t size);
+/** A size of at least @size for malloc(). A large one then starts and ends with a huge page. */
+size_t pm_memory_good_size(size_t size);
 /**
  * Makes the pages of a table at once. A fresh page that is read before it is written faults twice,
  * and interrupts all other threads.

@@ -181,9 +181,11 @@ static struct pm_error *sort_buckets(void *context, size_t task, unsigned worker
 struct pm_error *pm_ranking_init(struct pm_ranking *ranking, const struct pm_ranking_key *key,
 				 size_t count, unsigned jobs)
 {
-	PM_AUTO_FREE struct pm_ranked *entries = pm_memory_table(2 * count + 1, sizeof(*entries));
+	size_t entry_bytes = (2 * count + 1) * sizeof(struct pm_ranked);
+	PM_AUTO_FREE struct pm_ranked *entries = malloc(entry_bytes);
 	ranking->ids = pm_memory_table(2 * count + 1, sizeof(*ranking->ids));
 	PM_TRY_ALLOC(entries && ranking->ids);
+	pm_memory_prefer_huge_pages(entries, entry_bytes);
 	ranking->ranks = ranking->ids + count;
 	ranking->count = count;
 	struct sorting sorting = { key, ranking, entries, entries + count };

@@ -6,6 +6,8 @@ struct pm_error *pm_vector_grow(void *items_address, size_t *capacity, size_t wa
 				size_t item_size)
 {
 	size_t grown = PM_MAX(wanted, *capacity + *capacity / 2 + 4);
+	if (grown < SIZE_MAX / item_size)
+		grown = pm_memory_good_size(grown * item_size) / item_size;
 	void *items;
 	memcpy(&items, items_address, sizeof(items));
 	items = reallocarray(items, grown, item_size);

@@ -38,6 +38,16 @@ static inline struct pm_error *pm_batch_hold(struct pm_batch *batch, struct pm_b
 	return NULL;
 }
 
+/** Room for the next entry, to be filled in place: copying a fresh one would stall on its stores.
+ */
+static inline struct pm_error *pm_batch_next(struct pm_batch *batch, struct pm_batch_entry **out)
+{
+	PM_TRY(PM_VECTOR_RESERVE(&batch->entries, batch->entries.count + 1));
+	*out = &batch->entries.items[batch->entries.count];
+	return NULL;
+}
+
+/** @entry is the room from pm_batch_next(), or lies outside the batch. */
 static inline struct pm_error *
 pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct pm_block *block)
 {
@@ -49,7 +59,12 @@ pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct 
 	}
 	PM_TRY(pm_batch_hold(batch, block));
 	batch->record_bytes += entry->record.size;
-	return PM_VECTOR_PUSH(&batch->entries, *entry);
+	struct pm_batch_entry *room;
+	PM_TRY(pm_batch_next(batch, &room));
+	if (entry != room)
+		*room = *entry;
+	batch->entries.count++;
+	return NULL;
 }
 
 /** Large enough that most of it was read in its own turn, small enough to stay in the cache. */

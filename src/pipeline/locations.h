@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 #define PM_LOCATION_CACHE_BITS 16
-#define PM_CALLER_CACHE_BITS 12
+#define PM_CALLER_CACHE_BITS 14
 
 /** Shared by the workers of one recording. */
 struct pm_shared_profile {

@@ -109,9 +109,10 @@ static const struct pm_event *owner_of_counter(const struct pm_header *header,
 }
 
 /** One sample for each counter that moved since it was last read, weighing the difference. */
-static struct pm_error *pass_counters(struct pm_sequencer *sequencer, struct pm_batch_entry *entry,
+static struct pm_error *pass_counters(struct pm_sequencer *sequencer, struct pm_batch_entry copy,
 				      struct pm_block *block)
 {
+	struct pm_batch_entry *entry = &copy;
 	const struct pm_event *leader = entry->record.event;
 	struct pm_sample sample;
 	if (!pm_sample_decode(&entry->record, &sample))
@@ -153,11 +154,16 @@ static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct 
 		sequencer->undecodable_event = event;
 		return NULL;
 	}
-	struct pm_batch_entry entry = { .record = *record, .event = event };
-	PM_TRY(pm_machines_view(sequencer->machines, record, &entry.view));
+	struct pm_batch_entry *entry;
+	PM_TRY(pm_batch_next(sequencer->batch, &entry));
+	PM_TRY(pm_machines_view(sequencer->machines, record, &entry->view));
+	entry->record = *record;
+	entry->event = event;
+	entry->has_period = false;
+	entry->deferred = (struct pm_words){ 0 };
 	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ)))
-		return pass_counters(sequencer, &entry, block);
-	return pass_sample(sequencer, &entry, block);
+		return pass_counters(sequencer, *entry, block);
+	return pass_sample(sequencer, entry, block);
 }
 
 static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct pm_record *record)
