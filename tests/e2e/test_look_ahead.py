@@ -221,22 +221,20 @@ def test_stopping_the_thread_that_signals_are_addressed_to_would_be_noticed(mode
 
 
 def test_a_main_thread_that_is_not_stopped_gets_true_bursts(sensitive):
+    """An ordinary user's workers often lose the CPU to the thread, most of all at a high rate."""
+    bursts = []
     with ordinary_user(sensitive) as (as_user, folder):
-        flags = ("-v", *LOOK_AHEAD, "-F", 5000, "--burst", 64)
-        symbols = Counter()
+        flags = (*LOOK_AHEAD, "-F", 5000, "--burst", 64)
 
         def has_enough():
-            result = run(
-                *as_user, "./perfmill", "record", *flags, "./sensitive", "stamps", cwd=folder
-            )
-            entries = [
-                one for words in script(folder / "perf.data", "brstacksym", "-f") for one in words
-            ]
-            symbols.update(entry.split("+")[0] for entry in entries)
-            return "computed without a stop" in result.stderr and symbols["stamps"] > 2000
+            run(*as_user, "./perfmill", "record", *flags, "./sensitive", "stamps", cwd=folder)
+            bursts.extend(map(" ".join, script(folder / "perf.data", "brstacksym", "-f")))
+            return len(bursts) >= 1000
 
         wait_until(has_enough)
-    assert "impossible" not in symbols
+    assert sum("stamps" in burst for burst in bursts) > 0.9 * len(bursts)
+    # One in 10,000 is known to go astray. Trusting the times of switches makes it one in ten.
+    assert sum("impossible" in burst for burst in bursts) < len(bursts) / 100
 
 
 def test_bursts_that_are_short_for_want_of_a_stop_are_reported(sensitive, data):

@@ -1,15 +1,7 @@
 #include "record/look_ahead/ticks.h"
 
-#include "base/file.h"
-#include "base/text.h"
-
-#include <fcntl.h>
-#include <unistd.h>
-
 /* From a tick to the switch that it causes, with room for a virtual machine's slow interrupts. */
 #define AT_ONCE_NS 40000
-/* A wake-up that preempts counts as no wait at all. The scheduler's shortest timer is 10 us. */
-#define NO_WAIT_NS 2000
 #define MOST_LATE_OF_16 4
 /* In perf's numbering: ax, bx, cx, dx, si, di, bp, sp, ip, flags, and r8 to r15. */
 #define SAMPLED_REGISTERS 0xff03ff
@@ -95,33 +87,8 @@ static void read_ring(struct pm_ticks *ticks)
 	}
 }
 
-struct pm_tick_taker pm_tick_taker_open(void)
+bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick *out)
 {
-	return (struct pm_tick_taker){ open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC) };
-}
-
-void pm_tick_taker_fini(struct pm_tick_taker *taker)
-{
-	pm_file_close(&taker->schedstat_fd);
-}
-
-/** The second number of the file. Always 0 on a kernel that does not keep it. */
-static uint64_t read_waited_ns(const struct pm_tick_taker *taker)
-{
-	char text[64];
-	ssize_t size =
-		taker->schedstat_fd < 0 ? 0 : pread(taker->schedstat_fd, text, sizeof(text) - 1, 0);
-	text[PM_MAX(size, 0)] = '\0';
-	const char *digits = strchrnul(text, ' ');
-	digits += *digits == ' ';
-	uint64_t waited_ns = 0;
-	pm_text_scan_u64(&digits, 10, &waited_ns);
-	return waited_ns;
-}
-
-bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick_taker *taker, struct pm_tick *out)
-{
-	uint64_t waited_ns = read_waited_ns(taker);
 	pthread_mutex_lock(&ticks->lock);
 	read_ring(ticks);
 	bool has_one = ticks->count;
@@ -129,13 +96,6 @@ bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick_taker *taker, struct p
 		*out = ticks->waiting[--ticks->count];
 		out->next_taken = ticks->taken;
 		ticks->taken = out;
-		if (out->state == PM_TICK_PREEMPTED_AT_ONCE &&
-		    read_waited_ns(taker) - taker->waited_ns > NO_WAIT_NS)
-			out->state = PM_TICK_RAN_ON;
-		ticks->late_history = (uint16_t)(ticks->late_history << 1 |
-						 (out->state != PM_TICK_PREEMPTED_AT_ONCE));
-	} else {
-		taker->waited_ns = waited_ns;
 	}
 	pthread_mutex_unlock(&ticks->lock);
 	return has_one;
@@ -150,9 +110,10 @@ enum pm_tick_state pm_ticks_state(struct pm_ticks *ticks, const struct pm_tick *
 	return state;
 }
 
-bool pm_ticks_are_prompt(struct pm_ticks *ticks)
+bool pm_ticks_are_prompt(struct pm_ticks *ticks, bool is_late)
 {
 	pthread_mutex_lock(&ticks->lock);
+	ticks->late_history = (uint16_t)(ticks->late_history << 1 | is_late);
 	int late = __builtin_popcount(ticks->late_history);
 	pthread_mutex_unlock(&ticks->lock);
 	return late <= MOST_LATE_OF_16;

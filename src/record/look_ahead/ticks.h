@@ -2,8 +2,7 @@
  * The ticks of one CPU, and what became of each one's thread since. Any thread may use them.
  *
  * Ticks come only from user code, and the worker runs on the same CPU: waking it takes the CPU from
- * the thread where it ticked. The switch records in the ring show whether that happened, and the
- * time that the worker had to wait for the CPU shows whether the thread ran on for a moment first.
+ * the thread where it ticked. The switch records in the ring show whether that can have happened.
  */
 #ifndef PM_RECORD_LOOK_AHEAD_TICKS_H
 #define PM_RECORD_LOOK_AHEAD_TICKS_H
@@ -46,28 +45,19 @@ struct pm_ticks {
 	size_t count;
 	struct pm_tick *taken;
 	uint64_t overflows;
-	uint16_t late_history; /* a bit for each recent tick that was not preempted at once */
+	uint16_t late_history; /* a bit for each recent tick whose thread had run on */
 	struct pm_buffer records;
 };
-
-/** A thread that takes ticks. */
-struct pm_tick_taker {
-	int schedstat_fd;
-	uint64_t waited_ns; /* for a CPU, up to when it last found no tick */
-};
-
-/** For the calling thread. */
-struct pm_tick_taker pm_tick_taker_open(void);
-void pm_tick_taker_fini(struct pm_tick_taker *taker);
 
 /** The event that ticks, given the one that the recording describes. */
 struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded);
 /** Takes the newest tick, and follows it at @out until it is released. False when there is none. */
-bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick_taker *taker, struct pm_tick *out);
+bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick *out);
 /** The state of a tick that has been taken, as of now. */
 enum pm_tick_state pm_ticks_state(struct pm_ticks *ticks, const struct pm_tick *tick);
-/** Whether the scheduler has lately let the worker preempt most threads at once. */
-bool pm_ticks_are_prompt(struct pm_ticks *ticks);
+/** Notes whether one more tick was too late for its thread, and returns whether most lately were
+ * not. */
+bool pm_ticks_are_prompt(struct pm_ticks *ticks, bool is_late);
 /** Returns how many ticks there was no room for since the last call. */
 uint64_t pm_ticks_release(struct pm_ticks *ticks, const struct pm_tick *tick);
 void pm_ticks_fini(struct pm_ticks *ticks);

@@ -24,7 +24,7 @@ struct hand {
 	struct pm_burst_request request;
 	struct pm_burst_worker *worker;
 	pthread_t thread;
-	struct pm_tick_taker taker;
+	struct pm_sleeper sleeper;
 	struct pm_tracee tracee;
 	uint64_t charged_ns; /* of its CPU time */
 };
@@ -136,7 +136,8 @@ static void serve(struct hand *hand, const struct pm_tick *tick)
 			       1);
 		return;
 	}
-	PM_SCOPED(pm_ticked_thread) thread = pm_ticked_thread_open(&worker->ticks, tick);
+	PM_SCOPED(pm_ticked_thread) thread =
+		pm_ticked_thread_open(&worker->ticks, tick, &hand->sleeper);
 	switch (pm_ticked_thread_approach(&thread, worker->options.always_stops)) {
 	case PM_APPROACH_HOLD:
 		hold(hand, tick);
@@ -199,13 +200,14 @@ static bool serve_next(struct hand *hand)
 {
 	struct pm_burst_worker *worker = hand->worker;
 	struct pm_tick tick;
-	if (!pm_ticks_take(&worker->ticks, &hand->taker, &tick))
+	if (!pm_ticks_take(&worker->ticks, &tick))
 		return false;
 	if (!worker->ticks.has_periods)
 		tick.period = worker->options.outbox->attr.sample_period;
 	bool goes_on = begin_serving(worker);
 	if (goes_on)
 		serve(hand, &tick);
+	hand->sleeper.is_fresh = false;
 	pm_outbox_miss(worker->options.outbox, PM_MISS_NOT_IN_USER_CODE,
 		       pm_ticks_release(&worker->ticks, &tick));
 	pthread_mutex_lock(&worker->lock);
@@ -219,16 +221,17 @@ static void *work(void *untyped_hand)
 	struct hand *hand = untyped_hand;
 	struct pm_burst_worker *worker = hand->worker;
 	pm_placement_claim(&worker->placement);
-	hand->taker = pm_tick_taker_open();
+	hand->sleeper = pm_sleeper_open();
 	sem_post(&worker->is_ready);
 	struct epoll_event event;
 	do {
 		while (serve_next(hand))
 			;
+		pm_sleeper_prepare(&hand->sleeper);
 	} while (!hand->tracee.child_has_ended &&
 		 TEMP_FAILURE_RETRY(epoll_wait(worker->epoll_fd, &event, 1, -1)) == 1 &&
 		 event.data.fd != worker->options.stop_fd);
-	pm_tick_taker_fini(&hand->taker);
+	pm_sleeper_fini(&hand->sleeper);
 	/* A sandbox dies with the thread that started it, so none may leave early. */
 	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ worker->options.stop_fd, POLLIN }, 1, -1));
 	pthread_mutex_lock(&worker->sandbox_lock);
