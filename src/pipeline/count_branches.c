@@ -16,8 +16,7 @@ struct worker {
 	PM_VECTOR(struct pm_branch_counter *) counters; /* by event */
 };
 
-/** Between the entries of a filtered stack lie other taken branches, so they give no ranges. */
-static bool is_filtered(const struct pm_event *event)
+bool pm_branches_are_filtered(const struct pm_event *event)
 {
 	uint64_t type = event->attr.branch_sample_type;
 	return (type & PM_BRANCH_CALL_STACK) || (!(type & PM_BRANCH_ANY) && (type & SOME_BRANCHES));
@@ -89,7 +88,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 		PM_TRY(error);
 	}
 	return pm_branch_counter_add(worker->counters.items[event], item->view, item->sample,
-				     !is_filtered(item->event));
+				     !pm_branches_are_filtered(item->event));
 }
 
 static struct pm_error *state_merge(void *context PM_UNUSED, void *state)
@@ -132,7 +131,7 @@ static struct pm_error *add_run(const struct pm_branch_counting *counting,
 	}
 	if (best == count || (counting->skips_plain_recordings && !stack_count(tallies[best])))
 		return NULL;
-	if (is_filtered(events[best]))
+	if (pm_branches_are_filtered(events[best]))
 		pm_notes_add(recording->notes, PM_NOTE_WARNING,
 			     "the branch stacks hold only some kinds of branch, so they are not "
 			     "used; record with -b or -j any,u");

@@ -22,4 +22,7 @@ struct pm_branch_counting {
 struct pm_consumer pm_count_branches(struct pm_branch_counting *counting);
 void pm_branch_counting_fini(struct pm_branch_counting *counting);
 
+/** Between the entries of a filtered stack lie other taken branches, so they give no ranges. */
+bool pm_branches_are_filtered(const struct pm_event *event);
+
 #endif

@@ -1,5 +1,6 @@
 #include "pipeline/count_contexts.h"
 
+#include "pipeline/count_branches.h"
 #include "profile/context_walker.h"
 
 #define WRONG_PATH 1
@@ -24,6 +25,7 @@ struct worker {
 	PM_VECTOR(uint32_t) modules; /* by index */
 	PM_VECTOR(struct pm_context_walker) walkers;
 	uint64_t hybrid_samples;
+	const struct pm_event *checked_event;
 
 	/* Of the sample at hand. */
 	const struct pm_view *view;
@@ -48,6 +50,13 @@ void pm_context_counting_fini(struct pm_context_counting *counting)
 	PM_VECTOR_EACH(counts, &counting->results)
 		pm_context_counts_fini(counts);
 	PM_VECTOR_FINI(&counting->results);
+}
+
+static struct pm_error *start(void *context, const struct pm_recording *recording PM_UNUSED)
+{
+	struct pm_context_counting *counting = context;
+	counting->event = NULL;
+	return NULL;
 }
 
 static struct pm_error *state_new(void *context, void **out_state)
@@ -198,10 +207,31 @@ static struct pm_error *walk(struct worker *worker, uint32_t number)
 	return pm_context_walker_is_full(walker) ? flush(worker->counting, walker) : NULL;
 }
 
+static struct pm_error *check_event(struct worker *worker, const struct pm_event *event)
+{
+	struct pm_context_counting *counting = worker->counting;
+	pthread_mutex_lock(&counting->lock);
+	if (!counting->event)
+		counting->event = event;
+	const struct pm_event *first = counting->event;
+	pthread_mutex_unlock(&counting->lock);
+	worker->checked_event = event;
+	if (pm_events_are_alike(first->name, event->name))
+		return NULL;
+	return pm_error_new(PM_EREFUSED,
+			    "%s and %s both have branch stacks, but --context counts one event; "
+			    "choose it with --event",
+			    first->name, event->name);
+}
+
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
 {
 	struct worker *worker = state;
-	if (!pm_sample_branch_count(item->sample) ||
+	if (!pm_sample_branch_count(item->sample))
+		return NULL;
+	if (item->event != worker->checked_event)
+		PM_TRY(check_event(worker, item->event));
+	if (pm_branches_are_filtered(item->event) ||
 	    !pm_event_samples(item->event, PM_SAMPLE_CALLCHAIN) ||
 	    !pm_view_space(item->view, item->sample->mode))
 		return NULL;
@@ -236,6 +266,7 @@ struct pm_consumer pm_count_contexts(struct pm_context_counting *counting)
 {
 	return (struct pm_consumer){
 		.context = counting,
+		.start = start,
 		.state_new = state_new,
 		.sample = count_sample,
 		.state_merge = state_merge,

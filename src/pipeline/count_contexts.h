@@ -7,7 +7,10 @@
 
 #include <pthread.h>
 
-/** It must outlive the runs. Any number of recordings may follow one another. */
+/**
+ * It must outlive the runs. Any number of recordings may follow one another. One that has branch
+ * stacks of unlike events is refused, as contexts are not kept apart by event.
+ */
 struct pm_context_counting {
 	/** Gives the binary behind a module, or NULL not to count it. One call runs at a time. */
 	struct pm_error *(*choose)(void *context, const struct pm_module *module,
@@ -18,7 +21,8 @@ struct pm_context_counting {
 
 	PM_VECTOR(struct pm_context_counts) results; /* one for each binary, in no fixed order */
 	uint64_t hybrid_samples;		     /* with both stacks, in any binary */
-	pthread_mutex_t lock;			     /* PTHREAD_MUTEX_INITIALIZER */
+	const struct pm_event *event; /* the first with branch stacks in the recording at hand */
+	pthread_mutex_t lock;	      /* PTHREAD_MUTEX_INITIALIZER */
 };
 
 struct pm_consumer pm_count_contexts(struct pm_context_counting *counting);
