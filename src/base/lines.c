@@ -1,6 +1,7 @@
 #include "base/lines.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 
@@ -26,15 +27,6 @@ static bool is_high_surrogate(uint32_t unit)
 	return unit >= 0xd800 && unit < 0xdc00;
 }
 
-static void put_utf8(struct pm_buffer *out, uint32_t code)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-	pm_buffer_u8(out, (uint8_t)(leads[extra] | code >> (6 * extra)));
-	while (extra-- > 0)
-		pm_buffer_u8(out, (uint8_t)(0x80 | ((code >> (6 * extra)) & 0x3f)));
-}
-
 static bool swaps_units(int encoding)
 {
 	return (encoding == UTF16_BIG) != PM_HOST_IS_BIG_ENDIAN;
@@ -51,7 +43,7 @@ static void decode(int encoding, const uint8_t *bytes, size_t size, struct pm_bu
 		uint32_t code = pm_cursor_u16(&cursor);
 		if (is_high_surrogate(code))
 			code = 0x10000 + ((code & 0x3ff) << 10) + (pm_cursor_u16(&cursor) & 0x3ff);
-		put_utf8(out, code);
+		pm_text_put_character(out, code);
 	}
 }
 

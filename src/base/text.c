@@ -176,3 +176,12 @@ void pm_text_put_json(struct pm_buffer *buffer, const char *text)
 	}
 	pm_buffer_char(buffer, '"');
 }
+
+void pm_text_put_character(struct pm_buffer *buffer, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	pm_buffer_u8(buffer, (uint8_t)(leads[extra] | code >> (6 * extra)));
+	while (extra-- > 0)
+		pm_buffer_u8(buffer, (uint8_t)(0x80 | ((code >> (6 * extra)) & 0x3f)));
+}

@@ -37,6 +37,8 @@ unsigned pm_text_distance(const char *a, const char *b);
 size_t pm_text_utf8_length(const char *text);
 /** Appends @text with control characters and broken UTF-8 as \xNN: safe in a line or terminal. */
 void pm_text_put_printable(struct pm_buffer *buffer, const char *text);
+/** Appends the Unicode character @code as UTF-8. */
+void pm_text_put_character(struct pm_buffer *buffer, uint32_t code);
 /** Appends @text with broken UTF-8 as U+FFFD. */
 void pm_text_put_utf8(struct pm_buffer *buffer, const char *text);
 /** Appends @text as a quoted JSON string, which is also safe inside an HTML script element. */

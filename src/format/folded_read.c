@@ -96,6 +96,7 @@ struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
 	uint64_t rounded = 0;
 	uint64_t unread = 0;
 	uint64_t first_unread = 0;
+	bool has_callers = false;
 	for (;;) {
 		char *line;
 		PM_TRY(pm_lines_next(&reader.lines, &line));
@@ -105,12 +106,18 @@ struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
 		bool is_rounded = false;
 		if (is_comment(line))
 			continue;
+		has_callers |= strchr(line, ';') != NULL;
 		if (!take_count(line, &count, &is_rounded))
 			first_unread = unread++ ? first_unread : reader.lines.number;
 		else if (count)
 			PM_TRY(add_stack(&reader, line, count));
 		rounded += is_rounded;
 	}
+	/* Much other text ends its lines in a number, such as BOLT's. */
+	if (!has_callers && profile->counts.count)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "took text for folded stacks, though no line has a ';'", "%s",
+			      input->name);
 	pm_notes_count(notes, PM_NOTE_WARNING, rounded,
 		       "rounded {count} fractional count{s} to whole ones");
 	pm_notes_count(notes, PM_NOTE_DAMAGE, unread,

@@ -81,10 +81,7 @@ void pm_nettrace_put_string(struct pm_cursor *cursor, struct pm_buffer *out)
 		} else if (code >> 11 == 0x1b) {
 			code = 0xfffd; /* half of a surrogate pair */
 		}
-		unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-		pm_buffer_u8(out, (uint8_t)((more ? 0xff80 >> more : 0) | code >> 6 * more));
-		while (more--)
-			pm_buffer_u8(out, 0x80 | ((code >> 6 * more) & 0x3f));
+		pm_text_put_character(out, code);
 	}
 }
 

@@ -115,7 +115,9 @@ def test_graphs_are_perfs(flags, tmp_path):
         body = re.sub(r"(?m)^#.*\n", "", report).strip("\n")
         return sorted(block.strip("\n") for block in re.split(r"(?m)^(?= +[\d.]+%  )", body))
 
-    expected = blocks(theirs("report", *arguments, *flags.split(), home=tmp_path))
+    report = theirs("report", *arguments, *flags.split(), home=tmp_path)
+    # perf 6.3 leaves this flag of its remainder row uninitialized.
+    expected = blocks(report.replace("[...] (inlined)", "[...]"))
     assert "one_round" in "".join(expected)
     assert blocks(ours("report", *arguments, *flags.split())) == expected
 

@@ -154,3 +154,8 @@ def test_a_label_that_was_not_recorded_is_named(scene, tmp_path, source, form):
     words = f"convert {source} --to {form} -o {tmp_path / 'out'} --labels"
     assert "carries: cgroup\n" in command(scene, words, "comm,cgroup").stderr
     assert "--labels" not in command(scene, words, "comm").stderr
+
+
+def test_text_that_only_looks_like_folded_stacks_gets_a_warning():
+    assert "no line has a ';'" in folded("-", input="B 1130 1140 7 0\nF 1140 1150 7\n")[1]
+    assert folded("-", input="main 2\nmain;work 7\n")[1].count("warning") == 0
