@@ -1,17 +1,23 @@
 #!/usr/bin/env python3
 """What `perfmill record` costs the program that it records, at the default rates.
 
-Wall time is the measure, and needs a quiet machine. Each round runs the program alone twice and
-once in each mode, in a shuffled order. "Alone again" compares those two, and so shows the noise.
-The recorder's own CPU time is shown too, which other load hardly changes.
+Wall time is the measure, and needs an idle machine. Even there a virtual machine's speed drifts by
+tens of percent within seconds. So the runs of a round take turns of a tenth of a second, in a
+shuffled order, while the others are suspended. Two runs of each round are of the program alone,
+and "alone again" compares them, which shows the noise that is left.
 """
 
 import argparse
 import os
 import random
+import select
+import signal
 import statistics
+import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import harness
 import pgo_steps
@@ -53,28 +59,71 @@ PROGRAMS: dict[str, Callable[[], harness.Command]] = {
 }
 
 
-def measure(prefix: harness.Command, command: harness.Command) -> tuple[float, float]:
-    """Wall seconds, and the CPU time of all that is not COMMAND as a share of COMMAND's."""
-    report = harness.work_folder("record") / "time"
-    timer = 'LC_ALL=C; TIMEFORMAT="%3U %3S"; { time "$@" 2>/dev/null; } 2>"$0"'
-    cost = harness.measure(pgo_steps.in_scratch([*prefix, "bash", "-c", timer, report, *command]))
-    return cost.wall_s, cost.cpu_s / sum(map(float, report.read_text().split())) - 1
+class Run:
+    """A command that runs only during its turns, recorder and all."""
+
+    def __init__(self, flags: Sequence[str] | None, command: harness.Command, files: Path) -> None:
+        self.report = files.with_suffix(".time")
+        timer = 'LC_ALL=C; TIMEFORMAT="%3U %3S"; { time "$@" 2>/dev/null; } 2>"$0"'
+        recorder: harness.Command = []
+        if flags is not None:
+            recorder = [harness.perfmill(), "record", *flags, "-o", files.with_suffix(".data")]
+        words = pgo_steps.in_scratch([*recorder, "bash", "-c", timer, self.report, *command])
+        self.words = [str(word) for word in words]
+        self.process: subprocess.Popen[bytes] | None = None
+        self.wall_s = 0.0
+        self.cpu_s = 0.0
+
+    @property
+    def has_ended(self) -> bool:
+        return self.process is not None and self.process.returncode is not None
+
+    def take_turn(self, seconds: float) -> None:
+        cpu_before, started = harness.children_cpu_s(), time.perf_counter()
+        if self.process is None:
+            quiet = subprocess.DEVNULL
+            self.process = subprocess.Popen(self.words, stdout=quiet, stderr=quiet, process_group=0)
+        os.killpg(self.process.pid, signal.SIGCONT)
+        with open(os.pidfd_open(self.process.pid), "rb") as ending:
+            if not select.select([ending], [], [], seconds)[0]:
+                os.killpg(self.process.pid, signal.SIGSTOP)
+            elif self.process.wait():
+                sys.exit(f"{self.words} exited with {self.process.returncode}")
+        self.wall_s += time.perf_counter() - started
+        self.cpu_s += harness.children_cpu_s() - cpu_before
+
+    def result(self) -> tuple[float, float]:
+        """Wall seconds, and the CPU time of all that is not the command as a share of its own."""
+        return self.wall_s, self.cpu_s / sum(map(float, self.report.read_text().split())) - 1
+
+    def abandon(self) -> None:
+        if self.process is not None and not self.has_ended:
+            os.killpg(self.process.pid, signal.SIGKILL)
 
 
-def run_rounds(
-    command: harness.Command, modes: Sequence[str], count: int
-) -> list[dict[str, tuple[float, float]]]:
-    output = harness.work_folder("record") / "perf.data"
-    prefixes: dict[str, harness.Command] = {BASE: [], CONTROL: []}
-    for mode in modes:
-        prefixes[mode] = [harness.perfmill(), "record", *MODES[mode], "-o", output]
-    orders = (random.sample(list(prefixes), len(prefixes)) for _ in range(count))
-    return [{label: measure(prefixes[label], command) for label in order} for order in orders]
+def one_round(
+    command: harness.Command, modes: Sequence[str], turn_s: float
+) -> dict[str, tuple[float, float]]:
+    runs = {
+        label: Run(MODES.get(label), command, harness.work_folder("record") / f"run-{index}")
+        for index, label in enumerate((BASE, CONTROL, *modes))
+    }
+    # A fixed order within the round, so that no run has two turns in a row and warmer caches.
+    order = random.sample(list(runs.values()), len(runs))
+    try:
+        while order := [run for run in order if not run.has_ended]:
+            for run in order:
+                run.take_turn(turn_s)
+    finally:
+        for run in order:
+            run.abandon()
+    return {label: run.result() for label, run in runs.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=21, help="at least 2")
+    parser.add_argument("--rounds", type=int, default=15, help="at least 2")
+    parser.add_argument("--turn", type=float, default=0.1, help="in seconds; 100 gives whole runs")
     parser.add_argument("--mode", action="append", choices=MODES, help="default: both")
     parser.add_argument("--program", action="append", choices=PROGRAMS, help="default: all")
     options = parser.parse_args()
@@ -84,7 +133,8 @@ def main() -> None:
     print("| --- | --- | ---: | ---: | ---: | ---: |")
     worst = 0.0
     for name in options.program or PROGRAMS:
-        rounds = run_rounds(PROGRAMS[name](), modes, options.rounds)
+        command = PROGRAMS[name]()
+        rounds = [one_round(command, modes, options.turn) for _ in range(options.rounds)]
         seconds = statistics.median(one[BASE][0] for one in rounds)
         for mode in (CONTROL, *modes):
             alone = (BASE,) if mode == CONTROL else (BASE, CONTROL)
