@@ -38,7 +38,7 @@ IDLE_THREAD = (
 def busy_threads(count: int) -> harness.Command:
     program = harness.work_folder("record") / "threads"
     source = harness.ROOT / "tests/programs/record/busy.c"
-    harness.run([harness.tool("gcc"), "-O2", "-pthread", source, "-o", program])
+    harness.run([harness.tool("gcc"), "-O2", "-pthread", "-D_GNU_SOURCE", source, "-o", program])
     return [program, "work", 1100 * min(count, len(os.sched_getaffinity(0))) // count, count]
 
 

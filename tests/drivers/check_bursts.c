@@ -2,8 +2,7 @@
  * check_bursts [--glance] COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then
  * single-steps the real thread to see whether it takes those branches. The command first raises
  * SIGTRAP, when it is ready, and must run for as long as it is needed. Prints how the bursts ended.
- * With
- * --glance, a burst gets only the registers that a tick has.
+ * With --glance, a burst gets only the registers that a tick has.
  */
 #include "record/look_ahead/hold.h"
 #include "record/look_ahead/sandbox.h"
@@ -117,6 +116,7 @@ int main(int argc, char **argv)
 	static struct pm_burst burst;
 	unsigned ends[PM_BURST_END_COUNT] = { 0 };
 	uint64_t branches = 0;
+	uint64_t released_vaddr = 0;
 	for (long left = strtol(argv[1], NULL, 10); left > 0;) {
 		usleep(200 + 37 * (unsigned)left % 500);
 		struct pm_tracee tracee = { 0 };
@@ -126,12 +126,18 @@ int main(int argc, char **argv)
 			"cannot hold the command");
 		if (outcome != PM_HOLD_HELD)
 			continue;
+		/* Without a CPU meanwhile, it would give the same short burst over and over. */
+		if (request.state.ip == released_vaddr) {
+			require(pm_hold_end(&tracee), "the command died");
+			continue;
+		}
 		if (is_glance)
 			keep_what_a_tick_has(&request.state);
 		require(pm_sandbox_run(sandbox, target, target, NULL, &request, &burst) ==
 				PM_SANDBOX_DONE,
 			"the sandbox failed");
 		step_through(&burst);
+		released_vaddr = instruction_pointer();
 		require(pm_hold_end(&tracee), "the command died");
 		ends[burst.end]++;
 		branches += burst.branch_count;

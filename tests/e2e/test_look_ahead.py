@@ -158,7 +158,7 @@ def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
 
 @pytest.mark.threads
 def test_threads_are_sampled_by_their_cpu_time(busy, data):
-    record(data, *LOOK_AHEAD, "-F", 500, busy, "uneven", 300, 2)
+    record(data, *LOOK_AHEAD, "-F", 1000, busy, "uneven", 300)
     (_, more), (_, fewer) = count_by(data, "tid").most_common(2)
     assert more / fewer == pytest.approx(2, rel=0.3)
 

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,9 +79,25 @@ static void repeat(unsigned long (*first)(unsigned long), unsigned long (*second
 	}
 }
 
-static void *spin(void *share)
+static void *spin(void *unused)
 {
-	repeat(HOT, warm, milliseconds * (long)share);
+	repeat(HOT, warm, milliseconds);
+	return unused;
+}
+
+static pthread_barrier_t end_of_turn;
+
+/* Two threads take turns, in which the second works twice as long. Both live equally long. */
+static void *take_turns(void *index)
+{
+	const long turns = 30;
+	for (long turn = 0; turn < 2 * turns; turn++) {
+		long goal_ms = milliseconds * ((long)index + 1) * (turn / 2 + 1) / turns;
+		long left_ms = goal_ms - used_ms();
+		if (turn % 2 == (long)index && left_ms > 0)
+			repeat(HOT, warm, left_ms);
+		pthread_barrier_wait(&end_of_turn);
+	}
 	return NULL;
 }
 
@@ -92,16 +109,26 @@ static void *work(void *unused)
 	return unused;
 }
 
-/* With @is_uneven, thread i works i + 1 times as long. */
-static void run_threads(void *(*run)(void *), int count, int is_uneven)
+static void run_threads(void *(*run)(void *), int count)
 {
 	pthread_t threads[256];
 	for (long i = 0; i < count; i++)
-		pthread_create(&threads[i], NULL, run, (void *)(is_uneven ? i + 1 : 1));
+		pthread_create(&threads[i], NULL, run, (void *)i);
 	if (!milliseconds && write(STDOUT_FILENO, "ready\n", 6) != 6)
 		exit(1);
 	for (int i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
+}
+
+/* On one CPU, whatever else the machine does costs both threads the same share of their samples. */
+static void run_uneven_threads(void)
+{
+	cpu_set_t only;
+	CPU_ZERO(&only);
+	CPU_SET(sched_getcpu(), &only);
+	sched_setaffinity(0, sizeof(only), &only);
+	pthread_barrier_init(&end_of_turn, NULL, 2);
+	run_threads(take_turns, 2);
 }
 
 static void run_library(const char *path, const char *name)
@@ -127,10 +154,12 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return 2;
 	milliseconds = atol(argv[2]);
-	if (strcmp(argv[1], "threads") == 0 || strcmp(argv[1], "uneven") == 0) {
-		run_threads(spin, atoi(argv[3]), argv[1][0] == 'u');
+	if (strcmp(argv[1], "threads") == 0) {
+		run_threads(spin, atoi(argv[3]));
+	} else if (strcmp(argv[1], "uneven") == 0) {
+		run_uneven_threads();
 	} else if (strcmp(argv[1], "work") == 0) {
-		run_threads(work, atoi(argv[3]), 0);
+		run_threads(work, atoi(argv[3]));
 	} else if (strcmp(argv[1], "calls") == 0) {
 		repeat(outer, outer, milliseconds);
 	} else if (strcmp(argv[1], "libraries") == 0) {
@@ -140,12 +169,12 @@ int main(int argc, char **argv)
 		touch_pages(atol(argv[3]));
 	} else if (strcmp(argv[1], "fork") == 0) {
 		pid_t child = fork();
-		spin((void *)1);
+		spin(NULL);
 		if (child == 0)
 			execv(argv[3], argv + 3);
 		wait(NULL);
 	} else {
-		spin((void *)1);
+		spin(NULL);
 	}
 	return 0;
 }

@@ -72,11 +72,23 @@ static void *wait_for_nothing(void *unused)
 	return unused;
 }
 
-static int has_worked_enough(void)
+static long used_ms(void)
 {
 	struct timespec used;
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec || used.tv_nsec > 300000000;
+	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+static int has_worked_enough(void)
+{
+	return used_ms() > 300;
+}
+
+/* A stop that was decided on before the thread had a sibling, or a child, may still be to come. */
+static void outlast_earlier_stops(void)
+{
+	for (long start_ms = used_ms(); used_ms() < start_ms + 30;)
+		work(300000);
 }
 
 /* The main thread works under an ignored signal, which must not wake the other one. */
@@ -84,6 +96,7 @@ static void siblings(void)
 {
 	pthread_t thread;
 	pthread_create(&thread, NULL, wait_for_nothing, NULL);
+	outlast_earlier_stops();
 	pid_t signaller = start_signalling(SIGWINCH, -1);
 	while (!has_worked_enough())
 		work(300000);
@@ -105,24 +118,39 @@ static void handlers(void)
 		  &(struct sigaction){ .sa_handler = note_handled, .sa_flags = SA_NODEFER }, NULL);
 	pthread_t thread;
 	pthread_create(&thread, NULL, wait_for_nothing, NULL);
+	outlast_earlier_stops();
 	pid_t parent = getpid();
 	pid_t signaller = fork();
 	while (signaller == 0) {
-		*handled = 0;
-		kill(parent, SIGUSR1);
 		do {
 			usleep(100);
 			if (getppid() != parent)
 				_exit(0);
 		} while (!*handled);
+		*handled = 0;
+		kill(parent, SIGUSR1);
 	}
+	*handled = 1; /* not sooner, as some C libraries block signals inside fork() */
 	while (!has_worked_enough())
 		work(300000);
 	kill(signaller, SIGKILL);
 }
 
+/* It ends with the process. */
+static void start_lasting_child(void)
+{
+	int ends[2];
+	CHECK(pipe(ends) == 0);
+	if (fork() == 0) {
+		close(ends[1]);
+		_exit(read(ends[0], &(char){ 0 }, 1) != 0);
+	}
+}
+
 static void *fork_and_work(void *unused)
 {
+	start_lasting_child();
+	outlast_earlier_stops();
 	while (!has_worked_enough()) {
 		pid_t child = fork();
 		if (child == 0) {
