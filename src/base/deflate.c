@@ -14,7 +14,8 @@
 static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
 				      struct pm_deflated_piece *out)
 {
-	PM_AUTO_FREE struct isal_zstream *stream = malloc(sizeof(*stream));
+	/* Zeroed, as the call below leaves out `hist_bits`, the size of the window. */
+	PM_AUTO_FREE struct isal_zstream *stream = calloc(1, sizeof(*stream));
 	PM_TRY_ALLOC(stream);
 	isal_deflate_stateless_init(stream);
 	/* Level 1 saves a seventh, but in ISA-L 2.30 its bytes depend on the address of `stream`.

@@ -248,7 +248,7 @@ bool pm_unwind_walk_is_at_signal_frame(struct pm_unwind_walk *walk)
 {
 	struct pm_cfi_state probe = walk->state;
 	uint64_t vaddr = walk->registers[walk->layout->stack_pointer] + AARCH64_FPSIMD_AT;
-	uint64_t magic;
+	uint64_t magic = 0;
 	return walk->layout->architecture == PM_ARCH_AARCH64 &&
 	       pm_cfi_read(&probe, vaddr, 4, &magic) && magic == AARCH64_FPSIMD_MAGIC;
 }

@@ -366,7 +366,7 @@ static struct pm_error *announce_mapping(struct pm_announcer *announcer,
 					 const struct pm_mapping *real, uint64_t offset,
 					 uint64_t *out_vaddr)
 {
-	struct pm_announced_module *shown;
+	struct pm_announced_module *shown = NULL;
 	PM_TRY(describe(announcer, real->module, &shown));
 	bool is_kernel = pm_module_is_kernel(real->module);
 	struct pm_mapping mapping =
