@@ -2,9 +2,12 @@
 
 #include "base/hash.h"
 
-#define MAX_STACKS 4096
-#define MAX_KEY_BYTES (384 * PM_KIB)
-#define SLOTS (4 * MAX_STACKS)
+/* The room beyond the usual is touched only while another thread keeps the profile busy. */
+#define USUAL_STACKS 3072
+#define USUAL_KEY_BYTES (288 * PM_KIB)
+#define MAX_STACKS (8 * USUAL_STACKS)
+#define MAX_KEY_BYTES (8 * USUAL_KEY_BYTES)
+#define SLOTS 32768
 
 struct pm_stack_buffer {
 	size_t count;
@@ -34,7 +37,7 @@ struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer)
 
 static enum pm_stack_buffer_level level(const struct pm_stack_buffer *buffer)
 {
-	if (buffer->count < MAX_STACKS * 3 / 4 && buffer->key_bytes < MAX_KEY_BYTES * 3 / 4)
+	if (buffer->count < USUAL_STACKS && buffer->key_bytes < USUAL_KEY_BYTES)
 		return PM_STACKS_FIT;
 	bool is_full = buffer->count == MAX_STACKS || buffer->key_bytes >= MAX_KEY_BYTES;
 	return is_full ? PM_STACKS_FULL : PM_STACKS_NEARLY_FULL;
