@@ -119,6 +119,7 @@ struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branc
 		.kind = choose_counts(job, branches, subject),
 		.is_flow_sensitive = pm_job_has(job, "flow-sensitive"),
 		.ignores_factors = pm_job_has(job, "no-factors"),
+		.jobs = job->pipeline.jobs,
 	};
 	PM_TRY(parse_threshold(job, &options.smallest_share));
 	if (uses_probes)

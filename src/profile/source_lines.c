@@ -1,336 +1,38 @@
 #include "profile/source_lines.h"
 
-#include "base/map.h"
-#include "base/text.h"
-#include "object/bisect.h"
-#include "object/source.h"
-#include "profile/hot_functions.h"
+#include "base/parallel.h"
+#include "base/ranking.h"
+#include "profile/line_mapper.h"
 
 #define FLOW_SENSITIVE_MARK "__llvm_fs_discriminator__"
-#define FLOW_SENSITIVE_BASE_MASK 0xff
-#define GCC_WITH_COPY_IDS 16
 #define LOWEST_THRESHOLD 10
-#define REMEMBERED_DEPTH 32
-#define RECENT_LINES 1024
-#define NO_LINE UINT32_MAX
+#define BRANCHES_PER_TASK 1024
 
-/** A step of the last inline path. Neighbouring addresses share most of theirs. */
-struct step {
-	uint32_t parent;
-	struct pm_line_key site;
-	const char *name; /* compared by address; NULL when unused */
-	const char *file;
-	uint32_t instance;
+struct worker {
+	struct pm_line_mapper *mapper;
+	struct pm_source_profile part; /* the first worker fills the result instead */
 };
 
-struct mapper {
-	const struct pm_binary_counts *counts;
-	const struct pm_line_options *options;
-	struct pm_source_profile *profile;
-	struct pm_line_report report;
-	bool is_for_llvm;
-	bool is_flow_sensitive;
-	struct pm_coverage coverage;
-	size_t coverage_hint;
+struct work {
+	struct pm_line_plan plan;
 	struct pm_hot_functions hot;
-	struct pm_map hot_by_address; /* to struct pm_hot_function */
-	struct pm_map highest;	      /* the count so far, by line and copy */
-	PM_VECTOR(uint32_t) names;    /* of the function at hand */
-
-	struct pm_source_stack *stack; /* of the address at hand */
-	const char *producer_text;
-	struct pm_producer producer;
-	bool is_by_clang;
-	struct step path[REMEMBERED_DEPTH];
-	uint32_t last_name; /* plus one */
-	uint32_t last_function;
-	uint32_t recent_lines[RECENT_LINES];
+	PM_VECTOR(struct pm_family_member) members;
+	PM_VECTOR(size_t) family_ends; /* in `members` */
+	PM_VECTOR(struct worker) workers;
 };
 
-/** Where an address counts. */
-struct spot {
-	uint32_t instance;
-	uint32_t line;
-	struct pm_discriminator discriminator;
-};
-
-static void mapper_fini(struct mapper *mapper)
+static void work_fini(struct work *work)
 {
-	pm_coverage_fini(&mapper->coverage);
-	pm_hot_functions_fini(&mapper->hot);
-	pm_map_fini(&mapper->hot_by_address);
-	pm_map_fini(&mapper->highest);
-	PM_VECTOR_FINI(&mapper->names);
-	free(mapper->stack);
-}
-
-static struct pm_error *look_up(struct mapper *mapper, uint64_t elf_addr)
-{
-	struct pm_source_stack *stack = mapper->stack;
-	PM_TRY(pm_source_lookup(mapper->counts->binary, elf_addr, stack));
-	if (stack->depth && stack->producer != mapper->producer_text) {
-		mapper->producer_text = stack->producer;
-		mapper->producer = pm_producer_from(stack->producer);
-		mapper->is_by_clang = strstr(stack->producer, "clang version") &&
-				      !strstr(stack->producer, "rustc");
+	PM_VECTOR_EACH(worker, &work->workers) {
+		pm_line_mapper_free(worker->mapper);
+		pm_source_profile_fini(&worker->part);
 	}
-	for (size_t i = 0; mapper->is_by_clang && i < stack->depth; i++) {
-		mapper->report.has_clang_code = true;
-		mapper->report.has_discriminators |= stack->frames[i].discriminator != 0;
-	}
-	return NULL;
-}
-
-/** The function that the address at hand was compiled into. NULL where DWARF names none. */
-static const struct pm_source_frame *outermost(const struct mapper *mapper)
-{
-	const struct pm_source_stack *stack = mapper->stack;
-	const struct pm_source_frame *frame =
-		stack->depth ? &stack->frames[stack->depth - 1] : NULL;
-	return frame && *frame->name ? frame : NULL;
-}
-
-static struct pm_discriminator decode(const struct mapper *mapper, uint32_t value)
-{
-	bool is_llvm = mapper->is_for_llvm || mapper->producer.compiler == PM_COMPILER_LLVM;
-	if (is_llvm && mapper->is_flow_sensitive)
-		return pm_discriminator_decode(
-			PM_DISCRIMINATORS_PLAIN,
-			mapper->is_for_llvm ? value : value & FLOW_SENSITIVE_BASE_MASK);
-	if (is_llvm)
-		return pm_discriminator_decode(PM_DISCRIMINATORS_LLVM, value);
-	return pm_discriminator_decode(mapper->producer.gcc_major >= GCC_WITH_COPY_IDS ?
-					       PM_DISCRIMINATORS_GCC_16 :
-					       PM_DISCRIMINATORS_PLAIN,
-				       value);
-}
-
-static struct pm_line_key key_of(const struct mapper *mapper, const struct pm_source_frame *frame)
-{
-	return (struct pm_line_key){ (frame->line - frame->declaration_line) & PM_MAX_LINE_OFFSET,
-				     decode(mapper, frame->discriminator).base };
-}
-
-static struct pm_error *add_name(struct mapper *mapper, const char *name, uint32_t *out)
-{
-	return pm_interner_add(&mapper->profile->names, name,
-			       pm_name_length(name, mapper->options->suffixes), out);
-}
-
-static struct pm_error *set_file(struct mapper *mapper, uint32_t name,
-				 const struct pm_source_frame *frame)
-{
-	if (mapper->is_for_llvm)
-		return NULL;
-	return pm_source_set_file(mapper->profile, name, frame->declaration_file);
-}
-
-/** Moves *@instance on to @callee, which @caller inlines. */
-static struct pm_error *descend(struct mapper *mapper, size_t level,
-				const struct pm_source_frame *caller,
-				const struct pm_source_frame *callee, uint32_t *instance)
-{
-	struct step *known = &mapper->path[level % REMEMBERED_DEPTH];
-	struct step step = { *instance, key_of(mapper, caller), callee->name,
-			     callee->declaration_file };
-	if (known->name != step.name || known->file != step.file || known->parent != step.parent ||
-	    pm_line_key_compare(known->site, step.site) != 0) {
-		uint32_t name;
-		PM_TRY(add_name(mapper, callee->name, &name));
-		PM_TRY(set_file(mapper, name, callee));
-		PM_TRY(pm_source_inlined(mapper->profile, step.parent, step.site, name,
-					 &step.instance));
-		*known = step;
-	}
-	*instance = known->instance;
-	return NULL;
-}
-
-static struct pm_error *find_line(struct mapper *mapper, uint32_t instance, struct pm_line_key key,
-				  uint32_t *out)
-{
-	uint32_t *recent =
-		&mapper->recent_lines[(61 * instance + key.offset + 331 * key.discriminator) %
-				      RECENT_LINES];
-	const struct pm_line_count *lines = mapper->profile->lines.items;
-	if (*recent >= mapper->profile->lines.count || lines[*recent].instance != instance ||
-	    pm_line_key_compare(lines[*recent].key, key) != 0)
-		PM_TRY(pm_source_add_line(mapper->profile, instance, key, 0, recent));
-	*out = *recent;
-	return NULL;
-}
-
-/** Follows the inline frames of the address at hand down from the function @name. */
-static struct pm_error *find_spot(struct mapper *mapper, uint32_t name, struct spot *out)
-{
-	const struct pm_source_frame *frames = mapper->stack->frames;
-	size_t depth = mapper->stack->depth;
-	*out = (struct spot){ .line = NO_LINE,
-			      .discriminator = decode(mapper, frames[0].discriminator) };
-	if (mapper->last_name != name + 1)
-		PM_TRY(pm_source_function(mapper->profile, name, &mapper->last_function));
-	mapper->last_name = name + 1;
-	out->instance = mapper->last_function;
-	PM_TRY(set_file(mapper, name, &frames[--depth]));
-	for (size_t level = 0; depth; depth--, level++) {
-		if (!*frames[depth - 1].name)
-			return NULL;
-		PM_TRY(descend(mapper, level, &frames[depth], &frames[depth - 1], &out->instance));
-	}
-	/*
-	 * LLVM looks line 0 up like any other. GCC declares its lambdas on no line, so it will not
-	 * find theirs, but they still add to the total by which it decides on inlining.
-	 */
-	if (mapper->is_for_llvm ? frames->line && !frames->declaration_line : !frames->line)
-		return NULL;
-	return find_line(mapper, out->instance, key_of(mapper, frames), &out->line);
-}
-
-/** Clang has one name for a function, which DWARF gives. GCC may look up any of its symbols. */
-static struct pm_error *list_names(struct mapper *mapper, const struct pm_hot_function *function)
-{
-	mapper->names.count = 0;
-	for (size_t i = 0; i < (mapper->is_for_llvm ? 1 : function->alias_count); i++) {
-		const struct pm_source_frame *frame =
-			mapper->is_for_llvm ? outermost(mapper) : NULL;
-		uint32_t name;
-		PM_TRY(add_name(mapper, frame ? frame->name : function->aliases[i].name, &name));
-		bool is_new = true;
-		PM_VECTOR_EACH(known, &mapper->names)
-			is_new &= *known != name;
-		if (is_new)
-			PM_TRY(PM_VECTOR_PUSH(&mapper->names, name));
-	}
-	return NULL;
-}
-
-static struct pm_error *add_heat(struct mapper *mapper, uint32_t name, struct pm_heat heat)
-{
-	struct spot spot;
-	PM_TRY(find_spot(mapper, name, &spot));
-	pm_source_add_total(mapper->profile, spot.instance, heat.sum);
-	if (spot.line == NO_LINE || !heat.highest)
-		return NULL;
-	uint64_t count = pm_saturating_multiply(
-		heat.highest, mapper->options->ignores_factors ? 1 : spot.discriminator.factor);
-	struct pm_map_entry *highest =
-		pm_map_entry(&mapper->highest, (uint64_t)spot.line << 32 | spot.discriminator.copy);
-	PM_TRY_ALLOC(highest);
-	struct pm_line_count *line = &mapper->profile->lines.items[spot.line];
-	if (count > highest->number) {
-		line->count = pm_saturating_add(line->count, count - highest->number);
-		highest->number = count;
-	}
-	return NULL;
-}
-
-static struct pm_error *set_first_time(struct mapper *mapper, uint64_t start, uint64_t end)
-{
-	const struct pm_code_count *samples = mapper->counts->tables[PM_COUNT_ADDRESS].counts.items;
-	size_t count = mapper->counts->tables[PM_COUNT_ADDRESS].counts.count;
-	uint64_t first_ns = 0;
-	for (size_t i = PM_COUNT_UP_TO(samples, count, from_offset, end - 1);
-	     i > 0 && samples[i - 1].from_offset >= start; i--)
-		first_ns = pm_earliest_ns(first_ns, samples[i - 1].first_ns);
-	PM_VECTOR_EACH(name, &mapper->names) {
-		uint32_t id;
-		PM_TRY(pm_source_function(mapper->profile, *name, &id));
-		struct pm_instance *function = &mapper->profile->instances.items[id];
-		function->first_ns = pm_earliest_ns(function->first_ns, first_ns);
-	}
-	return NULL;
-}
-
-/** These run once, and their names repeat in every file. */
-static bool is_initializer(const char *name)
-{
-	return pm_text_starts_with(name, "__cxx_global_var_init") ||
-	       pm_text_starts_with(name, "__tls_init");
-}
-
-static void add_to(uint64_t *sum, uint64_t count)
-{
-	*sum = pm_saturating_add(*sum, count);
-}
-
-static struct pm_error *count_function(struct mapper *mapper,
-				       const struct pm_hot_function *function)
-{
-	uint64_t start = function->symbol->elf_addr;
-	uint64_t end = pm_saturating_add(start, function->symbol->size);
-	if (mapper->is_for_llvm && is_initializer(function->symbol->name))
-		return NULL;
-	/* GCC's clones and split parts each run a share of a line, so they add up. */
-	if (!mapper->is_for_llvm)
-		pm_map_fini(&mapper->highest);
-	mapper->names.count = 0;
-	for (uint64_t at = start, next; at < end; at = next) {
-		PM_TRY(look_up(mapper, at));
-		next = PM_MIN(PM_MAX(mapper->stack->end_elf_addr, at + 1), end);
-		struct pm_heat heat =
-			pm_coverage_next_heat(&mapper->coverage, at, next, &mapper->coverage_hint);
-		const struct pm_source_frame *frame = outermost(mapper);
-		add_to(&mapper->report.heat, heat.sum);
-		if (!mapper->stack->depth) {
-			add_to(&mapper->report.heat_without_lines, heat.sum);
-			continue;
-		}
-		if (!frame || (!frame->declaration_line && mapper->is_for_llvm))
-			add_to(&mapper->report.heat_without_declarations, heat.sum);
-		if (frame && !mapper->names.count)
-			PM_TRY(list_names(mapper, function));
-		for (size_t i = 0; frame && i < mapper->names.count; i++)
-			PM_TRY(add_heat(mapper, mapper->names.items[i], heat));
-	}
-	return set_first_time(mapper, start, end);
-}
-
-/** Sets the names of the function at @elf_addr, or none if the profile leaves it out. */
-static struct pm_error *list_names_at(struct mapper *mapper, const struct pm_symbol *symbol,
-				      uint64_t elf_addr)
-{
-	const struct pm_hot_function alone = { symbol, symbol, 1 };
-	const struct pm_hot_function *function =
-		pm_map_pointer(&mapper->hot_by_address, symbol->elf_addr);
-	if (!function && mapper->is_for_llvm && !mapper->options->smallest_share)
-		function = &alone;
-	mapper->names.count = 0;
-	if (!function || (mapper->is_for_llvm && is_initializer(symbol->name)))
-		return NULL;
-	PM_TRY(look_up(mapper, elf_addr));
-	return list_names(mapper, function);
-}
-
-static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_count *branch)
-{
-	struct pm_binary *binary = mapper->counts->binary;
-	const struct pm_symbol *callee =
-		branch->to_module == PM_INSIDE ? pm_function_at(binary, branch->to_offset) : NULL;
-	if (!callee || callee->elf_addr != branch->to_offset || pm_symbol_is_split_part(callee))
-		return NULL;
-	PM_TRY(list_names_at(mapper, callee, callee->elf_addr));
-	if (!mapper->names.count)
-		return NULL;
-	uint32_t target = mapper->names.items[0];
-	for (size_t i = 0; outermost(mapper) && i < mapper->names.count; i++) {
-		uint32_t id;
-		PM_TRY(pm_source_function(mapper->profile, mapper->names.items[i], &id));
-		add_to(&mapper->profile->instances.items[id].head, branch->count);
-	}
-	const struct pm_symbol *caller = branch->from_module == PM_INSIDE ?
-						 pm_function_at(binary, branch->from_offset) :
-						 NULL;
-	if (!caller)
-		return NULL;
-	PM_TRY(list_names_at(mapper, caller, branch->from_offset));
-	for (size_t i = 0; outermost(mapper) && i < mapper->names.count; i++) {
-		struct spot spot;
-		PM_TRY(find_spot(mapper, mapper->names.items[i], &spot));
-		if (spot.line != NO_LINE)
-			PM_TRY(pm_source_add_target(mapper->profile, spot.line, target,
-						    branch->count));
-	}
-	return NULL;
+	PM_VECTOR_FINI(&work->workers);
+	PM_VECTOR_FINI(&work->family_ends);
+	PM_VECTOR_FINI(&work->members);
+	pm_hot_functions_fini(&work->hot);
+	pm_map_fini(&work->plan.hot_by_address);
+	pm_coverage_fini(&work->plan.coverage);
 }
 
 struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profile)
@@ -339,7 +41,7 @@ struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profil
 	PM_TRY_ALLOC(calls);
 	PM_VECTOR_EACH(target, &profile->targets) {
 		struct pm_line_count *line = &profile->lines.items[target->line];
-		add_to(&calls[target->line], target->count);
+		calls[target->line] = pm_saturating_add(calls[target->line], target->count);
 		if (!profile->instances.items[line->instance].depth)
 			line->count = PM_MAX(line->count, calls[target->line]);
 	}
@@ -364,41 +66,96 @@ bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
 	       pm_binary_symbol_value(binary, FLOW_SENSITIVE_MARK, &mark);
 }
 
+static struct pm_error *find_hot_functions(struct work *work)
+{
+	struct pm_line_plan *plan = &work->plan;
+	PM_TRY(pm_coverage_init(&plan->coverage, plan->counts, plan->options->kind));
+	PM_TRY(pm_hot_functions_init(&work->hot, plan->counts->binary, &plan->coverage,
+				     pm_line_options_threshold(plan->options, &plan->coverage)));
+	PM_VECTOR_EACH(function, &work->hot.list) {
+		struct pm_map_entry *entry =
+			pm_map_entry(&plan->hot_by_address, function->symbol->elf_addr);
+		PM_TRY_ALLOC(entry);
+		entry->pointer = function;
+	}
+	return NULL;
+}
+
+static struct pm_error *add_workers(struct work *work, struct pm_source_profile *result)
+{
+	size_t count = PM_MIN(PM_MAX(work->plan.options->jobs, 1), PM_MAX_JOBS);
+	PM_TRY(PM_VECTOR_RESIZE(&work->workers, count));
+	PM_VECTOR_EACH(worker, &work->workers)
+		PM_TRY(pm_line_mapper_new(&work->plan,
+					  worker == work->workers.items ? result : &worker->part,
+					  &worker->mapper));
+	return NULL;
+}
+
+static uint64_t family_of(const void *member)
+{
+	return ((const struct pm_family_member *)member)->family;
+}
+
+static struct pm_error *find_families(struct work *work)
+{
+	PM_VECTOR_EACH(function, &work->hot.list) {
+		struct pm_family_member member = { .function = function };
+		PM_TRY(pm_line_mapper_family(work->workers.items->mapper, function, &member.family));
+		PM_TRY(PM_VECTOR_PUSH(&work->members, member));
+	}
+	PM_VECTOR_SORT_BY_WORD(&work->members, family_of, NULL);
+	const struct pm_family_member *members = work->members.items;
+	for (size_t end = 1; end <= work->members.count; end++) {
+		if (end == work->members.count || members[end].family != members[end - 1].family)
+			PM_TRY(PM_VECTOR_PUSH(&work->family_ends, end));
+	}
+	return NULL;
+}
+
+/** Families come first. They differ much in size, which the even shares of calls make up for. */
+static struct pm_error *run_task(void *context, size_t task, unsigned worker)
+{
+	const struct work *work = context;
+	struct pm_line_mapper *mapper = work->workers.items[worker].mapper;
+	if (task < work->family_ends.count) {
+		size_t start = task ? work->family_ends.items[task - 1] : 0;
+		return pm_line_mapper_add_family(mapper, work->members.items + start,
+						 work->family_ends.items[task] - start);
+	}
+	const struct pm_count_table *branches = &work->plan.counts->tables[PM_COUNT_BRANCH];
+	size_t first = (task - work->family_ends.count) * BRANCHES_PER_TASK;
+	for (size_t i = first; i < PM_MIN(first + BRANCHES_PER_TASK, branches->counts.count); i++)
+		PM_TRY(pm_line_mapper_add_call(mapper, &branches->counts.items[i]));
+	return NULL;
+}
+
 struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 				       const struct pm_line_options *options,
 				       struct pm_source_profile *profile,
 				       struct pm_line_report *out)
 {
-	PM_SCOPED(mapper) mapper = {
-		.counts = counts,
-		.options = options,
-		.profile = profile,
-		.is_for_llvm = options->compiler == PM_COMPILER_LLVM,
-		.is_flow_sensitive = pm_line_options_are_flow_sensitive(options, counts->binary),
+	PM_SCOPED(work) work = {
+		.plan = { counts, options,
+			  pm_line_options_are_flow_sensitive(options, counts->binary) },
 	};
+	bool is_for_llvm = options->compiler == PM_COMPILER_LLVM;
 	profile->compiler = options->compiler;
-	if (mapper.is_for_llvm && mapper.is_flow_sensitive)
+	if (is_for_llvm && work.plan.is_flow_sensitive)
 		profile->traits |= PM_TRAIT_FLOW_SENSITIVE;
-	PM_TRY_ALLOC(mapper.stack = calloc(1, sizeof(*mapper.stack)));
-	PM_TRY(pm_coverage_init(&mapper.coverage, counts, options->kind));
-	PM_TRY(pm_hot_functions_init(&mapper.hot, counts->binary, &mapper.coverage,
-				     pm_line_options_threshold(options, &mapper.coverage)));
-	PM_VECTOR_EACH(function, &mapper.hot.list) {
-		struct pm_map_entry *entry =
-			pm_map_entry(&mapper.hot_by_address, function->symbol->elf_addr);
-		PM_TRY_ALLOC(entry);
-		entry->pointer = function;
-		PM_TRY(count_function(&mapper, function));
+	PM_TRY(find_hot_functions(&work));
+	PM_TRY(add_workers(&work, profile));
+	PM_TRY(find_families(&work));
+	size_t call_tasks = 1 + counts->tables[PM_COUNT_BRANCH].counts.count / BRANCHES_PER_TASK;
+	PM_TRY(pm_parallel_for(options->jobs, work.family_ends.count + call_tasks, run_task, &work));
+	*out = (struct pm_line_report){ work.hot.hot_count, work.hot.total_count };
+	PM_VECTOR_EACH(worker, &work.workers) {
+		pm_line_mapper_report(worker->mapper, out);
+		PM_TRY(pm_source_profile_merge(profile, &worker->part, 1, NULL));
 	}
-	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts)
-		PM_TRY(count_call(&mapper, branch));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
-	if (mapper.is_for_llvm && options->kind == PM_COUNT_RANGE)
-		PM_TRY(pm_source_raise_lines_to_calls(profile));
-	mapper.report.hot_functions = mapper.hot.hot_count;
-	mapper.report.functions = mapper.hot.total_count;
-	*out = mapper.report;
-	return NULL;
+	bool has_calls = is_for_llvm && options->kind == PM_COUNT_RANGE;
+	return has_calls ? pm_source_raise_lines_to_calls(profile) : NULL;
 }
 
 struct pm_error *pm_source_list_cold_symbols(struct pm_source_profile *profile,

@@ -15,6 +15,7 @@ struct pm_line_options {
 	double smallest_share;	 /* functions with no more of the total are left out; 0 keeps all */
 	bool is_flow_sensitive;	 /* even if the binary does not say so */
 	bool ignores_factors;	 /* of unrolled and vectorized loops */
+	unsigned jobs;
 };
 
 /** The heat that a function must exceed to be in the profile. */
