@@ -1,6 +1,5 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -31,6 +30,34 @@ unsigned pm_parallel_default_jobs(void)
 	return (unsigned)PM_MIN(CPU_COUNT(&allowed), MAX_DEFAULT_JOBS);
 }
 
+static bool start_on(const cpu_set_t *processors, pthread_t *out, void *(*function)(void *),
+		     void *argument)
+{
+	pthread_attr_t attributes;
+	if (pthread_attr_init(&attributes) != 0)
+		return false;
+	bool has_started =
+		pthread_attr_setaffinity_np(&attributes, sizeof(*processors), processors) == 0 &&
+		pthread_create(out, &attributes, function, argument) == 0;
+	pthread_attr_destroy(&attributes);
+	return has_started;
+}
+
+bool pm_parallel_start(pthread_t *out, void *(*function)(void *), void *argument)
+{
+	cpu_set_t allowed;
+	int here = sched_getcpu();
+	if (here >= 0 && sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+		cpu_set_t others = allowed;
+		CPU_CLR((size_t)here, &others);
+		if (CPU_COUNT(&others) && start_on(&others, out, function, argument)) {
+			(void)pthread_setaffinity_np(*out, sizeof(allowed), &allowed);
+			return true;
+		}
+	}
+	return pthread_create(out, NULL, function, argument) == 0;
+}
+
 static void *run(void *argument)
 {
 	struct runner *runner = argument;
@@ -57,7 +84,7 @@ struct pm_error *pm_parallel_for(unsigned jobs, size_t count, pm_parallel_task *
 	/* A thread that cannot start only makes the loop slower. */
 	for (; started < jobs && started < count && started < PM_MAX_JOBS; started++) {
 		runners[started] = (struct runner){ .loop = &loop, .worker = started };
-		if (pthread_create(&runners[started].thread, NULL, run, &runners[started]) != 0)
+		if (!pm_parallel_start(&runners[started].thread, run, &runners[started]))
 			break;
 	}
 	run(&runners[0]);

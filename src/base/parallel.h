@@ -4,10 +4,18 @@
 
 #include "base/error.h"
 
+#include <pthread.h>
+
 #define PM_MAX_JOBS 256
 
 /** The processors that this process may use, capped where more threads stop paying. */
 unsigned pm_parallel_default_jobs(void);
+
+/**
+ * Starts a thread on another processor than the caller's, and then lets it use the same ones as
+ * the caller. Left to the kernel, the two can share one processor for 20 ms while others idle.
+ */
+bool pm_parallel_start(pthread_t *out, void *(*function)(void *), void *argument);
 
 /** @worker is below the number of jobs, and no two running tasks share one. */
 typedef struct pm_error *pm_parallel_task(void *context, size_t index, unsigned worker);

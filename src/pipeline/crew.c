@@ -52,7 +52,7 @@ static struct pm_error *add_hand(struct pm_crew *crew)
 	hand->crew = crew;
 	hand->has_errand = crew->hand_count == 1 && crew->options.pipeline->errand;
 	PM_TRY(pm_worker_new(crew->options.work, &hand->worker));
-	if (crew->hand_count && pthread_create(&hand->thread, NULL, run_hand, hand) != 0)
+	if (crew->hand_count && !pm_parallel_start(&hand->thread, run_hand, hand))
 		crew->jobs = crew->hand_count; /* go on with those that there are */
 	else
 		crew->hands[crew->hand_count++] = PM_MOVE(hand);
