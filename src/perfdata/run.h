@@ -69,7 +69,10 @@ static inline struct pm_error *pm_run_append(struct pm_run *run, const struct pm
 					record->event->index };
 	run->size += record->size;
 	run->count++;
-	return PM_VECTOR_PUSH(&run->keys, key);
+	PM_TRY(PM_VECTOR_RESERVE(&run->keys, run->count));
+	/* Assigning bit fields would first load the fresh memory that they go to. */
+	memcpy(&run->keys.items[run->keys.count++], &key, sizeof(key));
+	return NULL;
 }
 
 /** Sorts the index, after the last append. */

@@ -134,8 +134,8 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	while (counting->drops_kernel_frames && first < stack->depth &&
 	       pm_mode_is_kernel(stack->frames[first].mode))
 		first++;
-	size_t depth = stack->depth - first;
-	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids));
+	size_t depth;
+	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids, &depth));
 	if (depth && stack->end != PM_STACK_COMPLETE) {
 		if (counter->truncated_location == NO_ID)
 			PM_TRY(LOCKED(counting,
@@ -188,7 +188,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	const struct pm_stack *stack;
 	struct pm_stack_key *key = pm_stack_buffer_next(counter->stacks);
 	size_t depth;
-	PM_TRY(pm_item_stack(item, &stack));
+	PM_TRY(pm_item_folded_stack(item, &stack));
 	PM_TRY(find_locations(counter, stack, key->locations, &depth));
 	if (!depth)
 		return NULL;

@@ -3,6 +3,10 @@
 #include "base/memory.h"
 
 #define MISSES_OF_A_BUSY_CACHE 32
+/* A worker that knows this many offsets starts again, which bounds their tables to 8 MiB. */
+#define MAX_KNOWN_OFFSETS (128 * 1024)
+
+enum role { LEAF, INNERMOST_KEPT, CALLER };
 
 struct pm_module_use {
 	const struct pm_module *recorded; /* NULL until it is used */
@@ -110,23 +114,21 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 	return pm_stack_profile_location(profile, &location, out);
 }
 
-static inline size_t place_of(const void *owner, uint64_t offset, unsigned bits)
+static struct pm_error *add(struct pm_locations *locations, const struct pm_frame *frame,
+			    uint64_t offset, uint32_t *out)
 {
-	return (offset + ((uintptr_t)owner << 16)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
-}
-
-static inline struct pm_cached_location *slot_of(struct pm_locations *locations, const void *owner,
-						 uint64_t offset)
-{
-	return &locations->cache[place_of(owner, offset, PM_LOCATION_CACHE_BITS)];
+	pthread_mutex_lock(&locations->shared->lock);
+	struct pm_error *error = add_locked(locations, frame, offset, out);
+	pthread_mutex_unlock(&locations->shared->lock);
+	return error;
 }
 
 /**
  * An address in no mapping is kept only for the leaf. Further up it is whatever lay on the stack,
  * which is private, and would make each such stack a distinct one.
  */
-__attribute__((noinline)) static struct pm_error *
-find_any(struct pm_locations *locations, const struct pm_frame *frame, bool is_leaf, uint32_t *out)
+static struct pm_error *find_other(struct pm_locations *locations, const struct pm_frame *frame,
+				   bool is_leaf, uint32_t *out)
 {
 	const void *owner = frame->module;
 	uint64_t offset = frame->offset;
@@ -137,14 +139,12 @@ find_any(struct pm_locations *locations, const struct pm_frame *frame, bool is_l
 		owner = locations;
 		offset = is_leaf ? offset : 0;
 	}
-	struct pm_cached_location *slot = slot_of(locations, owner, offset);
+	uint64_t hash = (offset + ((uintptr_t)owner << 16)) * UINT64_C(0x9e3779b97f4a7c15);
+	struct pm_cached_location *slot = &locations->cache[hash >> (64 - PM_LOCATION_CACHE_BITS)];
 	if (slot->owner != owner || slot->offset != offset) {
 		if (++locations->misses == MISSES_OF_A_BUSY_CACHE)
 			pm_memory_populate(locations->cache, sizeof(locations->cache));
-		pthread_mutex_lock(&locations->shared->lock);
-		struct pm_error *error = add_locked(locations, frame, offset, &slot->id);
-		pthread_mutex_unlock(&locations->shared->lock);
-		PM_TRY(error);
+		PM_TRY(add(locations, frame, offset, &slot->id));
 		slot->owner = owner;
 		slot->offset = offset;
 	}
@@ -152,34 +152,85 @@ find_any(struct pm_locations *locations, const struct pm_frame *frame, bool is_l
 	return NULL;
 }
 
-struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
-				       size_t first, uint32_t *out_ids)
+static void forget_offsets(struct pm_locations *locations)
 {
-	const struct pm_frame *frames = stack->frames + first;
-	size_t depth = stack->depth - first;
-	if (!depth)
+	PM_VECTOR_EACH(known, &locations->known) {
+		pm_offset_ids_fini(&known->callers);
+		pm_offset_ids_fini(&known->leaves);
+	}
+	locations->known_count = 0;
+}
+
+__attribute__((noinline)) static struct pm_error *
+learn(struct pm_locations *locations, const struct pm_frame *frame, enum role role, uint32_t *out)
+{
+	if (frame->code || !frame->module || frame->offset > UINT32_MAX)
+		return find_other(locations, frame, role == LEAF, out);
+	PM_TRY(add(locations, frame, frame->offset, out));
+	if (frame->module->index >= locations->known.count)
+		PM_TRY(PM_VECTOR_RESIZE(&locations->known, frame->module->index + 1));
+	if (++locations->known_count == MAX_KNOWN_OFFSETS)
+		forget_offsets(locations);
+	struct pm_module_ids *known = &locations->known.items[frame->module->index];
+	return pm_offset_ids_add(role == CALLER ? &known->callers : &known->leaves,
+				 (uint32_t)frame->offset, *out);
+}
+
+static inline const struct pm_module_ids *known_for(const struct pm_locations *locations,
+						    const struct pm_frame *frame)
+{
+	static const struct pm_module_ids none = { 0 };
+	const struct pm_module *module = frame->module;
+	bool has_any = module && !frame->code && module->index < locations->known.count;
+	return PM_LIKELY(has_any) ? &locations->known.items[module->index] : &none;
+}
+
+static inline struct pm_error *find_folded(struct pm_locations *locations, const uint8_t *chain,
+					   const struct pm_frame *frame, uint32_t *out_ids)
+{
+	/* Copies, as the stores of ids could change the originals for all the compiler knows. */
+	const struct pm_frame head = *frame;
+	struct pm_offset_ids callers = known_for(locations, frame)->callers;
+	for (size_t i = 0; i < head.folded_count; i++) {
+		uint64_t offset = pm_folded_offset(chain, &head, i);
+		if (PM_LIKELY(pm_offset_ids_find(&callers, offset, &out_ids[i])))
+			continue;
+		const struct pm_frame caller = { .offset = offset, .module = head.module };
+		PM_TRY(learn(locations, &caller, CALLER, &out_ids[i]));
+		callers = known_for(locations, frame)->callers;
+	}
+	return NULL;
+}
+
+struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
+				       size_t first, uint32_t *out_ids, size_t *out_depth)
+{
+	*out_depth = 0;
+	if (first == stack->depth)
 		return NULL;
 	/* The innermost frame is the rarest, so it comes last, once its slot has arrived. */
-	__builtin_prefetch(slot_of(locations, frames->module, frames->offset));
-	for (size_t i = 1; i < depth; i++) {
-		const struct pm_frame *frame = &frames[i];
-		struct pm_cached_caller *slot = &locations->callers[place_of(
-			frame->module, frame->offset, PM_CALLER_CACHE_BITS)];
-		if (PM_LIKELY(slot->module == frame->module && slot->offset == frame->offset &&
-			      frame->module && !frame->code)) {
-			out_ids[i] = slot->id;
-			continue;
-		}
-		PM_TRY(find_any(locations, frame, false, &out_ids[i]));
-		if (!frame->code && frame->offset <= UINT32_MAX)
-			*slot = (struct pm_cached_caller){ frame->module, (uint32_t)frame->offset,
-							   out_ids[i] };
+	const struct pm_frame *innermost = &stack->frames[first];
+	pm_offset_ids_prefetch(&known_for(locations, innermost)->leaves, innermost->offset);
+	uint32_t *id = out_ids + 1;
+	for (const struct pm_frame *frame = innermost + 1; frame < stack->frames + stack->depth;
+	     frame++) {
+		if (!pm_offset_ids_find(&known_for(locations, frame)->callers, frame->offset, id))
+			PM_TRY(learn(locations, frame, CALLER, id));
+		id++;
+		if (frame->folded_count)
+			PM_TRY(find_folded(locations, stack->chain, frame, id));
+		id += frame->folded_count;
 	}
-	return find_any(locations, frames, first == 0, out_ids);
+	*out_depth = (size_t)(id - out_ids);
+	if (pm_offset_ids_find(&known_for(locations, innermost)->leaves, innermost->offset, out_ids))
+		return NULL;
+	return learn(locations, innermost, first ? INNERMOST_KEPT : LEAF, out_ids);
 }
 
 void pm_locations_fini(struct pm_locations *locations)
 {
+	forget_offsets(locations);
+	PM_VECTOR_FINI(&locations->known);
 	if (locations->symbolizer)
 		pm_symbolizer_free(locations->symbolizer);
 }

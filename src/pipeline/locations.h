@@ -2,6 +2,7 @@
 #ifndef PM_PIPELINE_LOCATIONS_H
 #define PM_PIPELINE_LOCATIONS_H
 
+#include "pipeline/offset_ids.h"
 #include "profile/stacks.h"
 #include "resolve/frame.h"
 #include "resolve/symbolizer.h"
@@ -9,7 +10,6 @@
 #include <pthread.h>
 
 #define PM_LOCATION_CACHE_BITS 16
-#define PM_CALLER_CACHE_BITS 14
 
 /** Shared by the workers of one recording. */
 struct pm_shared_profile {
@@ -26,25 +26,26 @@ struct pm_cached_location {
 	uint32_t id;
 };
 
-struct pm_cached_caller {
-	const struct pm_module *module; /* NULL in a free slot */
-	uint32_t offset;
-	uint32_t id;
+/** Most frames are a few call sites, which stay in the core's cache if they lie apart. */
+struct pm_module_ids {
+	struct pm_offset_ids callers;
+	struct pm_offset_ids leaves;
 };
 
 /** One for each worker: set `shared` and zero the rest. */
 struct pm_locations {
 	struct pm_shared_profile *shared;
 	struct pm_symbolizer *symbolizer;
+	PM_VECTOR(struct pm_module_ids) known; /* by the recording's module index */
+	size_t known_count;
 	size_t misses;
-	/* Most frames are a few call sites, which stay in the core's cache if they lie together. */
-	struct pm_cached_caller callers[1 << PM_CALLER_CACHE_BITS];
+	/* For the other frames: named code, no mapping, or a large offset. */
 	struct pm_cached_location cache[1 << PM_LOCATION_CACHE_BITS];
 };
 
-/** Gives the ids of the frames of @stack, from frame @first on. */
+/** Gives the ids of the frames of @stack, which may be folded, from frame @first on. */
 struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
-				       size_t first, uint32_t *out_ids);
+				       size_t first, uint32_t *out_ids, size_t *out_depth);
 void pm_locations_fini(struct pm_locations *locations);
 
 /** Whether some frame lay in the recording's module @index, and if so its id in the profile. */

@@ -96,31 +96,39 @@ struct pm_error *pm_worker_run(struct pm_worker *worker, struct pm_batch *batch)
 			resolver->event = entry->record.event;
 			resolver->sample = &sample;
 			resolver->deferred = entry->deferred;
-			worker->stack_state = PM_STACK_NOT_BUILT;
+			worker->has_stack = false;
 		}
 		PM_TRY(deliver(worker, &item));
 	}
 	return NULL;
 }
 
-static struct pm_error *build_stack(struct pm_worker *worker, enum pm_stack_state wanted,
+static struct pm_error *build_stack(struct pm_worker *worker, enum pm_stack_form form,
 				    const struct pm_stack **out)
 {
-	if (worker->stack_state != wanted)
-		PM_TRY(pm_resolver_stack(&worker->resolver, wanted == PM_STACK_BUILT_AS_RECORDED));
-	worker->stack_state = wanted;
+	if (!worker->has_stack || worker->stack_form != form)
+		PM_TRY(pm_resolver_stack(&worker->resolver, form));
+	worker->has_stack = true;
+	worker->stack_form = form;
 	*out = &worker->resolver.stack;
 	return NULL;
 }
 
 struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out)
 {
-	return build_stack(item->worker, PM_STACK_BUILT, out);
+	return build_stack(item->worker, PM_STACK_WHOLE, out);
+}
+
+struct pm_error *pm_item_folded_stack(const struct pm_item *item, const struct pm_stack **out)
+{
+	/* Another consumer may want it whole, and building it twice would also count it twice. */
+	bool is_alone = item->worker->work->consumer_count == 1;
+	return build_stack(item->worker, is_alone ? PM_STACK_FOLDED : PM_STACK_WHOLE, out);
 }
 
 struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct pm_stack **out)
 {
-	return build_stack(item->worker, PM_STACK_BUILT_AS_RECORDED, out);
+	return build_stack(item->worker, PM_STACK_AS_RECORDED, out);
 }
 
 struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum pm_cpu_mode mode,

@@ -15,13 +15,12 @@ struct pm_work {
 	bool unwinds;
 };
 
-enum pm_stack_state { PM_STACK_NOT_BUILT, PM_STACK_BUILT, PM_STACK_BUILT_AS_RECORDED };
-
 struct pm_worker {
 	const struct pm_work *work;
 	void *states[PM_MAX_CONSUMERS];
 	uint64_t short_samples;
-	enum pm_stack_state stack_state;
+	bool has_stack; /* of the sample at hand */
+	enum pm_stack_form stack_form;
 	struct pm_resolver resolver;
 };
 

@@ -7,12 +7,13 @@
 #define USUAL_KEY_BYTES (288 * PM_KIB)
 #define MAX_STACKS (8 * USUAL_STACKS)
 #define MAX_KEY_BYTES (8 * USUAL_KEY_BYTES)
-#define SLOTS 32768
+/* A stack that loses its slot is merely listed twice. So few stay in the nearest cache. */
+#define SLOTS 8192
 
 struct pm_stack_buffer {
 	size_t count;
 	size_t key_bytes;
-	uint16_t slots[SLOTS]; /* an index plus one, or 0 */
+	uint16_t slots[SLOTS]; /* indexes, which may be stale */
 	struct pm_hashed_key keys[MAX_STACKS];
 	struct pm_stack_count counts[MAX_STACKS];
 	uint32_t key_words[];
@@ -49,20 +50,18 @@ enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer,
 	const struct pm_hashed_key key =
 		pm_hashed_key_of(pm_stack_buffer_next(buffer), pm_stack_key_size(depth));
 	size_t slot = key.hash % SLOTS;
-	for (; buffer->slots[slot]; slot = (slot + 1) % SLOTS) {
-		size_t index = buffer->slots[slot] - 1U;
-		const struct pm_hashed_key *known = &buffer->keys[index];
-		if (known->hash != key.hash || known->size != key.size ||
-		    memcmp(known->bytes, key.bytes, key.size) != 0)
-			continue;
+	size_t index = buffer->slots[slot];
+	const struct pm_hashed_key *known = &buffer->keys[index];
+	if (known->hash == key.hash && index < buffer->count && known->size == key.size &&
+	    memcmp(known->bytes, key.bytes, key.size) == 0) {
 		struct pm_stack_count *count = &buffer->counts[index];
 		count->samples++;
 		count->period_sum = pm_saturating_add(count->period_sum, period);
 		return PM_STACKS_FIT;
 	}
+	buffer->slots[slot] = (uint16_t)buffer->count;
 	buffer->keys[buffer->count] = key;
 	buffer->counts[buffer->count++] = (struct pm_stack_count){ 1, period };
-	buffer->slots[slot] = (uint16_t)buffer->count;
 	buffer->key_bytes += key.size;
 	return level(buffer);
 }
@@ -76,7 +75,6 @@ struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
 		each->samples = pm_saturating_multiply(each->samples, weight);
 		each->period_sum = pm_saturating_multiply(each->period_sum, weight);
 	}
-	memset(buffer->slots, 0, sizeof(buffer->slots));
 	buffer->count = 0;
 	buffer->key_bytes = 0;
 	return pm_stack_profile_add_many(profile, buffer->keys, buffer->counts, count);

@@ -173,6 +173,8 @@ struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
 		       (profile->counts.count - known) * sizeof(*counts));
 		PM_TRY(error);
 		for (size_t i = 0; i < group; i++)
+			__builtin_prefetch(&profile->counts.items[ids[i]]);
+		for (size_t i = 0; i < group; i++)
 			add_count(profile, ids[i], keys[first + i].bytes, counts[first + i]);
 	}
 	return NULL;

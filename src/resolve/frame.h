@@ -2,6 +2,7 @@
 #ifndef PM_RESOLVE_FRAME_H
 #define PM_RESOLVE_FRAME_H
 
+#include "base/cursor.h"
 #include "object/module.h"
 
 /* A sample is at most 64 KiB, so no recorded chain is deeper. */
@@ -22,6 +23,9 @@ struct pm_frame {
 	uint8_t mode;			  /* enum pm_cpu_mode */
 	bool is_return_address;
 	bool is_unwound; /* from a stack dump, not from the recorded chain */
+	/* In a folded stack: how many callers follow it in the same mapping, and where in the chain. */
+	uint16_t folded_count;
+	uint16_t folded_at;
 };
 
 /** Why a stack stops where it does. */
@@ -33,10 +37,25 @@ enum pm_stack_end {
 	PM_STACK_UNSUPPORTED,	 /* dumps of this architecture are not unwound */
 };
 
+enum pm_stack_form {
+	PM_STACK_WHOLE,
+	PM_STACK_AS_RECORDED,
+	PM_STACK_FOLDED, /* whole, but most return addresses stay in the chain: see pm_frame */
+};
+
 struct pm_stack {
 	size_t depth;
 	enum pm_stack_end end;
+	const uint8_t *chain; /* of a folded stack; in the host's byte order */
 	struct pm_frame frames[PM_MAX_STACK_DEPTH]; /* leaf first */
 };
+
+/** The offset of the @index-th caller that is folded into @frame. */
+static inline uint64_t pm_folded_offset(const uint8_t *chain, const struct pm_frame *frame,
+					size_t index)
+{
+	return pm_load_u64(chain + 8 * (frame->folded_at + index), false) - frame->vaddr +
+	       frame->offset;
+}
 
 #endif

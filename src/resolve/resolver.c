@@ -12,6 +12,7 @@ struct builder {
 	const struct pm_mapping *last;
 	enum pm_cpu_mode mode;
 	bool trusts_data_addresses;
+	bool folds;
 	const struct pm_resolver *resolver;
 	bool may_have_jit_frames;
 };
@@ -91,6 +92,7 @@ static inline void place(struct builder *builder, uint64_t vaddr, bool is_return
 	out->mode = (uint8_t)builder->mode;
 	out->is_return_address = is_return_address;
 	out->is_unwound = false;
+	out->folded_count = 0;
 }
 
 static inline void push(struct builder *builder, uint64_t vaddr, bool is_return_address)
@@ -118,36 +120,57 @@ static enum pm_cpu_mode mode_of_marker(const struct pm_view *view, uint64_t mark
 	}
 }
 
-/**
- * Adds the addresses from @first on for as long as they lie in the last frame's mapping, as most
- * do. Returns how many those were.
- */
-static inline size_t push_neighbours(const struct builder *builder, const struct pm_words *chain,
-				     size_t first, bool are_return_addresses)
+/** How many addresses from @first on lie in the last frame's mapping, as most do. */
+static inline size_t count_neighbours(const struct builder *builder, const struct pm_words *chain,
+				      size_t first, bool are_return_addresses)
 {
 	if (!builder->last || chain->swap)
 		return 0;
-	struct pm_stack *stack = builder->stack;
 	struct pm_mapping mapping = *builder->last;
 	mapping.end_vaddr = PM_MIN(mapping.end_vaddr, PM_CONTEXT_FIRST - 1);
 	mapping.start_vaddr = PM_MIN(mapping.start_vaddr, mapping.end_vaddr);
+	size_t end = PM_MIN(chain->count, first + PM_MAX_STACK_DEPTH - builder->stack->depth);
+	size_t at = first;
+	while (at < end && pm_mapping_holds(&mapping, pm_load_u64(chain->bytes + 8 * at, false) -
+							      are_return_addresses))
+		at++;
+	return at - first;
+}
+
+/** Returns how many addresses it took. */
+static inline size_t push_neighbours(const struct builder *builder, const struct pm_words *chain,
+				     size_t first, bool are_return_addresses)
+{
+	size_t count = count_neighbours(builder, chain, first, are_return_addresses);
+	if (!count)
+		return 0;
+	struct pm_stack *stack = builder->stack;
+	const struct pm_mapping mapping = *builder->last;
 	const struct pm_frame like = { .module = mapping.module,
 				       .mode = (uint8_t)builder->mode,
 				       .is_return_address = are_return_addresses };
 	const uint8_t *words = chain->bytes + 8 * first;
 	struct pm_frame *frames = stack->frames + stack->depth;
-	size_t most = PM_MIN(chain->count - first, PM_MAX_STACK_DEPTH - stack->depth);
-	size_t count = 0;
-	for (; count < most; count++) {
-		uint64_t vaddr = pm_load_u64(words + 8 * count, false);
-		if (!pm_mapping_holds(&mapping, vaddr - are_return_addresses))
-			break;
-		frames[count] = like;
-		frames[count].vaddr = vaddr;
-		frames[count].offset = pm_mapping_offset(&mapping, vaddr - are_return_addresses);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t vaddr = pm_load_u64(words + 8 * i, false);
+		frames[i] = like;
+		frames[i].vaddr = vaddr;
+		frames[i].offset = pm_mapping_offset(&mapping, vaddr - are_return_addresses);
 	}
 	stack->depth += count;
 	return count;
+}
+
+/** The first frame of a part may yet be replaced, so it takes none. Returns how many it took. */
+static inline size_t fold_neighbours(const struct builder *builder, const struct pm_words *chain,
+				     size_t first)
+{
+	struct pm_frame *frame = &builder->stack->frames[builder->stack->depth - 1];
+	if (!frame->is_return_address)
+		return 0;
+	frame->folded_at = (uint16_t)first;
+	frame->folded_count = (uint16_t)count_neighbours(builder, chain, first, true);
+	return frame->folded_count;
 }
 
 /** Returns how many addresses @chain has. The first of each part is exact; the rest are returns. */
@@ -170,7 +193,10 @@ static size_t add_chain(const struct pm_resolver *resolver, struct builder *buil
 		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
 		starts_part = false;
 		size_t neighbours =
-			push_neighbours(builder, chain, i + 1, !resolver->chains_are_adjusted);
+			builder->folds && !builder->may_have_jit_frames ?
+				fold_neighbours(builder, chain, i + 1) :
+				push_neighbours(builder, chain, i + 1,
+						!resolver->chains_are_adjusted);
 		addresses += 1 + neighbours;
 		i += neighbours;
 	}
@@ -303,25 +329,32 @@ static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_
 	return NULL;
 }
 
-struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorded)
+struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_form form)
 {
 	const struct pm_sample *sample = resolver->sample;
 	const struct pm_attr *attr = &resolver->event->attr;
 	struct pm_stack *stack = &resolver->stack;
+	bool as_recorded = form == PM_STACK_AS_RECORDED;
+	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
+	/* A leaf's caller is put between frames, and a second chain may pass the depth limit. */
+	bool may_fold = !has_registers && !resolver->deferred.count && !resolver->chains_are_adjusted;
 	struct builder builder = { .resolver = resolver,
 				   .stack = stack,
-				   .trusts_data_addresses = as_recorded };
+				   .trusts_data_addresses = as_recorded,
+				   .folds = form == PM_STACK_FOLDED && may_fold };
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
+	stack->chain = sample->callchain.bytes;
 	size_t addresses = add_chain(resolver, &builder, &sample->callchain, sample->mode);
-	size_t deferred =
-		add_chain(resolver, &builder, &resolver->deferred, mode_for(resolver->view, false));
+	size_t deferred = resolver->deferred.count ?
+				  add_chain(resolver, &builder, &resolver->deferred,
+					    mode_for(resolver->view, false)) :
+				  0;
 	size_t limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_CHAIN;
 	bool is_at_limit = limit > 1 && (addresses == limit || deferred == limit);
 	if (is_at_limit)
 		stack->end = PM_STACK_DEPTH_LIMIT;
 
-	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
 	if ((attr->branch_sample_type & PM_BRANCH_CALL_STACK) && pm_sample_branch_count(sample))
 		add_hardware_calls(resolver, &builder, as_recorded);
 	else if (has_registers && !(attr->sample_type & PM_SAMPLE_STACK_USER))

@@ -24,8 +24,8 @@ struct pm_resolver {
 
 void pm_resolver_fini(struct pm_resolver *resolver);
 
-/** Fills in resolver->stack: see pm_item_stack() and pm_item_recorded_stack(). */
-struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, bool as_recorded);
+/** Fills in resolver->stack: see pm_item_stack() and its neighbours. */
+struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_form form);
 /** PM_MODE_UNKNOWN tries user space and then the kernel. */
 struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 				   enum pm_cpu_mode mode, struct pm_frame *out);
