@@ -65,17 +65,22 @@ void pm_buffer_le16(struct pm_buffer *buffer, uint16_t value);
 void pm_buffer_le32(struct pm_buffer *buffer, uint32_t value);
 void pm_buffer_le64(struct pm_buffer *buffer, uint64_t value);
 
-/** ULEB128, which is also protobuf's varint. */
+#define PM_MAX_ULEB_BYTES 10
+
+/** ULEB128, which is also protobuf's varint. Returns its end. */
+static inline uint8_t *pm_store_uleb(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)value;
+	return at;
+}
+
 static inline void pm_buffer_uleb(struct pm_buffer *buffer, uint64_t value)
 {
-	uint8_t *room = pm_buffer_room(buffer, 10);
-	if (!room)
-		return;
-	size_t length = 0;
-	for (; value >= 0x80; value >>= 7)
-		room[length++] = (uint8_t)(value | 0x80);
-	room[length++] = (uint8_t)value;
-	buffer->size += length;
+	uint8_t *room = pm_buffer_room(buffer, PM_MAX_ULEB_BYTES);
+	if (room)
+		buffer->size += (size_t)(pm_store_uleb(room, value) - room);
 }
 
 /* Numbers as text, right-aligned in @width columns with @pad. Much faster than printf. */

@@ -42,7 +42,7 @@ struct pm_error *pm_file_read_whole(const char *path, uint64_t limit_bytes, stru
 		size_t wanted = size > total ? size - total + 1 : 64 * PM_KIB;
 		uint8_t *room = pm_buffer_room(out, wanted);
 		PM_TRY_ALLOC(room);
-		size_t got;
+		size_t got = 0;
 		PM_TRY(pm_error_wrap(pm_file_read(fd, room, wanted, &got), "%s", path));
 		out->size += got;
 		total += got;

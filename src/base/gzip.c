@@ -13,11 +13,16 @@ struct scratch {
 };
 
 struct round {
+	struct pm_gzip *gzip;
 	pm_gzip_source *source;
 	const void *context;
 	size_t first;
-	struct pm_deflated_piece pieces[PIECES_AT_ONCE];
 	struct scratch scratches[PM_MAX_JOBS]; /* by worker */
+
+	pthread_mutex_t lock; /* for the rest, and for `gzip` */
+	size_t written;
+	struct pm_deflated_piece pieces[PIECES_AT_ONCE]; /* those that wait for earlier ones */
+	bool is_waiting[PIECES_AT_ONCE];
 };
 
 static void round_fini(struct round *round)
@@ -28,6 +33,33 @@ static void round_fini(struct round *round)
 		pm_buffer_fini(&round->scratches[i].plain);
 		pm_buffer_fini(&round->scratches[i].deflated.bytes);
 	}
+	pthread_mutex_destroy(&round->lock);
+}
+
+static struct pm_error *write_piece(struct pm_gzip *gzip, struct pm_deflated_piece *piece)
+{
+	gzip->crc = pm_deflate_extend_crc(gzip->crc, piece);
+	gzip->total_size += piece->plain_size;
+	return pm_output_flush(gzip->output, &piece->bytes);
+}
+
+/** Whoever makes the piece that is due writes it, and those that waited for it. */
+static struct pm_error *hand_in(struct round *round, size_t index, struct pm_deflated_piece *piece)
+{
+	if (index != round->written) {
+		struct pm_deflated_piece *kept = &round->pieces[index];
+		pm_buffer_bytes(&kept->bytes, piece->bytes.data, piece->bytes.size);
+		kept->plain_size = piece->plain_size;
+		kept->crc = piece->crc;
+		round->is_waiting[index] = true;
+		return NULL;
+	}
+	PM_TRY(write_piece(round->gzip, piece));
+	while (++round->written < PIECES_AT_ONCE && round->is_waiting[round->written]) {
+		round->is_waiting[round->written] = false;
+		PM_TRY(write_piece(round->gzip, &round->pieces[round->written]));
+	}
+	return NULL;
 }
 
 static struct pm_error *make_piece(void *context, size_t index, unsigned worker)
@@ -39,13 +71,12 @@ static struct pm_error *make_piece(void *context, size_t index, unsigned worker)
 	round->source(round->context, round->first + index, &plain);
 	round->scratches[worker].plain = plain;
 	PM_TRY(pm_buffer_check(&plain));
-	struct pm_deflated_piece *roomy = &round->scratches[worker].deflated;
-	struct pm_deflated_piece *kept = &round->pieces[index];
-	PM_TRY(pm_deflate_piece(plain.data, plain.size, roomy));
-	pm_buffer_bytes(&kept->bytes, roomy->bytes.data, roomy->bytes.size);
-	kept->plain_size = roomy->plain_size;
-	kept->crc = roomy->crc;
-	return NULL;
+	struct pm_deflated_piece *piece = &round->scratches[worker].deflated;
+	PM_TRY(pm_deflate_piece(plain.data, plain.size, piece));
+	pthread_mutex_lock(&round->lock);
+	struct pm_error *error = hand_in(round, index, piece);
+	pthread_mutex_unlock(&round->lock);
+	return error;
 }
 
 struct pm_error *pm_gzip_write_pieces(struct pm_gzip *gzip, size_t count, pm_gzip_source *source,
@@ -55,15 +86,12 @@ struct pm_error *pm_gzip_write_pieces(struct pm_gzip *gzip, size_t count, pm_gzi
 	if (!gzip->has_header)
 		PM_TRY(pm_output_write(gzip->output, header, sizeof(header)));
 	gzip->has_header = true;
-	PM_SCOPED(round) round = { .source = source, .context = context };
+	PM_SCOPED(round) round = { .gzip = gzip, .source = source, .context = context };
+	pthread_mutex_init(&round.lock, NULL);
 	for (; round.first < count; round.first += PIECES_AT_ONCE) {
-		size_t made = PM_MIN(count - round.first, PIECES_AT_ONCE);
-		PM_TRY(pm_parallel_for(gzip->jobs, made, make_piece, &round));
-		for (size_t i = 0; i < made; i++) {
-			gzip->crc = pm_deflate_extend_crc(gzip->crc, &round.pieces[i]);
-			gzip->total_size += round.pieces[i].plain_size;
-			PM_TRY(pm_output_flush(gzip->output, &round.pieces[i].bytes));
-		}
+		round.written = 0;
+		PM_TRY(pm_parallel_for(gzip->jobs, PM_MIN(count - round.first, PIECES_AT_ONCE),
+				       make_piece, &round));
 	}
 	return NULL;
 }

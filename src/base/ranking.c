@@ -10,7 +10,8 @@
 #define SMALL_TIE 4
 #define MAX_WORDS 64
 #define FEWEST_TO_RANK 512
-#define ENTRIES_PER_TASK 8192
+#define ENTRIES_PER_TASK 2048
+#define ENTRIES_PER_SHARE 65536
 #define BUCKET_BITS 13
 #define BUCKETS (1 << BUCKET_BITS)
 
@@ -19,7 +20,10 @@ struct sorting {
 	struct pm_ranking *ranking;
 	struct pm_ranked *entries;
 	struct pm_ranked *scratch;
-	uint32_t bucket_ends[BUCKETS];
+	int bucket_shift;
+	size_t share_size;
+	uint32_t (*places)[BUCKETS]; /* for each share; in the end the last has the buckets' ends */
+	const uint32_t *bucket_ends;
 };
 
 static int compare_entries(const void *a, const void *b, void *context)
@@ -135,23 +139,44 @@ static struct pm_error *set_first_words(void *context, size_t task, unsigned wor
 	return NULL;
 }
 
-/** The one step that threads do not share. */
-static void fill_buckets(struct sorting *sorting)
+static struct pm_error *count_share(void *context, size_t share, unsigned worker PM_UNUSED)
 {
-	const struct pm_ranked *from = sorting->scratch;
-	size_t count = sorting->ranking->count;
-	uint32_t *places = sorting->bucket_ends;
-	int shift = telling_shift(from, count, BUCKET_BITS);
-	shift = PM_MAX(shift, 0);
-	for (size_t i = 0; i < count; i++)
-		places[(from[i].word >> shift) % BUCKETS]++;
-	for (uint32_t bucket = 0, start = 0; bucket < BUCKETS; bucket++) {
-		uint32_t size = places[bucket];
-		places[bucket] = start;
-		start += size;
+	const struct sorting sorting = *(const struct sorting *)context;
+	size_t end = PM_MIN((share + 1) * sorting.share_size, sorting.ranking->count);
+	for (size_t i = share * sorting.share_size; i < end; i++)
+		sorting.places[share][(sorting.scratch[i].word >> sorting.bucket_shift) % BUCKETS]++;
+	return NULL;
+}
+
+static struct pm_error *scatter_share(void *context, size_t share, unsigned worker PM_UNUSED)
+{
+	const struct sorting sorting = *(const struct sorting *)context;
+	uint32_t *places = sorting.places[share];
+	size_t end = PM_MIN((share + 1) * sorting.share_size, sorting.ranking->count);
+	for (size_t i = share * sorting.share_size; i < end; i++) {
+		size_t bucket = (sorting.scratch[i].word >> sorting.bucket_shift) % BUCKETS;
+		sorting.entries[places[bucket]++] = sorting.scratch[i];
 	}
-	for (size_t i = 0; i < count; i++)
-		sorting->entries[places[(from[i].word >> shift) % BUCKETS]++] = from[i];
+	return NULL;
+}
+
+/** Each thread has a share of the entries, and its own place in every bucket. */
+static struct pm_error *fill_buckets(struct sorting *sorting, size_t shares)
+{
+	size_t count = sorting->ranking->count;
+	int shift = telling_shift(sorting->scratch, count, BUCKET_BITS);
+	sorting->bucket_shift = PM_MAX(shift, 0);
+	sorting->share_size = count / shares + 1;
+	PM_TRY(pm_parallel_for((unsigned)shares, shares, count_share, sorting));
+	for (uint32_t bucket = 0, start = 0; bucket < BUCKETS; bucket++) {
+		for (size_t share = 0; share < shares; share++) {
+			uint32_t size = sorting->places[share][bucket];
+			sorting->places[share][bucket] = start;
+			start += size;
+		}
+	}
+	sorting->bucket_ends = sorting->places[shares - 1];
+	return pm_parallel_for((unsigned)shares, shares, scatter_share, sorting);
 }
 
 static size_t first_boundary_from(const struct sorting *sorting, size_t place)
@@ -181,19 +206,21 @@ static struct pm_error *sort_buckets(void *context, size_t task, unsigned worker
 struct pm_error *pm_ranking_init(struct pm_ranking *ranking, const struct pm_ranking_key *key,
 				 size_t count, unsigned jobs)
 {
+	size_t shares = PM_MIN(PM_MAX(jobs, 1), 1 + count / ENTRIES_PER_SHARE);
 	size_t entry_bytes = (2 * count + 1) * sizeof(struct pm_ranked);
-	PM_AUTO_FREE struct pm_ranked *entries = malloc(entry_bytes);
-	ranking->ids = pm_memory_table(2 * count + 1, sizeof(*ranking->ids));
-	PM_TRY_ALLOC(entries && ranking->ids);
+	PM_AUTO_FREE struct pm_ranked *entries = malloc(pm_memory_good_size(entry_bytes));
+	PM_AUTO_FREE void *places = calloc(shares, BUCKETS * sizeof(uint32_t));
+	ranking->ids = calloc((key->omits_ranks ? count : 2 * count) + 1, sizeof(*ranking->ids));
+	PM_TRY_ALLOC(entries && places && ranking->ids);
 	pm_memory_prefer_huge_pages(entries, entry_bytes);
-	ranking->ranks = ranking->ids + count;
+	ranking->ranks = key->omits_ranks ? NULL : ranking->ids + count;
 	ranking->count = count;
-	struct sorting sorting = { key, ranking, entries, entries + count };
+	struct sorting sorting = { key, ranking, entries, entries + count, .places = places };
 	size_t tasks = (count + ENTRIES_PER_TASK - 1) / ENTRIES_PER_TASK;
 	PM_TRY(pm_parallel_for(jobs, tasks, set_first_words, &sorting));
-	fill_buckets(&sorting);
+	PM_TRY(fill_buckets(&sorting, shares));
 	PM_TRY(pm_parallel_for(jobs, tasks, sort_buckets, &sorting));
-	for (uint32_t rank = 0; rank < count; rank++)
+	for (uint32_t rank = 0; ranking->ranks && rank < count; rank++)
 		ranking->ranks[ranking->ids[rank]] = rank;
 	return NULL;
 }
@@ -238,7 +265,7 @@ static int compare_item_ids(const void *context, uint32_t a, uint32_t b)
 static struct pm_error *sort_by_ranking(struct array *array, char *items, size_t count)
 {
 	const struct pm_ranking_key key = { array, set_item_words,
-					    array->compare ? compare_item_ids : NULL };
+					    array->compare ? compare_item_ids : NULL, .omits_ranks = true };
 	size_t size = array->item_size;
 	PM_SCOPED(pm_ranking) ranking = { 0 };
 	PM_TRY(pm_ranking_init(&ranking, &key, count, 1));

@@ -7,7 +7,7 @@
 /** All zeros is empty. */
 struct pm_ranking {
 	uint32_t *ids;	 /* in order */
-	uint32_t *ranks; /* by id */
+	uint32_t *ranks; /* by id; NULL with `omits_ranks` */
 	size_t count;
 };
 
@@ -31,6 +31,7 @@ struct pm_ranking_key {
 	 * key is one word and ties go by id.
 	 */
 	int (*compare)(const void *context, uint32_t a, uint32_t b);
+	bool omits_ranks;
 };
 
 /** Ranks the ids below @count. @ranking is empty, and needs pm_ranking_fini() in any case. */

@@ -33,7 +33,7 @@ static void sift_up(struct pm_sorter *sorter)
 	heap[at] = moving;
 }
 
-static void sift_down(struct pm_sorter *sorter, struct pm_sorter_entry moving)
+static inline void sift_down(struct pm_sorter *sorter, struct pm_sorter_entry moving)
 {
 	struct pm_sorter_entry *heap = sorter->heap.items;
 	size_t at = 0;

@@ -7,8 +7,11 @@ bool pm_deferred_cookie(const struct pm_record *record, uint64_t *out)
 		return false;
 	struct pm_cursor cursor = pm_cursor_over(record->bytes, record->size, record->swap);
 	pm_cursor_skip(&cursor, event->fixed_size);
-	if (pm_event_samples(event, PM_SAMPLE_READ))
-		pm_counters_decode(&cursor, event->attr.read_format);
+	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ))) {
+		struct pm_cursor copy = cursor; /* lets the original stay in registers */
+		pm_counters_decode(&copy, event->attr.read_format);
+		cursor = copy;
+	}
 	uint64_t count = pm_cursor_u64(&cursor);
 	if (count < 2)
 		return false;

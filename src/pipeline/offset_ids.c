@@ -6,6 +6,28 @@
 /* A collision costs a mispredicted jump, so the slots are kept sparse. */
 #define SLOTS_PER_ENTRY 4
 
+/** The slot that holds @offset, or the free one where it belongs. */
+static struct pm_offset_id *slot_of(const struct pm_offset_ids *ids, uint64_t offset)
+{
+	size_t i = pm_offset_ids_home(ids, offset);
+	while (ids->slots[i].offset != offset && ids->slots[i].id_plus_one)
+		i = (i + 1) & ids->mask;
+	return &ids->slots[i];
+}
+
+/** What is found moves to its home, so that the few hot offsets seldom come here. */
+uint32_t pm_offset_ids_search(struct pm_offset_ids ids, uint64_t offset)
+{
+	struct pm_offset_id *home = &ids.slots[pm_offset_ids_home(&ids, offset)];
+	struct pm_offset_id *slot = slot_of(&ids, offset);
+	struct pm_offset_id found = *slot;
+	if (found.id_plus_one) {
+		*slot = *home;
+		*home = found;
+	}
+	return found.id_plus_one;
+}
+
 static struct pm_error *grow(struct pm_offset_ids *ids)
 {
 	uint32_t capacity = ids->slots ? 2 * (ids->mask + 1) : FIRST_SLOTS;
@@ -14,7 +36,7 @@ static struct pm_error *grow(struct pm_offset_ids *ids)
 	PM_TRY_ALLOC(grown.slots);
 	for (size_t i = 0; ids->slots && i <= ids->mask; i++) {
 		if (ids->slots[i].id_plus_one)
-			*pm_offset_ids_slot(&grown, ids->slots[i].offset) = ids->slots[i];
+			*slot_of(&grown, ids->slots[i].offset) = ids->slots[i];
 	}
 	free(ids->slots);
 	*ids = grown;
@@ -25,7 +47,7 @@ struct pm_error *pm_offset_ids_add(struct pm_offset_ids *ids, uint32_t offset, u
 {
 	if (SLOTS_PER_ENTRY * ids->count >= ids->mask)
 		PM_TRY(grow(ids));
-	*pm_offset_ids_slot(ids, offset) = (struct pm_offset_id){ offset, id + 1 };
+	*slot_of(ids, offset) = (struct pm_offset_id){ offset, id + 1 };
 	ids->count++;
 	return NULL;
 }

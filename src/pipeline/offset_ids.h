@@ -30,22 +30,20 @@ static PM_ALWAYS_INLINE void pm_offset_ids_prefetch(const struct pm_offset_ids *
 		__builtin_prefetch(&ids->slots[pm_offset_ids_home(ids, offset)]);
 }
 
-/** The slot that holds @offset, or the free one where it belongs. @ids has slots. */
-static inline struct pm_offset_id *pm_offset_ids_slot(const struct pm_offset_ids *ids,
-						      uint64_t offset)
-{
-	size_t i = pm_offset_ids_home(ids, offset);
-	while (PM_UNLIKELY(ids->slots[i].offset != offset) && ids->slots[i].id_plus_one)
-		i = (i + 1) & ids->mask;
-	return &ids->slots[i];
-}
+/** The slow half of pm_offset_ids_find(). Returns the id plus one, or 0. */
+uint32_t pm_offset_ids_search(struct pm_offset_ids ids, uint64_t offset);
 
+/** May rearrange the slots, but leaves @ids itself as it is. */
 static inline bool pm_offset_ids_find(const struct pm_offset_ids *ids, uint64_t offset,
 				      uint32_t *out)
 {
-	uint32_t id_plus_one = ids->slots ? pm_offset_ids_slot(ids, offset)->id_plus_one : 0;
-	*out = id_plus_one - 1;
-	return id_plus_one;
+	if (PM_UNLIKELY(!ids->slots))
+		return false;
+	struct pm_offset_id home = ids->slots[pm_offset_ids_home(ids, offset)];
+	if (PM_UNLIKELY(home.offset != offset))
+		home.id_plus_one = pm_offset_ids_search(*ids, offset);
+	*out = home.id_plus_one - 1;
+	return home.id_plus_one;
 }
 
 /** @offset is not there yet. */

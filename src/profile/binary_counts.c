@@ -1,6 +1,7 @@
 #include "profile/binary_counts.h"
 
 #include "arch/branch_size.h"
+#include "base/parallel.h"
 #include "object/source.h"
 
 #define MAX_GCC_MAJOR 63
@@ -17,41 +18,52 @@ bool pm_place_in_binary(struct pm_binary *binary, const struct pm_module *module
 struct mapper {
 	const struct pm_branch_profile *profile;
 	const bool *is_binary;
-	struct pm_binary *binary;
+	struct pm_binary_counts *counts;
 };
 
 static void move_place(const struct mapper *mapper, uint32_t *module, uint64_t *offset)
 {
 	bool is_inside =
 		mapper->is_binary[*module] &&
-		pm_place_in_binary(mapper->binary, &mapper->profile->modules.modules.items[*module],
+		pm_place_in_binary(mapper->counts->binary, &mapper->profile->modules.modules.items[*module],
 				   *offset, offset);
 	*module = is_inside ? PM_INSIDE : PM_OUTSIDE;
 	*offset = is_inside ? *offset : 0;
 }
 
+static struct pm_error *move_table(void *context, size_t kind, unsigned worker PM_UNUSED)
+{
+	const struct mapper *mapper = context;
+	const struct pm_count_table *from = &mapper->profile->tables[kind];
+	/* On the stack meanwhile, as the tables of the other threads share its cache line. */
+	struct pm_count_table table = { 0 };
+	uint64_t total = 0;
+	PM_TRY(PM_VECTOR_RESERVE(&table.counts, from->counts.count));
+	PM_VECTOR_EACH(count, &from->counts) {
+		struct pm_code_count moved = *count;
+		move_place(mapper, &moved.from_module, &moved.from_offset);
+		move_place(mapper, &moved.to_module, &moved.to_offset);
+		int ends = (moved.from_module == PM_INSIDE) + (moved.to_module == PM_INSIDE);
+		if (ends < (kind == PM_COUNT_BRANCH ? 1 : 2) ||
+		    (kind == PM_COUNT_RANGE && moved.to_offset < moved.from_offset))
+			continue;
+		table.counts.items[table.counts.count++] = moved;
+		total = pm_saturating_add(total, moved.count);
+	}
+	pm_count_table_sort(&table);
+	mapper->counts->tables[kind] = table;
+	mapper->counts->totals[kind] = total;
+	return NULL;
+}
+
 struct pm_error *pm_binary_counts_init(struct pm_binary_counts *counts,
 				       const struct pm_branch_profile *profile,
-				       const bool *is_binary, struct pm_binary *binary)
+				       const bool *is_binary, struct pm_binary *binary,
+				       unsigned jobs)
 {
-	const struct mapper mapper = { profile, is_binary, binary };
+	struct mapper mapper = { profile, is_binary, counts };
 	counts->binary = binary;
-	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
-		PM_VECTOR_EACH(count, &profile->tables[kind].counts) {
-			struct pm_code_count moved = *count;
-			move_place(&mapper, &moved.from_module, &moved.from_offset);
-			move_place(&mapper, &moved.to_module, &moved.to_offset);
-			int ends =
-				(moved.from_module == PM_INSIDE) + (moved.to_module == PM_INSIDE);
-			if (ends < (kind == PM_COUNT_BRANCH ? 1 : 2) ||
-			    (kind == PM_COUNT_RANGE && moved.to_offset < moved.from_offset))
-				continue;
-			PM_TRY(pm_count_table_add(&counts->tables[kind], &moved));
-			counts->totals[kind] = pm_saturating_add(counts->totals[kind], moved.count);
-		}
-		pm_count_table_sort(&counts->tables[kind]);
-	}
-	return NULL;
+	return pm_parallel_for(jobs, PM_COUNT_KINDS, move_table, &mapper);
 }
 
 void pm_binary_counts_fini(struct pm_binary_counts *counts)

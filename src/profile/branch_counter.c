@@ -160,13 +160,17 @@ static struct pm_error *tally_all(struct pm_branch_counter *counter)
 			PM_TRY(PM_VECTOR_RESIZE(&tally->modules, (size_t)id + 1));
 		tally->modules.items[id] = segment->module;
 	}
+	struct pm_count_table *tables = tally->counts.tables;
+	PM_TRY(pm_count_table_reserve(&tables[PM_COUNT_RANGE], counter->traces.count - 1));
+	PM_TRY(pm_count_table_reserve(&tables[PM_COUNT_BRANCH], counter->traces.count - 1));
+	PM_TRY(pm_count_table_reserve(&tables[PM_COUNT_ADDRESS], counter->addresses.count));
 	for (size_t i = 1; i < counter->traces.count; i++)
 		PM_TRY(tally_trace(counter, &counter->traces.items[i]));
 	PM_VECTOR_EACH(address, &counter->addresses) {
 		struct segment place = locate(counter, address->place);
 		struct pm_code_count count = count_between(place, place, address->count);
 		count.first_ns = address->first_ns;
-		PM_TRY(pm_count_table_add(&tally->counts.tables[PM_COUNT_ADDRESS], &count));
+		PM_TRY(pm_count_table_add(&tables[PM_COUNT_ADDRESS], &count));
 	}
 	tally->samples += counter->samples;
 	tally->counts.plain_samples += counter->plain_samples;

@@ -42,12 +42,13 @@ static void drop_index(struct pm_count_table *table)
 	table->slot_count = 0;
 }
 
-static struct pm_error *build_index(struct pm_count_table *table)
+static struct pm_error *build_index(struct pm_count_table *table, size_t count)
 {
-	if (table->counts.count >= MAX_COUNTS)
+	if (count >= MAX_COUNTS)
 		return pm_error_new(PM_ELIMIT, "more than %u distinct branches", MAX_COUNTS);
+	count = PM_MAX(count, table->counts.count);
 	size_t slot_count = 64;
-	while (slot_count <= 2 * table->counts.count)
+	while (slot_count <= 2 * count)
 		slot_count *= 2;
 	drop_index(table);
 	PM_TRY_ALLOC(table->slots = pm_memory_table(slot_count, sizeof(*table->slots)));
@@ -57,23 +58,33 @@ static struct pm_error *build_index(struct pm_count_table *table)
 	return NULL;
 }
 
+struct pm_error *pm_count_table_reserve(struct pm_count_table *table, size_t count)
+{
+	PM_TRY(PM_VECTOR_RESERVE(&table->counts, count));
+	return count && 2 * count >= table->slot_count ? build_index(table, count) : NULL;
+}
+
+static void add_to_entry(struct pm_code_count *kept, const struct pm_code_count *count)
+{
+	kept->count = pm_saturating_add(kept->count, count->count);
+	kept->mispredicted = pm_saturating_add(kept->mispredicted, count->mispredicted);
+	kept->newest = pm_saturating_add(kept->newest, count->newest);
+	kept->first_ns = pm_earliest_ns(kept->first_ns, count->first_ns);
+}
+
 struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct pm_code_count *count)
 {
 	if (!count->count)
 		return NULL;
 	if (2 * table->counts.count >= table->slot_count)
-		PM_TRY(build_index(table));
+		PM_TRY(build_index(table, table->counts.count));
 	uint32_t *slot = find_slot(table, count);
 	if (!*slot) {
 		PM_TRY(PM_VECTOR_PUSH(&table->counts, *count));
 		*slot = (uint32_t)table->counts.count;
 		return NULL;
 	}
-	struct pm_code_count *kept = &table->counts.items[*slot - 1];
-	kept->count = pm_saturating_add(kept->count, count->count);
-	kept->mispredicted = pm_saturating_add(kept->mispredicted, count->mispredicted);
-	kept->newest = pm_saturating_add(kept->newest, count->newest);
-	kept->first_ns = pm_earliest_ns(kept->first_ns, count->first_ns);
+	add_to_entry(&table->counts.items[*slot - 1], count);
 	return NULL;
 }
 
@@ -81,6 +92,15 @@ void pm_count_table_sort(struct pm_count_table *table)
 {
 	drop_index(table);
 	PM_VECTOR_SORT_BY_WORD(&table->counts, word_of_places, compare_places);
+	struct pm_code_count *counts = table->counts.items;
+	size_t kept = 0;
+	for (size_t i = 0; i < table->counts.count; i++) {
+		if (kept && compare_places(&counts[kept - 1], &counts[i]) == 0)
+			add_to_entry(&counts[kept - 1], &counts[i]);
+		else
+			counts[kept++] = counts[i];
+	}
+	table->counts.count = kept;
 }
 
 void pm_count_table_fini(struct pm_count_table *table)
@@ -146,6 +166,7 @@ struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
 					      const uint32_t *modules, uint64_t weight)
 {
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
+		PM_TRY(pm_count_table_reserve(&sum->tables[kind], part->tables[kind].counts.count));
 		PM_VECTOR_EACH(count, &part->tables[kind].counts) {
 			struct pm_code_count added = *count;
 			added.from_module = modules[count->from_module];

@@ -29,15 +29,15 @@ static void find_cutoffs(const uint64_t *counts, struct pm_source_summary *summa
 	}
 }
 
-/** Such counts are also in the function's own profile, and would count twice. */
-static bool is_a_copy(const struct pm_source_profile *profile, const struct pm_instance *instance)
+/** Marks the instances whose counts are also in the function's own profile. */
+static void find_copies(const struct pm_source_profile *profile, bool *is_a_copy)
 {
-	for (; instance->parent != PM_NO_INSTANCE;
-	     instance = &profile->instances.items[instance->parent]) {
-		if (instance->attributes & PM_INSTANCE_COPIED_INTO_BASE)
-			return true;
+	PM_VECTOR_EACH(instance, &profile->instances) {
+		is_a_copy[instance - profile->instances.items] =
+			instance->parent != PM_NO_INSTANCE &&
+			(is_a_copy[instance->parent] ||
+			 instance->attributes & PM_INSTANCE_COPIED_INTO_BASE);
 	}
-	return false;
 }
 
 struct pm_error *pm_source_summarize(const struct pm_source_profile *profile,
@@ -56,14 +56,19 @@ struct pm_error *pm_source_summarize(const struct pm_source_profile *profile,
 		summary.largest_head = PM_MAX(summary.largest_head, instance->head);
 	}
 	PM_AUTO_FREE uint64_t *counts = calloc(profile->lines.count + 1, sizeof(*counts));
-	PM_TRY_ALLOC(counts);
+	PM_AUTO_FREE bool *is_a_copy = calloc(profile->instances.count + 1, sizeof(*is_a_copy));
+	PM_TRY_ALLOC(counts && is_a_copy);
+	find_copies(profile, is_a_copy);
+	size_t above_zero = 0; /* most lines are cold, and need no sorting */
 	PM_VECTOR_EACH(line, &profile->lines) {
-		if (is_a_copy(profile, &profile->instances.items[line->instance]))
+		if (is_a_copy[line->instance])
 			continue;
-		counts[summary.line_count++] = line->count;
+		summary.line_count++;
+		counts[above_zero] = line->count;
+		above_zero += line->count != 0;
 		summary.total = pm_saturating_add(summary.total, line->count);
 	}
-	pm_sort_by_word(counts, summary.line_count, sizeof(*counts), falling, NULL);
+	pm_sort_by_word(counts, above_zero, sizeof(*counts), falling, NULL);
 	summary.largest_count = counts[0];
 	find_cutoffs(counts, &summary);
 	*out = summary;

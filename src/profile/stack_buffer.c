@@ -8,12 +8,17 @@
 #define MAX_STACKS (8 * USUAL_STACKS)
 #define MAX_KEY_BYTES (8 * USUAL_KEY_BYTES)
 /* A stack that loses its slot is merely listed twice. So few stay in the nearest cache. */
-#define SLOTS 8192
+#define SLOTS 4096
+
+struct slot {
+	uint16_t tag; /* the high half of the hash, which spares most new stacks a look at the key */
+	uint16_t index; /* may be stale */
+};
 
 struct pm_stack_buffer {
 	size_t count;
 	size_t key_bytes;
-	uint16_t slots[SLOTS]; /* indexes, which may be stale */
+	struct slot slots[SLOTS];
 	struct pm_hashed_key keys[MAX_STACKS];
 	struct pm_stack_count counts[MAX_STACKS];
 	uint32_t key_words[];
@@ -49,17 +54,17 @@ enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer,
 {
 	const struct pm_hashed_key key =
 		pm_hashed_key_of(pm_stack_buffer_next(buffer), pm_stack_key_size(depth));
-	size_t slot = key.hash % SLOTS;
-	size_t index = buffer->slots[slot];
+	struct slot *slot = &buffer->slots[key.hash % SLOTS];
+	size_t index = slot->index;
 	const struct pm_hashed_key *known = &buffer->keys[index];
-	if (known->hash == key.hash && index < buffer->count && known->size == key.size &&
+	if (slot->tag == key.hash >> 16 && index < buffer->count && known->size == key.size &&
 	    memcmp(known->bytes, key.bytes, key.size) == 0) {
 		struct pm_stack_count *count = &buffer->counts[index];
 		count->samples++;
 		count->period_sum = pm_saturating_add(count->period_sum, period);
 		return PM_STACKS_FIT;
 	}
-	buffer->slots[slot] = (uint16_t)buffer->count;
+	*slot = (struct slot){ (uint16_t)(key.hash >> 16), (uint16_t)buffer->count };
 	buffer->keys[buffer->count] = key;
 	buffer->counts[buffer->count++] = (struct pm_stack_count){ 1, period };
 	buffer->key_bytes += key.size;

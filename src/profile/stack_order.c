@@ -1,5 +1,8 @@
 #include "profile/stack_order.h"
 
+/* Nearly all stacks differ within this much. */
+#define FETCHED_KEY_BYTES 256
+
 struct sorting {
 	const struct pm_stack_profile *profile;
 	const struct pm_stack_order *order;
@@ -113,9 +116,7 @@ static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_stack_profile *profile,
 		__builtin_prefetch(&keys[entries[4 * PM_STACKS_AHEAD].id]);
 	if (left > 2 * PM_STACKS_AHEAD && entries[2 * PM_STACKS_AHEAD].needs_word) {
 		const struct pm_interned *soon = &keys[entries[2 * PM_STACKS_AHEAD].id];
-		size_t at = PM_MIN(pm_stack_key_size(frame), soon->size);
-		__builtin_prefetch((const char *)soon->bytes + at);
-		__builtin_prefetch((const char *)soon->bytes + PM_MIN(at + 64, soon->size));
+		pm_prefetch_bytes(soon->bytes, PM_MIN(soon->size, frame ? FETCHED_KEY_BYTES : 0));
 	}
 }
 
@@ -177,7 +178,7 @@ struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
 			       1));
 	key = (struct pm_ranking_key){ &sorting, set_location_words, compare_locations };
 	PM_TRY(pm_ranking_init(&order->locations, &key, profile->lines.count, jobs));
-	key = (struct pm_ranking_key){ &sorting, set_stack_words, compare_stacks };
+	key = (struct pm_ranking_key){ &sorting, set_stack_words, compare_stacks, .omits_ranks = true };
 	return pm_ranking_init(&order->stacks, &key, profile->counts.count, jobs);
 }
 

@@ -14,7 +14,7 @@ struct pm_stack_order {
 	struct pm_ranking modules; /* the busiest program first */
 	struct pm_ranking locations;
 	struct pm_ranking label_sets;
-	struct pm_ranking stacks;
+	struct pm_ranking stacks; /* without ranks */
 };
 
 struct pm_error *pm_stack_order_init(struct pm_stack_order *order,

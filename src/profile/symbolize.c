@@ -3,13 +3,14 @@
 #include "base/parallel.h"
 #include "base/ranking.h"
 #include "base/text.h"
+#include "profile/stripped_files.h"
 #include "resolve/symbolizer.h"
 
 /* Neighbours share a unit of debug info, so a task is a run of them in one module. */
 #define LOCATIONS_PER_TASK 128
 /* Without debug info a lookup is so cheap that a thread pays only for this many. */
 #define SYMBOL_LOOKUPS_PER_THREAD 2000
-#define NOTABLE_PERCENT 1
+#define REMEMBERED_DEPTH 16
 
 struct request {
 	uint64_t offset;
@@ -172,76 +173,39 @@ static struct pm_error *run_task(void *context, size_t index, unsigned worker)
 	return NULL;
 }
 
+/** By address, which finds most repeats, since neighbours get the very same strings. */
+static bool is_same_function(const struct named_frame *a, const struct named_frame *b)
+{
+	return a->name == b->name && a->system_name == b->system_name && a->file == b->file &&
+	       a->start_line == b->start_line;
+}
+
 static struct pm_error *store_answers(struct pm_stack_profile *profile, const struct task *task)
 {
 	const struct named_frame *frame = task->frames.items;
+	/* Those of the last answer, from the outermost on. */
+	struct {
+		const struct named_frame *frame;
+		uint32_t function;
+	} last[REMEMBERED_DEPTH] = { 0 };
 	for (size_t i = 0; i < task->count; i++) {
 		const struct request *request = &task->requests[i];
 		struct pm_line lines[PM_MAX_INLINE_DEPTH];
 		for (size_t level = 0; level < request->depth; level++, frame++) {
-			lines[level] =
-				(struct pm_line){ .line = frame->line, .column = frame->column };
-			PM_TRY(pm_stack_profile_function(profile, frame->name, frame->system_name,
-							 frame->file, frame->start_line,
-							 &lines[level].function));
+			size_t place = (request->depth - 1 - level) % REMEMBERED_DEPTH;
+			if (!last[place].frame || !is_same_function(last[place].frame, frame))
+				PM_TRY(pm_stack_profile_function(
+					profile, frame->name, frame->system_name, frame->file,
+					frame->start_line, &last[place].function));
+			last[place].frame = frame;
+			lines[level] = (struct pm_line){ .function = last[place].function,
+							 .line = frame->line,
+							 .column = frame->column };
 		}
 		if (request->depth)
 			PM_TRY(pm_stack_profile_line_list(
 				profile, lines, request->depth,
 				&profile->lines.items[request->location]));
-	}
-	return NULL;
-}
-
-static bool ends_unnamed(const struct pm_stack_profile *profile, uint32_t stack,
-			 uint32_t *out_module)
-{
-	size_t depth;
-	const struct pm_stack_key *key = pm_stack_profile_stack_at(profile, stack, &depth);
-	if (!depth || profile->lines.items[key->locations[0]])
-		return false;
-	*out_module = pm_stack_profile_location_at(profile, key->locations[0])->module;
-	return true;
-}
-
-static bool has_unnamed_code_in_files(const struct pm_stack_profile *profile)
-{
-	for (uint32_t id = 0; id < profile->lines.count; id++) {
-		uint32_t module = pm_stack_profile_location_at(profile, id)->module;
-		if (!profile->lines.items[id] &&
-		    pm_stack_profile_module_at(profile, module)->kind == PM_MODULE_FILE)
-			return true;
-	}
-	return false;
-}
-
-/** A file that is missing has been reported, but one that is there and stripped has not. */
-static struct pm_error *note_stripped_files(const struct pm_stack_profile *profile,
-					    const struct pm_symbolize_options *options)
-{
-	if (!has_unnamed_code_in_files(profile))
-		return NULL;
-	PM_AUTO_FREE uint64_t *unnamed =
-		calloc(profile->modules.modules.count + 1, sizeof(*unnamed));
-	PM_TRY_ALLOC(unnamed);
-	uint64_t total = 0;
-	for (uint32_t stack = 0; stack < profile->counts.count; stack++) {
-		uint64_t samples = profile->counts.items[stack].samples;
-		uint32_t module;
-		total = pm_saturating_add(total, samples);
-		if (ends_unnamed(profile, stack, &module))
-			unnamed[module] = pm_saturating_add(unnamed[module], samples);
-	}
-	PM_VECTOR_EACH(module, &profile->modules.modules) {
-		double percent = total ? 100.0 * (double)unnamed[module->index] / (double)total : 0;
-		struct pm_found_binary found = { 0 };
-		if (percent >= NOTABLE_PERCENT && module->kind == PM_MODULE_FILE)
-			PM_TRY(pm_binaries_find(options->binaries, module, &found));
-		if (found.binary)
-			pm_notes_item(options->notes, PM_NOTE_WARNING,
-				      "samples fell in code that has no symbols (install its debug "
-				      "package, or give --debug-dir)",
-				      "%.0f%% in %s", percent, module->path);
 	}
 	return NULL;
 }
@@ -258,5 +222,5 @@ struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 	PM_VECTOR_EACH(task, &work.tasks)
 		PM_TRY(store_answers(profile, task));
 	PM_TRY(pm_binaries_check(options->binaries));
-	return note_stripped_files(profile, options);
+	return pm_note_stripped_files(profile, options);
 }

@@ -4,12 +4,12 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "format/pprof/fields.h"
+#include "format/pprof/write_locations.h"
 #include "format/pprof/write_samples.h"
 #include "format/protobuf.h"
 
 /** What the locations in a module show of it. */
 struct mapping {
-	uint32_t id; /* 0 for one that is not written */
 	uint64_t start_offset;
 	uint64_t end_offset;
 	bool is_used;
@@ -31,8 +31,8 @@ struct writer {
 	struct pm_interner strings;
 	struct pm_error *string_error;
 	struct pm_pprof_samples samples;
+	struct pm_pprof_locations locations;
 	PM_VECTOR(struct mapping) mappings; /* by module */
-	PM_VECTOR(uint32_t) function_ids;
 	uint32_t function_count;
 };
 
@@ -47,7 +47,7 @@ static void writer_fini(struct writer *writer)
 	pm_error_free(writer->string_error);
 	pm_pprof_samples_fini(&writer->samples);
 	PM_VECTOR_FINI(&writer->mappings);
-	PM_VECTOR_FINI(&writer->function_ids);
+	pm_pprof_locations_fini(&writer->locations);
 }
 
 static struct pm_error *drain(struct writer *writer)
@@ -193,17 +193,26 @@ static struct pm_error *encode_labels(struct writer *writer)
 	return PM_VECTOR_PUSH(&writer->samples.label_starts, writer->samples.label_bytes.size);
 }
 
-static struct pm_error *put_samples(struct writer *writer)
+/** A pm_gzip_source. */
+static void put_piece(const void *context, size_t piece, struct pm_buffer *out)
 {
-	struct pm_pprof_samples *samples = &writer->samples;
-	PM_TRY(pm_pprof_samples_prepare(samples, writer->gzip.jobs));
+	const struct writer *writer = context;
+	if (piece < writer->samples.piece_count)
+		pm_pprof_samples_put(&writer->samples, piece, out);
+	else
+		pm_pprof_locations_put(&writer->locations, piece - writer->samples.piece_count, out);
+}
+
+static struct pm_error *put_samples_and_locations(struct writer *writer)
+{
+	size_t count =
+		writer->samples.piece_count + pm_pprof_locations_piece_count(&writer->locations);
 	if (writer->style != PM_PPROF_PERF_TO_PROFILE) {
 		PM_TRY(pm_gzip_flush(&writer->gzip, &writer->out));
-		return pm_gzip_write_pieces(&writer->gzip, samples->piece_count,
-					    pm_pprof_samples_put, samples);
+		return pm_gzip_write_pieces(&writer->gzip, count, put_piece, writer);
 	}
-	for (size_t piece = 0; piece < samples->piece_count; piece++) {
-		pm_pprof_samples_put(samples, piece, &writer->out);
+	for (size_t piece = 0; piece < count; piece++) {
+		put_piece(writer, piece, &writer->out);
 		PM_TRY(drain(writer));
 	}
 	return NULL;
@@ -213,6 +222,7 @@ static struct pm_error *survey_mappings(struct writer *writer)
 {
 	const struct pm_stack_profile *profile = writer->profile;
 	PM_TRY(PM_VECTOR_RESIZE(&writer->mappings, profile->modules.modules.count));
+	PM_TRY(PM_VECTOR_RESIZE(&writer->locations.mapping_ids, writer->mappings.count));
 	for (uint32_t id = 0; id < profile->lines.count; id++) {
 		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
 		const struct pm_module *module =
@@ -246,8 +256,8 @@ static void put_mappings(struct writer *writer)
 		    module->kind == PM_MODULE_MARKER)
 			continue;
 		struct pm_buffer *message = &writer->message;
-		mapping->id = ++written;
-		pm_protobuf_number(message, MAPPING_ID, mapping->id);
+		writer->locations.mapping_ids.items[id] = ++written;
+		pm_protobuf_number(message, MAPPING_ID, written);
 		pm_protobuf_number(message, MAPPING_START,
 				   module->base_vaddr + mapping->start_offset);
 		pm_protobuf_number(message, MAPPING_LIMIT,
@@ -266,47 +276,33 @@ static void put_mappings(struct writer *writer)
 	}
 }
 
-/** Writes a function when it is first used, and returns its id. */
-static uint32_t function_id(struct writer *writer, uint32_t id)
+static void put_function(struct writer *writer, uint32_t id)
 {
-	if (writer->function_ids.items[id])
-		return writer->function_ids.items[id];
 	const struct pm_function *function = pm_stack_profile_function_at(writer->profile, id);
 	struct pm_buffer *part = &writer->part;
-	writer->function_ids.items[id] = ++writer->function_count;
+	writer->locations.function_ids.items[id] = ++writer->function_count;
 	pm_protobuf_number(part, FUNCTION_ID, writer->function_count);
 	put_string(writer, part, FUNCTION_NAME, function->name);
 	put_string(writer, part, FUNCTION_SYSTEM_NAME, function->system_name);
 	put_string(writer, part, FUNCTION_FILE, function->file);
 	pm_protobuf_number(part, FUNCTION_START_LINE, function->start_line);
 	pm_protobuf_part(&writer->out, PROFILE_FUNCTION, part);
-	return writer->function_count;
 }
 
-static struct pm_error *put_locations(struct writer *writer)
+/** In the order in which the locations first use them. */
+static struct pm_error *put_functions(struct writer *writer)
 {
 	const struct pm_stack_profile *profile = writer->profile;
-	PM_TRY(PM_VECTOR_RESIZE(&writer->function_ids, pm_interner_count(&profile->functions)));
-	for (size_t rank = 0; rank < writer->order.locations.count; rank++) {
-		uint32_t id = writer->samples.locations.ids[rank];
-		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
-		pm_protobuf_number(&writer->message, LOCATION_ID, rank + 1);
-		pm_protobuf_number(&writer->message, LOCATION_MAPPING,
-				   writer->mappings.items[location->module].id);
-		pm_protobuf_number(
-			&writer->message, LOCATION_ADDRESS,
-			pm_stack_profile_module_at(profile, location->module)->base_vaddr +
-				location->offset);
+	struct pm_pprof_locations *locations = &writer->locations;
+	PM_TRY(PM_VECTOR_RESIZE(&locations->function_ids, pm_interner_count(&profile->functions)));
+	for (size_t rank = 0; rank < locations->order->count; rank++) {
 		size_t count;
-		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
+		const struct pm_line *lines =
+			pm_stack_profile_lines_of(profile, locations->order->ids[rank], &count);
 		for (const struct pm_line *line = lines; line < lines + count; line++) {
-			pm_protobuf_number(&writer->part, LINE_FUNCTION,
-					   function_id(writer, line->function));
-			pm_protobuf_number(&writer->part, LINE_NUMBER, line->line);
-			pm_protobuf_number(&writer->part, LINE_COLUMN, line->column);
-			pm_protobuf_part(&writer->message, LOCATION_LINE, &writer->part);
+			if (!locations->function_ids.items[line->function])
+				put_function(writer, line->function);
 		}
-		pm_protobuf_part(&writer->out, PROFILE_LOCATION, &writer->message);
 		PM_TRY(drain(writer));
 	}
 	return NULL;
@@ -353,14 +349,16 @@ struct pm_error *pm_pprof_write(const struct pm_stack_profile *profile, enum pm_
 				     .output = output,
 				     .gzip = { .output = output, .jobs = jobs } };
 	writer.samples = (struct pm_pprof_samples){ .profile = profile, .order = &writer.order };
+	writer.locations = (struct pm_pprof_locations){ profile, &writer.samples.locations };
 	string_index(&writer, "", "");
 	PM_TRY(pm_stack_order_init(&writer.order, profile, jobs));
 	PM_TRY(put_sample_types(&writer));
 	PM_TRY(encode_labels(&writer));
-	PM_TRY(put_samples(&writer));
+	PM_TRY(pm_pprof_samples_prepare(&writer.samples, jobs));
 	PM_TRY(survey_mappings(&writer));
 	put_mappings(&writer);
-	PM_TRY(put_locations(&writer));
+	PM_TRY(put_functions(&writer));
+	PM_TRY(put_samples_and_locations(&writer));
 	PM_TRY(put_comments_and_times(&writer));
 	PM_TRY(put_strings(&writer));
 	return style == PM_PPROF_PERF_TO_PROFILE ? pm_output_flush(output, &writer.out) :

@@ -5,9 +5,8 @@
 
 #define STACKS_PER_PIECE 2048
 #define STACKS_TO_SURVEY 4096
-#define MAX_VARINT_BYTES 10
 /* Three tags and lengths, and two values. */
-#define MAX_FIXED_BYTES (3 + 5 * MAX_VARINT_BYTES)
+#define MAX_FIXED_BYTES (3 + 5 * PM_MAX_ULEB_BYTES)
 
 /** Frames are most of a profile, and copying a ready varint takes no branch. */
 struct pm_ready_varint {
@@ -19,14 +18,6 @@ struct usage {
 	const struct pm_ranking *by_content;
 	const uint32_t *counts; /* by location */
 };
-
-static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at++ = (uint8_t)value;
-	return at;
-}
 
 static void set_usage_words(const void *context, struct pm_ranked *entries, size_t count,
 			    size_t index PM_UNUSED)
@@ -62,7 +53,7 @@ struct pm_error *pm_pprof_samples_prepare(struct pm_pprof_samples *samples, unsi
 	PM_TRY(PM_VECTOR_RESIZE(&samples->location_ids, samples->locations.count));
 	for (size_t id = 0; id < samples->locations.count; id++) {
 		struct pm_ready_varint *varint = &samples->location_ids.items[id];
-		uint8_t *end = put_varint(varint->bytes, samples->locations.ranks[id] + 1);
+		uint8_t *end = pm_store_uleb(varint->bytes, samples->locations.ranks[id] + 1);
 		varint->size = (uint8_t)(end - varint->bytes);
 	}
 	/* Each sample has a value in every column. */
@@ -88,7 +79,7 @@ static inline uint8_t *close_field(uint8_t *start, uint8_t *end)
 		extra++;
 	if (extra)
 		memmove(start + extra, start, size);
-	return put_varint(start - 1, size) + size;
+	return pm_store_uleb(start - 1, size) + size;
 }
 
 static uint8_t *put_values(const struct pm_pprof_samples *samples, uint32_t event,
@@ -98,10 +89,10 @@ static uint8_t *put_values(const struct pm_pprof_samples *samples, uint32_t even
 	for (size_t first = samples->columns.items[event]; column < first; column++)
 		*at++ = 0;
 	if (!samples->profile->events.items[event].is_bare) {
-		at = put_varint(at, PM_MIN(count.samples, INT64_MAX));
+		at = pm_store_uleb(at, PM_MIN(count.samples, INT64_MAX));
 		column++;
 	}
-	at = put_varint(at, PM_MIN(count.period_sum, INT64_MAX));
+	at = pm_store_uleb(at, PM_MIN(count.period_sum, INT64_MAX));
 	while (++column < samples->column_count)
 		*at++ = 0;
 	return at;
@@ -138,9 +129,8 @@ static void put_sample(const struct pm_pprof_samples *samples, uint32_t stack,
 	out->size = (size_t)(close_field(sample, at + label_size) - out->data);
 }
 
-void pm_pprof_samples_put(const void *context, size_t piece, struct pm_buffer *out)
+void pm_pprof_samples_put(const struct pm_pprof_samples *samples, size_t piece, struct pm_buffer *out)
 {
-	const struct pm_pprof_samples *samples = context;
 	const struct pm_stack_order *order = samples->order;
 	size_t first = piece * samples->stacks_per_piece;
 	size_t end = PM_MIN(first + samples->stacks_per_piece, order->stacks.count);
