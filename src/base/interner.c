@@ -26,12 +26,14 @@ static struct pm_interner_slot *probe(const struct pm_interner *interner, uint32
 	}
 }
 
-static struct pm_error *grow(struct pm_interner *interner)
+static struct pm_error *grow(struct pm_interner *interner, size_t count)
 {
-	if (interner->keys.count >= MAX_KEYS)
+	if (count > MAX_KEYS)
 		return pm_error_new(PM_ELIMIT, "more than %u distinct entries in one table",
 				    MAX_KEYS);
-	size_t capacity = interner->capacity ? 2 * interner->capacity : 8;
+	size_t capacity = 8;
+	while (capacity / 2 < count)
+		capacity *= 2;
 	struct pm_interner_slot *slots = pm_memory_table(capacity, sizeof(*slots));
 	PM_TRY_ALLOC(slots);
 	for (size_t old = 0; old < interner->capacity; old++) {
@@ -52,7 +54,7 @@ static inline struct pm_error *add_hashed(struct pm_interner *interner, uint32_t
 					  const void *bytes, size_t size, uint32_t *out)
 {
 	if (interner->keys.count >= interner->capacity / 2)
-		PM_TRY(grow(interner));
+		PM_TRY(grow(interner, interner->keys.count + 1));
 	struct pm_interner_slot *slot = probe(interner, hash, bytes, size);
 	if (!slot->id_plus_one) {
 		const void *copy = pm_arena_copy(&interner->arena, bytes, size);
@@ -68,6 +70,12 @@ struct pm_error *pm_interner_add(struct pm_interner *interner, const void *bytes
 				 uint32_t *out)
 {
 	return add_hashed(interner, (uint32_t)pm_hash_bytes(bytes, size), bytes, size, out);
+}
+
+struct pm_error *pm_interner_reserve(struct pm_interner *interner, size_t count)
+{
+	PM_TRY(PM_VECTOR_RESERVE(&interner->keys, count));
+	return count > interner->capacity / 2 ? grow(interner, count) : NULL;
 }
 
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,

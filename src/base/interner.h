@@ -34,6 +34,8 @@ struct pm_interner {
 /** The key is new exactly when *out equals pm_interner_count() from before the call. */
 PM_MUST_CHECK struct pm_error *pm_interner_add(struct pm_interner *interner, const void *bytes,
 					       size_t size, uint32_t *out);
+/** Makes room for @count keys in all, which saves growing step by step. */
+PM_MUST_CHECK struct pm_error *pm_interner_reserve(struct pm_interner *interner, size_t count);
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
 		      uint32_t *out);
 /**

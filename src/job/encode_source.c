@@ -28,7 +28,7 @@ static struct pm_error *trim_and_order(struct pm_job *job, struct pm_source_prof
 	}
 	uint64_t most_targets = 0;
 	PM_TRY(pm_job_number(job, "max-targets", 0, UINT32_MAX, &most_targets));
-	PM_TRY(pm_source_profile_order(profile));
+	PM_TRY(pm_source_profile_order(profile, job->pipeline.jobs));
 	PM_VECTOR_EACH(line, &profile->lines) {
 		if (most_targets)
 			line->target_count = PM_MIN(line->target_count, most_targets);

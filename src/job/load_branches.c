@@ -19,7 +19,7 @@ struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_coun
 	pm_job_note_idle(job, pm_stack_flags, "counts for compilers");
 	PM_TRY(pm_job_load(job, &load));
 	if (!pm_branch_profile_is_empty(branches) || (source && source->compiler))
-		return pm_branch_profile_sort(branches);
+		return pm_branch_profile_sort(branches, job->pipeline.jobs);
 	if (!pm_filter_is_empty(&job->pipeline.filter))
 		return pm_job_nothing_passes();
 	return pm_error_new(PM_EEMPTY,

@@ -43,7 +43,7 @@ struct pm_error *pm_job_dump_source(struct pm_job *job, struct pm_input *input)
 	PM_SCOPED(pm_source_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(pm_source_file_read(input, &profile));
-	PM_TRY(pm_source_profile_order(&profile));
+	PM_TRY(pm_source_profile_order(&profile, job->pipeline.jobs));
 	if (profile.compiler == PM_COMPILER_GCC)
 		pm_gcov_dump(&profile, &text);
 	else

@@ -1,5 +1,7 @@
 #include "object/compression.h"
 
+#include "base/memory.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -53,8 +55,9 @@ struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t
 	    is_past_ratio(size, expanded_size))
 		return pm_error_new(PM_ELIMIT, "%zu compressed bytes claim to hold %" PRIu64, size,
 				    expanded_size);
-	PM_AUTO_FREE uint8_t *expanded = malloc(expanded_size + 1);
+	PM_AUTO_FREE uint8_t *expanded = malloc(pm_memory_good_size(expanded_size + 1));
 	PM_TRY_ALLOC(expanded);
+	pm_memory_prefer_huge_pages(expanded, expanded_size);
 	errno = 0;
 	if (method == PM_SECTION_ZLIB ?
 		    !inflate_exactly(bytes, size, expanded, expanded_size) :

@@ -68,7 +68,7 @@ struct pm_error *pm_branch_set_keep_binary(struct pm_branch_set *set,
 struct pm_error *pm_branch_set_sort(struct pm_branch_set *set)
 {
 	PM_VECTOR_EACH(part, &set->parts)
-		PM_TRY(pm_branch_profile_sort(part));
+		PM_TRY(pm_branch_profile_sort(part, 1));
 	PM_VECTOR_SORT(&set->parts, compare_parts);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "base/ranking.h"
 #include "base/text.h"
 
@@ -88,9 +89,20 @@ struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct p
 	return NULL;
 }
 
+static bool is_sorted(const struct pm_count_table *table)
+{
+	for (size_t i = 1; i < table->counts.count; i++) {
+		if (compare_places(&table->counts.items[i - 1], &table->counts.items[i]) >= 0)
+			return false;
+	}
+	return true;
+}
+
 void pm_count_table_sort(struct pm_count_table *table)
 {
 	drop_index(table);
+	if (is_sorted(table))
+		return;
 	PM_VECTOR_SORT_BY_WORD(&table->counts, word_of_places, compare_places);
 	struct pm_code_count *counts = table->counts.items;
 	size_t kept = 0;
@@ -198,7 +210,13 @@ static int compare_modules(const void *a, const void *b)
 	return pm_module_compare(a, b);
 }
 
-struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile)
+static struct pm_error *sort_table(void *tables, size_t kind, unsigned worker PM_UNUSED)
+{
+	pm_count_table_sort((struct pm_count_table *)tables + kind);
+	return NULL;
+}
+
+struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile, unsigned jobs)
 {
 	PM_AUTO_FREE PM_VECTOR(struct pm_module) order = { 0 };
 	PM_VECTOR_EACH(module, &profile->modules.modules)
@@ -213,14 +231,12 @@ struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile)
 	other = profile->modules;
 	profile->modules = sorted;
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
-		struct pm_count_table *table = &profile->tables[kind];
-		PM_VECTOR_EACH(count, &table->counts) {
+		PM_VECTOR_EACH(count, &profile->tables[kind].counts) {
 			count->from_module = ids[count->from_module];
 			count->to_module = ids[count->to_module];
 		}
-		pm_count_table_sort(table);
 	}
-	return NULL;
+	return pm_parallel_for(jobs, PM_COUNT_KINDS, sort_table, profile->tables);
 }
 
 struct pm_error *pm_branch_profile_totals(const struct pm_branch_profile *profile,

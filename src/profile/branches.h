@@ -66,7 +66,7 @@ struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
 struct pm_error *pm_branch_profile_merge(struct pm_branch_profile *sum,
 					 const struct pm_branch_profile *part, uint64_t weight);
 /** Renumbers the modules in pm_module_compare() order, and sorts each table by `from` and `to`. */
-struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile);
+struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile, unsigned jobs);
 
 /** Sums the counts of @kind by the module of `from`. The caller frees *out, indexed by module. */
 struct pm_error *pm_branch_profile_totals(const struct pm_branch_profile *profile,

@@ -96,7 +96,7 @@ struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 	profile->traits |= PM_TRAIT_PROBES;
 	if (pm_line_options_are_flow_sensitive(options, counts->binary))
 		profile->traits |= PM_TRAIT_FLOW_SENSITIVE;
-	PM_TRY(pm_coverage_init(&index->coverage, counts, options->kind));
+	PM_TRY(pm_coverage_init(&index->coverage, counts, options->kind, options->jobs));
 	PM_TRY(pm_hot_functions_init(&index->hot, counts->binary, &index->coverage,
 				     pm_line_options_threshold(options, &index->coverage)));
 	PM_VECTOR_EACH(function, &index->hot.list)

@@ -69,7 +69,7 @@ bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
 static struct pm_error *find_hot_functions(struct work *work)
 {
 	struct pm_line_plan *plan = &work->plan;
-	PM_TRY(pm_coverage_init(&plan->coverage, plan->counts, plan->options->kind));
+	PM_TRY(pm_coverage_init(&plan->coverage, plan->counts, plan->options->kind, plan->options->jobs));
 	PM_TRY(pm_hot_functions_init(&work->hot, plan->counts->binary, &plan->coverage,
 				     pm_line_options_threshold(plan->options, &plan->coverage)));
 	PM_VECTOR_EACH(function, &work->hot.list) {
@@ -130,6 +130,18 @@ static struct pm_error *run_task(void *context, size_t task, unsigned worker)
 	return NULL;
 }
 
+static struct pm_error *add_up_parts(const struct work *work, struct pm_source_profile *result)
+{
+	size_t lines = result->lines.count;
+	PM_VECTOR_EACH(worker, &work->workers)
+		lines += worker->part.lines.count;
+	PM_TRY(PM_VECTOR_RESERVE(&result->lines, lines));
+	PM_TRY(pm_interner_reserve(&result->line_keys, lines));
+	PM_VECTOR_EACH(worker, &work->workers)
+		PM_TRY(pm_source_profile_merge(result, &worker->part, 1, NULL));
+	return NULL;
+}
+
 struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 				       const struct pm_line_options *options,
 				       struct pm_source_profile *profile,
@@ -149,10 +161,9 @@ struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 	size_t call_tasks = 1 + counts->tables[PM_COUNT_BRANCH].counts.count / BRANCHES_PER_TASK;
 	PM_TRY(pm_parallel_for(options->jobs, work.family_ends.count + call_tasks, run_task, &work));
 	*out = (struct pm_line_report){ work.hot.hot_count, work.hot.total_count };
-	PM_VECTOR_EACH(worker, &work.workers) {
+	PM_VECTOR_EACH(worker, &work.workers)
 		pm_line_mapper_report(worker->mapper, out);
-		PM_TRY(pm_source_profile_merge(profile, &worker->part, 1, NULL));
-	}
+	PM_TRY(add_up_parts(&work, profile));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
 	bool has_calls = is_for_llvm && options->kind == PM_COUNT_RANGE;
 	return has_calls ? pm_source_raise_lines_to_calls(profile) : NULL;

@@ -1,7 +1,16 @@
 /* The order in which a source profile is written, which is LLVM's. */
 #include "profile/source_profile.h"
 
+#include "base/parallel.h"
 #include "base/ranking.h"
+
+/** The lines are sorted beside the rest. No two of the sorts set the same field. */
+struct lists {
+	struct pm_source_profile *profile;
+	const struct pm_instance **instances;
+	const struct pm_line_count **lines;
+	const struct pm_call_target **targets;
+};
 
 int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b)
 {
@@ -77,15 +86,12 @@ static void *pointer_list(struct pm_source_profile *profile, size_t count)
 	return pm_arena_allocate(&profile->order, (count + 1) * sizeof(void *));
 }
 
-static struct pm_error *order_instances(struct pm_source_profile *profile)
+static void order_instances(struct pm_source_profile *profile, const struct pm_instance **list)
 {
 	size_t count = profile->instances.count;
-	const struct pm_instance **list = (const struct pm_instance **)pointer_list(profile, count);
-	PM_TRY_ALLOC(list);
 	for (size_t i = 0; i < count; i++) {
 		list[i] = &profile->instances.items[i];
 		profile->instances.items[i].inlined_count = 0;
-		profile->instances.items[i].line_count = 0;
 	}
 	pm_sort_with((void *)list, count, sizeof(*list), compare_instances, profile);
 	size_t done = 0;
@@ -96,34 +102,28 @@ static struct pm_error *order_instances(struct pm_source_profile *profile)
 	}
 	profile->functions = &list[done];
 	profile->function_count = count - done;
-	return NULL;
 }
 
-static struct pm_error *order_lines(struct pm_source_profile *profile)
+static void order_lines(struct pm_source_profile *profile, const struct pm_line_count **list)
 {
 	size_t count = profile->lines.count;
-	const struct pm_line_count **list =
-		(const struct pm_line_count **)pointer_list(profile, count);
-	PM_TRY_ALLOC(list);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		list[i] = &profile->lines.items[i];
-		profile->lines.items[i].target_count = 0;
-	}
+	PM_VECTOR_EACH(instance, &profile->instances)
+		instance->line_count = 0;
 	pm_sort_by_word((void *)list, count, sizeof(*list), word_of_line, compare_lines);
 	for (size_t i = 0; i < count; i++) {
 		struct pm_instance *instance = &profile->instances.items[list[i]->instance];
 		if (!instance->line_count++)
 			instance->lines = &list[i];
 	}
-	return NULL;
 }
 
-static struct pm_error *order_targets(struct pm_source_profile *profile)
+static void order_targets(struct pm_source_profile *profile, const struct pm_call_target **list)
 {
 	size_t count = profile->targets.count;
-	const struct pm_call_target **list =
-		(const struct pm_call_target **)pointer_list(profile, count);
-	PM_TRY_ALLOC(list);
+	PM_VECTOR_EACH(line, &profile->lines)
+		line->target_count = 0;
 	for (size_t i = 0; i < count; i++)
 		list[i] = &profile->targets.items[i];
 	pm_sort_with((void *)list, count, sizeof(*list), compare_targets, profile);
@@ -132,15 +132,33 @@ static struct pm_error *order_targets(struct pm_source_profile *profile)
 		if (!line->target_count++)
 			line->targets = &list[i];
 	}
+}
+
+static struct pm_error *order_list(void *context, size_t task, unsigned worker PM_UNUSED)
+{
+	const struct lists *lists = context;
+	if (task == 0) {
+		order_lines(lists->profile, lists->lines);
+	} else {
+		order_instances(lists->profile, lists->instances);
+		order_targets(lists->profile, lists->targets);
+	}
 	return NULL;
 }
 
-struct pm_error *pm_source_profile_order(struct pm_source_profile *profile)
+struct pm_error *pm_source_profile_order(struct pm_source_profile *profile, unsigned jobs)
 {
 	pm_arena_fini(&profile->order);
-	PM_TRY(order_instances(profile));
-	PM_TRY(order_lines(profile));
-	return order_targets(profile);
+	struct lists lists = {
+		.profile = profile,
+		.instances =
+			(const struct pm_instance **)pointer_list(profile, profile->instances.count),
+		.lines = (const struct pm_line_count **)pointer_list(profile, profile->lines.count),
+		.targets =
+			(const struct pm_call_target **)pointer_list(profile, profile->targets.count),
+	};
+	PM_TRY_ALLOC(lists.instances && lists.lines && lists.targets);
+	return pm_parallel_for(jobs, 2, order_list, &lists);
 }
 
 static int compare_name_ids(const void *a, const void *b, void *profile)

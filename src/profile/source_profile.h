@@ -148,7 +148,7 @@ int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b);
 int pm_source_compare_contexts(const struct pm_source_profile *profile, const struct pm_instance *a,
 			       const struct pm_instance *b);
 /** Sets the sorted lists, which hold until something is added. */
-struct pm_error *pm_source_profile_order(struct pm_source_profile *profile);
+struct pm_error *pm_source_profile_order(struct pm_source_profile *profile, unsigned jobs);
 
 /** The names that a profile uses, numbered in sorted order as the binary formats have them. */
 struct pm_name_table {

@@ -35,7 +35,7 @@ static struct pm_error *dump(struct pm_job *job, struct pm_input *input)
 	PM_SCOPED(pm_branch_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(load_samples(job, input, &(struct pm_load){ .branches = &profile, .weight = 1 }));
-	PM_TRY(pm_branch_profile_sort(&profile));
+	PM_TRY(pm_branch_profile_sort(&profile, 1));
 	pm_text_samples_write(&profile, &text);
 	return pm_job_save(job, &text);
 }
