@@ -13,8 +13,8 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 	worker->work = work;
 	worker->resolver.chains_are_adjusted = recording->header->is_simpleperf;
 	PM_TRY(pm_jit_cache_new(recording->jit, &worker->resolver.jit));
-	if (work->unwinds)
-		PM_TRY(pm_unwinder_new(recording->binaries, recording->header->architecture,
+	if (work->unwind_rules)
+		PM_TRY(pm_unwinder_new(recording->binaries, work->unwind_rules, recording->header->architecture,
 				       &worker->resolver.unwinder));
 	for (size_t i = 0; i < work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &work->consumers[i];
@@ -163,7 +163,7 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 							     state_of(worker, j)));
 		}
 	}
-	if (work->unwinds)
+	if (work->unwind_rules)
 		pm_unwinder_report(unwinders, count, notes);
 	return NULL;
 }

@@ -6,13 +6,13 @@
 #include "pipeline/pipeline.h"
 #include "resolve/resolver.h"
 
-/** What all workers of a run share. They only read it. */
+/** What all workers of a run share. */
 struct pm_work {
 	const struct pm_recording *recording;
 	const struct pm_consumer *consumers;
 	size_t consumer_count;
 	const struct pm_map *cgroups; /* ids to paths; changes only while no worker runs */
-	bool unwinds;
+	struct pm_unwind_rules *unwind_rules; /* NULL to ignore stack dumps */
 };
 
 struct pm_worker {

@@ -2,11 +2,11 @@
 
 #include "base/memory.h"
 #include "object/cfi.h"
+#include "resolve/unwinder.h"
 
 #include <sys/mman.h>
 
-#define RULE_BYTES (PM_UNWIND_RULE_SLOTS * sizeof(struct pm_cached_rule))
-/* A table this full starts again: hot addresses are back at once, and probes stay short. */
+/* A table this full is given up: hot addresses are back at once, and probes stay short. */
 #define MAX_RULES (PM_UNWIND_RULE_SLOTS / 4 * 3)
 #define RULES_OF_A_BUSY_TABLE 32
 
@@ -15,15 +15,20 @@ struct known_module {
 	struct pm_cfi *cfi;
 };
 
-struct pm_error *pm_unwind_cache_init(struct pm_unwind_cache *cache, struct pm_binaries *binaries)
+struct pm_error *pm_unwind_rules_new(struct pm_unwind_rules **out)
 {
 	/* Mapped, so that it is aligned and zero, and costs nothing where it is not used. */
-	void *rules =
-		mmap(NULL, RULE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *rules = mmap(NULL, sizeof(**out), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
 	PM_TRY_ALLOC(rules != MAP_FAILED);
-	cache->rules = rules;
-	cache->binaries = binaries;
+	*out = rules;
 	return NULL;
+}
+
+void pm_unwind_rules_free(struct pm_unwind_rules *rules)
+{
+	if (rules)
+		munmap(rules, sizeof(*rules));
 }
 
 void pm_unwind_cache_fini(struct pm_unwind_cache *cache)
@@ -35,8 +40,7 @@ void pm_unwind_cache_fini(struct pm_unwind_cache *cache)
 		free(known);
 	}
 	pm_map_fini(&cache->modules);
-	if (cache->rules)
-		munmap(cache->rules, RULE_BYTES);
+	pm_unwind_rules_free(cache->own_rules);
 }
 
 /** Runtimes that keep code from being both writable and executable map it from a memory file. */
@@ -120,22 +124,46 @@ static struct pm_error *make_rule(struct pm_unwind_cache *cache,
 	return NULL;
 }
 
+static struct pm_error *count_new_rule(struct pm_unwind_cache *cache)
+{
+	size_t count = ++cache->rules->count;
+	if (count == RULES_OF_A_BUSY_TABLE)
+		pm_memory_populate(cache->rules, sizeof(*cache->rules));
+	if (count < MAX_RULES)
+		return NULL;
+	if (cache->own_rules)
+		memset(cache->own_rules, 0, sizeof(*cache->own_rules));
+	else
+		PM_TRY(pm_unwind_rules_new(&cache->own_rules));
+	cache->rules = cache->own_rules;
+	return NULL;
+}
+
+/** Other threads pass over a claimed slot. Two may thus add the same rule, which does no harm. */
+static struct pm_cached_rule *claim_slot(struct pm_unwind_rules *rules, size_t place)
+{
+	static const struct pm_module claimed = { 0 };
+	for (;; place = (place + 1) % PM_UNWIND_RULE_SLOTS) {
+		const struct pm_module *none = NULL;
+		struct pm_cached_rule *slot = &rules->slots[place];
+		if (!slot->module && atomic_compare_exchange_strong(&slot->module, &none, &claimed))
+			return slot;
+	}
+}
+
 struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_register_layout *layout,
-				     const struct pm_frame *frame, struct pm_cached_rule *slot,
-				     const struct pm_unwind_rule **out)
+				     const struct pm_frame *frame, const struct pm_unwind_rule **out)
 {
 	struct pm_unwind_rule rule;
 	PM_TRY(make_rule(cache, layout, frame, &rule));
-	if (cache->rule_count == MAX_RULES) {
-		memset(cache->rules, 0, RULE_BYTES);
-		cache->rule_count = 0;
-		slot = &cache->rules[pm_unwind_cache_place(frame)];
-	}
-	*slot = (struct pm_cached_rule){ frame->offset, frame->module, layout->architecture,
-					 frame->is_return_address, rule };
-	if (++cache->rule_count == RULES_OF_A_BUSY_TABLE)
-		pm_memory_populate(cache->rules, RULE_BYTES);
+	PM_TRY(count_new_rule(cache));
+	struct pm_cached_rule *slot = claim_slot(cache->rules, pm_unwind_cache_place(frame));
+	slot->offset = frame->offset;
+	slot->architecture = (uint8_t)layout->architecture;
+	slot->is_return_address = frame->is_return_address;
+	slot->rule = rule;
+	atomic_store_explicit(&slot->module, frame->module, memory_order_release);
 	*out = &slot->rule;
 	return NULL;
 }

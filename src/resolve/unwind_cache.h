@@ -1,6 +1,7 @@
 /*
- * One thread's unwind rules, by module and offset, in a fixed 2 MiB. A rule depends on its key
- * alone, so what the cache happens to hold never shows in a result.
+ * One thread's way to unwind rules, by module and offset. Threads fill one table of 2 MiB together,
+ * and each goes on with one of its own once that is full. A rule depends on its key alone, so what
+ * a table happens to hold never shows in a result.
  */
 #ifndef PM_RESOLVE_UNWIND_CACHE_H
 #define PM_RESOLVE_UNWIND_CACHE_H
@@ -10,17 +11,25 @@
 #include "resolve/frame.h"
 #include "resolve/unwind_rule.h"
 
+#include <stdatomic.h>
+
 #define PM_UNWIND_RULE_BITS 15
 #define PM_UNWIND_RULE_SLOTS ((size_t)1 << PM_UNWIND_RULE_BITS)
 #define PM_UNWIND_ROW_SLOTS 64
 
 struct pm_cached_rule {
 	uint64_t offset;
-	const struct pm_module *module; /* NULL in a free slot */
+	_Atomic(const struct pm_module *) module; /* NULL in a free slot; set last */
 	uint8_t architecture;
 	bool is_return_address;
 	struct pm_unwind_rule rule;
 } __attribute__((aligned(64)));
+
+/** Slots never change once they are filled, so that reading them takes no lock. */
+struct pm_unwind_rules {
+	struct pm_cached_rule slots[PM_UNWIND_RULE_SLOTS];
+	atomic_size_t count;
+};
 
 struct pm_cached_row {
 	const struct pm_module *module;
@@ -28,16 +37,15 @@ struct pm_cached_row {
 	struct pm_cfi_row row;
 };
 
+/** Set `binaries` and `rules`, and zero the rest. */
 struct pm_unwind_cache {
 	struct pm_binaries *binaries;
 	struct pm_map modules; /* by index */
-	struct pm_cached_rule *rules;
-	size_t rule_count;
+	struct pm_unwind_rules *rules; /* the shared ones, or `own_rules` */
+	struct pm_unwind_rules *own_rules;
 	struct pm_cached_row rows[PM_UNWIND_ROW_SLOTS];
 };
 
-/** @cache is all zeros. */
-struct pm_error *pm_unwind_cache_init(struct pm_unwind_cache *cache, struct pm_binaries *binaries);
 void pm_unwind_cache_fini(struct pm_unwind_cache *cache);
 
 /** The architecture of @module's binary; unknown when that is missing. */
@@ -48,7 +56,7 @@ struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
 /** Works out a rule that the cache lacks. For pm_unwind_cache_rule() alone. */
 struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_register_layout *layout,
-				     const struct pm_frame *frame, struct pm_cached_rule *slot,
+				     const struct pm_frame *frame,
 				     const struct pm_unwind_rule **out);
 
 /** Lends the whole row of a frame whose rule is PM_RULE_FULL_ROW, until the next call. */
@@ -68,15 +76,17 @@ static inline struct pm_error *pm_unwind_cache_rule(struct pm_unwind_cache *cach
 						    const struct pm_unwind_rule **out)
 {
 	for (size_t i = pm_unwind_cache_place(frame);; i = (i + 1) % PM_UNWIND_RULE_SLOTS) {
-		struct pm_cached_rule *slot = &cache->rules[i];
-		if (PM_LIKELY(slot->offset == frame->offset && slot->module == frame->module &&
+		struct pm_cached_rule *slot = &cache->rules->slots[i];
+		const struct pm_module *module =
+			atomic_load_explicit(&slot->module, memory_order_acquire);
+		if (PM_LIKELY(module == frame->module && slot->offset == frame->offset &&
 			      slot->is_return_address == frame->is_return_address &&
 			      slot->architecture == layout->architecture)) {
 			*out = &slot->rule;
 			return NULL;
 		}
-		if (!slot->module)
-			return pm_unwind_cache_add(cache, layout, frame, slot, out);
+		if (!module)
+			return pm_unwind_cache_add(cache, layout, frame, out);
 	}
 }
 

@@ -29,14 +29,15 @@ struct trace {
 	enum pm_unwind_end end;
 };
 
-struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, enum pm_architecture architecture,
+struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules, enum pm_architecture architecture,
 				 struct pm_unwinder **out)
 {
-	PM_AUTO_FREE struct pm_unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	struct pm_unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	PM_TRY_ALLOC(unwinder);
 	unwinder->architecture = architecture;
-	PM_TRY(pm_unwind_cache_init(&unwinder->cache, binaries));
-	*out = PM_MOVE(unwinder);
+	unwinder->cache.binaries = binaries;
+	unwinder->cache.rules = rules;
+	*out = unwinder;
 	return NULL;
 }
 

@@ -7,12 +7,17 @@
 #include "perfdata/sample.h"
 #include "resolve/frame.h"
 
-/** One for each thread and recording. It caches a small rule for each (module, offset). */
+/** One for each thread and recording. */
 struct pm_unwinder;
+/** A small rule for each (module, offset), which the unwinders of one recording share. */
+struct pm_unwind_rules;
+
+struct pm_error *pm_unwind_rules_new(struct pm_unwind_rules **out);
+void pm_unwind_rules_free(struct pm_unwind_rules *rules);
 
 /** @architecture is the recording's; when that is unknown, that of the process's binaries is used.
  */
-struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, enum pm_architecture architecture,
+struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules, enum pm_architecture architecture,
 				 struct pm_unwinder **out);
 void pm_unwinder_free(struct pm_unwinder *unwinder);
 
