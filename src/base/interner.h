@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/id_index.h"
 #include "base/vector.h"
 
 #define PM_INTERNER_GROUP 64
@@ -26,16 +27,13 @@ struct pm_hashed_key {
 
 struct pm_interner {
 	PM_VECTOR(struct pm_interned) keys;
-	struct pm_interner_slot *slots;
-	size_t capacity; /* a power of two */
+	struct pm_id_index index;
 	struct pm_arena arena;
 };
 
 /** The key is new exactly when *out equals pm_interner_count() from before the call. */
 PM_MUST_CHECK struct pm_error *pm_interner_add(struct pm_interner *interner, const void *bytes,
 					       size_t size, uint32_t *out);
-/** Makes room for @count keys in all, which saves growing step by step. */
-PM_MUST_CHECK struct pm_error *pm_interner_reserve(struct pm_interner *interner, size_t count);
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
 		      uint32_t *out);
 /**

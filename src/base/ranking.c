@@ -280,6 +280,8 @@ static struct pm_error *sort_by_ranking(struct array *array, char *items, size_t
 void pm_sort_by_word(void *items, size_t count, size_t item_size, uint64_t (*word_of)(const void *),
 		     int (*compare)(const void *, const void *))
 {
+	if (count < 2)
+		return;
 	struct array array = { items, item_size, word_of, compare };
 	bool pays = count >= FEWEST_TO_RANK && count <= UINT32_MAX;
 	PM_AUTO(pm_error) no_memory = pays ? sort_by_ranking(&array, items, count) : NULL;

@@ -272,15 +272,17 @@ static struct pm_error *save_results(struct conversion *conversion)
 	return pm_job_set(job, "output", conversion->output);
 }
 
-/** Expanding it is work for one thread, which need not wait for the samples. */
+/** Expanding it and sorting the symbols is work for one thread, which need not wait for the samples. */
 static void open_debug_info(void *context)
 {
 	struct pm_job *job = context;
 	struct pm_binary *binary;
 	PM_AUTO(pm_error) reported_later =
 		pm_binaries_open(job->pipeline.binaries, job->search.binaries[0], &binary);
-	if (!reported_later)
-		pm_source_is_available(binary);
+	if (reported_later)
+		return;
+	pm_source_is_available(binary);
+	pm_binary_symbol_at(binary, 0);
 }
 
 struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compiler compiler,

@@ -7,6 +7,7 @@
 
 /** One recording. Events are tallied apart, since which one counts is known only at the end. */
 struct pm_branch_run {
+	unsigned jobs;
 	pthread_mutex_t lock;
 	PM_VECTOR(struct pm_branch_tally *) tallies; /* by event; NULL where it has no samples */
 };
@@ -34,11 +35,12 @@ void pm_branch_counting_fini(struct pm_branch_counting *counting)
 	free(run);
 }
 
-static struct pm_error *start(void *context, const struct pm_recording *recording PM_UNUSED)
+static struct pm_error *start(void *context, const struct pm_recording *recording)
 {
 	struct pm_branch_counting *counting = context;
 	pm_branch_counting_fini(counting);
 	PM_TRY_ALLOC(counting->run = calloc(1, sizeof(*counting->run)));
+	counting->run->jobs = recording->jobs;
 	pthread_mutex_init(&counting->run->lock, NULL);
 	return NULL;
 }
@@ -96,7 +98,7 @@ static struct pm_error *state_merge(void *context PM_UNUSED, void *state)
 	struct worker *worker = state;
 	PM_VECTOR_EACH(counter, &worker->counters) {
 		if (*counter)
-			PM_TRY(pm_branch_counter_flush(*counter));
+			PM_TRY(pm_branch_counter_flush(*counter, worker->counting->run->jobs));
 	}
 	return NULL;
 }

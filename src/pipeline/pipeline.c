@@ -93,6 +93,7 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 		.origin = &run->origin,
 		.binaries = options->binaries,
 		.notes = options->notes,
+		.jobs = options->jobs,
 	};
 	const struct pm_jit_options jit_options = {
 		.header = header,

@@ -21,6 +21,7 @@ struct pm_recording {
 	struct pm_binaries *binaries;
 	struct pm_jit *jit;
 	struct pm_notes *notes;
+	unsigned jobs; /* how many threads state_merge() and finish() may use */
 };
 
 /** A sample, or another record, as a consumer gets it. Valid during the call. */

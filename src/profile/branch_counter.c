@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 
 /*
  * A place is a module and an offset in one word: the low half of the offset, below the number of a
@@ -16,6 +17,7 @@
 #define MAX_ADDRESSES 32768
 #define RECENT_WINDOWS 8
 #define WRONG_PATH 1
+#define TRACES_WORTH_A_THREAD 4096
 
 struct segment {
 	const struct pm_module *module;
@@ -130,28 +132,64 @@ static enum pm_branch_fault range_fault(struct segment begin, struct segment end
 	return end.offset - begin.offset > PM_MAX_RANGE_BYTES ? PM_FAULT_TOO_LONG : PM_FAULT_KINDS;
 }
 
-static struct pm_error *tally_trace(struct pm_branch_counter *counter, const struct trace *trace)
+/** Either entry around a faulty range may be the wrong one, so its branch is dropped too. */
+static struct pm_error *tally_trace(struct pm_branch_counter *counter, const struct trace *trace,
+				    enum pm_count_kind kind, struct pm_count_table *table)
 {
-	struct pm_count_table *tables = counter->tally->counts.tables;
 	struct segment to = locate(counter, trace->to);
-	if (trace->end != NO_RANGE && has_offsets(to.module)) {
-		struct segment end = locate(counter, trace->end);
-		enum pm_branch_fault fault = range_fault(to, end);
-		if (fault != PM_FAULT_KINDS) {
-			/* Either entry may be the wrong one, so the branch goes too. */
+	bool has_range = trace->end != NO_RANGE && has_offsets(to.module);
+	struct segment end = has_range ? locate(counter, trace->end) : to;
+	enum pm_branch_fault fault = range_fault(to, end);
+	if (fault != PM_FAULT_KINDS) {
+		if (kind == PM_COUNT_RANGE)
 			counter->faults[fault] += trace->count;
-			return NULL;
-		}
-		struct pm_code_count range = count_between(to, end, trace->count);
-		PM_TRY(pm_count_table_add(&tables[PM_COUNT_RANGE], &range));
+		return NULL;
+	}
+	if (kind == PM_COUNT_RANGE) {
+		struct pm_code_count range = count_between(to, end, has_range ? trace->count : 0);
+		return pm_count_table_add(table, &range);
 	}
 	struct pm_code_count branch = count_between(locate(counter, trace->from), to, trace->count);
 	branch.newest = trace->end == NO_RANGE ? trace->count : 0;
 	branch.mispredicted = trace->from & MISPREDICTED ? trace->count : 0;
-	return pm_count_table_add(&tables[PM_COUNT_BRANCH], &branch);
+	return pm_count_table_add(table, &branch);
 }
 
-static struct pm_error *tally_all(struct pm_branch_counter *counter)
+static struct pm_error *tally_traces(struct pm_branch_counter *counter, enum pm_count_kind kind,
+				     struct pm_count_table *table)
+{
+	PM_TRY(pm_count_table_reserve(table, counter->traces.count - 1));
+	for (size_t i = 1; i < counter->traces.count; i++)
+		PM_TRY(tally_trace(counter, &counter->traces.items[i], kind, table));
+	return NULL;
+}
+
+static struct pm_error *tally_addresses(const struct pm_branch_counter *counter,
+					struct pm_count_table *table)
+{
+	PM_TRY(pm_count_table_reserve(table, counter->addresses.count));
+	PM_VECTOR_EACH(address, &counter->addresses) {
+		struct segment place = locate(counter, address->place);
+		struct pm_code_count count = count_between(place, place, address->count);
+		count.first_ns = address->first_ns;
+		PM_TRY(pm_count_table_add(table, &count));
+	}
+	return NULL;
+}
+
+static struct pm_error *tally_kind(void *context, size_t kind, unsigned worker PM_UNUSED)
+{
+	struct pm_branch_counter *counter = context;
+	/* On the stack meanwhile, as the tables of the other threads share its cache line. */
+	struct pm_count_table table = counter->tally->counts.tables[kind];
+	struct pm_error *error = kind == PM_COUNT_ADDRESS ?
+					 tally_addresses(counter, &table) :
+					 tally_traces(counter, (enum pm_count_kind)kind, &table);
+	counter->tally->counts.tables[kind] = table;
+	return error;
+}
+
+static struct pm_error *tally_all(struct pm_branch_counter *counter, unsigned jobs)
 {
 	struct pm_branch_tally *tally = counter->tally;
 	PM_VECTOR_EACH(segment, &counter->segments) {
@@ -160,18 +198,8 @@ static struct pm_error *tally_all(struct pm_branch_counter *counter)
 			PM_TRY(PM_VECTOR_RESIZE(&tally->modules, (size_t)id + 1));
 		tally->modules.items[id] = segment->module;
 	}
-	struct pm_count_table *tables = tally->counts.tables;
-	PM_TRY(pm_count_table_reserve(&tables[PM_COUNT_RANGE], counter->traces.count - 1));
-	PM_TRY(pm_count_table_reserve(&tables[PM_COUNT_BRANCH], counter->traces.count - 1));
-	PM_TRY(pm_count_table_reserve(&tables[PM_COUNT_ADDRESS], counter->addresses.count));
-	for (size_t i = 1; i < counter->traces.count; i++)
-		PM_TRY(tally_trace(counter, &counter->traces.items[i]));
-	PM_VECTOR_EACH(address, &counter->addresses) {
-		struct segment place = locate(counter, address->place);
-		struct pm_code_count count = count_between(place, place, address->count);
-		count.first_ns = address->first_ns;
-		PM_TRY(pm_count_table_add(&tables[PM_COUNT_ADDRESS], &count));
-	}
+	PM_TRY(pm_parallel_for(counter->traces.count < TRACES_WORTH_A_THREAD ? 1 : jobs,
+			       PM_COUNT_KINDS, tally_kind, counter));
 	tally->samples += counter->samples;
 	tally->counts.plain_samples += counter->plain_samples;
 	for (size_t fault = 0; fault < PM_FAULT_KINDS; fault++)
@@ -179,10 +207,10 @@ static struct pm_error *tally_all(struct pm_branch_counter *counter)
 	return NULL;
 }
 
-struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter)
+struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter, unsigned jobs)
 {
 	pthread_mutex_lock(&counter->tally->lock);
-	struct pm_error *error = tally_all(counter);
+	struct pm_error *error = tally_all(counter, jobs);
 	pthread_mutex_unlock(&counter->tally->lock);
 	memset(counter->trace_slots, 0, sizeof(uint32_t) << counter->trace_bits);
 	memset(counter->faults, 0, sizeof(counter->faults));
@@ -230,7 +258,7 @@ static struct pm_error *make_room(struct pm_branch_counter *counter, size_t entr
 		PM_TRY(grow_slots(counter));
 	if (2 * (counter->traces.count + entries) > (size_t)1 << counter->trace_bits ||
 	    counter->addresses.count >= MAX_ADDRESSES)
-		PM_TRY(pm_branch_counter_flush(counter));
+		PM_TRY(pm_branch_counter_flush(counter, 1));
 	return PM_VECTOR_RESERVE(&counter->traces, counter->traces.count + entries);
 }
 

@@ -65,6 +65,6 @@ struct pm_error *pm_branch_counter_add(struct pm_branch_counter *counter,
 				       const struct pm_view *view, const struct pm_sample *sample,
 				       bool with_branches);
 /** Moves what was counted to the tally. */
-struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter);
+struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter, unsigned jobs);
 
 #endif

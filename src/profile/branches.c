@@ -1,12 +1,9 @@
 #include "profile/branches.h"
 
 #include "base/hash.h"
-#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/ranking.h"
 #include "base/text.h"
-
-#define MAX_COUNTS (UINT32_MAX / 2)
 
 static int compare_places(const void *left, const void *right)
 {
@@ -26,43 +23,33 @@ static uint64_t word_of_places(const void *item)
 	return (uint64_t)count->from_module << 32 | PM_MIN(count->from_offset, UINT32_MAX);
 }
 
-/** The slot that holds the places of @count, or the free one where they belong. */
-static uint32_t *find_slot(const struct pm_count_table *table, const struct pm_code_count *count)
+static uint32_t hash_places(const struct pm_code_count *count)
 {
 	uint64_t modules = (uint64_t)count->from_module << 32 | count->to_module;
-	size_t mask = table->slot_count - 1;
-	size_t i = pm_hash_pair(pm_hash_pair(modules, count->from_offset), count->to_offset) & mask;
-	while (table->slots[i] && compare_places(&table->counts.items[table->slots[i] - 1], count))
-		i = (i + 1) & mask;
-	return &table->slots[i];
+	return (uint32_t)pm_hash_pair(pm_hash_pair(modules, count->from_offset), count->to_offset);
 }
 
-static void drop_index(struct pm_count_table *table)
+static inline bool has_places(const void *counts, uint32_t id, const void *wanted)
 {
-	free(PM_MOVE(table->slots));
-	table->slot_count = 0;
+	return compare_places((const struct pm_code_count *)counts + id, wanted) == 0;
 }
 
-static struct pm_error *build_index(struct pm_count_table *table, size_t count)
+static inline struct pm_id_slot *find_slot(const struct pm_count_table *table, uint32_t hash,
+					   const struct pm_code_count *count)
 {
-	if (count >= MAX_COUNTS)
-		return pm_error_new(PM_ELIMIT, "more than %u distinct branches", MAX_COUNTS);
-	count = PM_MAX(count, table->counts.count);
-	size_t slot_count = 64;
-	while (slot_count <= 2 * count)
-		slot_count *= 2;
-	drop_index(table);
-	PM_TRY_ALLOC(table->slots = pm_memory_table(slot_count, sizeof(*table->slots)));
-	table->slot_count = slot_count;
-	for (size_t i = 0; i < table->counts.count; i++)
-		*find_slot(table, &table->counts.items[i]) = (uint32_t)i + 1;
-	return NULL;
+	return pm_id_index_find(&table->index, hash, has_places, table->counts.items, count);
 }
 
 struct pm_error *pm_count_table_reserve(struct pm_count_table *table, size_t count)
 {
+	bool has_index = table->index.capacity;
 	PM_TRY(PM_VECTOR_RESERVE(&table->counts, count));
-	return count && 2 * count >= table->slot_count ? build_index(table, count) : NULL;
+	PM_TRY(pm_id_index_reserve(&table->index, PM_MAX(count, table->counts.count)));
+	for (uint32_t id = 0; !has_index && id < table->counts.count; id++) {
+		uint32_t hash = hash_places(&table->counts.items[id]);
+		*find_slot(table, hash, &table->counts.items[id]) = (struct pm_id_slot){ hash, id + 1 };
+	}
+	return NULL;
 }
 
 static void add_to_entry(struct pm_code_count *kept, const struct pm_code_count *count)
@@ -77,15 +64,15 @@ struct pm_error *pm_count_table_add(struct pm_count_table *table, const struct p
 {
 	if (!count->count)
 		return NULL;
-	if (2 * table->counts.count >= table->slot_count)
-		PM_TRY(build_index(table, table->counts.count));
-	uint32_t *slot = find_slot(table, count);
-	if (!*slot) {
-		PM_TRY(PM_VECTOR_PUSH(&table->counts, *count));
-		*slot = (uint32_t)table->counts.count;
+	PM_TRY(pm_count_table_reserve(table, table->counts.count + 1));
+	uint32_t hash = hash_places(count);
+	struct pm_id_slot *slot = find_slot(table, hash, count);
+	if (slot->id_plus_one) {
+		add_to_entry(&table->counts.items[slot->id_plus_one - 1], count);
 		return NULL;
 	}
-	add_to_entry(&table->counts.items[*slot - 1], count);
+	table->counts.items[table->counts.count++] = *count;
+	*slot = (struct pm_id_slot){ hash, (uint32_t)table->counts.count };
 	return NULL;
 }
 
@@ -100,7 +87,7 @@ static bool is_sorted(const struct pm_count_table *table)
 
 void pm_count_table_sort(struct pm_count_table *table)
 {
-	drop_index(table);
+	pm_id_index_fini(&table->index);
 	if (is_sorted(table))
 		return;
 	PM_VECTOR_SORT_BY_WORD(&table->counts, word_of_places, compare_places);
@@ -117,7 +104,7 @@ void pm_count_table_sort(struct pm_count_table *table)
 
 void pm_count_table_fini(struct pm_count_table *table)
 {
-	drop_index(table);
+	pm_id_index_fini(&table->index);
 	PM_VECTOR_FINI(&table->counts);
 }
 

@@ -10,6 +10,7 @@
 #ifndef PM_PROFILE_BRANCHES_H
 #define PM_PROFILE_BRANCHES_H
 
+#include "base/id_index.h"
 #include "profile/modules.h"
 
 enum pm_count_kind {
@@ -32,8 +33,7 @@ struct pm_code_count {
 
 struct pm_count_table {
 	PM_VECTOR(struct pm_code_count) counts; /* each pair of places once */
-	uint32_t *slots;			/* an index plus 1; built when needed */
-	size_t slot_count;
+	struct pm_id_index index; /* built when needed */
 };
 
 struct pm_branch_profile {

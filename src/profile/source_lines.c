@@ -97,13 +97,19 @@ static uint64_t family_of(const void *member)
 	return ((const struct pm_family_member *)member)->family;
 }
 
+static struct pm_error *find_family(void *context, size_t index, unsigned worker)
+{
+	const struct work *work = context;
+	struct pm_family_member *member = &work->members.items[index];
+	member->function = &work->hot.list.items[index];
+	return pm_line_mapper_family(work->workers.items[worker].mapper, member->function,
+				     &member->family);
+}
+
 static struct pm_error *find_families(struct work *work)
 {
-	PM_VECTOR_EACH(function, &work->hot.list) {
-		struct pm_family_member member = { .function = function };
-		PM_TRY(pm_line_mapper_family(work->workers.items->mapper, function, &member.family));
-		PM_TRY(PM_VECTOR_PUSH(&work->members, member));
-	}
+	PM_TRY(PM_VECTOR_RESIZE(&work->members, work->hot.list.count));
+	PM_TRY(pm_parallel_for(work->plan.options->jobs, work->members.count, find_family, work));
 	PM_VECTOR_SORT_BY_WORD(&work->members, family_of, NULL);
 	const struct pm_family_member *members = work->members.items;
 	for (size_t end = 1; end <= work->members.count; end++) {
@@ -136,7 +142,7 @@ static struct pm_error *add_up_parts(const struct work *work, struct pm_source_p
 	PM_VECTOR_EACH(worker, &work->workers)
 		lines += worker->part.lines.count;
 	PM_TRY(PM_VECTOR_RESERVE(&result->lines, lines));
-	PM_TRY(pm_interner_reserve(&result->line_keys, lines));
+	PM_TRY(pm_id_index_reserve(&result->line_index, lines));
 	PM_VECTOR_EACH(worker, &work->workers)
 		PM_TRY(pm_source_profile_merge(result, &worker->part, 1, NULL));
 	return NULL;

@@ -4,7 +4,9 @@
 #include "base/parallel.h"
 #include "base/ranking.h"
 
-/** The lines are sorted beside the rest. No two of the sorts set the same field. */
+#define INSTANCES_PER_TASK 1024
+
+/** They are sorted side by side. No two of the sorts set the same field. */
 struct lists {
 	struct pm_source_profile *profile;
 	const struct pm_instance **instances;
@@ -61,14 +63,7 @@ static int compare_instances(const void *left, const void *right, void *profile)
 static uint64_t word_of_line(const void *item)
 {
 	const struct pm_line_count *line = *(const struct pm_line_count *const *)item;
-	return (uint64_t)line->instance << 32 | line->key.offset;
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-	const struct pm_line_count *a = *(const struct pm_line_count *const *)left;
-	const struct pm_line_count *b = *(const struct pm_line_count *const *)right;
-	return pm_line_key_compare(a->key, b->key);
+	return (uint64_t)line->key.offset << 32 | line->key.discriminator;
 }
 
 static int compare_targets(const void *left, const void *right, void *profile)
@@ -104,18 +99,30 @@ static void order_instances(struct pm_source_profile *profile, const struct pm_i
 	profile->function_count = count - done;
 }
 
-static void order_lines(struct pm_source_profile *profile, const struct pm_line_count **list)
+/** Gives each instance its stretch of @list, unsorted. */
+static void group_lines(struct pm_source_profile *profile, const struct pm_line_count **list)
 {
-	size_t count = profile->lines.count;
-	for (size_t i = 0; i < count; i++)
-		list[i] = &profile->lines.items[i];
+	struct pm_instance *instances = profile->instances.items;
 	PM_VECTOR_EACH(instance, &profile->instances)
 		instance->line_count = 0;
-	pm_sort_by_word((void *)list, count, sizeof(*list), word_of_line, compare_lines);
-	for (size_t i = 0; i < count; i++) {
-		struct pm_instance *instance = &profile->instances.items[list[i]->instance];
-		if (!instance->line_count++)
-			instance->lines = &list[i];
+	PM_VECTOR_EACH(line, &profile->lines)
+		instances[line->instance].line_count++;
+	PM_VECTOR_EACH(instance, &profile->instances) {
+		instance->lines = list;
+		list += instance->line_count;
+		instance->line_count = 0;
+	}
+	PM_VECTOR_EACH(line, &profile->lines)
+		instances[line->instance].lines[instances[line->instance].line_count++] = line;
+}
+
+static void order_lines(const struct pm_source_profile *profile, size_t first_instance)
+{
+	size_t end = PM_MIN(first_instance + INSTANCES_PER_TASK, profile->instances.count);
+	for (size_t i = first_instance; i < end; i++) {
+		const struct pm_instance *instance = &profile->instances.items[i];
+		pm_sort_by_word((void *)instance->lines, instance->line_count,
+				sizeof(*instance->lines), word_of_line, NULL);
 	}
 }
 
@@ -137,12 +144,12 @@ static void order_targets(struct pm_source_profile *profile, const struct pm_cal
 static struct pm_error *order_list(void *context, size_t task, unsigned worker PM_UNUSED)
 {
 	const struct lists *lists = context;
-	if (task == 0) {
-		order_lines(lists->profile, lists->lines);
-	} else {
+	if (task == 0)
 		order_instances(lists->profile, lists->instances);
+	else if (task == 1)
 		order_targets(lists->profile, lists->targets);
-	}
+	else
+		order_lines(lists->profile, (task - 2) * INSTANCES_PER_TASK);
 	return NULL;
 }
 
@@ -158,7 +165,8 @@ struct pm_error *pm_source_profile_order(struct pm_source_profile *profile, unsi
 			(const struct pm_call_target **)pointer_list(profile, profile->targets.count),
 	};
 	PM_TRY_ALLOC(lists.instances && lists.lines && lists.targets);
-	return pm_parallel_for(jobs, 2, order_list, &lists);
+	group_lines(profile, lists.lines);
+	return pm_parallel_for(jobs, 3 + profile->instances.count / INSTANCES_PER_TASK, order_list, &lists);
 }
 
 static int compare_name_ids(const void *a, const void *b, void *profile)

@@ -10,15 +10,37 @@ static struct pm_error *too_deep(void)
 	return pm_error_new(PM_ELIMIT, "calls nest more than %d deep", PM_MAX_PROFILE_DEPTH);
 }
 
+static uint64_t join(uint32_t high, uint32_t low)
+{
+	return (uint64_t)high << 32 | low;
+}
+
+static uint64_t word_of(struct pm_line_key key)
+{
+	return join(key.discriminator, key.offset);
+}
+
+static inline bool is_instance(const void *instances, uint32_t id, const void *wanted)
+{
+	const struct pm_instance *a = (const struct pm_instance *)instances + id;
+	const struct pm_instance *b = wanted;
+	return a->parent == b->parent && word_of(a->site) == word_of(b->site) &&
+	       a->name == b->name && a->context == b->context;
+}
+
 static struct pm_error *find_instance(struct pm_source_profile *profile,
 				      const struct pm_instance *wanted, uint32_t *out)
 {
-	const uint32_t key[] = { wanted->parent, wanted->site.offset, wanted->site.discriminator,
-				 wanted->name, wanted->context };
-	PM_TRY(PM_VECTOR_RESERVE(&profile->instances, profile->instances.count + 1));
-	PM_TRY(pm_interner_add(&profile->instance_keys, key, sizeof(key), out));
-	if (*out == profile->instances.count)
-		profile->instances.items[profile->instances.count++] = *wanted;
+	uint64_t place = pm_hash_pair(join(wanted->context, wanted->parent), word_of(wanted->site));
+	uint32_t hash = (uint32_t)pm_hash_pair(place, wanted->name);
+	PM_TRY(pm_id_index_reserve(&profile->instance_index, profile->instances.count + 1));
+	struct pm_id_slot *slot = pm_id_index_find(&profile->instance_index, hash, is_instance,
+						   profile->instances.items, wanted);
+	if (!slot->id_plus_one) {
+		PM_TRY(PM_VECTOR_PUSH(&profile->instances, *wanted));
+		*slot = (struct pm_id_slot){ hash, (uint32_t)profile->instances.count };
+	}
+	*out = slot->id_plus_one - 1;
 	return NULL;
 }
 
@@ -55,36 +77,52 @@ struct pm_error *pm_source_inlined(struct pm_source_profile *profile, uint32_t p
 	return find_instance(profile, &wanted, out);
 }
 
+static inline bool is_line(const void *lines, uint32_t id, const void *wanted)
+{
+	const struct pm_line_count *a = (const struct pm_line_count *)lines + id;
+	const struct pm_line_count *b = wanted;
+	return a->instance == b->instance && word_of(a->key) == word_of(b->key);
+}
+
 struct pm_error *pm_source_add_line(struct pm_source_profile *profile, uint32_t instance,
 				    struct pm_line_key key, uint64_t count, uint32_t *out)
 {
-	const uint32_t words[] = { instance, key.offset, key.discriminator };
-	uint32_t id;
-	PM_TRY(PM_VECTOR_RESERVE(&profile->lines, profile->lines.count + 1));
-	PM_TRY(pm_interner_add(&profile->line_keys, words, sizeof(words), &id));
-	struct pm_line_count *line = &profile->lines.items[id];
-	if (id == profile->lines.count) {
-		*line = (struct pm_line_count){ .instance = instance, .key = key };
-		profile->lines.count++;
+	const struct pm_line_count wanted = { .instance = instance, .key = key };
+	uint32_t hash = (uint32_t)pm_hash_pair(instance, word_of(key));
+	PM_TRY(pm_id_index_reserve(&profile->line_index, profile->lines.count + 1));
+	struct pm_id_slot *slot =
+		pm_id_index_find(&profile->line_index, hash, is_line, profile->lines.items, &wanted);
+	if (!slot->id_plus_one) {
+		PM_TRY(PM_VECTOR_PUSH(&profile->lines, wanted));
+		*slot = (struct pm_id_slot){ hash, (uint32_t)profile->lines.count };
 	}
+	struct pm_line_count *line = &profile->lines.items[slot->id_plus_one - 1];
 	line->count = pm_saturating_add(line->count, count);
 	if (out)
-		*out = id;
+		*out = slot->id_plus_one - 1;
 	return NULL;
+}
+
+static inline bool is_target(const void *targets, uint32_t id, const void *wanted)
+{
+	const struct pm_call_target *a = (const struct pm_call_target *)targets + id;
+	const struct pm_call_target *b = wanted;
+	return a->line == b->line && a->name == b->name;
 }
 
 struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_t line,
 				      uint32_t name, uint64_t count)
 {
-	const uint32_t key[] = { line, name };
-	uint32_t id;
-	PM_TRY(PM_VECTOR_RESERVE(&profile->targets, profile->targets.count + 1));
-	PM_TRY(pm_interner_add(&profile->target_keys, key, sizeof(key), &id));
-	struct pm_call_target *target = &profile->targets.items[id];
-	if (id == profile->targets.count) {
-		*target = (struct pm_call_target){ .line = line, .name = name };
-		profile->targets.count++;
+	const struct pm_call_target wanted = { .line = line, .name = name };
+	uint32_t hash = (uint32_t)pm_hash_u64(join(line, name));
+	PM_TRY(pm_id_index_reserve(&profile->target_index, profile->targets.count + 1));
+	struct pm_id_slot *slot = pm_id_index_find(&profile->target_index, hash, is_target,
+						   profile->targets.items, &wanted);
+	if (!slot->id_plus_one) {
+		PM_TRY(PM_VECTOR_PUSH(&profile->targets, wanted));
+		*slot = (struct pm_id_slot){ hash, (uint32_t)profile->targets.count };
 	}
+	struct pm_call_target *target = &profile->targets.items[slot->id_plus_one - 1];
 	target->count = pm_saturating_add(target->count, count);
 	return NULL;
 }
@@ -92,7 +130,7 @@ struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_
 void pm_source_profile_drop_targets(struct pm_source_profile *profile)
 {
 	PM_VECTOR_FINI(&profile->targets);
-	pm_interner_fini(&profile->target_keys);
+	pm_id_index_fini(&profile->target_index);
 }
 
 void pm_source_add_total(struct pm_source_profile *profile, uint32_t instance, uint64_t count)
@@ -189,8 +227,8 @@ void pm_source_profile_fini(struct pm_source_profile *profile)
 	PM_VECTOR_FINI(&profile->instances);
 	PM_VECTOR_FINI(&profile->lines);
 	pm_source_profile_drop_targets(profile);
-	pm_interner_fini(&profile->instance_keys);
-	pm_interner_fini(&profile->line_keys);
+	pm_id_index_fini(&profile->instance_index);
+	pm_id_index_fini(&profile->line_index);
 	pm_interner_fini(&profile->file_names);
 	PM_VECTOR_FINI(&profile->files);
 	pm_arena_fini(&profile->order);

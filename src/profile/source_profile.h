@@ -98,9 +98,9 @@ struct pm_source_profile {
 	const struct pm_instance **functions; /* by falling total, then context and name */
 	size_t function_count;
 
-	struct pm_interner instance_keys;
-	struct pm_interner line_keys;
-	struct pm_interner target_keys;
+	struct pm_id_index instance_index;
+	struct pm_id_index line_index;
+	struct pm_id_index target_index;
 	struct pm_interner file_names;
 	PM_VECTOR(uint32_t) files; /* by name */
 	struct pm_arena order;

@@ -303,7 +303,7 @@ static struct pm_error *load_script(struct pm_job *job, struct pm_input *input,
 	}
 	pm_notes_count(job->notes, PM_NOTE_DAMAGE, script.skipped_lines,
 		       "{count} line{s} of `perf script` text could not be read in full");
-	PM_TRY(pm_branch_counter_flush(script.counter));
+	PM_TRY(pm_branch_counter_flush(script.counter, job->pipeline.jobs));
 	return pm_branch_tally_finish(script.tally, NULL, job->notes, load->weight, load->branches);
 }
 
