@@ -144,7 +144,8 @@ static struct pm_error *count_share(void *context, size_t share, unsigned worker
 	const struct sorting sorting = *(const struct sorting *)context;
 	size_t end = PM_MIN((share + 1) * sorting.share_size, sorting.ranking->count);
 	for (size_t i = share * sorting.share_size; i < end; i++)
-		sorting.places[share][(sorting.scratch[i].word >> sorting.bucket_shift) % BUCKETS]++;
+		sorting.places[share]
+			      [(sorting.scratch[i].word >> sorting.bucket_shift) % BUCKETS]++;
 	return NULL;
 }
 
@@ -265,7 +266,8 @@ static int compare_item_ids(const void *context, uint32_t a, uint32_t b)
 static struct pm_error *sort_by_ranking(struct array *array, char *items, size_t count)
 {
 	const struct pm_ranking_key key = { array, set_item_words,
-					    array->compare ? compare_item_ids : NULL, .omits_ranks = true };
+					    array->compare ? compare_item_ids : NULL,
+					    .omits_ranks = true };
 	size_t size = array->item_size;
 	PM_SCOPED(pm_ranking) ranking = { 0 };
 	PM_TRY(pm_ranking_init(&ranking, &key, count, 1));

@@ -272,7 +272,8 @@ static struct pm_error *save_results(struct conversion *conversion)
 	return pm_job_set(job, "output", conversion->output);
 }
 
-/** Expanding it and sorting the symbols is work for one thread, which need not wait for the samples. */
+/** Expanding it and sorting the symbols is work for one thread, which need not wait for the
+ * samples. */
 static void open_debug_info(void *context)
 {
 	struct pm_job *job = context;

@@ -307,7 +307,8 @@ struct pm_error *pm_job_count_subject(struct pm_job *job, const struct pm_branch
 {
 	struct pm_binary_counts *counts = &subject->counts;
 	PM_TRY(pm_job_match_subject(job, profile, subject));
-	PM_TRY(pm_binary_counts_init(counts, profile, subject->modules, subject->binary, job->pipeline.jobs));
+	PM_TRY(pm_binary_counts_init(counts, profile, subject->modules, subject->binary,
+				     job->pipeline.jobs));
 	uint64_t ranges = counts->totals[PM_COUNT_RANGE];
 	if (!ranges && !counts->totals[PM_COUNT_ADDRESS])
 		return pm_subject_is_idle(profile, subject);

@@ -222,7 +222,8 @@ struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const str
 		id += frame->folded_count;
 	}
 	*out_depth = (size_t)(id - out_ids);
-	if (pm_offset_ids_find(&known_for(locations, innermost)->leaves, innermost->offset, out_ids))
+	if (pm_offset_ids_find(&known_for(locations, innermost)->leaves, innermost->offset,
+			       out_ids))
 		return NULL;
 	return learn(locations, innermost, first ? INNERMOST_KEPT : LEAF, out_ids);
 }

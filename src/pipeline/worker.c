@@ -14,7 +14,8 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 	worker->resolver.chains_are_adjusted = recording->header->is_simpleperf;
 	PM_TRY(pm_jit_cache_new(recording->jit, &worker->resolver.jit));
 	if (work->unwind_rules)
-		PM_TRY(pm_unwinder_new(recording->binaries, work->unwind_rules, recording->header->architecture,
+		PM_TRY(pm_unwinder_new(recording->binaries, work->unwind_rules,
+				       recording->header->architecture,
 				       &worker->resolver.unwinder));
 	for (size_t i = 0; i < work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &work->consumers[i];

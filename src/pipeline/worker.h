@@ -11,7 +11,7 @@ struct pm_work {
 	const struct pm_recording *recording;
 	const struct pm_consumer *consumers;
 	size_t consumer_count;
-	const struct pm_map *cgroups; /* ids to paths; changes only while no worker runs */
+	const struct pm_map *cgroups;	      /* ids to paths; changes only while no worker runs */
 	struct pm_unwind_rules *unwind_rules; /* NULL to ignore stack dumps */
 };
 

@@ -23,10 +23,10 @@ struct mapper {
 
 static void move_place(const struct mapper *mapper, uint32_t *module, uint64_t *offset)
 {
-	bool is_inside =
-		mapper->is_binary[*module] &&
-		pm_place_in_binary(mapper->counts->binary, &mapper->profile->modules.modules.items[*module],
-				   *offset, offset);
+	bool is_inside = mapper->is_binary[*module] &&
+			 pm_place_in_binary(mapper->counts->binary,
+					    &mapper->profile->modules.modules.items[*module],
+					    *offset, offset);
 	*module = is_inside ? PM_INSIDE : PM_OUTSIDE;
 	*offset = is_inside ? *offset : 0;
 }

@@ -23,7 +23,8 @@ bool pm_place_in_binary(struct pm_binary *binary, const struct pm_module *module
 /** @is_binary says for each module of @profile whether it is a mapping of @binary. */
 struct pm_error *pm_binary_counts_init(struct pm_binary_counts *counts,
 				       const struct pm_branch_profile *profile,
-				       const bool *is_binary, struct pm_binary *binary, unsigned jobs);
+				       const bool *is_binary, struct pm_binary *binary,
+				       unsigned jobs);
 void pm_binary_counts_fini(struct pm_binary_counts *counts);
 
 /** The size of the branch instruction at @elf_addr, as pm_branch_size() gives it. */

@@ -47,7 +47,8 @@ struct pm_error *pm_count_table_reserve(struct pm_count_table *table, size_t cou
 	PM_TRY(pm_id_index_reserve(&table->index, PM_MAX(count, table->counts.count)));
 	for (uint32_t id = 0; !has_index && id < table->counts.count; id++) {
 		uint32_t hash = hash_places(&table->counts.items[id]);
-		*find_slot(table, hash, &table->counts.items[id]) = (struct pm_id_slot){ hash, id + 1 };
+		*find_slot(table, hash, &table->counts.items[id]) =
+			(struct pm_id_slot){ hash, id + 1 };
 	}
 	return NULL;
 }

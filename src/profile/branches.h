@@ -33,7 +33,7 @@ struct pm_code_count {
 
 struct pm_count_table {
 	PM_VECTOR(struct pm_code_count) counts; /* each pair of places once */
-	struct pm_id_index index; /* built when needed */
+	struct pm_id_index index;		/* built when needed */
 };
 
 struct pm_branch_profile {

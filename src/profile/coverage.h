@@ -20,7 +20,8 @@ const struct pm_symbol *pm_function_at(struct pm_binary *binary, uint64_t elf_ad
 
 /** Lays the ranges, or the sampled addresses, over each other. Each ends with its function. */
 struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
-				  const struct pm_binary_counts *counts, enum pm_count_kind kind, unsigned jobs);
+				  const struct pm_binary_counts *counts, enum pm_count_kind kind,
+				  unsigned jobs);
 void pm_coverage_fini(struct pm_coverage *coverage);
 
 struct pm_heat {

@@ -107,7 +107,8 @@ static struct pm_discriminator decode(const struct pm_line_mapper *mapper, uint3
 				       value);
 }
 
-static struct pm_line_key key_of(const struct pm_line_mapper *mapper, const struct pm_source_frame *frame)
+static struct pm_line_key key_of(const struct pm_line_mapper *mapper,
+				 const struct pm_source_frame *frame)
 {
 	return (struct pm_line_key){ (frame->line - frame->declaration_line) & PM_MAX_LINE_OFFSET,
 				     decode(mapper, frame->discriminator).base };
@@ -148,8 +149,8 @@ static struct pm_error *descend(struct pm_line_mapper *mapper, size_t level,
 	return NULL;
 }
 
-static struct pm_error *find_line(struct pm_line_mapper *mapper, uint32_t instance, struct pm_line_key key,
-				  uint32_t *out)
+static struct pm_error *find_line(struct pm_line_mapper *mapper, uint32_t instance,
+				  struct pm_line_key key, uint32_t *out)
 {
 	uint32_t *recent =
 		&mapper->recent_lines[(61 * instance + key.offset + 331 * key.discriminator) %
@@ -189,7 +190,8 @@ static struct pm_error *find_spot(struct pm_line_mapper *mapper, uint32_t name, 
 }
 
 /** Clang has one name for a function, which DWARF gives. GCC may look up any of its symbols. */
-static struct pm_error *list_names(struct pm_line_mapper *mapper, const struct pm_hot_function *function)
+static struct pm_error *list_names(struct pm_line_mapper *mapper,
+				   const struct pm_hot_function *function)
 {
 	mapper->names.count = 0;
 	for (size_t i = 0; i < (mapper->is_for_llvm ? 1 : function->alias_count); i++) {
@@ -214,7 +216,8 @@ static struct pm_error *add_heat(struct pm_line_mapper *mapper, uint32_t name, s
 	if (spot.line == NO_LINE || !heat.highest)
 		return NULL;
 	uint64_t count = pm_saturating_multiply(
-		heat.highest, mapper->plan->options->ignores_factors ? 1 : spot.discriminator.factor);
+		heat.highest,
+		mapper->plan->options->ignores_factors ? 1 : spot.discriminator.factor);
 	struct pm_map_entry *highest =
 		pm_map_entry(&mapper->highest, (uint64_t)spot.line << 32 | spot.discriminator.copy);
 	PM_TRY_ALLOC(highest);
@@ -228,7 +231,8 @@ static struct pm_error *add_heat(struct pm_line_mapper *mapper, uint32_t name, s
 
 static struct pm_error *set_first_time(struct pm_line_mapper *mapper, uint64_t start, uint64_t end)
 {
-	const struct pm_code_count *samples = mapper->plan->counts->tables[PM_COUNT_ADDRESS].counts.items;
+	const struct pm_code_count *samples =
+		mapper->plan->counts->tables[PM_COUNT_ADDRESS].counts.items;
 	size_t count = mapper->plan->counts->tables[PM_COUNT_ADDRESS].counts.count;
 	uint64_t first_ns = 0;
 	for (size_t i = PM_COUNT_UP_TO(samples, count, from_offset, end - 1);
@@ -266,8 +270,8 @@ static struct pm_error *count_function(struct pm_line_mapper *mapper,
 	for (uint64_t at = start, next; at < end; at = next) {
 		PM_TRY(look_up(mapper, at));
 		next = PM_MIN(PM_MAX(mapper->stack.end_elf_addr, at + 1), end);
-		struct pm_heat heat =
-			pm_coverage_next_heat(&mapper->plan->coverage, at, next, &mapper->coverage_hint);
+		struct pm_heat heat = pm_coverage_next_heat(&mapper->plan->coverage, at, next,
+							    &mapper->coverage_hint);
 		const struct pm_source_frame *frame = outermost(mapper);
 		add_to(&mapper->report.heat, heat.sum);
 		if (!mapper->stack.depth) {
@@ -296,7 +300,8 @@ struct pm_error *pm_line_mapper_family(struct pm_line_mapper *mapper,
 		PM_TRY(pm_source_lookup(mapper->plan->counts->binary, at, &mapper->stack));
 		const struct pm_source_frame *frame = outermost(mapper);
 		if (frame) {
-			size_t length = pm_name_length(frame->name, mapper->plan->options->suffixes);
+			size_t length =
+				pm_name_length(frame->name, mapper->plan->options->suffixes);
 			*out = pm_hash_bytes(frame->name, length);
 			break;
 		}
@@ -329,7 +334,8 @@ static struct pm_error *list_names_at(struct pm_line_mapper *mapper, const struc
 	return list_names(mapper, function);
 }
 
-struct pm_error *pm_line_mapper_add_call(struct pm_line_mapper *mapper, const struct pm_code_count *branch)
+struct pm_error *pm_line_mapper_add_call(struct pm_line_mapper *mapper,
+					 const struct pm_code_count *branch)
 {
 	struct pm_binary *binary = mapper->plan->counts->binary;
 	const struct pm_symbol *callee =

@@ -69,7 +69,8 @@ bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
 static struct pm_error *find_hot_functions(struct work *work)
 {
 	struct pm_line_plan *plan = &work->plan;
-	PM_TRY(pm_coverage_init(&plan->coverage, plan->counts, plan->options->kind, plan->options->jobs));
+	PM_TRY(pm_coverage_init(&plan->coverage, plan->counts, plan->options->kind,
+				plan->options->jobs));
 	PM_TRY(pm_hot_functions_init(&work->hot, plan->counts->binary, &plan->coverage,
 				     pm_line_options_threshold(plan->options, &plan->coverage)));
 	PM_VECTOR_EACH(function, &work->hot.list) {
@@ -165,7 +166,8 @@ struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 	PM_TRY(add_workers(&work, profile));
 	PM_TRY(find_families(&work));
 	size_t call_tasks = 1 + counts->tables[PM_COUNT_BRANCH].counts.count / BRANCHES_PER_TASK;
-	PM_TRY(pm_parallel_for(options->jobs, work.family_ends.count + call_tasks, run_task, &work));
+	PM_TRY(pm_parallel_for(options->jobs, work.family_ends.count + call_tasks, run_task,
+			       &work));
 	*out = (struct pm_line_report){ work.hot.hot_count, work.hot.total_count };
 	PM_VECTOR_EACH(worker, &work.workers)
 		pm_line_mapper_report(worker->mapper, out);

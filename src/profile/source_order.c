@@ -158,15 +158,16 @@ struct pm_error *pm_source_profile_order(struct pm_source_profile *profile, unsi
 	pm_arena_fini(&profile->order);
 	struct lists lists = {
 		.profile = profile,
-		.instances =
-			(const struct pm_instance **)pointer_list(profile, profile->instances.count),
+		.instances = (const struct pm_instance **)pointer_list(profile,
+								       profile->instances.count),
 		.lines = (const struct pm_line_count **)pointer_list(profile, profile->lines.count),
-		.targets =
-			(const struct pm_call_target **)pointer_list(profile, profile->targets.count),
+		.targets = (const struct pm_call_target **)pointer_list(profile,
+									profile->targets.count),
 	};
 	PM_TRY_ALLOC(lists.instances && lists.lines && lists.targets);
 	group_lines(profile, lists.lines);
-	return pm_parallel_for(jobs, 3 + profile->instances.count / INSTANCES_PER_TASK, order_list, &lists);
+	return pm_parallel_for(jobs, 3 + profile->instances.count / INSTANCES_PER_TASK, order_list,
+			       &lists);
 }
 
 static int compare_name_ids(const void *a, const void *b, void *profile)

@@ -90,8 +90,8 @@ struct pm_error *pm_source_add_line(struct pm_source_profile *profile, uint32_t 
 	const struct pm_line_count wanted = { .instance = instance, .key = key };
 	uint32_t hash = (uint32_t)pm_hash_pair(instance, word_of(key));
 	PM_TRY(pm_id_index_reserve(&profile->line_index, profile->lines.count + 1));
-	struct pm_id_slot *slot =
-		pm_id_index_find(&profile->line_index, hash, is_line, profile->lines.items, &wanted);
+	struct pm_id_slot *slot = pm_id_index_find(&profile->line_index, hash, is_line,
+						   profile->lines.items, &wanted);
 	if (!slot->id_plus_one) {
 		PM_TRY(PM_VECTOR_PUSH(&profile->lines, wanted));
 		*slot = (struct pm_id_slot){ hash, (uint32_t)profile->lines.count };

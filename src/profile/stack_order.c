@@ -178,7 +178,8 @@ struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
 			       1));
 	key = (struct pm_ranking_key){ &sorting, set_location_words, compare_locations };
 	PM_TRY(pm_ranking_init(&order->locations, &key, profile->lines.count, jobs));
-	key = (struct pm_ranking_key){ &sorting, set_stack_words, compare_stacks, .omits_ranks = true };
+	key = (struct pm_ranking_key){ &sorting, set_stack_words, compare_stacks,
+				       .omits_ranks = true };
 	return pm_ranking_init(&order->stacks, &key, profile->counts.count, jobs);
 }
 

@@ -46,7 +46,8 @@ static struct pm_error *survey_stacks(void *context, size_t task, unsigned worke
 	pthread_mutex_lock(&survey->lock);
 	survey->samples = pm_saturating_add(survey->samples, total);
 	for (size_t i = 0; i < module_count; i++)
-		survey->unnamed_samples[i] = pm_saturating_add(survey->unnamed_samples[i], unnamed[i]);
+		survey->unnamed_samples[i] =
+			pm_saturating_add(survey->unnamed_samples[i], unnamed[i]);
 	pthread_mutex_unlock(&survey->lock);
 	return NULL;
 }
@@ -62,8 +63,8 @@ struct pm_error *pm_note_stripped_files(const struct pm_stack_profile *profile,
 	PM_TRY(pm_parallel_for(options->jobs, 1 + profile->counts.count / STACKS_PER_TASK,
 			       survey_stacks, &survey));
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
-		double percent = 100.0 * (double)unnamed[module->index] /
-				 (double)PM_MAX(survey.samples, 1);
+		double percent =
+			100.0 * (double)unnamed[module->index] / (double)PM_MAX(survey.samples, 1);
 		struct pm_found_binary found = { 0 };
 		if (percent >= NOTABLE_PERCENT && module->kind == PM_MODULE_FILE)
 			PM_TRY(pm_binaries_find(options->binaries, module, &found));

@@ -23,7 +23,8 @@ struct pm_frame {
 	uint8_t mode;			  /* enum pm_cpu_mode */
 	bool is_return_address;
 	bool is_unwound; /* from a stack dump, not from the recorded chain */
-	/* In a folded stack: how many callers follow it in the same mapping, and where in the chain. */
+	/* In a folded stack: how many callers follow it in the same mapping, and where in the
+	 * chain. */
 	uint16_t folded_count;
 	uint16_t folded_at;
 };

@@ -192,11 +192,10 @@ static size_t add_chain(const struct pm_resolver *resolver, struct builder *buil
 			start_part(builder, resolver->view, mode, vaddr);
 		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
 		starts_part = false;
-		size_t neighbours =
-			builder->folds && !builder->may_have_jit_frames ?
-				fold_neighbours(builder, chain, i + 1) :
-				push_neighbours(builder, chain, i + 1,
-						!resolver->chains_are_adjusted);
+		size_t neighbours = builder->folds && !builder->may_have_jit_frames ?
+					    fold_neighbours(builder, chain, i + 1) :
+					    push_neighbours(builder, chain, i + 1,
+							    !resolver->chains_are_adjusted);
 		addresses += 1 + neighbours;
 		i += neighbours;
 	}
@@ -337,7 +336,8 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_f
 	bool as_recorded = form == PM_STACK_AS_RECORDED;
 	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
 	/* A leaf's caller is put between frames, and a second chain may pass the depth limit. */
-	bool may_fold = !has_registers && !resolver->deferred.count && !resolver->chains_are_adjusted;
+	bool may_fold =
+		!has_registers && !resolver->deferred.count && !resolver->chains_are_adjusted;
 	struct builder builder = { .resolver = resolver,
 				   .stack = stack,
 				   .trusts_data_addresses = as_recorded,

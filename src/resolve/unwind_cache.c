@@ -153,7 +153,8 @@ static struct pm_cached_rule *claim_slot(struct pm_unwind_rules *rules, size_t p
 
 struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_register_layout *layout,
-				     const struct pm_frame *frame, const struct pm_unwind_rule **out)
+				     const struct pm_frame *frame,
+				     const struct pm_unwind_rule **out)
 {
 	struct pm_unwind_rule rule;
 	PM_TRY(make_rule(cache, layout, frame, &rule));

@@ -40,7 +40,7 @@ struct pm_cached_row {
 /** Set `binaries` and `rules`, and zero the rest. */
 struct pm_unwind_cache {
 	struct pm_binaries *binaries;
-	struct pm_map modules; /* by index */
+	struct pm_map modules;	       /* by index */
 	struct pm_unwind_rules *rules; /* the shared ones, or `own_rules` */
 	struct pm_unwind_rules *own_rules;
 	struct pm_cached_row rows[PM_UNWIND_ROW_SLOTS];

@@ -29,8 +29,8 @@ struct trace {
 	enum pm_unwind_end end;
 };
 
-struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules, enum pm_architecture architecture,
-				 struct pm_unwinder **out)
+struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules,
+				 enum pm_architecture architecture, struct pm_unwinder **out)
 {
 	struct pm_unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	PM_TRY_ALLOC(unwinder);

@@ -17,8 +17,8 @@ void pm_unwind_rules_free(struct pm_unwind_rules *rules);
 
 /** @architecture is the recording's; when that is unknown, that of the process's binaries is used.
  */
-struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules, enum pm_architecture architecture,
-				 struct pm_unwinder **out);
+struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules,
+				 enum pm_architecture architecture, struct pm_unwinder **out);
 void pm_unwinder_free(struct pm_unwinder *unwinder);
 
 /**

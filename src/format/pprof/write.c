@@ -200,7 +200,8 @@ static void put_piece(const void *context, size_t piece, struct pm_buffer *out)
 	if (piece < writer->samples.piece_count)
 		pm_pprof_samples_put(&writer->samples, piece, out);
 	else
-		pm_pprof_locations_put(&writer->locations, piece - writer->samples.piece_count, out);
+		pm_pprof_locations_put(&writer->locations, piece - writer->samples.piece_count,
+				       out);
 }
 
 static struct pm_error *put_samples_and_locations(struct writer *writer)

@@ -129,7 +129,8 @@ static void put_sample(const struct pm_pprof_samples *samples, uint32_t stack,
 	out->size = (size_t)(close_field(sample, at + label_size) - out->data);
 }
 
-void pm_pprof_samples_put(const struct pm_pprof_samples *samples, size_t piece, struct pm_buffer *out)
+void pm_pprof_samples_put(const struct pm_pprof_samples *samples, size_t piece,
+			  struct pm_buffer *out)
 {
 	const struct pm_stack_order *order = samples->order;
 	size_t first = piece * samples->stacks_per_piece;

@@ -22,7 +22,8 @@ struct pm_pprof_samples {
 };
 
 struct pm_error *pm_pprof_samples_prepare(struct pm_pprof_samples *samples, unsigned jobs);
-void pm_pprof_samples_put(const struct pm_pprof_samples *samples, size_t piece, struct pm_buffer *out);
+void pm_pprof_samples_put(const struct pm_pprof_samples *samples, size_t piece,
+			  struct pm_buffer *out);
 void pm_pprof_samples_fini(struct pm_pprof_samples *samples);
 
 #endif
