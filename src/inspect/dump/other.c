@@ -3,6 +3,7 @@
 #include "inspect/attr_text.h"
 #include "inspect/dump/dump.h"
 #include "inspect/record_text.h"
+#include "perfdata/cpu_map.h"
 #include "perfdata/features.h"
 
 #include <inttypes.h>
@@ -13,7 +14,6 @@
 #define THREAD_NAME_SIZE 16
 #define BUILD_ID_FIELD_SIZE 24
 
-enum cpu_map_kind { CPU_LIST, CPU_MASK, CPU_RANGE };
 enum update_kind { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 
 typedef void body_printer(const struct pm_record *record, struct pm_cursor *body,
@@ -63,29 +63,25 @@ static void put_id_index(const struct pm_record *record PM_UNUSED, struct pm_cur
 	}
 }
 
+struct cpu_text {
+	struct pm_buffer *out;
+	const char *separator;
+};
+
+static struct pm_error *put_cpu_range(void *context, int first, int last)
+{
+	struct cpu_text *text = context;
+	pm_buffer_printf(text->out, "%s%d", text->separator, first);
+	if (last != first)
+		pm_buffer_printf(text->out, "-%d", last);
+	text->separator = ",";
+	return NULL;
+}
+
 static void put_cpus(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,
 		     struct pm_buffer *out)
 {
-	unsigned kind = pm_cursor_u16(body);
-	unsigned count = pm_cursor_u16(body);
-	const char *separator = " ";
-	if (kind == CPU_RANGE) {
-		pm_buffer_printf(out, " %u", pm_cursor_u16(body));
-		pm_buffer_printf(out, "-%u", pm_cursor_u16(body));
-		return;
-	}
-	for (unsigned i = 0; kind == CPU_LIST && i < count && !body->overrun; i++, separator = ",")
-		pm_buffer_printf(out, "%s%d", separator, (int16_t)pm_cursor_u16(body));
-	if (kind != CPU_MASK)
-		return;
-	unsigned width = pm_cursor_u16(body) == 8 ? 64 : 32;
-	pm_cursor_skip(body, width == 64 ? 4 : 0);
-	for (unsigned i = 0; i < count && !body->overrun; i++) {
-		uint64_t word = width == 64 ? pm_cursor_u64(body) : pm_cursor_u32(body);
-		for (; word; word &= word - 1, separator = ",")
-			pm_buffer_printf(out, "%s%u", separator,
-					 i * width + (unsigned)__builtin_ctzll(word));
-	}
+	pm_error_free(pm_cpu_map_read(body, put_cpu_range, &(struct cpu_text){ out, " " }));
 }
 
 static void put_threads(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "inspect/record_text.h"
 #include "inspect/script/printer.h"
+#include "perfdata/cpu_map.h"
 
 #include <inttypes.h>
 
@@ -118,40 +119,18 @@ static struct pm_error *keep_threads(struct pm_printer *printer, struct pm_curso
 	return NULL;
 }
 
-static struct pm_error *keep_cpu_mask(struct pm_printer *printer, struct pm_cursor body)
+static struct pm_error *keep_cpu_range(void *context, int first, int last)
 {
-	unsigned word_count = pm_cursor_u16(&body);
-	unsigned word_bits = pm_cursor_u16(&body) == 8 ? 64 : 32;
-	pm_cursor_skip(&body, word_bits == 64 ? 4 : 0);
-	for (unsigned i = 0; i < word_count && !body.overrun; i++) {
-		uint64_t word = word_bits == 64 ? pm_cursor_u64(&body) : pm_cursor_u32(&body);
-		for (; word; word &= word - 1)
-			PM_TRY(PM_VECTOR_PUSH(&printer->cpus,
-					      (int32_t)(i * word_bits) + __builtin_ctzll(word)));
-	}
+	struct pm_printer *printer = context;
+	for (int cpu = first; cpu <= last; cpu++)
+		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, cpu));
 	return NULL;
 }
 
 static struct pm_error *keep_cpus(struct pm_printer *printer, struct pm_cursor body)
 {
-	enum { LIST, MASK, RANGE };
-	unsigned kind = pm_cursor_u16(&body);
 	printer->cpus.count = 0;
-	if (kind == MASK)
-		return keep_cpu_mask(printer, body);
-	if (kind == LIST) {
-		for (unsigned left = pm_cursor_u16(&body); left && !body.overrun; left--)
-			PM_TRY(PM_VECTOR_PUSH(&printer->cpus, (int16_t)pm_cursor_u16(&body)));
-		return NULL;
-	}
-	if (pm_cursor_u8(&body))
-		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, -1)); /* any processor */
-	pm_cursor_skip(&body, 1);
-	int first = (int16_t)pm_cursor_u16(&body);
-	for (int cpu = first, last = (int16_t)pm_cursor_u16(&body); kind == RANGE && cpu <= last;
-	     cpu++)
-		PM_TRY(PM_VECTOR_PUSH(&printer->cpus, cpu));
-	return NULL;
+	return pm_cpu_map_read(&body, keep_cpu_range, printer);
 }
 
 struct pm_error *pm_printer_counters(struct pm_printer *printer)
