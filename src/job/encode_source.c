@@ -65,6 +65,11 @@ struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profi
 	pm_notes_count(job->notes, PM_NOTE_DAMAGE, profile->stale_instances,
 		       "left out {count} function profile{s} with another checksum; merge only "
 		       "profiles of one version of the source");
+	if (profile->mixes_discriminators)
+		pm_notes_add(
+			job->notes, PM_NOTE_WARNING,
+			"only some of the inputs are flow-sensitive, so the lines of the others "
+			"may not match; use one kind of build, and the extbinary form");
 	if (form == PM_LLVM_NONE) {
 		/* GCC cuts names itself, but lets one of two that become equal replace the other.
 		 */

@@ -144,8 +144,10 @@ static struct pm_error *add_up_parts(const struct work *work, struct pm_source_p
 		lines += worker->part.lines.count;
 	PM_TRY(PM_VECTOR_RESERVE(&result->lines, lines));
 	PM_TRY(pm_id_index_reserve(&result->line_index, lines));
-	PM_VECTOR_EACH(worker, &work->workers)
+	PM_VECTOR_EACH(worker, &work->workers) {
+		worker->part.traits = result->traits;
 		PM_TRY(pm_source_profile_merge(result, &worker->part, 1, NULL));
+	}
 	return NULL;
 }
 

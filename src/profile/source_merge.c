@@ -116,6 +116,9 @@ static struct pm_error *add_counts(struct pm_source_profile *sum,
 	if (sum->instances.count && !part->instances.count)
 		return add_names(&merge);
 
+	sum->mixes_discriminators |=
+		part->mixes_discriminators ||
+		(sum->instances.count && ((sum->traits ^ part->traits) & PM_TRAIT_FLOW_SENSITIVE));
 	sum->compiler = part->compiler ? part->compiler : sum->compiler;
 	sum->traits |= part->traits & ~(edit->drops_contexts ? (unsigned)PM_TRAIT_CONTEXTS : 0);
 	sum->gcov_version = PM_MAX(sum->gcov_version, part->gcov_version);

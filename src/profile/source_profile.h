@@ -83,9 +83,10 @@ struct pm_instance {
 
 struct pm_source_profile {
 	enum pm_compiler compiler;
-	unsigned traits;	  /* enum pm_source_trait */
-	uint32_t gcov_version;	  /* the highest that was read, or the one to write; else 0 */
-	uint64_t stale_instances; /* left out of a merge for having another checksum */
+	unsigned traits;	   /* enum pm_source_trait */
+	uint32_t gcov_version;	   /* the highest that was read, or the one to write; else 0 */
+	uint64_t stale_instances;  /* left out of a merge for having another checksum */
+	bool mixes_discriminators; /* a merge added flow-sensitive ones to plain ones */
 
 	struct pm_interner names;
 	struct pm_interner contexts;	 /* arrays of struct pm_caller, outermost first */

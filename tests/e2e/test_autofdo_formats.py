@@ -144,6 +144,13 @@ def test_hashed_and_plain_names_add_up_in_either_order():
     assert ":4000000:2000\n" in llvm_text("sum.prof")
 
 
+def test_a_mix_of_flow_sensitive_and_plain_profiles_gets_a_warning():
+    profdata("merge", "plain", "--extbinary", "--profile-isfs", "-o", "flow.prof")
+    for inputs in (("plain", "flow.prof"), ("flow.prof", "plain"), ("flow.prof", "flow.prof")):
+        said = perfmill("merge", *inputs, "-o", "sum.prof").stderr
+        assert ("only some of the inputs are flow-sensitive" in said) == ("plain" in inputs)
+
+
 def test_unlike_profiles_are_not_added():
     gcov = corpus("autofdo/test.lbr.gcov")
     for inputs in (("plain", "probes"), ("probes", "contexts"), ("plain", gcov)):
