@@ -14,17 +14,6 @@ from support.collecting import Place, Target
 from support.perfview import TraceZip
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return collecting.build_c(tmp_path_factory.mktemp("worker"), "worker")
-
-
-@pytest.fixture
-def worker(program):
-    with Target(program) as target:
-        yield target
-
-
 @pytest.fixture
 def place(tmp_path):
     """Afterwards, nothing that was started from it runs, and its TMPDIR is empty."""
@@ -240,9 +229,9 @@ def test_state_that_others_can_reach_is_refused(tmp_path, worker):
     assert not list(state.iterdir())
 
 
-def test_a_containers_binary_is_named_after_the_container_is_gone(place, program):
+def test_a_containers_binary_is_named_after_the_container_is_gone(place, worker_program):
     collecting.need_root()
-    script = f"mount -t tmpfs none /mnt && cp {program} /mnt/app && exec /mnt/app"
+    script = f"mount -t tmpfs none /mnt && cp {worker_program} /mnt/app && exec /mnt/app"
     with (
         Target(tools.tool("unshare"), "-mpf", "--kill-child", "sh", "-c", script) as target,
         place.collect("t", "-pid", target.child_pid()) as collector,
@@ -254,11 +243,11 @@ def test_a_containers_binary_is_named_after_the_container_is_gone(place, program
     assert ("heavy", "/mnt/app") in frames
 
 
-def test_an_ordinary_user_collects_from_a_process_of_their_own(program):
+def test_an_ordinary_user_collects_from_a_process_of_their_own(worker_program):
     collecting.need_root()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o777)
-        for path in (program, tools.BUILD / "perfmill"):
+        for path in (worker_program, tools.BUILD / "perfmill"):
             shutil.copy(path, folder)
         nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": folder}
         env = {"TMPDIR": folder, "HOME": folder, "PATH": ""}

@@ -19,17 +19,6 @@ def jit(tmp_path_factory):
     return collecting.build_c(tmp_path_factory.mktemp("jit"), "tiny_jit", "-static")
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return collecting.build_c(tmp_path_factory.mktemp("worker"), "worker")
-
-
-@pytest.fixture
-def worker(program):
-    with Target(program) as target:
-        yield target
-
-
 def start_and_stop(place, worker, shell_words):
     command = place.command("perfmill", "start", "t", "-pid", worker.pid)
     tools.run(
@@ -137,9 +126,9 @@ def test_a_containers_links_lead_to_its_own_probes(tmp_path, can_define):
 
 
 @pytest.mark.parametrize(("name", "gibibytes"), [("perf-{}.map", 1), ("jit-{}.dump", 4)])
-def test_a_huge_file_of_names_is_not_copied(tmp_path, program, name, gibibytes):
+def test_a_huge_file_of_names_is_not_copied(tmp_path, worker_program, name, gibibytes):
     place = Place(tmp_path)
-    with Target(program, env={"DOTNET_PerfMapJitDumpPath": tmp_path}) as target:
+    with Target(worker_program, env={"DOTNET_PerfMapJitDumpPath": tmp_path}) as target:
         path = tmp_path / name.format(target.pid)
         path.write_text("1000 10 early\n")
         with place.collect("t", "-pid", target.pid) as collector:
