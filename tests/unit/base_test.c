@@ -167,6 +167,43 @@ static void a_parallel_loop_reports_its_first_failure(void **state PM_UNUSED)
 	assert_string_equal(pm_error_message(error), "50");
 }
 
+struct started {
+	pthread_barrier_t is_released;
+	cpu_set_t allowed;
+};
+
+static void *ask_for_processors(void *argument)
+{
+	struct started *started = argument;
+	pthread_barrier_wait(&started->is_released);
+	sched_getaffinity(0, sizeof(started->allowed), &started->allowed);
+	return NULL;
+}
+
+static void assert_thread_gets(const cpu_set_t *processors)
+{
+	struct started started = { 0 };
+	pthread_t thread;
+	assert_int_equal(sched_setaffinity(0, sizeof(*processors), processors), 0);
+	pthread_barrier_init(&started.is_released, NULL, 2);
+	assert_true(pm_parallel_start(&thread, ask_for_processors, &started));
+	pthread_barrier_wait(&started.is_released);
+	pthread_join(thread, NULL);
+	pthread_barrier_destroy(&started.is_released);
+	assert_true(CPU_EQUAL(&started.allowed, processors));
+}
+
+static void a_thread_may_use_the_processors_of_its_parent_and_no_others(void **state PM_UNUSED)
+{
+	cpu_set_t all;
+	cpu_set_t one;
+	assert_int_equal(sched_getaffinity(0, sizeof(all), &all), 0);
+	CPU_ZERO(&one);
+	CPU_SET((size_t)sched_getcpu(), &one);
+	assert_thread_gets(&one);
+	assert_thread_gets(&all);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -180,6 +217,7 @@ int main(void)
 		cmocka_unit_test(numbers_are_parsed_whole_and_without_overflow),
 		cmocka_unit_test(each_kind_of_note_appears_once_with_its_count),
 		cmocka_unit_test(a_parallel_loop_reports_its_first_failure),
+		cmocka_unit_test(a_thread_may_use_the_processors_of_its_parent_and_no_others),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,6 +47,34 @@ static void items_come_in_order_whichever_bits_differ(void **state PM_UNUSED)
 	}
 }
 
+static void set_words(const void *words, struct pm_ranked *entries, size_t count,
+		      size_t index PM_UNUSED)
+{
+	for (size_t i = 0; i < count; i++)
+		entries[i].word = ((const uint64_t *)words)[entries[i].id];
+}
+
+static void ties_go_by_id_however_many_threads_share_the_work(void **state PM_UNUSED)
+{
+	enum { COUNT = 200001 };
+	PM_AUTO_FREE uint64_t *words = calloc(COUNT, sizeof(*words));
+	uint64_t seed = 1;
+	for (size_t id = 0; id < COUNT; id++)
+		words[id] = test_random(&seed) % (id % 2 ? 100000 : 3);
+	for (unsigned jobs = 1; jobs < 6; jobs += 2) {
+		PM_SCOPED(pm_ranking) ranking = { 0 };
+		assert_ok(pm_ranking_init(&ranking, &(struct pm_ranking_key){ words, set_words },
+					  COUNT, jobs));
+		for (uint32_t rank = 1; rank < COUNT; rank++) {
+			uint32_t before = ranking.ids[rank - 1];
+			uint32_t id = ranking.ids[rank];
+			assert_true(words[before] != words[id] ? words[before] < words[id] :
+								 before < id);
+			assert_int_equal(ranking.ranks[id], rank);
+		}
+	}
+}
+
 static void a_search_is_right_whatever_its_hint(void **state PM_UNUSED)
 {
 	static const struct item items[] = { { 2 }, { 4 }, { 4 }, { 4 }, { 4 }, { 5 }, { 9 } };
@@ -70,6 +98,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(items_come_in_order_whichever_bits_differ),
+		cmocka_unit_test(ties_go_by_id_however_many_threads_share_the_work),
 		cmocka_unit_test(a_search_is_right_whatever_its_hint),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
