@@ -27,10 +27,11 @@ static bool has_capability(unsigned capability)
 
 static struct pm_error *needs_paranoia(enum paranoia level)
 {
-	return pm_error_new(PM_EREFUSED,
-			    "run as root, or `sysctl kernel.perf_event_paranoid=%d`, or "
-			    "`setcap cap_perfmon+ep` on perfmill",
-			    (int)level);
+	/* The higher levels are Debian's own, and there CAP_PERFMON is not enough. */
+	bool heeds_capability = pm_kernel_setting(PM_PARANOID_PATH, level) <= ALLOWS_USER_SPACE;
+	return pm_error_new(PM_EREFUSED, "run as root, or `sysctl kernel.perf_event_paranoid=%d`%s",
+			    (int)level,
+			    heeds_capability ? ", or `setcap cap_perfmon+ep` on perfmill" : "");
 }
 
 /** Opens @attr, switched off, on this process. */

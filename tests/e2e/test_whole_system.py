@@ -20,6 +20,11 @@ perfmill record --every 1500ms --duration 1s -F 200 --bursts 2 --output-dir dige
 perfcollect start background -threadtime -hz 200
 sleep 1
 perfcollect stop background
+mkdir /etc && echo user:x:1000:1000::/:/bin/sh >/etc/passwd
+for level in 3 2; do
+    echo $level >/proc/sys/kernel/perf_event_paranoid
+    su user -c "$(which perfmill) doctor" >doctor-$level || true
+done
 """
 
 
@@ -74,3 +79,9 @@ def test_a_collection_without_a_pid_has_running_and_blocked_time(results):
     assert sum(one.comm == "early" and one.has("heavy") for one in trace.cpu_samples) > 10
     slept_ms = sum(ms for one, ms in blocked_weights(trace.samples) if one.comm == "sleep")
     assert slept_ms > 900
+
+
+def test_doctor_offers_the_capability_only_where_debians_kernel_heeds_it(results):
+    said = {level: (results / f"doctor-{level}").read_text() for level in (2, 3)}
+    assert "perf_event_paranoid=0" in said[2] and "cap_perfmon" in said[2]
+    assert "perf_event_paranoid=2" in said[3] and "cap_perfmon" not in said[3]
