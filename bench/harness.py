@@ -108,7 +108,7 @@ def print_costs(title: str, costs: Mapping[str, Cost]) -> None:
     print(f"| {'':{width}} | Wall s | Ratio |  CPU s | Ratio | Peak MB |")
     print(f"| {'-' * width} | -----: | ----: | -----: | ----: | ------: |")
     for label, cost in costs.items():
-        wall = f"{cost.wall_s:6.2f} | {cost.wall_s / first.wall_s:5.1f}"
+        wall = f"{cost.wall_s:6.3f} | {cost.wall_s / first.wall_s:5.1f}"
         cpu = f"{cost.cpu_s:6.2f} | {cost.cpu_s / first.cpu_s:5.1f}"
         print(f"| {label:{width}} | {wall} | {cpu} | {cost.peak_mb:7.0f} |", flush=True)
 

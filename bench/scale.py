@@ -10,6 +10,8 @@ The exit status is 1 when a target is missed.
 
 import argparse
 import json
+import os
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -48,6 +50,16 @@ done
 """
 
 
+def twice_at_once(command: Command) -> Command:
+    """Runs COMMAND, which ends with its output, on two processors, with one thread on each."""
+    *words, output = map(str, command)
+    runs = [
+        shlex.join(["taskset", "-c", str(cpu), *words, f"{WORK}/{cpu}-{Path(output).name}", "-j1"])
+        for cpu in sorted(os.sched_getaffinity(0))[:2]
+    ]
+    return ["sh", "-c", " & ".join(runs) + " && wait $!"]
+
+
 def against_floor(title: str, recording: Path, command: Command, repeats: int) -> list[bool]:
     floor = WORK / "floor"
     run([tool("gcc"), "-O2", harness.ROOT / "bench/floor.c", "-o", floor])
@@ -56,13 +68,16 @@ def against_floor(title: str, recording: Path, command: Command, repeats: int) -
         "floor": [floor, recording],
         "-j1": [*command, "-j1"],
         "-j2": [*command, "-j2"],
+        "-j1, twice at once": twice_at_once(command),
     }
     costs = harness.compare(commands, repeats)
     harness.print_costs(f"{title}: {counted}", costs)
     distance = costs["-j2"].wall_s / costs["floor"].wall_s
     gain = costs["-j1"].wall_s / costs["-j2"].wall_s
+    ceiling = 2 * costs["-j1"].wall_s / costs["-j1, twice at once"].wall_s
+    print(f"two runs that share nothing give {ceiling:.2f} times one on this machine")
     return [
-        harness.check(f"{distance:.1f} times the floor (at most 2)", distance <= 2),
+        harness.check(f"{distance:.2f} times the floor (at most 2)", distance <= 2),
         harness.check(f"two threads give {gain:.2f} times one (at least 1.6)", gain >= 1.6),
     ]
 
