@@ -20,7 +20,7 @@ sh -e /script >log 2>&1
 echo $? >status
 stty -F /dev/ttyS1 raw
 tar -cz . >/dev/ttyS1
-poweroff -f
+reboot -f
 """
 
 
