@@ -55,10 +55,11 @@ static struct pm_error *hand_in(struct round *round, size_t index, struct pm_def
 		return NULL;
 	}
 	PM_TRY(write_piece(round->gzip, piece));
-	while (++round->written < PIECES_AT_ONCE && round->is_waiting[round->written]) {
-		round->is_waiting[round->written] = false;
-		PM_TRY(write_piece(round->gzip, &round->pieces[round->written]));
+	for (index++; index < PIECES_AT_ONCE && round->is_waiting[index]; index++) {
+		round->is_waiting[index] = false;
+		PM_TRY(write_piece(round->gzip, &round->pieces[index]));
 	}
+	round->written = index;
 	return NULL;
 }
 

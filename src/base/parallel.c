@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 
 /* One thread reads and orders the input, and cannot feed more workers than this. */
 #define MAX_DEFAULT_JOBS 8
@@ -47,7 +48,9 @@ bool pm_parallel_start(pthread_t *out, void *(*function)(void *), void *argument
 {
 	cpu_set_t allowed;
 	int here = sched_getcpu();
-	if (here >= 0 && sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+	/* A filter of system calls may kill whoever sets an affinity, as systemd's can. */
+	bool is_filtered = prctl(PR_GET_SECCOMP) > 0;
+	if (!is_filtered && here >= 0 && sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
 		cpu_set_t others = allowed;
 		CPU_CLR((size_t)here, &others);
 		if (CPU_COUNT(&others) && start_on(&others, out, function, argument)) {

@@ -1,7 +1,5 @@
 #include "perfdata/block.h"
 
-#include "base/memory.h"
-
 #define MAX_FREE_BLOCKS 64
 
 struct pm_block *pm_block_new(struct pm_block_pool *pool, size_t capacity)
@@ -12,8 +10,6 @@ struct pm_block *pm_block_new(struct pm_block_pool *pool, size_t capacity)
 		pool->free_count--;
 	} else if (!(block = malloc(sizeof(*block) + capacity))) {
 		return NULL;
-	} else if (capacity == PM_BLOCK_BYTES) {
-		pm_memory_populate(block->bytes, capacity);
 	}
 	*block = (struct pm_block){ .pool = pool, .references = 1, .capacity = capacity };
 	pool->live_bytes += capacity;

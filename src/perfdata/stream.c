@@ -1,5 +1,7 @@
 #include "perfdata/stream.h"
 
+#include "base/memory.h"
+
 #include <inttypes.h>
 #include <zstd.h>
 
@@ -27,8 +29,12 @@ static struct pm_error *window_reserve(struct pm_window *window, struct pm_block
 {
 	if (window->block && window->block->capacity - window->start >= needed)
 		return NULL;
+	bool is_fresh_memory = !pool->free_count;
 	struct pm_block *block = pm_block_new(pool, PM_MAX(needed, PM_BLOCK_BYTES));
 	PM_TRY_ALLOC(block);
+	/* A file that has filled one block will mostly fill the next. */
+	if (is_fresh_memory && window->block)
+		pm_memory_populate(block->bytes, PM_BLOCK_BYTES);
 	size_t kept = window_size(window);
 	if (kept)
 		memcpy(block->bytes, window->block->bytes + window->start, kept);

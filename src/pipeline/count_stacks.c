@@ -188,7 +188,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	const struct pm_stack *stack;
 	struct pm_stack_key *key = pm_stack_buffer_next(counter->stacks);
 	size_t depth;
-	PM_TRY(pm_item_folded_stack(item, &stack));
+	PM_TRY(pm_item_packed_stack(item, &stack));
 	PM_TRY(find_locations(counter, stack, key->locations, &depth));
 	if (!depth)
 		return NULL;

@@ -185,14 +185,14 @@ static inline const struct pm_module_ids *known_for(const struct pm_locations *l
 	return PM_LIKELY(has_any) ? &locations->known.items[module->index] : &none;
 }
 
-static inline struct pm_error *find_folded(struct pm_locations *locations, const uint8_t *chain,
+static inline struct pm_error *find_packed(struct pm_locations *locations, const uint8_t *chain,
 					   const struct pm_frame *frame, uint32_t *out_ids)
 {
 	/* Copies, as the stores of ids could change the originals for all the compiler knows. */
 	const struct pm_frame head = *frame;
 	struct pm_offset_ids callers = known_for(locations, frame)->callers;
-	for (size_t i = 0; i < head.folded_count; i++) {
-		uint64_t offset = pm_folded_offset(chain, &head, i);
+	for (size_t i = 0; i < head.packed_count; i++) {
+		uint64_t offset = pm_packed_offset(chain, &head, i);
 		if (PM_LIKELY(pm_offset_ids_find(&callers, offset, &out_ids[i])))
 			continue;
 		const struct pm_frame caller = { .offset = offset, .module = head.module };
@@ -209,7 +209,7 @@ struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const str
 	if (first == stack->depth)
 		return NULL;
 	/* The innermost frame is the rarest, so it comes last, once its slot has arrived. */
-	const struct pm_frame *innermost = &stack->frames[first];
+	const struct pm_frame *innermost = &stack->frames[first]; /* starts a part, so packs none */
 	pm_offset_ids_prefetch(&known_for(locations, innermost)->leaves, innermost->offset);
 	uint32_t *id = out_ids + 1;
 	for (const struct pm_frame *frame = innermost + 1; frame < stack->frames + stack->depth;
@@ -217,9 +217,9 @@ struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const str
 		if (!pm_offset_ids_find(&known_for(locations, frame)->callers, frame->offset, id))
 			PM_TRY(learn(locations, frame, CALLER, id));
 		id++;
-		if (frame->folded_count)
-			PM_TRY(find_folded(locations, stack->chain, frame, id));
-		id += frame->folded_count;
+		if (frame->packed_count)
+			PM_TRY(find_packed(locations, stack->chain, frame, id));
+		id += frame->packed_count;
 	}
 	*out_depth = (size_t)(id - out_ids);
 	if (pm_offset_ids_find(&known_for(locations, innermost)->leaves, innermost->offset,

@@ -43,7 +43,7 @@ struct pm_locations {
 	struct pm_cached_location cache[1 << PM_LOCATION_CACHE_BITS];
 };
 
-/** Gives the ids of the frames of @stack, which may be folded, from frame @first on. */
+/** Gives the ids of the frames of @stack, which may be packed, from frame @first on. */
 struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
 				       size_t first, uint32_t *out_ids, size_t *out_depth);
 void pm_locations_fini(struct pm_locations *locations);

@@ -20,7 +20,8 @@ struct pm_offset_ids {
 
 static inline size_t pm_offset_ids_home(const struct pm_offset_ids *ids, uint64_t offset)
 {
-	return (offset * UINT64_C(0x9e3779b97f4a7c15) >> 40) & ids->mask;
+	/* Without the shift, offsets at some even strides would crowd together. */
+	return ((offset ^ offset >> 5) * UINT64_C(0x9e3779b97f4a7c15) >> 40) & ids->mask;
 }
 
 static PM_ALWAYS_INLINE void pm_offset_ids_prefetch(const struct pm_offset_ids *ids,

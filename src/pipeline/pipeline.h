@@ -47,8 +47,8 @@ struct pm_item {
  * dumps unwound. It has at least one frame. The work is done once, and only if someone asks.
  */
 struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out);
-/** The same and faster, for a consumer that follows the frames' `folded_count`. */
-struct pm_error *pm_item_folded_stack(const struct pm_item *item, const struct pm_stack **out);
+/** The same and faster, for a consumer that follows the frames' `packed_count`. */
+struct pm_error *pm_item_packed_stack(const struct pm_item *item, const struct pm_stack **out);
 /**
  * The same, but with the chain as the kernel wrote it, as perf prints it: its first address stays
  * even where the sample has a more precise one, nothing is added or judged, and it may be empty.

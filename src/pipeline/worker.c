@@ -120,11 +120,11 @@ struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack
 	return build_stack(item->worker, PM_STACK_WHOLE, out);
 }
 
-struct pm_error *pm_item_folded_stack(const struct pm_item *item, const struct pm_stack **out)
+struct pm_error *pm_item_packed_stack(const struct pm_item *item, const struct pm_stack **out)
 {
 	/* Another consumer may want it whole, and building it twice would also count it twice. */
 	bool is_alone = item->worker->work->consumer_count == 1;
-	return build_stack(item->worker, is_alone ? PM_STACK_FOLDED : PM_STACK_WHOLE, out);
+	return build_stack(item->worker, is_alone ? PM_STACK_PACKED : PM_STACK_WHOLE, out);
 }
 
 struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct pm_stack **out)

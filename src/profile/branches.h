@@ -46,7 +46,7 @@ struct pm_branch_profile {
 /** Adds @count to the entry of its two places. A count of 0 adds nothing. */
 struct pm_error *pm_count_table_add(struct pm_count_table *table,
 				    const struct pm_code_count *count);
-/** Saves growing step by step, where at least about @count entries will be. */
+/** Makes room for @count entries in all, and builds the index if it was dropped. */
 struct pm_error *pm_count_table_reserve(struct pm_count_table *table, size_t count);
 /** Sorts by `from`, then by `to`, and adds up any repeats that were pushed onto `counts`. */
 void pm_count_table_sort(struct pm_count_table *table);

@@ -11,8 +11,8 @@
 #define SLOTS 4096
 
 struct slot {
-	uint16_t
-		tag; /* the high half of the hash, which spares most new stacks a look at the key */
+	/* The high half of the hash, which spares most new stacks a look at the key. */
+	uint16_t tag;
 	uint16_t index; /* may be stale */
 };
 

@@ -23,10 +23,10 @@ struct pm_frame {
 	uint8_t mode;			  /* enum pm_cpu_mode */
 	bool is_return_address;
 	bool is_unwound; /* from a stack dump, not from the recorded chain */
-	/* In a folded stack: how many callers follow it in the same mapping, and where in the
+	/* In a packed stack: how many callers follow it in the same mapping, and where in the
 	 * chain. */
-	uint16_t folded_count;
-	uint16_t folded_at;
+	uint16_t packed_count;
+	uint16_t packed_at;
 };
 
 /** Why a stack stops where it does. */
@@ -41,21 +41,21 @@ enum pm_stack_end {
 enum pm_stack_form {
 	PM_STACK_WHOLE,
 	PM_STACK_AS_RECORDED,
-	PM_STACK_FOLDED, /* whole, but most return addresses stay in the chain: see pm_frame */
+	PM_STACK_PACKED, /* whole, but most return addresses stay in the chain: see pm_frame */
 };
 
 struct pm_stack {
-	size_t depth;
+	size_t depth; /* of `frames`, so without the callers that are packed into them */
 	enum pm_stack_end end;
-	const uint8_t *chain; /* of a folded stack; in the host's byte order */
+	const uint8_t *chain; /* of a packed stack; in the host's byte order */
 	struct pm_frame frames[PM_MAX_STACK_DEPTH]; /* leaf first */
 };
 
-/** The offset of the @index-th caller that is folded into @frame. */
-static inline uint64_t pm_folded_offset(const uint8_t *chain, const struct pm_frame *frame,
+/** The offset of the @index-th caller that is packed into @frame. */
+static inline uint64_t pm_packed_offset(const uint8_t *chain, const struct pm_frame *frame,
 					size_t index)
 {
-	return pm_load_u64(chain + 8 * (frame->folded_at + index), false) - frame->vaddr +
+	return pm_load_u64(chain + 8 * (frame->packed_at + index), false) - frame->vaddr +
 	       frame->offset;
 }
 

@@ -4,6 +4,7 @@
 #include "object/host.h"
 #include "resolve/jit_process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -23,7 +24,15 @@ struct search {
 	size_t root_length; /* of the /proc/PID/root that places start with, if they do */
 	struct pm_buffer *place;
 	int fd;
+	bool is_out_of_memory;
 };
+
+/** The steps of a search can only answer no, even when the cause is that memory ran out. */
+static void watch_memory(struct search *search)
+{
+	search->is_out_of_memory |= errno == ENOMEM || search->place->failed;
+	errno = 0;
+}
 
 struct pm_jit_file_name pm_jit_file_name(enum pm_jit_format format, int32_t pid)
 {
@@ -81,6 +90,7 @@ enum trust { NAMED_BY_USER, FOUND_HERE };
 PM_PRINTF(3, 4)
 static void try_path(struct search *search, enum trust trust, const char *format, ...)
 {
+	watch_memory(search);
 	if (search->fd >= 0)
 		return;
 	search->place->size = 0;
@@ -91,12 +101,14 @@ static void try_path(struct search *search, enum trust trust, const char *format
 	const char *path = pm_buffer_string(search->place);
 	if (trust == NAMED_BY_USER) {
 		pm_error_free(pm_file_open_regular(path, &search->fd, NULL));
+		watch_memory(search);
 		return;
 	}
 	search->fd =
 		search->root_length && !search->place->failed ?
 			pm_live_process_open_file(search->live.pid, path + search->root_length) :
 			pm_jit_open_plain(AT_FDCWD, path);
+	watch_memory(search);
 	const char *reason = search->fd < 0 ? NULL : objection(search);
 	if (!reason)
 		return;
@@ -163,7 +175,9 @@ struct pm_error *pm_jit_search(const struct pm_jit_options *options,
 			       struct pm_buffer *place, int *out_fd)
 {
 	struct search search = { options, subject, format, .place = place, .fd = -1 };
+	errno = 0;
 	identify(&search);
+	watch_memory(&search);
 	PM_TRY(try_name(&search, pm_jit_file_name(format, (int32_t)subject->pid).text));
 	if (format == PM_JIT_DUMP && subject->dump)
 		PM_TRY(try_name(&search, pm_text_base_name(subject->dump->path)));
@@ -179,6 +193,10 @@ struct pm_error *pm_jit_search(const struct pm_jit_options *options,
 		*root = '\0';
 	search.root_length = strlen(root);
 	try_root(&search, FOUND_HERE, root);
+	if (search.is_out_of_memory) {
+		pm_file_close(&search.fd);
+		return pm_error_nomem();
+	}
 	*out_fd = search.fd;
 	return NULL;
 }

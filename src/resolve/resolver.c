@@ -12,7 +12,7 @@ struct builder {
 	const struct pm_mapping *last;
 	enum pm_cpu_mode mode;
 	bool trusts_data_addresses;
-	bool folds;
+	bool packs;
 	const struct pm_resolver *resolver;
 	bool may_have_jit_frames;
 };
@@ -92,7 +92,7 @@ static inline void place(struct builder *builder, uint64_t vaddr, bool is_return
 	out->mode = (uint8_t)builder->mode;
 	out->is_return_address = is_return_address;
 	out->is_unwound = false;
-	out->folded_count = 0;
+	out->packed_count = 0;
 }
 
 static inline void push(struct builder *builder, uint64_t vaddr, bool is_return_address)
@@ -162,15 +162,15 @@ static inline size_t push_neighbours(const struct builder *builder, const struct
 }
 
 /** The first frame of a part may yet be replaced, so it takes none. Returns how many it took. */
-static inline size_t fold_neighbours(const struct builder *builder, const struct pm_words *chain,
+static inline size_t pack_neighbours(const struct builder *builder, const struct pm_words *chain,
 				     size_t first)
 {
 	struct pm_frame *frame = &builder->stack->frames[builder->stack->depth - 1];
 	if (!frame->is_return_address)
 		return 0;
-	frame->folded_at = (uint16_t)first;
-	frame->folded_count = (uint16_t)count_neighbours(builder, chain, first, true);
-	return frame->folded_count;
+	frame->packed_at = (uint16_t)first;
+	frame->packed_count = (uint16_t)count_neighbours(builder, chain, first, true);
+	return frame->packed_count;
 }
 
 /** Returns how many addresses @chain has. The first of each part is exact; the rest are returns. */
@@ -192,8 +192,8 @@ static size_t add_chain(const struct pm_resolver *resolver, struct builder *buil
 			start_part(builder, resolver->view, mode, vaddr);
 		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
 		starts_part = false;
-		size_t neighbours = builder->folds && !builder->may_have_jit_frames ?
-					    fold_neighbours(builder, chain, i + 1) :
+		size_t neighbours = builder->packs && !builder->may_have_jit_frames ?
+					    pack_neighbours(builder, chain, i + 1) :
 					    push_neighbours(builder, chain, i + 1,
 							    !resolver->chains_are_adjusted);
 		addresses += 1 + neighbours;
@@ -336,12 +336,12 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_f
 	bool as_recorded = form == PM_STACK_AS_RECORDED;
 	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
 	/* A leaf's caller is put between frames, and a second chain may pass the depth limit. */
-	bool may_fold =
+	bool may_pack =
 		!has_registers && !resolver->deferred.count && !resolver->chains_are_adjusted;
 	struct builder builder = { .resolver = resolver,
 				   .stack = stack,
 				   .trusts_data_addresses = as_recorded,
-				   .folds = form == PM_STACK_FOLDED && may_fold };
+				   .packs = form == PM_STACK_PACKED && may_pack };
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
 	stack->chain = sample->callchain.bytes;

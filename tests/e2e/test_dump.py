@@ -73,3 +73,21 @@ def test_branch_types_peeking_and_private_bytes(tmp_path):
     assert RECORD.findall(perfmill("dump", path, "--at", offset).stdout) == RECORD.findall(text)[1:]
     perfmill("dump", path, "--at", 3, status=1)
     perfmill("dump", path, "--at", "here", status=2)
+
+
+@pytest.mark.parametrize(
+    "layout, fields, expected",
+    [
+        ("HHhh", (0, 2, -1, 5), "-1,5"),
+        ("HHHI", (1, 1, 4, 0b1010), "1,3"),
+        ("HHHIQQ", (1, 2, 8, 0, 1, 2), "0,65"),
+        ("HBBHH", (2, 0, 0, 2, 7), "2-7"),
+        ("HBBHH", (2, 1, 0, 3, 3), "-1,3"),
+    ],
+)
+def test_each_form_of_a_cpu_map_is_spelled_out(tmp_path, layout, fields, expected):
+    recording = synth.Recording()
+    body = recording.pack(layout, *fields)
+    recording.raw(74, body + bytes(-len(body) % 8))
+    text = perfmill("dump", recording.save(tmp_path / "perf.data")).stdout
+    assert f"PERF_RECORD_CPU_MAP: {expected}\n" in text

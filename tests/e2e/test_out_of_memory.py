@@ -1,9 +1,10 @@
 """Whichever allocation fails, the run ends in an error and no output, or in the right output."""
 
 import os
+import subprocess
 
 import pytest
-from support import names
+from support import names, synth
 from support.tools import ROOT, driver, folded, perfmill
 
 EXAMPLE = ROOT / "examples/primes"
@@ -12,9 +13,9 @@ SEARCH = ("--symfs", EXAMPLE / "root", "-j1")
 STRIDE = os.environ.get("PERFMILL_STARVE_STRIDE", "7")
 
 
-def starve(output, *command):
+def starve(output, *command, stride=STRIDE):
     result = driver(
-        "starve", STRIDE, output, *command, "-q", "-o", output, status=None, timeout=900
+        "starve", stride, output, *command, "-q", "-o", output, status=None, timeout=900
     )
     assert result.returncode == 0, result.stdout
     errors = result.stderr.splitlines()
@@ -35,6 +36,22 @@ def test_searching_a_folder_for_a_stripped_programs_debug_file(tmp_path):
     search = (recording.save(tmp_path / "perf.data"), "--debug-dir", tmp_path / "debug", "-j1")
     assert folded(*search)[0] == {("app", "outer", "middle", "inner"): 1}
     starve(tmp_path / "out.folded", "convert", *search)
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_searching_for_the_names_of_generated_code(tmp_path, is_running):
+    """A running process says in its environment where its map is."""
+    variables = {"DOTNET_PerfMapJitDumpPath": str(tmp_path)}
+    with subprocess.Popen("/bin/cat", stdin=subprocess.PIPE, env=variables) as process:
+        recording = synth.Recording()
+        recording.features[3] = recording.string(os.uname().nodename)
+        recording.mmap(0x1000, 0x1000, "//anon", pid=process.pid)
+        recording.sample(0x1008, pid=process.pid)
+        (tmp_path / f"perf-{process.pid}.map").write_text("1000 10 generated\n")
+        place = () if is_running else ("--jit-dir", tmp_path)
+        search = (recording.save(tmp_path / "perf.data"), *place, "-j1")
+        assert [stack[-1] for stack in folded(*search)[0]] == ["generated"]
+        starve(tmp_path / "out.folded", "convert", *search, stride=1)
 
 
 @pytest.mark.parametrize("command", ["script", "report"])

@@ -103,7 +103,8 @@ def test_chains_that_wander_among_mappings_arrive_frame_by_frame(tmp_path):
         recording.sample(chain[1], chain, misc=synth.KERNEL if inner else synth.USER)
         addresses = [a - (i > 0) for frames in (inner, outer) for i, a in enumerate(frames)]
         expected[tuple(map(place, addresses))] += 1
-    assert len({frame for stack in expected for frame in stack}) > 150000
+    frames = {frame for stack in expected for frame in stack if frame}
+    assert sum(offset < 2**32 for _, offset in frames) > 128 * 1024
 
     def found(location):
         mapping = location.mapping

@@ -8,6 +8,11 @@
 #include "base/text.h"
 #include "test.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void a_cursor_overrun_sticks_and_reads_as_zero(void **state PM_UNUSED)
@@ -204,6 +209,38 @@ static void a_thread_may_use_the_processors_of_its_parent_and_no_others(void **s
 	assert_thread_gets(&all);
 }
 
+static struct pm_error *do_nothing(void *context PM_UNUSED, size_t index PM_UNUSED,
+				   unsigned worker PM_UNUSED)
+{
+	return NULL;
+}
+
+/** For a child process. Its exit status is 0 if it survives. */
+static void start_threads_under_a_filter(void)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setaffinity, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog filter = { PM_COUNTOF(steps), steps };
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	/* An emulator has no filters, and then nothing can kill. */
+	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+	_exit(pm_parallel_for(2, 2, do_nothing, NULL) != NULL);
+}
+
+static void threads_start_where_setting_an_affinity_is_fatal(void **state PM_UNUSED)
+{
+	pid_t child = fork();
+	if (!child)
+		start_threads_under_a_filter();
+	int status;
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -217,6 +254,7 @@ int main(void)
 		cmocka_unit_test(numbers_are_parsed_whole_and_without_overflow),
 		cmocka_unit_test(each_kind_of_note_appears_once_with_its_count),
 		cmocka_unit_test(a_parallel_loop_reports_its_first_failure),
+		cmocka_unit_test(threads_start_where_setting_an_affinity_is_fatal),
 		cmocka_unit_test(a_thread_may_use_the_processors_of_its_parent_and_no_others),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
