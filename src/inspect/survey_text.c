@@ -48,6 +48,7 @@ static void put_machine(const struct pm_survey *survey, struct pm_buffer *out)
 	if (*header->cpu_description)
 		pm_buffer_printf(&text, ", %s", header->cpu_description);
 	line(out, "CPUs       %s", pm_buffer_string(&text));
+	out->failed |= text.failed;
 }
 
 static void put_header(const struct pm_survey *survey, struct pm_buffer *out)
@@ -65,6 +66,7 @@ static void put_header(const struct pm_survey *survey, struct pm_buffer *out)
 		pm_buffer_printf(&command, " %s", *word);
 	if (command.size)
 		line(out, "Command   %s", pm_buffer_string(&command));
+	out->failed |= command.failed;
 	put_machine(survey, out);
 }
 
@@ -113,6 +115,7 @@ static void put_event(const struct pm_survey *survey, const struct pm_event *eve
 	}
 	line(out, "  %10" PRIu64 "  %18" PRIu64 "  %s%s", count->samples, count->period_sum,
 	     event->name, pm_buffer_string(&how));
+	out->failed |= how.failed;
 }
 
 static size_t rows_shown(size_t count, bool is_verbose)

@@ -63,7 +63,10 @@ static struct pm_error *add_path(struct pm_job *job, const char *path, uint64_t 
 	if (!pm_text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
 		PM_AUTO(pm_input) folder = NULL;
 		PM_TRY(pm_input_open(path, &folder));
-		if (!pm_reader_recognizes(folder))
+		errno = 0;
+		bool is_recording = pm_reader_recognizes(folder);
+		PM_TRY_ALLOC(errno != ENOMEM);
+		if (!is_recording)
 			return add_folder(job, path, weight, depth);
 	}
 	return pm_job_add_input(job, path, weight);

@@ -54,6 +54,10 @@ def test_searching_for_the_names_of_generated_code(tmp_path, is_running):
         starve(tmp_path / "out.folded", "convert", *search, stride=1)
 
 
+def test_describing_a_recording(tmp_path):
+    starve(tmp_path / "out", "info", EXAMPLE / "perf.data", *SEARCH, stride=1)
+
+
 @pytest.mark.parametrize("command", ["script", "report"])
 def test_reading_a_recording(tmp_path, command):
     starve(tmp_path / "out", command, EXAMPLE / "perf.data", *SEARCH)
