@@ -134,6 +134,18 @@ def test_the_examples_build_with_cmake(made, tmp_path, example_samples):
     assert sum(int(count) for count, _ in rows) == total(tmp_path / "out.pb.gz") == example_samples
 
 
+def test_cmake_finds_the_headers_through_a_link_to_the_libraries(made, tmp_path, example_samples):
+    root, build = tmp_path / "root", tmp_path / "build"
+    shutil.copytree(made.prefix, root / "usr", symlinks=True)
+    libraries = made.libraries.relative_to(made.prefix)
+    (root / libraries.parts[0]).symlink_to(f"usr/{libraries.parts[0]}")
+    package = root / libraries / "cmake/perfmill"
+    run("cmake", "-S", ROOT / "examples/api", "-B", build, f"-Dperfmill_DIR={package}")
+    run("cmake", "--build", build, "--target", "count_records")
+    printed = run(build / "count_records", EXAMPLE / "perf.data").stdout
+    assert f" {example_samples} samples\n" in printed
+
+
 def test_the_released_interface_has_not_changed(made):
     listed = run("nm", "-D", "--defined-only", made.libraries / "libperfmill.so.0").stdout
     exported = set(re.findall(r" [B-Z] (\S+)", listed))
