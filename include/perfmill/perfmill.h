@@ -35,7 +35,9 @@ struct pm_options {
 	uint64_t size; /* sizeof this struct, as the caller compiled it */
 	/*
 	 * The long flags of `perfmill convert` without their dashes, ending with NULL:
-	 * { "symfs=/srv/root", "no-inline", "jobs=4", NULL }.
+	 * { "symfs=/srv/root", "no-inline", "jobs=4", NULL }. "input", "output", "quiet",
+	 * "verbose" and "help" belong to the command, and are refused like any unknown name. Each
+	 * function says which settings it heeds; it accepts the others, with a warning for each.
 	 */
 	const char *const *settings;
 	/* Gets each kind of remark once, as a printable line, when the input has been read. */
@@ -46,6 +48,7 @@ struct pm_options {
 /**
  * Adds @inputs up and writes @output, as `perfmill convert` does. The format is the setting "to",
  * or else follows from @output's ending. On failure an existing @output stays as it was.
+ * Heeds every setting but those of other formats.
  */
 PM_API struct pm_error *pm_convert(const char *const *inputs, size_t input_count,
 				   const char *output, const struct pm_options *options);
@@ -72,15 +75,23 @@ struct pm_raw_record {
 
 struct pm_records;
 
-/** Opens a file, a directory recording, or "-" for standard input. */
+/**
+ * Opens a file, a directory recording, or "-" for standard input. Heeds only "sort-memory" and
+ * "strict": no record is filtered out, and samples keep their register and stack dumps.
+ */
 PM_API struct pm_error *pm_records_open(const char *path, const struct pm_options *options,
 					struct pm_records **out);
-/** Lends the next record until the next call on @records. *out is NULL at the end. */
+/**
+ * Lends the next record until the next call on @records. *out is NULL at the end. The bytes of a
+ * TRACING_DATA record include the payload that follows it; that of an AUXTRACE record is skipped.
+ */
 PM_API struct pm_error *pm_records_next(struct pm_records *records,
 					const struct pm_raw_record **out);
 /**
  * Lends the record at @file_offset of the main file until the next call on @records, without
- * reading any other or moving the iteration on. The input must be seekable.
+ * reading any other or moving the iteration on. The input must be seekable. A TRACING_DATA or
+ * AUXTRACE record comes without the payload that follows it. A record with is_compressed cannot be
+ * fetched: its offset gives the outer record.
  */
 PM_API struct pm_error *pm_records_peek(struct pm_records *records, uint64_t file_offset,
 					const struct pm_raw_record **out);
@@ -115,7 +126,14 @@ struct pm_resolved_sample {
 
 struct pm_samples;
 
-/** As pm_records_open(). The settings that find binaries and that filter samples apply. */
+/**
+ * Opens what pm_records_open() does. Heeds:
+ * - what finds and names code: "binary", "symfs", "debug-dir", "vmlinux", "kallsyms", "jit-dir",
+ *   "guestvmlinux", "guestkallsyms", "guestmount", "guest-code" and "no-inline";
+ * - the filters "event", "pid", "tid", "comm" and "time";
+ * - "no-kernel", which also leaves out a sample that has only kernel frames;
+ * - "no-unwind", "reject-stack-data", "sort-memory" and "strict".
+ */
 PM_API struct pm_error *pm_samples_open(const char *path, const struct pm_options *options,
 					struct pm_samples **out);
 /** Lends the next sample until the next call. *out is NULL at the end. After an error, close. */

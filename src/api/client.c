@@ -38,9 +38,11 @@ static struct pm_error *apply_setting(struct pm_job *job, const char *setting)
 	PM_TRY_ALLOC(name);
 	const struct pm_flag *flag = find_flag(name);
 	if (!flag)
-		return pm_error_new(
-			PM_EUSAGE, "there is no setting '%s'; `perfmill convert --help` lists them",
-			name);
+		return pm_error_new(PM_EUSAGE,
+				    "there is no setting '%s'; the settings are the flags in "
+				    "`perfmill convert --help` except input, output, quiet, "
+				    "verbose and help",
+				    name);
 	return pm_job_set_flag(job, flag, *equals ? equals + 1 : NULL);
 }
 
@@ -53,6 +55,16 @@ struct pm_error *pm_client_init(struct pm_client *client, const struct pm_option
 	     setting++)
 		PM_TRY(apply_setting(client->job, *setting));
 	return NULL;
+}
+
+void pm_client_note_idle(const struct pm_client *client, const char *call,
+			 bool (*heeds)(const char *setting))
+{
+	PM_VECTOR_EACH(setting, &client->job->settings) {
+		if (!heeds(setting->name))
+			pm_notes_add(client->job->notes, PM_NOTE_WARNING,
+				     "the setting '%s' has no effect on %s", setting->name, call);
+	}
 }
 
 static void pass_on(void *context, enum pm_note_level level, const char *line)

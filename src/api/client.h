@@ -13,6 +13,9 @@ struct pm_client {
 };
 
 struct pm_error *pm_client_init(struct pm_client *client, const struct pm_options *options);
+/** Warns of each setting that the public function @call accepts but does not heed. */
+void pm_client_note_idle(const struct pm_client *client, const char *call,
+			 bool (*heeds)(const char *setting));
 /** Hands the job's notes to the caller's callback, and forgets them. */
 void pm_client_report(struct pm_client *client);
 void pm_client_fini(struct pm_client *client);

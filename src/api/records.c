@@ -1,4 +1,5 @@
 #include "api/client.h"
+#include "base/text.h"
 #include "job/load.h"
 
 struct pm_records {
@@ -11,6 +12,11 @@ struct pm_records {
 
 PM_DEFINE_AUTO(pm_records, pm_records_close)
 
+static bool heeds(const char *setting)
+{
+	return pm_text_equal(setting, "sort-memory") || pm_text_equal(setting, "strict");
+}
+
 struct pm_error *pm_records_open(const char *path, const struct pm_options *options,
 				 struct pm_records **out)
 {
@@ -19,6 +25,7 @@ struct pm_error *pm_records_open(const char *path, const struct pm_options *opti
 	PM_TRY(pm_client_init(&records->client, options));
 	struct pm_job *job = records->client.job;
 	PM_TRY(pm_job_prepare(job));
+	pm_client_note_idle(&records->client, "pm_records_open", heeds);
 	PM_TRY(pm_job_open_recording(job, path, &records->input));
 	struct pm_reader_options reader_options = job->pipeline.reader;
 	reader_options.notes = job->notes;

@@ -1,5 +1,6 @@
 /* The pipeline pushes a batch of samples at a time; they wait here until the caller pulls them. */
 #include "api/client.h"
+#include "base/text.h"
 #include "job/load.h"
 #include "resolve/symbolizer.h"
 
@@ -16,6 +17,7 @@ struct pm_samples {
 	struct pm_pipeline *pipeline;
 	struct pm_symbolizer *symbolizer;
 	bool reads_debug_info;
+	bool drops_kernel_frames;
 	bool has_ended;
 
 	PM_VECTOR(struct queued_sample) queue;
@@ -33,6 +35,12 @@ static struct pm_error *enqueue(void *context, const struct pm_item *item)
 	struct pm_samples *samples = context;
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_stack(item, &stack));
+	size_t first = 0;
+	while (samples->drops_kernel_frames && first < stack->depth &&
+	       pm_mode_is_kernel(stack->frames[first].mode))
+		first++;
+	if (first == stack->depth)
+		return NULL;
 	const struct queued_sample queued = {
 		.sample = { .event = item->event->name,
 			    .comm = item->view->comm,
@@ -43,11 +51,18 @@ static struct pm_error *enqueue(void *context, const struct pm_item *item)
 			    .cpu = item->sample->who.cpu,
 			    .is_truncated = stack->end != PM_STACK_COMPLETE },
 		.first_frame = samples->queued_frames.count,
-		.depth = stack->depth,
+		.depth = stack->depth - first,
 	};
-	for (size_t i = 0; i < stack->depth; i++)
+	for (size_t i = first; i < stack->depth; i++)
 		PM_TRY(PM_VECTOR_PUSH(&samples->queued_frames, stack->frames[i]));
 	return PM_VECTOR_PUSH(&samples->queue, queued);
+}
+
+static bool heeds(const char *setting)
+{
+	return pm_flag_find(pm_search_flags, setting) || pm_flag_find(pm_filter_flags, setting) ||
+	       (pm_flag_find(pm_pipeline_flags, setting) && !pm_text_equal(setting, "jobs")) ||
+	       pm_text_equal(setting, "no-kernel");
 }
 
 struct pm_error *pm_samples_open(const char *path, const struct pm_options *options,
@@ -58,8 +73,10 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 	PM_TRY(pm_client_init(&samples->client, options));
 	struct pm_job *job = samples->client.job;
 	PM_TRY(pm_job_prepare(job));
+	pm_client_note_idle(&samples->client, "pm_samples_open", heeds);
 	job->pipeline.jobs = 1; /* which delivers in order, on the caller's thread */
 	samples->reads_debug_info = !pm_job_has(job, "no-inline");
+	samples->drops_kernel_frames = pm_job_has(job, "no-kernel");
 	samples->consumer = (struct pm_consumer){ .context = samples, .sample = enqueue };
 	PM_TRY(pm_symbolizer_new(job->pipeline.binaries, &samples->symbolizer));
 	PM_TRY(pm_job_open_recording(job, path, &samples->input));

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from support import pprof
 from support.pages import broken_links
+from support.synth import Recording
 from support.tools import PROGRAMS, ROOT, compile_program, missing, perf_record, run, tool
 
 EXAMPLE = ROOT / "examples/primes"
@@ -116,7 +117,19 @@ def test_the_c_example_builds_with_pkg_config(made, tmp_path, example_samples, l
     run("gcc", "-std=c99", "-pedantic", "-Wall", "-Werror", source, *flags.split(), "-o", program)
     env = {"LD_LIBRARY_PATH": made.libraries} if linking == "shared" else {}
     printed = run(program, EXAMPLE / "perf.data", env=env).stdout
-    assert f" {example_samples} samples\n" in printed and "COMPRESSED" in printed
+    assert printed.endswith(
+        f" {example_samples} samples\n"
+        "the first sample is compressed or in another file, so no offset leads to it\n"
+    )
+    plain = Recording()
+    plain.comm("app", time=1)
+    plain.sample(0x400000, time=7)
+    plain.sample(0x400000, time=8)
+    first = plain.records[1]
+    assert run(program, plain.save(tmp_path / "plain.data"), env=env).stdout == (
+        "3 records, 2 samples\n"
+        f"at {plain.file_bytes().index(first):#x}: SAMPLE of {len(first)} bytes, time 7\n"
+    )
 
 
 def test_the_examples_build_with_cmake(made, tmp_path, example_samples):
