@@ -18,9 +18,12 @@ static struct pm_error *unknown_command(const char *name)
 	struct suggestion suggestion = { .typed = name };
 	for (const struct command *const *command = command_table; *command; command++)
 		suggestion_consider(&suggestion, (*command)->name);
+	suggestion_consider(&suggestion, "help");
+	suggestion_consider(&suggestion, "--help");
+	suggestion_consider(&suggestion, "--version");
 	if (suggestion.best)
-		return pm_error_new(PM_EUSAGE, "there is no command '%s'; did you mean '%s'?", name,
-				    suggestion.best);
+		return pm_error_new(PM_EUSAGE, "there is no %s '%s'; did you mean '%s'?",
+				    name[0] == '-' ? "flag" : "command", name, suggestion.best);
 	return pm_error_new(PM_EUSAGE, "there is no command '%s'; --help lists them", name);
 }
 

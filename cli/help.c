@@ -85,3 +85,10 @@ struct pm_error *help_print(const struct invocation *invocation)
 	help_put_command(invocation, &text);
 	return pm_output_save("-", 0, &text);
 }
+
+struct pm_error *help_print_version(const struct invocation *invocation)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	pm_buffer_printf(&text, "%s (perfmill " PM_VERSION ")\n", invocation->name);
+	return pm_output_save("-", 0, &text);
+}

@@ -101,6 +101,7 @@ static void put_overview(struct pm_buffer *out)
 	put_flag(out, "DEBUGINFOD_URLS",
 		 "Servers to ask for binaries and debug files. None by default.");
 	put_flag(out, "TMPDIR", "Where scratch files go. The default is /var/tmp.");
+	pm_buffer_text(out, ".SH SEE ALSO\n.BR perfmill\\-fleet (1)\n");
 }
 
 void manual_put_page(const struct invocation *invocation, struct pm_buffer *out)

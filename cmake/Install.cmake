@@ -28,6 +28,9 @@ file(RELATIVE_PATH fleet_driver ${CMAKE_INSTALL_FULL_BINDIR}
 file(MAKE_DIRECTORY ${generated})
 file(CREATE_LINK ${fleet_driver} ${generated}/perfmill-fleet SYMBOLIC)
 install(FILES ${generated}/perfmill-fleet TYPE BIN)
+# Its man page is written out, so that the build needs no Python. A test compares it with --help.
+configure_file(packaging/perfmill-fleet.1.in ${generated}/perfmill-fleet.1 @ONLY)
+install(FILES ${generated}/perfmill-fleet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 foreach(name IN LISTS drop_in_names)
 	install(FILES $<TARGET_FILE_DIR:perfmill>/${name} TYPE BIN COMPONENT drop-ins)

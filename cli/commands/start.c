@@ -2,7 +2,7 @@
 
 const struct command command_start = {
 	.name = "start",
-	.summary = "Begin such a collection in the background",
+	.summary = "Begin tracing .NET and other programs in the background, until `perfmill stop`",
 	.usage = "NAME [FLAGS]",
 	.examples = "  perfmill start app -pid 1234\n"
 		    "  perfmill stop app\n",

@@ -11,6 +11,7 @@ static const struct pm_flag flags[] = {
 	{ "output", 'o', "FILE", "the profile to write; it is not gzipped" },
 	{ "force", 'f', NULL, "overwrite an existing output" },
 	{ "allow-unaligned-jit", 'j', NULL, "accepted for old scripts: such mappings always work" },
+	{ "version", 0, NULL, "print the version" },
 	{ 0 },
 };
 
@@ -39,6 +40,8 @@ static struct pm_error *run(struct invocation *invocation)
 	struct pm_error *error = flags_parse(invocation);
 	if (!error && pm_job_has(invocation->job, "help"))
 		return help_print(invocation);
+	if (!error && pm_job_has(invocation->job, "version"))
+		return help_print_version(invocation);
 	if (!error)
 		error = convert(invocation->job);
 	/* The original exits with 1 for bad usage too. */

@@ -44,6 +44,8 @@ static struct pm_error *run(struct invocation *invocation)
 	}
 	if (pm_text_equal(word, "-h") || !strcasecmp(word + strspn(word, "-"), "help"))
 		return help_print(invocation);
+	if (!strcasecmp(word + strspn(word, "-"), "version"))
+		return help_print_version(invocation);
 	return pm_error_new(PM_EUSAGE, "there is no action '%s'; -help lists them", word);
 }
 

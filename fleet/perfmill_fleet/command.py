@@ -12,11 +12,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from perfmill_fleet import VERSION
+
 if TYPE_CHECKING:
     from perfmill_fleet.driver import Report
 
 LOOPBACK = "127.0.0.1"
 LINES_SHOWN = 20
+EXAMPLES = """examples:
+  perfmill-fleet digests/ -o profiles/ --debug-dir builds/
+  perfmill-fleet zip://today::digests.zip -o profiles/ --labels comm --compiler none
+  perfmill-fleet /shared/digests -o /shared/profiles --scheduler tcp://scheduler:8786
+"""
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
@@ -32,6 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="perfmill-fleet",
         description="Merge a fleet's recordings and digests, and write profiles for each build id.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="a file, a folder or an fsspec URL")
@@ -57,6 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--fan-in", type=at_least(2), default=128, metavar="N", help="files to a merge (128)")
     add("--strict", action="store_true", help="exit with 1 if any input was skipped")
+    add("--version", action="version", version=f"%(prog)s (perfmill {VERSION})")
     return parser.parse_args()
 
 

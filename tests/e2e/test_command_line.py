@@ -8,10 +8,11 @@ import subprocess
 
 import pytest
 from support.synth import BASIC, DATA_SRC, Event, Recording
-from support.tools import BUILD, ROOT, environment, folded, perfmill
+from support.tools import BUILD, ROOT, drop_in, environment, folded, perfmill
 
 TEXT = 0x400000
 COMMANDS = sorted(path.stem for path in (ROOT / "cli/commands").glob("*.c"))
+DROP_INS = sorted(path.stem for path in (ROOT / "cli/compat").glob("*.c"))
 
 
 @pytest.fixture
@@ -93,6 +94,10 @@ def test_a_filter_that_leaves_nothing_is_an_error(recording, tmp_path, flags, wo
     [
         ((), "name a command"),
         (("covnert",), "did you mean 'convert'"),
+        (("--verison",), "there is no flag '--verison'; did you mean '--version'?"),
+        (("version",), "did you mean '--version'"),
+        (("--hlep",), "did you mean '--help'"),
+        (("hlep",), "did you mean 'help'"),
         (("convert", "--symf", "x"), "did you mean --symfs"),
         (("convert", "-symfs", "x"), "did you mean --symfs"),
         (("convert",), "-o"),
@@ -125,6 +130,12 @@ def test_every_command_has_help_with_examples(command):
 
 def test_version():
     assert re.fullmatch(r"perfmill \d+\.\d+\.\d+\n", perfmill("--version").stdout)
+
+
+@pytest.mark.parametrize("name", DROP_INS)
+def test_every_drop_in_has_a_version(name):
+    version = perfmill("--version").stdout.strip()
+    assert drop_in(name, "--version").stdout == f"{name} ({version})\n"
 
 
 def test_an_output_keeps_its_mode_and_its_symbolic_link(recording, tmp_path):

@@ -55,6 +55,17 @@ def hosts(tmp_path):
     return tmp_path / "in"
 
 
+def test_the_version_is_that_of_perfmill():
+    version = perfmill("--version").stdout.strip()
+    assert run(DRIVER, "--version").stdout == f"perfmill-fleet ({version})\n"
+
+
+def test_help_has_examples_that_use_its_flags():
+    flags, examples = run(DRIVER, "--help").stdout.split("\nexamples:\n")
+    assert [line.split()[0] for line in examples.splitlines()] == ["perfmill-fleet"] * 3
+    assert {word for word in examples.split() if word[0] == "-"} <= set(flags.split())
+
+
 def test_a_thousand_inputs_survive_the_death_of_a_worker(tmp_path):
     for seed in range(1000):
         path = tmp_path / f"in/rack{seed % 7}/{seed}"

@@ -179,11 +179,22 @@ def test_the_static_library_takes_no_names_from_its_users(made):
 def test_every_command_has_a_clean_man_page(made):
     names = [f"perfmill-{path.stem}" for path in (ROOT / "cli/commands").glob("*.c")]
     env = {"MANPATH": made.prefix / "share/man", "MANWIDTH": 200}
-    for name in ["perfmill", *names, *DROP_INS.split()]:
+    for name in ["perfmill", "perfmill-fleet", *names, *DROP_INS.split()]:
         page = run(tool("man"), "--warnings", name, env=env)
         assert page.stderr == "" and "SYNOPSIS" in page.stdout
     assert "--symfs DIR" in run("man", "perfmill-convert", env=env).stdout
     assert "--prof_sym_list" in run("man", "create_llvm_prof", env=env).stdout
+    assert "perfmill-start - Begin tracing .NET" in run("man", "perfmill-start", env=env).stdout
+
+
+def test_the_fleet_drivers_man_page_has_the_flags_and_examples_of_its_help(made):
+    env = {"MANPATH": made.prefix / "share/man", "MANWIDTH": 200}
+    page = run(tool("man"), "perfmill-fleet", env=env).stdout
+    text = run(made.prefix / "bin/perfmill-fleet", "--help").stdout
+    flag, example = re.compile(r"--[-a-z]+"), re.compile(r"^ +(perfmill-fleet \S*/.*)", re.M)
+    options = page.split("\nOPTIONS\n")[1].split("\nFILES\n")[0]
+    assert set(flag.findall(options)) == set(flag.findall(text))
+    assert example.findall(page) == example.findall(text) != []
 
 
 BASH = """source "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))

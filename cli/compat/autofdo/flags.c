@@ -245,11 +245,8 @@ struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arg
 		autofdo_switch(arguments, "help") || autofdo_switch(arguments, "version");
 	if (autofdo_switch(arguments, "help"))
 		return help_print(invocation);
-	if (arguments->is_done) {
-		PM_SCOPED(pm_buffer) text = { 0 };
-		pm_buffer_printf(&text, "%s (perfmill " PM_VERSION ")\n", invocation->name);
-		return pm_output_save("-", 0, &text);
-	}
+	if (arguments->is_done)
+		return help_print_version(invocation);
 	PM_TRY(check_words(arguments));
 	EACH_FLAG(flag, arguments)
 	{
