@@ -86,11 +86,13 @@ install(FILES ${generated}/perfmill-config.cmake ${generated}/perfmill-config-ve
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The perfmill developers")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/FinishDeb.cmake)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME perfmill)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "python3 (>= 3.10)") # for perfmill-fleet
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The perfmill command, libperfmill and its headers.")
 set(CPACK_DEBIAN_DROP-INS_PACKAGE_NAME perfmill-drop-ins)
 set(CPACK_DEBIAN_DROP-INS_PACKAGE_DEPENDS "perfmill (= ${PROJECT_VERSION})")

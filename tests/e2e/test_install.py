@@ -107,6 +107,26 @@ def test_the_packages_keep_the_drop_ins_apart(made, tmp_path, example_samples):
     assert converts_the_example(unpacked, tmp_path / "out.pb.gz") == example_samples
 
 
+@pytest.mark.parametrize(
+    ("package", "page", "suggests", "completions"),
+    [
+        ("perfmill", "perfmill-fleet", "python3 (>= 3.10)", ["vendor-completions"]),
+        ("perfmill-drop-ins", "create_gcov", "", []),
+    ],
+)
+def test_the_packages_follow_debians_policy(made, tmp_path, package, page, suggests, completions):
+    (deb,) = made.packages.glob(f"{package}_*.deb")
+    assert run(tool("dpkg-deb"), "-f", deb, "Suggests").stdout.strip() == suggests
+    run("dpkg-deb", "-R", deb, tmp_path / "root")
+    run("md5sum", "--check", "DEBIAN/md5sums", cwd=tmp_path / "root")
+    share = tmp_path / "root/usr/share"
+    terms = (share / "doc" / package / "copyright").read_text()
+    assert "The perfmill developers" in terms and "/usr/share/common-licenses/Apache-2.0" in terms
+    assert {path.suffix for path in (share / "man/man1").iterdir()} == {".gz"}
+    assert "SYNOPSIS" in run(tool("man"), page, env={"MANPATH": share / "man"}).stdout
+    assert [path.parent.name for path in share.rglob("_perfmill")] == completions
+
+
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_the_c_example_builds_with_pkg_config(made, tmp_path, example_samples, linking):
     env = {"PKG_CONFIG_PATH": made.libraries / "pkgconfig"}
