@@ -241,3 +241,26 @@ def test_completion(made, typed, expected):
     assert run("bash", "-c", BASH, "bash", bash, *words).stdout.split() == [expected]
     zsh = made.prefix / "share/zsh/site-functions/_perfmill"
     assert run(tool("zsh"), "-fc", ZSH, "zsh", zsh, *words).stdout.split() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("--v", "--version"),
+        ("he", "help"),
+        ("help con", "convert"),
+        ("convert --to = fo", "folded"),  # how bash splits --to=fo
+        ("convert --to=fo", "--to=folded"),
+        ("record -- ls -", ""),
+        ("record -- ls --to fo", ""),
+        ("record -g ls -", ""),
+        ("record -o out ls -", ""),
+        ("record -go out --dur", "--duration"),
+        ("record -o out --call-graph fp -e cycles : u --event = sched : x --dur", "--duration"),
+    ],
+)
+def test_bash_completion_of_a_command_under_the_home_folder(made, typed, expected):
+    bash = made.prefix / "share/bash-completion/completions/perfmill"
+    words = ("~/bin/perfmill", *typed.split())
+    result = run("bash", "-c", BASH, "bash", bash, *words, env={"HOME": made.prefix})
+    assert (result.stdout.split(), result.stderr) == (expected.split(), "")
