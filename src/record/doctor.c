@@ -106,6 +106,7 @@ static struct pm_error *check_hardware_branches(void)
 {
 	PM_AUTO(pm_error) error = try_event((struct perf_event_attr){
 		.exclude_kernel = 1,
+		.exclude_hv = 1, /* or its branches are asked for too, which takes privileges */
 		.sample_type = PERF_SAMPLE_BRANCH_STACK,
 		.branch_sample_type = PERF_SAMPLE_BRANCH_ANY,
 	});

@@ -85,3 +85,7 @@ def test_doctor_offers_the_capability_only_where_debians_kernel_heeds_it(results
     said = {level: (results / f"doctor-{level}").read_text() for level in (2, 3)}
     assert "perf_event_paranoid=0" in said[2] and "cap_perfmon" in said[2]
     assert "perf_event_paranoid=2" in said[3] and "cap_perfmon" not in said[3]
+
+
+def test_doctor_tells_an_ordinary_user_the_true_cause_of_no_branches(results):
+    assert re.search(r"Branches from hardware +no +no LBR", (results / "doctor-2").read_text())
