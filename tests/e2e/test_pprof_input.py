@@ -135,3 +135,10 @@ def test_hostile_bytes_do_no_harm(tmp_path):
         command = ("convert", tmp_path / "bad", "--to", to, "-o", tmp_path / "out")
         statuses.add(perfmill(*command, status=None).returncode)
     assert statuses == {0, 1}
+
+
+def test_a_small_file_that_expands_without_end_is_refused_early(tmp_path):
+    head = gzip.compress(b"\x0a\x04\x08\x00\x10\x00\x32\x00")
+    (tmp_path / "in.pb.gz").write_bytes(head + gzip.compress(b"\x32\x00" * (4 << 20)) * 10)
+    said = perfmill("convert", tmp_path / "in.pb.gz", "-o", tmp_path / "out.folded", status=1)
+    assert "grows over 400 times" in said.stderr

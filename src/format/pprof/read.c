@@ -8,6 +8,7 @@
 
 #define PROFILE_LAST_FIELD 15
 #define EVENT_COMMENT "event: "
+#define MAX_STRINGS (1 << 26)
 #define MAX_SAMPLE_TYPES 32768
 #define PEEK_BYTES 4096
 
@@ -169,6 +170,7 @@ static struct pm_error *read_all(struct reader *reader, uint64_t number,
 
 static struct pm_error *read_string(struct reader *reader, struct pm_wire_field *field)
 {
+	expect(reader, reader->strings.count < MAX_STRINGS, "it has too many strings");
 	const char *copy = "";
 	if (field->bytes.size)
 		copy = pm_arena_copy(&reader->arena, field->bytes.data, field->bytes.size);

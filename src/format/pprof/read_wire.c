@@ -4,6 +4,9 @@
 #include <zlib.h>
 
 #define MAX_BYTES (2 * PM_GIB) /* protobuf's own limit */
+/* Real profiles shrink about tenfold, and one of endless recursion a hundredfold. */
+#define MAX_EXPANSION 400
+#define ANY_EXPANSION_BYTES (32 * PM_MIB)
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
 enum wire_type { VARINT = 0, FIXED64 = 1, LENGTH_DELIMITED = 2, FIXED32 = 5 };
@@ -89,6 +92,11 @@ struct pm_error *pm_wire_read(struct pm_input *input, struct pm_buffer *out)
 		PM_TRY_ALLOC(stream.next_out = pm_buffer_room(out, stream.avail_out));
 		int status = inflate(&stream, Z_NO_FLUSH);
 		out->size += PM_MIB - stream.avail_out;
+		if (out->size > ANY_EXPANSION_BYTES && out->size / MAX_EXPANSION > packed.size)
+			return pm_error_new(PM_ELIMIT,
+					    "its gzip data grows over %d times, which no profile's "
+					    "does; if it is sound, unpack it first",
+					    MAX_EXPANSION);
 		if (status == Z_STREAM_END && !stream.avail_in)
 			return NULL;
 		/* A gzip file may have several members. */
