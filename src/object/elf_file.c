@@ -7,6 +7,16 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_SECTIONS (1 << 20)
+#define MAX_SEGMENTS (1 << 16)
+#define MAX_NOTE_BYTES (16 * PM_MIB)
+#define MAX_SCAN_BYTES (16 * PM_GIB)
+/* Holes take no disk, so a tiny file could otherwise keep us reading zeros for hours. */
+#define SCAN_BYTES_WITH_HOLES (64 * PM_MIB)
+#define SCAN_BYTES_PER_STORED_BYTE 16
 
 static uint64_t read_word(const struct pm_elf_file *file, struct pm_cursor *cursor)
 {
@@ -58,22 +68,30 @@ struct pm_error *pm_elf_file_supplement(const struct pm_elf_file *file, struct p
 	return NULL;
 }
 
+/** Looks at no more than *@bytes_left, and takes off what it does look at. */
+static struct pm_build_id build_id_in(const struct pm_elf_file *file, uint64_t file_off,
+				      uint64_t size, uint64_t alignment, uint64_t *bytes_left)
+{
+	size = PM_MIN(size, *bytes_left / 2);
+	*bytes_left -= size;
+	return pm_elf_notes_build_id(file_range(file, file_off, size), alignment == 8 ? 8 : 4);
+}
+
 static struct pm_build_id find_build_id(const struct pm_elf_file *file)
 {
 	struct pm_build_id id = { 0 };
+	uint64_t bytes_left = MAX_NOTE_BYTES;
 	for (size_t i = 0; i < file->section_count && !id.size; i++) {
 		const GElf_Shdr *header = &file->sections[i].header;
 		if (header->sh_type == SHT_NOTE)
-			id = pm_elf_notes_build_id(
-				file_range(file, header->sh_offset, header->sh_size),
-				header->sh_addralign == 8 ? 8 : 4);
+			id = build_id_in(file, header->sh_offset, header->sh_size,
+					 header->sh_addralign, &bytes_left);
 	}
 	for (size_t i = 0; i < file->segment_count && !id.size; i++) {
 		const GElf_Phdr *segment = &file->segments[i];
 		if (segment->p_type == PT_NOTE)
-			id = pm_elf_notes_build_id(
-				file_range(file, segment->p_offset, segment->p_filesz),
-				segment->p_align == 8 ? 8 : 4);
+			id = build_id_in(file, segment->p_offset, segment->p_filesz,
+					 segment->p_align, &bytes_left);
 	}
 	return id;
 }
@@ -81,7 +99,8 @@ static struct pm_build_id find_build_id(const struct pm_elf_file *file)
 static struct pm_error *read_segments(struct pm_elf_file *file, Elf *elf)
 {
 	size_t count;
-	if (elf_getphdrnum(elf, &count) != 0 || count > file->image_size / sizeof(Elf32_Phdr))
+	if (elf_getphdrnum(elf, &count) != 0 ||
+	    count > PM_MIN(file->image_size / sizeof(Elf32_Phdr), MAX_SEGMENTS))
 		return NULL;
 	PM_TRY_ALLOC(file->segments = calloc(count + 1, sizeof(*file->segments)));
 	for (; file->segment_count < count; file->segment_count++) {
@@ -108,7 +127,8 @@ static struct pm_error *read_sections(struct pm_elf_file *file, Elf *elf)
 		gelf_getshdr(elf_getscn(elf, i), &file->sections[i].header);
 	}
 	const GElf_Shdr *table = &file->sections[names_index].header;
-	struct pm_cursor range = file_range(file, table->sh_offset, table->sh_size);
+	struct pm_cursor range =
+		file_range(file, table->sh_offset, PM_MIN(table->sh_size, file->max_scan_bytes));
 	struct pm_section names = { .bytes = range.data, .size = range.size };
 	bool has_code = false;
 	bool lacks_code = false;
@@ -121,8 +141,31 @@ static struct pm_error *read_sections(struct pm_elf_file *file, Elf *elf)
 	return NULL;
 }
 
+/** A count too large for the header is the size of section 0. libelf allocates for it at once. */
+static uint64_t extended_section_count(const struct pm_elf_file *file)
+{
+	if (file->image_size < sizeof(Elf64_Ehdr))
+		return 0;
+	bool is_64_bit = file->image[EI_CLASS] == ELFCLASS64;
+	size_t word_size = is_64_bit ? 8 : 4;
+	struct pm_cursor cursor =
+		pm_cursor_over(file->image, file->image_size,
+			       (file->image[EI_DATA] == ELFDATA2MSB) != PM_HOST_IS_BIG_ENDIAN);
+	size_t count_at = is_64_bit ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum);
+	size_t table_at = is_64_bit ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff);
+	uint64_t table_off = is_64_bit ? pm_load_u64(file->image + table_at, cursor.swap) :
+					 pm_load_u32(file->image + table_at, cursor.swap);
+	if (!table_off || pm_load_u16(file->image + count_at, cursor.swap))
+		return 0;
+	pm_cursor_skip(&cursor, table_off);
+	pm_cursor_skip(&cursor, 8 + 3 * word_size); /* its name, type, flags, address and offset */
+	return is_64_bit ? pm_cursor_u64(&cursor) : pm_cursor_u32(&cursor);
+}
+
 static struct pm_error *read_headers(struct pm_elf_file *file)
 {
+	if (extended_section_count(file) > MAX_SECTIONS)
+		return pm_error_new(PM_ELIMIT, "it claims more than %d sections", MAX_SECTIONS);
 	elf_version(EV_CURRENT);
 	errno = 0;
 	Elf *elf = elf_memory((char *)file->image, file->image_size);
@@ -162,6 +205,7 @@ struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 	PM_TRY_ALLOC(file && (file->facts.path = strdup(name)));
 	file->image = image->data;
 	file->image_size = image->size;
+	file->max_scan_bytes = MAX_SCAN_BYTES;
 	*image = (struct pm_buffer){ 0 };
 	PM_TRY(pm_error_wrap(read_headers(file), "%s", name));
 	*out = PM_MOVE(file);
@@ -176,6 +220,21 @@ struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out)
 	return pm_elf_file_map(fd, size, path, out);
 }
 
+static uint64_t scan_limit(int fd, uint64_t size)
+{
+	struct stat status;
+	if (size <= SCAN_BYTES_WITH_HOLES || fstat(fd, &status) != 0)
+		return MAX_SCAN_BYTES;
+	/* Some file systems count no blocks at all, so a hole must really be there. */
+	off_t position = lseek(fd, 0, SEEK_CUR);
+	off_t first_hole = lseek(fd, 0, SEEK_HOLE);
+	lseek(fd, position, SEEK_SET);
+	if (first_hole < 0 || (uint64_t)first_hole >= size)
+		return MAX_SCAN_BYTES;
+	uint64_t allowed = (uint64_t)status.st_blocks * S_BLKSIZE * SCAN_BYTES_PER_STORED_BYTE;
+	return PM_MIN(PM_MAX(allowed, SCAN_BYTES_WITH_HOLES), MAX_SCAN_BYTES);
+}
+
 struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
 {
 	if (size < EI_NIDENT || size > SIZE_MAX / 2)
@@ -187,6 +246,7 @@ struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct
 		return pm_error_system(errno, "%s", path);
 	file->image = image;
 	file->image_size = size;
+	file->max_scan_bytes = scan_limit(fd, size);
 	file->is_mapped = true;
 	if (pm_is_compressed_file(image, size)) {
 		PM_SCOPED(pm_buffer) expanded = { 0 };
@@ -292,6 +352,10 @@ struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_
 	if (stored.overrun)
 		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
 				    section->name);
+	if (stored.size > file->max_scan_bytes)
+		return pm_error_new(PM_ELIMIT, "section %s is %s", section->name,
+				    stored.size > MAX_SCAN_BYTES ? "over 16 GiB" :
+								   "mostly a hole in the file");
 	bool needs_relocating = pm_relocatable_is_needed(file, section);
 	if (!needs_relocating && !(header->sh_flags & SHF_COMPRESSED) &&
 	    !is_gnu_compressed(section)) {

@@ -28,6 +28,7 @@ struct pm_elf_file {
 	bool is_debug_only; /* its code was left out, as by objcopy --only-keep-debug */
 	const uint8_t *image;
 	size_t image_size;
+	uint64_t max_scan_bytes; /* the most of it that is gone through at once */
 	bool is_mapped;
 	struct pm_elf_section *sections;
 	size_t section_count;

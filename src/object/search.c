@@ -225,6 +225,7 @@ static bool belongs(const struct debug_search *wanted, const struct pm_elf_file 
 	if (wanted->build_id.size && (file->facts.build_id.size || !wanted->has_checksum))
 		return pm_build_id_matches(&wanted->build_id, &file->facts.build_id);
 	return wanted->has_checksum && !file->facts.build_id.size &&
+	       file->image_size <= file->max_scan_bytes &&
 	       crc32_z(0, file->image, file->image_size) == wanted->checksum;
 }
 

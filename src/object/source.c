@@ -6,6 +6,8 @@
 
 #include <dwarf.h>
 
+#define UNITS_PER_ROOM_CHECK 64
+
 struct unit {
 	uint64_t offset; /* into .debug_info */
 	struct pm_once once;
@@ -23,6 +25,7 @@ struct pm_source {
 	struct pm_elf_file *shared_file;
 	struct pm_split_places split_places;
 	PM_VECTOR(struct unit *) units;
+	size_t all_unit_count;		 /* also those without code */
 	struct pm_range_map unit_ranges; /* to the complement of an index, so that the first wins */
 
 	pthread_mutex_t lock;
@@ -138,6 +141,8 @@ static struct pm_error *list_units(struct pm_source *source, struct pm_dwarf_rea
 	bool is_damaged = false;
 	for (unsigned offset_size; pm_cursor_left(&units);
 	     pm_dwarf_next_part(&units, &offset_size)) {
+		if (source->all_unit_count++ % UNITS_PER_ROOM_CHECK == 0)
+			PM_TRY(pm_dwarf_check_room(UNITS_PER_ROOM_CHECK));
 		Dwarf_Die top;
 		int tag =
 			pm_dwarf_unit_at(&reader->own, units.position, &top) ? dwarf_tag(&top) : 0;
@@ -200,6 +205,7 @@ bool pm_source_is_available(struct pm_binary *binary)
 static struct pm_error *read_scopes(struct pm_source *source, struct pm_dwarf_reader *reader,
 				    struct unit *unit, Dwarf_Die *top)
 {
+	PM_TRY(pm_dwarf_check_room(source->all_unit_count));
 	PM_SCOPED(pm_split_unit) split = { 0 };
 	if (pm_split_is_skeleton(top))
 		PM_TRY(pm_split_unit_init(&split, &source->split_places, &source->info.own, top));
@@ -215,6 +221,7 @@ static struct pm_error *read_scopes(struct pm_source *source, struct pm_dwarf_re
 
 static struct pm_error *index_unit(struct pm_source *source, struct unit *unit)
 {
+	PM_TRY(pm_dwarf_check_room(source->all_unit_count));
 	struct pm_dwarf_reader *reader;
 	PM_TRY(take_reader(source, &reader));
 	Dwarf_Die top;

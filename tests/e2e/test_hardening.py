@@ -3,12 +3,13 @@
 import os
 import re
 import resource
+import struct
 import subprocess
 from types import SimpleNamespace
 
 import pytest
 from support import names, synth
-from support.tools import BUILD, environment, perfmill, run, tool
+from support.tools import BUILD, environment, folded, perfmill, run, tool
 
 # An escape sequence, a line of its own, a C1 control and a byte that is no UTF-8.
 HOSTILE = b"\x1b[2J\nFORGED\r\xc2\x9b\xff"
@@ -190,6 +191,52 @@ def test_a_fifo_where_a_file_is_looked_for_does_not_block(scene, tmp_path, place
     recording.sample(KERNEL_TEXT, misc=synth.KERNEL)
     stacks, _ = names.leaves(recording, tmp_path, "--symfs", tmp_path, "--debug-dir", tmp_path)
     assert stacks["outer"] == 1 and sum(stacks.values()) == 3
+
+
+def claim_size(path, name, size):
+    """Makes a section lie in a hole of that size. Section "" holds the number of sections."""
+    image = bytearray(path.read_bytes())
+    (table,), (count, strings) = (
+        struct.unpack_from(*at) for at in (("Q", image, 40), ("HH", image, 60))
+    )
+    (text,) = struct.unpack_from("Q", image, table + 64 * strings + 24)
+    for header in range(table, table + 64 * count, 64):
+        start = text + struct.unpack_from("I", image, header)[0]
+        if image[start : image.index(0, start)] == name.encode():
+            struct.pack_into("QQ", image, header + 24, 1 << 20, size)
+    struct.pack_into("H", image, 60, count if name else 0)
+    path.write_bytes(image)
+    os.truncate(path, (size if name else 64 * size) + (2 << 20))
+
+
+@pytest.mark.parametrize(
+    "section, size, frames, warning",
+    [
+        ("", 10**7, 1, "more than 1048576 sections"),
+        (".symtab", 24 << 32, 3, "over 16 GiB"),
+        (".symtab", 24 << 28, 3, "mostly a hole"),
+        (".debug_info", 8 << 30, 1, "mostly a hole"),
+        (".note.gnu.build-id", 100 << 30, 3, ""),
+    ],
+)
+def test_a_huge_binary_costs_little(tmp_path, section, size, frames, warning):
+    app = names.build_app(tmp_path / "app")
+    path = names.recording_of(app, [names.innermost_address(app)]).save(tmp_path / "perf.data")
+    claim_size(app, section, size)
+    stacks, said = folded(path, "-v", timeout=60)
+    assert [len(stack) - 1 for stack in stacks] == [frames] and warning in said
+
+
+def test_a_huge_debug_file_is_not_summed_up(tmp_path):
+    app = names.build_app(tmp_path / "app", "-Wl,--build-id=none")
+    path = names.recording_of(app, [names.innermost_address(app)], identify=False).save(
+        tmp_path / "perf.data"
+    )
+    names.split_off_debug_file(app, tmp_path / "app.debug", link=True)
+    assert list(folded(path)[0]) == [("app", "outer", "middle", "inner")]
+    os.truncate(tmp_path / "app.debug", 400 << 30)
+    stacks, said = folded(path, timeout=60)
+    assert [len(stack) for stack in stacks] == [2] and "app.debug" in said
 
 
 def test_a_small_file_that_expands_without_end_is_refused_early(tmp_path):

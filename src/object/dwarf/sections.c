@@ -6,6 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
+
+#define ROOM_BYTES (8 * PM_MIB)
+#define ROOM_BYTES_PER_UNIT (2 * PM_KIB)
 
 /* An ELF string table, in the order of enum pm_dwarf_section. */
 static const char section_names[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.debug_str_offsets"
@@ -121,9 +125,19 @@ static bool fill_elf(Elf *elf, const struct pm_dwarf_sections *sections)
 	return is_filled;
 }
 
+struct pm_error *pm_dwarf_check_room(size_t unit_count)
+{
+	size_t size = ROOM_BYTES + unit_count * ROOM_BYTES_PER_UNIT;
+	void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	PM_TRY_ALLOC(room != MAP_FAILED);
+	munmap(room, size);
+	return NULL;
+}
+
 struct pm_error *pm_dwarf_handle_init(struct pm_dwarf_handle *handle,
 				      const struct pm_dwarf_sections *sections)
 {
+	PM_TRY(pm_dwarf_check_room(0));
 	/* libelf wants a descriptor even for an image that is never written. */
 	PM_AUTO_CLOSE int fd = open("/", O_PATH | O_CLOEXEC);
 	if (fd < 0)

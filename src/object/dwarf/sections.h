@@ -66,4 +66,10 @@ bool pm_dwarf_number(Dwarf_Die *die, unsigned name, uint64_t *out);
 /** What libdw last complained of on this thread. */
 struct pm_error *pm_dwarf_error(void);
 
+/**
+ * libdw exits or crashes when an allocation fails, so this comes before each piece of its work. It
+ * may have to note @unit_count units on its way to one.
+ */
+struct pm_error *pm_dwarf_check_room(size_t unit_count);
+
 #endif
