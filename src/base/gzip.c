@@ -74,7 +74,7 @@ static struct pm_error *make_piece(void *context, size_t index, unsigned worker)
 	PM_TRY(pm_buffer_check(&plain));
 	struct pm_deflated_piece *piece = &round->scratches[worker].deflated;
 	PM_TRY(pm_deflate_piece(plain.data, plain.size, piece));
-	pthread_mutex_lock(&round->lock);
+	pm_parallel_lock(&round->lock);
 	struct pm_error *error = hand_in(round, index, piece);
 	pthread_mutex_unlock(&round->lock);
 	return error;

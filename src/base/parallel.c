@@ -7,6 +7,9 @@
 /* One thread reads and orders the input, and cannot feed more workers than this. */
 #define MAX_DEFAULT_JOBS 8
 
+#define TRIES_BEFORE_SLEEP 256
+#define PAUSES_PER_TRY 16
+
 struct loop {
 	pm_parallel_task *task;
 	void *context;
@@ -29,6 +32,22 @@ unsigned pm_parallel_default_jobs(void)
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
 		return MAX_DEFAULT_JOBS; /* more processors than the set holds */
 	return (unsigned)PM_MIN(CPU_COUNT(&allowed), MAX_DEFAULT_JOBS);
+}
+
+void pm_parallel_lock(pthread_mutex_t *lock)
+{
+	for (unsigned tries = 0; tries < TRIES_BEFORE_SLEEP; tries++) {
+		if (pthread_mutex_trylock(lock) == 0)
+			return;
+		for (unsigned i = 0; i < PAUSES_PER_TRY; i++) {
+#if defined(__x86_64__) || defined(__i386__)
+			__builtin_ia32_pause();
+#else
+			__asm__ volatile("");
+#endif
+		}
+	}
+	pthread_mutex_lock(lock);
 }
 
 static bool start_on(const cpu_set_t *processors, pthread_t *out, void *(*function)(void *),

@@ -17,6 +17,9 @@ unsigned pm_parallel_default_jobs(void);
  */
 bool pm_parallel_start(pthread_t *out, void *(*function)(void *), void *argument);
 
+/** For a lock that is held briefly: waking a thread takes longer, so this first spins a while. */
+void pm_parallel_lock(pthread_mutex_t *lock);
+
 /** @worker is below the number of jobs, and no two running tasks share one. */
 typedef struct pm_error *pm_parallel_task(void *context, size_t index, unsigned worker);
 

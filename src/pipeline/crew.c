@@ -104,8 +104,10 @@ static void end_batch(struct pm_crew *crew, struct pm_batch *batch, struct pm_er
 static bool take_turn(struct hand *hand)
 {
 	struct pm_crew *crew = hand->crew;
-	crew->waiting_hands++;
-	pthread_mutex_lock(&crew->turn);
+	if (crew->waiting_hands++)
+		pthread_mutex_lock(&crew->turn);
+	else
+		pm_parallel_lock(&crew->turn);
 	crew->waiting_hands--;
 	if (crew->is_stopping) {
 		pthread_mutex_unlock(&crew->turn);

@@ -1,6 +1,7 @@
 #include "pipeline/locations.h"
 
 #include "base/memory.h"
+#include "base/parallel.h"
 
 #define MISSES_OF_A_BUSY_CACHE 32
 /* A worker that knows this many offsets starts again, which bounds their tables to 8 MiB. */
@@ -117,7 +118,7 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 static struct pm_error *add(struct pm_locations *locations, const struct pm_frame *frame,
 			    uint64_t offset, uint32_t *out)
 {
-	pthread_mutex_lock(&locations->shared->lock);
+	pm_parallel_lock(&locations->shared->lock);
 	struct pm_error *error = add_locked(locations, frame, offset, out);
 	pthread_mutex_unlock(&locations->shared->lock);
 	return error;

@@ -6,6 +6,9 @@
 
 /* Between two calls of the progress function, where few of them reach the batch. */
 #define MAX_RECORDS_PER_TURN 65536
+/* The second thread starts after the first turn, so a large input keeps that one short. */
+#define LARGE_INPUT_BYTES (16 * PM_MIB)
+#define RECORDS_IN_SHORT_TURN 16
 
 struct pm_pipeline {
 	const struct pm_pipeline_options *options;
@@ -114,13 +117,22 @@ static void show_progress(const struct pm_pipeline *run)
 	run->options->progress(run->options->progress_context, done, total);
 }
 
+static size_t records_in_turn(const struct pm_pipeline *run, const struct pm_batch *batch)
+{
+	uint64_t done;
+	uint64_t total;
+	pm_reader_progress(run->reader, &done, &total);
+	return batch->number == 1 && total >= LARGE_INPUT_BYTES ? RECORDS_IN_SHORT_TURN :
+								  MAX_RECORDS_PER_TURN;
+}
+
 static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *out_has_ended)
 {
 	struct pm_pipeline *run = context;
 	run->sequencer.batch = batch;
 	if (run->options->progress)
 		show_progress(run);
-	for (size_t i = 0; i < MAX_RECORDS_PER_TURN && !pm_batch_is_full(batch); i++) {
+	for (size_t left = records_in_turn(run, batch); left && !pm_batch_is_full(batch); left--) {
 		const struct pm_record *record;
 		PM_TRY(pm_reader_next(run->reader, &record));
 		/* The workers have been idle since the change, as this turn is not over. */
