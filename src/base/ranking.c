@@ -5,7 +5,9 @@
 #include "base/vector.h"
 
 /* Fewer entries than this are sorted by insertion. */
-#define SMALL_GROUP 32
+#define SMALL_GROUP 24
+/* Fewer than this would leave most of 256 digits unused. */
+#define MEDIUM_GROUP 128
 /* Ties of up to this many, or in this many words, are left to `compare`. */
 #define SMALL_TIE 4
 #define MAX_WORDS 64
@@ -70,25 +72,28 @@ static void sort_by_insertion(struct pm_ranked *entries, size_t count)
 	}
 }
 
-/** A radix sort, from the highest eight bits in which the words differ. */
+/** A radix sort, from the highest bits in which the words differ. */
 static void sort_by_word(struct pm_ranked *entries, struct pm_ranked *scratch, size_t count)
 {
 	if (count < SMALL_GROUP) {
 		sort_by_insertion(entries, count);
 		return;
 	}
-	int shift = telling_shift(entries, count, 8);
+	int bits = count < MEDIUM_GROUP ? 5 : 8;
+	int shift = telling_shift(entries, count, bits);
 	if (shift < 0)
 		return;
-	uint32_t places[257] = { 0 };
+	size_t digits = (size_t)1 << bits;
+	uint32_t places[257];
+	memset(places, 0, (digits + 1) * sizeof(*places));
 	for (size_t i = 0; i < count; i++)
-		places[(uint8_t)(entries[i].word >> shift) + 1]++;
-	for (size_t digit = 1; digit < 256; digit++)
+		places[((entries[i].word >> shift) & (digits - 1)) + 1]++;
+	for (size_t digit = 1; digit < digits; digit++)
 		places[digit] += places[digit - 1];
 	for (size_t i = 0; i < count; i++)
-		scratch[places[(uint8_t)(entries[i].word >> shift)]++] = entries[i];
+		scratch[places[(entries[i].word >> shift) & (digits - 1)]++] = entries[i];
 	memcpy(entries, scratch, count * sizeof(*entries));
-	for (size_t digit = 0, start = 0; digit < 256; start = places[digit++]) {
+	for (size_t digit = 0, start = 0; digit < digits; start = places[digit++]) {
 		if (places[digit] - start > 1)
 			sort_by_word(entries + start, scratch, places[digit] - start);
 	}
