@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "format/pprof/write.h"
 #include "job/convert.h"
 #include "job/single_event.h"
@@ -9,6 +10,22 @@ static bool has_start_lines(const struct pm_stack_profile *profile)
 			return true;
 	}
 	return false;
+}
+
+struct ending {
+	const struct pm_job *job;
+	struct pm_output *output;
+	struct pm_stack_profile **profile;
+};
+
+/** Replacing a file waits for the disk, and freeing a large profile takes about as long. */
+static struct pm_error *commit_or_free(void *context, size_t task, unsigned worker PM_UNUSED)
+{
+	const struct ending *ending = context;
+	if (task == 0)
+		return pm_job_commit(ending->job, ending->output);
+	pm_stack_profile_free(PM_MOVE(*ending->profile));
+	return NULL;
 }
 
 static struct pm_error *write_pprof(struct pm_job *job)
@@ -32,7 +49,8 @@ static struct pm_error *write_pprof(struct pm_job *job)
 	}
 	PM_TRY(pm_pprof_write(profile, is_for_go ? PM_PPROF_MAIN_EVENT : PM_PPROF_STANDARD,
 			      job->pipeline.jobs, output));
-	return pm_job_commit(job, output);
+	return pm_parallel_for(job->pipeline.jobs, 2, commit_or_free,
+			       &(struct ending){ job, output, &profile });
 }
 
 const struct pm_output_format pm_output_pprof = {
