@@ -5,7 +5,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from support import pprof
+from support import names, pprof, stepper
 from support.pages import broken_links
 from support.synth import Recording
 from support.tools import PROGRAMS, ROOT, compile_program, missing, perf_record, run, tool
@@ -264,3 +264,22 @@ def test_bash_completion_of_a_command_under_the_home_folder(made, typed, expecte
     words = ("~/bin/perfmill", *typed.split())
     result = run("bash", "-c", BASH, "bash", bash, *words, env={"HOME": made.prefix})
     assert (result.stdout.split(), result.stderr) == (expected.split(), "")
+
+
+def test_a_limit_on_address_space_never_ends_the_process_inside_libdw(made, tmp_path):
+    """The sanitizers cannot run under such a limit, so this takes the installed command."""
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
+    (tmp_path / "other.c").write_text("int other;\n")
+    other = compile_program(tmp_path / "other.o", tmp_path / "other.c", flags=("-g", "-c", "-fcommon"))
+    app = compile_program(tmp_path / "app", tmp_path / "main.c", *[other] * 6000)
+    recording = names.recording_of(app, [stepper.symbol_address(app, "main")])
+    convert = (made.prefix / "bin/perfmill", "convert", recording.save(tmp_path / "perf.data"))
+    outcomes = set()
+    for size in range(8 << 20, 64 << 20, 1 << 19):
+        limit = (tool("prlimit"), f"--as={size}")
+        if run(*limit, convert[0], "--version", status=None).returncode:
+            continue  # too little to load it
+        result = run(*limit, *convert, "-j1", "--to", "folded", "-o", "-", status=None)
+        is_clear = "perfmill convert: error" in result.stderr and "memory" in result.stderr
+        outcomes.add((result.returncode, result.stdout, "" if is_clear else result.stderr))
+    assert outcomes == {(0, "app;main 1\n", ""), (1, "", "")}
