@@ -270,12 +270,15 @@ def test_a_limit_on_address_space_never_ends_the_process_inside_libdw(made, tmp_
     """The sanitizers cannot run under such a limit, so this takes the installed command."""
     (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
     (tmp_path / "other.c").write_text("int other;\n")
-    other = compile_program(tmp_path / "other.o", tmp_path / "other.c", flags=("-g", "-c", "-fcommon"))
-    app = compile_program(tmp_path / "app", tmp_path / "main.c", *[other] * 6000)
+    other = compile_program(
+        tmp_path / "other.o", tmp_path / "other.c", flags=("-g", "-c", "-fcommon")
+    )
+    others = compile_program(tmp_path / "others.o", *[other] * 200, flags=("-r",))
+    app = compile_program(tmp_path / "app", tmp_path / "main.c", *[others] * 150)
     recording = names.recording_of(app, [stepper.symbol_address(app, "main")])
     convert = (made.prefix / "bin/perfmill", "convert", recording.save(tmp_path / "perf.data"))
     outcomes = set()
-    for size in range(8 << 20, 64 << 20, 1 << 19):
+    for size in range(8 << 20, 200 << 20, 3 << 20):
         limit = (tool("prlimit"), f"--as={size}")
         if run(*limit, convert[0], "--version", status=None).returncode:
             continue  # too little to load it
