@@ -95,7 +95,7 @@ def test_chains_that_wander_among_mappings_arrive_frame_by_frame(tmp_path):
         return chain
 
     expected = Counter()
-    for _ in range(20000):
+    for _ in range(28000):
         inner = part([kernel + 1]) if choose.random() < 0.2 else []
         inner = [min(address, kernel + size - 1) for address in inner]
         outer = part([*files, data + 1, nowhere])
