@@ -35,10 +35,7 @@ static struct pm_error *enqueue(void *context, const struct pm_item *item)
 	struct pm_samples *samples = context;
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_stack(item, &stack));
-	size_t first = 0;
-	while (samples->drops_kernel_frames && first < stack->depth &&
-	       pm_mode_is_kernel(stack->frames[first].mode))
-		first++;
+	size_t first = samples->drops_kernel_frames ? pm_stack_kernel_depth(stack) : 0;
 	if (first == stack->depth)
 		return NULL;
 	const struct queued_sample queued = {

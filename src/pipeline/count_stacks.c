@@ -130,10 +130,7 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 				       uint32_t *ids, size_t *out_depth)
 {
 	struct pm_stack_counting *counting = counter->counting;
-	size_t first = 0;
-	while (counting->drops_kernel_frames && first < stack->depth &&
-	       pm_mode_is_kernel(stack->frames[first].mode))
-		first++;
+	size_t first = counting->drops_kernel_frames ? pm_stack_kernel_depth(stack) : 0;
 	size_t depth;
 	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids, &depth));
 	if (depth && stack->end != PM_STACK_COMPLETE) {

@@ -20,7 +20,7 @@ struct pm_offset_ids {
 
 static inline size_t pm_offset_ids_home(const struct pm_offset_ids *ids, uint64_t offset)
 {
-	/* Without the shift, offsets at some even strides would crowd together. */
+	/* Without the shift, offsets at some regular strides would crowd together. */
 	return ((offset ^ offset >> 5) * UINT64_C(0x9e3779b97f4a7c15) >> 40) & ids->mask;
 }
 

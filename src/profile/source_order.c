@@ -16,8 +16,7 @@ struct lists {
 
 int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b)
 {
-	int order = PM_COMPARE(a.offset, b.offset);
-	return order ? order : PM_COMPARE(a.discriminator, b.discriminator);
+	return PM_COMPARE(pm_line_key_word(a), pm_line_key_word(b));
 }
 
 static int compare_names(const struct pm_source_profile *profile, uint32_t a, uint32_t b)
@@ -63,7 +62,7 @@ static int compare_instances(const void *left, const void *right, void *profile)
 static uint64_t word_of_line(const void *item)
 {
 	const struct pm_line_count *line = *(const struct pm_line_count *const *)item;
-	return (uint64_t)line->key.offset << 32 | line->key.discriminator;
+	return pm_line_key_word(line->key);
 }
 
 static int compare_targets(const void *left, const void *right, void *profile)

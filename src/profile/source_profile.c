@@ -15,23 +15,19 @@ static uint64_t join(uint32_t high, uint32_t low)
 	return (uint64_t)high << 32 | low;
 }
 
-static uint64_t word_of(struct pm_line_key key)
-{
-	return join(key.discriminator, key.offset);
-}
-
 static inline bool is_instance(const void *instances, uint32_t id, const void *wanted)
 {
 	const struct pm_instance *a = (const struct pm_instance *)instances + id;
 	const struct pm_instance *b = wanted;
-	return a->parent == b->parent && word_of(a->site) == word_of(b->site) &&
+	return a->parent == b->parent && pm_line_key_word(a->site) == pm_line_key_word(b->site) &&
 	       a->name == b->name && a->context == b->context;
 }
 
 static struct pm_error *find_instance(struct pm_source_profile *profile,
 				      const struct pm_instance *wanted, uint32_t *out)
 {
-	uint64_t place = pm_hash_pair(join(wanted->context, wanted->parent), word_of(wanted->site));
+	uint64_t place =
+		pm_hash_pair(join(wanted->context, wanted->parent), pm_line_key_word(wanted->site));
 	uint32_t hash = (uint32_t)pm_hash_pair(place, wanted->name);
 	PM_TRY(pm_id_index_reserve(&profile->instance_index, profile->instances.count + 1));
 	struct pm_id_slot *slot = pm_id_index_find(&profile->instance_index, hash, is_instance,
@@ -81,14 +77,14 @@ static inline bool is_line(const void *lines, uint32_t id, const void *wanted)
 {
 	const struct pm_line_count *a = (const struct pm_line_count *)lines + id;
 	const struct pm_line_count *b = wanted;
-	return a->instance == b->instance && word_of(a->key) == word_of(b->key);
+	return a->instance == b->instance && pm_line_key_word(a->key) == pm_line_key_word(b->key);
 }
 
 struct pm_error *pm_source_add_line(struct pm_source_profile *profile, uint32_t instance,
 				    struct pm_line_key key, uint64_t count, uint32_t *out)
 {
 	const struct pm_line_count wanted = { .instance = instance, .key = key };
-	uint32_t hash = (uint32_t)pm_hash_pair(instance, word_of(key));
+	uint32_t hash = (uint32_t)pm_hash_pair(instance, pm_line_key_word(key));
 	PM_TRY(pm_id_index_reserve(&profile->line_index, profile->lines.count + 1));
 	struct pm_id_slot *slot = pm_id_index_find(&profile->line_index, hash, is_line,
 						   profile->lines.items, &wanted);

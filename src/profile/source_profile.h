@@ -145,6 +145,12 @@ void pm_source_put_title(const struct pm_source_profile *profile,
 void pm_line_key_put(struct pm_line_key key, struct pm_buffer *out);
 int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b);
 
+/** The whole key as one number, in the order of pm_line_key_compare(). */
+static inline uint64_t pm_line_key_word(struct pm_line_key key)
+{
+	return (uint64_t)key.offset << 32 | key.discriminator;
+}
+
 /** Orders two functions by their callers and their names. */
 int pm_source_compare_contexts(const struct pm_source_profile *profile, const struct pm_instance *a,
 			       const struct pm_instance *b);

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "object/module.h"
+#include "perfdata/record.h"
 
 /* A sample is at most 64 KiB, so no recorded chain is deeper. */
 #define PM_MAX_STACK_DEPTH 8192
@@ -50,6 +51,15 @@ struct pm_stack {
 	const uint8_t *chain; /* of a packed stack; in the host's byte order */
 	struct pm_frame frames[PM_MAX_STACK_DEPTH]; /* leaf first */
 };
+
+/** How many of the innermost frames are the kernel's. */
+static inline size_t pm_stack_kernel_depth(const struct pm_stack *stack)
+{
+	size_t depth = 0;
+	while (depth < stack->depth && pm_mode_is_kernel(stack->frames[depth].mode))
+		depth++;
+	return depth;
+}
 
 /** The offset of the @index-th caller that is packed into @frame. */
 static inline uint64_t pm_packed_offset(const uint8_t *chain, const struct pm_frame *frame,
