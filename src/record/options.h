@@ -63,6 +63,7 @@ struct pm_recorder_options {
 	int zstd_level;	   /* 0 for none */
 	/* A recording that fails or has nothing in it does not replace an existing file. */
 	bool spares_existing_file;
+	bool skips_build_id_cache; /* sampled binaries are not copied there */
 	/* A descriptor that ends the recording once it is readable. It is never read. */
 	const int *stop_fd;
 	/** Optional: called for each file, once the events are on and the target is described. */
