@@ -1,6 +1,6 @@
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
-pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd zlib)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd zlib libarchive>=3.3.3)
 # Used as a header only.
 pkg_check_modules(XXHASH REQUIRED libxxhash)
 target_include_directories(perfmill_static SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
