@@ -68,6 +68,9 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 {
 	uint64_t lost_heat =
 		pm_saturating_add(report->heat_without_lines, report->heat_without_declarations);
+	PM_AUTO(pm_error) unreadable = pm_source_check(subject->binary);
+	if (lost_heat == report->heat && unreadable)
+		return PM_MOVE(unreadable);
 	if (lost_heat == report->heat &&
 	    report->heat_without_declarations > report->heat_without_lines)
 		return pm_error_new(PM_EEMPTY,
@@ -85,7 +88,10 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 				    "longer",
 				    subject->path);
 	double lost = pm_share_of(lost_heat, report->heat);
-	if (lost > NOTABLE_SHARE)
+	if (lost > NOTABLE_SHARE && unreadable)
+		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code", "%.0f%% of %s, as %s",
+			      100 * lost, subject->name, pm_error_message(unreadable));
+	else if (lost > NOTABLE_SHARE)
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code that lacks debug info",
 			      "%.0f%% of %s (build all of it with %s)", 100 * lost, subject->name,
 			      debug_flags(profile));
@@ -107,12 +113,14 @@ struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branc
 	bool uses_probes = pm_job_uses_probes(job, subject->binary, profile->compiler);
 	if (contexts)
 		PM_TRY(pm_job_check_contexts(contexts, subject, profile->compiler));
-	if (!uses_probes && !pm_source_is_available(subject->binary))
+	if (!uses_probes && !pm_source_is_available(subject->binary)) {
+		PM_TRY(pm_source_check(subject->binary));
 		return pm_error_new(
 			PM_EEMPTY,
 			"%s has no debug info; build it with %s, or give the unstripped "
 			"file or the --debug-dir that holds its debug file",
 			subject->path, debug_flags(profile));
+	}
 	struct pm_line_options options = {
 		.compiler = profile->compiler,
 		.suffixes = suffix_rule(job, profile),

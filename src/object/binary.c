@@ -59,6 +59,7 @@ void pm_binary_free(struct pm_binary *binary)
 	pm_once_fini(&binary->symbols_once);
 	pm_once_fini(&binary->source_once);
 	pthread_mutex_destroy(&binary->value_lock);
+	pm_error_free(binary->debug_info_failure);
 	free(binary->value_name);
 	free(binary);
 }
@@ -68,22 +69,40 @@ const struct pm_binary_facts *pm_binary_facts(const struct pm_binary *binary)
 	return &binary->file->facts;
 }
 
-void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error)
+static void warn_of_unreadable(struct pm_binary *binary, const struct pm_error *error)
 {
 	if (error && pm_error_code(error) != PM_ENOMEM)
 		pm_notes_item(binary->search->notes, PM_NOTE_WARNING,
 			      "some names or lines are missing, as part of a binary cannot be read",
 			      "%s (%s)", binary->file->facts.path, pm_error_message(error));
+}
+
+void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error)
+{
+	warn_of_unreadable(binary, error);
 	pm_search_pass_over(binary->search, error);
+}
+
+void pm_binary_note_bad_debug_info(struct pm_binary *binary, struct pm_error *error)
+{
+	warn_of_unreadable(binary, error);
+	struct pm_error *none = NULL;
+	if (pm_error_code(error) == PM_ENOMEM ||
+	    !atomic_compare_exchange_strong(&binary->debug_info_failure, &none, error))
+		pm_search_pass_over(binary->search, error);
+}
+
+static struct pm_error *find_debug_file(struct pm_binary *binary)
+{
+	PM_TRY(pm_search_debug_file(binary->search, binary->file, &binary->debug_file));
+	return binary->debug_file ? NULL : pm_elf_file_check_sections(binary->file);
 }
 
 struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary)
 {
 	if (pm_once_begin(&binary->debug_file_once)) {
 		if (!pm_elf_file_find(binary->file, ".debug_info"))
-			pm_binary_note_unreadable(binary,
-						  pm_search_debug_file(binary->search, binary->file,
-								       &binary->debug_file));
+			pm_binary_note_bad_debug_info(binary, find_debug_file(binary));
 		pm_once_end(&binary->debug_file_once);
 	}
 	return binary->debug_file;

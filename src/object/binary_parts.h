@@ -18,7 +18,8 @@ struct pm_binary {
 	struct pm_symbol_table symbols;
 
 	struct pm_once source_once;
-	struct pm_source *source; /* NULL without DWARF */
+	struct pm_source *source;		       /* NULL without DWARF */
+	_Atomic(struct pm_error *) debug_info_failure; /* the first */
 
 	/* The last answer of pm_binary_symbol_value(), which a kernel needs for every address. */
 	pthread_mutex_t value_lock;
@@ -35,6 +36,8 @@ void pm_binary_free(struct pm_binary *binary);
 struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary);
 /** Tells the user that part of the binary cannot be read, and frees @error, which may be NULL. */
 void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error);
+/** The same for its debug info, of which pm_source_check() then tells. */
+void pm_binary_note_bad_debug_info(struct pm_binary *binary, struct pm_error *error);
 
 void pm_source_free(struct pm_source *source);
 

@@ -1,7 +1,5 @@
 #include "object/compression.h"
 
-#include "base/memory.h"
-
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -46,8 +44,7 @@ static bool inflate_exactly(const uint8_t *bytes, size_t size, uint8_t *out, siz
 #endif
 }
 
-struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t size,
-				   uint64_t expanded_size, uint8_t **out)
+struct pm_error *pm_check_section_expansion(unsigned method, size_t size, uint64_t expanded_size)
 {
 	if (method != PM_SECTION_ZLIB && method != PM_SECTION_ZSTD)
 		return pm_error_new(PM_EUNSUPPORTED, "unknown compression method %u", method);
@@ -55,15 +52,17 @@ struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t
 	    is_past_ratio(size, expanded_size))
 		return pm_error_new(PM_ELIMIT, "%zu compressed bytes claim to hold %" PRIu64, size,
 				    expanded_size);
-	PM_AUTO_FREE uint8_t *expanded = malloc(pm_memory_good_size(expanded_size + 1));
-	PM_TRY_ALLOC(expanded);
-	pm_memory_prefer_huge_pages(expanded, expanded_size);
+	return NULL;
+}
+
+struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t size,
+				   size_t expanded_size, uint8_t *out)
+{
 	errno = 0;
 	if (method == PM_SECTION_ZLIB ?
-		    !inflate_exactly(bytes, size, expanded, expanded_size) :
-		    ZSTD_decompress(expanded, expanded_size, bytes, size) != expanded_size)
+		    !inflate_exactly(bytes, size, out, expanded_size) :
+		    ZSTD_decompress(out, expanded_size, bytes, size) != expanded_size)
 		return errno == ENOMEM ? pm_error_nomem() : damaged();
-	*out = PM_MOVE(expanded);
 	return NULL;
 }
 

@@ -9,9 +9,11 @@ enum pm_section_compression {
 	PM_SECTION_ZSTD = 2,
 };
 
-/** Expands a section to exactly @expanded_size bytes. The caller frees *out. */
+/** Refuses a method that we lack, and a size that so few bytes cannot hold. */
+struct pm_error *pm_check_section_expansion(unsigned method, size_t size, uint64_t expanded_size);
+/** Expands a section that passed that check to exactly @expanded_size bytes at @out. */
 struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t size,
-				   uint64_t expanded_size, uint8_t **out);
+				   size_t expanded_size, uint8_t *out);
 
 /** Whether @bytes start like an xz, zstd or gzip file. */
 bool pm_is_compressed_file(const uint8_t *bytes, size_t size);

@@ -1,6 +1,7 @@
 #include "object/elf_file.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "object/compression.h"
 #include "object/relocatable.h"
@@ -187,6 +188,7 @@ static struct pm_error *read_headers(struct pm_elf_file *file)
 	PM_TRY(error);
 	if (!file->section_count && !file->segment_count)
 		return pm_error_new(PM_ECORRUPT, "its ELF headers are damaged or cut short");
+	file->lost_its_sections = header.e_shoff && !file->section_count;
 	if (file->facts.is_relocatable)
 		pm_relocatable_lay_out(file);
 	file->facts.build_id = find_build_id(file);
@@ -235,19 +237,30 @@ static uint64_t scan_limit(int fd, uint64_t size)
 	return PM_MIN(PM_MAX(allowed, SCAN_BYTES_WITH_HOLES), MAX_SCAN_BYTES);
 }
 
+static struct pm_error *map_image(struct pm_elf_file *file, int fd, size_t size)
+{
+	uint8_t *spare = mmap(NULL, PM_ELF_SPARE_BYTES + size, PROT_READ,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	PM_TRY_ALLOC(spare != MAP_FAILED);
+	file->spare = spare;
+	file->image = spare + PM_ELF_SPARE_BYTES;
+	file->image_size = size;
+	if (mprotect(spare, PM_ELF_SPARE_BYTES, PROT_READ | PROT_WRITE) != 0 ||
+	    mmap(spare + PM_ELF_SPARE_BYTES, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) ==
+		    MAP_FAILED)
+		return pm_error_system(errno, "cannot map it");
+	return NULL;
+}
+
 struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
 {
 	if (size < EI_NIDENT || size > SIZE_MAX / 2)
 		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
 	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
 	PM_TRY_ALLOC(file && (file->facts.path = strdup(path)));
-	const uint8_t *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (image == MAP_FAILED)
-		return pm_error_system(errno, "%s", path);
-	file->image = image;
-	file->image_size = size;
+	PM_TRY(pm_error_wrap(map_image(file, fd, size), "%s", path));
+	const uint8_t *image = file->image;
 	file->max_scan_bytes = scan_limit(fd, size);
-	file->is_mapped = true;
 	if (pm_is_compressed_file(image, size)) {
 		PM_SCOPED(pm_buffer) expanded = { 0 };
 		PM_TRY(pm_error_wrap(pm_expand_elf_file(image, size, &expanded), "%s", path));
@@ -268,14 +281,21 @@ void pm_elf_file_close(struct pm_elf_file *file)
 		pthread_mutex_destroy(&file->sections[i].lock);
 		free(file->sections[i].copy);
 	}
-	if (file->is_mapped)
-		munmap((void *)file->image, file->image_size);
+	if (file->spare)
+		munmap(file->spare, PM_ELF_SPARE_BYTES + file->image_size);
 	else
 		free((void *)file->image);
 	free(file->sections);
 	free(file->segments);
 	free((void *)file->facts.path);
 	free(file);
+}
+
+struct pm_error *pm_elf_file_check_sections(const struct pm_elf_file *file)
+{
+	if (file->lost_its_sections)
+		return pm_error_new(PM_ECORRUPT, "%s is cut short or damaged", file->facts.path);
+	return NULL;
 }
 
 static bool is_gnu_compressed(const struct pm_elf_section *section)
@@ -306,38 +326,103 @@ struct pm_elf_section *pm_elf_file_find_type(const struct pm_elf_file *file, uns
 	return NULL;
 }
 
-/** Fills in the section's private copy from the @stored bytes. */
-static struct pm_error *make_copy(const struct pm_elf_file *file, struct pm_elf_section *section,
-				  struct pm_cursor stored, bool needs_relocating)
+/** A section as the file stores it. */
+struct stored_section {
+	struct pm_cursor bytes; /* at the first one after any compression header */
+	unsigned method;	/* of compression, or 0 */
+	uint64_t size;		/* once expanded */
+};
+
+static struct pm_error *read_compression_header(const struct pm_elf_file *file,
+						const struct pm_elf_section *section,
+						struct stored_section *stored)
 {
-	unsigned method = 0;
-	uint64_t size = stored.size;
+	struct pm_cursor *header = &stored->bytes;
 	if (section->header.sh_flags & SHF_COMPRESSED) {
-		method = pm_cursor_u32(&stored);
-		pm_cursor_skip(&stored, file->facts.is_64_bit ? 4 : 0);
-		size = read_word(file, &stored);
-		read_word(file, &stored); /* alignment */
-		stored.overrun |= !method;
+		stored->method = pm_cursor_u32(header);
+		pm_cursor_skip(header, file->facts.is_64_bit ? 4 : 0);
+		stored->size = read_word(file, header);
+		read_word(file, header); /* alignment */
 	} else if (is_gnu_compressed(section)) {
-		method = PM_SECTION_ZLIB;
-		pm_cursor_skip(&stored, strlen("ZLIB"));
-		stored.swap = !PM_HOST_IS_BIG_ENDIAN;
-		size = pm_cursor_u64(&stored);
-	}
-	if (stored.overrun)
-		return pm_error_new(PM_ECORRUPT, "its compression header is damaged");
-	PM_AUTO_FREE uint8_t *copy = NULL;
-	if (method) {
-		PM_TRY(pm_expand_section(method, stored.data + stored.position,
-					 pm_cursor_left(&stored), size, &copy));
+		stored->method = PM_SECTION_ZLIB;
+		pm_cursor_skip(header, strlen("ZLIB"));
+		header->swap = !PM_HOST_IS_BIG_ENDIAN;
+		stored->size = pm_cursor_u64(header);
 	} else {
-		PM_TRY_ALLOC(copy = malloc(size));
-		memcpy(copy, stored.data, size);
+		return NULL;
 	}
-	if (needs_relocating)
-		PM_TRY(pm_relocatable_apply(file, section, copy, size));
+	if (header->overrun || !stored->method)
+		return pm_error_new(PM_ECORRUPT, "its compression header is damaged");
+	return pm_check_section_expansion(stored->method, pm_cursor_left(header), stored->size);
+}
+
+static struct pm_error *find_stored(const struct pm_elf_file *file,
+				    const struct pm_elf_section *section,
+				    struct stored_section *out)
+{
+	*out = (struct stored_section){ 0 };
+	if (!section || section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
+		return NULL;
+	out->bytes = file_range(file, section->header.sh_offset, section->header.sh_size);
+	out->size = out->bytes.size;
+	if (out->bytes.overrun)
+		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
+				    section->name);
+	if (out->size > file->max_scan_bytes)
+		return pm_error_new(PM_ELIMIT, "section %s is %s", section->name,
+				    out->size > MAX_SCAN_BYTES ? "over 16 GiB" :
+								 "mostly a hole in the file");
+	return pm_error_wrap(read_compression_header(file, section, out), "section %s",
+			     section->name);
+}
+
+bool pm_elf_file_holds_as_is(const struct pm_elf_file *file, const struct pm_elf_section *section)
+{
+	return !(section->header.sh_flags & SHF_COMPRESSED) && !is_gnu_compressed(section) &&
+	       !pm_relocatable_is_needed(file, section);
+}
+
+struct pm_error *pm_elf_file_measure(const struct pm_elf_file *file,
+				     const struct pm_elf_section *section, size_t *out_size)
+{
+	struct stored_section stored;
+	PM_TRY(find_stored(file, section, &stored));
+	*out_size = stored.size;
+	return NULL;
+}
+
+static struct pm_error *unpack(const struct pm_elf_file *file, const struct pm_elf_section *section,
+			       const struct stored_section *stored, uint8_t *out)
+{
+	const uint8_t *bytes = stored->bytes.data + stored->bytes.position;
+	struct pm_error *error = NULL;
+	if (stored->method)
+		error = pm_expand_section(stored->method, bytes, pm_cursor_left(&stored->bytes),
+					  stored->size, out);
+	else
+		memcpy(out, bytes, stored->size);
+	if (!error && pm_relocatable_is_needed(file, section))
+		error = pm_relocatable_apply(file, section, out, stored->size);
+	return pm_error_wrap(error, "section %s", section->name);
+}
+
+struct pm_error *pm_elf_file_extract(const struct pm_elf_file *file,
+				     const struct pm_elf_section *section, uint8_t *out)
+{
+	struct stored_section stored;
+	PM_TRY(find_stored(file, section, &stored));
+	return stored.size ? unpack(file, section, &stored, out) : NULL;
+}
+
+static struct pm_error *make_copy(const struct pm_elf_file *file, struct pm_elf_section *section,
+				  const struct stored_section *stored)
+{
+	PM_AUTO_FREE uint8_t *copy = malloc(pm_memory_good_size(stored->size));
+	PM_TRY_ALLOC(copy);
+	pm_memory_prefer_huge_pages(copy, stored->size);
+	PM_TRY(unpack(file, section, stored, copy));
 	section->copy = PM_MOVE(copy);
-	section->copy_size = size;
+	section->copy_size = stored->size;
 	return NULL;
 }
 
@@ -345,29 +430,20 @@ struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_
 				  struct pm_section *out)
 {
 	*out = (struct pm_section){ 0 };
-	if (!section || section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
+	struct stored_section stored;
+	PM_TRY(find_stored(file, section, &stored));
+	if (!stored.size)
 		return NULL;
-	const GElf_Shdr *header = &section->header;
-	struct pm_cursor stored = file_range(file, header->sh_offset, header->sh_size);
-	if (stored.overrun)
-		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
-				    section->name);
-	if (stored.size > file->max_scan_bytes)
-		return pm_error_new(PM_ELIMIT, "section %s is %s", section->name,
-				    stored.size > MAX_SCAN_BYTES ? "over 16 GiB" :
-								   "mostly a hole in the file");
-	bool needs_relocating = pm_relocatable_is_needed(file, section);
-	if (!needs_relocating && !(header->sh_flags & SHF_COMPRESSED) &&
-	    !is_gnu_compressed(section)) {
-		*out = (struct pm_section){ stored.data, stored.size, header->sh_addr };
+	uint64_t elf_addr = section->header.sh_addr;
+	if (pm_elf_file_holds_as_is(file, section)) {
+		*out = (struct pm_section){ stored.bytes.data, stored.size, elf_addr };
 		return NULL;
 	}
 	pthread_mutex_lock(&section->lock);
-	struct pm_error *error =
-		section->copy ? NULL : make_copy(file, section, stored, needs_relocating);
-	*out = (struct pm_section){ section->copy, section->copy_size, header->sh_addr };
+	struct pm_error *error = section->copy ? NULL : make_copy(file, section, &stored);
+	*out = (struct pm_section){ section->copy, section->copy_size, elf_addr };
 	pthread_mutex_unlock(&section->lock);
-	return pm_error_wrap(error, "section %s", section->name);
+	return error;
 }
 
 struct pm_error *pm_elf_file_cursor(const struct pm_elf_file *file, const char *name,

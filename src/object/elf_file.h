@@ -12,6 +12,9 @@
 #include <gelf.h>
 #include <pthread.h>
 
+/* A multiple of every page size. */
+#define PM_ELF_SPARE_BYTES (64 * PM_KIB)
+
 struct pm_elf_section {
 	const char *name;
 	GElf_Shdr header;
@@ -25,11 +28,16 @@ struct pm_elf_file {
 	struct pm_binary_facts facts;
 	unsigned machine;
 	bool swap;
-	bool is_debug_only; /* its code was left out, as by objcopy --only-keep-debug */
+	bool is_debug_only;	/* its code was left out, as by objcopy --only-keep-debug */
+	bool lost_its_sections; /* it had a table of them, which is cut off or damaged */
 	const uint8_t *image;
 	size_t image_size;
 	uint64_t max_scan_bytes; /* the most of it that is gone through at once */
-	bool is_mapped;
+	/*
+	 * Writable bytes that end where a mapped image starts, or NULL. Headers that are put there
+	 * make a second ELF image out of the same sections.
+	 */
+	uint8_t *spare;
 	struct pm_elf_section *sections;
 	size_t section_count;
 	GElf_Phdr *segments;
@@ -85,12 +93,22 @@ struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 void pm_elf_file_close(struct pm_elf_file *file);
 PM_DEFINE_AUTO(pm_elf_file, pm_elf_file_close)
 
+/** An error if the file lost its sections, which must not pass for a stripped file. */
+struct pm_error *pm_elf_file_check_sections(const struct pm_elf_file *file);
 /** The first section of this name that has contents, or NULL. ".debug_x" finds ".zdebug_x" too. */
 struct pm_elf_section *pm_elf_file_find(const struct pm_elf_file *file, const char *name);
 struct pm_elf_section *pm_elf_file_find_type(const struct pm_elf_file *file, unsigned type);
 /** Lends a section's contents, expanded and relocated. A NULL @section reads as empty. */
 struct pm_error *pm_elf_file_read(const struct pm_elf_file *file, struct pm_elf_section *section,
 				  struct pm_section *out);
+/** Whether the contents of @section are its bytes in the image: not compressed, nor relocated. */
+bool pm_elf_file_holds_as_is(const struct pm_elf_file *file, const struct pm_elf_section *section);
+/** The size of a section's contents, once expanded. 0 for a NULL @section. */
+struct pm_error *pm_elf_file_measure(const struct pm_elf_file *file,
+				     const struct pm_elf_section *section, size_t *out_size);
+/** Writes those contents to @out, and keeps no copy. */
+struct pm_error *pm_elf_file_extract(const struct pm_elf_file *file,
+				     const struct pm_elf_section *section, uint8_t *out);
 /** A cursor over the named section, empty if that is missing or damaged. Only memory can fail. */
 struct pm_error *pm_elf_file_cursor(const struct pm_elf_file *file, const char *name,
 				    struct pm_cursor *out);

@@ -218,6 +218,7 @@ struct debug_search {
 	struct pm_elf_file *best; /* may have symbols only */
 	bool is_done;		  /* it has DWARF */
 	const char *refused;
+	struct pm_error *failure; /* of the first candidate that exists and cannot be read */
 };
 
 static bool belongs(const struct debug_search *wanted, const struct pm_elf_file *file)
@@ -229,6 +230,20 @@ static bool belongs(const struct debug_search *wanted, const struct pm_elf_file 
 	       crc32_z(0, file->image, file->image_size) == wanted->checksum;
 }
 
+static void open_candidate(struct pm_search *search, struct debug_search *wanted, const char *path,
+			   struct pm_elf_file **out)
+{
+	struct pm_error *error = pm_search_open(search, path, out);
+	if (!error && belongs(wanted, *out))
+		error = pm_elf_file_check_sections(*out);
+	struct stat status;
+	if (error && pm_error_code(error) != PM_ENOMEM && stat(path, &status) == 0 &&
+	    S_ISREG(status.st_mode))
+		wanted->failure = pm_error_first(wanted->failure, error);
+	else
+		pm_search_pass_over(search, error);
+}
+
 /** Tries the paths from *@next on. */
 static void try_paths(struct pm_search *search, struct debug_search *wanted,
 		      const struct pm_paths *paths, size_t *next)
@@ -237,7 +252,7 @@ static void try_paths(struct pm_search *search, struct debug_search *wanted,
 		const char *path = paths->list.items[(*next)++];
 		PM_AUTO(pm_elf_file) file = NULL;
 		if (!pm_text_equal(path, wanted->owner))
-			pm_search_pass_over(search, pm_search_open(search, path, &file));
+			open_candidate(search, wanted, path, &file);
 		if (!file)
 			continue;
 		if (!belongs(wanted, file)) {
@@ -283,7 +298,9 @@ static struct pm_error *find_debug_file(struct pm_search *search, struct debug_s
 		pm_notes_item(search->notes, PM_NOTE_WARNING,
 			      "ignored {count} debug file{s} of another build", "%s",
 			      wanted->refused);
-	return paths->failed ? pm_error_nomem() : NULL;
+	PM_AUTO(pm_error) failure = wanted->failure;
+	PM_TRY_ALLOC(!paths->failed);
+	return wanted->is_done ? NULL : PM_MOVE(failure);
 }
 
 struct pm_error *pm_search_debug_file_by_id(struct pm_search *search, const struct pm_build_id *id,

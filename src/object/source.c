@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "object/binary_parts.h"
 #include "object/dwarf/scopes.h"
+#include "object/dwarf/values.h"
 
 #include <dwarf.h>
 
@@ -21,7 +22,6 @@ struct unit {
 struct pm_source {
 	struct pm_binary *binary;
 	struct pm_debug_info info;
-	uint8_t *mended_units;
 	struct pm_elf_file *shared_file;
 	struct pm_split_places split_places;
 	PM_VECTOR(struct unit *) units;
@@ -50,7 +50,8 @@ void pm_source_free(struct pm_source *source)
 	PM_VECTOR_FINI(&source->units);
 	pm_range_map_fini(&source->unit_ranges);
 	pm_range_map_fini(&source->info.code);
-	free(source->mended_units);
+	pm_dwarf_image_fini(&source->info.own);
+	pm_dwarf_image_fini(&source->info.shared);
 	pm_elf_file_close(source->shared_file);
 	pm_elf_file_close(source->split_places.package);
 	pm_once_fini(&source->split_places.package_once);
@@ -101,7 +102,7 @@ static struct pm_error *open_shared_file(struct pm_source *source, const struct 
 	pm_search_add_folder_paths(search, named.path, "", &paths);
 	PM_TRY(pm_search_debug_file_by_id(search, &named.id, &paths, &source->shared_file));
 	if (source->shared_file)
-		return pm_dwarf_sections_read(source->shared_file, "", &source->info.shared);
+		return pm_dwarf_image_load(&source->info.shared, source->shared_file);
 	pm_notes_item(
 		search->notes, PM_NOTE_WARNING,
 		"inline frames lack names, as {count} shared debug file{s} (dwz) cannot be found",
@@ -122,7 +123,7 @@ static struct pm_error *add_unit(struct pm_source *source, Dwarf_Die *top, uint6
 			PM_TRY(pm_range_map_add(&source->unit_ranges, start, end, ~index));
 	}
 	if (next < 0 && dwarf_hasattr(top, DW_AT_ranges))
-		pm_binary_note_unreadable(source->binary, pm_dwarf_error());
+		pm_binary_note_bad_debug_info(source->binary, pm_dwarf_error());
 	if (source->unit_ranges.ranges.count == ranges_before)
 		return NULL;
 	PM_TRY(PM_VECTOR_RESERVE(&source->units, index + 1));
@@ -137,7 +138,7 @@ static struct pm_error *add_unit(struct pm_source *source, Dwarf_Die *top, uint6
 /** By the units' own ranges, since Clang writes no .debug_aranges. */
 static struct pm_error *list_units(struct pm_source *source, struct pm_dwarf_reader *reader)
 {
-	struct pm_cursor units = pm_dwarf_cursor(&source->info.own, PM_DWARF_INFO, 0);
+	struct pm_cursor units = pm_dwarf_cursor(&source->info.own.sections, PM_DWARF_INFO, 0);
 	bool is_damaged = false;
 	for (unsigned offset_size; pm_cursor_left(&units);
 	     pm_dwarf_next_part(&units, &offset_size)) {
@@ -152,8 +153,8 @@ static struct pm_error *list_units(struct pm_source *source, struct pm_dwarf_rea
 			is_damaged |= tag != DW_TAG_partial_unit && tag != DW_TAG_type_unit;
 	}
 	if (is_damaged || units.overrun)
-		pm_binary_note_unreadable(source->binary,
-					  pm_error_new(PM_ECORRUPT, "a DWARF unit is damaged"));
+		pm_binary_note_bad_debug_info(source->binary,
+					      pm_error_new(PM_ECORRUPT, "a DWARF unit is damaged"));
 	return pm_range_map_finish(&source->unit_ranges);
 }
 
@@ -174,8 +175,7 @@ static struct pm_error *open_source(struct pm_binary *binary, const struct pm_el
 						header->sh_addr + header->sh_size, 0));
 	}
 	PM_TRY(pm_range_map_finish(&source->info.code));
-	PM_TRY(pm_dwarf_sections_read(file, "", &source->info.own));
-	PM_TRY(pm_dwarf_sections_mend(&source->info.own, &source->mended_units));
+	PM_TRY(pm_dwarf_image_load(&source->info.own, file));
 	PM_TRY(open_shared_file(source, file));
 	PM_TRY(pm_dwarf_reader_new(&source->info, &source->idle_readers));
 	PM_TRY(list_units(source, source->idle_readers));
@@ -189,8 +189,8 @@ static struct pm_source *source_of(struct pm_binary *binary)
 		const struct pm_elf_file *file = pm_binary_debug_file(binary);
 		file = file ? file : binary->file;
 		if (pm_elf_file_find(file, ".debug_info"))
-			pm_binary_note_unreadable(binary,
-						  open_source(binary, file, &binary->source));
+			pm_binary_note_bad_debug_info(binary,
+						      open_source(binary, file, &binary->source));
 		pm_once_end(&binary->source_once);
 	}
 	return binary->source;
@@ -202,21 +202,35 @@ bool pm_source_is_available(struct pm_binary *binary)
 	return source && source->units.count;
 }
 
+struct pm_error *pm_source_check(struct pm_binary *binary)
+{
+	source_of(binary);
+	const struct pm_error *failure = binary->debug_info_failure;
+	if (!failure)
+		return NULL;
+	return pm_error_new(pm_error_code(failure),
+			    "the debug info of %s cannot be read (%s); get a whole, readable copy "
+			    "of that file",
+			    binary->file->facts.path, pm_error_message(failure));
+}
+
 static struct pm_error *read_scopes(struct pm_source *source, struct pm_dwarf_reader *reader,
 				    struct unit *unit, Dwarf_Die *top)
 {
 	PM_TRY(pm_dwarf_check_room(source->all_unit_count));
 	PM_SCOPED(pm_split_unit) split = { 0 };
 	if (pm_split_is_skeleton(top))
-		PM_TRY(pm_split_unit_init(&split, &source->split_places, &source->info.own, top));
-	top = split.handle.dwarf ? &split.top : top;
-	const char *name = pm_arena_string(&reader->arena, pm_dwarf_text(top, DW_AT_name));
-	const char *producer = pm_arena_string(&reader->arena, pm_dwarf_text(top, DW_AT_producer));
+		PM_TRY(pm_split_unit_init(&split, &source->split_places, &source->info.own.sections,
+					  top));
+	const struct pm_split_unit *rest = split.handle.dwarf ? &split : NULL;
+	top = rest ? &split.top : top;
+	const char *name = pm_arena_string(&reader->arena, pm_value_text(rest, top, DW_AT_name));
+	const char *producer =
+		pm_arena_string(&reader->arena, pm_value_text(rest, top, DW_AT_producer));
 	PM_TRY_ALLOC(name && producer);
 	unit->name = name;
 	unit->producer = producer;
-	return pm_scopes_read(&unit->scopes, reader, top, unit->header,
-			      split.handle.dwarf ? &split : NULL);
+	return pm_scopes_read(&unit->scopes, reader, top, unit->header, rest);
 }
 
 static struct pm_error *index_unit(struct pm_source *source, struct unit *unit)
@@ -244,7 +258,7 @@ static inline struct pm_error *load_unit(struct pm_source *source, struct unit *
 	pm_once_end(&unit->once);
 	if (pm_error_code(error) == PM_ENOMEM)
 		return error;
-	pm_binary_note_unreadable(source->binary, error);
+	pm_binary_note_bad_debug_info(source->binary, error);
 	return NULL;
 }
 

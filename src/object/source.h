@@ -34,6 +34,8 @@ struct pm_source_stack {
 };
 
 bool pm_source_is_available(struct pm_binary *binary);
+/** An error if some debug info exists but could not be read, of all that was asked for so far. */
+struct pm_error *pm_source_check(struct pm_binary *binary);
 /** Reads on @jobs threads what looking these addresses up would read piece by piece. */
 struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_addrs, size_t count,
 				unsigned jobs);

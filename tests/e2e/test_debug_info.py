@@ -189,6 +189,50 @@ def test_a_bad_unit_costs_only_itself(app, tmp_path, damage):
     assert str(binary) in warnings
 
 
+def cut_short(path):
+    os.truncate(path, path.stat().st_size - 1000)
+
+
+def spoil_compressed_info(binary):
+    run(tool("objcopy"), "--compress-debug-sections=zlib", binary)
+    names.patch(binary, names.section(binary, ".debug_info")[0] + 40, "<Q", 0)
+
+
+def spoil_unit_header(binary):
+    names.patch(binary, names.section(binary, ".debug_info")[0] + 4, "<H", 0x7FFF)
+
+
+def with_debug_file(spoil):
+    def prepare(binary):
+        names.split_off_debug_file(binary, binary.with_suffix(".debug"), link=True)
+        spoil(binary.with_suffix(".debug"))
+
+    return prepare
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        cut_short,
+        spoil_compressed_info,
+        spoil_unit_header,
+        with_debug_file(cut_short),
+        with_debug_file(spoil_compressed_info),
+        with_debug_file(lambda path: path.write_text("<html>Not found</html>")),
+    ],
+)
+def test_debug_info_that_cannot_be_read_is_not_called_absent(app, tmp_path, spoil):
+    binary = Path(shutil.copy(app, tmp_path / "app"))
+    recording = tmp_path / "perf.data"
+    names.recording_of(binary, [names.innermost_address(app)] * 10).save(recording)
+    command = ("convert", recording, "--binary", binary, "--to", "llvm-text", "-o", "-")
+    assert "outer:" in perfmill(*command).stdout
+    spoil(binary)
+    complaint = perfmill(*command, status=1).stderr
+    assert f"the debug info of {binary} cannot be read" in complaint
+    assert "no debug info" not in complaint
+
+
 def test_damaged_files_never_crash(app, tmp_path):
     split = build_app(tmp_path / "split", "-gsplit-dwarf", compiler="clang-19")
     package = tmp_path / "split.dwp"

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "object/bisect.h"
-#include "object/dwarf/sections.h"
+#include "object/dwarf/values.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -50,12 +50,12 @@ static struct pm_error *list_children(struct pm_qualifier *qualifier, Dwarf_Die 
 	return NULL;
 }
 
-static bool is_closure(Dwarf_Die *type)
+static bool is_closure(const struct pm_split_unit *split, Dwarf_Die *type)
 {
 	Dwarf_Die member;
 	int status = dwarf_child(type, &member);
 	for (unsigned steps = 0; status == 0 && steps < MAX_STEPS; steps++) {
-		const char *name = pm_dwarf_text(&member, DW_AT_name);
+		const char *name = pm_value_text(split, &member, DW_AT_name);
 		if (strstr(name, "<lambda>") || pm_text_starts_with(name, "operator()"))
 			return true;
 		status = dwarf_siblingof(&member, &member);
@@ -63,10 +63,12 @@ static bool is_closure(Dwarf_Die *type)
 	return false;
 }
 
-static void put_unnamed_type(Dwarf_Die *type, struct pm_buffer *out)
+static void put_unnamed_type(struct search *search, Dwarf_Die *type)
 {
+	struct pm_buffer *out = search->out;
 	uint64_t line;
-	pm_buffer_text(out, is_closure(type) ? "{lambda" : "{unnamed type");
+	pm_buffer_text(out,
+		       is_closure(search->qualifier->split, type) ? "{lambda" : "{unnamed type");
 	if (pm_dwarf_number(type, DW_AT_decl_line, &line))
 		pm_buffer_printf(out, ":%" PRIu64, line);
 	pm_buffer_text(out, "}::");
@@ -81,7 +83,7 @@ static struct pm_error *put_part(struct search *search, Dwarf_Die *die)
 		       tag == DW_TAG_union_type;
 	if (!is_type && tag != DW_TAG_namespace && tag != DW_TAG_subprogram)
 		return NULL;
-	const char *name = pm_dwarf_text(die, DW_AT_name);
+	const char *name = pm_value_text(search->qualifier->split, die, DW_AT_name);
 	Dwarf_Attribute link;
 	Dwarf_Die declaration;
 	if (*name) {
@@ -90,13 +92,13 @@ static struct pm_error *put_part(struct search *search, Dwarf_Die *die)
 		pm_buffer_text(search->out, "(anonymous namespace)::");
 	} else if ((dwarf_attr(die, DW_AT_specification, &link) ||
 		    dwarf_attr(die, DW_AT_abstract_origin, &link)) &&
-		   dwarf_formref_die(&link, &declaration) && ++search->steps < MAX_STEPS) {
+		   pm_dwarf_follow(&link, &declaration) && ++search->steps < MAX_STEPS) {
 		/* A definition may lie anywhere; its declaration lies where it belongs. */
 		search->out->size = search->start;
 		PM_TRY(put_parents(search, &declaration));
 		return put_part(search, &declaration);
 	} else if (is_type) {
-		put_unnamed_type(die, search->out);
+		put_unnamed_type(search, die);
 	}
 	return NULL;
 }

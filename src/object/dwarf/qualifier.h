@@ -11,10 +11,12 @@
 
 #include <elfutils/libdw.h>
 
-/** DWARF has no links to parents, so this keeps what it learns on the way down. Start from zeros.
- */
+struct pm_split_unit;
+
+/** DWARF has no links to parents, so this keeps what it learns on the way down. */
 struct pm_qualifier {
-	struct pm_map children; /* by the address of their parent */
+	const struct pm_split_unit *split; /* NULL for an ordinary unit; the rest starts as zeros */
+	struct pm_map children;		   /* by the address of their parent */
 	struct pm_arena arena;
 };
 

@@ -8,7 +8,7 @@ struct pm_error *pm_dwarf_reader_new(const struct pm_debug_info *info, struct pm
 	PM_TRY_ALLOC(reader);
 	reader->info = info;
 	PM_TRY(pm_dwarf_handle_init(&reader->own, &info->own));
-	if (info->shared.file) {
+	if (info->shared.bytes) {
 		PM_TRY(pm_dwarf_handle_init(&reader->shared, &info->shared));
 		dwarf_setalt(reader->own.dwarf, reader->shared.dwarf);
 	}
@@ -47,8 +47,10 @@ struct pm_error *pm_dwarf_reader_header(struct pm_dwarf_reader *reader, Dwarf_Di
 		reader->headers.items[reader->headers.count++] = &no_header;
 		struct pm_line_header *header = pm_arena_allocate(&reader->arena, sizeof(*header));
 		PM_TRY_ALLOC(header);
-		PM_TRY(pm_line_header_read(is_shared ? &reader->info->shared : &reader->info->own,
-					   offset, directory, &reader->arena, header));
+		const struct pm_dwarf_image *image =
+			is_shared ? &reader->info->shared : &reader->info->own;
+		PM_TRY(pm_line_header_read(&image->sections, offset, directory, &reader->arena,
+					   header));
 		reader->headers.items[id] = header;
 	}
 	*out = reader->headers.items[id];

@@ -4,13 +4,14 @@
 
 #include "base/interner.h"
 #include "base/map.h"
+#include "object/dwarf/handle.h"
 #include "object/dwarf/line_table.h"
 
 /** The debug info of a binary, which no reader changes. */
 struct pm_debug_info {
-	struct pm_dwarf_sections own;
-	struct pm_dwarf_sections shared; /* what dwz moved to a file of its own */
-	struct pm_range_map code;	 /* addresses outside it belong to discarded functions */
+	struct pm_dwarf_image own;
+	struct pm_dwarf_image shared; /* what dwz moved to a file of its own */
+	struct pm_range_map code;     /* addresses outside it belong to discarded functions */
 };
 
 struct pm_dwarf_reader {

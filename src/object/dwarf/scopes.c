@@ -1,6 +1,7 @@
 #include "object/dwarf/scopes.h"
 
 #include "object/dwarf/qualifier.h"
+#include "object/dwarf/values.h"
 #include "object/source.h"
 
 #include <dwarf.h>
@@ -96,9 +97,6 @@ static int keep_attribute(Dwarf_Attribute *attribute, void *context)
 		entry->slots[slot] = *attribute;
 		entry->present |= 1U << slot;
 	}
-	/* libdw 0.188 follows the standard form into the wrong file, and its GNU twin rightly. */
-	if (slot == REFERENCE && attribute->form == DW_FORM_ref_sup4)
-		entry->slots[slot].form = DW_FORM_GNU_ref_alt;
 	return DWARF_CB_OK;
 }
 
@@ -171,10 +169,10 @@ static struct pm_error * override(struct indexer *indexer, struct entry *entry,
 	struct pm_arena *arena = &indexer->reader->arena;
 	struct pm_declaration *own = pm_arena_copy(arena, *declaration, sizeof(*own));
 	PM_TRY_ALLOC(own);
-	const char *name = dwarf_formstring(attribute_of(entry, LINKAGE_NAME));
+	const char *name = pm_value_string(indexer->split, attribute_of(entry, LINKAGE_NAME));
 	own->is_linkage_name |= name != NULL;
 	if (!own->is_linkage_name)
-		name = dwarf_formstring(attribute_of(entry, NAME));
+		name = pm_value_string(indexer->split, attribute_of(entry, NAME));
 	if (name) {
 		/* A .dwo file is closed once it is indexed. */
 		PM_TRY_ALLOC(own->name = indexer->split ? pm_arena_string(arena, name) : name);
@@ -194,8 +192,7 @@ static struct pm_error *declaration_of(struct indexer *indexer, struct entry *en
 	static const struct pm_declaration unknown = { .name = "", .file = "" };
 	*out = &unknown;
 	Dwarf_Die target;
-	if (hops < MAX_REFERENCE_HOPS &&
-	    dwarf_formref_die(attribute_of(entry, REFERENCE), &target)) {
+	if (hops < MAX_REFERENCE_HOPS && pm_dwarf_follow(attribute_of(entry, REFERENCE), &target)) {
 		const struct pm_declaration *inherited =
 			pm_map_pointer(indexer->declarations, (uintptr_t)target.addr);
 		if (!inherited) {
@@ -219,19 +216,14 @@ static struct pm_error *read_ranges(struct indexer *indexer, Dwarf_Die *die, str
 	Dwarf_Addr start;
 	Dwarf_Addr end;
 	Dwarf_Attribute *high = attribute_of(entry, HIGH_ADDRESS);
-	if (high && dwarf_formaddr(attribute_of(entry, LOW_ADDRESS), &start) == 0) {
-		if (high->form == DW_FORM_data8 || dwarf_formaddr(high, &end) != 0)
+	if (high && pm_value_address(indexer->split, attribute_of(entry, LOW_ADDRESS), &start)) {
+		if (high->form == DW_FORM_data8 || !pm_value_address(indexer->split, high, &end))
 			end = start + number_of(entry, HIGH_ADDRESS);
 		return pm_range_map_add(ranges, start, end, 0);
 	}
 	if (!attribute_of(entry, RANGES))
 		return NULL;
-	if (indexer->split)
-		return pm_split_unit_ranges(indexer->split, &entry->slots[RANGES], ranges);
-	Dwarf_Addr base;
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		PM_TRY(pm_range_map_add(ranges, start, end, 0));
-	return NULL;
+	return pm_value_ranges(indexer->split, die, &entry->slots[RANGES], ranges);
 }
 
 /** Adds a function or an inlined call, and makes it the scope of @place. */
@@ -347,6 +339,7 @@ struct pm_error *pm_scopes_read(struct pm_scopes *scopes, struct pm_dwarf_reader
 		.unit = top->cu,
 		.header = header,
 		.split = split,
+		.qualifier = { .split = split },
 		.declarations = split ? &split_declarations : &reader->declarations,
 		.has_methods = language != DW_LANG_C89 && language != DW_LANG_C99 &&
 			       language != DW_LANG_C11 && language != DW_LANG_Go,

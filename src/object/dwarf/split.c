@@ -46,7 +46,14 @@ static struct pm_error *open_if_there(struct pm_split_unit *unit, const struct s
 		part_of(skeleton->own->of[PM_DWARF_ADDR], skeleton->addresses_offset, UINT64_MAX);
 	of[PM_DWARF_RANGES] =
 		part_of(skeleton->own->of[PM_DWARF_RANGES], skeleton->ranges_offset, UINT64_MAX);
-	PM_TRY(pm_dwarf_handle_init(&unit->handle, &unit->sections));
+	const struct pm_dwarf_sections entries = {
+		.file = unit->sections.file,
+		.of = { [PM_DWARF_INFO] = of[PM_DWARF_INFO],
+			[PM_DWARF_ABBREV] = of[PM_DWARF_ABBREV] },
+	};
+	pm_dwarf_image_fini(&unit->image);
+	PM_TRY(pm_dwarf_image_copy(&unit->image, &entries));
+	PM_TRY(pm_dwarf_handle_init(&unit->handle, &unit->image));
 	struct pm_cursor units = pm_dwarf_cursor(&unit->sections, PM_DWARF_INFO, 0);
 	for (unsigned offset_size; pm_cursor_left(&units);
 	     pm_dwarf_next_part(&units, &offset_size)) {
@@ -59,12 +66,6 @@ static struct pm_error *open_if_there(struct pm_split_unit *unit, const struct s
 	}
 	pm_dwarf_handle_fini(&unit->handle);
 	return NULL;
-}
-
-static uint64_t read_at(struct pm_cursor table, uint64_t index, unsigned size)
-{
-	pm_cursor_array(&table, index, size);
-	return pm_dwarf_word(&table, size);
 }
 
 static enum pm_dwarf_section section_of_column(uint64_t column, bool is_version_5)
@@ -95,18 +96,18 @@ static bool narrow_to_unit(struct pm_dwarf_sections *sections, struct pm_cursor 
 	uint64_t row = 0;
 	for (uint64_t probe = 0; probe < slot_count && !index.overrun && !row; probe++) {
 		uint64_t slot = (id + probe * (id >> 32 | 1)) & (slot_count - 1);
-		if (!read_at(rows, slot, 4))
+		if (!pm_dwarf_word_at(rows, slot, 4))
 			break;
-		row = read_at(ids, slot, 8) == id ? read_at(rows, slot, 4) : 0;
+		row = pm_dwarf_word_at(ids, slot, 8) == id ? pm_dwarf_word_at(rows, slot, 4) : 0;
 	}
 	for (uint64_t i = 0; row && i < column_count; i++) {
 		enum pm_dwarf_section section =
-			section_of_column(read_at(columns, i, 4), is_version_5);
+			section_of_column(pm_dwarf_word_at(columns, i, 4), is_version_5);
 		uint64_t cell = (row - 1) * column_count + i;
 		if (section != PM_DWARF_SECTION_COUNT)
 			sections->of[section] =
-				part_of(sections->of[section], read_at(offsets, cell, 4),
-					read_at(sizes, cell, 4));
+				part_of(sections->of[section], pm_dwarf_word_at(offsets, cell, 4),
+					pm_dwarf_word_at(sizes, cell, 4));
 	}
 	return row != 0;
 }
@@ -208,69 +209,6 @@ struct pm_error *pm_split_unit_init(struct pm_split_unit *unit, struct pm_split_
 void pm_split_unit_fini(struct pm_split_unit *unit)
 {
 	pm_dwarf_handle_fini(&unit->handle);
+	pm_dwarf_image_fini(&unit->image);
 	pm_elf_file_close(PM_MOVE(unit->file));
-}
-
-static struct pm_error *read_address_pairs(const struct pm_split_unit *unit, struct pm_cursor list,
-					   struct pm_range_map *out)
-{
-	uint64_t base = unit->base_elf_addr;
-	for (;;) {
-		uint64_t start = pm_dwarf_word(&list, unit->address_size);
-		uint64_t end = pm_dwarf_word(&list, unit->address_size);
-		if (!start && !end)
-			return NULL;
-		if (start == (unit->address_size == 8 ? UINT64_MAX : UINT32_MAX))
-			base = end;
-		else
-			PM_TRY(pm_range_map_add(out, base + start, base + end, 0));
-	}
-}
-
-/** A split unit cannot be relocated, so its lists hold no address but by index. */
-static struct pm_error *read_range_entries(const struct pm_split_unit *unit, struct pm_cursor list,
-					   struct pm_range_map *out)
-{
-	struct pm_cursor addresses = pm_dwarf_cursor(&unit->sections, PM_DWARF_ADDR, 0);
-	uint64_t base = unit->base_elf_addr;
-	for (uint8_t kind; (kind = pm_cursor_u8(&list)) != DW_RLE_end_of_list;) {
-		if (kind > DW_RLE_offset_pair)
-			return pm_error_new(PM_ECORRUPT, "damaged range list");
-		uint64_t start = pm_cursor_uleb(&list);
-		start = kind == DW_RLE_offset_pair ? base + start :
-						     read_at(addresses, start, unit->address_size);
-		if (kind == DW_RLE_base_addressx) {
-			base = start;
-			continue;
-		}
-		uint64_t end = pm_cursor_uleb(&list);
-		if (kind == DW_RLE_startx_endx)
-			end = read_at(addresses, end, unit->address_size);
-		else
-			end += kind == DW_RLE_startx_length ? start : base;
-		PM_TRY(pm_range_map_add(out, start, end, 0));
-	}
-	return NULL;
-}
-
-struct pm_error *pm_split_unit_ranges(const struct pm_split_unit *unit, Dwarf_Attribute *attribute,
-				      struct pm_range_map *out)
-{
-	const struct pm_dwarf_sections *sections = &unit->sections;
-	struct pm_cursor value =
-		pm_dwarf_cursor(sections, PM_DWARF_INFO,
-				(uint64_t)(attribute->valp - sections->of[PM_DWARF_INFO].bytes));
-	uint64_t offset;
-	if (attribute->form == DW_FORM_rnglistx) {
-		/* The table of offsets follows the length and eight bytes of header. */
-		uint64_t table = (unit->offset_size == 8 ? 12 : 4) + 8;
-		offset = table + read_at(pm_dwarf_cursor(sections, PM_DWARF_RNGLISTS, table),
-					 pm_cursor_uleb(&value), unit->offset_size);
-	} else {
-		offset = pm_dwarf_word(&value, unit->offset_size);
-	}
-	if (unit->version < 5)
-		return read_address_pairs(unit, pm_dwarf_cursor(sections, PM_DWARF_RANGES, offset),
-					  out);
-	return read_range_entries(unit, pm_dwarf_cursor(sections, PM_DWARF_RNGLISTS, offset), out);
 }

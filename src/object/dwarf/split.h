@@ -2,8 +2,7 @@
 #ifndef PM_OBJECT_DWARF_SPLIT_H
 #define PM_OBJECT_DWARF_SPLIT_H
 
-#include "object/dwarf/range_map.h"
-#include "object/dwarf/sections.h"
+#include "object/dwarf/handle.h"
 #include "object/search.h"
 
 /** Where the split units of one binary may be. Any thread may use it. */
@@ -19,6 +18,7 @@ struct pm_split_places {
 struct pm_split_unit {
 	struct pm_elf_file *file; /* NULL for a unit in the package */
 	struct pm_dwarf_sections sections;
+	struct pm_dwarf_image image;   /* its entries alone: values.h reads what they point to */
 	struct pm_dwarf_handle handle; /* `dwarf` is NULL when the unit was not found */
 	Dwarf_Die top;
 	uint64_t base_elf_addr;
@@ -32,12 +32,5 @@ bool pm_split_is_skeleton(Dwarf_Die *unit);
 struct pm_error *pm_split_unit_init(struct pm_split_unit *unit, struct pm_split_places *places,
 				    const struct pm_dwarf_sections *own, Dwarf_Die *skeleton);
 void pm_split_unit_fini(struct pm_split_unit *unit);
-
-/**
- * Adds the ranges of a DW_AT_ranges attribute in @unit to @out. They count from the skeleton's
- * address, which libdw knows only of a .dwo file that it opened by itself.
- */
-struct pm_error *pm_split_unit_ranges(const struct pm_split_unit *unit, Dwarf_Attribute *attribute,
-				      struct pm_range_map *out);
 
 #endif
