@@ -5,8 +5,9 @@
 
 static bool is_masked(const ZydisDecodedInstruction *facts)
 {
-	return facts->avx.mask.mode != ZYDIS_MASK_MODE_INVALID &&
-	       facts->avx.mask.mode != ZYDIS_MASK_MODE_DISABLED;
+	ZydisMaskMode mode = facts->avx.mask.mode;
+	return mode == ZYDIS_MASK_MODE_MERGING || mode == ZYDIS_MASK_MODE_ZEROING ||
+	       mode == ZYDIS_MASK_MODE_CONTROL || mode == ZYDIS_MASK_MODE_CONTROL_ZEROING;
 }
 
 /** Such as `pxor xmm0, xmm0`, whose result is the same whatever the register held. */
