@@ -28,6 +28,7 @@ struct pm_register_layout {
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
 	uint8_t return_address;	  /* the link register, or the program counter without one */
+	uint64_t callee_saved;	  /* a bit for each register that a call preserves */
 	const uint8_t *from_perf; /* by bit of perf's register mask */
 	uint8_t from_perf_count;
 	const struct pm_signal_trampoline *trampolines;

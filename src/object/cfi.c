@@ -1,6 +1,8 @@
 #include "object/cfi.h"
 
 #include "base/vector.h"
+#include "object/binary_parts.h"
+#include "object/go_frames.h"
 
 #include <dwarf.h>
 
@@ -27,12 +29,16 @@ struct table {
 struct pm_cfi {
 	struct pm_binary *binary;
 	struct table tables[2]; /* .eh_frame, then .debug_frame */
+	struct pm_go_table go;
 };
 
 struct pm_error *pm_cfi_new(struct pm_binary *binary, struct pm_cfi **out)
 {
+	struct pm_go_table go = { 0 };
+	PM_TRY(pm_only_out_of_memory(pm_go_table_open(binary->file, &go)));
 	struct pm_cfi *cfi = calloc(1, sizeof(*cfi));
 	PM_TRY_ALLOC(cfi);
+	cfi->go = go;
 	const struct pm_binary_facts *facts = pm_binary_facts(binary);
 	cfi->binary = binary;
 	for (size_t i = 0; i < PM_COUNTOF(cfi->tables); i++) {
@@ -132,7 +138,7 @@ static struct index_item item_at(const struct table *table, size_t place)
 	};
 }
 
-static bool find_row(const struct table *table, uint64_t elf_addr, struct pm_cfi_row *out)
+static bool find_in(const struct table *table, uint64_t elf_addr, struct pm_cfi_entry *out)
 {
 	size_t low = 0;
 	size_t high = table->count;
@@ -143,20 +149,44 @@ static bool find_row(const struct table *table, uint64_t elf_addr, struct pm_cfi
 		else
 			high = middle;
 	}
-	struct pm_cfi_entry entry;
-	return low && pm_cfi_entry_at(&table->section, item_at(table, low - 1).offset, &entry) &&
-	       elf_addr - entry.start_elf_addr < entry.size &&
-	       pm_cfi_entry_row(&entry, elf_addr, out);
+	return low && pm_cfi_entry_at(&table->section, item_at(table, low - 1).offset, out) &&
+	       elf_addr - out->start_elf_addr < out->size;
 }
 
-struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out,
-			     bool *out_found)
+static struct pm_error *find_entry(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_entry *out,
+				   bool *out_found)
 {
 	*out_found = false;
 	for (size_t i = 0; i < PM_COUNTOF(cfi->tables) && !*out_found; i++) {
 		if (!cfi->tables[i].is_open)
 			PM_TRY(open_table(cfi->binary, &cfi->tables[i]));
-		*out_found = find_row(&cfi->tables[i], elf_addr, out);
+		*out_found = find_in(&cfi->tables[i], elf_addr, out);
 	}
+	return NULL;
+}
+
+struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out,
+			     bool *out_found)
+{
+	*out_found =
+		pm_go_find_row(&cfi->go, pm_binary_facts(cfi->binary)->architecture, elf_addr, out);
+	if (*out_found)
+		return NULL;
+	struct pm_cfi_entry entry;
+	PM_TRY(find_entry(cfi, elf_addr, &entry, out_found));
+	*out_found = *out_found && pm_cfi_entry_row(&entry, elf_addr, out);
+	return NULL;
+}
+
+struct pm_error *pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr,
+				      struct pm_code_range *out)
+{
+	if (pm_go_find_function(&cfi->go, elf_addr, out))
+		return NULL;
+	struct pm_cfi_entry entry;
+	bool found;
+	PM_TRY(find_entry(cfi, elf_addr, &entry, &found));
+	*out = found ? (struct pm_code_range){ entry.start_elf_addr, entry.size } :
+		       (struct pm_code_range){ 0 };
 	return NULL;
 }

@@ -14,10 +14,13 @@ struct pm_error *pm_cfi_new(struct pm_binary *binary, struct pm_cfi **out);
 void pm_cfi_free(struct pm_cfi *cfi);
 
 /**
- * The rules at @elf_addr, from .eh_frame or else .debug_frame. They point into the binary.
+ * The rules at @elf_addr, from Go's table, .eh_frame or .debug_frame. They point into the binary.
  * Damaged tables are no error: they have no answer.
  */
 struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out,
 			     bool *out_found);
+/** The function that those tables have at @elf_addr. Its size is 0 when they have none. */
+struct pm_error *pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr,
+				      struct pm_code_range *out);
 
 #endif

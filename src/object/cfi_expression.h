@@ -14,6 +14,9 @@ struct pm_cfi_state {
 	uint8_t word_size;
 	bool swap;
 	uint64_t missed_vaddr; /* of the last read that lay outside the dump */
+	/* One word outside the dump that is known all the same, unless its address is 0. */
+	uint64_t restored_vaddr;
+	uint64_t restored_word;
 };
 
 static inline bool pm_cfi_register(const struct pm_cfi_state *state, uint64_t number, uint64_t *out)
@@ -30,8 +33,13 @@ static inline bool pm_cfi_read(struct pm_cfi_state *state, uint64_t vaddr, size_
 {
 	uint64_t at = vaddr - state->stack_vaddr;
 	if (PM_UNLIKELY(at > state->stack_size || state->stack_size - at < size)) {
-		state->missed_vaddr = vaddr;
-		return false;
+		bool is_restored =
+			vaddr && vaddr == state->restored_vaddr && size == state->word_size;
+		if (is_restored)
+			*out = state->restored_word;
+		else
+			state->missed_vaddr = vaddr;
+		return is_restored;
 	}
 	if (PM_LIKELY(size == 8))
 		*out = pm_load_u64(state->stack + at, state->swap);

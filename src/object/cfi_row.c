@@ -11,7 +11,8 @@
 struct program {
 	const struct pm_cfi_entry *entry;
 	struct pm_cursor cursor;
-	uint64_t elf_addr; /* from which `row` holds */
+	uint64_t elf_addr;     /* that the next instruction speaks of */
+	uint64_t row_elf_addr; /* that the last one spoke of */
 	struct pm_cfi_row *row;
 	struct pm_cfi_row initial;
 	struct pm_cfi_row remembered[MAX_REMEMBERED_ROWS];
@@ -188,6 +189,7 @@ static bool run_until(struct program *program, struct pm_cursor instructions, ui
 {
 	program->cursor = instructions;
 	while (pm_cursor_left(&program->cursor) && program->elf_addr <= elf_addr) {
+		program->row_elf_addr = program->elf_addr;
 		if (!run_instruction(program))
 			return false;
 	}
@@ -205,12 +207,18 @@ bool pm_cfi_entry_row(const struct pm_cfi_entry *entry, uint64_t elf_addr, struc
 	struct program program; /* the remembered rows are too large to clear for every address */
 	program.entry = entry;
 	program.elf_addr = entry->start_elf_addr;
+	program.row_elf_addr = entry->start_elf_addr;
 	program.row = out;
 	program.initial = *out;
 	program.remembered_count = 0;
 	if (!run_until(&program, entry->shared_instructions, elf_addr))
 		return false;
 	program.initial = *out;
-	return run_until(&program, entry->instructions, elf_addr) &&
-	       out->cfa.kind != PM_CFI_UNCHANGED;
+	if (!run_until(&program, entry->instructions, elf_addr))
+		return false;
+	uint64_t end = pm_saturating_add(entry->start_elf_addr, entry->size);
+	if (program.elf_addr > elf_addr)
+		end = PM_MIN(end, program.elf_addr);
+	out->range = (struct pm_code_range){ program.row_elf_addr, end - program.row_elf_addr };
+	return out->cfa.kind != PM_CFI_UNCHANGED;
 }

@@ -26,12 +26,24 @@ struct pm_cfi_rule {
 	const uint8_t *expression; /* in the section */
 };
 
+struct pm_code_range {
+	uint64_t elf_addr;
+	uint64_t size;
+};
+
+static inline bool pm_code_range_holds(struct pm_code_range range, uint64_t elf_addr)
+{
+	return elf_addr - range.elf_addr < range.size;
+}
+
 struct pm_cfi_row {
-	struct pm_cfi_rule cfa; /* PM_CFI_IS_REGISTER or PM_CFI_IS_EXPRESSION */
+	struct pm_code_range range; /* in which it holds, at the least */
+	struct pm_cfi_rule cfa;	    /* PM_CFI_IS_REGISTER or PM_CFI_IS_EXPRESSION */
 	struct pm_cfi_rule columns[PM_CFI_COLUMNS];
 	uint8_t return_column;
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	bool is_from_debug_frame;
+	bool is_from_go;
 };
 
 /** False when the instructions are damaged or define no CFA. *@out is then meaningless. */

@@ -102,23 +102,32 @@ static struct pm_unwind_rule rule_without_binary(const struct pm_module *module)
 	return (struct pm_unwind_rule){ has_chain ? PM_RULE_FRAME_POINTER : PM_RULE_NO_BINARY };
 }
 
-static struct pm_error *make_rule(struct pm_unwind_cache *cache,
-				  const struct pm_register_layout *layout,
-				  const struct pm_frame *frame, struct pm_unwind_rule *out)
+struct pm_error *pm_unwind_cache_site(struct pm_unwind_cache *cache,
+				      const struct pm_register_layout *layout,
+				      const struct pm_frame *frame, struct pm_unwind_site *out)
 {
 	const struct known_module *known;
 	PM_TRY(find_module(cache, frame->module, &known));
-	struct pm_unwind_site site = { layout, known->binary, 0, frame->is_return_address };
+	*out = (struct pm_unwind_site){ layout, known->binary, known->cfi, 0,
+					frame->is_return_address };
 	if (architecture_of(known) != layout->architecture ||
-	    !pm_binary_module_address(known->binary, frame->module, frame->offset,
-				      &site.elf_addr)) {
+	    !pm_binary_module_address(known->binary, frame->module, frame->offset, &out->elf_addr))
+		out->binary = NULL;
+	return NULL;
+}
+
+static struct pm_error *make_rule(struct pm_unwind_cache *cache,
+				  const struct pm_register_layout *layout,
+				  const struct pm_frame *frame, struct pm_unwind_rule *out,
+				  struct pm_cfi_row *out_row)
+{
+	struct pm_unwind_site site;
+	PM_TRY(pm_unwind_cache_site(cache, layout, frame, &site));
+	if (!site.binary) {
 		*out = rule_without_binary(frame->module);
 		return NULL;
 	}
-	struct pm_cfi_row row;
-	bool found;
-	PM_TRY(pm_cfi_find(known->cfi, site.elf_addr, &row, &found));
-	*out = pm_unwind_rule_at(&site, found ? &row : NULL);
+	PM_TRY(pm_unwind_rule_at(&site, out, out_row));
 	if (out->kind == PM_RULE_NONE && frame->module->kind == PM_MODULE_VDSO)
 		*out = rule_without_binary(frame->module);
 	return NULL;
@@ -157,7 +166,8 @@ struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_unwind_rule **out)
 {
 	struct pm_unwind_rule rule;
-	PM_TRY(make_rule(cache, layout, frame, &rule));
+	struct pm_cfi_row row;
+	PM_TRY(make_rule(cache, layout, frame, &rule, &row));
 	PM_TRY(count_new_rule(cache));
 	struct pm_cached_rule *slot = claim_slot(cache->rules, pm_unwind_cache_place(frame));
 	slot->offset = frame->offset;
@@ -169,25 +179,23 @@ struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 	return NULL;
 }
 
-struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache, const struct pm_frame *frame,
-				     const struct pm_cfi_row **out)
+struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache,
+				     const struct pm_register_layout *layout,
+				     const struct pm_frame *frame, const struct pm_cfi_row **out)
 {
 	struct pm_cached_row *slot =
 		&cache->rows[pm_unwind_cache_place(frame) % PM_UNWIND_ROW_SLOTS];
-	if (slot->module != frame->module || slot->offset != frame->offset) {
-		const struct known_module *known;
-		uint64_t elf_addr;
-		bool found = false;
+	if (slot->module != frame->module || slot->offset != frame->offset ||
+	    slot->is_return_address != frame->is_return_address) {
+		struct pm_unwind_rule rule;
 		slot->module = NULL;
-		PM_TRY(find_module(cache, frame->module, &known));
-		if (pm_binary_module_address(known->binary, frame->module, frame->offset,
-					     &elf_addr))
-			PM_TRY(pm_cfi_find(known->cfi, elf_addr, &slot->row, &found));
-		if (!found)
+		PM_TRY(make_rule(cache, layout, frame, &rule, &slot->row));
+		if (rule.kind != PM_RULE_FULL_ROW)
 			return pm_error_new(PM_ECORRUPT, "%s changed while it was being read",
-					    pm_binary_facts(known->binary)->path);
+					    frame->module->path);
 		slot->module = frame->module;
 		slot->offset = frame->offset;
+		slot->is_return_address = frame->is_return_address;
 	}
 	*out = &slot->row;
 	return NULL;

@@ -34,6 +34,7 @@ struct pm_unwind_rules {
 struct pm_cached_row {
 	const struct pm_module *module;
 	uint64_t offset;
+	bool is_return_address;
 	struct pm_cfi_row row;
 };
 
@@ -53,6 +54,11 @@ struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
 					      const struct pm_module *module,
 					      enum pm_architecture *out);
 
+/** Where @frame stands. Its binary is NULL when that is missing, or is for another processor. */
+struct pm_error *pm_unwind_cache_site(struct pm_unwind_cache *cache,
+				      const struct pm_register_layout *layout,
+				      const struct pm_frame *frame, struct pm_unwind_site *out);
+
 /** Works out a rule that the cache lacks. For pm_unwind_cache_rule() alone. */
 struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_register_layout *layout,
@@ -60,8 +66,9 @@ struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_unwind_rule **out);
 
 /** Lends the whole row of a frame whose rule is PM_RULE_FULL_ROW, until the next call. */
-struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache, const struct pm_frame *frame,
-				     const struct pm_cfi_row **out);
+struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache,
+				     const struct pm_register_layout *layout,
+				     const struct pm_frame *frame, const struct pm_cfi_row **out);
 
 static inline size_t pm_unwind_cache_place(const struct pm_frame *frame)
 {

@@ -1,7 +1,7 @@
 #include "resolve/unwind_rule.h"
 
-/* ld.so's entry code has no table, and calls the constructors from this near its start. */
-#define ENTRY_CODE_SIZE 96
+#include "resolve/stack_roots.h"
+#include "resolve/unwind_code.h"
 
 static bool is_near(int64_t offset)
 {
@@ -41,8 +41,8 @@ static bool reduce_row(const struct pm_register_layout *layout, const struct pm_
 	return true;
 }
 
-static struct pm_unwind_rule rule_from_row(const struct pm_register_layout *layout,
-					   const struct pm_cfi_row *row)
+struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
+					      const struct pm_cfi_row *row)
 {
 	const struct pm_cfi_rule *link = &row->columns[row->return_column];
 	if (link->kind == PM_CFI_UNDEFINED)
@@ -76,56 +76,18 @@ bool pm_unwind_rule_saves(const struct pm_unwind_rule *rule,
 	return false;
 }
 
-static bool code_is(const struct pm_unwind_site *site, uint64_t elf_addr, const char *code,
-		    size_t size)
-{
-	struct pm_section text;
-	return pm_binary_bytes_at(site->binary, elf_addr, &text) && text.size >= size &&
-	       memcmp(text.bytes, code, size) == 0;
-}
-
-#define CODE_IS(site, elf_addr, literal) code_is(site, elf_addr, literal, sizeof(literal) - 1)
-
 /** Whether the next instruction is a trampoline's, or with @has_entered_kernel, follows one. */
 static bool find_trampoline(const struct pm_unwind_site *site, bool has_entered_kernel,
 			    struct pm_unwind_rule *out)
 {
-	uint64_t next = site->elf_addr + site->is_return_address;
+	uint64_t next = pm_site_next(site);
 	for (uint8_t i = 0; i < site->layout->trampoline_count; i++) {
 		const struct pm_signal_trampoline *known = &site->layout->trampolines[i];
 		uint8_t progress = has_entered_kernel ? known->code_size : known->system_call_at;
-		if (code_is(site, next, known->code, known->code_size) ||
+		if (pm_site_code_is(site, next, known->code, known->code_size) ||
 		    (!site->is_return_address && known->system_call_at &&
-		     code_is(site, next - progress, known->code, known->code_size))) {
+		     pm_site_code_is(site, next - progress, known->code, known->code_size))) {
 			*out = (struct pm_unwind_rule){ PM_RULE_SIGNAL_CONTEXT, .trampoline = i };
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Go's tables describe these like any function, though nothing above them is their caller. */
-static const struct {
-	const char *name;
-	enum pm_unwind_rule_kind kind;
-} go_stack_roots[] = {
-	{ "runtime.goexit", PM_RULE_OUTERMOST },
-	{ "runtime.mstart", PM_RULE_OUTERMOST },
-	{ "runtime.rt0_go", PM_RULE_OUTERMOST },
-	{ "runtime.mcall", PM_RULE_OUTERMOST },
-	{ "runtime.morestack", PM_RULE_OTHER_STACK },
-	{ "runtime.systemstack", PM_RULE_OTHER_STACK },
-	{ "runtime.asmcgocall", PM_RULE_OTHER_STACK },
-};
-
-static bool find_go_stack_root(const struct pm_unwind_site *site, struct pm_unwind_rule *out)
-{
-	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
-	for (size_t i = 0; symbol && i < PM_COUNTOF(go_stack_roots); i++) {
-		size_t length = strlen(go_stack_roots[i].name);
-		if (strncmp(symbol->name, go_stack_roots[i].name, length) == 0 &&
-		    (!symbol->name[length] || strcmp(symbol->name + length, ".abi0") == 0)) {
-			*out = (struct pm_unwind_rule){ .kind = go_stack_roots[i].kind };
 			return true;
 		}
 	}
@@ -169,36 +131,28 @@ static int plt_pushed_words(const struct pm_unwind_site *site, uint64_t plt_elf_
 		/* The header is 32 bytes that start with stp x16, x30, [sp, #-16]!, or bti first.
 		 */
 		for (uint64_t push = plt_elf_addr; push < at && at < plt_elf_addr + 32; push += 4) {
-			if (CODE_IS(site, push, "\xf0\x7b\xbf\xa9"))
+			if (PM_CODE_IS(site, push, "\xf0\x7b\xbf\xa9"))
 				return 2;
 		}
 		return 0;
 	}
-	if (CODE_IS(site, at - 6, "\xff\x35") || CODE_IS(site, at - 6, "\xff\xb3"))
+	if (PM_CODE_IS(site, at - 6, "\xff\x35") || PM_CODE_IS(site, at - 6, "\xff\xb3"))
 		return 2; /* the header's jump, after its own push */
-	if (CODE_IS(site, at, "\xff\x35") || CODE_IS(site, at, "\xff\xb3"))
+	if (PM_CODE_IS(site, at, "\xff\x35") || PM_CODE_IS(site, at, "\xff\xb3"))
 		return 1; /* the header's push */
-	return CODE_IS(site, at - 5, "\x68") && CODE_IS(site, at, "\xe9");
-}
-
-/** At a ret, or in the helper by which i386 code finds its own address: mov (%esp), %REG; ret. */
-static bool x86_is_about_to_return(const struct pm_unwind_site *site)
-{
-	return CODE_IS(site, site->elf_addr, "\xc3") ||
-	       (CODE_IS(site, site->elf_addr, "\x8b") &&
-		CODE_IS(site, site->elf_addr + 2, "\x24\xc3"));
+	return PM_CODE_IS(site, at - 5, "\x68") && PM_CODE_IS(site, at, "\xe9");
 }
 
 /** Reads the start of an x86 function for push %rbp; mov %rsp, %rbp. */
 static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site, uint64_t start)
 {
-	if (CODE_IS(site, start, "\xf3\x0f\x1e")) /* endbr */
+	if (PM_CODE_IS(site, start, "\xf3\x0f\x1e")) /* endbr */
 		start += 4;
 	if (!site->is_return_address && site->elf_addr <= start)
 		return frameless_rule(site->layout, 0);
 	bool sets_frame_pointer = site->layout->word_size == 8 ?
-					  CODE_IS(site, start, "\x55\x48\x89\xe5") :
-					  CODE_IS(site, start, "\x55\x89\xe5");
+					  PM_CODE_IS(site, start, "\x55\x48\x89\xe5") :
+					  PM_CODE_IS(site, start, "\x55\x89\xe5");
 	if (!sets_frame_pointer)
 		return (struct pm_unwind_rule){ .kind = PM_RULE_NONE };
 	if (site->elf_addr == start + 1)
@@ -206,52 +160,67 @@ static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site
 	return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 }
 
-/** The first instruction, or a call soon after it that no other function's symbol claims. */
-static bool is_entry_code(const struct pm_unwind_site *site, const struct pm_symbol *symbol)
+/** For code that the tables leave out, and that is no trampoline, stub or root. */
+static struct pm_error *read_code(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
+				  struct pm_cfi_row *out_row)
 {
-	uint64_t entry = pm_binary_facts(site->binary)->entry_elf_addr;
-	if (!entry || site->elf_addr < entry)
-		return false;
-	if (symbol && strcmp(symbol->name, "_dl_start_user") != 0)
-		return symbol->elf_addr == entry;
-	return site->elf_addr - entry < (site->is_return_address ? ENTRY_CODE_SIZE : 1);
-}
-
-static struct pm_unwind_rule rule_from_code(const struct pm_unwind_site *site, bool is_go)
-{
-	struct pm_unwind_rule rule = { .kind = PM_RULE_NONE };
-	uint64_t plt_elf_addr;
-	if (find_trampoline(site, true, &rule))
-		return rule;
-	if (!site->is_return_address && find_plt(site, &plt_elf_addr))
-		return frameless_rule(site->layout, plt_pushed_words(site, plt_elf_addr));
-	if (is_go)
-		return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
-
+	bool found;
+	PM_TRY(pm_unwind_row_from_code(site, out_row, &found));
 	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
-	if (is_entry_code(site, symbol))
-		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
-	if (pm_layout_has_link_register(site->layout))
-		return rule;
-	if (!site->is_return_address && x86_is_about_to_return(site))
-		return frameless_rule(site->layout, 0);
-	return symbol ? x86_prologue_rule(site, symbol->elf_addr) : rule;
+	if (found)
+		*out = pm_unwind_rule_from_row(site->layout, out_row);
+	else if (symbol && !pm_layout_has_link_register(site->layout))
+		*out = x86_prologue_rule(site, symbol->elf_addr);
+	else
+		*out = (struct pm_unwind_rule){ .kind = PM_RULE_NONE };
+	return NULL;
 }
 
-struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,
-					const struct pm_cfi_row *row)
+static struct pm_error *rule_without_table(const struct pm_unwind_site *site, bool is_go,
+					   struct pm_unwind_rule *out, struct pm_cfi_row *out_row)
+{
+	uint64_t plt_elf_addr;
+	bool starts_thread;
+	if (find_trampoline(site, true, out))
+		return NULL;
+	PM_TRY(pm_site_starts_thread(site, &starts_thread));
+	if (!site->is_return_address && find_plt(site, &plt_elf_addr))
+		*out = frameless_rule(site->layout, plt_pushed_words(site, plt_elf_addr));
+	else if (is_go)
+		*out = (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
+	else if (starts_thread || pm_site_is_entry_code(site))
+		*out = (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
+	else
+		return read_code(site, out, out_row);
+	return NULL;
+}
+
+struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
+				   struct pm_cfi_row *out_row)
 {
 	/* Trampolines go by their code, as musl and AArch64 have no table for them, and Go a wrong
 	 * one. */
-	struct pm_unwind_rule rule;
-	if (find_trampoline(site, false, &rule))
-		return rule;
+	if (find_trampoline(site, false, out))
+		return NULL;
+	bool has_row;
+	bool is_planted;
+	PM_TRY(pm_cfi_find(site->cfi, site->elf_addr, out_row, &has_row));
+	PM_TRY(pm_site_is_planted(site, &is_planted));
 	/* Go writes no .eh_frame. Asking only now leaves the debug files of other binaries closed.
 	 */
 	struct pm_section section;
-	bool is_go = (!row || row->is_from_debug_frame) &&
-		     pm_binary_section(site->binary, ".go.buildinfo", &section);
-	if (is_go && find_go_stack_root(site, &rule))
-		return rule;
-	return row ? rule_from_row(site->layout, row) : rule_from_code(site, is_go);
+	bool is_go = (has_row && out_row->is_from_go) ||
+		     ((!has_row || out_row->is_from_debug_frame) &&
+		      pm_binary_section(site->binary, ".go.buildinfo", &section));
+	enum pm_go_root root = is_go ? pm_site_go_root(site) : PM_GO_NO_ROOT;
+	if (root != PM_GO_NO_ROOT)
+		*out = (struct pm_unwind_rule){ root == PM_GO_ROOT ? PM_RULE_OUTERMOST :
+								     PM_RULE_OTHER_STACK };
+	else if (is_planted && !is_go && !(has_row && out_row->is_signal_frame))
+		*out = (struct pm_unwind_rule){ .kind = PM_RULE_PLANTED };
+	else if (has_row)
+		*out = pm_unwind_rule_from_row(site->layout, out_row);
+	else
+		return rule_without_table(site, is_go, out, out_row);
+	return NULL;
 }

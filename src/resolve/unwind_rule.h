@@ -2,8 +2,7 @@
 #ifndef PM_RESOLVE_UNWIND_RULE_H
 #define PM_RESOLVE_UNWIND_RULE_H
 
-#include "arch/registers.h"
-#include "object/cfi_row.h"
+#include "resolve/code_site.h"
 
 /* AArch64 has the most callee-saved registers: x19 to x30. */
 #define PM_RULE_MAX_SAVED 12
@@ -14,6 +13,7 @@ enum pm_unwind_rule_kind {
 	PM_RULE_SIGNAL_CONTEXT, /* a signal trampoline */
 	PM_RULE_FRAME_POINTER,	/* no table, but code that keeps a chain of frames */
 	PM_RULE_OUTERMOST,
+	PM_RULE_PLANTED,     /* outermost too: see pm_site_is_planted() */
 	PM_RULE_OTHER_STACK, /* the caller is on a stack that the sample has no copy of */
 	PM_RULE_NO_BINARY,
 	PM_RULE_NONE,
@@ -33,17 +33,15 @@ struct pm_unwind_rule {
 	uint8_t highest_slot;
 };
 
-/** A place in a binary that a frame stands at. */
-struct pm_unwind_site {
-	const struct pm_register_layout *layout;
-	struct pm_binary *binary;
-	uint64_t elf_addr; /* one byte back for a return address */
-	bool is_return_address;
-};
-
-/** @row is NULL where no table covers @site. The rule is then what its code shows for certain. */
-struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,
-					const struct pm_cfi_row *row);
+/**
+ * Where no table covers @site, the rule is what its code shows for certain. *@out_row is that of
+ * a PM_RULE_FULL_ROW.
+ */
+struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
+				   struct pm_cfi_row *out_row);
+/** The rule for any @row. It is PM_RULE_FULL_ROW when no smaller one says the same. */
+struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
+					      const struct pm_cfi_row *row);
 
 /** The offset from the CFA at which a PM_RULE_OFFSETS @rule finds register @number, if any. */
 bool pm_unwind_rule_saves(const struct pm_unwind_rule *rule,

@@ -77,6 +77,10 @@ void pm_unwind_tally_report(const struct pm_unwind_tally *tally, struct pm_notes
 		tally, PM_UNWIND_NOT_COPIED,
 		"the callers are on another stack, or behind a page that the kernel could not copy",
 		notes);
+	report_end(tally, PM_UNWIND_RED_ZONE,
+		   "a function keeps its frame's address below the stack pointer, in the red zone, "
+		   "which the kernel does not copy",
+		   notes);
 	report_end(tally, PM_UNWIND_NO_BINARY,
 		   "unwinding reached a binary that is missing; give it with --symfs or --binary",
 		   notes);

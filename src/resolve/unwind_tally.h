@@ -14,6 +14,7 @@ enum pm_unwind_end {
 	PM_UNWIND_COMPLETE,
 	PM_UNWIND_DUMP_TOO_SMALL,
 	PM_UNWIND_NOT_COPIED, /* a larger dump would not have held the rest either */
+	PM_UNWIND_RED_ZONE,   /* nor what lies below the stack pointer */
 	PM_UNWIND_NO_BINARY,
 	PM_UNWIND_NO_RULE,
 	PM_UNWIND_UNMAPPED, /* the sampled address itself */

@@ -1,6 +1,7 @@
 #include "resolve/unwinder.h"
 
 #include "resolve/unwind_cache.h"
+#include "resolve/unwind_red_zone.h"
 #include "resolve/unwind_step.h"
 #include "resolve/unwind_tally.h"
 
@@ -137,6 +138,8 @@ static enum pm_unwind_end explain_failure(const struct trace *trace, enum pm_unw
 		return PM_UNWIND_COMPLETE;
 	if (!state->missed_vaddr)
 		return PM_UNWIND_NO_RULE;
+	if (kind == PM_RULE_FULL_ROW && pm_unwind_missed_red_zone(state))
+		return PM_UNWIND_RED_ZONE;
 	if (state->missed_vaddr - state->stack_vaddr > LARGEST_STACK)
 		return kind == PM_RULE_FRAME_POINTER ? PM_UNWIND_NO_RULE : PM_UNWIND_NOT_COPIED;
 	if (state->stack_size && state->stack_size >= trace->sample->user_stack_capacity)
@@ -151,11 +154,31 @@ static enum pm_unwind_end explain_failure(const struct trace *trace, enum pm_unw
 	return is_top ? PM_UNWIND_COMPLETE : PM_UNWIND_NOT_COPIED;
 }
 
-/** The kernel, not a call, made this frame: its address is the trampoline's own. */
+/** No call made this frame: its address is the trampoline's own. */
 static void mark_trampoline(struct pm_frame *frame)
 {
 	frame->offset += frame->is_return_address;
 	frame->is_return_address = false;
+}
+
+static struct pm_error *step_by_row(struct pm_unwinder *unwinder, struct pm_unwind_walk *walk,
+				    struct pm_frame *frame, bool *out_moved)
+{
+	const struct pm_cfi_row *row;
+	PM_TRY(pm_unwind_cache_row(&unwinder->cache, walk->layout, frame, &row));
+	if (row->is_signal_frame)
+		mark_trampoline(frame);
+	*out_moved = pm_unwind_step_by_row(walk, row);
+	if (*out_moved || frame->is_return_address || !pm_unwind_missed_red_zone(&walk->state))
+		return NULL;
+	struct pm_unwind_site site;
+	bool is_restored = false;
+	PM_TRY(pm_unwind_cache_site(&unwinder->cache, walk->layout, frame, &site));
+	if (site.binary)
+		PM_TRY(pm_unwind_restore_red_zone(&site, frame->vaddr, row, &walk->state,
+						  &is_restored));
+	*out_moved = is_restored && pm_unwind_step_by_row(walk, row);
+	return NULL;
 }
 
 /** Moves the walk from @frame to its caller, or sets trace->end. */
@@ -169,11 +192,7 @@ static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *
 	if (PM_LIKELY(rule->kind == PM_RULE_OFFSETS)) {
 		moved = pm_unwind_step_by_offsets(walk, rule);
 	} else if (rule->kind == PM_RULE_FULL_ROW) {
-		const struct pm_cfi_row *row;
-		PM_TRY(pm_unwind_cache_row(&unwinder->cache, frame, &row));
-		if (row->is_signal_frame)
-			mark_trampoline(frame);
-		moved = pm_unwind_step_by_row(walk, row);
+		PM_TRY(step_by_row(unwinder, walk, frame, &moved));
 	} else if (rule->kind == PM_RULE_SIGNAL_CONTEXT ||
 		   (rule->kind == PM_RULE_FRAME_POINTER &&
 		    pm_unwind_walk_is_at_signal_frame(walk))) {
@@ -183,6 +202,9 @@ static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *
 	} else if (rule->kind == PM_RULE_FRAME_POINTER) {
 		moved = pm_unwind_step_by_frame_pointer(walk);
 	} else if (rule->kind == PM_RULE_OUTERMOST) {
+		trace->end = PM_UNWIND_COMPLETE;
+	} else if (rule->kind == PM_RULE_PLANTED) {
+		mark_trampoline(frame);
 		trace->end = PM_UNWIND_COMPLETE;
 	} else if (rule->kind == PM_RULE_OTHER_STACK) {
 		trace->end = PM_UNWIND_NOT_COPIED;
@@ -276,6 +298,7 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 		[PM_UNWIND_COMPLETE] = PM_STACK_COMPLETE,
 		[PM_UNWIND_DUMP_TOO_SMALL] = PM_STACK_DUMP_EXHAUSTED,
 		[PM_UNWIND_NOT_COPIED] = PM_STACK_DUMP_EXHAUSTED,
+		[PM_UNWIND_RED_ZONE] = PM_STACK_NO_UNWIND_INFO,
 		[PM_UNWIND_NO_BINARY] = PM_STACK_NO_UNWIND_INFO,
 		[PM_UNWIND_NO_RULE] = PM_STACK_NO_UNWIND_INFO,
 		[PM_UNWIND_UNMAPPED] = PM_STACK_NO_UNWIND_INFO,

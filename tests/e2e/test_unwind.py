@@ -13,42 +13,18 @@ from support.tools import (
     compile_program,
     corpus,
     drop_in,
-    folded,
     perf_record,
     perfmill,
     run,
     tool,
 )
+from support.unwinding import DWARF, TRUNCATED, assert_whole, ending_in, stacks_of
 
-DWARF = ("--call-graph", "dwarf", "-F", "999", "-m", "512")
-TRUNCATED = "[truncated]"
 SPIN_STACKS = {
     ("_start", "main", "one_round", *["recurse"] * 6, "leaf"),
     ("_start", "main", "one_round", "with_alloca", "leaf"),
     ("_start", "main", "one_round", "via_callback", "callback", "leaf"),
 }
-
-
-def stacks_of(recording, *flags, **options):
-    """{(root, ..., leaf): count} without inline frames, and what was said."""
-    stacks, said = folded(recording, "--no-inline", *flags, **options)
-    counts = Counter()
-    for stack, count in stacks.items():
-        counts[stack[1:]] += count
-    return counts, said
-
-
-def ending_in(stacks, leaf):
-    found = [stack for stack in stacks if stack[-1] == leaf]
-    assert found, stacks
-    return found
-
-
-def assert_whole(stacks, *functions):
-    """Each stack reaches the entry point, and has FUNCTIONS in a row."""
-    for stack in stacks:
-        assert stack[0] == "_start", stack
-        assert f";{';'.join(functions)};" in f";{';'.join(stack)};"
 
 
 def script_samples(text):
@@ -268,16 +244,14 @@ def test_cleanups_and_handlers_of_exceptions(tmp_path):
     }
 
 
-@pytest.mark.parametrize("linker_flags", ["", "-w"], ids=["debug-frame", "no-dwarf"])
+@pytest.mark.parametrize("linker_flags", ["", "-s -w"], ids=["debug-info", "stripped"])
 def test_a_goroutine_is_complete_at_goexit(linker_flags, tmp_path):
     source = PROGRAMS / "unwind/goroutine.go"
     pprof.go("build", f"-ldflags={linker_flags}", "-o", tmp_path / "go", source)
     stacks, _ = stacks_of(perf_record(tmp_path / "perf.data", tmp_path / "go", flags=DWARF))
-    # Without tables, frame pointers skip the caller of a leaf that has no frame.
-    callers = ("main.worker",) if linker_flags else ("main.worker", "main.middle")
     for stack in ending_in(stacks, "main.spin"):
         assert stack[0].startswith("runtime.goexit")
-        assert stack[2:] == (*callers, "main.spin")
+        assert stack[2:] == ("main.worker", "main.middle", "main.spin")
 
 
 @pytest.mark.threads

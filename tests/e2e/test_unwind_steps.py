@@ -6,35 +6,13 @@ import struct
 from dataclasses import replace
 
 import pytest
-from support import pprof, stepper, synth
+from support import stepper, synth
 from support.stepper import AARCH64, I386, X86_64
-from support.tools import PROGRAMS, compile_program, folded, perfmill, run, tool
+from support.tools import PROGRAMS, folded, run, tool
+from support.unwinding import LOCAL, NO_TABLES, addresses, build, converted
 
 SIGNALS = {"recurse": stepper.GDB_SIGUSR1, "early_return": stepper.GDB_SIGUSR2}
-NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 UNUSUAL = ("-DWITH_UNUSUAL_RULES", PROGRAMS / "unwind/unusual_rules.S")
-LOCAL = "-DWITHOUT_LIBRARY_CALLS"
-
-
-def build(folder, processor, *flags, compiler=None):
-    return compile_program(
-        folder / "stepped",
-        "unwind/stepped.c",
-        compiler=compiler or processor.compiler,
-        flags=("-O2", "-fno-pie", "-no-pie", "-Wl,--build-id", *flags),
-    )
-
-
-def converted(recording, folder, *flags):
-    """The samples in the order of their snapshots, and what was said."""
-    path = recording.save(folder / "perf.data")
-    result = perfmill("convert", path, "-o", folder / "out.pb.gz", "--no-inline", *flags)
-    samples = pprof.load(folder / "out.pb.gz").samples
-    return sorted(samples, key=lambda sample: sample.labels["tid"]), result.stderr
-
-
-def addresses(sample):
-    return [hex(location.address) for location in sample.locations]
 
 
 def assert_every_stack_is_right(stepped, folder, *flags, recording=None):

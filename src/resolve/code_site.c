@@ -1,0 +1,78 @@
+#include "resolve/code_site.h"
+
+#include "base/text.h"
+
+bool pm_site_code_is(const struct pm_unwind_site *site, uint64_t elf_addr, const char *code,
+		     size_t size)
+{
+	struct pm_section text;
+	return pm_binary_bytes_at(site->binary, elf_addr, &text) && text.size >= size &&
+	       memcmp(text.bytes, code, size) == 0;
+}
+
+struct pm_stack_effect pm_site_effect(const struct pm_unwind_site *site, uint64_t elf_addr)
+{
+	struct pm_section text;
+	if (!pm_binary_bytes_at(site->binary, elf_addr, &text))
+		return (struct pm_stack_effect){ 0 };
+	return pm_stack_effect_of(site->layout->architecture, text.bytes, text.size, elf_addr);
+}
+
+struct pm_stack_effect pm_site_call_before(const struct pm_unwind_site *site, uint64_t elf_addr)
+{
+	/* Without their prefixes, x86's calls have these sizes. The direct one comes first. */
+	static const uint8_t sizes[] = { 5, 2, 3, 6, 4, 7 };
+	enum pm_architecture architecture = site->layout->architecture;
+	for (size_t i = 0; i < PM_COUNTOF(sizes); i++) {
+		uint64_t start = elf_addr - sizes[i];
+		struct pm_section text;
+		if (!pm_binary_bytes_at(site->binary, start, &text))
+			continue;
+		struct pm_stack_effect call =
+			pm_transfer_of(architecture, text.bytes, text.size, start);
+		if (call.transfer == PM_TRANSFER_CALL && call.size == sizes[i] &&
+		    (!call.is_direct || pm_binary_bytes_at(site->binary, call.target, &text)))
+			return call;
+	}
+	return (struct pm_stack_effect){ 0 };
+}
+
+struct pm_error *pm_site_function(const struct pm_unwind_site *site, uint64_t elf_addr,
+				  struct pm_code_range *out)
+{
+	PM_TRY(pm_cfi_find_function(site->cfi, elf_addr, out));
+	const struct pm_symbol *symbol =
+		out->size ? NULL : pm_binary_symbol_at(site->binary, elf_addr);
+	if (symbol)
+		*out = (struct pm_code_range){ symbol->elf_addr, symbol->size };
+	return NULL;
+}
+
+bool pm_symbol_is_named(const struct pm_symbol *symbol, const char *name)
+{
+	if (!symbol || !pm_text_starts_with(symbol->name, name))
+		return false;
+	const char *rest = symbol->name + strlen(name);
+	return !*rest || pm_text_equal(rest, ".abi0");
+}
+
+struct pm_code_sweep pm_code_sweep_over(const struct pm_unwind_site *site,
+					struct pm_code_range range)
+{
+	struct pm_code_sweep sweep = { site->layout->architecture, .elf_addr = range.elf_addr };
+	if (pm_binary_bytes_at(site->binary, range.elf_addr, &sweep.rest))
+		sweep.rest.size = PM_MIN(sweep.rest.size, range.size);
+	return sweep;
+}
+
+bool pm_code_sweep_next(struct pm_code_sweep *sweep)
+{
+	if (!sweep->rest.size)
+		return false;
+	sweep->elf_addr += sweep->effect.size;
+	sweep->effect = pm_transfer_of(sweep->architecture, sweep->rest.bytes, sweep->rest.size,
+				       sweep->elf_addr);
+	sweep->rest.bytes += sweep->effect.size;
+	sweep->rest.size -= sweep->effect.size;
+	return sweep->effect.size != 0;
+}
