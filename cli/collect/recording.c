@@ -24,6 +24,7 @@ struct pm_error *action_catch_signals(int *out_fd)
 	sigset_t signals;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGQUIT);
 	sigaddset(&signals, SIGTERM);
 	/* Under nohup, a terminal that closes is not to end the collection. */
 	struct sigaction hangup;

@@ -13,8 +13,6 @@
 
 /* Time for a command to act on a signal that was sent to its whole process group. */
 #define GRACE_NS (PM_NS_PER_SECOND / 4)
-#define WHY_EMPTY "the target was idle or brief; record longer, or raise -F"
-#define DISCARDED "there are no samples, so %s is left as it was: " WHY_EMPTY
 
 static bool is_ignored(int signal_number)
 {
@@ -28,6 +26,7 @@ static struct pm_error *catch_signals(int *out_fd)
 	sigset_t signals;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGQUIT);
 	sigaddset(&signals, SIGTERM);
 	if (!is_ignored(SIGHUP))
 		sigaddset(&signals, SIGHUP);
@@ -53,8 +52,7 @@ static int await_command(struct pm_recorder *recorder, int signal_fd)
 			continue;
 		if (pm_recorder_wait(recorder, GRACE_NS, &status))
 			break;
-		/* A shell's background job ignores SIGINT, and so does the command that it starts.
-		 */
+		/* A shell's background job ignores SIGINT and SIGQUIT, and so does its command. */
 		passed_on = is_ignored((int)caught.ssi_signo) ? SIGTERM : (int)caught.ssi_signo;
 		kill(pm_recorder_command_pid(recorder), passed_on);
 	}
@@ -72,9 +70,7 @@ static void summarize(const struct invocation *invocation, const char *path,
 		statistics->samples, pm_text_plural(statistics->samples),
 		(double)statistics->duration_ns / 1e9, is_piped ? "standard output" : path,
 		(double)statistics->file_bytes / (is_small ? 1e3 : 1e6), is_small ? "KB" : "MB");
-	if (!statistics->samples)
-		pm_notes_add(notes, PM_NOTE_WARNING, "there are no samples: " WHY_EMPTY);
-	else if (!is_piped)
+	if (statistics->samples && !is_piped)
 		pm_notes_add(notes, PM_NOTE_SUMMARY, "next: perfmill convert %s %s", path,
 			     statistics->has_branches ? "-o profile.afdo" : "-o profile.html");
 }
@@ -85,13 +81,11 @@ static struct pm_error *record(struct invocation *invocation, struct pm_recorder
 	const char *path = pm_job_text(invocation->job, "output", "perf.data");
 	struct pm_recording_statistics statistics;
 	PM_TRY(pm_recorder_record(recorder, path, duration_ns, &statistics));
-	/* With a command, the exit status is the command's. */
-	if (statistics.is_discarded && !invocation->argument_count)
-		return pm_error_new(PM_EEMPTY, DISCARDED, path);
-	if (statistics.is_discarded)
-		pm_notes_add(invocation->job->notes, PM_NOTE_WARNING, DISCARDED, path);
-	else
-		summarize(invocation, path, &statistics);
+	if (!statistics.samples && !statistics.has_switches)
+		return pm_error_new(PM_EEMPTY,
+				    "there are no samples: the target was idle or brief; "
+				    "record longer, or raise -F");
+	summarize(invocation, path, &statistics);
 	if (statistics.end == PM_END_OF_DURATION && pm_recorder_command_pid(recorder))
 		pm_notes_add(invocation->job->notes, PM_NOTE_SUMMARY,
 			     "waiting for the command to end");
@@ -122,7 +116,6 @@ static struct pm_error *run(struct invocation *invocation)
 	bool is_series = pm_continuous_is_wanted(invocation->job);
 	if (is_series)
 		PM_TRY(pm_continuous_prepare(invocation->job, &series, &options));
-	options.spares_existing_file = !is_series;
 	if (pm_job_has(invocation->job, "dry-run"))
 		return list_events(&options);
 	PM_AUTO(pm_recorder) recorder = NULL;
@@ -136,8 +129,7 @@ static struct pm_error *run(struct invocation *invocation)
 		is_series ? pm_continuous_run(invocation->job, &series, &options, recorder) :
 			    record(invocation, recorder, duration_ns);
 	pm_recorder_detach(recorder);
-	if (!error)
-		messages_print_notes(invocation);
+	messages_print_notes(invocation);
 	invocation->exit_status = await_command(recorder, signal_fd);
 	return error;
 }

@@ -14,7 +14,7 @@
 #define DRAIN_BYTES (256 * PM_KIB)
 #define MAX_LINKS_FOLLOWED 40
 
-enum method { DIRECT, RENAME, COPY_IN };
+enum method { DIRECT, RENAME, COPY_IN, PUBLISHED };
 
 struct pm_output {
 	char *name;	 /* for messages */
@@ -170,21 +170,41 @@ int pm_output_descriptor(const struct pm_output *output)
 	return output->fd;
 }
 
+static struct pm_error *name_staged_file(struct pm_output *output)
+{
+	if (output->temporary)
+		return NULL;
+	PM_AUTO_FREE char *name = NULL;
+	PM_TRY(choose_temporary_name(output, &name));
+	char nameless[32];
+	snprintf(nameless, sizeof(nameless), "/proc/self/fd/%d", output->fd);
+	if (linkat(AT_FDCWD, nameless, AT_FDCWD, name, AT_SYMLINK_FOLLOW) != 0)
+		return failure(output, errno);
+	output->temporary = PM_MOVE(name);
+	return NULL;
+}
+
 static struct pm_error *rename_into_place(struct pm_output *output)
 {
-	if (!output->temporary) {
-		PM_AUTO_FREE char *name = NULL;
-		PM_TRY(choose_temporary_name(output, &name));
-		char nameless[32];
-		snprintf(nameless, sizeof(nameless), "/proc/self/fd/%d", output->fd);
-		if (linkat(AT_FDCWD, nameless, AT_FDCWD, name, AT_SYMLINK_FOLLOW) != 0)
-			return failure(output, errno);
-		output->temporary = PM_MOVE(name);
-	}
-	/* Network file systems report a full disk only at close. */
-	if (close(pm_file_move(&output->fd)) != 0 || rename(output->temporary, output->target) != 0)
+	if (rename(output->temporary, output->target) != 0)
 		return failure(output, errno);
 	free(PM_MOVE(output->temporary));
+	return NULL;
+}
+
+/** Network file systems report a full disk only at close. */
+static struct pm_error *close_file(struct pm_output *output)
+{
+	return close(pm_file_move(&output->fd)) != 0 ? failure(output, errno) : NULL;
+}
+
+struct pm_error *pm_output_publish(struct pm_output *output)
+{
+	if (output->method != RENAME)
+		return NULL;
+	PM_TRY(name_staged_file(output));
+	PM_TRY(rename_into_place(output));
+	output->method = PUBLISHED;
 	return NULL;
 }
 
@@ -211,8 +231,13 @@ static struct pm_error *copy_into_place(struct pm_output *output)
 
 struct pm_error *pm_output_commit(struct pm_output *output)
 {
-	if (output->method == RENAME)
+	if (output->method == PUBLISHED)
+		return close_file(output);
+	if (output->method == RENAME) {
+		PM_TRY(name_staged_file(output));
+		PM_TRY(close_file(output));
 		return rename_into_place(output);
+	}
 	return output->method == COPY_IN ? copy_into_place(output) : NULL;
 }
 

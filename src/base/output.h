@@ -33,6 +33,8 @@ uint64_t pm_output_size(const struct pm_output *output);
 /** The descriptor, for libraries that write by themselves. It stays the output's. */
 int pm_output_descriptor(const struct pm_output *output);
 
+/** Puts a seekable output in place ahead of its commit, so that what is written outlasts a kill. */
+struct pm_error *pm_output_publish(struct pm_output *output);
 struct pm_error *pm_output_commit(struct pm_output *output);
 void pm_output_close(struct pm_output *output);
 PM_DEFINE_AUTO(pm_output, pm_output_close)

@@ -6,6 +6,7 @@
 #include "collect/log.h"
 #include "collect/sampling.h"
 #include "collect/trace_zip.h"
+#include "record/old_output.h"
 
 #include <inttypes.h>
 
@@ -41,7 +42,8 @@ static void summarize(const struct summary *summary, struct pm_trace_zip_content
 	if (text->cpu_samples)
 		pm_buffer_printf(&gave, "%" PRIu64, text->cpu_samples);
 	add_line(summary, PM_LOG_SAMPLES, "CPU samples", &gave,
-		 summary->is_complete ? "nothing ran on a CPU meanwhile" : "they were lost");
+		 summary->is_complete ? "nothing ran on a CPU meanwhile" :
+					"none had been stored yet");
 	if (text->switches)
 		pm_notes_add(summary->notes, PM_NOTE_SUMMARY, "  %-13s%" PRIu64 " thread switches",
 			     "blocked time", text->switches);
@@ -118,16 +120,16 @@ struct pm_error *pm_package(const char *directory, const char *path, struct pm_o
 	pm_log_note_failures(summary.log, notes);
 	PM_TRY(error);
 	bool has_data = pm_trace_zip_has_data(&contents);
+	/* Without data too, or the earlier archive would be taken for this one. */
+	PM_TRY(pm_old_output_keep(path, PM_ZIP_MAGIC, notes));
 	if (has_data)
 		PM_TRY(pm_output_commit(output));
 	PM_SCOPED(pm_buffer) end = { 0 };
 	pm_log_put_reasons(summary.log, PM_LOG_SESSION, &end);
 	summary.is_complete = end.size;
 	if (!summary.is_complete)
-		pm_notes_add(
-			notes, PM_NOTE_WARNING,
-			"the collecting process was killed: the samples are lost, and the other "
-			"sources lack their last events");
+		pm_notes_add(notes, PM_NOTE_WARNING,
+			     "the collecting process was killed, so the last events are missing");
 	pm_notes_add(notes, PM_NOTE_SUMMARY,
 		     "%s:", end.size ? pm_buffer_string(&end) : "collected");
 	summarize(&summary, &contents);

@@ -224,10 +224,12 @@ static struct pm_error *check_unfinished(struct parser *parser)
 		return NULL;
 	header->is_unfinished = true;
 	header->data_size = UINT64_MAX;
-	pm_notes_add(
-		header->notes, PM_NOTE_DAMAGE,
-		"the recorder was killed or is still running: read every whole record, but the "
-		"file has no build ids (stop perf with SIGINT to get them)");
+	bool has_features = entry && pm_load_u32(entry, header->swap) == PM_RECORD_FEATURE;
+	pm_notes_add(header->notes, PM_NOTE_DAMAGE,
+		     "the recorder was killed or is still running: read every whole record%s",
+		     has_features ? "" :
+				    ", but the file has no build ids (stop perf with SIGINT to get "
+				    "them)");
 	return NULL;
 }
 

@@ -162,7 +162,8 @@ struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_o
 	bool is_pipe = reader->header->layout == PM_LAYOUT_PIPE;
 	PM_TRY(open_parts(reader));
 	start_stream(reader, 0);
-	if (is_pipe)
+	/* Until our recorder finishes a file, its features come first, as in a pipe. */
+	if (is_pipe || reader->header->is_unfinished)
 		PM_TRY(read_pipe_header(reader));
 	*out = PM_MOVE(reader);
 	return NULL;

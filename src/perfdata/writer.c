@@ -37,6 +37,7 @@ struct feature {
 struct pm_writer {
 	struct pm_output *output;
 	bool is_pipe;
+	bool outlasts_a_kill;
 	struct pm_packer pending; /* bytes that belong at `written` */
 	uint64_t written;
 	bool has_begun;
@@ -79,6 +80,7 @@ struct pm_error *pm_writer_new(struct pm_output *output, const struct pm_writer_
 	PM_TRY_ALLOC(writer);
 	writer->output = output;
 	writer->is_pipe = options->as_pipe || !pm_output_is_seekable(output);
+	writer->outlasts_a_kill = options->outlasts_a_kill;
 	writer->pending.swap = options->swap;
 	writer->attr_size = PM_ATTR_FIRST_SIZE;
 	if (options->zstd_level)
@@ -262,6 +264,49 @@ static struct pm_error *send_news(struct pm_writer *writer)
 	return NULL;
 }
 
+static struct pm_error *write_file_header(struct pm_writer *writer, uint64_t data_size,
+					  const uint64_t *bitmap)
+{
+	uint64_t stride = writer->attr_size + SECTION_SIZE;
+	const uint64_t fields[] = {
+		MAGIC,
+		FILE_HEADER_SIZE,
+		stride,
+		writer->attrs_offset,
+		stride * writer->events.count,
+		writer->data_offset,
+		data_size,
+		0,
+		0,
+		bitmap[0],
+		bitmap[1],
+		bitmap[2],
+		bitmap[3],
+	};
+	PM_SCOPED(pm_packer) header = { .swap = writer->pending.swap };
+	for (size_t i = 0; i < PM_COUNTOF(fields); i++)
+		pm_pack_u64(&header, fields[i]);
+	PM_TRY(pm_buffer_check(&header.bytes));
+	return pm_output_write_at(writer->output, 0, header.bytes.data, header.bytes.size);
+}
+
+/**
+ * Until a file is finished its data size is 0, as perf has it, and its records start with the
+ * features, as a pipe's do. The final header skips those.
+ */
+static struct pm_error *begin_unfinished_file(struct pm_writer *writer)
+{
+	struct pm_packer *pending = &writer->pending;
+	PM_TRY(send_news(writer));
+	size_t start = pm_pack_record_begin(pending, PM_RECORD_FINISHED_ROUND, 0);
+	pm_buffer_fill(&pending->bytes, 0, -position(writer) % 8);
+	pm_pack_record_end(pending, start);
+	PM_TRY(write_pending(writer));
+	PM_TRY(write_file_header(writer, 0, (uint64_t[PM_FEATURE_COUNT / 64]){ 0 }));
+	writer->data_offset = position(writer);
+	return NULL;
+}
+
 /** Puts out whatever must come before the next record. */
 static struct pm_error *prepare(struct pm_writer *writer)
 {
@@ -272,6 +317,8 @@ static struct pm_error *prepare(struct pm_writer *writer)
 		pm_buffer_fill(&writer->pending.bytes, 0, FILE_HEADER_SIZE);
 		pack_attr_section(writer);
 		writer->data_offset = position(writer);
+		if (writer->outlasts_a_kill)
+			PM_TRY(begin_unfinished_file(writer));
 	}
 	if (writer->is_pipe && writer->has_news)
 		PM_TRY(send_news(writer));
@@ -373,28 +420,7 @@ static struct pm_error *finish_file(struct pm_writer *writer)
 	    writer->attrs_offset > writer->data_offset)
 		pack_attr_section(writer);
 	PM_TRY(write_pending(writer));
-
-	uint64_t stride = writer->attr_size + SECTION_SIZE;
-	const uint64_t fields[] = {
-		MAGIC,
-		FILE_HEADER_SIZE,
-		stride,
-		writer->attrs_offset,
-		stride * writer->events.count,
-		writer->data_offset,
-		data_size,
-		0,
-		0,
-		bitmap[0],
-		bitmap[1],
-		bitmap[2],
-		bitmap[3],
-	};
-	PM_SCOPED(pm_packer) header = { .swap = writer->pending.swap };
-	for (size_t i = 0; i < PM_COUNTOF(fields); i++)
-		pm_pack_u64(&header, fields[i]);
-	PM_TRY(pm_buffer_check(&header.bytes));
-	return pm_output_write_at(writer->output, 0, header.bytes.data, header.bytes.size);
+	return write_file_header(writer, data_size, bitmap);
 }
 
 struct pm_error *pm_writer_finish(struct pm_writer *writer)

@@ -8,8 +8,11 @@
 #include "base/output.h"
 
 struct pm_writer_options {
-	bool as_pipe;	/* the pipe layout, which an output that cannot seek gets anyway */
-	bool swap;	/* the file's byte order is not the host's */
+	bool as_pipe; /* the pipe layout, which an output that cannot seek gets anyway */
+	bool swap;    /* the file's byte order is not the host's */
+	/* A file can be read before it is finished, with the features set before its first record.
+	 */
+	bool outlasts_a_kill;
 	int zstd_level; /* 0 for none */
 };
 

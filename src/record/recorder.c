@@ -4,6 +4,7 @@
 #include "record/child.h"
 #include "record/counters.h"
 #include "record/look_ahead/look_ahead.h"
+#include "record/old_output.h"
 #include "record/snapshot.h"
 #include "record/take.h"
 #include "record/targets.h"
@@ -339,12 +340,11 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 {
 	if (!recorder->counters.rings.count)
 		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
-	PM_SCOPED(pm_take) take = { .plan = &recorder->plan,
-				    .processes = &recorder->processes,
-				    .spares_existing_file =
-					    recorder->options.spares_existing_file };
+	PM_TRY(pm_old_output_check(path, recorder->options.command));
+	PM_SCOPED(pm_take) take = { .plan = &recorder->plan, .processes = &recorder->processes };
 	PM_TRY(pm_take_open(&take, path, recorder->options.zstd_level));
 	PM_TRY(begin(recorder, &take));
+	PM_TRY(pm_take_publish(&take, recorder->options.notes));
 	if (recorder->options.started)
 		recorder->options.started(recorder->options.context);
 	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
@@ -353,7 +353,7 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	if (!failure)
 		failure = put_final_losses(recorder, &take);
 	if (!failure && recorder->look_ahead)
-		PM_TRY(pm_look_ahead_report(recorder->look_ahead, recorder->options.notes));
+		failure = pm_look_ahead_report(recorder->look_ahead, recorder->options.notes);
 	failure = pm_take_finish(&take, failure);
 	report_losses(&take.statistics, recorder->options.notes);
 	*out = take.statistics;

@@ -14,7 +14,7 @@ struct pm_recording_statistics {
 	uint64_t file_bytes;
 	uint64_t duration_ns;
 	bool has_branches;
-	bool is_discarded; /* it was empty, and an existing file was spared */
+	bool has_switches;
 };
 
 struct pm_event_outcome {
@@ -39,8 +39,8 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
  * the target, at the stop descriptor, or after @duration_ns unless that is 0. Losses become notes.
  *
  * Call it again for the next file of a series: the events stay on, so nothing falls in between.
- * A failed start leaves an existing file alone. When a write fails later, what fits is kept, under
- * another name if an existing file is to be spared, and the error says so.
+ * A failed start leaves an existing file alone. After that it is kept as PATH.old, and the new one
+ * can be read as it grows. When a write fails, what fits is kept, and the error says so.
  */
 struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
 				    uint64_t duration_ns, struct pm_recording_statistics *out);

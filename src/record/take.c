@@ -2,18 +2,21 @@
 
 #include "base/text.h"
 #include "record/counters.h"
+#include "record/old_output.h"
 #include "record/preamble.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
-#define MOST_PARTIAL_FILES 100
+
+static struct pm_error *store_build_ids(struct pm_take *take)
+{
+	const struct pm_buffer *table = &take->build_ids.section.bytes;
+	if (!table->size || table->failed)
+		return NULL;
+	return pm_writer_set_feature(take->writer, PM_FEATURE_BUILD_ID, table->data, table->size);
+}
 
 struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_level)
 {
@@ -22,8 +25,9 @@ struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_l
 	if (isatty(pm_output_descriptor(take->output)))
 		return pm_error_new(PM_EUSAGE,
 				    "a recording is binary; pipe it, or name a file with -o");
-	PM_TRY(pm_writer_new(take->output, &(struct pm_writer_options){ .zstd_level = zstd_level },
-			     &take->writer));
+	const struct pm_writer_options options = { .outlasts_a_kill = true,
+						   .zstd_level = zstd_level };
+	PM_TRY(pm_writer_new(take->output, &options, &take->writer));
 	PM_VECTOR_EACH(event, &take->plan->events) {
 		event->samples = 0;
 		for (size_t at = 0; at < event->ids.size; at += sizeof(uint64_t)) {
@@ -35,9 +39,16 @@ struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_l
 	}
 	struct pm_build_id vdso = pm_build_id_of_vdso();
 	pm_build_id_table_add(&take->build_ids, VDSO_PATH, &vdso, PM_MODE_USER);
+	PM_TRY(store_build_ids(take));
 	take->statistics.has_branches =
 		take->plan->first->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY;
 	return pm_preamble_write(take->writer, take->plan);
+}
+
+struct pm_error *pm_take_publish(struct pm_take *take, struct pm_notes *notes)
+{
+	PM_TRY(pm_old_output_keep(take->path, PM_RECORDING_MAGIC, notes));
+	return pm_output_publish(take->output);
 }
 
 static void note_sample(struct pm_take *take, struct pm_cursor *body)
@@ -98,7 +109,7 @@ static struct pm_error *note_record(struct pm_take *take, const struct perf_even
 		return NULL;
 	case PM_RECORD_SWITCH:
 	case PM_RECORD_SWITCH_CPU_WIDE:
-		take->has_switches = true;
+		take->statistics.has_switches = true;
 		return NULL;
 	case PM_RECORD_THROTTLE:
 		take->statistics.throttles++;
@@ -122,66 +133,20 @@ struct pm_error *pm_take_put(struct pm_take *take, struct pm_buffer *records)
 	return NULL;
 }
 
-static bool must_spare_a_file(const struct pm_take *take)
-{
-	struct stat old;
-	return take->spares_existing_file && pm_output_is_seekable(take->output) &&
-	       stat(take->path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size;
-}
-
-static bool is_empty(const struct pm_take *take)
-{
-	return !take->statistics.samples && !take->has_switches;
-}
-
-/** A link needs no room for a copy, which matters on the full disk that is the usual cause. */
-static bool link_under_a_new_name(const struct pm_take *take, char out_path[PATH_MAX])
-{
-	char staged[32];
-	snprintf(staged, sizeof(staged), "/proc/self/fd/%d", pm_output_descriptor(take->output));
-	for (int number = 1; number <= MOST_PARTIAL_FILES; number++) {
-		if (snprintf(out_path, PATH_MAX, "%s.partial%d", take->path, number) >= PATH_MAX)
-			break;
-		if (linkat(AT_FDCWD, staged, AT_FDCWD, out_path, AT_SYMLINK_FOLLOW) == 0)
-			return true;
-		if (errno != EEXIST)
-			break;
-	}
-	return false;
-}
-
-/** Keeps what was salvaged after @error, and returns the error to give for both. */
-static struct pm_error *keep_the_start(struct pm_take *take, const struct pm_error *error)
-{
-	char other_path[PATH_MAX];
-	bool spares = must_spare_a_file(take);
-	if (!spares)
-		PM_TRY(pm_output_commit(take->output));
-	else if (is_empty(take) || !link_under_a_new_name(take, other_path))
-		return pm_error_new(pm_error_code(error), "%s; the existing file is left as it was",
-				    pm_error_message(error));
-	return pm_error_new(
-		pm_error_code(error),
-		"%s; the recording stops there, and its first %.1f MB are kept as a valid file%s%s",
-		pm_error_message(error), (double)take->statistics.file_bytes / 1e6,
-		spares ? " beside the existing one: " : "", spares ? other_path : "");
-}
-
 struct pm_error *pm_take_finish(struct pm_take *take, struct pm_error *failure)
 {
-	const struct pm_buffer *table = &take->build_ids.section.bytes;
-	if (table->size && !table->failed)
-		failure = pm_error_first(failure,
-					 pm_writer_set_feature(take->writer, PM_FEATURE_BUILD_ID,
-							       table->data, table->size));
+	failure = pm_error_first(failure, store_build_ids(take));
 	PM_AUTO(pm_error) error = failure ? failure : pm_writer_finish(take->writer);
 	if (error && !pm_writer_salvage(take->writer))
 		return PM_MOVE(error);
 	take->statistics.file_bytes = pm_writer_size(take->writer);
-	if (error)
-		return keep_the_start(take, error);
-	take->statistics.is_discarded = is_empty(take) && must_spare_a_file(take);
-	return take->statistics.is_discarded ? NULL : pm_output_commit(take->output);
+	PM_TRY(pm_output_commit(take->output));
+	if (!error)
+		return NULL;
+	return pm_error_new(
+		pm_error_code(error),
+		"%s; the recording stops there, and its first %.1f MB are kept as a valid file",
+		pm_error_message(error), (double)take->statistics.file_bytes / 1e6);
 }
 
 void pm_take_fini(struct pm_take *take)

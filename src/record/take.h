@@ -11,7 +11,6 @@ struct pm_take {
 	/* Set by the caller. */
 	struct pm_plan *plan;
 	struct pm_map *processes; /* gains the pids that are forked */
-	bool spares_existing_file;
 
 	const char *path;
 	struct pm_output *output;
@@ -19,11 +18,12 @@ struct pm_take {
 	struct pm_build_id_table build_ids;
 	struct pm_map event_of_id;
 	struct pm_map files_read; /* those whose build id the kernel did not give */
-	bool has_switches;
 	struct pm_recording_statistics statistics;
 };
 
 struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_level);
+/** Gives the file its name, which an earlier one gives up. Until then nothing is left of it. */
+struct pm_error *pm_take_publish(struct pm_take *take, struct pm_notes *notes);
 /** Writes and empties @records, which are whole and in host order. */
 struct pm_error *pm_take_put(struct pm_take *take, struct pm_buffer *records);
 /** Commits the file. After @failure, which it takes over, it keeps what can be saved of it. */

@@ -137,11 +137,13 @@ def test_a_target_that_exits_ends_the_collection(place, worker):
     assert any(sample.has("heavy") for sample in TraceZip(place.out / "t.trace.zip").samples)
 
 
-def test_no_data_is_a_failure_that_keeps_an_older_archive(place, worker):
+def test_no_data_is_a_failure_that_sets_an_older_archive_aside(place, worker):
     (place.out / "t.trace.zip").write_text("older")
     said = place.run("collect", "t", "-pid", worker.pid, "-collectsec", 1, status=1).stderr
     assert "no source gave any data" in said and "as asked" in said
-    assert (place.out / "t.trace.zip").read_text() == "older"
+    assert {path.name: path.read_text() for path in place.out.iterdir()} == {
+        "t.trace.zip.old": "older"
+    }
 
 
 def test_a_disk_that_another_writer_fills_keeps_what_was_recorded(tmp_path, worker):

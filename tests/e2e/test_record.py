@@ -28,6 +28,7 @@ from support.tools import BUILD, corpus, folded, missing, perf_record, perfmill,
 # Counts and sizes below are the timer's, also on a machine whose default is the cycle counter.
 TIMER = ("-e", "cpu-clock")
 RATE = (*TIMER, "-F", 2000)
+EVERY_FAULT = ("-e", "page-faults:u", "-c", 1)  # samples, however brief the command
 MODES = {
     "plain": (),
     "period": ("-e", "cpu-clock:u", "-c", 500000),
@@ -58,6 +59,11 @@ def share(counts, name):
 def share_by_perf(busy):
     recording = perf_record(busy.with_name("perf.data"), busy, "spin", 500, flags=("-F", "4000"))
     return share(count_by(recording, "sym"), "hot")
+
+
+def until_finished(data):
+    """Shell code that waits for the header to state the size of the data."""
+    return f"until od -An -j48 -N8 {data} 2>/dev/null | grep -q '[1-9]'; do sleep 0.02; done"
 
 
 def needs(capability):
@@ -188,9 +194,8 @@ def test_switch_events_show_a_sleep(data):
     ("script_text", "status"), [("exit 0", 0), ("exit 42", 42), ("kill -USR1 $$", 138)]
 )
 def test_exit_status_and_output_are_the_commands(script_text, status, data):
-    result = record(
-        data, "-q", "sh", "-c", f"cat; echo err >&2; {script_text}", status=status, input="in\n"
-    )
+    command = ("sh", "-c", f"cat; echo err >&2; {script_text}")
+    result = record(data, "-q", *EVERY_FAULT, *command, status=status, input="in\n")
     assert (result.stdout, result.stderr) == ("in\n", "err\n")
     assert info(data)["finished"]
 
@@ -198,7 +203,7 @@ def test_exit_status_and_output_are_the_commands(script_text, status, data):
 def test_the_command_inherits_nothing_from_the_recorder(data):
     signals = "grep -E '^Sig(Blk|Ign)|^Cpus_allowed:' /proc/self/status"
     shows = f"{signals}; ls /proc/self/fd; ulimit -n; nice"
-    assert record(data, "sh", "-c", shows).stdout == run("sh", "-c", shows).stdout
+    assert record(data, *EVERY_FAULT, "sh", "-c", shows).stdout == run("sh", "-c", shows).stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -216,11 +221,9 @@ def test_a_signal_finishes_the_file_and_reaches_the_command(number, busy, data):
 
 
 def test_duration_ends_the_recording_but_not_the_command(data):
-    waits = f"until [ -e {data} ]; do sleep 0.02; done; exit 5"
-    assert (
-        "waiting for the command"
-        in record(data, "--duration", "0.1", "sh", "-c", waits, status=5).stderr
-    )
+    waits = f"{until_finished(data)}; exit 5"
+    said = record(data, *EVERY_FAULT, "--duration", "0.1", "sh", "-c", waits, status=5).stderr
+    assert "waiting for the command" in said
 
 
 @pytest.mark.parametrize("flags", [(), pytest.param(LOOK_AHEAD, marks=x86_only)])
@@ -246,8 +249,8 @@ def test_attaching_records_every_thread_and_leaves_it_running(flags, busy, data)
 def test_recording_ends_with_the_process_attached_to(busy, data):
     with started(busy, "threads", 0, 1) as target:
         target.stdout.readline()
-        ends = ("sh", "-c", f"kill {target.pid}; until [ -e {data} ]; do sleep 0.02; done")
-        record(data, "-p", target.pid, *ends)
+        ends = ("sh", "-c", f"kill {target.pid}; {until_finished(data)}")
+        record(data, "-p", target.pid, *ends, status=None)
     assert info(data)["finished"]
 
 
@@ -292,26 +295,22 @@ def test_a_full_disk_keeps_what_fits_and_lets_the_command_finish(busy, tmp_path)
     assert count_by(tmp_path / "perf.data", "sym")["hot"] > 20
 
 
-@pytest.mark.parametrize("has_old_file", [False, True])
-def test_a_compressed_file_is_valid_when_cut_by_a_size_limit(has_old_file, busy, data):
+def test_a_compressed_file_is_valid_when_cut_by_a_size_limit(busy, data):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
-    kept = data.with_name("perf.data.partial1") if has_old_file else data
-    if has_old_file:
-        data.write_text("precious")
+    data.write_text("precious")
     # A round is compressed as a whole, and a small ring keeps it far below the limit.
     flags = ("-o", data, "-z", "-m", 1, *RATE)
     with started(
         BUILD / "perfmill", "record", *flags, busy, "spin", 0, preexec_fn=limit
     ) as recorder:
-        wait_until(kept.exists)
+        assert any("is kept as" in line for line in recorder.stderr)
         recorder.stdin.close()
         assert recorder.wait(60) == 1
-        assert not has_old_file or str(kept) in recorder.stderr.read()
-    assert count_by(kept, "sym")["hot"] > 20
-    assert kept.stat().st_mode & 0o777 == 0o600
-    assert not has_old_file or data.read_text() == "precious"
+    assert count_by(data, "sym")["hot"] > 20
+    assert data.stat().st_mode & 0o777 == 0o600
+    assert data.with_name("perf.data.old").read_text() == "precious"
 
 
 @pytest.mark.parametrize(
@@ -342,18 +341,6 @@ def test_a_failed_start_says_why_and_leaves_the_output_alone(arguments, status, 
     data.write_text("precious")
     assert message in record(data, *arguments, status=status).stderr
     assert data.read_text() == "precious"
-
-
-def test_a_recording_without_samples_leaves_the_output_alone(data):
-    never = ("-e", "major-faults:u", "-c", 10**6)
-    data.write_text("precious")
-    assert "is left as it was" in record(data, *never, "sh", "-c", "exit 3", status=3).stderr
-    with started("cat") as idle:
-        said = record(data, *never, "-p", idle.pid, "--duration", "10ms", status=1).stderr
-    assert "is left as it was" in said
-    assert data.read_text() == "precious"
-    record(data, *never, "--switch-events", "sleep", "0.01")
-    assert info(data)["samples"] == 0
 
 
 @pytest.mark.parametrize("output", ["/dev/full", "/no/such/folder/perf.data"])
