@@ -68,6 +68,7 @@ struct pm_error *pm_machine_fork(struct pm_machine *machine, const struct pm_rec
 struct pm_error *pm_machine_exit(struct pm_machine *machine, const struct pm_task_record *task);
 
 /* In machine/user_mappings.c. */
+enum pm_module_kind pm_machine_user_module_kind(const struct pm_mmap_record *mmap);
 struct pm_error *pm_machine_map_user(struct pm_machine *machine, const struct pm_record *record,
 				     const struct pm_mmap_record *mmap);
 

@@ -12,7 +12,7 @@ static bool is_huge_page_path(const char *path)
 	return pm_text_starts_with(path, "/anon_hugepage") || strstr(path, ".buildid_");
 }
 
-static enum pm_module_kind kind_of(const struct pm_mmap_record *mmap)
+enum pm_module_kind pm_machine_user_module_kind(const struct pm_mmap_record *mmap)
 {
 	const char *path = mmap->path;
 	if (pm_text_starts_with(path, "[vdso"))
@@ -96,7 +96,7 @@ static struct pm_error *describe(struct pm_machine *machine, const struct pm_mma
 	struct pm_module wanted = {
 		.path = mmap->path,
 		.build_id = mmap->build_id,
-		.kind = kind_of(mmap),
+		.kind = pm_machine_user_module_kind(mmap),
 		.is_guest = machine->is_guest,
 		.start_offset = mmap->file_off, /* old simpleperf symbol tables count from it */
 		.machine_pid = machine->machine_pid,

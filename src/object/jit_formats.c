@@ -12,6 +12,8 @@
 #define RECORD_HEADER_SIZE 16
 #define LOAD_FIELDS_SIZE 40
 #define WINDOW_BYTES (256 * PM_KIB)
+/* Not 0, so that there is a time before the first line at an address. */
+#define MAP_TIME_NS 1
 
 enum record_kind { RECORD_LOAD = 0, RECORD_MOVE = 1 };
 
@@ -43,7 +45,7 @@ struct pm_error *pm_perf_map_read(struct pm_input *input, struct pm_jit_table *t
 		const char *name =
 			pm_arena_copy(&table->names, next, strnlen(next, PM_JIT_MAX_NAME_BYTES));
 		PM_TRY_ALLOC(name);
-		PM_TRY(pm_jit_table_add(table, start_vaddr, size, 0, name));
+		PM_TRY(pm_jit_table_add(table, start_vaddr, size, MAP_TIME_NS, name, 0));
 	}
 }
 
@@ -84,7 +86,8 @@ static struct pm_error *look_at(struct dump *dump, uint64_t file_off, size_t siz
 
 static struct pm_error *read_load(struct dump *dump, struct pm_cursor *body, uint64_t time_ns)
 {
-	pm_cursor_skip(body, 16); /* pid, tid and a second copy of the address */
+	int32_t pid = (int32_t)pm_cursor_u32(body);
+	pm_cursor_skip(body, 12); /* the tid, and a second copy of the address */
 	uint64_t start_vaddr = pm_cursor_u64(body);
 	uint64_t size = pm_cursor_u64(body);
 	uint64_t index = pm_cursor_u64(body);
@@ -100,7 +103,9 @@ static struct pm_error *read_load(struct dump *dump, struct pm_cursor *body, uin
 	struct pm_map_entry *entry = pm_map_entry(&dump->names, index);
 	PM_TRY_ALLOC(name && entry);
 	entry->pointer = name;
-	return pm_jit_table_add(dump->table, start_vaddr, size, time_ns, name);
+	bool is_creator = pid == dump->facts->creator_pid || !dump->facts->creator_pid;
+	return pm_jit_table_add(dump->table, start_vaddr, size, time_ns, name,
+				is_creator ? 0 : pid);
 }
 
 static struct pm_error *read_move(struct dump *dump, struct pm_cursor *body, uint64_t time_ns)
@@ -110,7 +115,7 @@ static struct pm_error *read_move(struct dump *dump, struct pm_cursor *body, uin
 	uint64_t size = pm_cursor_u64(body);
 	const char *name = pm_map_pointer(&dump->names, pm_cursor_u64(body));
 	if (name && !body->overrun)
-		return pm_jit_table_add(dump->table, start_vaddr, size, time_ns, name);
+		return pm_jit_table_add(dump->table, start_vaddr, size, time_ns, name, 0);
 	dump->facts->bad_entries++;
 	return NULL;
 }
@@ -123,7 +128,9 @@ static struct pm_error *read_dump_header(struct dump *dump, uint64_t *out_size)
 	dump->swap = header.swap = magic == __builtin_bswap32(JITDUMP_MAGIC);
 	pm_cursor_skip(&header, 4); /* the version: those in use have the same layout */
 	*out_size = pm_cursor_u32(&header);
-	pm_cursor_skip(&header, 20); /* machine, padding, pid and time */
+	pm_cursor_skip(&header, 8); /* the machine, and padding */
+	dump->facts->creator_pid = (int32_t)pm_cursor_u32(&header);
+	pm_cursor_skip(&header, 8); /* the time */
 	dump->facts->counts_cycles = pm_cursor_u64(&header) & JITDUMP_COUNTS_CYCLES;
 	if ((magic != JITDUMP_MAGIC && !dump->swap) || header.overrun ||
 	    *out_size < JITDUMP_HEADER_SIZE)

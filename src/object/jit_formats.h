@@ -7,8 +7,9 @@
 
 struct pm_jit_file_facts {
 	uint64_t bad_entries;
-	bool is_cut;	    /* a jitdump that ends inside a record */
-	bool counts_cycles; /* its times are the processor's counter, not CLOCK_MONOTONIC */
+	int32_t creator_pid; /* of a jitdump */
+	bool is_cut;	     /* a jitdump that ends inside a record */
+	bool counts_cycles;  /* its times are the processor's counter, not CLOCK_MONOTONIC */
 };
 
 /* Both add to @table, which keeps what came before a failure. */

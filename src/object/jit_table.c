@@ -6,11 +6,12 @@
 #define MAX_LIST_ENTRIES (UINT32_C(1) << 27)
 
 struct pm_error *pm_jit_table_add(struct pm_jit_table *table, uint64_t start_vaddr, uint64_t size,
-				  uint64_t loaded_ns, const char *name)
+				  uint64_t loaded_ns, const char *name, int32_t writer_pid)
 {
-	const struct pm_jit_function function = { start_vaddr, pm_saturating_add(start_vaddr, size),
-						  loaded_ns, name,
-						  (uint32_t)table->functions.count };
+	const struct pm_jit_function function = {
+		start_vaddr, pm_saturating_add(start_vaddr, size), loaded_ns,
+		name,	     (uint32_t)table->functions.count,	   writer_pid
+	};
 	if (function.start_vaddr == function.end_vaddr)
 		return NULL;
 	if (table->functions.count == PM_JIT_MAX_FUNCTIONS)

@@ -15,9 +15,10 @@
 struct pm_jit_function {
 	uint64_t start_vaddr;
 	uint64_t end_vaddr; /* exclusive */
-	uint64_t loaded_ns; /* 0 in a file without times */
+	uint64_t loaded_ns; /* the same for all in a file without times */
 	const char *name;
 	uint32_t arrival;
+	int32_t writer_pid; /* 0 for the process that made the file */
 };
 
 struct pm_jit_table {
@@ -42,7 +43,7 @@ struct pm_jit_loads {
 
 /** Ignores empty ranges. @name must live as long as the table: see `names`. */
 struct pm_error *pm_jit_table_add(struct pm_jit_table *table, uint64_t start_vaddr, uint64_t size,
-				  uint64_t loaded_ns, const char *name);
+				  uint64_t loaded_ns, const char *name, int32_t writer_pid);
 struct pm_error *pm_jit_table_seal(struct pm_jit_table *table);
 struct pm_jit_loads pm_jit_table_find(const struct pm_jit_table *table, uint64_t vaddr,
 				      uint64_t time_ns);

@@ -103,6 +103,7 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 		.origin = &run->origin,
 		.symfs = options->symfs,
 		.directory = options->jit_directory,
+		.input = input,
 		.companions = input->companions,
 		.notes = options->notes,
 	};
@@ -145,6 +146,8 @@ static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *
 			*out_has_ended = true;
 			return pm_sequencer_finish(&run->sequencer);
 		}
+		if (PM_UNLIKELY(record->type != PM_RECORD_SAMPLE))
+			PM_TRY(pm_jit_add_record(run->recording.jit, record));
 		PM_TRY(pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader)));
 	}
 	return NULL;

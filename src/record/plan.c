@@ -147,10 +147,10 @@ static void set_fields(const struct pm_plan *plan, struct draft *draft)
 	attr->enable_on_exec = plan->starts_on_exec;
 	attr->sample_id_all = 1;
 	attr->exclude_guest = is_hardware(attr); /* some PMUs can count in no other way */
-	/* Look-ahead stamps its samples itself, so it needs a clock that it can read. */
-	attr->use_clockid = options->has_clock_id || plan->looks_ahead;
-	if (attr->use_clockid)
-		attr->clockid = options->has_clock_id ? options->clock_id : CLOCK_MONOTONIC;
+	/* Jitdumps are on this clock, look-ahead can read it, and it can be tied to files' dates.
+	 */
+	attr->use_clockid = 1;
+	attr->clockid = options->has_clock_id ? options->clock_id : CLOCK_MONOTONIC;
 }
 
 static struct pm_error *set_call_graph(struct draft *draft)

@@ -1,57 +1,33 @@
 #include "resolve/jit.h"
 
 #include "base/file.h"
-#include "resolve/jit_search.h"
+#include "resolve/jit_choice.h"
+#include "resolve/jit_clock.h"
+#include "resolve/jit_runtimes.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define CACHED_ADDRESSES 8192
 #define CACHED_PROCESSES 64
-/* Some compilers report code from another thread, shortly after it began to run. */
-#define LATE_REPORT_NS PM_NS_PER_SECOND
-
-/** One perf map or jitdump. */
-struct source {
-	struct pm_jit_table table;
-	struct pm_named_code *codes; /* one for each function of the table */
-	struct pm_module module;
-	bool has_sample_clock;
-	bool is_cut;
-	atomic_bool warned_of_reuse;
-};
-
-struct process {
-	struct pm_jit_subject subject;
-	struct source *sources[PM_JIT_FORMAT_COUNT]; /* NULL for a file that is not there */
-	bool has_names;
-	atomic_bool warned_of_no_names;
-};
+/* Of forks of forks, each of which may add to the code. */
+#define MAX_GENERATIONS 256
 
 struct pm_jit {
 	struct pm_jit_options options;
 	pthread_mutex_t lock;
 	struct pm_interner subjects;
-	PM_VECTOR(struct process *) processes;
+	PM_VECTOR(struct pm_jit_process *) processes;
 	struct pm_interner places;
-	PM_VECTOR(struct source *) sources;
+	PM_VECTOR(struct pm_jit_source *) sources;
 	struct pm_arena arena;
-};
-
-/** What an address means from one time to another, both included. */
-struct answer {
-	const struct process *process;
-	uint64_t vaddr;
-	uint64_t from_ns;
-	uint64_t until_ns;
-	const struct pm_named_code *code;
 };
 
 struct pm_jit_cache {
 	struct pm_jit *jit;
-	struct process *processes[CACHED_PROCESSES];
-	struct answer answers[CACHED_ADDRESSES];
+	struct pm_jit_process *processes[CACHED_PROCESSES];
+	struct pm_jit_answer answers[CACHED_ADDRESSES];
 };
 
 struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit **out)
@@ -59,9 +35,20 @@ struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit 
 	struct pm_jit *jit = calloc(1, sizeof(*jit));
 	PM_TRY_ALLOC(jit);
 	jit->options = *options;
+	struct pm_error *error =
+		pm_jit_lives_new(options->input, options->header, &jit->options.lives);
+	if (error) {
+		free(jit);
+		return error;
+	}
 	pthread_mutex_init(&jit->lock, NULL);
 	*out = jit;
 	return NULL;
+}
+
+struct pm_error *pm_jit_add_record(struct pm_jit *jit, const struct pm_record *record)
+{
+	return pm_jit_lives_add(jit->options.lives, record);
 }
 
 void pm_jit_free(struct pm_jit *jit)
@@ -75,6 +62,7 @@ void pm_jit_free(struct pm_jit *jit)
 	pm_interner_fini(&jit->subjects);
 	pm_interner_fini(&jit->places);
 	pm_arena_fini(&jit->arena);
+	pm_jit_lives_free(jit->options.lives);
 	pthread_mutex_destroy(&jit->lock);
 	free(jit);
 }
@@ -116,13 +104,16 @@ static bool adopt_sample_clock(const struct pm_header *header, bool counts_cycle
 }
 
 /** Takes over @fd. A damaged file gives the names that it still has. */
-static struct pm_error *read_source(struct pm_jit *jit, struct source *source,
+static struct pm_error *read_source(struct pm_jit *jit, struct pm_jit_source *source,
 				    enum pm_jit_format format, int fd)
 {
 	const char *name = pm_text_base_name(source->module.path);
 	struct pm_notes *notes = jit->options.notes;
 	struct pm_jit_table *table = &source->table;
 	struct pm_jit_file_facts facts = { 0 };
+	struct stat status;
+	if (fstat(fd, &status) == 0)
+		source->changed_at_ns = pm_jit_date(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 	PM_AUTO(pm_input) input = NULL;
 	PM_AUTO(pm_error) error = pm_input_adopt(fd, name, &input);
 	if (!error)
@@ -138,6 +129,7 @@ static struct pm_error *read_source(struct pm_jit *jit, struct source *source,
 		pm_notes_item(notes, PM_NOTE_DAMAGE, "JIT files could not be read to their end",
 			      "%s (%s)", name, pm_error_message(error));
 	source->is_cut = facts.is_cut;
+	source->creator_pid = facts.creator_pid;
 	pm_notes_count(notes, PM_NOTE_DAMAGE, facts.bad_entries,
 		       "skipped {count} malformed function{s} in perf maps and jitdumps");
 	source->codes = pm_arena_allocate(&jit->arena,
@@ -152,7 +144,7 @@ static struct pm_error *read_source(struct pm_jit *jit, struct source *source,
 }
 
 static struct pm_error *find_source(struct pm_jit *jit, const struct pm_jit_subject *subject,
-				    enum pm_jit_format format, struct source **out)
+				    enum pm_jit_format format, struct pm_jit_source **out)
 {
 	PM_SCOPED(pm_buffer) place = { 0 };
 	PM_AUTO_CLOSE int fd = -1;
@@ -168,7 +160,7 @@ static struct pm_error *find_source(struct pm_jit *jit, const struct pm_jit_subj
 		*out = jit->sources.items[id];
 		return NULL;
 	}
-	struct source *source = pm_arena_allocate(&jit->arena, sizeof(*source));
+	struct pm_jit_source *source = pm_arena_allocate(&jit->arena, sizeof(*source));
 	const char *path =
 		format == PM_JIT_DUMP && subject->dump ?
 			subject->dump->path :
@@ -189,127 +181,136 @@ static struct pm_error *find_source(struct pm_jit *jit, const struct pm_jit_subj
 	return error;
 }
 
+static struct pm_error *find_sources(struct pm_jit *jit, struct pm_jit_process *process)
+{
+	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
+		struct pm_jit_source **source = &process->sources[format];
+		PM_TRY(find_source(jit, &process->subject, format, source));
+		process->has_names |= *source && (*source)->table.functions.count;
+	}
+	const struct pm_jit_source *dump = process->sources[PM_JIT_DUMP];
+	if (dump && dump->is_cut)
+		pm_notes_item(jit->options.notes,
+			      process->sources[PM_JIT_MAP] ? PM_NOTE_DETAIL : PM_NOTE_WARNING,
+			      "jitdumps are cut short, and were read as far as they go", "%s",
+			      pm_text_base_name(dump->module.path));
+	return NULL;
+}
+
+/** The process that @process is a fork of. Its pid is 0 when none is known. */
+static struct pm_jit_subject parent_of(const struct pm_jit *jit,
+				       const struct pm_jit_process *process)
+{
+	const struct pm_jit_life *life = &process->life;
+	if (life->parent_pid || life->started_ns)
+		return (struct pm_jit_subject){ life->parent_pid, life->parent_started_ns,
+						life->parent_dump };
+	return (struct pm_jit_subject){ pm_jit_search_parent(&jit->options, &process->subject) };
+}
+
+static bool has_ancestors_dump(const struct pm_jit_process *process)
+{
+	const struct pm_module *dump = process->subject.dump;
+	for (const struct pm_jit_process *ancestor = process->parent; dump && ancestor;
+	     ancestor = ancestor->parent) {
+		if (ancestor->sources[PM_JIT_DUMP] && ancestor->subject.dump &&
+		    pm_text_equal(ancestor->subject.dump->path, dump->path))
+			return true;
+	}
+	return false;
+}
+
 static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
-				     struct process **out)
+				     unsigned generation, struct pm_jit_process **out)
 {
 	uint32_t id;
 	if (pm_interner_find(&jit->subjects, subject, sizeof(*subject), &id)) {
 		*out = jit->processes.items[id];
 		return NULL;
 	}
-	struct process *process = pm_arena_allocate(&jit->arena, sizeof(*process));
+	struct pm_jit_process *process = pm_arena_allocate(&jit->arena, sizeof(*process));
 	PM_TRY_ALLOC(process);
-	process->subject = *subject;
-	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
-		struct source **source = &process->sources[format];
-		PM_TRY(find_source(jit, subject, format, source));
-		process->has_names |= *source && (*source)->table.functions.count;
-	}
-	const struct source *dump = process->sources[PM_JIT_DUMP];
-	if (dump && dump->is_cut)
-		pm_notes_item(jit->options.notes,
-			      process->sources[PM_JIT_MAP] ? PM_NOTE_DETAIL : PM_NOTE_WARNING,
-			      "jitdumps are cut short, and were read as far as they go", "%s",
-			      pm_text_base_name(dump->module.path));
+	process->key = process->subject = *subject;
+	struct pm_jit_lives *lives = jit->options.lives;
+	process->life = pm_jit_lives_recall(lives, (int32_t)subject->pid, subject->started_ns);
+	const struct pm_jit_subject parent_subject = parent_of(jit, process);
+	struct pm_jit_process *parent = NULL;
+	if (parent_subject.pid && generation < MAX_GENERATIONS)
+		PM_TRY(find_process(jit, &parent_subject, generation + 1, &parent));
+	process->parent = parent;
+	process->has_names = parent && parent->has_names;
+	/* The mapping of a jitdump is inherited like any other, but the file is the parent's. */
+	if (has_ancestors_dump(process))
+		process->subject.dump = NULL;
+	PM_TRY(find_sources(jit, process));
+	if (process->has_names)
+		PM_TRY(pm_jit_lives_foresee(lives, (int32_t)subject->pid, subject->started_ns,
+					    &process->life));
 	PM_TRY(PM_VECTOR_RESERVE(&jit->processes, jit->processes.count + 1));
 	PM_TRY(pm_interner_add(&jit->subjects, subject, sizeof(*subject), &id));
-	*out = jit->processes.items[jit->processes.count++] = process;
+	PM_TRY(PM_VECTOR_RESIZE(&jit->processes, pm_interner_count(&jit->subjects)));
+	*out = jit->processes.items[id] = process;
 	return NULL;
 }
 
-static void narrow(struct answer *answer, uint64_t from_ns, uint64_t until_ns)
+static void tell(const struct pm_jit *jit, const struct pm_view *view, enum pm_jit_doubt doubt)
 {
-	answer->from_ns = PM_MAX(answer->from_ns, from_ns);
-	answer->until_ns = PM_MIN(answer->until_ns, until_ns);
-}
-
-/** Whether the jitdump had stopped by then, and so knows nothing of addresses reused since. */
-static bool has_stopped(const struct source *dump, uint64_t time_ns, struct answer *answer)
-{
-	if (!dump || !dump->is_cut)
-		return false;
-	size_t count = dump->table.functions.count;
-	if (!dump->has_sample_clock || !count)
-		return true;
-	uint64_t last_ns = dump->table.functions.items[count - 1].loaded_ns;
-	if (time_ns > last_ns)
-		narrow(answer, last_ns + 1, UINT64_MAX);
+	const struct pm_jit_runtime *runtime = pm_jit_runtime_of_space(view->user);
+	PM_SCOPED(pm_buffer) heading = { 0 };
+	if (doubt == PM_JIT_NO_FILE)
+		pm_buffer_printf(&heading,
+				 "JIT code has no names, as no perf map or jitdump was found (%s; "
+				 "--jit-dir DIR reads one that lies elsewhere)",
+				 runtime->for_names);
+	else if (doubt == PM_JIT_OVERWRITTEN)
+		pm_buffer_text(&heading,
+			       "some JIT code has no names, as its perf map is that of another "
+			       "program with the same pid (record each of them apart)");
+	else if (doubt == PM_JIT_REUSED_IN_DUMP)
+		pm_buffer_text(&heading,
+			       "JIT addresses were reused, and show their last function because "
+			       "the samples are on another clock (record with -k 1)");
 	else
-		narrow(answer, 0, last_ns);
-	return time_ns > last_ns;
-}
-
-/** Narrows @answer to the times at which the jitdump says the same. */
-static uint32_t choose_by_time(const struct pm_jit_table *table, uint64_t time_ns,
-			       struct answer *answer)
-{
-	struct pm_jit_loads loads = pm_jit_table_find(table, answer->vaddr, time_ns);
-	if (loads.before != PM_JIT_NONE)
-		narrow(answer, table->functions.items[loads.before].loaded_ns, UINT64_MAX);
-	if (loads.after == PM_JIT_NONE)
-		return loads.before;
-	uint64_t next_ns = table->functions.items[loads.after].loaded_ns;
-	narrow(answer, 0, next_ns - 1);
-	if (loads.before != PM_JIT_NONE)
-		return loads.before;
-	uint64_t plausible_ns = next_ns - PM_MIN(next_ns, LATE_REPORT_NS);
-	if (time_ns < plausible_ns) {
-		narrow(answer, 0, plausible_ns - 1);
-		return PM_JIT_NONE;
-	}
-	narrow(answer, plausible_ns, UINT64_MAX);
-	return loads.after;
-}
-
-/** Without times the last function wins, and the user hears of it if there was a choice. */
-static uint32_t choose_last(const struct pm_jit *jit, struct source *source, uint64_t vaddr)
-{
-	const struct pm_jit_table *table = &source->table;
-	uint32_t last = pm_jit_table_find(table, vaddr, UINT64_MAX).before;
-	uint32_t first = pm_jit_table_find(table, vaddr, 0).after;
-	if (first != PM_JIT_NONE &&
-	    !pm_text_equal(source->codes[first].name, source->codes[last].name) &&
-	    !atomic_exchange(&source->warned_of_reuse, true))
-		pm_notes_item(jit->options.notes, PM_NOTE_WARNING,
-			      "JIT addresses were reused, and show their last function because the "
-			      "samples are on another clock (record with -k 1)",
-			      "%s", pm_text_base_name(source->module.path));
-	return last;
-}
-
-static struct answer ask(const struct pm_jit *jit, const struct process *process, uint64_t vaddr,
-			 uint64_t time_ns)
-{
-	struct answer answer = { process, vaddr, 0, UINT64_MAX, NULL };
-	size_t first = has_stopped(process->sources[PM_JIT_DUMP], time_ns, &answer) ? PM_JIT_MAP :
-										      PM_JIT_DUMP;
-	for (size_t i = 0; i < PM_JIT_FORMAT_COUNT && !answer.code; i++) {
-		struct source *source = process->sources[(first + i) % PM_JIT_FORMAT_COUNT];
-		if (!source)
-			continue;
-		uint32_t index = source->has_sample_clock ?
-					 choose_by_time(&source->table, time_ns, &answer) :
-					 choose_last(jit, source, vaddr);
-		if (index != PM_JIT_NONE)
-			answer.code = &source->codes[index];
-	}
-	return answer;
+		pm_buffer_printf(&heading,
+				 "JIT addresses were reused, and show their last function because "
+				 "a perf map has no times (%s)",
+				 runtime->for_times ? runtime->for_times : "a jitdump has them");
+	pm_notes_item(jit->options.notes, PM_NOTE_WARNING, pm_buffer_string(&heading), "pid %d",
+		      view->pid);
 }
 
 /** Stray addresses in frame-pointer chains, which point anywhere, are no sign of a JIT. */
-static void warn_of_no_names(const struct pm_jit *jit, struct process *process,
-			     const struct pm_view *view, uint64_t vaddr)
+static void tell_once(const struct pm_jit *jit, struct pm_jit_process *process,
+		      const struct pm_view *view, uint64_t vaddr, enum pm_jit_doubt doubt)
 {
-	if (atomic_load_explicit(&process->warned_of_no_names, memory_order_relaxed))
+	if (doubt == PM_JIT_CERTAIN ||
+	    atomic_load_explicit(&process->has_told[doubt], memory_order_relaxed))
 		return;
 	const struct pm_mapping *mapping = pm_space_find(view->user, vaddr);
-	if (!mapping || !mapping->is_executable ||
-	    atomic_exchange(&process->warned_of_no_names, true))
-		return;
-	pm_notes_item(jit->options.notes, PM_NOTE_WARNING,
-		      "JIT code has no names, as no perf map or jitdump was found (use `perfmill "
-		      "collect` or DOTNET_PerfMapEnabled=1, node --perf-basic-prof, or --jit-dir)",
-		      "pid %d", view->pid);
+	if (mapping && mapping->is_executable && !atomic_exchange(&process->has_told[doubt], true))
+		tell(jit, view, doubt);
+}
+
+bool pm_jit_may_name(const struct pm_module *module)
+{
+	static const char *const kernels_pages[] = { "[vsyscall]", "[vectors]", "[sigpage]",
+						     "[uprobes]" };
+	if (!module || module->kind == PM_MODULE_UNMAPPED)
+		return true;
+	for (size_t i = 0; module->path[0] == '[' && i < PM_COUNTOF(kernels_pages); i++) {
+		if (pm_text_equal(module->path, kernels_pages[i]))
+			return false;
+	}
+	if (module->kind != PM_MODULE_FILE)
+		return module->kind == PM_MODULE_ANONYMOUS;
+	/* O_TMPFILE gives a name such as "#1234 (deleted)". */
+	bool is_nameless = pm_text_ends_with(module->path, " (deleted)") &&
+			   (pm_text_starts_with(module->path, "/dev/shm/") ||
+			    *pm_text_base_name(module->path) == '#');
+	/* A build id shows an ELF program, which may be run from a memfd too. */
+	return !module->build_id.size &&
+	       (is_nameless || pm_text_starts_with(module->path, "/memfd:") ||
+		pm_text_ends_with(module->path, ".dll"));
 }
 
 struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view *view,
@@ -320,24 +321,28 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 	if (view->is_guest || view->pid <= 0)
 		return NULL;
 	const struct pm_jit_subject subject = { view->pid, view->started_ns, view->jit_dump };
-	struct process **slot = &cache->processes[(uint32_t)view->pid % CACHED_PROCESSES];
-	if (PM_UNLIKELY(!*slot || memcmp(&(*slot)->subject, &subject, sizeof(subject)) != 0)) {
+	struct pm_jit_process **slot = &cache->processes[(uint32_t)view->pid % CACHED_PROCESSES];
+	if (PM_UNLIKELY(!*slot || memcmp(&(*slot)->key, &subject, sizeof(subject)) != 0)) {
 		pthread_mutex_lock(&cache->jit->lock);
-		struct pm_error *error = find_process(cache->jit, &subject, slot);
+		struct pm_error *error = find_process(cache->jit, &subject, 0, slot);
 		pthread_mutex_unlock(&cache->jit->lock);
 		PM_TRY(error);
 	}
-	struct process *process = *slot;
+	struct pm_jit_process *process = *slot;
 	if (!process->has_names) {
 		if (module)
-			warn_of_no_names(cache->jit, process, view, vaddr);
+			tell_once(cache->jit, process, view, vaddr, PM_JIT_NO_FILE);
 		return NULL;
 	}
-	struct answer *answer =
+	struct pm_jit_answer *answer =
 		&cache->answers[pm_hash_pair((uint64_t)view->pid, vaddr) % CACHED_ADDRESSES];
 	if (answer->process != process || answer->vaddr != vaddr || time_ns < answer->from_ns ||
-	    time_ns > answer->until_ns)
-		*answer = ask(cache->jit, process, vaddr, time_ns);
+	    time_ns > answer->until_ns) {
+		enum pm_jit_doubt doubt;
+		*answer = pm_jit_choose(&cache->jit->options, process, module, vaddr, time_ns,
+					&doubt);
+		tell_once(cache->jit, process, view, vaddr, doubt);
+	}
 	*out = answer->code;
 	return NULL;
 }
@@ -345,8 +350,8 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 /** By pid, and for one pid the latest and best informed first. */
 static int compare_processes(const void *left, const void *right)
 {
-	const struct pm_jit_subject *a = &(*(const struct process *const *)left)->subject;
-	const struct pm_jit_subject *b = &(*(const struct process *const *)right)->subject;
+	const struct pm_jit_subject *a = &(*(const struct pm_jit_process *const *)left)->subject;
+	const struct pm_jit_subject *b = &(*(const struct pm_jit_process *const *)right)->subject;
 	if (a->pid != b->pid)
 		return PM_COMPARE(a->pid, b->pid);
 	if (a->started_ns != b->started_ns)
@@ -356,7 +361,7 @@ static int compare_processes(const void *left, const void *right)
 
 struct pm_error *pm_jit_visit_files(struct pm_jit *jit, pm_jit_file_visitor *visit, void *context)
 {
-	PM_AUTO_FREE PM_VECTOR(const struct process *) sorted = { 0 };
+	PM_AUTO_FREE PM_VECTOR(const struct pm_jit_process *) sorted = { 0 };
 	PM_VECTOR_EACH(process, &jit->processes)
 		PM_TRY(PM_VECTOR_PUSH(&sorted, *process));
 	pm_sort((void *)sorted.items, sorted.count, sizeof(*sorted.items), compare_processes);

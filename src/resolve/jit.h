@@ -8,15 +8,18 @@
 #include "object/jit_formats.h"
 #include "perfdata/header.h"
 #include "resolve/frame.h"
+#include "resolve/jit_lives.h"
 
-/** All of it is borrowed. Only the header and the origin must be given. */
+/** All of it is borrowed. Only the input, the header and the origin must be given. */
 struct pm_jit_options {
+	const struct pm_input *input;
 	const struct pm_header *header; /* for the clock that samples were taken on */
 	const struct pm_origin *origin;
 	const char *symfs;
 	const char *directory;		  /* --jit-dir: holds perf-PID.map and jit-PID.dump */
 	struct pm_companions *companions; /* of the input */
 	struct pm_notes *notes;
+	struct pm_jit_lives *lives; /* pm_jit_new() sets it in its copy */
 };
 
 /** One for each recording. Any thread may use it, and it reads files when they are first needed. */
@@ -26,6 +29,8 @@ struct pm_jit_cache;
 
 struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit **out);
 void pm_jit_free(struct pm_jit *jit);
+/** Takes each record but the samples, in time order and before later samples are looked up. */
+struct pm_error *pm_jit_add_record(struct pm_jit *jit, const struct pm_record *record);
 
 struct pm_error *pm_jit_cache_new(struct pm_jit *jit, struct pm_jit_cache **out);
 void pm_jit_cache_free(struct pm_jit_cache *cache);
@@ -37,18 +42,11 @@ static inline bool pm_jit_is_dump_path(const char *path)
 }
 
 /**
- * Whether to look up user frames in @module, which is NULL for unmapped memory. .NET runs its
- * compiled code from a memfd, and its precompiled code from .dll files.
+ * Whether to look up user frames in @module, which is NULL for unmapped memory. Compilers that may
+ * not write to executable memory map a nameless file twice, as .NET does with a memfd. It runs its
+ * precompiled code from .dll files.
  */
-static inline bool pm_jit_may_name(const struct pm_module *module)
-{
-	if (!module || module->kind == PM_MODULE_ANONYMOUS || module->kind == PM_MODULE_UNMAPPED)
-		return true;
-	/* A build id shows an ELF program, which may be run from a memfd too. */
-	return module->kind == PM_MODULE_FILE && !module->build_id.size &&
-	       (pm_text_starts_with(module->path, "/memfd:") ||
-		pm_text_ends_with(module->path, ".dll"));
-}
+bool pm_jit_may_name(const struct pm_module *module);
 
 /**
  * *out is the code at @vaddr (one byte back for a return address), or NULL. It lives as long as the

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "object/root.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -12,8 +14,11 @@
 
 #define MAX_PROC_FILE_BYTES (16 * PM_MIB)
 #define STATE_FIELD 3
+#define FLAGS_FIELD 9
 #define THREAD_COUNT_FIELD 20
 #define START_TIME_FIELD 22
+#define STACK_FIELD 28
+#define FLAG_FORKED_WITHOUT_EXEC 0x40
 
 const char *pm_live_process_file(int32_t pid, const char *name, struct pm_buffer *text)
 {
@@ -48,6 +53,13 @@ static const char *stat_field(const char *line, unsigned number)
 	return next ? next + 1 : "";
 }
 
+static uint64_t stat_number(const char *line, unsigned number)
+{
+	const char *digits = stat_field(line, number);
+	uint64_t value;
+	return pm_text_scan_u64(&digits, 10, &value) ? value : 0;
+}
+
 bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
@@ -58,6 +70,8 @@ bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
 			 pm_text_starts_with(stat_field(line, THREAD_COUNT_FIELD), "1 ");
 	if (has_ended || !pm_text_scan_u64(&start, 10, &process.start_ticks))
 		return false;
+	process.stack_vaddr = stat_number(line, STACK_FIELD);
+	process.has_not_execed = stat_number(line, FLAGS_FIELD) & FLAG_FORKED_WITHOUT_EXEC;
 	struct timespec uptime;
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	process.started_at_s =
@@ -114,11 +128,29 @@ int pm_jit_open_plain(int directory_fd, const char *name)
 	return pm_file_move(&fd);
 }
 
+/** Once the main thread has ended, only the others still show the process's places. */
+static int open_place_of_thread(int32_t pid, const char *name)
+{
+	char path[NAME_MAX + 64];
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	DIR *threads = opendir(path);
+	if (!threads)
+		return -1;
+	int fd = -1;
+	for (const struct dirent *thread; fd < 0 && (thread = readdir(threads));) {
+		snprintf(path, sizeof(path), "%s/%s", thread->d_name, name);
+		fd = openat(dirfd(threads), path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	closedir(threads);
+	return fd;
+}
+
 static int open_place(int32_t pid, const char *name)
 {
 	char path[64];
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 && errno == ENOENT ? open_place_of_thread(pid, name) : fd;
 }
 
 int pm_live_process_open_folder(int32_t pid, const char *path)

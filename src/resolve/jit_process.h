@@ -15,6 +15,8 @@ struct pm_live_process {
 	uint32_t uid;	      /* that it creates files as */
 	uint64_t start_ticks; /* since boot; with the pid, they tell it from every other process */
 	int64_t started_at_s; /* on the wall clock */
+	uint64_t stack_vaddr; /* of the main thread; 0 for another user's process */
+	bool has_not_execed;  /* since it was forked */
 };
 
 /** Replaces @text with /proc/@pid/@name, and returns it. "" when it cannot be read. */

@@ -2,13 +2,13 @@
 
 #include "base/file.h"
 #include "object/host.h"
+#include "resolve/jit_clock.h"
 #include "resolve/jit_process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Some maps are written on request after the recording, as by `jcmd Compiler.perfmap`. */
@@ -25,6 +25,7 @@ struct search {
 	struct pm_buffer *place;
 	int fd;
 	bool is_out_of_memory;
+	struct pm_error *error;
 };
 
 /** The steps of a search can only answer no, even when the cause is that memory ran out. */
@@ -42,47 +43,64 @@ struct pm_jit_file_name pm_jit_file_name(enum pm_jit_format format, int32_t pid)
 	return name;
 }
 
-static bool is_this_host(const struct pm_origin *origin)
+/** `scrub` leaves an empty host name, and a recorder that was killed may leave none. */
+static bool is_this_host(const struct pm_jit_options *options)
 {
-	return !*origin->hostname || pm_host_is_origin(origin);
+	if (options->header->features[PM_FEATURE_HOSTNAME].bytes)
+		return pm_host_is_origin(options->origin);
+	return pm_host_may_be_origin(options->origin);
 }
 
-/** A wall-clock time that the process did not start before; 0 when none is known. */
-static int64_t earliest_start_s(const struct search *search)
+/** Whether what has the pid now started while the recording ran, or before. */
+static bool is_recorded_one(const struct search *search, const struct pm_jit_life *life)
 {
-	const struct pm_header *header = search->options->header;
-	int64_t since_boot_s = (int64_t)(search->subject->started_ns / PM_NS_PER_SECOND);
-	if (header->wall_clock_ns > header->sample_clock_ns)
-		return (int64_t)((header->wall_clock_ns - header->sample_clock_ns) /
-				 PM_NS_PER_SECOND) +
-		       since_boot_s;
-	struct timespec uptime;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	int64_t booted_at_s = time(NULL) - uptime.tv_sec;
-	int64_t written_at_s = search->options->origin->written_at_s;
-	bool is_this_boot = since_boot_s <= uptime.tv_sec &&
-			    (!written_at_s || written_at_s >= booted_at_s + since_boot_s);
-	return is_this_boot ? booted_at_s + since_boot_s : 0;
+	uint64_t first_ns;
+	uint64_t last_ns;
+	pm_jit_lives_span(search->options->lives, &first_ns, &last_ns);
+	int64_t started_ns = pm_jit_date(search->live.started_at_s - PM_CLOCK_SLACK_S, 0);
+	return search->is_still_running && life->files_closed_ns == PM_JIT_NEVER &&
+	       !(last_ns && pm_jit_date_is_after(search->options, started_ns, last_ns));
+}
+
+static const char *objection_by_date(const struct search *search, const struct pm_jit_life *life,
+				     const struct statx *status)
+{
+	const struct pm_jit_options *options = search->options;
+	int64_t changed_at_s = status->stx_mtime.tv_sec;
+	int64_t changed_at_ns = pm_jit_date(changed_at_s, status->stx_mtime.tv_nsec);
+	/* A jitdump may lie on a file server, whose clock is its own. */
+	int64_t slack_ns = search->format == PM_JIT_DUMP ? PM_CLOCK_SLACK_S * PM_NS_PER_SECOND : 0;
+	if (pm_jit_date_is_before(options, changed_at_ns + slack_ns, life->born_ns))
+		return "older than the process";
+	if (is_recorded_one(search, life))
+		return pm_live_process_disowns(&search->live, changed_at_s, status->stx_uid);
+	if (life->files_closed_ns != PM_JIT_NEVER)
+		return pm_jit_date_is_after(options, changed_at_ns, life->files_closed_ns) ?
+			       "written by a later process" :
+			       NULL;
+	bool has_successor = search->live.pid && changed_at_s >= search->live.started_at_s;
+	int64_t written_at_s = options->origin->written_at_s;
+	bool is_late = written_at_s && (status->stx_mask & STATX_BTIME) &&
+		       status->stx_btime.tv_sec > written_at_s + LATE_MAP_S;
+	return has_successor || is_late ? "written by a later process" : NULL;
 }
 
 /** Why the open file on this machine cannot be the recorded process's, or NULL if it can. */
-static const char *objection(const struct search *search)
+static const char *objection(struct search *search)
 {
-	const struct pm_origin *origin = search->options->origin;
-	if (!is_this_host(origin))
-		return "recorded on another host";
+	const struct pm_jit_options *options = search->options;
+	if (!is_this_host(options))
+		return *options->origin->hostname ? "recorded on another host" :
+						    "the recording names no host";
 	struct statx status;
-	if (statx(search->fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME | STATX_UID, &status))
+	struct pm_jit_life life;
+	search->error = pm_error_first(
+		search->error, pm_jit_lives_foresee(options->lives, (int32_t)search->subject->pid,
+						    search->subject->started_ns, &life));
+	if (search->error ||
+	    statx(search->fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME | STATX_UID, &status))
 		return "unreadable";
-	int64_t changed_at_s = status.stx_mtime.tv_sec;
-	if (search->is_still_running)
-		return pm_live_process_disowns(&search->live, changed_at_s, status.stx_uid);
-	if (changed_at_s + PM_CLOCK_SLACK_S < earliest_start_s(search))
-		return "older than the process";
-	bool has_successor = search->live.pid && changed_at_s >= search->live.started_at_s;
-	bool is_late = origin->written_at_s && (status.stx_mask & STATX_BTIME) &&
-		       status.stx_btime.tv_sec > origin->written_at_s + LATE_MAP_S;
-	return has_successor || is_late ? "written by a later process" : NULL;
+	return objection_by_date(search, &life, &status);
 }
 
 enum trust { NAMED_BY_USER, FOUND_HERE };
@@ -158,10 +176,12 @@ static void identify(struct search *search)
 	const struct pm_origin *origin = search->options->origin;
 	int32_t pid = (int32_t)search->subject->pid;
 	search->inner_pid = pid;
-	if (pid > 0 && is_this_host(origin) && pm_live_process_read(pid, &search->live)) {
+	if (pid > 0 && is_this_host(search->options) && pm_live_process_read(pid, &search->live)) {
 		int64_t started_at_s = search->live.started_at_s;
-		search->is_still_running = !origin->written_at_s ||
-					   started_at_s <= origin->written_at_s + PM_CLOCK_SLACK_S;
+		search->is_still_running =
+			search->live.leader_pid == pid &&
+			(!origin->written_at_s ||
+			 started_at_s <= origin->written_at_s + PM_CLOCK_SLACK_S);
 	}
 	const struct pm_module *dump = search->subject->dump;
 	if (search->is_still_running)
@@ -189,14 +209,30 @@ struct pm_error *pm_jit_search(const struct pm_jit_options *options,
 	if (search.is_still_running)
 		snprintf(root, sizeof(root), "/proc/%d/root", search.live.pid);
 	/* Another user's root is closed to us, and is ours anyway unless it is a container's. */
-	if (*root && access(root, X_OK) != 0 && search.inner_pid == subject->pid)
+	PM_AUTO_CLOSE int root_fd = *root ? pm_live_process_open_folder(search.live.pid, "/") : -1;
+	watch_memory(&search);
+	if (root_fd < 0 && search.inner_pid == subject->pid)
 		*root = '\0';
 	search.root_length = strlen(root);
 	try_root(&search, FOUND_HERE, root);
-	if (search.is_out_of_memory) {
+	if (search.error || search.is_out_of_memory) {
 		pm_file_close(&search.fd);
-		return pm_error_nomem();
+		return search.error ? search.error : pm_error_nomem();
 	}
 	*out_fd = search.fd;
 	return NULL;
+}
+
+int32_t pm_jit_search_parent(const struct pm_jit_options *options,
+			     const struct pm_jit_subject *subject)
+{
+	struct search search = { options, subject };
+	identify(&search);
+	struct pm_live_process parent;
+	/* An exec moves the stack, and so an adoptive parent such as init has it elsewhere too. */
+	bool is_fork = search.is_still_running && search.live.stack_vaddr &&
+		       search.live.has_not_execed &&
+		       pm_live_process_read(search.live.parent_pid, &parent) &&
+		       parent.stack_vaddr == search.live.stack_vaddr;
+	return is_fork ? parent.pid : 0;
 }

@@ -24,4 +24,8 @@ struct pm_error *pm_jit_search(const struct pm_jit_options *options,
 			       const struct pm_jit_subject *subject, enum pm_jit_format format,
 			       struct pm_buffer *place, int *out_fd);
 
+/** The pid of the process that @subject is a fork of, if both still run; else 0. */
+int32_t pm_jit_search_parent(const struct pm_jit_options *options,
+			     const struct pm_jit_subject *subject);
+
 #endif
