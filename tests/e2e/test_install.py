@@ -1,5 +1,6 @@
 """A new user's path: a fresh clone, the quickstart, and what it installs and packages."""
 
+import os
 import re
 import shutil
 from types import SimpleNamespace
@@ -34,7 +35,16 @@ def made(tmp_path_factory):
         clone / "scripts/quickstart", "mine.data", cwd=folder, env=env, timeout=900
     ).stdout
     shutil.copytree(clone / "out", folder / "out")
-    example = run(clone / "scripts/quickstart", env=env, timeout=900).stdout
+    example = run(clone / "scripts/quickstart", env=env, timeout=900)
+    without_compiler = run(clone / "scripts/quickstart", env={"CC": "false"}, status=None)
+    (clone / "examples/primes/root/opt/primes/primes").unlink()
+    without_binary = run(clone / "scripts/quickstart", status=None)
+    run("git", "checkout", ".", cwd=clone)
+    run(
+        clone / "scripts/build-portable",
+        folder / "portable",
+        env={"PERFMILL_BUILD": clone / "build"},
+    )
     run("cmake", "--install", clone / "build", "--prefix", folder / "first")
     run("cpack", "-B", packages, cwd=clone / "build")
     shutil.rmtree(clone)
@@ -67,8 +77,61 @@ def test_quickstart_converts_the_users_recording(made):
 
 
 def test_quickstart_shows_the_example_and_the_optimization_loop(made):
-    assert re.search(r"\d%  collatz_steps\n", made.example) and "profile.html" in made.example
-    assert re.search(r"s after: \d+\.\d+ times as fast", made.example)
+    printed = made.example.stdout
+    assert re.search(r"\d%  collatz_steps\n", printed) and "profile.html" in printed
+    assert re.search(r"\d%  divides\n", printed), "it is inlined, so only DWARF names it"
+    assert re.search(r"s after: \d+\.\d+ times as fast", printed)
+    assert "warning" not in made.example.stderr
+
+
+def test_quickstart_fails_when_a_step_does(made):
+    assert made.without_compiler.returncode != 0 and "divides" in made.without_compiler.stdout
+    assert made.without_binary.returncode != 0 and "its own example" in made.without_binary.stderr
+
+
+@pytest.fixture(scope="module")
+def portable(made):
+    """The unpacked tarball, alone in a folder that can serve as a root."""
+    (tarball,) = (made.folder / "portable").iterdir()
+    prefix = made.folder / "empty root" / "an odd: name"
+    prefix.mkdir(parents=True)
+    run("tar", "xf", tarball, "--strip-components=1", "-C", prefix)
+    return prefix
+
+
+def test_the_portable_tarball_needs_nothing_of_its_machine(portable, tmp_path, example_samples):
+    root, inside = portable.parent, f"/{portable.name}"
+    (root / "proc").mkdir()
+    (root / "perfmill").symlink_to(f"{inside}/bin/perfmill")
+    isolate = (tool("unshare"), "--mount", *(("--map-root-user",) if os.geteuid() else ()))
+    if run(*isolate, "true", status=None).returncode:
+        missing("no mount namespace can be made here")
+    enter = (*isolate, "sh", "-c", 'mount --rbind /proc "$0/proc" && unshare -R "$0" "$@"', root)
+    example = f"{inside}/share/doc/perfmill/examples/primes"
+    flags = ("--symfs", f"{example}/root", "-o", "/out.pb.gz")
+    assert run(*enter, "/perfmill", "convert", f"{example}/perf.data", *flags).stderr == ""
+    assert total(root / "out.pb.gz") == example_samples
+    assert any("divides" in sample.frames for sample in pprof.load(root / "out.pb.gz").samples)
+    run(*enter, f"{inside}/bin/perf_to_profile", "-i", f"{example}/perf.data", "-o", "/out.pb")
+    assert total(root / "out.pb") == example_samples
+
+
+def test_the_portable_tarball_leaves_a_recorded_command_its_own_libraries(made, portable, tmp_path):
+    script = f"env; cat /proc/self/maps; {made.program} 100"
+    record = (portable / "bin/perfmill", "record", "-o", tmp_path / "perf.data", "--")
+    printed = run(*record, "sh", "-c", script).stdout
+    assert "libc.so" in printed and "lib/perfmill" not in printed
+    assert "heavy" in run(portable / "bin/perfmill", "report", tmp_path / "perf.data").stdout
+
+
+def test_the_portable_tarball_has_the_licence_of_each_library(portable):
+    licences = portable / "share/doc/perfmill/licenses"
+    rows = re.findall(r"^(\S+) (\S+\.txt) \S+=\S+$", (licences / "README").read_text(), re.M)
+    libraries = {path.name for path in portable.glob("lib/perfmill/lib*")}
+    assert "libdw.so.1" in libraries
+    assert libraries | {"libiberty.a", "xxhash.h"} <= {file for file, _ in rows}
+    assert all("opyright" in (licences / text).read_text() for _, text in rows)
+    assert (licences / "common-licenses/LGPL-2.1").is_file()
 
 
 def test_the_moved_tree_runs_the_main_job(made, tmp_path, example_samples):
