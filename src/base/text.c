@@ -92,10 +92,12 @@ unsigned pm_text_distance(const char *a, const char *b)
 	return cost[a_length][b_length];
 }
 
-size_t pm_text_utf8_length(const char *text)
+/** Returns the length of the character at @text, or 0 if it is not well formed. */
+static size_t decode(const char *text, uint32_t *out_code)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	const uint8_t *bytes = (const uint8_t *)text;
+	*out_code = bytes[0];
 	if (bytes[0] < 0x80)
 		return 1;
 	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
@@ -107,68 +109,125 @@ size_t pm_text_utf8_length(const char *text)
 			return 0;
 		code = code << 6 | (bytes[i] & 0x3f);
 	}
+	*out_code = code;
 	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
 	return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
-/** C0, DEL, and the C1 range, which terminals obey too. */
-static bool is_control(const char *text)
+size_t pm_text_utf8_length(const char *text)
 {
-	const uint8_t *bytes = (const uint8_t *)text;
-	return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+	uint32_t code;
+	return decode(text, &code);
 }
 
-static size_t plain_ascii_length(const char *text)
+static bool is_control(uint32_t code)
 {
-	size_t length = 0;
-	while (text[length] >= 0x20 && text[length] < 0x7f)
-		length++;
-	return length;
+	static const struct {
+		uint32_t first;
+		uint32_t last;
+	} ranges[] = {
+		{ 0, 0x1f },	    /* C0 */
+		{ 0x7f, 0x9f },	    /* DEL and C1 */
+		{ 0x61c, 0x61c },   /* the Arabic letter mark */
+		{ 0x200e, 0x200f }, /* the left-to-right and right-to-left marks */
+		{ 0x2028, 0x202e }, /* line and paragraph separators, embeddings and overrides */
+		{ 0x2066, 0x206f }, /* isolates, and switches for mirroring and shaping */
+	};
+	for (size_t i = 0; i < PM_COUNTOF(ranges) && code >= ranges[i].first; i++) {
+		if (code <= ranges[i].last)
+			return true;
+	}
+	return false;
+}
+
+/** How many bytes at the start of @text are well-formed characters that are no controls. */
+static size_t printable_length(const char *text)
+{
+	for (size_t length = 0;;) {
+		while (text[length] >= 0x20 && text[length] < 0x7f)
+			length++;
+		uint32_t code;
+		size_t more = decode(text + length, &code);
+		if (!more || is_control(code))
+			return length;
+		length += more;
+	}
+}
+
+/** Copies what is printable, and hands each other character, or broken byte, to @put_other. */
+static inline void put_filtered(struct pm_buffer *buffer, const char *text,
+				void (*put_other)(struct pm_buffer *, const char *, size_t length))
+{
+	for (;;) {
+		size_t length = printable_length(text);
+		pm_buffer_bytes(buffer, text, length);
+		text += length;
+		if (!*text)
+			return;
+		length = pm_text_utf8_length(text);
+		put_other(buffer, text, length);
+		text += PM_MAX(length, 1);
+	}
+}
+
+static void put_escaped(struct pm_buffer *buffer, const char *text, size_t length)
+{
+	for (size_t i = 0; i < PM_MAX(length, 1); i++) {
+		pm_buffer_text(buffer, "\\x");
+		pm_buffer_hex(buffer, (uint8_t)text[i], 2, '0');
+	}
 }
 
 void pm_text_put_printable(struct pm_buffer *buffer, const char *text)
 {
-	while (*text) {
-		size_t length = plain_ascii_length(text);
-		if (!length && !is_control(text))
-			length = pm_text_utf8_length(text);
-		if (length) {
-			pm_buffer_bytes(buffer, text, length);
-			text += length;
-		} else {
-			pm_buffer_text(buffer, "\\x");
-			pm_buffer_hex(buffer, (uint8_t)*text++, 2, '0');
-		}
+	put_filtered(buffer, text, put_escaped);
+}
+
+static void put_underscore(struct pm_buffer *buffer, const char *text PM_UNUSED,
+			   size_t length PM_UNUSED)
+{
+	pm_buffer_char(buffer, '_');
+}
+
+void pm_text_put_file_name(struct pm_buffer *buffer, const char *text)
+{
+	size_t start = buffer->size;
+	put_filtered(buffer, text, put_underscore);
+	for (size_t i = start; i < buffer->size; i++) {
+		if (strchr("/\\:*?\"<>|", buffer->data[i]))
+			buffer->data[i] = '_';
 	}
+}
+
+static void put_well_formed(struct pm_buffer *buffer, const char *text, size_t length)
+{
+	if (!length)
+		pm_buffer_text(buffer, REPLACEMENT_CHARACTER);
+	else if (*text == '\t' || *text == '\n')
+		pm_buffer_char(buffer, *text);
+	else
+		put_escaped(buffer, text, length);
 }
 
 void pm_text_put_utf8(struct pm_buffer *buffer, const char *text)
 {
-	while (*text) {
-		size_t length = plain_ascii_length(text);
-		if (!length)
-			length = pm_text_utf8_length(text);
-		if (length)
-			pm_buffer_bytes(buffer, text, length);
-		else
-			pm_buffer_text(buffer, REPLACEMENT_CHARACTER);
-		text += PM_MAX(length, 1);
-	}
+	put_filtered(buffer, text, put_well_formed);
 }
 
 void pm_text_put_json(struct pm_buffer *buffer, const char *text)
 {
 	pm_buffer_char(buffer, '"');
 	while (*text) {
-		size_t length = pm_text_utf8_length(text);
+		uint32_t code;
+		size_t length = decode(text, &code);
 		if (!length) {
 			pm_buffer_text(buffer, REPLACEMENT_CHARACTER);
-		} else if (*text == '"' || *text == '\\') {
+		} else if (code == '"' || code == '\\') {
 			pm_buffer_char(buffer, '\\');
 			pm_buffer_char(buffer, *text);
-		} else if (is_control(text) || *text == '<') {
+		} else if (is_control(code) || code == '<') {
 			pm_buffer_text(buffer, "\\u");
-			pm_buffer_hex(buffer, (uint8_t)text[length - 1], 4, '0');
+			pm_buffer_hex(buffer, code, 4, '0');
 		} else {
 			pm_buffer_bytes(buffer, text, length);
 		}

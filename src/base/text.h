@@ -35,13 +35,27 @@ unsigned pm_text_distance(const char *a, const char *b);
 
 /** The length of the well-formed UTF-8 character at @text, or 0. */
 size_t pm_text_utf8_length(const char *text);
-/** Appends @text with control characters and broken UTF-8 as \xNN: safe in a line or terminal. */
+
+/*
+ * Below, a *control* is a character that acts on the text around it instead of showing: those that
+ * terminals obey, line separators, and those that change the direction of writing.
+ */
+
+/** Appends @text with controls and broken UTF-8 as \xNN: safe in a line, a page or a terminal. */
 void pm_text_put_printable(struct pm_buffer *buffer, const char *text);
+/** Appends @text with "_" for controls, broken UTF-8 and what Windows or Linux keep for paths. */
+void pm_text_put_file_name(struct pm_buffer *buffer, const char *text);
 /** Appends the Unicode character @code as UTF-8. */
 void pm_text_put_character(struct pm_buffer *buffer, uint32_t code);
-/** Appends @text with broken UTF-8 as U+FFFD. */
+/**
+ * For a string in a binary format, which another program will print: appends @text with broken
+ * UTF-8 as U+FFFD, and with controls other than tabs and line feeds as \xNN.
+ */
 void pm_text_put_utf8(struct pm_buffer *buffer, const char *text);
-/** Appends @text as a quoted JSON string, which is also safe inside an HTML script element. */
+/**
+ * Appends @text as a quoted JSON string, which is also safe inside an HTML script element. Its
+ * reader gets any controls back, so what a page will show must be made printable first.
+ */
 void pm_text_put_json(struct pm_buffer *buffer, const char *text);
 
 #endif

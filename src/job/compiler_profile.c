@@ -151,8 +151,11 @@ static struct pm_error *add_file_in_folder(struct conversion *conversion, const 
 	struct pm_job *job = conversion->job;
 	const char *slash = pm_text_ends_with(conversion->output, "/") ? "" : "/";
 	const char *ending = profile->compiler == PM_COMPILER_GCC ? ".gcov" : ".prof";
-	const char *path =
-		pm_arena_printf(&job->arena, "%s%s%s%s", conversion->output, slash, name, ending);
+	PM_SCOPED(pm_buffer) stem = { 0 };
+	pm_text_put_file_name(&stem, name);
+	const char *path = pm_arena_printf(&job->arena, "%s%s%s%s", conversion->output, slash,
+					   pm_buffer_string(&stem), ending);
+	PM_TRY(pm_buffer_check(&stem));
 	const char *pattern =
 		pm_arena_printf(&job->arena, "%s%sNAME%s", conversion->output, slash, ending);
 	PM_TRY_ALLOC(path && pattern);

@@ -30,6 +30,7 @@ HOSTILE = [
     "line\nbreak\x1b[2J\u2028\uffff\udcff",
     "__proto__",
 ]
+SPELLED_OUT = r"line\x0abreak\x1b[2J\xe2\x80\xa8" + "\uffff" + r"\xff"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -198,7 +199,7 @@ def test_hostile_names_stay_text(browser, tmp_path):
     for place in ("#title", "#path", "#tip", "#rows"):
         assert HOSTILE[0] in browser.text(place)
     browser.press("Escape")
-    assert {row[4] for row in table(browser)} == {n.replace("\udcff", "\ufffd") for n in HOSTILE}
+    assert {row[4] for row in table(browser)} == {*HOSTILE[:3], SPELLED_OUT, HOSTILE[4]}
     assert browser.evaluate("[document.images.length, document.scripts.length]") == [0, 2]
     assert browser.complaints() == []
 

@@ -1,19 +1,24 @@
 """Every command and format against hostile names, special files, and a world that fails."""
 
+import gzip
+import json
 import os
 import re
 import resource
 import struct
 import subprocess
+import zipfile
 from types import SimpleNamespace
 
 import pytest
-from support import names, synth
+from support import names, pprof, synth
 from support.tools import BUILD, environment, folded, perfmill, run, tool
 
-# An escape sequence, a line of its own, a C1 control and a byte that is no UTF-8.
-HOSTILE = b"\x1b[2J\nFORGED\r\xc2\x9b\xff"
-NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]|^FORGED", re.MULTILINE)
+# An escape sequence, a line of its own, a C1 control, a byte that is no UTF-8, and characters that
+# turn the direction of writing.
+HOSTILE = b"\x1b[2J\nFORGED\r\xc2\x9b\xff" + "\u202e\u2067\u200f\u061c\u2028".encode()
+CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+NOT_TEXT = re.compile(CONTROLS + "|^FORGED", re.MULTILINE)
 KERNEL_TEXT = 0xFFFFFFFF81000000
 
 TEXT_COMMANDS = [
@@ -84,6 +89,26 @@ def assert_is_text(result):
 def test_names_from_a_recording_stay_text(scene, command):
     result = perfmill(*command.split(), "perf.data", "-o", "-", "-v", cwd=scene.folder, text=False)
     assert_is_text(result)
+
+
+def test_names_stay_text_in_what_other_programs_print(scene, tmp_path):
+    source = scene.folder / "perf.data"
+    perfmill("convert", source, "-o", tmp_path / "p.pb.gz")
+    strings = pprof.message(gzip.decompress((tmp_path / "p.pb.gz").read_bytes()))[6]
+    perfmill("convert", source, "-o", tmp_path / "p.trace.zip")
+    with zipfile.ZipFile(tmp_path / "p.trace.zip") as archive:
+        stacks = archive.read("p.trace/perf.data.txt")
+    perfmill("convert", source, "-o", tmp_path / "p.html")
+    embedded = re.search(r'id="profile">(.*?)</script>', (tmp_path / "p.html").read_text(), re.S)
+    page = json.loads(embedded[1])
+    shown = [str(cell) for key in ("series", "threads", "functions") for cell in sum(page[key], [])]
+    for text in (b"".join(strings).decode(), stacks.decode(), "".join(shown)):
+        assert "FORGED" in text and not re.search(CONTROLS, text)
+
+
+def test_a_name_from_a_recording_makes_a_plain_file_name(scene, tmp_path):
+    perfmill("convert", scene.folder / "perf.data", "--to", "llvm", "-o", tmp_path)
+    assert os.listdir(tmp_path) == ["app_[2J_FORGED________.prof"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,10 @@ static void put_number(struct pm_buffer *out, uint64_t number)
 
 static void put_string(struct pm_buffer *out, const char *text)
 {
-	pm_text_put_json(out, text);
+	PM_SCOPED(pm_buffer) printable = { 0 };
+	pm_text_put_printable(&printable, text);
+	pm_text_put_json(out, pm_buffer_string(&printable));
+	out->failed |= printable.failed;
 	pm_buffer_char(out, ',');
 }
 
