@@ -1,5 +1,6 @@
 #include "collect/perfview_names.h"
 
+#include "object/kernel_addresses.h"
 #include "resolve/jit.h"
 
 #include <ctype.h>
@@ -38,10 +39,12 @@ void pm_perfview_put_comm(struct pm_buffer *out, const char *comm)
 /** Appends up to @length bytes, with "_" for each of the characters in @reserved. */
 static void put_text(struct pm_buffer *out, const char *text, size_t length, const char *reserved)
 {
-	for (size_t i = 0; i < PM_MIN(length, MAX_NAME_BYTES); i++) {
-		bool is_control = (uint8_t)text[i] < ' ' || text[i] == 0x7f;
-		pm_buffer_char(out, is_control || strchr(reserved, text[i]) ? '_' : text[i]);
-	}
+	char kept[MAX_NAME_BYTES + 1];
+	length = PM_MIN(length, MAX_NAME_BYTES);
+	for (size_t i = 0; i < length; i++)
+		kept[i] = (char)(strchr(reserved, text[i]) ? '_' : text[i]);
+	kept[length] = '\0';
+	pm_text_put_printable(out, kept);
 }
 
 /** .NET writes "RETURN [Assembly] Type::Method(arguments)", and PerfView splits it there. */
@@ -81,6 +84,17 @@ static void put_jit_module(struct pm_buffer *out, const struct pm_named_code *co
 		pm_buffer_printf(out, "/tmp/jit-%.*s.code", digits, pid);
 }
 
+static uint64_t shown_vaddr(const struct pm_frame *frame)
+{
+	const struct pm_module *module = frame->module;
+	if (!module || !pm_module_is_kernel(module))
+		return frame->vaddr;
+	if (!module->base_vaddr)
+		return 0;
+	return pm_kernel_moved(module).base_vaddr +
+	       pm_kernel_safe_offset(module, frame->offset + frame->is_return_address);
+}
+
 static struct pm_error *write_line(struct pm_symbolizer *symbolizer, const struct pm_frame *frame,
 				   struct pm_buffer *out)
 {
@@ -89,7 +103,7 @@ static struct pm_error *write_line(struct pm_symbolizer *symbolizer, const struc
 		PM_TRY(pm_symbolizer_name(symbolizer, frame->module, frame->offset, &found));
 	const char *name = found.name ? found.name + strspn(found.name, " ") : "";
 	pm_buffer_char(out, '\t');
-	pm_buffer_hex(out, frame->vaddr, 16, ' ');
+	pm_buffer_hex(out, shown_vaddr(frame), 16, ' ');
 	pm_buffer_char(out, ' ');
 	if (*name)
 		put_text(out, name, strlen(name), "");
@@ -122,8 +136,8 @@ static void forget(struct pm_perfview_frames *frames)
 	frames->lines.size = 0;
 }
 
-struct pm_error *pm_perfview_put_frame(struct pm_perfview_frames *frames,
-				       const struct pm_frame *frame, struct pm_buffer *out)
+static struct pm_error *put_frame(struct pm_perfview_frames *frames, const struct pm_frame *frame,
+				  struct pm_buffer *out)
 {
 	if (frames->lines.size > MAX_REMEMBERED_BYTES)
 		forget(frames);
@@ -141,6 +155,30 @@ struct pm_error *pm_perfview_put_frame(struct pm_perfview_frames *frames,
 	pm_buffer_bytes(out, frames->lines.data + start, frames->known.items[id].end - start);
 	frames->jit_count += frames->known.items[id].is_jit;
 	frames->named_jit_count += frame->code != NULL;
+	return NULL;
+}
+
+/**
+ * Only the first frame of user space comes from a register. The others were read from the stack,
+ * so one that points at no code is a word of data, and so is one that claims to be the kernel's.
+ */
+struct pm_error *pm_perfview_put_stack(struct pm_perfview_frames *frames,
+				       const struct pm_stack *stack, struct pm_buffer *out)
+{
+	static const struct pm_frame blank = { 0 };
+	bool is_past_register = false;
+	bool is_after_blank = false;
+	for (const struct pm_frame *frame = stack->frames; frame < stack->frames + stack->depth;
+	     frame++) {
+		bool is_user = frame->mode == PM_MODE_USER || frame->mode == PM_MODE_GUEST_USER;
+		bool is_shown = (frame->module || frame->code) && (is_user || !is_past_register);
+		if (is_user && !is_past_register && !is_shown)
+			is_shown = !pm_address_may_be_kernels(frames->architecture, frame->vaddr);
+		if (is_shown || !is_after_blank)
+			PM_TRY(put_frame(frames, is_shown ? frame : &blank, out));
+		is_past_register |= is_user;
+		is_after_blank = !is_shown;
+	}
 	return NULL;
 }
 

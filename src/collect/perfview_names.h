@@ -13,10 +13,11 @@ struct pm_frame_line {
 	bool is_jit;
 };
 
-/** Remembers the line of each frame, up to a limit. Start from { .symbolizer = symbolizer }. */
+/** Remembers the line of each frame, up to a limit. Set the first two fields, and zero the rest. */
 struct pm_perfview_frames {
 	struct pm_symbolizer *symbolizer; /* owned */
-	uint64_t jit_count;		  /* the frames written that lie in a JIT's code */
+	enum pm_architecture architecture;
+	uint64_t jit_count; /* the frames written that lie in a JIT's code */
 	uint64_t named_jit_count;
 
 	struct pm_interner keys;
@@ -24,8 +25,9 @@ struct pm_perfview_frames {
 	struct pm_buffer lines;
 };
 
-struct pm_error *pm_perfview_put_frame(struct pm_perfview_frames *frames,
-				       const struct pm_frame *frame, struct pm_buffer *out);
+/** Appends a line for each frame. No line shows a word of data or a real address of the kernel. */
+struct pm_error *pm_perfview_put_stack(struct pm_perfview_frames *frames,
+				       const struct pm_stack *stack, struct pm_buffer *out);
 void pm_perfview_frames_fini(struct pm_perfview_frames *frames);
 
 #endif

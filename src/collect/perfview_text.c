@@ -98,6 +98,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 {
 	struct pm_perfview_text *text = context;
 	text->header = recording->header;
+	text->frames.architecture = recording->origin->architecture;
 	PM_VECTOR_EACH(event, &text->header->events) {
 		if ((*event)->attr.type != PM_EVENT_TRACEPOINT &&
 		    (*event)->attr.type != PM_EVENT_SOFTWARE)
@@ -113,8 +114,7 @@ static struct pm_error *put_stack(struct pm_perfview_text *text, const struct pm
 {
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_stack(item, &stack));
-	for (size_t i = 0; i < stack->depth; i++)
-		PM_TRY(pm_perfview_put_frame(&text->frames, &stack->frames[i], &text->lines.text));
+	PM_TRY(pm_perfview_put_stack(&text->frames, stack, &text->lines.text));
 	pm_buffer_char(&text->lines.text, '\n');
 	return NULL;
 }
@@ -182,7 +182,8 @@ static struct pm_error *read_switch(struct pm_perfview_text *text, const struct 
 	uint64_t next_tid = value_of(fields, "next_pid", item).number;
 	const struct pm_map_entry *next = pm_map_find(&text->sampled_tids, next_tid);
 	const struct pm_bytes comm = value_of(fields, "next_comm", item).bytes;
-	if (comm.size)
+	/* It may be a thread that the filter is to keep out. PerfView goes by the id alone. */
+	if (comm.size && pm_filter_is_empty(text->filter))
 		memcpy(next_comm, comm.bytes, PM_MIN(comm.size, COMM_SIZE));
 	unsigned state = value_of(fields, "prev_state", item).number & 0xff;
 	*change = (struct pm_thread_switch){

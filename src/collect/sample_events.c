@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "collect/perfview_text.h"
+#include "inspect/rewrite/event_names.h"
 #include "inspect/tracepoints.h"
+#include "object/kernel_addresses.h"
 
 #include <inttypes.h>
 
@@ -19,8 +21,9 @@ struct class
 struct conversion {
 	struct pm_ctf *ctf;
 	const struct pm_filter *filter;
+	bool is_scrubbed;
 	struct pm_buffer *counts;
-	const struct pm_header *header;
+	const struct pm_recording *recording;
 	struct pm_tracepoints *tracepoints;
 	PM_VECTOR(struct class) classes; /* by the event's index */
 	struct pm_buffer payload;
@@ -38,7 +41,7 @@ static void conversion_fini(struct conversion *conversion)
 static struct pm_error *start(void *context, const struct pm_recording *recording)
 {
 	struct conversion *conversion = context;
-	conversion->header = recording->header;
+	conversion->recording = recording;
 	return pm_tracepoints_new(recording->header, NULL, NULL, &conversion->tracepoints);
 }
 
@@ -55,6 +58,16 @@ static struct pm_ctf_field describe(const struct pm_trace_field *field)
 				      field->is_signed ? PM_CTF_SIGNED : PM_CTF_UNSIGNED, size };
 }
 
+static struct pm_error *put_name(const struct conversion *conversion, const struct pm_event *event,
+				 struct pm_buffer *out)
+{
+	if (conversion->is_scrubbed)
+		return pm_scrub_put_event_name(&(struct pm_scrub_options){ 0 }, NULL,
+					       conversion->recording, event, out);
+	pm_buffer_text(out, event->name);
+	return pm_buffer_check(out);
+}
+
 static struct pm_error *declare(struct conversion *conversion, const struct pm_event *event,
 				struct class *class)
 {
@@ -62,13 +75,16 @@ static struct pm_error *declare(struct conversion *conversion, const struct pm_e
 							      { "period", PM_CTF_UNSIGNED, 8 } };
 	class->is_known = true;
 	class->is_cpu_time =
-		pm_perfview_is_cpu_event(conversion->header, conversion->filter, event);
+		pm_perfview_is_cpu_event(conversion->recording->header, conversion->filter, event);
 	if (class->is_cpu_time)
 		return NULL;
-	if (event->attr.type == PM_EVENT_TRACEPOINT && pm_event_samples(event, PM_SAMPLE_RAW))
+	if (event->attr.type == PM_EVENT_TRACEPOINT && pm_event_samples(event, PM_SAMPLE_RAW) &&
+	    !conversion->is_scrubbed)
 		PM_TRY(pm_tracepoints_fields(conversion->tracepoints, event, &class->fields));
+	PM_SCOPED(pm_buffer) name = { 0 };
+	PM_TRY(put_name(conversion, event, &name));
 	if (!class->fields)
-		return pm_ctf_declare(conversion->ctf, event->name, counter_fields,
+		return pm_ctf_declare(conversion->ctf, pm_buffer_string(&name), counter_fields,
 				      PM_COUNTOF(counter_fields), &class->id);
 	PM_AUTO_FREE PM_VECTOR(struct pm_ctf_field) fields = { 0 };
 	PM_VECTOR_EACH(field, &class->fields->fields) {
@@ -109,6 +125,14 @@ static void put_fields(struct conversion *conversion, const struct pm_trace_fiel
 	}
 }
 
+static uint64_t shown_ip(const struct conversion *conversion, const struct pm_sample *sample)
+{
+	bool is_user = sample->mode == PM_MODE_USER || sample->mode == PM_MODE_GUEST_USER;
+	enum pm_architecture architecture = conversion->recording->origin->architecture;
+	bool is_private = !is_user || pm_address_may_be_kernels(architecture, sample->ip);
+	return conversion->is_scrubbed && is_private ? 0 : sample->ip;
+}
+
 static struct pm_error *take_sample(void *context, const struct pm_item *item)
 {
 	struct conversion *conversion = context;
@@ -125,7 +149,7 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 	if (class->fields) {
 		put_fields(conversion, class->fields, sample->raw);
 	} else {
-		pm_buffer_le64(&conversion->payload, sample->ip);
+		pm_buffer_le64(&conversion->payload, shown_ip(conversion, sample));
 		pm_buffer_le64(&conversion->payload, sample->period);
 	}
 	const struct pm_ctf_event event = { class->id,	      sample->who.time_ns,
@@ -144,8 +168,9 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 		if (!conversion->classes.items[i].count)
 			continue;
 		uint32_t id;
-		PM_TRY(pm_interner_add_string(&names, recording->header->events.items[i]->name,
-					      &id));
+		PM_SCOPED(pm_buffer) name = { 0 };
+		PM_TRY(put_name(conversion, recording->header->events.items[i], &name));
+		PM_TRY(pm_interner_add_string(&names, pm_buffer_string(&name), &id));
 		PM_TRY(PM_VECTOR_RESIZE(&sums, pm_interner_count(&names)));
 		sums.items[id] += conversion->classes.items[i].count;
 	}
@@ -158,13 +183,14 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 
 struct pm_error *pm_sample_events_convert(struct pm_input *input,
 					  const struct pm_pipeline_options *options,
-					  struct pm_ctf *ctf, struct pm_buffer *counts)
+					  bool is_scrubbed, struct pm_ctf *ctf,
+					  struct pm_buffer *counts)
 {
 	/* The first pass has told the user all there is to tell of the recording. */
 	struct pm_pipeline_options quiet = *options;
 	quiet.jobs = 1;
 	quiet.notes = NULL;
-	PM_SCOPED(conversion) conversion = { ctf, &options->filter, counts };
+	PM_SCOPED(conversion) conversion = { ctf, &options->filter, is_scrubbed, counts };
 	const struct pm_consumer consumer = { &conversion, start, .sample = take_sample,
 					      .finish = finish };
 	return pm_pipeline_run(input, &quiet, &consumer, 1);

@@ -59,6 +59,12 @@ static struct pm_error *add_jit_file(void *context, const char *name, int fd)
 	return add_file(archive, name, fd);
 }
 
+/** If so, no member may hold what `scrub` takes out of the recording. */
+static bool is_scrubbed(const struct archive *archive)
+{
+	return archive->has_stack_dumps || !pm_filter_is_empty(&archive->request->pipeline->filter);
+}
+
 /** Runs after the text is complete, while the recording is still open. */
 static struct pm_error *finish_recording(void *context, const struct pm_recording *recording)
 {
@@ -67,9 +73,12 @@ static struct pm_error *finish_recording(void *context, const struct pm_recordin
 	PM_VECTOR_EACH(event, &header->events)
 		archive->has_stack_dumps |= pm_event_samples(
 			*event, PM_SAMPLE_STACK_USER | PM_SAMPLE_REGS_USER | PM_SAMPLE_REGS_INTR);
-	PM_TRY_ALLOC(archive->hostname = pm_arena_string(&archive->arena, header->hostname));
-	if (header->wall_clock_ns > header->sample_clock_ns)
-		archive->epoch_ns = header->wall_clock_ns - header->sample_clock_ns;
+	if (!is_scrubbed(archive)) {
+		PM_TRY_ALLOC(archive->hostname =
+				     pm_arena_string(&archive->arena, header->hostname));
+		if (header->wall_clock_ns > header->sample_clock_ns)
+			archive->epoch_ns = header->wall_clock_ns - header->sample_clock_ns;
+	}
 	return pm_jit_visit_files(recording->jit, add_jit_file, archive);
 }
 
@@ -102,12 +111,12 @@ static struct pm_error *add_sample_events(struct archive *archive)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(reopen(archive->request->recording, &input));
-	return pm_sample_events_convert(input, archive->request->pipeline, archive->ctf,
-					&archive->contents->events);
+	return pm_sample_events_convert(input, archive->request->pipeline, is_scrubbed(archive),
+					archive->ctf, &archive->contents->events);
 }
 
 /** Adds the recording as one plain file, or as `scrub` writes it. */
-static struct pm_error *add_copy(struct archive *archive, bool is_scrubbed)
+static struct pm_error *add_copy(struct archive *archive, bool scrubs)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(reopen(archive->request->recording, &input));
@@ -123,9 +132,9 @@ static struct pm_error *add_copy(struct archive *archive, bool is_scrubbed)
 	struct pm_pipeline_options options = *archive->request->pipeline;
 	options.notes = NULL;
 	struct pm_rewrite rewrite = { input, copy, &options };
-	PM_TRY(is_scrubbed ? pm_rewrite_scrubbed(&rewrite, &(struct pm_scrub_options){ 0 }) :
-			     pm_rewrite_plain(&rewrite));
-	if (is_scrubbed && !rewrite.samples)
+	PM_TRY(scrubs ? pm_rewrite_scrubbed(&rewrite, &(struct pm_scrub_options){ 0 }) :
+			pm_rewrite_plain(&rewrite));
+	if (scrubs && !rewrite.samples)
 		return pm_error_new(PM_EEMPTY, "it has no samples");
 	return add_file(archive, PM_RECORDING_NAME, pm_output_descriptor(copy));
 }
@@ -140,8 +149,8 @@ static struct pm_error *add_scrubbed_copy(struct archive *archive)
 	enum pm_error_code code = pm_error_code(error);
 	if (!error)
 		pm_notes_add(archive->notes, PM_NOTE_SUMMARY,
-			     "the archive's perf.data is as `scrub` writes it, since the recording "
-			     "holds %s",
+			     "the archive's perf.data is as `scrub` writes it, and its events have "
+			     "no fields, since the recording holds %s",
 			     held);
 	else if (code == PM_EEMPTY || code == PM_EUNSUPPORTED || code == PM_EUSAGE)
 		pm_notes_add(archive->notes, PM_NOTE_WARNING,
@@ -159,7 +168,7 @@ static struct pm_error *add_recording(struct archive *archive)
 	PM_TRY(add_text(archive));
 	if (archive->contents->text.other_samples)
 		PM_TRY(add_sample_events(archive));
-	if (archive->has_stack_dumps || !pm_filter_is_empty(&archive->request->pipeline->filter))
+	if (is_scrubbed(archive))
 		return add_scrubbed_copy(archive);
 	return input->is_directory ? add_copy(archive, false) :
 				     add_file(archive, PM_RECORDING_NAME, input->fd);
@@ -302,12 +311,8 @@ static struct pm_error *name_root(struct archive *archive)
 									      ".zip");
 	PM_AUTO_FREE char *stem = strndup(base, length);
 	PM_TRY_ALLOC(stem);
-	for (char *at = stem; *at; at++) {
-		if ((uint8_t)*at < ' ' || strchr("\\:*?\"<>|", *at))
-			*at = '_';
-	}
 	PM_SCOPED(pm_buffer) root = { 0 };
-	pm_text_put_utf8(&root, *stem && !pm_text_equal(stem, "-") ? stem : "perf");
+	pm_text_put_file_name(&root, *stem && !pm_text_equal(stem, "-") ? stem : "perf");
 	PM_TRY_ALLOC(archive->root =
 			     pm_arena_printf(&archive->arena, "%s.trace", pm_buffer_string(&root)));
 	return NULL;

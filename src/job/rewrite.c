@@ -11,11 +11,11 @@
 const struct pm_flag pm_scrub_flags[] = {
 	PM_OUTPUT_FLAG,
 	PM_INPUT_FLAG,
-	{ "hash-names", 0, NULL, "replace the names of threads and BPF programs" },
+	{ "hash-names", 0, NULL, "replace the names of threads, probes and BPF programs" },
 	{ "hash-paths", 0, NULL, "replace the paths of programs, libraries and kernel modules" },
 	{ "hash-key", 0, "TEXT",
 	  "a secret that gives the same hashes each time (default: random)" },
-	{ "hide-aslr", 0, NULL, "move all code, the kernel's too, to made-up addresses" },
+	{ "hide-aslr", 0, NULL, "move programs to made-up addresses, as the kernel always is" },
 	{ 0 },
 };
 

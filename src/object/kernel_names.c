@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "object/host.h"
+#include "object/kernel_addresses.h"
 #include "object/search.h"
 #include "object/simpleperf_symbols.h"
 
@@ -25,6 +26,8 @@ struct choice {
 	struct pm_kallsyms_cache *cache;
 	const struct pm_module *module;
 	struct pm_kernel_names names;
+	bool is_repeat; /* a profile asks again, knowing less, for what its recording left unnamed
+			 */
 	const char *problem; /* with the first list that could not be used */
 };
 
@@ -111,10 +114,13 @@ static const char *line_up_module(struct choice *choice, const struct pm_kallsym
 	if (!first)
 		return NULL;
 	/* Modules move by whole pages from one load to the next. */
+	uint64_t base_vaddr = module->base_vaddr;
+	if (standing == SAME_BOOT && pm_kernel_module_is_moved(module) && !choice->is_repeat)
+		base_vaddr = first->vaddr - first->vaddr % SMALLEST_PAGE_BYTES;
 	uint64_t reach = standing == SAME_BOOT ? module->end_offset : SMALLEST_PAGE_BYTES;
-	if (first->vaddr - module->base_vaddr >= reach)
+	if (first->vaddr - base_vaddr >= reach)
 		return "the symbol list is from another boot";
-	choice->names = (struct pm_kernel_names){ list, module->base_vaddr, first->owner };
+	choice->names = (struct pm_kernel_names){ list, base_vaddr, first->owner };
 	return NULL;
 }
 
@@ -188,8 +194,10 @@ static struct pm_error *try_usual_places(struct choice *choice, const struct pm_
 		pm_paths_add(&paths, "%s" RUNNING_KALLSYMS, search->root);
 	try_files(choice, &paths, SAME_HOST);
 	/* As in perf, --symfs stands for the whole machine, so names do not depend on this one. */
-	if (!module->is_guest && !search->options.symfs)
+	if (!module->is_guest && !search->options.symfs && !choice->names.list) {
 		try_running_kernel(choice);
+		choice->names.is_running_kernel = choice->names.list != NULL;
+	}
 	return paths.failed ? pm_error_nomem() : NULL;
 }
 
@@ -227,6 +235,9 @@ struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm
 				      struct pm_kernel_names *out)
 {
 	struct choice choice = { .search = search, .cache = cache, .module = module };
+	uint32_t id;
+	choice.is_repeat = !module->origin && pm_interner_find(&cache->recorded, module->path,
+							       strlen(module->path), &id);
 	uint64_t elf_addr;
 	bool has_other_names = binary && pm_binary_module_address(binary, module, 0, &elf_addr);
 	const char *given =
@@ -235,13 +246,9 @@ struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm
 		try_list(&choice, given, SAME_BOOT);
 	else if (!has_other_names)
 		PM_TRY(try_usual_places(&choice, search));
-	/* A profile asks again, knowing less, for what its recording left unnamed. */
-	uint32_t id;
-	bool is_repeat = !module->origin && pm_interner_find(&cache->recorded, module->path,
-							     strlen(module->path), &id);
 	if (module->origin)
 		PM_TRY(pm_interner_add_string(&cache->recorded, module->path, &id));
-	if (!choice.names.list && !has_other_names && !is_repeat)
+	if (!choice.names.list && !has_other_names && !choice.is_repeat)
 		note_unnamed(&choice, search);
 	*out = choice.names;
 	return NULL;

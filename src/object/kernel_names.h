@@ -13,6 +13,7 @@ struct pm_kernel_names {
 	const struct pm_kallsyms *list;
 	uint64_t base_vaddr; /* where the list has the module's offset 0 */
 	uint32_t owner;
+	bool is_running_kernel; /* the list is this machine's /proc/kallsyms */
 };
 
 /** The lists read so far. All zeros is an empty one. One thread uses it at a time. */

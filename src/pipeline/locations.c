@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "object/kernel_addresses.h"
+#include "profile/select.h"
 
 #define MISSES_OF_A_BUSY_CACHE 32
 /* A worker that knows this many offsets starts again, which bounds their tables to 8 MiB. */
@@ -62,6 +64,7 @@ struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared)
 		ranged.base_vaddr = use->recorded->base_vaddr;
 		ranged.start_offset = use->recorded->start_offset;
 		ranged.end_offset = use->recorded->end_offset;
+		ranged = pm_kernel_moved(&ranged);
 		PM_TRY(pm_stack_profile_module(shared->profile, &ranged, &use->id));
 	}
 	return NULL;
@@ -109,6 +112,7 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 		PM_TRY(give_name(profile, frame->code->name, frame->code->name, &location));
 	} else if (frame->module) {
 		PM_TRY(describe_mapped(locations, frame->module, &location));
+		location.offset = pm_kernel_safe_offset(frame->module, offset);
 	} else {
 		PM_TRY(pm_stack_profile_module(profile, &unmapped, &location.module));
 	}
@@ -126,7 +130,7 @@ static struct pm_error *add(struct pm_locations *locations, const struct pm_fram
 
 /**
  * An address in no mapping is kept only for the leaf. Further up it is whatever lay on the stack,
- * which is private, and would make each such stack a distinct one.
+ * which is private, and would make each such stack a distinct one. The kernel's are private too.
  */
 static struct pm_error *find_other(struct pm_locations *locations, const struct pm_frame *frame,
 				   bool is_leaf, uint32_t *out)
@@ -138,7 +142,10 @@ static struct pm_error *find_other(struct pm_locations *locations, const struct 
 		offset = frame->vaddr - frame->is_return_address;
 	} else if (!owner) {
 		owner = locations;
-		offset = is_leaf ? offset : 0;
+		if (!is_leaf)
+			offset = 0;
+		else if (pm_mode_is_kernel(frame->mode) || offset > PM_LOWEST_KERNEL_VADDR)
+			offset = PM_LOWEST_KERNEL_VADDR;
 	}
 	uint64_t hash = (offset + ((uintptr_t)owner << 16)) * UINT64_C(0x9e3779b97f4a7c15);
 	struct pm_cached_location *slot = &locations->cache[hash >> (64 - PM_LOCATION_CACHE_BITS)];

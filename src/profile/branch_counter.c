@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "object/kernel_addresses.h"
 
 /*
  * A place is a module and an offset in one word: the low half of the offset, below the number of a
@@ -112,7 +113,8 @@ static uint32_t module_id(const struct pm_module *module)
 static struct segment locate(const struct pm_branch_counter *counter, uint64_t place)
 {
 	struct segment segment = counter->segments.items[(place & ~MISPREDICTED) / SEGMENT_BYTES];
-	segment.offset += place % SEGMENT_BYTES;
+	segment.offset =
+		pm_kernel_safe_offset(segment.module, segment.offset + place % SEGMENT_BYTES);
 	return segment;
 }
 

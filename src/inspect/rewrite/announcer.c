@@ -2,16 +2,13 @@
 
 #include "base/text.h"
 #include "object/binary.h"
+#include "object/host.h"
+#include "object/kernel_addresses.h"
 
 #include <sys/mman.h>
 
 /* Hidden addresses: mappings are laid out afresh, in the order in which samples hit them. */
 #define MOVED_ALIGNMENT (64 * PM_KIB)
-#define MOVED_KERNEL_VADDR UINT64_C(0xffffffff81000000)
-#define MOVED_KERNEL_VADDR_32 UINT64_C(0xc0000000)
-/* Old recorders let the kernel and the last module reach to a known end, which tells the start. */
-#define MOVED_KERNEL_BYTES (256 * PM_MIB)
-#define MOVED_MODULE_BYTES (64 * PM_MIB)
 #define KSYMBOL_BPF 1
 
 static const struct {
@@ -20,7 +17,7 @@ static const struct {
 } regions[PM_REGION_COUNT] = {
 	[PM_REGION_LOW] = { 0x10000000, 0xb0000000 },
 	[PM_REGION_HIGH] = { UINT64_C(0x100000000000), UINT64_C(0x600000000000) },
-	[PM_REGION_KERNEL] = { UINT64_C(0xffffffffa0000000), 0x5f000000 },
+	[PM_REGION_KERNEL] = { PM_MOVED_MODULES_VADDR, PM_MOVED_MODULES_BYTES },
 };
 
 /** What a reader of the output knows of a process, or of a kernel. */
@@ -41,7 +38,7 @@ struct pm_announced_module {
 	const char *path;
 	struct pm_build_id build_id;
 	bool has_id_in_mapping;
-	uint64_t moved_vaddr; /* of a kernel module; 0 until it has one */
+	struct pm_mapping moved; /* of kernel code; empty until it has a place */
 };
 
 static void release_spaces(struct pm_map *spaces)
@@ -58,7 +55,8 @@ void pm_announcer_fini(struct pm_announcer *announcer)
 	release_spaces(&announcer->processes);
 	release_spaces(&announcer->kernels);
 	pm_map_fini(&announcer->threads);
-	PM_VECTOR_FINI(&announcer->modules);
+	pm_map_fini(&announcer->modules);
+	pm_stand_ins_fini(&announcer->stand_ins);
 	pm_interner_fini(&announcer->listed_paths);
 	pm_interner_fini(&announcer->moved_mappings);
 	PM_VECTOR_FINI(&announcer->moved_starts);
@@ -190,11 +188,24 @@ static const char *shown_path(struct pm_announcer *announcer, const struct pm_mo
 	return module->path;
 }
 
+/** Once it is moved, only a build id can tell that the kernel is the one that runs here. */
+static struct pm_error *find_kernel_id(struct pm_announcer *announcer,
+				       const struct pm_module *module, struct pm_build_id *id)
+{
+	if (!pm_host_runs_kernel_of(module->origin) && !pm_host_may_be_origin(module->origin))
+		return NULL;
+	struct pm_kernel_names names;
+	PM_TRY(pm_binaries_kernel_names(announcer->recording->binaries, module, &names));
+	return names.is_running_kernel ? pm_host_kernel_build_id(id) : NULL;
+}
+
 /** Without its path, a file can only be found by a build id, which not all recordings have. */
 static struct pm_error *find_build_id(struct pm_announcer *announcer,
 				      const struct pm_module *module, struct pm_build_id *id)
 {
 	*id = module->build_id;
+	if (!id->size && module->kind == PM_MODULE_KERNEL && !module->is_guest)
+		return find_kernel_id(announcer, module, id);
 	if (id->size || !announcer->options->hashes_paths || module->kind != PM_MODULE_FILE)
 		return NULL;
 	struct pm_found_binary found;
@@ -239,18 +250,18 @@ static struct pm_error *list_build_id(struct pm_announcer *announcer,
 static struct pm_error *describe(struct pm_announcer *announcer, const struct pm_module *module,
 				 struct pm_announced_module **out)
 {
-	if (module->index >= announcer->modules.count)
-		PM_TRY(PM_VECTOR_RESIZE(&announcer->modules, module->index + 1));
-	struct pm_announced_module **slot = &announcer->modules.items[module->index];
-	if (!*slot) {
+	struct pm_map_entry *entry = pm_map_entry(&announcer->modules, (uintptr_t)module);
+	PM_TRY_ALLOC(entry);
+	if (!entry->pointer) {
 		struct pm_announced_module shown = { .path = shown_path(announcer, module) };
 		PM_TRY_ALLOC(shown.path);
 		PM_TRY(find_build_id(announcer, module, &shown.build_id));
 		if (shown.build_id.size)
 			PM_TRY(list_build_id(announcer, module, &shown));
-		PM_TRY_ALLOC(*slot = pm_arena_copy(&announcer->arena, &shown, sizeof(shown)));
+		entry->pointer = pm_arena_copy(&announcer->arena, &shown, sizeof(shown));
+		PM_TRY_ALLOC(entry->pointer);
 	}
-	*out = *slot;
+	*out = entry->pointer;
 	return NULL;
 }
 
@@ -289,29 +300,22 @@ static struct pm_error *move_user_mapping(struct pm_announcer *announcer,
 	return NULL;
 }
 
-/** The whole of a kernel module, however others split it. Empty if it cannot be moved. */
+/** The whole of a kernel module, however others split it. Empty if the region is full. */
 static struct pm_mapping kernel_mapping(struct pm_announcer *announcer,
 					const struct pm_module *module,
 					struct pm_announced_module *shown)
 {
-	uint64_t base_vaddr = module->base_vaddr;
-	uint64_t end_offset = module->end_offset;
-	if (announcer->options->hides_addresses) {
-		bool is_image = module->kind == PM_MODULE_KERNEL;
-		end_offset = PM_MIN(end_offset, is_image ? MOVED_KERNEL_BYTES : MOVED_MODULE_BYTES);
-		/* At base 0, offsets are the very addresses that are to be hidden. */
-		if (!shown->moved_vaddr && base_vaddr && is_image)
-			shown->moved_vaddr = base_vaddr > UINT32_MAX ? MOVED_KERNEL_VADDR :
-								       MOVED_KERNEL_VADDR_32;
-		else if (!shown->moved_vaddr && base_vaddr)
-			shown->moved_vaddr = allocate(announcer, PM_REGION_KERNEL, end_offset);
-		base_vaddr = shown->moved_vaddr;
-		if (!base_vaddr || module->start_offset > end_offset)
-			return (struct pm_mapping){ 0 };
+	if (!shown->moved.start_vaddr) {
+		struct pm_module moved = pm_kernel_moved(module);
+		/* Readers find a module by its address, so no two may meet by chance. */
+		if (module->kind != PM_MODULE_KERNEL)
+			moved.base_vaddr = allocate(announcer, PM_REGION_KERNEL, moved.end_offset);
+		if (moved.base_vaddr)
+			shown->moved = (struct pm_mapping){ moved.base_vaddr + moved.start_offset,
+							    moved.base_vaddr + moved.end_offset,
+							    moved.start_offset, module, true };
 	}
-	return (struct pm_mapping){ base_vaddr + module->start_offset,
-				    pm_saturating_add(base_vaddr, end_offset), module->start_offset,
-				    module, true };
+	return shown->moved;
 }
 
 static struct pm_error *put_kernel_symbol(struct pm_announcer *announcer,
@@ -433,6 +437,22 @@ static const struct pm_mapping *mapping_of(const struct pm_view *view, const str
 	return mapping && mapping->module == frame->module ? mapping : NULL;
 }
 
+bool pm_announcer_is_user_address(const struct pm_announcer *announcer, uint64_t vaddr)
+{
+	return pm_space_find(announcer->view->user, vaddr) ||
+	       !pm_address_may_be_kernels(announcer->recording->origin->architecture, vaddr);
+}
+
+static bool may_keep_unmapped(const struct pm_announcer *announcer, const struct pm_frame *frame)
+{
+	if (announcer->options->hides_addresses || pm_mode_is_kernel(frame->mode) ||
+	    frame->mode == PM_MODE_HYPERVISOR)
+		return false;
+	/* A mapping that has gone since it was announced would lend the address a name. */
+	return pm_announcer_is_user_address(announcer, frame->vaddr) &&
+	       !pm_space_find(announcer->user->space, frame->vaddr);
+}
+
 struct pm_error *pm_announcer_address(struct pm_announcer *announcer, const struct pm_frame *frame,
 				      bool is_from_stack, uint64_t *out_vaddr)
 {
@@ -441,15 +461,16 @@ struct pm_error *pm_announcer_address(struct pm_announcer *announcer, const stru
 	if (is_from_stack && !(mapping && mapping->is_executable))
 		return NULL;
 	if (!mapping) {
-		/* A mapping that has gone since it was announced would lend the address a name. */
-		if (!announcer->options->hides_addresses &&
-		    !pm_space_find(announcer->user->space, frame->vaddr) &&
-		    !pm_space_find(announcer->kernel->space, frame->vaddr))
-			*out_vaddr = frame->vaddr;
+		*out_vaddr = may_keep_unmapped(announcer, frame) ? frame->vaddr : 0;
 		return NULL;
 	}
+	struct pm_mapping place = *mapping;
 	uint64_t offset = pm_mapping_offset(mapping, frame->vaddr - frame->is_return_address);
-	PM_TRY(announce_mapping(announcer, mapping, offset, out_vaddr));
+	if (pm_module_is_kernel(place.module) && !place.module->base_vaddr)
+		PM_TRY(pm_stand_ins_replace(&announcer->stand_ins, announcer->recording->binaries,
+					    &place.module, &offset));
+	if (place.module)
+		PM_TRY(announce_mapping(announcer, &place, offset, out_vaddr));
 	*out_vaddr += *out_vaddr && frame->is_return_address;
 	return NULL;
 }

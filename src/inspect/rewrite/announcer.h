@@ -8,6 +8,7 @@
 #include "inspect/rewrite/disguise.h"
 #include "inspect/rewrite/rewrite.h"
 #include "inspect/rewrite/rewriter.h"
+#include "inspect/rewrite/stand_ins.h"
 
 enum pm_address_region { PM_REGION_LOW, PM_REGION_HIGH, PM_REGION_KERNEL, PM_REGION_COUNT };
 
@@ -28,7 +29,8 @@ struct pm_announcer {
 	struct pm_map threads;
 	struct pm_map processes;
 	struct pm_map kernels;
-	PM_VECTOR(struct pm_announced_module *) modules;
+	struct pm_map modules; /* by address, to struct pm_announced_module */
+	struct pm_stand_ins stand_ins;
 	struct pm_interner listed_paths; /* of the build-id table */
 	struct pm_interner moved_mappings;
 	PM_VECTOR(uint64_t) moved_starts;
@@ -42,9 +44,12 @@ void pm_announcer_fini(struct pm_announcer *announcer);
 struct pm_error *pm_announcer_thread(struct pm_announcer *announcer, const struct pm_item *item);
 /**
  * Announces the mapping of @frame, and gives its address in the output. That is 0 for an address
- * that must not be shown: with @is_from_stack, any that is not in code.
+ * that must not be shown: one of the kernel's that cannot be moved, and with @is_from_stack, any
+ * that is not in code.
  */
 struct pm_error *pm_announcer_address(struct pm_announcer *announcer, const struct pm_frame *frame,
 				      bool is_from_stack, uint64_t *out_vaddr);
+/** Whether @vaddr, which may point at data, is the program's own and not the kernel's. */
+bool pm_announcer_is_user_address(const struct pm_announcer *announcer, uint64_t vaddr);
 
 #endif

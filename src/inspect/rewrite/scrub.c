@@ -4,6 +4,7 @@
  * through.
  */
 #include "inspect/rewrite/announcer.h"
+#include "inspect/rewrite/event_names.h"
 #include "perfdata/features.h"
 
 #define KEPT_FIELDS                                                                             \
@@ -28,7 +29,7 @@ static const struct {
 	{ PM_RECORD_SWITCH, 0 },   { PM_RECORD_SWITCH_CPU_WIDE, 1 },
 };
 
-/* In a layout, s is a string and n a 32-bit number. */
+/* In a layout, s is a string, g one that names a group of events, and n a 32-bit number. */
 static const struct kept_feature {
 	unsigned number;
 	bool is_list; /* a count, then the layout that many times */
@@ -42,7 +43,7 @@ static const struct kept_feature {
 	{ PM_FEATURE_CPU_ID, false, "s" },
 	{ PM_FEATURE_BRANCH_STACK, false, "" },
 	{ PM_FEATURE_PMU_MAPPINGS, true, "ns" },
-	{ PM_FEATURE_GROUP_DESCRIPTION, true, "snn" },
+	{ PM_FEATURE_GROUP_DESCRIPTION, true, "gnn" },
 	{ PM_FEATURE_CPU_PMU_CAPABILITIES, true, "ss" },
 };
 
@@ -76,10 +77,13 @@ static struct pm_error *keep_feature(struct scrubber *scrubber, const struct kep
 		pm_pack_u32(&section, count);
 	for (; count && !old.overrun; count--) {
 		for (const char *kind = kept->layout; *kind; kind++) {
-			if (*kind == 's')
-				pm_pack_string(&section, pm_feature_string(&old));
-			else
+			if (*kind == 'n') {
 				pm_pack_u32(&section, pm_cursor_u32(&old));
+				continue;
+			}
+			const char *text = pm_feature_string(&old);
+			bool is_private = *kind == 'g' && scrubber->announcer.options->hashes_names;
+			pm_pack_string(&section, is_private ? "{anon_group}" : text);
 		}
 	}
 	if (!bytes->bytes || old.overrun)
@@ -112,9 +116,17 @@ static struct pm_new_event scrub_event(const struct pm_event *event, bool hides_
 	}
 	if (hides_addresses)
 		kept.attr.sample_type &= ~(uint64_t)PM_SAMPLE_ADDR;
-	if (hides_addresses && old.type == PM_EVENT_BREAKPOINT)
-		kept.name = "breakpoint"; /* perf names it by its address */
 	return kept;
+}
+
+static struct pm_error *name_event(struct pm_announcer *announcer, const struct pm_event *event,
+				   const char **out)
+{
+	PM_SCOPED(pm_buffer) name = { 0 };
+	PM_TRY(pm_scrub_put_event_name(announcer->options, &announcer->disguise,
+				       announcer->recording, event, &name));
+	PM_TRY_ALLOC(*out = pm_arena_string(&announcer->arena, pm_buffer_string(&name)));
+	return NULL;
 }
 
 static struct pm_error *describe(struct scrubber *scrubber)
@@ -124,8 +136,9 @@ static struct pm_error *describe(struct scrubber *scrubber)
 	while (rewriter->events.count < header->events.count) {
 		const struct pm_event *event = header->events.items[rewriter->events.count];
 		PM_TRY(pm_rewrite_check_filter(scrubber->rewrite, event));
-		const struct pm_new_event kept =
+		struct pm_new_event kept =
 			scrub_event(event, scrubber->announcer.options->hides_addresses);
+		PM_TRY(name_event(&scrubber->announcer, event, &kept.name));
 		rewriter->has_late_records |= pm_attr_has(&event->attr, PM_ATTR_DEFER_CALLCHAIN);
 		PM_TRY(pm_rewriter_add_event(rewriter, &kept));
 	}
@@ -241,6 +254,8 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 	PM_TRY(pm_announcer_address(&scrubber->announcer, &leaf, false, &sample.ip));
 	PM_TRY(scrub_branches(scrubber, item, &sample.branches));
 	sample.branch_counters.count = 0;
+	if (!pm_announcer_is_user_address(&scrubber->announcer, sample.data_vaddr))
+		sample.data_vaddr = 0;
 	return pm_rewriter_put_sample(&scrubber->rewriter, record->event->index, record->misc,
 				      &sample);
 }
