@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/gcov/gcov.h"
+#include "profile/clang_names.h"
 #include "profile/source_compare.h"
 #include "profile/source_summary.h"
 
@@ -81,8 +82,22 @@ struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_
 	return NULL;
 }
 
+static void note_names_out_of_reach(struct pm_job *job, const struct pm_source_profile *profile)
+{
+	uint64_t count = 0;
+	PM_VECTOR_EACH(function, &profile->instances)
+		count += !function->depth && function->total &&
+			 pm_name_is_cut_by_llvm(pm_source_name(profile, function->name));
+	pm_notes_count(
+		job->notes, PM_NOTE_WARNING, count,
+		"LLVM will not find the counts of {count} Rust function{s}, as it cuts names "
+		"at the first dot; give rustc -Csymbol-mangling-version=v0 in both builds");
+}
+
 void pm_job_note_use(struct pm_job *job, const struct pm_source_profile *profile, const char *path)
 {
+	if (profile->compiler == PM_COMPILER_LLVM)
+		note_names_out_of_reach(job, profile);
 	if (profile->compiler == PM_COMPILER_GCC && profile->gcov_version > PM_GCOV_NEWEST_VERSION)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "no current GCC reads gcov version %#x; leave the version out to get "

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define DIGITS "0123456789"
+#define MODULE_HASH_DIGITS 32
 
 struct pm_producer pm_producer_from(const char *text)
 {
@@ -67,9 +68,20 @@ static size_t without_suffix(const char *name, size_t length, const char *word)
 	return end > size && memcmp(name + end - size, word, size) == 0 ? end - size : length;
 }
 
-static size_t without_suffixes(const char *name, const char *const *words)
+/** Where ThinLTO splits a module, as for CFI, it exports local functions with ".MD5" behind. */
+static size_t without_module_hash(const char *name, size_t length)
 {
-	size_t length = strlen(name);
+	if (length <= MODULE_HASH_DIGITS + 1)
+		return length;
+	size_t dot = length - MODULE_HASH_DIGITS - 1;
+	bool is_hash = name[dot] == '.' &&
+		       strspn(name + dot + 1, DIGITS "abcdef") == MODULE_HASH_DIGITS &&
+		       without_suffix(name, length, ".__uniq") == length;
+	return is_hash ? dot : length;
+}
+
+static size_t without_suffixes(const char *name, size_t length, const char *const *words)
+{
 	for (const char *const *word = words; *word;) {
 		size_t shorter = without_suffix(name, length, *word);
 		word = shorter < length ? words : word + 1;
@@ -78,22 +90,40 @@ static size_t without_suffixes(const char *name, const char *const *words)
 	return length;
 }
 
+/**
+ * Clang reads a profile early, so it knows a function by the name that its front end gave, which
+ * profile/clang_names.h is about. Later passes add these.
+ */
+static size_t length_for_llvm(const char *name)
+{
+	static const char *const late[] = { ".llvm",	    ".part",	  ".cold",     ".__part",
+					    ".resume",	    ".destroy",	  ".cleanup",  ".noalloc",
+					    ".specialized", ".memprof",	  ".cfi",      ".cfi_jt",
+					    ".isra",	    ".constprop", ".lto_priv", NULL };
+	size_t length = strlen(name);
+	for (size_t before = 0; length != before;) {
+		before = length;
+		length = without_suffixes(name, without_module_hash(name, length), late);
+	}
+	return length;
+}
+
 size_t pm_name_length(const char *name, enum pm_suffix_rule rule)
 {
 	static const char *const gcc[] = { ".isra", ".constprop",  ".lto_priv", ".part",
 					   ".cold", ".localalias", NULL };
-	static const char *const llvm[] = { ".llvm", ".part", ".cold", ".__part", NULL };
 	if (rule == PM_SUFFIXES_KEPT || !*name || !strchr(name + 1, '.'))
 		return strlen(name);
 	if (rule == PM_SUFFIXES_ALL)
 		return 1 + strcspn(name + 1, ".");
-	return without_suffixes(name, rule == PM_SUFFIXES_LLVM ? llvm : gcc);
+	return rule == PM_SUFFIXES_LLVM ? length_for_llvm(name) :
+					  without_suffixes(name, strlen(name), gcc);
 }
 
 size_t pm_name_length_unsplit(const char *name)
 {
 	static const char *const parts[] = { ".cold", ".__part", ".eh", NULL };
-	return without_suffixes(name, parts);
+	return without_suffixes(name, strlen(name), parts);
 }
 
 /**

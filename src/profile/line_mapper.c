@@ -189,6 +189,17 @@ static struct pm_error *find_spot(struct pm_line_mapper *mapper, uint32_t name, 
 	return find_line(mapper, out->instance, key_of(mapper, frames), &out->line);
 }
 
+/** Under -flto, DWARF has one name for all the targets' versions of a function. */
+static const char *name_for_clang(const char *dwarf_name, const char *symbol)
+{
+	size_t length = strlen(dwarf_name);
+	bool is_version = strncmp(symbol, dwarf_name, length) == 0 && symbol[length] == '.' &&
+			  symbol[length + 1] >= 'a' && symbol[length + 1] <= 'z' &&
+			  pm_name_length(symbol, PM_SUFFIXES_LLVM) > length &&
+			  pm_name_length_unsplit(symbol) > length;
+	return is_version ? symbol : dwarf_name;
+}
+
 /** Clang has one name for a function, which DWARF gives. GCC may look up any of its symbols. */
 static struct pm_error *list_names(struct pm_line_mapper *mapper,
 				   const struct pm_hot_function *function)
@@ -198,7 +209,10 @@ static struct pm_error *list_names(struct pm_line_mapper *mapper,
 		const struct pm_source_frame *frame =
 			mapper->is_for_llvm ? outermost(mapper) : NULL;
 		uint32_t name;
-		PM_TRY(add_name(mapper, frame ? frame->name : function->aliases[i].name, &name));
+		PM_TRY(add_name(mapper,
+				frame ? name_for_clang(frame->name, function->symbol->name) :
+					function->aliases[i].name,
+				&name));
 		bool is_new = true;
 		PM_VECTOR_EACH(known, &mapper->names)
 			is_new &= *known != name;
@@ -306,6 +320,10 @@ struct pm_error *pm_line_mapper_family(struct pm_line_mapper *mapper,
 			break;
 		}
 	}
+	/* So do Clang's copies for constant arguments. */
+	const char *symbol = function->symbol->name;
+	if (mapper->is_for_llvm && strstr(symbol, ".specialized."))
+		*out = pm_hash_bytes(symbol, pm_name_length_unsplit(symbol));
 	return NULL;
 }
 

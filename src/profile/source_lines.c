@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/ranking.h"
+#include "profile/clang_names.h"
 #include "profile/line_mapper.h"
 
 #define FLOW_SENSITIVE_MARK "__llvm_fs_discriminator__"
@@ -174,6 +175,8 @@ struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 	PM_VECTOR_EACH(worker, &work.workers)
 		pm_line_mapper_report(worker->mapper, out);
 	PM_TRY(add_up_parts(&work, profile));
+	if (options->suffixes == PM_SUFFIXES_LLVM)
+		PM_TRY(pm_source_name_for_clang(profile));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
 	bool has_calls = is_for_llvm && options->kind == PM_COUNT_RANGE;
 	return has_calls ? pm_source_raise_lines_to_calls(profile) : NULL;
