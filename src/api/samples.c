@@ -123,7 +123,7 @@ static struct pm_error *add_frames(struct pm_samples *samples, const struct pm_f
 		struct pm_name name;
 		PM_TRY(pm_symbolizer_name(samples->symbolizer, frame->module, frame->offset,
 					  &name));
-		resolved.function = name.name;
+		resolved.function = name.is_stand_in ? NULL : name.name;
 		if (samples->reads_debug_info)
 			PM_TRY(add_source(samples, frame, &resolved));
 	}

@@ -1,6 +1,7 @@
 #include "object/demangle.h"
 
 #include "base/text.h"
+#include "object/demangle_java.h"
 
 #ifdef PM_HAVE_LIBIBERTY
 #define HAVE_DECL_BASENAME 1
@@ -75,13 +76,47 @@ static const char *find_suffix(const char *name)
 	return is_version || looks_mangled(name) ? suffix : suffix + strlen(suffix);
 }
 
+/** The runtime's own C functions are named "caml_...", and a module starts with a capital. */
+static bool is_ocaml(const char *name)
+{
+	return pm_text_starts_with(name, "caml") && name[4] >= 'A' && name[4] <= 'Z';
+}
+
+/** "__" parts a module from its member, and "$2b" is the character of that code. */
+static void put_ocaml(const char *name, struct pm_buffer *out)
+{
+	for (const char *next = name + strlen("caml"); *next; next++) {
+		uint64_t code = 0;
+		if (*next == '$' && strnlen(next, 3) == 3) {
+			const char digits[] = { '0', 'x', next[1], next[2], '\0' };
+			code = pm_text_parse_u64(digits, &code) ? code : 0;
+		}
+		if (code) {
+			pm_buffer_u8(out, (uint8_t)code);
+			next += 2;
+		} else if (pm_text_starts_with(next, "__")) {
+			pm_buffer_char(out, '.');
+			next++;
+		} else {
+			pm_buffer_char(out, *next);
+		}
+	}
+}
+
 bool pm_demangle_may_change(const char *name)
 {
-	return looks_mangled(name) || strchr(name, '@');
+	return looks_mangled(name) || is_ocaml(name) || pm_demangle_java_may_change(name) ||
+	       strchr(name, '@');
 }
 
 bool pm_demangle(const char *name, enum pm_name_style style, struct pm_buffer *out)
 {
+	if (is_ocaml(name)) {
+		put_ocaml(name, out);
+		return true;
+	}
+	if (pm_demangle_java(name, out))
+		return true;
 	const char *suffix = find_suffix(name);
 	bool keeps_suffix = style == PM_NAMES_BRIEF || !*suffix || pm_text_equal(suffix, "@plt");
 	size_t length = (size_t)(suffix - name);

@@ -1,4 +1,4 @@
-/* C++ and Rust names as their authors wrote them. */
+/* C++, Rust, OCaml and Java names as their authors wrote them. */
 #ifndef PM_OBJECT_DEMANGLE_H
 #define PM_OBJECT_DEMANGLE_H
 

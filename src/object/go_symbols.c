@@ -2,7 +2,7 @@
 
 #define MAGIC_OF_GO_1_18 0xfffffff0
 #define MAGIC_OF_GO_1_20 0xfffffff1
-#define LARGEST_CODE_ALIGNMENT 64
+#define TABLE_ALIGNMENT 4
 
 /* The words after the magic, two zeros and two sizes. Offsets count from the magic. */
 enum header_word {
@@ -14,19 +14,30 @@ enum header_word {
 	WORD_COUNT,
 };
 
+/* Words of the runtime's `moduledata`, which has had a section of its own since Go 1.26. */
+enum module_word { MODULE_TABLE, MODULE_CODE_START = 22 };
+
+static size_t word_bytes(const struct pm_elf_file *file)
+{
+	return file->facts.is_64_bit ? 8 : 4;
+}
+
 static bool read_header(const struct pm_elf_file *file, const struct pm_section *contents,
 			struct pm_go_table *out)
 {
 	struct pm_cursor header = pm_cursor_over(contents->bytes, contents->size, file->swap);
 	uint32_t magic = pm_cursor_u32(&header);
-	pm_cursor_skip(&header, 4);
+	if ((magic != MAGIC_OF_GO_1_18 && magic != MAGIC_OF_GO_1_20) || pm_cursor_u16(&header))
+		return false;
+	pm_cursor_skip(&header, 1);
+	if (pm_cursor_u8(&header) != word_bytes(file))
+		return false;
 	uint64_t words[WORD_COUNT];
 	for (size_t i = 0; i < WORD_COUNT; i++)
 		words[i] = file->facts.is_64_bit ? pm_cursor_u64(&header) : pm_cursor_u32(&header);
 	uint64_t names_at = words[NAMES_OFFSET];
 	uint64_t rows_at = words[ROWS_OFFSET];
-	if (header.overrun || (magic != MAGIC_OF_GO_1_18 && magic != MAGIC_OF_GO_1_20) ||
-	    names_at >= contents->size || rows_at >= contents->size ||
+	if (header.overrun || names_at >= contents->size || rows_at >= contents->size ||
 	    words[FUNCTION_COUNT] >= (contents->size - rows_at) / PM_GO_ROW_BYTES)
 		return false;
 	*out = (struct pm_go_table){
@@ -41,26 +52,67 @@ static bool read_header(const struct pm_elf_file *file, const struct pm_section 
 	return true;
 }
 
-/** Newer linkers leave the start out. It is that of .text, unless C code shares the section. */
-static bool find_code(const struct pm_elf_file *file, struct pm_go_table *functions)
+/** Some linkers leave a pointer of a position-independent file at 0, for the loader to fill in. */
+static struct pm_error *fill_in_pointer(const struct pm_elf_file *file, uint64_t elf_addr,
+					uint64_t *pointer)
 {
-	const struct pm_elf_section *text = pm_elf_file_find(file, ".text");
-	if (!text || functions->code_elf_addr)
-		return text && pm_elf_section_holds(text, functions->code_elf_addr);
-	functions->code_elf_addr = text->header.sh_addr;
-	uint64_t code_size = pm_go_u32_at(functions->rows, functions->count * PM_GO_ROW_BYTES);
-	return text->header.sh_size - code_size < LARGEST_CODE_ALIGNMENT;
+	struct pm_cursor entries;
+	PM_TRY(pm_elf_file_cursor(file, ".rela.dyn", &entries));
+	struct pm_elf_relocation entry;
+	while (!*pointer && pm_elf_relocation_next(file, SHT_RELA, &entries, &entry)) {
+		if (entry.place == elf_addr && !entry.symbol)
+			*pointer = entry.addend;
+	}
+	return NULL;
+}
+
+static struct pm_error *read_module_word(const struct pm_elf_file *file, enum module_word word,
+					 uint64_t *out)
+{
+	struct pm_section module;
+	PM_TRY(pm_elf_file_read(file, pm_elf_file_find(file, ".go.module"), &module));
+	struct pm_cursor cursor = pm_cursor_over(module.bytes, module.size, file->swap);
+	pm_cursor_skip(&cursor, word * word_bytes(file));
+	*out = file->facts.is_64_bit ? pm_cursor_u64(&cursor) : pm_cursor_u32(&cursor);
+	return cursor.overrun ?
+		       NULL :
+		       fill_in_pointer(file, module.elf_addr + word * word_bytes(file), out);
+}
+
+/** C code may come first in .text, so the start of Go's is taken from where the runtime takes it.
+ */
+static struct pm_error *find_code(const struct pm_elf_file *file, uint64_t table_elf_addr,
+				  uint64_t *code_elf_addr)
+{
+	uint64_t modules_table;
+	PM_TRY(read_module_word(file, MODULE_TABLE, &modules_table));
+	if (modules_table && modules_table == table_elf_addr)
+		return read_module_word(file, MODULE_CODE_START, code_elf_addr);
+	return fill_in_pointer(file, table_elf_addr + 8 + CODE_START * word_bytes(file),
+			       code_elf_addr);
 }
 
 struct pm_error *pm_go_table_open(const struct pm_elf_file *file, struct pm_go_table *out)
 {
+	*out = (struct pm_go_table){ 0 };
 	struct pm_elf_section *section = pm_elf_file_find(file, ".gopclntab");
 	if (!section)
 		section = pm_elf_file_find(file, ".data.rel.ro.gopclntab");
-	struct pm_section contents;
-	PM_TRY(pm_elf_file_read(file, section, &contents));
-	if (!read_header(file, &contents, out) || !find_code(file, out))
-		*out = (struct pm_go_table){ 0 };
+	/* Up to Go 1.25, a C linker merges the table of a position-independent file into this. */
+	if (!section && pm_elf_file_find(file, ".go.buildinfo"))
+		section = pm_elf_file_find(file, ".data.rel.ro");
+	struct pm_section rest;
+	PM_TRY(pm_elf_file_read(file, section, &rest));
+	struct pm_go_table table = { 0 };
+	while (rest.size >= TABLE_ALIGNMENT && !read_header(file, &rest, &table))
+		rest = (struct pm_section){ rest.bytes + TABLE_ALIGNMENT,
+					    rest.size - TABLE_ALIGNMENT,
+					    rest.elf_addr + TABLE_ALIGNMENT };
+	if (table.count)
+		PM_TRY(find_code(file, rest.elf_addr, &table.code_elf_addr));
+	const struct pm_elf_section *text = pm_elf_file_find(file, ".text");
+	if (text && pm_elf_section_holds(text, table.code_elf_addr))
+		*out = table;
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "profile/stripped_files.h"
 
 #include "base/parallel.h"
+#include "profile/named.h"
 
 #define NOTABLE_PERCENT 1
 #define STACKS_PER_TASK 65536
@@ -16,7 +17,7 @@ static bool has_unnamed_code_in_files(const struct pm_stack_profile *profile)
 {
 	for (uint32_t id = 0; id < profile->lines.count; id++) {
 		uint32_t module = pm_stack_profile_location_at(profile, id)->module;
-		if (!profile->lines.items[id] &&
+		if (!pm_stack_profile_is_named(profile, id) &&
 		    pm_stack_profile_module_at(profile, module)->kind == PM_MODULE_FILE)
 			return true;
 	}
@@ -38,7 +39,7 @@ static struct pm_error *survey_stacks(void *context, size_t task, unsigned worke
 		const struct pm_stack_key *key =
 			pm_stack_profile_stack_at(profile, (uint32_t)stack, &depth);
 		total = pm_saturating_add(total, samples);
-		if (!depth || profile->lines.items[key->locations[0]])
+		if (!depth || pm_stack_profile_is_named(profile, key->locations[0]))
 			continue;
 		uint32_t module = pm_stack_profile_location_at(profile, key->locations[0])->module;
 		unnamed[module] = pm_saturating_add(unnamed[module], samples);

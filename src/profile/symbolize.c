@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/ranking.h"
 #include "base/text.h"
+#include "profile/named.h"
 #include "profile/stripped_files.h"
 #include "resolve/symbolizer.h"
 
@@ -80,7 +81,7 @@ static bool is_wanted(const struct work *work, uint32_t location)
 {
 	size_t depth;
 	const struct pm_line *lines = pm_stack_profile_lines_of(work->profile, location, &depth);
-	if (!depth)
+	if (!pm_stack_profile_is_named(work->profile, location))
 		return true;
 	uint32_t module = pm_stack_profile_location_at(work->profile, location)->module;
 	enum pm_module_kind kind = pm_stack_profile_module_at(work->profile, module)->kind;
@@ -132,14 +133,15 @@ static struct pm_error *answer(const struct work *work, struct pm_symbolizer *sy
 	const struct pm_source_stack *stack = NULL;
 	if (!work->options->symbols_only)
 		PM_TRY(pm_symbolizer_source(symbolizer, module, request->offset, &stack));
-	if (work->profile->lines.items[request->location] && !(stack && stack->depth))
+	if (pm_stack_profile_is_named(work->profile, request->location) && !(stack && stack->depth))
 		return NULL;
 	struct pm_name symbol;
 	PM_TRY(pm_symbolizer_name(symbolizer, module, request->offset, &symbol));
 	size_t first = task->frames.count;
 	for (size_t i = 0; stack && i < stack->depth; i++) {
 		const struct pm_source_frame *source = &stack->frames[i];
-		bool is_symbol = i + 1 == stack->depth && symbol.name && prefers_symbol(stack);
+		bool is_symbol = i + 1 == stack->depth && symbol.name && !symbol.is_stand_in &&
+				 prefers_symbol(stack);
 		struct named_frame frame = {
 			.name = symbol.name,
 			.system_name = is_symbol ? symbol.system_name : source->name,

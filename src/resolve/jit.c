@@ -1,6 +1,7 @@
 #include "resolve/jit.h"
 
 #include "base/file.h"
+#include "object/demangle_java.h"
 #include "resolve/jit_choice.h"
 #include "resolve/jit_clock.h"
 #include "resolve/jit_runtimes.h"
@@ -103,6 +104,19 @@ static bool adopt_sample_clock(const struct pm_header *header, bool counts_cycle
 	return true;
 }
 
+/** perf's agent for Java writes names as the JVM spells them. */
+static struct pm_error *demangle_names(struct pm_jit_table *table)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_VECTOR_EACH(function, &table->functions) {
+		text.size = 0;
+		if (pm_demangle_java(function->name, &text))
+			PM_TRY_ALLOC(function->name =
+					     pm_arena_copy(&table->names, text.data, text.size));
+	}
+	return pm_buffer_check(&text);
+}
+
 /** Takes over @fd. A damaged file gives the names that it still has. */
 static struct pm_error *read_source(struct pm_jit *jit, struct pm_jit_source *source,
 				    enum pm_jit_format format, int fd)
@@ -123,6 +137,7 @@ static struct pm_error *read_source(struct pm_jit *jit, struct pm_jit_source *so
 		format == PM_JIT_DUMP &&
 		adopt_sample_clock(jit->options.header, facts.counts_cycles, table);
 	error = pm_error_first(error, pm_jit_table_seal(table));
+	PM_TRY(demangle_names(table));
 	if (pm_error_code(error) == PM_ENOMEM)
 		return PM_MOVE(error);
 	if (error)

@@ -1,6 +1,8 @@
 #include "resolve/symbolizer.h"
 
 #include "base/map.h"
+#include "base/stand_in.h"
+#include "object/cfi.h"
 #include "object/simpleperf_symbols.h"
 
 /** Where the names of one module come from. */
@@ -9,6 +11,8 @@ struct module_names {
 	bool has_lists; /* the next two were looked for */
 	struct pm_kernel_names kernel;
 	struct pm_simpleperf_symbols stored;
+	struct pm_cfi *cfi;	 /* opened for the first address without a symbol */
+	struct pm_map stand_ins; /* by the start of the function */
 };
 
 struct pm_symbolizer {
@@ -37,8 +41,11 @@ void pm_symbolizer_free(struct pm_symbolizer *symbolizer)
 		return;
 	PM_MAP_EACH(entry, &symbolizer->modules) {
 		struct module_names *names = entry->pointer;
-		if (names)
-			pm_simpleperf_symbols_fini(&names->stored);
+		if (!names)
+			continue;
+		pm_simpleperf_symbols_fini(&names->stored);
+		pm_cfi_free(names->cfi);
+		pm_map_fini(&names->stand_ins);
 	}
 	pm_map_fini(&symbolizer->modules);
 	pm_interner_fini(&symbolizer->mangled);
@@ -130,6 +137,30 @@ static struct pm_name find_symbol(const struct module_names *names, const struct
 				 .distance = elf_addr - symbol->elf_addr };
 }
 
+static struct pm_error *find_stand_in(struct pm_symbolizer *symbolizer, struct module_names *names,
+				      const struct pm_module *module, uint64_t offset,
+				      struct pm_name *out)
+{
+	uint64_t elf_addr;
+	if (module->kind != PM_MODULE_FILE || !names->binary ||
+	    !pm_binary_module_address(names->binary, module, offset, &elf_addr))
+		return NULL;
+	if (!names->cfi)
+		PM_TRY(pm_cfi_new(names->binary, &names->cfi));
+	struct pm_code_range function;
+	PM_TRY(pm_cfi_find_function(names->cfi, elf_addr, &function));
+	if (!function.size)
+		return NULL;
+	struct pm_map_entry *entry = pm_map_entry(&names->stand_ins, function.elf_addr);
+	PM_TRY_ALLOC(entry);
+	if (!entry->pointer)
+		PM_TRY_ALLOC(entry->pointer = pm_stand_in_make(&symbolizer->arena, module->path,
+							       function.elf_addr));
+	*out = (struct pm_name){ entry->pointer, entry->pointer, elf_addr - function.elf_addr,
+				 true };
+	return NULL;
+}
+
 struct pm_error *pm_symbolizer_name(struct pm_symbolizer *symbolizer,
 				    const struct pm_module *module, uint64_t offset,
 				    struct pm_name *out)
@@ -140,7 +171,7 @@ struct pm_error *pm_symbolizer_name(struct pm_symbolizer *symbolizer,
 		PM_TRY(load_lists(symbolizer, module, names));
 	*out = find_symbol(names, module, offset);
 	return out->system_name ? pm_symbolizer_demangle(symbolizer, out->system_name, &out->name) :
-				  NULL;
+				  find_stand_in(symbolizer, names, module, offset, out);
 }
 
 struct pm_error *pm_symbolizer_source(struct pm_symbolizer *symbolizer,

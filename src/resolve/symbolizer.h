@@ -8,9 +8,10 @@
 
 /** Strings live as long as the symbolizer and the module. */
 struct pm_name {
-	const char *name;	 /* demangled; NULL when the address has no symbol */
+	const char *name;	 /* demangled; NULL when its function is not known */
 	const char *system_name; /* as the symbol table has it */
 	uint64_t distance;	 /* from the symbol's first byte */
+	bool is_stand_in;	 /* the function has no symbol: see base/stand_in.h */
 };
 
 /** One for each thread; they share what is loaded through the set of binaries. */

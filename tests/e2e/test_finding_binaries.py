@@ -138,11 +138,12 @@ def test_a_linked_debug_file_of_another_build_is_refused(tmp_path, identity):
     binary = build_app(tmp_path / "app", f"-Wl,--build-id={identity}")
     rebuilt = build_app(tmp_path / "rebuilt", f"-Wl,--build-id={identity}", "-DOUTER=wrong")
     recording = recording_of(binary, [names.innermost_address(binary)], identify=False)
+    start, _ = names.functions(binary)["outer"]
     split_off_debug_file(binary, tmp_path / "app.dbg", link=True)
     assert leaves(recording, tmp_path)[0] == NAMED
     split_off_debug_file(rebuilt, tmp_path / "app.dbg")
     found, warnings = leaves(recording, tmp_path)
-    assert found == UNNAMED
+    assert found == {f"[app+{start:#x}]": 1}
     assert "app.dbg" in warnings
 
 

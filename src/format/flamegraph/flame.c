@@ -1,6 +1,7 @@
 #include "format/flamegraph/flame.h"
 
 #include "base/text.h"
+#include "profile/named.h"
 
 #define LEFT_OUT UINT32_MAX
 
@@ -8,9 +9,10 @@
 struct source {
 	struct pm_flame *flame;
 	const struct pm_stack_profile *profile;
-	PM_VECTOR(uint32_t) series;	  /* by event, or LEFT_OUT */
-	PM_VECTOR(uint32_t) frames;	  /* of each location in turn, outermost first */
-	PM_VECTOR(size_t) location_start; /* by location, and one more: an index in `frames` */
+	const struct pm_stack_profile *other; /* what it is compared with, or NULL */
+	PM_VECTOR(uint32_t) series;	      /* by event, or LEFT_OUT */
+	PM_VECTOR(uint32_t) frames;	      /* of each location in turn, outermost first */
+	PM_VECTOR(size_t) location_start;     /* by location, and one more: an index in `frames` */
 };
 
 static void source_fini(struct source *source)
@@ -69,6 +71,24 @@ static struct pm_error *add_frame(struct source *source, struct pm_flame_functio
 	return PM_VECTOR_PUSH(&source->frames, 2 * id + (is_inlined && !flame->is_comparison));
 }
 
+/** A stand-in holds an address, which in another build is not that of the same function. */
+static bool is_rebuilt(const struct source *source, const struct pm_module *module)
+{
+	if (!source->other || !module->build_id.size)
+		return false;
+	bool has_other_build = false;
+	PM_VECTOR_EACH(other, &source->other->modules.modules) {
+		if (pm_build_id_matches(&other->build_id, &module->build_id) &&
+		    pm_text_equal(other->path, module->path))
+			return false;
+		has_other_build |= other->build_id.size &&
+				   !pm_build_id_matches(&other->build_id, &module->build_id) &&
+				   pm_text_equal(pm_text_base_name(other->path),
+						 pm_text_base_name(module->path));
+	}
+	return has_other_build;
+}
+
 static struct pm_error *add_location(struct source *source, uint32_t location)
 {
 	const struct pm_stack_profile *profile = source->profile;
@@ -76,12 +96,13 @@ static struct pm_error *add_location(struct source *source, uint32_t location)
 		profile, pm_stack_profile_location_at(profile, location)->module);
 	size_t count;
 	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
+	bool is_named = pm_stack_profile_is_named(profile, location);
 	struct pm_flame_function function = {
 		.module = module_name(module),
 		.file = "",
-		.kind = kind_of(module, count > 0),
+		.kind = kind_of(module, is_named),
 	};
-	if (!count) {
+	if (!count || (!is_named && is_rebuilt(source, module))) {
 		PM_SCOPED(pm_buffer) name = { 0 };
 		pm_stack_profile_put_unnamed(profile, location, &name);
 		function.name = pm_buffer_string(&name);
@@ -345,8 +366,12 @@ struct pm_error *pm_flame_init_comparison(struct pm_flame *flame,
 {
 	flame->is_comparison = true;
 	flame->main_series = PM_FLAME_AFTER;
-	PM_SCOPED(source) first = { .flame = flame, .profile = before->profile };
-	PM_SCOPED(source) second = { .flame = flame, .profile = after->profile };
+	PM_SCOPED(source) first = { .flame = flame,
+				    .profile = before->profile,
+				    .other = after->profile };
+	PM_SCOPED(source) second = { .flame = flame,
+				     .profile = after->profile,
+				     .other = before->profile };
 	PM_TRY(add_series(&first, before->event, before->name));
 	PM_TRY(add_series(&second, after->event, after->name));
 	return build(flame, (struct source *[]){ &first, &second }, 2);

@@ -7,6 +7,7 @@
 #include "format/pprof/write_locations.h"
 #include "format/pprof/write_samples.h"
 #include "format/protobuf.h"
+#include "profile/named.h"
 
 /** What the locations in a module show of it. */
 struct mapping {
@@ -240,7 +241,7 @@ static struct pm_error *survey_mappings(struct writer *writer)
 			PM_MAX(mapping->end_offset, pm_saturating_add(location->offset, 1));
 		size_t count;
 		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
-		mapping->has_functions |= count > 0;
+		mapping->has_functions |= pm_stack_profile_is_named(profile, id);
 		mapping->has_lines |= count > 1 || (count && lines[0].line);
 	}
 	return NULL;
