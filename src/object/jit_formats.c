@@ -5,6 +5,7 @@
 #include "base/lines.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "object/jit_details.h"
 
 #define JITDUMP_MAGIC 0x4A695444
 #define JITDUMP_HEADER_SIZE 40
@@ -12,10 +13,14 @@
 #define RECORD_HEADER_SIZE 16
 #define LOAD_FIELDS_SIZE 40
 #define WINDOW_BYTES (256 * PM_KIB)
+#define MAX_DETAILS_BYTES (16 * PM_MIB)
+#define V8_PADDING 0xdeadbeef
+/* Once names and details take this much, further functions get only their names. */
+#define MAX_BYTES_WITH_DETAILS (512 * PM_MIB)
 /* Not 0, so that there is a time before the first line at an address. */
 #define MAP_TIME_NS 1
 
-enum record_kind { RECORD_LOAD = 0, RECORD_MOVE = 1 };
+enum record_kind { RECORD_LOAD = 0, RECORD_MOVE = 1, RECORD_LINES = 2, RECORD_UNWIND_TABLE = 4 };
 
 static bool scan_hex_field(const char **text, uint64_t *out)
 {
@@ -54,7 +59,11 @@ struct dump {
 	struct pm_input *input;
 	struct pm_jit_table *table;
 	struct pm_jit_file_facts *facts;
-	struct pm_map names; /* by the compiler's index of each function, for moves */
+	struct pm_map loads; /* by the compiler's index: a function's place in the table plus one */
+	/* These come before the function that they are for. */
+	struct pm_map lines; /* struct pm_jit_details, by the address of the code */
+	struct pm_cfi_section unwind_table;
+	bool is_from_v8;
 	struct pm_buffer window;
 	uint64_t window_off;
 	bool swap;
@@ -62,7 +71,8 @@ struct dump {
 
 static void dump_fini(struct dump *dump)
 {
-	pm_map_fini(&dump->names);
+	pm_map_fini(&dump->loads);
+	pm_map_fini(&dump->lines);
 	pm_buffer_fini(&dump->window);
 }
 
@@ -74,13 +84,45 @@ static struct pm_error *look_at(struct dump *dump, uint64_t file_off, size_t siz
 	if (file_off + size > dump->window_off + window->size) {
 		window->size = 0;
 		dump->window_off = file_off;
-		PM_TRY_ALLOC(pm_buffer_room(window, WINDOW_BYTES));
-		PM_TRY(pm_file_read_at(dump->input->fd, file_off, window->data, WINDOW_BYTES,
+		size_t wanted = PM_MAX(size, WINDOW_BYTES);
+		PM_TRY_ALLOC(pm_buffer_room(window, wanted));
+		PM_TRY(pm_file_read_at(dump->input->fd, file_off, window->data, wanted,
 				       &window->size));
 	}
 	size_t skipped = file_off - dump->window_off;
 	*out = pm_cursor_over(window->data + skipped, PM_MIN(size, window->size - skipped),
 			      dump->swap);
+	return NULL;
+}
+
+static struct pm_error *read_lines(struct dump *dump, struct pm_cursor *body)
+{
+	struct pm_jit_table *table = dump->table;
+	struct pm_jit_details *details = pm_arena_allocate(&table->names, sizeof(*details));
+	uint64_t vaddr;
+	PM_TRY_ALLOC(details);
+	PM_TRY(pm_jit_details_read_lines(body, dump->is_from_v8, &table->names, &table->files,
+					 details, &vaddr));
+	struct pm_map_entry *entry = pm_map_entry(&dump->lines, vaddr);
+	PM_TRY_ALLOC(entry);
+	entry->pointer = details;
+	return NULL;
+}
+
+/** Gives @function the details that were waiting for it. */
+static struct pm_error *add_details(struct dump *dump, struct pm_jit_function *function)
+{
+	struct pm_jit_details *details = pm_map_pointer(&dump->lines, function->start_vaddr);
+	if (details)
+		pm_map_remove(&dump->lines, function->start_vaddr);
+	if (dump->unwind_table.contents.size) {
+		if (!details)
+			PM_TRY_ALLOC(
+				details = pm_arena_allocate(&dump->table->names, sizeof(*details)));
+		details->eh_frame = dump->unwind_table;
+		pm_jit_details_place_table(details, function->end_vaddr - function->start_vaddr);
+	}
+	function->details = details;
 	return NULL;
 }
 
@@ -100,12 +142,14 @@ static struct pm_error *read_load(struct dump *dump, struct pm_cursor *body, uin
 	}
 	char *name = pm_arena_copy(&dump->table->names, length ? text : "[unnamed]",
 				   length ? length : strlen("[unnamed]"));
-	struct pm_map_entry *entry = pm_map_entry(&dump->names, index);
+	struct pm_map_entry *entry = pm_map_entry(&dump->loads, index);
 	PM_TRY_ALLOC(name && entry);
-	entry->pointer = name;
+	struct pm_jit_table *table = dump->table;
+	size_t place = table->functions.count;
 	bool is_creator = pid == dump->facts->creator_pid || !dump->facts->creator_pid;
-	return pm_jit_table_add(dump->table, start_vaddr, size, time_ns, name,
-				is_creator ? 0 : pid);
+	PM_TRY(pm_jit_table_add(table, start_vaddr, size, time_ns, name, is_creator ? 0 : pid));
+	entry->number = place < table->functions.count ? place + 1 : 0;
+	return entry->number ? add_details(dump, &table->functions.items[place]) : NULL;
 }
 
 static struct pm_error *read_move(struct dump *dump, struct pm_cursor *body, uint64_t time_ns)
@@ -113,11 +157,38 @@ static struct pm_error *read_move(struct dump *dump, struct pm_cursor *body, uin
 	pm_cursor_skip(body, 24); /* pid, tid, a second copy of the address, and the old one */
 	uint64_t start_vaddr = pm_cursor_u64(body);
 	uint64_t size = pm_cursor_u64(body);
-	const char *name = pm_map_pointer(&dump->names, pm_cursor_u64(body));
-	if (name && !body->overrun)
-		return pm_jit_table_add(dump->table, start_vaddr, size, time_ns, name, 0);
-	dump->facts->bad_entries++;
+	const struct pm_map_entry *load = pm_map_find(&dump->loads, pm_cursor_u64(body));
+	if (!load || !load->number || body->overrun) {
+		dump->facts->bad_entries++;
+		return NULL;
+	}
+	struct pm_jit_table *table = dump->table;
+	const struct pm_jit_function moved = table->functions.items[load->number - 1];
+	size_t place = table->functions.count;
+	PM_TRY(pm_jit_table_add(table, start_vaddr, size, time_ns, moved.name, 0));
+	if (place < table->functions.count)
+		table->functions.items[place].details = moved.details;
 	return NULL;
+}
+
+static struct pm_error *read_record(struct dump *dump, uint32_t kind, uint64_t file_off,
+				    size_t size, uint64_t time_ns)
+{
+	struct pm_cursor body;
+	if (kind == RECORD_LOAD || kind == RECORD_MOVE) {
+		PM_TRY(look_at(dump, file_off,
+			       PM_MIN(size, LOAD_FIELDS_SIZE + PM_JIT_MAX_NAME_BYTES), &body));
+		PM_TRY((kind == RECORD_LOAD ? read_load : read_move)(dump, &body, time_ns));
+		dump->unwind_table.contents.size = 0;
+		return NULL;
+	}
+	if ((kind != RECORD_LINES && kind != RECORD_UNWIND_TABLE) || size > MAX_DETAILS_BYTES ||
+	    dump->table->names.total_bytes > MAX_BYTES_WITH_DETAILS)
+		return NULL;
+	PM_TRY(look_at(dump, file_off, size, &body));
+	if (kind == RECORD_LINES)
+		return read_lines(dump, &body);
+	return pm_jit_details_read_table(&body, &dump->table->names, &dump->unwind_table);
 }
 
 static struct pm_error *read_dump_header(struct dump *dump, uint64_t *out_size)
@@ -128,7 +199,8 @@ static struct pm_error *read_dump_header(struct dump *dump, uint64_t *out_size)
 	dump->swap = header.swap = magic == __builtin_bswap32(JITDUMP_MAGIC);
 	pm_cursor_skip(&header, 4); /* the version: those in use have the same layout */
 	*out_size = pm_cursor_u32(&header);
-	pm_cursor_skip(&header, 8); /* the machine, and padding */
+	pm_cursor_skip(&header, 4); /* the machine */
+	dump->is_from_v8 = pm_cursor_u32(&header) == V8_PADDING;
 	dump->facts->creator_pid = (int32_t)pm_cursor_u32(&header);
 	pm_cursor_skip(&header, 8); /* the time */
 	dump->facts->counts_cycles = pm_cursor_u64(&header) & JITDUMP_COUNTS_CYCLES;
@@ -156,13 +228,8 @@ struct pm_error *pm_jitdump_read(struct pm_input *input, struct pm_jit_table *ta
 			facts->is_cut = true;
 			break;
 		}
-		if (kind == RECORD_LOAD || kind == RECORD_MOVE) {
-			size_t wanted = PM_MIN(size - RECORD_HEADER_SIZE,
-					       LOAD_FIELDS_SIZE + PM_JIT_MAX_NAME_BYTES);
-			PM_TRY(look_at(&dump, file_off + RECORD_HEADER_SIZE, wanted, &cursor));
-			PM_TRY((kind == RECORD_LOAD ? read_load : read_move)(&dump, &cursor,
-									     time_ns));
-		}
+		PM_TRY(read_record(&dump, kind, file_off + RECORD_HEADER_SIZE,
+				   size - RECORD_HEADER_SIZE, time_ns));
 		file_off += size;
 	}
 	return NULL;

@@ -181,4 +181,5 @@ void pm_jit_table_fini(struct pm_jit_table *table)
 	PM_VECTOR_FINI(&table->list_starts);
 	PM_VECTOR_FINI(&table->lists);
 	pm_arena_fini(&table->names);
+	pm_interner_fini(&table->files);
 }

@@ -5,7 +5,7 @@
 #ifndef PM_OBJECT_JIT_TABLE_H
 #define PM_OBJECT_JIT_TABLE_H
 
-#include "base/arena.h"
+#include "base/interner.h"
 #include "base/vector.h"
 
 #define PM_JIT_MAX_FUNCTIONS (UINT32_C(1) << 25)
@@ -18,12 +18,14 @@ struct pm_jit_function {
 	uint64_t loaded_ns; /* the same for all in a file without times */
 	const char *name;
 	uint32_t arrival;
-	int32_t writer_pid; /* 0 for the process that made the file */
+	int32_t writer_pid;		      /* 0 for the process that made the file */
+	const struct pm_jit_details *details; /* usually NULL */
 };
 
 struct pm_jit_table {
 	PM_VECTOR(struct pm_jit_function) functions; /* once sealed: by time, then by arrival */
-	struct pm_arena names;
+	struct pm_arena names;			     /* and details */
+	struct pm_interner files;		     /* of their source lines */
 
 	/*
 	 * A segment tree whose leaves are the stretches between neighbouring bounds. Each node
