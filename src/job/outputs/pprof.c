@@ -2,14 +2,23 @@
 #include "format/pprof/write.h"
 #include "job/convert.h"
 #include "job/single_event.h"
+#include "profile/go_calls.h"
 
-static bool has_start_lines(const struct pm_stack_profile *profile)
+static struct pm_error *prepare_for_go(struct pm_job *job, struct pm_stack_profile *profile)
 {
-	for (uint32_t id = 0; id < pm_interner_count(&profile->functions); id++) {
-		if (pm_stack_profile_function_at(profile, id)->start_line)
-			return true;
-	}
-	return false;
+	uint32_t event = pm_job_single_event(job, profile);
+	if (!pm_go_has_start_lines(profile))
+		return pm_error_new(PM_EEMPTY,
+				    "no sampled function has a start line, so Go would reject the "
+				    "profile; give --binary the program built without -ldflags=-w, "
+				    "and leave out --no-inline");
+	PM_TRY(pm_go_drop_wrappers(profile));
+	if (!pm_go_has_calls(profile, event))
+		return pm_error_new(
+			PM_EEMPTY,
+			"no sample says which function called the sampled one, so Go "
+			"would have no call to optimize; record with `perfmill record -g`");
+	return NULL;
 }
 
 struct ending {
@@ -38,15 +47,8 @@ static struct pm_error *write_pprof(struct pm_job *job)
 	PM_AUTO(pm_stack_profile) profile = NULL;
 	PM_TRY(pm_job_open_output(job, &output));
 	PM_TRY(pm_job_load_stacks(job, &profile));
-	if (is_for_go) {
-		pm_job_single_event(job, profile);
-		if (!has_start_lines(profile))
-			return pm_error_new(
-				PM_EEMPTY,
-				"no sampled function has a start line, so Go would reject the "
-				"profile; give --binary the program built without -ldflags=-w, "
-				"and leave out --no-inline");
-	}
+	if (is_for_go)
+		PM_TRY(prepare_for_go(job, profile));
 	PM_TRY(pm_pprof_write(profile, is_for_go ? PM_PPROF_MAIN_EVENT : PM_PPROF_STANDARD,
 			      job->pipeline.jobs, output));
 	return pm_parallel_for(job->pipeline.jobs, 2, commit_or_free,
