@@ -110,7 +110,7 @@ static struct pm_error *write_line(struct pm_symbolizer *symbolizer, const struc
 	else
 		pm_buffer_text(out, "[unknown]");
 	pm_buffer_text(out, " (");
-	if (frame->code)
+	if (frame->code && !pm_frame_is_remark(frame))
 		put_jit_module(out, frame->code);
 	else if (frame->module && frame->module->kind == PM_MODULE_KERNEL)
 		pm_buffer_text(out, frame->module->is_guest ? "[guest.kernel.kallsyms]" :
@@ -125,6 +125,8 @@ static struct pm_error *write_line(struct pm_symbolizer *symbolizer, const struc
 static bool is_jit(const struct pm_frame *frame)
 {
 	const struct pm_module *module = frame->module;
+	if (pm_frame_is_remark(frame))
+		return false;
 	return frame->code || (module && *module->path == '/' && pm_jit_may_name(module));
 }
 
@@ -154,7 +156,7 @@ static struct pm_error *put_frame(struct pm_perfview_frames *frames, const struc
 	uint32_t start = id ? frames->known.items[id - 1].end : 0;
 	pm_buffer_bytes(out, frames->lines.data + start, frames->known.items[id].end - start);
 	frames->jit_count += frames->known.items[id].is_jit;
-	frames->named_jit_count += frame->code != NULL;
+	frames->named_jit_count += frame->code && !pm_frame_is_remark(frame);
 	return NULL;
 }
 

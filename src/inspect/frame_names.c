@@ -4,12 +4,12 @@
 
 void pm_module_put_object(const struct pm_module *module, struct pm_buffer *out)
 {
+	bool has_no_object = module->kind == PM_MODULE_UNMAPPED || module->kind == PM_MODULE_MARKER;
 	/* perf learns a kernel module's path from the table of build ids. */
 	if (module->kind == PM_MODULE_KERNEL_MODULE && !module->build_id.size)
 		pm_object_put_short_name(module->path, true, out);
 	else if (module->kind != PM_MODULE_KERNEL)
-		pm_buffer_text(out,
-			       module->kind == PM_MODULE_UNMAPPED ? "[unknown]" : module->path);
+		pm_buffer_text(out, has_no_object ? "[unknown]" : module->path);
 	else if (module->is_guest && module->machine_pid)
 		pm_buffer_printf(out, "[guest.kernel.kallsyms.%u]", module->machine_pid);
 	else
@@ -123,11 +123,30 @@ struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view
 		       pm_symbolizer_demangle(namer->symbolizer, variable->name, &out->symbol);
 }
 
+static struct pm_error *find_jit_source(struct pm_namer *namer, const struct pm_frame *frame,
+					const struct pm_source_stack **out)
+{
+	const struct pm_jit_line *line = pm_frame_code_line(frame);
+	if (!line)
+		return NULL;
+	if (!namer->jit_source)
+		PM_TRY_ALLOC(namer->jit_source = calloc(1, sizeof(*namer->jit_source)));
+	namer->jit_source->depth = 1;
+	namer->jit_source->frames[0] = (struct pm_source_frame){ .name = frame->code->name,
+								 .file = line->file,
+								 .declaration_file = "",
+								 .line = line->line };
+	*out = namer->jit_source;
+	return NULL;
+}
+
 struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *frame,
 				 const struct pm_source_stack **out)
 {
 	const struct pm_source_stack *stack = NULL;
-	if (frame->module && !frame->code) {
+	if (frame->code) {
+		PM_TRY(find_jit_source(namer, frame, &stack));
+	} else if (frame->module) {
 		PM_TRY(need_symbolizer(namer));
 		PM_TRY(pm_symbolizer_source(namer->symbolizer, frame->module, frame->offset,
 					    &stack));
@@ -178,4 +197,5 @@ void pm_namer_fini(struct pm_namer *namer)
 	pm_symbolizer_free(namer->symbolizer);
 	pm_variables_fini(&namer->variables);
 	pm_buffer_fini(&namer->object);
+	free(namer->jit_source);
 }

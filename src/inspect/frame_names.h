@@ -19,6 +19,7 @@ struct pm_namer {
 	struct pm_symbolizer *symbolizer;
 	struct pm_variables variables;
 	struct pm_buffer object;
+	struct pm_source_stack *jit_source;
 };
 
 /** Strings last until the namer's next pm_namer_name(). */

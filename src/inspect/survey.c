@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "object/source.h"
 #include "perfdata/sections.h"
+#include "perfdata/unwound_chain.h"
 
 /* Load, store, prefetch or execute. --call-graph dwarf turns the field on too, saying "none". */
 #define DATA_SOURCE_ACCESS_BITS 0x1e
+/* Call graphs mislead when more than a tenth of the stacks are not whole. */
+#define FLAWED_STACKS_DIVISOR 10
 
 struct surveying {
 	struct pm_survey survey;
@@ -79,7 +82,10 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	const struct pm_view *view = item->view;
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_stack(item, &stack));
+	bool is_flawed = stack->end != PM_STACK_COMPLETE || stack->has_gap;
 	for (size_t i = 0; i < stack->depth; i++) {
+		is_flawed |= i && !stack->frames[i].module && !stack->frames[i].code &&
+			     !pm_mode_is_kernel(stack->frames[i].mode);
 		if (stack->frames[i].module)
 			PM_TRY(count_binary(tallies, stack->frames[i].module, i == 0));
 	}
@@ -91,6 +97,8 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	tallies->samples_with_branches += has_history && pm_sample_branch_count(item->sample);
 	tallies->memory_samples += (item->sample->data_source & DATA_SOURCE_ACCESS_BITS) != 0;
 	tallies->cut_stacks += stack->end != PM_STACK_COMPLETE;
+	tallies->stacks_with_gaps += stack->has_gap;
+	tallies->flawed_stacks += is_flawed;
 	PM_TRY(count_event(tallies, item->event->index,
 			   (struct pm_stack_count){ 1, item->sample->period }));
 	return count_thread(tallies,
@@ -108,6 +116,8 @@ static struct pm_error *merge(void *context, void *state)
 	all->samples_with_branches += part->samples_with_branches;
 	all->memory_samples += part->memory_samples;
 	all->cut_stacks += part->cut_stacks;
+	all->stacks_with_gaps += part->stacks_with_gaps;
+	all->flawed_stacks += part->flawed_stacks;
 	for (size_t i = 0; i < part->events.count; i++)
 		PM_TRY(count_event(all, i, part->events.items[i]));
 	PM_VECTOR_EACH(binary, &part->binaries) {
@@ -172,6 +182,27 @@ static struct pm_use use(const char *key, const char *title, bool is_served, con
 	return (struct pm_use){ key, title, is_served, is_served ? how : remedy };
 }
 
+static struct pm_use judge_call_graphs(const struct pm_survey *survey)
+{
+	const struct pm_header *header = survey->recording->header;
+	const struct pm_tallies *tallies = &survey->tallies;
+	bool is_flawed = tallies->flawed_stacks > tallies->samples / FLAWED_STACKS_DIVISOR;
+	bool was_unwound = false;
+	PM_VECTOR_EACH(event, &header->events)
+		was_unwound |= pm_attr_has_unwound_chains(&(*event)->attr);
+	const char *remedy = "record with -g, or with --call-graph dwarf";
+	if (some_event_samples(header, PM_SAMPLE_STACK_USER))
+		remedy = tallies->samples_with_callers ?
+				 "many stacks are cut: the warnings say why" :
+				 "its stack dumps could not be unwound";
+	else if (is_flawed && was_unwound)
+		remedy = "many stacks are cut or lack callers: try --call-graph dwarf,65528";
+	else if (is_flawed)
+		remedy = "frame pointers fail in many stacks: use perfmill record -g";
+	return use("call_graphs", "call graphs", tallies->samples_with_callers && !is_flawed,
+		   "perfmill convert -o profile.pb.gz, or -o flame.html", remedy);
+}
+
 static void judge_uses(struct pm_survey *survey)
 {
 	const struct pm_header *header = survey->recording->header;
@@ -186,11 +217,7 @@ static void judge_uses(struct pm_survey *survey)
 	const struct pm_use uses[PM_USE_COUNT] = {
 		use("functions", "hot functions", tallies->samples, "perfmill report",
 		    "it has no samples"),
-		use("call_graphs", "call graphs", tallies->samples_with_callers,
-		    "perfmill convert -o profile.pb.gz, or -o flame.html",
-		    some_event_samples(header, PM_SAMPLE_STACK_USER) ?
-			    "its stack dumps could not be unwound" :
-			    "record with -g, or with --call-graph dwarf"),
+		judge_call_graphs(survey),
 		use("source_lines", "lines and inlining", has_debug_info,
 		    "from the debug info that was found",
 		    "no debug info was found: build with -g, or give --debug-dir"),

@@ -45,6 +45,8 @@ struct pm_tallies {
 	uint64_t samples_with_branches;
 	uint64_t memory_samples;
 	uint64_t cut_stacks;
+	uint64_t stacks_with_gaps;
+	uint64_t flawed_stacks; /* cut, with a gap, or with a caller that is in no code */
 };
 
 struct pm_survey {

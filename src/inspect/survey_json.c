@@ -93,6 +93,7 @@ static void put_counts(struct pm_json *json, const struct pm_survey *survey)
 	pm_json_number(json, "samples_with_branches", survey->tallies.samples_with_branches);
 	pm_json_bool(json, "computed_branches", survey->has_computed_branches);
 	pm_json_number(json, "cut_stacks", survey->tallies.cut_stacks);
+	pm_json_number(json, "stacks_with_gaps", survey->tallies.stacks_with_gaps);
 	pm_json_open(json, "record_types", '{');
 	PM_VECTOR_EACH(type, &survey->types.list)
 		pm_json_number(json, type->name, type->records);

@@ -89,6 +89,9 @@ static void put_samples(const struct pm_survey *survey, struct pm_buffer *out)
 		     percent(tallies->samples_with_callers, tallies->samples),
 		     percent(tallies->cut_stacks, tallies->samples),
 		     percent(tallies->kernel_samples, tallies->samples));
+	if (tallies->stacks_with_gaps)
+		line(out, "           %.1f%% lack a caller, shown as " PM_GAP_FRAME,
+		     percent(tallies->stacks_with_gaps, tallies->samples));
 	if (tallies->samples_with_branches)
 		line(out, "Branches   in %" PRIu64 " samples, %s", tallies->samples_with_branches,
 		     survey->has_computed_branches ? "computed by look-ahead" :

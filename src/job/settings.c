@@ -44,6 +44,8 @@ const struct pm_flag pm_pipeline_flags[] = {
 	{ "jobs", 'j', "N", "threads to use (default: the processors, at most 8)" },
 	{ "no-unwind", 0, NULL, "ignore register and stack dumps" },
 	{ "reject-stack-data", 0, NULL, "refuse recordings that hold such dumps" },
+	{ "raw-chains", 0, NULL,
+	  "show call chains unchecked, as perf does, false callers included" },
 	{ "sort-memory", 0, "MIB", "memory for putting records in time order (default: 64)" },
 	{ "strict", 0, NULL, "fail on damaged or incomplete input" },
 	{ 0 },
@@ -161,6 +163,7 @@ struct pm_error *pm_job_prepare(struct pm_job *job)
 	job->pipeline.jobs = (unsigned)jobs;
 	job->pipeline.reader.sort_limit_bytes = sort_mib * PM_MIB;
 	job->pipeline.guest_code = pm_job_has(job, "guest-code");
+	job->pipeline.has_raw_chains = pm_job_has(job, "raw-chains");
 	job->pipeline.symfs = pm_job_text(job, "symfs", NULL);
 	job->pipeline.jit_directory = pm_job_text(job, "jit-dir", NULL);
 	job->pipeline.notes = job->notes;

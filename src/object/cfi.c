@@ -149,8 +149,13 @@ static bool find_in(const struct table *table, uint64_t elf_addr, struct pm_cfi_
 		else
 			high = middle;
 	}
-	return low && pm_cfi_entry_at(&table->section, item_at(table, low - 1).offset, out) &&
-	       elf_addr - out->start_elf_addr < out->size;
+	if (!low || !pm_cfi_entry_at(&table->section, item_at(table, low - 1).offset, out))
+		return false;
+	/* Should entries overlap, each address still belongs to one alone. */
+	if (low < table->count)
+		out->size =
+			PM_MIN(out->size, item_at(table, low).start_elf_addr - out->start_elf_addr);
+	return elf_addr - out->start_elf_addr < out->size;
 }
 
 static struct pm_error *find_entry(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_entry *out,
@@ -189,4 +194,10 @@ struct pm_error *pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr,
 	*out = found ? (struct pm_code_range){ entry.start_elf_addr, entry.size } :
 		       (struct pm_code_range){ 0 };
 	return NULL;
+}
+
+bool pm_cfi_is_go(const struct pm_cfi *cfi, uint64_t elf_addr)
+{
+	struct pm_code_range function;
+	return pm_go_find_function(&cfi->go, elf_addr, &function);
 }

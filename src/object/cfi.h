@@ -22,5 +22,6 @@ struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cf
 /** The function that those tables have at @elf_addr. Its size is 0 when they have none. */
 struct pm_error *pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr,
 				      struct pm_code_range *out);
+bool pm_cfi_is_go(const struct pm_cfi *cfi, uint64_t elf_addr);
 
 #endif

@@ -1,6 +1,7 @@
 #include "pipeline/count_contexts.h"
 
 #include "pipeline/count_branches.h"
+#include "profile/code_lookup.h"
 #include "profile/context_walker.h"
 
 #define WRONG_PATH 1
@@ -168,18 +169,70 @@ static struct pm_error *add_place(struct worker *worker, uint64_t vaddr)
 					      window->walker });
 }
 
+static bool is_on_wrong_path(const struct pm_branch *branch)
+{
+	return (branch->flags >> PM_BRANCH_SPECULATION_SHIFT & 3) == WRONG_PATH;
+}
+
 static struct pm_error *place_branches(struct worker *worker, const struct pm_sample *sample)
 {
 	for (size_t i = 0; i < pm_sample_branch_count(sample); i++) {
 		struct pm_branch branch = pm_sample_branch(sample, i);
 		if (!branch.from_vaddr && !branch.to_vaddr)
 			break;
-		if ((branch.flags >> PM_BRANCH_SPECULATION_SHIFT & 3) == WRONG_PATH)
+		if (is_on_wrong_path(&branch))
 			continue;
 		PM_TRY(add_place(worker, branch.from_vaddr));
 		PM_TRY(add_place(worker, branch.to_vaddr));
 	}
 	return NULL;
+}
+
+/**
+ * The return address of a leaf without a frame, if the branches go back to the call that entered
+ * it and the chain goes on from its caller. Otherwise 0.
+ */
+static struct pm_error *find_leaf_return(struct worker *worker, const struct pm_item *item,
+					 uint64_t *out_vaddr)
+{
+	*out_vaddr = 0;
+	const struct place *from = worker->places.items;
+	for (size_t i = 0; i < worker->branches.count; i++, from += 2) {
+		struct pm_branch branch = pm_sample_branch(item->sample, i);
+		if (from->walker < FIRST_WALKER || is_on_wrong_path(&branch))
+			break;
+		struct pm_flow flow = pm_binary_flow(
+			worker->walkers.items[from->walker - FIRST_WALKER].counts.binary,
+			from->elf_addr);
+		if (flow.kind == PM_FLOW_OTHER)
+			continue;
+		bool has_frame = false;
+		if (flow.kind == PM_FLOW_CALL)
+			PM_TRY(pm_item_has_frame_at(item, branch.from_vaddr, &has_frame));
+		*out_vaddr = has_frame ? branch.from_vaddr + flow.size : 0;
+		break;
+	}
+	return NULL;
+}
+
+/** A gap has no address, and so ends every context that reaches it. */
+static struct pm_error *place_frames(struct worker *worker, const struct pm_item *item)
+{
+	const struct pm_stack *stack;
+	PM_TRY(pm_item_stack(item, &stack));
+	uint64_t leaf_return_vaddr = 0;
+	if (stack->depth > 2 && pm_frame_is_remark(&stack->frames[1]))
+		PM_TRY(find_leaf_return(worker, item, &leaf_return_vaddr));
+	size_t first = worker->places.count;
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct pm_frame *frame = &stack->frames[i];
+		if (i == 1 && leaf_return_vaddr && leaf_return_vaddr == frame[1].vaddr)
+			continue;
+		if (!frame->is_inferred)
+			PM_TRY(add_place(worker, i == 1 && leaf_return_vaddr ? leaf_return_vaddr :
+									       frame->vaddr));
+	}
+	return PM_VECTOR_RESIZE(&worker->frames, worker->places.count - first);
 }
 
 static uint64_t address_for(const struct place *place, uint32_t walker)
@@ -240,11 +293,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	worker->window.size = worker->places.count = 0;
 	PM_TRY(place_branches(worker, item->sample));
 	PM_TRY(PM_VECTOR_RESIZE(&worker->branches, worker->places.count / 2));
-	const struct pm_stack *stack;
-	PM_TRY(pm_item_stack(item, &stack));
-	PM_TRY(PM_VECTOR_RESIZE(&worker->frames, stack->depth));
-	for (size_t i = 0; i < stack->depth; i++)
-		PM_TRY(add_place(worker, stack->frames[i].vaddr));
+	PM_TRY(place_frames(worker, item));
 	for (uint32_t i = 0; i < worker->walkers.count; i++)
 		PM_TRY(walk(worker, FIRST_WALKER + i));
 	return NULL;

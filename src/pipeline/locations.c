@@ -83,6 +83,17 @@ static struct pm_error *give_name(struct pm_stack_profile *profile, const char *
 	return pm_stack_profile_line_list(profile, &line, 1, &location->given_lines);
 }
 
+static struct pm_error *name_code(struct pm_stack_profile *profile, const struct pm_frame *frame,
+				  struct pm_location *location)
+{
+	const struct pm_jit_line *source = pm_frame_code_line(frame);
+	const char *name = frame->code->name;
+	struct pm_line line = { .line = source ? source->line : 0 };
+	PM_TRY(pm_stack_profile_function(profile, name, name, source ? source->file : "", 0,
+					 &line.function));
+	return pm_stack_profile_line_list(profile, &line, 1, &location->given_lines);
+}
+
 static struct pm_error *describe_mapped(struct pm_locations *locations,
 					const struct pm_module *module,
 					struct pm_location *location)
@@ -109,7 +120,7 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 	struct pm_location location = { .offset = offset };
 	if (frame->code) {
 		PM_TRY(pm_stack_profile_module(profile, frame->code->module, &location.module));
-		PM_TRY(give_name(profile, frame->code->name, frame->code->name, &location));
+		PM_TRY(name_code(profile, frame, &location));
 	} else if (frame->module) {
 		PM_TRY(describe_mapped(locations, frame->module, &location));
 		location.offset = pm_kernel_safe_offset(frame->module, offset);

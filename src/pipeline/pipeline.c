@@ -26,6 +26,7 @@ void pm_pipeline_close(struct pm_pipeline *run)
 		return;
 	pm_crew_free(run->sequencer.crew);
 	pm_unwind_rules_free(run->work.unwind_rules);
+	pm_frame_use_maps_free(run->work.frame_uses);
 	pm_sequencer_fini(&run->sequencer);
 	pm_jit_free(run->recording.jit);
 	pm_machines_free(run->sequencer.machines);
@@ -176,6 +177,8 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	};
 	if (options->stack_data != PM_STACK_DATA_IGNORE)
 		PM_TRY(pm_unwind_rules_new(&run->work.unwind_rules));
+	if (!options->has_raw_chains)
+		PM_TRY(pm_frame_use_maps_new(&run->work.frame_uses));
 	const struct pm_crew_options crew = { &run->work, options, fill_batch, run };
 	PM_TRY(pm_crew_new(&crew, &sequencer->crew));
 	*out = PM_MOVE(run);

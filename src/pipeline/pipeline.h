@@ -44,7 +44,8 @@ struct pm_item {
 
 /**
  * Lends the call stack of a sample: kernel and user parts joined, deferred chains merged, stack
- * dumps unwound. It has at least one frame. The work is done once, and only if someone asks.
+ * dumps unwound, frame pointers checked. It has at least one frame, and may have remarks
+ * (pm_frame_is_remark) among them. The work is done once, and only if someone asks.
  */
 struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out);
 /** The same and faster, for a consumer that follows the frames' `packed_count`. */
@@ -54,6 +55,10 @@ struct pm_error *pm_item_packed_stack(const struct pm_item *item, const struct p
  * even where the sample has a more precise one, nothing is added or judged, and it may be empty.
  */
 struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct pm_stack **out);
+/** That again, but with frame pointers checked as for pm_item_stack(), unless `has_raw_chains`. */
+struct pm_error *pm_item_printed_stack(const struct pm_item *item, const struct pm_stack **out);
+/** Whether the user function at @vaddr is known to have its frame record there. */
+struct pm_error *pm_item_has_frame_at(const struct pm_item *item, uint64_t vaddr, bool *out);
 /** Places any address of the sample's thread, such as a branch's. PM_MODE_UNKNOWN tries both. */
 struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum pm_cpu_mode mode,
 			       struct pm_frame *out);
@@ -92,6 +97,7 @@ struct pm_pipeline_options {
 	unsigned jobs;
 	struct pm_filter filter;
 	enum pm_stack_data stack_data;
+	bool has_raw_chains; /* --raw-chains */
 	bool guest_code;
 	const char *symfs; /* for JIT maps; the binaries have their own options */
 	const char *jit_directory;

@@ -17,6 +17,9 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 		PM_TRY(pm_unwinder_new(recording->binaries, work->unwind_rules,
 				       recording->header->architecture,
 				       &worker->resolver.unwinder));
+	if (work->frame_uses)
+		PM_TRY(pm_chain_checker_new(recording->binaries, work->frame_uses,
+					    &worker->resolver.checker));
 	for (size_t i = 0; i < work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &work->consumers[i];
 		if (consumer->state_new)
@@ -36,6 +39,7 @@ void pm_worker_free(struct pm_worker *worker)
 	}
 	if (worker->resolver.unwinder)
 		pm_unwinder_free(worker->resolver.unwinder);
+	pm_chain_checker_free(worker->resolver.checker);
 	pm_jit_cache_free(worker->resolver.jit);
 	pm_resolver_fini(&worker->resolver);
 	free(worker);
@@ -132,6 +136,23 @@ struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct
 	return build_stack(item->worker, PM_STACK_AS_RECORDED, out);
 }
 
+struct pm_error *pm_item_printed_stack(const struct pm_item *item, const struct pm_stack **out)
+{
+	return build_stack(item->worker, PM_STACK_AS_PRINTED, out);
+}
+
+struct pm_error *pm_item_has_frame_at(const struct pm_item *item, uint64_t vaddr, bool *out)
+{
+	struct pm_chain_checker *checker = item->worker->resolver.checker;
+	enum pm_frame_use use = PM_FRAME_UNKNOWN;
+	struct pm_frame frame;
+	PM_TRY(pm_item_place(item, vaddr, PM_MODE_UNKNOWN, &frame));
+	if (checker)
+		PM_TRY(pm_frame_use_of(&checker->uses, &frame, &use));
+	*out = use == PM_FRAME_LINKED;
+	return NULL;
+}
+
 struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum pm_cpu_mode mode,
 			       struct pm_frame *out)
 {
@@ -148,9 +169,13 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 	const struct pm_work *work = workers[0]->work;
 	struct pm_notes *notes = work->recording->notes;
 	struct pm_unwinder *unwinders[PM_MAX_JOBS];
+	struct pm_chain_tally linked = { 0 };
+	struct pm_chain_tally unwound = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		const struct pm_worker *worker = workers[i];
 		unwinders[i] = worker->resolver.unwinder;
+		pm_chain_tally_add(&linked, &worker->resolver.linked_chains);
+		pm_chain_tally_add(&unwound, &worker->resolver.unwound_chains);
 		pm_notes_count(notes, PM_NOTE_DAMAGE, worker->short_samples,
 			       "skipped {count} SAMPLE record{s} too short for the contents");
 		pm_notes_count(
@@ -164,6 +189,7 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 							     state_of(worker, j)));
 		}
 	}
+	pm_chain_tally_report(&linked, &unwound, notes);
 	if (work->unwind_rules)
 		pm_unwinder_report(unwinders, count, notes);
 	return NULL;

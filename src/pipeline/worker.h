@@ -13,6 +13,7 @@ struct pm_work {
 	size_t consumer_count;
 	const struct pm_map *cgroups;	      /* ids to paths; changes only while no worker runs */
 	struct pm_unwind_rules *unwind_rules; /* NULL to ignore stack dumps */
+	struct pm_frame_use_maps *frame_uses; /* NULL to take chains as they are */
 };
 
 struct pm_worker {

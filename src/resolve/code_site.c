@@ -2,6 +2,10 @@
 
 #include "base/text.h"
 
+/* Compilers move a few other instructions between saving the frame pointer and setting it. */
+#define X86_PROLOGUE_INSTRUCTIONS 6
+#define A64_PROLOGUE_INSTRUCTIONS 16
+
 bool pm_site_code_is(const struct pm_unwind_site *site, uint64_t elf_addr, const char *code,
 		     size_t size)
 {
@@ -54,6 +58,41 @@ bool pm_symbol_is_named(const struct pm_symbol *symbol, const char *name)
 		return false;
 	const char *rest = symbol->name + strlen(name);
 	return !*rest || pm_text_equal(rest, ".abi0");
+}
+
+bool pm_effect_sets_frame_pointer(const struct pm_register_layout *layout,
+				  const struct pm_stack_effect *effect)
+{
+	const struct pm_move *move = effect->moves;
+	return effect->move_count == 1 && move->kind == PM_MOVE_COPY &&
+	       move->number == layout->frame_pointer && move->base == layout->stack_pointer;
+}
+
+static bool writes_register(const struct pm_stack_effect *effect, unsigned number)
+{
+	for (size_t i = 0; i < effect->move_count; i++) {
+		if (effect->moves[i].kind != PM_MOVE_STORE && effect->moves[i].number == number)
+			return true;
+	}
+	return effect->clobbered >> number & 1;
+}
+
+bool pm_site_is_in_prologue_or_epilogue(const struct pm_unwind_site *site)
+{
+	const struct pm_register_layout *layout = site->layout;
+	int left = pm_layout_has_link_register(layout) ? A64_PROLOGUE_INSTRUCTIONS :
+							 X86_PROLOGUE_INSTRUCTIONS;
+	for (uint64_t at = site->elf_addr; left && !site->is_return_address; left--) {
+		struct pm_stack_effect effect = pm_site_effect(site, at);
+		if (pm_effect_sets_frame_pointer(layout, &effect) ||
+		    effect.transfer == PM_TRANSFER_RETURN)
+			return true;
+		if (!effect.size || effect.transfer != PM_TRANSFER_NONE ||
+		    writes_register(&effect, layout->frame_pointer))
+			break;
+		at += effect.size;
+	}
+	return false;
 }
 
 struct pm_code_sweep pm_code_sweep_over(const struct pm_unwind_site *site,

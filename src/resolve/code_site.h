@@ -19,6 +19,11 @@ static inline uint64_t pm_site_next(const struct pm_unwind_site *site)
 	return site->elf_addr + site->is_return_address;
 }
 
+/** Whether the function is about to set the frame pointer, or has restored it and will return. */
+bool pm_site_is_in_prologue_or_epilogue(const struct pm_unwind_site *site);
+bool pm_effect_sets_frame_pointer(const struct pm_register_layout *layout,
+				  const struct pm_stack_effect *effect);
+
 /* These take only the binary from @site. */
 
 bool pm_site_code_is(const struct pm_unwind_site *site, uint64_t elf_addr, const char *code,

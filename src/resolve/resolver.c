@@ -1,5 +1,7 @@
 #include "resolve/resolver.h"
 
+#include "perfdata/unwound_chain.h"
+
 /* The kernel's perf_event_max_stack, for files whose attr does not state it. */
 #define DEFAULT_MAX_CHAIN 127
 
@@ -13,6 +15,7 @@ struct builder {
 	enum pm_cpu_mode mode;
 	bool trusts_data_addresses;
 	bool packs;
+	bool shows_gaps; /* of a chain that was unwound before it was stored */
 	const struct pm_resolver *resolver;
 	bool may_have_jit_frames;
 };
@@ -92,6 +95,7 @@ static inline void place(struct builder *builder, uint64_t vaddr, bool is_return
 	out->mode = (uint8_t)builder->mode;
 	out->is_return_address = is_return_address;
 	out->is_unwound = false;
+	out->is_inferred = false;
 	out->packed_count = 0;
 }
 
@@ -173,6 +177,14 @@ static inline size_t pack_neighbours(const struct builder *builder, const struct
 	return frame->packed_count;
 }
 
+static void push_gap(struct builder *builder)
+{
+	struct pm_stack *stack = builder->stack;
+	if (stack->depth < PM_MAX_STACK_DEPTH)
+		stack->frames[stack->depth++] = pm_gap_frame((uint8_t)builder->mode);
+	stack->has_gap = true;
+}
+
 /** Returns how many addresses @chain has. The first of each part is exact; the rest are returns. */
 static size_t add_chain(const struct pm_resolver *resolver, struct builder *builder,
 			const struct pm_words *chain, enum pm_cpu_mode mode)
@@ -190,6 +202,10 @@ static size_t add_chain(const struct pm_resolver *resolver, struct builder *buil
 		}
 		if (starts_part)
 			start_part(builder, resolver->view, mode, vaddr);
+		if (starts_part && builder->shows_gaps && pm_chain_has_gap_before(chain, i)) {
+			push_gap(builder);
+			starts_part = false;
+		}
 		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
 		starts_part = false;
 		size_t neighbours = builder->packs && !builder->may_have_jit_frames ?
@@ -246,58 +262,6 @@ static void add_hardware_calls(const struct pm_resolver *resolver, struct builde
 	}
 }
 
-static struct pm_error *add_unwound(const struct pm_resolver *resolver, struct pm_stack *stack)
-{
-	const struct pm_view *view = resolver->view;
-	const struct pm_sample *sample = resolver->sample;
-	size_t first = stack->depth;
-	bool is_old_program =
-		view->before_exec && pm_unwinder_is_outside(resolver->unwinder, view->user, sample);
-	PM_TRY(pm_unwinder_unwind(resolver->unwinder,
-				  is_old_program ? view->before_exec : view->user, sample, stack));
-	for (size_t i = first; view->is_guest && i < stack->depth; i++)
-		stack->frames[i].mode = PM_MODE_GUEST_USER;
-	return NULL;
-}
-
-/** A leaf that keeps its return address in the link register has no frame record yet. */
-static struct pm_error *add_leaf_caller(const struct pm_resolver *resolver, struct builder *builder)
-{
-	struct pm_stack *stack = builder->stack;
-	size_t leaf = user_part(stack);
-	if (leaf == stack->depth)
-		return NULL;
-	uint64_t vaddr;
-	bool found;
-	PM_TRY(pm_unwinder_leaf_caller(resolver->unwinder, &stack->frames[leaf], resolver->sample,
-				       &vaddr, &found));
-	if (found && (leaf + 1 == stack->depth || stack->frames[leaf + 1].vaddr != vaddr)) {
-		start_part(builder, resolver->view, mode_for(resolver->view, false), vaddr);
-		insert(builder, leaf + 1, vaddr, true);
-	}
-	return NULL;
-}
-
-/**
- * The chain starts where the interrupt came, which for a precise event is later than the sample's
- * own address, and may even be in the kernel.
- */
-static void put_sample_first(const struct pm_resolver *resolver, struct builder *builder)
-{
-	const struct pm_sample *sample = resolver->sample;
-	struct pm_stack *stack = builder->stack;
-	if (stack->depth && (stack->frames[0].vaddr == sample->ip || !sample->ip))
-		return;
-	start_part(builder, resolver->view, sample->mode, sample->ip);
-	size_t skid = is_user(builder->mode) ? user_part(stack) : 0;
-	stack->depth -= skid;
-	memmove(stack->frames, stack->frames + skid, stack->depth * sizeof(*stack->frames));
-	if (stack->depth && stack->frames[0].mode == builder->mode)
-		place(builder, sample->ip, false, &stack->frames[0]);
-	else
-		insert(builder, 0, sample->ip, false);
-}
-
 static struct pm_error *judge_module(struct pm_resolver *resolver, const struct pm_module *module)
 {
 	if (module->index >= resolver->jit_verdicts.count)
@@ -313,7 +277,7 @@ static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_
 	const struct pm_module *compiled = NULL; /* the last module that no JIT can own */
 	for (struct pm_frame *frame = frames; frame < frames + count; frame++) {
 		const struct pm_module *module = frame->module;
-		if ((module && module == compiled) || frame->mode != PM_MODE_USER)
+		if ((module && module == compiled) || frame->mode != PM_MODE_USER || frame->code)
 			continue;
 		if (module && (module->index >= resolver->jit_verdicts.count ||
 			       resolver->jit_verdicts.items[module->index] == JIT_UNDECIDED))
@@ -328,45 +292,180 @@ static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_
 	return NULL;
 }
 
-struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_form form)
+static struct pm_error *name_unwound_frame(void *context, struct pm_frame *frame)
+{
+	return name_jit_frames(context, frame, 1);
+}
+
+static struct pm_error *add_unwound(struct pm_resolver *resolver, struct pm_stack *stack)
+{
+	const struct pm_view *view = resolver->view;
+	const struct pm_sample *sample = resolver->sample;
+	size_t first = stack->depth;
+	bool is_old_program =
+		view->before_exec && pm_unwinder_is_outside(resolver->unwinder, view->user, sample);
+	pm_unwinder_use_jitdumps(resolver->unwinder, name_unwound_frame, resolver);
+	PM_TRY(pm_unwinder_unwind(resolver->unwinder,
+				  is_old_program ? view->before_exec : view->user, sample, stack));
+	for (size_t i = first; view->is_guest && i < stack->depth; i++)
+		stack->frames[i].mode = PM_MODE_GUEST_USER;
+	return NULL;
+}
+
+/** A leaf that keeps its return address in the link register has no frame record yet. */
+static struct pm_error *add_leaf_caller(const struct pm_resolver *resolver, struct builder *builder,
+					bool *out_found)
+{
+	struct pm_stack *stack = builder->stack;
+	size_t leaf = user_part(stack);
+	if (leaf == stack->depth)
+		return NULL;
+	uint64_t vaddr;
+	PM_TRY(pm_unwinder_leaf_caller(resolver->unwinder, &stack->frames[leaf], resolver->sample,
+				       &vaddr, out_found));
+	if (!*out_found)
+		return NULL;
+	/* Some tables tell late of a record. Only in a recursion is the same address due twice. */
+	const struct pm_frame *next = &stack->frames[leaf + 1];
+	bool is_there = leaf + 1 < stack->depth && next->vaddr == vaddr;
+	enum pm_likeness likeness = PM_UNKNOWN_FUNCTION;
+	if (is_there && resolver->checker)
+		PM_TRY(pm_chain_compare_functions(resolver->checker, next - 1, next, &likeness));
+	if (!is_there || likeness == PM_SAME_FUNCTION) {
+		start_part(builder, resolver->view, mode_for(resolver->view, false), vaddr);
+		insert(builder, leaf + 1, vaddr, true);
+	}
+	return NULL;
+}
+
+/**
+ * The chain starts where the interrupt came, which for a precise event is later than the sample's
+ * own address, and may even be in the kernel.
+ */
+static struct pm_error *put_sample_first(struct pm_resolver *resolver, struct builder *builder)
+{
+	const struct pm_sample *sample = resolver->sample;
+	struct pm_stack *stack = builder->stack;
+	if (stack->depth && (stack->frames[0].vaddr == sample->ip || !sample->ip))
+		return NULL;
+	start_part(builder, resolver->view, sample->mode, sample->ip);
+	size_t skid = is_user(builder->mode) ? user_part(stack) : 0;
+	stack->depth -= skid;
+	memmove(stack->frames, stack->frames + skid, stack->depth * sizeof(*stack->frames));
+	if (!stack->depth || stack->frames[0].mode != builder->mode) {
+		insert(builder, 0, sample->ip, false);
+		return name_jit_frames(resolver, stack->frames, 1);
+	}
+	struct pm_frame leaf;
+	place(builder, sample->ip, false, &leaf);
+	PM_TRY(name_jit_frames(resolver, &leaf, 1));
+	if (resolver->checker && is_user(builder->mode))
+		return pm_chain_replace_leaf(resolver->checker, stack, &leaf);
+	stack->frames[0] = leaf;
+	return NULL;
+}
+
+/** Returns whether the kernel cut one of the sample's chains. */
+static bool add_chains(const struct pm_resolver *resolver, struct builder *builder)
 {
 	const struct pm_sample *sample = resolver->sample;
 	const struct pm_attr *attr = &resolver->event->attr;
+	size_t addresses = add_chain(resolver, builder, &sample->callchain, sample->mode);
+	size_t deferred = resolver->deferred.count ?
+				  add_chain(resolver, builder, &resolver->deferred,
+					    mode_for(resolver->view, false)) :
+				  0;
+	size_t limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_CHAIN;
+	return limit > 1 && (addresses == limit || deferred == limit);
+}
+
+static void read_cut_mark(struct pm_resolver *resolver)
+{
+	static const enum pm_stack_end ends[] = {
+		[PM_CHAIN_BEYOND_COPY] = PM_STACK_DUMP_EXHAUSTED,
+		[PM_CHAIN_NO_UNWIND_INFO] = PM_STACK_NO_UNWIND_INFO,
+		[PM_CHAIN_TOO_DEEP] = PM_STACK_DEPTH_LIMIT,
+	};
 	struct pm_stack *stack = &resolver->stack;
-	bool as_recorded = form == PM_STACK_AS_RECORDED;
+	enum pm_chain_cut cut = pm_chain_cut_of(&resolver->sample->callchain);
+	stack->is_chain_cut = cut != PM_CHAIN_WHOLE;
+	if (stack->is_chain_cut)
+		stack->end = ends[cut];
+}
+
+/** @sure_callers of the innermost user frame have been found by other means. */
+static struct pm_error *check_chain(struct pm_resolver *resolver, size_t sure_callers)
+{
+	struct pm_stack *stack = &resolver->stack;
+	size_t first = user_part(stack);
+	if (first == stack->depth)
+		return NULL;
+	PM_TRY(pm_chain_check(resolver->checker, stack, first + sure_callers));
+	stack->is_chain_cut = stack->end == PM_STACK_BROKEN_CHAIN;
+	pm_chain_tally_count(&resolver->linked_chains, stack);
+	return NULL;
+}
+
+/** Gives the stack its user frames, or makes those of its chain true, and names JIT code. */
+static struct pm_error *finish_user_part(struct pm_resolver *resolver, struct builder *builder,
+					 enum pm_stack_form form)
+{
+	const struct pm_sample *sample = resolver->sample;
+	const struct pm_attr *attr = &resolver->event->attr;
+	struct pm_stack *stack = builder->stack;
+	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
+	bool is_linked = false;
+	bool has_leaf_caller = false;
+	if ((attr->branch_sample_type & PM_BRANCH_CALL_STACK) && pm_sample_branch_count(sample)) {
+		add_hardware_calls(resolver, builder, !pm_stack_form_starts_at_sample(form));
+	} else if (pm_attr_has_unwound_chains(attr)) {
+		if (builder->shows_gaps)
+			read_cut_mark(resolver);
+		if (builder->shows_gaps && form != PM_STACK_AS_RECORDED)
+			pm_chain_tally_count(&resolver->unwound_chains, stack);
+	} else if (has_registers && (attr->sample_type & PM_SAMPLE_STACK_USER) &&
+		   user_part(stack) == stack->depth) {
+		PM_TRY(add_unwound(resolver, stack));
+	} else {
+		if (has_registers && !(attr->sample_type & PM_SAMPLE_STACK_USER))
+			PM_TRY(add_leaf_caller(resolver, builder, &has_leaf_caller));
+		is_linked = !resolver->chains_are_adjusted;
+	}
+	if (builder->may_have_jit_frames || has_registers)
+		PM_TRY(name_jit_frames(resolver, stack->frames, stack->depth));
+	if (is_linked && resolver->checker && form != PM_STACK_AS_RECORDED)
+		PM_TRY(check_chain(resolver, has_leaf_caller));
+	return NULL;
+}
+
+struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_form form)
+{
+	const struct pm_sample *sample = resolver->sample;
+	struct pm_stack *stack = &resolver->stack;
 	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
 	/* A leaf's caller is put between frames, and a second chain may pass the depth limit. */
 	bool may_pack =
 		!has_registers && !resolver->deferred.count && !resolver->chains_are_adjusted;
-	struct builder builder = { .resolver = resolver,
-				   .stack = stack,
-				   .trusts_data_addresses = as_recorded,
-				   .packs = form == PM_STACK_PACKED && may_pack };
+	struct builder builder = {
+		.resolver = resolver,
+		.stack = stack,
+		.trusts_data_addresses = form == PM_STACK_AS_RECORDED ||
+					 (form == PM_STACK_AS_PRINTED && !resolver->checker),
+		.packs = form == PM_STACK_PACKED && may_pack,
+		.shows_gaps = pm_attr_has_unwound_chains(&resolver->event->attr) &&
+			      (resolver->checker || form == PM_STACK_AS_RECORDED),
+	};
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
+	stack->is_chain_cut = stack->has_gap = false;
+	stack->is_packed = builder.packs;
 	stack->chain = sample->callchain.bytes;
-	size_t addresses = add_chain(resolver, &builder, &sample->callchain, sample->mode);
-	size_t deferred = resolver->deferred.count ?
-				  add_chain(resolver, &builder, &resolver->deferred,
-					    mode_for(resolver->view, false)) :
-				  0;
-	size_t limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_CHAIN;
-	bool is_at_limit = limit > 1 && (addresses == limit || deferred == limit);
+	bool is_at_limit = add_chains(resolver, &builder);
 	if (is_at_limit)
 		stack->end = PM_STACK_DEPTH_LIMIT;
-
-	if ((attr->branch_sample_type & PM_BRANCH_CALL_STACK) && pm_sample_branch_count(sample))
-		add_hardware_calls(resolver, &builder, as_recorded);
-	else if (has_registers && !(attr->sample_type & PM_SAMPLE_STACK_USER))
-		PM_TRY(add_leaf_caller(resolver, &builder));
-	else if (has_registers && user_part(stack) == stack->depth)
-		PM_TRY(add_unwound(resolver, stack));
+	PM_TRY(finish_user_part(resolver, &builder, form));
 	resolver->chains_at_limit += is_at_limit && stack->end == PM_STACK_DEPTH_LIMIT;
-	if (!as_recorded)
-		put_sample_first(resolver, &builder);
-	if (!builder.may_have_jit_frames && !has_registers)
-		return NULL;
-	return name_jit_frames(resolver, stack->frames, stack->depth);
+	return pm_stack_form_starts_at_sample(form) ? put_sample_first(resolver, &builder) : NULL;
 }
 
 struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,

@@ -2,12 +2,15 @@
 #ifndef PM_RESOLVE_RESOLVER_H
 #define PM_RESOLVE_RESOLVER_H
 
+#include "resolve/chain_check.h"
+#include "resolve/chain_tally.h"
 #include "resolve/jit.h"
 #include "resolve/unwinder.h"
 
 /** One for each thread. Set the first group of fields and zero the rest. */
 struct pm_resolver {
-	struct pm_unwinder *unwinder; /* NULL to ignore stack dumps */
+	struct pm_unwinder *unwinder;	  /* NULL to ignore stack dumps */
+	struct pm_chain_checker *checker; /* NULL to take chains as they are */
 	struct pm_jit_cache *jit;
 	bool chains_are_adjusted; /* simpleperf stores return addresses one byte back already */
 
@@ -19,6 +22,8 @@ struct pm_resolver {
 
 	PM_VECTOR(uint8_t) jit_verdicts; /* by module */
 	uint64_t chains_at_limit;
+	struct pm_chain_tally linked_chains;
+	struct pm_chain_tally unwound_chains;
 	struct pm_stack stack;
 };
 

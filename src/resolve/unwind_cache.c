@@ -13,6 +13,8 @@
 struct known_module {
 	struct pm_binary *binary; /* NULL when it is missing */
 	struct pm_cfi *cfi;
+	bool knows_language;
+	bool is_python;
 };
 
 struct pm_error *pm_unwind_rules_new(struct pm_unwind_rules **out)
@@ -64,7 +66,7 @@ static struct pm_error *open_module(struct pm_binaries *binaries, const struct p
 }
 
 static struct pm_error *find_module(struct pm_unwind_cache *cache, const struct pm_module *module,
-				    const struct known_module **out)
+				    struct known_module **out)
 {
 	struct pm_map_entry *entry = pm_map_entry(&cache->modules, module->index);
 	PM_TRY_ALLOC(entry);
@@ -86,7 +88,7 @@ struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
 					      const struct pm_module *module,
 					      enum pm_architecture *out)
 {
-	const struct known_module *known;
+	struct known_module *known;
 	PM_TRY(find_module(cache, module, &known));
 	*out = architecture_of(known);
 	return NULL;
@@ -106,13 +108,29 @@ struct pm_error *pm_unwind_cache_site(struct pm_unwind_cache *cache,
 				      const struct pm_register_layout *layout,
 				      const struct pm_frame *frame, struct pm_unwind_site *out)
 {
-	const struct known_module *known;
+	struct known_module *known;
 	PM_TRY(find_module(cache, frame->module, &known));
 	*out = (struct pm_unwind_site){ layout, known->binary, known->cfi, 0,
 					frame->is_return_address };
 	if (architecture_of(known) != layout->architecture ||
 	    !pm_binary_module_address(known->binary, frame->module, frame->offset, &out->elf_addr))
 		out->binary = NULL;
+	return NULL;
+}
+
+struct pm_error *pm_unwind_cache_is_python(struct pm_unwind_cache *cache,
+					   const struct pm_module *module, bool *out)
+{
+	struct known_module *known;
+	uint64_t elf_addr;
+	PM_TRY(find_module(cache, module, &known));
+	if (!known->knows_language)
+		known->is_python =
+			known->binary &&
+			pm_binary_symbol_value(known->binary, "PyUnstable_PerfMapState_Init",
+					       &elf_addr);
+	known->knows_language = true;
+	*out = known->is_python;
 	return NULL;
 }
 

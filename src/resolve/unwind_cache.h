@@ -59,6 +59,10 @@ struct pm_error *pm_unwind_cache_site(struct pm_unwind_cache *cache,
 				      const struct pm_register_layout *layout,
 				      const struct pm_frame *frame, struct pm_unwind_site *out);
 
+/** Whether @module holds a Python interpreter that can write a perf map: 3.12 or later. */
+struct pm_error *pm_unwind_cache_is_python(struct pm_unwind_cache *cache,
+					   const struct pm_module *module, bool *out);
+
 /** Works out a rule that the cache lacks. For pm_unwind_cache_rule() alone. */
 struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_register_layout *layout,

@@ -47,9 +47,9 @@ struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *l
 	const struct pm_cfi_rule *link = &row->columns[row->return_column];
 	if (link->kind == PM_CFI_UNDEFINED)
 		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
-	struct pm_unwind_rule rule = { .kind = PM_RULE_OFFSETS };
+	struct pm_unwind_rule rule = { .kind = PM_RULE_OFFSETS, .is_from_row = true };
 	if (!reduce_row(layout, row, &rule))
-		return (struct pm_unwind_rule){ .kind = PM_RULE_FULL_ROW };
+		return (struct pm_unwind_rule){ .kind = PM_RULE_FULL_ROW, .is_from_row = true };
 	/*
 	 * The table of glibc's lazy binder for AArch64 finds the link register among the 16 bytes
 	 * that the PLT pushed, but leaves them out of the frame, which misplaces every caller.
@@ -94,8 +94,8 @@ static bool find_trampoline(const struct pm_unwind_site *site, bool has_entered_
 	return false;
 }
 
-/** The rule of a function that has no frame, and has pushed @words since it was called. */
-static struct pm_unwind_rule frameless_rule(const struct pm_register_layout *layout, int words)
+struct pm_unwind_rule pm_unwind_rule_without_frame(const struct pm_register_layout *layout,
+						   int words)
 {
 	struct pm_unwind_rule rule = { PM_RULE_OFFSETS, .cfa_register = layout->stack_pointer };
 	if (pm_layout_has_link_register(layout)) {
@@ -149,14 +149,14 @@ static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site
 	if (PM_CODE_IS(site, start, "\xf3\x0f\x1e")) /* endbr */
 		start += 4;
 	if (!site->is_return_address && site->elf_addr <= start)
-		return frameless_rule(site->layout, 0);
+		return pm_unwind_rule_without_frame(site->layout, 0);
 	bool sets_frame_pointer = site->layout->word_size == 8 ?
 					  PM_CODE_IS(site, start, "\x55\x48\x89\xe5") :
 					  PM_CODE_IS(site, start, "\x55\x89\xe5");
 	if (!sets_frame_pointer)
 		return (struct pm_unwind_rule){ .kind = PM_RULE_NONE };
 	if (site->elf_addr == start + 1)
-		return frameless_rule(site->layout, 1);
+		return pm_unwind_rule_without_frame(site->layout, 1);
 	return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 }
 
@@ -185,7 +185,8 @@ static struct pm_error *rule_without_table(const struct pm_unwind_site *site, bo
 		return NULL;
 	PM_TRY(pm_site_starts_thread(site, &starts_thread));
 	if (!site->is_return_address && find_plt(site, &plt_elf_addr))
-		*out = frameless_rule(site->layout, plt_pushed_words(site, plt_elf_addr));
+		*out = pm_unwind_rule_without_frame(site->layout,
+						    plt_pushed_words(site, plt_elf_addr));
 	else if (is_go)
 		*out = (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 	else if (starts_thread || pm_site_is_entry_code(site))
@@ -193,6 +194,19 @@ static struct pm_error *rule_without_table(const struct pm_unwind_site *site, bo
 	else
 		return read_code(site, out, out_row);
 	return NULL;
+}
+
+/** In a frame that GCC realigns, the table does not note that the frame pointer is restored. */
+static struct pm_unwind_rule rule_from_table(const struct pm_unwind_site *site,
+					     struct pm_cfi_row *row)
+{
+	struct pm_cfi_rule *saved = &row->columns[site->layout->frame_pointer];
+	if (saved->kind == PM_CFI_AT_EXPRESSION && !row->is_signal_frame) {
+		row->range = (struct pm_code_range){ site->elf_addr, 1 };
+		if (row->cfa.kind == PM_CFI_IS_REGISTER && pm_site_is_in_prologue_or_epilogue(site))
+			*saved = (struct pm_cfi_rule){ PM_CFI_UNCHANGED };
+	}
+	return pm_unwind_rule_from_row(site->layout, row);
 }
 
 struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
@@ -219,7 +233,7 @@ struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_
 	else if (is_planted && !is_go && !(has_row && out_row->is_signal_frame))
 		*out = (struct pm_unwind_rule){ .kind = PM_RULE_PLANTED };
 	else if (has_row)
-		*out = pm_unwind_rule_from_row(site->layout, out_row);
+		*out = rule_from_table(site, out_row);
 	else
 		return rule_without_table(site, is_go, out, out_row);
 	return NULL;

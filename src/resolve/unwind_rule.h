@@ -31,17 +31,23 @@ struct pm_unwind_rule {
 	uint8_t saved_registers[PM_RULE_MAX_SAVED];
 	uint8_t saved_slots[PM_RULE_MAX_SAVED];
 	uint8_t highest_slot;
+
+	bool is_from_row; /* a PM_RULE_FULL_ROW, or the PM_RULE_OFFSETS that a row was reduced to */
 };
 
 /**
  * Where no table covers @site, the rule is what its code shows for certain. *@out_row is that of
- * a PM_RULE_FULL_ROW.
+ * a rule that `is_from_row`.
  */
 struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
 				   struct pm_cfi_row *out_row);
 /** The rule for any @row. It is PM_RULE_FULL_ROW when no smaller one says the same. */
 struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
 					      const struct pm_cfi_row *row);
+
+/** The rule of a function that has no frame, and has pushed @words since it was called. */
+struct pm_unwind_rule pm_unwind_rule_without_frame(const struct pm_register_layout *layout,
+						   int words);
 
 /** The offset from the CFA at which a PM_RULE_OFFSETS @rule finds register @number, if any. */
 bool pm_unwind_rule_saves(const struct pm_unwind_rule *rule,

@@ -1,6 +1,7 @@
 #include "resolve/unwinder.h"
 
 #include "resolve/unwind_cache.h"
+#include "resolve/unwind_generated.h"
 #include "resolve/unwind_red_zone.h"
 #include "resolve/unwind_step.h"
 #include "resolve/unwind_tally.h"
@@ -19,6 +20,7 @@ struct pm_unwinder {
 	enum pm_architecture architecture;
 	struct pm_unwind_tally tally;
 	struct pm_unwind_cache cache;
+	struct pm_generated_unwinder generated;
 };
 
 /* The unwinding of one sample. */
@@ -47,6 +49,12 @@ void pm_unwinder_free(struct pm_unwinder *unwinder)
 	if (unwinder)
 		pm_unwind_cache_fini(&unwinder->cache);
 	free(unwinder);
+}
+
+void pm_unwinder_use_jitdumps(struct pm_unwinder *unwinder, pm_code_namer *name, void *context)
+{
+	unwinder->generated.name = name;
+	unwinder->generated.context = context;
 }
 
 /** The recorded architecture, or else that of a binary among the process's first mappings. */
@@ -154,20 +162,13 @@ static enum pm_unwind_end explain_failure(const struct trace *trace, enum pm_unw
 	return is_top ? PM_UNWIND_COMPLETE : PM_UNWIND_NOT_COPIED;
 }
 
-/** No call made this frame: its address is the trampoline's own. */
-static void mark_trampoline(struct pm_frame *frame)
-{
-	frame->offset += frame->is_return_address;
-	frame->is_return_address = false;
-}
-
 static struct pm_error *step_by_row(struct pm_unwinder *unwinder, struct pm_unwind_walk *walk,
 				    struct pm_frame *frame, bool *out_moved)
 {
 	const struct pm_cfi_row *row;
 	PM_TRY(pm_unwind_cache_row(&unwinder->cache, walk->layout, frame, &row));
 	if (row->is_signal_frame)
-		mark_trampoline(frame);
+		pm_frame_make_exact(frame);
 	*out_moved = pm_unwind_step_by_row(walk, row);
 	if (*out_moved || frame->is_return_address || !pm_unwind_missed_red_zone(&walk->state))
 		return NULL;
@@ -196,15 +197,16 @@ static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *
 	} else if (rule->kind == PM_RULE_SIGNAL_CONTEXT ||
 		   (rule->kind == PM_RULE_FRAME_POINTER &&
 		    pm_unwind_walk_is_at_signal_frame(walk))) {
-		mark_trampoline(frame);
+		pm_frame_make_exact(frame);
 		moved = pm_unwind_step_over_signal(walk,
 						   &walk->layout->trampolines[rule->trampoline]);
 	} else if (rule->kind == PM_RULE_FRAME_POINTER) {
-		moved = pm_unwind_step_by_frame_pointer(walk);
+		PM_TRY(pm_unwind_step_generated(&unwinder->generated, &unwinder->cache, walk, frame,
+						&moved));
 	} else if (rule->kind == PM_RULE_OUTERMOST) {
 		trace->end = PM_UNWIND_COMPLETE;
 	} else if (rule->kind == PM_RULE_PLANTED) {
-		mark_trampoline(frame);
+		pm_frame_make_exact(frame);
 		trace->end = PM_UNWIND_COMPLETE;
 	} else if (rule->kind == PM_RULE_OTHER_STACK) {
 		trace->end = PM_UNWIND_NOT_COPIED;

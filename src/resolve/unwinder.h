@@ -21,6 +21,12 @@ struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_
 				 enum pm_architecture architecture, struct pm_unwinder **out);
 void pm_unwinder_free(struct pm_unwinder *unwinder);
 
+/** Sets the `code` of @frame, if it has any. */
+typedef struct pm_error *pm_code_namer(void *context, struct pm_frame *frame);
+
+/** Lets it find the unwind tables of JIT code. Without them it follows the frame pointer there. */
+void pm_unwinder_use_jitdumps(struct pm_unwinder *unwinder, pm_code_namer *name, void *context);
+
 /**
  * Appends the user frames of @sample, which has user registers, to @stack, starting with the
  * registers' own instruction pointer, and sets stack->end.

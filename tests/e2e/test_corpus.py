@@ -87,7 +87,8 @@ FRAME_POINTER_RECORDINGS = [
 @pytest.mark.parametrize("row", FRAME_POINTER_RECORDINGS, ids=file_of)
 def test_stacks_match_perfs_text(row, tmp_path):
     output = tmp_path / "out.pb.gz"
-    perfmill("convert", corpus(row["file"]), "-o", output, "--no-inline", *search(tmp_path, row))
+    flags = ("--no-inline", "--raw-chains", *search(tmp_path, row))
+    perfmill("convert", corpus(row["file"]), "-o", output, *flags)
     ours = Counter()
     for sample in pprof.load(output).samples:
         places = (place for place in sample.locations if place.mapping and place.lines)

@@ -73,7 +73,7 @@ def own_rows(report):
 )
 def test_rows_are_perfs(callers, flags, tmp_path):
     arguments = ("--stdio", "--no-inline", "-g", "none", "-i", callers, *flags.split())
-    report = ours("report", *arguments)
+    report = ours("report", "--raw-chains", *arguments)
     expected = theirs("report", *arguments, home=tmp_path)
     assert own_rows(report) == own_rows(expected) != []
     for heading in ("# Samples:", "# Event count", "# Children", "# Overhead"):
@@ -119,7 +119,7 @@ def test_graphs_are_perfs(flags, tmp_path):
     # perf 6.3 leaves this flag of its remainder row uninitialized.
     expected = blocks(report.replace("[...] (inlined)", "[...]"))
     assert "one_round" in "".join(expected)
-    assert blocks(ours("report", *arguments, *flags.split())) == expected
+    assert blocks(ours("report", "--raw-chains", *arguments, *flags.split())) == expected
 
 
 def test_inlined_functions_get_rows_and_frames(callers):

@@ -92,7 +92,7 @@ def test_corpus_text_is_perfs_byte_for_byte(name, tmp_path):
     root = corpus("recorded/symfs") if name.startswith("recorded/") else tmp_path
     inline = "--inline" if kind == "inline-script" else "--no-inline"
     flags = ("--no-itrace", inline, "--symfs", root, "-i", corpus(recording))
-    actual = ours("script", *flags, text=False).decode()
+    actual = ours("script", "--raw-chains", *flags, text=False).decode()
     expected = gzip.decompress(corpus(name).read_bytes()).decode()
     if recording in DIFFERENCES:
         explain, count = DIFFERENCES[recording]

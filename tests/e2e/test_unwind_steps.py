@@ -9,7 +9,7 @@ import pytest
 from support import stepper, synth
 from support.stepper import AARCH64, I386, X86_64
 from support.tools import PROGRAMS, folded, run, tool
-from support.unwinding import LOCAL, NO_TABLES, addresses, build, converted
+from support.unwinding import GAP, LOCAL, NO_TABLES, addresses, build, converted
 
 SIGNALS = {"recurse": stepper.GDB_SIGUSR1, "early_return": stepper.GDB_SIGUSR2}
 UNUSUAL = ("-DWITH_UNUSUAL_RULES", PROGRAMS / "unwind/unusual_rules.S")
@@ -183,7 +183,8 @@ def test_the_link_register_supplies_the_caller_of_a_frameless_leaf(aarch64, tmp_
     recording = aarch64.recording(event)
     program = aarch64.mapping(aarch64.snapshots[0].frames[0]).path
     in_leaf = stepper.symbol_address(program, "innermost")
-    leaf = next(one for one in aarch64.snapshots if one.frames[0] == in_leaf).frames
+    stacks = (one.frames for one in aarch64.snapshots if one.frames[0] == in_leaf)
+    leaf = next(stack for stack in stacks if all(caller % 4 == 3 for caller in stack[1:]))
     returns = [address + 1 for address in leaf[1:]]
     recording.sample(
         leaf[0], [synth.CONTEXT_USER, leaf[0], *returns[1:]], tid=1, registers=[returns[0]]
@@ -191,8 +192,9 @@ def test_the_link_register_supplies_the_caller_of_a_frameless_leaf(aarch64, tmp_
     # Back in its caller, x30 is stale and the chain is whole.
     recording.sample(returns[0], [synth.CONTEXT_USER, *returns], tid=2, registers=[returns[0]])
     (frameless, framed), _ = converted(recording, tmp_path)
-    assert addresses(frameless) == list(map(hex, leaf))
-    assert addresses(framed) == list(map(hex, [returns[0], *leaf[2:]]))
+    # These chains stop short of _start, which adds a marker.
+    assert addresses(frameless)[:-1] == list(map(hex, leaf))
+    assert addresses(framed)[:-1] == list(map(hex, [returns[0], *leaf[2:]]))
 
 
 @pytest.mark.threads
@@ -218,7 +220,8 @@ def test_garbage_gives_the_same_code_addresses_on_any_number_of_threads(name, re
     for sample in samples:
         callers = sample.locations[1 : -1 if sample.frames[-1] == "[truncated]" else None]
         for caller in callers:
-            assert stepped.mapping(caller.address).is_code, hex(caller.address)
+            is_gap = [line.name for line in caller.lines] == [GAP]
+            assert is_gap or stepped.mapping(caller.address).is_code, hex(caller.address)
     one_thread = (tmp_path / "out.pb.gz").read_bytes()
     assert converted(recording, tmp_path, "-j8")[1] == said
     assert (tmp_path / "out.pb.gz").read_bytes() == one_thread

@@ -1,6 +1,7 @@
 #include "format/pprof/read.h"
 
 #include "base/map.h"
+#include "base/remarks.h"
 #include "base/text.h"
 #include "format/pprof/fields.h"
 #include "format/pprof/read_wire.h"
@@ -361,14 +362,14 @@ static struct pm_error *add_unmapped(struct reader *reader, struct pm_location l
 	return pm_stack_profile_location(reader->profile, &location, out);
 }
 
-static bool is_cut_marker(const struct reader *reader)
+/** The remark that the location at hand is, or NULL. */
+static const char *remark_of(const struct reader *reader)
 {
 	if (reader->lines.count != 1)
-		return false;
+		return NULL;
 	const struct pm_function *function =
 		pm_stack_profile_function_at(reader->profile, reader->lines.items[0].function);
-	return pm_text_equal(pm_stack_profile_text(reader->profile, function->name),
-			     PM_TRUNCATED_FRAME);
+	return pm_remark_named(pm_stack_profile_text(reader->profile, function->name));
 }
 
 static struct pm_error *read_location(struct reader *reader, struct pm_wire_field *field)
@@ -384,8 +385,8 @@ static struct pm_error *read_location(struct reader *reader, struct pm_wire_fiel
 		location.module = reader->mappings.items[index].module;
 		location.offset -= reader->mappings.items[index].base_vaddr;
 		PM_TRY(pm_stack_profile_location(reader->profile, &location, &id));
-	} else if (is_cut_marker(reader)) {
-		PM_TRY(pm_stack_profile_marker(reader->profile, PM_TRUNCATED_FRAME, &id));
+	} else if (remark_of(reader)) {
+		PM_TRY(pm_stack_profile_marker(reader->profile, remark_of(reader), &id));
 	} else {
 		PM_TRY(add_unmapped(reader, location, &id));
 	}

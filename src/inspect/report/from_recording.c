@@ -381,10 +381,13 @@ static struct pm_error *add_chain(struct counter *counter)
 {
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_stack(counter->item, &stack));
-	size_t depth = PM_MIN(stack->depth, counter->report->options.max_stack);
+	const struct pm_frame cut = pm_cut_frame();
+	size_t depth =
+		PM_MIN(stack->depth + stack->is_chain_cut, counter->report->options.max_stack);
 	for (size_t i = 0; i < depth; i++) {
 		const struct known_frame *known;
-		PM_TRY(find_frame(counter, PM_KEY_CODE, &stack->frames[i], &known));
+		PM_TRY(find_frame(counter, PM_KEY_CODE, i < stack->depth ? &stack->frames[i] : &cut,
+				  &known));
 		PM_TRY(PM_VECTOR_RESERVE(&counter->key, counter->key.count + known->count));
 		for (uint32_t link = 0; link < known->count; link++)
 			counter->key.items[counter->key.count++] =

@@ -112,7 +112,7 @@ static struct pm_new_event scrub_event(const struct pm_event *event, bool hides_
 	if (old.sample_type & PM_SAMPLE_STACK_USER) {
 		kept.attr.sample_type |= PM_SAMPLE_CALLCHAIN;
 		kept.attr.flags &= ~(UINT64_C(1) << PM_ATTR_EXCLUDE_CALLCHAIN_USER);
-		kept.attr.max_stack = UINT16_MAX; /* so that no chain looks cut by the kernel */
+		kept.attr.max_stack = PM_UNWOUND_MAX_STACK;
 	}
 	if (hides_addresses)
 		kept.attr.sample_type &= ~(uint64_t)PM_SAMPLE_ADDR;
@@ -164,6 +164,12 @@ static bool is_user(const struct pm_frame *frame)
 	return frame->mode == PM_MODE_USER || frame->mode == PM_MODE_GUEST_USER;
 }
 
+static void pack_user_markers(struct scrubber *scrubber, size_t count)
+{
+	while (count--)
+		pm_pack_u64(&scrubber->chain, PM_CONTEXT_USER);
+}
+
 /**
  * Only the first frame and the first of user space come from a register. The rest were read from
  * memory, where any small negative number passes for a marker, so no later change of mode is real.
@@ -172,7 +178,7 @@ static bool is_user(const struct pm_frame *frame)
  * address is stored one byte back, as perf prints it, so that both land in the call instruction.
  */
 static struct pm_error *pack_frames(struct scrubber *scrubber, const struct pm_frame *frames,
-				    size_t depth)
+				    size_t depth, bool is_unwound)
 {
 	const struct pm_frame *part = frames; /* the frame that began the current one */
 	bool is_after_blank = false;
@@ -180,6 +186,10 @@ static struct pm_error *pack_frames(struct scrubber *scrubber, const struct pm_f
 	for (const struct pm_frame *frame = frames; frame < frames + depth; frame++) {
 		if (frame->mode != part->mode && !is_user(part))
 			part = frame;
+		if (pm_frame_is_remark(frame)) {
+			pack_user_markers(scrubber, PM_CHAIN_GAP_MARKERS);
+			continue;
+		}
 		bool starts_part = frame == part;
 		bool is_from_register = frame == frames || (starts_part && is_user(frame));
 		uint64_t vaddr = 0;
@@ -187,7 +197,7 @@ static struct pm_error *pack_frames(struct scrubber *scrubber, const struct pm_f
 			PM_TRY(pm_announcer_address(&scrubber->announcer, frame, !is_from_register,
 						    &vaddr));
 		/* What follows a marker is exact, as the address that a signal interrupted is. */
-		if (starts_part || (vaddr && frame->is_unwound && !frame->is_return_address))
+		if (starts_part || (vaddr && is_unwound && !frame->is_return_address))
 			pm_pack_u64(&scrubber->chain, marker_of(frame));
 		if (vaddr || starts_part || !is_after_blank)
 			pm_pack_u64(&scrubber->chain, vaddr - (vaddr && frame->is_unwound &&
@@ -212,10 +222,14 @@ static struct pm_error *scrub_chain(struct scrubber *scrubber, const struct pm_i
 			depth--;
 	}
 	scrubber->chain.bytes.size = 0;
-	PM_TRY(depth ? pack_frames(scrubber, stack->frames, depth) :
-		       pack_frames(scrubber, leaf, 1));
+	bool is_unwound = pm_attr_has_unwound_chains(&item->record->event->attr) ||
+			  (depth && stack->frames[depth - 1].is_unwound);
+	PM_TRY(depth ? pack_frames(scrubber, stack->frames, depth, is_unwound) :
+		       pack_frames(scrubber, leaf, 1, false));
+	if (is_unwound)
+		pack_user_markers(scrubber, pm_stack_chain_cut(stack));
 	*out = pm_packer_words(&scrubber->chain);
-	return NULL;
+	return pm_buffer_check(&scrubber->chain.bytes);
 }
 
 static struct pm_error *scrub_branches(struct scrubber *scrubber, const struct pm_item *item,

@@ -153,7 +153,7 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 	if (!pm_printer_shows_chain(printer, fields))
 		return NULL;
 	const struct pm_stack *stack;
-	PM_TRY(pm_item_recorded_stack(item, &stack));
+	PM_TRY(pm_item_printed_stack(item, &stack));
 	size_t depth = PM_MIN(stack->depth, printer->script->max_stack);
 	pm_buffer_text(item->text, ",\"stack\":[");
 	PM_TRY(pm_printer_frames(printer, fields, PM_STYLE_JSON_CHAIN, stack->frames, depth));

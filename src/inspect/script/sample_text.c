@@ -176,10 +176,14 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 		return pm_printer_frames(printer, fields, PM_STYLE_LEAF, &leaf, 1);
 	}
 	const struct pm_stack *stack;
-	PM_TRY(pm_item_recorded_stack(item, &stack));
+	PM_TRY(pm_item_printed_stack(item, &stack));
 	pm_buffer_char(item->text, '\n');
-	return pm_printer_frames(printer, fields, PM_STYLE_CHAIN, stack->frames,
-				 shown_depth(printer, stack));
+	size_t depth = shown_depth(printer, stack);
+	PM_TRY(pm_printer_frames(printer, fields, PM_STYLE_CHAIN, stack->frames, depth));
+	if (!stack->is_chain_cut || depth < stack->depth || depth == printer->script->max_stack)
+		return NULL;
+	const struct pm_frame cut = pm_cut_frame();
+	return pm_printer_frames(printer, fields, PM_STYLE_CHAIN, &cut, 1);
 }
 
 static void put_registers(const struct pm_printer *printer, const struct pm_registers *registers)

@@ -7,6 +7,7 @@ from support.tools import compile_program, folded, perfmill
 
 DWARF = ("--call-graph", "dwarf", "-F", "999", "-m", "512")
 TRUNCATED = "[truncated]"
+GAP = "[missing callers]"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 LOCAL = "-DWITHOUT_LIBRARY_CALLS"
 

@@ -1,0 +1,325 @@
+#include "resolve/chain_check.h"
+
+/* A gap and the caller above it. */
+#define MAX_INSERTED 2
+/* Data may look like one frame record by chance, but hardly like this many that are linked. */
+#define LINKS_TO_VERIFY 2
+
+struct check {
+	struct pm_chain_checker *checker;
+	struct pm_stack *stack;
+	size_t at;		  /* the frame whose caller is looked for */
+	unsigned links_to_verify; /* after a function that may have overwritten the frame pointer */
+	bool has_ended;
+};
+
+struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries, struct pm_frame_use_maps *maps,
+				      struct pm_chain_checker **out)
+{
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
+	(*out)->uses.binaries = binaries;
+	(*out)->uses.maps = maps;
+	return NULL;
+}
+
+void pm_chain_checker_free(struct pm_chain_checker *checker)
+{
+	if (!checker)
+		return;
+	pm_skipped_callers_fini(&checker->skipped);
+	pm_frame_use_cache_fini(&checker->uses);
+	free(checker);
+}
+
+static void insert(struct pm_stack *stack, size_t index, const struct pm_frame *frame)
+{
+	memmove(&stack->frames[index + 1], &stack->frames[index],
+		(stack->depth++ - index) * sizeof(*frame));
+	stack->frames[index] = *frame;
+}
+
+static bool has_room(const struct pm_stack *stack)
+{
+	size_t depth = stack->depth;
+	for (size_t i = 0; stack->is_packed && i < stack->depth; i++)
+		depth += stack->frames[i].packed_count;
+	return depth + MAX_INSERTED <= PM_MAX_STACK_DEPTH;
+}
+
+/** Leaves @kept callers packed into frame @index, and makes the next a frame with the rest. */
+static void unpack(struct pm_stack *stack, size_t index, size_t kept)
+{
+	struct pm_frame *head = &stack->frames[index];
+	if (kept >= head->packed_count)
+		return;
+	struct pm_frame next = *head;
+	next.offset = pm_packed_offset(stack->chain, head, kept);
+	next.vaddr += next.offset - head->offset;
+	next.packed_at = (uint16_t)(head->packed_at + kept + 1);
+	next.packed_count = (uint16_t)(head->packed_count - kept - 1);
+	head->packed_count = (uint16_t)kept;
+	insert(stack, index + 1, &next);
+}
+
+/** How many of the callers that are packed into @head are known to be linked. */
+static inline size_t count_linked(struct pm_frame_use_map map, const uint8_t *chain,
+				  struct pm_frame head)
+{
+	size_t count = 0;
+	while (count < head.packed_count &&
+	       pm_frame_use_in(&map, pm_packed_offset(chain, &head, count), true) ==
+		       PM_FRAME_LINKED)
+		count++;
+	return count;
+}
+
+static void end_here(struct check *check, enum pm_stack_end end)
+{
+	struct pm_stack *stack = check->stack;
+	stack->frames[check->at].packed_count = 0;
+	stack->depth = check->at + 1;
+	stack->end = end;
+	check->has_ended = true;
+}
+
+/** The chain has no more that can be the caller of the frame at hand, which must have one. */
+static void cut(struct check *check)
+{
+	struct pm_stack *stack = check->stack;
+	if (check->at + 1 < stack->depth || stack->end == PM_STACK_COMPLETE)
+		stack->end = PM_STACK_BROKEN_CHAIN;
+	stack->depth = check->at + 1;
+	check->has_ended = true;
+}
+
+static inline bool is_in_code(const struct pm_frame *frame, const struct pm_frame *callee)
+{
+	/* Any small negative number on a stack passes for a marker, which changes the mode. */
+	return (frame->module || frame->code) && frame->is_return_address &&
+	       frame->mode == callee->mode;
+}
+
+/** A caller whose mapping was not recorded is told from garbage by the chain going on. */
+static bool comes_back_to_code(const struct check *check)
+{
+	const struct pm_stack *stack = check->stack;
+	for (size_t i = check->at + 1; i < stack->depth; i++) {
+		if (is_in_code(&stack->frames[i], &stack->frames[check->at]))
+			return true;
+	}
+	return false;
+}
+
+/** False for the return addresses that the kernel or a runtime put there. */
+static struct pm_error *needs_call(struct check *check, const struct pm_frame *frame, bool *out)
+{
+	enum pm_frame_use use;
+	PM_TRY(pm_frame_use_of(&check->checker->uses, frame, &use));
+	*out = use != PM_FRAME_SIGNAL && use != PM_FRAME_ROOT && use != PM_FRAME_PLANTED;
+	return NULL;
+}
+
+/** @use is that of the frame at hand. *@out_outer is where the next one stands. */
+static struct pm_error *find_skipped(struct check *check, enum pm_frame_use use,
+				     struct pm_unwind_site *out_outer, struct pm_skipped *out)
+{
+	struct pm_frame_use_cache *uses = &check->checker->uses;
+	const struct pm_frame *frame = &check->stack->frames[check->at];
+	*out = (struct pm_skipped){ PM_SKIPPED_UNKNOWN };
+	PM_TRY(pm_frame_use_cache_site(uses, frame + 1, out_outer));
+	if (!out_outer->binary)
+		return NULL;
+	struct pm_unwind_site inner;
+	struct pm_code_range function = { 0 };
+	PM_TRY(pm_frame_use_cache_site(uses, frame, &inner));
+	if (use == PM_FRAME_SIGNAL)
+		function.elf_addr = PM_INNER_INTERRUPTED;
+	else if (inner.binary == out_outer->binary)
+		PM_TRY(pm_frame_use_cache_function(uses, frame, &inner, &function));
+	PM_TRY(pm_skipped_callers_find(&check->checker->skipped, out_outer, function.elf_addr,
+				       out));
+	bool is_garbage = true;
+	if (out->kind == PM_SKIPPED_GARBAGE)
+		PM_TRY(needs_call(check, frame + 1, &is_garbage));
+	if (!is_garbage)
+		out->kind = PM_SKIPPED_UNKNOWN;
+	return NULL;
+}
+
+/** Puts the caller that @skipped knows of before the next frame, which stands at @outer. */
+static bool insert_caller(struct check *check, const struct pm_unwind_site *outer,
+			  const struct pm_skipped *skipped)
+{
+	if (skipped->kind == PM_SKIPPED_UNKNOWN)
+		return false;
+	struct pm_frame caller = check->stack->frames[check->at + 1];
+	caller.is_inferred = skipped->kind == PM_SKIPPED_FUNCTION;
+	caller.is_return_address = !caller.is_inferred;
+	caller.packed_count = 0;
+	uint64_t wanted = skipped->elf_addr - caller.is_return_address;
+	caller.offset += wanted - outer->elf_addr;
+	caller.vaddr += skipped->elf_addr - pm_site_next(outer);
+	uint64_t elf_addr;
+	/* In another segment, it would lie at another distance. */
+	if (!pm_binary_module_address(outer->binary, caller.module, caller.offset, &elf_addr) ||
+	    elf_addr != wanted)
+		return false;
+	insert(check->stack, check->at + 1, &caller);
+	return true;
+}
+
+/** The frame at hand has no record, so the next one is not its caller. */
+static struct pm_error *bridge(struct check *check, enum pm_frame_use use)
+{
+	struct pm_stack *stack = check->stack;
+	struct pm_unwind_site outer;
+	struct pm_skipped skipped;
+	PM_TRY(find_skipped(check, use, &outer, &skipped));
+	if (use == PM_FRAME_OVERWRITTEN)
+		check->links_to_verify = LINKS_TO_VERIFY;
+	if (skipped.kind == PM_SKIPPED_GARBAGE) {
+		cut(check);
+	} else if (!has_room(stack)) {
+		end_here(check, PM_STACK_DEPTH_LIMIT);
+	} else if (skipped.kind != PM_SKIPPED_NONE) {
+		bool has_caller = insert_caller(check, &outer, &skipped);
+		bool has_gap = !has_caller || skipped.kind != PM_SKIPPED_ONE;
+		if (has_gap) {
+			const struct pm_frame gap = pm_gap_frame(stack->frames[check->at].mode);
+			insert(stack, check->at + 1, &gap);
+		}
+		stack->has_gap |= has_gap;
+		check->at += has_caller + has_gap;
+	}
+	return NULL;
+}
+
+static struct pm_error *verify_link(struct check *check)
+{
+	const struct pm_frame *caller = &check->stack->frames[check->at + 1];
+	struct pm_unwind_site site;
+	bool is_garbage = false;
+	check->links_to_verify--;
+	PM_TRY(pm_frame_use_cache_site(&check->checker->uses, caller, &site));
+	if (site.binary && !pm_site_call_before(&site, pm_site_next(&site)).size)
+		PM_TRY(needs_call(check, caller, &is_garbage));
+	if (is_garbage)
+		cut(check);
+	return NULL;
+}
+
+/** On AArch64 the kernel makes a record of the interrupted link register, which may be stale. */
+static struct pm_error *drop_interrupted_link(struct check *check)
+{
+	struct pm_stack *stack = check->stack;
+	struct pm_frame *frame = &stack->frames[check->at];
+	struct pm_unwind_site site;
+	PM_TRY(pm_frame_use_cache_site(&check->checker->uses, frame, &site));
+	if (!pm_layout_has_link_register(site.layout) || check->at + 1 == stack->depth)
+		return NULL;
+	unpack(stack, check->at + 1, 0);
+	memmove(frame + 1, frame + 2, (--stack->depth - check->at - 1) * sizeof(*frame));
+	return NULL;
+}
+
+static __attribute__((noinline)) struct pm_error *check_unusual(struct check *check,
+								enum pm_frame_use use)
+{
+	struct pm_stack *stack = check->stack;
+	struct pm_frame *frame = &stack->frames[check->at];
+	unpack(stack, check->at, 0);
+	if (use == PM_FRAME_SIGNAL || use == PM_FRAME_PLANTED)
+		pm_frame_make_exact(frame);
+	if (use == PM_FRAME_ROOT || use == PM_FRAME_PLANTED) {
+		end_here(check, PM_STACK_COMPLETE);
+		return NULL;
+	}
+	if (use == PM_FRAME_SIGNAL)
+		PM_TRY(drop_interrupted_link(check));
+	if (check->at + 1 == stack->depth || !is_in_code(frame + 1, frame)) {
+		cut(check);
+		return NULL;
+	}
+	if (use == PM_FRAME_UNTOUCHED || use == PM_FRAME_OVERWRITTEN || use == PM_FRAME_SIGNAL)
+		return bridge(check, use);
+	return check->links_to_verify ? verify_link(check) : NULL;
+}
+
+static inline void check_linked(struct check *check, enum pm_frame_use use)
+{
+	struct pm_stack *stack = check->stack;
+	struct pm_frame *frame = &stack->frames[check->at];
+	if (frame->packed_count) {
+		const struct pm_module_uses *uses =
+			&check->checker->uses.modules.items[frame->module->index];
+		if (!uses->site.binary)
+			return;
+		size_t linked =
+			check->links_to_verify ? 0 : count_linked(uses->map, stack->chain, *frame);
+		if (linked)
+			use = PM_FRAME_LINKED;
+		unpack(stack, check->at, linked);
+	}
+	if (use == PM_FRAME_LINKED &&
+	    (check->at + 1 == stack->depth || !is_in_code(frame + 1, frame)) &&
+	    !comes_back_to_code(check))
+		cut(check);
+}
+
+struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stack *stack,
+				size_t first)
+{
+	struct check check = { checker, stack, first };
+	for (; check.at < stack->depth && !check.has_ended; check.at++) {
+		enum pm_frame_use use;
+		PM_TRY(pm_frame_use_of(&checker->uses, &stack->frames[check.at], &use));
+		if (PM_LIKELY(use <= PM_FRAME_LINKED &&
+			      !(check.links_to_verify && use == PM_FRAME_LINKED)))
+			check_linked(&check, use);
+		else
+			PM_TRY(check_unusual(&check, use));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_chain_compare_functions(struct pm_chain_checker *checker,
+					    const struct pm_frame *frame,
+					    const struct pm_frame *other, enum pm_likeness *out)
+{
+	struct pm_unwind_site site;
+	struct pm_code_range function = { 0 };
+	PM_TRY(pm_frame_use_cache_site(&checker->uses, frame, &site));
+	if (site.binary)
+		PM_TRY(pm_frame_use_cache_function(&checker->uses, frame, &site, &function));
+	bool is_same = frame->module == other->module &&
+		       pm_code_range_holds(function, site.elf_addr + other->offset - frame->offset);
+	*out = function.size ? PM_OTHER_FUNCTION : PM_UNKNOWN_FUNCTION;
+	if (is_same)
+		*out = PM_SAME_FUNCTION;
+	return NULL;
+}
+
+struct pm_error *pm_chain_replace_leaf(struct pm_chain_checker *checker, struct pm_stack *stack,
+				       const struct pm_frame *leaf)
+{
+	enum pm_likeness likeness;
+	PM_TRY(pm_chain_compare_functions(checker, leaf, &stack->frames[0], &likeness));
+	stack->frames[0] = *leaf;
+	if (likeness != PM_OTHER_FUNCTION || stack->depth == 1)
+		return NULL;
+	/* The function has made a call since, or else it has returned or jumped. */
+	size_t caller = 1 + pm_frame_is_remark(&stack->frames[1]);
+	if (caller < stack->depth)
+		PM_TRY(pm_chain_compare_functions(checker, leaf, &stack->frames[caller],
+						  &likeness));
+	if (likeness == PM_SAME_FUNCTION) {
+		unpack(stack, caller, 0);
+		stack->depth -= caller;
+		memmove(&stack->frames[1], &stack->frames[caller + 1],
+			(stack->depth - 1) * sizeof(*leaf));
+	} else if (caller == 1 && has_room(stack)) {
+		const struct pm_frame gap = pm_gap_frame(leaf->mode);
+		insert(stack, 1, &gap);
+	}
+	return NULL;
+}

@@ -1,0 +1,45 @@
+#include "resolve/chain_tally.h"
+
+#include <inttypes.h>
+
+/* Up to this share they need -v: even a build with frame pointers has prologues, and libc. */
+#define USUAL_PERCENT 5
+
+#define UNWIND_INSTEAD "record with `perfmill record -g` or `perf record --call-graph dwarf`"
+
+void pm_chain_tally_add(struct pm_chain_tally *sum, const struct pm_chain_tally *part)
+{
+	sum->chains += part->chains;
+	sum->cut += part->cut;
+	sum->with_gaps += part->with_gaps;
+}
+
+static void report(uint64_t count, uint64_t total, const char *what, struct pm_notes *notes)
+{
+	if (!count)
+		return;
+	double percent = 100.0 * (double)count / (double)total;
+	pm_notes_add(notes, percent > USUAL_PERCENT ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
+		     "in %" PRIu64 " of %" PRIu64 " stacks (%s%.1f%%), %s", count, total,
+		     percent < 0.1 ? "under " : "", PM_MAX(percent, 0.1), what);
+}
+
+void pm_chain_tally_report(const struct pm_chain_tally *linked,
+			   const struct pm_chain_tally *unwound, struct pm_notes *notes)
+{
+	report(linked->cut, linked->chains,
+	       "the chain of frame pointers breaks off in code that keeps none, so they start "
+	       "at " PM_TRUNCATED_FRAME "; " UNWIND_INSTEAD,
+	       notes);
+	report(linked->with_gaps, linked->chains,
+	       "the chain of frame pointers skips the caller of a function without a frame, shown "
+	       "as " PM_GAP_FRAME "; " UNWIND_INSTEAD,
+	       notes);
+	report(unwound->cut, unwound->chains,
+	       "unwinding stopped short when they were recorded, so they start "
+	       "at " PM_TRUNCATED_FRAME,
+	       notes);
+	report(unwound->with_gaps, unwound->chains,
+	       "unwinding passed over callers when they were recorded, shown as " PM_GAP_FRAME,
+	       notes);
+}

@@ -1,0 +1,26 @@
+/* Counts the recorded chains that are not whole, and words what would help. */
+#ifndef PM_RESOLVE_CHAIN_TALLY_H
+#define PM_RESOLVE_CHAIN_TALLY_H
+
+#include "base/notes.h"
+#include "resolve/frame.h"
+
+struct pm_chain_tally {
+	uint64_t chains;
+	uint64_t cut;
+	uint64_t with_gaps; /* and not cut */
+};
+
+static inline void pm_chain_tally_count(struct pm_chain_tally *tally, const struct pm_stack *stack)
+{
+	tally->chains++;
+	tally->cut += stack->is_chain_cut;
+	tally->with_gaps += stack->has_gap && !stack->is_chain_cut;
+}
+
+void pm_chain_tally_add(struct pm_chain_tally *sum, const struct pm_chain_tally *part);
+/** Of chains of frame pointers, and of chains that were unwound before they were stored. */
+void pm_chain_tally_report(const struct pm_chain_tally *linked,
+			   const struct pm_chain_tally *unwound, struct pm_notes *notes);
+
+#endif

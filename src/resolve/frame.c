@@ -1,0 +1,41 @@
+#include "resolve/frame.h"
+
+#define REMARK(text)                                                                \
+	{                                                                           \
+		text, &(const struct pm_module)                                     \
+		{                                                                   \
+			.path = text, .kind = PM_MODULE_MARKER, .index = UINT32_MAX \
+		}                                                                   \
+	}
+
+const struct pm_named_code pm_gap_remark = REMARK(PM_GAP_FRAME);
+const struct pm_named_code pm_cut_remark = REMARK(PM_TRUNCATED_FRAME);
+
+enum pm_chain_cut pm_stack_chain_cut(const struct pm_stack *stack)
+{
+	switch (stack->end) {
+	case PM_STACK_COMPLETE:
+		return PM_CHAIN_WHOLE;
+	case PM_STACK_DUMP_EXHAUSTED:
+		return PM_CHAIN_BEYOND_COPY;
+	case PM_STACK_DEPTH_LIMIT:
+		return PM_CHAIN_TOO_DEEP;
+	default:
+		return PM_CHAIN_NO_UNWIND_INFO;
+	}
+}
+
+static uint64_t offset_into_code(const struct pm_frame *frame)
+{
+	return frame->vaddr - frame->is_return_address - frame->code->start_vaddr;
+}
+
+const struct pm_jit_line *pm_frame_code_line(const struct pm_frame *frame)
+{
+	return pm_jit_details_line(frame->code->details, offset_into_code(frame));
+}
+
+bool pm_frame_code_row(const struct pm_frame *frame, struct pm_cfi_row *out)
+{
+	return pm_jit_details_row(frame->code->details, offset_into_code(frame), out);
+}

@@ -1,0 +1,148 @@
+#include "resolve/frame_use.h"
+
+#include "resolve/stack_roots.h"
+#include "resolve/unwind_rule.h"
+
+/** What the tables say of the caller's frame pointer. */
+enum shape {
+	UNCHANGED,
+	IN_RECORD, /* saved beside the return address; the register may or may not point there */
+	BASE_OF_FRAME, /* the same, and it does */
+	ELSEWHERE,
+};
+
+static enum shape shape_of_row(const struct pm_register_layout *layout,
+			       const struct pm_cfi_row *row)
+{
+	const struct pm_cfi_rule *saved = &row->columns[layout->frame_pointer];
+	const struct pm_cfi_rule *link = &row->columns[row->return_column];
+	bool has_base = row->cfa.kind == PM_CFI_IS_REGISTER;
+	if (saved->kind == PM_CFI_UNCHANGED)
+		return UNCHANGED;
+	/* GCC makes a record with a copy of the return address when it has to realign the stack. */
+	if (saved->kind == PM_CFI_AT_EXPRESSION && !pm_layout_has_link_register(layout))
+		return IN_RECORD;
+	if (saved->kind != PM_CFI_AT_OFFSET)
+		return ELSEWHERE;
+	int64_t above_base = (int64_t)((uint64_t)row->cfa.offset + (uint64_t)saved->offset);
+	/* Tables do not note the pops of an epilogue. Go's record on AArch64 is below its frame. */
+	if (has_base && row->cfa.number == layout->stack_pointer && above_base < 0 &&
+	    !row->is_from_go)
+		return UNCHANGED;
+	if (link->kind != PM_CFI_AT_OFFSET ||
+	    (uint64_t)link->offset - (uint64_t)saved->offset != layout->word_size)
+		return ELSEWHERE;
+	if (has_base && row->cfa.number == layout->frame_pointer)
+		return above_base ? ELSEWHERE : BASE_OF_FRAME;
+	return IN_RECORD;
+}
+
+enum pm_frame_use pm_frame_use_of_row(const struct pm_register_layout *layout,
+				      const struct pm_cfi_row *row)
+{
+	static const enum pm_frame_use uses[] = { [UNCHANGED] = PM_FRAME_UNTOUCHED,
+						  [IN_RECORD] = PM_FRAME_GENERATED,
+						  [BASE_OF_FRAME] = PM_FRAME_LINKED,
+						  [ELSEWHERE] = PM_FRAME_OVERWRITTEN };
+	return uses[shape_of_row(layout, row)];
+}
+
+/** On x86, compilers say so in their tables, but assembly does not always. */
+static bool sets_frame_pointer(const struct pm_unwind_site *site, struct pm_code_range function)
+{
+	if (!pm_layout_has_link_register(site->layout)) {
+		uint64_t start = function.elf_addr;
+		start += PM_CODE_IS(site, start, "\xf3\x0f\x1e") ? 4 : 0; /* endbr */
+		return PM_CODE_IS(site, start, "\x55\x48\x89\xe5") ||
+		       PM_CODE_IS(site, start, "\x55\x89\xe5");
+	}
+	struct pm_code_sweep sweep = pm_code_sweep_over(site, function);
+	while (pm_code_sweep_next(&sweep)) {
+		if (pm_effect_sets_frame_pointer(site->layout, &sweep.effect))
+			return true;
+	}
+	return false;
+}
+
+/** The tables say that a record was made, which leaves open whether the register points at it. */
+static struct pm_error *use_of_record(const struct pm_unwind_site *site,
+				      const struct pm_cfi_row *row, enum pm_frame_use *out,
+				      bool *out_is_uniform)
+{
+	const struct pm_register_layout *layout = site->layout;
+	struct pm_code_range function;
+	PM_TRY(pm_site_function(site, site->elf_addr, &function));
+	bool is_set = row->is_from_go || row->columns[layout->frame_pointer].expression ||
+		      sets_frame_pointer(site, function);
+	bool has_just_saved =
+		pm_layout_has_link_register(layout) || row->cfa.offset == 2 * layout->word_size;
+	*out_is_uniform = !is_set && !has_just_saved;
+	if (!*out_is_uniform && pm_site_is_in_prologue_or_epilogue(site))
+		*out = PM_FRAME_UNTOUCHED;
+	else if (is_set)
+		*out = PM_FRAME_LINKED;
+	else
+		*out = function.size ? PM_FRAME_OVERWRITTEN : PM_FRAME_UNKNOWN;
+	return NULL;
+}
+
+static struct pm_error *use_by_row(const struct pm_unwind_site *site, const struct pm_cfi_row *row,
+				   enum pm_frame_use *out, struct pm_code_range *out_range)
+{
+	bool is_uniform = !row->is_from_debug_frame && !row->is_from_go;
+	enum shape shape = shape_of_row(site->layout, row);
+	*out = pm_frame_use_of_row(site->layout, row);
+	/* Clang describes no epilogue on AArch64 unless it is asked to. */
+	if (shape == IN_RECORD ||
+	    (shape == BASE_OF_FRAME && pm_layout_has_link_register(site->layout))) {
+		bool is_alike;
+		PM_TRY(use_of_record(site, row, out, &is_alike));
+		is_uniform &= is_alike;
+	}
+	if (is_uniform)
+		*out_range = row->range;
+	return NULL;
+}
+
+static enum pm_frame_use use_by_rule(const struct pm_unwind_site *site,
+				     const struct pm_unwind_rule *rule)
+{
+	switch (rule->kind) {
+	case PM_RULE_OFFSETS: /* a stub, or a function's first instructions */
+		return PM_FRAME_UNTOUCHED;
+	case PM_RULE_SIGNAL_CONTEXT:
+		return PM_FRAME_SIGNAL;
+	case PM_RULE_OUTERMOST:
+		return PM_FRAME_ROOT;
+	case PM_RULE_PLANTED:
+		return PM_FRAME_PLANTED;
+	case PM_RULE_NONE: /* on x86: a function that does not start by making a record */
+		return !pm_layout_has_link_register(site->layout) &&
+				       pm_binary_symbol_at(site->binary, site->elf_addr) ?
+			       PM_FRAME_OVERWRITTEN :
+			       PM_FRAME_UNKNOWN;
+	default:
+		return PM_FRAME_UNKNOWN;
+	}
+}
+
+struct pm_error *pm_frame_use_at(const struct pm_unwind_site *site, enum pm_frame_use *out,
+				 struct pm_code_range *out_range)
+{
+	struct pm_unwind_rule rule;
+	struct pm_cfi_row row;
+	*out_range = (struct pm_code_range){ 0 };
+	PM_TRY(pm_unwind_rule_at(site, &rule, &row));
+	if (!rule.is_from_row)
+		*out = use_by_rule(site, &rule);
+	else if (row.is_signal_frame)
+		*out = PM_FRAME_SIGNAL;
+	else
+		PM_TRY(use_by_row(site, &row, out, out_range));
+	bool starts_thread = false;
+	if (*out == PM_FRAME_UNTOUCHED || *out == PM_FRAME_OVERWRITTEN)
+		PM_TRY(pm_site_starts_thread(site, &starts_thread));
+	if (starts_thread)
+		*out = PM_FRAME_ROOT;
+	return NULL;
+}

@@ -1,0 +1,220 @@
+#include "resolve/frame_use_cache.h"
+
+#include "base/map.h"
+#include "resolve/jit.h"
+
+#include <pthread.h>
+
+/* Of all binaries together. Maps take half as much address space, and memory only where used. */
+#define MAX_MAPPED_CODE_BYTES (512 * PM_MIB)
+/* How far around an address its answer is spread at once. */
+#define MAX_SPREAD 1024
+#define FUNCTION_GRAIN 32
+
+enum slot_kind { SAMPLED_USE, RETURN_USE, FUNCTION, SLOT_KINDS };
+
+struct pm_frame_use_maps {
+	pthread_mutex_t lock;
+	struct pm_map by_binary; /* struct shared_map */
+	uint64_t code_bytes;
+};
+
+struct shared_map {
+	uint64_t size;
+	_Atomic uint8_t bits[];
+};
+
+struct pm_error *pm_frame_use_maps_new(struct pm_frame_use_maps **out)
+{
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
+	pthread_mutex_init(&(*out)->lock, NULL);
+	return NULL;
+}
+
+void pm_frame_use_maps_free(struct pm_frame_use_maps *maps)
+{
+	if (!maps)
+		return;
+	PM_MAP_EACH(entry, &maps->by_binary)
+		free(entry->pointer);
+	pm_map_fini(&maps->by_binary);
+	pthread_mutex_destroy(&maps->lock);
+	free(maps);
+}
+
+void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache)
+{
+	PM_VECTOR_EACH(uses, &cache->modules)
+		pm_cfi_free(uses->site.cfi);
+	PM_VECTOR_FINI(&cache->modules);
+}
+
+/** The first to ask for the map of @binary says how many offsets it is to have. */
+static struct pm_error *find_map(struct pm_frame_use_maps *maps, const struct pm_binary *binary,
+				 uint64_t size, struct pm_frame_use_map *out)
+{
+	struct pm_map_entry *entry = pm_map_entry(&maps->by_binary, (uintptr_t)binary);
+	PM_TRY_ALLOC(entry);
+	struct shared_map *map = entry->pointer;
+	if (!map) {
+		size = PM_MIN(PM_ALIGN_UP(size, 4), MAX_MAPPED_CODE_BYTES - maps->code_bytes);
+		PM_TRY_ALLOC(entry->pointer = map = calloc(1, sizeof(*map) + size / 2));
+		map->size = size;
+		maps->code_bytes += size;
+	}
+	*out = (struct pm_frame_use_map){ { map->bits, map->bits + map->size / 4 }, map->size };
+	return NULL;
+}
+
+static struct pm_error *open_map(struct pm_frame_use_cache *cache, const struct pm_frame *frame,
+				 const struct pm_unwind_site *site)
+{
+	struct pm_frame_use_map *map = &cache->modules.items[frame->module->index].map;
+	struct pm_section segment;
+	if (map->bits[0] || !pm_binary_bytes_at(site->binary, site->elf_addr, &segment))
+		return NULL;
+	pthread_mutex_lock(&cache->maps->lock);
+	struct pm_error *error =
+		find_map(cache->maps, site->binary, frame->offset + segment.size, map);
+	pthread_mutex_unlock(&cache->maps->lock);
+	return error;
+}
+
+static struct pm_error *open_module(struct pm_binaries *binaries, const struct pm_module *module,
+				    struct pm_module_uses *uses)
+{
+	struct pm_found_binary found = { 0 };
+	uses->is_open = true;
+	if (pm_jit_may_name(module))
+		uses->use_without_binary = PM_FRAME_GENERATED;
+	else if (module->kind == PM_MODULE_FILE || module->kind == PM_MODULE_VDSO)
+		PM_TRY(pm_binaries_find(binaries, module, &found));
+	if (!found.binary)
+		return NULL;
+	const struct pm_binary_facts *facts = pm_binary_facts(found.binary);
+	const struct pm_register_layout *layout =
+		pm_register_layout(facts->architecture, !facts->is_64_bit);
+	if (!layout || !layout->word_size || layout->architecture != facts->architecture)
+		return NULL;
+	PM_TRY(pm_cfi_new(found.binary, &uses->site.cfi));
+	uses->site.layout = layout;
+	uses->site.binary = found.binary;
+	return NULL;
+}
+
+struct pm_error *pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
+					 const struct pm_frame *frame, struct pm_unwind_site *out)
+{
+	const struct pm_module *module = frame->module;
+	*out = (struct pm_unwind_site){ 0 };
+	if (!module || frame->code)
+		return NULL;
+	if (module->index >= cache->modules.count)
+		PM_TRY(PM_VECTOR_RESIZE(&cache->modules, module->index + 1));
+	struct pm_module_uses *uses = &cache->modules.items[module->index];
+	if (!uses->is_open)
+		PM_TRY(open_module(cache->binaries, module, uses));
+	*out = uses->site;
+	out->is_return_address = frame->is_return_address;
+	if (out->binary &&
+	    !pm_binary_module_address(out->binary, module, frame->offset, &out->elf_addr))
+		out->binary = NULL;
+	return NULL;
+}
+
+/** Returns whether *@out is already that of @place. If not, it is emptied for it. */
+static bool find_slot(struct pm_frame_use_cache *cache, const struct pm_module *module,
+		      uint64_t place, enum slot_kind kind, struct pm_frame_use_slot **out)
+{
+	uint64_t key = place * SLOT_KINDS + kind;
+	*out = &cache->slots[pm_hash_pair(module->index, key) >> (64 - PM_FRAME_USE_SLOT_BITS)];
+	if ((*out)->module == module && (*out)->key == key)
+		return true;
+	**out = (struct pm_frame_use_slot){ module, key };
+	return false;
+}
+
+struct pm_error *pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
+					     const struct pm_frame *frame,
+					     const struct pm_unwind_site *site,
+					     struct pm_code_range *out)
+{
+	struct pm_frame_use_slot *slot;
+	find_slot(cache, frame->module, frame->offset / FUNCTION_GRAIN, FUNCTION, &slot);
+	if (pm_code_range_holds(slot->function, site->elf_addr)) {
+		*out = slot->function;
+		return NULL;
+	}
+	/* Symbols may overlap, so only what the tables say holds for other addresses too. */
+	PM_TRY(pm_cfi_find_function(site->cfi, site->elf_addr, &slot->function));
+	*out = slot->function;
+	return out->size ? NULL : pm_site_function(site, site->elf_addr, out);
+}
+
+static void fill(const struct pm_frame_use_map *map, bool is_return_address, uint64_t start,
+		 uint64_t end, enum pm_frame_use use)
+{
+	end = PM_MIN(end, map->size);
+	for (uint64_t offset = start; offset < end;) {
+		_Atomic uint8_t *byte = &map->bits[is_return_address][offset / 4];
+		if (offset % 4 == 0 && end - offset >= 4) {
+			atomic_store_explicit(byte, (uint8_t)(use * 0x55), memory_order_relaxed);
+			offset += 4;
+		} else {
+			atomic_fetch_or_explicit(byte, (uint8_t)(use << (offset % 4 * 2)),
+						 memory_order_relaxed);
+			offset++;
+		}
+	}
+}
+
+static void remember(const struct pm_frame_use_map *map, const struct pm_frame *frame,
+		     uint64_t elf_addr, struct pm_code_range alike, enum pm_frame_use use)
+{
+	fill(map, frame->is_return_address, frame->offset, frame->offset + 1, use);
+	if (!pm_code_range_holds(alike, elf_addr) ||
+	    (frame->is_return_address && use != PM_FRAME_LINKED))
+		return;
+	uint64_t before = elf_addr - alike.elf_addr;
+	uint64_t start = frame->offset - PM_MIN(PM_MIN(before, MAX_SPREAD), frame->offset);
+	uint64_t end = frame->offset + PM_MIN(alike.size - before, MAX_SPREAD);
+	fill(map, false, start, end, use);
+	/* The last byte may lie before another function's start, and that may be planted. */
+	if (use == PM_FRAME_LINKED)
+		fill(map, true, start, end - 1, use);
+}
+
+static enum pm_frame_use use_of_named_code(const struct pm_frame *frame)
+{
+	struct pm_cfi_row row;
+	if (!frame->code->details || !pm_frame_code_row(frame, &row))
+		return PM_FRAME_GENERATED;
+	const struct pm_register_layout *layout =
+		pm_register_layout(frame->code->module->origin->architecture, false);
+	return layout && layout->word_size ? pm_frame_use_of_row(layout, &row) : PM_FRAME_GENERATED;
+}
+
+struct pm_error *pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
+					const struct pm_frame *frame, enum pm_frame_use *out)
+{
+	*out = frame->code ? use_of_named_code(frame) : PM_FRAME_UNKNOWN;
+	if (!frame->module || frame->code)
+		return NULL;
+	struct pm_unwind_site site;
+	PM_TRY(pm_frame_use_cache_site(cache, frame, &site));
+	const struct pm_module_uses *uses = &cache->modules.items[frame->module->index];
+	*out = uses->use_without_binary;
+	if (!site.binary)
+		return NULL;
+	struct pm_frame_use_slot *slot;
+	if (!find_slot(cache, frame->module, frame->offset,
+		       frame->is_return_address ? RETURN_USE : SAMPLED_USE, &slot)) {
+		struct pm_code_range alike;
+		PM_TRY(pm_frame_use_at(&site, &slot->use, &alike));
+		PM_TRY(open_map(cache, frame, &site));
+		if (slot->use != PM_FRAME_UNKNOWN && slot->use <= PM_FRAME_OVERWRITTEN)
+			remember(&uses->map, frame, site.elf_addr, alike, slot->use);
+	}
+	*out = slot->use;
+	return NULL;
+}

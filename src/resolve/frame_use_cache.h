@@ -1,0 +1,91 @@
+/*
+ * One thread's way to the enum pm_frame_use of frames. Every frame of every chain is asked about,
+ * so the usual answers lie in maps with two bits for each byte of a binary, which threads fill
+ * together. An answer depends on its address alone, so what a map holds never shows in a result.
+ */
+#ifndef PM_RESOLVE_FRAME_USE_CACHE_H
+#define PM_RESOLVE_FRAME_USE_CACHE_H
+
+#include "base/vector.h"
+#include "object/binaries.h"
+#include "resolve/frame.h"
+#include "resolve/frame_use.h"
+
+#include <stdatomic.h>
+
+#define PM_FRAME_USE_SLOT_BITS 13
+
+/** The maps of one recording. */
+struct pm_frame_use_maps;
+
+struct pm_error *pm_frame_use_maps_new(struct pm_frame_use_maps **out);
+void pm_frame_use_maps_free(struct pm_frame_use_maps *maps);
+
+struct pm_frame_use_map {
+	_Atomic uint8_t *bits[2]; /* by file offset: for sampled addresses, and return addresses */
+	uint64_t size;
+};
+
+struct pm_module_uses {
+	struct pm_frame_use_map map;
+	bool is_open;
+	uint8_t use_without_binary;
+	struct pm_unwind_site site; /* its binary is NULL when there is none to read */
+};
+
+struct pm_frame_use_slot {
+	const struct pm_module *module;
+	uint64_t key;
+	struct pm_code_range function;
+	enum pm_frame_use use;
+};
+
+/** Set `binaries` and `maps`, and zero the rest. */
+struct pm_frame_use_cache {
+	struct pm_binaries *binaries;
+	struct pm_frame_use_maps *maps;
+	PM_VECTOR(struct pm_module_uses) modules; /* by index */
+	/* The answers that no map has room for, and the functions around addresses. */
+	struct pm_frame_use_slot slots[1 << PM_FRAME_USE_SLOT_BITS];
+};
+
+void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache);
+
+/** Where @frame stands. Its binary is NULL when it has none that can be read. */
+struct pm_error *pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
+					 const struct pm_frame *frame, struct pm_unwind_site *out);
+/** The function that holds @frame, whose @site has a binary. */
+struct pm_error *pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
+					     const struct pm_frame *frame,
+					     const struct pm_unwind_site *site,
+					     struct pm_code_range *out);
+/** Works out what the maps do not say. For pm_frame_use_of() alone. */
+struct pm_error *pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
+					const struct pm_frame *frame, enum pm_frame_use *out);
+
+/** PM_FRAME_UNKNOWN also where nobody has asked yet. */
+static inline enum pm_frame_use pm_frame_use_in(const struct pm_frame_use_map *map, uint64_t offset,
+						bool is_return_address)
+{
+	if (PM_UNLIKELY(offset >= map->size))
+		return PM_FRAME_UNKNOWN;
+	return atomic_load_explicit(&map->bits[is_return_address][offset / 4],
+				    memory_order_relaxed) >>
+		       (offset % 4 * 2) &
+	       3;
+}
+
+static inline struct pm_error *pm_frame_use_of(struct pm_frame_use_cache *cache,
+					       const struct pm_frame *frame, enum pm_frame_use *out)
+{
+	const struct pm_module *module = frame->module;
+	if (PM_LIKELY(module && !frame->code && module->index < cache->modules.count)) {
+		const struct pm_module_uses *uses = &cache->modules.items[module->index];
+		*out = pm_frame_use_in(&uses->map, frame->offset, frame->is_return_address);
+		if (PM_LIKELY(*out != PM_FRAME_UNKNOWN))
+			return NULL;
+	}
+	return pm_frame_use_cache_add(cache, frame, out);
+}
+
+#endif
