@@ -84,6 +84,10 @@ struct pm_error *pm_lines_next(struct pm_lines *lines, char **out)
 		char *line = (char *)lines->text.data + lines->consumed;
 		size_t left = lines->text.size - lines->consumed;
 		size_t length = strcspn(line, "\r\n");
+		while (length < left && !line[length] && lines->allows_nul) {
+			line[length] = '?';
+			length += strcspn(line + length, "\r\n");
+		}
 		if (length < left && !line[length])
 			return pm_error_new(PM_ECORRUPT,
 					    "line %" PRIu64 " holds a NUL byte, so it is not text",

@@ -13,6 +13,7 @@
 struct pm_lines {
 	struct pm_input *input;
 	uint64_t number; /* of the line last returned, from 1 */
+	bool allows_nul; /* for a file in which a garbled line must not cost the others */
 
 	struct pm_buffer text;
 	size_t consumed;
@@ -23,7 +24,8 @@ struct pm_lines {
 
 /**
  * Lends the next line, without its line end or trailing blanks, until the next call. The caller
- * may change it in place. *out is NULL at the end. A NUL byte in the text is an error.
+ * may change it in place. *out is NULL at the end. A NUL byte in the text is an error, or
+ * with `allows_nul` reads as "?".
  */
 struct pm_error *pm_lines_next(struct pm_lines *lines, char **out);
 void pm_lines_fini(struct pm_lines *lines);

@@ -56,6 +56,18 @@ static struct pm_error *read_string(struct listing *listing, struct pm_cursor *p
 	return pm_buffer_check(text);
 }
 
+/** Of a method's type, name and signature. For any other, the runtime writes garbage to its map. */
+static bool has_ascii_names(struct pm_cursor payload)
+{
+	for (int ended = 0; ended < 3;) {
+		uint16_t unit = pm_cursor_u16(&payload);
+		if (unit > 0x7f)
+			return false;
+		ended += !unit;
+	}
+	return true;
+}
+
 static struct pm_error *read_method(struct listing *listing, struct pm_cursor payload)
 {
 	struct method method;
@@ -65,7 +77,8 @@ static struct pm_error *read_method(struct listing *listing, struct pm_cursor pa
 	method.size = pm_cursor_u32(&payload);
 	pm_cursor_skip(&payload, 4); /* its token */
 	method.flags = pm_cursor_u32(&payload);
-	if ((method.flags & FLAG_COMPILED) && !listing->with_compiled)
+	bool is_in_own_map = (method.flags & FLAG_COMPILED) && !listing->with_compiled;
+	if (is_in_own_map && has_ascii_names(payload))
 		return NULL;
 	PM_TRY(read_string(listing, &payload, &method.type));
 	PM_TRY(read_string(listing, &payload, &method.name));

@@ -7,7 +7,10 @@
 
 #include "base/input.h"
 
-/** Appends a line for each precompiled method, and with @with_compiled for the JIT's too. */
+/**
+ * Appends a line for each method that the runtime's own map lacks: the precompiled ones, and those
+ * whose names are not ASCII. With @with_compiled, all the JIT's others too.
+ */
 struct pm_error *pm_runtime_methods_put_map(struct pm_input *nettrace, bool with_compiled,
 					    struct pm_buffer *out);
 

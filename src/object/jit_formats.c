@@ -30,19 +30,36 @@ static bool scan_hex_field(const char **text, uint64_t *out)
 	return pm_text_scan_u64(text, 16, out) && (**text == ' ' || **text == '\t');
 }
 
+/**
+ * Returns what follows the address and size of the entry in @line, or NULL. For a name that is not
+ * ASCII, .NET writes a line that starts with junk and lacks its end, so the next entry is in it.
+ */
+static const char *scan_entry(const char *line, uint64_t *out_vaddr, uint64_t *out_size)
+{
+	bool is_garbled = false;
+	for (const char *start = line; *start; start++) {
+		const char *next = start;
+		if ((start == line || (is_garbled && pm_text_starts_with(start, "0x"))) &&
+		    scan_hex_field(&next, out_vaddr) && scan_hex_field(&next, out_size))
+			return next;
+		is_garbled |= (uint8_t)*start > 0x7f;
+	}
+	return NULL;
+}
+
 struct pm_error *pm_perf_map_read(struct pm_input *input, struct pm_jit_table *table,
 				  struct pm_jit_file_facts *facts)
 {
-	PM_SCOPED(pm_lines) lines = { .input = input };
+	PM_SCOPED(pm_lines) lines = { .input = input, .allows_nul = true };
 	for (;;) {
 		char *line;
 		PM_TRY(pm_lines_next(&lines, &line));
 		if (!line)
 			return NULL;
-		const char *next = line;
 		uint64_t start_vaddr;
 		uint64_t size;
-		if (!scan_hex_field(&next, &start_vaddr) || !scan_hex_field(&next, &size)) {
+		const char *next = scan_entry(line, &start_vaddr, &size);
+		if (!next) {
 			facts->bad_entries += *line != '\0';
 			continue;
 		}
