@@ -11,11 +11,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define EXIT_POLL_MS 2
 #define EXIT_POLLS 1000
 #define LONGEST_SUSPENSION_MS 2000
+/* The collector sleeps for at most 10 s at a time, while a runtime ends its trace. */
+#define LONGEST_STANDSTILL_MS 12000
 
 /* The bytes of the lock file that stand for its two users. */
 enum role { COLLECTOR, STOPPER };
@@ -91,21 +94,45 @@ static bool is_suspended(pid_t pid)
 	return strcasestr(pm_live_process_file(pid, "status", &status), "\nState:\tT") != NULL;
 }
 
-/** Takes the collector's lock. Its last steps may be long, but a debugger can hold it for ever. */
+/** 0 if it cannot be told. */
+static uint64_t cpu_time_ns(pid_t pid)
+{
+	clockid_t clock;
+	struct timespec used = { 0 };
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		clock_gettime(clock, &used);
+	return (uint64_t)used.tv_sec * PM_NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+/** Takes the collector's lock. Its last steps may be long, so this waits for as long as it runs. */
 static struct pm_error *wait_for_collector(const struct pm_background *background, pid_t pid)
 {
 	const struct flock lock = lock_of(COLLECTOR);
 	uint64_t last_active_ms = pm_monotonic_ms();
+	uint64_t last_unsuspended_ms = last_active_ms;
+	uint64_t used_ns = 0;
 	while (fcntl(background->lock_fd, F_SETLK, &lock) != 0) {
 		if (errno != EAGAIN && errno != EACCES)
 			return pm_error_system(errno, "%s", background->path);
-		if (!is_suspended(pid))
+		uint64_t earlier_ns = used_ns;
+		used_ns = cpu_time_ns(pid);
+		if (used_ns != earlier_ns)
 			last_active_ms = pm_monotonic_ms();
-		else if (pm_monotonic_ms() - last_active_ms > LONGEST_SUSPENSION_MS)
+		/* A debugger may hold the main thread alone, while the others use time. */
+		if (!is_suspended(pid))
+			last_unsuspended_ms = pm_monotonic_ms();
+		if (pm_monotonic_ms() - last_unsuspended_ms > LONGEST_SUSPENSION_MS)
 			return pm_error_new(PM_EREFUSED,
 					    "the collecting process, pid %d, is suspended, as by a "
 					    "debugger; let it go on, and run `stop` again",
 					    pid);
+		if (pm_monotonic_ms() - last_active_ms > LONGEST_STANDSTILL_MS)
+			return pm_error_new(
+				PM_EREFUSED,
+				"the collecting process, pid %d, has not run for %d s, as "
+				"in a frozen cgroup or a paused container; let it go on, "
+				"and run `stop` again",
+				pid, LONGEST_STANDSTILL_MS / 1000);
 		poll(NULL, 0, EXIT_POLL_MS);
 	}
 	return NULL;

@@ -1,10 +1,12 @@
 """collect and its kin keep their output private, and bear odd callers and odd containers."""
 
+import contextlib
 import ctypes
 import os
 import signal
 import stat
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import collecting, tools
@@ -161,6 +163,42 @@ def test_stop_does_not_wait_for_ever_on_a_suspended_collector(tmp_path, worker, 
     finally:
         for pid in collecting.processes_with("TMPDIR", place.temporary):
             os.kill(pid, signal.SIGKILL)
+    assert any(sample.has("heavy") for sample in TraceZip(place.out / "t.trace.zip").samples)
+
+
+@contextlib.contextmanager
+def frozen(pid):
+    """Keeps a process in a frozen cgroup of its own, below the one that it is in."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    root = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), "/absent")
+    home = Path(root + Path(f"/proc/{pid}/cgroup").read_text().rpartition("0::")[2].strip())
+    group = home / f"perfmill-test-{pid}"
+    try:
+        group.mkdir()
+    except OSError as error:
+        pytest.skip(f"no cgroup can be made here: {error}")
+    try:
+        (group / "cgroup.procs").write_text(str(pid))
+        (group / "cgroup.freeze").write_text("1")
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            (home / "cgroup.procs").write_text(str(pid))
+        group.rmdir()
+
+
+def test_stop_does_not_wait_for_ever_on_a_frozen_collector(tmp_path, worker):
+    collecting.need_root()
+    place = Place(tmp_path)
+    place.run("start", "t", "-pid", worker.pid)
+    (collector,) = collecting.processes_with("TMPDIR", place.temporary)
+    try:
+        worker.ask("spin")
+        with frozen(collector):
+            said = place.run("stop", "t", status=1, timeout=60).stderr
+    finally:
+        place.run("stop", "t")
+    assert f"pid {collector}, has not run" in said and "frozen cgroup" in said
     assert any(sample.has("heavy") for sample in TraceZip(place.out / "t.trace.zip").samples)
 
 
