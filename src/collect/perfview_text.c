@@ -26,11 +26,21 @@ struct pm_perfview_text {
 	struct pm_perfview_threads threads;
 };
 
+/** `scrub` leaves of a tracepoint a raw event with its name, which is "GROUP:NAME". */
+static bool is_tracepoint(const struct pm_event *event)
+{
+	const char *colon = strchr(event->name, ':');
+	bool has_group = colon && colon[1 + strspn(colon + 1, "ukhIGHpPSDWebR")] &&
+			 !strpbrk(event->name, "/=");
+	return event->attr.type == PM_EVENT_TRACEPOINT ||
+	       (event->attr.type == PM_EVENT_RAW && has_group);
+}
+
 static enum cpu_rank rank_of(const struct pm_header *header, const struct pm_filter *filter,
 			     const struct pm_event *event)
 {
 	const struct pm_attr *attr = &event->attr;
-	if (!pm_filter_takes_event(filter, header, event) || attr->type == PM_EVENT_TRACEPOINT)
+	if (!pm_filter_takes_event(filter, header, event) || is_tracepoint(event))
 		return NOT_CPU;
 	if (attr->type == PM_EVENT_SOFTWARE)
 		return attr->config <= PM_SOFTWARE_TASK_CLOCK ? TIMER : NOT_CPU;
@@ -66,11 +76,9 @@ static enum role decide_role(const struct pm_perfview_text *text, const struct p
 	const struct pm_attr *attr = &event->attr;
 	if (!pm_filter_takes_event(text->filter, text->header, event))
 		return OTHER;
-	if (attr->type == PM_EVENT_TRACEPOINT &&
-	    pm_event_name_matches(event->name, "sched:sched_switch"))
+	if (is_tracepoint(event) && pm_event_name_matches(event->name, "sched:sched_switch"))
 		return SWITCH_TRACEPOINT;
-	if (attr->type == PM_EVENT_TRACEPOINT &&
-	    pm_event_name_matches(event->name, "sched:sched_process_exit"))
+	if (is_tracepoint(event) && pm_event_name_matches(event->name, "sched:sched_process_exit"))
 		return EXIT_TRACEPOINT;
 	if (attr->type != PM_EVENT_SOFTWARE || attr->config != SOFTWARE_CONTEXT_SWITCHES)
 		return pm_perfview_is_cpu_event(text->header, text->filter, event) ? CPU_SAMPLE :
@@ -100,8 +108,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	text->header = recording->header;
 	text->frames.architecture = recording->origin->architecture;
 	PM_VECTOR_EACH(event, &text->header->events) {
-		if ((*event)->attr.type != PM_EVENT_TRACEPOINT &&
-		    (*event)->attr.type != PM_EVENT_SOFTWARE)
+		if (!is_tracepoint(*event) && (*event)->attr.type != PM_EVENT_SOFTWARE)
 			continue;
 		enum role role = decide_role(text, *event);
 		text->has_switch_samples |= role == SWITCH_TRACEPOINT || role == SWITCH_COUNTER;
@@ -119,11 +126,16 @@ static struct pm_error *put_stack(struct pm_perfview_text *text, const struct pm
 	return NULL;
 }
 
+static bool is_timed(const struct pm_item *item)
+{
+	return pm_event_counts_time(item->event) && item->sample->period > 1;
+}
+
 static uint64_t weight_of(const struct pm_item *item)
 {
 	const struct pm_attr *attr = &item->event->attr;
 	uint64_t weight_ns = item->sample->period / CYCLES_PER_NS;
-	if (pm_event_counts_time(item->event) && item->sample->period > 1)
+	if (is_timed(item))
 		weight_ns = item->sample->period;
 	else if (pm_attr_has(attr, PM_ATTR_FREQ) && attr->sample_period)
 		weight_ns = PM_NS_PER_SECOND / attr->sample_period;
@@ -151,7 +163,7 @@ static struct pm_error *put_cpu_sample(struct pm_perfview_text *text, const stru
 		head->time_ns = text->lines.now_ns + weight_ns;
 	head->event = cpu_event_name(item->event);
 	PM_TRY(pm_perfview_threads_run(&text->threads, head));
-	PM_TRY(pm_perfview_lines_begin_cpu(&text->lines, head, weight_ns));
+	PM_TRY(pm_perfview_lines_begin_cpu(&text->lines, head, weight_ns, is_timed(item)));
 	pm_buffer_char(&text->lines.text, '\n');
 	text->counts->cpu_samples++;
 	return put_stack(text, item);

@@ -94,6 +94,7 @@ struct pm_error *pm_perfview_threads_switch(struct pm_perfview_threads *threads,
 		return wake(threads, head, change->next);
 	PM_TRY(pm_perfview_threads_run(threads, head));
 	PM_TRY(write_switch(threads, *head, change));
+	pm_perfview_lines_block(threads->lines, head->tid);
 	PM_TRY(set_state(threads, head->tid, BLOCKED));
 	if (state_of(threads, change->next.tid) == BLOCKED)
 		PM_TRY(set_state(threads, change->next.tid, RUNNING));

@@ -2,11 +2,10 @@
 #ifndef PM_COLLECT_RUNTIME_EVENTS_H
 #define PM_COLLECT_RUNTIME_EVENTS_H
 
+#include "collect/runtime_layouts.h"
 #include "format/ctf.h"
-#include "format/nettrace.h"
 
 #define PM_EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
-#define PM_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 
 struct pm_runtime_trace {
 	int32_t pid;

@@ -1,6 +1,7 @@
 #include "collect/sample_events.h"
 
 #include "base/text.h"
+#include "collect/perfview_events.h"
 #include "collect/perfview_text.h"
 #include "inspect/rewrite/event_names.h"
 #include "inspect/tracepoints.h"
@@ -13,6 +14,7 @@ struct class
 {
 	bool is_known;
 	bool is_cpu_time;
+	enum pm_process_event process_event;
 	uint32_t id;
 	const struct pm_trace_fields *fields; /* NULL for an event that is no tracepoint */
 	uint64_t count;
@@ -78,9 +80,13 @@ static struct pm_error *declare(struct conversion *conversion, const struct pm_e
 		pm_perfview_is_cpu_event(conversion->recording->header, conversion->filter, event);
 	if (class->is_cpu_time)
 		return NULL;
-	if (event->attr.type == PM_EVENT_TRACEPOINT && pm_event_samples(event, PM_SAMPLE_RAW) &&
-	    !conversion->is_scrubbed)
+	if (event->attr.type == PM_EVENT_TRACEPOINT && pm_event_samples(event, PM_SAMPLE_RAW))
 		PM_TRY(pm_tracepoints_fields(conversion->tracepoints, event, &class->fields));
+	class->process_event = pm_process_event_of(event);
+	if (class->process_event)
+		return pm_process_event_declare(conversion->ctf, class->process_event, &class->id);
+	if (conversion->is_scrubbed)
+		class->fields = NULL;
 	PM_SCOPED(pm_buffer) name = { 0 };
 	PM_TRY(put_name(conversion, event, &name));
 	if (!class->fields)
@@ -146,7 +152,10 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 		return NULL;
 	class->count++;
 	conversion->payload.size = 0;
-	if (class->fields) {
+	if (class->process_event) {
+		pm_process_event_put(class->process_event, class->fields, item,
+				     &conversion->payload);
+	} else if (class->fields) {
 		put_fields(conversion, class->fields, sample->raw);
 	} else {
 		pm_buffer_le64(&conversion->payload, shown_ip(conversion, sample));
@@ -184,7 +193,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 struct pm_error *pm_sample_events_convert(struct pm_input *input,
 					  const struct pm_pipeline_options *options,
 					  bool is_scrubbed, struct pm_ctf *ctf,
-					  struct pm_buffer *counts)
+					  struct pm_buffer *counts, bool *out_has_process_events)
 {
 	/* The first pass has told the user all there is to tell of the recording. */
 	struct pm_pipeline_options quiet = *options;
@@ -193,5 +202,9 @@ struct pm_error *pm_sample_events_convert(struct pm_input *input,
 	PM_SCOPED(conversion) conversion = { ctf, &options->filter, is_scrubbed, counts };
 	const struct pm_consumer consumer = { &conversion, start, .sample = take_sample,
 					      .finish = finish };
-	return pm_pipeline_run(input, &quiet, &consumer, 1);
+	PM_TRY(pm_pipeline_run(input, &quiet, &consumer, 1));
+	*out_has_process_events = false;
+	PM_VECTOR_EACH(class, &conversion.classes)
+		*out_has_process_events |= class->process_event != PM_NO_PROCESS_EVENT;
+	return NULL;
 }

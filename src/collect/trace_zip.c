@@ -4,6 +4,7 @@
 #include "collect/dotnet.h"
 #include "collect/folder.h"
 #include "collect/lttng.h"
+#include "collect/perfview_events.h"
 #include "collect/runtime_events.h"
 #include "collect/sample_events.h"
 #include "collect/sampling.h"
@@ -29,7 +30,9 @@ struct archive {
 	struct pm_ctf *ctf;
 	const char *hostname;
 	uint64_t epoch_ns;
+	uint64_t lttng_time_ns; /* some time within its traces */
 	bool has_stack_dumps;
+	bool has_process_events;
 	struct pm_interner jit_files; /* those that are in the archive */
 	struct pm_arena arena;
 };
@@ -112,7 +115,8 @@ static struct pm_error *add_sample_events(struct archive *archive)
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(reopen(archive->request->recording, &input));
 	return pm_sample_events_convert(input, archive->request->pipeline, is_scrubbed(archive),
-					archive->ctf, &archive->contents->events);
+					archive->ctf, &archive->contents->events,
+					&archive->has_process_events);
 }
 
 /** Adds the recording as one plain file, or as `scrub` writes it. */
@@ -249,7 +253,7 @@ static struct pm_error *add_lttng_trace(struct archive *archive, const struct pm
 			continue;
 		PM_AUTO_CLOSE int fd = -1;
 		PM_TRY(open_kept(archive, *path, &fd));
-		bytes += pm_ctf_event_bytes(fd);
+		bytes += pm_ctf_event_bytes(fd, &archive->lttng_time_ns);
 	}
 	archive->contents->lttng_bytes += bytes;
 	PM_VECTOR_EACH(path, &files->paths) {
@@ -279,6 +283,17 @@ static struct pm_error *add_directory(struct archive *archive)
 		}
 	}
 	return NULL;
+}
+
+/** LTTng's traces are copied unread, so they never count as having an event that PerfView knows. */
+static struct pm_error *finish_events(struct archive *archive)
+{
+	const struct pm_trace_zip_contents *contents = archive->contents;
+	bool has_events = contents->events.size || contents->converted_runtime_events ||
+			  contents->lttng_bytes;
+	if (has_events && !archive->has_process_events && !contents->collections)
+		PM_TRY(pm_perfview_add_known_event(archive->ctf, archive->lttng_time_ns));
+	return pm_ctf_finish(archive->ctf, archive->hostname, archive->epoch_ns);
 }
 
 static struct pm_error *add_log(struct archive *archive)
@@ -348,7 +363,7 @@ struct pm_error *pm_trace_zip_write(const struct pm_trace_zip_request *request,
 		PM_TRY(add_recording(&archive));
 	if (request->directory)
 		PM_TRY(add_directory(&archive));
-	PM_TRY(pm_ctf_finish(archive.ctf, archive.hostname, archive.epoch_ns));
+	PM_TRY(finish_events(&archive));
 	PM_TRY(add_log(&archive));
 	return pm_zip_writer_finish(archive.zip);
 }

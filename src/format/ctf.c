@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/interner.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -10,12 +11,14 @@
 #define PACKET_MAGIC 0xc1fc1fc1
 #define METADATA_MAGIC 0x75d11d57
 #define PACKET_HEADER_SIZE 84
+#define END_TIME_AT 40
 #define CONTENT_SIZE_AT 48
 #define METADATA_HEADER_SIZE 37
 #define METADATA_PACKET_SIZE 4096
 #define PACKET_BYTES (256 * PM_KIB)
 #define EXTENDED_HEADER 0xffff
 #define COMM_SIZE 17
+#define CHARACTER_TYPE "integer { size = 8; align = 8; signed = 1; encoding = UTF8; base = 10; }"
 
 /* Readers use these only to pair streams with metadata, so they can be fixed for the same bytes. */
 #define TRACE_UUID "70657266-6d69-4c6c-8d74-726163650001"
@@ -33,6 +36,8 @@ struct pm_ctf {
 	uint64_t first_ns;     /* in the packet */
 	uint64_t last_ns;
 	struct pm_buffer events;
+	struct pm_ctf_event last_event; /* of any stream */
+	char last_comm[COMM_SIZE];
 };
 
 struct pm_error *pm_ctf_new(struct pm_zip_writer *zip, const char *directory, struct pm_ctf **out)
@@ -79,6 +84,10 @@ static void put_field(struct pm_buffer *out, const struct pm_ctf_field *field, c
 		pm_buffer_printf(out, "__%s_length;\n", name);
 		put_integer(out, PM_CTF_SIGNED, 1);
 		pm_buffer_printf(out, "_%s[ __%s_length ];\n", name, name);
+		return;
+	}
+	if (field->type == PM_CTF_CHARACTERS) {
+		pm_buffer_printf(out, "\t\t" CHARACTER_TYPE " _%s[%u];\n", name, field->size);
 		return;
 	}
 	if (field->type == PM_CTF_STRING)
@@ -142,6 +151,14 @@ static struct pm_error *end_packet(struct pm_ctf *ctf)
 	return pm_zip_writer_flush(ctf->zip, &ctf->events);
 }
 
+void pm_ctf_put_characters(struct pm_buffer *out, const char *text, size_t size)
+{
+	size_t end = out->size + size;
+	pm_text_put_printable(out, text);
+	out->size = PM_MIN(out->size, end - 1);
+	pm_buffer_fill(out, 0, end - out->size);
+}
+
 struct pm_error *pm_ctf_add(struct pm_ctf *ctf, const struct pm_ctf_event *event)
 {
 	PM_TRY(pm_buffer_check(event->payload));
@@ -154,11 +171,20 @@ struct pm_error *pm_ctf_add(struct pm_ctf *ctf, const struct pm_ctf_event *event
 	pm_buffer_le64(out, ctf->last_ns);
 	pm_buffer_le32(out, (uint32_t)event->pid);
 	pm_buffer_le32(out, (uint32_t)event->tid);
-	size_t length = strnlen(event->comm, COMM_SIZE - 1);
-	pm_buffer_bytes(out, event->comm, length);
-	pm_buffer_fill(out, 0, COMM_SIZE - length);
+	pm_ctf_put_characters(out, event->comm, COMM_SIZE);
+	PM_TRY(pm_buffer_check(out));
+	memcpy(ctf->last_comm, out->data + out->size - COMM_SIZE, COMM_SIZE);
+	ctf->last_event = *event;
 	pm_buffer_bytes(out, event->payload->data, event->payload->size);
 	return out->size >= PACKET_BYTES ? end_packet(ctf) : NULL;
+}
+
+struct pm_ctf_event pm_ctf_last_event(const struct pm_ctf *ctf)
+{
+	const struct pm_ctf_event *last = &ctf->last_event;
+	return (struct pm_ctf_event){
+		.time_ns = last->time_ns, .pid = last->pid, .tid = last->tid, .comm = ctf->last_comm
+	};
 }
 
 struct pm_error *pm_ctf_end_stream(struct pm_ctf *ctf)
@@ -198,8 +224,7 @@ static const char stream_declaration[] =
 	"\tpacket.context := struct packet_context;\n\tevent.context := struct {\n"
 	"\t\tinteger { size = 32; align = 8; signed = 1; encoding = none; base = 10; } _vpid;\n"
 	"\t\tinteger { size = 32; align = 8; signed = 1; encoding = none; base = 10; } _vtid;\n"
-	"\t\tinteger { size = 8; align = 8; signed = 1; encoding = UTF8; base = 10; } "
-	"_procname[17];\n\t};\n};\n\n";
+	"\t\t" CHARACTER_TYPE " _procname[17];\n\t};\n};\n\n";
 
 struct pm_error *pm_ctf_finish(struct pm_ctf *ctf, const char *hostname, uint64_t epoch_ns)
 {
@@ -237,7 +262,7 @@ struct pm_error *pm_ctf_finish(struct pm_ctf *ctf, const char *hostname, uint64_
 	return pm_zip_writer_flush(ctf->zip, &packets);
 }
 
-uint64_t pm_ctf_event_bytes(int fd)
+uint64_t pm_ctf_event_bytes(int fd, uint64_t *out_time_ns)
 {
 	uint64_t total = 0;
 	for (uint64_t file_off = 0;;) {
@@ -250,6 +275,8 @@ uint64_t pm_ctf_event_bytes(int fd)
 		uint64_t packet_size = pm_load_u64(header + CONTENT_SIZE_AT + 8, false) / 8;
 		if (packet_size < PM_MAX(content_size, sizeof(header)))
 			return total;
+		if (content_size > PACKET_HEADER_SIZE)
+			*out_time_ns = pm_load_u64(header + END_TIME_AT, false);
 		total += content_size - PM_MIN(content_size, PACKET_HEADER_SIZE);
 		file_off += packet_size;
 	}

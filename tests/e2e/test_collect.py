@@ -104,7 +104,7 @@ def test_tracepoints_stand_in_for_lttngs_kernel_modules(place, worker):
     trace, _ = collect(
         place, worker, "threads", "-noperf", "-events", "LTTng_Kernel_ProcessLifetimeKeyword"
     )
-    assert trace.event_counts() == {"sched:sched_process_exit": 12}
+    assert trace.event_counts() == {"sched_process_exit": 12}
 
 
 def test_a_killed_collections_probes_are_removed_by_the_next(tmp_path, worker):

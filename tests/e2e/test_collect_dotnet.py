@@ -2,7 +2,6 @@
 
 import re
 import signal
-import struct
 import tempfile
 import zipfile
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import collecting, perfview, tools
 from support.collecting import Place, Target
-from support.perfview import TraceZip
+from support.perfview import TraceZip, declared_layouts
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +30,7 @@ def collected(managed, tmp_path_factory):
     with Target(*managed, env={}) as target:
         with place.collect("app", "-pid", target.pid, "-providers", "Test-Orders") as collector:
             before = int(target.ask("nothing"))
+            target.ask("foreign")
             target.ask("split")
             target.ask("library")
             collections = int(target.ask("events")) - before
@@ -52,6 +52,14 @@ def test_managed_frames_are_named(collected):
     assert len(frames) > 3000 and len(named) >= 0.95 * len(frames)
     assert any(symbol.endswith("[PreJIT]") for symbol in named)
     assert re.search(rf"JIT names +{len(named)} of {len(frames)} frames", collected[1])
+
+
+def test_a_name_that_is_not_ascii_is_kept_and_costs_no_others(collected):
+    trace = collected[0]
+    name = "Managed::Größe計算("
+    in_text = sum(name.encode().decode("latin-1") in s.frames[0][0] for s in trace.cpu_samples)
+    stacks, _ = tools.folded(trace.path)
+    assert sum(count for stack, count in stacks.items() if name in stack[-1]) == in_text > 100
 
 
 def test_perfview_sees_the_known_split(collected):
@@ -84,24 +92,18 @@ def test_ctf_has_exceptions_contention_and_jit_events(collected):
     expected = 'ExceptionType = "System.InvalidOperationException", ExceptionMessage = "naïve 😀"'
     assert len(thrown) == 3 and all(expected in fields for fields in thrown)
     names = {event["name"].removeprefix("DotNETRuntime:") for event in events}
-    assert {"ContentionStart_V1", "ContentionStop_V1", "MethodLoadVerbose_V1"} <= names
+    assert {"LockCreated", "ContentionStop_V1", "MethodLoadVerbose_V1"} <= names
+    assert {"AssemblyLoad_V1", "DomainModuleLoad_V1", "RuntimeInformationStart"} <= names
+    owners = [e["fields"] for e in events if e["name"] == "DotNETRuntime:ContentionStart_V2"]
+    assert any(f"LockOwnerThreadID = {events[0]['pid']} " in fields for fields in owners)
+    assert "DotNETRuntimePrivate:PrvFinalizeObject" in names
+    loads = " ".join(event["fields"] for event in events if event["name"].endswith("Load_V1"))
+    assert re.search(r'AssemblyName = "System\.[\w.]+, Version=[^"]+", ClrInstanceID = 0 ', loads)
+    assert re.search(r'ModuleILPath = "/[^"]+\.dll", ModuleNativePath = "", ClrInst', loads)
     assert any('MethodName = "Heavy"' in event["fields"] for event in events)
     assert {(event["pid"], event["comm"]) for event in events} == {
         (str(collected[0].cpu_samples[0].pid), "dotnet")
     }
-
-
-def declared_layouts(metadata):
-    """{event: its fields}. The packets' headers are cut out of the text first."""
-    text, at = b"", 0
-    while at < len(metadata):
-        content_bits, packet_bits = struct.unpack_from("<II", metadata, at + 24)
-        text += metadata[at + 37 : at + content_bits // 8]
-        at += packet_bits // 8
-    events = re.findall(
-        r'name = "(DotNETRuntime:\w+)";.*?struct \{(.*?)\t\};\n\};', text.decode(), re.S
-    )
-    return {name: " ".join(fields.split()) for name, fields in events}
 
 
 def test_layouts_are_those_of_real_lttng_traces(collected):
@@ -112,6 +114,9 @@ def test_layouts_are_those_of_real_lttng_traces(collected):
             real |= declared_layouts(archive.read(member))
     ours = declared_layouts(collected[0].members["ctf/ust/64-bit/metadata"])
     assert len(ours) > 30
+    absent = "ContentionStart_V2 LockCreated AssemblyLoad_V1 DomainModuleLoad_V1 ThreadCreated"
+    absent += " ThreadTerminated"
+    ours = {name: ours[name] for name in ours if name.split(":")[1] not in absent.split()}
     assert ours == {name: real.get(name) for name in ours}
 
 

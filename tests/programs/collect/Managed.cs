@@ -62,6 +62,14 @@ static class Managed
             sink += (ulong)decimal.Parse((i * 1.5m).ToString()).ToString("N3").Length;
     }
 
+    // The runtime cannot write this name to its perf map.
+    [MethodImpl(Whole)]
+    static ulong Größe計算(ulong x)
+    {
+        for (int i = 0; i < 10_000_000; i++) x = x * 6364136223846793005 + (x >> 7) + 1;
+        return x;
+    }
+
     static void Contend()
     {
         var gate = new object();
@@ -98,6 +106,7 @@ static class Managed
         for (string line; (line = Console.ReadLine()) != null;)
         {
             if (line == "split") Repeat(1.2, () => sink = Light(Heavy(sink)));
+            if (line == "foreign") Repeat(0.2, () => sink = Größe計算(sink));
             if (line == "library") Repeat(0.3, UseLibrary);
             if (line == "events") MakeEvents();
             Console.WriteLine(GC.CollectionCount(0));
