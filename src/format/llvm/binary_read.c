@@ -10,6 +10,8 @@
 #define MAX_DEFLATE_RATIO 1032
 #define MAX_INFLATED_BYTES PM_GIB
 #define SUMMARY_TOTALS 4
+#define EYTZINGER_TREES 3
+#define MAKE_TEXT "make text of it with `llvm-profdata merge --sample --text`"
 
 struct context {
 	size_t first; /* in `frames`; the last frame is the function itself */
@@ -93,6 +95,21 @@ static struct pm_error *read_summary(struct reader *reader)
 	return NULL;
 }
 
+/** Functions refer to a name by its place in the three trees together. */
+static struct pm_error *count_tree_names(struct reader *reader, uint64_t *out)
+{
+	const uint64_t fixed_hashes = LLVM_NAMES_HASHED | LLVM_NAMES_FIXED_WIDTH;
+	*out = 0;
+	for (size_t i = 0; i < EYTZINGER_TREES; i++)
+		*out = pm_saturating_add(*out, pm_cursor_uleb(&reader->in));
+	if ((reader->flags & fixed_hashes) == fixed_hashes &&
+	    pm_saturating_multiply(*out, sizeof(uint64_t)) == pm_cursor_left(&reader->in))
+		return NULL;
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "the profile's Eytzinger name table "
+			    "(--md5-indexed-tables) has an unknown form; " MAKE_TEXT);
+}
+
 static struct pm_error *read_names(struct reader *reader)
 {
 	bool is_hashed = reader->flags & LLVM_NAMES_HASHED;
@@ -101,7 +118,8 @@ static struct pm_error *read_names(struct reader *reader)
 	if (is_hashed && (reader->flags & LLVM_NAMES_UNIQUE))
 		reader->profile->traits |= PM_TRAIT_UNIQUE_NAMES;
 	uint64_t count;
-	PM_TRY(read_count(reader, &count));
+	PM_TRY(reader->flags & LLVM_NAMES_EYTZINGER ? count_tree_names(reader, &count) :
+						      read_count(reader, &count));
 	reader->names.count = 0;
 	for (uint64_t i = 0; i < count && !reader->in.overrun; i++) {
 		char hash[24];
@@ -243,6 +261,10 @@ static struct pm_error *read_metadata(struct reader *reader)
 
 static struct pm_error *read_symbols(struct reader *reader)
 {
+	if (reader->flags & LLVM_SYMBOLS_HASHED)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "a symbol list of hashes (--md5-prof-sym-list) "
+				    "is not supported; " MAKE_TEXT);
 	for (uint32_t id; pm_cursor_left(&reader->in);)
 		PM_TRY(pm_interner_add_string(&reader->profile->cold_symbols,
 					      pm_cursor_string(&reader->in), &id));
@@ -268,19 +290,46 @@ static struct pm_error *inflate_section(struct reader *reader, uint8_t **out_byt
 	return NULL;
 }
 
+/** The table of offsets is not here: it only lets a compiler skip functions. */
+static const struct section_kind {
+	const char *name;
+	struct pm_error *(*read)(struct reader *reader);
+	uint64_t own_flags;
+} section_kinds[] = {
+	[LLVM_SECTION_SUMMARY] = { "summary", read_summary, LLVM_SUMMARY_FLAGS },
+	[LLVM_SECTION_NAMES] = { "name table", read_names,
+				 LLVM_NAMES_HASHED | LLVM_NAMES_FIXED_WIDTH | LLVM_NAMES_UNIQUE |
+					 LLVM_NAMES_EYTZINGER },
+	[LLVM_SECTION_SYMBOLS] = { "symbol list", read_symbols, LLVM_SYMBOLS_HASHED },
+	[LLVM_SECTION_METADATA] = { "metadata", read_metadata,
+				    LLVM_METADATA_CHECKSUMS | LLVM_METADATA_ATTRIBUTES },
+	[LLVM_SECTION_CONTEXTS] = { "context table", read_contexts },
+	[LLVM_SECTION_FUNCTIONS] = { "function section", read_functions },
+};
+
 static struct pm_error *read_section(struct reader *reader, uint64_t type)
 {
-	static struct pm_error *(*const readers[])(struct reader *) = {
-		[LLVM_SECTION_SUMMARY] = read_summary,	 [LLVM_SECTION_NAMES] = read_names,
-		[LLVM_SECTION_SYMBOLS] = read_symbols,	 [LLVM_SECTION_METADATA] = read_metadata,
-		[LLVM_SECTION_CONTEXTS] = read_contexts, [LLVM_SECTION_FUNCTIONS] = read_functions,
-	};
-	if (!reader->in.size || type >= PM_COUNTOF(readers) || !readers[type])
+	if (!reader->in.size)
 		return NULL;
+	/* From this type on, sections hold counts, which must not be passed over. */
+	if (type > LLVM_SECTION_FUNCTIONS)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "the profile has counts in a section of the unknown type "
+				    "%" PRIu64 "; " MAKE_TEXT,
+				    type);
+	const struct section_kind *kind = &section_kinds[type];
+	if (!kind->read)
+		return NULL;
+	uint64_t unknown = reader->flags & ~(LLVM_COMPRESSED | LLVM_FLAT | kind->own_flags);
+	if (unknown)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "the profile's %s has the unknown flags 0x%" PRIx64
+				    "; " MAKE_TEXT,
+				    kind->name, unknown);
 	PM_AUTO_FREE uint8_t *inflated = NULL;
 	if (reader->flags & LLVM_COMPRESSED)
 		PM_TRY(inflate_section(reader, &inflated));
-	PM_TRY(readers[type](reader));
+	PM_TRY(kind->read(reader));
 	if (reader->in.overrun)
 		return cut_short();
 	return pm_cursor_left(&reader->in) ? damaged("a section has stray bytes") : NULL;
@@ -316,11 +365,12 @@ struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
 	uint64_t version = pm_cursor_uleb(&reader.in);
 	if (reader.in.overrun)
 		return cut_short();
-	if (version != LLVM_VERSION)
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "the profile has version %" PRIu64 ", not %d; make text of it "
-				    "with `llvm-profdata merge --sample --text`",
-				    version, LLVM_VERSION);
+	if (version < LLVM_VERSION || version > LLVM_NEWEST_VERSION)
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"the profile has version %" PRIu64 "%s, not %d or %d; " MAKE_TEXT, version,
+			version == LLVM_COMPOSITE_VERSION ? " (composite sections)" : "",
+			LLVM_VERSION, LLVM_NEWEST_VERSION);
 	if (magic == LLVM_EXTENSIBLE_MAGIC)
 		return read_sections(&reader);
 	PM_TRY(read_summary(&reader));
