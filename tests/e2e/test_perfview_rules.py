@@ -125,3 +125,16 @@ def test_a_garbled_line_of_a_perf_map_costs_no_other(tmp_path):
     (tmp_path / "perf-100.map").write_bytes(lines)
     trace = convert(recording.save(tmp_path / "p"), tmp_path, "--jit-dir", tmp_path)
     assert [s.frames[0][0] for s in trace.cpu_samples] == ["first", "[unknown]", "next", "last"]
+
+
+def test_an_archive_of_the_first_release_is_still_read_whole():
+    path = tools.ROOT / "tests/trace_zips/perfmill-0.1.0.trace.zip"
+    stacks, _ = tools.folded(path, "--event", "cpu-clock")
+    calls = {stack[-2:]: count for stack, count in stacks.items()}
+    assert calls == {("main", "heavy"): 3, ("main", "light"): 2}
+    faults, _ = tools.folded(path, "--event", "page-faults")
+    assert [(stack[-1], count) for stack, count in faults.items()] == [("heavy", 1)]
+    tools.tool("babeltrace2")
+    assert tools.perfmill("view", path, "-viewer", "lttng").stdout.count("page-faults") == 1
+    with pytest.raises(AssertionError, match="fails to open"):
+        TraceZip(path)
