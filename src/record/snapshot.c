@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "record/build_ids.h"
+#include "resolve/jit_process.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -144,11 +145,27 @@ static void pack_thread(pid_t pid, pid_t tid, const struct perf_event_attr *attr
 	end_record(out, attr, start);
 }
 
+/** A fork runs its parent's JIT code, which only the parent's files name. */
+static void pack_parent(pid_t pid, const struct perf_event_attr *attr, struct pm_packer *out)
+{
+	struct pm_live_process process;
+	if (!pm_live_process_read(pid, &process) || !process.has_not_execed || !process.stack_vaddr)
+		return;
+	size_t start = pm_pack_record_begin(out, PM_RECORD_FORK, PM_MISC_FORK_SYNTHESIZED);
+	for (int as_thread = 0; as_thread < 2; as_thread++) {
+		pm_pack_u32(out, (uint32_t)pid);
+		pm_pack_u32(out, (uint32_t)process.parent_pid);
+	}
+	pm_pack_u64(out, 0);
+	end_record(out, attr, start);
+}
+
 struct pm_error *pm_snapshot_process(pid_t pid, const struct perf_event_attr *attr,
 				     struct pm_packer *out)
 {
 	PM_SCOPED(pm_id_list) threads = { 0 };
 	PM_TRY(pm_kernel_threads(pid, &threads));
+	pack_parent(pid, attr, out);
 	PM_VECTOR_EACH(tid, &threads.ids)
 		pack_thread(pid, *tid, attr, out);
 	pack_mappings(pid, &threads, attr, out);

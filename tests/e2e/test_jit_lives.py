@@ -150,6 +150,23 @@ def test_a_worker_that_was_forked_before_the_recording(jit, recording):
             Path(f"/tmp/perf-{parent.pid}.map").unlink()
 
 
+def test_workers_are_known_as_forks_after_they_have_ended(jit, recording):
+    steps = ["compile", "a", "0", "fork", "pause"] + ["run", "0"] * 400
+    with subprocess.Popen(
+        [jit, *steps, "end", "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as parent:
+        worker = int(parent.stdout.readline())
+        try:
+            print("go", file=parent.stdin, flush=True)
+            pids = f"{parent.pid},{worker}"
+            tools.perfmill("record", "-N", "-o", recording, "-p", pids, "--", "sleep", "0.3")
+        finally:
+            os.kill(worker, 9)
+    names = runs(recording)[0]
+    Path(f"/tmp/perf-{parent.pid}.map").unlink()
+    assert names == ["a"]
+
+
 def test_a_container_whose_main_thread_has_ended(jit, tmp_path):
     collecting.need_root()
     script = f"exec 3<{jit}; mount -t tmpfs none /tmp; exec /dev/fd/3 compile a 0 thread pause"
