@@ -1,14 +1,11 @@
 #include "inspect/survey.h"
 
-#include "base/text.h"
+#include "object/jit_details.h"
 #include "object/source.h"
 #include "perfdata/sections.h"
-#include "perfdata/unwound_chain.h"
 
 /* Load, store, prefetch or execute. --call-graph dwarf turns the field on too, saying "none". */
 #define DATA_SOURCE_ACCESS_BITS 0x1e
-/* Call graphs mislead when more than a tenth of the stacks are not whole. */
-#define FLAWED_STACKS_DIVISOR 10
 
 struct surveying {
 	struct pm_survey survey;
@@ -30,6 +27,7 @@ static void surveying_fini(struct surveying *surveying)
 	tallies_fini(&surveying->survey.tallies);
 	pm_machine_facts_fini(&surveying->survey.facts);
 	pm_type_tallies_fini(&surveying->survey.types);
+	pm_arena_fini(&surveying->survey.remarks);
 }
 
 static struct pm_error *tallies_new(void *context PM_UNUSED, void **out)
@@ -76,6 +74,20 @@ static struct pm_error *count_thread(struct pm_tallies *tallies, struct pm_threa
 	return NULL;
 }
 
+static void count_jit(struct pm_tallies *tallies, const struct pm_view *view,
+		      const struct pm_stack *stack)
+{
+	const struct pm_frame *leaf = stack->frames;
+	if (pm_stack_is_cut_in_jit(stack))
+		pm_jit_cuts_count(&tallies->jit_cuts, view);
+	if (!pm_frame_is_jit(leaf))
+		return;
+	tallies->jit_samples++;
+	tallies->named_jit_samples += leaf->code != NULL;
+	tallies->jit_samples_with_lines +=
+		leaf->code && leaf->code->details && leaf->code->details->line_count;
+}
+
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
 {
 	struct pm_tallies *tallies = state;
@@ -90,6 +102,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 			PM_TRY(count_binary(tallies, stack->frames[i].module, i == 0));
 	}
 	bool has_history = !(item->record->event->attr.branch_sample_type & PM_BRANCH_CALL_STACK);
+	count_jit(tallies, view, stack);
 	tallies->samples++;
 	tallies->unmapped_samples += !stack->frames[0].module;
 	tallies->kernel_samples += pm_mode_is_kernel(item->sample->mode);
@@ -115,6 +128,10 @@ static struct pm_error *merge(void *context, void *state)
 	all->samples_with_callers += part->samples_with_callers;
 	all->samples_with_branches += part->samples_with_branches;
 	all->memory_samples += part->memory_samples;
+	all->jit_samples += part->jit_samples;
+	all->named_jit_samples += part->named_jit_samples;
+	all->jit_samples_with_lines += part->jit_samples_with_lines;
+	pm_jit_cuts_add(&all->jit_cuts, &part->jit_cuts);
 	all->cut_stacks += part->cut_stacks;
 	all->stacks_with_gaps += part->stacks_with_gaps;
 	all->flawed_stacks += part->flawed_stacks;
@@ -167,71 +184,6 @@ static struct pm_error *find_binaries(struct pm_survey *survey)
 	return NULL;
 }
 
-static bool some_event_samples(const struct pm_header *header, enum pm_sample_field field)
-{
-	PM_VECTOR_EACH(event, &header->events) {
-		if (pm_event_samples(*event, field))
-			return true;
-	}
-	return false;
-}
-
-static struct pm_use use(const char *key, const char *title, bool is_served, const char *how,
-			 const char *remedy)
-{
-	return (struct pm_use){ key, title, is_served, is_served ? how : remedy };
-}
-
-static struct pm_use judge_call_graphs(const struct pm_survey *survey)
-{
-	const struct pm_header *header = survey->recording->header;
-	const struct pm_tallies *tallies = &survey->tallies;
-	bool is_flawed = tallies->flawed_stacks > tallies->samples / FLAWED_STACKS_DIVISOR;
-	bool was_unwound = false;
-	PM_VECTOR_EACH(event, &header->events)
-		was_unwound |= pm_attr_has_unwound_chains(&(*event)->attr);
-	const char *remedy = "record with -g, or with --call-graph dwarf";
-	if (some_event_samples(header, PM_SAMPLE_STACK_USER))
-		remedy = tallies->samples_with_callers ?
-				 "many stacks are cut: the warnings say why" :
-				 "its stack dumps could not be unwound";
-	else if (is_flawed && was_unwound)
-		remedy = "many stacks are cut or lack callers: try --call-graph dwarf,65528";
-	else if (is_flawed)
-		remedy = "frame pointers fail in many stacks: use perfmill record -g";
-	return use("call_graphs", "call graphs", tallies->samples_with_callers && !is_flawed,
-		   "perfmill convert -o profile.pb.gz, or -o flame.html", remedy);
-}
-
-static void judge_uses(struct pm_survey *survey)
-{
-	const struct pm_header *header = survey->recording->header;
-	const struct pm_tallies *tallies = &survey->tallies;
-	bool has_debug_info = false;
-	PM_VECTOR_EACH(binary, &tallies->binaries)
-		has_debug_info |= binary->has_debug_info && binary->samples;
-	bool has_switches = survey->statistics->by_type[PM_RECORD_SWITCH] ||
-			    survey->statistics->by_type[PM_RECORD_SWITCH_CPU_WIDE];
-	PM_VECTOR_EACH(event, &header->events)
-		has_switches |= pm_text_equal((*event)->name, "sched:sched_switch");
-	const struct pm_use uses[PM_USE_COUNT] = {
-		use("functions", "hot functions", tallies->samples, "perfmill report",
-		    "it has no samples"),
-		judge_call_graphs(survey),
-		use("source_lines", "lines and inlining", has_debug_info,
-		    "from the debug info that was found",
-		    "no debug info was found: build with -g, or give --debug-dir"),
-		use("compiler_profiles", "AutoFDO and BOLT", tallies->samples_with_branches,
-		    "perfmill convert --binary PROGRAM -o program.prof",
-		    "weak without branch stacks: use perfmill record --branches"),
-		use("memory", "memory accesses", tallies->memory_samples,
-		    "perfmill report --mem-mode", "record with perf mem record"),
-		use("blocked_time", "blocked time", has_switches,
-		    "perfmill convert -o name.trace.zip", "record with --switch-events"),
-	};
-	memcpy(survey->uses, uses, sizeof(uses));
-}
-
 static struct pm_error *finish(void *context, const struct pm_recording *recording)
 {
 	struct surveying *surveying = context;
@@ -250,7 +202,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 		pm_machine_facts_capability(&survey->facts, PM_COMPUTED_BRANCHES_CAPABILITY);
 	PM_TRY(find_binaries(survey));
 	PM_TRY(pm_type_tallies_init(&survey->types, survey->statistics, false));
-	judge_uses(survey);
+	PM_TRY(pm_survey_judge_uses(survey));
 	surveying->print(survey, surveying->is_verbose, surveying->out);
 	return pm_buffer_check(surveying->out);
 }

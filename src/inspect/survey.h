@@ -6,6 +6,7 @@
 #include "perfdata/machine_facts.h"
 #include "pipeline/pipeline.h"
 #include "profile/stacks.h"
+#include "resolve/jit_cuts.h"
 
 struct pm_thread_tally {
 	int32_t pid;
@@ -44,6 +45,10 @@ struct pm_tallies {
 	uint64_t samples_with_callers;
 	uint64_t samples_with_branches;
 	uint64_t memory_samples;
+	uint64_t jit_samples;
+	uint64_t named_jit_samples;
+	uint64_t jit_samples_with_lines;
+	struct pm_jit_cuts jit_cuts;
 	uint64_t cut_stacks;
 	uint64_t stacks_with_gaps;
 	uint64_t flawed_stacks; /* cut, with a gap, or with a caller that is in no code */
@@ -58,7 +63,11 @@ struct pm_survey {
 	uint64_t period_sum;
 	bool has_computed_branches;
 	struct pm_use uses[PM_USE_COUNT];
+	struct pm_arena remarks;
 };
+
+/** Fills in `uses` from all the rest. */
+struct pm_error *pm_survey_judge_uses(struct pm_survey *survey);
 
 /** Appends a survey to @out. It runs while the recording is open. */
 typedef void pm_survey_printer(const struct pm_survey *survey, bool is_verbose,

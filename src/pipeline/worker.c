@@ -171,11 +171,13 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 	struct pm_unwinder *unwinders[PM_MAX_JOBS];
 	struct pm_chain_tally linked = { 0 };
 	struct pm_chain_tally unwound = { 0 };
+	struct pm_jit_cuts jit_cuts = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		const struct pm_worker *worker = workers[i];
 		unwinders[i] = worker->resolver.unwinder;
 		pm_chain_tally_add(&linked, &worker->resolver.linked_chains);
 		pm_chain_tally_add(&unwound, &worker->resolver.unwound_chains);
+		pm_jit_cuts_add(&jit_cuts, &worker->resolver.jit_cuts);
 		pm_notes_count(notes, PM_NOTE_DAMAGE, worker->short_samples,
 			       "skipped {count} SAMPLE record{s} too short for the contents");
 		pm_notes_count(
@@ -190,6 +192,7 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 		}
 	}
 	pm_chain_tally_report(&linked, &unwound, notes);
+	pm_jit_cuts_report(&jit_cuts, notes);
 	if (work->unwind_rules)
 		pm_unwinder_report(unwinders, count, notes);
 	return NULL;

@@ -1,7 +1,10 @@
 #include "profile/stripped_files.h"
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "profile/named.h"
+
+#include <stdio.h>
 
 #define NOTABLE_PERCENT 1
 #define STACKS_PER_TASK 65536
@@ -53,6 +56,20 @@ static struct pm_error *survey_stacks(void *context, size_t task, unsigned worke
 	return NULL;
 }
 
+bool pm_path_is_distributions(const char *path)
+{
+	return (pm_text_starts_with(path, "/usr/") && !pm_text_starts_with(path, "/usr/local/")) ||
+	       pm_text_starts_with(path, "/lib") || pm_text_starts_with(path, "/bin/") ||
+	       pm_text_starts_with(path, "/sbin/");
+}
+
+static const char *remedy_for(const char *path)
+{
+	return pm_path_is_distributions(path) ?
+		       "install its debug package, or set DEBUGINFOD_URLS" :
+		       "give the unstripped file with --binary, or its debug file with --debug-dir";
+}
+
 struct pm_error *pm_note_stripped_files(const struct pm_stack_profile *profile,
 					const struct pm_symbolize_options *options)
 {
@@ -69,11 +86,13 @@ struct pm_error *pm_note_stripped_files(const struct pm_stack_profile *profile,
 		struct pm_found_binary found = { 0 };
 		if (percent >= NOTABLE_PERCENT && module->kind == PM_MODULE_FILE)
 			PM_TRY(pm_binaries_find(options->binaries, module, &found));
-		if (found.binary)
-			pm_notes_item(options->notes, PM_NOTE_WARNING,
-				      "samples fell in code that has no symbols (install its debug "
-				      "package, or give --debug-dir)",
-				      "%.0f%% in %s", percent, module->path);
+		if (!found.binary)
+			continue;
+		char heading[160];
+		snprintf(heading, sizeof(heading), "samples fell in code that has no symbols (%s)",
+			 remedy_for(module->path));
+		pm_notes_item(options->notes, PM_NOTE_WARNING, heading, "%.0f%% in %s", percent,
+			      module->path);
 	}
 	return NULL;
 }

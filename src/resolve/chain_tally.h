@@ -3,18 +3,18 @@
 #define PM_RESOLVE_CHAIN_TALLY_H
 
 #include "base/notes.h"
-#include "resolve/frame.h"
+#include "resolve/jit_cuts.h"
 
 struct pm_chain_tally {
 	uint64_t chains;
-	uint64_t cut;
+	uint64_t cut;	    /* but not in JIT code, which has other remedies */
 	uint64_t with_gaps; /* and not cut */
 };
 
 static inline void pm_chain_tally_count(struct pm_chain_tally *tally, const struct pm_stack *stack)
 {
 	tally->chains++;
-	tally->cut += stack->is_chain_cut;
+	tally->cut += stack->is_chain_cut && !pm_stack_is_cut_in_jit(stack);
 	tally->with_gaps += stack->has_gap && !stack->is_chain_cut;
 }
 

@@ -4,60 +4,58 @@
 
 #include <fnmatch.h>
 
-#define MAX_PATTERNS 4
+#define FOR_ANY_NAMES "have its compiler write a perf map or a jitdump"
+#define FOR_DOTNET "use `perfmill collect`, or set DOTNET_PerfMapEnabled=1"
+#define FOR_ERLANG "run erl with +JPperf true"
+#define FOR_JULIA "set ENABLE_JITPROFILING=1"
+#define FOR_POSTGRES "set PostgreSQL's jit_profiling_support=on"
+#define FOR_RUBY "run ruby with --yjit-perf"
 
-static const struct {
-	const char *patterns[MAX_PATTERNS]; /* for the base name of a file */
-	struct pm_jit_runtime runtime;
-} runtimes[] = {
+/* Python comes late, as it is often the host of another runtime. */
+const struct pm_jit_runtime pm_jit_runtimes[PM_JIT_RUNTIME_COUNT] = {
 	{ { "libjvm.so*" },
-	  { "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run `jcmd PID "
-	    "Compiler.perfmap` before it ends",
-	    "run java with -agentpath:libperf-jvmti.so, which comes with perf",
-	    "run java with -XX:+PreserveFramePointer" } },
-	{ { "libcoreclr.so*" },
-	  { "use `perfmill collect`, or set DOTNET_PerfMapEnabled=1",
-	    "use `perfmill collect`, or set DOTNET_PerfMapEnabled=1" } },
+	  "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run `jcmd PID "
+	  "Compiler.perfmap` before it ends",
+	  "run java with -agentpath:libperf-jvmti.so, if your perf package has that file",
+	  "run java with -XX:+PreserveFramePointer" },
+	{ { "libcoreclr.so*" }, FOR_DOTNET, FOR_DOTNET },
 	{ { "node", "nodejs", "libnode.so*" },
-	  { "run node with --perf-basic-prof", "run node with --perf-prof" } },
-	{ { "beam.smp" },
-	  { "run erl with +JPperf true", "run erl with +JPperf true",
-	    "run erl with +JPperf true" } },
-	{ { "ruby", "ruby[0-9]*", "libruby*.so*" },
-	  { "run ruby with --yjit-perf", NULL, "run ruby with --yjit-perf" } },
+	  "run node with --perf-basic-prof",
+	  "run node with --perf-prof" },
+	{ { "beam.smp" }, FOR_ERLANG, FOR_ERLANG, FOR_ERLANG },
+	{ { "ruby", "ruby[0-9]*", "libruby*.so*" }, FOR_RUBY, NULL, FOR_RUBY },
 	{ { "php", "php[0-9]*", "php-fpm*", "libphp*.so*" },
-	  { "set PHP's opcache.jit_debug=16", "set PHP's opcache.jit_debug=32" } },
-	{ { "julia", "libjulia.so*" },
-	  { "set ENABLE_JITPROFILING=1", "set ENABLE_JITPROFILING=1" } },
-	{ { "postgres" },
-	  { "set PostgreSQL's jit_profiling_support=on",
-	    "set PostgreSQL's jit_profiling_support=on" } },
+	  "set PHP's opcache.jit_debug=16",
+	  "set PHP's opcache.jit_debug=32" },
+	{ { "julia", "libjulia.so*" }, FOR_JULIA, FOR_JULIA },
+	{ { "postgres" }, FOR_POSTGRES, FOR_POSTGRES },
+	{ { "python", "python[0-9]*", "libpython*.so*" },
+	  FOR_ANY_NAMES,
+	  NULL,
+	  "run Python 3.13 or later with -X perf_jit, or use one built with frame pointers" },
+	{ { NULL }, FOR_ANY_NAMES, NULL, "have its compiler keep frame pointers" },
 };
 
-static const struct pm_jit_runtime unknown = {
-	"have its compiler write a perf map or a jitdump",
-};
-
-const struct pm_jit_runtime *pm_jit_runtime_of_file(const char *path)
+static bool has_file(const struct pm_jit_runtime *runtime, const char *name)
 {
-	const char *name = pm_text_base_name(path);
-	for (size_t i = 0; i < PM_COUNTOF(runtimes); i++) {
-		for (size_t j = 0; j < MAX_PATTERNS && runtimes[i].patterns[j]; j++) {
-			if (fnmatch(runtimes[i].patterns[j], name, 0) == 0)
-				return &runtimes[i].runtime;
-		}
+	for (size_t i = 0; i < PM_COUNTOF(runtime->files) && runtime->files[i]; i++) {
+		if (fnmatch(runtime->files[i], name, 0) == 0)
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 const struct pm_jit_runtime *pm_jit_runtime_of_space(const struct pm_space *space)
 {
+	const struct pm_jit_runtime *best = &pm_jit_runtimes[PM_JIT_RUNTIME_COUNT - 1];
 	for (const struct pm_mapping *mapping = pm_space_next(space, 0); mapping;
 	     mapping = pm_space_next(space, mapping->end_vaddr)) {
-		const struct pm_jit_runtime *runtime =
-			pm_jit_runtime_of_file(mapping->module->path);
-		if (runtime)
-			return runtime;
+		const struct pm_module *module = mapping->module;
+		for (const struct pm_jit_runtime *runtime = pm_jit_runtimes;
+		     module->kind == PM_MODULE_FILE && runtime < best; runtime++) {
+			if (has_file(runtime, pm_text_base_name(module->path)))
+				best = runtime;
+		}
 	}
-	return &unknown;
+	return best;
 }

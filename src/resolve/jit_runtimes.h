@@ -4,16 +4,20 @@
 
 #include "machine/space.h"
 
+#define PM_JIT_RUNTIME_COUNT 10
+
 /** Each remedy is an order, such as "run java with ...". NULL where the runtime has no way. */
 struct pm_jit_runtime {
+	const char *files[4]; /* patterns for the base name of its program or library */
 	const char *for_names;
 	const char *for_times;	 /* names from a jitdump, which stay right when code is replaced */
 	const char *for_callers; /* NULL too where it keeps frame pointers unasked */
 };
 
-/** The runtime that the program or library at @path is, or NULL. */
-const struct pm_jit_runtime *pm_jit_runtime_of_file(const char *path);
-/** The runtime among the files of @space. One that we do not know gets general remedies. */
+/** The last stands for all that we do not know. */
+extern const struct pm_jit_runtime pm_jit_runtimes[PM_JIT_RUNTIME_COUNT];
+
+/** The runtime among the files of @space. Of several, the first in the table. */
 const struct pm_jit_runtime *pm_jit_runtime_of_space(const struct pm_space *space);
 
 #endif

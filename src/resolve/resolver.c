@@ -464,6 +464,11 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_f
 	if (is_at_limit)
 		stack->end = PM_STACK_DEPTH_LIMIT;
 	PM_TRY(finish_user_part(resolver, &builder, form));
+	if (form != PM_STACK_AS_RECORDED || has_registers) {
+		resolver->jit_cuts.stacks++;
+		if (PM_UNLIKELY(pm_stack_is_cut_in_jit(stack)))
+			pm_jit_cuts_count(&resolver->jit_cuts, resolver->view);
+	}
 	resolver->chains_at_limit += is_at_limit && stack->end == PM_STACK_DEPTH_LIMIT;
 	return pm_stack_form_starts_at_sample(form) ? put_sample_first(resolver, &builder) : NULL;
 }

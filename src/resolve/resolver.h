@@ -4,7 +4,7 @@
 
 #include "resolve/chain_check.h"
 #include "resolve/chain_tally.h"
-#include "resolve/jit.h"
+#include "resolve/jit_cuts.h"
 #include "resolve/unwinder.h"
 
 /** One for each thread. Set the first group of fields and zero the rest. */
@@ -24,6 +24,7 @@ struct pm_resolver {
 	uint64_t chains_at_limit;
 	struct pm_chain_tally linked_chains;
 	struct pm_chain_tally unwound_chains;
+	struct pm_jit_cuts jit_cuts;
 	struct pm_stack stack;
 };
 

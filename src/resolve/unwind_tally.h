@@ -17,7 +17,8 @@ enum pm_unwind_end {
 	PM_UNWIND_RED_ZONE,   /* nor what lies below the stack pointer */
 	PM_UNWIND_NO_BINARY,
 	PM_UNWIND_NO_RULE,
-	PM_UNWIND_UNMAPPED, /* the sampled address itself */
+	PM_UNWIND_NO_JIT_RULE, /* reported by resolve/jit_cuts.h, which knows the runtime */
+	PM_UNWIND_UNMAPPED,    /* the sampled address itself */
 	PM_UNWIND_TOO_DEEP,
 	PM_UNWIND_UNSUPPORTED,
 	PM_UNWIND_END_COUNT,

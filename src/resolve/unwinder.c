@@ -1,5 +1,6 @@
 #include "resolve/unwinder.h"
 
+#include "resolve/jit_cuts.h"
 #include "resolve/unwind_cache.h"
 #include "resolve/unwind_generated.h"
 #include "resolve/unwind_red_zone.h"
@@ -310,7 +311,7 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 	struct trace trace = { .sample = sample, .space = space };
 	PM_TRY(follow(unwinder, &trace, stack));
 	stack->end = stack_ends[trace.end];
-	unwinder->tally.ends[trace.end]++;
+	unwinder->tally.ends[pm_stack_is_cut_in_jit(stack) ? PM_UNWIND_NO_JIT_RULE : trace.end]++;
 	if (trace.end == PM_UNWIND_DUMP_TOO_SMALL)
 		pm_unwind_tally_want(&unwinder->tally, sample->user_stack.size,
 				     estimate_stack_size(&trace));

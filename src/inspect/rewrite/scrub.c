@@ -342,7 +342,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 		return NULL;
 	pm_notes_count(recording->notes, PM_NOTE_WARNING, scrubber->blanked_chains,
 		       "blanked words that point at no code in {count} call chain{s}, as they may "
-		       "be data; build with -fno-omit-frame-pointer for whole chains");
+		       "be data; code without frame pointers leaves such words");
 	pm_notes_count(recording->notes, PM_NOTE_WARNING,
 		       pm_reader_statistics(recording->reader)->by_type[PM_RECORD_AUXTRACE],
 		       "dropped {count} buffer{s} of hardware trace, which can hold private data");
