@@ -100,6 +100,7 @@ PM_API void pm_records_close(struct pm_records *records);
 
 /* Samples: with their thread, and their stack unwound and named. */
 
+/** Where callers are missing, a frame has only the function "[missing callers]". */
 struct pm_resolved_frame {
 	uint64_t address;	/* as recorded or unwound */
 	uint64_t module_offset; /* of the instruction: one byte back for a return address */
@@ -132,7 +133,7 @@ struct pm_samples;
  *   "guestvmlinux", "guestkallsyms", "guestmount", "guest-code" and "no-inline";
  * - the filters "event", "pid", "tid", "comm" and "time";
  * - "no-kernel", which also leaves out a sample that has only kernel frames;
- * - "no-unwind", "reject-stack-data", "sort-memory" and "strict".
+ * - "no-unwind", "raw-chains", "reject-stack-data", "sort-memory" and "strict".
  */
 PM_API struct pm_error *pm_samples_open(const char *path, const struct pm_options *options,
 					struct pm_samples **out);

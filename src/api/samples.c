@@ -118,7 +118,10 @@ static struct pm_error *add_frames(struct pm_samples *samples, const struct pm_f
 		.is_kernel = pm_mode_is_kernel(frame->mode),
 	};
 	if (frame->code) {
+		const struct pm_jit_line *source = pm_frame_code_line(frame);
 		resolved.function = frame->code->name;
+		resolved.file = source && *source->file ? source->file : NULL;
+		resolved.line = source ? source->line : 0;
 	} else if (frame->module) {
 		struct pm_name name;
 		PM_TRY(pm_symbolizer_name(samples->symbolizer, frame->module, frame->offset,

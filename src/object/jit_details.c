@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define SMALLEST_LINE_ENTRY 17
+#define MAX_PADDING 7
 #define SAME_FILE "\xff"
 /* V8 gives lines the addresses that they would have behind the header of an ELF file. */
 #define V8_LINE_BIAS 64
@@ -13,9 +14,7 @@ static int compare_lines(const void *left, const void *right)
 	const struct pm_jit_line *a = left;
 	const struct pm_jit_line *b = right;
 	int order = PM_COMPARE(a->offset, b->offset);
-	if (!order)
-		order = PM_COMPARE(a->line, b->line);
-	return order ? order : strcmp(a->file, b->file);
+	return order ? order : PM_COMPARE(a->line, b->line);
 }
 
 static struct pm_error *keep_file_name(struct pm_interner *files, const char *name,
@@ -29,6 +28,75 @@ static struct pm_error *keep_file_name(struct pm_interner *files, const char *na
 	return NULL;
 }
 
+struct entries {
+	struct pm_cursor body;
+	uint64_t code_vaddr; /* as their addresses have it */
+	struct pm_jit_line *lines;
+	size_t count;
+};
+
+/** Reads what comes before an entry's file name. False if that is not in the code. */
+static bool read_place(const struct entries *entries, struct pm_cursor *body,
+		       struct pm_jit_line *out)
+{
+	uint64_t offset = pm_cursor_u64(body) - entries->code_vaddr;
+	*out = (struct pm_jit_line){ (uint32_t)offset, pm_cursor_u32(body) };
+	pm_cursor_skip(body, 4); /* a discriminator */
+	return offset <= UINT32_MAX && !body->overrun;
+}
+
+static struct pm_error *read_entries(const struct entries *entries, struct pm_interner *files,
+				     bool *out_are_sound)
+{
+	struct pm_cursor body = entries->body;
+	const char *file = "";
+	*out_are_sound = false;
+	for (struct pm_jit_line *line = entries->lines; line < entries->lines + entries->count;
+	     line++) {
+		if (!read_place(entries, &body, line))
+			return NULL;
+		PM_TRY(keep_file_name(files, pm_cursor_string(&body), &file));
+		line->file = file;
+	}
+	*out_are_sound = !body.overrun && pm_cursor_left(&body) <= MAX_PADDING;
+	return NULL;
+}
+
+static bool read_entries_of_size(const struct entries *entries, size_t size)
+{
+	struct pm_cursor body = entries->body;
+	for (size_t i = 0; i < entries->count; i++) {
+		struct pm_cursor entry = pm_cursor_slice(&body, size);
+		if (!read_place(entries, &entry, &entries->lines[i]))
+			return false;
+	}
+	return true;
+}
+
+/**
+ * The V8 of Node.js 20 writes file names that it has freed, and which now start with pointers and
+ * zeros. They have kept their length, so the entries of one file can be found all the same.
+ */
+static bool read_entries_without_names(const struct entries *entries)
+{
+	size_t left = pm_cursor_left(&entries->body);
+	for (size_t size = left / entries->count;
+	     size >= SMALLEST_LINE_ENTRY && left - size * entries->count <= MAX_PADDING; size--) {
+		if (read_entries_of_size(entries, size))
+			return true;
+	}
+	return false;
+}
+
+static bool is_sorted(const struct entries *entries)
+{
+	for (size_t i = 1; i < entries->count; i++) {
+		if (entries->lines[i].offset < entries->lines[i - 1].offset)
+			return false;
+	}
+	return true;
+}
+
 struct pm_error *pm_jit_details_read_lines(struct pm_cursor *body, bool is_from_v8,
 					   struct pm_arena *arena, struct pm_interner *files,
 					   struct pm_jit_details *details, uint64_t *out_vaddr)
@@ -37,29 +105,36 @@ struct pm_error *pm_jit_details_read_lines(struct pm_cursor *body, bool is_from_
 	uint64_t count = pm_cursor_u64(body);
 	if (!count || count > pm_cursor_left(body) / SMALLEST_LINE_ENTRY)
 		return NULL;
-	struct pm_jit_line *lines = pm_arena_allocate(arena, count * sizeof(*lines));
-	PM_TRY_ALLOC(lines);
-	const char *file = "";
-	size_t kept = 0;
-	bool is_sorted = true;
-	for (uint64_t i = 0; i < count; i++) {
-		uint64_t offset =
-			pm_cursor_u64(body) - *out_vaddr - (is_from_v8 ? V8_LINE_BIAS : 0);
-		uint32_t line = pm_cursor_u32(body);
-		pm_cursor_skip(body, 4); /* a discriminator */
-		const char *name = pm_cursor_string(body);
-		if (body->overrun)
-			return NULL;
-		PM_TRY(keep_file_name(files, name, &file));
-		if (offset > UINT32_MAX)
-			continue;
-		is_sorted &= !kept || lines[kept - 1].offset <= offset;
-		lines[kept++] = (struct pm_jit_line){ (uint32_t)offset, line, file };
-	}
-	if (!is_sorted)
-		qsort(lines, kept, sizeof(*lines), compare_lines);
-	details->lines = lines;
-	details->line_count = kept;
+	const struct entries entries = { *body, *out_vaddr + (is_from_v8 ? V8_LINE_BIAS : 0),
+					 pm_arena_allocate(arena, count * sizeof(*entries.lines)),
+					 count };
+	PM_TRY_ALLOC(entries.lines);
+	bool are_sound;
+	PM_TRY(read_entries(&entries, files, &are_sound));
+	if (!are_sound && !(is_from_v8 && read_entries_without_names(&entries)))
+		return NULL;
+	if (!is_sorted(&entries))
+		qsort(entries.lines, count, sizeof(*entries.lines), compare_lines);
+	details->lines = entries.lines;
+	details->line_count = count;
+	return NULL;
+}
+
+/** V8 names a function as in "JS:*hot /app/main.js:2:13". */
+struct pm_error *pm_jit_details_name_file(struct pm_jit_details *details, const char *function,
+					  struct pm_interner *files)
+{
+	if (!details->line_count || details->lines->file)
+		return NULL;
+	const char *start = strchrnul(function, ' ');
+	start += *start == ' ';
+	const char *end = start + strlen(start);
+	for (int numbers = 0; numbers < 2 && end; numbers++)
+		end = memrchr(start, ':', (size_t)(end - start));
+	uint32_t id;
+	PM_TRY(pm_interner_add(files, start, end ? (size_t)(end - start) : 0, &id));
+	for (size_t i = 0; i < details->line_count; i++)
+		details->lines[i].file = pm_interner_string(files, id);
 	return NULL;
 }
 

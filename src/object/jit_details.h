@@ -13,7 +13,7 @@ struct pm_jit_line {
 
 /** It speaks of offsets into the code, and so stays true when that is moved. */
 struct pm_jit_details {
-	const struct pm_jit_line *lines; /* by offset */
+	struct pm_jit_line *lines; /* by offset */
 	size_t line_count;
 	struct pm_cfi_section eh_frame;
 };
@@ -25,6 +25,9 @@ struct pm_jit_details {
 struct pm_error *pm_jit_details_read_lines(struct pm_cursor *body, bool is_from_v8,
 					   struct pm_arena *arena, struct pm_interner *files,
 					   struct pm_jit_details *details, uint64_t *out_vaddr);
+/** Must follow, with the name of the @function, which may be all that tells of the file. */
+struct pm_error *pm_jit_details_name_file(struct pm_jit_details *details, const char *function,
+					  struct pm_interner *files);
 /** Reads the body of a JIT_CODE_UNWINDING_INFO record. *@out is empty when it has no table. */
 struct pm_error *pm_jit_details_read_table(struct pm_cursor *body, struct pm_arena *arena,
 					   struct pm_cfi_section *out);

@@ -130,8 +130,10 @@ static struct pm_error *read_lines(struct dump *dump, struct pm_cursor *body)
 static struct pm_error *add_details(struct dump *dump, struct pm_jit_function *function)
 {
 	struct pm_jit_details *details = pm_map_pointer(&dump->lines, function->start_vaddr);
-	if (details)
+	if (details) {
 		pm_map_remove(&dump->lines, function->start_vaddr);
+		PM_TRY(pm_jit_details_name_file(details, function->name, &dump->table->files));
+	}
 	if (dump->unwind_table.contents.size) {
 		if (!details)
 			PM_TRY_ALLOC(

@@ -152,8 +152,9 @@ static struct pm_error *read_source(struct pm_jit *jit, struct pm_jit_source *so
 	PM_TRY_ALLOC(source->codes);
 	for (size_t i = 0; i < table->functions.count; i++) {
 		const struct pm_jit_function *function = &table->functions.items[i];
-		source->codes[i] = (struct pm_named_code){ function->name, &source->module,
-							   function->start_vaddr };
+		source->codes[i] =
+			(struct pm_named_code){ function->name, &source->module,
+						function->start_vaddr, function->details };
 	}
 	return NULL;
 }
