@@ -1,5 +1,6 @@
 #include "resolve/unwind_rule.h"
 
+#include "base/text.h"
 #include "resolve/stack_roots.h"
 #include "resolve/unwind_code.h"
 
@@ -176,6 +177,16 @@ static struct pm_error *read_code(const struct pm_unwind_site *site, struct pm_u
 	return NULL;
 }
 
+/**
+ * V8's interpreter and stubs are its JIT's output, linked in. They keep the chain of frames as JIT
+ * code does, but make their records late and return in ways that no compiled function does.
+ */
+static bool is_v8_builtin(const struct pm_unwind_site *site)
+{
+	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
+	return symbol && pm_text_starts_with(symbol->name, "Builtins_");
+}
+
 static struct pm_error *rule_without_table(const struct pm_unwind_site *site, bool is_go,
 					   struct pm_unwind_rule *out, struct pm_cfi_row *out_row)
 {
@@ -187,7 +198,7 @@ static struct pm_error *rule_without_table(const struct pm_unwind_site *site, bo
 	if (!site->is_return_address && find_plt(site, &plt_elf_addr))
 		*out = pm_unwind_rule_without_frame(site->layout,
 						    plt_pushed_words(site, plt_elf_addr));
-	else if (is_go)
+	else if (is_go || is_v8_builtin(site))
 		*out = (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 	else if (starts_thread || pm_site_is_entry_code(site))
 		*out = (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };

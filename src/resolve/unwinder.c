@@ -20,6 +20,7 @@
 struct pm_unwinder {
 	enum pm_architecture architecture;
 	struct pm_unwind_tally tally;
+	struct pm_unwind_stop stop;
 	struct pm_unwind_cache cache;
 	struct pm_generated_unwinder generated;
 };
@@ -224,7 +225,13 @@ static struct pm_error *add_callers(struct pm_unwinder *unwinder, struct trace *
 {
 	struct pm_unwind_walk *walk = &trace->walk;
 	struct pm_frame *frame = &stack->frames[stack->depth - 1];
+	struct pm_unwind_stop *stop = &unwinder->stop;
+	stop->layout = walk->layout;
 	for (;;) {
+		/* A step that fails may have changed these. */
+		stop->stack_vaddr = walk->registers[walk->layout->stack_pointer];
+		stop->has_frame_vaddr = pm_cfi_register(&walk->state, walk->layout->frame_pointer,
+							&stop->frame_vaddr);
 		PM_TRY(step(unwinder, trace, frame));
 		if (trace->end != PM_UNWIND_GOES_ON)
 			return NULL;
@@ -309,13 +316,20 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 		[PM_UNWIND_UNSUPPORTED] = PM_STACK_UNSUPPORTED,
 	};
 	struct trace trace = { .sample = sample, .space = space };
+	unwinder->stop.layout = NULL;
 	PM_TRY(follow(unwinder, &trace, stack));
+	unwinder->stop.lacks_binary = unwinder->stop.layout && trace.end == PM_UNWIND_NO_BINARY;
 	stack->end = stack_ends[trace.end];
 	unwinder->tally.ends[pm_stack_is_cut_in_jit(stack) ? PM_UNWIND_NO_JIT_RULE : trace.end]++;
 	if (trace.end == PM_UNWIND_DUMP_TOO_SMALL)
 		pm_unwind_tally_want(&unwinder->tally, sample->user_stack.size,
 				     estimate_stack_size(&trace));
 	return NULL;
+}
+
+struct pm_unwind_stop pm_unwinder_stop(const struct pm_unwinder *unwinder)
+{
+	return unwinder->stop;
 }
 
 bool pm_unwinder_is_outside(const struct pm_unwinder *unwinder, const struct pm_space *space,

@@ -2,6 +2,7 @@
 #ifndef PM_RESOLVE_UNWINDER_H
 #define PM_RESOLVE_UNWINDER_H
 
+#include "arch/registers.h"
 #include "machine/space.h"
 #include "object/binaries.h"
 #include "perfdata/sample.h"
@@ -33,6 +34,18 @@ void pm_unwinder_use_jitdumps(struct pm_unwinder *unwinder, pm_code_namer *name,
  */
 struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct pm_space *space,
 				    const struct pm_sample *sample, struct pm_stack *stack);
+
+/** The last frame that unwinding reached. */
+struct pm_unwind_stop {
+	const struct pm_register_layout *layout; /* NULL when it could not start */
+	uint64_t stack_vaddr;
+	uint64_t frame_vaddr; /* its frame pointer */
+	bool has_frame_vaddr;
+	bool lacks_binary;
+};
+
+/** Of the latest pm_unwinder_unwind(). */
+struct pm_unwind_stop pm_unwinder_stop(const struct pm_unwinder *unwinder);
 
 /** Whether the instruction pointer of @sample's user registers is known to miss @space. */
 bool pm_unwinder_is_outside(const struct pm_unwinder *unwinder, const struct pm_space *space,

@@ -52,15 +52,20 @@ static bool move_to(int cpu)
 	return sched_setaffinity(0, sizeof(only), &only) == 0;
 }
 
-void pm_placement_claim(const struct pm_placement *placement)
+void pm_placement_hurry(void)
 {
-	move_to(placement->cpu);
 	setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
 	struct scheduling scheduling = { .size = sizeof(scheduling),
 					 .policy = SCHED_OTHER,
 					 .nice = getpriority(PRIO_PROCESS, 0),
 					 .slice_ns = SLICE_NS };
 	syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+void pm_placement_claim(const struct pm_placement *placement)
+{
+	move_to(placement->cpu);
+	pm_placement_hurry();
 }
 
 uint64_t pm_placement_step_aside(struct pm_placement *placement)

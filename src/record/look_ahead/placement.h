@@ -23,6 +23,9 @@ struct pm_placement {
 	_Atomic int next_skip;
 };
 
+/** Asks that the calling thread get a CPU as soon as it wakes, as far as this user may. */
+void pm_placement_hurry(void);
+
 void pm_placement_init(struct pm_placement *placement, int cpu);
 /**
  * Asks for the calling thread to run on the CPU and to get it at once. Any of this may be refused,
