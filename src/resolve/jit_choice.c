@@ -149,7 +149,7 @@ static uint32_t choose_last(struct question *question, const struct pm_jit_sourc
 		return PM_JIT_NONE;
 	}
 	uint32_t first = pm_jit_table_find(table, vaddr, 0).after;
-	if (first != PM_JIT_NONE && last != PM_JIT_NONE &&
+	if (first != last && first != PM_JIT_NONE && last != PM_JIT_NONE &&
 	    is_visible(question, source, &table->functions.items[first]) &&
 	    !pm_text_equal(source->codes[first].name, source->codes[last].name))
 		question->doubt = is_map ? PM_JIT_REUSED_IN_MAP : PM_JIT_REUSED_IN_DUMP;

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -135,7 +136,9 @@ def test_a_scrubbed_recording_takes_no_map_from_this_host(jit, recording):
     assert runs(scrubbed, "--jit-dir", "/tmp")[0] == ["a"]
 
 
-def test_a_worker_that_was_forked_before_the_recording(jit, recording):
+@contextmanager
+def running_family(jit):
+    """The pids of a parent that has compiled, and of its fork, which is running that code."""
     steps = ["compile", "a", "0", "fork", "pause"] + ["run", "0"] * 400
     with subprocess.Popen(
         [jit, *steps, "end", "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
@@ -143,27 +146,25 @@ def test_a_worker_that_was_forked_before_the_recording(jit, recording):
         worker = int(parent.stdout.readline())
         try:
             print("go", file=parent.stdin, flush=True)
-            tools.perf_record(recording, "sleep", "0.3", flags=("-p", str(worker)))
-            assert runs(recording)[0] == ["a"]
+            yield parent.pid, worker
         finally:
             os.kill(worker, 9)
-            Path(f"/tmp/perf-{parent.pid}.map").unlink()
+
+
+def test_a_worker_that_was_forked_before_the_recording(jit, recording):
+    with running_family(jit) as (parent, worker):
+        tools.perf_record(recording, "sleep", "0.3", flags=("-p", str(worker)))
+        names = runs(recording)[0]
+    Path(f"/tmp/perf-{parent}.map").unlink()
+    assert names == ["a"]
 
 
 def test_workers_are_known_as_forks_after_they_have_ended(jit, recording):
-    steps = ["compile", "a", "0", "fork", "pause"] + ["run", "0"] * 400
-    with subprocess.Popen(
-        [jit, *steps, "end", "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as parent:
-        worker = int(parent.stdout.readline())
-        try:
-            print("go", file=parent.stdin, flush=True)
-            pids = f"{parent.pid},{worker}"
-            tools.perfmill("record", "-N", "-o", recording, "-p", pids, "--", "sleep", "0.3")
-        finally:
-            os.kill(worker, 9)
+    with running_family(jit) as (parent, worker):
+        pids = f"{parent},{worker}"
+        tools.perfmill("record", "-N", "-o", recording, "-p", pids, "--", "sleep", "0.3")
     names = runs(recording)[0]
-    Path(f"/tmp/perf-{parent.pid}.map").unlink()
+    Path(f"/tmp/perf-{parent}.map").unlink()
     assert names == ["a"]
 
 
