@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from distributed import as_completed
 
-from perfmill_fleet import storage, tasks
+from perfmill_fleet import published, storage, tasks
 from perfmill_fleet.storage import FleetError, Input, fingerprint
 from perfmill_fleet.tasks import Binary, Part, Settings
 
@@ -58,8 +58,8 @@ class Driver:
         self.settings = settings
         self.receipts: set[str] = set()
         # The code travels with the tasks, so a worker needs only Dask, fsspec and perfmill.
-        cloudpickle.register_pickle_by_value(storage)
-        cloudpickle.register_pickle_by_value(tasks)
+        for module in (published, storage, tasks):
+            cloudpickle.register_pickle_by_value(module)
 
     def submit(self, task: Callable[..., object], *arguments: object) -> Any:
         settings = self.settings
@@ -128,6 +128,11 @@ class Driver:
         self.forget_other_work(parts)
         reused = sum(part.is_reused for part in parts)
         binaries = results[len(whole) :]
+        fresh = {name for binary in binaries for name in binary.files}
+        warnings.update(
+            f"{name} is not from this run, and stays because the driver did not write it as it is"
+            for name in published.delete_stale(self.settings.output, fresh)
+        )
         return Report(
             len(inputs), skipped, len(parts), reused, dict(sorted(warnings.items())), binaries
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 
 class FleetError(Exception):
@@ -34,7 +35,7 @@ class Place:
 
     @property
     def is_local(self) -> bool:
-        return "file" in self.filesystem.protocol
+        return isinstance(self.filesystem, LocalFileSystem)
 
     def __str__(self) -> str:
         return self.path if self.is_local else str(self.filesystem.unstrip_protocol(self.path))

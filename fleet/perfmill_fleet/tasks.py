@@ -9,6 +9,7 @@ from pathlib import Path
 
 from distributed import get_worker
 
+from perfmill_fleet import published
 from perfmill_fleet.storage import FleetError, Input, Place, fingerprint
 
 
@@ -147,7 +148,7 @@ def publish(settings: Settings, digest: Path, name: str, *flags: object) -> list
     with scratch_folder() as scratch:
         output = Path(scratch, posixpath.basename(name))
         warnings = settings.produce("convert", digest, *flags, "-o", output)
-        (settings.output / name).write(output.read_bytes())
+        published.write(settings.output, name, output.read_bytes())
     return warnings
 
 
