@@ -23,6 +23,7 @@ struct columns {
 	uint32_t event;
 	size_t samples;
 	size_t periods;
+	bool has_negatives;
 };
 
 struct mapping {
@@ -427,13 +428,9 @@ static struct pm_error *add_sample(struct reader *reader)
 	PM_VECTOR_EACH(columns, &reader->events) {
 		const struct pm_stack_count count = { reader->values.items[columns->samples],
 						      reader->values.items[columns->periods] };
-		if ((count.samples | count.period_sum) > INT64_MAX)
-			return pm_error_new(
-				PM_EUNSUPPORTED,
-				"the profile has negative values, so it is a difference; "
-				"give the two profiles to `perfmill diff` instead");
+		columns->has_negatives |= (count.samples | count.period_sum) > INT64_MAX;
 		key->event = columns->event;
-		if (count.samples || count.period_sum)
+		if (!columns->has_negatives && (count.samples || count.period_sum))
 			PM_TRY(pm_stack_profile_add(reader->profile, key, depth, count));
 	}
 	return NULL;
@@ -464,7 +461,8 @@ static void credit_program(struct reader *reader)
 			profile->events.items[pm_stack_profile_main_event(profile)].samples;
 }
 
-struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *profile)
+struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *profile,
+			       pm_event_ids *negative)
 {
 	PM_SCOPED(reader) reader = { .profile = profile,
 				     .default_type = "",
@@ -481,6 +479,10 @@ struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *
 	PM_TRY(read_all(&reader, PROFILE_FUNCTION, read_function));
 	PM_TRY(read_all(&reader, PROFILE_LOCATION, read_location));
 	PM_TRY(read_all(&reader, PROFILE_SAMPLE, read_sample));
+	PM_VECTOR_EACH(columns, &reader.events) {
+		if (columns->has_negatives)
+			PM_TRY(PM_VECTOR_PUSH(negative, columns->event));
+	}
 	credit_program(&reader);
 	struct pm_wire_scalars top =
 		pm_wire_scalars(pm_cursor_little_endian(reader.bytes.data, reader.bytes.size));

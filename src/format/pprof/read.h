@@ -7,7 +7,14 @@
 
 /** The format has no signature, so this judges by how the first fields fit together. */
 bool pm_pprof_recognizes(const struct pm_input *input);
-/** Fills @profile, which is new. */
-struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *profile);
+
+typedef PM_VECTOR(uint32_t) pm_event_ids;
+
+/**
+ * Fills @profile, which is new. Appends to @negative each event that has negative values, as a
+ * difference does. Their counts in @profile are not to be used.
+ */
+struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *profile,
+			       pm_event_ids *negative);
 
 #endif
