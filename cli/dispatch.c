@@ -6,6 +6,10 @@
 #include "cli/manual.h"
 #include "cli/messages.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
 static const struct command *find_command(const struct command *const *table, const char *name)
 {
 	while (*table && !pm_text_equal((*table)->name, name))
@@ -89,6 +93,26 @@ static struct pm_error *run_perfmill(struct invocation *invocation)
 	return run_command(invocation);
 }
 
+static bool has_lost_reader(const struct pm_error *error)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO };
+	return pm_error_code(error) == PM_ESYSTEM &&
+	       strstr(pm_error_message(error), "standard output") && poll(&output, 1, 0) > 0 &&
+	       (output.revents & (POLLERR | POLLHUP));
+}
+
+/**
+ * A reader such as head leaves early, and that is no error to report. But the warnings hold for
+ * what it took. Returns only if SIGPIPE was ignored or blocked by whoever started us.
+ */
+static void end_as_filters_do(const struct invocation *invocation)
+{
+	messages_print_warnings(invocation);
+	if (signal(SIGPIPE, SIG_DFL) != SIG_IGN)
+		raise(SIGPIPE);
+	signal(SIGPIPE, SIG_IGN);
+}
+
 int dispatch(int argc, char **argv)
 {
 	if (argc < 1)
@@ -108,6 +132,8 @@ int dispatch(int argc, char **argv)
 		messages_print_notes(&invocation);
 		return invocation.exit_status;
 	}
+	if (job && has_lost_reader(error))
+		end_as_filters_do(&invocation);
 	messages_print_error(&invocation, error);
 	if (invocation.exit_status)
 		return invocation.exit_status;

@@ -78,7 +78,7 @@ static void put_notes(const struct invocation *invocation, enum pm_note_level le
 			pm_job_has(invocation->job, "verbose"), text);
 }
 
-void messages_print_notes(const struct invocation *invocation)
+static void print_notes(const struct invocation *invocation, bool with_summary)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
 	erase_bar(&text);
@@ -87,10 +87,21 @@ void messages_print_notes(const struct invocation *invocation)
 	if (!pm_job_has(invocation->job, "quiet")) {
 		put_notes(invocation, PM_NOTE_DAMAGE, &text);
 		put_notes(invocation, PM_NOTE_WARNING, &text);
-		put_notes(invocation, PM_NOTE_SUMMARY, &text);
+		if (with_summary)
+			put_notes(invocation, PM_NOTE_SUMMARY, &text);
 	}
 	print(&text);
 	pm_notes_clear(invocation->job->notes);
+}
+
+void messages_print_notes(const struct invocation *invocation)
+{
+	print_notes(invocation, true);
+}
+
+void messages_print_warnings(const struct invocation *invocation)
+{
+	print_notes(invocation, false);
 }
 
 void messages_print_error(const struct invocation *invocation, const struct pm_error *error)

@@ -6,6 +6,8 @@
 
 /** Prints the job's notes as -q and -v ask, and forgets them. */
 void messages_print_notes(const struct invocation *invocation);
+/** Prints the warnings alone, for a result that was only partly taken. */
+void messages_print_warnings(const struct invocation *invocation);
 /** Prints @error, after only those notes that may explain it. */
 void messages_print_error(const struct invocation *invocation, const struct pm_error *error);
 /** Shows progress on a terminal, once the work has taken long enough to need it. */

@@ -2,8 +2,6 @@
 #include "cli/command.h"
 #include "job/load.h"
 
-#include <signal.h>
-
 static const struct pm_flag flags[] = {
 	PM_INPUT_FLAG,
 	PM_TEXT_OUTPUT_FLAG,
@@ -22,8 +20,6 @@ static size_t flags_of_kinds(const struct pm_flag **tables, size_t capacity)
 
 static struct pm_error *run(struct invocation *invocation)
 {
-	/* A reader such as head leaves early, and that is no error to report. */
-	signal(SIGPIPE, SIG_DFL);
 	return pm_job_dump(invocation->job);
 }
 

@@ -1,11 +1,14 @@
 #include "cli/formats.h"
 #include "job/convert.h"
 #include "job/input_list.h"
+#include "job/running_total.h"
 
 static struct pm_error *run(struct invocation *invocation)
 {
 	struct pm_job *job = invocation->job;
 	PM_TRY(pm_job_set(job, "accumulate", ""));
+	PM_AUTO_CLOSE int lock = -1;
+	PM_TRY(pm_job_lock_total(job, pm_job_text(job, "output", "-"), &lock));
 	PM_TRY(pm_job_expand_inputs(job));
 	return pm_job_merge(job);
 }

@@ -3,12 +3,8 @@
 #include "cli/command.h"
 #include "job/perf_flags.h"
 
-#include <signal.h>
-
 static struct pm_error *run(struct invocation *invocation)
 {
-	/* A reader such as head leaves early, and that is no error to report. */
-	signal(SIGPIPE, SIG_DFL);
 	return pm_job_script(invocation->job);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/compat/autofdo/create.h"
 #include "job/compiler_profile.h"
 #include "job/input_list.h"
+#include "job/running_total.h"
 
 static const struct autofdo_flag flags[] = {
 	{ "output_file", "fbdata.afdo", "output", "the file to write" },
@@ -64,6 +65,8 @@ static struct pm_error *run(struct invocation *invocation)
 	PM_TRY(pm_job_set(job, "accumulate", ""));
 	PM_TRY(pm_job_set(job, "to", format));
 	PM_TRY(pm_job_prepare(job));
+	PM_AUTO_CLOSE int lock = -1;
+	PM_TRY(pm_job_lock_total(job, pm_job_text(job, "output", "-"), &lock));
 	PM_TRY(pm_job_expand_inputs(job));
 	if (autofdo_switch(&arguments, "is_llvm") || autofdo_was_given(&arguments, "format"))
 		return pm_job_convert(job);

@@ -1,4 +1,5 @@
 #include "cli/compat/autofdo/create.h"
+#include "job/running_total.h"
 
 #include <sys/stat.h>
 
@@ -30,6 +31,8 @@ static struct pm_error *run(struct invocation *invocation)
 	if (!job->inputs.count || autofdo_was_given(&arguments, "profile"))
 		PM_TRY(pm_job_add_input(job, autofdo_text(&arguments, "profile"), 1));
 	const char *total = autofdo_text(&arguments, "output_file");
+	PM_AUTO_CLOSE int lock = -1;
+	PM_TRY(pm_job_lock_new_total(job, total, &lock));
 	struct stat status;
 	if (stat(total, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
 		PM_TRY(pm_job_set(job, "add-to", total));

@@ -89,6 +89,7 @@ struct pm_error *pm_text_samples_read(struct pm_lines *lines, uint64_t weight,
 {
 	uint32_t module;
 	PM_TRY(pm_module_table_add(&profile->modules, &(struct pm_module){ .path = "" }, &module));
+	uint64_t totals[PM_COUNT_KINDS] = { 0 };
 	for (const struct block *block = blocks; block < blocks + PM_COUNTOF(blocks); block++) {
 		const char *text = "";
 		uint64_t left;
@@ -102,8 +103,12 @@ struct pm_error *pm_text_samples_read(struct pm_lines *lines, uint64_t weight,
 				return expected(lines, block->form);
 			count.count = pm_saturating_multiply(count.count, weight);
 			PM_TRY(pm_count_table_add(&profile->tables[block->kind], &count));
+			totals[block->kind] = pm_saturating_add(totals[block->kind], count.count);
 		}
 	}
+	if (!totals[PM_COUNT_RANGE] && !totals[PM_COUNT_BRANCH])
+		profile->plain_samples =
+			pm_saturating_add(profile->plain_samples, totals[PM_COUNT_ADDRESS]);
 	return NULL;
 }
 

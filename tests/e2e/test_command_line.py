@@ -161,14 +161,6 @@ def test_a_failed_write_is_an_error_and_leaves_the_old_output(recording, tmp_pat
     assert "No space left" in full.stderr
 
 
-def test_a_closed_pipe_is_an_error(recording):
-    reader, writer = os.pipe()
-    os.close(reader)
-    result = perfmill("convert", recording, "--to", "folded", "-o", "-", status=1, stdout=writer)
-    os.close(writer)
-    assert "standard output: cannot write: Broken pipe" in result.stderr
-
-
 def test_a_killed_run_leaves_no_trace(recording, tmp_path):
     command = [BUILD / "perfmill", "convert", "-", "-o", tmp_path / "out.pb.gz"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment()) as process:

@@ -5,6 +5,9 @@
 #include "job/load_branches.h"
 #include "job/subjects.h"
 
+/* Hardware leaves the odd branch stack empty. */
+#define NOTABLE_SHARE 0.05
+
 /** False for a place that is not in @subject. */
 static bool to_file_offset(struct pm_job *job, const struct pm_subject *subject,
 			   const struct pm_module *module, uint64_t *offset)
@@ -67,6 +70,22 @@ static struct pm_error *add_running_total(struct pm_job *job, struct pm_branch_p
 	return NULL;
 }
 
+/** The file does not say which addresses came with ranges, so its readers cannot warn of this. */
+static void note_plain_samples(struct pm_job *job, const struct pm_branch_profile *all,
+			       const struct pm_branch_profile *written)
+{
+	uint64_t plain_samples = pm_saturating_add(all->plain_samples, written->plain_samples);
+	double samples = (double)written->plain_samples;
+	PM_VECTOR_EACH(count, &all->tables[PM_COUNT_ADDRESS].counts)
+		samples += (double)count->count;
+	if (written->tables[PM_COUNT_RANGE].counts.count &&
+	    (double)plain_samples > NOTABLE_SHARE * samples)
+		pm_notes_count(job->notes, PM_NOTE_WARNING, plain_samples,
+			       "a profile made from this file will leave out {count} sample{s} "
+			       "without a branch stack, which cannot be added to those with one; "
+			       "keep them in a file of their own");
+}
+
 static struct pm_error *write_samples(struct pm_job *job)
 {
 	if (job->search.binary_count > 1)
@@ -83,6 +102,7 @@ static struct pm_error *write_samples(struct pm_job *job)
 	PM_TRY(pm_job_match_subject(job, &all, subject));
 	PM_TRY(select_counts(job, &all, subject, &selected));
 	PM_TRY(add_running_total(job, &selected));
+	note_plain_samples(job, &all, &selected);
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
 		pm_count_table_sort(&selected.tables[kind]);
 	pm_text_samples_write(&selected, &text);
