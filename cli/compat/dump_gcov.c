@@ -24,7 +24,8 @@ static struct pm_error *run(struct invocation *invocation)
 	if (job->inputs.count != 1)
 		return pm_error_new(PM_EUSAGE, "name one profile to print");
 	PM_AUTO(pm_input) input = NULL;
-	PM_TRY(pm_input_open(job->inputs.items[0].path, &input));
+	const struct pm_input_kind *kind;
+	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
 	return pm_error_wrap(pm_job_dump_source(job, input), "%s", input->name);
 }
 

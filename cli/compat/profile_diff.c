@@ -65,8 +65,9 @@ static struct pm_error *run(struct invocation *invocation)
 	PM_AUTO(pm_input) second = NULL;
 	PM_SCOPED(pm_source_comparison) comparison = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_input_open(job->inputs.items[0].path, &first));
-	PM_TRY(pm_input_open(job->inputs.items[1].path, &second));
+	const struct pm_input_kind *kind;
+	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &first, &kind));
+	PM_TRY(pm_job_open_input(job, job->inputs.items[1].path, &second, &kind));
 	PM_TRY(pm_job_compare_sources(first, second, &comparison));
 	if (autofdo_switch(&arguments, "compare_function"))
 		put_functions(&comparison, (double)cutoff_percent, &text);

@@ -24,6 +24,11 @@ struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out)
 	input->is_directory = S_ISDIR(status.st_mode);
 	input->is_seekable = S_ISREG(status.st_mode);
 	input->size = input->is_seekable ? (uint64_t)status.st_size : 0;
+	/* A scratch file has no name, and its time says nothing. */
+	if (input->is_seekable && status.st_nlink && status.st_mtime > 0 &&
+	    status.st_mtime < INT64_MAX / (int64_t)PM_NS_PER_SECOND)
+		input->written_at_ns = (int64_t)status.st_mtime * (int64_t)PM_NS_PER_SECOND +
+				       status.st_mtim.tv_nsec;
 	struct pm_error *error = NULL;
 	if (input->is_seekable) {
 		error = pm_file_read_at(fd, 0, input->head, PM_INPUT_HEAD_BYTES, &input->head_size);
@@ -48,13 +53,62 @@ struct pm_error *pm_input_open(const char *path, struct pm_input **out)
 	return pm_input_adopt(fd, name, out);
 }
 
+struct pm_error *pm_input_from_source(struct pm_input_source *source, const char *name,
+				      struct pm_input **out)
+{
+	PM_AUTO(pm_input) input = calloc(1, sizeof(*input));
+	if (!input) {
+		source->free(source);
+		return pm_error_nomem();
+	}
+	input->fd = -1;
+	input->source = source;
+	PM_TRY_ALLOC(input->name = strdup(name));
+	PM_TRY(source->read(source, input->head, PM_INPUT_HEAD_BYTES, &input->head_size));
+	*out = PM_MOVE(input);
+	return NULL;
+}
+
+struct pm_error *pm_input_reopen(const struct pm_input *input, struct pm_input **out)
+{
+	int fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return pm_error_system(errno, "cannot read it again");
+	PM_TRY(pm_input_adopt(fd, input->name, out));
+	(*out)->is_directory = input->is_directory;
+	(*out)->written_at_ns = input->written_at_ns;
+	(*out)->companions = input->companions;
+	(*out)->borrows_companions = true;
+	return NULL;
+}
+
+struct pm_error *pm_input_move(struct pm_input *input, struct pm_input **out)
+{
+	PM_AUTO_FREE char *name = strdup(input->name);
+	PM_AUTO_FREE struct pm_input *moved = malloc(sizeof(*moved));
+	PM_TRY_ALLOC(name && moved);
+	*moved = *input;
+	moved->name = PM_MOVE(name);
+	*input = (struct pm_input){ .name = input->name, .fd = -1 };
+	*out = PM_MOVE(moved);
+	return NULL;
+}
+
+static void close_stream(struct pm_input *input)
+{
+	if (input->source)
+		input->source->free(input->source);
+	input->source = NULL;
+	pm_file_close(&input->fd);
+}
+
 void pm_input_close(struct pm_input *input)
 {
 	if (!input)
 		return;
-	if (input->companions)
+	if (input->companions && !input->borrows_companions)
 		input->companions->free(input->companions);
-	pm_file_close(&input->fd);
+	close_stream(input);
 	free(input->name);
 	free(input);
 }
@@ -71,6 +125,8 @@ struct pm_error *pm_input_read(struct pm_input *input, void *bytes, size_t size,
 	size_t got;
 	if (input->is_seekable)
 		PM_TRY(pm_file_read_at(input->fd, input->position, rest, size - from_head, &got));
+	else if (input->source)
+		PM_TRY(input->source->read(input->source, rest, size - from_head, &got));
 	else
 		PM_TRY(pm_file_read(input->fd, rest, size - from_head, &got));
 	input->position += got;
@@ -111,7 +167,7 @@ struct pm_error *pm_input_make_seekable(struct pm_input *input)
 				     "scratch file in %s (set TMPDIR)",
 				     pm_file_temporary_directory()));
 	}
-	pm_file_close(&input->fd);
+	close_stream(input);
 	input->fd = pm_file_move(&scratch);
 	input->is_seekable = true;
 	input->size = input->position;

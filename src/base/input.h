@@ -16,14 +16,25 @@ struct pm_companions {
 	void (*free)(struct pm_companions *self);
 };
 
+/** Makes the bytes of an input that no descriptor has, such as decompressed ones. */
+struct pm_input_source {
+	/** Short only at the end. */
+	struct pm_error *(*read)(struct pm_input_source *self, void *bytes, size_t size,
+				 size_t *out_size);
+	void (*free)(struct pm_input_source *self);
+};
+
 struct pm_input {
-	char *name; /* the path, or "standard input"; for messages */
-	int fd;
-	bool is_seekable; /* a regular file: pm_file_read_at() works on `fd` */
-	bool is_directory;
-	uint64_t size;			  /* when seekable */
-	uint64_t position;		  /* of the next pm_input_read() */
+	char *name;			/* the path, or "standard input"; for messages */
+	int fd;				/* -1 while there is a source */
+	struct pm_input_source *source; /* owned; may be NULL */
+	bool is_seekable;		/* a regular file: pm_file_read_at() works on `fd` */
+	bool is_directory;		/* with companions: the `data` of a folder in an archive */
+	int64_t written_at_ns; /* of the file, or of what it was unpacked from; 0 if unknown */
+	uint64_t size;	       /* when seekable */
+	uint64_t position;     /* of the next pm_input_read() */
 	struct pm_companions *companions; /* owned; may be NULL */
+	bool borrows_companions;
 	size_t head_size;
 	uint8_t head[PM_INPUT_HEAD_BYTES + 1]; /* the first bytes, then a NUL */
 };
@@ -32,6 +43,13 @@ struct pm_input {
 struct pm_error *pm_input_open(const char *path, struct pm_input **out);
 /** Takes over @fd, even on failure. A regular file is read from its start. */
 struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out);
+/** Takes over @source, even on failure. The input streams, as a pipe does. */
+struct pm_error *pm_input_from_source(struct pm_input_source *source, const char *name,
+				      struct pm_input **out);
+/** Opens a seekable input or a folder once more, from its start. @input must outlive *@out. */
+struct pm_error *pm_input_reopen(const struct pm_input *input, struct pm_input **out);
+/** Moves all that @input holds to *@out. @input is then only good for its name and for closing. */
+struct pm_error *pm_input_move(struct pm_input *input, struct pm_input **out);
 void pm_input_close(struct pm_input *input);
 PM_DEFINE_AUTO(pm_input, pm_input_close)
 

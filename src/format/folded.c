@@ -1,9 +1,11 @@
 #include "format/folded.h"
 
 #include "base/text.h"
+#include "profile/fractions.h"
 
 struct folder {
 	const struct pm_stack_profile *profile;
+	unsigned decimals;	  /* of the counts */
 	struct pm_interner names; /* as they are written */
 	struct pm_buffer text;
 	/* The names of each location, outermost first: those of location i end at ends[i]. */
@@ -121,6 +123,20 @@ static int compare_paths(const void *first, const void *second, void *context)
 	return PM_COMPARE(a_length, b_length);
 }
 
+static void put_count(struct pm_buffer *out, uint64_t count, unsigned decimals)
+{
+	for (; decimals && count % 10 == 0; decimals--)
+		count /= 10;
+	uint64_t one = 1;
+	for (unsigned i = 0; i < decimals; i++)
+		one *= 10;
+	pm_buffer_decimal(out, count / one, 0, ' ');
+	if (decimals) {
+		pm_buffer_char(out, '.');
+		pm_buffer_decimal(out, count % one, decimals, '0');
+	}
+}
+
 static struct pm_error *write_paths(struct folder *folder, struct pm_output *output)
 {
 	PM_AUTO_FREE PM_VECTOR(uint32_t) sorted = { 0 };
@@ -138,7 +154,7 @@ static struct pm_error *write_paths(struct folder *folder, struct pm_output *out
 					pm_interner_size(&folder->names, path[i]));
 			pm_buffer_char(&out, i + 1 < length ? ';' : ' ');
 		}
-		pm_buffer_decimal(&out, folder->counts.items[*id], 0, ' ');
+		put_count(&out, folder->counts.items[*id], folder->decimals);
 		pm_buffer_char(&out, '\n');
 		PM_TRY(pm_output_drain(output, &out));
 	}
@@ -148,7 +164,8 @@ static struct pm_error *write_paths(struct folder *folder, struct pm_output *out
 struct pm_error *pm_folded_write(const struct pm_stack_profile *profile, uint32_t event,
 				 bool sums_periods, struct pm_output *output)
 {
-	PM_SCOPED(folder) folder = { .profile = profile };
+	PM_SCOPED(folder) folder = { .profile = profile,
+				     .decimals = pm_fraction_decimals(profile, event) };
 	PM_TRY(name_all(&folder));
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
 		size_t depth;

@@ -2,13 +2,18 @@
 
 #include "base/lines.h"
 #include "base/text.h"
+#include "format/folded_count.h"
+#include "profile/fractions.h"
 
 #define MAX_FRAMES 65536
+#define MAX_COLUMNS 2
 
 struct reader {
 	struct pm_stack_profile *profile;
 	struct pm_lines lines;
-	uint32_t event;
+	size_t columns;
+	uint32_t events[MAX_COLUMNS][PM_FRACTION_SCALES]; /* each an id plus one, or 0 */
+	uint64_t too_small;
 	uint32_t module;
 	struct pm_interner names;
 	PM_VECTOR(uint32_t) locations; /* by id in `names` */
@@ -23,24 +28,75 @@ static void reader_fini(struct reader *reader)
 	PM_VECTOR_FINI(&reader->key);
 }
 
-/** Cuts the count off @line. Some tools write fractions, which are rounded. */
-static bool take_count(char *line, uint64_t *out, bool *out_is_rounded)
+static bool take_counts(char *line, size_t columns, struct pm_folded_count counts[MAX_COLUMNS])
 {
-	char *start = line + strlen(line);
-	while (start > line && start[-1] != ' ' && start[-1] != '\t')
-		start--;
-	const char *next = start;
-	if (start == line || !pm_text_scan_u64(&next, 10, out))
-		return false;
-	const char *decimals = next + (*next == '.');
-	if (decimals[strspn(decimals, "0123456789")])
-		return false;
-	*out_is_rounded = decimals[strspn(decimals, "0")];
-	*out = pm_saturating_add(*out, *decimals >= '5');
-	while (start > line && (start[-1] == ' ' || start[-1] == '\t'))
-		start--;
-	*start = '\0';
-	return true;
+	while (columns && pm_folded_take_count(line, &counts[columns - 1]))
+		columns--;
+	return !columns;
+}
+
+/** A thread's name may start with "# " too, but prose has a blank after a semicolon. */
+static bool is_comment(const char *line)
+{
+	if (*line != '#' || (line[1] && line[1] != ' '))
+		return !*line;
+	const char *separator = strchr(line, ';');
+	return !separator || separator[1] == ' ' || !strchr("0123456789", line[strlen(line) - 1]);
+}
+
+/** Whether every stack, and at least one, has two counts. Otherwise a name ends in a number. */
+static struct pm_error *has_two_counts(struct pm_input *input, bool *out)
+{
+	PM_SCOPED(pm_lines) lines = { .input = input };
+	for (*out = false;;) {
+		char *line;
+		struct pm_folded_count count;
+		PM_TRY(pm_lines_next(&lines, &line));
+		if (!line)
+			return NULL;
+		if (!is_comment(line) && pm_folded_take_count(line, &count) &&
+		    !(*out = pm_folded_take_count(line, &count)))
+			return NULL;
+	}
+}
+
+/** Only a text whose head leaves it open is read twice, which a pipe needs a copy for. */
+static struct pm_error *count_columns(struct pm_input *input, size_t *out)
+{
+	PM_SCOPED(pm_buffer) head = { 0 };
+	pm_lines_head(input, &head);
+	pm_buffer_char(&head, '\0');
+	PM_TRY(pm_buffer_check(&head));
+	*out = 1;
+	char *rest = (char *)head.data;
+	for (char *line; (line = strsep(&rest, "\n")) && rest;) {
+		struct pm_folded_count count;
+		if (!is_comment(line) && pm_folded_take_count(line, &count) &&
+		    !pm_folded_take_count(line, &count))
+			return NULL;
+	}
+	bool has_two;
+	PM_TRY(pm_input_make_seekable(input));
+	PM_TRY(has_two_counts(input, &has_two));
+	input->position = 0;
+	*out += has_two;
+	return NULL;
+}
+
+static struct pm_error *find_event(struct reader *reader, size_t column, unsigned scale,
+				   uint32_t *out)
+{
+	uint32_t *known = &reader->events[column][scale];
+	if (!*known) {
+		const char *name = reader->columns == 1 ? "samples" : column ? "after" : "before";
+		PM_TRY(pm_stack_profile_event(reader->profile, name, pm_fraction_unit(scale),
+					      (uint32_t)column, out));
+		reader->profile->events.items[*out].is_bare = true;
+		reader->profile->events.items[*out].is_default = column > 0;
+		*known = *out + 1;
+	}
+	*out = *known - 1;
+	return NULL;
 }
 
 static struct pm_error *add_frame(struct reader *reader, const char *name)
@@ -60,10 +116,10 @@ static struct pm_error *add_frame(struct reader *reader, const char *name)
 	return PM_VECTOR_PUSH(&reader->key, reader->locations.items[id]);
 }
 
-static struct pm_error *add_stack(struct reader *reader, char *names, uint64_t count)
+static struct pm_error *make_key(struct reader *reader, char *names, size_t *out_depth)
 {
 	reader->key.count = 0;
-	PM_TRY(PM_VECTOR_PUSH(&reader->key, reader->event));
+	PM_TRY(PM_VECTOR_PUSH(&reader->key, 0)); /* the event */
 	PM_TRY(PM_VECTOR_PUSH(&reader->key, 0)); /* no labels */
 	size_t depth = 1;
 	for (char *separator = names + strlen(names);
@@ -75,14 +131,27 @@ static struct pm_error *add_stack(struct reader *reader, char *names, uint64_t c
 		PM_TRY(add_frame(reader, separator + 1));
 		*separator = '\0';
 	}
-	PM_TRY(add_frame(reader, names));
-	return pm_stack_profile_add(reader->profile, (const struct pm_stack_key *)reader->key.items,
-				    depth, (struct pm_stack_count){ count, count });
+	*out_depth = depth;
+	return add_frame(reader, names);
 }
 
-static bool is_comment(const char *line)
+static struct pm_error *add_stack(struct reader *reader, char *names,
+				  const struct pm_folded_count *counts)
 {
-	return !*line || pm_text_equal(line, "#") || pm_text_starts_with(line, "# ");
+	size_t depth = 0;
+	for (size_t column = 0; column < reader->columns; column++) {
+		uint64_t value = counts[column].value;
+		reader->too_small += counts[column].is_too_small;
+		if (!value)
+			continue;
+		if (!depth)
+			PM_TRY(make_key(reader, names, &depth));
+		struct pm_stack_key *key = (struct pm_stack_key *)reader->key.items;
+		PM_TRY(find_event(reader, column, counts[column].scale, &key->event));
+		PM_TRY(pm_stack_profile_add(reader->profile, key, depth,
+					    (struct pm_stack_count){ value, value }));
+	}
+	return NULL;
 }
 
 struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
@@ -91,9 +160,11 @@ struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
 	PM_SCOPED(reader) reader = { .profile = profile, .lines.input = input };
 	const struct pm_module nowhere = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
 	PM_TRY(pm_stack_profile_module(profile, &nowhere, &reader.module));
-	PM_TRY(pm_stack_profile_event(profile, "samples", "count", 0, &reader.event));
-	profile->events.items[reader.event].is_bare = true;
-	uint64_t rounded = 0;
+	PM_TRY(count_columns(input, &reader.columns));
+	if (reader.columns == 2)
+		pm_notes_item(notes, PM_NOTE_SUMMARY,
+			      "read two counts for each stack, as the events 'before' and 'after'",
+			      "%s", input->name);
 	uint64_t unread = 0;
 	uint64_t first_unread = 0;
 	bool has_callers = false;
@@ -102,24 +173,22 @@ struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
 		PM_TRY(pm_lines_next(&reader.lines, &line));
 		if (!line)
 			break;
-		uint64_t count = 0;
-		bool is_rounded = false;
+		struct pm_folded_count counts[MAX_COLUMNS];
 		if (is_comment(line))
 			continue;
 		has_callers |= strchr(line, ';') != NULL;
-		if (!take_count(line, &count, &is_rounded))
+		if (!take_counts(line, reader.columns, counts))
 			first_unread = unread++ ? first_unread : reader.lines.number;
-		else if (count)
-			PM_TRY(add_stack(&reader, line, count));
-		rounded += is_rounded;
+		else
+			PM_TRY(add_stack(&reader, line, counts));
 	}
 	/* Much other text ends its lines in a number, such as BOLT's. */
 	if (!has_callers && profile->counts.count)
 		pm_notes_item(notes, PM_NOTE_WARNING,
 			      "took text for folded stacks, though no line has a ';'", "%s",
 			      input->name);
-	pm_notes_count(notes, PM_NOTE_WARNING, rounded,
-		       "rounded {count} fractional count{s} to whole ones");
+	pm_notes_count(notes, PM_NOTE_DAMAGE, reader.too_small,
+		       "left out {count} count{s} below a billionth; weigh in a smaller unit");
 	pm_notes_count(notes, PM_NOTE_DAMAGE, unread,
 		       "skipped {count} line{s} without a count at the end, from line %llu on",
 		       (unsigned long long)first_unread);
@@ -140,14 +209,14 @@ bool pm_folded_recognizes(const struct pm_input *input)
 		for (char *end = line + strlen(line);
 		     end > line && (end[-1] == ' ' || end[-1] == '\t');)
 			*--end = '\0';
-		uint64_t count;
-		bool is_rounded;
+		struct pm_folded_count count;
 		if (is_comment(line))
 			continue;
 		/* The head ends within a line, which may be its only one. */
 		bool is_cut = !rest && !is_whole;
 		bool is_good = is_cut ? good || strchr(line, ';') :
-					take_count(line, &count, &is_rounded) && *line != ' ';
+					pm_folded_take_count(line, &count) &&
+						(*line != ' ' || strchr(line, ';'));
 		good += is_good;
 		bad += !is_good;
 		has_stack |= is_good && strchr(line, ';');

@@ -6,6 +6,10 @@
 #define DIGITS "0123456789"
 #define HEX_DIGITS "0123456789abcdef"
 #define ADDRESS_WIDTH 16
+/* Each with the blank before it. Newer versions give an id 7 digits. */
+#define PERIOD_WIDTH 11
+#define ID_WIDTH 6
+#define COMM_WIDTH 16
 #define INLINED " (inlined)"
 
 static bool is_blank(char character)
@@ -115,18 +119,41 @@ static bool parse_period(struct pm_span word, struct pm_script_heading *heading)
 	return heading->has_period;
 }
 
-/** Reads from the right, since a thread's name may look like anything. True if it has a number. */
-static bool parse_who(struct pm_span who, struct pm_script_heading *heading)
+/** The width of the last word of @span with the blanks before it, which @line has. */
+static size_t column_width(const char *line, struct pm_span span)
 {
+	struct pm_span before = without_last_word(span);
+	return before.size ? (size_t)(end_of(span) - end_of(before)) :
+			     (size_t)(end_of(span) - line) + 1;
+}
+
+/** One attempt to read a line as a heading. */
+struct parser {
+	const char *line;
+	bool expects_ids;
+	struct pm_script_heading heading;
+};
+
+static void restart(struct parser *parser)
+{
+	parser->heading = (struct pm_script_heading){ .pid = -1, .tid = -1, .cpu = -1 };
+}
+
+/** Reads from the right, since a thread's name may look like anything. True if it has a number. */
+static bool parse_who(struct parser *parser, struct pm_span who)
+{
+	struct pm_script_heading *heading = &parser->heading;
+	if (consists_of(last_word(who), DIGITS ":.") &&
+	    memchr(last_word(who).text, ':', last_word(who).size))
+		who = without_last_word(without_last_word(who)); /* the time of day */
 	struct pm_span rest = who;
-	if (consists_of(last_word(rest), DIGITS ":.") &&
-	    memchr(last_word(rest).text, ':', last_word(rest).size))
-		rest = without_last_word(without_last_word(rest)); /* the time of day */
 	if (consists_of(last_word(rest), "KUHGgMESp"))
 		rest = without_last_word(rest); /* misc */
-	bool has_cpu = parse_cpu(last_word(rest), heading);
+	bool has_cpu = (parser->expects_ids || last_word(rest).size >= strlen("[000]")) &&
+		       parse_cpu(last_word(rest), heading);
 	rest = has_cpu ? without_last_word(rest) : rest;
-	bool has_ids = parse_ids(last_word(rest), heading);
+	bool has_ids = (parser->expects_ids || column_width(parser->line, rest) >= ID_WIDTH) &&
+		       parse_ids(last_word(rest), heading);
 	rest = has_ids ? without_last_word(rest) : rest;
 	heading->comm = has_ids || has_cpu ? rest : who;
 	const char *guest_end =
@@ -136,34 +163,88 @@ static bool parse_who(struct pm_span who, struct pm_script_heading *heading)
 	return has_ids || has_cpu;
 }
 
+/** Where no time parts them, a period is told from an id by its column, or by an id before it. */
+static bool parse_who_and_period(struct parser *parser, struct pm_span who, bool has_event)
+{
+	struct pm_span rest = without_last_word(who);
+	bool is_padded_name = end_of(who) - parser->line == COMM_WIDTH && !rest.size;
+	if (!consists_of(last_word(who), DIGITS) || is_padded_name)
+		return parse_who(parser, who);
+	size_t width = column_width(parser->line, who);
+	/* Text whose blanks were squeezed has no columns. */
+	bool is_squeezed = has_event && width == last_word(who).size + 1 && parser->expects_ids;
+	if (width >= PERIOD_WIDTH) {
+		parse_who(parser, rest);
+	} else if (!is_squeezed || !parse_who(parser, rest) ||
+		   (parser->heading.cpu < 0 && parser->heading.pid < 0 &&
+		    last_word(rest).size < ID_WIDTH / 2)) {
+		parser->heading.pid = parser->heading.tid = parser->heading.cpu = -1;
+		return parse_who(parser, who);
+	}
+	return parse_period(last_word(who), &parser->heading);
+}
+
+static bool fills_address_column(struct pm_span word, const char *previous_end)
+{
+	return consists_of(word, HEX_DIGITS) && word.size <= ADDRESS_WIDTH &&
+	       end_of(word) - previous_end > ADDRESS_WIDTH;
+}
+
+static bool is_page_size(struct pm_span word)
+{
+	return pm_span_is(word, "N/A") ||
+	       (word.size > 1 && strchr("KMG", end_of(word)[-1]) &&
+		consists_of((struct pm_span){ word.text, word.size - 1 }, DIGITS));
+}
+
+/** FROM/TO/P/-/-/0, as addresses or as names. */
+static bool is_branch(struct pm_span word)
+{
+	return memmem(word.text, word.size, "/-/-/", 5) || memmem(word.text, word.size, "/X/", 3);
+}
+
+const char *pm_script_find_tail(const char *line)
+{
+	const char *end = line;
+	for (struct pm_span word = word_at(line); word.size; word = word_at(end = end_of(word))) {
+		if (pm_text_starts_with(word.text, "ABI:") || pm_span_is(word, "ilen:") ||
+		    pm_span_is(word, "insn:") || pm_span_is(word, "IPC:") ||
+		    (*word.text != '(' && is_branch(word)))
+			return end;
+	}
+	struct pm_span rest = { line, (size_t)(end - line) };
+	while (is_page_size(last_word(rest)))
+		rest.size = (size_t)(end_of(without_last_word(rest)) - line);
+	/* A physical address has a column without a blank before it. */
+	struct pm_span before = without_last_word(rest);
+	const char *column = before.size ? end_of(before) : line;
+	if (consists_of(last_word(rest), HEX_DIGITS) && last_word(rest).size < ADDRESS_WIDTH &&
+	    end_of(rest) - column == ADDRESS_WIDTH)
+		return column;
+	return between(line, end_of(rest)).size ? end_of(rest) : line;
+}
+
 /** The sample's address is the last number in a column of its width, after any data of the event.
  */
 static const char *find_address(const char *text)
 {
 	const char *address = NULL;
+	const char *tail = pm_script_find_tail(text);
 	struct pm_span first = word_at(text);
 	const char *previous_end = text;
-	for (struct pm_span word = first; word.size; word = word_at(previous_end = end_of(word))) {
-		if (consists_of(word, HEX_DIGITS) && word.size <= ADDRESS_WIDTH &&
-		    end_of(word) - previous_end > ADDRESS_WIDTH)
+	for (struct pm_span word = first; word.size && word.text < tail;
+	     word = word_at(previous_end = end_of(word))) {
+		if (fills_address_column(word, previous_end))
 			address = word.text;
 	}
-	if (!address && consists_of(first, HEX_DIGITS) &&
-	    (strstr(text, " (/") || strstr(text, " ([")))
+	if (!address && consists_of(first, HEX_DIGITS) && pm_script_ends_like_frame(text))
 		return first.text;
 	return address;
 }
 
-static void parse_what(const char *text, struct pm_script_heading *heading)
+static void parse_event(const char *text, struct pm_script_heading *heading)
 {
 	struct pm_span word = word_at(text);
-	struct pm_span second = word_at(end_of(word));
-	/* Without an event's name, a period and an address differ only in their columns. */
-	if ((ends_with(second, ":") || end_of(word) - text < ADDRESS_WIDTH) &&
-	    parse_period(word, heading)) {
-		text = end_of(word);
-		word = second;
-	}
 	heading->is_side_band = pm_text_starts_with(word.text, "PERF_RECORD_");
 	/* Older versions name some events "raw 0x1a8". */
 	if (pm_span_is(word, "raw") && ends_with(word_at(end_of(word)), ":"))
@@ -171,62 +252,88 @@ static void parse_what(const char *text, struct pm_script_heading *heading)
 	if (ends_with(word, ":")) {
 		heading->event = (struct pm_span){ word.text, word.size - 1 };
 		text = end_of(word);
+		heading->ends_in_event = !word_at(text).size;
 	}
 	heading->address = find_address(text);
 }
 
-static const struct pm_script_heading blank_heading = { .pid = -1, .tid = -1, .cpu = -1 };
-
-static bool parse_with_time(const char *line, bool needs_number, struct pm_script_heading *out)
+static void parse_what(const char *text, struct pm_script_heading *heading)
 {
+	struct pm_span word = word_at(text);
+	/* Without an event's name, a period and an address differ only in their columns. */
+	if ((ends_with(word_at(end_of(word)), ":") || end_of(word) - text < ADDRESS_WIDTH) &&
+	    parse_period(word, heading))
+		text = end_of(word);
+	parse_event(text, heading);
+}
+
+static bool parse_with_time(struct parser *parser, bool needs_number)
+{
+	const char *line = parser->line;
 	for (struct pm_span word = word_at(line); word.size; word = word_at(end_of(word))) {
-		*out = blank_heading;
-		if (parse_time(word, &out->time_ns) &&
-		    (parse_who(between(line, word.text), out) || !needs_number)) {
-			out->has_time = true;
-			parse_what(end_of(word), out);
+		restart(parser);
+		if (parse_time(word, &parser->heading.time_ns) &&
+		    (parse_who(parser, between(line, word.text)) || !needs_number)) {
+			parser->heading.has_time = true;
+			parse_what(end_of(word), &parser->heading);
 			return true;
 		}
 	}
 	return false;
 }
 
-static bool parse_without_time(const char *line, struct pm_script_heading *out)
+/** An event without a number before it is a tracepoint, or has at most columns after it. */
+static bool looks_like_event(struct pm_span word)
 {
-	for (struct pm_span word = word_at(line); word.size; word = word_at(end_of(word))) {
-		if (word.size < 2 ||
-		    (!ends_with(word, ":") && !pm_text_starts_with(word.text, "PERF_RECORD_")))
+	struct pm_span next = word_at(end_of(word));
+	return memchr(word.text, ':', word.size - 1) || !next.size ||
+	       fills_address_column(next, end_of(word));
+}
+
+static bool parse_with_event(struct parser *parser, const char *end)
+{
+	const char *line = parser->line;
+	for (struct pm_span word = word_at(line); word.size && word.text < end;
+	     word = word_at(end_of(word))) {
+		bool is_record = pm_text_starts_with(word.text, "PERF_RECORD_");
+		if (word.size < 2 || (!ends_with(word, ":") && !is_record))
 			continue;
-		struct pm_span before = between(line, word.text);
-		*out = blank_heading;
-		/* A number here is the period if the thread's comes before it. */
-		bool has_period = consists_of(last_word(before), DIGITS) &&
-				  parse_who(without_last_word(before), out);
-		if (has_period || parse_who(before, out)) {
-			parse_what(has_period ? last_word(before).text : word.text, out);
+		restart(parser);
+		if (parse_who_and_period(parser, between(line, word.text), true) || is_record ||
+		    looks_like_event(word)) {
+			parse_event(word.text, &parser->heading);
 			return true;
 		}
 	}
 	return false;
 }
 
-bool pm_script_parse_heading(const char *line, struct pm_script_heading *out)
+/** Where the last word before the first column of an address ends, or else the line's tail. */
+static const char *find_columns(const char *line)
 {
-	return parse_with_time(line, true, out) || parse_with_time(line, false, out) ||
-	       parse_without_time(line, out);
+	const char *tail = pm_script_find_tail(line);
+	const char *end = line;
+	for (struct pm_span word = word_at(line); word.size && word.text < tail;
+	     word = word_at(end = end_of(word))) {
+		if (fills_address_column(word, end))
+			break;
+	}
+	return end;
 }
 
-struct pm_script_heading pm_script_parse_bare_heading(const char *line)
+struct pm_script_heading pm_script_parse_heading(const char *line, bool expects_ids)
 {
-	struct pm_script_heading heading = blank_heading;
-	struct pm_span who = between(line, line + strlen(line));
-	if (ends_with(who, ":")) {
-		heading.event = last_word(who);
-		heading.event.size--;
-		who = without_last_word(who);
-	}
-	parse_who(who, &heading);
-	return heading;
+	struct parser parser = { .line = line, .expects_ids = expects_ids };
+	if (parse_with_time(&parser, true) || parse_with_time(&parser, false))
+		return parser.heading;
+	const char *columns = find_columns(line);
+	if (parse_with_event(&parser, columns))
+		return parser.heading;
+	restart(&parser);
+	parser.expects_ids = false;
+	parse_who_and_period(&parser, between(line, columns), false);
+	parser.heading.address = find_address(columns);
+	return parser.heading;
 }
 
 /** Drops a final "+0x1f". */
@@ -259,10 +366,11 @@ struct pm_script_frame pm_script_parse_frame(const char *line)
 	struct pm_span address = word_at(line);
 	const char *digits = address.text;
 	pm_text_scan_u64(&digits, 16, &frame.vaddr);
-	struct pm_span rest = between(end_of(address), line + strlen(line));
-	/* Registers, branches or page sizes may follow the object. */
+	struct pm_span rest = between(end_of(address), pm_script_find_tail(end_of(address)));
+	/* Fields that are not known here may follow the object too. */
 	const char *path = strstr(end_of(address), " (/");
 	path = path ? path : strstr(end_of(address), " ([");
+	path = path && path < end_of(rest) ? path : NULL;
 	const char *path_end = path && !ends_with(rest, ")") ? strstr(path, ") ") : NULL;
 	if (path_end)
 		rest = between(rest.text, path_end + 1);
@@ -288,7 +396,7 @@ bool pm_script_parse_source(const char *line, struct pm_span *out_file, uint32_t
 {
 	if (!pm_text_starts_with(line, "  ") || !line[2] || is_blank(line[2]))
 		return false;
-	struct pm_span text = between(line, line + strlen(line));
+	struct pm_span text = between(line, pm_script_find_tail(line));
 	*out_is_inlined = ends_with(text, INLINED);
 	text.size -= *out_is_inlined ? strlen(INLINED) : 0;
 	*out_file = (struct pm_span){ text.text, 0 };
@@ -303,7 +411,18 @@ bool pm_script_parse_source(const char *line, struct pm_span *out_file, uint32_t
 	return true;
 }
 
-bool pm_script_starts_with_address(const char *line)
+size_t pm_script_address_digits(const char *line)
 {
-	return is_blank(*line) && consists_of(word_at(line), HEX_DIGITS);
+	struct pm_span word = word_at(line);
+	/* After a tab come the instructions of -F brstackinsn. */
+	return consists_of(word, HEX_DIGITS) && word.size <= ADDRESS_WIDTH &&
+			       *end_of(word) != '\t' ?
+		       word.size :
+		       0;
+}
+
+bool pm_script_ends_like_frame(const char *line)
+{
+	return strstr(line, " (/") || strstr(line, " ([") || strstr(line, "+0x") ||
+	       strstr(line, INLINED);
 }

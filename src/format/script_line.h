@@ -21,6 +21,7 @@ struct pm_script_heading {
 	uint64_t period;
 	bool has_time;
 	bool has_period;
+	bool ends_in_event;
 	bool is_side_band;   /* a PERF_RECORD_ line, not a sample */
 	const char *address; /* where the sample's own frame starts, or NULL */
 };
@@ -33,16 +34,21 @@ struct pm_script_frame {
 	bool is_inlined;
 };
 
-/** False when @line has neither a time nor an event's name after a number. */
-bool pm_script_parse_heading(const char *line, struct pm_script_heading *out);
-/** For a heading that is known to be one, but has no more than a name and ids. */
-struct pm_script_heading pm_script_parse_bare_heading(const char *line);
+/**
+ * Any line can be a heading, if only a thread's name: it is for the caller to judge by what it has.
+ * @expects_ids says whether a number that is too narrow for a thread's column is one all the same.
+ */
+struct pm_script_heading pm_script_parse_heading(const char *line, bool expects_ids);
 struct pm_script_frame pm_script_parse_frame(const char *line);
 /** The "  FILE:LINE" under a frame. The file is empty for "  OBJECT[ADDRESS]". */
 bool pm_script_parse_source(const char *line, struct pm_span *out_file, uint32_t *out_line,
 			    bool *out_is_inlined);
-/** Whether @line is indented and starts with a hexadecimal number. */
-bool pm_script_starts_with_address(const char *line);
+/** The number of digits of the address that @line starts with, or 0. */
+size_t pm_script_address_digits(const char *line);
+/** Whether @line ends as only frames do: in an object or an offset. */
+bool pm_script_ends_like_frame(const char *line);
+/** Where the fields that follow a sample's frame begin: registers, branches, page sizes... */
+const char *pm_script_find_tail(const char *line);
 
 static inline bool pm_span_is(struct pm_span span, const char *text)
 {

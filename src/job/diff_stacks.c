@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "job/convert.h"
 #include "job/save_flame.h"
+#include "profile/halves.h"
 
 static struct pm_error *load_side(struct pm_job *job, struct pm_input *input,
 				  struct pm_stack_profile **out)
@@ -12,7 +13,8 @@ static struct pm_error *load_side(struct pm_job *job, struct pm_input *input,
 	PM_TRY(pm_job_load_input(job, input, &load));
 	if (!(*out)->counts.count && pm_filter_is_empty(&job->pipeline.filter))
 		return pm_error_new(PM_EEMPTY, "%s holds no samples to compare", input->name);
-	return pm_error_wrap(pm_job_finish_stacks(job, *out), "%s", input->name);
+	PM_TRY(pm_error_wrap(pm_job_finish_stacks(job, *out), "%s", input->name));
+	return pm_stack_profile_join_halves(*out, job->notes);
 }
 
 static const char *event_name(const struct pm_flame_side *side, uint32_t event)
@@ -31,6 +33,17 @@ static bool follow_event(struct pm_flame_side *side, const struct pm_flame_side 
 		}
 	}
 	return false;
+}
+
+/** At two rates the shares hold either way, but only periods give counts that compare. */
+static bool weighs_periods(const struct pm_job *job, const struct pm_flame_side *before,
+			   const struct pm_flame_side *after, struct pm_weighing weighing)
+{
+	pm_job_weigh_event(job, before->profile, before->event, &weighing);
+	uint64_t old_period = weighing.period;
+	pm_job_weigh_event(job, after->profile, after->event, &weighing);
+	bool has_two_rates = old_period && weighing.period && old_period != weighing.period;
+	return weighing.sums_periods || (has_two_rates && !weighing.is_chosen);
 }
 
 static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
@@ -60,8 +73,9 @@ struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
 {
 	PM_AUTO(pm_stack_profile) old_profile = NULL;
 	PM_AUTO(pm_stack_profile) new_profile = NULL;
-	PM_SCOPED(pm_flame) flame = { 0 };
-	PM_TRY(pm_job_prepare_flame(job, &flame));
+	PM_SCOPED(pm_flame) flame = { .title = pm_job_text(job, "title", NULL) };
+	struct pm_weighing weighing;
+	PM_TRY(pm_job_start_weighing(job, &weighing));
 	PM_TRY(load_side(job, before, &old_profile));
 	PM_TRY(load_side(job, after, &new_profile));
 	struct pm_flame_side old_side = { before->name, old_profile,
@@ -74,6 +88,7 @@ struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
 			"comparing samples of %s with samples of %s; --event chooses one event",
 			event_name(&old_side, old_side.event),
 			event_name(&new_side, new_side.event));
+	flame.weighs_periods = weighs_periods(job, &old_side, &new_side, weighing);
 	PM_TRY(pm_flame_init_comparison(&flame, &old_side, &new_side));
 	if (!flame.title)
 		PM_TRY_ALLOC(flame.title = pm_arena_printf(&job->arena, "%s \xe2\x86\x92 %s",

@@ -1,18 +1,19 @@
 #include "job/load.h"
 
 #include "job/stored_stacks.h"
-#include "object/compression.h"
+#include "job/weights.h"
+#include "profile/fractions.h"
+#include "profile/halves.h"
 #include "profile/symbolize.h"
 
 #include <errno.h>
 
-#define MAX_NESTED_CONTAINERS 2
+#define MAX_NESTED_CONTAINERS 5
+#define MAX_UNCHECKED_BYTES (64 * PM_MIB)
 
-static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
+struct pm_error *pm_input_judge(const struct pm_input *input, const struct pm_input_kind **out_kind,
+				enum pm_certainty *out_certainty)
 {
-	if (!input->is_directory && !input->head_size)
-		return pm_error_new(PM_EEMPTY, "%s: the input is empty; did the recording fail?",
-				    input->name);
 	enum pm_certainty best = PM_NOT_THIS_KIND;
 	for (const struct pm_input_kind *const *kind = pm_input_table;
 	     *kind && best != PM_IS_THIS_KIND; kind++) {
@@ -22,25 +23,46 @@ static struct pm_error *recognize(const struct pm_input *input, const struct pm_
 		PM_TRY_ALLOC(errno != ENOMEM);
 		if (certainty > best) {
 			best = certainty;
-			*out = *kind;
+			*out_kind = *kind;
 		}
 	}
-	if (best != PM_NOT_THIS_KIND)
+	*out_certainty = best;
+	return NULL;
+}
+
+static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
+{
+	if (!input->is_directory && !input->head_size)
+		return pm_error_new(PM_EEMPTY, "%s: the input is empty; did the recording fail?",
+				    input->name);
+	enum pm_certainty certainty = PM_NOT_THIS_KIND;
+	PM_TRY(pm_input_judge(input, out, &certainty));
+	if (certainty != PM_NOT_THIS_KIND)
 		return NULL;
 	if (input->is_directory)
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "%s: a folder, but not a recording: it has no perf file named "
 				    "'data'; name a file in it",
 				    input->name);
-	if (pm_is_compressed_file(input->head, input->head_size))
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "%s: compressed, and not a pprof profile; unpack it first, or "
-				    "pipe it in as -",
+	if (input->head_size > 1 && memcmp(input->head, input->head + 1, input->head_size) == 0)
+		return pm_error_new(PM_EEMPTY,
+				    "%s: it starts with nothing but zeros, as an empty tar archive "
+				    "or a file whose data was lost does; copy or record it again",
 				    input->name);
 	return pm_error_new(PM_EUNSUPPORTED,
 			    "%s: not a perf.data recording, nor a profile that perfmill reads; "
 			    "give the file that `perf record` wrote",
 			    input->name);
+}
+
+/** A decompressor may hand out a whole block of nonsense before its checksum shows the cause. */
+static struct pm_error *find_damage(struct pm_input *input)
+{
+	uint8_t bytes[64 * PM_KIB];
+	for (size_t got = 1; input->source && got && input->position < MAX_UNCHECKED_BYTES;)
+		PM_TRY(pm_error_wrap(pm_input_read(input, bytes, sizeof(bytes), &got), "%s",
+				     input->name));
+	return NULL;
 }
 
 struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct pm_input **out,
@@ -56,7 +78,9 @@ struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct 
 					    "%s: archives nest too deeply; unpack it first", path);
 		PM_AUTO(pm_input) outer = PM_MOVE(input);
 		PM_TRY(pm_error_wrap(kind->unwrap(job, outer, &input), "%s", outer->name));
-		PM_TRY(recognize(input, &kind));
+		struct pm_error *unknown = recognize(input, &kind);
+		if (unknown)
+			return pm_error_first(find_damage(input), unknown);
 	}
 	*out = PM_MOVE(input);
 	*out_kind = kind;
@@ -116,6 +140,8 @@ struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profil
 				    "%s no samples; record for longer, or with an event that fires "
 				    "(perf record -e cpu-clock)",
 				    job->inputs.count == 1 ? "the input holds" : "the inputs hold");
+	PM_TRY(pm_stack_profile_align_fractions(profile, job->notes));
+	PM_TRY(pm_job_check_periods(job, profile));
 	const struct pm_symbolize_options options = {
 		.binaries = job->pipeline.binaries,
 		.notes = job->notes,
@@ -144,6 +170,7 @@ struct pm_error *pm_job_load_stacks(struct pm_job *job, struct pm_stack_profile 
 			job->notes, PM_NOTE_WARNING,
 			"--no-inline has no effect on the inline frames that an input has already");
 	PM_TRY(pm_job_finish_stacks(job, profile));
+	PM_TRY(pm_stack_profile_join_halves(profile, job->notes));
 	*out = PM_MOVE(profile);
 	return NULL;
 }

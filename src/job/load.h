@@ -53,6 +53,9 @@ struct pm_input_kind {
 /** Ends with NULL. */
 extern const struct pm_input_kind *const pm_input_table[];
 
+/** The kind that @input is most like. *@out_kind is left alone when it is like none. */
+struct pm_error *pm_input_judge(const struct pm_input *input, const struct pm_input_kind **out_kind,
+				enum pm_certainty *out_certainty);
 /** Opens @path, unwraps it and tells its kind. */
 struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct pm_input **out,
 				   const struct pm_input_kind **out_kind);
@@ -67,7 +70,7 @@ struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load);
 
 /** Fails on a profile without samples; otherwise names its locations as the settings say. */
 struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profile *profile);
-/** All inputs as one named profile that is not empty. */
+/** All inputs as one named profile that is not empty, with the halves of an event joined. */
 struct pm_error *pm_job_load_stacks(struct pm_job *job, struct pm_stack_profile **out);
 
 #endif

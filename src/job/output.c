@@ -1,6 +1,6 @@
 /* A job's output: what it may not be, and putting it in place. */
 #include "base/text.h"
-#include "job/job.h"
+#include "job/load.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,11 +30,16 @@ bool pm_job_output_replaces(const struct pm_job *job, const char *path)
 	       other.st_dev == output.st_dev && other.st_ino == output.st_ino;
 }
 
-static bool is_a_recording(const char *path)
+/** A recording, or an archive that may hold one. */
+static bool is_an_original(const char *path)
 {
 	PM_AUTO(pm_input) input = NULL;
+	const struct pm_input_kind *kind = NULL;
+	enum pm_certainty certainty;
 	PM_AUTO(pm_error) error = pm_input_open(path, &input);
-	return !error && pm_reader_recognizes(input);
+	if (!error)
+		error = pm_input_judge(input, &kind, &certainty);
+	return error || (kind && (kind->unwrap || (kind->contents & PM_CONTENT_RECORDS)));
 }
 
 static bool would_destroy_input(const struct pm_job *job)
@@ -48,7 +53,7 @@ static bool would_destroy_input(const struct pm_job *job)
 	/* A running total may replace its earlier self, but a recording holds more than any sum. */
 	PM_VECTOR_EACH(input, &job->inputs) {
 		if (pm_job_output_replaces(job, input->path))
-			return !pm_job_has(job, "accumulate") || is_a_recording(output_path(job));
+			return !pm_job_has(job, "accumulate") || is_an_original(output_path(job));
 	}
 	return false;
 }

@@ -2,12 +2,6 @@
 
 #define LARGE_PAGE_BYTES (100 * PM_MIB)
 
-struct pm_error *pm_job_prepare_flame(const struct pm_job *job, struct pm_flame *flame)
-{
-	flame->title = pm_job_text(job, "title", NULL);
-	return pm_job_sums_periods(job, &flame->weighs_periods);
-}
-
 struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_flame *flame)
 {
 	if (!pm_flame_weight(flame, flame->series.items[flame->main_series].total))

@@ -1,17 +1,5 @@
 #include "job/single_event.h"
 
-#include "base/text.h"
-
-struct pm_error *pm_job_sums_periods(const struct pm_job *job, bool *out)
-{
-	const char *weight = pm_job_text(job, "weight", "samples");
-	*out = pm_text_equal(weight, "period");
-	if (!*out && !pm_text_equal(weight, "samples"))
-		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'",
-				    weight);
-	return NULL;
-}
-
 uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_profile *profile)
 {
 	const struct pm_stack_event *chosen =

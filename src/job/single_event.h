@@ -4,11 +4,6 @@
 
 #include "job/load.h"
 
-#define PM_WEIGHT_FLAG \
-	{ "weight", 0, "samples|period", "what a stack's count is (default: samples)" }
-
-/** Whether the "weight" setting asks for summed periods rather than samples. */
-struct pm_error *pm_job_sums_periods(const struct pm_job *job, bool *out);
 /** The profile's main event. Unlike events are never added, so a note names those left out. */
 uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_profile *profile);
 

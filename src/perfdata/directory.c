@@ -5,6 +5,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Linux has no more CPUs, so no more data.N files can be missing in a row. */
+#define MAX_MISSING_PARTS 8192
 
 struct pm_error *pm_directory_open_file(const char *directory, const char *name,
 					struct pm_input **out)
@@ -38,6 +43,12 @@ static struct pm_error *open_part(const char *directory, const char *name,
 	return NULL;
 }
 
+static void note_missing(struct pm_notes *notes, const char *directory, uint64_t count)
+{
+	pm_notes_count(notes, PM_NOTE_DAMAGE, count,
+		       "%s lacks {count} of its data.N files; copy the whole folder", directory);
+}
+
 struct pm_error *pm_directory_open_parts(const char *directory, struct pm_notes *notes,
 					 struct pm_input_list *list)
 {
@@ -53,10 +64,31 @@ struct pm_error *pm_directory_open_parts(const char *directory, struct pm_notes 
 		free(entries[i]);
 	}
 	if (count && last >= (uint64_t)count)
-		pm_notes_count(notes, PM_NOTE_DAMAGE, last + 1 - (uint64_t)count,
-			       "%s lacks {count} of its data.N files; copy the whole folder",
-			       directory);
+		note_missing(notes, directory, last + 1 - (uint64_t)count);
 	return error;
+}
+
+struct pm_error *pm_directory_open_packed_parts(const struct pm_input *head, struct pm_notes *notes,
+						struct pm_input_list *list)
+{
+	uint64_t end = 0;
+	for (uint64_t number = 0; number < end + MAX_MISSING_PARTS; number++) {
+		char name[32];
+		snprintf(name, sizeof(name), "data.%" PRIu64, number);
+		PM_AUTO_CLOSE int fd = -1;
+		PM_TRY(head->companions->open(head->companions, name, &fd));
+		if (fd < 0)
+			continue;
+		PM_SCOPED(pm_buffer) path = { 0 };
+		pm_buffer_printf(&path, "%s/%s", head->name, name);
+		PM_AUTO(pm_input) part = NULL;
+		PM_TRY(pm_input_adopt(pm_file_move(&fd), pm_buffer_string(&path), &part));
+		PM_TRY(PM_VECTOR_PUSH(&list->files, part));
+		part = NULL;
+		end = number + 1;
+	}
+	note_missing(notes, head->name, end - list->files.count);
+	return NULL;
 }
 
 void pm_input_list_fini(struct pm_input_list *list)

@@ -278,7 +278,8 @@ static struct pm_error *read_file_layout(struct pm_input *input, struct pm_heade
 	bool attrs_come_first =
 		parser.data.offset <= MAX_SECTION_BYTES &&
 		pm_saturating_add(parser.attrs.offset, parser.attrs.size) <= parser.data.offset;
-	if (!input->is_seekable && attrs_come_first && parser.data.size > MAX_SPOOLED_BYTES)
+	bool is_on_pipe = !input->is_seekable && !input->source;
+	if (is_on_pipe && attrs_come_first && parser.data.size > MAX_SPOOLED_BYTES)
 		return read_streaming(&parser, input);
 	PM_TRY(pm_input_make_seekable(input));
 	parser.fd = input->fd;

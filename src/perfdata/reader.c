@@ -42,7 +42,7 @@ struct pm_reader {
 
 bool pm_reader_recognizes(const struct pm_input *input)
 {
-	if (!input->is_directory)
+	if (!input->is_directory || input->companions)
 		return pm_file_header_has_magic(input->head, input->head_size);
 	PM_AUTO(pm_input) data = NULL;
 	PM_AUTO(pm_error) error = pm_directory_open_file(input->name, "data", &data);
@@ -126,11 +126,13 @@ static struct pm_error *open_parts(struct pm_reader *reader)
 		PM_TRY_ALLOC(reader->directory = base_name == name ?
 							 strdup(".") :
 							 strndup(name, (size_t)(base_name - name)));
-	if (reader->directory) {
+	if (reader->directory)
 		reader->header->layout = PM_LAYOUT_DIRECTORY;
-		PM_TRY(pm_directory_open_parts(reader->directory, reader->options.notes,
-					       &reader->parts));
-	}
+	struct pm_notes *notes = reader->options.notes;
+	if (reader->main->is_directory)
+		PM_TRY(pm_directory_open_packed_parts(reader->main, notes, &reader->parts));
+	else if (reader->directory)
+		PM_TRY(pm_directory_open_parts(reader->directory, notes, &reader->parts));
 	PM_VECTOR_EACH(part, &reader->parts.files)
 		reader->total_bytes += (*part)->size;
 	reader->total_bytes += reader->main->size;
@@ -153,10 +155,10 @@ struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_o
 	pm_sorter_init(&reader->sorter, reader->header, &reader->pool,
 		       limit_bytes ? limit_bytes : DEFAULT_SORT_LIMIT);
 	PM_TRY(error);
-	if (input->is_directory) {
+	if (input->is_directory)
 		PM_TRY_ALLOC(reader->directory = strdup(input->name));
+	if (input->is_directory && !input->companions)
 		PM_TRY(pm_directory_open_file(input->name, "data", &reader->own_main));
-	}
 	reader->main = reader->own_main ? reader->own_main : input;
 	PM_TRY(pm_file_header_read(reader->main, reader->header));
 	bool is_pipe = reader->header->layout == PM_LAYOUT_PIPE;
@@ -228,6 +230,7 @@ static struct pm_error *end_input(struct pm_reader *reader)
 	reader->has_ended = true;
 	reader->is_releasing = true;
 	pm_statistics_report(&reader->statistics, reader->options.notes);
+	pm_statistics_check_periods(&reader->statistics, reader->header, reader->options.notes);
 	return pm_sorter_end_input(&reader->sorter);
 }
 

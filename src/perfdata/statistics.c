@@ -1,5 +1,8 @@
 #include "perfdata/statistics.h"
 
+#include "base/text.h"
+#include "perfdata/periods.h"
+
 #include <inttypes.h>
 
 /* Noise read as records could otherwise fill memory with made-up types. */
@@ -14,6 +17,7 @@ static void count_sample(struct pm_statistics *statistics, struct pm_event_stati
 				       pm_event_default_period(event);
 	counts->samples++;
 	counts->period_sum = pm_saturating_add(counts->period_sum, period);
+	counts->longest_period = PM_MAX(counts->longest_period, period);
 	if (!record->time_ns || record->time_ns >= PM_FIRST_FAKE_TIME_NS)
 		return;
 	if (!statistics->first_sample_ns || record->time_ns < statistics->first_sample_ns)
@@ -122,6 +126,21 @@ void pm_statistics_report(const struct pm_statistics *statistics, struct pm_note
 	}
 	PM_MAP_EACH(entry, &statistics->by_other_type)
 		report_unknown(notes, entry->key, entry->number);
+}
+
+void pm_statistics_check_periods(const struct pm_statistics *statistics,
+				 const struct pm_header *header, struct pm_notes *notes)
+{
+	PM_VECTOR_EACH(entry, &header->events) {
+		const struct pm_event *event = *entry;
+		uint64_t period = pm_statistics_of_event(statistics, event).longest_period;
+		/* One period for all is the user's choice, however long. */
+		if (period != pm_event_default_period(event) &&
+		    event->attr.type != PM_EVENT_TRACEPOINT &&
+		    !pm_text_equal(event->name, "offcpu-time"))
+			pm_period_check(notes, event->name, pm_event_counts_time(event), period,
+					statistics->last_sample_ns - statistics->first_sample_ns);
+	}
 }
 
 void pm_statistics_fini(struct pm_statistics *statistics)

@@ -8,6 +8,7 @@
 struct pm_event_statistics {
 	uint64_t samples;
 	uint64_t period_sum;
+	uint64_t longest_period;
 	uint64_t lost_samples;
 	uint64_t filtered_samples; /* dropped on purpose by a BPF filter */
 };
@@ -33,6 +34,9 @@ struct pm_event_statistics pm_statistics_of_event(const struct pm_statistics *st
 uint64_t pm_statistics_lost(const struct pm_statistics *statistics);
 /** Notes losses, throttling and unknown records. */
 void pm_statistics_report(const struct pm_statistics *statistics, struct pm_notes *notes);
+/** Notes periods that cannot be true. */
+void pm_statistics_check_periods(const struct pm_statistics *statistics,
+				 const struct pm_header *header, struct pm_notes *notes);
 void pm_statistics_fini(struct pm_statistics *statistics);
 
 #endif

@@ -49,12 +49,13 @@ struct pm_error *pm_stack_profile_module(struct pm_stack_profile *profile,
 struct pm_error *pm_stack_profile_event(struct pm_stack_profile *profile, const char *name,
 					const char *unit, uint32_t position, uint32_t *out)
 {
-	struct pm_stack_event wanted = { .position = position };
+	struct pm_stack_event wanted = { .position = position, .last_position = position };
 	PM_TRY(pm_stack_profile_string(profile, name, &wanted.name));
 	PM_TRY(pm_stack_profile_string(profile, unit, &wanted.unit));
 	PM_VECTOR_EACH(event, &profile->events) {
 		if (event->name == wanted.name && event->unit == wanted.unit) {
 			event->position = PM_MIN(event->position, position);
+			event->last_position = PM_MAX(event->last_position, position);
 			*out = (uint32_t)(event - profile->events.items);
 			return NULL;
 		}

@@ -15,10 +15,12 @@
 
 struct pm_stack_event {
 	uint32_t name;
-	uint32_t unit;	   /* of the periods: "nanoseconds" or "count" */
-	uint32_t position; /* its lowest place in any recording */
-	bool is_bare;	   /* a lone column of a foreign pprof file: both counts hold its value */
-	bool is_default;   /* the bare column that its file opens with */
+	uint32_t unit;		/* of the periods: "nanoseconds" or "count" */
+	uint32_t position;	/* its lowest place in any recording */
+	uint32_t last_position; /* and its highest */
+	bool lacks_periods;	/* some samples came without one, and have 1 */
+	bool is_bare;	 /* a lone column of a foreign pprof file: both counts hold its value */
+	bool is_default; /* the bare column that its file opens with */
 	uint64_t samples;
 	uint64_t period_sum;
 	/* How the file of a bare column was sampled, or zeros. pprof only adds up like files. */
@@ -130,6 +132,8 @@ struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
 /** Adds @weight times @from to @into. Names found by symbolizing @from become given ones. */
 struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 					const struct pm_stack_profile *from, uint64_t weight);
+/** Makes one event of those that have been given the same name and unit. All ids change. */
+struct pm_error *pm_stack_profile_unite_events(struct pm_stack_profile *profile);
 
 static inline size_t pm_stack_key_size(size_t depth)
 {

@@ -60,8 +60,11 @@ static struct pm_error *translate_event(struct merge *merge, uint32_t id, uint32
 	const struct pm_stack_event *event = &merge->from->events.items[id];
 	PM_TRY(pm_stack_profile_event(merge->into, text(merge, event->name),
 				      text(merge, event->unit), event->position, out));
-	merge->into->events.items[*out].is_bare |= event->is_bare;
-	merge->into->events.items[*out].is_default |= event->is_default;
+	struct pm_stack_event *sum = &merge->into->events.items[*out];
+	sum->last_position = PM_MAX(sum->last_position, event->last_position);
+	sum->lacks_periods |= event->lacks_periods;
+	sum->is_bare |= event->is_bare;
+	sum->is_default |= event->is_default;
 	return pm_stack_profile_period(merge->into, *out, text(merge, event->period_name),
 				       text(merge, event->period_unit), event->period);
 }
@@ -223,4 +226,15 @@ struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 {
 	const struct pm_stack_selection everything = { 0 };
 	return pm_stack_profile_add_selected(into, from, &everything, weight);
+}
+
+struct pm_error *pm_stack_profile_unite_events(struct pm_stack_profile *profile)
+{
+	PM_AUTO(pm_stack_profile) other = NULL;
+	PM_TRY(pm_stack_profile_new(&other));
+	PM_TRY(pm_stack_profile_merge(other, profile, 1));
+	const struct pm_stack_profile united = *other;
+	*other = *profile;
+	*profile = united;
+	return NULL;
 }

@@ -4,7 +4,6 @@
 #include "perfdata/reader.h"
 #include "resolve/jit.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 
 /* Later processes are named from their own files alone. */
@@ -284,7 +283,7 @@ static struct pm_error *read_history(const struct pm_input *original, struct his
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_AUTO(pm_reader) reader = NULL;
-	PM_TRY(pm_input_adopt(fcntl(original->fd, F_DUPFD_CLOEXEC, 0), original->name, &input));
+	PM_TRY(pm_input_reopen(original, &input));
 	PM_TRY(pm_reader_open(input, NULL, &reader));
 	for (;;) {
 		const struct pm_record *record;

@@ -141,8 +141,9 @@ def test_merge_takes_folders_lists_weights_and_its_own_output(hosts, tmp_path):
 def test_filters_choose_what_they_would_of_the_recordings(flag, hosts, tmp_path):
     inputs = [path for path in hosts if "event" not in flag or b"cycles" in path.read_bytes()]
     perfmill("merge", *inputs, "-o", tmp_path / "all.pmd")
-    chosen, _ = folded(tmp_path / "all.pmd", flag)
-    assert chosen == folded(*inputs, flag)[0] and 0 < sum(chosen.values()) < 40 * len(inputs)
+    flags = (flag, "--weight=samples")
+    chosen, _ = folded(tmp_path / "all.pmd", *flags)
+    assert chosen == folded(*inputs, *flags)[0] and 0 < sum(chosen.values()) < 40 * len(inputs)
 
 
 def test_filters_that_a_digest_cannot_honour_are_refused(recordings, service, tmp_path):
@@ -245,7 +246,7 @@ def test_the_documented_format_is_the_real_one(tmp_path):
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.pmd")), ids=lambda path: path.stem)
 def test_every_version_is_still_read(sample, tmp_path):
     assert (
-        converted(sample, "--event", "cycles", to="folded")
+        converted(sample, "--event", "cycles", "--weight", "samples", to="folded")
         == sample.with_suffix(".folded").read_bytes()
     )
     assert described(sample) == json.loads(sample.with_suffix(".json").read_text())

@@ -56,7 +56,7 @@ def draw(folder, samples, *flags, name="graph.html", **options):
 
 @pytest.fixture
 def shop(browser, tmp_path):
-    browser.open(draw(tmp_path, SHOP), "#split=")
+    browser.open(draw(tmp_path, SHOP, "--weight", "samples"), "#split=")
     return browser
 
 
@@ -152,6 +152,11 @@ def test_table_sorts_and_marks(shop):
     assert names == sorted(names) and len(names) == 11
 
 
+def test_the_page_opens_with_periods_that_vary(browser, tmp_path):
+    browser.open(draw(tmp_path, SHOP), "#split=1")
+    assert levels(browser)[1] == {"web": 91, "disk": 9}
+
+
 def test_threads_and_periods_can_be_chosen(shop):
     shop.click_on("#split")
     assert levels(shop)[1] == {"web": 75, "disk": 25}
@@ -244,13 +249,11 @@ def test_a_very_deep_stack_scrolls(browser, tmp_path):
 
 
 def test_picture_has_the_same_widths(tmp_path):
-    drawn = boxes(draw(tmp_path, SHOP, name="graph.svg"))
+    drawn = boxes(draw(tmp_path, SHOP, "--weight", "samples", name="graph.svg"))
     whole = drawn["all (100 samples, 100.00%)"]
     assert drawn["web (75 samples, 75.00%)"] == pytest.approx(0.75 * whole, abs=1)
     assert drawn["next_token (40 samples, 40.00%) inlined"] == pytest.approx(0.4 * whole, abs=1)
-    assert "copy (2000 nanoseconds, 71.43%)" in boxes(
-        draw(tmp_path, SHOP, "--weight", "period", name="graph.svg")
-    )
+    assert "copy (2000 nanoseconds, 71.43%)" in boxes(draw(tmp_path, SHOP, name="graph.svg"))
 
 
 def test_picture_of_a_recording(tmp_path):
@@ -269,7 +272,8 @@ def test_order_of_samples_does_not_show(tmp_path):
 
 @pytest.fixture
 def pair(tmp_path):
-    return write_pprof(tmp_path / "old", SHOP), write_pprof(tmp_path / "new", SLOWER_SHOP)
+    old, new = write_pprof(tmp_path / "old", SHOP), write_pprof(tmp_path / "new", SLOWER_SHOP)
+    return old, new, "--weight=samples"
 
 
 def test_diff_lists_the_largest_change_first(pair):

@@ -92,8 +92,8 @@ def test_pprof_keeps_labels_that_are_zero(tmp_path, real_pprof):
 def two_events():
     fields = synth.BASIC | synth.ID
     rare, busy = (
-        Event("cpu_atom/cycles/", fields, type=0),
-        Event("cpu_core/cycles/", fields, (2,), 0),
+        Event("instructions", fields, type=0),
+        Event("cycles", fields, (2,), 0),
     )
     recording = Recording(rare, busy, Event("dummy:u", fields, (3,), config=9))
     recording.mmap(TEXT, 0x1000, "/absent/app")
@@ -111,14 +111,14 @@ def test_unlike_events_are_never_added_and_the_busy_one_is_the_default(tmp_path)
     path = two_events().save(tmp_path / "in")
     profile = convert(tmp_path, path)
     assert totals(profile) == {
-        ("cpu_atom/cycles/_samples", "count"): 1,
-        ("cpu_atom/cycles/", "count"): 10**9,
-        ("cpu_core/cycles/_samples", "count"): 5,
-        ("cpu_core/cycles/", "count"): 100,
+        ("instructions_samples", "count"): 1,
+        ("instructions", "count"): 10**9,
+        ("cycles_samples", "count"): 5,
+        ("cycles", "count"): 100,
     }
-    assert profile.default_type == "cpu_core/cycles/"
+    assert profile.default_type == "cycles"
     result = perfmill("convert", path, "--to", "folded", "-o", "-")
-    assert result.stdout == ":100;[app] 5\n" and "Left out: cpu_atom/cycles/" in result.stderr
+    assert result.stdout == ":100;[app] 5\n" and "Left out: instructions" in result.stderr
 
 
 def test_events_of_one_name_stay_apart(tmp_path):
@@ -208,9 +208,7 @@ def test_the_drop_in_keeps_its_sample_types_and_writes_in_place(tmp_path):
     assert totals(profile) == dict(
         zip(((name, "count") for name in names), (1, 10**9, 5, 100, 0, 0))
     )
-    assert (
-        profile.default_type == "cpu_core/cycles/_event" and "perf-version:6.12" in profile.comments
-    )
+    assert profile.default_type == "cycles_event" and "perf-version:6.12" in profile.comments
 
 
 def test_the_drop_in_fails_with_status_1_and_keeps_the_old_output(tmp_path):

@@ -1,6 +1,5 @@
 """A setting takes effect, or is refused, or is said to have none. It is never just dropped."""
 
-import gzip
 import os
 import pty
 import subprocess
@@ -125,11 +124,6 @@ def test_only_text_goes_to_a_terminal(scene, form, status):
     os.close(screen)
     assert result.returncode == status
     assert (b"the output is not text" in result.stderr) == bool(status)
-
-
-def test_a_packed_recording_is_told_from_a_damaged_profile(scene, tmp_path):
-    (tmp_path / "a.gz").write_bytes(gzip.compress((scene / "perf.data").read_bytes()))
-    assert "unpack it first" in command(tmp_path, "convert a.gz -o out.folded", status=1).stderr
 
 
 def test_stored_inline_frames_are_said_to_stay(scene, tmp_path):

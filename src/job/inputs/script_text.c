@@ -5,10 +5,10 @@
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
-	bool shows_sample;
-	if (!pm_script_text_recognizes(input, &shows_sample))
+	enum pm_script_evidence evidence = pm_script_text_evidence(input);
+	if (evidence == PM_SCRIPT_NO_SIGN)
 		return PM_NOT_THIS_KIND;
-	return shows_sample ? PM_IS_THIS_KIND : PM_LIKELY_THIS_KIND;
+	return evidence == PM_SCRIPT_SAMPLE ? PM_IS_THIS_KIND : PM_LIKELY_THIS_KIND;
 }
 
 static bool takes_event(const void *filter, const char *name)

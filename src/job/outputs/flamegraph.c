@@ -24,14 +24,21 @@ static const char *default_title(const struct pm_job *job, const struct pm_stack
 static struct pm_error *write_flame_graph(struct pm_job *job)
 {
 	PM_AUTO(pm_stack_profile) profile = NULL;
-	PM_SCOPED(pm_flame) flame = { 0 };
-	PM_TRY(pm_job_prepare_flame(job, &flame));
+	struct pm_weighing weighing;
+	PM_TRY(pm_job_start_weighing(job, &weighing));
 	PM_TRY(pm_job_load_stacks(job, &profile));
+	if (pm_job_output_ends_with(job, ".svg")) {
+		pm_job_weigh_event(job, profile, pm_job_single_event(job, profile), &weighing);
+	} else {
+		for (uint32_t event = 0; event < profile->events.count && !weighing.sums_periods;
+		     event++)
+			pm_job_weigh_event(job, profile, event, &weighing);
+	}
+	PM_SCOPED(pm_flame) flame = {
+		.title = pm_job_text(job, "title", default_title(job, profile)),
+		.weighs_periods = weighing.sums_periods,
+	};
 	PM_TRY(pm_flame_init(&flame, profile));
-	if (!flame.title)
-		flame.title = default_title(job, profile);
-	if (pm_job_output_ends_with(job, ".svg"))
-		pm_job_single_event(job, profile);
 	return pm_job_save_flame(job, &flame);
 }
 

@@ -11,8 +11,8 @@ static void summarize(struct pm_job *job, const struct pm_input *input,
 	const struct pm_text_counts *text = &contents->text;
 	if (input->companions)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "only the recording and its JIT files come along from %s, not its "
-			     "LTTng or EventPipe traces",
+			     "only the recording and its JIT files come along from %s, not "
+			     "other files such as LTTng or EventPipe traces",
 			     input->name);
 	if (!text->cpu_samples && !text->switches)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,

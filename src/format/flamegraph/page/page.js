@@ -57,8 +57,13 @@ class Page {
   /** Offers the busiest thread names, processes and threads, as "field:value of the field". */
   listThreads() {
     const { rows, threads } = this.profile;
-    const samples = new Float64Array(threads.length);
-    for (let row = 0; row < rows.count; row++) samples[rows.thread[row]] += rows.samples[row];
+    const weights = this.profile.weighsPeriods ? rows.periods : rows.samples;
+    // Events have unlike units, so it is a thread's shares of them that add up.
+    const totals = new Float64Array(this.profile.series.length);
+    for (let row = 0; row < rows.count; row++) totals[rows.series[row]] += weights[row];
+    const shares = new Float64Array(threads.length);
+    for (let row = 0; row < rows.count; row++)
+      shares[rows.thread[row]] += weights[row] / (totals[rows.series[row]] || 1);
     const select = byId("thread");
     select.append(new Option("All threads", "all"));
     for (const [field, label] of [
@@ -69,18 +74,18 @@ class Page {
       const choices = new Map();
       threads.forEach((thread, index) => {
         const value = thread[field];
-        if (!samples[index] || value === -1) return;
+        if (!shares[index] || value === -1) return;
         const text =
           field === "name" ? value || "(unnamed thread)" : `${thread.name} (${field} ${value})`;
-        const choice = choices.get(value) ?? { value, text, samples: 0 };
+        const choice = choices.get(value) ?? { value, text, share: 0 };
         if (thread.tid === thread.pid) choice.text = text;
-        choice.samples += samples[index];
+        choice.share += shares[index];
         choices.set(value, choice);
       });
       if (field === "name") this.threadNames = choices.size;
       if (choices.size < 2) continue;
       const busiest = [...choices.values()]
-        .sort((a, b) => b.samples - a.samples)
+        .sort((a, b) => b.share - a.share)
         .slice(0, LISTED_THREADS);
       const group = select.appendChild(element("optgroup"));
       group.label =

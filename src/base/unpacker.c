@@ -1,0 +1,110 @@
+#include "base/unpacker.h"
+
+#include <errno.h>
+
+#define BLOCK_BYTES (128 * PM_KIB)
+#define STEP_BYTES (16 * PM_KIB)
+/* Every sample has its own time, so even the largest stack dumps shrink less than this. */
+#define MAX_EXPANSION 8192
+#define ANY_EXPANSION_BYTES (256 * PM_MIB)
+
+static la_ssize_t feed(struct archive *archive PM_UNUSED, void *context, const void **out_bytes)
+{
+	struct pm_unpacker *unpacker = context;
+	size_t size = 0;
+	if (!unpacker->input_error)
+		unpacker->input_error =
+			pm_input_read(unpacker->input, unpacker->block, BLOCK_BYTES, &size);
+	if (!unpacker->input_error && unpacker->inspect)
+		unpacker->input_error = unpacker->inspect(unpacker, unpacker->block, size);
+	unpacker->input_has_ended = !size;
+	*out_bytes = unpacker->block;
+	return unpacker->input_error ? ARCHIVE_FATAL : (la_ssize_t)size;
+}
+
+static struct pm_error *failure(struct pm_unpacker *unpacker)
+{
+	if (unpacker->input_error)
+		return PM_MOVE(unpacker->input_error);
+	PM_TRY_ALLOC(archive_errno(unpacker->archive) != ENOMEM);
+	const char *cause = archive_error_string(unpacker->archive);
+	return pm_error_new(PM_ECORRUPT,
+			    "its %s data cannot be unpacked (%s); copy it again, or pipe in what "
+			    "`%s` makes of it",
+			    unpacker->format, cause ? cause : "it is cut short", unpacker->format);
+}
+
+/** What came before a cut is sound. After any other failure, it may not have been. */
+static struct pm_error *stop(struct pm_unpacker *unpacker)
+{
+	if (unpacker->input_error || !unpacker->input_has_ended || !unpacker->unpacked_bytes)
+		return failure(unpacker);
+	unpacker->is_cut = true;
+	pm_notes_item(unpacker->notes, PM_NOTE_DAMAGE,
+		      "packed data is cut short; used what comes before the cut", "%s (%s)",
+		      unpacker->input->name, unpacker->format);
+	return NULL;
+}
+
+struct pm_error *pm_unpacker_open(struct pm_unpacker *unpacker, int (*support)(struct archive *),
+				  int (*more_support)(struct archive *))
+{
+	PM_TRY_ALLOC(unpacker->block = malloc(BLOCK_BYTES));
+	PM_TRY_ALLOC(unpacker->archive = archive_read_new());
+	int status = support(unpacker->archive);
+	/* With a warning, a libarchive that lacks the library offers to run a program instead. */
+	if (status == ARCHIVE_WARN)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "this machine's libarchive was built without %s; unpack the "
+				    "input first",
+				    unpacker->format);
+	if (status != ARCHIVE_OK ||
+	    (more_support && more_support(unpacker->archive) != ARCHIVE_OK) ||
+	    archive_read_open(unpacker->archive, unpacker, NULL, feed, NULL) != ARCHIVE_OK)
+		return failure(unpacker);
+	return NULL;
+}
+
+struct pm_error *pm_unpacker_next(struct pm_unpacker *unpacker, struct archive_entry **out)
+{
+	int status =
+		unpacker->is_cut ? ARCHIVE_EOF : archive_read_next_header(unpacker->archive, out);
+	/* A warning is about a name that the locale cannot spell, or about attributes. */
+	if (status == ARCHIVE_OK || status == ARCHIVE_WARN)
+		return NULL;
+	*out = NULL;
+	return status == ARCHIVE_EOF && !unpacker->input_error ? NULL : stop(unpacker);
+}
+
+struct pm_error *pm_unpacker_read(struct pm_unpacker *unpacker, void *bytes, size_t size,
+				  size_t *out_size)
+{
+	size_t done = 0;
+	while (done < size && !unpacker->is_cut) {
+		/* In small steps, since a step that meets a cut yields nothing. */
+		size_t wanted = PM_MIN(size - done, STEP_BYTES);
+		la_ssize_t got = archive_read_data(unpacker->archive, (char *)bytes + done, wanted);
+		if (got < 0 || unpacker->input_error)
+			PM_TRY(stop(unpacker));
+		if (got <= 0)
+			break;
+		done += (size_t)got;
+		unpacker->unpacked_bytes += (size_t)got;
+	}
+	if (unpacker->unpacked_bytes > ANY_EXPANSION_BYTES &&
+	    unpacker->unpacked_bytes / MAX_EXPANSION > unpacker->input->position)
+		return pm_error_new(
+			PM_ELIMIT,
+			"its %s data grows over %d times, which no recording's does; if "
+			"it is sound, unpack it first",
+			unpacker->format, MAX_EXPANSION);
+	*out_size = done;
+	return NULL;
+}
+
+void pm_unpacker_fini(struct pm_unpacker *unpacker)
+{
+	archive_read_free(unpacker->archive);
+	pm_error_free(unpacker->input_error);
+	free(unpacker->block);
+}

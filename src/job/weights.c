@@ -1,0 +1,90 @@
+#include "job/weights.h"
+
+#include "base/event_scope.h"
+#include "base/text.h"
+#include "perfdata/periods.h"
+
+struct pm_error *pm_job_start_weighing(const struct pm_job *job, struct pm_weighing *out)
+{
+	const char *weight = pm_job_text(job, "weight", "samples");
+	if (!pm_text_equal(weight, "samples") && !pm_text_equal(weight, "period"))
+		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'",
+				    weight);
+	*out = (struct pm_weighing){ .sums_periods = pm_text_equal(weight, "period"),
+				     .is_chosen = pm_job_has(job, "weight") };
+	return NULL;
+}
+
+/** Told from the sums, so that a pprof file or a digest gives the answer of its recording. */
+static bool all_have_period(const struct pm_stack_profile *profile, uint32_t event, uint64_t period)
+{
+	for (uint32_t id = 0; id < profile->counts.count; id++) {
+		size_t depth;
+		const struct pm_stack_count *count = &profile->counts.items[id];
+		if (count->period_sum != pm_saturating_multiply(count->samples, period) &&
+		    pm_stack_profile_stack_at(profile, id, &depth)->event == event)
+			return false;
+	}
+	return true;
+}
+
+void pm_job_weigh_event(const struct pm_job *job, const struct pm_stack_profile *profile,
+			uint32_t event, struct pm_weighing *weighing)
+{
+	const struct pm_stack_event *weighed = &profile->events.items[event];
+	uint64_t mean = weighed->period_sum / PM_MAX(weighed->samples, 1);
+	bool varies = !all_have_period(profile, event, mean);
+	weighing->period = varies || weighed->lacks_periods ? 0 : mean;
+	if (varies && weighed->lacks_periods)
+		pm_notes_item(
+			job->notes, PM_NOTE_WARNING,
+			"only some of the samples came with a period, so their shares are not "
+			"comparable; print text with `perf script -F +period`. Event",
+			"%s", pm_stack_profile_text(profile, weighed->name));
+	else if (varies && !weighing->is_chosen)
+		weighing->sums_periods = true;
+}
+
+/** Whether a counter or a timer gives the periods. Those of a tracepoint may be anything. */
+static bool is_counted(const struct pm_stack_profile *profile, const struct pm_stack_event *event)
+{
+	struct pm_event_scope name = pm_event_scope_of(pm_stack_profile_text(profile, event->name));
+	const char *unit = pm_stack_profile_text(profile, event->unit);
+	if (event->is_bare || memchr(name.stem, ':', name.stem_size))
+		return false;
+	return pm_text_equal(unit, "count") ||
+	       (pm_text_equal(unit, "nanoseconds") &&
+		(pm_text_starts_with(name.stem, "cpu") || pm_text_starts_with(name.stem, "task-")));
+}
+
+struct period_range {
+	uint64_t least;
+	uint64_t greatest;
+};
+
+struct pm_error *pm_job_check_periods(const struct pm_job *job,
+				      const struct pm_stack_profile *profile)
+{
+	PM_AUTO_FREE struct period_range *ranges =
+		calloc(profile->events.count + 1, sizeof(*ranges));
+	PM_TRY_ALLOC(ranges);
+	for (uint32_t id = 0; id < profile->counts.count; id++) {
+		size_t depth;
+		struct period_range *range =
+			&ranges[pm_stack_profile_stack_at(profile, id, &depth)->event];
+		const struct pm_stack_count *count = &profile->counts.items[id];
+		uint64_t mean = count->period_sum / PM_MAX(count->samples, 1);
+		range->least = range->greatest ? PM_MIN(range->least, mean) : mean;
+		range->greatest = PM_MAX(range->greatest, mean);
+	}
+	for (uint32_t id = 0; id < profile->events.count; id++) {
+		const struct pm_stack_event *event = &profile->events.items[id];
+		/* One period for all is the user's choice, however long. */
+		if (ranges[id].least < ranges[id].greatest && is_counted(profile, event))
+			pm_period_check(job->notes, pm_stack_profile_text(profile, event->name),
+					!pm_text_equal(pm_stack_profile_text(profile, event->unit),
+						       "count"),
+					ranges[id].greatest, profile->duration_ns);
+	}
+	return NULL;
+}

@@ -1,0 +1,27 @@
+/* What a stack weighs in outputs that have one number for it: its samples, or their periods. */
+#ifndef PM_JOB_WEIGHTS_H
+#define PM_JOB_WEIGHTS_H
+
+#include "job/load.h"
+
+#define PM_WEIGHT_FLAG                   \
+	{ "weight", 0, "samples|period", \
+	  "what a stack's count is (default: period if periods vary, else samples)" }
+
+/** Start from pm_job_start_weighing(), and show it each event that the output holds. */
+struct pm_weighing {
+	bool sums_periods;
+	bool is_chosen;	 /* by the user */
+	uint64_t period; /* of every sample of the event shown last; 0 if they vary */
+};
+
+/** Call it first, so that bad usage costs no work. */
+struct pm_error *pm_job_start_weighing(const struct pm_job *job, struct pm_weighing *out);
+/** Turns to periods if those of @event vary, since samples then stand for unlike amounts. */
+void pm_job_weigh_event(const struct pm_job *job, const struct pm_stack_profile *profile,
+			uint32_t event, struct pm_weighing *weighing);
+/** Notes periods of @profile that cannot be true. */
+struct pm_error *pm_job_check_periods(const struct pm_job *job,
+				      const struct pm_stack_profile *profile);
+
+#endif
