@@ -29,10 +29,11 @@ static struct pm_error *add_entry(struct pm_job *job, const char *folder, const 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
 		return NULL;
 	if (pm_job_output_replaces(job, path))
-		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "the old %s lies among the inputs, so the parts that it holds may now "
-			     "count twice; keep the sum in another folder",
-			     path);
+		return pm_error_new(PM_EUSAGE,
+				    "the old %s lies among the inputs, so its parts would count "
+				    "twice; delete it to add them up afresh, or keep the sum in "
+				    "another folder",
+				    path);
 	return add_path(job, path, weight, depth + 1);
 }
 

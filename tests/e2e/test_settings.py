@@ -99,11 +99,12 @@ def test_a_merge_keeps_the_format_of_the_input_that_has_one(scene, tmp_path):
     assert (tmp_path / "sum.txt").read_text() != (scene / "samples.txt").read_text()
 
 
-def test_a_sum_among_its_own_parts_is_pointed_out(scene, tmp_path):
+def test_a_sum_among_its_own_parts_is_refused(scene, tmp_path):
     (tmp_path / "part.folded").write_bytes((scene / "a.folded").read_bytes())
     assert command(tmp_path, "merge . -o sum.folded").stderr == ""
     assert sum(parse_folded((tmp_path / "sum.folded").read_text()).values()) == 8
-    assert "count twice" in command(tmp_path, "merge . -o sum.folded").stderr
+    assert "count twice" in command(tmp_path, "merge . -o sum.folded", status=2).stderr
+    assert sum(parse_folded((tmp_path / "sum.folded").read_text()).values()) == 8
 
 
 def test_the_file_behind_standard_input_is_not_replaced(scene, tmp_path):
