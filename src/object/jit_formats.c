@@ -234,7 +234,8 @@ struct pm_error *pm_jitdump_read(struct pm_input *input, struct pm_jit_table *ta
 {
 	PM_SCOPED(dump) dump = { .input = input, .table = table, .facts = facts };
 	uint64_t file_off = 0;
-	/* A compiler that buffers its output has written nothing at first. */
+	/* A compiler that buffers its output has written nothing at first, or after _exit(). */
+	facts->is_cut = !input->size;
 	if (input->size)
 		PM_TRY(read_dump_header(&dump, &file_off));
 	while (file_off < input->size) {

@@ -101,6 +101,16 @@ def test_a_family_shares_a_jitdump_but_not_its_memory(jit, recording):
     assert runs(recording) == (["a c", "b"], "")
 
 
+def test_a_child_that_left_its_jitdump_empty_is_pointed_out(jit, recording):
+    record(recording, jit, "compile a 0 fork reopen compile b 1 run 0 run 1 end wait", "dump")
+    dump = next(
+        path for path in recording.parent.glob("*.dump") if path.read_bytes()[-48] == ord("b")
+    )
+    dump.write_bytes(b"")
+    names, said = runs(recording, "--jit-dir", recording.parent)
+    assert names == [f"a {UNNAMED}"] and "cut short" in said and dump.name in said
+
+
 def test_replaced_code_needs_times(jit, recording):
     record(recording, jit, "compile a 0 run 0 compile b 0 run 0")
     names, said = runs(recording)
