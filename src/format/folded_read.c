@@ -12,6 +12,7 @@ struct reader {
 	struct pm_stack_profile *profile;
 	struct pm_lines lines;
 	size_t columns;
+	size_t first_column; /* that is kept */
 	uint32_t events[MAX_COLUMNS][PM_FRACTION_SCALES]; /* each an id plus one, or 0 */
 	uint64_t too_small;
 	uint32_t module;
@@ -139,7 +140,7 @@ static struct pm_error *add_stack(struct reader *reader, char *names,
 				  const struct pm_folded_count *counts)
 {
 	size_t depth = 0;
-	for (size_t column = 0; column < reader->columns; column++) {
+	for (size_t column = reader->first_column; column < reader->columns; column++) {
 		uint64_t value = counts[column].value;
 		reader->too_small += counts[column].is_too_small;
 		if (!value)
@@ -154,16 +155,18 @@ static struct pm_error *add_stack(struct reader *reader, char *names,
 	return NULL;
 }
 
-struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
+struct pm_error *pm_folded_read(struct pm_input *input, bool keeps_before, struct pm_notes *notes,
 				struct pm_stack_profile *profile)
 {
 	PM_SCOPED(reader) reader = { .profile = profile, .lines.input = input };
 	const struct pm_module nowhere = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
 	PM_TRY(pm_stack_profile_module(profile, &nowhere, &reader.module));
 	PM_TRY(count_columns(input, &reader.columns));
-	if (reader.columns == 2)
-		pm_notes_item(notes, PM_NOTE_SUMMARY,
-			      "read two counts for each stack, as the events 'before' and 'after'",
+	reader.first_column = keeps_before ? 0 : reader.columns - 1;
+	if (reader.first_column)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "every stack has two counts, before and after; took the second, and "
+			      "--event before takes the first",
 			      "%s", input->name);
 	uint64_t unread = 0;
 	uint64_t first_unread = 0;

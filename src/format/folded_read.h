@@ -7,8 +7,11 @@
 #include "profile/stacks.h"
 
 bool pm_folded_recognizes(const struct pm_input *input);
-/** The text does not say which names are threads, so all are frames. Bad lines count as damage. */
-struct pm_error *pm_folded_read(struct pm_input *input, struct pm_notes *notes,
+/**
+ * The text does not say which names are threads, so all are frames. Bad lines count as damage.
+ * Of two counts on each line, the first is kept only with @keeps_before.
+ */
+struct pm_error *pm_folded_read(struct pm_input *input, bool keeps_before, struct pm_notes *notes,
 				struct pm_stack_profile *profile);
 
 #endif

@@ -37,6 +37,8 @@ def test_huge_and_tiny_counts():
 def test_two_counts_are_before_and_after():
     text = "main;parse 30 50\nmain;op 1 7 9\nmain;gone 10 0\n"
     assert folded("-", input=text)[0] == {("main", "parse"): 50, ("main", "op 1"): 9}
+    assert "took the second" in perfmill("report", "-", input=text).stderr
+    assert ours("report", "-", input=text).count("# Samples:") == 1
     before = folded("-", "--event", "before", input=text)[0]
     assert before == {("main", "parse"): 30, ("main", "op 1"): 7, ("main", "gone"): 10}
 

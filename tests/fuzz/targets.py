@@ -1,8 +1,11 @@
 """The fuzz targets: for each parser, the commands that reach it, and seeds of our own."""
 
 import gzip
+import io
+import lzma
 import shutil
 import struct
+import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -207,6 +210,17 @@ def gcov_profiles(folder):
     return [converted("gcov", "--gcov-version", version) for version in (1, 2, 3)]
 
 
+def packed_inputs(_):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, content in (("a/data", Recording().file_bytes()), ("a/data.0", bytes(8))):
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    plain = archive.getvalue()[:4096]
+    return [plain, lzma.compress(plain), gzip.compress(b"main;f 0.5 2\n")]
+
+
 def digests(folder):
     sealed = converted("digest")
     frame = sealed[sealed.index(b"\x28\xb5\x2f\xfd") : -4]
@@ -318,6 +332,7 @@ TARGETS = {
     "digest": Target(STACK_COMMANDS + BRANCH_COMMANDS, digests, env={"FUZZ_SEALS_DIGEST": 1}),
     "folded": Target(STACK_COMMANDS, lambda _: [converted("folded")[:999].rsplit(b"\n", 1)[0]]),
     "script-text": Target(STACK_COMMANDS, lambda _: [printed(), printed("-G")]),
+    "packed": Target([f"convert input --to folded {OUT}"], packed_inputs),
     "trace-zip": Target(
         [f"convert input --to folded {SEARCH} {OUT}"], lambda _: [converted("trace-zip")]
     ),

@@ -21,7 +21,7 @@ static struct pm_error *load_folded(struct pm_job *job, struct pm_input *input,
 {
 	PM_AUTO(pm_stack_profile) part = NULL;
 	PM_TRY(pm_stack_profile_new(&part));
-	PM_TRY(pm_folded_read(input, job->notes, part));
+	PM_TRY(pm_folded_read(input, job->pipeline.filter.events.count != 0, job->notes, part));
 	return pm_job_add_stored_stacks(job, load, part);
 }
 
