@@ -12,7 +12,7 @@ struct reader {
 	struct pm_stack_profile *profile;
 	struct pm_lines lines;
 	size_t columns;
-	size_t first_column; /* that is kept */
+	size_t first_column;				  /* that is kept */
 	uint32_t events[MAX_COLUMNS][PM_FRACTION_SCALES]; /* each an id plus one, or 0 */
 	uint64_t too_small;
 	uint32_t module;

@@ -206,10 +206,15 @@ static bool is_branch(struct pm_span word)
 const char *pm_script_find_tail(const char *line)
 {
 	const char *end = line;
+	const char *object_end = NULL;
 	for (struct pm_span word = word_at(line); word.size; word = word_at(end = end_of(word))) {
+		if (pm_text_starts_with(word.text, "(/") || pm_text_starts_with(word.text, "(["))
+			object_end = memchr(word.text, ')', word.size);
+		/* -F brstacksym starts without a blank, and its names may have some. */
+		if (is_branch(word))
+			return object_end ? object_end + 1 : end;
 		if (pm_text_starts_with(word.text, "ABI:") || pm_span_is(word, "ilen:") ||
-		    pm_span_is(word, "insn:") || pm_span_is(word, "IPC:") ||
-		    (*word.text != '(' && is_branch(word)))
+		    pm_span_is(word, "insn:") || pm_span_is(word, "IPC:"))
 			return end;
 	}
 	struct pm_span rest = { line, (size_t)(end - line) };

@@ -211,6 +211,15 @@ static bool is_annotation(const struct reader *reader, const char *line)
 				 pm_script_find_tail(line) == line);
 }
 
+/** After a chain, registers, branches and the like take the place of the empty line. */
+static bool is_tail(const struct reader *reader, const char *line)
+{
+	if (reader->state == IN_CHAIN && strstr(line, "/-/-/"))
+		return true;
+	return *line == ' ' && reader->state != BETWEEN_SAMPLES &&
+	       pm_script_find_tail(line) == line;
+}
+
 static struct pm_error *read_other(struct reader *reader, const char *line)
 {
 	const struct pm_script_heading heading = parse_heading(reader, line);
@@ -244,9 +253,7 @@ static struct pm_error *read_line(struct reader *reader, const char *line)
 		return read_frame(reader, line);
 	if (is_annotation(reader, line))
 		return NULL;
-	/* After a chain, registers and the like take the place of the empty line. */
-	if (!*line || (*line == ' ' && reader->state != BETWEEN_SAMPLES &&
-		       pm_script_find_tail(line) == line)) {
+	if (!*line || is_tail(reader, line)) {
 		end_chain(reader);
 		return NULL;
 	}

@@ -119,3 +119,18 @@ def test_text_survives_editors_and_mail(sample, handling):
 @pytest.mark.parametrize("handling", ["tabs expanded", "without empty lines"])
 def test_so_does_text_with_bare_headings(handling):
     assert folded("-", input=HANDLING[handling](BARE * 3)) == ({("app", "main", "leaf"): 3}, "")
+
+
+@pytest.mark.parametrize(
+    "branches",
+    [
+        " 0x10(/a)/0x20(/a)/P/-/-/4/  0x30(/a)/0x40(/a)/M/-/-/0/",
+        "f+0x1(/a)/g+0x2(/a)/P/-/-/4/ g+0x3(/a)/f+0x0(/a)/P/-/-/1/",
+        "T<a, b>::f+0x1(/a)/g+0x2(/a)/P/-/-/4/",
+    ],
+)
+def test_branches_are_no_part_of_a_name(branches):
+    plain = f"             app  4100 10.5: 7 cycles:            401010 leaf+0x1 (/a){branches}\n"
+    chain = SAMPLE[:-1] + branches + "\n"
+    expected = {("app", "leaf"): 2, ("app", "main", "leaf"): 2}
+    assert folded("-", input=2 * plain + 2 * chain) == (expected, "")

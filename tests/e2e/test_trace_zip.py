@@ -132,7 +132,8 @@ def test_a_recording_that_cannot_be_filtered_is_left_out(tmp_path):
     source = tools.corpus("recorded/perf-6.1/leader-sampling.data")
     trace, said = convert(source, tmp_path, "--time", "1,")
     assert "cannot be scrubbed" in said and "perf.data" not in trace.members
-    assert sum(tools.folded(trace.path)[0].values()) == len(trace.cpu_samples) > 0
+    stacks, _ = tools.folded(trace.path, "--weight", "samples")
+    assert sum(stacks.values()) == len(trace.cpu_samples) > 0
 
 
 def test_what_a_filter_leaves_out_stays_out(tmp_path):
