@@ -86,7 +86,7 @@ def kernel_recording(layout, probe="probe:schedule"):
 
 
 @pytest.mark.parametrize("layout", ["modern", "to-the-end", "hidden"])
-@pytest.mark.parametrize("output", [name for name in OUTPUTS if name != "digest"])
+@pytest.mark.parametrize("output", OUTPUTS)
 def test_no_real_address_of_the_kernel_is_shared(tmp_path, output, layout):
     is_scrubbed = output in ("scrub", "filtered-zip")
     recording = kernel_recording(layout, f"kprobes:p_0x{IMAGE:x}" if is_scrubbed else "a:b")

@@ -3,6 +3,7 @@
 #include "job/convert.h"
 #include "job/load_digest.h"
 #include "job/stored_stacks.h"
+#include "object/kernel_addresses.h"
 #include "pipeline/count_branches.h"
 #include "profile/select.h"
 
@@ -29,6 +30,8 @@ static struct pm_error *add_input(struct pm_job *job, const struct pm_job_input 
 	load.consumers = &consumer;
 	load.consumer_count = 1;
 	PM_TRY(pm_job_load_input(job, input, &load));
+	PM_VECTOR_EACH(module, &part.modules.modules)
+		*module = pm_kernel_moved(module);
 	return pm_branch_set_add(branches, &part, 1);
 }
 
