@@ -197,27 +197,45 @@ static bool is_page_size(struct pm_span word)
 		consists_of((struct pm_span){ word.text, word.size - 1 }, DIGITS));
 }
 
-/** FROM/TO/P/-/-/0, as addresses or as names. */
-static bool is_branch(struct pm_span word)
+/** Where the branches of @line begin, given a place in the first: FROM/TO/P/-/-/0. */
+static const char *start_of_branches(const char *line, const char *inside)
 {
-	return memmem(word.text, word.size, "/-/-/", 5) || memmem(word.text, word.size, "/X/", 3);
+	const char *end = line;
+	const char *object_end = NULL;
+	for (struct pm_span word = word_at(line);; word = word_at(end = end_of(word))) {
+		/* -F brstacksym starts without a blank, and its names may have some. */
+		if (pm_text_starts_with(word.text, "(/") || pm_text_starts_with(word.text, "(["))
+			object_end = memchr(word.text, ')', word.size);
+		if (end_of(word) > inside)
+			return object_end ? object_end + 1 : end;
+	}
+}
+
+/** Where the first field that starts with a label begins, or else where @span ends. */
+static const char *start_of_labels(struct pm_span span)
+{
+	static const char *const labels[] = { " ABI:", " ilen:", " insn:", " IPC:" };
+	for (const char *colon = span.text;
+	     (colon = memchr(colon, ':', (size_t)(end_of(span) - colon))); colon++) {
+		const struct pm_span before = { span.text, (size_t)(colon + 1 - span.text) };
+		for (size_t i = 0; i < PM_COUNTOF(labels); i++) {
+			if (ends_with(before, labels[i]))
+				return colon + 1 - strlen(labels[i]);
+		}
+	}
+	return end_of(span);
 }
 
 const char *pm_script_find_tail(const char *line)
 {
-	const char *end = line;
-	const char *object_end = NULL;
-	for (struct pm_span word = word_at(line); word.size; word = word_at(end = end_of(word))) {
-		if (pm_text_starts_with(word.text, "(/") || pm_text_starts_with(word.text, "(["))
-			object_end = memchr(word.text, ')', word.size);
-		/* -F brstacksym starts without a blank, and its names may have some. */
-		if (is_branch(word))
-			return object_end ? object_end + 1 : end;
-		if (pm_text_starts_with(word.text, "ABI:") || pm_span_is(word, "ilen:") ||
-		    pm_span_is(word, "insn:") || pm_span_is(word, "IPC:"))
-			return end;
-	}
+	const char *branch = strstr(line, "/-/-/");
+	const char *end = branch ? start_of_branches(line, branch) : line + strlen(line);
+	end = start_of_labels((struct pm_span){ line, (size_t)(end - line) });
 	struct pm_span rest = { line, (size_t)(end - line) };
+	while (rest.size && is_blank(end_of(rest)[-1]))
+		rest.size--;
+	if (*end || ends_with(rest, ")"))
+		return end_of(rest);
 	while (is_page_size(last_word(rest)))
 		rest.size = (size_t)(end_of(without_last_word(rest)) - line);
 	/* A physical address has a column without a blank before it. */
