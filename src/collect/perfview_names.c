@@ -181,7 +181,8 @@ struct pm_error *pm_perfview_put_stack(struct pm_perfview_frames *frames,
 		is_past_register |= is_user;
 		is_after_blank = !is_shown;
 	}
-	return NULL;
+	const struct pm_frame cut = pm_cut_frame();
+	return stack->is_chain_cut ? put_frame(frames, &cut, out) : NULL;
 }
 
 void pm_perfview_frames_fini(struct pm_perfview_frames *frames)

@@ -51,7 +51,7 @@ bool pm_go_find_function(const struct pm_go_table *table, uint64_t elf_addr,
 }
 
 static bool find_frame_size(const struct pm_go_table *table, uint64_t elf_addr,
-			    uint64_t instruction_unit, uint32_t *out)
+			    uint64_t instruction_unit, uint32_t *out, struct pm_code_range *out_range)
 {
 	uint64_t index;
 	if (!find_index(table, elf_addr, &index))
@@ -61,11 +61,14 @@ static bool find_frame_size(const struct pm_go_table *table, uint64_t elf_addr,
 	uint32_t size = UINT32_MAX;
 	while (end <= elf_addr) {
 		uint32_t change = (uint32_t)pm_cursor_uleb(&sizes);
-		end += pm_cursor_uleb(&sizes) * instruction_unit;
+		*out_range = (struct pm_code_range){ end, pm_cursor_uleb(&sizes) * instruction_unit };
+		end += out_range->size;
 		if (!change || sizes.overrun)
 			return false;
 		size += (change >> 1) ^ -(change & 1);
 	}
+	uint64_t function_end = table->code_elf_addr + code_offset(table, index + 1);
+	out_range->size = PM_MIN(out_range->size, function_end - out_range->elf_addr);
 	*out = size;
 	return size <= INT32_MAX;
 }
@@ -81,10 +84,11 @@ bool pm_go_find_row(const struct pm_go_table *table, enum pm_architecture archit
 	enum { I386_SP = 4, I386_PC = 8, X86_64_BP = 6, X86_64_SP = 7, X86_64_PC = 16 };
 	enum { A64_FP = 29, A64_LR = 30, A64_SP = 31 };
 	uint32_t found;
-	if (!find_frame_size(table, elf_addr, architecture == PM_ARCH_AARCH64 ? 4 : 1, &found))
+	struct pm_code_range range = { 0 };
+	if (!find_frame_size(table, elf_addr, architecture == PM_ARCH_AARCH64 ? 4 : 1, &found, &range))
 		return false;
 	int64_t size = found;
-	*out = (struct pm_cfi_row){ .is_from_go = true, .range = { elf_addr, 1 } };
+	*out = (struct pm_cfi_row){ .is_from_go = true, .range = range };
 	if (architecture == PM_ARCH_AARCH64) {
 		out->cfa = (struct pm_cfi_rule){ PM_CFI_IS_REGISTER, A64_SP, .offset = size };
 		out->return_column = A64_LR;

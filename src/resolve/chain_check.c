@@ -61,18 +61,6 @@ static void unpack(struct pm_stack *stack, size_t index, size_t kept)
 	insert(stack, index + 1, &next);
 }
 
-/** How many of the callers that are packed into @head are known to be linked. */
-static inline size_t count_linked(struct pm_frame_use_map map, const uint8_t *chain,
-				  struct pm_frame head)
-{
-	size_t count = 0;
-	while (count < head.packed_count &&
-	       pm_frame_use_in(&map, pm_packed_offset(chain, &head, count), true) ==
-		       PM_FRAME_LINKED)
-		count++;
-	return count;
-}
-
 static void end_here(struct check *check, enum pm_stack_end end)
 {
 	struct pm_stack *stack = check->stack;
@@ -146,44 +134,77 @@ static struct pm_error *find_skipped(struct check *check, enum pm_frame_use use,
 	return NULL;
 }
 
-/** Puts the caller that @skipped knows of before the next frame, which stands at @outer. */
-static bool insert_caller(struct check *check, const struct pm_unwind_site *outer,
-			  const struct pm_skipped *skipped)
+/** Says where the caller that @skipped knows of lies, seen from the next frame. */
+static void measure(const struct pm_frame *next, const struct pm_unwind_site *outer,
+		    const struct pm_skipped *skipped, struct pm_bridge *bridge)
 {
-	if (skipped->kind == PM_SKIPPED_UNKNOWN)
-		return false;
+	bridge->kind = skipped->kind;
+	if (!skipped->elf_addr)
+		return;
+	uint64_t wanted = skipped->elf_addr - (skipped->kind != PM_SKIPPED_FUNCTION);
+	uint64_t elf_addr;
+	bridge->distance = wanted - outer->elf_addr;
+	/* In another segment, it would lie at another distance. */
+	if (!pm_binary_module_address(outer->binary, next->module, next->offset + bridge->distance,
+				      &elf_addr) ||
+	    elf_addr != wanted)
+		bridge->kind = PM_SKIPPED_UNKNOWN;
+}
+
+/** Lends what lies between the frame at hand and the next. */
+static struct pm_error *find_bridge(struct check *check, enum pm_frame_use use,
+				    const struct pm_bridge **out)
+{
+	static const struct pm_bridge unknown = { .kind = PM_SKIPPED_UNKNOWN };
+	const struct pm_frame *frame = &check->stack->frames[check->at];
+	const struct pm_frame *next = frame + 1;
+	*out = &unknown;
+	if (next->code)
+		return NULL;
+	/* Generated code and signals have in common that no function of a binary is the inner one. */
+	struct pm_bridge key = { frame->module, next->module, frame->offset, next->offset };
+	if (frame->code || use == PM_FRAME_SIGNAL)
+		key = (struct pm_bridge){ NULL, next->module, use == PM_FRAME_SIGNAL, next->offset };
+	struct pm_bridge *slot = &check->checker->bridges[pm_hash_pair(key.inner_offset, key.outer_offset) % PM_BRIDGE_SLOTS];
+	*out = slot;
+	if (memcmp(slot, &key, offsetof(struct pm_bridge, distance)) == 0)
+		return NULL;
+	struct pm_unwind_site outer;
+	struct pm_skipped skipped;
+	PM_TRY(find_skipped(check, use, &outer, &skipped));
+	measure(next, &outer, &skipped, &key);
+	*slot = key;
+	return NULL;
+}
+
+static void insert_caller(struct check *check, const struct pm_bridge *bridge)
+{
 	struct pm_frame caller = check->stack->frames[check->at + 1];
-	caller.is_inferred = skipped->kind == PM_SKIPPED_FUNCTION;
+	caller.is_inferred = bridge->kind == PM_SKIPPED_FUNCTION;
 	caller.is_return_address = !caller.is_inferred;
 	caller.packed_count = 0;
-	uint64_t wanted = skipped->elf_addr - caller.is_return_address;
-	caller.offset += wanted - outer->elf_addr;
-	caller.vaddr += skipped->elf_addr - pm_site_next(outer);
-	uint64_t elf_addr;
-	/* In another segment, it would lie at another distance. */
-	if (!pm_binary_module_address(outer->binary, caller.module, caller.offset, &elf_addr) ||
-	    elf_addr != wanted)
-		return false;
+	caller.offset += bridge->distance;
+	caller.vaddr += bridge->distance - caller.is_inferred;
 	insert(check->stack, check->at + 1, &caller);
-	return true;
 }
 
 /** The frame at hand has no record, so the next one is not its caller. */
 static struct pm_error *bridge(struct check *check, enum pm_frame_use use)
 {
 	struct pm_stack *stack = check->stack;
-	struct pm_unwind_site outer;
-	struct pm_skipped skipped;
-	PM_TRY(find_skipped(check, use, &outer, &skipped));
+	const struct pm_bridge *found;
+	PM_TRY(find_bridge(check, use, &found));
 	if (use == PM_FRAME_OVERWRITTEN)
 		check->links_to_verify = LINKS_TO_VERIFY;
-	if (skipped.kind == PM_SKIPPED_GARBAGE) {
+	if (found->kind == PM_SKIPPED_GARBAGE) {
 		cut(check);
 	} else if (!has_room(stack)) {
 		end_here(check, PM_STACK_DEPTH_LIMIT);
-	} else if (skipped.kind != PM_SKIPPED_NONE) {
-		bool has_caller = insert_caller(check, &outer, &skipped);
-		bool has_gap = !has_caller || skipped.kind != PM_SKIPPED_ONE;
+	} else if (found->kind != PM_SKIPPED_NONE) {
+		bool has_caller = found->kind != PM_SKIPPED_UNKNOWN;
+		bool has_gap = found->kind != PM_SKIPPED_ONE;
+		if (has_caller)
+			insert_caller(check, found);
 		if (has_gap) {
 			const struct pm_frame gap = pm_gap_frame(stack->frames[check->at].mode);
 			insert(stack, check->at + 1, &gap);
@@ -234,10 +255,13 @@ static __attribute__((noinline)) struct pm_error *check_unusual(struct check *ch
 		end_here(check, PM_STACK_COMPLETE);
 		return NULL;
 	}
+	if (use == PM_FRAME_UNKNOWN)
+		return NULL;
 	if (use == PM_FRAME_SIGNAL)
 		PM_TRY(drop_interrupted_link(check));
 	if (check->at + 1 == stack->depth || !is_in_code(frame + 1, frame)) {
-		cut(check);
+		if (use != PM_FRAME_LINKED || check->links_to_verify || !comes_back_to_code(check))
+			cut(check);
 		return NULL;
 	}
 	if (use == PM_FRAME_UNTOUCHED || use == PM_FRAME_OVERWRITTEN || use == PM_FRAME_SIGNAL)
@@ -245,25 +269,17 @@ static __attribute__((noinline)) struct pm_error *check_unusual(struct check *ch
 	return check->links_to_verify ? verify_link(check) : NULL;
 }
 
-static inline void check_linked(struct check *check, enum pm_frame_use use)
+/** Whether the frame at hand is linked, or may be taken to be, and its caller is in code. */
+static inline bool is_plain(const struct check *check, enum pm_frame_use use)
 {
-	struct pm_stack *stack = check->stack;
-	struct pm_frame *frame = &stack->frames[check->at];
-	if (frame->packed_count) {
-		const struct pm_module_uses *uses =
-			&check->checker->uses.modules.items[frame->module->index];
-		if (!uses->site.binary)
-			return;
-		size_t linked =
-			check->links_to_verify ? 0 : count_linked(uses->map, stack->chain, *frame);
-		if (linked)
-			use = PM_FRAME_LINKED;
-		unpack(stack, check->at, linked);
-	}
-	if (use == PM_FRAME_LINKED &&
-	    (check->at + 1 == stack->depth || !is_in_code(frame + 1, frame)) &&
-	    !comes_back_to_code(check))
-		cut(check);
+	const struct pm_stack *stack = check->stack;
+	const struct pm_frame *frame = &stack->frames[check->at];
+	if (use == PM_FRAME_UNKNOWN && !frame->packed_count)
+		return true;
+	if (use != PM_FRAME_LINKED || check->links_to_verify)
+		return use == PM_FRAME_UNKNOWN &&
+		       !pm_module_uses(&check->checker->uses, frame->module)->site.binary;
+	return check->at + 1 < stack->depth && is_in_code(frame + 1, frame);
 }
 
 struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stack *stack,
@@ -273,10 +289,7 @@ struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stac
 	for (; check.at < stack->depth && !check.has_ended; check.at++) {
 		enum pm_frame_use use;
 		PM_TRY(pm_frame_use_of(&checker->uses, &stack->frames[check.at], &use));
-		if (PM_LIKELY(use <= PM_FRAME_LINKED &&
-			      !(check.links_to_verify && use == PM_FRAME_LINKED)))
-			check_linked(&check, use);
-		else
+		if (PM_UNLIKELY(!is_plain(&check, use)))
 			PM_TRY(check_unusual(&check, use));
 	}
 	return NULL;

@@ -9,10 +9,23 @@
 #include "resolve/frame_use_cache.h"
 #include "resolve/skipped_caller.h"
 
+#define PM_BRIDGE_SLOTS 4096
+
+/** What lies between a frame without a record and the next one of its chain. */
+struct pm_bridge {
+	const struct pm_module *inner_module;
+	const struct pm_module *outer_module;
+	uint64_t inner_offset;
+	uint64_t outer_offset;
+	uint64_t distance; /* from the outer frame to the caller that is known */
+	enum pm_skipped_kind kind;
+};
+
 /** One for each thread. */
 struct pm_chain_checker {
 	struct pm_skipped_callers skipped;
 	struct pm_frame_use_cache uses;
+	struct pm_bridge bridges[PM_BRIDGE_SLOTS];
 };
 
 struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries, struct pm_frame_use_maps *maps,
@@ -20,8 +33,9 @@ struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries, struct pm_fr
 void pm_chain_checker_free(struct pm_chain_checker *checker);
 
 /**
- * Checks the callers of frame @first of @stack, which may be packed. Frames of JIT code have their
- * names already. Changes stack->end only if it cuts the stack or finds its root.
+ * Checks the callers of frame @first of @stack, into which only callers that are known
+ * to be linked may be packed. Frames of JIT code have their names already.
+ * Changes stack->end only if it cuts the stack or finds its root.
  */
 struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stack *stack,
 				size_t first);

@@ -3,6 +3,10 @@
 #include "resolve/stack_roots.h"
 #include "resolve/unwind_rule.h"
 
+/* How soon after growing its frame Go has set the frame pointer, and how late it restores it. */
+#define GO_PROLOGUE_BYTES 16
+#define GO_EPILOGUE_BYTES 8
+
 /** What the tables say of the caller's frame pointer. */
 enum shape {
 	UNCHANGED,
@@ -86,12 +90,29 @@ static struct pm_error *use_of_record(const struct pm_unwind_site *site,
 	return NULL;
 }
 
+/** The part of a Go function's @row that has no prologue, epilogue or signal trampoline in it. */
+static struct pm_code_range go_interior(const struct pm_cfi_row *row, enum shape shape)
+{
+	struct pm_code_range range = row->range;
+	if (range.size <= GO_PROLOGUE_BYTES + GO_EPILOGUE_BYTES)
+		return (struct pm_code_range){ 0 };
+	if (shape == UNCHANGED)
+		return range;
+	return (struct pm_code_range){ range.elf_addr + GO_PROLOGUE_BYTES,
+				       range.size - GO_PROLOGUE_BYTES - GO_EPILOGUE_BYTES };
+}
+
 static struct pm_error *use_by_row(const struct pm_unwind_site *site, const struct pm_cfi_row *row,
 				   enum pm_frame_use *out, struct pm_code_range *out_range)
 {
 	bool is_uniform = !row->is_from_debug_frame && !row->is_from_go;
 	enum shape shape = shape_of_row(site->layout, row);
 	*out = pm_frame_use_of_row(site->layout, row);
+	if (row->is_from_go && pm_code_range_holds(go_interior(row, shape), site->elf_addr)) {
+		*out = shape == UNCHANGED ? PM_FRAME_UNTOUCHED : PM_FRAME_LINKED;
+		*out_range = go_interior(row, shape);
+		return NULL;
+	}
 	/* Clang describes no epilogue on AArch64 unless it is asked to. */
 	if (shape == IN_RECORD ||
 	    (shape == BASE_OF_FRAME && pm_layout_has_link_register(site->layout))) {

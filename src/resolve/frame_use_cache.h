@@ -63,28 +63,43 @@ struct pm_error *pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
 struct pm_error *pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
 					const struct pm_frame *frame, enum pm_frame_use *out);
 
-/** PM_FRAME_UNKNOWN also where nobody has asked yet. */
-static inline enum pm_frame_use pm_frame_use_in(const struct pm_frame_use_map *map, uint64_t offset,
-						bool is_return_address)
+/** @offset lies within @map. PM_FRAME_UNKNOWN also where nobody has asked yet. */
+static inline enum pm_frame_use pm_frame_use_at_offset(const struct pm_frame_use_map *map,
+						       uint64_t offset, bool is_return_address)
 {
-	if (PM_UNLIKELY(offset >= map->size))
-		return PM_FRAME_UNKNOWN;
-	return atomic_load_explicit(&map->bits[is_return_address][offset / 4],
-				    memory_order_relaxed) >>
-		       (offset % 4 * 2) &
-	       3;
+	unsigned bits =
+		atomic_load_explicit(&map->bits[is_return_address][offset / 4], memory_order_relaxed);
+	return bits >> (offset % 4 * 2) & 3;
+}
+
+/** All zeros until some frame of @module, which may be NULL, has been asked about. */
+static inline const struct pm_module_uses *pm_module_uses(const struct pm_frame_use_cache *cache,
+							  const struct pm_module *module)
+{
+	static const struct pm_module_uses none = { 0 };
+	return PM_LIKELY(module && module->index < cache->modules.count) ?
+		       &cache->modules.items[module->index] :
+		       &none;
+}
+
+/** Sampled addresses lie all over a binary, so their answers are seldom in the core's cache. */
+static PM_ALWAYS_INLINE void pm_frame_use_prefetch(const struct pm_frame_use_cache *cache,
+						   const struct pm_frame *frame)
+{
+	const struct pm_frame_use_map *map = &pm_module_uses(cache, frame->module)->map;
+	if (frame->offset < map->size)
+		__builtin_prefetch((const void *)&map->bits[false][frame->offset / 4]);
 }
 
 static inline struct pm_error *pm_frame_use_of(struct pm_frame_use_cache *cache,
 					       const struct pm_frame *frame, enum pm_frame_use *out)
 {
-	const struct pm_module *module = frame->module;
-	if (PM_LIKELY(module && !frame->code && module->index < cache->modules.count)) {
-		const struct pm_module_uses *uses = &cache->modules.items[module->index];
-		*out = pm_frame_use_in(&uses->map, frame->offset, frame->is_return_address);
-		if (PM_LIKELY(*out != PM_FRAME_UNKNOWN))
-			return NULL;
-	}
+	const struct pm_frame_use_map *map = &pm_module_uses(cache, frame->module)->map;
+	*out = PM_LIKELY(frame->offset < map->size) ?
+		       pm_frame_use_at_offset(map, frame->offset, frame->is_return_address) :
+		       PM_FRAME_UNKNOWN;
+	if (PM_LIKELY(*out != PM_FRAME_UNKNOWN))
+		return NULL;
 	return pm_frame_use_cache_add(cache, frame, out);
 }
 

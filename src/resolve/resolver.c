@@ -15,6 +15,7 @@ struct builder {
 	enum pm_cpu_mode mode;
 	bool trusts_data_addresses;
 	bool packs;
+	const struct pm_frame_use_cache *uses; /* NULL unless the chain is to be checked */
 	bool shows_gaps; /* of a chain that was unwound before it was stored */
 	const struct pm_resolver *resolver;
 	bool may_have_jit_frames;
@@ -165,15 +166,45 @@ static inline size_t push_neighbours(const struct builder *builder, const struct
 	return count;
 }
 
+/** The same for return addresses that are known to be linked, and so need no further check. */
+static inline size_t count_linked_neighbours(const struct builder *builder,
+					     const struct pm_words *chain, size_t first,
+					     struct pm_frame_use_map map)
+{
+	const struct pm_mapping *mapping = builder->last;
+	if (chain->swap || mapping->offset >= map.size || mapping->end_vaddr >= PM_CONTEXT_FIRST)
+		return 0;
+	uint64_t size = PM_MIN(mapping->end_vaddr - mapping->start_vaddr, map.size - mapping->offset);
+	uint64_t start_vaddr = mapping->start_vaddr + 1;
+	uint64_t start_offset = mapping->offset;
+	size_t end = PM_MIN(chain->count, first + PM_MAX_STACK_DEPTH - builder->stack->depth);
+	size_t at = first;
+	for (; at < end; at++) {
+		uint64_t into = pm_load_u64(chain->bytes + 8 * at, false) - start_vaddr;
+		if (into >= size || pm_frame_use_at_offset(&map, start_offset + into, true) != PM_FRAME_LINKED)
+			break;
+	}
+	return at - first;
+}
+
 /** The first frame of a part may yet be replaced, so it takes none. Returns how many it took. */
 static inline size_t pack_neighbours(const struct builder *builder, const struct pm_words *chain,
 				     size_t first)
 {
 	struct pm_frame *frame = &builder->stack->frames[builder->stack->depth - 1];
-	if (!frame->is_return_address)
+	const struct pm_frame_use_cache *uses = builder->uses;
+	if (!frame->is_return_address) {
+		if (uses)
+			pm_frame_use_prefetch(uses, frame);
 		return 0;
+	}
+	const struct pm_module_uses *known =
+		uses && is_user(builder->mode) && builder->last ? pm_module_uses(uses, frame->module) : NULL;
+	bool is_checked = known && (!known->is_open || known->site.binary);
 	frame->packed_at = (uint16_t)first;
-	frame->packed_count = (uint16_t)count_neighbours(builder, chain, first, true);
+	frame->packed_count =
+		(uint16_t)(is_checked ? count_linked_neighbours(builder, chain, first, known->map) :
+					count_neighbours(builder, chain, first, true));
 	return frame->packed_count;
 }
 
@@ -455,6 +486,8 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_f
 		.shows_gaps = pm_attr_has_unwound_chains(&resolver->event->attr) &&
 			      (resolver->checker || form == PM_STACK_AS_RECORDED),
 	};
+	if (resolver->checker && !builder.shows_gaps)
+		builder.uses = &resolver->checker->uses;
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
 	stack->is_chain_cut = stack->has_gap = false;

@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+import zipfile
 from itertools import pairwise
 
 import pytest
@@ -153,6 +154,15 @@ def test_script_and_report_show_the_same_edges(frameless):
     report = perfmill("report", "-i", frameless, "--no-children", "-g", "folded,0,caller").stdout
     stacks = [line.split(" ", 1)[1].split(";") for line in re.findall(r"^\d.*;.*", report, re.M)]
     assert_true_edges({edge for stack in stacks for edge in pairwise(stack)})
+
+
+def test_perfview_gets_the_same_edges(frameless, tmp_path):
+    perfmill("convert", frameless, "-o", tmp_path / "a.trace.zip")
+    with zipfile.ZipFile(tmp_path / "a.trace.zip") as archive:
+        name = next(name for name in archive.namelist() if name.endswith("perf.data.txt"))
+        text = archive.read(name).decode()
+    assert_true_edges(edges_in_text(text))
+    assert f" {GAP} ([unknown])" in text
 
 
 @pytest.mark.parametrize("ending", ["pb.gz", "pmd", "folded", "txt", "data"])
