@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"runtime/pprof"
+	"syscall"
 )
 
 var sink uint64
@@ -82,7 +83,7 @@ func main() {
 		pprof.StartCPUProfile(file)
 		defer pprof.StopCPUProfile()
 	}
-	for i := 0; i < 110; i++ {
+	for usage := (syscall.Rusage{}); usage.Utime.Sec < 3; syscall.Getrusage(0, &usage) {
 		direct()
 		indirect(&pointer{1}, value{2, 3}, small{4, 5}, &embedding{}, byValue)
 	}
