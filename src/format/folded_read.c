@@ -106,7 +106,7 @@ static struct pm_error *add_frame(struct reader *reader, const char *name)
 	PM_TRY(pm_interner_add_string(&reader->names, name, &id));
 	if (id == reader->locations.count) {
 		uint32_t location;
-		if (pm_text_equal(name, PM_TRUNCATED_FRAME))
+		if (pm_remark_named(name))
 			PM_TRY(pm_stack_profile_marker(reader->profile, name, &location));
 		else
 			PM_TRY(pm_stack_profile_named_location(reader->profile, reader->module, 0,

@@ -113,6 +113,8 @@ static struct pm_error *learn_frame(struct pm_script_samples *samples, const cha
 	const char *name = parsed.symbol.size ? string_of(samples, parsed.symbol) :
 						pm_buffer_string(&samples->text);
 	PM_TRY(pm_stack_profile_string(samples->profile, name, &out->name));
+	if (pm_remark_named(name))
+		return pm_stack_profile_marker(samples->profile, name, &out->plain_location);
 	return pm_stack_profile_named_location(samples->profile, out->module, 0, name,
 					       &out->plain_location);
 }

@@ -51,7 +51,8 @@ bool pm_go_find_function(const struct pm_go_table *table, uint64_t elf_addr,
 }
 
 static bool find_frame_size(const struct pm_go_table *table, uint64_t elf_addr,
-			    uint64_t instruction_unit, uint32_t *out, struct pm_code_range *out_range)
+			    uint64_t instruction_unit, uint32_t *out,
+			    struct pm_code_range *out_range)
 {
 	uint64_t index;
 	if (!find_index(table, elf_addr, &index))
@@ -61,7 +62,8 @@ static bool find_frame_size(const struct pm_go_table *table, uint64_t elf_addr,
 	uint32_t size = UINT32_MAX;
 	while (end <= elf_addr) {
 		uint32_t change = (uint32_t)pm_cursor_uleb(&sizes);
-		*out_range = (struct pm_code_range){ end, pm_cursor_uleb(&sizes) * instruction_unit };
+		*out_range =
+			(struct pm_code_range){ end, pm_cursor_uleb(&sizes) * instruction_unit };
 		end += out_range->size;
 		if (!change || sizes.overrun)
 			return false;
@@ -85,7 +87,8 @@ bool pm_go_find_row(const struct pm_go_table *table, enum pm_architecture archit
 	enum { A64_FP = 29, A64_LR = 30, A64_SP = 31 };
 	uint32_t found;
 	struct pm_code_range range = { 0 };
-	if (!find_frame_size(table, elf_addr, architecture == PM_ARCH_AARCH64 ? 4 : 1, &found, &range))
+	if (!find_frame_size(table, elf_addr, architecture == PM_ARCH_AARCH64 ? 4 : 1, &found,
+			     &range))
 		return false;
 	int64_t size = found;
 	*out = (struct pm_cfi_row){ .is_from_go = true, .range = range };

@@ -7,9 +7,8 @@
 #ifndef PM_PROFILE_STACKS_H
 #define PM_PROFILE_STACKS_H
 
+#include "base/remarks.h"
 #include "profile/modules.h"
-
-#define PM_TRUNCATED_FRAME "[truncated]"
 
 /* Names, files, keys and units below are ids in `strings`, where 0 is "". */
 

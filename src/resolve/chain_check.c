@@ -161,11 +161,15 @@ static struct pm_error *find_bridge(struct check *check, enum pm_frame_use use,
 	*out = &unknown;
 	if (next->code)
 		return NULL;
-	/* Generated code and signals have in common that no function of a binary is the inner one. */
+	/* Generated code and signals have in common that no function of a binary is the inner one.
+	 */
 	struct pm_bridge key = { frame->module, next->module, frame->offset, next->offset };
 	if (frame->code || use == PM_FRAME_SIGNAL)
-		key = (struct pm_bridge){ NULL, next->module, use == PM_FRAME_SIGNAL, next->offset };
-	struct pm_bridge *slot = &check->checker->bridges[pm_hash_pair(key.inner_offset, key.outer_offset) % PM_BRIDGE_SLOTS];
+		key = (struct pm_bridge){ NULL, next->module, use == PM_FRAME_SIGNAL,
+					  next->offset };
+	struct pm_bridge *slot =
+		&check->checker->bridges[pm_hash_pair(key.inner_offset, key.outer_offset) %
+					 PM_BRIDGE_SLOTS];
 	*out = slot;
 	if (memcmp(slot, &key, offsetof(struct pm_bridge, distance)) == 0)
 		return NULL;

@@ -67,8 +67,8 @@ struct pm_error *pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
 static inline enum pm_frame_use pm_frame_use_at_offset(const struct pm_frame_use_map *map,
 						       uint64_t offset, bool is_return_address)
 {
-	unsigned bits =
-		atomic_load_explicit(&map->bits[is_return_address][offset / 4], memory_order_relaxed);
+	unsigned bits = atomic_load_explicit(&map->bits[is_return_address][offset / 4],
+					     memory_order_relaxed);
 	return bits >> (offset % 4 * 2) & 3;
 }
 

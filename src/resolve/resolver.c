@@ -174,14 +174,16 @@ static inline size_t count_linked_neighbours(const struct builder *builder,
 	const struct pm_mapping *mapping = builder->last;
 	if (chain->swap || mapping->offset >= map.size || mapping->end_vaddr >= PM_CONTEXT_FIRST)
 		return 0;
-	uint64_t size = PM_MIN(mapping->end_vaddr - mapping->start_vaddr, map.size - mapping->offset);
+	uint64_t size =
+		PM_MIN(mapping->end_vaddr - mapping->start_vaddr, map.size - mapping->offset);
 	uint64_t start_vaddr = mapping->start_vaddr + 1;
 	uint64_t start_offset = mapping->offset;
 	size_t end = PM_MIN(chain->count, first + PM_MAX_STACK_DEPTH - builder->stack->depth);
 	size_t at = first;
 	for (; at < end; at++) {
 		uint64_t into = pm_load_u64(chain->bytes + 8 * at, false) - start_vaddr;
-		if (into >= size || pm_frame_use_at_offset(&map, start_offset + into, true) != PM_FRAME_LINKED)
+		if (into >= size ||
+		    pm_frame_use_at_offset(&map, start_offset + into, true) != PM_FRAME_LINKED)
 			break;
 	}
 	return at - first;
@@ -198,8 +200,9 @@ static inline size_t pack_neighbours(const struct builder *builder, const struct
 			pm_frame_use_prefetch(uses, frame);
 		return 0;
 	}
-	const struct pm_module_uses *known =
-		uses && is_user(builder->mode) && builder->last ? pm_module_uses(uses, frame->module) : NULL;
+	const struct pm_module_uses *known = uses && is_user(builder->mode) && builder->last ?
+						     pm_module_uses(uses, frame->module) :
+						     NULL;
 	bool is_checked = known && (!known->is_open || known->site.binary);
 	frame->packed_at = (uint16_t)first;
 	frame->packed_count =
