@@ -33,6 +33,7 @@ const struct pm_flag record_flags[] = {
 	{ "compression-level", 'z', "[LEVEL]", "compress with zstd (1)" },
 	{ "mmap-pages", 'm', "N", "pages in each CPU's ring, a power of two" },
 	{ "no-buildid-cache", 'N', NULL, "keep no copies of the sampled binaries in ~/.debug" },
+	{ "buildid-dir", 0, "DIR", "keep those copies in this folder instead" },
 	{ "dry-run", 0, NULL, "list the events that would be opened, and record nothing" },
 	{ 0 },
 };
@@ -180,6 +181,7 @@ struct pm_error *record_flags_read(struct invocation *invocation,
 	options->has_switch_events = pm_job_has(job, "switch-events");
 	options->has_cpu_field = pm_job_has(job, "sample-cpu");
 	options->skips_build_id_cache = pm_job_has(job, "no-buildid-cache");
+	options->build_id_cache = pm_job_text(job, "buildid-dir", NULL);
 	PM_TRY(read_pids(job, options));
 	PM_TRY(read_events(job, options));
 	PM_TRY(read_call_graph(job, options));

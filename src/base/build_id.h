@@ -24,4 +24,14 @@ bool pm_build_id_matches(const struct pm_build_id *a, const struct pm_build_id *
 struct pm_build_id_text pm_build_id_text(const struct pm_build_id *id);
 bool pm_build_id_parse(const char *hex, struct pm_build_id *out);
 
+/**
+ * A *fingerprint* stands in for the build id of a file that has none: "pmfp", then hashes of where
+ * its code lies (4 bytes), of the code (6) and of its function symbols (6). A debug file has no
+ * code and a stripped file no symbols. Such a part is 0, and matches any.
+ */
+struct pm_build_id pm_fingerprint_from(uint64_t layout, uint64_t code, uint64_t symbols);
+bool pm_build_id_is_fingerprint(const struct pm_build_id *id);
+/** "build id" or "fingerprint", for messages. */
+const char *pm_build_id_noun(const struct pm_build_id *id);
+
 #endif

@@ -128,6 +128,17 @@ struct pm_error *pm_output_open(const char *path, unsigned flags, struct pm_outp
 	return NULL;
 }
 
+struct pm_error *pm_output_open_scratch(struct pm_output **out)
+{
+	PM_AUTO(pm_output) output = malloc(sizeof(*output));
+	PM_TRY_ALLOC(output);
+	*output = (struct pm_output){ .method = COPY_IN, .fd = -1 };
+	PM_TRY_ALLOC(output->name = strdup(pm_file_temporary_directory()));
+	PM_TRY(pm_file_open_temporary(&output->fd));
+	*out = PM_MOVE(output);
+	return NULL;
+}
+
 struct pm_error *pm_output_write(struct pm_output *output, const void *bytes, size_t size)
 {
 	PM_TRY(pm_error_wrap(pm_file_write(output->fd, bytes, size), "%s", output->name));

@@ -17,6 +17,8 @@ enum pm_output_flags {
 struct pm_output;
 
 struct pm_error *pm_output_open(const char *path, unsigned flags, struct pm_output **out);
+/** A seekable output that is never committed: read it back through its descriptor. */
+struct pm_error *pm_output_open_scratch(struct pm_output **out);
 /** Writes straight through, so gather small pieces in a buffer and use pm_output_drain(). */
 struct pm_error *pm_output_write(struct pm_output *output, const void *bytes, size_t size);
 /** Writes and empties @buffer, after checking it. */

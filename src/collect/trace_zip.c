@@ -8,7 +8,8 @@
 #include "collect/runtime_events.h"
 #include "collect/sample_events.h"
 #include "collect/sampling.h"
-#include "inspect/rewrite/rewrite.h"
+#include "inspect/rewrite/pinner.h"
+#include "pipeline/used_modules.h"
 #include "record/kernel.h"
 
 #include <errno.h>
@@ -33,6 +34,8 @@ struct archive {
 	uint64_t lttng_time_ns; /* some time within its traces */
 	bool has_stack_dumps;
 	bool has_process_events;
+	struct pm_used_modules used;
+	bool needs_pins; /* without them, a later build could name the archive's perf.data */
 	struct pm_interner jit_files; /* those that are in the archive */
 	struct pm_arena arena;
 };
@@ -41,6 +44,7 @@ static void archive_fini(struct archive *archive)
 {
 	pm_ctf_free(archive->ctf);
 	pm_zip_writer_free(archive->zip);
+	pm_used_modules_fini(&archive->used);
 	pm_interner_fini(&archive->jit_files);
 	pm_arena_fini(&archive->arena);
 }
@@ -82,6 +86,12 @@ static struct pm_error *finish_recording(void *context, const struct pm_recordin
 		if (header->wall_clock_ns > header->sample_clock_ns)
 			archive->epoch_ns = header->wall_clock_ns - header->sample_clock_ns;
 	}
+	PM_VECTOR_EACH(module, &archive->used.by_index) {
+		struct pm_build_id pin = { 0 };
+		if (*module && !(*module)->is_pinned)
+			PM_TRY(pm_pinner_choose_id(recording->binaries, *module, false, &pin));
+		archive->needs_pins |= pin.size != 0;
+	}
 	return pm_jit_visit_files(recording->jit, add_jit_file, archive);
 }
 
@@ -94,9 +104,10 @@ static struct pm_error *add_text(struct archive *archive)
 	PM_AUTO(pm_perfview_text) text = NULL;
 	PM_TRY(pm_perfview_text_new(archive->zip, name, &options.filter, &archive->contents->text,
 				    &text));
-	const struct pm_consumer consumers[] = {
-		pm_perfview_text_consumer(text), { .context = archive, .finish = finish_recording }
-	};
+	const struct pm_consumer consumers[] = { pm_perfview_text_consumer(text),
+						 pm_find_used_modules(&archive->used),
+						 { .context = archive,
+						   .finish = finish_recording } };
 	return pm_pipeline_run(archive->request->recording, &options, consumers,
 			       PM_COUNTOF(consumers));
 }
@@ -124,15 +135,8 @@ static struct pm_error *add_copy(struct archive *archive, bool scrubs)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(reopen(archive->request->recording, &input));
-	PM_AUTO_FREE char *folder = NULL;
-	PM_TRY(pm_folder_make_temporary(&folder));
-	const char *path = pm_arena_printf(&archive->arena, "%s/" PM_RECORDING_NAME, folder);
 	PM_AUTO(pm_output) copy = NULL;
-	/* The copy is never committed, so it needs no name and its folder can go at once. */
-	struct pm_error *error =
-		path ? pm_output_open(path, PM_OUTPUT_PRIVATE, &copy) : pm_error_nomem();
-	pm_folder_remove(folder);
-	PM_TRY(error);
+	PM_TRY(pm_output_open_scratch(&copy));
 	struct pm_pipeline_options options = *archive->request->pipeline;
 	options.notes = NULL;
 	struct pm_rewrite rewrite = { input, copy, &options };
@@ -174,8 +178,9 @@ static struct pm_error *add_recording(struct archive *archive)
 		PM_TRY(add_sample_events(archive));
 	if (is_scrubbed(archive))
 		return add_scrubbed_copy(archive);
-	return input->is_directory ? add_copy(archive, false) :
-				     add_file(archive, PM_RECORDING_NAME, input->fd);
+	return input->is_directory || archive->needs_pins ?
+		       add_copy(archive, false) :
+		       add_file(archive, PM_RECORDING_NAME, input->fd);
 }
 
 static struct pm_error *open_kept(struct archive *archive, const char *name, int *out_fd)

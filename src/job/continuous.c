@@ -281,6 +281,7 @@ struct pm_error *pm_continuous_prepare(const struct pm_job *job, struct pm_conti
 	PM_TRY(pm_job_number(job, "bursts", 1, UINT64_MAX, &plan->burst_limit));
 	PM_TRY(pm_labels_choose(pm_job_text(job, "labels", DEFAULT_LABELS), &labels));
 	PM_TRY(parse_size(pm_job_text(job, "max-disk", "1G"), &limit_bytes));
+	options->skips_jit_files = true;
 	options->is_system_wide |= !options->command && !options->pid_count;
 	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
 		options->call_graph = PM_CALL_GRAPH_FP;

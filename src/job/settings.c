@@ -13,6 +13,7 @@ const struct pm_flag pm_search_flags[] = {
 	{ "binary", 0, "ELF", "a program or library, matched by build id; may repeat" },
 	{ "symfs", 0, "DIR", "look for recorded paths under this root" },
 	{ "debug-dir", 0, "DIR", "a folder of binaries and debug files; may repeat" },
+	{ "buildid-dir", 0, "DIR", "the build-id cache (default: ~/.debug)" },
 	{ "vmlinux", 0, "ELF", "the recorded kernel's image" },
 	{ "kallsyms", 0, "FILE", "a copy of the recorded kernel's /proc/kallsyms" },
 	{ "jit-dir", 0, "DIR", "a folder with the perf-PID.map and jit-PID.dump files" },
@@ -60,6 +61,8 @@ static struct pm_error *check_folders(const struct pm_job *job)
 		if (!flag || !flag->argument || !pm_text_equal(flag->argument, "DIR") ||
 		    (!*setting->value && pm_text_equal(flag->name, "symfs")))
 			continue;
+		if (pm_text_equal(flag->name, "buildid-dir"))
+			continue; /* `record` makes it */
 		bool exists = stat(setting->value, &status) == 0;
 		if (!exists || !S_ISDIR(status.st_mode))
 			return pm_error_system(exists ? ENOTDIR : errno, "--%s %s", flag->name,
@@ -78,6 +81,7 @@ static struct pm_error *prepare_search(struct pm_job *job)
 	/* Text samples are offsets, which need no more of the program than its name. */
 	search->allows_missing_binaries = pm_text_equal(pm_job_text(job, "to", ""), "text-samples");
 	search->symfs = pm_job_text(job, "symfs", NULL);
+	search->cache = pm_job_text(job, "buildid-dir", NULL);
 	search->vmlinux = pm_job_text(job, "vmlinux", NULL);
 	search->kallsyms = pm_job_text(job, "kallsyms", NULL);
 	search->guest_vmlinux = pm_job_text(job, "guestvmlinux", NULL);

@@ -62,12 +62,34 @@ static enum pm_count_kind choose_counts(struct pm_job *job,
 	return PM_COUNT_ADDRESS;
 }
 
+/** A profile without these functions would tell the compiler that they are cold. */
+static struct pm_error *check_parts(const struct pm_subject *subject, double lost_share)
+{
+	const char *shared = pm_source_missing_shared_file(subject->binary);
+	if (shared)
+		return pm_error_new(
+			PM_EREFUSED,
+			"dwz moved part of the debug info of %s to %s, which is missing "
+			"or of another build; put it back, or give its folder with "
+			"--debug-dir",
+			subject->path, shared);
+	if (lost_share > NOTABLE_SHARE && pm_source_lacks_split_units(subject->binary))
+		return pm_error_new(PM_EREFUSED,
+				    "the .dwo files for %.0f%% of the samples in %s are missing or "
+				    "of another build; put them back, put its .dwp beside it, or "
+				    "give their folder with --debug-dir",
+				    100 * lost_share, subject->path);
+	return NULL;
+}
+
 static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_subject *subject,
 					 const struct pm_source_profile *profile,
 					 const struct pm_line_report *report)
 {
 	uint64_t lost_heat =
 		pm_saturating_add(report->heat_without_lines, report->heat_without_declarations);
+	double lost = pm_share_of(lost_heat, report->heat);
+	PM_TRY(check_parts(subject, lost));
 	PM_AUTO(pm_error) unreadable = pm_source_check(subject->binary);
 	if (lost_heat == report->heat && unreadable)
 		return PM_MOVE(unreadable);
@@ -75,7 +97,7 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 	    report->heat_without_declarations > report->heat_without_lines)
 		return pm_error_new(PM_EEMPTY,
 				    "the debug info of %s does not say where its functions are "
-				    "declared; build it with %s, and keep any .dwo files in place",
+				    "declared; build it with %s",
 				    subject->path, debug_flags(profile));
 	if (lost_heat == report->heat)
 		return pm_error_new(PM_EEMPTY,
@@ -87,7 +109,6 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 				    "no sample in %s lies on a source line; record for "
 				    "longer",
 				    subject->path);
-	double lost = pm_share_of(lost_heat, report->heat);
 	if (lost > NOTABLE_SHARE && unreadable)
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "left out code", "%.0f%% of %s, as %s",
 			      100 * lost, subject->name, pm_error_message(unreadable));

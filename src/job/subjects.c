@@ -1,6 +1,7 @@
 #include "job/subjects.h"
 
 #include "base/text.h"
+#include "object/fingerprint.h"
 #include "profile/source_compare.h"
 
 #include <regex.h>
@@ -216,12 +217,12 @@ static struct pm_error *wrong_build(const struct pm_subject *subject,
 				    "%s has changed since it was recorded; give the build that "
 				    "ran, or record again",
 				    subject->path);
-	return pm_error_new(
-		PM_EREFUSED,
-		"%s is the wrong build: its build id is %s, but the recording has %s for "
-		"%s; give the build that ran, or record again",
-		subject->path, pm_build_id_text(&pm_binary_facts(subject->binary)->build_id).hex,
-		pm_build_id_text(&module->build_id).hex, module->path);
+	const struct pm_build_id id = pm_binary_id(subject->binary);
+	return pm_error_new(PM_EREFUSED,
+			    "%s is the wrong build: its %s is %s, but the recording has %s for "
+			    "%s; give the build that ran, or record again",
+			    subject->path, pm_build_id_noun(&id), pm_build_id_text(&id).hex,
+			    pm_build_id_text(&module->build_id).hex, module->path);
 }
 
 /** A binary may have been renamed as well as rebuilt, so the ids are shown here too. */
@@ -252,14 +253,16 @@ static struct pm_error *match(struct pm_job *job, const struct pm_branch_profile
 			      const regex_t *pattern, struct pm_subject *subject)
 {
 	struct pm_build_id id = { 0 };
-	if (subject->binary && !pm_job_has(job, "ignore-build-id"))
-		id = pm_binary_facts(subject->binary)->build_id;
+	bool checks_build = !pm_job_has(job, "ignore-build-id");
+	if (subject->binary && checks_build)
+		id = pm_binary_id(subject->binary);
 	const struct pm_module *other_build = NULL;
 	bool has_match = false;
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
 		bool is_named = pattern ? regexec(pattern, module->path, 0, NULL, 0) == 0 :
 					  has_name_of(module, subject);
-		bool is_other = module->is_path_stale || (id.size && module->build_id.size);
+		bool is_other = (module->is_path_stale && checks_build) ||
+				(id.size && module->build_id.size);
 		if (!*module->path || pm_build_id_matches(&id, &module->build_id)) {
 			subject->modules[module->index] = has_match = true;
 			subject->is_unverified |= !*module->path;

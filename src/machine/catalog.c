@@ -1,6 +1,7 @@
 #include "machine/catalog.h"
 
 #include "base/text.h"
+#include "machine/pins.h"
 #include "object/host.h"
 
 #include <sys/stat.h>
@@ -36,15 +37,26 @@ static bool is_file_at_path(const struct pm_module *module)
 	       status.st_dev == makedev(module->device_major, module->device_minor);
 }
 
+static void apply_pin(struct pm_module *module, struct pm_build_id id)
+{
+	module->is_pinned = true;
+	module->is_path_stale = pm_pin_is_of_stale_path(&id);
+	module->build_id = module->is_path_stale ? (struct pm_build_id){ 0 } : id;
+}
+
 static struct pm_error *give_id(struct pm_catalog *catalog, struct pm_module *module,
 				const struct pm_path_entry *entry)
 {
+	if (module->is_pinned)
+		return NULL;
 	if (!entry->is_ambiguous) {
-		bool is_namesakes = false;
+		enum pm_namesake namesake = PM_NO_NAMESAKE;
 		if (entry->id.size)
-			PM_TRY(pm_host_id_is_namesakes(module, &entry->id, &is_namesakes));
-		if (!is_namesakes)
+			PM_TRY(pm_host_find_namesake(module, &entry->id, &namesake));
+		if (namesake == PM_NO_NAMESAKE)
 			module->build_id = entry->id;
+		else if (namesake == PM_OLDER_NAMESAKE)
+			module->doubted_id = entry->id;
 		return NULL;
 	}
 	module->build_id = (struct pm_build_id){ 0 };
@@ -81,6 +93,11 @@ struct pm_error *pm_catalog_take_build_ids(struct pm_catalog *catalog)
 			continue;
 		entry->is_ambiguous = entry->id.size != 0;
 		entry->id = listed->id;
+		if (pm_pin_has_name(listed)) {
+			if (entry->waiting && !entry->waiting->is_pinned)
+				apply_pin(entry->waiting, entry->id);
+			continue;
+		}
 		for (struct pm_module *module = entry->waiting; module;
 		     module = catalog->earlier_at_path.items[module->index])
 			PM_TRY(give_id(catalog, module, entry));
@@ -97,6 +114,20 @@ static struct pm_error *find_listing(struct pm_catalog *catalog, const struct pm
 	    architecture != PM_ARCH_ARM)
 		path = "[vdso32]";
 	return path_entry(catalog, module->is_guest, module->machine_pid, path, out);
+}
+
+static struct pm_error *look_for_pin(struct pm_catalog *catalog, struct pm_module *module)
+{
+	PM_SCOPED(pm_buffer) name = { 0 };
+	pm_pin_put_name(module, &name);
+	const char *text = pm_buffer_string(&name);
+	PM_TRY(pm_buffer_check(&name));
+	struct pm_path_entry *entry;
+	PM_TRY(path_entry(catalog, module->is_guest, module->machine_pid, text, &entry));
+	entry->waiting = module;
+	if (entry->id.size)
+		apply_pin(module, entry->id);
+	return NULL;
 }
 
 /** perf 6.17 gave every kernel module the id of the first. */
@@ -132,8 +163,13 @@ static struct pm_error *identify(struct pm_catalog *catalog, struct pm_module *m
 {
 	if (module->kind == PM_MODULE_KERNEL_MODULE && module->build_id.size)
 		PM_TRY(distrust_shared_id(catalog, module));
-	if (module->build_id.size || module->kind == PM_MODULE_ANONYMOUS ||
+	if (pm_build_id_is_fingerprint(&module->build_id))
+		apply_pin(module, module->build_id);
+	if (module->build_id.size || module->is_pinned || module->kind == PM_MODULE_ANONYMOUS ||
 	    module->kind == PM_MODULE_KERNEL_CODE)
+		return NULL;
+	PM_TRY(look_for_pin(catalog, module));
+	if (module->is_pinned)
 		return NULL;
 	struct pm_path_entry *entry;
 	PM_TRY(find_listing(catalog, module, is_32_bit_process, &entry));
@@ -188,7 +224,7 @@ struct pm_error *pm_catalog_module(struct pm_catalog *catalog, const struct pm_m
 		PM_TRY(PM_VECTOR_PUSH(&catalog->modules, module));
 		PM_TRY(identify(catalog, module, is_32_bit_process));
 	}
-	*out = catalog->modules.items[index];
+	*out = catalog->last_module = catalog->modules.items[index];
 	return NULL;
 }
 

@@ -19,6 +19,7 @@ struct pm_catalog {
 
 	struct pm_interner keys;
 	PM_VECTOR(struct pm_module *) modules;
+	const struct pm_module *last_module; /* that was asked for */
 	/* Kept apart until the end, as workers read the modules while these still grow. */
 	PM_VECTOR(struct pm_module_range) ranges;
 	struct pm_map kernel_module_ids;

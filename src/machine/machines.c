@@ -244,6 +244,11 @@ struct pm_error *pm_machines_apply(struct pm_machines *machines, const struct pm
 	}
 }
 
+const struct pm_module *pm_machines_last_module(const struct pm_machines *machines)
+{
+	return machines->context.catalog.last_module;
+}
+
 struct pm_error *pm_machines_take_build_ids(struct pm_machines *machines)
 {
 	return pm_catalog_take_build_ids(&machines->context.catalog);

@@ -20,6 +20,9 @@ struct pm_error *pm_machines_apply(struct pm_machines *machines, const struct pm
 struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_record *record,
 				  struct pm_view **out);
 
+/** The module that the last mapping record was about, or NULL. */
+const struct pm_module *pm_machines_last_module(const struct pm_machines *machines);
+
 /* These two write to the modules, so no worker may be running. */
 
 /** Gives modules the build ids that the header has gained. */

@@ -4,6 +4,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
+#include "object/fingerprint.h"
 #include "object/locate.h"
 
 #include <unistd.h>
@@ -70,10 +71,10 @@ struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct
 			continue;
 		struct pm_binary *binary = NULL;
 		PM_TRY(pm_binaries_open(binaries, options->binaries[i], &binary));
-		const struct pm_binary_facts *facts = pm_binary_facts(binary);
 		PM_TRY(PM_VECTOR_PUSH(&binaries->named, binary));
 		PM_TRY(PM_VECTOR_PUSH(&binaries->search.named_files,
-				      (struct pm_known_file){ facts->build_id, facts->path }));
+				      (struct pm_known_file){ pm_binary_id(binary),
+							      pm_binary_facts(binary)->path }));
 	}
 	PM_TRY(check_vmlinux(binaries, options->vmlinux));
 	PM_TRY(check_vmlinux(binaries, options->guest_vmlinux));
@@ -99,6 +100,11 @@ void pm_binaries_free(struct pm_binaries *binaries)
 	pthread_mutex_destroy(&binaries->lock);
 	pthread_mutex_destroy(&binaries->kernel_lock);
 	free(binaries);
+}
+
+struct pm_search *pm_binaries_search(struct pm_binaries *binaries)
+{
+	return &binaries->search;
 }
 
 /** Everything that the answer for @module depends on. A build id settles it alone. */
@@ -141,14 +147,15 @@ static struct pm_error *remember(struct pm_binaries *binaries, const struct pm_m
 	return NULL;
 }
 
-/** The --binary that is the same build as @file and can stand for it, or NULL. */
+/** The --binary that is the build with @id and can stand for it, or NULL. */
 static struct pm_binary *named_twin(const struct pm_binaries *binaries,
-				    const struct pm_elf_file *file)
+				    const struct pm_build_id *id)
 {
-	PM_VECTOR_EACH(named, &binaries->named) {
-		if (!(*named)->file->is_debug_only &&
-		    pm_build_id_matches(&(*named)->file->facts.build_id, &file->facts.build_id))
-			return *named;
+	for (size_t i = 0; i < binaries->named.count; i++) {
+		struct pm_binary *named = binaries->named.items[i];
+		if (!named->file->is_debug_only &&
+		    pm_build_id_matches(&binaries->search.named_files.items[i].build_id, id))
+			return named;
 	}
 	return NULL;
 }
@@ -163,17 +170,19 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 		*out = binaries->answers.items[id];
 		return NULL;
 	}
-	PM_AUTO(pm_elf_file) file = NULL;
-	PM_TRY(pm_locate(&binaries->search, module, &file, &out->match));
-	if (file && !(out->binary = named_twin(binaries, file)))
-		PM_TRY(share(binaries, &file, &out->binary));
+	PM_SCOPED(pm_located) located = { 0 };
+	PM_TRY(pm_locate(&binaries->search, module, binaries->search.notes, &located));
+	out->match = located.match;
+	out->id = located.file ? located.identity.id : module->build_id;
+	if (located.file && !(out->binary = named_twin(binaries, &out->id)))
+		PM_TRY(share(binaries, &located.file, &out->binary));
 	PM_TRY(remember(binaries, module, *out));
 	if (module->build_id.size)
 		return NULL;
 	/* A profile asks again once the recording is closed, with what this answer taught it. */
 	struct pm_module pinned = {
 		.path = module->path,
-		.build_id = out->binary ? pm_binary_facts(out->binary)->build_id : module->build_id,
+		.build_id = out->id,
 		.kind = module->kind,
 		.is_guest = module->is_guest,
 		.is_path_stale = out->match == PM_MATCH_WRONG_BUILD,
@@ -198,12 +207,24 @@ static bool has_file(const struct pm_module *module)
 struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_module *module,
 				  struct pm_found_binary *out)
 {
-	*out = (struct pm_found_binary){ .match = PM_MATCH_MISSING };
+	*out = (struct pm_found_binary){ .match = PM_MATCH_MISSING, .id = module->build_id };
 	if (!has_file(module))
 		return NULL;
 	pthread_mutex_lock(&binaries->lock);
 	struct pm_error *error = find_locked(binaries, module, out);
 	pthread_mutex_unlock(&binaries->lock);
+	return error;
+}
+
+struct pm_error *pm_binaries_identify(struct pm_binaries *binaries, const struct pm_module *module,
+				      struct pm_identity *out)
+{
+	PM_SCOPED(pm_located) located = { 0 };
+	pthread_mutex_lock(&binaries->lock);
+	struct pm_error *error =
+		has_file(module) ? pm_locate(&binaries->search, module, NULL, &located) : NULL;
+	pthread_mutex_unlock(&binaries->lock);
+	*out = located.identity;
 	return error;
 }
 

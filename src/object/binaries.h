@@ -14,6 +14,8 @@ struct pm_search_options {
 	const char *const *debug_directories; /* --debug-dir */
 	size_t debug_directory_count;
 	const char *symfs;
+	const char *cache; /* --buildid-dir */
+	bool is_offline;   /* debuginfod is not asked */
 	const char *vmlinux;
 	const char *kallsyms;
 	const char *guest_vmlinux;
@@ -31,6 +33,17 @@ enum pm_match {
 struct pm_found_binary {
 	struct pm_binary *binary; /* NULL unless matched; owned by the set */
 	enum pm_match match;
+	struct pm_build_id id; /* the binary's build id or fingerprint; else the recorded one */
+};
+
+/** What this machine can tell now about a module that has no id. */
+struct pm_identity {
+	struct pm_build_id id; /* of the file that would be used; empty without one */
+	bool is_guess;	       /* it only has the path that the file had on another machine */
+	bool is_by_name;       /* it only has that base name, and the user gave it */
+	bool is_path_stale;    /* the file at the recorded path is known to be another one */
+	bool is_refused; /* there is none, and the first that the user would expect is another build
+			  */
 };
 
 struct pm_binaries;
@@ -41,12 +54,18 @@ struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct
 void pm_binaries_free(struct pm_binaries *binaries);
 PM_DEFINE_AUTO(pm_binaries, pm_binaries_free)
 
+/** The places where the set looks. */
+struct pm_search *pm_binaries_search(struct pm_binaries *binaries);
+
 /**
  * A missing or wrong file is no error: *out says so, and so does a note. It takes a lock, so hot
  * paths remember the answer by module->index.
  */
 struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_module *module,
 				  struct pm_found_binary *out);
+/** Looks for the same file as pm_binaries_find(), but keeps nothing open and adds no notes. */
+struct pm_error *pm_binaries_identify(struct pm_binaries *binaries, const struct pm_module *module,
+				      struct pm_identity *out);
 /** Fails if memory ever ran out in a lookup that could only answer that it found nothing. */
 struct pm_error *pm_binaries_check(struct pm_binaries *binaries);
 /** Opens a file that the user named, such as a --binary. The set owns it. */

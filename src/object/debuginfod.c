@@ -35,7 +35,7 @@ char *pm_debuginfod_fetch(enum pm_debuginfod_artifact artifact, const struct pm_
 			  struct pm_notes *notes)
 {
 	const char *urls = secure_getenv("DEBUGINFOD_URLS");
-	if (!urls || !urls[strspn(urls, " ")] || !id->size)
+	if (!urls || !urls[strspn(urls, " ")] || !id->size || pm_build_id_is_fingerprint(id))
 		return NULL;
 	void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_NODELETE);
 	const char *finder = artifact == PM_DEBUGINFOD_EXECUTABLE ? "debuginfod_find_executable" :

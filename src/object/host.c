@@ -147,6 +147,23 @@ bool pm_host_file_is_mapped_one(const char *path, const struct pm_module *module
 	return module->inode && stat(path, &status) == 0 && status.st_ino == module->inode;
 }
 
+bool pm_host_file_has_inode(int fd, const struct pm_module *module)
+{
+	struct statx status;
+	return read_status(fd, &status) && status.stx_ino == module->inode &&
+	       !has_other_generation(fd, &status, module);
+}
+
+bool pm_host_sees_root_of(int32_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	struct stat theirs;
+	struct stat ours;
+	return stat(path, &theirs) != 0 || stat("/", &ours) != 0 ||
+	       (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino);
+}
+
 /** Returns -1 for what is not a readable, regular file. */
 static int open_with_status(const char *path, struct statx *out)
 {
@@ -194,11 +211,11 @@ bool pm_host_file_is_unchanged(const char *path, const struct pm_module *module)
 	       time_ns(status.stx_mtime) < module->origin->created_at_ns;
 }
 
-struct pm_error *pm_host_id_is_namesakes(const struct pm_module *module,
-					 const struct pm_build_id *id, bool *out)
+struct pm_error *pm_host_find_namesake(const struct pm_module *module, const struct pm_build_id *id,
+				       enum pm_namesake *out)
 {
 	const struct pm_origin *origin = module->origin;
-	*out = false;
+	*out = PM_NO_NAMESAKE;
 	if (module->kind != PM_MODULE_FILE || module->is_guest || !pm_host_is_origin(origin) ||
 	    !origin->created_at_ns)
 		return NULL;
@@ -207,10 +224,12 @@ struct pm_error *pm_host_id_is_namesakes(const struct pm_module *module,
 	if (fd < 0 || !is_another_file(fd, &status, module))
 		return NULL;
 	/* A file that came after the recording is not the one that perf read. */
-	if (PM_MAX(birth_ns(&status), time_ns(status.stx_mtime)) >= origin->written_at_ns)
+	int64_t made_at_ns = PM_MAX(birth_ns(&status), time_ns(status.stx_mtime));
+	if (made_at_ns >= origin->written_at_ns)
 		return NULL;
 	PM_AUTO(pm_elf_file) file = NULL;
 	PM_TRY(pm_only_out_of_memory(pm_elf_file_open(module->path, &file)));
-	*out = file && pm_build_id_matches(id, &file->facts.build_id);
+	if (file && pm_build_id_matches(id, &file->facts.build_id))
+		*out = made_at_ns < origin->created_at_ns ? PM_OLDER_NAMESAKE : PM_LATER_NAMESAKE;
 	return NULL;
 }

@@ -21,17 +21,28 @@ void pm_host_copy_vdso(struct pm_buffer *out);
 /** Whether a machine of the first architecture runs programs of the second, or may. */
 bool pm_architecture_can_run(enum pm_architecture machine, enum pm_architecture program);
 
+/** False for a process that still runs, under another root than ours. */
+bool pm_host_sees_root_of(int32_t pid);
+/** Whether the open file has the inode that @module was mapped from, and is not its successor. */
+bool pm_host_file_has_inode(int fd, const struct pm_module *module);
 /** Whether @path has the inode that @module was mapped from, on this machine. */
 bool pm_host_file_is_mapped_one(const char *path, const struct pm_module *module);
 /** Why the local @path cannot be the file that @module was mapped from; NULL if it can be. */
 const char *pm_host_file_objection(const char *path, const struct pm_module *module);
 /** Whether @path is that very file by device and inode too, and older than the recording. */
 bool pm_host_file_is_unchanged(const char *path, const struct pm_module *module);
+
+enum pm_namesake {
+	PM_NO_NAMESAKE,
+	PM_OLDER_NAMESAKE, /* the host's, of a file in a container; it may be the same build */
+	PM_LATER_NAMESAKE, /* it was made while perf recorded */
+};
+
 /**
- * perf reads build ids by path when it stops. This tells whether it took @id from another file
- * than @module's: a later build, or the host's namesake of a file in a container or chroot.
+ * perf reads build ids by path when it stops. This tells whether @id is that of another file than
+ * @module's, which has its path on this host.
  */
-struct pm_error *pm_host_id_is_namesakes(const struct pm_module *module,
-					 const struct pm_build_id *id, bool *out);
+struct pm_error *pm_host_find_namesake(const struct pm_module *module, const struct pm_build_id *id,
+				       enum pm_namesake *out);
 
 #endif

@@ -1,12 +1,15 @@
 #include "object/kernel_names.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "object/archive_members.h"
 #include "object/host.h"
 #include "object/kernel_addresses.h"
 #include "object/search.h"
 #include "object/simpleperf_symbols.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #define RUNNING_KALLSYMS "/proc/kallsyms"
@@ -25,6 +28,7 @@ struct choice {
 	struct pm_search *search;
 	struct pm_kallsyms_cache *cache;
 	const struct pm_module *module;
+	const char *archive; /* the prefix of the members that came with its recording, or NULL */
 	struct pm_kernel_names names;
 	bool is_repeat; /* a profile asks again, knowing less, for what its recording left unnamed
 			 */
@@ -39,24 +43,40 @@ const char *pm_kernel_reference_symbol(const struct pm_module *module)
 	return pm_text_ends_with(module->path, "_stext]") ? "_stext" : "_text";
 }
 
-static struct pm_error *cached_list(struct pm_kallsyms_cache *cache, const char *path,
-				    const struct pm_kallsyms **out)
+static struct pm_error *open_archived_list(const struct pm_search *search, const char *member,
+					   struct pm_kallsyms **out)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	uint64_t size;
+	PM_TRY(pm_search_open_file(search, member, &fd, &size));
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return pm_kallsyms_open(path, out);
+}
+
+/** @archives is NULL unless @path names a member of one. Sets the list and its path. */
+static struct pm_error *cached_list(struct pm_kallsyms_cache *cache,
+				    const struct pm_search *archives, const char *path,
+				    struct pm_kernel_names *out)
 {
 	uint32_t id;
 	PM_TRY(PM_VECTOR_RESERVE(&cache->lists, cache->lists.count + 1));
 	PM_TRY(pm_interner_add_string(&cache->paths, path, &id));
 	if (id == cache->lists.count) {
 		cache->lists.items[cache->lists.count++] = NULL;
-		PM_TRY(pm_kallsyms_open(path, &cache->lists.items[id]));
+		struct pm_kallsyms **list = &cache->lists.items[id];
+		PM_TRY(archives ? open_archived_list(archives, path, list) :
+				  pm_kallsyms_open(path, list));
 	}
-	*out = cache->lists.items[id];
+	out->list = cache->lists.items[id];
+	out->path = pm_interner_string(&cache->paths, id);
 	return NULL;
 }
 
 struct pm_error *pm_kallsyms_cache_preload(struct pm_kallsyms_cache *cache, const char *path)
 {
-	const struct pm_kallsyms *list;
-	return path ? pm_error_wrap(cached_list(cache, path, &list), "kallsyms") : NULL;
+	struct pm_kernel_names names;
+	return path ? pm_error_wrap(cached_list(cache, NULL, path, &names), "kallsyms") : NULL;
 }
 
 void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache)
@@ -126,9 +146,13 @@ static const char *line_up_module(struct choice *choice, const struct pm_kallsym
 
 static void try_list(struct choice *choice, const char *path, enum standing standing)
 {
-	const struct pm_kallsyms *list = NULL;
+	struct pm_kernel_names read = { 0 };
+	bool is_archived = choice->archive && pm_text_starts_with(path, choice->archive);
 	if (!choice->names.list)
-		pm_search_pass_over(choice->search, cached_list(choice->cache, path, &list));
+		pm_search_pass_over(choice->search,
+				    cached_list(choice->cache, is_archived ? choice->search : NULL,
+						path, &read));
+	const struct pm_kallsyms *list = read.list;
 	if (!list)
 		return;
 	const char *problem = NULL;
@@ -139,6 +163,7 @@ static void try_list(struct choice *choice, const char *path, enum standing stan
 		line_up_kernel(choice, list, standing);
 	else
 		problem = line_up_module(choice, list, standing);
+	choice->names.path = read.path;
 	choice->problem = choice->problem ? choice->problem : problem;
 }
 
@@ -151,6 +176,21 @@ static void try_files(struct choice *choice, struct pm_paths *paths, enum standi
 			try_list(choice, *path, standing);
 	}
 	paths->list.count = 0;
+}
+
+/** One of them named the module when the archive was made. The closest fit is that one. */
+static struct pm_error *try_archive(struct choice *choice)
+{
+	const struct pm_module *module = choice->module;
+	PM_SCOPED(pm_paths) paths = { 0 };
+	for (unsigned i = 0; choice->archive && i < PM_ARCHIVE_MAX_KALLSYMS; i++)
+		pm_paths_add(&paths, "%s" PM_ARCHIVE_KALLSYMS_FORMAT, choice->archive,
+			     module->is_guest ? (int64_t)module->machine_pid : -1, i);
+	PM_VECTOR_EACH(path, &paths.list)
+		try_list(choice, *path, SAME_BUILD);
+	PM_VECTOR_EACH(path, &paths.list)
+		try_list(choice, *path, SAME_BOOT);
+	return paths.failed ? pm_error_nomem() : NULL;
 }
 
 static void try_running_kernel(struct choice *choice)
@@ -242,9 +282,13 @@ struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm
 	bool has_other_names = binary && pm_binary_module_address(binary, module, 0, &elf_addr);
 	const char *given =
 		module->is_guest ? search->options.guest_kallsyms : search->options.kallsyms;
+	if (module->origin)
+		choice.archive = pm_search_archive_prefix(search, module->origin->companions);
 	if (given)
 		try_list(&choice, given, SAME_BOOT);
-	else if (!has_other_names)
+	else
+		PM_TRY(try_archive(&choice));
+	if (!given && !has_other_names && !choice.names.list)
 		PM_TRY(try_usual_places(&choice, search));
 	if (module->origin)
 		PM_TRY(pm_interner_add_string(&cache->recorded, module->path, &id));

@@ -13,6 +13,7 @@ struct pm_kernel_names {
 	const struct pm_kallsyms *list;
 	uint64_t base_vaddr; /* where the list has the module's offset 0 */
 	uint32_t owner;
+	const char *path;	/* of the list; it lives as long as that does */
 	bool is_running_kernel; /* the list is this machine's /proc/kallsyms */
 };
 

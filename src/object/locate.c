@@ -2,13 +2,13 @@
 
 #include "base/text.h"
 #include "object/debuginfod.h"
+#include "object/fingerprint.h"
 #include "object/host.h"
+#include "object/live_file.h"
 #include "object/simpleperf_symbols.h"
 
 #include <inttypes.h>
 #include <unistd.h>
-
-#define DELETED_SUFFIX " (deleted)"
 
 /** How a candidate came up, which decides how far it is trusted when no id was recorded. */
 enum lead {
@@ -21,22 +21,75 @@ enum lead {
 struct hunt {
 	struct pm_search *search;
 	const struct pm_module *module;
+	struct pm_notes *notes;
 	const char *path; /* without " (deleted)" */
 	bool is_deleted;
-	struct pm_paths paths;	     /* to try next */
-	struct pm_elf_file *found;   /* may have no code, and the hunt then goes on */
-	enum lead lead;		     /* of `found` */
+	struct pm_paths paths;	   /* to try next */
+	struct pm_elf_file *found; /* may have no code, and the hunt then goes on */
+	struct pm_build_id found_id;
+	enum lead lead;	      /* of `found` */
+	bool is_found_by_fit; /* though its inode is another */
+	bool is_path_stale;
 	struct pm_buffer refusal;    /* of the first candidate that is another file */
 	bool is_named_refused;	     /* that candidate is one that the user gave */
 	struct pm_error *open_error; /* of the first that is there but cannot be read */
 };
+
+static void hunt_fini(struct hunt *hunt)
+{
+	pm_elf_file_close(hunt->found);
+	pm_paths_fini(&hunt->paths);
+	pm_buffer_fini(&hunt->refusal);
+	pm_error_free(hunt->open_error);
+}
 
 static bool is_over(const struct hunt *hunt)
 {
 	return hunt->found && (!hunt->found->is_debug_only || pm_module_is_kernel(hunt->module));
 }
 
-static const char *objection_without_id(const struct hunt *hunt, const struct pm_elf_file *file,
+static bool may_be_from_this_host(const struct pm_module *module)
+{
+	return pm_host_is_origin(module->origin) || pm_host_may_be_origin(module->origin);
+}
+
+static enum pm_fit fit_of(struct hunt *hunt, const struct pm_elf_file *file)
+{
+	const struct pm_module *module = hunt->module;
+	struct pm_fit_test *test = module->origin ? module->origin->fit_test : NULL;
+	enum pm_fit fit = PM_FIT_UNKNOWN;
+	if (test && module->kind == PM_MODULE_FILE && !file->is_debug_only)
+		pm_search_pass_over(hunt->search, test->run(test, module, file, &fit));
+	return fit;
+}
+
+static const char *objection_to_code(struct hunt *hunt, const struct pm_elf_file *file)
+{
+	const struct pm_module *module = hunt->module;
+	if (pm_host_file_is_unchanged(file->facts.path, module))
+		return NULL;
+	enum pm_fit fit = fit_of(hunt, file);
+	bool has_inode = pm_host_is_origin(module->origin) && module->origin->written_at_ns &&
+			 pm_host_file_is_mapped_one(file->facts.path, module) &&
+			 !pm_host_file_objection(file->facts.path, module);
+	return fit == PM_FIT_WRONG || (fit == PM_FIT_POOR && !has_inode) ?
+		       "another build: the recorded addresses do not fit its instructions" :
+		       NULL;
+}
+
+static const char *objection_to_local_file(struct hunt *hunt, const struct pm_elf_file *file)
+{
+	const char *objection = pm_host_file_objection(file->facts.path, hunt->module);
+	if (!objection)
+		return objection_to_code(hunt, file);
+	hunt->is_found_by_fit =
+		pm_build_id_matches(&hunt->module->doubted_id, &file->facts.build_id) &&
+		fit_of(hunt, file) == PM_FIT_GOOD;
+	hunt->is_path_stale = !hunt->is_found_by_fit;
+	return hunt->is_found_by_fit ? NULL : objection;
+}
+
+static const char *objection_without_id(struct hunt *hunt, const struct pm_elf_file *file,
 					enum lead lead)
 {
 	const struct pm_module *module = hunt->module;
@@ -45,7 +98,8 @@ static const char *objection_without_id(const struct hunt *hunt, const struct pm
 		return "built for another architecture";
 	if (file->facts.is_relocatable != (module->kind == PM_MODULE_KERNEL_MODULE))
 		return "another kind of ELF file";
-	return lead == LEAD_RECORDED ? pm_host_file_objection(file->facts.path, module) : NULL;
+	return lead == LEAD_RECORDED ? objection_to_local_file(hunt, file) :
+				       objection_to_code(hunt, file);
 }
 
 /** Whether this is the first refusal worth telling, which the caller is then to word. */
@@ -62,13 +116,14 @@ static void consider(struct hunt *hunt, struct pm_elf_file **file, enum lead lea
 {
 	const struct pm_binary_facts *facts = &(*file)->facts;
 	const struct pm_build_id *id = &hunt->module->build_id;
-	if (id->size && !pm_build_id_matches(id, &facts->build_id)) {
+	const struct pm_build_id own = id->size && !pm_build_id_is_fingerprint(id) ?
+					       facts->build_id :
+					       pm_elf_file_id(*file);
+	if (id->size && !pm_build_id_matches(id, &own)) {
 		if (begin_refusal(hunt, lead))
-			pm_buffer_printf(&hunt->refusal, "%s (build id %s, but %s was recorded)",
-					 facts->path,
-					 facts->build_id.size ?
-						 pm_build_id_text(&facts->build_id).hex :
-						 "none",
+			pm_buffer_printf(&hunt->refusal, "%s (%s %s, but %s was recorded)",
+					 facts->path, pm_build_id_noun(&own),
+					 own.size ? pm_build_id_text(&own).hex : "none",
 					 pm_build_id_text(id).hex);
 		return;
 	}
@@ -78,11 +133,11 @@ static void consider(struct hunt *hunt, struct pm_elf_file **file, enum lead lea
 			pm_buffer_printf(&hunt->refusal, "%s (%s)", facts->path, objection);
 		return;
 	}
-	if (hunt->found && ((*file)->is_debug_only ||
-			    !pm_build_id_matches(&hunt->found->facts.build_id, &facts->build_id)))
+	if (hunt->found && ((*file)->is_debug_only || !pm_build_id_matches(&hunt->found_id, &own)))
 		return;
 	pm_elf_file_close(hunt->found);
 	hunt->found = PM_MOVE(*file);
+	hunt->found_id = own;
 	hunt->lead = lead;
 }
 
@@ -127,16 +182,19 @@ static bool is_plain_path(const char *path)
 	return path[0] == '/' && !strstr(path, "/../");
 }
 
-/** A process that still runs shows its own root, and its program even after that is deleted. */
+/** A process that still runs shows its own root, and its files even after they are deleted. */
 static void try_live_process(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
-	if (module->pid <= 0 || module->kind != PM_MODULE_FILE ||
+	if (is_over(hunt) || module->pid <= 0 || module->kind != PM_MODULE_FILE ||
 	    !pm_host_is_origin(module->origin))
 		return;
 	PM_SCOPED(pm_paths) views = { 0 };
 	pm_paths_add(&views, "/proc/%" PRId32 "/root%s", module->pid, hunt->path);
 	pm_paths_add(&views, "/proc/%" PRId32 "/exe", module->pid);
+	struct pm_live_mapping mapping;
+	if (pm_live_mapping_find(module->pid, module->path, &mapping))
+		pm_paths_add(&views, "%s", mapping.link);
 	hunt->paths.failed |= views.failed;
 	PM_VECTOR_EACH(view, &views.list) {
 		if (module->build_id.size || (pm_host_file_is_mapped_one(*view, module) &&
@@ -146,13 +204,23 @@ static void try_live_process(struct hunt *hunt)
 	try_paths(hunt, LEAD_GUESS);
 }
 
+/** What came with the recording goes before what this machine has, which may be stripped. */
+static void try_archives(struct hunt *hunt)
+{
+	if (!is_over(hunt))
+		pm_search_add_archive_paths(hunt->search, &hunt->module->build_id, "/elf",
+					    &hunt->paths);
+	try_paths(hunt, LEAD_GUESS);
+}
+
 static void try_recorded_path(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
 	const struct pm_search_options *options = &hunt->search->options;
 	if (!is_plain_path(hunt->path))
 		return;
-	bool is_usable = module->build_id.size || (!hunt->is_deleted && !module->is_path_stale);
+	bool is_stale = module->is_path_stale && !options->symfs;
+	bool is_usable = module->build_id.size || (!hunt->is_deleted && !is_stale);
 	if (module->is_guest) {
 		if (is_usable && options->guest_mount) {
 			pm_paths_add(&hunt->paths, "%s/%" PRIu32 "%s", options->guest_mount,
@@ -202,14 +270,14 @@ static void try_by_id(struct hunt *hunt)
 		pm_search_add_scanned_paths(hunt->search, id, &hunt->paths);
 	try_paths(hunt, LEAD_GUESS);
 	/* A kernel's debug file is hundreds of megabytes, and kallsyms names it as well. */
-	if (pm_module_is_kernel(hunt->module))
+	if (pm_module_is_kernel(hunt->module) || hunt->search->options.is_offline)
 		return;
 	for (int artifact = PM_DEBUGINFOD_EXECUTABLE; artifact <= PM_DEBUGINFOD_DEBUG_FILE;
 	     artifact++) {
 		bool is_wanted =
 			artifact == PM_DEBUGINFOD_EXECUTABLE ? !is_over(hunt) : !hunt->found;
 		PM_AUTO_FREE char *fetched =
-			is_wanted ? pm_debuginfod_fetch(artifact, id, hunt->search->notes) : NULL;
+			is_wanted ? pm_debuginfod_fetch(artifact, id, hunt->notes) : NULL;
 		if (fetched)
 			pm_paths_add(&hunt->paths, "%s", fetched);
 		try_paths(hunt, LEAD_GUESS);
@@ -265,12 +333,18 @@ static void try_vmlinux(struct hunt *hunt)
 static void note_found_without_id(struct hunt *hunt)
 {
 	const struct pm_origin *origin = hunt->module->origin;
-	struct pm_notes *notes = hunt->search->notes;
+	struct pm_notes *notes = hunt->notes;
 	const char *path = hunt->found->facts.path;
 	/* perf lists only the files in which a sample fell, and not those of its callers. */
 	if (origin && origin->lists_build_ids && hunt->found->facts.build_id.size &&
 	    pm_host_file_is_unchanged(path, hunt->module))
 		pm_notes_item(notes, PM_NOTE_DETAIL, "matched by inode, for want of a build id",
+			      "%s", path);
+	else if (hunt->is_found_by_fit)
+		pm_notes_item(notes, PM_NOTE_WARNING,
+			      "named {count} file{s} of a container from this host's copy, whose "
+			      "build id perf stored and whose code fits the samples (give the "
+			      "container's files with --symfs to be sure)",
 			      "%s", path);
 	else if (hunt->lead == LEAD_NAMED)
 		pm_notes_item(
@@ -302,7 +376,7 @@ static void note_found_without_id(struct hunt *hunt)
 static void note_found(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
-	struct pm_notes *notes = hunt->search->notes;
+	struct pm_notes *notes = hunt->notes;
 	const char *path = hunt->found->facts.path;
 	if (hunt->is_named_refused && hunt->lead != LEAD_NAMED)
 		pm_notes_item(notes, PM_NOTE_WARNING,
@@ -325,7 +399,7 @@ static void note_found(struct hunt *hunt)
 static void note_not_found(struct hunt *hunt)
 {
 	const struct pm_module *module = hunt->module;
-	struct pm_notes *notes = hunt->search->notes;
+	struct pm_notes *notes = hunt->notes;
 	/* Kernel code is named by kallsyms, and simpleperf's recordings bring their own names. */
 	bool has_other_names = pm_module_is_kernel(module) || pm_simpleperf_has_symbols(module);
 	if (hunt->refusal.size)
@@ -345,37 +419,61 @@ static void note_not_found(struct hunt *hunt)
 			"%s", module->path);
 }
 
-struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *module,
-			   struct pm_elf_file **out_file, enum pm_match *out_match)
+/**
+ * A given file is matched by name only as a last resort. Where the file that ran is still here, by
+ * its inode and its time, that supplies the id.
+ */
+static struct pm_build_id id_of_file_that_ran(const struct hunt *outer)
 {
-	struct hunt hunt = { .search = search, .module = module };
-	hunt.is_deleted = pm_text_ends_with(module->path, DELETED_SUFFIX);
-	PM_AUTO_FREE char *path =
-		strndup(module->path,
-			strlen(module->path) - (hunt.is_deleted ? strlen(DELETED_SUFFIX) : 0));
+	const struct pm_module *module = outer->module;
+	const struct pm_search *search = outer->search;
+	if (!search->named_files.count || search->options.symfs || module->is_guest ||
+	    !pm_host_is_origin(module->origin) || !module->origin->written_at_ns)
+		return (struct pm_build_id){ 0 };
+	PM_SCOPED(hunt) hunt = *outer;
+	try_recorded_path(&hunt);
+	pm_search_pass_over(hunt.search, hunt.paths.failed ? pm_error_nomem() : NULL);
+	return hunt.found && pm_host_file_is_mapped_one(hunt.found->facts.path, module) ?
+		       hunt.found_id :
+		       (struct pm_build_id){ 0 };
+}
+
+struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *recorded,
+			   struct pm_notes *notes, struct pm_located *out)
+{
+	struct pm_module module = *recorded;
+	PM_SCOPED(hunt) hunt = { .search = search, .module = &module, .notes = notes };
+	hunt.is_deleted = pm_text_ends_with(module.path, PM_DELETED_SUFFIX);
+	PM_AUTO_FREE char *path = pm_path_before_deletion(module.path);
 	PM_TRY_ALLOC(hunt.path = path);
-	if (module->kind == PM_MODULE_KERNEL) {
+	if (module.kind == PM_MODULE_FILE && !module.build_id.size)
+		module.build_id = id_of_file_that_ran(&hunt);
+	if (module.kind == PM_MODULE_KERNEL) {
 		try_vmlinux(&hunt);
-	} else if (module->kind == PM_MODULE_VDSO) {
+	} else if (module.kind == PM_MODULE_VDSO) {
 		try_own_vdso(&hunt);
 	} else {
 		try_named_files(&hunt);
+		try_archives(&hunt);
 		try_recorded_path(&hunt);
 		try_folders(&hunt);
 	}
 	try_by_id(&hunt);
 
+	out->identity.is_path_stale = hunt.is_path_stale || module.is_path_stale;
 	if (hunt.found) {
 		note_found(&hunt);
-		*out_match = module->build_id.size ? PM_MATCH_BY_BUILD_ID : PM_MATCH_BY_NAME;
+		out->match = module.build_id.size ? PM_MATCH_BY_BUILD_ID : PM_MATCH_BY_NAME;
+		out->identity.id = hunt.found_id;
+		out->identity.is_guess =
+			hunt.lead == LEAD_RECORDED && !may_be_from_this_host(&module);
+		out->identity.is_by_name = hunt.lead == LEAD_NAMED && !module.build_id.size;
+		out->file = PM_MOVE(hunt.found);
 	} else {
 		note_not_found(&hunt);
-		*out_match = hunt.refusal.size ? PM_MATCH_WRONG_BUILD : PM_MATCH_MISSING;
+		out->identity.is_refused = hunt.is_named_refused || (out->identity.is_path_stale &&
+								     !search->named_files.count);
+		out->match = hunt.refusal.size ? PM_MATCH_WRONG_BUILD : PM_MATCH_MISSING;
 	}
-	*out_file = hunt.found;
-	bool has_failed = hunt.paths.failed || hunt.refusal.failed;
-	pm_paths_fini(&hunt.paths);
-	pm_buffer_fini(&hunt.refusal);
-	pm_error_free(hunt.open_error);
-	return has_failed ? pm_error_nomem() : NULL;
+	return hunt.paths.failed || hunt.refusal.failed ? pm_error_nomem() : NULL;
 }

@@ -4,8 +4,19 @@
 
 #include "object/search.h"
 
-/** *out_file is NULL unless *out_match says that it was found; the caller closes it. */
+struct pm_located {
+	struct pm_elf_file *file; /* NULL unless `match` says that it was found */
+	enum pm_match match;
+	struct pm_identity identity;
+};
+
+static inline void pm_located_fini(struct pm_located *located)
+{
+	pm_elf_file_close(located->file);
+}
+
+/** @notes may be NULL. */
 struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *module,
-			   struct pm_elf_file **out_file, enum pm_match *out_match);
+			   struct pm_notes *notes, struct pm_located *out);
 
 #endif

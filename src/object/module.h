@@ -17,6 +17,24 @@ enum pm_module_kind {
 	PM_MODULE_MARKER = 7,	     /* nothing: a frame that is a remark, such as [truncated] */
 };
 
+struct pm_companions;
+struct pm_elf_file;
+struct pm_module;
+
+/** How well a file's code agrees with the addresses that a recording has in a module. */
+enum pm_fit {
+	PM_FIT_UNKNOWN, /* there are too few of them to tell */
+	PM_FIT_GOOD,
+	PM_FIT_POOR, /* too bad for a file that has nothing but its name to speak for it */
+	PM_FIT_WRONG,
+};
+
+/** See machine/fit.h. One thread uses it at a time. */
+struct pm_fit_test {
+	struct pm_error *(*run)(struct pm_fit_test *test, const struct pm_module *module,
+				const struct pm_elf_file *file, enum pm_fit *out);
+};
+
 /** What a recording says of the machine that wrote it. Strings are "" when it does not say. */
 struct pm_origin {
 	enum pm_architecture architecture;
@@ -30,12 +48,14 @@ struct pm_origin {
 	/* simpleperf's own symbol tables: its feature sections "file" and "file2" */
 	const uint8_t *simpleperf_files;
 	size_t simpleperf_files_size;
-	unsigned simpleperf_files_version; /* 1 or 2; 0 without them */
+	unsigned simpleperf_files_version;	/* 1 or 2; 0 without them */
+	struct pm_fit_test *fit_test;		/* NULL where the recording cannot be read twice */
+	const struct pm_companions *companions; /* of its input, or NULL */
 };
 
 struct pm_module {
-	const char *path; /* as recorded, " (deleted)" included */
-	struct pm_build_id build_id;
+	const char *path;	     /* as recorded, " (deleted)" included */
+	struct pm_build_id build_id; /* or a fingerprint */
 	enum pm_module_kind kind;
 	bool is_guest;
 	/* The file at `path` is known not to be the one that ran: look up by build id only. */
@@ -59,6 +79,10 @@ struct pm_module {
 	uint32_t device_minor;
 	uint64_t inode;
 	uint64_t inode_generation;
+	/* What perf listed, but may have read from this host's namesake of a container's file. */
+	struct pm_build_id doubted_id;
+	bool is_pinned; /* a pin has settled its id, or that its path is stale: see machine/pins.h
+			 */
 };
 
 static inline bool pm_module_is_kernel(const struct pm_module *module)

@@ -2,7 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "object/archive_members.h"
+#include "object/cache_folders.h"
 #include "object/debuginfod.h"
+#include "object/fingerprint.h"
 #include "object/root.h"
 
 #include <dirent.h>
@@ -43,21 +46,42 @@ struct pm_error *pm_search_init(struct pm_search *search, const struct pm_search
 		search->options.symfs = NULL;
 	const char *symfs = search->options.symfs;
 	search->root = symfs ? symfs : "";
-	const char *cache = secure_getenv("PERF_BUILDID_DIR");
-	const char *home = symfs ? symfs : secure_getenv("HOME");
-	if (cache && *cache)
-		PM_TRY_ALLOC(search->cache = pm_arena_string(&search->text, cache));
-	else if (home)
-		PM_TRY_ALLOC(search->cache = pm_arena_printf(&search->text, "%s/.debug", home));
-	return NULL;
+	pm_cache_folders(options->cache, symfs, &search->caches);
+	return search->caches.failed ? pm_error_nomem() : NULL;
 }
 
 void pm_search_fini(struct pm_search *search)
 {
+	PM_VECTOR_EACH(archive, &search->archives)
+		archive->members->free(archive->members);
+	PM_VECTOR_FINI(&search->archives);
+	pm_paths_fini(&search->caches);
 	PM_VECTOR_FINI(&search->named_files);
 	PM_VECTOR_FINI(&search->scanned_files);
 	pm_arena_fini(&search->text);
 	pm_once_fini(&search->scan_once);
+}
+
+struct pm_error *pm_search_add_archive(struct pm_search *search, const char *name,
+				       struct pm_companions *members)
+{
+	const struct pm_search_archive archive = { pm_arena_printf(&search->text, "%s:/", name),
+						   members };
+	struct pm_error *error =
+		archive.prefix ? PM_VECTOR_PUSH(&search->archives, archive) : pm_error_nomem();
+	if (error)
+		members->free(members);
+	return error;
+}
+
+const char *pm_search_archive_prefix(const struct pm_search *search,
+				     const struct pm_companions *members)
+{
+	PM_VECTOR_EACH(archive, &search->archives) {
+		if (archive->members == members)
+			return archive->prefix;
+	}
+	return NULL;
 }
 
 void pm_search_pass_over(struct pm_search *search, struct pm_error *error)
@@ -99,39 +123,82 @@ static struct pm_error *open_within(const char *path, size_t root_length, int *o
 	return pm_only_out_of_memory(pm_file_open_regular(place, out_fd, out_size));
 }
 
-struct pm_error *pm_search_open(const struct pm_search *search, const char *path,
-				struct pm_elf_file **out)
+/** An archive that is damaged must not pass for one that never had the member. */
+static struct pm_error *open_member(const struct pm_search *search,
+				    const struct pm_search_archive *archive, const char *path,
+				    int *out_fd, uint64_t *out_size)
 {
+	struct pm_error *error =
+		archive->members->open(archive->members, path + strlen(archive->prefix), out_fd);
+	if (error && pm_error_code(error) != PM_ENOMEM)
+		pm_notes_item(search->notes, PM_NOTE_DAMAGE, "cannot unpack part of an archive",
+			      "%s", pm_error_message(error));
+	PM_TRY(error);
+	struct stat status;
+	if (*out_fd < 0 || fstat(*out_fd, &status) != 0)
+		return pm_error_system(ENOENT, "%s", path);
+	*out_size = (uint64_t)status.st_size;
+	return NULL;
+}
+
+struct pm_error *pm_search_open_file(const struct pm_search *search, const char *path, int *out_fd,
+				     uint64_t *out_size)
+{
+	PM_VECTOR_EACH(archive, &search->archives) {
+		if (pm_text_starts_with(path, archive->prefix))
+			return open_member(search, archive, path, out_fd, out_size);
+	}
 	size_t process_length = process_root_length(path);
 	size_t length = strlen(search->root);
 	if (process_length || !pm_text_starts_with(path, search->root) || path[length] != '/')
 		length = process_length;
-	PM_AUTO_CLOSE int fd = -1;
-	uint64_t size = 0;
+	*out_fd = -1;
 	if (length)
-		PM_TRY(open_within(path, length, &fd, &size));
-	if (fd >= 0)
-		return pm_elf_file_map(fd, size, path, out);
+		PM_TRY(open_within(path, length, out_fd, out_size));
+	if (*out_fd >= 0)
+		return NULL;
 	if (process_length)
 		return pm_error_system(ENOENT, "%s", path);
 	/* A --symfs tree may also be made of links to this machine's files. */
-	return pm_elf_file_open(path, out);
+	return pm_file_open_regular(path, out_fd, out_size);
+}
+
+struct pm_error *pm_search_open(const struct pm_search *search, const char *path,
+				struct pm_elf_file **out)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	uint64_t size = 0;
+	PM_TRY(pm_search_open_file(search, path, &fd, &size));
+	return pm_elf_file_map(fd, size, path, out);
+}
+
+static void add_id_path(const char *folder, const char *subfolder, const struct pm_build_id *id,
+			const char *suffix, struct pm_paths *paths)
+{
+	const struct pm_build_id_text text = pm_build_id_text(id);
+	if (id->size)
+		pm_paths_add(paths, "%s%s/.build-id/%.2s/%s%s", folder, subfolder, text.hex,
+			     text.hex + 2, suffix);
+}
+
+void pm_search_add_archive_paths(const struct pm_search *search, const struct pm_build_id *id,
+				 const char *suffix, struct pm_paths *paths)
+{
+	PM_VECTOR_EACH(archive, &search->archives)
+		add_id_path(archive->prefix, PM_ARCHIVE_CACHE, id, suffix, paths);
 }
 
 void pm_search_add_id_paths(const struct pm_search *search, const struct pm_build_id *id,
 			    const char *suffix, struct pm_paths *paths)
 {
-	if (!id->size)
-		return;
-	struct pm_build_id_text text = pm_build_id_text(id);
+	pm_search_add_archive_paths(search, id, suffix, paths);
 	for (size_t i = 0; i < search->options.debug_directory_count; i++)
-		pm_paths_add(paths, "%s/.build-id/%.2s/%s%s", search->options.debug_directories[i],
-			     text.hex, text.hex + 2, suffix);
-	if (search->cache)
-		pm_paths_add(paths, "%s/.build-id/%.2s/%s%s", search->cache, text.hex, text.hex + 2,
-			     suffix);
-	pm_paths_add(paths, "%s" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", search->root,
-		     text.hex, text.hex + 2, suffix);
+		add_id_path(search->options.debug_directories[i], "", id, suffix, paths);
+	PM_VECTOR_EACH(cache, &search->caches.list) {
+		add_id_path(*cache, "/" PM_CACHE_ANNEX, id, suffix, paths);
+		add_id_path(*cache, "", id, suffix, paths);
+	}
+	add_id_path(search->root, SYSTEM_DEBUG_DIRECTORY, id, suffix, paths);
 }
 
 void pm_search_add_folder_paths(const struct pm_search *search, const char *path,
@@ -149,7 +216,7 @@ static void remember_file(struct pm_search *search, const char *path)
 {
 	PM_AUTO(pm_elf_file) file = NULL;
 	pm_search_pass_over(search, pm_elf_file_open(path, &file));
-	if (!file || !file->facts.build_id.size)
+	if (!file || (!file->facts.build_id.size && !file->segment_count))
 		return;
 	struct pm_known_file known = { file->facts.build_id, pm_arena_string(&search->text, path) };
 	pm_search_pass_over(search, known.path ? PM_VECTOR_PUSH(&search->scanned_files, known) :
@@ -203,8 +270,10 @@ void pm_search_add_scanned_paths(struct pm_search *search, const struct pm_build
 		}
 		pm_once_end(&search->scan_once);
 	}
+	/* A fingerprint takes too long to work out for every file beforehand. */
 	PM_VECTOR_EACH(known, &search->scanned_files) {
-		if (pm_build_id_matches(&known->build_id, id))
+		if (known->build_id.size ? pm_build_id_matches(&known->build_id, id) :
+					   pm_build_id_is_fingerprint(id))
 			pm_paths_add(paths, "%s", known->path);
 	}
 }
@@ -287,8 +356,9 @@ static struct pm_error *find_debug_file(struct pm_search *search, struct debug_s
 		pm_search_add_scanned_paths(search, id, paths);
 	try_paths(search, wanted, paths, &next);
 	PM_AUTO_FREE char *fetched =
-		wanted->is_done ? NULL :
-				  pm_debuginfod_fetch(PM_DEBUGINFOD_DEBUG_FILE, id, search->notes);
+		wanted->is_done || search->options.is_offline ?
+			NULL :
+			pm_debuginfod_fetch(PM_DEBUGINFOD_DEBUG_FILE, id, search->notes);
 	if (fetched)
 		pm_paths_add(paths, "%s", fetched);
 	try_paths(search, wanted, paths, &next);
@@ -335,6 +405,7 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 	PM_SCOPED(pm_paths) paths = { 0 };
 	const char *inner =
 		path + (pm_text_starts_with(path, search->root) ? strlen(search->root) : 0);
+	pm_search_add_archive_paths(search, &wanted.build_id, "/debug", &paths);
 	if (wanted.has_checksum) {
 		int length = pm_search_folder_length(path);
 		pm_paths_add(&paths, "%.*s%s", length, path, name);
@@ -345,6 +416,10 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 		PM_TRY(pm_buffer_check(&linked));
 		pm_paths_add(&paths, "%s" SYSTEM_DEBUG_DIRECTORY "/%s", search->root,
 			     pm_buffer_string(&linked));
+	}
+	if (wanted.has_checksum && !wanted.build_id.size) {
+		const struct pm_build_id fingerprint = pm_fingerprint(file);
+		pm_search_add_id_paths(search, &fingerprint, "/debug", &paths);
 	}
 	if (wanted.build_id.size) {
 		pm_paths_add(&paths, "%s.debug", path);

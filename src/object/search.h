@@ -3,6 +3,7 @@
 #define PM_OBJECT_SEARCH_H
 
 #include "base/arena.h"
+#include "base/input.h"
 #include "base/vector.h"
 #include "object/binaries.h"
 #include "object/elf_file.h"
@@ -23,11 +24,18 @@ struct pm_known_file {
 	const char *path;
 };
 
+/** A path that starts with @prefix is no file's: the rest is looked up among the members. */
+struct pm_search_archive {
+	const char *prefix;
+	struct pm_companions *members;
+};
+
 struct pm_search {
 	struct pm_search_options options;
 	struct pm_notes *notes;
-	const char *root;  /* what goes before a recorded path: --symfs, or "" */
-	const char *cache; /* perf's build-id cache, or NULL */
+	const char *root; /* what goes before a recorded path: --symfs, or "" */
+	struct pm_paths caches;
+	PM_VECTOR(struct pm_search_archive) archives;
 	struct pm_arena text;
 	PM_VECTOR(struct pm_known_file) named_files; /* --binary; fixed before any search */
 	atomic_bool ran_out_of_memory;
@@ -39,14 +47,30 @@ struct pm_error *pm_search_init(struct pm_search *search, const struct pm_search
 				struct pm_notes *notes);
 void pm_search_fini(struct pm_search *search);
 
+/**
+ * Looks among the @members of an archive from now on, and takes them over even on failure. Any
+ * thread must be able to open them. Call it while no other thread searches.
+ */
+struct pm_error *pm_search_add_archive(struct pm_search *search, const char *name,
+				       struct pm_companions *members);
+/** The prefix of the archive that has these @members, or NULL. */
+const char *pm_search_archive_prefix(const struct pm_search *search,
+				     const struct pm_companions *members);
+
 /** Frees @error, which may be NULL, where work goes on without. A lack of memory is remembered. */
 void pm_search_pass_over(struct pm_search *search, struct pm_error *error);
 
-/** pm_elf_file_open(), where links below /proc/PID/root or --symfs lead to files in that root. */
+/** pm_file_open_regular(), where links below /proc/PID/root or --symfs stay in that root. */
+struct pm_error *pm_search_open_file(const struct pm_search *search, const char *path, int *out_fd,
+				     uint64_t *out_size);
+/** pm_elf_file_open() in the same way. */
 struct pm_error *pm_search_open(const struct pm_search *search, const char *path,
 				struct pm_elf_file **out);
 
-/** Adds DIRECTORY/.build-id/xx/yyyy@suffix for the cache and every debug folder. */
+/** Adds DIRECTORY/.build-id/xx/yyyy@suffix for every archive. */
+void pm_search_add_archive_paths(const struct pm_search *search, const struct pm_build_id *id,
+				 const char *suffix, struct pm_paths *paths);
+/** The same, and then for every debug folder and cache. */
 void pm_search_add_id_paths(const struct pm_search *search, const struct pm_build_id *id,
 			    const char *suffix, struct pm_paths *paths);
 /** Adds, for every --debug-dir, the file at @path's place under it and by its base name. */

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "object/binary_parts.h"
+#include "object/debug_parts.h"
 #include "object/dwarf/scopes.h"
 #include "object/dwarf/values.h"
 
@@ -23,6 +24,7 @@ struct pm_source {
 	struct pm_binary *binary;
 	struct pm_debug_info info;
 	struct pm_elf_file *shared_file;
+	struct pm_supplement shared; /* what the debug info calls it */
 	struct pm_split_places split_places;
 	PM_VECTOR(struct unit *) units;
 	size_t all_unit_count;		 /* also those without code */
@@ -91,6 +93,7 @@ static struct pm_error *open_shared_file(struct pm_source *source, const struct 
 		PM_TRY(pm_elf_file_supplement(file, &named));
 	if (!*named.path)
 		return NULL;
+	source->shared = named;
 	struct pm_search *search = source->binary->search;
 	PM_SCOPED(pm_paths) paths = { 0 };
 	PM_AUTO_FREE char *real_path = realpath(file->facts.path, NULL);
@@ -103,10 +106,10 @@ static struct pm_error *open_shared_file(struct pm_source *source, const struct 
 	PM_TRY(pm_search_debug_file_by_id(search, &named.id, &paths, &source->shared_file));
 	if (source->shared_file)
 		return pm_dwarf_image_load(&source->info.shared, source->shared_file);
-	pm_notes_item(
-		search->notes, PM_NOTE_WARNING,
-		"inline frames lack names, as {count} shared debug file{s} (dwz) cannot be found",
-		"%s", named.path);
+	pm_notes_item(search->notes, PM_NOTE_DAMAGE,
+		      "inline frames lack names, as {count} shared debug file{s} (dwz) cannot be "
+		      "found (give its folder with --debug-dir)",
+		      "%s", named.path);
 	return NULL;
 }
 
@@ -164,8 +167,8 @@ static struct pm_error *open_source(struct pm_binary *binary, const struct pm_el
 	PM_AUTO(pm_source) source = calloc(1, sizeof(*source));
 	PM_TRY_ALLOC(source);
 	source->binary = binary;
-	source->split_places = (struct pm_split_places){ binary->search, binary->file->facts.path,
-							 file->facts.path };
+	source->split_places =
+		(struct pm_split_places){ binary->search, binary->file, file->facts.path };
 	pm_once_init(&source->split_places.package_once);
 	pthread_mutex_init(&source->lock, NULL);
 	for (size_t i = 0; i < file->section_count; i++) {
@@ -212,6 +215,61 @@ struct pm_error *pm_source_check(struct pm_binary *binary)
 			    "the debug info of %s cannot be read (%s); get a whole, readable copy "
 			    "of that file",
 			    binary->file->facts.path, pm_error_message(failure));
+}
+
+const char *pm_source_missing_shared_file(struct pm_binary *binary)
+{
+	const struct pm_source *source = source_of(binary);
+	return source && !source->shared_file ? source->shared.path : NULL;
+}
+
+bool pm_source_lacks_split_units(struct pm_binary *binary)
+{
+	const struct pm_source *source = source_of(binary);
+	return source && source->split_places.lacks_units;
+}
+
+static struct pm_error *visit_split_unit(struct pm_source *source, struct pm_dwarf_reader *reader,
+					 const struct unit *unit, pm_debug_part_visitor *visit,
+					 void *context)
+{
+	PM_TRY(pm_dwarf_check_room(source->all_unit_count));
+	Dwarf_Die top;
+	if (!pm_dwarf_unit_at(&reader->own, unit->offset, &top) || !pm_split_is_skeleton(&top))
+		return NULL;
+	PM_SCOPED(pm_split_unit) split = { 0 };
+	pm_binary_note_bad_debug_info(source->binary,
+				      pm_split_unit_init(&split, &source->split_places,
+							 &source->info.own.sections, &top));
+	if (!split.handle.dwarf)
+		return NULL;
+	const struct pm_elf_file *file = split.file ? split.file : source->split_places.package;
+	return visit(context,
+		     &(struct pm_debug_part){ split.file ? PM_PART_SPLIT_UNIT : PM_PART_PACKAGE,
+					      file->facts.path, .unit_id = split.id });
+}
+
+struct pm_error *pm_debug_parts_visit(struct pm_binary *binary, pm_debug_part_visitor *visit,
+				      void *context)
+{
+	const struct pm_elf_file *debug_file = pm_binary_debug_file(binary);
+	if (debug_file)
+		PM_TRY(visit(context, &(struct pm_debug_part){ PM_PART_DEBUG_FILE,
+							       debug_file->facts.path }));
+	struct pm_source *source = source_of(binary);
+	if (!source)
+		return NULL;
+	if (source->shared_file)
+		PM_TRY(visit(context, &(struct pm_debug_part){ PM_PART_SHARED_FILE,
+							       source->shared_file->facts.path,
+							       source->shared.id }));
+	struct pm_dwarf_reader *reader;
+	PM_TRY(take_reader(source, &reader));
+	struct pm_error *error = NULL;
+	for (size_t i = 0; i < source->units.count && !error; i++)
+		error = visit_split_unit(source, reader, source->units.items[i], visit, context);
+	return_reader(source, reader);
+	return error;
 }
 
 static struct pm_error *read_scopes(struct pm_source *source, struct pm_dwarf_reader *reader,

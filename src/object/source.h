@@ -36,6 +36,10 @@ struct pm_source_stack {
 bool pm_source_is_available(struct pm_binary *binary);
 /** An error if some debug info exists but could not be read, of all that was asked for so far. */
 struct pm_error *pm_source_check(struct pm_binary *binary);
+/** The path of the file that dwz moved part of the debug info to, if that is missing; else NULL. */
+const char *pm_source_missing_shared_file(struct pm_binary *binary);
+/** Whether an address that was looked up so far lies in a unit whose .dwo file is missing. */
+bool pm_source_lacks_split_units(struct pm_binary *binary);
 /** Reads on @jobs threads what looking these addresses up would read piece by piece. */
 struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_addrs, size_t count,
 				unsigned jobs);

@@ -141,10 +141,10 @@ static struct pm_error *add_run(const struct pm_branch_counting *counting,
 					   stack_count(tallies[best]) != 0));
 	for (size_t i = 0; i < count; i++) {
 		if (tallies[i] && pm_events_are_alike(events[i]->name, events[best]->name))
-			PM_TRY(pm_branch_tally_finish(
-				tallies[i], counting->pins_modules ? recording->binaries : NULL,
-				recording->notes, counting->weight ? *counting->weight : 1,
-				counting->profile));
+			PM_TRY(pm_branch_tally_finish(tallies[i], recording->binaries,
+						      counting->pins_modules, recording->notes,
+						      counting->weight ? *counting->weight : 1,
+						      counting->profile));
 		else if (tallies[i])
 			pm_notes_item(recording->notes, PM_NOTE_WARNING,
 				      "unlike events are not added up (--event chooses); left out",

@@ -1,7 +1,7 @@
 /* Sets a run up, pumps the reader into the sequencer, and takes it all down again. */
 #include "pipeline/pipeline.h"
 
-#include "object/host.h"
+#include "machine/origin.h"
 #include "pipeline/sequencer.h"
 
 /* Between two calls of the progress function, where few of them reach the batch. */
@@ -30,6 +30,7 @@ void pm_pipeline_close(struct pm_pipeline *run)
 	pm_sequencer_fini(&run->sequencer);
 	pm_jit_free(run->recording.jit);
 	pm_machines_free(run->sequencer.machines);
+	pm_origin_fini(&run->origin);
 	pm_reader_close(run->reader);
 	free(run);
 }
@@ -43,37 +44,6 @@ static struct pm_error *pause_workers(void *context)
 	return NULL;
 }
 
-/** perf stores this in the same last pass that reads the build ids. */
-static uint64_t sample_span_ns(const struct pm_header *header)
-{
-	const struct pm_bytes *section = &header->features[PM_FEATURE_SAMPLE_TIME];
-	struct pm_cursor times = pm_cursor_over(section->bytes, section->size, header->swap);
-	uint64_t first_ns = pm_cursor_u64(&times);
-	uint64_t last_ns = pm_cursor_u64(&times);
-	return last_ns > first_ns ? last_ns - first_ns : 0;
-}
-
-static void describe_origin(struct pm_pipeline *run)
-{
-	const struct pm_header *header = pm_reader_header(run->reader);
-	const struct pm_bytes *newer = &header->features[PM_FEATURE_SIMPLEPERF_FILES2];
-	const struct pm_bytes *files =
-		newer->bytes ? newer : &header->features[PM_FEATURE_SIMPLEPERF_FILES];
-	run->origin = (struct pm_origin){
-		.architecture = header->architecture,
-		.hostname = header->hostname,
-		.os_release = header->os_release,
-		.directory = pm_reader_directory(run->reader),
-		.lists_build_ids = header->build_ids.count != 0,
-		.simpleperf_files = files->bytes,
-		.simpleperf_files_size = files->size,
-	};
-	if (files->bytes)
-		run->origin.simpleperf_files_version = files == newer ? 2 : 1;
-	pm_host_date_recording(pm_reader_descriptor(run->reader), sample_span_ns(header),
-			       &run->origin);
-}
-
 static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input *input,
 				       const struct pm_pipeline_options *options)
 {
@@ -83,7 +53,7 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	reader_options.context = run;
 	PM_TRY(pm_reader_open(input, &reader_options, &run->reader));
 	const struct pm_header *header = pm_reader_header(run->reader);
-	describe_origin(run);
+	PM_TRY(pm_origin_init(&run->origin, input, run->reader));
 	run->sequencer.options = options;
 	run->sequencer.header = header;
 	run->sequencer.filters = !pm_filter_is_empty(&options->filter);
@@ -106,6 +76,7 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 		.directory = options->jit_directory,
 		.input = input,
 		.companions = input->companions,
+		.places = options->binaries ? pm_binaries_search(options->binaries) : NULL,
 		.notes = options->notes,
 	};
 	return pm_jit_new(&jit_options, &run->recording.jit);

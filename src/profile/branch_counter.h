@@ -45,11 +45,12 @@ void pm_branch_tally_free(struct pm_branch_tally *tally);
 
 /**
  * Adds @weight times a tally whose counters are flushed to @sum, and notes its faults. Modules are
- * pinned unless @binaries is NULL.
+ * pinned if @pins_modules, and else identified, unless @binaries is NULL.
  */
 struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,
-					struct pm_binaries *binaries, struct pm_notes *notes,
-					uint64_t weight, struct pm_branch_profile *sum);
+					struct pm_binaries *binaries, bool pins_modules,
+					struct pm_notes *notes, uint64_t weight,
+					struct pm_branch_profile *sum);
 
 /** One thread uses a counter. It holds at most about 10 MiB. */
 struct pm_branch_counter;

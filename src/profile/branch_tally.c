@@ -28,8 +28,9 @@ void pm_branch_tally_free(struct pm_branch_tally *tally)
 }
 
 struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,
-					struct pm_binaries *binaries, struct pm_notes *notes,
-					uint64_t weight, struct pm_branch_profile *sum)
+					struct pm_binaries *binaries, bool pins_modules,
+					struct pm_notes *notes, uint64_t weight,
+					struct pm_branch_profile *sum)
 {
 	static const struct pm_module unmapped = { .path = "[unknown]",
 						   .kind = PM_MODULE_UNMAPPED };
@@ -40,7 +41,8 @@ struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,
 		const struct pm_module *module = tally->modules.items[i];
 		struct pm_module pinned;
 		if (module && binaries) {
-			PM_TRY(pm_module_pin(binaries, module, &pinned));
+			PM_TRY(pins_modules ? pm_module_pin(binaries, module, &pinned) :
+					      pm_module_identify(binaries, module, &pinned));
 			pinned.base_vaddr = module->base_vaddr;
 			pinned.start_offset = module->start_offset;
 			pinned.end_offset = module->end_offset;

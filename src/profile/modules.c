@@ -72,11 +72,24 @@ struct pm_error *pm_module_pin(struct pm_binaries *binaries, const struct pm_mod
 	PM_TRY(pm_binaries_find(binaries, module, &found));
 	*out = (struct pm_module){
 		.path = module->path,
-		.build_id =
-			found.binary ? pm_binary_facts(found.binary)->build_id : module->build_id,
+		.build_id = found.id,
 		.kind = module->kind,
 		.is_guest = module->is_guest,
 	};
 	out->is_path_stale = found.match == PM_MATCH_WRONG_BUILD && !out->build_id.size;
+	return NULL;
+}
+
+struct pm_error *pm_module_identify(struct pm_binaries *binaries, const struct pm_module *module,
+				    struct pm_module *out)
+{
+	*out = *module;
+	if (module->build_id.size || module->kind != PM_MODULE_FILE)
+		return NULL;
+	struct pm_identity identity;
+	PM_TRY(pm_binaries_identify(binaries, module, &identity));
+	if (!identity.is_guess && !identity.is_by_name)
+		out->build_id = identity.id;
+	out->is_path_stale = identity.is_refused;
 	return NULL;
 }

@@ -26,5 +26,8 @@ int pm_module_compare(const struct pm_module *a, const struct pm_module *b);
  */
 struct pm_error *pm_module_pin(struct pm_binaries *binaries, const struct pm_module *module,
 			       struct pm_module *out);
+/** The same for counts that are used at once: it adds no notes, and takes no guess for an id. */
+struct pm_error *pm_module_identify(struct pm_binaries *binaries, const struct pm_module *module,
+				    struct pm_module *out);
 
 #endif

@@ -63,7 +63,10 @@ struct pm_recorder_options {
 	int zstd_level;	   /* 0 for none */
 	/* A recording that fails or has nothing in it does not replace an existing file. */
 	bool spares_existing_file;
-	bool skips_build_id_cache; /* sampled binaries are not copied there */
+	bool skips_build_id_cache;  /* sampled binaries are not copied there */
+	const char *build_id_cache; /* its folder; NULL for the usual one */
+	bool skips_jit_files; /* they stay out of the cache, as the caller names their code at once
+			       */
 	/* A descriptor that ends the recording once it is readable. It is never read. */
 	const int *stop_fd;
 	/** Optional: called for each file, once the events are on and the target is described. */

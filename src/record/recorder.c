@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "record/child.h"
 #include "record/counters.h"
+#include "record/keep_files.h"
 #include "record/look_ahead/look_ahead.h"
 #include "record/old_output.h"
 #include "record/snapshot.h"
@@ -10,6 +11,7 @@
 #include "record/targets.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -342,6 +344,8 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
 	PM_TRY(pm_old_output_check(path, recorder->options.command));
 	PM_SCOPED(pm_take) take = { .plan = &recorder->plan, .processes = &recorder->processes };
+	take.files.holds_all = !recorder->options.skips_build_id_cache;
+	take.files.holds_jit_files = take.files.holds_all && !recorder->options.skips_jit_files;
 	PM_TRY(pm_take_open(&take, path, recorder->options.zstd_level));
 	PM_TRY(begin(recorder, &take));
 	PM_TRY(pm_take_publish(&take, recorder->options.notes));
@@ -354,7 +358,14 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 		failure = put_final_losses(recorder, &take);
 	if (!failure && recorder->look_ahead)
 		failure = pm_look_ahead_report(recorder->look_ahead, recorder->options.notes);
+	/* The commit closes the output's own. */
+	PM_AUTO_CLOSE int recording_fd =
+		pm_output_is_seekable(take.output) ?
+			fcntl(pm_output_descriptor(take.output), F_DUPFD_CLOEXEC, 0) :
+			-1;
 	failure = pm_take_finish(&take, failure);
+	if (!failure && take.files.holds_all && take.statistics.samples)
+		pm_keep_files(&take.files, recording_fd, &recorder->options);
 	report_losses(&take.statistics, recorder->options.notes);
 	*out = take.statistics;
 	return failure;

@@ -71,21 +71,20 @@ static struct pm_error *note_mapping(struct pm_take *take, uint16_t misc, struct
 	const char *path = pm_cursor_string(body);
 	if (body->overrun || (misc & PM_MISC_MMAP_DATA))
 		return NULL;
-	struct pm_build_id id;
+	struct pm_module module = { .path = path, .pid = pid };
 	if (misc & PM_MISC_MMAP_BUILD_ID) {
-		id = pm_build_id_from(identity + 4, PM_MIN(identity[0], PM_BUILD_ID_MAX));
+		module.build_id =
+			pm_build_id_from(identity + 4, PM_MIN(identity[0], PM_BUILD_ID_MAX));
 	} else {
-		struct pm_map_entry *entry = pm_map_entry(
-			&take->files_read, pm_hash_bytes(identity, 3 * sizeof(uint64_t)));
-		PM_TRY_ALLOC(entry);
-		if (entry->number++)
-			return NULL;
-		id = pm_build_id_of_mapping(pid, path, pm_load_u64(identity + 8, false));
+		module.device_major = pm_load_u32(identity, false);
+		module.device_minor = pm_load_u32(identity + 4, false);
+		module.inode = pm_load_u64(identity + 8, false);
+		module.inode_generation = pm_load_u64(identity + 16, false);
 	}
 	pm_build_id_table_add(&take->build_ids,
-			      pm_text_starts_with(path, KERNEL_PATH) ? KERNEL_PATH : path, &id,
-			      misc & PM_MODE_MASK);
-	return NULL;
+			      pm_text_starts_with(path, KERNEL_PATH) ? KERNEL_PATH : path,
+			      &module.build_id, misc & PM_MODE_MASK);
+	return pm_held_files_add(&take->files, &module, &take->build_ids);
 }
 
 static struct pm_error *note_record(struct pm_take *take, const struct perf_event_header *header,
@@ -135,6 +134,7 @@ struct pm_error *pm_take_put(struct pm_take *take, struct pm_buffer *records)
 
 struct pm_error *pm_take_finish(struct pm_take *take, struct pm_error *failure)
 {
+	failure = pm_error_first(failure, pm_held_files_finish(&take->files, &take->build_ids));
 	failure = pm_error_first(failure, store_build_ids(take));
 	PM_AUTO(pm_error) error = failure ? failure : pm_writer_finish(take->writer);
 	if (error && !pm_writer_salvage(take->writer))
@@ -155,5 +155,5 @@ void pm_take_fini(struct pm_take *take)
 	pm_output_close(take->output);
 	pm_build_id_table_fini(&take->build_ids);
 	pm_map_fini(&take->event_of_id);
-	pm_map_fini(&take->files_read);
+	pm_held_files_fini(&take->files);
 }

@@ -3,21 +3,21 @@
 #define PM_RECORD_TAKE_H
 
 #include "perfdata/writer.h"
-#include "record/build_ids.h"
+#include "record/held_files.h"
 #include "record/plan.h"
 #include "record/recorder.h"
 
 struct pm_take {
 	/* Set by the caller. */
 	struct pm_plan *plan;
-	struct pm_map *processes; /* gains the pids that are forked */
+	struct pm_map *processes;   /* gains the pids that are forked */
+	struct pm_held_files files; /* its first fields */
 
 	const char *path;
 	struct pm_output *output;
 	struct pm_writer *writer;
 	struct pm_build_id_table build_ids;
 	struct pm_map event_of_id;
-	struct pm_map files_read; /* those whose build id the kernel did not give */
 	struct pm_recording_statistics statistics;
 };
 

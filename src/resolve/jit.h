@@ -10,6 +10,8 @@
 #include "resolve/frame.h"
 #include "resolve/jit_lives.h"
 
+struct pm_search;
+
 /** All of it is borrowed. Only the input, the header and the origin must be given. */
 struct pm_jit_options {
 	const struct pm_input *input;
@@ -18,6 +20,8 @@ struct pm_jit_options {
 	const char *symfs;
 	const char *directory;		  /* --jit-dir: holds perf-PID.map and jit-PID.dump */
 	struct pm_companions *companions; /* of the input */
+	const struct pm_search
+		*places; /* for the copies that `record` kept in the build-id cache */
 	struct pm_notes *notes;
 	struct pm_jit_lives *lives; /* pm_jit_new() sets it in its copy */
 };

@@ -1,12 +1,14 @@
 #include "resolve/jit_search.h"
 
 #include "base/file.h"
+#include "object/cache_folders.h"
 #include "object/host.h"
 #include "resolve/jit_clock.h"
 #include "resolve/jit_process.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,6 +28,7 @@ struct search {
 	int fd;
 	bool is_out_of_memory;
 	struct pm_error *error;
+	char refusal[NAME_MAX + 64]; /* the first file that was refused, and why */
 };
 
 /** The steps of a search can only answer no, even when the cause is that memory ran out. */
@@ -131,10 +134,9 @@ static void try_path(struct search *search, enum trust trust, const char *format
 	if (!reason)
 		return;
 	pm_file_close(&search->fd);
-	pm_notes_item(search->options->notes, PM_NOTE_WARNING,
-		      "ignored JIT files that cannot be the recorded process's "
-		      "(--jit-dir DIR uses those in DIR regardless)",
-		      "%s (%s)", pm_text_base_name(path), reason);
+	if (!*search->refusal)
+		snprintf(search->refusal, sizeof(search->refusal), "%s (%s)",
+			 pm_text_base_name(path), reason);
 }
 
 /** Tries where the process wrote the file, under @root. */
@@ -169,6 +171,25 @@ static struct pm_error *try_name(struct search *search, const char *name)
 	search->place->size = 0;
 	pm_buffer_text(search->place, name);
 	return options->companions->open(options->companions, name, &search->fd);
+}
+
+/** These come last, since a runtime may have added to its own file after the recording. */
+static void try_kept_copies(struct search *search)
+{
+	const struct pm_jit_options *options = search->options;
+	char suffix[sizeof(struct pm_jit_file_name) + 1];
+	snprintf(suffix, sizeof(suffix), "/%s",
+		 pm_jit_file_name(search->format, (int32_t)search->subject->pid).text);
+	PM_SCOPED(pm_paths) paths = { 0 };
+	PM_VECTOR_EACH(entry, &options->header->build_ids) {
+		if (options->places && !paths.list.count &&
+		    pm_text_equal(entry->path, PM_JIT_FILES_NAME))
+			pm_search_add_id_paths(options->places, &entry->id, suffix, &paths);
+	}
+	search->is_out_of_memory |= paths.failed;
+	search->root_length = 0;
+	PM_VECTOR_EACH(path, &paths.list)
+		try_path(search, FOUND_HERE, "%s", *path);
 }
 
 static void identify(struct search *search)
@@ -215,6 +236,13 @@ struct pm_error *pm_jit_search(const struct pm_jit_options *options,
 		*root = '\0';
 	search.root_length = strlen(root);
 	try_root(&search, FOUND_HERE, root);
+	if (search.fd < 0)
+		try_kept_copies(&search);
+	if (search.fd < 0 && *search.refusal)
+		pm_notes_item(options->notes, PM_NOTE_WARNING,
+			      "ignored JIT files that cannot be the recorded process's "
+			      "(--jit-dir DIR uses those in DIR regardless)",
+			      "%s", search.refusal);
 	if (search.error || search.is_out_of_memory) {
 		pm_file_close(&search.fd);
 		return search.error ? search.error : pm_error_nomem();

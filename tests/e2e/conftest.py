@@ -2,7 +2,13 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import collecting  # noqa: E402 (it must come after the line above)
+from support import builds, collecting, tools  # noqa: E402 (it must come after the line above)
+
+
+@pytest.fixture(autouse=True)
+def empty_build_id_cache():
+    """What one test records must not name the samples of the next."""
+    tools.use_empty_cache()
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +21,8 @@ def worker(worker_program):
     """A running program that does known work when it is asked to."""
     with collecting.Target(worker_program) as target:
         yield target
+
+
+@pytest.fixture(scope="session")
+def versions(tmp_path_factory):
+    return builds.build_versions(tmp_path_factory.mktemp("versions"))

@@ -244,4 +244,6 @@ def test_a_jit_in_a_pid_namespace_is_named(tmp_path):
         assert share_of(tools.folded(tmp_path / "raw")[0], "compiled at run time") > 0.8
         jit.end()
     assert share_of(tools.folded(place.out / "t.trace.zip")[0], "compiled at run time") > 0.8
+    assert share_of(tools.folded(tmp_path / "raw")[0], "compiled at run time") > 0.8
+    tools.use_empty_cache()
     assert "JIT code has no names" in tools.folded(tmp_path / "raw")[1]

@@ -1,7 +1,8 @@
 #include "inspect/rewrite/announcer.h"
 
 #include "base/text.h"
-#include "object/binary.h"
+#include "inspect/rewrite/pinner.h"
+#include "machine/pins.h"
 #include "object/host.h"
 #include "object/kernel_addresses.h"
 
@@ -199,20 +200,19 @@ static struct pm_error *find_kernel_id(struct pm_announcer *announcer,
 	return names.is_running_kernel ? pm_host_kernel_build_id(id) : NULL;
 }
 
-/** Without its path, a file can only be found by a build id, which not all recordings have. */
+/** Without its inode and the recording's time, only an id tells a file from a later build. */
 static struct pm_error *find_build_id(struct pm_announcer *announcer,
 				      const struct pm_module *module, struct pm_build_id *id)
 {
 	*id = module->build_id;
 	if (!id->size && module->kind == PM_MODULE_KERNEL && !module->is_guest)
 		return find_kernel_id(announcer, module, id);
-	if (id->size || !announcer->options->hashes_paths || module->kind != PM_MODULE_FILE)
+	if (id->size || module->kind != PM_MODULE_FILE)
 		return NULL;
-	struct pm_found_binary found;
-	PM_TRY(pm_binaries_find(announcer->recording->binaries, module, &found));
-	if (found.binary)
-		*id = pm_binary_facts(found.binary)->build_id;
-	if (!id->size)
+	/* Without its path too, a guess is all that the file can be found by. */
+	bool is_hashed = announcer->options->hashes_paths;
+	PM_TRY(pm_pinner_choose_id(announcer->recording->binaries, module, is_hashed, id));
+	if (is_hashed && (!id->size || pm_pin_is_of_stale_path(id)))
 		pm_notes_item(
 			announcer->recording->notes, PM_NOTE_WARNING,
 			"no symbols can be found for {count} file{s} with a hashed path and no "
@@ -233,6 +233,13 @@ static struct pm_error *list_build_id(struct pm_announcer *announcer,
 	uint32_t known = pm_interner_count(&announcer->listed_paths);
 	uint32_t number;
 	PM_TRY(pm_interner_add(&announcer->listed_paths, key.data, key.size, &number));
+	/* perf would refuse a file for lacking the build id that it takes a fingerprint for. */
+	if (number == known && pm_build_id_is_fingerprint(&shown->build_id)) {
+		const struct pm_module written = { .path = path,
+						   .is_guest = module->is_guest,
+						   .machine_pid = module->machine_pid };
+		return pm_pinner_put(announcer->rewriter, &written, &shown->build_id);
+	}
 	bool is_listed = number == known && !pm_writer_is_pipe(announcer->rewriter->writer);
 	/* A vDSO has one name for two word sizes, and the default guest's kernel serves many. */
 	shown->has_id_in_mapping = !is_listed || module->kind == PM_MODULE_VDSO ||

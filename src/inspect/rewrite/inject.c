@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "inspect/rewrite/guest.h"
+#include "inspect/rewrite/pinner.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,7 @@ struct injection {
 	struct pm_rewrite *rewrite;
 	struct pm_rewriter rewriter;
 	struct pm_copier copier;
+	struct pm_pinner pinner;
 	PM_VECTOR(struct pm_guest) guests;
 	size_t host_event_count;
 	uint64_t next_id;
@@ -27,6 +29,7 @@ static void injection_fini(struct injection *injection)
 		pm_guest_fini(guest);
 	PM_VECTOR_FINI(&injection->guests);
 	pm_rewriter_fini(&injection->rewriter);
+	pm_pinner_fini(&injection->pinner);
 	pm_map_fini(&injection->vcpu_threads);
 	pm_arena_fini(&injection->arena);
 }
@@ -191,6 +194,7 @@ static struct pm_error *take_host_record(struct injection *injection,
 		PM_TRY(start_guests(injection));
 		PM_TRY(put_guests_until(injection, record->time_ns));
 	}
+	PM_TRY(pm_pinner_take(&injection->pinner, record));
 	return put_host_record(injection, record);
 }
 
@@ -240,6 +244,7 @@ struct pm_error *pm_rewrite_with_guests(struct pm_rewrite *rewrite,
 					       .notes = options.notes,
 					       .changes_samples = true };
 	PM_TRY(pm_rewriter_start(&injection.rewriter, rewrite->output, header->swap));
+	PM_TRY(pm_pinner_init(&injection.pinner, rewrite, reader, &injection.rewriter));
 	PM_TRY(add_host_events(&injection));
 	for (struct pm_guest_recording *guest = guests; guest < guests + guest_count; guest++)
 		PM_TRY(pm_error_wrap(add_guest(&injection, guest), "guest %s", guest->input->name));

@@ -1,6 +1,6 @@
 /* The plain copy. Records keep their bytes, unless a sample must lose or gain something. */
 #include "inspect/rewrite/copier.h"
-#include "inspect/rewrite/rewrite.h"
+#include "inspect/rewrite/pinner.h"
 #include "pipeline/worker.h"
 
 #define DEFERRING_FLAGS (UINT64_C(3) << PM_ATTR_DEFER_CALLCHAIN)
@@ -9,6 +9,7 @@ struct plain_copy {
 	struct pm_rewrite *rewrite;
 	struct pm_rewriter rewriter;
 	struct pm_copier copier;
+	struct pm_pinner pinner;
 	struct pm_packer chain;
 	struct pm_position last_sample;
 	bool has_started;
@@ -18,6 +19,7 @@ struct plain_copy {
 static void plain_copy_fini(struct plain_copy *copy)
 {
 	pm_rewriter_fini(&copy->rewriter);
+	pm_pinner_fini(&copy->pinner);
 	pm_packer_fini(&copy->chain);
 }
 
@@ -58,6 +60,7 @@ static struct pm_error *copy_record(struct plain_copy *copy, const struct pm_rec
 	if (pm_copier_skips(record) || !pm_copier_accepts(&copy->copier, record))
 		return NULL;
 	PM_TRY(take_events(copy));
+	PM_TRY(pm_pinner_take(&copy->pinner, record));
 	return pm_rewriter_copy(&copy->rewriter, record);
 }
 
@@ -70,6 +73,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	    !recording->header->features[PM_FEATURE_DIRECTORY].bytes)
 		pm_notes_add(recording->notes, PM_NOTE_WARNING,
 			     "the folder's other files, such as kcore_dir, are not in the copy");
+	PM_TRY(pm_pinner_init(&copy->pinner, copy->rewrite, recording->reader, &copy->rewriter));
 	return pm_rewriter_start(&copy->rewriter, copy->rewrite->output, recording->header->swap);
 }
 

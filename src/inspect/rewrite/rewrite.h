@@ -8,6 +8,8 @@ struct pm_rewrite {
 	struct pm_input *input;
 	struct pm_output *output; /* the caller commits it */
 	const struct pm_pipeline_options *options;
+	/* The copy travels with the files that are found now, however little speaks for them. */
+	bool pins_guesses;
 
 	/* What was written. */
 	uint64_t records;

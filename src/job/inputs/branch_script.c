@@ -304,7 +304,8 @@ static struct pm_error *load_script(struct pm_job *job, struct pm_input *input,
 	pm_notes_count(job->notes, PM_NOTE_DAMAGE, script.skipped_lines,
 		       "{count} line{s} of `perf script` text could not be read in full");
 	PM_TRY(pm_branch_counter_flush(script.counter, job->pipeline.jobs));
-	return pm_branch_tally_finish(script.tally, NULL, job->notes, load->weight, load->branches);
+	return pm_branch_tally_finish(script.tally, NULL, false, job->notes, load->weight,
+				      load->branches);
 }
 
 const struct pm_input_kind pm_input_branch_script = {

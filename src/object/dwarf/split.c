@@ -1,6 +1,8 @@
 #include "object/dwarf/split.h"
 
 #include "base/text.h"
+#include "object/archive_members.h"
+#include "object/fingerprint.h"
 
 #include <dwarf.h>
 
@@ -117,9 +119,11 @@ static const struct pm_elf_file *package_of(struct pm_split_places *places)
 	if (!pm_once_begin(&places->package_once))
 		return places->package;
 	PM_SCOPED(pm_paths) paths = { 0 };
-	pm_paths_add(&paths, "%s.dwp", places->binary_path);
+	const struct pm_build_id id = pm_elf_file_id(places->binary);
+	pm_search_add_id_paths(places->search, &id, "/elf.dwp", &paths);
+	pm_paths_add(&paths, "%s.dwp", places->binary->facts.path);
 	pm_paths_add(&paths, "%s.dwp", places->debug_path);
-	pm_search_add_folder_paths(places->search, places->binary_path, ".dwp", &paths);
+	pm_search_add_folder_paths(places->search, places->binary->facts.path, ".dwp", &paths);
 	for (size_t i = 0; i < paths.list.count && !places->package; i++)
 		pm_search_pass_over(
 			places->search,
@@ -150,7 +154,7 @@ static struct pm_error *try_dwo_file(struct pm_split_unit *unit, const struct sk
 }
 
 static struct pm_error *find_dwo_file(struct pm_split_unit *unit, const struct skeleton *skeleton,
-				      const struct pm_split_places *places)
+				      struct pm_split_places *places)
 {
 	const char *name = skeleton->name;
 	PM_SCOPED(pm_buffer) buffer = { 0 };
@@ -158,8 +162,10 @@ static struct pm_error *find_dwo_file(struct pm_split_unit *unit, const struct s
 		pm_buffer_printf(&buffer, "%s/", skeleton->directory);
 	pm_buffer_text(&buffer, name);
 	const char *built_path = pm_buffer_string(&buffer);
-	const char *binary = places->binary_path;
+	const char *binary = places->binary->facts.path;
 	PM_SCOPED(pm_paths) paths = { 0 };
+	PM_VECTOR_EACH(archive, &places->search->archives)
+		pm_paths_add(&paths, "%s" PM_ARCHIVE_DWO_FORMAT, archive->prefix, skeleton->id);
 	pm_paths_add(&paths, "%s%s", built_path[0] == '/' ? places->search->root : "", built_path);
 	pm_paths_add(&paths, "%.*s%s", pm_search_folder_length(binary), binary, name);
 	pm_paths_add(&paths, "%.*s%s", pm_search_folder_length(binary), binary,
@@ -168,12 +174,13 @@ static struct pm_error *find_dwo_file(struct pm_split_unit *unit, const struct s
 	PM_TRY_ALLOC(!paths.failed && !buffer.failed);
 	for (size_t i = 0; i < paths.list.count && !unit->handle.dwarf; i++)
 		PM_TRY(try_dwo_file(unit, skeleton, places->search, paths.list.items[i]));
-	if (!unit->handle.dwarf)
-		pm_notes_item(places->search->notes, PM_NOTE_WARNING,
-			      "inline frames are missing for {count} .dwo file{s} not found or of "
-			      "another "
-			      "build (put a .dwp beside the binary, or give --debug-dir)",
-			      "%s", built_path);
+	if (unit->handle.dwarf)
+		return NULL;
+	places->lacks_units = true;
+	pm_notes_item(places->search->notes, PM_NOTE_DAMAGE,
+		      "inline frames are missing for {count} .dwo file{s} not found or of another "
+		      "build (put a .dwp beside the binary, or give --debug-dir)",
+		      "%s", built_path);
 	return NULL;
 }
 
@@ -191,6 +198,7 @@ struct pm_error *pm_split_unit_init(struct pm_split_unit *unit, struct pm_split_
 	if (!pm_dwarf_number(skeleton, DW_AT_addr_base, &facts.addresses_offset))
 		pm_dwarf_number(skeleton, DW_AT_GNU_addr_base, &facts.addresses_offset);
 	pm_dwarf_number(skeleton, DW_AT_GNU_ranges_base, &facts.ranges_offset);
+	unit->id = facts.id;
 	Dwarf_Attribute low_address;
 	dwarf_formaddr(dwarf_attr(skeleton, DW_AT_low_pc, &low_address), &unit->base_elf_addr);
 

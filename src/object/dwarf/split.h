@@ -8,10 +8,11 @@
 /** Where the split units of one binary may be. Any thread may use it. */
 struct pm_split_places {
 	struct pm_search *search;
-	const char *binary_path;
+	const struct pm_elf_file *binary;
 	const char *debug_path;
 	struct pm_once package_once;
 	struct pm_elf_file *package;
+	atomic_bool lacks_units; /* one was asked for in vain */
 };
 
 /** All zeros is a closed one. */
@@ -20,6 +21,7 @@ struct pm_split_unit {
 	struct pm_dwarf_sections sections;
 	struct pm_dwarf_image image;   /* its entries alone: values.h reads what they point to */
 	struct pm_dwarf_handle handle; /* `dwarf` is NULL when the unit was not found */
+	uint64_t id;
 	Dwarf_Die top;
 	uint64_t base_elf_addr;
 	Dwarf_Half version;

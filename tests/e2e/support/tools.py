@@ -1,9 +1,12 @@
 """Finding and running perfmill, the outside tools, and the corpus."""
 
+import atexit
 import csv
+import functools
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -46,11 +49,33 @@ def manifest(kind="recording"):
         return [row for row in rows if row["kind"] == kind]
 
 
+@functools.cache
+def scratch_cache():
+    """A folder that stands in for ~/.debug until the tests end, with a perf config that says so."""
+    folder = Path(tempfile.mkdtemp(prefix="perfmill-cache-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def use_empty_cache():
+    """Points perfmill and perf, however a test starts them, at a cache with nothing in it."""
+    shutil.rmtree(scratch_cache() / "cache", ignore_errors=True)
+    config = scratch_cache() / "perfconfig"
+    config.write_text(f"[buildid]\n\tdir = {scratch_cache() / 'cache'}\n")
+    os.environ["PERF_CONFIG"] = str(config)
+    os.environ.pop("PERF_BUILDID_DIR", None)
+
+
 def environment(**changes):
     base = {key: value for key, value in os.environ.items() if key != "DEBUGINFOD_URLS"}
     for sanitizer in ("ASAN", "UBSAN", "LSAN", "TSAN"):
         base[f"{sanitizer}_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+    if "HOME" in changes:  # the test has a home of its own, and means the cache in it
+        base.pop("PERF_CONFIG", None)
     return base | {key: str(value) for key, value in changes.items()}
+
+
+use_empty_cache()
 
 
 def run(*command, status=0, env=None, text=True, timeout=180, **options):

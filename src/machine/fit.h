@@ -1,0 +1,15 @@
+/*
+ * Tests a file against the addresses in a recording that has no id for it. In the build that ran,
+ * every sampled address starts an instruction, and return addresses follow calls.
+ */
+#ifndef PM_MACHINE_FIT_H
+#define PM_MACHINE_FIT_H
+
+#include "base/input.h"
+#include "object/module.h"
+
+/** Borrows @input, and reads it apart from any other reader. *out is NULL for a pipe. */
+struct pm_error *pm_fit_test_new(const struct pm_input *input, struct pm_fit_test **out);
+void pm_fit_test_free(struct pm_fit_test *test);
+
+#endif

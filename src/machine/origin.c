@@ -1,0 +1,42 @@
+#include "machine/origin.h"
+
+#include "machine/fit.h"
+#include "object/host.h"
+
+/** perf stores this in the same last pass that reads the build ids. */
+static uint64_t sample_span_ns(const struct pm_header *header)
+{
+	const struct pm_bytes *section = &header->features[PM_FEATURE_SAMPLE_TIME];
+	struct pm_cursor times = pm_cursor_over(section->bytes, section->size, header->swap);
+	uint64_t first_ns = pm_cursor_u64(&times);
+	uint64_t last_ns = pm_cursor_u64(&times);
+	return last_ns > first_ns ? last_ns - first_ns : 0;
+}
+
+struct pm_error *pm_origin_init(struct pm_origin *origin, const struct pm_input *input,
+				const struct pm_reader *reader)
+{
+	const struct pm_header *header = pm_reader_header(reader);
+	const struct pm_bytes *newer = &header->features[PM_FEATURE_SIMPLEPERF_FILES2];
+	const struct pm_bytes *files =
+		newer->bytes ? newer : &header->features[PM_FEATURE_SIMPLEPERF_FILES];
+	*origin = (struct pm_origin){
+		.architecture = header->architecture,
+		.hostname = header->hostname,
+		.os_release = header->os_release,
+		.directory = pm_reader_directory(reader),
+		.lists_build_ids = header->build_ids.count != 0,
+		.simpleperf_files = files->bytes,
+		.simpleperf_files_size = files->size,
+		.companions = input->companions,
+	};
+	if (files->bytes)
+		origin->simpleperf_files_version = files == newer ? 2 : 1;
+	pm_host_date_recording(pm_reader_descriptor(reader), sample_span_ns(header), origin);
+	return pm_fit_test_new(input, &origin->fit_test);
+}
+
+void pm_origin_fini(struct pm_origin *origin)
+{
+	pm_fit_test_free(PM_MOVE(origin->fit_test));
+}

@@ -1,0 +1,15 @@
+/* Tells builds apart where the linker gave them no build id. base/build_id.h has the layout. */
+#ifndef PM_OBJECT_FINGERPRINT_H
+#define PM_OBJECT_FINGERPRINT_H
+
+#include "object/elf_file.h"
+
+/** Reads all of the code and symbols. Empty for a file that has no segment of code. */
+struct pm_build_id pm_fingerprint(const struct pm_elf_file *file);
+/** The build id, or else the fingerprint. */
+struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file);
+/** Whether @file is the build that @id, a build id or a fingerprint, stands for. */
+bool pm_elf_file_has_id(const struct pm_elf_file *file, const struct pm_build_id *id);
+struct pm_build_id pm_binary_id(const struct pm_binary *binary);
+
+#endif
