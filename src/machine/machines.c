@@ -174,6 +174,12 @@ struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_
 	return pm_machine_view(machine, thread, out);
 }
 
+bool pm_machines_has_thread(const struct pm_machines *machines, int32_t pid, int32_t tid)
+{
+	const struct pm_thread *thread = pm_map_pointer(&machines->host.threads, (uint32_t)tid);
+	return thread && thread->process && thread->process->pid == pid;
+}
+
 static struct pm_error *skip_short(const struct pm_machines *machines,
 				   const struct pm_record *record)
 {

@@ -22,6 +22,8 @@ struct pm_error *pm_machines_view(struct pm_machines *machines, const struct pm_
 
 /** The module that the last mapping record was about, or NULL. */
 const struct pm_module *pm_machines_last_module(const struct pm_machines *machines);
+/** Whether the host is known to have a thread @tid in the process @pid. */
+bool pm_machines_has_thread(const struct pm_machines *machines, int32_t pid, int32_t tid);
 
 /* These two write to the modules, so no worker may be running. */
 

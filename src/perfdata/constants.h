@@ -158,6 +158,7 @@ enum pm_event_type {
 enum pm_software_event {
 	PM_SOFTWARE_TASK_CLOCK = 1,
 	PM_SOFTWARE_DUMMY = 9,
+	PM_SOFTWARE_BPF_OUTPUT = 10,
 };
 
 enum pm_feature {

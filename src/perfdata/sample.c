@@ -1,5 +1,7 @@
 #include "perfdata/sample.h"
 
+#include "perfdata/off_cpu.h"
+
 #define ABI_MASK 3
 #define ABI_HAS_VECTORS 4
 #define SAMPLE_HALF 192
@@ -183,6 +185,17 @@ static inline void take_head(const struct pm_record *record, struct pm_sample *o
 						  pm_event_default_period(record->event);
 }
 
+/** The head is left alone, since the sequencer restates it and knows more than the record does. */
+static bool take_wait(const struct pm_record *record, struct pm_sample *out)
+{
+	struct pm_off_cpu_wait wait;
+	if (!pm_off_cpu_decode(record, &wait))
+		return false;
+	out->callchain = wait.callchain;
+	out->cgroup = wait.cgroup;
+	return true;
+}
+
 /* The rarer fields get a copy of the cursor, which lets the original stay in registers. */
 bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
 {
@@ -206,8 +219,11 @@ bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
 	}
 	if (fields & PM_SAMPLE_CALLCHAIN)
 		out->callchain = take_words(&cursor, pm_cursor_u64(&cursor));
-	if (fields & PM_SAMPLE_RAW)
+	if (fields & PM_SAMPLE_RAW) {
 		out->raw = take_bytes(&cursor, pm_cursor_u32(&cursor));
+		if (pm_event_has_raw_waits(event))
+			return take_wait(record, out);
+	}
 	if (fields & PM_SAMPLE_BRANCH_STACK)
 		take_branches(&cursor, event, out);
 	if (!(fields & TAIL_FIELDS))

@@ -1,6 +1,7 @@
 #include "perfdata/statistics.h"
 
 #include "base/text.h"
+#include "perfdata/off_cpu.h"
 #include "perfdata/periods.h"
 
 #include <inttypes.h>
@@ -8,13 +9,21 @@
 /* Noise read as records could otherwise fill memory with made-up types. */
 #define MAX_OTHER_TYPES 4096
 
+static uint64_t period_of(const struct pm_record *record)
+{
+	const struct pm_event *event = record->event;
+	struct pm_off_cpu_wait wait;
+	if (pm_event_has_raw_waits(event) && pm_off_cpu_decode(record, &wait))
+		return wait.duration_ns;
+	bool has_period = event->period_at && event->period_at + 8U <= record->size;
+	return has_period ? pm_load_u64(record->bytes + event->period_at, record->swap) :
+			    pm_event_default_period(event);
+}
+
 static void count_sample(struct pm_statistics *statistics, struct pm_event_statistics *counts,
 			 const struct pm_record *record)
 {
-	const struct pm_event *event = record->event;
-	bool has_period = event->period_at && event->period_at + 8U <= record->size;
-	uint64_t period = has_period ? pm_load_u64(record->bytes + event->period_at, record->swap) :
-				       pm_event_default_period(event);
+	uint64_t period = period_of(record);
 	counts->samples++;
 	counts->period_sum = pm_saturating_add(counts->period_sum, period);
 	counts->longest_period = PM_MAX(counts->longest_period, period);

@@ -1,5 +1,7 @@
 #include "pipeline/sequencer.h"
 
+#include "perfdata/off_cpu.h"
+
 #define MAX_WAITING_BYTES (32 * PM_MIB)
 #define AARCH64_LINK_REGISTER_MASK (UINT64_C(1) << 30)
 
@@ -39,14 +41,37 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer)
 	return NULL;
 }
 
+static inline struct pm_error *emit_sample(struct pm_sequencer *sequencer,
+					   const struct pm_batch_entry *entry,
+					   struct pm_block *block)
+{
+	const struct pm_filter *filter = &sequencer->options->filter;
+	const struct pm_view *view = entry->view;
+	if (PM_UNLIKELY(sequencer->filters) &&
+	    (!pm_filter_takes_time(filter, entry->record.time_ns) ||
+	     !pm_filter_takes_thread(filter, view->pid, view->tid, view->comm)))
+		return NULL;
+	sequencer->samples_passed++;
+	return pm_batch_add(sequencer->batch, entry, block);
+}
+
+static struct pm_error *emit_without_user_frames(struct pm_sequencer *sequencer,
+						 const struct pm_waiting_sample *sample)
+{
+	uint64_t passed_before = sequencer->samples_passed;
+	PM_TRY(emit_sample(sequencer, &sample->entry, sample->block));
+	pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING,
+		       sequencer->samples_passed - passed_before,
+		       "the deferred user frames of {count} sample{s} never came");
+	return NULL;
+}
+
 static struct pm_error *emit_all_waiting(struct pm_sequencer *sequencer)
 {
 	PM_SCOPED(pm_waiting_list) waiting = { 0 };
 	PM_TRY(pm_deferred_take_all(&sequencer->deferred, &waiting));
-	pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING, waiting.samples.count,
-		       "the deferred user frames of {count} sample{s} never came");
 	PM_VECTOR_EACH(sample, &waiting.samples)
-		PM_TRY(pm_batch_add(sequencer->batch, &sample->entry, sample->block));
+		PM_TRY(emit_without_user_frames(sequencer, sample));
 	return NULL;
 }
 
@@ -60,14 +85,16 @@ static struct pm_error *join_deferred(struct pm_sequencer *sequencer,
 	PM_SCOPED(pm_waiting_list) waiting = { 0 };
 	pm_deferred_take(&sequencer->deferred, pm_record_id(record).tid, &waiting);
 	PM_VECTOR_EACH(sample, &waiting.samples) {
-		if (frames.bytes && sample->cookie == cookie) {
-			sample->entry.deferred = frames;
-			PM_TRY(pm_batch_hold(sequencer->batch, block));
-		} else {
-			pm_notes_count(sequencer->options->notes, PM_NOTE_WARNING, 1,
-				       "the deferred user frames of {count} sample{s} never came");
+		if (!frames.bytes || sample->cookie != cookie) {
+			PM_TRY(emit_without_user_frames(sequencer, sample));
+			continue;
 		}
-		PM_TRY(pm_batch_add(sequencer->batch, &sample->entry, sample->block));
+		/* The frames were taken only now. After an exec, they are the new program's. */
+		struct pm_batch_entry joined = sample->entry;
+		joined.deferred = frames;
+		PM_TRY(pm_machines_view(sequencer->machines, &joined.record, &joined.view));
+		PM_TRY(pm_batch_hold(sequencer->batch, block));
+		PM_TRY(emit_sample(sequencer, &joined, sample->block));
 	}
 	return NULL;
 }
@@ -76,19 +103,12 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 					   const struct pm_batch_entry *entry,
 					   struct pm_block *block)
 {
-	const struct pm_filter *filter = &sequencer->options->filter;
-	const struct pm_view *view = entry->view;
 	enum event_verdict verdict = sequencer->event_verdicts.items[entry->event->index];
 	if (verdict == EVENT_FILTERED || verdict == EVENT_IGNORED)
 		return NULL;
-	if (PM_UNLIKELY(sequencer->filters) &&
-	    (!pm_filter_takes_time(filter, entry->record.time_ns) ||
-	     !pm_filter_takes_thread(filter, view->pid, view->tid, view->comm)))
-		return NULL;
-	sequencer->samples_passed++;
 	uint64_t cookie;
 	if (PM_LIKELY(!pm_deferred_cookie(&entry->record, &cookie)))
-		return pm_batch_add(sequencer->batch, entry, block);
+		return emit_sample(sequencer, entry, block);
 	PM_TRY(pm_deferred_add(&sequencer->deferred, entry, cookie));
 	return sequencer->deferred.waiting_bytes > MAX_WAITING_BYTES ? emit_all_waiting(sequencer) :
 								       NULL;
@@ -166,6 +186,27 @@ static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct 
 	return pass_sample(sequencer, entry, block);
 }
 
+static struct pm_error *add_wait(struct pm_sequencer *sequencer, const struct pm_record *record,
+				 struct pm_block *block)
+{
+	struct pm_off_cpu_wait wait;
+	if (!pm_off_cpu_decode(record, &wait))
+		return add_sample(sequencer, record, block); /* whose worker counts it as damaged */
+	/* For a long wait, perf up to 7.2 writes the two ids in the wrong order. */
+	if (pm_machines_has_thread(sequencer->machines, wait.tid, wait.pid)) {
+		int32_t tid = wait.pid;
+		wait.pid = wait.tid;
+		wait.tid = tid;
+	}
+	struct pm_record restated = *record;
+	struct pm_block *copy = pm_block_new(&sequencer->deferred.pool, record->size);
+	PM_TRY_ALLOC(copy);
+	pm_off_cpu_restate(&restated, &wait, copy->bytes);
+	struct pm_error *error = add_sample(sequencer, &restated, copy);
+	pm_block_release(copy);
+	return error;
+}
+
 static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct pm_record *record)
 {
 	struct pm_cgroup_record cgroup;
@@ -181,8 +222,11 @@ static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct 
 struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
 				  struct pm_block *block)
 {
-	if (PM_LIKELY(record->type == PM_RECORD_SAMPLE))
+	if (PM_LIKELY(record->type == PM_RECORD_SAMPLE)) {
+		if (PM_UNLIKELY(record->event && pm_event_has_raw_waits(record->event)))
+			return add_wait(sequencer, record, block);
 		return add_sample(sequencer, record, block);
+	}
 	if (sequencer->passes_records) {
 		struct pm_batch_entry entry = { .record = *record };
 		if (record->type < PM_RECORD_FIRST_TOOL_TYPE)

@@ -5,6 +5,7 @@
 #include "inspect/header_text.h"
 #include "inspect/report/report.h"
 #include "inspect/tracepoints.h"
+#include "perfdata/off_cpu.h"
 
 #define CACHE_BITS 16
 #define VIEW_CACHE_SIZE 256
@@ -105,7 +106,8 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	bool has_only_tracepoints = true;
 	PM_VECTOR_EACH(entry, &header->events) {
 		const struct pm_attr *attr = &(*entry)->attr;
-		sampled |= attr->sample_type;
+		sampled |= attr->sample_type |
+			   (pm_event_has_callchains(*entry) ? PM_SAMPLE_CALLCHAIN : 0);
 		has_branch_history |= (attr->sample_type & PM_SAMPLE_BRANCH_STACK) &&
 				      !(attr->branch_sample_type & PM_BRANCH_CALL_STACK);
 		has_only_tracepoints &=

@@ -6,6 +6,7 @@
 #include "inspect/rewrite/announcer.h"
 #include "inspect/rewrite/event_names.h"
 #include "perfdata/features.h"
+#include "perfdata/off_cpu.h"
 
 #define KEPT_FIELDS                                                                             \
 	(PM_SAMPLE_IP | PM_SAMPLE_TID | PM_SAMPLE_TIME | PM_SAMPLE_ADDR | PM_SAMPLE_READ |      \
@@ -109,6 +110,8 @@ static struct pm_new_event scrub_event(const struct pm_event *event, bool hides_
 		.max_stack = old.max_stack,
 	};
 	pm_new_event_forget_format(&kept);
+	if (pm_event_has_callchains(event))
+		kept.attr.sample_type |= PM_SAMPLE_CALLCHAIN;
 	if (old.sample_type & PM_SAMPLE_STACK_USER) {
 		kept.attr.sample_type |= PM_SAMPLE_CALLCHAIN;
 		kept.attr.flags &= ~(UINT64_C(1) << PM_ATTR_EXCLUDE_CALLCHAIN_USER);
@@ -263,7 +266,8 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 	PM_TRY(pm_announcer_thread(&scrubber->announcer, item));
 	struct pm_frame leaf;
 	PM_TRY(pm_item_leaf(item, &leaf));
-	if (record->event->attr.sample_type & (PM_SAMPLE_CALLCHAIN | PM_SAMPLE_STACK_USER))
+	if (pm_event_has_callchains(record->event) ||
+	    pm_event_samples(record->event, PM_SAMPLE_STACK_USER))
 		PM_TRY(scrub_chain(scrubber, item, &leaf, &sample.callchain));
 	PM_TRY(pm_announcer_address(&scrubber->announcer, &leaf, false, &sample.ip));
 	PM_TRY(scrub_branches(scrubber, item, &sample.branches));

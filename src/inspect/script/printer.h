@@ -4,6 +4,7 @@
 
 #include "inspect/script/script.h"
 #include "inspect/tracepoints.h"
+#include "perfdata/off_cpu.h"
 
 #define PM_FRAME_CACHE_BITS 16
 
@@ -84,7 +85,7 @@ static inline bool pm_printer_shows_chain(const struct pm_printer *printer, uint
 {
 	const struct pm_event *event = printer->item->record->event;
 	return (fields & PM_FIELD_IP) && !printer->script->hides_chains &&
-	       pm_event_samples(event, PM_SAMPLE_CALLCHAIN);
+	       pm_event_has_callchains(event);
 }
 
 /** What ID_INDEX says of a guest's record, or NULL. */
