@@ -39,8 +39,8 @@ def time_by_thread(path, tmp_path):
     totals = {}
     for sample in pprof.load(tmp_path / "out.pb.gz").samples:
         assert len(sample.locations) == 2
-        name = sample.labels["thread_comm"]
-        totals[name] = totals.get(name, 0) + sample.values[-1]
+        thread = sample.labels["pid"], sample.labels["tid"]
+        totals[thread] = totals.get(thread, 0) + sample.values[-1]
     return totals
 
 
@@ -51,7 +51,7 @@ def test_a_wait_has_the_thread_stack_and_length_of_its_raw_bytes(tmp_path, order
     if copier:
         perfmill(copier, path, "-o", tmp_path / "copy.data")
         path = tmp_path / "copy.data"
-    assert time_by_thread(path, tmp_path) == {"side": 900_000_000, "app": 600_000_000}
+    assert time_by_thread(path, tmp_path) == {(100, 101): 900_000_000, (100, 100): 600_000_000}
     assert set(folded(path)[0]) == {(name, "[app]", "[lib]") for name in ("side", "app")}
 
 
