@@ -61,6 +61,8 @@ struct pm_error *pm_branch_counter_new(struct pm_branch_tally *tally, uint64_t r
 void pm_branch_counter_free(struct pm_branch_counter *counter);
 PM_DEFINE_AUTO(pm_branch_counter, pm_branch_counter_free)
 
+/** Makes each later sample count @weight times, rather than once. */
+void pm_branch_counter_set_weight(struct pm_branch_counter *counter, uint64_t weight);
 /** Counts the sample's address, unless that is 0, and its branch stack if @with_branches. */
 struct pm_error *pm_branch_counter_add(struct pm_branch_counter *counter,
 				       const struct pm_view *view, const struct pm_sample *sample,

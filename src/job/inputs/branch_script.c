@@ -4,12 +4,14 @@
  *   PERF_RECORD_MMAP2 7/7: [0x555555555000(0x1000) @ 0x1000 fe:01 12 0]: r-xp /bin/app
  *   [PID] IP 0xFROM/0xTO/P/-/-/0 0xFROM/0xTO/M/-/-/0 ...
  *
- * With call stacks, the frames come first, each on a line that starts with a tab. Without any
- * mapping, addresses are taken to be those of link time.
+ * With call stacks, the frames come first, each on an indented line. In llvm-profgen's aggregated
+ * form, a line with a count and no indentation comes before each sample. Without any mapping,
+ * addresses are taken to be those of link time.
  */
 #include "base/lines.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "format/script_line.h"
 #include "job/load.h"
 #include "profile/branch_counter.h"
 
@@ -19,6 +21,10 @@
 #define BLANKS " \t"
 #define RECORD "PERF_RECORD_"
 #define MAX_ENTRIES 4096
+#define MAX_LEADING_STRAYS 16
+#define MAX_COUNT UINT32_MAX
+/* The lowest address of a program has 6 digits. */
+#define LEAST_ADDRESS_LIKE 100000
 #define KERNEL_PREFIX "[kernel.kallsyms]"
 
 struct line {
@@ -36,7 +42,10 @@ struct script {
 	struct pm_map spaces; /* by pid; that of 0 has the mappings of every process */
 	struct pm_space *kernel;
 	struct pm_view view;
-	uint64_t leaf; /* of the call stack that came before */
+	uint64_t leaf;	/* of the call stack that came before */
+	uint64_t count; /* of the sample that comes next */
+	bool has_count;
+	bool is_after_count;
 	uint64_t skipped_lines;
 	PM_VECTOR(uint64_t) words;
 };
@@ -122,12 +131,21 @@ static const char *find_record(const char *text)
 	return pm_text_starts_with(text, RECORD) ? text : NULL;
 }
 
+/** Whether @text is from another program, rather than from `perf script` with other fields. */
+static bool is_foreign(const char *text)
+{
+	const struct pm_script_heading heading = pm_script_parse_heading(text, true);
+	return *text != '\t' && !strstr(text, "/0x") && !heading.has_time && !heading.address &&
+	       !(heading.ends_in_event && heading.tid >= 0);
+}
+
 static enum pm_certainty recognize(const struct pm_input *input)
 {
 	PM_SCOPED(pm_buffer) head = { 0 };
 	pm_lines_head(input, &head);
 	pm_buffer_char(&head, '\0');
 	bool has_records = false;
+	size_t strays = 0;
 	char *rest = head.failed ? NULL : (char *)head.data;
 	for (const char *text; (text = strsep(&rest, "\n"));) {
 		struct line line;
@@ -135,9 +153,10 @@ static enum pm_certainty recognize(const struct pm_input *input)
 		has_records |= find_record(text) != NULL;
 		if (find_record(text) || *text == '#')
 			continue;
-		if (!split_line(text, &line))
+		bool is_sample = split_line(text, &line);
+		if (!is_sample && (!is_foreign(text) || strays++ == MAX_LEADING_STRAYS))
 			return has_records && !rest ? PM_LIKELY_THIS_KIND : PM_NOT_THIS_KIND;
-		if (scan_entry(&line.entries, &branch))
+		if (is_sample && scan_entry(&line.entries, &branch))
 			return PM_IS_THIS_KIND;
 	}
 	return has_records ? PM_LIKELY_THIS_KIND : PM_NOT_THIS_KIND;
@@ -243,6 +262,29 @@ static struct pm_error *choose_space(struct script *script, uint64_t pid)
 	return NULL;
 }
 
+/** Only its indentation tells an address from a count, so text that has lost it is refused. */
+static struct pm_error *take_count(struct script *script, const char *text, bool *out_is_count)
+{
+	const char *end = text;
+	uint64_t count;
+	*out_is_count = pm_text_scan_u64(&end, 10, &count) && !*end;
+	if (script->is_after_count && !strchr(BLANKS, *text) &&
+	    (*out_is_count || script->count >= LEAST_ADDRESS_LIKE))
+		return pm_error_new(
+			PM_ECORRUPT,
+			"the number on the line before may be a count or an address; "
+			"give the text with the indentation that `perf script` printed");
+	script->is_after_count = *out_is_count;
+	if (!*out_is_count)
+		return NULL;
+	if (count > MAX_COUNT)
+		return pm_error_new(PM_ELIMIT, "a sample's count is over %" PRIu32, MAX_COUNT);
+	script->count = count;
+	script->has_count = true;
+	script->leaf = 0;
+	return NULL;
+}
+
 static struct pm_error *take_line(struct script *script, const char *text)
 {
 	const char *record = find_record(text);
@@ -252,11 +294,15 @@ static struct pm_error *take_line(struct script *script, const char *text)
 	struct line line;
 	if (!*text || *text == '#')
 		return NULL;
+	bool is_count = false;
+	PM_TRY(take_count(script, text, &is_count));
+	if (is_count)
+		return NULL;
 	if (!split_line(text, &line)) {
 		script->skipped_lines++;
 		return NULL;
 	}
-	if (*text == '\t' && !*line.entries) {
+	if ((*text == '\t' || script->has_count) && !*line.entries) {
 		script->leaf = script->leaf ? script->leaf : line.ip;
 		return NULL;
 	}
@@ -277,7 +323,12 @@ static struct pm_error *take_line(struct script *script, const char *text)
 			      PM_HOST_IS_BIG_ENDIAN },
 	};
 	script->leaf = 0;
+	uint64_t count = script->has_count ? script->count : 1;
+	script->has_count = false;
+	if (!count)
+		return NULL;
 	PM_TRY(choose_space(script, line.pid));
+	pm_branch_counter_set_weight(script->counter, count);
 	return pm_branch_counter_add(script->counter, &script->view, &sample, true);
 }
 
