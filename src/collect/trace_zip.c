@@ -12,8 +12,6 @@
 #include "pipeline/used_modules.h"
 #include "record/kernel.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -112,19 +110,11 @@ static struct pm_error *add_text(struct archive *archive)
 			       PM_COUNTOF(consumers));
 }
 
-static struct pm_error *reopen(const struct pm_input *first, struct pm_input **out)
-{
-	int fd = fcntl(first->fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		return pm_error_system(errno, "cannot read it again");
-	return pm_input_adopt(fd, first->name, out);
-}
-
 /** A zip is written one member at a time, so these take a second pass. */
 static struct pm_error *add_sample_events(struct archive *archive)
 {
 	PM_AUTO(pm_input) input = NULL;
-	PM_TRY(reopen(archive->request->recording, &input));
+	PM_TRY(pm_input_reopen(archive->request->recording, &input));
 	return pm_sample_events_convert(input, archive->request->pipeline, is_scrubbed(archive),
 					archive->ctf, &archive->contents->events,
 					&archive->has_process_events);
@@ -134,7 +124,7 @@ static struct pm_error *add_sample_events(struct archive *archive)
 static struct pm_error *add_copy(struct archive *archive, bool scrubs)
 {
 	PM_AUTO(pm_input) input = NULL;
-	PM_TRY(reopen(archive->request->recording, &input));
+	PM_TRY(pm_input_reopen(archive->request->recording, &input));
 	PM_AUTO(pm_output) copy = NULL;
 	PM_TRY(pm_output_open_scratch(&copy));
 	struct pm_pipeline_options options = *archive->request->pipeline;

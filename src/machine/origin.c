@@ -33,6 +33,11 @@ struct pm_error *pm_origin_init(struct pm_origin *origin, const struct pm_input 
 	if (files->bytes)
 		origin->simpleperf_files_version = files == newer ? 2 : 1;
 	pm_host_date_recording(pm_reader_descriptor(reader), sample_span_ns(header), origin);
+	/* What was unpacked lies in a scratch file, but still has the date that it came with. */
+	if (!origin->written_at_ns) {
+		origin->written_at_ns = input->written_at_ns;
+		origin->written_at_s = input->written_at_ns / (int64_t)PM_NS_PER_SECOND;
+	}
 	return pm_fit_test_new(input, &origin->fit_test);
 }
 

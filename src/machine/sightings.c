@@ -4,8 +4,6 @@
 #include "machine/pins.h"
 #include "perfdata/reader.h"
 
-#include <stdio.h>
-
 #define MAX_OFFSETS_KEPT 256
 #define ENOUGH_OFFSETS 96
 #define ENOUGH_HITS 4096
@@ -55,9 +53,7 @@ void pm_sightings_free(struct pm_sightings *sightings)
 
 static struct pm_error *open_recording(struct pm_sightings *sightings)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", sightings->original->fd);
-	PM_TRY(pm_input_open(path, &sightings->input));
+	PM_TRY(pm_input_reopen(sightings->original, &sightings->input));
 	const struct pm_reader_options options = { .sort_limit_bytes = SORT_BYTES };
 	PM_TRY(pm_reader_open(sightings->input, &options, &sightings->reader));
 	const struct pm_header *header = pm_reader_header(sightings->reader);

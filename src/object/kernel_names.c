@@ -1,6 +1,7 @@
 #include "object/kernel_names.h"
 
 #include "base/file.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "object/archive_members.h"
 #include "object/host.h"
@@ -211,6 +212,27 @@ static void try_running_kernel(struct choice *choice)
 		try_list(choice, RUNNING_KALLSYMS, ANY_HOST);
 }
 
+/** For a folder in a tar archive: reads the list into the cache, under the @path that it had. */
+static struct pm_error *unpack_list(struct choice *choice, const char *path)
+{
+	const struct pm_origin *origin = choice->module->origin;
+	struct pm_companions *files = (struct pm_companions *)origin->companions;
+	struct pm_kallsyms_cache *cache = choice->cache;
+	uint32_t id;
+	if (pm_interner_find(&cache->paths, path, strlen(path), &id))
+		return NULL;
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(files->open(files, path + strlen(origin->directory) + 1, &fd));
+	if (fd < 0)
+		return NULL;
+	char place[32];
+	snprintf(place, sizeof(place), "/proc/self/fd/%d", fd);
+	PM_TRY(PM_VECTOR_RESERVE(&cache->lists, cache->lists.count + 1));
+	PM_TRY(pm_interner_add_string(&cache->paths, path, &id));
+	cache->lists.items[cache->lists.count++] = NULL;
+	return pm_only_out_of_memory(pm_kallsyms_open(place, &cache->lists.items[id]));
+}
+
 static struct pm_error *try_usual_places(struct choice *choice, const struct pm_search *search)
 {
 	const struct pm_module *module = choice->module;
@@ -222,6 +244,10 @@ static struct pm_error *try_usual_places(struct choice *choice, const struct pm_
 			     module->machine_pid);
 	else if (directory && *directory)
 		pm_paths_add(&paths, "%s/kcore_dir/kallsyms", directory);
+	if (paths.list.count && module->origin->companions) {
+		PM_TRY(unpack_list(choice, paths.list.items[0]));
+		try_list(choice, paths.list.items[0], SAME_BOOT);
+	}
 	if (module->is_guest && mount) {
 		pm_paths_add(&paths, "%s/%" PRIu32 RUNNING_KALLSYMS, mount, module->machine_pid);
 		pm_paths_add(&paths, "%s" RUNNING_KALLSYMS, mount);

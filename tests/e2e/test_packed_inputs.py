@@ -4,7 +4,9 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import random
+import re
 import tarfile
 
 import pytest
@@ -142,8 +144,25 @@ def test_a_folder_of_threads(tmp_path):
     members = {f"run.data/{path.name}": path.read_bytes() for path in folder.iterdir()}
     path = saved(tmp_path, zstd(tar(members)))
     assert folded(path, "--strict")[0] == expected and sum(expected.values()) > 10
+    perfmill("convert", path, "-o", tmp_path / "copy.trace.zip")
+    assert sum(folded(tmp_path / "copy.trace.zip")[0].values()) == sum(expected.values())
     members[f"run.data/data.{len(members) + 1}"] = b""
     assert "lacks 2 of its data.N files" in folded(saved(tmp_path, tar(members)))[1]
+
+
+def test_a_kcore_folder_brings_its_kernel_names(tmp_path):
+    made, kernel = synth.Recording(), 0xFFFFFFFF82A01000
+    made.kernel(kernel, 1 << 24)
+    made.sample(kernel + 0x110, misc=synth.KERNEL)
+    symbols = f"{kernel:x} T _text\n{kernel + 0x100:x} T schedule\n{kernel + 0x200:x} T _etext\n"
+    members = {"run/data": made.file_bytes(), "run/kcore_dir/kallsyms": symbols.encode()}
+    assert [stack[-1] for stack in folded(saved(tmp_path, tar(members)))[0]] == ["schedule"]
+
+
+def test_a_packed_recording_keeps_its_date(tmp_path):
+    path = saved(tmp_path, gzip.compress(recording(5).file_bytes()))
+    os.utime(path, (10**9, 10**9))
+    assert re.search("captured on.* 2001", perfmill("script", "--header", path).stdout)
 
 
 def test_endless_growth_is_refused(tmp_path):
