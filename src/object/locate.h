@@ -16,7 +16,7 @@ static inline void pm_located_fini(struct pm_located *located)
 }
 
 /** @notes may be NULL. */
-struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *module,
+struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *recorded,
 			   struct pm_notes *notes, struct pm_located *out);
 
 #endif

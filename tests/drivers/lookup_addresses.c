@@ -59,6 +59,7 @@ int main(int argc, char **argv)
 	PM_AUTO(pm_error) error = pm_notes_new(&notes);
 	error = error ? error : run(argc, argv, notes);
 	PM_SCOPED(pm_buffer) text = { 0 };
+	pm_notes_render(notes, PM_NOTE_DAMAGE, "", true, &text);
 	pm_notes_render(notes, PM_NOTE_WARNING, "", true, &text);
 	fprintf(stderr, "%s%s", pm_buffer_string(&text), error ? pm_error_message(error) : "");
 	return error != NULL;
