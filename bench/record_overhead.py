@@ -8,6 +8,7 @@ and "alone again" compares them, which shows the noise that is left.
 """
 
 import argparse
+import functools
 import os
 import random
 import select
@@ -21,9 +22,10 @@ from pathlib import Path
 
 import harness
 import pgo_steps
+import record_stacks
 from pgo_workloads import WORKLOADS
 
-MOST_OVERHEAD = 5
+MOST_OVERHEAD = {"record -g": 3, "record --branches": 5}
 MODES = {"record -g": ["-g"], "record --branches": ["--branch-source", "look-ahead"]}
 BASE, CONTROL = "alone", "alone again"
 PYTHON_LOOP = (
@@ -35,6 +37,7 @@ IDLE_THREAD = (
 )
 
 
+@functools.cache
 def busy_threads(count: int) -> harness.Command:
     program = harness.work_folder("record") / "threads"
     source = harness.ROOT / "tests/programs/record/busy.c"
@@ -56,6 +59,7 @@ PROGRAMS: dict[str, Callable[[], harness.Command]] = {
     "sqlite": lambda: real_program("sqlite", lambda words: [*words[:-1], "48"]),
     "lua": lambda: real_program("lua", lambda words: [*words[:-1], "6"]),
     "tcc": lambda: real_program("tcc", lambda words: [*words, *words[-1:] * 3]),
+    **record_stacks.PROGRAMS,
 }
 
 
@@ -67,7 +71,14 @@ class Run:
         timer = 'LC_ALL=C; TIMEFORMAT="%3U %3S"; { time "$@" 2>/dev/null; } 2>"$0"'
         recorder: harness.Command = []
         if flags is not None:
-            recorder = [harness.perfmill(), "record", *flags, "-o", files.with_suffix(".data")]
+            recorder = [
+                harness.perfmill(),
+                "record",
+                "-N",
+                *flags,
+                "-o",
+                files.with_suffix(".data"),
+            ]
         words = pgo_steps.in_scratch([*recorder, "bash", "-c", timer, self.report, *command])
         self.words = [str(word) for word in words]
         self.process: subprocess.Popen[bytes] | None = None
@@ -102,10 +113,10 @@ class Run:
 
 
 def one_round(
-    command: harness.Command, modes: Sequence[str], turn_s: float
+    program: Callable[[], harness.Command], modes: Sequence[str], turn_s: float
 ) -> dict[str, tuple[float, float]]:
     runs = {
-        label: Run(MODES.get(label), command, harness.work_folder("record") / f"run-{index}")
+        label: Run(MODES.get(label), program(), harness.work_folder("record") / f"run-{index}")
         for index, label in enumerate((BASE, CONTROL, *modes))
     }
     # A fixed order within the round, so that no run has two turns in a row and warmer caches.
@@ -131,10 +142,9 @@ def main() -> None:
     print(f"Median overhead, on {harness.describe_machine()}\n")
     print("| Program | Mode | Seconds alone | Wall time | Its quartiles | Recorder's CPU |")
     print("| --- | --- | ---: | ---: | ---: | ---: |")
-    worst = 0.0
+    worst = dict.fromkeys((CONTROL, *modes), 0.0)
     for name in options.program or PROGRAMS:
-        command = PROGRAMS[name]()
-        rounds = [one_round(command, modes, options.turn) for _ in range(options.rounds)]
+        rounds = [one_round(PROGRAMS[name], modes, options.turn) for _ in range(options.rounds)]
         seconds = statistics.median(one[BASE][0] for one in rounds)
         for mode in (CONTROL, *modes):
             alone = (BASE,) if mode == CONTROL else (BASE, CONTROL)
@@ -146,10 +156,13 @@ def main() -> None:
             cpu = statistics.median(one[mode][1] - one[BASE][1] for one in rounds)
             cells = f"{seconds:.1f} | {wall:+.1%} | {low:+.1%} to {high:+.1%} | {cpu:.1%}"
             print(f"| {name} | {mode} | {cells} |", flush=True)
-            worst = worst if mode == CONTROL else max(worst, 100 * wall)
-    if not harness.check(
-        f"overhead at most {MOST_OVERHEAD}% ({worst:.1f}%)", worst <= MOST_OVERHEAD
-    ):
+            worst[mode] = max(worst[mode], 100 * wall)
+    verdicts = [
+        harness.check(f"{mode} costs at most {most}% ({worst[mode]:.1f}%)", worst[mode] <= most)
+        for mode, most in MOST_OVERHEAD.items()
+        if mode in modes
+    ]
+    if not all(verdicts):
         sys.exit(1)
 
 

@@ -24,13 +24,13 @@ const struct pm_flag record_flags[] = {
 	  "cycles, cpu-clock:u, r20c4, sched:sched_switch, sched:*, {A,B}..." },
 	{ "freq", 'F', "HZ", "samples for each second of CPU time (999; look-ahead: 97)" },
 	{ "count", 'c', "N", "events between samples, instead of -F" },
-	{ "stacks", 'g', NULL, "record call stacks by frame pointers" },
-	{ "call-graph", 0, "HOW", "record call stacks by fp, dwarf[,BYTES] or lbr" },
+	{ "stacks", 'g', NULL, "record call stacks, with or without frame pointers" },
+	{ "call-graph", 0, "HOW", "as perf records them: fp, dwarf[,BYTES] or lbr" },
 	{ "switch-events", 0, NULL, "record when threads leave and get a CPU" },
 	{ "sample-cpu", 0, NULL, "record each sample's CPU" },
 	{ "clockid", 'k', "CLOCK",
 	  "monotonic (for JIT dumps), monotonic_raw, realtime or boottime" },
-	{ "compression-level", 'z', "[LEVEL]", "compress with zstd (1)" },
+	{ "compression-level", 'z', "[LEVEL]", "compress with zstd (1); -z0 never does" },
 	{ "mmap-pages", 'm', "N", "pages in each CPU's ring, a power of two" },
 	{ "no-buildid-cache", 'N', NULL, "keep no copies of the sampled binaries in ~/.debug" },
 	{ "buildid-dir", 0, "DIR", "keep those copies in this folder instead" },
@@ -93,7 +93,9 @@ static struct pm_error *read_call_graph(const struct pm_job *job,
 						 { "dwarf", PM_CALL_GRAPH_DWARF },
 						 { "lbr", PM_CALL_GRAPH_LBR },
 						 { 0 } };
-	const char *text = pm_job_text(job, "call-graph", pm_job_has(job, "stacks") ? "fp" : NULL);
+	const char *text = pm_job_text(job, "call-graph", NULL);
+	if (pm_job_has(job, "stacks"))
+		options->call_graph = PM_CALL_GRAPH_UNWOUND;
 	if (!text)
 		return NULL;
 	if (pm_text_starts_with(text, "dwarf,")) {
@@ -162,9 +164,10 @@ static struct pm_error *read_numbers(const struct pm_job *job, struct pm_recorde
 	PM_TRY(pm_job_number(job, "count", 1, INT64_MAX, &options->period));
 	PM_TRY(pm_job_number(job, "mmap-pages", 1, MAX_RING_PAGES, &pages));
 	if (*pm_job_text(job, "compression-level", ""))
-		PM_TRY(pm_job_number(job, "compression-level", 1, MAX_ZSTD_LEVEL, &level));
+		PM_TRY(pm_job_number(job, "compression-level", 0, MAX_ZSTD_LEVEL, &level));
 	options->ring_pages = pages;
 	options->zstd_level = (int)level;
+	options->never_compresses = pm_job_has(job, "compression-level") && !level;
 	return pm_job_duration(job, "duration", duration_ns);
 }
 

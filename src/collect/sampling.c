@@ -140,7 +140,7 @@ static struct pm_error *prepare(const struct pm_sampling_request *request, bool 
 		.events = sampling->events.items,
 		.event_count = sampling->events.count,
 		.frequency_hz = options->frequency_hz,
-		.call_graph = PM_CALL_GRAPH_FP,
+		.call_graph = PM_CALL_GRAPH_UNWOUND,
 		/* One process's own tracepoints show it stop, but never show it run again. */
 		.has_switch_events = options->has_scheduler_events && options->pids.count,
 		.has_cpu_field = true,

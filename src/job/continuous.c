@@ -284,7 +284,7 @@ struct pm_error *pm_continuous_prepare(const struct pm_job *job, struct pm_conti
 	options->skips_jit_files = true;
 	options->is_system_wide |= !options->command && !options->pid_count;
 	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
-		options->call_graph = PM_CALL_GRAPH_FP;
+		options->call_graph = PM_CALL_GRAPH_UNWOUND;
 	return pm_burst_folder_init(&plan->folder, pm_job_text(job, "output-dir", ""), limit_bytes);
 }
 

@@ -160,6 +160,18 @@ static struct pm_binary *named_twin(const struct pm_binaries *binaries,
 	return NULL;
 }
 
+static struct pm_error *search_for(struct pm_binaries *binaries, const struct pm_module *module,
+				   struct pm_found_binary *out)
+{
+	PM_SCOPED(pm_located) located = { 0 };
+	PM_TRY(pm_locate(&binaries->search, module, binaries->search.notes, &located));
+	out->match = located.match;
+	out->id = located.file ? located.identity.id : module->build_id;
+	if (located.file && !(out->binary = named_twin(binaries, &out->id)))
+		PM_TRY(share(binaries, &located.file, &out->binary));
+	return NULL;
+}
+
 static struct pm_error *find_locked(struct pm_binaries *binaries, const struct pm_module *module,
 				    struct pm_found_binary *out)
 {
@@ -170,12 +182,7 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 		*out = binaries->answers.items[id];
 		return NULL;
 	}
-	PM_SCOPED(pm_located) located = { 0 };
-	PM_TRY(pm_locate(&binaries->search, module, binaries->search.notes, &located));
-	out->match = located.match;
-	out->id = located.file ? located.identity.id : module->build_id;
-	if (located.file && !(out->binary = named_twin(binaries, &out->id)))
-		PM_TRY(share(binaries, &located.file, &out->binary));
+	PM_TRY(search_for(binaries, module, out));
 	PM_TRY(remember(binaries, module, *out));
 	if (module->build_id.size)
 		return NULL;
@@ -212,6 +219,30 @@ struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_
 		return NULL;
 	pthread_mutex_lock(&binaries->lock);
 	struct pm_error *error = find_locked(binaries, module, out);
+	pthread_mutex_unlock(&binaries->lock);
+	return error;
+}
+
+static struct pm_error *find_again_locked(struct pm_binaries *binaries,
+					  const struct pm_module *module, bool *out_found)
+{
+	PM_SCOPED(pm_buffer) key = { 0 };
+	PM_TRY(put_identity(module, &key));
+	uint32_t id;
+	if (!pm_interner_find(&binaries->identities, key.data, key.size, &id) ||
+	    binaries->answers.items[id].binary)
+		return NULL;
+	PM_TRY(search_for(binaries, module, &binaries->answers.items[id]));
+	*out_found = binaries->answers.items[id].binary != NULL;
+	return NULL;
+}
+
+struct pm_error *pm_binaries_find_again(struct pm_binaries *binaries,
+					const struct pm_module *module, bool *out_found)
+{
+	*out_found = false;
+	pthread_mutex_lock(&binaries->lock);
+	struct pm_error *error = find_again_locked(binaries, module, out_found);
 	pthread_mutex_unlock(&binaries->lock);
 	return error;
 }

@@ -66,6 +66,9 @@ struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_
 /** Looks for the same file as pm_binaries_find(), but keeps nothing open and adds no notes. */
 struct pm_error *pm_binaries_identify(struct pm_binaries *binaries, const struct pm_module *module,
 				      struct pm_identity *out);
+/** Searches anew for a file that was missing, as when @module names another process now. */
+struct pm_error *pm_binaries_find_again(struct pm_binaries *binaries,
+					const struct pm_module *module, bool *out_found);
 /** Fails if memory ever ran out in a lookup that could only answer that it found nothing. */
 struct pm_error *pm_binaries_check(struct pm_binaries *binaries);
 /** Opens a file that the user named, such as a --binary. The set owns it. */

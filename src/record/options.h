@@ -27,7 +27,13 @@ struct pm_recorder_event {
 	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_outcome() */
 };
 
-enum pm_call_graph { PM_CALL_GRAPH_NONE, PM_CALL_GRAPH_FP, PM_CALL_GRAPH_DWARF, PM_CALL_GRAPH_LBR };
+enum pm_call_graph {
+	PM_CALL_GRAPH_NONE,
+	PM_CALL_GRAPH_UNWOUND, /* while recording; by frame pointers where that cannot be done */
+	PM_CALL_GRAPH_FP,
+	PM_CALL_GRAPH_DWARF,
+	PM_CALL_GRAPH_LBR,
+};
 
 enum pm_branch_source {
 	PM_BRANCHES_NONE,
@@ -59,10 +65,9 @@ struct pm_recorder_options {
 	bool has_clock_id;
 	clockid_t clock_id;
 
-	size_t ring_pages; /* for each CPU; a power of two */
-	int zstd_level;	   /* 0 for none */
-	/* A recording that fails or has nothing in it does not replace an existing file. */
-	bool spares_existing_file;
+	size_t ring_pages;	    /* for each CPU; a power of two */
+	int zstd_level;		    /* 0 for none */
+	bool never_compresses;	    /* not even where unwound stacks make the file large */
 	bool skips_build_id_cache;  /* sampled binaries are not copied there */
 	const char *build_id_cache; /* its folder; NULL for the usual one */
 	bool skips_jit_files; /* they stay out of the cache, as the caller names their code at once

@@ -4,9 +4,11 @@
 #include "record/child.h"
 #include "record/counters.h"
 #include "record/keep_files.h"
+#include "record/live_stacks.h"
 #include "record/look_ahead/look_ahead.h"
 #include "record/old_output.h"
 #include "record/snapshot.h"
+#include "record/stack_copy.h"
 #include "record/take.h"
 #include "record/targets.h"
 
@@ -33,6 +35,7 @@ struct pm_recorder {
 	struct pm_map processes; /* the pids that a new file must describe */
 	struct pm_counter_set counters;
 	struct pm_look_ahead *look_ahead;
+	struct pm_live_stacks *live_stacks; /* while a file is written, if any event unwinds */
 	struct pm_buffer records;
 	uint64_t earlier_losses; /* in the files before this one */
 	bool has_started;
@@ -64,8 +67,9 @@ static struct pm_error *map_rings(struct pm_recorder *recorder)
 	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF;
 	PM_VECTOR_EACH(event, &recorder->plan.events)
 		is_busy |= event->tracepoint != NULL;
-	size_t pages =
-		(is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES) / (size_t)sysconf(_SC_PAGESIZE);
+	size_t bytes = is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES;
+	size_t pages = PM_MAX(bytes, pm_stack_copy_ring_bytes(&recorder->plan)) /
+		       (size_t)sysconf(_SC_PAGESIZE);
 	/* Look-ahead needs some of the lockable memory for its ticks, and sends no samples here. */
 	if (recorder->plan.looks_ahead)
 		pages /= 2;
@@ -95,6 +99,8 @@ static struct pm_error *open_events(struct pm_recorder *recorder, const struct p
 	PM_TRY(map_rings(recorder));
 	PM_VECTOR_EACH(event, &plan->events) {
 		struct perf_event_attr attr = attr_to_open(plan, event);
+		if (pm_event_unwinds(event))
+			pm_stack_copy_ask(&attr, recorder->counters.rings.items[0].data_bytes);
 		event->ids.size = 0;
 		if (!event->problem)
 			PM_TRY(pm_error_wrap(pm_counter_set_add(&recorder->counters, &attr, threads,
@@ -151,6 +157,7 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 	PM_TRY_ALLOC(recorder);
 	recorder->options = *options;
 	PM_TRY(pm_plan_init(&recorder->plan, options, false));
+	pm_stack_copy_plan(&recorder->plan, options);
 	for (size_t i = 0; i < options->pid_count; i++)
 		PM_TRY(pm_targets_add(&recorder->attached, options->pids[i]));
 	PM_VECTOR_EACH(target, &recorder->attached.processes)
@@ -202,6 +209,7 @@ static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_take 
 static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take)
 {
 	PM_TRY(put_kernel(recorder, take));
+	PM_TRY(pm_live_stacks_open(&recorder->plan, &recorder->counters, &recorder->live_stacks));
 	if (!recorder->has_started && !recorder->plan.starts_on_exec) {
 		pm_counter_set_enable(&recorder->counters, true);
 		if (recorder->look_ahead)
@@ -212,6 +220,8 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 	PM_TRY(list_processes(recorder, &processes));
 	PM_VECTOR_EACH(pid, &processes.ids) {
 		PM_TRY(pm_snapshot_process(*pid, &recorder->plan.first->attr, &records));
+		if (recorder->live_stacks)
+			PM_TRY(pm_live_stacks_learn(recorder->live_stacks, &records.bytes));
 		PM_TRY(pm_take_put(take, &records.bytes));
 	}
 	/* An output that takes nothing should show before the command runs. */
@@ -243,13 +253,17 @@ static void extract_task_records(struct pm_buffer *records, struct pm_buffer *ou
 	records->size = kept;
 }
 
-static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take)
+static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take, bool is_last)
 {
 	struct pm_buffer *records = &recorder->records;
 	if (recorder->look_ahead)
 		pm_look_ahead_take(recorder->look_ahead, records);
-	PM_VECTOR_EACH(ring, &recorder->counters.rings)
-		pm_ring_take(ring, records);
+	if (recorder->live_stacks) {
+		PM_TRY(pm_live_stacks_take(recorder->live_stacks, is_last, records));
+	} else {
+		PM_VECTOR_EACH(ring, &recorder->counters.rings)
+			pm_ring_take(ring, records);
+	}
 	PM_TRY(pm_buffer_check(records));
 	if (!records->size)
 		return NULL;
@@ -270,8 +284,13 @@ static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns
 	PM_AUTO_FREE PM_VECTOR(struct pollfd) watches = { 0 };
 	const int *stop_fd = recorder->options.stop_fd;
 	PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ stop_fd ? *stop_fd : -1, POLLIN }));
-	PM_VECTOR_EACH(ring, &recorder->counters.rings)
-		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ ring->fd, POLLIN }));
+	if (recorder->live_stacks) {
+		int ready_fd = pm_live_stacks_descriptor(recorder->live_stacks);
+		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ ready_fd, POLLIN }));
+	} else {
+		PM_VECTOR_EACH(ring, &recorder->counters.rings)
+			PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ ring->fd, POLLIN }));
+	}
 	PM_VECTOR_EACH(target, &recorder->attached.processes)
 		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ target->watch_fd, POLLIN }));
 	PM_VECTOR_EACH(target, &recorder->command.processes)
@@ -300,11 +319,13 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
 		PM_TRY(await(recorder, deadline_ns, &is_stopped));
 		bool has_ended = pm_targets_have_ended(&recorder->attached) ||
 				 pm_targets_have_ended(&recorder->command);
-		PM_TRY(drain(recorder, take));
+		bool is_last = has_ended || is_stopped ||
+			       pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns;
+		PM_TRY(drain(recorder, take, is_last));
 		take->statistics.end = has_ended  ? PM_END_OF_TARGET :
 				       is_stopped ? PM_END_BY_REQUEST :
 						    PM_END_OF_DURATION;
-		if (has_ended || is_stopped || pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns)
+		if (is_last)
 			return NULL;
 	}
 }
@@ -363,6 +384,9 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 		pm_output_is_seekable(take.output) ?
 			fcntl(pm_output_descriptor(take.output), F_DUPFD_CLOEXEC, 0) :
 			-1;
+	if (recorder->live_stacks)
+		pm_live_stacks_report(recorder->live_stacks, recorder->options.notes);
+	pm_live_stacks_close(PM_MOVE(recorder->live_stacks));
 	failure = pm_take_finish(&take, failure);
 	if (!failure && take.files.holds_all && take.statistics.samples)
 		pm_keep_files(&take.files, recording_fd, &recorder->options);
@@ -380,6 +404,7 @@ struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *reco
 void pm_recorder_detach(struct pm_recorder *recorder)
 {
 	pm_look_ahead_close(PM_MOVE(recorder->look_ahead));
+	pm_live_stacks_close(PM_MOVE(recorder->live_stacks));
 	pm_counter_set_fini(&recorder->counters);
 }
 
