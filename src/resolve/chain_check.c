@@ -4,6 +4,8 @@
 #define MAX_INSERTED 2
 /* Data may look like one frame record by chance, but hardly like this many that are linked. */
 #define LINKS_TO_VERIFY 2
+/* Addresses within this many bytes share a slot, since most are in one function. */
+#define BRIDGE_GRAIN 512
 
 struct check {
 	struct pm_chain_checker *checker;
@@ -151,6 +153,22 @@ static void measure(const struct pm_frame *next, const struct pm_unwind_site *ou
 		bridge->kind = PM_SKIPPED_UNKNOWN;
 }
 
+/** Only by the tables, as symbols may overlap. */
+static struct pm_error *widen_to_function(struct check *check, const struct pm_frame *frame,
+					  struct pm_code_range *offsets)
+{
+	struct pm_unwind_site site;
+	struct pm_code_range function = { 0 };
+	PM_TRY(pm_frame_use_cache_site(&check->checker->uses, frame, &site));
+	if (site.binary)
+		PM_TRY(pm_cfi_find_function(site.cfi, site.elf_addr, &function));
+	if (function.size)
+		*offsets =
+			(struct pm_code_range){ frame->offset - (site.elf_addr - function.elf_addr),
+						function.size };
+	return NULL;
+}
+
 /** Lends what lies between the frame at hand and the next. */
 static struct pm_error *find_bridge(struct check *check, enum pm_frame_use use,
 				    const struct pm_bridge **out)
@@ -163,21 +181,24 @@ static struct pm_error *find_bridge(struct check *check, enum pm_frame_use use,
 		return NULL;
 	/* Generated code and signals have in common that no function of a binary is the inner one.
 	 */
-	struct pm_bridge key = { frame->module, next->module, frame->offset, next->offset };
-	if (frame->code || use == PM_FRAME_SIGNAL)
-		key = (struct pm_bridge){ NULL, next->module, use == PM_FRAME_SIGNAL,
-					  next->offset };
+	bool has_inner = !frame->code && use != PM_FRAME_SIGNAL;
+	const struct pm_module *module = has_inner ? frame->module : NULL;
+	uint64_t offset = has_inner ? frame->offset : use == PM_FRAME_SIGNAL;
 	struct pm_bridge *slot =
-		&check->checker->bridges[pm_hash_pair(key.inner_offset, key.outer_offset) %
+		&check->checker->bridges[pm_hash_pair(offset / BRIDGE_GRAIN, next->offset) %
 					 PM_BRIDGE_SLOTS];
 	*out = slot;
-	if (memcmp(slot, &key, offsetof(struct pm_bridge, distance)) == 0)
+	if (slot->inner_module == module && slot->outer_module == next->module &&
+	    slot->outer_offset == next->offset && pm_code_range_holds(slot->inner, offset))
 		return NULL;
+	struct pm_bridge bridge = { module, next->module, { offset, 1 }, next->offset };
 	struct pm_unwind_site outer;
 	struct pm_skipped skipped;
 	PM_TRY(find_skipped(check, use, &outer, &skipped));
-	measure(next, &outer, &skipped, &key);
-	*slot = key;
+	measure(next, &outer, &skipped, &bridge);
+	if (has_inner)
+		PM_TRY(widen_to_function(check, frame, &bridge.inner));
+	*slot = bridge;
 	return NULL;
 }
 

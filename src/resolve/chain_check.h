@@ -15,7 +15,7 @@
 struct pm_bridge {
 	const struct pm_module *inner_module;
 	const struct pm_module *outer_module;
-	uint64_t inner_offset;
+	struct pm_code_range inner; /* the offsets that it holds for */
 	uint64_t outer_offset;
 	uint64_t distance; /* from the outer frame to the caller that is known */
 	enum pm_skipped_kind kind;
