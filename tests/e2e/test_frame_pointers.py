@@ -240,6 +240,7 @@ def test_the_result_is_the_same_on_any_number_of_threads_and_packed_or_not(stepp
         for counts in (stacks_of(path)[0], stacks_of(tmp_path / "script")[0])
     ]
     assert remarks[0] == remarks[1]
+    assert any(gaps for gaps, _, _ in remarks[0]) and any(cut for _, cut, _ in remarks[0])
 
 
 def test_the_marks_of_a_chain_that_was_unwound_when_recorded(stepped, tmp_path):
@@ -248,7 +249,8 @@ def test_the_marks_of_a_chain_that_was_unwound_when_recorded(stepped, tmp_path):
         synth.Event(sample_type=synth.BASIC | synth.CALLCHAIN, max_stack=65535)
     )
     program = stepped.mapping(stepped.snapshots[0].frames[0]).path
-    leaf, outer = (stepper.symbol_address(program, name) + 1 for name in ("innermost", "main"))
+    leaf = stepper.symbol_address(program, "innermost")
+    outer = next(one.frames[1] + 1 for one in stepped.snapshots if len(one.frames) == 3)
     for chain in ([outer], [user, user, outer], [outer, user, user]):
         recording.sample(leaf, [user, leaf, *chain])
     path = recording.save(tmp_path / "perf.data")

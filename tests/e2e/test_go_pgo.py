@@ -33,7 +33,7 @@ def decisions(folder, *flags):
 
 def test_the_documented_recipe_gives_gos_own_decisions(folder):
     run(folder / "app", "own.pprof", cwd=folder)
-    perfmill("record", "--call-graph", "dwarf", "--", "./app", cwd=folder)
+    perfmill("record", "-g", "--", "./app", cwd=folder)
     perfmill("convert", "-o", "default.pgo", cwd=folder)
     own = decisions(folder, "-pgoprofile", "own.pprof")
     assert decisions(folder, "-pgoprofile", "default.pgo") == own
