@@ -84,9 +84,14 @@ static struct pm_error *record(struct invocation *invocation, struct pm_recorder
 	if (!statistics.samples && !statistics.has_switches)
 		return pm_error_new(PM_EEMPTY,
 				    "there are no samples: the target was idle or brief; "
-				    "record longer, or raise -F");
+				    "record longer, or %s",
+				    pm_recorder_how_to_sample_more(recorder));
 	summarize(invocation, path, &statistics);
-	if (statistics.end == PM_END_OF_DURATION && pm_recorder_command_pid(recorder))
+	if (statistics.end == PM_END_OF_ROOM)
+		pm_notes_add(invocation->job->notes, PM_NOTE_WARNING,
+			     "the recording stopped early, at --max-size");
+	if ((statistics.end == PM_END_OF_DURATION || statistics.end == PM_END_OF_ROOM) &&
+	    pm_recorder_command_pid(recorder))
 		pm_notes_add(invocation->job->notes, PM_NOTE_SUMMARY,
 			     "waiting for the command to end");
 	return NULL;
@@ -122,7 +127,7 @@ static struct pm_error *run(struct invocation *invocation)
 	PM_TRY(pm_recorder_open(&options, &recorder));
 	PM_TRY(catch_signals(&signal_fd));
 	/* Suspending the recorder could leave a thread of another job held. */
-	if (options.pid_count && options.branches)
+	if (!pm_recorder_follows_command(&options) && options.branches)
 		signal(SIGTSTP, SIG_IGN);
 	messages_print_notes(invocation);
 	struct pm_error *error =

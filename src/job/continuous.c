@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "job/convert.h"
 #include "job/duration.h"
+#include "job/size.h"
 #include "pipeline/labels.h"
 #include "resolve/jit_process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -82,11 +82,6 @@ static bool is_alive(struct target target)
 	return pm_live_process_read(target.pid, &process) && process.start_ticks == target.started;
 }
 
-static bool follows_command(const struct series *series)
-{
-	return !series->options->is_system_wide && !series->options->pid_count;
-}
-
 static struct pm_error *list_living_targets(struct series *series)
 {
 	series->pids.count = 0;
@@ -94,41 +89,9 @@ static struct pm_error *list_living_targets(struct series *series)
 		if (is_alive(*target))
 			PM_TRY(PM_VECTOR_PUSH(&series->pids, target->pid));
 	}
-	return follows_command(series) ? PM_VECTOR_PUSH(&series->pids, series->command.pid) : NULL;
-}
-
-static void close_folder(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
-/** A command's children count as part of it, those born between two bursts included. */
-static struct pm_error *list_descendants(struct series *series)
-{
-	struct birth {
-		pid_t child;
-		pid_t parent;
-	};
-	PM_AUTO_FREE PM_VECTOR(struct birth) births = { 0 };
-	__attribute__((cleanup(close_folder))) DIR *processes = opendir("/proc");
-	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-		uint64_t pid;
-		struct pm_live_process process;
-		if (pm_text_parse_u64(entry->d_name, &pid) &&
-		    pm_live_process_read((pid_t)pid, &process))
-			PM_TRY(PM_VECTOR_PUSH(&births,
-					      (struct birth){ (pid_t)pid, process.parent_pid }));
-	}
-	for (size_t i = 0; i < series->pids.count; i++) {
-		PM_VECTOR_EACH(birth, &births) {
-			if (birth->parent != series->pids.items[i])
-				continue;
-			birth->parent = -1; /* ids that were reused meanwhile could form a loop */
-			PM_TRY(PM_VECTOR_PUSH(&series->pids, birth->child));
-		}
-	}
-	return NULL;
+	if (!pm_recorder_follows_command(series->options))
+		return NULL;
+	return PM_VECTOR_PUSH(&series->pids, series->command.pid);
 }
 
 /** Sleeps until @deadline_ns, or sets `has_ended` as soon as there is no more to record. */
@@ -163,8 +126,6 @@ static struct pm_error *attach(struct series *series, struct pm_recorder_options
 			       struct pm_recorder **out)
 {
 	PM_TRY(list_living_targets(series));
-	if (follows_command(series))
-		PM_TRY(list_descendants(series));
 	options->pids = series->pids.items;
 	options->pid_count = series->pids.count;
 	return pm_recorder_open(options, out);
@@ -231,22 +192,6 @@ static struct pm_error *run_burst(struct series *series, bool is_first)
 
 /* The series. */
 
-static struct pm_error *parse_size(const char *text, uint64_t *out)
-{
-	static const char units[] = "KMGT";
-	const char *rest = text;
-	bool is_valid = pm_text_scan_u64(&rest, 10, out) && *out;
-	const char *unit = *rest ? strchr(units, *rest & ~0x20) : NULL;
-	if (unit && *unit) {
-		*out = pm_saturating_multiply(*out, PM_KIB << 10 * (unit - units));
-		rest += pm_text_equal(rest + 1, "B") ? 2 : pm_text_equal(rest + 1, "iB") ? 3 : 1;
-	}
-	if (!is_valid || *rest)
-		return pm_error_new(PM_EUSAGE,
-				    "--max-disk takes a size such as 500M or 2G, not '%s'", text);
-	return NULL;
-}
-
 static struct pm_error *check_plan(const struct pm_job *job, struct pm_continuous_plan *plan)
 {
 	PM_TRY(pm_job_duration(job, "every", &plan->every_ns));
@@ -274,15 +219,18 @@ bool pm_continuous_is_wanted(const struct pm_job *job)
 struct pm_error *pm_continuous_prepare(const struct pm_job *job, struct pm_continuous_plan *plan,
 				       struct pm_recorder_options *options)
 {
-	uint64_t limit_bytes = 0;
+	uint64_t limit_bytes = PM_GIB;
 	struct pm_label_choice labels = { 0 };
 	plan->burst_limit = UINT64_MAX;
 	PM_TRY(check_plan(job, plan));
 	PM_TRY(pm_job_number(job, "bursts", 1, UINT64_MAX, &plan->burst_limit));
 	PM_TRY(pm_labels_choose(pm_job_text(job, "labels", DEFAULT_LABELS), &labels));
-	PM_TRY(parse_size(pm_job_text(job, "max-disk", "1G"), &limit_bytes));
+	PM_TRY(pm_job_size(job, "max-disk", &limit_bytes));
+	if (options->window_count || options->max_file_bytes)
+		return pm_error_new(PM_EUSAGE, "-D and --max-size are for one recording; with "
+					       "--every, use --duration and --max-disk");
 	options->skips_jit_files = true;
-	options->is_system_wide |= !options->command && !options->pid_count;
+	options->is_system_wide |= !options->command && pm_recorder_follows_command(options);
 	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
 		options->call_graph = PM_CALL_GRAPH_UNWOUND;
 	return pm_burst_folder_init(&plan->folder, pm_job_text(job, "output-dir", ""), limit_bytes);

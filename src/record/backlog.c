@@ -78,14 +78,17 @@ static void empty_ring(struct pm_backlog *backlog, struct pm_ring *ring, size_t 
 	uint64_t tail = control->data_tail;
 	while (tail < head && backlog->batch.records.size < most_bytes) {
 		size_t start = tail & (ring->data_bytes - 1);
-		size_t before_wrap = ring->data_bytes - start;
 		struct pm_record record = { 0 };
 		pm_record_frame(&record, data + start, false);
-		if (record.size > before_wrap) {
+		size_t before_wrap = PM_MIN(ring->data_bytes - start, record.size);
+		bool has_late_ids = ring->has_late_ids;
+		if (record.size > before_wrap || has_late_ids) {
 			memcpy(backlog->joined, data + start, before_wrap);
 			memcpy(backlog->joined + before_wrap, data, record.size - before_wrap);
 			record.bytes = backlog->joined;
 		}
+		if (has_late_ids)
+			pm_ring_use_known_ids(ring, backlog->joined, record.size);
 		put_record(backlog, &record);
 		tail += record.size;
 		__atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);

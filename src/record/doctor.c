@@ -1,68 +1,47 @@
 #include "record/doctor.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "record/look_ahead/look_ahead.h"
+#include "record/remedies.h"
 #include "record/snapshot.h"
-#include "record/tracefs.h"
+#include "record/vendor_events.h"
 
-#include <errno.h>
 #include <linux/capability.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define PTRACE_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
-/* What kernel.perf_event_paranoid and kernel.yama.ptrace_scope may be at most. */
-enum paranoia { ALLOWS_ALL_PROCESSES, ALLOWS_KERNEL, ALLOWS_USER_SPACE };
+/* What kernel.yama.ptrace_scope may be at most. */
 enum ptrace_scope { TRACES_OWN_USER, TRACES_DESCENDANTS, TRACES_WITH_CAPABILITY };
 
-static bool has_capability(unsigned capability)
+/** Whether `record` could open the events of @options, and if not, what it would say. */
+static struct pm_error *try_to_plan(struct pm_recorder_options options, const char *name)
 {
-	PM_SCOPED(pm_buffer) status = { 0 };
-	pm_kernel_read(&status, "/proc/self/status");
-	const char *digits = pm_kernel_field(pm_buffer_string(&status), "CapEff");
-	uint64_t capabilities;
-	return pm_text_scan_u64(&digits, 16, &capabilities) && ((capabilities >> capability) & 1);
+	static char *const command[] = { "true", NULL };
+	const struct pm_recorder_event event = { .name = name, .is_optional = true };
+	options.command = command;
+	options.events = &event;
+	options.event_count = 1;
+	PM_SCOPED(pm_plan) plan = { 0 };
+	PM_AUTO(pm_error) error = pm_plan_init(&plan, &options, false);
+	if (!error || !plan.events.count || !plan.events.items[0].problem)
+		return PM_MOVE(error);
+	return pm_error_new(PM_EREFUSED, "%s", plan.events.items[0].problem);
 }
 
-static struct pm_error *needs_paranoia(enum paranoia level)
+static struct pm_error *try_event(const char *name)
 {
-	/* The higher levels are Debian's own, and there CAP_PERFMON is not enough. */
-	bool heeds_capability = pm_kernel_setting(PM_PARANOID_PATH, level) <= ALLOWS_USER_SPACE;
-	return pm_error_new(PM_EREFUSED, "run as root, or `sysctl kernel.perf_event_paranoid=%d`%s",
-			    (int)level,
-			    heeds_capability ? ", or `setcap cap_perfmon+ep` on perfmill" : "");
-}
-
-/** Opens @attr, switched off, on this process. */
-static struct pm_error *try_event(struct perf_event_attr attr)
-{
-	attr.size = PM_RECORDED_ATTR_SIZE;
-	attr.disabled = 1;
-	attr.exclude_guest = 1;
-	attr.sample_period = PM_NS_PER_SECOND;
-	PM_AUTO_CLOSE int fd = pm_kernel_open_event(&attr, 0, -1);
-	int number = errno;
-	if (fd >= 0)
-		return NULL;
-	if (number != EACCES && number != EPERM)
-		return pm_plan_explain(&attr, number);
-	enum paranoia level = attr.exclude_kernel ? ALLOWS_USER_SPACE : ALLOWS_KERNEL;
-	if (pm_kernel_setting(PM_PARANOID_PATH, level) > (long)level)
-		return needs_paranoia(level);
-	return pm_error_new(PM_EREFUSED, "a security policy blocks perf events; give a container "
-					 "`--cap-add PERFMON`");
+	return try_to_plan((struct pm_recorder_options){ 0 }, name);
 }
 
 static struct pm_error *check_timer(void)
 {
-	return try_event(
-		(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .exclude_kernel = 1 });
+	return try_event("cpu-clock:u");
 }
 
 static struct pm_error *check_kernel(void)
 {
-	return try_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE });
+	return try_event("cpu-clock:k");
 }
 
 static struct pm_error *check_kernel_names(void)
@@ -70,33 +49,30 @@ static struct pm_error *check_kernel_names(void)
 	PM_SCOPED(pm_packer) records = { 0 };
 	if (pm_snapshot_kernel(&(struct perf_event_attr){ 0 }, &records))
 		return NULL;
-	return pm_error_new(PM_EREFUSED, "run as root, or `sysctl kernel.kptr_restrict=0 "
-					 "kernel.perf_event_paranoid=1`");
+	return pm_remedy_for_kernel_names();
 }
 
 /** Judged by the kernel's rule: trying it would open an event on other people's processes. */
 static struct pm_error *check_system_wide(void)
 {
-	PM_TRY(check_timer());
-	if (pm_kernel_setting(PM_PARANOID_PATH, ALLOWS_USER_SPACE) <= ALLOWS_ALL_PROCESSES)
-		return NULL;
-	PM_AUTO(pm_error) kernel_error = check_kernel();
-	bool is_privileged = has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);
-	return is_privileged && !kernel_error ? NULL : needs_paranoia(ALLOWS_ALL_PROCESSES);
+	if (pm_kernel_filters_events() || pm_remedy_is_privileged() ||
+	    pm_kernel_setting(PM_PARANOID_PATH, PM_ALLOWS_USER_SPACE) <= PM_ALLOWS_ALL_PROCESSES)
+		return check_timer();
+	return pm_remedy_for_paranoia(PM_ALLOWS_ALL_PROCESSES);
 }
 
 static struct pm_error *check_tracepoints(void)
 {
-	PM_AUTO_CLOSE int root = -1;
-	PM_TRY(pm_tracefs_open(&root));
-	return check_kernel();
+	return try_event("sched:sched_switch");
 }
 
 static struct pm_error *check_counters(void)
 {
-	PM_AUTO(pm_error) error = try_event((struct perf_event_attr){ .exclude_kernel = 1 });
-	if (pm_error_code(error) != PM_EUNSUPPORTED)
-		return PM_MOVE(error);
+	PM_TRY(check_timer());
+	/* Not cycles, for which the timer would stand in. */
+	PM_AUTO(pm_error) error = try_event("instructions:u");
+	if (!error)
+		return NULL;
 	return pm_error_new(PM_EUNSUPPORTED,
 			    "no PMU: the timer is used; a virtual machine gets one "
 			    "only from its host");
@@ -104,14 +80,12 @@ static struct pm_error *check_counters(void)
 
 static struct pm_error *check_hardware_branches(void)
 {
-	PM_AUTO(pm_error) error = try_event((struct perf_event_attr){
-		.exclude_kernel = 1,
-		.exclude_hv = 1, /* or its branches are asked for too, which takes privileges */
-		.sample_type = PERF_SAMPLE_BRANCH_STACK,
-		.branch_sample_type = PERF_SAMPLE_BRANCH_ANY,
-	});
-	if (pm_error_code(error) != PM_EUNSUPPORTED)
-		return PM_MOVE(error);
+	PM_TRY(check_timer());
+	const struct pm_recorder_options options = { .branches = PM_BRANCHES_HARDWARE };
+	PM_AUTO(pm_error) with_cycles = try_to_plan(options, "cycles:u");
+	PM_AUTO(pm_error) error = with_cycles ? try_to_plan(options, PM_TAKEN_BRANCHES ":u") : NULL;
+	if (!error)
+		return NULL;
 	return pm_error_new(PM_EUNSUPPORTED, "no LBR: --branches computes them where it can");
 }
 
@@ -123,10 +97,8 @@ static struct pm_error *check_ptrace(enum ptrace_scope highest)
 	if (scope > TRACES_WITH_CAPABILITY)
 		return pm_error_new(PM_EREFUSED,
 				    "kernel.yama.ptrace_scope is 3, which only a reboot lifts");
-	if (scope > (long)highest && !has_capability(CAP_SYS_PTRACE))
-		return pm_error_new(PM_EREFUSED,
-				    "run as root, or `sysctl kernel.yama.ptrace_scope=%d`",
-				    (int)highest);
+	if (scope > (long)highest && !pm_remedy_has_capability(CAP_SYS_PTRACE))
+		return pm_remedy_for_ptrace((int)highest);
 	PM_AUTO(pm_error) error = pm_look_ahead_try(getpid());
 	if (pm_error_code(error) != PM_EREFUSED)
 		return PM_MOVE(error);

@@ -1,37 +1,20 @@
 #include "record/event_list.h"
 
-#include "base/vector.h"
+#include "record/event_names.h"
 #include "record/tracefs.h"
 
 #include <fnmatch.h>
 
-struct event_list {
-	struct pm_arena *arena;
-	PM_VECTOR(struct pm_recorder_event) events;
-};
-
-static void event_list_fini(struct event_list *list)
-{
-	PM_VECTOR_FINI(&list->events);
-}
-
-/** The end of @name from the colon before its modifiers on, which is "" when it has none. */
-static const char *find_modifiers(const char *name)
-{
-	const char *colon = strrchr(name, ':');
-	return colon && !colon[1 + strspn(colon + 1, "ukp")] ? colon : name + strlen(name);
-}
-
-static struct pm_error *add(struct event_list *list, const char *name)
+static struct pm_error *add(struct pm_event_list *list, const char *name)
 {
 	PM_TRY_ALLOC(name);
 	return PM_VECTOR_PUSH(&list->events, (struct pm_recorder_event){ .name = name });
 }
 
-static struct pm_error *add_matches(struct event_list *list, const char *name)
+static struct pm_error *add_matches(struct pm_event_list *list, const char *name)
 {
-	const char *modifiers = find_modifiers(name);
-	const char *pattern = pm_arena_copy(list->arena, name, (size_t)(modifiers - name));
+	size_t length = PM_MIN(pm_event_name_stem_length(name), strcspn(name, "/"));
+	const char *pattern = pm_arena_copy(list->arena, name, length);
 	PM_TRY_ALLOC(pattern);
 	if (!strchr(pattern, ':'))
 		return pm_error_new(PM_EUSAGE, "wildcards are for tracepoints, as in 'sched:*'");
@@ -40,15 +23,16 @@ static struct pm_error *add_matches(struct event_list *list, const char *name)
 	size_t count_before = list->events.count;
 	for (char *rest = (char *)text.data, *line; (line = strsep(&rest, "\n"));) {
 		if (fnmatch(pattern, line, 0) == 0)
-			PM_TRY(add(list, pm_arena_printf(list->arena, "%s%s", line, modifiers)));
+			PM_TRY(add(list,
+				   pm_arena_printf(list->arena, "%s%s", line, name + length)));
 	}
 	if (list->events.count == count_before)
-		return pm_error_new(PM_EUSAGE, "no tracepoint matches; "
-					       "/sys/kernel/tracing/available_events lists them");
+		return pm_error_new(PM_EUSAGE, "no tracepoint matches; %s",
+				    pm_tracefs_how_to_list());
 	return NULL;
 }
 
-static struct pm_error *add_word(struct event_list *list, const char *word, size_t length)
+static struct pm_error *add_word(struct pm_event_list *list, const char *word, size_t length)
 {
 	const char *name = pm_arena_copy(list->arena, word, length);
 	PM_TRY_ALLOC(name);
@@ -60,47 +44,77 @@ static struct pm_error *add_word(struct event_list *list, const char *word, size
 }
 
 /** Makes a group of the events from @first on. @modifiers is "", or starts with a colon. */
-static struct pm_error *close_group(struct event_list *list, size_t first, const char *modifiers)
+static struct pm_error *close_group(struct pm_event_list *list, size_t first, const char *modifiers,
+				    size_t length)
 {
 	for (size_t i = first; i < list->events.count; i++) {
 		struct pm_recorder_event *event = &list->events.items[i];
 		event->joins_group = i > first;
-		bool has_colon = *modifiers && *find_modifiers(event->name);
-		PM_TRY_ALLOC(event->name = pm_arena_printf(list->arena, "%s%s", event->name,
-							   modifiers + has_colon));
+		PM_TRY_ALLOC(event->name = pm_arena_printf(list->arena, "%s%.*s", event->name,
+							   (int)length, modifiers));
 	}
 	return NULL;
 }
 
-struct pm_error *pm_event_list_parse(const char *const *words, size_t count, struct pm_arena *arena,
-				     struct pm_recorder_options *options)
+/** A comma between slashes, as in "cpu/event=1,inv/", belongs to the word. */
+static const char *end_of_word(const char *text)
 {
-	PM_SCOPED(event_list) list = { .arena = arena };
+	for (bool is_in_terms = false; *text && (is_in_terms || *text != ','); text++)
+		is_in_terms ^= *text == '/';
+	return text;
+}
+
+struct pm_error *pm_event_list_add(struct pm_event_list *list, const char *text)
+{
 	bool is_in_group = false;
-	size_t leader = 0;
-	for (size_t i = 0; i < count; i++) {
-		const char *word = words[i];
+	size_t leader = list->latest = list->events.count;
+	for (const char *word = text, *end;; word = end + 1) {
+		end = end_of_word(word);
 		if (*word == '{' && !is_in_group) {
 			is_in_group = true;
-			leader = list.events.count;
+			leader = list->events.count;
 			word++;
 		}
-		const char *brace = is_in_group ? strchr(word, '}') : NULL;
-		bool ends_group = brace && (!brace[1] || brace[1] == ':');
-		PM_TRY(add_word(&list, word, ends_group ? (size_t)(brace - word) : strlen(word)));
+		const char *brace = is_in_group ? memchr(word, '}', (size_t)(end - word)) : NULL;
+		bool ends_group = brace && (brace + 1 == end || brace[1] == ':');
+		PM_TRY(add_word(list, word, (size_t)((ends_group ? brace : end) - word)));
 		if (ends_group) {
-			PM_TRY(close_group(&list, leader, brace + 1));
+			PM_TRY(close_group(list, leader, brace + 1, (size_t)(end - brace - 1)));
 			is_in_group = false;
 		}
+		if (!*end)
+			break;
 	}
-	if (is_in_group)
-		return pm_error_new(PM_EUSAGE, "a group of events lacks its closing }");
-	size_t size = list.events.count * sizeof(*list.events.items);
-	struct pm_recorder_event *events = pm_arena_allocate(arena, size + 1);
-	PM_TRY_ALLOC(events);
-	if (size)
-		memcpy(events, list.events.items, size);
-	options->events = events;
-	options->event_count = list.events.count;
+	return is_in_group ? pm_error_new(PM_EUSAGE, "a group of events lacks its closing }") :
+			     NULL;
+}
+
+struct pm_error *pm_event_list_filter(struct pm_event_list *list, const char *filter)
+{
+	if (!list->events.count)
+		return pm_error_new(PM_EUSAGE, "--filter comes after the -e that it is for");
+	for (size_t i = list->latest; i < list->events.count; i++) {
+		struct pm_recorder_event *event = &list->events.items[i];
+		PM_TRY_ALLOC(event->filter = event->filter ?
+						     pm_arena_printf(list->arena, "(%s) && (%s)",
+								     event->filter, filter) :
+						     pm_arena_string(list->arena, filter));
+	}
 	return NULL;
+}
+
+struct pm_error *pm_event_list_store(const struct pm_event_list *list,
+				     struct pm_recorder_options *options)
+{
+	options->event_count = list->events.count;
+	if (list->events.count)
+		PM_TRY_ALLOC(options->events = pm_arena_copy(list->arena, list->events.items,
+							     list->events.count *
+								     sizeof(*list->events.items)));
+	return NULL;
+}
+
+void pm_event_list_fini(struct pm_event_list *list)
+{
+	PM_VECTOR_FINI(&list->events);
 }

@@ -3,13 +3,23 @@
 #define PM_RECORD_EVENT_LIST_H
 
 #include "base/arena.h"
+#include "base/vector.h"
 #include "record/options.h"
 
-/**
- * Sets the events of @options, in memory of @arena. @words is what was between commas, so a group
- * such as "{cycles,instructions}:u" spans several. Wildcards in a tracepoint's name are expanded.
- */
-struct pm_error *pm_event_list_parse(const char *const *words, size_t count, struct pm_arena *arena,
+/** Start from { .arena = ARENA }, which gets the strings. */
+struct pm_event_list {
+	struct pm_arena *arena;
+	PM_VECTOR(struct pm_recorder_event) events;
+	size_t latest; /* the first event of the latest pm_event_list_add() */
+};
+
+/** Adds the events of @text, such as "cs,{cycles,instructions}:u,sched:*". */
+struct pm_error *pm_event_list_add(struct pm_event_list *list, const char *text);
+/** Gives the tracepoints of the latest addition a filter, beside any that they have. */
+struct pm_error *pm_event_list_filter(struct pm_event_list *list, const char *filter);
+/** Sets the events of @options, in memory of the arena. */
+struct pm_error *pm_event_list_store(const struct pm_event_list *list,
 				     struct pm_recorder_options *options);
+void pm_event_list_fini(struct pm_event_list *list);
 
 #endif

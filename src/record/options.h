@@ -21,9 +21,11 @@ struct pm_recorder_event {
 	const char *uprobe_path;
 	uint64_t uprobe_file_off;
 	uint32_t uprobe_semaphore_off; /* of an SDT probe's counter, or 0 */
-	uint64_t period;	       /* overrides the options' rate */
-	bool joins_group;	       /* is on the PMU only together with the event before it */
-	bool has_no_stacks;	       /* whatever the options' call graph */
+	const char *filter;	       /* of a tracepoint's hits, in the kernel's language */
+	const char *cgroup; /* with `is_system_wide`, only this control group's processes */
+	uint64_t period;    /* overrides the options' rate */
+	bool joins_group;   /* is on the PMU only together with the event before it */
+	bool has_no_stacks; /* whatever the options' call graph */
 	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_outcome() */
 };
 
@@ -42,30 +44,51 @@ enum pm_branch_source {
 	PM_BRANCHES_LOOK_AHEAD,
 };
 
+/** A stretch of time, counted from the start of a recording. */
+struct pm_time_window {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
 /** What it points to must outlive the recorder. */
 struct pm_recorder_options {
-	/* The target. Beside pids or `is_system_wide`, a command only says how long to record. */
+	/* The target. Beside one of the others, a command only says how long to record. */
 	char *const *command; /* ends with NULL */
 	const pid_t *pids;
 	size_t pid_count;
+	bool names_threads; /* `pids` are single threads */
+	bool has_user;	    /* every process that runs as `user` */
+	uid_t user;
 	bool is_system_wide;
+	const char *cpus;	/* with `is_system_wide`, only these, as in "0-3,8" */
+	bool skips_descendants; /* the processes below the target, and its new threads */
+	/* When to sample, in rising order. With none it is all the time. */
+	const struct pm_time_window *windows;
+	size_t window_count;
 	bool keeps_standard_output; /* for the recording: the command's goes to standard error */
 
 	const struct pm_recorder_event *events; /* none: cycles, or the timer without a PMU */
 	size_t event_count;
-	uint64_t frequency_hz; /* not for tracepoints and probes, which count every hit */
-	uint64_t period;       /* instead of a frequency */
+	const char *default_cgroup; /* of the event that there is without any */
+	uint64_t frequency_hz;	    /* not for tracepoints and probes, which count every hit */
+	uint64_t period;	    /* instead of a frequency */
+	/* For events that do not say themselves where they count. */
+	bool excludes_kernel;
+	bool excludes_user;
 	enum pm_call_graph call_graph;
 	uint32_t stack_dump_bytes;
 	enum pm_branch_source branches; /* for the first event */
+	uint64_t branch_filter;		/* PERF_SAMPLE_BRANCH_ bits; without a kind it is any */
 	uint32_t burst_length;		/* taken branches in a look-ahead sample */
 	bool always_stops; /* look-ahead stops a thread even where its siblings may see EINTR */
 	bool has_switch_events;
 	bool has_cpu_field; /* implied by `is_system_wide` and by tracepoints */
+	bool has_data_addresses;
 	bool has_clock_id;
 	clockid_t clock_id;
 
 	size_t ring_pages;	    /* for each CPU; a power of two */
+	uint64_t max_file_bytes;    /* a recording ends once it is this big; 0 for no limit */
 	int zstd_level;		    /* 0 for none */
 	bool never_compresses;	    /* not even where unwound stacks make the file large */
 	bool skips_build_id_cache;  /* sampled binaries are not copied there */
@@ -79,5 +102,16 @@ struct pm_recorder_options {
 	void *context;
 	struct pm_notes *notes;
 };
+
+static inline bool pm_recorder_follows_command(const struct pm_recorder_options *options)
+{
+	return !options->pid_count && !options->has_user && !options->is_system_wide;
+}
+
+/** Whether what a recorded thread starts is recorded too. */
+static inline bool pm_recorder_inherits(const struct pm_recorder_options *options)
+{
+	return !options->is_system_wide && !options->names_threads && !options->skips_descendants;
+}
 
 #endif

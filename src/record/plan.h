@@ -2,19 +2,18 @@
 #ifndef PM_RECORD_PLAN_H
 #define PM_RECORD_PLAN_H
 
-#include "base/arena.h"
-#include "record/kernel.h"
 #include "record/options.h"
-
-/* The oldest attr that has every field we set, so that old readers take the file. */
-#define PM_RECORDED_ATTR_SIZE PERF_ATTR_SIZE_VER5
+#include "record/pmus.h"
 
 struct pm_planned_event {
 	const char *name;
 	const char *tracepoint; /* "group:event", or NULL */
 	const char *problem;	/* why an optional event is left out, else NULL */
 	bool joins_group;	/* of the event before it */
-	struct perf_event_attr attr;
+	const char *filter;
+	const char *cgroup_path;
+	struct perf_event_attr attr; /* as the recording describes it */
+	struct pm_encodings encodings;
 	struct pm_buffer ids; /* 64 bits for each descriptor, once they are open */
 	uint64_t samples;
 };
@@ -29,6 +28,13 @@ struct pm_plan {
 	bool always_stops;
 	bool limits_overhead; /* look-ahead may skip ticks, which are of a timer */
 	bool starts_on_exec;
+	bool is_system_wide;
+	const char *cpus;
+	/*
+	 * The first event is off at some time or place, and would miss mappings that samples need.
+	 * A tracker, which is an event that counts nothing, reports them instead.
+	 */
+	bool has_tracker;
 	struct pm_arena arena;
 };
 
@@ -40,7 +46,7 @@ void pm_plan_fini(struct pm_plan *plan);
 /** Appends a line for each event: its name, then its attributes as NAME=VALUE. */
 void pm_plan_describe(const struct pm_plan *plan, const struct pm_recorder_options *options,
 		      struct pm_buffer *out);
-/** Why perf_event_open(2) gave @number for @attr, and what to do about it. */
-struct pm_error *pm_plan_explain(const struct perf_event_attr *attr, int number);
+/** Advice such as "raise -F", with the flag that sets the rate of this plan. */
+const char *pm_plan_how_to_sample(const struct pm_plan *plan, bool more_often);
 
 #endif

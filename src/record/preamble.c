@@ -110,8 +110,7 @@ static struct pm_error *add_events(struct preamble *preamble)
 	PM_VECTOR_EACH(event, &preamble->plan->events) {
 		if (event->problem)
 			continue;
-		struct perf_event_attr attr = event->attr;
-		attr.config1 = 0; /* a uprobe's path, as an address of ours */
+		const struct perf_event_attr attr = event->attr;
 		const uint64_t *ids = (const void *)event->ids.data;
 		size_t id_count = event->ids.size / sizeof(*ids);
 		PM_TRY(pm_writer_add_event(preamble->writer, &attr, attr.size, ids, id_count));
@@ -162,7 +161,7 @@ struct pm_error *pm_preamble_write(struct pm_writer *writer, const struct pm_pla
 	if (attr->use_clockid)
 		add_clock(&preamble, attr->clockid);
 	/* With this flag, perf reports branches. It is not set for call stacks kept in the LBR. */
-	if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
+	if (attr->branch_sample_type && !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		end_section(&preamble, PM_FEATURE_BRANCH_STACK);
 	if (plan->looks_ahead)
 		add_look_ahead_mark(&preamble);

@@ -2,15 +2,16 @@
 
 #include "base/file.h"
 #include "record/child.h"
-#include "record/counters.h"
+#include "record/hotplug.h"
 #include "record/keep_files.h"
 #include "record/live_stacks.h"
 #include "record/look_ahead/look_ahead.h"
 #include "record/old_output.h"
+#include "record/opening.h"
+#include "record/remedies.h"
 #include "record/snapshot.h"
 #include "record/stack_copy.h"
 #include "record/take.h"
-#include "record/targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,11 +35,12 @@ struct pm_recorder {
 	struct pm_targets command;
 	struct pm_map processes; /* the pids that a new file must describe */
 	struct pm_counter_set counters;
+	struct pm_hotplug hotplug;
 	struct pm_look_ahead *look_ahead;
 	struct pm_live_stacks *live_stacks; /* while a file is written, if any event unwinds */
 	struct pm_buffer records;
 	uint64_t earlier_losses; /* in the files before this one */
-	bool has_started;
+	uint64_t started_ns;	 /* 0 before the first file */
 };
 
 struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
@@ -50,15 +52,9 @@ struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
 	return pm_buffer_check(out);
 }
 
-static struct pm_error *list_threads(const struct pm_recorder *recorder, struct pm_id_list *out)
+static struct pm_error *list_scope(const struct pm_recorder *recorder, struct pm_scope *out)
 {
-	if (recorder->options.is_system_wide)
-		return PM_VECTOR_PUSH(&out->ids, -1);
-	if (recorder->plan.starts_on_exec)
-		return PM_VECTOR_PUSH(&out->ids, recorder->child.pid);
-	PM_VECTOR_EACH(target, &recorder->attached.processes)
-		PM_TRY(pm_kernel_threads(target->pid, out));
-	return NULL;
+	return pm_scope_list(out, &recorder->options, &recorder->attached, recorder->child.pid);
 }
 
 static struct pm_error *map_rings(struct pm_recorder *recorder)
@@ -78,38 +74,12 @@ static struct pm_error *map_rings(struct pm_recorder *recorder)
 				  !options->ring_pages);
 }
 
-/** With look-ahead, the kernel supplies only the side records of the first event. */
-static struct perf_event_attr attr_to_open(const struct pm_plan *plan,
-					   const struct pm_planned_event *event)
-{
-	struct perf_event_attr attr = event->attr;
-	if (plan->looks_ahead && event == plan->first) {
-		attr.type = PERF_TYPE_SOFTWARE;
-		attr.config = PERF_COUNT_SW_DUMMY;
-		attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
-		attr.branch_sample_type = 0;
-		attr.precise_ip = 0;
-	}
-	return attr;
-}
-
-static struct pm_error *open_events(struct pm_recorder *recorder, const struct pm_id_list *threads)
+static struct pm_error *open_events(struct pm_recorder *recorder, const struct pm_scope *scope)
 {
 	struct pm_plan *plan = &recorder->plan;
 	PM_TRY(map_rings(recorder));
-	PM_VECTOR_EACH(event, &plan->events) {
-		struct perf_event_attr attr = attr_to_open(plan, event);
-		if (pm_event_unwinds(event))
-			pm_stack_copy_ask(&attr, recorder->counters.rings.items[0].data_bytes);
-		event->ids.size = 0;
-		if (!event->problem)
-			PM_TRY(pm_error_wrap(pm_counter_set_add(&recorder->counters, &attr, threads,
-								event->joins_group, &event->ids),
-					     "cannot record %s", event->name));
-	}
-	if (!plan->first->ids.size)
-		return pm_error_new(PM_EEMPTY, "the target ended before it could be recorded");
-	return plan->looks_ahead ? pm_look_ahead_open(plan, threads, recorder->child.pid,
+	PM_TRY(pm_opening_open(plan, scope, &recorder->counters));
+	return plan->looks_ahead ? pm_look_ahead_open(plan, &scope->threads, recorder->child.pid,
 						      &recorder->look_ahead) :
 				   NULL;
 }
@@ -120,10 +90,10 @@ static struct pm_error *count_new_threads(const struct pm_recorder *recorder,
 	PM_SCOPED(pm_map) is_known = { 0 };
 	PM_VECTOR_EACH(tid, &known->ids)
 		PM_TRY_ALLOC(pm_map_entry(&is_known, (uint64_t)*tid));
-	PM_SCOPED(pm_id_list) threads = { 0 };
-	PM_TRY(list_threads(recorder, &threads));
+	PM_SCOPED(pm_scope) scope = { 0 };
+	PM_TRY(list_scope(recorder, &scope));
 	*out_count = 0;
-	PM_VECTOR_EACH(tid, &threads.ids)
+	PM_VECTOR_EACH(tid, &scope.threads.ids)
 		*out_count += !pm_map_find(&is_known, (uint64_t)*tid);
 	return NULL;
 }
@@ -135,12 +105,13 @@ static struct pm_error *count_new_threads(const struct pm_recorder *recorder,
 static struct pm_error *attach(struct pm_recorder *recorder)
 {
 	for (int tries = 1;; tries++) {
-		PM_SCOPED(pm_id_list) threads = { 0 };
-		PM_TRY(list_threads(recorder, &threads));
-		PM_TRY(open_events(recorder, &threads));
+		PM_SCOPED(pm_scope) scope = { 0 };
+		PM_TRY(list_scope(recorder, &scope));
+		PM_TRY(open_events(recorder, &scope));
 		size_t unsure;
-		PM_TRY(count_new_threads(recorder, &threads, &unsure));
+		PM_TRY(count_new_threads(recorder, &scope.threads, &unsure));
 		if (!unsure || tries == ATTACH_TRIES) {
+			pm_scope_report(&scope, recorder->options.notes);
 			pm_notes_count(
 				recorder->options.notes, PM_NOTE_WARNING, unsure,
 				"{count} thread{s} started while attaching and may be missed");
@@ -159,9 +130,9 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 	PM_TRY(pm_plan_init(&recorder->plan, options, false));
 	pm_stack_copy_plan(&recorder->plan, options);
 	for (size_t i = 0; i < options->pid_count; i++)
-		PM_TRY(pm_targets_add(&recorder->attached, options->pids[i]));
-	PM_VECTOR_EACH(target, &recorder->attached.processes)
-		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)target->pid));
+		PM_TRY(options->names_threads ?
+			       pm_targets_add_thread(&recorder->attached, options->pids[i]) :
+			       pm_targets_add(&recorder->attached, options->pids[i]));
 	if (options->command) {
 		PM_TRY(pm_child_fork(&recorder->child, options->command,
 				     options->keeps_standard_output));
@@ -198,11 +169,52 @@ static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_take 
 	PM_VECTOR_EACH(event, &recorder->plan.events)
 		sees_kernel |= !event->problem && !event->attr.exclude_kernel;
 	PM_SCOPED(pm_packer) records = { 0 };
-	if (sees_kernel && !pm_snapshot_kernel(&recorder->plan.first->attr, &records))
+	if (sees_kernel && !pm_snapshot_kernel(&recorder->plan.first->attr, &records)) {
+		PM_AUTO(pm_error) remedy = pm_remedy_for_kernel_names();
 		pm_notes_add(recorder->options.notes, PM_NOTE_WARNING,
-			     "kernel addresses are hidden, so kernel frames will have no names; "
-			     "run as root, or `sysctl kernel.kptr_restrict=0`");
+			     "kernel addresses are hidden, so kernel frames will have no names; %s",
+			     pm_error_message(remedy));
+	}
 	return pm_take_put(take, &records.bytes);
+}
+
+static void set_sampling(struct pm_recorder *recorder, bool is_enabled)
+{
+	if (recorder->counters.is_enabled == is_enabled)
+		return;
+	pm_counter_set_enable(&recorder->counters, is_enabled);
+	if (recorder->look_ahead)
+		pm_look_ahead_enable(recorder->look_ahead, is_enabled);
+}
+
+/** Switches the events as the options' windows say. Returns when that is next due. */
+static uint64_t follow_windows(struct pm_recorder *recorder)
+{
+	const struct pm_recorder_options *options = &recorder->options;
+	uint64_t elapsed_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - recorder->started_ns;
+	for (size_t i = 0; i < options->window_count; i++) {
+		const struct pm_time_window *window = &options->windows[i];
+		if (elapsed_ns >= window->end_ns)
+			continue;
+		bool is_inside = elapsed_ns >= window->start_ns;
+		set_sampling(recorder, is_inside);
+		return pm_saturating_add(recorder->started_ns,
+					 is_inside ? window->end_ns : window->start_ns);
+	}
+	if (options->window_count)
+		set_sampling(recorder, false);
+	return UINT64_MAX;
+}
+
+/** The processes are listed anew, as one that started since attaching has the events already. */
+static struct pm_error *start_on_running_target(struct pm_recorder *recorder)
+{
+	set_sampling(recorder, !recorder->options.window_count);
+	PM_SCOPED(pm_scope) scope = { 0 };
+	PM_TRY(list_scope(recorder, &scope));
+	PM_VECTOR_EACH(pid, &scope.processes.ids)
+		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)*pid));
+	return NULL;
 }
 
 /** The events come on before the snapshot, so that no mapping falls between the two. */
@@ -210,11 +222,8 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 {
 	PM_TRY(put_kernel(recorder, take));
 	PM_TRY(pm_live_stacks_open(&recorder->plan, &recorder->counters, &recorder->live_stacks));
-	if (!recorder->has_started && !recorder->plan.starts_on_exec) {
-		pm_counter_set_enable(&recorder->counters, true);
-		if (recorder->look_ahead)
-			pm_look_ahead_enable(recorder->look_ahead);
-	}
+	if (!recorder->started_ns && !recorder->plan.starts_on_exec)
+		PM_TRY(start_on_running_target(recorder));
 	PM_SCOPED(pm_id_list) processes = { 0 };
 	PM_SCOPED(pm_packer) records = { 0 };
 	PM_TRY(list_processes(recorder, &processes));
@@ -226,8 +235,9 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 	}
 	/* An output that takes nothing should show before the command runs. */
 	PM_TRY(pm_writer_flush(take->writer));
-	bool starts_command = !recorder->has_started && recorder->child.pid;
-	recorder->has_started = true;
+	bool starts_command = !recorder->started_ns && recorder->child.pid;
+	if (!recorder->started_ns)
+		recorder->started_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
 	if (starts_command && recorder->plan.starts_on_exec)
 		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)recorder->child.pid));
 	return starts_command ? pm_child_start(&recorder->child) : NULL;
@@ -313,17 +323,25 @@ static uint64_t deadline_after(uint64_t duration_ns)
 static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
 			    uint64_t duration_ns)
 {
-	uint64_t deadline_ns = deadline_after(duration_ns);
+	const struct pm_recorder_options *options = &recorder->options;
+	uint64_t delay_ns = options->window_count ? options->windows[0].start_ns : 0;
+	uint64_t deadline_ns = pm_saturating_add(deadline_after(duration_ns), delay_ns);
 	for (;;) {
+		PM_TRY(pm_hotplug_follow(&recorder->hotplug, &recorder->plan, &recorder->counters,
+					 options->notes));
+		bool is_full = options->max_file_bytes &&
+			       pm_writer_size(take->writer) >= options->max_file_bytes;
+		uint64_t switch_ns = is_full ? 0 : follow_windows(recorder);
 		bool is_stopped = false;
-		PM_TRY(await(recorder, deadline_ns, &is_stopped));
+		PM_TRY(await(recorder, PM_MIN(deadline_ns, switch_ns), &is_stopped));
 		bool has_ended = pm_targets_have_ended(&recorder->attached) ||
 				 pm_targets_have_ended(&recorder->command);
-		bool is_last = has_ended || is_stopped ||
+		bool is_last = has_ended || is_stopped || is_full ||
 			       pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns;
 		PM_TRY(drain(recorder, take, is_last));
 		take->statistics.end = has_ended  ? PM_END_OF_TARGET :
 				       is_stopped ? PM_END_BY_REQUEST :
+				       is_full	  ? PM_END_OF_ROOM :
 						    PM_END_OF_DURATION;
 		if (is_last)
 			return NULL;
@@ -344,18 +362,22 @@ static struct pm_error *put_final_losses(struct pm_recorder *recorder, struct pm
 	return pm_take_put(take, &record.bytes);
 }
 
-static void report_losses(const struct pm_recording_statistics *statistics, struct pm_notes *notes)
+static void report_losses(const struct pm_recorder *recorder,
+			  const struct pm_recording_statistics *statistics)
 {
+	struct pm_notes *notes = recorder->options.notes;
+	const char *remedy = pm_plan_how_to_sample(&recorder->plan, false);
 	if (statistics->lost_records)
 		pm_notes_add(notes, PM_NOTE_WARNING,
 			     "lost %" PRIu64
 			     " records (%.1f%%) that came faster than they were written; "
-			     "raise -m or lower -F",
+			     "raise -m or %s",
 			     statistics->lost_records,
 			     100.0 * (double)statistics->lost_records /
-				     (double)(statistics->lost_records + statistics->samples));
+				     (double)(statistics->lost_records + statistics->samples),
+			     remedy);
 	pm_notes_count(notes, PM_NOTE_WARNING, statistics->throttles,
-		       "the kernel throttled sampling {count} time{s}; lower -F");
+		       "the kernel throttled sampling {count} time{s}; %s", remedy);
 }
 
 struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
@@ -390,7 +412,7 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	failure = pm_take_finish(&take, failure);
 	if (!failure && take.files.holds_all && take.statistics.samples)
 		pm_keep_files(&take.files, recording_fd, &recorder->options);
-	report_losses(&take.statistics, recorder->options.notes);
+	report_losses(recorder, &take.statistics);
 	*out = take.statistics;
 	return failure;
 }
@@ -401,8 +423,14 @@ struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *reco
 	return (struct pm_event_outcome){ event->samples, event->problem };
 }
 
+const char *pm_recorder_how_to_sample_more(const struct pm_recorder *recorder)
+{
+	return pm_plan_how_to_sample(&recorder->plan, true);
+}
+
 void pm_recorder_detach(struct pm_recorder *recorder)
 {
+	pm_hotplug_fini(&recorder->hotplug);
 	pm_look_ahead_close(PM_MOVE(recorder->look_ahead));
 	pm_live_stacks_close(PM_MOVE(recorder->live_stacks));
 	pm_counter_set_fini(&recorder->counters);

@@ -4,7 +4,7 @@
 
 #include "record/options.h"
 
-enum pm_recording_end { PM_END_OF_TARGET, PM_END_OF_DURATION, PM_END_BY_REQUEST };
+enum pm_recording_end { PM_END_OF_TARGET, PM_END_OF_DURATION, PM_END_OF_ROOM, PM_END_BY_REQUEST };
 
 struct pm_recording_statistics {
 	enum pm_recording_end end;
@@ -36,7 +36,8 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 				  struct pm_recorder **out);
 /**
  * Writes one complete recording to @path ("-" is standard output), with mode 0600. It ends with
- * the target, at the stop descriptor, or after @duration_ns unless that is 0. Losses become notes.
+ * the target, at the stop descriptor, at the size limit, or @duration_ns after sampling starts
+ * unless that is 0. Losses become notes.
  *
  * Call it again for the next file of a series: the events stay on, so nothing falls in between.
  * A failed start leaves an existing file alone. After that it is kept as PATH.old, and the new one
@@ -46,6 +47,8 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 				    uint64_t duration_ns, struct pm_recording_statistics *out);
 /** What came of the options' event @index. It lives as long as the recorder. */
 struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *recorder, size_t index);
+/** Advice such as "raise -F", with the flag that sets this recorder's rate. */
+const char *pm_recorder_how_to_sample_more(const struct pm_recorder *recorder);
 /** Closes the events for good, so that the target runs on undisturbed. */
 void pm_recorder_detach(struct pm_recorder *recorder);
 

@@ -20,6 +20,26 @@ static bool is_alive(pid_t pid, struct pm_buffer *status)
 		number_field(status, "Threads") > 1);
 }
 
+static bool is_thread_alive(pid_t tid, struct pm_buffer *status)
+{
+	return pm_kernel_read(status, "/proc/%d/status", tid) &&
+	       *pm_kernel_field(pm_buffer_string(status), "State") != 'Z';
+}
+
+struct pm_error *pm_targets_add_thread(struct pm_targets *targets, pid_t tid)
+{
+	PM_SCOPED(pm_buffer) status = { 0 };
+	if (!is_thread_alive(tid, &status))
+		return pm_error_new(PM_ESYSTEM, "there is no thread %d", tid);
+	PM_VECTOR_EACH(target, &targets->processes) {
+		if (target->tid == tid)
+			return NULL;
+	}
+	pid_t pid = (pid_t)number_field(&status, "Tgid");
+	return PM_VECTOR_PUSH(&targets->processes,
+			      (struct pm_target){ .pid = pid, .tid = tid, .watch_fd = -1 });
+}
+
 struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id)
 {
 	PM_SCOPED(pm_buffer) status = { 0 };
@@ -36,15 +56,19 @@ struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id)
 	return NULL;
 }
 
+static bool has_ended(const struct pm_target *target, struct pm_buffer *status)
+{
+	if (target->watch_fd >= 0)
+		return poll(&(struct pollfd){ target->watch_fd, POLLIN }, 1, 0) > 0;
+	return target->tid ? !is_thread_alive(target->tid, status) : !is_alive(target->pid, status);
+}
+
 bool pm_targets_have_ended(struct pm_targets *targets)
 {
 	PM_SCOPED(pm_buffer) status = { 0 };
 	size_t ended = 0;
 	PM_VECTOR_EACH(target, &targets->processes) {
-		struct pollfd watch = { .fd = target->watch_fd, .events = POLLIN };
-		if (!target->has_ended)
-			target->has_ended = watch.fd >= 0 ? poll(&watch, 1, 0) > 0 :
-							    !is_alive(target->pid, &status);
+		target->has_ended = target->has_ended || has_ended(target, &status);
 		if (target->has_ended)
 			pm_file_close(&target->watch_fd);
 		ended += target->has_ended;

@@ -1,4 +1,4 @@
-/* The processes whose end ends a recording. All zeros is an empty set. */
+/* The processes, or threads, whose end ends a recording. All zeros is an empty set. */
 #ifndef PM_RECORD_TARGETS_H
 #define PM_RECORD_TARGETS_H
 
@@ -6,7 +6,8 @@
 
 struct pm_target {
 	pid_t pid;
-	int watch_fd; /* readable once it has ended; -1 on old kernels, and after that */
+	pid_t tid;    /* 0 for the whole process */
+	int watch_fd; /* readable once it has ended; -1 after that, for a thread, on old kernels */
 	bool has_ended;
 };
 
@@ -16,6 +17,8 @@ struct pm_targets {
 
 /** Adds the process that has the thread @id, once. Fails if there is none. */
 struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id);
+/** The same for that thread alone. */
+struct pm_error *pm_targets_add_thread(struct pm_targets *targets, pid_t tid);
 /** Looks which have ended. True when there are some, and all have. */
 bool pm_targets_have_ended(struct pm_targets *targets);
 void pm_targets_fini(struct pm_targets *targets);

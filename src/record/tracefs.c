@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "record/remedies.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,16 +32,23 @@ struct pm_error *pm_tracefs_open(int *out_fd)
 			return NULL;
 		}
 	}
-	return pm_error_new(PM_ESYSTEM, "tracefs cannot be read; run as root, or mount it readably "
-					"at /sys/kernel/tracing");
+	return pm_error_wrap(pm_remedy_for_tracefs(), "tracefs cannot be read");
+}
+
+const char *pm_tracefs_how_to_list(void)
+{
+	if (access("/sys/kernel/tracing/available_events", F_OK) == 0)
+		return "/sys/kernel/tracing/available_events lists them";
+	return "after `mount -t tracefs none /sys/kernel/tracing`, available_events there lists "
+	       "them";
 }
 
 static struct pm_error *read_file(int root, const char *path, struct pm_buffer *out)
 {
 	PM_AUTO_CLOSE int fd = openat(root, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return pm_error_new(PM_EUSAGE, "this kernel has no such tracepoint; "
-					       "/sys/kernel/tracing/available_events lists them");
+		return pm_error_new(PM_EUSAGE, "this kernel has no such tracepoint; %s",
+				    pm_tracefs_how_to_list());
 	if (fd < 0)
 		return pm_error_system(errno, "cannot read %s in tracefs", path);
 	for (size_t got = 1; got; out->size += got) {

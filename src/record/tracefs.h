@@ -8,6 +8,8 @@
 struct pm_error *pm_tracefs_open(int *out_fd);
 /** Fills @out with a line for each tracepoint, and a NUL. */
 struct pm_error *pm_tracefs_list(struct pm_buffer *out);
+/** Advice, for the end of a message. */
+const char *pm_tracefs_how_to_list(void);
 /** @name is "group:event". */
 struct pm_error *pm_tracefs_event_id(const char *name, uint64_t *out_id);
 /** Appends the tracing-data section for the tracepoints @names. */

@@ -329,7 +329,7 @@ def test_a_compressed_file_is_valid_when_cut_by_a_size_limit(busy, data):
         (("--always-stop", "true"), 2, "needs --branches"),
         (("-F", 0, "true"), 2, "--freq takes"),
         (("-F", 9, "-c", 9, "true"), 2, "not both"),
-        (("-m", 3, "true"), 2, "power of two"),
+        (("-m", 0, "true"), 2, "--mmap-pages takes"),
         (("--call-graph", "dwarf,99999", "true"), 2, "1 to 65528 bytes"),
         (("--call-graph", "guess", "true"), 2, "fp, dwarf or lbr"),
         (("-b", "--call-graph", "lbr", "true"), 2, "not both"),

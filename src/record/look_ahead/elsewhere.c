@@ -21,7 +21,7 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan PM_UNUSED,
 	return pm_look_ahead_check_machine();
 }
 
-void pm_look_ahead_enable(struct pm_look_ahead *look_ahead PM_UNUSED)
+void pm_look_ahead_enable(struct pm_look_ahead *look_ahead PM_UNUSED, bool is_enabled PM_UNUSED)
 {
 }
 

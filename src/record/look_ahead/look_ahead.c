@@ -63,9 +63,11 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 	look_ahead->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (look_ahead->stop_fd < 0)
 		return pm_error_system(errno, "cannot start computing branches");
-	const struct perf_event_attr attr = pm_ticks_attr(&plan->first->attr);
-	PM_TRY(pm_counter_set_map(&look_ahead->counters, &attr, TICK_RING_PAGES, true));
-	PM_TRY(pm_counter_set_add(&look_ahead->counters, &attr, threads, false, NULL));
+	const struct pm_counter_request ticks = { .attr = pm_ticks_attr(&plan->first->attr),
+						  .encodings = &plan->first->encodings };
+	look_ahead->counters.skips_offline_cpus = true; /* a worker runs on its ring's CPU */
+	PM_TRY(pm_counter_set_map(&look_ahead->counters, &ticks.attr, TICK_RING_PAGES, true));
+	PM_TRY(pm_counter_set_add(&look_ahead->counters, &ticks, threads, NULL));
 	PM_TRY(PM_VECTOR_RESERVE(&look_ahead->workers, look_ahead->counters.rings.count));
 	PM_VECTOR_EACH(ring, &look_ahead->counters.rings) {
 		const struct pm_burst_worker_options options = { .ring = ring,
@@ -83,9 +85,9 @@ struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_
 	return NULL;
 }
 
-void pm_look_ahead_enable(struct pm_look_ahead *look_ahead)
+void pm_look_ahead_enable(struct pm_look_ahead *look_ahead, bool is_enabled)
 {
-	pm_counter_set_enable(&look_ahead->counters, true);
+	pm_counter_set_enable(&look_ahead->counters, is_enabled);
 }
 
 void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out)

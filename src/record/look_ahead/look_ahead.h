@@ -20,8 +20,8 @@ struct pm_error *pm_look_ahead_try(pid_t tid);
  */
 struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_id_list *threads,
 				    pid_t child, struct pm_look_ahead **out);
-/** Starts the ticks, unless they wait for an exec. */
-void pm_look_ahead_enable(struct pm_look_ahead *look_ahead);
+/** Starts or stops the ticks. Those that wait for an exec start by themselves. */
+void pm_look_ahead_enable(struct pm_look_ahead *look_ahead, bool is_enabled);
 /** Appends the sample records that are ready. Each later one has a later time. */
 void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out);
 /** Says how the bursts since the last call went. Fails when something kept all of them from

@@ -3,11 +3,29 @@
 #define MAX_WAITING_BYTES (64 * PM_MIB)
 #define BRANCH_TYPE_MASK 0xf
 
-static void pack_branches(const struct pm_burst *burst, struct pm_packer *out)
+/** Whether @filter, a mask of PERF_SAMPLE_BRANCH_ bits, asks for branches of this kind. */
+static bool is_wanted(const struct pm_burst_branch *branch, uint64_t filter)
 {
-	pm_pack_u64(out, burst->branch_count);
+	static const uint64_t filters_by_type[BRANCH_TYPE_MASK + 1] = {
+		[PERF_BR_COND] = PERF_SAMPLE_BRANCH_COND,
+		[PERF_BR_IND] = PERF_SAMPLE_BRANCH_IND_JUMP,
+		[PERF_BR_CALL] = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_CALL,
+		[PERF_BR_IND_CALL] = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_IND_CALL,
+		[PERF_BR_RET] = PERF_SAMPLE_BRANCH_ANY_RETURN,
+	};
+	return filter & (PERF_SAMPLE_BRANCH_ANY | filters_by_type[branch->type & BRANCH_TYPE_MASK]);
+}
+
+static void pack_branches(const struct pm_burst *burst, uint64_t filter, struct pm_packer *out)
+{
+	uint64_t count = 0;
+	for (size_t i = 0; i < burst->branch_count; i++)
+		count += is_wanted(&burst->branches[i], filter);
+	pm_pack_u64(out, count);
 	for (size_t i = burst->branch_count; i-- > 0;) {
 		const struct pm_burst_branch *branch = &burst->branches[i];
+		if (!is_wanted(branch, filter))
+			continue;
 		const uint64_t entry[] = { branch->from_vaddr, branch->to_vaddr,
 					   (branch->type & BRANCH_TYPE_MASK)
 						   << PM_BRANCH_TYPE_SHIFT };
@@ -42,7 +60,7 @@ static void pack_sample(struct pm_outbox *outbox, const struct pm_burst_sample *
 		for (size_t i = 1; i < burst->frame_count; i++)
 			pm_pack_u64(out, burst->frames[i]);
 	}
-	pack_branches(burst, out);
+	pack_branches(burst, outbox->attr.branch_sample_type, out);
 	pm_pack_record_end(out, start);
 }
 
