@@ -51,6 +51,7 @@ struct pm_error *pm_client_init(struct pm_client *client, const struct pm_option
 	if (options)
 		PM_TRY(copy_options(options, &client->options));
 	PM_TRY(pm_job_new(&client->job));
+	client->job->search.copies_files = true;
 	for (const char *const *setting = PM_MOVE(client->options.settings); setting && *setting;
 	     setting++)
 		PM_TRY(apply_setting(client->job, *setting));

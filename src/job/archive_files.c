@@ -86,7 +86,8 @@ static struct pm_error *add_binary(struct pm_archive_files *files,
 					 member_by_id(files, &found.id, is_vdso ? "vdso" : "elf"),
 					 module->path };
 	/* The very bytes that were checked, even if the path has another file by now. */
-	file.bytes = (struct pm_bytes){ elf->image, elf->image_size };
+	file.bytes.size = elf->image_size;
+	PM_TRY(pm_elf_file_bytes(elf, 0, elf->image_size, &file.bytes.bytes));
 	size_t count = files->list.count;
 	PM_TRY(add(files, file));
 	struct parts_of_binary binary = { files, found.id };

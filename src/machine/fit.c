@@ -45,10 +45,13 @@ static bool read_place(const struct pm_elf_file *file, uint64_t file_off,
 {
 	uint64_t start;
 	uint64_t size;
-	if (!find_code(file, file_off, &start, &size))
+	const uint8_t *code = NULL;
+	if (find_code(file, file_off, &start, &size))
+		pm_error_free(pm_elf_file_bytes(file, start, size, &code));
+	if (!code)
 		return false;
 	*out = pm_flow_is_decoded(file->facts.architecture) ?
-		       pm_instruction_start_at(file->facts.architecture, file->image + start, size,
+		       pm_instruction_start_at(file->facts.architecture, code, size,
 					       file_off - start) :
 		       PM_AFTER_CALL;
 	return true;

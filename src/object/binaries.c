@@ -45,7 +45,7 @@ struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path
 				  struct pm_binary **out)
 {
 	PM_AUTO(pm_elf_file) file = NULL;
-	PM_TRY(pm_elf_file_open(path, &file));
+	PM_TRY(pm_elf_file_open(path, binaries->search.options.copies_files, &file));
 	pthread_mutex_lock(&binaries->lock);
 	struct pm_error *error = share(binaries, &file, out);
 	pthread_mutex_unlock(&binaries->lock);

@@ -21,6 +21,7 @@ struct pm_search_options {
 	const char *guest_vmlinux;
 	const char *guest_kallsyms;
 	const char *guest_mount;
+	bool copies_files; /* for a process that does not handle SIGBUS: see object/lazy_copy.h */
 };
 
 enum pm_match {

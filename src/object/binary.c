@@ -179,9 +179,11 @@ bool pm_binary_bytes_at(struct pm_binary *binary, uint64_t elf_addr, struct pm_s
 	struct piece rest = piece_from(file, elf_addr);
 	if (!rest.size || rest.file_off >= file->image_size || file->is_debug_only)
 		return false;
-	*out = (struct pm_section){ file->image + rest.file_off,
-				    PM_MIN(rest.size, file->image_size - rest.file_off), elf_addr };
-	return true;
+	*out = (struct pm_section){ .size = PM_MIN(rest.size, file->image_size - rest.file_off),
+				    .elf_addr = elf_addr };
+	pm_binary_note_unreadable(binary,
+				  pm_elf_file_bytes(file, rest.file_off, out->size, &out->bytes));
+	return out->bytes != NULL;
 }
 
 bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *module,

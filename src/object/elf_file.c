@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "object/compression.h"
+#include "object/lazy_copy.h"
 #include "object/relocatable.h"
 
 #include <errno.h>
@@ -24,11 +25,28 @@ static uint64_t read_word(const struct pm_elf_file *file, struct pm_cursor *curs
 	return file->facts.is_64_bit ? pm_cursor_u64(cursor) : pm_cursor_u32(cursor);
 }
 
+struct pm_error *pm_elf_file_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
+				   const uint8_t **out)
+{
+	if (file->lazy_copy)
+		PM_TRY(pm_lazy_copy_fetch(file->lazy_copy, file_off, size));
+	*out = file->image + file_off;
+	return NULL;
+}
+
+static bool holds_range(const struct pm_elf_file *file, uint64_t file_off, uint64_t size)
+{
+	return file_off <= file->image_size && size <= file->image_size - file_off;
+}
+
+/** A range of the headers, which is overrun if it cannot be read. */
 static struct pm_cursor file_range(const struct pm_elf_file *file, uint64_t file_off, uint64_t size)
 {
-	struct pm_cursor whole = pm_cursor_over(file->image, file->image_size, file->swap);
-	pm_cursor_skip(&whole, file_off);
-	return pm_cursor_slice(&whole, size);
+	const uint8_t *bytes = NULL;
+	if (holds_range(file, file_off, size))
+		pm_error_free(pm_elf_file_bytes(file, file_off, size, &bytes));
+	return bytes ? pm_cursor_over(bytes, size, file->swap) :
+		       (struct pm_cursor){ .overrun = true };
 }
 
 const char *pm_elf_string(const struct pm_section *strings, uint64_t offset)
@@ -149,27 +167,28 @@ static uint64_t extended_section_count(const struct pm_elf_file *file)
 		return 0;
 	bool is_64_bit = file->image[EI_CLASS] == ELFCLASS64;
 	size_t word_size = is_64_bit ? 8 : 4;
-	struct pm_cursor cursor =
-		pm_cursor_over(file->image, file->image_size,
-			       (file->image[EI_DATA] == ELFDATA2MSB) != PM_HOST_IS_BIG_ENDIAN);
+	bool swap = (file->image[EI_DATA] == ELFDATA2MSB) != PM_HOST_IS_BIG_ENDIAN;
 	size_t count_at = is_64_bit ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum);
 	size_t table_at = is_64_bit ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff);
-	uint64_t table_off = is_64_bit ? pm_load_u64(file->image + table_at, cursor.swap) :
-					 pm_load_u32(file->image + table_at, cursor.swap);
-	if (!table_off || pm_load_u16(file->image + count_at, cursor.swap))
+	uint64_t table_off = is_64_bit ? pm_load_u64(file->image + table_at, swap) :
+					 pm_load_u32(file->image + table_at, swap);
+	if (!table_off || pm_load_u16(file->image + count_at, swap))
 		return 0;
-	pm_cursor_skip(&cursor, table_off);
+	struct pm_cursor cursor = file_range(file, table_off, 8 + 4 * word_size);
+	cursor.swap = swap;
 	pm_cursor_skip(&cursor, 8 + 3 * word_size); /* its name, type, flags, address and offset */
 	return is_64_bit ? pm_cursor_u64(&cursor) : pm_cursor_u32(&cursor);
 }
 
-static struct pm_error *read_headers(struct pm_elf_file *file)
+/** libelf reads the headers of a lazy copy from its file, @fd. */
+static struct pm_error *read_headers(struct pm_elf_file *file, int fd)
 {
 	if (extended_section_count(file) > MAX_SECTIONS)
 		return pm_error_new(PM_ELIMIT, "it claims more than %d sections", MAX_SECTIONS);
 	elf_version(EV_CURRENT);
 	errno = 0;
-	Elf *elf = elf_memory((char *)file->image, file->image_size);
+	Elf *elf = file->lazy_copy ? elf_begin(fd, ELF_C_READ, NULL) :
+				     elf_memory((char *)file->image, file->image_size);
 	PM_TRY_ALLOC(elf || errno != ENOMEM);
 	GElf_Ehdr header;
 	if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
@@ -209,17 +228,9 @@ struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 	file->image_size = image->size;
 	file->max_scan_bytes = MAX_SCAN_BYTES;
 	*image = (struct pm_buffer){ 0 };
-	PM_TRY(pm_error_wrap(read_headers(file), "%s", name));
+	PM_TRY(pm_error_wrap(read_headers(file, -1), "%s", name));
 	*out = PM_MOVE(file);
 	return NULL;
-}
-
-struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out)
-{
-	PM_AUTO_CLOSE int fd = -1;
-	uint64_t size;
-	PM_TRY(pm_file_open_regular(path, &fd, &size));
-	return pm_elf_file_map(fd, size, path, out);
 }
 
 static uint64_t scan_limit(int fd, uint64_t size)
@@ -237,40 +248,69 @@ static uint64_t scan_limit(int fd, uint64_t size)
 	return PM_MIN(PM_MAX(allowed, SCAN_BYTES_WITH_HOLES), MAX_SCAN_BYTES);
 }
 
-static struct pm_error *map_image(struct pm_elf_file *file, int fd, size_t size)
+static struct pm_error *make_image(struct pm_elf_file *file, int fd, size_t size, bool is_copied)
 {
 	uint8_t *spare = mmap(NULL, PM_ELF_SPARE_BYTES + size, PROT_READ,
-			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	PM_TRY_ALLOC(spare != MAP_FAILED);
+	uint8_t *image = spare + PM_ELF_SPARE_BYTES;
 	file->spare = spare;
-	file->image = spare + PM_ELF_SPARE_BYTES;
+	file->image = image;
 	file->image_size = size;
-	if (mprotect(spare, PM_ELF_SPARE_BYTES, PROT_READ | PROT_WRITE) != 0 ||
-	    mmap(spare + PM_ELF_SPARE_BYTES, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) ==
-		    MAP_FAILED)
+	file->max_scan_bytes = scan_limit(fd, size);
+	size_t writable = PM_ELF_SPARE_BYTES + (is_copied ? size : 0);
+	PM_TRY_ALLOC(mprotect(spare, writable, PROT_READ | PROT_WRITE) == 0);
+	if (is_copied)
+		return pm_lazy_copy_new(fd, size, image, &file->lazy_copy);
+	if (mmap(image, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED)
 		return pm_error_system(errno, "cannot map it");
 	return NULL;
 }
 
-struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
+static struct pm_error *expand(const struct pm_elf_file *packed, struct pm_buffer *out)
+{
+	const uint8_t *bytes;
+	size_t size = PM_MIN(packed->image_size, packed->max_scan_bytes);
+	PM_TRY(pm_elf_file_bytes(packed, 0, size, &bytes));
+	return pm_expand_elf_file(bytes, size, out);
+}
+
+static struct pm_error *open_descriptor(int fd, uint64_t size, const char *path, bool is_copied,
+					struct pm_elf_file **out)
 {
 	if (size < EI_NIDENT || size > SIZE_MAX / 2)
 		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
 	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
 	PM_TRY_ALLOC(file && (file->facts.path = strdup(path)));
-	PM_TRY(pm_error_wrap(map_image(file, fd, size), "%s", path));
-	const uint8_t *image = file->image;
-	file->max_scan_bytes = scan_limit(fd, size);
-	if (pm_is_compressed_file(image, size)) {
+	PM_TRY(pm_error_wrap(make_image(file, fd, size, is_copied), "%s", path));
+	if (pm_is_compressed_file(file->image, size)) {
 		PM_SCOPED(pm_buffer) expanded = { 0 };
-		PM_TRY(pm_error_wrap(pm_expand_elf_file(image, size, &expanded), "%s", path));
+		PM_TRY(pm_error_wrap(expand(file, &expanded), "%s", path));
 		return pm_elf_file_adopt(&expanded, path, out);
 	}
-	if (memcmp(image, ELFMAG, SELFMAG) != 0)
+	if (memcmp(file->image, ELFMAG, SELFMAG) != 0)
 		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
-	PM_TRY(pm_error_wrap(read_headers(file), "%s", path));
+	PM_TRY(pm_error_wrap(read_headers(file, fd), "%s", path));
 	*out = PM_MOVE(file);
 	return NULL;
+}
+
+struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	uint64_t size;
+	PM_TRY(pm_file_open_regular(path, &fd, &size));
+	return open_descriptor(fd, size, path, is_copied, out);
+}
+
+struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
+{
+	return open_descriptor(fd, size, path, false, out);
+}
+
+struct pm_error *pm_elf_file_copy(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
+{
+	return open_descriptor(fd, size, path, true, out);
 }
 
 void pm_elf_file_close(struct pm_elf_file *file)
@@ -281,6 +321,7 @@ void pm_elf_file_close(struct pm_elf_file *file)
 		pthread_mutex_destroy(&file->sections[i].lock);
 		free(file->sections[i].copy);
 	}
+	pm_lazy_copy_free(file->lazy_copy);
 	if (file->spare)
 		munmap(file->spare, PM_ELF_SPARE_BYTES + file->image_size);
 	else
@@ -363,15 +404,17 @@ static struct pm_error *find_stored(const struct pm_elf_file *file,
 	*out = (struct stored_section){ 0 };
 	if (!section || section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
 		return NULL;
-	out->bytes = file_range(file, section->header.sh_offset, section->header.sh_size);
-	out->size = out->bytes.size;
-	if (out->bytes.overrun)
+	out->size = section->header.sh_size;
+	if (!holds_range(file, section->header.sh_offset, out->size))
 		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
 				    section->name);
 	if (out->size > file->max_scan_bytes)
 		return pm_error_new(PM_ELIMIT, "section %s is %s", section->name,
 				    out->size > MAX_SCAN_BYTES ? "over 16 GiB" :
 								 "mostly a hole in the file");
+	const uint8_t *bytes;
+	PM_TRY(pm_elf_file_bytes(file, section->header.sh_offset, out->size, &bytes));
+	out->bytes = pm_cursor_over(bytes, out->size, file->swap);
 	return pm_error_wrap(read_compression_header(file, section, out), "section %s",
 			     section->name);
 }

@@ -30,7 +30,7 @@ struct pm_elf_file {
 	bool swap;
 	bool is_debug_only;	/* its code was left out, as by objcopy --only-keep-debug */
 	bool lost_its_sections; /* it had a table of them, which is cut off or damaged */
-	const uint8_t *image;
+	const uint8_t *image;	/* read it only through pm_elf_file_bytes() */
 	size_t image_size;
 	uint64_t max_scan_bytes; /* the most of it that is gone through at once */
 	/*
@@ -38,6 +38,7 @@ struct pm_elf_file {
 	 * make a second ELF image out of the same sections.
 	 */
 	uint8_t *spare;
+	struct pm_lazy_copy *lazy_copy; /* fills in `image`, unless that is the mapped file */
 	struct pm_elf_section *sections;
 	size_t section_count;
 	GElf_Phdr *segments;
@@ -83,16 +84,26 @@ static inline struct pm_error *pm_only_out_of_memory(struct pm_error *error)
 	return NULL;
 }
 
-/** Opens a regular file, which may be compressed as kernel modules are. */
-struct pm_error *pm_elf_file_open(const char *path, struct pm_elf_file **out);
-/** The same for a file of @size bytes that is open already. @fd stays the caller's. */
+/**
+ * Opens a regular file, which may be compressed as kernel modules are. Mapping it is cheaper, but
+ * raises SIGBUS if the file shrinks; with @is_copied, reading it then fails with an error.
+ */
+struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out);
+/** Maps a file of @size bytes that is open already. @fd stays the caller's. */
 struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out);
+/** The same, for a copy of it. */
+struct pm_error *pm_elf_file_copy(int fd, uint64_t size, const char *path,
+				  struct pm_elf_file **out);
 /** Takes over the bytes of @image. */
 struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 				   struct pm_elf_file **out);
 void pm_elf_file_close(struct pm_elf_file *file);
 PM_DEFINE_AUTO(pm_elf_file, pm_elf_file_close)
 
+/** Lends a range that lies within the image. It fails only for a copy of a file that has changed.
+ */
+struct pm_error *pm_elf_file_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
+				   const uint8_t **out);
 /** An error if the file lost its sections, which must not pass for a stripped file. */
 struct pm_error *pm_elf_file_check_sections(const struct pm_elf_file *file);
 /** The first section of this name that has contents, or NULL. ".debug_x" finds ".zdebug_x" too. */

@@ -24,7 +24,10 @@ static uint64_t add_code(uint64_t hash, const struct pm_elf_file *file, const GE
 	uint64_t start = PM_MAX(segment->p_offset, headers_end);
 	uint64_t end =
 		PM_MIN(pm_saturating_add(segment->p_offset, segment->p_filesz), file->image_size);
-	return start < end ? XXH3_64bits_withSeed(file->image + start, end - start, hash) : hash;
+	const uint8_t *code = NULL;
+	if (start < end) /* a file that has changed then gets a fingerprint that matches nothing */
+		pm_error_free(pm_elf_file_bytes(file, start, end - start, &code));
+	return code ? XXH3_64bits_withSeed(code, end - start, hash) : hash;
 }
 
 /** A sum, as `strip --strip-debug` may put the symbols in another order. */

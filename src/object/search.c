@@ -169,7 +169,8 @@ struct pm_error *pm_search_open(const struct pm_search *search, const char *path
 	PM_AUTO_CLOSE int fd = -1;
 	uint64_t size = 0;
 	PM_TRY(pm_search_open_file(search, path, &fd, &size));
-	return pm_elf_file_map(fd, size, path, out);
+	return search->options.copies_files ? pm_elf_file_copy(fd, size, path, out) :
+					      pm_elf_file_map(fd, size, path, out);
 }
 
 static void add_id_path(const char *folder, const char *subfolder, const struct pm_build_id *id,
@@ -215,7 +216,7 @@ void pm_search_add_folder_paths(const struct pm_search *search, const char *path
 static void remember_file(struct pm_search *search, const char *path)
 {
 	PM_AUTO(pm_elf_file) file = NULL;
-	pm_search_pass_over(search, pm_elf_file_open(path, &file));
+	pm_search_pass_over(search, pm_elf_file_open(path, search->options.copies_files, &file));
 	if (!file || (!file->facts.build_id.size && !file->segment_count))
 		return;
 	struct pm_known_file known = { file->facts.build_id, pm_arena_string(&search->text, path) };
@@ -294,9 +295,11 @@ static bool belongs(const struct debug_search *wanted, const struct pm_elf_file 
 {
 	if (wanted->build_id.size && (file->facts.build_id.size || !wanted->has_checksum))
 		return pm_build_id_matches(&wanted->build_id, &file->facts.build_id);
-	return wanted->has_checksum && !file->facts.build_id.size &&
-	       file->image_size <= file->max_scan_bytes &&
-	       crc32_z(0, file->image, file->image_size) == wanted->checksum;
+	const uint8_t *bytes = NULL;
+	if (wanted->has_checksum && !file->facts.build_id.size &&
+	    file->image_size <= file->max_scan_bytes)
+		pm_error_free(pm_elf_file_bytes(file, 0, file->image_size, &bytes));
+	return bytes && crc32_z(0, bytes, file->image_size) == wanted->checksum;
 }
 
 static void open_candidate(struct pm_search *search, struct debug_search *wanted, const char *path,
