@@ -18,8 +18,6 @@
  */
 #define COMPRESSION_PIECE_BYTES (256 * PM_KIB)
 #define DECODER_BUFFER_BYTES (2 * COMPRESSION_PIECE_BYTES)
-/* The feature number that ends a pipe's features, as perf 6.1 to 6.12 write it. */
-#define END_OF_FEATURES 32
 #define CUT_POINT_COUNT 1024
 
 struct event {
@@ -250,12 +248,11 @@ static struct pm_error *send_news(struct pm_writer *writer)
 	const struct feature *features = writer->features;
 	for (; writer->events_written < writer->events.count; writer->events_written++)
 		PM_TRY(pack_attr_record(writer, &writer->events.items[writer->events_written]));
+	/* perf ends these with a marker, but each version takes another's for a damaged feature. */
 	for (unsigned number = PM_FEATURE_HOSTNAME; number < PM_FEATURE_COUNT; number++) {
 		if (take_unsent(writer, number))
 			pack_feature_record(pending, number, features[number].content);
 	}
-	if (!writer->has_begun)
-		pack_feature_record(pending, END_OF_FEATURES, (struct pm_bytes){ 0 });
 	if (take_unsent(writer, PM_FEATURE_TRACING_DATA))
 		pack_tracing_data_record(pending, features[PM_FEATURE_TRACING_DATA].content);
 	if (take_unsent(writer, PM_FEATURE_BUILD_ID))

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from support import synth
+from support.reading import file_offsets
 from support.tools import corpus, folded, manifest, perfmill, run, tool
 
 
@@ -23,6 +24,17 @@ def test_perf_and_perfmill_count_the_copy_as_the_manifest_does(row, tmp_path):
     assert (info["samples"], info["period_sum"]) == (int(row["samples"]), int(row["period_sum"]))
     assert not {"COMPRESSED", "COMPRESSED2", "ATTR", "FEATURE"} & set(info["record_types"])
     assert perf_samples(copy) == int(row["samples"])
+
+
+def test_an_unpadded_record_of_old_perf_is_padded_as_perf_7_demands(tmp_path):
+    recording = synth.Recording()
+    cpu_map = recording.pack("HHHH", 0, 2, 0, 1) + bytes(4)
+    recording.raw(74, cpu_map)
+    recording.sample(0x1100)
+    perfmill("convert", recording.save(tmp_path / "in.data"), "-o", tmp_path / "copy.data")
+    padded = recording.pack("IHH", 74, 0, 24) + cpu_map + bytes(4)
+    assert padded in (tmp_path / "copy.data").read_bytes()
+    assert perf_samples(tmp_path / "copy.data") == 1
 
 
 def test_the_repaired_build_id_table_is_whole(tmp_path):
@@ -64,7 +76,7 @@ def test_filters_apply_and_deferred_chains_are_joined(tmp_path):
     assert perf_samples(copy) == 2
     assert folded(copy)[0] == folded(source)[0]
     perfmill("convert", source, "--pid", synth.PID, "-o", copy)
-    assert run(tool("perf"), "script", "-F", "ip", "-i", copy).stdout.split() == ["100", "200"]
+    assert file_offsets(run(tool("perf"), "script", "-F", "ip", "-i", copy).stdout) == [0x100, 0x200]
     assert (
         "pass the filters" in perfmill("convert", source, "--pid", 9, "-o", copy, status=1).stderr
     )

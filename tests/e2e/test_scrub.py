@@ -6,6 +6,7 @@ import struct
 
 import pytest
 from support import synth
+from support.reading import file_offsets
 from support.tools import (
     compile_program,
     corpus,
@@ -91,7 +92,8 @@ def test_no_field_padding_or_unknown_part_carries_a_marker(tmp_path):
     result = perfmill("scrub", recording.save(tmp_path / "in.data"), "-o", public)
     assert MARKER not in public.read_bytes()
     assert "1 call chain," in result.stderr
-    assert perf_script(public, "comm,event,ip").split() == ["app", "a:b:", "100", "0", "200"]
+    assert perf_script(public, "comm,event").split() == ["app", "a:b:"]
+    assert file_offsets(perf_script(public, "ip")) == [0x100, 0, 0x200]
 
 
 @pytest.mark.parametrize("negative", [1, 32, 128, 512, 2176, 2560])
@@ -105,7 +107,7 @@ def test_data_that_looks_like_a_context_marker_lets_no_word_through(negative, tm
     public = tmp_path / "public.data"
     perfmill("scrub", recording.save(tmp_path / "in.data"), "-o", public)
     assert MARKER not in public.read_bytes()
-    assert perf_script(public, "ip").split() == ["100", "0", "200"]
+    assert file_offsets(perf_script(public, "ip")) == [0x100, 0, 0x200]
 
 
 def test_a_moved_kernel_keeps_its_symbols(tmp_path):

@@ -148,8 +148,20 @@ static struct pm_error *put(struct pm_rewriter *rewriter, const uint8_t *bytes, 
 	return pm_writer_end_round(rewriter->writer);
 }
 
+/** Old perf left some of its own records unpadded, and perf 7 stops at such a one. */
+static struct pm_error *put_padded(struct pm_rewriter *rewriter, const struct pm_record *record)
+{
+	struct pm_packer *body = pm_rewriter_begin(rewriter, record->type, record->misc);
+	pm_buffer_bytes(&body->bytes, record->bytes + PM_RECORD_HEADER_SIZE,
+			record->size - PM_RECORD_HEADER_SIZE);
+	pm_buffer_fill(&body->bytes, 0, PM_ALIGN_UP(record->size, 8) - record->size);
+	return pm_rewriter_end(rewriter);
+}
+
 struct pm_error *pm_rewriter_copy(struct pm_rewriter *rewriter, const struct pm_record *record)
 {
+	if (record->size % 8 && record->type >= PM_RECORD_FIRST_TOOL_TYPE && !record->payload_size)
+		return put_padded(rewriter, record);
 	if (record->type == PM_RECORD_AUXTRACE && !pm_writer_is_pipe(rewriter->writer)) {
 		PM_TRY(pm_writer_flush(rewriter->writer));
 		pm_pack_u64(&rewriter->aux_index, pm_writer_size(rewriter->writer));
