@@ -156,7 +156,11 @@ static struct pm_error *create_session(struct pm_lttng *lttng, const char *direc
 	snprintf(name, sizeof(name), "perfmill-%lld-%d", (long long)time(NULL), getpid());
 	PM_SCOPED(pm_buffer) output = { 0 };
 	pm_buffer_printf(&output, "--output=%s/" PM_LTTNG_FOLDER "/%s", directory, name);
-	PM_TRY(run(lttng, NULL, "create", name, pm_buffer_string(&output), NULL));
+	/* PerfView reads only CTF 1.8. An LTTng that lacks this flag writes nothing else. */
+	PM_AUTO(pm_error) is_older = run(lttng, NULL, "create", name, pm_buffer_string(&output),
+					 "--trace-format=ctf-1.8", NULL);
+	if (is_older)
+		PM_TRY(run(lttng, NULL, "create", name, pm_buffer_string(&output), NULL));
 	memcpy(lttng->session, name, sizeof(name));
 	return NULL;
 }
