@@ -270,9 +270,10 @@ static struct pm_error *save_results(struct conversion *conversion)
 		return pm_error_system(errno, "cannot make the folder %s", conversion->output);
 	PM_VECTOR_EACH(result, &conversion->results)
 		PM_TRY(pm_job_stage(job, result->path, &result->bytes, &result->staged));
+	PM_TRY(pm_job_set(job, "output", conversion->output));
 	PM_VECTOR_EACH(result, &conversion->results)
 		PM_TRY(pm_output_commit(result->staged));
-	return pm_job_set(job, "output", conversion->output);
+	return NULL;
 }
 
 /** Expanding it and sorting the symbols is work for one thread, which need not wait for the
