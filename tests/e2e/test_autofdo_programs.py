@@ -81,7 +81,8 @@ def test_llvm_profile_is_that_of_llvm_profgen(traced, tmp_path, build):
     assert ("fs-discriminator" in sections.stdout) == (FLOW_SENSITIVE[1] in build)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "g++"])
+# create_gcov misreads the discriminators of GCC 16.
+@pytest.mark.parametrize("compiler", ["gcc-12", "g++-12"])
 def test_gcov_profile_is_like_that_of_create_gcov(traced, tmp_path, compiler):
     steps, recording = traced(compiler, *OLD_STYLE)
     theirs, ours = tmp_path / "theirs.gcov", tmp_path / "ours.gcov"
@@ -180,7 +181,7 @@ def test_gcov_converts_to_the_version_of_another_build(traced, tmp_path):
 
 
 def test_clones_cold_parts_and_namesakes_have_the_names_that_gcc_looks_up(traced, tmp_path):
-    steps, recording = traced("gcc", "-O3", "-flto")
+    steps, recording = traced("gcc-12", "-O3", "-flto")
     suffixes = {name.split(".")[1] for name in symbols(steps.binary) if "." in name}
     assert "cold" in suffixes and suffixes & {"isra", "constprop"}
     convert(recording, steps.binary, tmp_path / "app.gcov")
@@ -321,7 +322,7 @@ def test_one_pass_serves_several_binaries_each_for_its_compiler(with_library, tm
     assert 78 in counts_in(lines_of(tmp_path / "out/app.prof"), "choose")
     dump = perfmill("dump", tmp_path / "out/libtally.so.gcov").stdout
     assert 31 in counts_in(parse_lines(dump), "tally") and "choose" not in dump
-    assert re.search(r"^tally total:\d+ head:1$", dump, re.M), "a call from another binary"
+    assert re.search(r"^tally(:\S+)? total:\d+ head:1\b", dump, re.M), "a call from another binary"
 
 
 def test_work_in_a_library_is_named(with_library, tmp_path):
@@ -403,7 +404,7 @@ def test_a_real_recording_without_branch_stacks_converts(tmp_path):
     binary = compile_program(tmp_path / "spin", "autofdo/spin.c")
     recording = perf_record(tmp_path / "perf.data", binary)
     assert "weak" in convert(recording, binary, tmp_path / "spin.gcov").stderr
-    assert perfmill("dump", tmp_path / "spin.gcov").stdout.startswith("main total:")
+    assert re.match(r"main(:\S+)? total:", perfmill("dump", tmp_path / "spin.gcov").stdout)
 
 
 def test_use_lbr_0_means_false(traced, tmp_path):

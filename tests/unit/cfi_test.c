@@ -206,7 +206,7 @@ static void assert_inside(const struct pm_cfi_rule *rule, const struct pm_sectio
 	uint64_t value;
 	if (!rule->expression)
 		return;
-	assert_in_range(rule->expression - contents->bytes, 0,
+	assert_between(rule->expression - contents->bytes, 0,
 			contents->size - rule->expression_size);
 	evaluate(8, rule->expression, rule->expression_size, &value);
 }
@@ -238,7 +238,7 @@ static void random_tables_stay_inside_their_bytes(void **state PM_UNUSED)
 		for (size_t i = 0; i < PM_CFI_COLUMNS; i++)
 			assert_inside(&row.columns[i], contents);
 	}
-	assert_in_range(rows, 1000, 49000);
+	assert_between(rows, 1000, 49000);
 }
 
 int main(void)

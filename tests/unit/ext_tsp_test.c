@@ -68,7 +68,7 @@ static void assert_is_order(const uint32_t *order, size_t count)
 	assert_non_null(is_placed);
 	assert_int_equal(order[0], 0);
 	for (size_t i = 0; i < count; i++) {
-		assert_in_range(order[i], 0, count - 1);
+		assert_between(order[i], 0, count - 1);
 		assert_false(is_placed[order[i]]);
 		is_placed[order[i]] = true;
 	}

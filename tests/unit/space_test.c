@@ -77,7 +77,7 @@ static void mappings_in_rising_order_keep_the_tree_shallow(void **state PM_UNUSE
 	for (uint64_t vaddr = 0; vaddr < 100000 * UINT64_C(4096); vaddr += 4096)
 		assert_ok(pm_space_map(&space,
 				       &(struct pm_mapping){ vaddr, vaddr + 4096, 0, &module }));
-	assert_in_range(height(space), 17, 60);
+	assert_between(height(space), 17, 60);
 	pm_space_release(space);
 }
 

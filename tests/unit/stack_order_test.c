@@ -49,7 +49,7 @@ static void stacks_that_share_any_number_of_frames_are_in_order(void **state PM_
 
 	PM_SCOPED(pm_stack_order) order = { 0 };
 	assert_ok(pm_stack_order_init(&order, profile, 3));
-	assert_in_range(order.stacks.count, 10000, 19999);
+	assert_between(order.stacks.count, 10000, 19999);
 	for (size_t rank = 1; rank < order.stacks.count; rank++)
 		assert_true(comes_before(profile, &order, order.stacks.ids[rank - 1],
 					 order.stacks.ids[rank]));

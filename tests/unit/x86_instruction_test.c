@@ -89,7 +89,7 @@ static void assert_stub_is_contained(const struct pm_stubs *stubs, ZydisMnemonic
 				    operand->mem.segment != ZYDIS_REGISTER_GS);
 			uintptr_t target =
 				(uintptr_t)(stubs->code + at) + (uintptr_t)operand->mem.disp.value;
-			assert_in_range(target - (uintptr_t)&stubs->registers, 0,
+			assert_between(target - (uintptr_t)&stubs->registers, 0,
 					sizeof(stubs->registers) - operand->size / 8);
 		}
 	}
@@ -128,13 +128,13 @@ static void stubs_of_random_bytes_stay_inside_the_register_file(void **state PM_
 		struct pm_stub stub;
 		stubs->code_size = 0;
 		assert_true(pm_stubs_add(stubs, &native, &stub));
-		assert_in_range(stubs->code_size, 1, PM_MAX_STUB_BYTES);
+		assert_between(stubs->code_size, 1, PM_MAX_STUB_BYTES);
 		ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 		assert_stub_is_contained(stubs,
 					 disassemble(bytes, sizeof(bytes), operands).mnemonic);
 		with_memory += instruction.size != 0;
 	}
-	assert_in_range(with_memory, 10000, SIZE_MAX);
+	assert_between(with_memory, 10000, SIZE_MAX);
 	munmap(stubs, sizeof(*stubs));
 }
 

@@ -13,18 +13,19 @@ COMMON_FIELDS = (
 )
 
 
-def record_callers(folder, name, *flags, event="cpu-clock:u"):
+def record_callers(folder, name, *flags, event="cpu-clock:u", **recorder):
     program = folder / "callers"
     if not program.exists():
         options = ("-O1", "-g", "-fno-omit-frame-pointer", "-pthread")
         compile_program(program, "inspect/callers.c", flags=options)
-    return perf_record(folder / name, program, flags=flags, event=event)
+    return perf_record(folder / name, program, flags=flags, event=event, **recorder)
 
 
 def record_hot_code(folder, name, *flags):
     """Without the odd sample in the loader, a PLT or the C library, which only some runs have,
     and which perf names in its own way: by a section, or by another version of the symbol."""
-    path = record_callers(folder, name, *flags)
+    # By the perf of theirs(), which cannot read what a newer one writes.
+    path = record_callers(folder, name, *flags, conda="perf")
     data = bytearray(path.read_bytes())
     start, size = struct.unpack_from("<QQ", data, 40)
     records, at = [], start
@@ -60,6 +61,11 @@ def ours(command, *arguments, **options):
 def theirs(command, *arguments, home):
     """perf 6.3, which reads newer files than Debian's. HOME keeps any ~/.perfconfig out."""
     return run(tool("perf", conda="perf"), command, *arguments, env={"HOME": home}).stdout
+
+
+def file_offsets(text):
+    """A chain in a file mapped at 0x1000. Older perf prints offsets, and newer perf addresses."""
+    return [int(word, 16) & ~0x1000 for word in text.split()]
 
 
 def words(text):

@@ -96,6 +96,7 @@ def debugged(processor, program):
     """Yields the debugger and the process, which waits at its first instruction."""
     qemu = [tool(f"qemu-{processor.name}"), "-L", processor.root]
     qemu += ["-E", f"LD_LIBRARY_PATH={processor.root}/lib"]
+    qemu += ["-cpu", "max"] if processor is AARCH64 else []  # one that signs return addresses
     with (
         tempfile.TemporaryDirectory() as folder,  # a socket's path must be short
         subprocess.Popen(
@@ -143,10 +144,19 @@ class Run:
             assert debugger.ask("c").startswith("T05")
             assert debugger.ask(f"z0,{main:x},1") == "OK"
             self.mappings = parse_mappings(process.stdout.read().decode())
+            self.save_vdso(debugger, program)
             self.follow(debugger, signals)
         # qemu reports the host's protections, and the host executes none of the guest's code.
         for address in {address for snapshot in self.snapshots for address in snapshot.frames}:
             self.mapping(address).is_code = True
+
+    def save_vdso(self, debugger, program):
+        """Newer qemu has the signal trampoline in a vDSO, which perf would keep as a file."""
+        for one in self.mappings:
+            if one.path == "[vdso]":
+                one.path = f"{program}.vdso"
+                with open(one.path, "wb") as file:
+                    file.write(debugger.memory(one.start, one.end))
 
     def mapping(self, address):
         return next(one for one in self.mappings if one.start <= address < one.end)

@@ -116,11 +116,11 @@ def compile_program(output, *sources, compiler="gcc", flags=("-O2", "-g")):
     return Path(output)
 
 
-def perf_record(output, *command, flags=(), event="cpu-clock:u", **options):
+def perf_record(output, *command, flags=(), event="cpu-clock:u", conda=None, **options):
     """Records COMMAND with perf, leaving the user's build-id cache alone."""
     events = ("-e", event) if event else ()
     arguments = ("-q", "-N", "--no-bpf-event", *events, *flags, "-o", output)
-    run(tool("perf"), "record", *arguments, "--", *command, **options)
+    run(tool("perf", conda), "record", *arguments, "--", *command, **options)
     return Path(output)
 
 
