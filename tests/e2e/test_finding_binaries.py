@@ -19,6 +19,8 @@ NAMED = {"outer;middle;inner": 1}
 UNNAMED = {"[app]": 1}
 ABSENT = "/absent/bin/app"
 ROUNDS = 20_000_000
+# perf then reads build ids from the files once it has recorded, as it did by default before 6.17.
+IDS_AT_THE_END = ("--no-buildid-mmap",)
 
 
 @pytest.fixture(scope="module")
@@ -162,8 +164,8 @@ def test_a_debug_file_alone_gives_names(tmp_path, linker):
     ("link", "record", "is_by_path"),
     [
         ("none", (), True),
-        ("sha1", ("-B",), True),
-        ("sha1", ("-z",), True),
+        ("sha1", ("-B", *IDS_AT_THE_END), True),
+        ("sha1", ("-z", *IDS_AT_THE_END), True),
         ("sha1", ("--buildid-mmap",), False),
         ("md5", (), False),
         ("0x" + "ab" * 8, (), False),
@@ -214,7 +216,7 @@ def test_an_id_that_perf_read_from_a_later_build_is_not_believed(builds, tmp_pat
     need_inodes_and_birth_times(tmp_path)
     binary = place(builds.app, tmp_path / "app")
     script = f"{binary} {ROUNDS}; rm {binary}; cp {builds.rebuilt} {binary}; sleep 0.05"
-    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script)
+    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script, flags=IDS_AT_THE_END)
     found, warnings = leaves(recording, tmp_path)
     assert top_function(found) == "[app]"
     assert f"{binary} (another file has that path now)" in warnings
@@ -225,7 +227,7 @@ def test_of_two_builds_at_one_path_only_the_last_has_perfs_id(builds, tmp_path):
     need_inodes_and_birth_times(tmp_path)
     binary = place(builds.rebuilt, tmp_path / "app")
     script = f"{binary} {ROUNDS}; rm {binary}; cp {builds.app} {binary}; {binary} {ROUNDS}"
-    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script)
+    recording = perf_record(tmp_path / "perf.data", "sh", "-c", script, flags=IDS_AT_THE_END)
     assert {"[app]", "outer"} <= leaf_names(leaves(recording, tmp_path)[0])
     binary.unlink()
     warnings = leaves(recording, tmp_path, "--binary", builds.app)[1]
