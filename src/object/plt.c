@@ -165,7 +165,8 @@ static struct pm_error *add_stubs(struct stubs *stubs, struct pm_symbol_table *t
 static uint64_t i386_got_address(const struct pm_elf_file *file, struct pm_cursor header)
 {
 	const struct pm_elf_section *got = pm_elf_file_find(file, ".got.plt");
-	if (!got || accept(&header, "\xf3\x0f\x1e\xfb\x51"))
+	accept(&header, "\xf3\x0f\x1e\xfb"); /* endbr32, which newer mold leaves out */
+	if (!got || accept(&header, "\x51")) /* push %ecx */
 		got = pm_elf_file_find(file, ".got");
 	return got ? got->header.sh_addr : 0;
 }
