@@ -238,6 +238,22 @@ static bool is_in_folder_of(const char *path, const char *sibling)
 	return strncmp(path, sibling, (size_t)(pm_text_base_name(sibling) - sibling)) == 0;
 }
 
+/** Newer LTTng writes plain text, in a dialect at which PerfView's parser throws. */
+static struct pm_error *add_lttng_metadata(struct archive *archive, const char *path)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(open_kept(archive, path, &fd));
+	if (pm_ctf_metadata_has_packets(fd))
+		return add_file(archive, path, fd);
+	pm_notes_add(archive->notes, PM_NOTE_WARNING,
+		     "LTTng: PerfView cannot read the events of this version of LTTng; print them "
+		     "with `perfmill view ZIP -viewer lttng`");
+	const char *hidden = pm_arena_printf(&archive->arena, "%.*s" PM_LTTNG_HIDDEN_METADATA,
+					     (int)(pm_text_base_name(path) - path), path);
+	PM_TRY_ALLOC(hidden);
+	return add_file(archive, hidden, fd);
+}
+
 /** PerfView refuses a trace without events, so each of LTTng's goes in only if it has some. */
 static struct pm_error *add_lttng_trace(struct archive *archive, const struct pm_folder_list *files,
 					const char *metadata)
@@ -253,7 +269,8 @@ static struct pm_error *add_lttng_trace(struct archive *archive, const struct pm
 	archive->contents->lttng_bytes += bytes;
 	PM_VECTOR_EACH(path, &files->paths) {
 		if (bytes && is_in_folder_of(*path, metadata))
-			PM_TRY(add_kept(archive, *path));
+			PM_TRY(*path == metadata ? add_lttng_metadata(archive, metadata) :
+						   add_kept(archive, *path));
 	}
 	return NULL;
 }

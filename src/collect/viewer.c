@@ -48,7 +48,8 @@ static struct pm_error *unpack_trace(struct pm_zip_reader *zip, size_t metadata,
 		    *base == '.')
 			continue;
 		PM_SCOPED(pm_buffer) path = { 0 };
-		pm_buffer_printf(&path, "%s/%zu/%s", root, metadata, base);
+		pm_buffer_printf(&path, "%s/%zu/%s", root, metadata,
+				 i == metadata ? "metadata" : base);
 		PM_TRY(pm_folder_make_parents(pm_buffer_string(&path)));
 		PM_AUTO_CLOSE int fd = open(pm_buffer_string(&path),
 					    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -65,14 +66,18 @@ static struct pm_error *unpack_traces(const char *path, const char *root)
 	PM_TRY(pm_input_open(path, &input));
 	PM_AUTO(pm_zip_reader) zip = NULL;
 	PM_TRY(pm_error_wrap(pm_zip_reader_open(input, &zip), "%s", path));
-	size_t first;
-	if (!pm_zip_reader_find(zip, "metadata", &first))
+	bool has_traces = false;
+	for (size_t i = 0; i < pm_zip_reader_count(zip); i++) {
+		const char *base = pm_text_base_name(pm_zip_reader_name(zip, i));
+		if (!pm_text_equal(base, "metadata") &&
+		    !pm_text_equal(base, PM_LTTNG_HIDDEN_METADATA))
+			continue;
+		PM_TRY(pm_error_wrap(unpack_trace(zip, i, root), "%s", path));
+		has_traces = true;
+	}
+	if (!has_traces)
 		return pm_error_new(PM_EEMPTY,
 				    "%s holds no events; leave out -viewer for its samples", path);
-	for (size_t i = first; i < pm_zip_reader_count(zip); i++) {
-		if (pm_text_equal(pm_text_base_name(pm_zip_reader_name(zip, i)), "metadata"))
-			PM_TRY(pm_error_wrap(unpack_trace(zip, i, root), "%s", path));
-	}
 	return NULL;
 }
 

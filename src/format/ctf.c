@@ -262,6 +262,14 @@ struct pm_error *pm_ctf_finish(struct pm_ctf *ctf, const char *hostname, uint64_
 	return pm_zip_writer_flush(ctf->zip, &packets);
 }
 
+bool pm_ctf_metadata_has_packets(int fd)
+{
+	uint8_t magic[4];
+	size_t size = 0;
+	pm_error_free(pm_file_read_at(fd, 0, magic, sizeof(magic), &size));
+	return size == sizeof(magic) && pm_load_u32(magic, false) == METADATA_MAGIC;
+}
+
 uint64_t pm_ctf_event_bytes(int fd, uint64_t *out_time_ns)
 {
 	uint64_t total = 0;

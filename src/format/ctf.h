@@ -55,6 +55,8 @@ struct pm_error *pm_ctf_end_stream(struct pm_ctf *ctf);
 /** Writes the metadata, unless there were no events. Time 0 was @epoch_ns on the wall clock. */
 struct pm_error *pm_ctf_finish(struct pm_ctf *ctf, const char *hostname, uint64_t epoch_ns);
 
+/** Whether a metadata file comes in packets, and not as plain text. */
+bool pm_ctf_metadata_has_packets(int fd);
 /**
  * The bytes of events in the packets of a stream file that LTTng wrote on this machine. If there
  * are any, *@out_time_ns is set to a time within the trace.

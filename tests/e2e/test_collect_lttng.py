@@ -49,7 +49,11 @@ def test_the_targets_events_arrive_and_no_others(place, program):
         f"order {i}" for i in range(9)
     ]
     assert {event["pid"] for event in events} == {str(target.pid)}
-    assert any(re.fullmatch(r"lttngTrace/.*/64-bit/metadata", name) for name in trace.members)
+    # What PerfView cannot parse goes by another name, so that the rest of the archive opens.
+    name = "metadata.tsdl" if "PerfView cannot read" in said else "metadata"
+    assert any(re.fullmatch(f"lttngTrace/.*/64-bit/{name}", member) for member in trace.members)
+    printed = tools.perfmill("view", place.out / "t.trace.zip", "-viewer", "lttng").stdout
+    assert len(re.findall(r"order \d", printed)) == 9
     assert re.search(r"LTTng +\d+ bytes of events", said)
 
 

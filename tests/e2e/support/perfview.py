@@ -231,6 +231,8 @@ class TraceZip:
         with tempfile.TemporaryDirectory() as folder:
             with zipfile.ZipFile(self.path) as archive:
                 archive.extractall(folder)
+            for hidden in list(Path(folder).rglob("metadata.tsdl")):
+                hidden.rename(hidden.with_suffix(""))
             result = run(tool("babeltrace2"), "--clock-seconds", "--no-delta", folder)
         assert not result.stderr
         events = [CTF_EVENT.fullmatch(line) for line in result.stdout.split("\n")[:-1]]
