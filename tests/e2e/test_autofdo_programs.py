@@ -21,7 +21,16 @@ from support.source_profiles import (
     parse_lines,
     tagged_line,
 )
-from support.tools import PROGRAMS, compile_program, drop_in, perf_record, perfmill, run, tool
+from support.tools import (
+    PROGRAMS,
+    compile_program,
+    drop_in,
+    need_linker,
+    perf_record,
+    perfmill,
+    run,
+    tool,
+)
 from support.traces import build_id, symbols, trace
 
 # Counts of the programs, times this, are numbers that no compiler would come up with.
@@ -209,6 +218,7 @@ def test_indirect_calls_have_their_targets(traced):
     ids=" ".join,
 )
 def test_every_linker_gives_the_same_counts(traced, flags):
+    need_linker(flags)
     steps, recording = traced("clang-19", *flags)
     lines = parse_lines(text_profile(recording, steps.binary))
     assert {78, 207, 104, 311} <= counts_in(lines, "choose")

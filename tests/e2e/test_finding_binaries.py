@@ -19,7 +19,7 @@ NAMED = {"outer;middle;inner": 1}
 UNNAMED = {"[app]": 1}
 ABSENT = "/absent/bin/app"
 ROUNDS = 20_000_000
-# perf then reads build ids from the files once it has recorded, as it did by default before 6.17.
+# perf then reads build ids from the files once it has recorded, as older versions do by default.
 IDS_AT_THE_END = ("--no-buildid-mmap",)
 
 

@@ -76,7 +76,10 @@ def test_filters_apply_and_deferred_chains_are_joined(tmp_path):
     assert perf_samples(copy) == 2
     assert folded(copy)[0] == folded(source)[0]
     perfmill("convert", source, "--pid", synth.PID, "-o", copy)
-    assert file_offsets(run(tool("perf"), "script", "-F", "ip", "-i", copy).stdout) == [0x100, 0x200]
+    assert file_offsets(run(tool("perf"), "script", "-F", "ip", "-i", copy).stdout) == [
+        0x100,
+        0x200,
+    ]
     assert (
         "pass the filters" in perfmill("convert", source, "--pid", 9, "-o", copy, status=1).stderr
     )

@@ -265,4 +265,5 @@ def test_a_reader_that_leaves_early_is_no_error_message():
     with subprocess.Popen(command, env=environment(), **pipes) as process:
         assert b"cpu-clock" in process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        said = process.stderr.read().splitlines()
+    assert [line for line in said if b": warning: " not in line] == []

@@ -7,7 +7,16 @@ import struct
 import pytest
 from support import names, synth
 from support.names import build_app, leaves, lookup, recording_of
-from support.tools import PROGRAMS, corpus, folded, parse_folded, perf_record, run, tool
+from support.tools import (
+    PROGRAMS,
+    corpus,
+    folded,
+    need_linker,
+    parse_folded,
+    perf_record,
+    run,
+    tool,
+)
 
 LINKERS = ["bfd", "gold", "lld", "mold"]
 
@@ -96,6 +105,7 @@ def test_stubs_are_named_for_their_targets(tmp_path, build):
     source = "int puts(char *), putchar(int), getchar(void);\n"
     source += 'int main(void) { return puts("") + putchar(1) + getchar(); }'
     binary = tmp_path / "app"
+    need_linker(build)
     run(tool(build[0]), *build[1:], "-w", "-fno-builtin", "-xc", "-", "-o", binary, input=source)
     code = run(tool("llvm-objdump-19"), "--disassemble-symbols=main", binary).stdout
     targets = [int(at, 16) for at in re.findall(r"\t(?:call[lq]|bl)\t(\w+)", code)][-3:]

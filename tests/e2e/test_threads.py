@@ -82,7 +82,7 @@ def test_chains_that_wander_among_mappings_arrive_frame_by_frame(tmp_path):
         start = next((start for start in files if 0 <= address - start < size), None)
         if start:
             return f"/absent/{start:x}", address - start + files[start]
-        return ("kernel", address) if address >= kernel else None
+        return ("kernel", address - kernel) if address >= kernel else None
 
     def part(starts):
         edges = [0, 1, size]  # a return address at a mapping's start belongs to the one before
@@ -109,7 +109,7 @@ def test_chains_that_wander_among_mappings_arrive_frame_by_frame(tmp_path):
     def found(location):
         mapping = location.mapping
         if mapping and "kernel" in mapping.file:
-            return "kernel", location.address
+            return "kernel", location.address - mapping.start
         return mapping and (mapping.file, location.address - mapping.start + mapping.offset)
 
     path = recording.save(tmp_path / "perf.data")

@@ -207,7 +207,7 @@ static void assert_inside(const struct pm_cfi_rule *rule, const struct pm_sectio
 	if (!rule->expression)
 		return;
 	assert_between(rule->expression - contents->bytes, 0,
-			contents->size - rule->expression_size);
+		       contents->size - rule->expression_size);
 	evaluate(8, rule->expression, rule->expression_size, &value);
 }
 

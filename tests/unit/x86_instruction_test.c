@@ -90,7 +90,7 @@ static void assert_stub_is_contained(const struct pm_stubs *stubs, ZydisMnemonic
 			uintptr_t target =
 				(uintptr_t)(stubs->code + at) + (uintptr_t)operand->mem.disp.value;
 			assert_between(target - (uintptr_t)&stubs->registers, 0,
-					sizeof(stubs->registers) - operand->size / 8);
+				       sizeof(stubs->registers) - operand->size / 8);
 		}
 	}
 	assert_true(has_wanted);

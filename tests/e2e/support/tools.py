@@ -34,6 +34,13 @@ def tool(name, conda=None):
     return path or missing(f"{name} is not installed (scripts/install-packages test)")
 
 
+def need_linker(flags):
+    """Skips the test if FLAGS ask for a linker that is not installed."""
+    for flag in flags:
+        if flag.startswith("-fuse-ld="):
+            tool(flag.replace("-fuse-ld=", "ld."))
+
+
 def corpus(name=""):
     if not (CORPUS / "manifest.tsv").exists():
         missing(f"no corpus at {CORPUS} (set PERFMILL_CORPUS)")
