@@ -13,7 +13,6 @@ static void describe_attr(const struct perf_event_attr *attr, struct pm_buffer *
 	} fields[] = {
 		{ "type", attr->type },
 		{ "config", attr->config, true },
-		{ "config1", attr->config1, true },
 		{ attr->freq ? "sample_freq" : "sample_period", attr->sample_period },
 		{ "sample_type", attr->sample_type, true },
 		{ "branch_sample_type", attr->branch_sample_type, true },
@@ -26,6 +25,7 @@ static void describe_attr(const struct perf_event_attr *attr, struct pm_buffer *
 		{ "enable_on_exec", attr->enable_on_exec },
 		{ "mmap", attr->mmap },
 		{ "context_switch", attr->context_switch },
+		{ "config1", attr->config1, true },
 	};
 	for (size_t i = 0; i < PM_COUNTOF(fields); i++)
 		pm_buffer_printf(out, fields[i].is_mask ? " %s=0x%" PRIx64 : " %s=%" PRIu64,
