@@ -17,8 +17,24 @@ static const struct command *find_command(const struct command *const *table, co
 	return *table;
 }
 
+/** Commands of perf that perfmill leaves to it, and the nearest thing that it has. */
+static const struct {
+	const char *name;
+	const char *nearest;
+} perf_commands[] = {
+	{ "stat", "perfmill samples events, and does not count them" },
+	{ "top", "or run `perfmill record`, then `perfmill report`" },
+	{ "list", "`perfmill record -e` takes its names, and --dry-run tries them" },
+};
+
 static struct pm_error *unknown_command(const char *name)
 {
+	for (size_t i = 0; i < PM_COUNTOF(perf_commands); i++) {
+		if (pm_text_equal(name, perf_commands[i].name))
+			return pm_error_new(PM_EUSAGE,
+					    "'%s' is a command of perf: run `perf %s`; %s", name,
+					    name, perf_commands[i].nearest);
+	}
 	struct suggestion suggestion = { .typed = name };
 	for (const struct command *const *command = command_table; *command; command++)
 		suggestion_consider(&suggestion, (*command)->name);

@@ -262,3 +262,9 @@ def test_the_line_of_autofdo_users_makes_a_profile_that_clang_applies(tmp_path, 
 def test_bad_usage_says_why(flags, status, message, data):
     assert message in record(data, *flags, "true", status=status).stderr
     assert not data.exists()
+
+
+@pytest.mark.parametrize("command", ["stat", "top", "list"])
+def test_commands_that_only_perf_has_are_left_to_it(command):
+    said = perfmill(command, status=2).stderr
+    assert f"run `perf {command}`" in said and "did you mean" not in said
