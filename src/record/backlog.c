@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 
 #define ROUND_MS 100
+#define URGENT_BYTES PM_MIB
 /* Past the first size, samples lose their stacks. Past the second, the kernel counts losses. */
 #define MOST_BYTES_WITH_STACKS (32 * PM_MIB)
 #define MOST_BYTES (96 * PM_MIB)
@@ -24,6 +25,8 @@ struct pm_backlog {
 	int ready_fd;
 	pthread_t thread;
 	bool has_thread;
+
+	bool is_urgent; /* since the last call for the batch to be taken */
 
 	pthread_mutex_t lock;
 	struct pm_backlog_batch batch;
@@ -63,6 +66,9 @@ static void put_record(struct pm_backlog *backlog, struct pm_record *record)
 {
 	struct pm_sample sample;
 	pm_header_identify(backlog->header, record);
+	/* A file may be reachable only while its process lives. */
+	backlog->is_urgent |=
+		record->type == PM_RECORD_MMAP2 || backlog->batch.records.size >= URGENT_BYTES;
 	if (record->type == PM_RECORD_SAMPLE && record->event &&
 	    pm_sample_decode(record, &sample) && sample.user_stack_capacity)
 		put_sample(&backlog->batch, record, &sample);
@@ -117,7 +123,9 @@ static void *watch_rings(void *context)
 	while (!backlog->watches.items[0].revents) {
 		poll(backlog->watches.items, backlog->watches.count, ROUND_MS);
 		empty_rings(backlog, MOST_BYTES);
-		eventfd_write(backlog->ready_fd, 1);
+		if (backlog->is_urgent)
+			eventfd_write(backlog->ready_fd, 1);
+		backlog->is_urgent = false;
 	}
 	return NULL;
 }

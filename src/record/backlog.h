@@ -24,7 +24,7 @@ struct pm_backlog_batch {
 /** @header describes the events as the kernel has them. It and @counters are borrowed. */
 struct pm_error *pm_backlog_start(struct pm_counter_set *counters, const struct pm_header *header,
 				  struct pm_backlog **out);
-/** Readable when there is a batch to take. */
+/** Readable when a batch should not wait. Take one a few times a second in any case. */
 int pm_backlog_descriptor(const struct pm_backlog *backlog);
 /** Replaces @batch by the next one, and reuses its memory. */
 void pm_backlog_take(struct pm_backlog *backlog, struct pm_backlog_batch *batch);
