@@ -87,6 +87,11 @@ struct pm_error *pm_writer_new(struct pm_output *output, const struct pm_writer_
 	return NULL;
 }
 
+struct pm_error *pm_writer_compress(struct pm_writer *writer, int zstd_level)
+{
+	return writer->compressor || writer->is_pipe ? NULL : start_compressing(writer, zstd_level);
+}
+
 void pm_writer_free(struct pm_writer *writer)
 {
 	if (!writer)

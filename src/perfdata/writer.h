@@ -37,6 +37,8 @@ struct pm_error *pm_writer_add_event(struct pm_writer *writer, const void *attr,
 struct pm_error *pm_writer_set_feature(struct pm_writer *writer, unsigned feature,
 				       const void *bytes, size_t size);
 
+/** Compresses the records from here on, unless they are already or the output is a pipe. */
+struct pm_error *pm_writer_compress(struct pm_writer *writer, int zstd_level);
 /** Appends whole records, compressed if the options say so. */
 struct pm_error *pm_writer_put(struct pm_writer *writer, const void *records, size_t size);
 /** Appends a FINISHED_ROUND. */

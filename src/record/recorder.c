@@ -263,13 +263,22 @@ static void extract_task_records(struct pm_buffer *records, struct pm_buffer *ou
 	records->size = kept;
 }
 
+static struct pm_error *take_unwound(struct pm_recorder *recorder, struct pm_take *take,
+				     bool is_last)
+{
+	PM_TRY(pm_live_stacks_take(recorder->live_stacks, is_last, &recorder->records));
+	bool compresses = !recorder->options.never_compresses &&
+			  pm_live_stacks_are_bulky(recorder->live_stacks);
+	return compresses ? pm_writer_compress(take->writer, 1) : NULL;
+}
+
 static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take, bool is_last)
 {
 	struct pm_buffer *records = &recorder->records;
 	if (recorder->look_ahead)
 		pm_look_ahead_take(recorder->look_ahead, records);
 	if (recorder->live_stacks) {
-		PM_TRY(pm_live_stacks_take(recorder->live_stacks, is_last, records));
+		PM_TRY(take_unwound(recorder, take, is_last));
 	} else {
 		PM_VECTOR_EACH(ring, &recorder->counters.rings)
 			pm_ring_take(ring, records);

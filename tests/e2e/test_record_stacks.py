@@ -148,6 +148,15 @@ def test_cuts_and_gaps_show_in_the_file_and_its_copies(copy, bare, framed, data,
             assert sum(words[-1] == "huge" for words in script(recording, "ip,sym")) > MS // 3
 
 
+def test_deep_stacks_take_at_most_twice_the_room_of_frame_pointer_chains(bare, data):
+    sizes = []
+    for flags in (("--call-graph", "fp"), ("-g",)):
+        record(data, *flags, *TIMER, bare, "deep", 2 * MS, 100)
+        sizes.append(data.stat().st_size)
+    assert sizes[1] <= 2 * sizes[0]
+    assert sum(words[-1] == "main" for words in script(data, "ip,sym")) > MS
+
+
 def test_call_graph_fp_keeps_the_kernels_chains(bare, data):
     record(data, "--call-graph", "fp", *TIMER, bare, "plain", MS)
     names = Counter(words[-1] for words in script(data, "ip,sym"))
