@@ -1,5 +1,6 @@
 #include "machine/origin.h"
 
+#include "base/text.h"
 #include "machine/fit.h"
 #include "object/host.h"
 
@@ -25,6 +26,7 @@ struct pm_error *pm_origin_init(struct pm_origin *origin, const struct pm_input 
 		.hostname = header->hostname,
 		.os_release = header->os_release,
 		.directory = pm_reader_directory(reader),
+		.is_by_perfmill = pm_text_starts_with(header->perf_version, "perfmill "),
 		.lists_build_ids = header->build_ids.count != 0,
 		.simpleperf_files = files->bytes,
 		.simpleperf_files_size = files->size,

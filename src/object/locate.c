@@ -365,6 +365,12 @@ static void note_found_without_id(struct hunt *hunt)
 			"no build id was recorded, so {count} file{s} had to be matched by path "
 			"(link with -Wl,--build-id to give them one)",
 			"%s", path);
+	else if (origin && origin->is_by_perfmill)
+		pm_notes_item(
+			notes, PM_NOTE_WARNING,
+			"no build id was recorded, so {count} file{s} had to be matched by path "
+			"(`perfmill archive` keeps them, should they be rebuilt)",
+			"%s", path);
 	else
 		pm_notes_item(
 			notes, PM_NOTE_WARNING,

@@ -44,6 +44,7 @@ struct pm_origin {
 	int64_t written_at_s;  /* the recording file's modification time; 0 for a pipe */
 	int64_t written_at_ns;
 	int64_t created_at_ns; /* when the recorder made the file; 0 for a copy, or if unknown */
+	bool is_by_perfmill;   /* whose recorder stores every build id that it can get */
 	bool lists_build_ids;  /* it has a table of them, if only for the files with samples */
 	/* simpleperf's own symbol tables: its feature sections "file" and "file2" */
 	const uint8_t *simpleperf_files;

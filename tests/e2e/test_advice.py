@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,13 @@ def test_only_a_packaged_file_is_said_to_have_a_debug_package(tmp_path, path, re
     run(tool("strip"), binary)
     said = names.leaves(recording, tmp_path, "--symfs", tmp_path)[1]
     assert remedy in said and ("package" in said) == ("package" in remedy)
+
+
+@pytest.mark.parametrize("recorder", ["6.1", "perfmill 1.0"])
+def test_only_perfs_recordings_are_told_of_perfs_flag_for_build_ids(tmp_path, recorder):
+    binary = names.build_app(tmp_path / "app", "-Wl,--build-id")
+    recording = names.recording_of(binary, [names.functions(binary)["outer"][0]], identify=False)
+    recording.features[3] = recording.string(socket.gethostname())
+    recording.features[5] = recording.string(recorder)
+    said = names.leaves(recording, tmp_path)[1]
+    assert "matched by path" in said and ("--buildid-mmap" in said) == (recorder == "6.1")
