@@ -1,6 +1,7 @@
 #include "base/macros.h"
 #include "cli/command.h"
 #include "cli/dispatch.h"
+#include "record/live_unwinder.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -25,8 +26,8 @@ static void survive(int signal_number)
 }
 
 /**
- * Binaries are mapped, so one that is overwritten meanwhile faults. Nothing can go on from there,
- * and no output has been put in place.
+ * Binaries are mapped, so one that is overwritten meanwhile faults. Only a recording can go on from
+ * there. No other output has been put in place.
  */
 static void report_lost_page(int signal_number, siginfo_t *cause, void *context PM_UNUSED)
 {
@@ -39,6 +40,8 @@ static void report_lost_page(int signal_number, siginfo_t *cause, void *context 
 		raise(signal_number);
 		return;
 	}
+	if (pm_live_unwinder_survive_fault(cause->si_addr))
+		return;
 	while (atomic_flag_test_and_set(&is_reported))
 		pause();
 	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);

@@ -5,6 +5,10 @@
 #include "record/kernel.h"
 #include "resolve/unwind_onward.h"
 
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
 /* With the sample's other fields, a chain must fit into a record of 64 KiB. */
 #define MOST_CHAIN_WORDS 6000
 /* After this many new files, all are closed, and opened again as they are needed. */
@@ -25,6 +29,9 @@ struct pm_live_unwinder {
 	struct pm_packer chain;
 	struct pm_stack stack;
 };
+
+static _Thread_local volatile sig_atomic_t is_unwinding;
+static _Thread_local volatile sig_atomic_t has_lost_page;
 
 static void forget_rules(struct pm_live_unwinder *live)
 {
@@ -96,20 +103,6 @@ static void pack_markers(struct pm_packer *chain, size_t count)
 		pm_pack_u64(chain, PM_CONTEXT_USER);
 }
 
-static enum pm_chain_cut cut_of(enum pm_stack_end end)
-{
-	switch (end) {
-	case PM_STACK_COMPLETE:
-		return PM_CHAIN_WHOLE;
-	case PM_STACK_DUMP_EXHAUSTED:
-		return PM_CHAIN_BEYOND_COPY;
-	case PM_STACK_DEPTH_LIMIT:
-		return PM_CHAIN_TOO_DEEP;
-	default:
-		return PM_CHAIN_NO_UNWIND_INFO;
-	}
-}
-
 static void pack_frames(const struct pm_stack *stack, struct pm_packer *chain)
 {
 	size_t index = 0;
@@ -125,7 +118,7 @@ static void pack_frames(const struct pm_stack *stack, struct pm_packer *chain)
 		has_gap = false;
 		pm_buffer_bytes(&chain->bytes, &frame->vaddr, sizeof(frame->vaddr));
 	}
-	pack_markers(chain, index < stack->depth ? PM_CHAIN_TOO_DEEP : cut_of(stack->end));
+	pack_markers(chain, index < stack->depth ? PM_CHAIN_TOO_DEEP : pm_stack_chain_cut(stack));
 }
 
 /** Where the user part of the kernel's @chain starts, with its marker; its end if it has none. */
@@ -193,6 +186,34 @@ static struct pm_error *find_frames(struct pm_live_unwinder *live, const struct 
 	return pm_unwind_onward(&onward, &stop, live->checker, stack);
 }
 
+bool pm_live_unwinder_survive_fault(void *address)
+{
+	if (!is_unwinding)
+		return false;
+	has_lost_page = true;
+	size_t page_bytes = getauxval(AT_PAGESZ);
+	char *page = (char *)address - (uintptr_t)address % page_bytes;
+	return mmap(page, page_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+	       page;
+}
+
+/** Zeros stand in for a lost page, so all that may have come from them is thrown away. */
+static struct pm_error *find_frames_in_whole_files(struct pm_live_unwinder *live,
+						   const struct pm_view *view,
+						   const struct pm_sample *sample)
+{
+	for (;;) {
+		has_lost_page = false;
+		is_unwinding = true;
+		struct pm_error *error = find_frames(live, view, sample);
+		is_unwinding = false;
+		if (!has_lost_page)
+			return error;
+		pm_error_free(error);
+		PM_TRY(renew_binaries(live));
+	}
+}
+
 struct pm_error *pm_live_unwinder_chain(struct pm_live_unwinder *live, const struct pm_view *view,
 					const struct pm_sample *sample, struct pm_words *out)
 {
@@ -205,7 +226,7 @@ struct pm_error *pm_live_unwinder_chain(struct pm_live_unwinder *live, const str
 	struct pm_buffer *bytes = &live->chain.bytes;
 	bytes->size = 0;
 	pm_buffer_bytes(bytes, sample->callchain.bytes, 8 * user_part(&sample->callchain));
-	PM_TRY(find_frames(live, view, sample));
+	PM_TRY(find_frames_in_whole_files(live, view, sample));
 	pack_frames(&live->stack, &live->chain);
 	PM_TRY(pm_buffer_check(bytes));
 	*out = (struct pm_words){ bytes->data, bytes->size / 8 };

@@ -16,4 +16,10 @@ PM_DEFINE_AUTO(pm_live_unwinder, pm_live_unwinder_free)
 struct pm_error *pm_live_unwinder_chain(struct pm_live_unwinder *live, const struct pm_view *view,
 					const struct pm_sample *sample, struct pm_words *out);
 
+/**
+ * For a handler of SIGBUS. The target may write over a binary while its samples are unwound, and
+ * that must not end the recording. True if this thread was unwinding and can now go on.
+ */
+bool pm_live_unwinder_survive_fault(void *address);
+
 #endif
