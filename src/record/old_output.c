@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/reader.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -42,6 +43,37 @@ struct pm_error *pm_old_output_check(const char *path, char *const *command)
 					    path);
 	}
 	return NULL;
+}
+
+/** perf's may hold hardware traces, and a damaged or growing one more than can be read now. */
+static struct pm_error *check_empty(const char *path, bool *out_is_empty)
+{
+	PM_AUTO(pm_input) input = NULL;
+	PM_TRY(pm_input_open(path, &input));
+	PM_AUTO(pm_notes) notes = NULL;
+	PM_TRY(pm_notes_new(&notes));
+	const struct pm_reader_options options = { .file_order = true, .notes = notes };
+	PM_AUTO(pm_reader) reader = NULL;
+	PM_TRY(pm_reader_open(input, &options, &reader));
+	const struct pm_header *header = pm_reader_header(reader);
+	if (header->is_unfinished || !pm_text_starts_with(header->perf_version, "perfmill "))
+		return NULL;
+	const struct pm_record *record;
+	do {
+		PM_TRY(pm_reader_next(reader, &record));
+	} while (record && record->type != PM_RECORD_SAMPLE && record->type != PM_RECORD_SWITCH &&
+		 record->type != PM_RECORD_SWITCH_CPU_WIDE);
+	*out_is_empty = !record && !pm_notes_has(notes, PM_NOTE_DAMAGE);
+	return NULL;
+}
+
+bool pm_old_output_is_empty_recording(const char *path)
+{
+	struct stat old;
+	bool is_empty = false;
+	if (has_contents(path, &old))
+		pm_error_free(check_empty(path, &is_empty));
+	return is_empty;
 }
 
 static struct pm_error *choose_name(const char *path, const char *magic, struct pm_buffer *out)

@@ -47,7 +47,9 @@ struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_l
 
 struct pm_error *pm_take_publish(struct pm_take *take, struct pm_notes *notes)
 {
-	PM_TRY(pm_old_output_keep(take->path, PM_RECORDING_MAGIC, notes));
+	/* Or a second vain attempt would push the last good recording out of PATH.old. */
+	if (!pm_old_output_is_empty_recording(take->path))
+		PM_TRY(pm_old_output_keep(take->path, PM_RECORDING_MAGIC, notes));
 	return pm_output_publish(take->output);
 }
 

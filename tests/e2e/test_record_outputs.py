@@ -88,6 +88,18 @@ def test_no_samples_is_a_failure_and_the_earlier_file_gives_way(busy, data):
     record(data, *NEVER, "--switch-events", "sleep", "0.01")
 
 
+def test_vain_attempts_leave_the_last_good_recording(busy, data):
+    record(data, *RATE, "-z", busy, "spin", 20)
+    good = data.read_bytes()
+    for _ in range(2):
+        record(data, *NEVER, "true", status=1)
+    record(data, *NEVER, "--switch-events", "sleep", "0.01")
+    assert data.with_name("perf.data.old").read_bytes() == good
+    switches = data.read_bytes()
+    record(data, *RATE, busy, "spin", 20)
+    assert data.with_name("perf.data.old").read_bytes() == switches
+
+
 def hot_samples(recording):
     stacks, _ = folded(recording, "--no-inline", status=None)
     return sum(count for stack, count in stacks.items() if stack[-1] == "hot")
@@ -108,6 +120,19 @@ def test_a_killed_recorder_leaves_its_samples_with_their_description(flags, busy
     mended = data.with_name("mended.data")
     assert "was killed" in perfmill("convert", data, "-o", mended).stderr
     assert count_by(mended, "sym")["hot"] == hot_samples(data) > 100
+
+
+def test_a_program_that_is_written_over_does_not_end_the_recording(busy, data, tmp_path):
+    """The recorder is held, so that it meets the second run's samples when the file is empty."""
+    shutil.copy(busy, tmp_path / "app")
+    job = f"""./app spin 100; sleep 0.5
+        kill -STOP $PPID; ./app calls 20; : >app; kill -CONT $PPID; sleep 0.5
+        cp {busy} again; ./again calls 100"""
+    record(data, "-g", "-e", "cpu-clock:u", "sh", "-c", job, cwd=tmp_path)
+    assert info(data)["finished"]
+    stacks, _ = folded(data, "--no-inline", "--comm", "again")
+    whole = sum(count for stack, count in stacks.items() if "main" in stack)
+    assert whole > 0.9 * sum(stacks.values()) > 20
 
 
 def test_quit_finishes_the_file(busy, data):
