@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -99,9 +100,12 @@ static void put_sysctl(struct pm_buffer *out, const char *format, ...)
 
 static void put_setcap(struct pm_buffer *out)
 {
+	/* Our file is then the dynamic loader, which would give the capability to any program. */
+	bool is_started_by_loader = !getauxval(AT_BASE);
 	char path[PATH_MAX];
-	if (geteuid() && perf_capability() == &perfmon && root_would_have(&perfmon) &&
-	    prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0 && realpath("/proc/self/exe", path))
+	if (!is_started_by_loader && geteuid() && perf_capability() == &perfmon &&
+	    root_would_have(&perfmon) && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0 &&
+	    realpath("/proc/self/exe", path))
 		pm_buffer_printf(out, ", or `sudo setcap cap_perfmon+ep %s`", path);
 }
 

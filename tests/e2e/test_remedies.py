@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import tools, virtual_machine
-from support.recorder import build
+from support.recorder import build, ordinary_user
 from support.tools import BUILD, missing, run, tool
 
 # For each refused row, the user runs the commands of its remedy and asks again.
@@ -112,3 +112,15 @@ def test_root_in_a_container_is_not_told_to_be_root():
     assert "run as root" not in remedy and "on the host" in remedy
     capability = re.search(r"--cap-add (\w+)", remedy)[1].lower()
     assert kernel_row(f",+{capability}")["kernel"]["available"]
+
+
+def test_the_dynamic_loader_is_never_to_get_a_capability():
+    """The portable tarball starts perfmill through its loader."""
+    headers = run(tool("readelf"), "-l", BUILD / "perfmill").stdout
+    loader = re.search(r"interpreter: (.*)\]", headers)[1]
+    with ordinary_user() as (user, folder):
+        doctor = (folder / "perfmill", "doctor")
+        if "setcap" not in run(*user, *doctor, status=None).stdout:
+            pytest.skip("no capability would help this user")
+        said = run(*user, loader, *doctor, status=None).stdout
+    assert "kernel.perf_event_paranoid" in said and "setcap" not in said
