@@ -130,5 +130,5 @@ def test_the_systemd_unit_has_flags_that_work(service, tmp_path):
     words = shlex.split(re.search(r"^ExecStart=\S+ (.*)", unit, re.MULTILINE)[1])
     words.remove("-a")
     words[words.index("--output-dir") + 1] = tmp_path
-    perfmill(*words, "--", service, 600)
-    assert has_frame(tmp_path, "parse")
+    said = perfmill(*words, "--", service, 600, env={"HOME": "/proc/read-only"}).stderr
+    assert has_frame(tmp_path, "parse") and "no copies" not in said
