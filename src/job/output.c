@@ -1,7 +1,9 @@
 /* A job's output: what it may not be, and putting it in place. */
+#include "base/file.h"
 #include "base/text.h"
 #include "job/load.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <strings.h>
@@ -40,6 +42,20 @@ static bool is_an_original(const char *path)
 	if (!error)
 		error = pm_input_judge(input, &kind, &certainty);
 	return error || (kind && (kind->unwrap || (kind->contents & PM_CONTENT_RECORDS)));
+}
+
+/** No command writes ELF, so this is a slip: most likely the program that was recorded. */
+static bool would_destroy_program(const struct pm_job *job)
+{
+	if (pm_text_equal(output_path(job), "-"))
+		return false;
+	PM_AUTO_CLOSE int fd = -1;
+	char magic[SELFMAG] = "";
+	size_t size;
+	PM_AUTO(pm_error) error = pm_file_open_regular(output_path(job), &fd, NULL);
+	if (!error)
+		error = pm_file_read(fd, magic, sizeof(magic), &size);
+	return !error && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
 static bool would_destroy_input(const struct pm_job *job)
@@ -81,6 +97,9 @@ struct pm_error *pm_job_open_output(const struct pm_job *job, struct pm_output *
 {
 	if (would_destroy_input(job))
 		return pm_error_new(PM_EUSAGE, "%s is an input too; give the output another name",
+				    output_path(job));
+	if (would_destroy_program(job))
+		return pm_error_new(PM_EUSAGE, "%s is a program; give the output another name",
 				    output_path(job));
 	return pm_output_open(output_path(job), job->output_flags, out);
 }

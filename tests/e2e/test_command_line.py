@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 
 import pytest
@@ -196,3 +197,14 @@ def test_no_output_replaces_a_list_of_inputs_or_a_file_that_a_flag_names(recordi
         kept.write_text(text)
         result = perfmill("convert", *arguments, "--to=pprof", "-o", kept, status=2, cwd=tmp_path)
         assert "is an input too" in result.stderr and kept.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "command", ["convert --to=folded", "convert --to=perf", "scrub", "archive"]
+)
+def test_no_output_replaces_a_program(command, recording, tmp_path):
+    program = tmp_path / "app"
+    shutil.copy("/bin/sh", program)
+    content = program.read_bytes()
+    result = perfmill(*command.split(), "perf.data", "-o", program, status=2, cwd=tmp_path)
+    assert "is a program" in result.stderr and program.read_bytes() == content
