@@ -6,11 +6,16 @@
 #define USUAL_PERCENT 5
 
 #define UNWIND_INSTEAD "record with `perfmill record -g` or `perf record --call-graph dwarf`"
+#define STOPPED_SHORT \
+	"unwinding stopped short when they were recorded, so they start at " PM_TRUNCATED_FRAME "; "
+#define KEEP_FRAME_POINTERS "build with frame pointers, and record with `perfmill record -g`"
 
 void pm_chain_tally_add(struct pm_chain_tally *sum, const struct pm_chain_tally *part)
 {
 	sum->chains += part->chains;
 	sum->cut += part->cut;
+	sum->beyond_copy += part->beyond_copy;
+	sum->too_deep += part->too_deep;
 	sum->with_gaps += part->with_gaps;
 }
 
@@ -24,6 +29,20 @@ static void report(uint64_t count, uint64_t total, const char *what, struct pm_n
 		     percent < 0.1 ? "under " : "", PM_MAX(percent, 0.1), what);
 }
 
+/** Names the commonest cause, so that several small shares still add up to a warning. */
+static const char *advice_for_unwound(const struct pm_chain_tally *unwound)
+{
+	uint64_t without_tables = unwound->cut - unwound->beyond_copy - unwound->too_deep;
+	if (unwound->beyond_copy >= PM_MAX(unwound->too_deep, without_tables))
+		return STOPPED_SHORT "most go on past the part of the stack that the kernel could "
+				     "copy: " KEEP_FRAME_POINTERS;
+	if (unwound->too_deep >= without_tables)
+		return STOPPED_SHORT "most have more frames than the kernel follows: raise the "
+				     "sysctl kernel.perf_event_max_stack";
+	return STOPPED_SHORT "most reach code whose unwind tables are missing or lead "
+			     "nowhere: " KEEP_FRAME_POINTERS;
+}
+
 void pm_chain_tally_report(const struct pm_chain_tally *linked,
 			   const struct pm_chain_tally *unwound, struct pm_notes *notes)
 {
@@ -35,10 +54,7 @@ void pm_chain_tally_report(const struct pm_chain_tally *linked,
 	       "the chain of frame pointers skips the caller of a function without a frame, shown "
 	       "as " PM_GAP_FRAME "; " UNWIND_INSTEAD,
 	       notes);
-	report(unwound->cut, unwound->chains,
-	       "unwinding stopped short when they were recorded, so they start "
-	       "at " PM_TRUNCATED_FRAME,
-	       notes);
+	report(unwound->cut, unwound->chains, advice_for_unwound(unwound), notes);
 	report(unwound->with_gaps, unwound->chains,
 	       "unwinding passed over callers when they were recorded, shown as " PM_GAP_FRAME,
 	       notes);

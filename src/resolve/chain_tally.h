@@ -7,14 +7,20 @@
 
 struct pm_chain_tally {
 	uint64_t chains;
-	uint64_t cut;	    /* but not in JIT code, which has other remedies */
-	uint64_t with_gaps; /* and not cut */
+	uint64_t cut;	      /* but not in JIT code, which has other remedies */
+	uint64_t beyond_copy; /* of those that are cut */
+	uint64_t too_deep;    /* likewise */
+	uint64_t with_gaps;   /* and not cut */
 };
 
 static inline void pm_chain_tally_count(struct pm_chain_tally *tally, const struct pm_stack *stack)
 {
 	tally->chains++;
-	tally->cut += stack->is_chain_cut && !pm_stack_is_cut_in_jit(stack);
+	if (stack->is_chain_cut && !pm_stack_is_cut_in_jit(stack)) {
+		tally->cut++;
+		tally->beyond_copy += stack->end == PM_STACK_DUMP_EXHAUSTED;
+		tally->too_deep += stack->end == PM_STACK_DEPTH_LIMIT;
+	}
 	tally->with_gaps += stack->has_gap && !stack->is_chain_cut;
 }
 

@@ -71,5 +71,8 @@ struct pm_error *pm_unwind_onward(const struct pm_onward *onward, const struct p
 	PM_TRY(pm_chain_check(checker, stack, last_unwound));
 	if (stack->end == PM_STACK_BROKEN_CHAIN)
 		stack->end = reason;
+	/* A chain that is full ended within the copy: what is lacking is not frame pointers. */
+	if (stack->end == PM_STACK_DUMP_EXHAUSTED && onward->is_at_limit)
+		stack->end = PM_STACK_DEPTH_LIMIT;
 	return NULL;
 }

@@ -135,6 +135,14 @@ def test_frame_pointers_go_on_past_the_copy(framed, data):
     assert_all_are(("main", "through", "huge", "inner", "leaf"), data)
 
 
+def test_the_warning_of_cut_stacks_has_the_remedy_for_their_cause(bare, framed, data):
+    record(data, "-g", *TIMER, bare, "huge", MS)
+    assert "could copy: build with frame pointers" in folded(data)[1]
+    record(data, "-g", *TIMER, framed, "deep", MS, 10_000)
+    said = folded(data)[1]
+    assert "kernel.perf_event_max_stack" in said and "build with frame pointers" not in said
+
+
 @pytest.mark.parametrize("copy", ["convert", "scrub"])
 def test_cuts_and_gaps_show_in_the_file_and_its_copies(copy, bare, framed, data, tmp_path):
     for program, mode, path in [
