@@ -23,6 +23,12 @@ def recording(path, *samples, names=("cycles",), type=0):
     return made.save(path)
 
 
+def digest_of(*inputs):
+    path = inputs[0].with_name("+".join(each.stem for each in inputs) + ".pmd")
+    perfmill("merge", *inputs, "-o", path)
+    return path
+
+
 def shares_in_picture(folder, *inputs):
     perfmill("convert", *inputs, "-o", folder / "out.svg")
     return dict(re.findall(r"<title>\[(\w)\] \((.*?)\)", (folder / "out.svg").read_text()))
@@ -58,8 +64,9 @@ def test_a_comparison_is_of_periods(tmp_path):
 
 def test_text_without_periods_is_not_outweighed(tmp_path):
     (tmp_path / "text").write_text("app 100 1.5: cycles:\n\t10 [unknown] (/absent/b)\n\n")
-    stacks, said = folded(recording(tmp_path / "in", ("a", 5000)), tmp_path / "text")
-    assert stacks == {A: 1, B: 1} and "only some of the samples came with a period" in said
+    inputs = (recording(tmp_path / "in", ("a", 5000)), tmp_path / "text")
+    for stacks, said in (folded(*inputs), folded(digest_of(*inputs))):
+        assert stacks == {A: 1, B: 1} and "only some of the samples came with a period" in said
 
 
 @pytest.mark.parametrize(
@@ -111,6 +118,18 @@ def test_one_event_with_other_modifiers_in_another_input_is_added(tmp_path):
     assert folded(as_root, as_user)[0] == {A: 1, B: 1}
     both = recording(tmp_path / "both", ("a", 10), ("a", 10, 1), names=("cycles", "cycles:u"))
     assert "Left out" in folded(both, as_user)[1]
+
+
+def test_a_digest_remembers_which_events_were_recorded_together(tmp_path):
+    as_root = recording(tmp_path / "root", ("a", 10))
+    as_user = recording(tmp_path / "user", ("b", 10), names=("cycles:u",))
+    both = recording(tmp_path / "both", ("a", 10), ("a", 10, 1), names=("cycles", "cycles:u"))
+    assert folded(digest_of(as_root, as_user))[0] == {A: 1, B: 1}
+    mixed = digest_of(both, as_user)
+    for inputs in ((both, as_user, as_root), (digest_of(mixed, as_root),)):
+        stacks, said = folded(*inputs)
+        assert stacks == {A: 2} and "Left out: cycles:u" in said
+    assert digest_of(digest_of(as_user), digest_of(both)).read_bytes() == mixed.read_bytes()
 
 
 def test_a_period_that_cannot_be_true_is_reported(tmp_path):

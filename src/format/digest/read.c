@@ -112,9 +112,11 @@ static struct pm_error *read_event(struct reader *reader)
 	const char *unit = get_text(reader);
 	uint32_t id;
 	PM_TRY(pm_stack_profile_event(reader->profile, name, unit, get_u32(reader), &id));
-	uint64_t flags = get_up_to(reader, 2 * PM_DIGEST_EVENT_HAS_PERIOD - 1);
-	reader->profile->events.items[id].is_bare |= (flags & PM_DIGEST_EVENT_IS_BARE) != 0;
-	reader->profile->events.items[id].is_default |= (flags & PM_DIGEST_EVENT_IS_DEFAULT) != 0;
+	uint64_t flags = get_up_to(reader, 2 * PM_DIGEST_EVENT_LACKS_PERIODS - 1);
+	struct pm_stack_event *event = &reader->profile->events.items[id];
+	event->is_bare |= (flags & PM_DIGEST_EVENT_IS_BARE) != 0;
+	event->is_default |= (flags & PM_DIGEST_EVENT_IS_DEFAULT) != 0;
+	event->lacks_periods |= (flags & PM_DIGEST_EVENT_LACKS_PERIODS) != 0;
 	if (flags & PM_DIGEST_EVENT_HAS_PERIOD) {
 		name = get_text(reader);
 		unit = get_text(reader);

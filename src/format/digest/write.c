@@ -78,24 +78,45 @@ static struct pm_error *put_comments(struct writer *writer)
 	return NULL;
 }
 
+static void put_event(struct writer *writer, const struct pm_stack_event *event, uint32_t position)
+{
+	put_string(writer, event->name);
+	put_string(writer, event->unit);
+	put(writer, position);
+	put(writer, (event->is_bare ? PM_DIGEST_EVENT_IS_BARE : 0) |
+			    (event->is_default ? PM_DIGEST_EVENT_IS_DEFAULT : 0) |
+			    (event->period_name ? PM_DIGEST_EVENT_HAS_PERIOD : 0) |
+			    (event->lacks_periods ? PM_DIGEST_EVENT_LACKS_PERIODS : 0));
+	if (!event->period_name)
+		return;
+	put_string(writer, event->period_name);
+	put_string(writer, event->period_unit);
+	put(writer, event->period);
+}
+
+/** An event that had several places is listed again, with its highest. */
+static size_t count_listed_events(const struct pm_stack_profile *profile)
+{
+	size_t count = profile->events.count;
+	PM_VECTOR_EACH(event, &profile->events)
+		count += event->last_position != event->position;
+	return count;
+}
+
 static void put_events_and_modules(struct writer *writer)
 {
 	const struct pm_stack_profile *profile = writer->profile;
-	put(writer, writer->order.events.count);
+	put(writer, count_listed_events(profile));
 	for (size_t i = 0; i < writer->order.events.count; i++) {
 		const struct pm_stack_event *event =
 			&profile->events.items[writer->order.events.ids[i]];
-		put_string(writer, event->name);
-		put_string(writer, event->unit);
-		put(writer, event->position);
-		put(writer, (event->is_bare ? PM_DIGEST_EVENT_IS_BARE : 0) |
-				    (event->is_default ? PM_DIGEST_EVENT_IS_DEFAULT : 0) |
-				    (event->period_name ? PM_DIGEST_EVENT_HAS_PERIOD : 0));
-		if (!event->period_name)
-			continue;
-		put_string(writer, event->period_name);
-		put_string(writer, event->period_unit);
-		put(writer, event->period);
+		put_event(writer, event, event->position);
+	}
+	for (size_t i = 0; i < writer->order.events.count; i++) {
+		const struct pm_stack_event *event =
+			&profile->events.items[writer->order.events.ids[i]];
+		if (event->last_position != event->position)
+			put_event(writer, event, event->last_position);
 	}
 	put(writer, writer->order.modules.count);
 	for (size_t i = 0; i < writer->order.modules.count; i++) {
@@ -248,7 +269,7 @@ static struct pm_error *encode(const struct pm_stack_profile *stacks,
 struct pm_error *pm_digest_write(const struct pm_stack_profile *stacks,
 				 struct pm_branch_set *branches, struct pm_buffer *out)
 {
-	if (PM_MAX(stacks->events.count, branches->parts.count) > PM_DIGEST_MAX_EVENTS)
+	if (PM_MAX(count_listed_events(stacks), branches->parts.count) > PM_DIGEST_MAX_EVENTS)
 		return pm_error_new(PM_ELIMIT,
 				    "a digest holds at most %d events; choose some with --event",
 				    PM_DIGEST_MAX_EVENTS);
