@@ -225,11 +225,17 @@ static inline bool needs_sorting(const struct pm_reader *reader, const struct pm
 	return record->time_ns && record->event->trailer_size && !reader->options.file_order;
 }
 
+void pm_reader_report_so_far(const struct pm_reader *reader)
+{
+	if (!reader->has_ended)
+		pm_statistics_report(&reader->statistics, reader->options.notes);
+}
+
 static struct pm_error *end_input(struct pm_reader *reader)
 {
+	pm_reader_report_so_far(reader);
 	reader->has_ended = true;
 	reader->is_releasing = true;
-	pm_statistics_report(&reader->statistics, reader->options.notes);
 	pm_statistics_check_periods(&reader->statistics, reader->header, reader->options.notes);
 	return pm_sorter_end_input(&reader->sorter);
 }

@@ -34,6 +34,8 @@ PM_DEFINE_AUTO(pm_reader, pm_reader_close)
 
 /** Lends the next record until the next call. *out is NULL at the end. */
 struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record **out);
+/** For a caller that stops early: notes the losses so far, as the end of the input would have. */
+void pm_reader_report_so_far(const struct pm_reader *reader);
 /** The block with the last record's bytes. Retain it to keep them, up to pm_reader_close(). */
 struct pm_block *pm_reader_block(const struct pm_reader *reader);
 

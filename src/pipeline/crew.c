@@ -179,11 +179,14 @@ struct pm_error *pm_crew_step(struct pm_crew *crew, bool *out_has_ended)
 	if (!*out_has_ended)
 		return NULL;
 	stop(crew);
-	PM_TRY(PM_MOVE(crew->error));
+	/* A reader of the text may leave early, but the warnings hold for what it took. */
+	if (!crew->options.pipeline->text_output || pm_error_code(crew->error) != PM_ESYSTEM)
+		PM_TRY(PM_MOVE(crew->error));
 	struct pm_worker *workers[PM_MAX_JOBS];
 	for (unsigned i = 0; i < crew->hand_count; i++)
 		workers[i] = crew->hands[i]->worker;
-	return pm_workers_finish(workers, crew->hand_count);
+	struct pm_error *error = pm_workers_finish(workers, crew->hand_count);
+	return pm_error_first(PM_MOVE(crew->error), error);
 }
 
 void pm_crew_wait(struct pm_crew *crew)

@@ -158,9 +158,11 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 
 struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended)
 {
-	PM_TRY(pm_crew_step(run->sequencer.crew, out_has_ended));
-	if (!*out_has_ended)
-		return NULL;
+	struct pm_error *error = pm_crew_step(run->sequencer.crew, out_has_ended);
+	if (run->options->text_output && pm_error_code(error) == PM_ESYSTEM)
+		pm_reader_report_so_far(run->reader);
+	if (error || !*out_has_ended)
+		return error;
 	pm_machines_settle(run->sequencer.machines);
 	for (size_t i = 0; i < run->work.consumer_count; i++) {
 		const struct pm_consumer *consumer = &run->work.consumers[i];

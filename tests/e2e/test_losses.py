@@ -71,3 +71,22 @@ def test_a_reader_that_leaves_ends_the_command_after_its_warnings(command, tmp_p
     os.close(writer)
     assert "warning" in said and "/absent/app" in said and "error" not in said
     assert failed.startswith(said) and "cannot write: Broken pipe" in failed
+
+
+@pytest.mark.parametrize("jobs", ["-j1", "-j4"])
+def test_script_warns_of_what_it_had_counted_when_its_reader_left(jobs, tmp_path):
+    made = synth.Recording(synth.Event("cycles", synth.BASIC | synth.CALLCHAIN))
+    made.mmap(0x400000, 0x1000, "/absent/app")
+    made.side(synth.LOST, made.words([0, 7]))
+    made.sample(0x400000, [0x400010] * 127)
+    for number in range(50_000):
+        made.sample(0x400000, [0x400000])
+        if number % 100 == 0:
+            made.round()
+    path = made.save(tmp_path / "perf.data")
+    reader, writer = os.pipe()
+    os.close(reader)
+    said = perfmill("script", jobs, path, stdout=writer, status=-signal.SIGPIPE).stderr
+    os.close(writer)
+    assert "the kernel cut 1 call chain at its limit" in said
+    assert "the kernel lost 7 samples" in said
