@@ -73,12 +73,6 @@ struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file)
 	return file->facts.build_id.size ? file->facts.build_id : pm_fingerprint(file);
 }
 
-bool pm_elf_file_has_id(const struct pm_elf_file *file, const struct pm_build_id *id)
-{
-	const struct pm_build_id own = pm_elf_file_id(file);
-	return pm_build_id_matches(id, &own);
-}
-
 struct pm_build_id pm_binary_id(const struct pm_binary *binary)
 {
 	return pm_elf_file_id(binary->file);

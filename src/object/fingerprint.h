@@ -8,8 +8,6 @@
 struct pm_build_id pm_fingerprint(const struct pm_elf_file *file);
 /** The build id, or else the fingerprint. */
 struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file);
-/** Whether @file is the build that @id, a build id or a fingerprint, stands for. */
-bool pm_elf_file_has_id(const struct pm_elf_file *file, const struct pm_build_id *id);
 struct pm_build_id pm_binary_id(const struct pm_binary *binary);
 
 #endif
