@@ -233,8 +233,10 @@ static struct pm_error *keep_all(struct keeping *keeping, int recording_fd)
 		return NULL;
 	PM_TRY(keep_contained_jit_files(keeping));
 	PM_TRY(keep_held_files(keeping, NULL));
+	/* In the cache, the copy of a binary would pass for its debug file. */
+	const struct pm_search_options elsewhere = { .cache = PM_NO_CACHE, .is_offline = true };
 	PM_SCOPED(pm_search) search;
-	PM_TRY(pm_search_init(&search, &keeping->search_options, NULL));
+	PM_TRY(pm_search_init(&search, &elsewhere, NULL));
 	PM_TRY(keep_held_files(keeping, &search));
 	return pm_cache_finish(keeping->cache);
 }

@@ -60,6 +60,13 @@ def perf(home, *arguments):
     return run(tool("perf"), *arguments, env=home).stdout
 
 
+def test_a_program_without_debug_info_is_kept_once(versions, tmp_path, home):
+    app = install(versions[True, "first"], tmp_path / "app")
+    run(tool("strip"), "--strip-debug", app)
+    record(tmp_path / "perf.data", app, ROUNDS, env=home)
+    assert {path.name for path in entry(home, app).iterdir()} == {"elf", "kept-by-perfmill"}
+
+
 def test_only_sampled_files_are_kept(versions, tmp_path, home):
     idle = names.build_app(tmp_path / "libidle.so", "-shared", "-fPIC", "-nostartfiles")
     app = versions[True, "first"]
