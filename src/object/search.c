@@ -284,12 +284,20 @@ struct debug_search {
 	struct pm_build_id build_id;
 	bool has_checksum;
 	uint32_t checksum;
-	const char *owner;	  /* the binary's path, which is no candidate */
+	const char *owner;     /* the binary's path, which is no candidate */
+	uint64_t symbol_bytes; /* of the binary's own table, which a file without DWARF must exceed
+				*/
 	struct pm_elf_file *best; /* may have symbols only */
 	bool is_done;		  /* it has DWARF */
 	const char *refused;
 	struct pm_error *failure; /* of the first candidate that exists and cannot be read */
 };
+
+static uint64_t symbol_bytes_of(const struct pm_elf_file *file)
+{
+	const struct pm_elf_section *table = pm_elf_file_find_type(file, SHT_SYMTAB);
+	return table ? table->header.sh_size : 0;
+}
 
 static bool belongs(const struct debug_search *wanted, const struct pm_elf_file *file)
 {
@@ -334,7 +342,8 @@ static void try_paths(struct pm_search *search, struct debug_search *wanted,
 		/* A file that dwz shares between binaries may hold nothing but strings. */
 		wanted->is_done = pm_elf_file_find(file, ".debug_info") ||
 				  pm_elf_file_find(file, ".debug_str");
-		if (wanted->is_done || (!wanted->best && pm_elf_file_find_type(file, SHT_SYMTAB))) {
+		if (wanted->is_done ||
+		    (!wanted->best && symbol_bytes_of(file) > wanted->symbol_bytes)) {
 			pm_elf_file_close(wanted->best);
 			wanted->best = PM_MOVE(file);
 		}
@@ -397,7 +406,9 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 				      struct pm_elf_file **out)
 {
 	const char *path = file->facts.path;
-	struct debug_search wanted = { .build_id = file->facts.build_id, .owner = path };
+	struct debug_search wanted = { .build_id = file->facts.build_id,
+				       .owner = path,
+				       .symbol_bytes = symbol_bytes_of(file) };
 	struct pm_cursor link;
 	PM_TRY(pm_elf_file_cursor(file, ".gnu_debuglink", &link));
 	const char *name = pm_cursor_string(&link);

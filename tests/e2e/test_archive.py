@@ -49,6 +49,13 @@ def test_names_and_lines_outlive_the_files(tmp_path, parts):
     ] == expected
 
 
+def test_the_cached_copy_of_a_program_is_not_its_debug_file(tmp_path):
+    app = names.build_app(tmp_path / "app", "-Wl,--build-id=0x" + "7e" * 20, "-g0")
+    packed = archive(record(tmp_path / "perf.data", app, ROUNDS))
+    members = [name for name in zipfile.ZipFile(packed).namelist() if "7e" * 19 in name]
+    assert [name.rsplit("/", 1)[1] for name in members] == ["elf"]
+
+
 @pytest.mark.parametrize(
     "flags", [("-z",), ("-B", "--threads"), ("--call-graph", "dwarf"), ("--buildid-mmap",)], ids=str
 )
