@@ -107,6 +107,7 @@ static uint32_t put_lone_event(struct writer *writer, const struct pm_stack_even
 			   PM_MIN(event->period_sum / PM_MAX(event->samples, 1), INT64_MAX));
 	PM_SCOPED(pm_buffer) comment = { 0 };
 	pm_buffer_printf(&comment, "event: %s", name);
+	writer->out.failed |= comment.failed;
 	uint32_t id;
 	if (!pm_interner_find(&writer->profile->comments, comment.data, comment.size, &id))
 		pm_protobuf_number(&writer->out, PROFILE_COMMENT,
