@@ -80,9 +80,10 @@ static struct pm_use judge_functions(struct pm_survey *survey)
 	}
 	const char *how = "perfmill report";
 	if (is_most(tallies, nameless))
-		how = pm_arena_printf(&survey->remarks,
-				      "but %.0f%% of the samples have no name: the warnings say why",
-				      percent_of_all(tallies, nameless));
+		how = pm_arena_printf(
+			&survey->remarks,
+			"but %.0f%% of the samples have no name: the warnings say why",
+			percent_of_all(tallies, nameless));
 	return use("functions", "hot functions", tallies->samples, how, "it has no samples");
 }
 
