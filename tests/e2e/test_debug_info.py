@@ -272,7 +272,7 @@ def test_go_functions_have_full_names_and_start_lines(tmp_path):
     binary = tmp_path / "app"
     pprof.go("build", "-o", binary, PROGRAMS / "names" / "generic.go", cwd=tmp_path)
     start, size = names.functions(binary)["main.sum[go.shape.int]"]
-    recording = names.recording_of(binary, range(start, start + size), identify=False)
+    recording = names.recording_of(binary, range(start, start + size))
     perfmill("convert", recording.save(tmp_path / "perf.data"), "-o", tmp_path / "out.pb.gz")
     places = pprof.load(tmp_path / "out.pb.gz").locations
     assert [

@@ -324,7 +324,7 @@ def test_an_ordinary_users_target_notices_nothing_either(mode, sensitive):
     [
         (("-a",), "not done system-wide"),
         (("--call-graph", "dwarf"), "use -g"),
-        (("-e", "cpu-clock:k"), "user space"),
+        (("-e", "cpu-clock:k"), "the kernel's branches cannot be computed"),
     ],
 )
 def test_what_look_ahead_cannot_do_is_refused(flags, message):
