@@ -17,6 +17,9 @@ EXAMPLE = ROOT / "examples/primes"
 TEXT, KERNEL = 0x400000, 0xFFFFFFFF81000000
 OUT = "-q -j1 -o /dev/null"
 SEARCH = "--symfs root"
+# Made-up samples would not fit a binary's code, so only an id gets it past the search.
+BUILD_ID = bytes(range(20))
+WITH_ID = f"-Wl,--build-id=0x{BUILD_ID.hex()}"
 PROGRAM = "--binary root/opt/primes/primes"
 
 
@@ -121,7 +124,7 @@ def sweep(folder, path, module=False):
     recording = Recording(
         Event(sample_type=fields, branch_sample_type=8, user_registers=0x1FF, stack_size=64)
     )
-    recording.mmap(TEXT, 0x10000, path)
+    recording.mmap(TEXT, 0x10000, path, build_id=BUILD_ID)
     if module:
         recording.kernel(KERNEL, 0x1000, path + ".ko", offset=0)
     for address in range(TEXT, TEXT + 0x600, 43):
@@ -139,7 +142,7 @@ def binaries(*builds):
         (folder / "root/app.ko").symlink_to("app")
         seeds = []
         for compiler, *flags in builds:
-            linking = ("-O2", "-nostdlib", "-Wl,-z,noseparate-code", "-fPIC", "-w")
+            linking = ("-O2", "-nostdlib", "-Wl,-z,noseparate-code", "-fPIC", "-w", WITH_ID)
             run(tool(compiler), EXAMPLE / "primes.c", *linking, *flags, "-o", folder / "seed")
             seeds.append((folder / "seed").read_bytes())
         return seeds
@@ -161,7 +164,7 @@ rows: .long 0, 12, 0x400, 0, 0
 
 def go_tables(folder):
     sweep(folder, "/app")
-    flags = ("-nostdlib", "-static", "-s", "-Wl,-z,noseparate-code")
+    flags = ("-nostdlib", "-static", "-s", "-Wl,-z,noseparate-code", WITH_ID)
     run(tool("gcc"), *flags, "-xassembler", "-", "-o", folder / "seed", input=GO_TABLE)
     return [(folder / "seed").read_bytes()]
 
@@ -211,9 +214,10 @@ def gcov_profiles(folder):
 
 
 def packed_inputs(_):
-    archive = io.BytesIO()
+    archive, recording = io.BytesIO(), Recording()
+    recording.sample(TEXT)
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for name, content in (("a/data", Recording().file_bytes()), ("a/data.0", bytes(8))):
+        for name, content in (("a/perf.data", recording.file_bytes()), ("a/notes", b"text")):
             member = tarfile.TarInfo(name)
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))

@@ -10,11 +10,11 @@
 #include <cmocka.h>
 
 /* cmocka 2 deprecates assert_in_range(), and cmocka 1 lacks what replaces it. */
-#define assert_between(value, lowest, highest)                                   \
-	do {                                                                     \
-		uint64_t value_ = (value);                                       \
-		if (value_ < (uint64_t)(lowest) || value_ > (uint64_t)(highest)) \
-			fail_msg("%s is %ju", #value, (uintmax_t)value_);        \
+#define assert_between(value, lowest, highest)                            \
+	do {                                                              \
+		uint64_t value_ = (value);                                \
+		if (value_ - (lowest) > (uint64_t)(highest) - (lowest))   \
+			fail_msg("%s is %ju", #value, (uintmax_t)value_); \
 	} while (0)
 
 #define assert_ok(call)                                           \
