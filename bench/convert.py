@@ -67,7 +67,7 @@ def recorded_samples(recording: Path) -> int:
 
 
 def converted_samples(recording: Path) -> int:
-    folded = run([perfmill(), "convert", "--no-inline", recording, "--to", "folded", "-o", "-"])
+    folded = harness.folded_samples(recording, "--no-inline")
     return sum(int(line.rsplit(" ", 1)[1]) for line in folded.splitlines())
 
 

@@ -54,6 +54,12 @@ def perfmill(name: str = "perfmill") -> Path:
     return BUILD / name
 
 
+def folded_samples(recording: Path, *flags: str) -> str:
+    """Folded stacks that count samples, whatever their periods are."""
+    form: Command = ["--weight", "samples", "--to", "folded", "-o", "-"]
+    return run([perfmill(), "convert", *flags, recording, *form])
+
+
 def run(command: Command, keep_output: bool = True) -> str:
     """Returns what COMMAND prints. A failure ends the benchmark: its time would mean nothing."""
     words = [str(word) for word in command]

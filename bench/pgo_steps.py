@@ -55,7 +55,7 @@ def plain_build(workload: Workload, compiler: str) -> Path:
 
 
 def count_samples(recording: Path) -> int:
-    stacks = harness.run([harness.perfmill(), "convert", recording, "--to", "folded", "-o", "-"])
+    stacks = harness.folded_samples(recording)
     return sum(int(line.rsplit(" ", 1)[1]) for line in stacks.splitlines())
 
 

@@ -88,7 +88,7 @@ def record(name: str, flags: harness.Command) -> tuple[Path, int]:
 
 def count_whole(data: Path, name: str) -> tuple[int, int]:
     """The thread's samples that reach main() without a gap, and all of them."""
-    text = harness.run([harness.perfmill(), "convert", data, "--to", "folded", "-o", "-"])
+    text = harness.folded_samples(data)
     whole = total = 0
     for line in text.splitlines():
         stack, count = line.rsplit(" ", 1)
