@@ -120,7 +120,7 @@ struct pm_error *pm_jit_details_read_lines(struct pm_cursor *body, bool is_from_
 	return NULL;
 }
 
-/** V8 names a function as in "JS:*hot /app/main.js:2:13". */
+/** V8 names a function as in "JS:*hot /app/main.js:2:13". Older ones leave the column out. */
 struct pm_error *pm_jit_details_name_file(struct pm_jit_details *details, const char *function,
 					  struct pm_interner *files)
 {
@@ -129,10 +129,13 @@ struct pm_error *pm_jit_details_name_file(struct pm_jit_details *details, const 
 	const char *start = strchrnul(function, ' ');
 	start += *start == ' ';
 	const char *end = start + strlen(start);
-	for (int numbers = 0; numbers < 2 && end; numbers++)
-		end = memrchr(start, ':', (size_t)(end - start));
+	for (int numbers = 0; numbers < 2; numbers++) {
+		const char *colon = memrchr(start, ':', (size_t)(end - start));
+		if (colon && colon + 1 + strspn(colon + 1, "0123456789") == end)
+			end = colon;
+	}
 	uint32_t id;
-	PM_TRY(pm_interner_add(files, start, end ? (size_t)(end - start) : 0, &id));
+	PM_TRY(pm_interner_add(files, start, (size_t)(end - start), &id));
 	for (size_t i = 0; i < details->line_count; i++)
 		details->lines[i].file = pm_interner_string(files, id);
 	return NULL;
