@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from support import names, synth
 from support.names import build_app, id_path, leaves, recording_of, split_off_debug_file
-from support.tools import missing, perf_record, perfmill, run, tool
+from support.tools import missing, need_root, perf_record, perfmill, run, tool
 
 NAMED = {"outer;middle;inner": 1}
 UNNAMED = {"[app]": 1}
@@ -311,6 +311,7 @@ def test_the_successor_of_a_deleted_file_needs_its_id(builds, tmp_path):
 
 @pytest.mark.parametrize("flags", [(), ("-z",)])
 def test_a_container_is_read_through_its_process_and_never_from_the_host(builds, tmp_path, flags):
+    need_root("for perf to read a build id inside a container")
     unshare = (tool("unshare"), "--map-root-user", "--mount")
     if run(*unshare, "true", status=None).returncode:
         missing("mount namespaces are not allowed")

@@ -22,7 +22,7 @@ def kernel_chain(processor, snapshot):
     chain = [synth.CONTEXT_USER, snapshot.frames[0]]
     while 0 <= record <= len(snapshot.stack) - 16 and len(chain) < 100:
         outer, return_address = struct.unpack_from("<2Q", snapshot.stack, record)
-        chain.append(return_address)
+        chain.append(return_address % 2**48)  # the kernel takes off a signature
         record = outer - snapshot.registers[processor.sp]
     return chain
 

@@ -37,7 +37,7 @@ def make_copies(recording, folder):
 
 def record_without_ids(recorder, path, app):
     if recorder == "perf":
-        return perf_record(path, app, ROUNDS, flags=["-z"])
+        return perf_record(path, app, ROUNDS, flags=WITHOUT_IDS)
     return record(path, app, ROUNDS, flags=["-N"])
 
 
@@ -96,7 +96,7 @@ def test_the_file_that_ran_outranks_a_given_one_of_its_name(versions, tmp_path):
 @pytest.mark.parametrize("flag", ["--binary", "--debug-dir", "--symfs"])
 def test_without_any_id_the_addresses_must_fit(versions, tmp_path, flag):
     app = install(versions[True, "first"], tmp_path / "app")
-    recording = perf_record(tmp_path / "perf.data", app, 5 * ROUNDS, flags=["-z"])
+    recording = perf_record(tmp_path / "perf.data", app, 5 * ROUNDS, flags=WITHOUT_IDS)
     app.unlink()
     for version, name in (("first", "outer"), ("reshaped", "app")):
         root = tmp_path / version

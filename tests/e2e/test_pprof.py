@@ -130,7 +130,7 @@ def test_events_of_one_name_stay_apart(tmp_path):
 
 @pytest.mark.parametrize(
     ("event", "kind"),
-    [("cpu-clock", ("cpu", "nanoseconds")), ("page-faults", ("page-faults", "count"))],
+    [("cpu-clock", ("cpu", "nanoseconds")), ("page-faults:u", ("page-faults:u", "count"))],
 )
 def test_counts_and_summed_periods_have_their_true_units(tmp_path, program, event, kind):
     path = perf_record(tmp_path / "perf.data", program, 50, event=event, flags=("-F", 997))

@@ -23,7 +23,17 @@ from support.recorder import (
     wait_until,
     x86_only,
 )
-from support.tools import BUILD, corpus, folded, missing, perf_record, perfmill, run, tool
+from support.tools import (
+    BUILD,
+    corpus,
+    folded,
+    missing,
+    need_root,
+    perf_record,
+    perfmill,
+    run,
+    tool,
+)
 
 # Counts and sizes below are the timer's, also on a machine whose default is the cycle counter.
 TIMER = ("-e", "cpu-clock")
@@ -441,6 +451,7 @@ def test_another_users_process_is_refused(busy):
 
 
 def test_samples_that_fit_have_the_mappings_from_a_later_cpus_buffer(tmp_path):
+    need_root("to lock rings of 16 MiB")
     first, *_, last = sorted(os.sched_getaffinity(0)) * 2
     spins = f"import os; os.sched_setaffinity(0, {{{first}}}); sum(range(10**7))"
     data = tmp_path / "perf.data"

@@ -13,6 +13,7 @@ from support.tools import (
     compile_program,
     corpus,
     drop_in,
+    need_root,
     perf_record,
     perfmill,
     run,
@@ -206,6 +207,7 @@ def test_garbage_in_a_frame_pointer_chain_keeps_the_sample(record):
 
 @pytest.mark.parametrize("kind", ["dwarf", "fp"])
 def test_kernel_and_user_frames_are_joined(kind, record, tmp_path):
+    need_root("to sample the kernel")
     recording = record("system_calls", ("--call-graph", kind, *DWARF[2:]), event="cpu-clock")
     perfmill("convert", recording, "-o", tmp_path / "out.pb.gz", "--no-inline")
     joined = 0

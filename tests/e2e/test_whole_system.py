@@ -17,7 +17,7 @@ perfmill record -a -g -F 200 -- late 1500
 cp /proc/kallsyms .
 perfmill record -a --duration 1 -F 200 -o timed.data
 perfmill record --every 1500ms --duration 1s -F 200 --bursts 2 --output-dir digests
-perfcollect start background -threadtime -hz 200
+perfcollect start background -threadtime -frequency 200
 sleep 1
 perfcollect stop background
 mkdir /etc && echo user:x:1000:1000::/:/bin/sh >/etc/passwd

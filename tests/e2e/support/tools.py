@@ -4,6 +4,7 @@ import atexit
 import csv
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -123,9 +124,24 @@ def compile_program(output, *sources, compiler="gcc", flags=("-O2", "-g")):
     return Path(output)
 
 
+def need_root(reason):
+    if os.geteuid():
+        missing(f"it takes root {reason}")
+
+
+def flags_of_an_ordinary_user(event, flags):
+    """Newer kernels deny such a user the kernel's part of a chain, which older perf asks for."""
+    if re.search(r"\b(sched|syscalls|raw_syscalls):", f"{event} {flags}"):
+        need_root("to record tracepoints")
+    has_chains = any(str(flag).startswith(("-g", "--call-graph")) for flag in flags)
+    return ["--user-callchains"] if has_chains else []
+
+
 def perf_record(output, *command, flags=(), event="cpu-clock:u", conda=None, **options):
     """Records COMMAND with perf, leaving the user's build-id cache alone."""
     events = ("-e", event) if event else ()
+    if os.geteuid():
+        flags = (*flags, *flags_of_an_ordinary_user(event, flags))
     arguments = ("-q", "-N", "--no-bpf-event", *events, *flags, "-o", output)
     run(tool("perf", conda), "record", *arguments, "--", *command, **options)
     return Path(output)
