@@ -73,12 +73,32 @@ static bool read_entries_of_size(const struct entries *entries, size_t size)
 	return true;
 }
 
+/** Node.js 18 writes a name only in the first entry, and SAME_FILE in the others. */
+static bool read_entries_after_one_name(const struct entries *entries, size_t padding)
+{
+	const size_t entry_size = SMALLEST_LINE_ENTRY + strlen(SAME_FILE);
+	struct pm_cursor body = entries->body;
+	size_t rest_size = (entries->count - 1) * entry_size + padding;
+	if (pm_cursor_left(&body) < SMALLEST_LINE_ENTRY + rest_size)
+		return false;
+	struct pm_cursor entry = pm_cursor_slice(&body, pm_cursor_left(&body) - rest_size);
+	bool is_sound = read_place(entries, &entry, &entries->lines[0]);
+	for (size_t i = 1; i < entries->count && is_sound; i++)
+		is_sound = read_place(entries, &body, &entries->lines[i]) &&
+			   pm_text_equal(pm_cursor_string(&body), SAME_FILE);
+	return is_sound;
+}
+
 /**
- * The V8 of Node.js 20 writes file names that it has freed, and which now start with pointers and
+ * The V8 of Node.js writes file names that it has freed, and which now start with pointers and
  * zeros. They have kept their length, so the entries of one file can be found all the same.
  */
 static bool read_entries_without_names(const struct entries *entries)
 {
+	for (size_t padding = 0; padding <= MAX_PADDING; padding++) {
+		if (read_entries_after_one_name(entries, padding))
+			return true;
+	}
 	size_t left = pm_cursor_left(&entries->body);
 	for (size_t size = left / entries->count;
 	     size >= SMALLEST_LINE_ENTRY && left - size * entries->count <= MAX_PADDING; size--) {
