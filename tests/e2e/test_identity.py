@@ -10,6 +10,7 @@ from support.builds import ROUNDS, hottest, install, record
 from support.recorder import let_it_work, ordinary_user, started, x86_only
 from support.tools import folded, missing, perf_record, perfmill, run, tool
 
+WITHOUT_IDS = ("-z", "--no-buildid-mmap")  # perf stores none in a file that it compresses
 COPIES = {
     "scrubbed": ("scrub", "copy.data"),
     "plain": ("convert", "copy.data", "--to", "perf"),

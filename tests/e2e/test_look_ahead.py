@@ -24,7 +24,7 @@ from support.recorder import (
     wait_until,
     x86_only,
 )
-from support.tools import BUILD, ROOT, driver, perfmill, run, tool
+from support.tools import BUILD, ROOT, driver, need_root, perfmill, run, tool
 
 pytestmark = x86_only
 OFTEN = (*LOOK_AHEAD, "-F", 2000)
@@ -164,6 +164,7 @@ def test_threads_are_sampled_by_their_cpu_time(busy, data):
 
 
 def test_two_hundred_threads(busy, data):
+    need_root("for the workers to outrank 200 busy threads")
     record(data, *LOOK_AHEAD, "-F", 1000, "--burst", 32, busy, "threads", 10, 200)
     assert len(count_by(data, "tid")) >= 190
 

@@ -26,7 +26,7 @@ HIDE_ALL = ("--hash-names", "--hash-paths", "--hide-aslr")
 def dwarf(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scrub")
     program = compile_program(folder / "confidential", "secret_on_stack.c")
-    flags = ("--call-graph", "dwarf,32768", "-F", "499")  # up to the arguments, wherever they lie
+    flags = ("--call-graph", "dwarf", "-F", "499")
     return program, perf_record(folder / "perf.data", program, "PASSWORD", flags=flags)
 
 

@@ -152,6 +152,7 @@ def test_a_handler_on_its_own_stack_is_cut_without_advice(record):
 
 
 def test_the_loader_is_complete_at_its_entry_point_which_has_no_table(tmp_path):
+    need_root("to lock rings of 16 MiB")
     program = compile_program(tmp_path / "cc", "unwind/cleanup.cc", compiler="g++")
     flags = ("--call-graph", "dwarf,32768", "-c", "1", "-m", "4096")
     recording = perf_record(tmp_path / "perf.data", program, flags=flags, event="page-faults:u")

@@ -22,7 +22,11 @@ __attribute__((noinline)) long outer(void)
 	return holder() + 2;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	/* Newer perf stores no command line, and a dump may end before the arguments. */
+	char argument[32] = "";
+	strncat(argument, argv[argc - 1], argc > 1 ? sizeof(argument) - 1 : 0);
+	__asm__ volatile("" : : "r"(argument) : "memory");
 	return outer() == 0;
 }
