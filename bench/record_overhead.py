@@ -26,7 +26,11 @@ import record_stacks
 from pgo_workloads import WORKLOADS
 
 MOST_OVERHEAD = {"record -g": 3, "record --branches": 5}
-MODES = {"record -g": ["-g"], "record --branches": ["--branch-source", "look-ahead"]}
+MODES = {
+    "record -g": ["-g"],
+    "record --call-graph fp": ["--call-graph", "fp"],
+    "record --branches": ["--branch-source", "look-ahead"],
+}
 BASE, CONTROL = "alone", "alone again"
 PYTHON_LOOP = (
     "import json\nfor i in range(300000): json.loads(json.dumps({'a': [i, str(i), i / 3]}))"
@@ -135,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="at least 2")
     parser.add_argument("--turn", type=float, default=0.1, help="in seconds; 100 gives whole runs")
-    parser.add_argument("--mode", action="append", choices=MODES, help="default: both")
+    parser.add_argument("--mode", action="append", choices=MODES, help="default: all")
     parser.add_argument("--program", action="append", choices=PROGRAMS, help="default: all")
     options = parser.parse_args()
     modes = options.mode or list(MODES)
