@@ -14,8 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define EXIT_POLL_MS 2
-#define EXIT_POLLS 1000
+#define EXIT_POLL_MS 20 /* each turn of a wait is a thread switch that may be recorded */
+#define EXIT_POLLS 100
 #define LONGEST_SUSPENSION_MS 2000
 /* The collector sleeps for at most 10 s at a time, while a runtime ends its trace. */
 #define LONGEST_STANDSTILL_MS 12000
