@@ -115,7 +115,14 @@ def test_a_binary_without_section_headers(tmp_path):
 @pytest.mark.parametrize("name", ["x86_64", "aarch64"])
 def test_a_dump_cut_anywhere_keeps_only_true_frames(name, request, tmp_path):
     stepped, chance = request.getfixturevalue(name), random.Random(1)
-    cut = [replace(one, stack=one.stack[: chance.randrange(400)]) for one in stepped.snapshots]
+
+    def cut_short(one):
+        size = chance.randrange(400)
+        # The kernel's copy ends with a page only where the stack does, and is taken to be whole.
+        is_top = size and (one.registers[stepped.processor.sp] + size) % 4096 == 0
+        return replace(one, stack=one.stack[: size - 1 if is_top else size])
+
+    cut = list(map(cut_short, stepped.snapshots))
     samples, said = converted(stepped.add_samples(stepped.recording(), cut), tmp_path)
     assert_no_frame_is_wrong(samples, cut)
     assert max(len(sample.frames) for sample in samples) > 5
