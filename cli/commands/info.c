@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "inspect/survey.h"
+#include "inspect/info/survey.h"
 #include "job/describe_digest.h"
 #include "job/load.h"
 

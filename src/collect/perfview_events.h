@@ -6,7 +6,7 @@
 #define PM_COLLECT_PERFVIEW_EVENTS_H
 
 #include "format/ctf.h"
-#include "inspect/trace_fields.h"
+#include "inspect/tracepoints/trace_fields.h"
 #include "pipeline/pipeline.h"
 
 /** The two tracepoints that PerfView knows, in the form that LTTng's kernel modules give them. */

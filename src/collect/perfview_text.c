@@ -2,7 +2,7 @@
 
 #include "collect/perfview_names.h"
 #include "collect/perfview_threads.h"
-#include "inspect/tracepoints.h"
+#include "inspect/tracepoints/tracepoints.h"
 
 #define HARDWARE_CYCLES 0
 #define SOFTWARE_CONTEXT_SWITCHES 3

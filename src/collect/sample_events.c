@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "collect/perfview_events.h"
 #include "collect/perfview_text.h"
-#include "inspect/rewrite/event_names.h"
-#include "inspect/tracepoints.h"
+#include "inspect/tracepoints/tracepoints.h"
 #include "object/kernel_addresses.h"
+#include "rewrite/event_names.h"
 
 #include <inttypes.h>
 

@@ -8,9 +8,9 @@
 #include "collect/runtime_events.h"
 #include "collect/sample_events.h"
 #include "collect/sampling.h"
-#include "inspect/rewrite/pinner.h"
 #include "pipeline/used_modules.h"
 #include "record/kernel.h"
+#include "rewrite/pinner.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

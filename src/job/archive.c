@@ -3,11 +3,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "format/zip_writer.h"
-#include "inspect/rewrite/rewrite.h"
 #include "job/archive_files.h"
 #include "job/load.h"
 #include "object/archive_members.h"
 #include "object/search.h"
+#include "rewrite/rewrite.h"
 
 #include <errno.h>
 #include <stdio.h>

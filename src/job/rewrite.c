@@ -1,8 +1,8 @@
 #include "job/rewrite.h"
 
 #include "base/text.h"
-#include "inspect/rewrite/rewrite.h"
 #include "job/load.h"
+#include "rewrite/rewrite.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "inspect/data_source.h"
 #include "inspect/header_text.h"
 #include "inspect/report/report.h"
-#include "inspect/tracepoints.h"
+#include "inspect/tracepoints/tracepoints.h"
 #include "perfdata/off_cpu.h"
 
 #define CACHE_BITS 16

@@ -3,7 +3,7 @@
 #define PM_INSPECT_SCRIPT_PRINTER_H
 
 #include "inspect/script/script.h"
-#include "inspect/tracepoints.h"
+#include "inspect/tracepoints/tracepoints.h"
 #include "perfdata/off_cpu.h"
 
 #define PM_FRAME_CACHE_BITS 16
