@@ -8,7 +8,7 @@
 #include "collect/folder.h"
 #include "collect/package.h"
 #include "collect/session.h"
-#include "collect/trace_zip.h"
+#include "perfview/trace_zip.h"
 
 #include <errno.h>
 #include <fcntl.h>

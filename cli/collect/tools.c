@@ -5,7 +5,7 @@
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "collect/install.h"
-#include "collect/viewer.h"
+#include "collect/lttng/viewer.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -5,7 +5,7 @@
 #include "collect/keeper.h"
 #include "collect/log.h"
 #include "collect/sampling.h"
-#include "collect/trace_zip.h"
+#include "perfview/trace_zip.h"
 #include "record/old_output.h"
 
 #include <inttypes.h>

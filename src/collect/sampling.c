@@ -1,7 +1,7 @@
 #include "collect/sampling.h"
 
 #include "base/file.h"
-#include "collect/sdt_probes.h"
+#include "collect/sdt/probes.h"
 #include "record/kernel.h"
 #include "record/recorder.h"
 #include "record/tracefs.h"

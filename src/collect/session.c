@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "collect/keeper.h"
-#include "collect/lttng.h"
+#include "collect/lttng/lttng.h"
 #include "collect/program.h"
 #include "collect/sampling.h"
 #include "collect/watcher.h"

@@ -5,7 +5,7 @@
 #ifndef PM_COLLECT_WATCHER_H
 #define PM_COLLECT_WATCHER_H
 
-#include "collect/dotnet.h"
+#include "collect/dotnet/dotnet.h"
 
 struct pm_watcher;
 

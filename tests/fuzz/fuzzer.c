@@ -9,10 +9,10 @@
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/dispatch.h"
-#include "collect/runtime_events.h"
-#include "collect/runtime_methods.h"
-#include "collect/sdt_notes.h"
+#include "collect/dotnet/runtime_methods.h"
+#include "collect/sdt/notes.h"
 #include "format/digest/envelope.h"
+#include "perfview/runtime_events.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "collect/sdt_notes.h"
+#include "collect/sdt/notes.h"
 #include "test.h"
 
 static void expect(enum pm_architecture architecture, const char *arguments, const char *spelled,

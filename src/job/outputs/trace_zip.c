@@ -1,4 +1,4 @@
-#include "collect/trace_zip.h"
+#include "perfview/trace_zip.h"
 
 #include "base/text.h"
 #include "job/convert.h"

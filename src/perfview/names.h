@@ -1,0 +1,33 @@
+/* Thread names and stack frames, spelled so that PerfView's parser reads them as they are meant. */
+#ifndef PM_PERFVIEW_NAMES_H
+#define PM_PERFVIEW_NAMES_H
+
+#include "base/interner.h"
+#include "resolve/frame.h"
+#include "resolve/symbolizer.h"
+
+void pm_perfview_put_comm(struct pm_buffer *out, const char *comm);
+
+struct pm_frame_line {
+	uint32_t end; /* in `lines` */
+	bool is_jit;
+};
+
+/** Remembers the line of each frame, up to a limit. Set the first two fields, and zero the rest. */
+struct pm_perfview_frames {
+	struct pm_symbolizer *symbolizer; /* owned */
+	enum pm_architecture architecture;
+	uint64_t jit_count; /* the frames written that lie in a JIT's code */
+	uint64_t named_jit_count;
+
+	struct pm_interner keys;
+	PM_VECTOR(struct pm_frame_line) known;
+	struct pm_buffer lines;
+};
+
+/** Appends a line for each frame. No line shows a word of data or a real address of the kernel. */
+struct pm_error *pm_perfview_put_stack(struct pm_perfview_frames *frames,
+				       const struct pm_stack *stack, struct pm_buffer *out);
+void pm_perfview_frames_fini(struct pm_perfview_frames *frames);
+
+#endif
