@@ -2,7 +2,7 @@
 #ifndef PM_JOB_BRANCH_SUBJECT_H
 #define PM_JOB_BRANCH_SUBJECT_H
 
-#include "job/subjects.h"
+#include "pgo/targets.h"
 
 /** All zeros is empty. */
 struct pm_branch_subject {

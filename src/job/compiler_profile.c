@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "format/gcov/gcov.h"
 #include "job/load_branches.h"
-#include "job/source_producer.h"
-#include "job/source_quality.h"
 #include "object/source.h"
+#include "pgo/producer.h"
+#include "pgo/quality.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -2,9 +2,9 @@
 
 #include "job/stored_stacks.h"
 #include "job/weights.h"
+#include "pipeline/symbolize.h"
 #include "profile/fractions.h"
 #include "profile/halves.h"
-#include "profile/symbolize.h"
 
 #include <errno.h>
 

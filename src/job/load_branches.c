@@ -1,7 +1,7 @@
 #include "job/load_branches.h"
 
 #include "pipeline/count_branches.h"
-#include "profile/source_profile.h"
+#include "profile/compiler_profile.h"
 
 struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
 				      struct pm_branch_profile *branches,

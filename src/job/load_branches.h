@@ -3,7 +3,7 @@
 #define PM_JOB_LOAD_BRANCHES_H
 
 #include "job/load.h"
-#include "pipeline/count_contexts.h"
+#include "pgo/count_contexts.h"
 #include "profile/branches.h"
 
 /**

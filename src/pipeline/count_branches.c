@@ -1,6 +1,6 @@
 #include "pipeline/count_branches.h"
 
-#include "profile/branch_counter.h"
+#include "pipeline/branch_counter.h"
 
 /* The bits of attr.branch_sample_type that choose calls, returns or one kind of jump. */
 #define SOME_BRANCHES (1U << 4 | 1U << 5 | 1U << 6 | 1U << 10 | 1U << 12 | 1U << 13)

@@ -14,7 +14,7 @@ struct pm_branch_counting {
 	const uint64_t *weight;		   /* read at that time, as from pm_load; NULL means 1 */
 	bool pins_modules;		   /* for a profile that is stored: see pm_module_pin() */
 	bool skips_plain_recordings;	   /* one without any branch stack adds nothing */
-	uint64_t repeat_stride;		   /* see profile/branch_counter.h; 0 for the default */
+	uint64_t repeat_stride;		   /* see pipeline/branch_counter.h; 0 for the default */
 
 	struct pm_branch_run *run; /* the consumer's own; pm_branch_counting_fini() frees it */
 };

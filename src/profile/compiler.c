@@ -92,7 +92,7 @@ static size_t without_suffixes(const char *name, size_t length, const char *cons
 
 /**
  * Clang reads a profile early, so it knows a function by the name that its front end gave, which
- * profile/clang_names.h is about. Later passes add these.
+ * pgo/clang_names.h is about. Later passes add these.
  */
 static size_t length_for_llvm(const char *name)
 {

@@ -2,7 +2,7 @@
 #ifndef PM_PROFILE_COMPILER_H
 #define PM_PROFILE_COMPILER_H
 
-#include "profile/source_profile.h"
+#include "profile/compiler_profile.h"
 
 struct pm_producer {
 	enum pm_compiler compiler;

@@ -1,4 +1,4 @@
-#include "profile/contexts.h"
+#include "pgo/contexts.h"
 
 #include "arch/control_flow.h"
 #include "test.h"

@@ -1,4 +1,4 @@
-#include "profile/ext_tsp.h"
+#include "pgo/ext_tsp.h"
 
 #include "test.h"
 

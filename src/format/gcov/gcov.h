@@ -3,7 +3,7 @@
 #define PM_FORMAT_GCOV_GCOV_H
 
 #include "base/input.h"
-#include "profile/source_profile.h"
+#include "profile/compiler_profile.h"
 
 #define PM_GCOV_NEWEST_VERSION 3
 /** What autofdo writes by default, in the layout of version 1. No current GCC reads it. */

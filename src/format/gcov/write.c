@@ -1,6 +1,6 @@
 #include "format/gcov/gcov.h"
 #include "format/gcov/layout.h"
-#include "profile/source_summary.h"
+#include "profile/compiler_summary.h"
 
 struct writer {
 	const struct pm_source_profile *profile;

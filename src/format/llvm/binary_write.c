@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "format/llvm/layout.h"
 #include "format/llvm/llvm.h"
-#include "profile/source_summary.h"
+#include "profile/compiler_summary.h"
 
 #include <zlib.h>
 

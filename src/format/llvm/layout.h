@@ -2,7 +2,7 @@
 #ifndef PM_FORMAT_LLVM_LAYOUT_H
 #define PM_FORMAT_LLVM_LAYOUT_H
 
-#include "profile/source_profile.h"
+#include "profile/compiler_profile.h"
 
 #define LLVM_BINARY_MAGIC UINT64_C(0x5350524f463432ff)
 #define LLVM_EXTENSIBLE_MAGIC UINT64_C(0x5350524f46343204)

@@ -3,7 +3,7 @@
 #define PM_FORMAT_LLVM_LLVM_H
 
 #include "base/lines.h"
-#include "profile/source_profile.h"
+#include "profile/compiler_profile.h"
 
 enum pm_llvm_form { PM_LLVM_NONE, PM_LLVM_TEXT, PM_LLVM_BINARY, PM_LLVM_EXTENSIBLE };
 

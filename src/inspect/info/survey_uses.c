@@ -3,7 +3,7 @@
 #include "inspect/info/survey.h"
 #include "object/binary.h"
 #include "perfdata/unwound_chain.h"
-#include "profile/stripped_files.h"
+#include "pipeline/stripped_files.h"
 
 /* Call graphs mislead when more than a tenth of the stacks are not whole. */
 #define FLAWED_STACKS_DIVISOR 10

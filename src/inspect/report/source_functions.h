@@ -3,7 +3,7 @@
 #define PM_INSPECT_REPORT_SOURCE_FUNCTIONS_H
 
 #include "inspect/report/report.h"
-#include "profile/source_profile.h"
+#include "profile/compiler_profile.h"
 
 /** Appends a row for each function of an ordered profile. Fails when none has a count. */
 struct pm_error *pm_source_functions_put(const struct pm_source_profile *profile,

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "format/script_line.h"
 #include "job/load.h"
-#include "profile/branch_counter.h"
+#include "pipeline/branch_counter.h"
 
 #include <endian.h>
 #include <inttypes.h>

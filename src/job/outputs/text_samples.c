@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "job/convert.h"
 #include "job/load_branches.h"
-#include "job/subjects.h"
+#include "pgo/targets.h"
 
 /* Hardware leaves the odd branch stack empty. */
 #define NOTABLE_SHARE 0.05

@@ -1,0 +1,38 @@
+/* How often each byte of a binary's functions ran. All zeros is empty. */
+#ifndef PM_PGO_COVERAGE_H
+#define PM_PGO_COVERAGE_H
+
+#include "profile/binary_counts.h"
+
+/** Bytes of one function that all have the same count, which is above 0. */
+struct pm_covered_span {
+	uint64_t start_elf_addr;
+	uint64_t end_elf_addr; /* exclusive */
+	uint64_t count;
+};
+
+struct pm_coverage {
+	PM_VECTOR(struct pm_covered_span) spans; /* in rising order, without overlaps */
+};
+
+/** The function that holds @elf_addr, or NULL. A PLT stub is none. */
+const struct pm_symbol *pm_function_at(struct pm_binary *binary, uint64_t elf_addr);
+
+/** Lays the ranges, or the sampled addresses, over each other. Each ends with its function. */
+struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
+				  const struct pm_binary_counts *counts, enum pm_count_kind kind,
+				  unsigned jobs);
+void pm_coverage_fini(struct pm_coverage *coverage);
+
+struct pm_heat {
+	uint64_t highest; /* count of any byte */
+	uint64_t sum;	  /* over the bytes */
+};
+
+struct pm_heat pm_coverage_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
+				uint64_t end_elf_addr);
+/** Faster for a walk along the code. *@hint starts as 0. */
+struct pm_heat pm_coverage_next_heat(const struct pm_coverage *coverage, uint64_t start_elf_addr,
+				     uint64_t end_elf_addr, size_t *hint);
+
+#endif

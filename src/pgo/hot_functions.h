@@ -1,0 +1,34 @@
+/* Which pieces of a binary's code belong in its profile. All zeros is empty. */
+#ifndef PM_PGO_HOT_FUNCTIONS_H
+#define PM_PGO_HOT_FUNCTIONS_H
+
+#include "pgo/coverage.h"
+
+/** A function, or a part that was split off one. */
+struct pm_hot_function {
+	const struct pm_symbol *symbol;
+	/* The function's names, which for a split part are not its own. */
+	const struct pm_symbol *aliases;
+	size_t alias_count;
+};
+
+struct pm_hot_functions {
+	PM_VECTOR(struct pm_hot_function) list;
+	size_t hot_count;   /* of whole functions */
+	size_t total_count; /* in the binary */
+};
+
+/**
+ * Lists the functions whose bytes, with those of their split parts, ran more than @threshold times
+ * in all. Every part of such a function is listed, as a part that never ran is known to be cold.
+ */
+struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot, struct pm_binary *binary,
+				       const struct pm_coverage *coverage, uint64_t threshold);
+void pm_hot_functions_fini(struct pm_hot_functions *hot);
+
+static inline bool pm_symbol_is_split_part(const struct pm_symbol *symbol)
+{
+	return symbol->name[pm_name_length_unsplit(symbol->name)] != '\0';
+}
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * From a binary's counts to a probe-based source profile. A probe's count is the sum over its
+ * copies, which is what makes it better than a line's: the highest among the line's instructions
+ * is too low once a loop is unrolled or a tail is duplicated.
+ */
+#ifndef PM_PGO_PROBE_PROFILE_H
+#define PM_PGO_PROBE_PROFILE_H
+
+#include "pgo/probe_index.h"
+
+/** Fills in an empty profile. */
+struct pm_error *pm_source_count_probes(const struct pm_binary_counts *counts,
+					const struct pm_line_options *options,
+					struct pm_source_profile *profile,
+					struct pm_probe_report *out);
+
+#endif

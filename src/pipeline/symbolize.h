@@ -1,0 +1,21 @@
+/* Names the locations of a stack profile, each distinct one once. */
+#ifndef PM_PIPELINE_SYMBOLIZE_H
+#define PM_PIPELINE_SYMBOLIZE_H
+
+#include "profile/stacks.h"
+
+struct pm_symbolize_options {
+	struct pm_binaries *binaries;
+	struct pm_notes *notes;
+	unsigned jobs;
+	bool symbols_only; /* --no-inline: no DWARF is read */
+};
+
+/**
+ * Fills in `lines` for the locations that have none, where a name can be found. Kernel locations
+ * that came with a name gain lines and inline frames where there is debug info.
+ */
+struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
+					    const struct pm_symbolize_options *options);
+
+#endif

@@ -1,0 +1,68 @@
+#include "profile/compiler_compare.h"
+
+/** Gives both sides the keys of either, in the same places, by merging with a weight of 0. */
+static struct pm_error *align(const struct pm_source_profile *before,
+			      const struct pm_source_profile *after,
+			      struct pm_source_profile *first, struct pm_source_profile *second)
+{
+	PM_TRY(pm_source_profile_merge(first, before, 1, NULL));
+	PM_TRY(pm_source_profile_merge(first, after, 0, NULL));
+	PM_TRY(pm_source_profile_merge(second, before, 0, NULL));
+	return pm_source_profile_merge(second, after, 1, NULL);
+}
+
+static uint64_t line_total(const struct pm_source_profile *profile)
+{
+	uint64_t total = 0;
+	PM_VECTOR_EACH(line, &profile->lines)
+		total = pm_saturating_add(total, line->count);
+	return total;
+}
+
+static struct pm_error *list_functions(const struct pm_source_profile *first,
+				       const struct pm_source_profile *second,
+				       struct pm_source_comparison *out)
+{
+	PM_SCOPED(pm_buffer) title = { 0 };
+	for (size_t i = 0; i < first->instances.count; i++) {
+		const struct pm_instance *function = &first->instances.items[i];
+		if (function->depth)
+			continue;
+		title.size = 0;
+		pm_source_put_title(first, function, &title);
+		struct pm_function_totals row = {
+			pm_arena_string(&out->titles, pm_buffer_string(&title)),
+			{ function->total, second->instances.items[i].total },
+		};
+		PM_TRY_ALLOC(row.title);
+		PM_TRY(PM_VECTOR_PUSH(&out->functions, row));
+		for (size_t side = 0; side < 2; side++)
+			out->totals[side] = pm_saturating_add(out->totals[side], row.totals[side]);
+	}
+	return pm_buffer_check(&title);
+}
+
+struct pm_error *pm_source_compare(const struct pm_source_profile *before,
+				   const struct pm_source_profile *after,
+				   struct pm_source_comparison *out)
+{
+	PM_SCOPED(pm_source_profile) first = { 0 };
+	PM_SCOPED(pm_source_profile) second = { 0 };
+	PM_TRY(align(before, after, &first, &second));
+	PM_TRY(list_functions(&first, &second, out));
+	PM_VECTOR_EACH(row, &out->functions)
+		out->function_overlap += PM_MIN(pm_share_of(row->totals[0], out->totals[0]),
+						pm_share_of(row->totals[1], out->totals[1]));
+	uint64_t first_total = line_total(&first);
+	uint64_t second_total = line_total(&second);
+	for (size_t i = 0; i < first.lines.count; i++)
+		out->line_overlap += PM_MIN(pm_share_of(first.lines.items[i].count, first_total),
+					    pm_share_of(second.lines.items[i].count, second_total));
+	return NULL;
+}
+
+void pm_source_comparison_fini(struct pm_source_comparison *comparison)
+{
+	PM_VECTOR_FINI(&comparison->functions);
+	pm_arena_fini(&comparison->titles);
+}

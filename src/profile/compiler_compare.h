@@ -1,0 +1,31 @@
+/* How alike two source profiles are. Each count is taken as a share of its profile's total. */
+#ifndef PM_PROFILE_COMPILER_COMPARE_H
+#define PM_PROFILE_COMPILER_COMPARE_H
+
+#include "profile/compiler_profile.h"
+
+struct pm_function_totals {
+	const char *title;
+	uint64_t totals[2];
+};
+
+/** All zeros is empty. An overlap is the sum of the smaller of each two shares, from 0 to 1. */
+struct pm_source_comparison {
+	PM_VECTOR(struct pm_function_totals) functions; /* in no order */
+	uint64_t totals[2];
+	double function_overlap;
+	double line_overlap;
+	struct pm_arena titles;
+};
+
+struct pm_error *pm_source_compare(const struct pm_source_profile *before,
+				   const struct pm_source_profile *after,
+				   struct pm_source_comparison *out);
+void pm_source_comparison_fini(struct pm_source_comparison *comparison);
+
+static inline double pm_share_of(uint64_t count, uint64_t total)
+{
+	return total ? (double)count / (double)total : 0;
+}
+
+#endif
