@@ -21,7 +21,7 @@ static int compare_totals(const void *left, const void *right, void *context)
 }
 
 /** The first profile's hot functions, and then those that only the second one has. */
-static void put_functions(struct pm_source_comparison *comparison, double cutoff_percent,
+static void put_functions(struct pm_compiler_comparison *comparison, double cutoff_percent,
 			  struct pm_buffer *out)
 {
 	uint64_t hottest[2] = { 0 };
@@ -63,7 +63,7 @@ static struct pm_error *run(struct invocation *invocation)
 	PM_TRY(pm_job_number(job, "cutoff", 0, 100, &cutoff_percent));
 	PM_AUTO(pm_input) first = NULL;
 	PM_AUTO(pm_input) second = NULL;
-	PM_SCOPED(pm_source_comparison) comparison = { 0 };
+	PM_SCOPED(pm_compiler_comparison) comparison = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &first, &kind));

@@ -29,7 +29,7 @@ struct conversion {
 	bool is_to_folder;
 
 	struct pm_branch_profile branches;
-	struct pm_source_profile sum; /* the inputs that are profiles, and what joins them */
+	struct pm_compiler_profile sum; /* the inputs that are profiles, and what joins them */
 	struct pm_subjects subjects;
 	struct pm_context_counting context_counting;
 	struct pm_context_counting *contexts; /* that, with --context; else NULL */
@@ -39,7 +39,7 @@ struct conversion {
 static void conversion_fini(struct conversion *conversion)
 {
 	pm_branch_profile_fini(&conversion->branches);
-	pm_source_profile_fini(&conversion->sum);
+	pm_compiler_profile_fini(&conversion->sum);
 	pm_context_counting_fini(&conversion->context_counting);
 	pm_subjects_fini(&conversion->subjects);
 	PM_VECTOR_EACH(result, &conversion->results) {
@@ -74,7 +74,7 @@ static struct pm_error *read_settings(struct conversion *conversion)
 
 /** Chooses whom @profile is for, and warns where that is not who built the code. */
 static void choose_reader(const struct conversion *conversion, const struct pm_subject *subject,
-			  struct pm_producer producer, struct pm_source_profile *profile)
+			  struct pm_producer producer, struct pm_compiler_profile *profile)
 {
 	enum pm_compiler compiler = conversion->compiler     ? conversion->compiler :
 				    conversion->sum.compiler ? conversion->sum.compiler :
@@ -94,11 +94,11 @@ static void choose_reader(const struct conversion *conversion, const struct pm_s
 
 /** GCC 11 takes a target's count for the length of an array, and crashes on a large one. */
 static void spare_gcc_11(struct pm_job *job, struct pm_producer producer,
-			 struct pm_source_profile *profile)
+			 struct pm_compiler_profile *profile)
 {
 	if (producer.gcc_major != GCC_THAT_MISREADS_TARGETS || profile->gcov_version != 1)
 		return;
-	pm_source_profile_drop_targets(profile);
+	pm_compiler_profile_drop_targets(profile);
 	pm_notes_add(job->notes, PM_NOTE_DETAIL, "left out call targets, which crash GCC 11");
 }
 
@@ -125,8 +125,8 @@ static void note_flags_for_samples(struct pm_job *job)
 	}
 }
 
-static struct pm_error *add_result(struct conversion *conversion, struct pm_source_profile *profile,
-				   const char *path)
+static struct pm_error *add_result(struct conversion *conversion,
+				   struct pm_compiler_profile *profile, const char *path)
 {
 	PM_VECTOR_EACH(result, &conversion->results) {
 		if (pm_text_equal(result->path, path))
@@ -146,7 +146,7 @@ static struct pm_error *add_result(struct conversion *conversion, struct pm_sour
 }
 
 static struct pm_error *add_file_in_folder(struct conversion *conversion, const char *name,
-					   struct pm_source_profile *profile)
+					   struct pm_compiler_profile *profile)
 {
 	struct pm_job *job = conversion->job;
 	const char *slash = pm_text_ends_with(conversion->output, "/") ? "" : "/";
@@ -167,7 +167,7 @@ static struct pm_error *add_file_in_folder(struct conversion *conversion, const 
 static struct pm_error *convert_subject(struct conversion *conversion, struct pm_subject *subject)
 {
 	struct pm_job *job = conversion->job;
-	PM_SCOPED(pm_source_profile) profile = { 0 };
+	PM_SCOPED(pm_compiler_profile) profile = { 0 };
 	struct pm_producer producer;
 	struct pm_line_report report;
 	PM_TRY(pm_job_count_subject(job, &conversion->branches, subject));
@@ -179,15 +179,15 @@ static struct pm_error *convert_subject(struct conversion *conversion, struct pm
 	spare_gcc_11(job, producer, &profile);
 	if (pm_job_has(job, "symbol-list") && profile.compiler == PM_COMPILER_LLVM &&
 	    conversion->form == PM_LLVM_EXTENSIBLE)
-		PM_TRY(pm_source_list_cold_symbols(&profile, subject->binary));
+		PM_TRY(pm_compiler_list_cold_symbols(&profile, subject->binary));
 	PM_TRY(pm_job_note_quality(job, &conversion->branches, subject, &profile, &report,
 				   conversion->subjects.list.count > 1));
 	pm_binary_counts_fini(&subject->counts);
 	if (conversion->is_to_folder)
 		return add_file_in_folder(conversion, subject->name, &profile);
 	if (conversion->sum.instances.count)
-		return pm_source_profile_merge(&conversion->sum, &profile, 1, NULL);
-	struct pm_source_profile empty = conversion->sum;
+		return pm_compiler_profile_merge(&conversion->sum, &profile, 1, NULL);
+	struct pm_compiler_profile empty = conversion->sum;
 	conversion->sum = profile;
 	profile = empty;
 	return NULL;
@@ -216,7 +216,7 @@ static struct pm_error *convert_subjects(struct conversion *conversion)
 static struct pm_error *follow_binary(struct conversion *conversion)
 {
 	struct pm_job *job = conversion->job;
-	struct pm_source_profile *sum = &conversion->sum;
+	struct pm_compiler_profile *sum = &conversion->sum;
 	if (sum->compiler != PM_COMPILER_GCC || !job->search.binary_count)
 		return NULL;
 	PM_SCOPED(pm_binary_counts) counts = { 0 };
@@ -243,7 +243,7 @@ static struct pm_error *follow_binary(struct conversion *conversion)
 
 static struct pm_error *check_stored(const struct conversion *conversion)
 {
-	const struct pm_source_profile *sum = &conversion->sum;
+	const struct pm_compiler_profile *sum = &conversion->sum;
 	if (!sum->compiler)
 		return NULL;
 	if (conversion->compiler && sum->compiler != conversion->compiler)
@@ -294,7 +294,7 @@ struct pm_error *pm_job_write_compiler_profile(struct pm_job *job, enum pm_compi
 					       enum pm_llvm_form form)
 {
 	PM_SCOPED(conversion) conversion = { .job = job, .compiler = compiler, .form = form };
-	struct pm_source_profile *sum = &conversion.sum;
+	struct pm_compiler_profile *sum = &conversion.sum;
 	PM_TRY(read_settings(&conversion));
 	PM_TRY(pm_job_prepare_contexts(job, &conversion.context_counting, &conversion.contexts));
 	job->pipeline.errand = job->search.binary_count == 1 ? open_debug_info : NULL;

@@ -9,26 +9,26 @@
 #define CHANGES_SHOWN 20
 
 struct pm_error *pm_job_compare_sources(struct pm_input *before, struct pm_input *after,
-					struct pm_source_comparison *out)
+					struct pm_compiler_comparison *out)
 {
-	PM_SCOPED(pm_source_profile) first = { 0 };
-	PM_SCOPED(pm_source_profile) second = { 0 };
-	PM_TRY(pm_error_wrap(pm_source_file_read(before, &first), "%s", before->name));
-	PM_TRY(pm_error_wrap(pm_source_file_read(after, &second), "%s", after->name));
-	PM_TRY(pm_source_compare(&first, &second, out));
+	PM_SCOPED(pm_compiler_profile) first = { 0 };
+	PM_SCOPED(pm_compiler_profile) second = { 0 };
+	PM_TRY(pm_error_wrap(pm_compiler_file_read(before, &first), "%s", before->name));
+	PM_TRY(pm_error_wrap(pm_compiler_file_read(after, &second), "%s", after->name));
+	PM_TRY(pm_compiler_compare(&first, &second, out));
 	if (!out->totals[0] || !out->totals[1])
 		return pm_error_new(PM_EEMPTY, "%s is empty, so there is nothing to compare",
 				    out->totals[0] ? after->name : before->name);
 	return NULL;
 }
 
-static double percent(const struct pm_source_comparison *comparison,
+static double percent(const struct pm_compiler_comparison *comparison,
 		      const struct pm_function_totals *row, size_t side)
 {
 	return 100 * pm_share_of(row->totals[side], comparison->totals[side]);
 }
 
-static double change(const struct pm_source_comparison *comparison,
+static double change(const struct pm_compiler_comparison *comparison,
 		     const struct pm_function_totals *row)
 {
 	return percent(comparison, row, 1) - percent(comparison, row, 0);
@@ -59,7 +59,7 @@ static struct pm_error *check_settings(const struct pm_job *job)
 struct pm_error *pm_job_diff_sources(struct pm_job *job, struct pm_input *before,
 				     struct pm_input *after)
 {
-	PM_SCOPED(pm_source_comparison) comparison = { 0 };
+	PM_SCOPED(pm_compiler_comparison) comparison = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(check_settings(job));
 	PM_TRY(pm_job_compare_sources(before, after, &comparison));

@@ -11,6 +11,6 @@ struct pm_error *pm_job_diff_sources(struct pm_job *job, struct pm_input *before
 
 /** Reads two inputs, which must have counts, and compares them. */
 struct pm_error *pm_job_compare_sources(struct pm_input *before, struct pm_input *after,
-					struct pm_source_comparison *out);
+					struct pm_compiler_comparison *out);
 
 #endif

@@ -13,7 +13,7 @@ static void put_unless_matched(const void *pattern, const char *name, struct pm_
 }
 
 /** Applies the settings "strip-functions" and "max-targets", which only the drop-ins give. */
-static struct pm_error *trim_and_order(struct pm_job *job, struct pm_source_profile *profile)
+static struct pm_error *trim_and_order(struct pm_job *job, struct pm_compiler_profile *profile)
 {
 	const char *text = pm_job_text(job, "strip-functions", NULL);
 	regex_t pattern;
@@ -21,25 +21,25 @@ static struct pm_error *trim_and_order(struct pm_job *job, struct pm_source_prof
 		return pm_error_new(PM_EUSAGE, "'%s' is not a POSIX extended regular expression",
 				    text);
 	if (text) {
-		const struct pm_source_edit edit = { put_unless_matched, &pattern };
-		struct pm_error *error = pm_source_profile_edit(profile, &edit);
+		const struct pm_compiler_edit edit = { put_unless_matched, &pattern };
+		struct pm_error *error = pm_compiler_profile_edit(profile, &edit);
 		regfree(&pattern);
 		PM_TRY(error);
 	}
 	uint64_t most_targets = 0;
 	PM_TRY(pm_job_number(job, "max-targets", 0, UINT32_MAX, &most_targets));
-	PM_TRY(pm_source_profile_order(profile, job->pipeline.jobs));
+	PM_TRY(pm_compiler_profile_order(profile, job->pipeline.jobs));
 	PM_VECTOR_EACH(line, &profile->lines) {
 		if (most_targets)
 			line->target_count = PM_MIN(line->target_count, most_targets);
 	}
-	if (!pm_source_profile_has_counts(profile))
+	if (!pm_compiler_profile_has_counts(profile))
 		return pm_error_new(PM_EEMPTY, "the profile would be empty; make its inputs again "
 					       "from their recordings with `perfmill convert`");
 	return NULL;
 }
 
-static void note_losses(struct pm_job *job, const struct pm_source_profile *profile,
+static void note_losses(struct pm_job *job, const struct pm_compiler_profile *profile,
 			enum pm_llvm_form form)
 {
 	static const struct {
@@ -59,7 +59,7 @@ static void note_losses(struct pm_job *job, const struct pm_source_profile *prof
 		pm_notes_item(job->notes, PM_NOTE_WARNING, heading, "the symbol list");
 }
 
-struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profile *profile,
+struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_compiler_profile *profile,
 				      enum pm_llvm_form form, struct pm_buffer *out)
 {
 	pm_notes_count(job->notes, PM_NOTE_DAMAGE, profile->stale_instances,
@@ -73,9 +73,9 @@ struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profi
 	if (form == PM_LLVM_NONE) {
 		/* GCC cuts names itself, but lets one of two that become equal replace the other.
 		 */
-		PM_TRY(pm_source_profile_cut_names(profile, profile->gcov_version == 3 ?
-								    PM_SUFFIXES_GCC_16 :
-								    PM_SUFFIXES_ALL));
+		PM_TRY(pm_compiler_profile_cut_names(profile, profile->gcov_version == 3 ?
+								      PM_SUFFIXES_GCC_16 :
+								      PM_SUFFIXES_ALL));
 		PM_TRY(trim_and_order(job, profile));
 		return pm_gcov_write(profile, profile->gcov_version, out);
 	}

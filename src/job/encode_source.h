@@ -9,7 +9,7 @@
  * Appends @profile in @form, or as gcov of its `gcov_version` for PM_LLVM_NONE. Applies the
  * settings of that format, which may change the profile.
  */
-struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_source_profile *profile,
+struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_compiler_profile *profile,
 				      enum pm_llvm_form form, struct pm_buffer *out);
 
 #endif

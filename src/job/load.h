@@ -6,7 +6,7 @@
 #include "profile/stacks.h"
 
 struct pm_branch_profile;
-struct pm_source_profile;
+struct pm_compiler_profile;
 
 enum pm_content {
 	PM_CONTENT_RECORDS = 1 << 0,  /* it is a recording, which consumers can be run on */
@@ -19,7 +19,7 @@ enum pm_content {
 struct pm_load {
 	struct pm_stack_profile *stacks;
 	struct pm_branch_profile *branches;
-	struct pm_source_profile *source;
+	struct pm_compiler_profile *source;
 	/* Run on each recording, in the pass that counts its stacks. They fill in the others. */
 	const struct pm_consumer *consumers;
 	size_t consumer_count;

@@ -5,7 +5,7 @@
 
 struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
 				      struct pm_branch_profile *branches,
-				      struct pm_source_profile *source)
+				      struct pm_compiler_profile *source)
 {
 	struct pm_load load = { .branches = branches, .source = source, .consumer_count = 1 };
 	PM_SCOPED(pm_branch_counting) counting = { .profile = branches, .weight = &load.weight };

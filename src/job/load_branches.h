@@ -13,6 +13,6 @@
  */
 struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
 				      struct pm_branch_profile *branches,
-				      struct pm_source_profile *source);
+				      struct pm_compiler_profile *source);
 
 #endif

@@ -166,11 +166,11 @@ static struct pm_error *list_functions(struct pm_job *job, struct pm_input *inpu
 		return pm_error_new(PM_EUSAGE,
 				    "a compiler profile is listed by function only; "
 				    "of the options, --percent-limit and --symbols apply");
-	PM_SCOPED(pm_source_profile) profile = { 0 };
+	PM_SCOPED(pm_compiler_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(pm_job_load_input(job, input, &(struct pm_load){ .source = &profile, .weight = 1 }));
-	PM_TRY(pm_source_profile_order(&profile, job->pipeline.jobs));
-	PM_TRY(pm_source_functions_put(&profile, options, &text));
+	PM_TRY(pm_compiler_profile_order(&profile, job->pipeline.jobs));
+	PM_TRY(pm_compiler_functions_put(&profile, options, &text));
 	return pm_job_save(job, &text);
 }
 

@@ -4,7 +4,7 @@
 
 #define MAX_PROFILE_BYTES (2 * PM_GIB)
 
-struct pm_error *pm_source_file_read(struct pm_input *input, struct pm_source_profile *profile)
+struct pm_error *pm_compiler_file_read(struct pm_input *input, struct pm_compiler_profile *profile)
 {
 	bool is_gcov = pm_gcov_recognize(input);
 	enum pm_llvm_form form = pm_llvm_form_of(input);
@@ -30,20 +30,20 @@ struct pm_error *pm_job_check_source_filter(const struct pm_job *job)
 struct pm_error *pm_job_load_source(struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
-	PM_SCOPED(pm_source_profile) part = { 0 };
+	PM_SCOPED(pm_compiler_profile) part = { 0 };
 	PM_TRY(pm_job_check_source_filter(job));
-	PM_TRY(pm_source_file_read(input, &part));
-	if (!pm_source_profile_has_counts(&part))
+	PM_TRY(pm_compiler_file_read(input, &part));
+	if (!pm_compiler_profile_has_counts(&part))
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "empty profiles", "%s", input->name);
-	return pm_source_profile_merge(load->source, &part, load->weight, NULL);
+	return pm_compiler_profile_merge(load->source, &part, load->weight, NULL);
 }
 
 struct pm_error *pm_job_dump_source(struct pm_job *job, struct pm_input *input)
 {
-	PM_SCOPED(pm_source_profile) profile = { 0 };
+	PM_SCOPED(pm_compiler_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_source_file_read(input, &profile));
-	PM_TRY(pm_source_profile_order(&profile, job->pipeline.jobs));
+	PM_TRY(pm_compiler_file_read(input, &profile));
+	PM_TRY(pm_compiler_profile_order(&profile, job->pipeline.jobs));
 	if (profile.compiler == PM_COMPILER_GCC)
 		pm_gcov_dump(&profile, &text);
 	else

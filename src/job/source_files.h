@@ -6,7 +6,7 @@
 #include "job/load.h"
 
 /** Fills in the empty @profile from a file of either compiler, in any form. */
-struct pm_error *pm_source_file_read(struct pm_input *input, struct pm_source_profile *profile);
+struct pm_error *pm_compiler_file_read(struct pm_input *input, struct pm_compiler_profile *profile);
 /** Fails if the job has a filter, which such a file has nothing for. */
 struct pm_error *pm_job_check_source_filter(const struct pm_job *job);
 

@@ -42,25 +42,25 @@ static bool is_version(const char *name)
 	return !pm_name_is_cut_by_llvm(name);
 }
 
-static bool is_hotter(const struct pm_source_profile *profile, const struct pm_instance *a,
+static bool is_hotter(const struct pm_compiler_profile *profile, const struct pm_instance *a,
 		      const struct pm_instance *b)
 {
 	if (a->total != b->total)
 		return a->total > b->total;
-	return strcmp(pm_source_name(profile, a->name), pm_source_name(profile, b->name)) < 0;
+	return strcmp(pm_compiler_name(profile, a->name), pm_compiler_name(profile, b->name)) < 0;
 }
 
 /**
  * Versions have the same lines, and one machine runs one of them. A function and its regions each
  * count lines from their own start, so one profile cannot be right for all: the hottest gets it.
  */
-static struct pm_error *choose_moves(const struct pm_source_profile *profile, struct moves *moves)
+static struct pm_error *choose_moves(const struct pm_compiler_profile *profile, struct moves *moves)
 {
 	uint32_t id;
 	PM_VECTOR_EACH(function, &profile->instances) {
 		if (function->depth)
 			continue;
-		const char *name = pm_source_name(profile, function->name);
+		const char *name = pm_compiler_name(profile, function->name);
 		if (is_version(name))
 			PM_TRY(pm_interner_add_string(&moves->names, name, &id));
 		if (!is_region(name) && name[stem_length(name)])
@@ -73,7 +73,7 @@ static struct pm_error *choose_moves(const struct pm_source_profile *profile, st
 	}
 	PM_MAP_EACH(entry, &moves->hottest) {
 		const struct pm_instance *function = entry->pointer;
-		const char *name = pm_source_name(profile, function->name);
+		const char *name = pm_compiler_name(profile, function->name);
 		if (is_region(name) && stem_length(name))
 			PM_TRY(pm_interner_add_string(&moves->names, name, &id));
 	}
@@ -93,7 +93,7 @@ static void put_moved_name(const void *context, const char *name, struct pm_buff
  * Clang goes through the functions that the profile names, and of several with one stem it would
  * take one or none. So the profile also names each in full, as the target of a call never made.
  */
-static struct pm_error *mention(struct pm_source_profile *profile, const char *name)
+static struct pm_error *mention(struct pm_compiler_profile *profile, const char *name)
 {
 	uint32_t stem;
 	uint32_t whole;
@@ -101,19 +101,19 @@ static struct pm_error *mention(struct pm_source_profile *profile, const char *n
 	uint32_t line;
 	PM_TRY(pm_interner_add(&profile->names, name, stem_length(name), &stem));
 	PM_TRY(pm_interner_add_string(&profile->names, name, &whole));
-	PM_TRY(pm_source_function(profile, stem, &function));
-	PM_TRY(pm_source_add_line(profile, function, unused_key, 0, &line));
-	return pm_source_add_target(profile, line, whole, 0);
+	PM_TRY(pm_compiler_function(profile, stem, &function));
+	PM_TRY(pm_compiler_add_line(profile, function, unused_key, 0, &line));
+	return pm_compiler_add_target(profile, line, whole, 0);
 }
 
-struct pm_error *pm_source_name_for_clang(struct pm_source_profile *profile)
+struct pm_error *pm_compiler_name_for_clang(struct pm_compiler_profile *profile)
 {
 	PM_SCOPED(moves) moves = { 0 };
 	PM_TRY(choose_moves(profile, &moves));
 	if (!pm_interner_count(&moves.names))
 		return NULL;
-	const struct pm_source_edit edit = { .rename = put_moved_name, .context = &moves };
-	PM_TRY(pm_source_profile_edit(profile, &edit));
+	const struct pm_compiler_edit edit = { .rename = put_moved_name, .context = &moves };
+	PM_TRY(pm_compiler_profile_edit(profile, &edit));
 	for (uint32_t id = 0; id < pm_interner_count(&moves.names); id++)
 		PM_TRY(mention(profile, pm_interner_string(&moves.names, id)));
 	return NULL;

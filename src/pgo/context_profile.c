@@ -11,7 +11,7 @@ struct mapper {
 	struct pm_call_graph graph;
 	const struct pm_context_counts *contexts;
 	size_t depth;
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	PM_VECTOR(uint32_t) names; /* from 1, by probed function */
 
 	/* Of the chain at hand. A step is a probed function above the id of a call probe in it. */
@@ -148,8 +148,8 @@ static struct pm_error *find_instance(struct mapper *mapper, uint32_t function,
 		mapper->callers.items[i] = (struct pm_caller){ name, { (uint32_t)steps[i] } };
 	}
 	PM_TRY(find_name(mapper, function, &name));
-	PM_TRY(pm_source_function_in_context(mapper->profile, name, mapper->callers.items, count,
-					     out));
+	PM_TRY(pm_compiler_function_in_context(mapper->profile, name, mapper->callers.items, count,
+					       out));
 	mapper->profile->instances.items[*out].checksum =
 		mapper->index.probes.functions.items[function].checksum;
 	return NULL;
@@ -162,9 +162,9 @@ static struct pm_error *add_zeros(struct mapper *mapper, const struct pm_probe_s
 	for (uint32_t i = 0; i < scope->probe_count; i++) {
 		const struct pm_probe *probe =
 			&mapper->index.probes.probes.items[scope->first_probe + i];
-		PM_TRY(pm_source_add_line(mapper->profile, instance,
-					  (struct pm_line_key){ probe->id, probe->discriminator },
-					  0, NULL));
+		PM_TRY(pm_compiler_add_line(mapper->profile, instance,
+					    (struct pm_line_key){ probe->id, probe->discriminator },
+					    0, NULL));
 	}
 	return NULL;
 }
@@ -172,8 +172,8 @@ static struct pm_error *add_zeros(struct mapper *mapper, const struct pm_probe_s
 static struct pm_error *add_count(struct mapper *mapper, uint32_t instance, struct pm_line_key key,
 				  uint64_t count, uint32_t *out_line)
 {
-	pm_source_add_total(mapper->profile, instance, count);
-	return pm_source_add_line(mapper->profile, instance, key, count, out_line);
+	pm_compiler_add_total(mapper->profile, instance, count);
+	return pm_compiler_add_line(mapper->profile, instance, key, count, out_line);
 }
 
 static struct pm_error *add_record(struct mapper *mapper, const struct pm_probe *probe,
@@ -203,8 +203,8 @@ static struct pm_error *count_inlined_call(struct mapper *mapper, const struct p
 	uint64_t call = steps[step_count];
 	PM_TRY(find_instance(mapper, (uint32_t)(call >> 32), steps, step_count, &caller));
 	PM_TRY(add_count(mapper, caller, (struct pm_line_key){ (uint32_t)call }, count, &line));
-	return pm_source_add_target(mapper->profile, line,
-				    mapper->profile->instances.items[callee].name, count);
+	return pm_compiler_add_target(mapper->profile, line,
+				      mapper->profile->instances.items[callee].name, count);
 }
 
 static struct pm_error *count_block(struct mapper *mapper, const struct pm_probe *probe,
@@ -268,11 +268,11 @@ static struct pm_error *count_table(struct mapper *mapper, struct pm_count_table
 	return NULL;
 }
 
-struct pm_error *pm_source_count_contexts(const struct pm_binary_counts *counts,
-					  struct pm_context_counts *contexts, size_t depth,
-					  const struct pm_line_options *options,
-					  struct pm_source_profile *profile,
-					  struct pm_probe_report *out)
+struct pm_error *pm_compiler_count_contexts(const struct pm_binary_counts *counts,
+					    struct pm_context_counts *contexts, size_t depth,
+					    const struct pm_line_options *options,
+					    struct pm_compiler_profile *profile,
+					    struct pm_probe_report *out)
 {
 	PM_SCOPED(mapper) mapper = { .contexts = contexts, .depth = depth, .profile = profile };
 	for (uint32_t chain = 0; chain < pm_interner_count(&contexts->chains); chain++) {
@@ -288,12 +288,12 @@ struct pm_error *pm_source_count_contexts(const struct pm_binary_counts *counts,
 	return count_table(&mapper, &contexts->calls, count_call);
 }
 
-struct pm_error *pm_source_merge_cold_contexts(struct pm_source_profile *profile)
+struct pm_error *pm_compiler_merge_cold_contexts(struct pm_compiler_profile *profile)
 {
-	struct pm_source_summary summary;
-	PM_TRY(pm_source_summarize(profile, &summary));
-	const struct pm_source_edit edit = {
+	struct pm_compiler_summary summary;
+	PM_TRY(pm_compiler_summarize(profile, &summary));
+	const struct pm_compiler_edit edit = {
 		.smallest_context = summary.cutoffs[PM_HOT_CUTOFF].smallest_count,
 	};
-	return pm_source_profile_edit(profile, &edit);
+	return pm_compiler_profile_edit(profile, &edit);
 }

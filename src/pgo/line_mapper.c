@@ -21,7 +21,7 @@ struct step {
 
 struct pm_line_mapper {
 	const struct pm_line_plan *plan;
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	struct pm_line_report report;
 	bool is_for_llvm;
 	size_t coverage_hint;
@@ -46,7 +46,8 @@ struct spot {
 };
 
 struct pm_error *pm_line_mapper_new(const struct pm_line_plan *plan,
-				    struct pm_source_profile *profile, struct pm_line_mapper **out)
+				    struct pm_compiler_profile *profile,
+				    struct pm_line_mapper **out)
 {
 	struct pm_line_mapper *mapper = calloc(1, sizeof(*mapper));
 	PM_TRY_ALLOC(mapper);
@@ -125,7 +126,7 @@ static struct pm_error *set_file(struct pm_line_mapper *mapper, uint32_t name,
 {
 	if (mapper->is_for_llvm)
 		return NULL;
-	return pm_source_set_file(mapper->profile, name, frame->declaration_file);
+	return pm_compiler_set_file(mapper->profile, name, frame->declaration_file);
 }
 
 /** Moves *@instance on to @callee, which @caller inlines. */
@@ -141,8 +142,8 @@ static struct pm_error *descend(struct pm_line_mapper *mapper, size_t level,
 		uint32_t name;
 		PM_TRY(add_name(mapper, callee->name, &name));
 		PM_TRY(set_file(mapper, name, callee));
-		PM_TRY(pm_source_inlined(mapper->profile, step.parent, step.site, name,
-					 &step.instance));
+		PM_TRY(pm_compiler_inlined(mapper->profile, step.parent, step.site, name,
+					   &step.instance));
 		*known = step;
 	}
 	*instance = known->instance;
@@ -158,7 +159,7 @@ static struct pm_error *find_line(struct pm_line_mapper *mapper, uint32_t instan
 	const struct pm_line_count *lines = mapper->profile->lines.items;
 	if (*recent >= mapper->profile->lines.count || lines[*recent].instance != instance ||
 	    pm_line_key_compare(lines[*recent].key, key) != 0)
-		PM_TRY(pm_source_add_line(mapper->profile, instance, key, 0, recent));
+		PM_TRY(pm_compiler_add_line(mapper->profile, instance, key, 0, recent));
 	*out = *recent;
 	return NULL;
 }
@@ -171,7 +172,7 @@ static struct pm_error *find_spot(struct pm_line_mapper *mapper, uint32_t name, 
 	*out = (struct spot){ .line = NO_LINE,
 			      .discriminator = decode(mapper, frames[0].discriminator) };
 	if (mapper->last_name != name + 1)
-		PM_TRY(pm_source_function(mapper->profile, name, &mapper->last_function));
+		PM_TRY(pm_compiler_function(mapper->profile, name, &mapper->last_function));
 	mapper->last_name = name + 1;
 	out->instance = mapper->last_function;
 	PM_TRY(set_file(mapper, name, &frames[--depth]));
@@ -226,7 +227,7 @@ static struct pm_error *add_heat(struct pm_line_mapper *mapper, uint32_t name, s
 {
 	struct spot spot;
 	PM_TRY(find_spot(mapper, name, &spot));
-	pm_source_add_total(mapper->profile, spot.instance, heat.sum);
+	pm_compiler_add_total(mapper->profile, spot.instance, heat.sum);
 	if (spot.line == NO_LINE || !heat.highest)
 		return NULL;
 	uint64_t count = pm_saturating_multiply(
@@ -254,7 +255,7 @@ static struct pm_error *set_first_time(struct pm_line_mapper *mapper, uint64_t s
 		first_ns = pm_earliest_ns(first_ns, samples[i - 1].first_ns);
 	PM_VECTOR_EACH(name, &mapper->names) {
 		uint32_t id;
-		PM_TRY(pm_source_function(mapper->profile, *name, &id));
+		PM_TRY(pm_compiler_function(mapper->profile, *name, &id));
 		struct pm_instance *function = &mapper->profile->instances.items[id];
 		function->first_ns = pm_earliest_ns(function->first_ns, first_ns);
 	}
@@ -366,7 +367,7 @@ struct pm_error *pm_line_mapper_add_call(struct pm_line_mapper *mapper,
 	uint32_t target = mapper->names.items[0];
 	for (size_t i = 0; outermost(mapper) && i < mapper->names.count; i++) {
 		uint32_t id;
-		PM_TRY(pm_source_function(mapper->profile, mapper->names.items[i], &id));
+		PM_TRY(pm_compiler_function(mapper->profile, mapper->names.items[i], &id));
 		add_to(&mapper->profile->instances.items[id].head, branch->count);
 	}
 	const struct pm_symbol *caller = branch->from_module == PM_INSIDE ?
@@ -379,8 +380,8 @@ struct pm_error *pm_line_mapper_add_call(struct pm_line_mapper *mapper,
 		struct spot spot;
 		PM_TRY(find_spot(mapper, mapper->names.items[i], &spot));
 		if (spot.line != NO_LINE)
-			PM_TRY(pm_source_add_target(mapper->profile, spot.line, target,
-						    branch->count));
+			PM_TRY(pm_compiler_add_target(mapper->profile, spot.line, target,
+						      branch->count));
 	}
 	return NULL;
 }

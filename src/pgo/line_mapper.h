@@ -1,4 +1,4 @@
-/* One thread's part in pm_source_count_lines(). The profiles of several mappers add up. */
+/* One thread's part in pm_compiler_count_lines(). The profiles of several mappers add up. */
 #ifndef PM_PGO_LINE_MAPPER_H
 #define PM_PGO_LINE_MAPPER_H
 
@@ -25,7 +25,8 @@ struct pm_line_mapper;
 
 /** Borrows @plan and @profile. */
 struct pm_error *pm_line_mapper_new(const struct pm_line_plan *plan,
-				    struct pm_source_profile *profile, struct pm_line_mapper **out);
+				    struct pm_compiler_profile *profile,
+				    struct pm_line_mapper **out);
 void pm_line_mapper_free(struct pm_line_mapper *mapper);
 
 /** A number that functions share if they are one to the compiler. Others may share it by chance. */

@@ -11,7 +11,7 @@
 
 struct worker {
 	struct pm_line_mapper *mapper;
-	struct pm_source_profile part; /* the first worker fills the result instead */
+	struct pm_compiler_profile part; /* the first worker fills the result instead */
 };
 
 struct work {
@@ -26,7 +26,7 @@ static void work_fini(struct work *work)
 {
 	PM_VECTOR_EACH(worker, &work->workers) {
 		pm_line_mapper_free(worker->mapper);
-		pm_source_profile_fini(&worker->part);
+		pm_compiler_profile_fini(&worker->part);
 	}
 	PM_VECTOR_FINI(&work->workers);
 	PM_VECTOR_FINI(&work->family_ends);
@@ -36,7 +36,7 @@ static void work_fini(struct work *work)
 	pm_coverage_fini(&work->plan.coverage);
 }
 
-struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profile)
+struct pm_error *pm_compiler_raise_lines_to_calls(struct pm_compiler_profile *profile)
 {
 	PM_AUTO_FREE uint64_t *calls = calloc(profile->lines.count + 1, sizeof(*calls));
 	PM_TRY_ALLOC(calls);
@@ -83,7 +83,7 @@ static struct pm_error *find_hot_functions(struct work *work)
 	return NULL;
 }
 
-static struct pm_error *add_workers(struct work *work, struct pm_source_profile *result)
+static struct pm_error *add_workers(struct work *work, struct pm_compiler_profile *result)
 {
 	size_t count = PM_MIN(PM_MAX(work->plan.options->jobs, 1), PM_MAX_JOBS);
 	PM_TRY(PM_VECTOR_RESIZE(&work->workers, count));
@@ -138,7 +138,7 @@ static struct pm_error *run_task(void *context, size_t task, unsigned worker)
 	return NULL;
 }
 
-static struct pm_error *add_up_parts(const struct work *work, struct pm_source_profile *result)
+static struct pm_error *add_up_parts(const struct work *work, struct pm_compiler_profile *result)
 {
 	size_t lines = result->lines.count;
 	PM_VECTOR_EACH(worker, &work->workers)
@@ -147,15 +147,15 @@ static struct pm_error *add_up_parts(const struct work *work, struct pm_source_p
 	PM_TRY(pm_id_index_reserve(&result->line_index, lines));
 	PM_VECTOR_EACH(worker, &work->workers) {
 		worker->part.traits = result->traits;
-		PM_TRY(pm_source_profile_merge(result, &worker->part, 1, NULL));
+		PM_TRY(pm_compiler_profile_merge(result, &worker->part, 1, NULL));
 	}
 	return NULL;
 }
 
-struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
-				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile,
-				       struct pm_line_report *out)
+struct pm_error *pm_compiler_count_lines(const struct pm_binary_counts *counts,
+					 const struct pm_line_options *options,
+					 struct pm_compiler_profile *profile,
+					 struct pm_line_report *out)
 {
 	PM_SCOPED(work) work = {
 		.plan = { counts, options,
@@ -176,14 +176,14 @@ struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
 		pm_line_mapper_report(worker->mapper, out);
 	PM_TRY(add_up_parts(&work, profile));
 	if (options->suffixes == PM_SUFFIXES_LLVM)
-		PM_TRY(pm_source_name_for_clang(profile));
+		PM_TRY(pm_compiler_name_for_clang(profile));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
 	bool has_calls = is_for_llvm && options->kind == PM_COUNT_RANGE;
-	return has_calls ? pm_source_raise_lines_to_calls(profile) : NULL;
+	return has_calls ? pm_compiler_raise_lines_to_calls(profile) : NULL;
 }
 
-struct pm_error *pm_source_list_cold_symbols(struct pm_source_profile *profile,
-					     struct pm_binary *binary)
+struct pm_error *pm_compiler_list_cold_symbols(struct pm_compiler_profile *profile,
+					       struct pm_binary *binary)
 {
 	const struct pm_symbol *symbols;
 	size_t count;

@@ -36,14 +36,14 @@ struct pm_line_report {
 };
 
 /** Fills in an empty profile. */
-struct pm_error *pm_source_count_lines(const struct pm_binary_counts *counts,
-				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile,
-				       struct pm_line_report *out);
+struct pm_error *pm_compiler_count_lines(const struct pm_binary_counts *counts,
+					 const struct pm_line_options *options,
+					 struct pm_compiler_profile *profile,
+					 struct pm_line_report *out);
 /** A call that was copied ran as often as all its copies together. */
-struct pm_error *pm_source_raise_lines_to_calls(struct pm_source_profile *profile);
+struct pm_error *pm_compiler_raise_lines_to_calls(struct pm_compiler_profile *profile);
 /** Lists the functions of @binary that @profile does not name, so that LLVM takes them as cold. */
-struct pm_error *pm_source_list_cold_symbols(struct pm_source_profile *profile,
-					     struct pm_binary *binary);
+struct pm_error *pm_compiler_list_cold_symbols(struct pm_compiler_profile *profile,
+					       struct pm_binary *binary);
 
 #endif

@@ -90,7 +90,8 @@ static void report_on_call(const struct pm_probe_index *index, const struct pm_c
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
-				     struct pm_source_profile *profile, struct pm_probe_report *out)
+				     struct pm_compiler_profile *profile,
+				     struct pm_probe_report *out)
 {
 	index->binary = counts->binary;
 	profile->traits |= PM_TRAIT_PROBES;
@@ -123,7 +124,7 @@ void pm_probe_index_fini(struct pm_probe_index *index)
 }
 
 struct pm_error *pm_probe_index_name(const struct pm_probe_index *index, uint32_t function,
-				     struct pm_source_profile *profile, uint32_t *out)
+				     struct pm_compiler_profile *profile, uint32_t *out)
 {
 	const struct pm_probed_function *described = &index->probes.functions.items[function];
 	return pm_interner_add(&profile->names, described->name, described->name_size, out);
@@ -132,7 +133,7 @@ struct pm_error *pm_probe_index_name(const struct pm_probe_index *index, uint32_
 /** Of a function's aliases, Clang knows it by the one that its probes have. */
 static struct pm_error *name_symbol(const struct pm_probe_index *index,
 				    const struct pm_symbol *symbol,
-				    struct pm_source_profile *profile, uint32_t *out)
+				    struct pm_compiler_profile *profile, uint32_t *out)
 {
 	const struct pm_probes *probes = &index->probes;
 	size_t first = pm_probes_from(probes, symbol->elf_addr);
@@ -147,7 +148,7 @@ static struct pm_error *name_symbol(const struct pm_probe_index *index,
 }
 
 struct pm_error *pm_probe_index_add_target(const struct pm_probe_index *index, uint64_t elf_addr,
-					   uint64_t count, struct pm_source_profile *profile,
+					   uint64_t count, struct pm_compiler_profile *profile,
 					   uint32_t line)
 {
 	const struct pm_symbol *callee = pm_function_at(index->binary, elf_addr);
@@ -155,5 +156,5 @@ struct pm_error *pm_probe_index_add_target(const struct pm_probe_index *index, u
 		return NULL;
 	uint32_t name;
 	PM_TRY(name_symbol(index, callee, profile, &name));
-	return pm_source_add_target(profile, line, name, count);
+	return pm_compiler_add_target(profile, line, name, count);
 }

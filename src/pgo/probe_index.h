@@ -34,7 +34,7 @@ struct pm_error *pm_probe_index_want(struct pm_probe_index *index, struct pm_bin
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
-				     struct pm_source_profile *profile,
+				     struct pm_compiler_profile *profile,
 				     struct pm_probe_report *out);
 void pm_probe_index_fini(struct pm_probe_index *index);
 
@@ -42,10 +42,10 @@ bool pm_probe_index_is_hot(const struct pm_probe_index *index, uint64_t elf_addr
 
 /** Adds the name of a probed function to @profile. */
 struct pm_error *pm_probe_index_name(const struct pm_probe_index *index, uint32_t function,
-				     struct pm_source_profile *profile, uint32_t *out);
+				     struct pm_compiler_profile *profile, uint32_t *out);
 /** Adds the function that starts at @elf_addr, if one does, as a target of @line. */
 struct pm_error *pm_probe_index_add_target(const struct pm_probe_index *index, uint64_t elf_addr,
-					   uint64_t count, struct pm_source_profile *profile,
+					   uint64_t count, struct pm_compiler_profile *profile,
 					   uint32_t line);
 
 #endif

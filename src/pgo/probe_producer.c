@@ -166,7 +166,7 @@ static void note_gaps(struct pm_job *job, const struct pm_subject *subject,
 struct pm_error *pm_job_produce_probes(struct pm_job *job, const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
 				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile,
+				       struct pm_compiler_profile *profile,
 				       struct pm_line_report *out)
 {
 	struct pm_probe_report report;
@@ -174,16 +174,16 @@ struct pm_error *pm_job_produce_probes(struct pm_job *job, const struct pm_subje
 		struct pm_context_counts *counts =
 			pm_context_counting_find(contexts, subject->binary);
 		note_contexts(job, subject, contexts, counts);
-		PM_TRY(pm_source_count_contexts(&subject->counts, counts, contexts->depth, options,
-						profile, &report));
+		PM_TRY(pm_compiler_count_contexts(&subject->counts, counts, contexts->depth,
+						  options, profile, &report));
 		pm_context_counts_fini(counts);
 		if (!pm_job_has(job, "cold-contexts"))
-			PM_TRY(pm_source_merge_cold_contexts(profile));
+			PM_TRY(pm_compiler_merge_cold_contexts(profile));
 	} else {
-		PM_TRY(pm_source_count_probes(&subject->counts, options, profile, &report));
+		PM_TRY(pm_compiler_count_probes(&subject->counts, options, profile, &report));
 	}
 	*out = report.code;
-	if (out->heat && !pm_source_profile_has_lines(profile))
+	if (out->heat && !pm_compiler_profile_has_lines(profile))
 		return pm_error_new(PM_EEMPTY,
 				    "the code that ran in %s has no pseudo-probes; build all of it "
 				    "with " PROBE_FLAG "%s",

@@ -22,7 +22,7 @@ struct pm_error *pm_job_check_contexts(const struct pm_context_counting *context
 struct pm_error *pm_job_produce_probes(struct pm_job *job, const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
 				       const struct pm_line_options *options,
-				       struct pm_source_profile *profile,
+				       struct pm_compiler_profile *profile,
 				       struct pm_line_report *out);
 
 #endif

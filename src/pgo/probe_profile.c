@@ -2,7 +2,7 @@
 
 struct mapper {
 	struct pm_probe_index index;
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	PM_VECTOR(uint32_t) instances; /* from 1, by scope */
 };
 
@@ -24,11 +24,11 @@ static struct pm_error *find_instance(struct mapper *mapper, uint32_t scope_inde
 	uint32_t parent;
 	PM_TRY(pm_probe_index_name(&mapper->index, scope->function, mapper->profile, &name));
 	if (!pm_probe_scope_has_site(scope)) {
-		PM_TRY(pm_source_function(mapper->profile, name, out));
+		PM_TRY(pm_compiler_function(mapper->profile, name, out));
 	} else {
 		PM_TRY(find_instance(mapper, scope->parent, &parent));
-		PM_TRY(pm_source_inlined(mapper->profile, parent,
-					 (struct pm_line_key){ scope->site }, name, out));
+		PM_TRY(pm_compiler_inlined(mapper->profile, parent,
+					   (struct pm_line_key){ scope->site }, name, out));
 	}
 	mapper->profile->instances.items[*out].checksum =
 		probes->functions.items[scope->function].checksum;
@@ -44,10 +44,10 @@ static struct pm_error *count_probe(struct mapper *mapper, const struct pm_probe
 	struct pm_instance *instance = &mapper->profile->instances.items[id];
 	if (probe->id == PM_ENTRY_PROBE && !instance->depth)
 		instance->head = pm_saturating_add(instance->head, count);
-	pm_source_add_total(mapper->profile, id, count);
-	return pm_source_add_line(mapper->profile, id,
-				  (struct pm_line_key){ probe->id, probe->discriminator }, count,
-				  NULL);
+	pm_compiler_add_total(mapper->profile, id, count);
+	return pm_compiler_add_line(mapper->profile, id,
+				    (struct pm_line_key){ probe->id, probe->discriminator }, count,
+				    NULL);
 }
 
 /** Plain samples seldom hit a probe's own instruction, so there it stands for all up to the next.
@@ -86,16 +86,16 @@ static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_c
 	uint32_t instance;
 	uint32_t line;
 	PM_TRY(find_instance(mapper, probe->scope, &instance));
-	PM_TRY(pm_source_add_line(mapper->profile, instance, (struct pm_line_key){ probe->id }, 0,
-				  &line));
+	PM_TRY(pm_compiler_add_line(mapper->profile, instance, (struct pm_line_key){ probe->id }, 0,
+				    &line));
 	return pm_probe_index_add_target(&mapper->index, branch->to_offset, branch->count,
 					 mapper->profile, line);
 }
 
-struct pm_error *pm_source_count_probes(const struct pm_binary_counts *counts,
-					const struct pm_line_options *options,
-					struct pm_source_profile *profile,
-					struct pm_probe_report *out)
+struct pm_error *pm_compiler_count_probes(const struct pm_binary_counts *counts,
+					  const struct pm_line_options *options,
+					  struct pm_compiler_profile *profile,
+					  struct pm_probe_report *out)
 {
 	PM_SCOPED(mapper) mapper = { .profile = profile };
 	PM_TRY(pm_probe_index_init(&mapper.index, counts, options, profile, out));
@@ -104,5 +104,5 @@ struct pm_error *pm_source_count_probes(const struct pm_binary_counts *counts,
 		PM_TRY(count_function(&mapper, function->symbol, options->kind));
 	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts)
 		PM_TRY(count_call(&mapper, branch));
-	return options->kind == PM_COUNT_RANGE ? pm_source_raise_lines_to_calls(profile) : NULL;
+	return options->kind == PM_COUNT_RANGE ? pm_compiler_raise_lines_to_calls(profile) : NULL;
 }

@@ -9,9 +9,9 @@
 #include "pgo/probe_index.h"
 
 /** Fills in an empty profile. */
-struct pm_error *pm_source_count_probes(const struct pm_binary_counts *counts,
-					const struct pm_line_options *options,
-					struct pm_source_profile *profile,
-					struct pm_probe_report *out);
+struct pm_error *pm_compiler_count_probes(const struct pm_binary_counts *counts,
+					  const struct pm_line_options *options,
+					  struct pm_compiler_profile *profile,
+					  struct pm_probe_report *out);
 
 #endif

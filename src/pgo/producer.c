@@ -11,7 +11,7 @@
 /* Code of fewer lines may need no discriminator. */
 #define LINES_THAT_NEED_DISCRIMINATORS 12
 
-static const char *debug_flags(const struct pm_source_profile *profile)
+static const char *debug_flags(const struct pm_compiler_profile *profile)
 {
 	return profile->compiler == PM_COMPILER_GCC ? "-g" : "-g -fdebug-info-for-profiling";
 }
@@ -29,7 +29,7 @@ static struct pm_error *parse_threshold(const struct pm_job *job, double *out)
 }
 
 static enum pm_suffix_rule suffix_rule(const struct pm_job *job,
-				       const struct pm_source_profile *profile)
+				       const struct pm_compiler_profile *profile)
 {
 	const char *policy = pm_job_text(job, "suffixes", "selected");
 	if (pm_text_equal(policy, "all"))
@@ -83,7 +83,7 @@ static struct pm_error *check_parts(const struct pm_subject *subject, double los
 }
 
 static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_subject *subject,
-					 const struct pm_source_profile *profile,
+					 const struct pm_compiler_profile *profile,
 					 const struct pm_line_report *report)
 {
 	uint64_t lost_heat =
@@ -104,7 +104,7 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 				    "the code that ran in %s has no debug info; build all of it "
 				    "with %s",
 				    subject->path, debug_flags(profile));
-	if (!pm_source_profile_has_lines(profile))
+	if (!pm_compiler_profile_has_lines(profile))
 		return pm_error_new(PM_EEMPTY,
 				    "no sample in %s lies on a source line; record for "
 				    "longer",
@@ -128,7 +128,7 @@ static struct pm_error *check_debug_info(struct pm_job *job, const struct pm_sub
 struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
 				       const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
-				       struct pm_source_profile *profile,
+				       struct pm_compiler_profile *profile,
 				       struct pm_line_report *out)
 {
 	bool uses_probes = pm_job_uses_probes(job, subject->binary, profile->compiler);
@@ -154,7 +154,7 @@ struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branc
 	if (uses_probes)
 		PM_TRY(pm_job_produce_probes(job, subject, contexts, &options, profile, out));
 	else
-		PM_TRY(pm_source_count_lines(&subject->counts, &options, profile, out));
+		PM_TRY(pm_compiler_count_lines(&subject->counts, &options, profile, out));
 	if (!out->heat && options.smallest_share)
 		return pm_error_new(PM_EEMPTY,
 				    "no function of %s passes the threshold; lower it, or record "

@@ -12,7 +12,7 @@
 struct pm_error *pm_job_produce_source(struct pm_job *job, const struct pm_branch_profile *branches,
 				       const struct pm_subject *subject,
 				       const struct pm_context_counting *contexts,
-				       struct pm_source_profile *profile,
+				       struct pm_compiler_profile *profile,
 				       struct pm_line_report *out);
 
 #endif

@@ -34,10 +34,10 @@ static uint64_t samples_used(const struct pm_job *job, const struct pm_branch_pr
 }
 
 static struct pm_error *put_advice(const struct pm_subject *subject, uint64_t samples,
-				   const struct pm_source_profile *profile, struct pm_buffer *out)
+				   const struct pm_compiler_profile *profile, struct pm_buffer *out)
 {
-	struct pm_source_summary summary;
-	PM_TRY(pm_source_summarize(profile, &summary));
+	struct pm_compiler_summary summary;
+	PM_TRY(pm_compiler_summarize(profile, &summary));
 	uint64_t factor =
 		shortfall(summary.cutoffs[PM_HOT_CUTOFF].smallest_count, ENOUGH_AT_HOT_CUTOFF);
 	if (subject->samples)
@@ -52,7 +52,7 @@ static struct pm_error *put_advice(const struct pm_subject *subject, uint64_t sa
 
 struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_profile *branches,
 				     const struct pm_subject *subject,
-				     const struct pm_source_profile *profile,
+				     const struct pm_compiler_profile *profile,
 				     const struct pm_line_report *report, bool is_one_of_several)
 {
 	PM_SCOPED(pm_buffer) line = { 0 };
@@ -82,19 +82,20 @@ struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_
 	return NULL;
 }
 
-static void note_names_out_of_reach(struct pm_job *job, const struct pm_source_profile *profile)
+static void note_names_out_of_reach(struct pm_job *job, const struct pm_compiler_profile *profile)
 {
 	uint64_t count = 0;
 	PM_VECTOR_EACH(function, &profile->instances)
 		count += !function->depth && function->total &&
-			 pm_name_is_cut_by_llvm(pm_source_name(profile, function->name));
+			 pm_name_is_cut_by_llvm(pm_compiler_name(profile, function->name));
 	pm_notes_count(
 		job->notes, PM_NOTE_WARNING, count,
 		"LLVM will not find the counts of {count} Rust function{s}, as it cuts names "
 		"at the first dot; give rustc -Csymbol-mangling-version=v0 in both builds");
 }
 
-void pm_job_note_use(struct pm_job *job, const struct pm_source_profile *profile, const char *path)
+void pm_job_note_use(struct pm_job *job, const struct pm_compiler_profile *profile,
+		     const char *path)
 {
 	if (profile->compiler == PM_COMPILER_LLVM)
 		note_names_out_of_reach(job, profile);

@@ -8,9 +8,10 @@
 /** Several subjects share one line. */
 struct pm_error *pm_job_note_quality(struct pm_job *job, const struct pm_branch_profile *branches,
 				     const struct pm_subject *subject,
-				     const struct pm_source_profile *profile,
+				     const struct pm_compiler_profile *profile,
 				     const struct pm_line_report *report, bool is_one_of_several);
 /** Gives the compiler flag that reads @profile from @path. */
-void pm_job_note_use(struct pm_job *job, const struct pm_source_profile *profile, const char *path);
+void pm_job_note_use(struct pm_job *job, const struct pm_compiler_profile *profile,
+		     const char *path);
 
 #endif

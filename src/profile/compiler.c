@@ -166,14 +166,14 @@ static void put_cut_name(const void *context, const char *name, struct pm_buffer
 		out->data[variant] = '2';
 }
 
-struct pm_error *pm_source_profile_cut_names(struct pm_source_profile *profile,
-					     enum pm_suffix_rule rule)
+struct pm_error *pm_compiler_profile_cut_names(struct pm_compiler_profile *profile,
+					       enum pm_suffix_rule rule)
 {
-	const struct pm_source_edit edit = { .rename = put_cut_name, .context = &rule };
+	const struct pm_compiler_edit edit = { .rename = put_cut_name, .context = &rule };
 	PM_VECTOR_EACH(name, &profile->names.keys) {
 		if (pm_name_length(name->bytes, rule) != name->size ||
 		    variant_to_rename(name->bytes, rule))
-			return pm_source_profile_edit(profile, &edit);
+			return pm_compiler_profile_edit(profile, &edit);
 	}
 	return NULL;
 }

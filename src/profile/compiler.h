@@ -43,7 +43,7 @@ size_t pm_name_length_unsplit(const char *name);
  * Takes suffixes off every name, and adds up what comes to have the same one. For GCC 16, inlined
  * constructors and destructors also get the name of their symbol.
  */
-struct pm_error *pm_source_profile_cut_names(struct pm_source_profile *profile,
-					     enum pm_suffix_rule rule);
+struct pm_error *pm_compiler_profile_cut_names(struct pm_compiler_profile *profile,
+					       enum pm_suffix_rule rule);
 
 #endif

@@ -1,17 +1,17 @@
 #include "profile/compiler_compare.h"
 
 /** Gives both sides the keys of either, in the same places, by merging with a weight of 0. */
-static struct pm_error *align(const struct pm_source_profile *before,
-			      const struct pm_source_profile *after,
-			      struct pm_source_profile *first, struct pm_source_profile *second)
+static struct pm_error *align(const struct pm_compiler_profile *before,
+			      const struct pm_compiler_profile *after,
+			      struct pm_compiler_profile *first, struct pm_compiler_profile *second)
 {
-	PM_TRY(pm_source_profile_merge(first, before, 1, NULL));
-	PM_TRY(pm_source_profile_merge(first, after, 0, NULL));
-	PM_TRY(pm_source_profile_merge(second, before, 0, NULL));
-	return pm_source_profile_merge(second, after, 1, NULL);
+	PM_TRY(pm_compiler_profile_merge(first, before, 1, NULL));
+	PM_TRY(pm_compiler_profile_merge(first, after, 0, NULL));
+	PM_TRY(pm_compiler_profile_merge(second, before, 0, NULL));
+	return pm_compiler_profile_merge(second, after, 1, NULL);
 }
 
-static uint64_t line_total(const struct pm_source_profile *profile)
+static uint64_t line_total(const struct pm_compiler_profile *profile)
 {
 	uint64_t total = 0;
 	PM_VECTOR_EACH(line, &profile->lines)
@@ -19,9 +19,9 @@ static uint64_t line_total(const struct pm_source_profile *profile)
 	return total;
 }
 
-static struct pm_error *list_functions(const struct pm_source_profile *first,
-				       const struct pm_source_profile *second,
-				       struct pm_source_comparison *out)
+static struct pm_error *list_functions(const struct pm_compiler_profile *first,
+				       const struct pm_compiler_profile *second,
+				       struct pm_compiler_comparison *out)
 {
 	PM_SCOPED(pm_buffer) title = { 0 };
 	for (size_t i = 0; i < first->instances.count; i++) {
@@ -29,7 +29,7 @@ static struct pm_error *list_functions(const struct pm_source_profile *first,
 		if (function->depth)
 			continue;
 		title.size = 0;
-		pm_source_put_title(first, function, &title);
+		pm_compiler_put_title(first, function, &title);
 		struct pm_function_totals row = {
 			pm_arena_string(&out->titles, pm_buffer_string(&title)),
 			{ function->total, second->instances.items[i].total },
@@ -42,12 +42,12 @@ static struct pm_error *list_functions(const struct pm_source_profile *first,
 	return pm_buffer_check(&title);
 }
 
-struct pm_error *pm_source_compare(const struct pm_source_profile *before,
-				   const struct pm_source_profile *after,
-				   struct pm_source_comparison *out)
+struct pm_error *pm_compiler_compare(const struct pm_compiler_profile *before,
+				     const struct pm_compiler_profile *after,
+				     struct pm_compiler_comparison *out)
 {
-	PM_SCOPED(pm_source_profile) first = { 0 };
-	PM_SCOPED(pm_source_profile) second = { 0 };
+	PM_SCOPED(pm_compiler_profile) first = { 0 };
+	PM_SCOPED(pm_compiler_profile) second = { 0 };
 	PM_TRY(align(before, after, &first, &second));
 	PM_TRY(list_functions(&first, &second, out));
 	PM_VECTOR_EACH(row, &out->functions)
@@ -61,7 +61,7 @@ struct pm_error *pm_source_compare(const struct pm_source_profile *before,
 	return NULL;
 }
 
-void pm_source_comparison_fini(struct pm_source_comparison *comparison)
+void pm_compiler_comparison_fini(struct pm_compiler_comparison *comparison)
 {
 	PM_VECTOR_FINI(&comparison->functions);
 	pm_arena_fini(&comparison->titles);

@@ -10,7 +10,7 @@ struct pm_function_totals {
 };
 
 /** All zeros is empty. An overlap is the sum of the smaller of each two shares, from 0 to 1. */
-struct pm_source_comparison {
+struct pm_compiler_comparison {
 	PM_VECTOR(struct pm_function_totals) functions; /* in no order */
 	uint64_t totals[2];
 	double function_overlap;
@@ -18,10 +18,10 @@ struct pm_source_comparison {
 	struct pm_arena titles;
 };
 
-struct pm_error *pm_source_compare(const struct pm_source_profile *before,
-				   const struct pm_source_profile *after,
-				   struct pm_source_comparison *out);
-void pm_source_comparison_fini(struct pm_source_comparison *comparison);
+struct pm_error *pm_compiler_compare(const struct pm_compiler_profile *before,
+				     const struct pm_compiler_profile *after,
+				     struct pm_compiler_comparison *out);
+void pm_compiler_comparison_fini(struct pm_compiler_comparison *comparison);
 
 static inline double pm_share_of(uint64_t count, uint64_t total)
 {

@@ -5,9 +5,9 @@
 #define LEFT_OUT UINT32_MAX
 
 struct merge {
-	struct pm_source_profile *sum;
-	const struct pm_source_profile *part;
-	const struct pm_source_edit *edit;
+	struct pm_compiler_profile *sum;
+	const struct pm_compiler_profile *part;
+	const struct pm_compiler_edit *edit;
 	uint64_t weight;
 	/* From the part's indices to the sum's, or to LEFT_OUT. */
 	PM_VECTOR(uint32_t) names;
@@ -33,7 +33,7 @@ static struct pm_error *add_names(struct merge *merge)
 {
 	PM_SCOPED(pm_buffer) renamed = { 0 };
 	for (uint32_t id = 0; id < pm_interner_count(&merge->part->names); id++) {
-		const char *name = pm_source_name(merge->part, id);
+		const char *name = pm_compiler_name(merge->part, id);
 		if (merge->edit->rename) {
 			renamed.size = 0;
 			merge->edit->rename(merge->edit->context, name, &renamed);
@@ -43,9 +43,9 @@ static struct pm_error *add_names(struct merge *merge)
 		uint32_t added = LEFT_OUT;
 		if (*name || !merge->edit->rename)
 			PM_TRY(pm_interner_add_string(&merge->sum->names, name, &added));
-		const char *file = pm_source_file(merge->part, id);
+		const char *file = pm_compiler_file(merge->part, id);
 		if (file && added != LEFT_OUT)
-			PM_TRY(pm_source_set_file(merge->sum, added, file));
+			PM_TRY(pm_compiler_set_file(merge->sum, added, file));
 		PM_TRY(PM_VECTOR_PUSH(&merge->names, added));
 	}
 	for (uint32_t id = 0, added; id < pm_interner_count(&merge->part->cold_symbols); id++)
@@ -71,10 +71,10 @@ static struct pm_error *find_instance(struct merge *merge, const struct pm_insta
 		uint32_t parent = merge->instances.items[instance->parent];
 		return parent == LEFT_OUT ?
 			       NULL :
-			       pm_source_inlined(merge->sum, parent, instance->site, name, out);
+			       pm_compiler_inlined(merge->sum, parent, instance->site, name, out);
 	}
 	const struct pm_caller *callers;
-	size_t count = pm_source_callers(merge->part, instance, &callers);
+	size_t count = pm_compiler_callers(merge->part, instance, &callers);
 	merge->callers.count = 0;
 	for (size_t i = 0; i < count && !loses_callers(merge, instance); i++) {
 		struct pm_caller caller = { merge->names.items[callers[i].name], callers[i].site };
@@ -82,8 +82,8 @@ static struct pm_error *find_instance(struct merge *merge, const struct pm_insta
 			return NULL;
 		PM_TRY(PM_VECTOR_PUSH(&merge->callers, caller));
 	}
-	return pm_source_function_in_context(merge->sum, name, merge->callers.items,
-					     merge->callers.count, out);
+	return pm_compiler_function_in_context(merge->sum, name, merge->callers.items,
+					       merge->callers.count, out);
 }
 
 static struct pm_error *add_instance(struct merge *merge, const struct pm_instance *instance)
@@ -107,9 +107,9 @@ static struct pm_error *add_instance(struct merge *merge, const struct pm_instan
 	return PM_VECTOR_PUSH(&merge->instances, id);
 }
 
-static struct pm_error *add_counts(struct pm_source_profile *sum,
-				   const struct pm_source_profile *part, uint64_t weight,
-				   const struct pm_source_edit *edit)
+static struct pm_error *add_counts(struct pm_compiler_profile *sum,
+				   const struct pm_compiler_profile *part, uint64_t weight,
+				   const struct pm_compiler_edit *edit)
 {
 	PM_SCOPED(merge) merge = { .sum = sum, .part = part, .edit = edit, .weight = weight };
 	/* An empty profile goes with any other, so it must not decide what the sum is. */
@@ -130,27 +130,27 @@ static struct pm_error *add_counts(struct pm_source_profile *sum,
 		uint32_t instance = merge.instances.items[line->instance];
 		uint32_t id = LEFT_OUT;
 		if (instance != LEFT_OUT)
-			PM_TRY(pm_source_add_line(sum, instance, line->key,
-						  pm_saturating_multiply(line->count, weight),
-						  &id));
+			PM_TRY(pm_compiler_add_line(sum, instance, line->key,
+						    pm_saturating_multiply(line->count, weight),
+						    &id));
 		PM_TRY(PM_VECTOR_PUSH(&merge.lines, id));
 	}
 	PM_VECTOR_EACH(target, &part->targets) {
 		uint32_t line = merge.lines.items[target->line];
 		uint32_t name = merge.names.items[target->name];
 		if (line != LEFT_OUT && name != LEFT_OUT)
-			PM_TRY(pm_source_add_target(sum, line, name,
-						    pm_saturating_multiply(target->count, weight)));
+			PM_TRY(pm_compiler_add_target(
+				sum, line, name, pm_saturating_multiply(target->count, weight)));
 	}
 	return NULL;
 }
 
-struct pm_error *pm_source_profile_edit(struct pm_source_profile *profile,
-					const struct pm_source_edit *edit)
+struct pm_error *pm_compiler_profile_edit(struct pm_compiler_profile *profile,
+					  const struct pm_compiler_edit *edit)
 {
-	PM_SCOPED(pm_source_profile) other = { 0 };
+	PM_SCOPED(pm_compiler_profile) other = { 0 };
 	PM_TRY(add_counts(&other, profile, 1, edit));
-	struct pm_source_profile edited = other;
+	struct pm_compiler_profile edited = other;
 	other = *profile;
 	*profile = edited;
 	return NULL;
@@ -161,21 +161,21 @@ static void put_hash(const void *context PM_UNUSED, const char *name, struct pm_
 	pm_buffer_decimal(out, pm_name_hash(name), 0, ' ');
 }
 
-static struct pm_error *hash_names(struct pm_source_profile *profile)
+static struct pm_error *hash_names(struct pm_compiler_profile *profile)
 {
 	if (profile->traits & PM_TRAIT_HASHED_NAMES)
 		return NULL;
 	for (uint32_t id = 0; id < pm_interner_count(&profile->names); id++) {
-		if (strstr(pm_source_name(profile, id), ".__uniq."))
+		if (strstr(pm_compiler_name(profile, id), ".__uniq."))
 			profile->traits |= PM_TRAIT_UNIQUE_NAMES;
 	}
-	PM_TRY(pm_source_profile_edit(profile, &(struct pm_source_edit){ .rename = put_hash }));
+	PM_TRY(pm_compiler_profile_edit(profile, &(struct pm_compiler_edit){ .rename = put_hash }));
 	profile->traits |= PM_TRAIT_HASHED_NAMES;
 	return NULL;
 }
 
-static struct pm_error *check_alike(const struct pm_source_profile *sum,
-				    const struct pm_source_profile *part)
+static struct pm_error *check_alike(const struct pm_compiler_profile *sum,
+				    const struct pm_compiler_profile *part)
 {
 	unsigned differences = sum->traits ^ part->traits;
 	const char *clash = NULL;
@@ -192,18 +192,18 @@ static struct pm_error *check_alike(const struct pm_source_profile *sum,
 		"%s do not go together; make both in the same way from their recordings", clash);
 }
 
-struct pm_error *pm_source_profile_merge(struct pm_source_profile *sum,
-					 const struct pm_source_profile *part, uint64_t weight,
-					 const struct pm_source_edit *edit)
+struct pm_error *pm_compiler_profile_merge(struct pm_compiler_profile *sum,
+					   const struct pm_compiler_profile *part, uint64_t weight,
+					   const struct pm_compiler_edit *edit)
 {
-	static const struct pm_source_edit unchanged = { 0 };
+	static const struct pm_compiler_edit unchanged = { 0 };
 	edit = edit ? edit : &unchanged;
 	PM_TRY(check_alike(sum, part));
 	if (part->traits & PM_TRAIT_HASHED_NAMES)
 		PM_TRY(hash_names(sum));
 	if (!((sum->traits ^ part->traits) & PM_TRAIT_HASHED_NAMES))
 		return add_counts(sum, part, weight, edit);
-	PM_SCOPED(pm_source_profile) hashed = { 0 };
+	PM_SCOPED(pm_compiler_profile) hashed = { 0 };
 	PM_TRY(add_counts(&hashed, part, 1, edit));
 	PM_TRY(hash_names(&hashed));
 	return add_counts(sum, &hashed, weight, &unchanged);

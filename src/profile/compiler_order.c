@@ -8,7 +8,7 @@
 
 /** They are sorted side by side. No two of the sorts set the same field. */
 struct lists {
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	const struct pm_instance **instances;
 	const struct pm_line_count **lines;
 	const struct pm_call_target **targets;
@@ -19,22 +19,22 @@ int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b)
 	return PM_COMPARE(pm_line_key_word(a), pm_line_key_word(b));
 }
 
-static int compare_names(const struct pm_source_profile *profile, uint32_t a, uint32_t b)
+static int compare_names(const struct pm_compiler_profile *profile, uint32_t a, uint32_t b)
 {
 	size_t a_size = pm_interner_size(&profile->names, a);
 	size_t b_size = pm_interner_size(&profile->names, b);
 	if ((profile->traits & PM_TRAIT_HASHED_NAMES) && a_size != b_size)
 		return PM_COMPARE(a_size, b_size);
-	return a == b ? 0 : strcmp(pm_source_name(profile, a), pm_source_name(profile, b));
+	return a == b ? 0 : strcmp(pm_compiler_name(profile, a), pm_compiler_name(profile, b));
 }
 
-int pm_source_compare_contexts(const struct pm_source_profile *profile, const struct pm_instance *a,
-			       const struct pm_instance *b)
+int pm_compiler_compare_contexts(const struct pm_compiler_profile *profile,
+				 const struct pm_instance *a, const struct pm_instance *b)
 {
 	const struct pm_caller *a_callers;
 	const struct pm_caller *b_callers;
-	size_t a_count = pm_source_callers(profile, a, &a_callers);
-	size_t b_count = pm_source_callers(profile, b, &b_callers);
+	size_t a_count = pm_compiler_callers(profile, a, &a_callers);
+	size_t b_count = pm_compiler_callers(profile, b, &b_callers);
 	for (size_t i = 0; i <= PM_MIN(a_count, b_count); i++) {
 		struct pm_caller left = i < a_count ? a_callers[i] : (struct pm_caller){ a->name };
 		struct pm_caller right = i < b_count ? b_callers[i] : (struct pm_caller){ b->name };
@@ -56,7 +56,7 @@ static int compare_instances(const void *left, const void *right, void *profile)
 	if (!order)
 		order = a->parent == PM_NO_INSTANCE ? PM_COMPARE(b->total, a->total) :
 						      pm_line_key_compare(a->site, b->site);
-	return order ? order : pm_source_compare_contexts(profile, a, b);
+	return order ? order : pm_compiler_compare_contexts(profile, a, b);
 }
 
 static uint64_t word_of_line(const void *item)
@@ -75,12 +75,12 @@ static int compare_targets(const void *left, const void *right, void *profile)
 	return order ? order : compare_names(profile, a->name, b->name);
 }
 
-static void *pointer_list(struct pm_source_profile *profile, size_t count)
+static void *pointer_list(struct pm_compiler_profile *profile, size_t count)
 {
 	return pm_arena_allocate(&profile->order, (count + 1) * sizeof(void *));
 }
 
-static void order_instances(struct pm_source_profile *profile, const struct pm_instance **list)
+static void order_instances(struct pm_compiler_profile *profile, const struct pm_instance **list)
 {
 	size_t count = profile->instances.count;
 	for (size_t i = 0; i < count; i++) {
@@ -99,7 +99,7 @@ static void order_instances(struct pm_source_profile *profile, const struct pm_i
 }
 
 /** Gives each instance its stretch of @list, unsorted. */
-static void group_lines(struct pm_source_profile *profile, const struct pm_line_count **list)
+static void group_lines(struct pm_compiler_profile *profile, const struct pm_line_count **list)
 {
 	struct pm_instance *instances = profile->instances.items;
 	PM_VECTOR_EACH(instance, &profile->instances)
@@ -115,7 +115,7 @@ static void group_lines(struct pm_source_profile *profile, const struct pm_line_
 		instances[line->instance].lines[instances[line->instance].line_count++] = line;
 }
 
-static void order_lines(const struct pm_source_profile *profile, size_t first_instance)
+static void order_lines(const struct pm_compiler_profile *profile, size_t first_instance)
 {
 	size_t end = PM_MIN(first_instance + INSTANCES_PER_TASK, profile->instances.count);
 	for (size_t i = first_instance; i < end; i++) {
@@ -125,7 +125,7 @@ static void order_lines(const struct pm_source_profile *profile, size_t first_in
 	}
 }
 
-static void order_targets(struct pm_source_profile *profile, const struct pm_call_target **list)
+static void order_targets(struct pm_compiler_profile *profile, const struct pm_call_target **list)
 {
 	size_t count = profile->targets.count;
 	PM_VECTOR_EACH(line, &profile->lines)
@@ -152,7 +152,7 @@ static struct pm_error *order_list(void *context, size_t task, unsigned worker P
 	return NULL;
 }
 
-struct pm_error *pm_source_profile_order(struct pm_source_profile *profile, unsigned jobs)
+struct pm_error *pm_compiler_profile_order(struct pm_compiler_profile *profile, unsigned jobs)
 {
 	pm_arena_fini(&profile->order);
 	struct lists lists = {
@@ -175,13 +175,13 @@ static int compare_name_ids(const void *a, const void *b, void *profile)
 }
 
 struct pm_error *pm_name_table_init(struct pm_name_table *table,
-				    const struct pm_source_profile *profile)
+				    const struct pm_compiler_profile *profile)
 {
 	PM_TRY(PM_VECTOR_RESIZE(&table->places, pm_interner_count(&profile->names)));
 	uint32_t *is_used = table->places.items;
 	PM_VECTOR_EACH(instance, &profile->instances) {
 		const struct pm_caller *callers;
-		for (size_t i = pm_source_callers(profile, instance, &callers); i-- > 0;)
+		for (size_t i = pm_compiler_callers(profile, instance, &callers); i-- > 0;)
 			is_used[callers[i].name] = true;
 		is_used[instance->name] = true;
 	}

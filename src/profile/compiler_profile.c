@@ -23,7 +23,7 @@ static inline bool is_instance(const void *instances, uint32_t id, const void *w
 	       a->name == b->name && a->context == b->context;
 }
 
-static struct pm_error *find_instance(struct pm_source_profile *profile,
+static struct pm_error *find_instance(struct pm_compiler_profile *profile,
 				      const struct pm_instance *wanted, uint32_t *out)
 {
 	uint64_t place =
@@ -40,14 +40,15 @@ static struct pm_error *find_instance(struct pm_source_profile *profile,
 	return NULL;
 }
 
-struct pm_error *pm_source_function(struct pm_source_profile *profile, uint32_t name, uint32_t *out)
+struct pm_error *pm_compiler_function(struct pm_compiler_profile *profile, uint32_t name,
+				      uint32_t *out)
 {
-	return pm_source_function_in_context(profile, name, NULL, 0, out);
+	return pm_compiler_function_in_context(profile, name, NULL, 0, out);
 }
 
-struct pm_error *pm_source_function_in_context(struct pm_source_profile *profile, uint32_t name,
-					       const struct pm_caller *callers, size_t caller_count,
-					       uint32_t *out)
+struct pm_error *pm_compiler_function_in_context(struct pm_compiler_profile *profile, uint32_t name,
+						 const struct pm_caller *callers,
+						 size_t caller_count, uint32_t *out)
 {
 	struct pm_instance wanted = { .parent = PM_NO_INSTANCE,
 				      .name = name,
@@ -60,8 +61,8 @@ struct pm_error *pm_source_function_in_context(struct pm_source_profile *profile
 	return find_instance(profile, &wanted, out);
 }
 
-struct pm_error *pm_source_inlined(struct pm_source_profile *profile, uint32_t parent,
-				   struct pm_line_key site, uint32_t name, uint32_t *out)
+struct pm_error *pm_compiler_inlined(struct pm_compiler_profile *profile, uint32_t parent,
+				     struct pm_line_key site, uint32_t name, uint32_t *out)
 {
 	const struct pm_instance wanted = { .parent = parent,
 					    .site = site,
@@ -80,8 +81,8 @@ static inline bool is_line(const void *lines, uint32_t id, const void *wanted)
 	return a->instance == b->instance && pm_line_key_word(a->key) == pm_line_key_word(b->key);
 }
 
-struct pm_error *pm_source_add_line(struct pm_source_profile *profile, uint32_t instance,
-				    struct pm_line_key key, uint64_t count, uint32_t *out)
+struct pm_error *pm_compiler_add_line(struct pm_compiler_profile *profile, uint32_t instance,
+				      struct pm_line_key key, uint64_t count, uint32_t *out)
 {
 	const struct pm_line_count wanted = { .instance = instance, .key = key };
 	uint32_t hash = (uint32_t)pm_hash_pair(instance, pm_line_key_word(key));
@@ -106,8 +107,8 @@ static inline bool is_target(const void *targets, uint32_t id, const void *wante
 	return a->line == b->line && a->name == b->name;
 }
 
-struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_t line,
-				      uint32_t name, uint64_t count)
+struct pm_error *pm_compiler_add_target(struct pm_compiler_profile *profile, uint32_t line,
+					uint32_t name, uint64_t count)
 {
 	const struct pm_call_target wanted = { .line = line, .name = name };
 	uint32_t hash = (uint32_t)pm_hash_u64(join(line, name));
@@ -123,13 +124,13 @@ struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_
 	return NULL;
 }
 
-void pm_source_profile_drop_targets(struct pm_source_profile *profile)
+void pm_compiler_profile_drop_targets(struct pm_compiler_profile *profile)
 {
 	PM_VECTOR_FINI(&profile->targets);
 	pm_id_index_fini(&profile->target_index);
 }
 
-void pm_source_add_total(struct pm_source_profile *profile, uint32_t instance, uint64_t count)
+void pm_compiler_add_total(struct pm_compiler_profile *profile, uint32_t instance, uint64_t count)
 {
 	while (instance != PM_NO_INSTANCE) {
 		struct pm_instance *entry = &profile->instances.items[instance];
@@ -138,10 +139,10 @@ void pm_source_add_total(struct pm_source_profile *profile, uint32_t instance, u
 	}
 }
 
-struct pm_error *pm_source_set_file(struct pm_source_profile *profile, uint32_t name,
-				    const char *file)
+struct pm_error *pm_compiler_set_file(struct pm_compiler_profile *profile, uint32_t name,
+				      const char *file)
 {
-	const char *known = pm_source_file(profile, name);
+	const char *known = pm_compiler_file(profile, name);
 	if (known && !pm_text_equal(pm_text_base_name(known), pm_text_base_name(file)))
 		file = "";
 	else if (known && strcmp(known, file) <= 0)
@@ -154,15 +155,15 @@ struct pm_error *pm_source_set_file(struct pm_source_profile *profile, uint32_t 
 	return NULL;
 }
 
-const char *pm_source_file(const struct pm_source_profile *profile, uint32_t name)
+const char *pm_compiler_file(const struct pm_compiler_profile *profile, uint32_t name)
 {
 	if (name >= profile->files.count || !profile->files.items[name])
 		return NULL;
 	return pm_interner_string(&profile->file_names, profile->files.items[name] - 1);
 }
 
-size_t pm_source_callers(const struct pm_source_profile *profile,
-			 const struct pm_instance *instance, const struct pm_caller **out)
+size_t pm_compiler_callers(const struct pm_compiler_profile *profile,
+			   const struct pm_instance *instance, const struct pm_caller **out)
 {
 	*out = NULL;
 	if (instance->context == PM_NO_CONTEXT)
@@ -180,24 +181,24 @@ void pm_line_key_put(struct pm_line_key key, struct pm_buffer *out)
 	}
 }
 
-void pm_source_put_title(const struct pm_source_profile *profile,
-			 const struct pm_instance *function, struct pm_buffer *out)
+void pm_compiler_put_title(const struct pm_compiler_profile *profile,
+			   const struct pm_instance *function, struct pm_buffer *out)
 {
 	const struct pm_caller *callers;
-	size_t count = pm_source_callers(profile, function, &callers);
+	size_t count = pm_compiler_callers(profile, function, &callers);
 	bool has_contexts = profile->traits & PM_TRAIT_CONTEXTS;
 	pm_buffer_text(out, has_contexts ? "[" : "");
 	for (size_t i = 0; i < count; i++) {
-		pm_text_put_printable(out, pm_source_name(profile, callers[i].name));
+		pm_text_put_printable(out, pm_compiler_name(profile, callers[i].name));
 		pm_buffer_char(out, ':');
 		pm_line_key_put(callers[i].site, out);
 		pm_buffer_text(out, " @ ");
 	}
-	pm_text_put_printable(out, pm_source_name(profile, function->name));
+	pm_text_put_printable(out, pm_compiler_name(profile, function->name));
 	pm_buffer_text(out, has_contexts ? "]" : "");
 }
 
-bool pm_source_profile_has_lines(const struct pm_source_profile *profile)
+bool pm_compiler_profile_has_lines(const struct pm_compiler_profile *profile)
 {
 	PM_VECTOR_EACH(line, &profile->lines) {
 		if (line->count)
@@ -206,29 +207,29 @@ bool pm_source_profile_has_lines(const struct pm_source_profile *profile)
 	return false;
 }
 
-bool pm_source_profile_has_counts(const struct pm_source_profile *profile)
+bool pm_compiler_profile_has_counts(const struct pm_compiler_profile *profile)
 {
 	PM_VECTOR_EACH(instance, &profile->instances) {
 		if (instance->total || instance->head)
 			return true;
 	}
-	return pm_source_profile_has_lines(profile);
+	return pm_compiler_profile_has_lines(profile);
 }
 
-void pm_source_profile_fini(struct pm_source_profile *profile)
+void pm_compiler_profile_fini(struct pm_compiler_profile *profile)
 {
 	pm_interner_fini(&profile->names);
 	pm_interner_fini(&profile->contexts);
 	pm_interner_fini(&profile->cold_symbols);
 	PM_VECTOR_FINI(&profile->instances);
 	PM_VECTOR_FINI(&profile->lines);
-	pm_source_profile_drop_targets(profile);
+	pm_compiler_profile_drop_targets(profile);
 	pm_id_index_fini(&profile->instance_index);
 	pm_id_index_fini(&profile->line_index);
 	pm_interner_fini(&profile->file_names);
 	PM_VECTOR_FINI(&profile->files);
 	pm_arena_fini(&profile->order);
-	*profile = (struct pm_source_profile){ 0 };
+	*profile = (struct pm_compiler_profile){ 0 };
 }
 
 uint64_t pm_name_hash(const char *name)

@@ -20,7 +20,7 @@
 
 enum pm_compiler { PM_COMPILER_UNKNOWN, PM_COMPILER_LLVM, PM_COMPILER_GCC };
 
-enum pm_source_trait {
+enum pm_compiler_trait {
 	PM_TRAIT_FLOW_SENSITIVE = 1 << 0, /* discriminators are whole, not just their base */
 	PM_TRAIT_PROBES = 1 << 1,
 	PM_TRAIT_CONTEXTS = 1 << 2,
@@ -57,7 +57,7 @@ struct pm_line_count {
 	struct pm_line_key key;
 	uint64_t count; /* 0 means cold, where a missing line means unknown */
 
-	/* Set by pm_source_profile_order(). */
+	/* Set by pm_compiler_profile_order(). */
 	const struct pm_call_target **targets; /* by falling count, then name */
 	size_t target_count;
 };
@@ -74,16 +74,16 @@ struct pm_instance {
 	uint64_t checksum;   /* of its control flow, with probes */
 	uint64_t first_ns;   /* when it was first sampled; 0 when unknown */
 
-	/* Set by pm_source_profile_order(). */
+	/* Set by pm_compiler_profile_order(). */
 	const struct pm_line_count **lines; /* by key */
 	size_t line_count;
 	const struct pm_instance **inlined; /* by site, then name */
 	size_t inlined_count;
 };
 
-struct pm_source_profile {
+struct pm_compiler_profile {
 	enum pm_compiler compiler;
-	unsigned traits;	   /* enum pm_source_trait */
+	unsigned traits;	   /* enum pm_compiler_trait */
 	uint32_t gcov_version;	   /* the highest that was read, or the one to write; else 0 */
 	uint64_t stale_instances;  /* left out of a merge for having another checksum */
 	bool mixes_discriminators; /* a merge added flow-sensitive ones to plain ones */
@@ -95,7 +95,7 @@ struct pm_source_profile {
 	PM_VECTOR(struct pm_line_count) lines;
 	PM_VECTOR(struct pm_call_target) targets;
 
-	/* Set by pm_source_profile_order(). */
+	/* Set by pm_compiler_profile_order(). */
 	const struct pm_instance **functions; /* by falling total, then context and name */
 	size_t function_count;
 
@@ -108,39 +108,39 @@ struct pm_source_profile {
 };
 
 /* Each of these finds what it names, or adds it with counts of 0. */
-struct pm_error *pm_source_function(struct pm_source_profile *profile, uint32_t name,
-				    uint32_t *out);
-struct pm_error *pm_source_function_in_context(struct pm_source_profile *profile, uint32_t name,
-					       const struct pm_caller *callers, size_t caller_count,
-					       uint32_t *out);
-struct pm_error *pm_source_inlined(struct pm_source_profile *profile, uint32_t parent,
-				   struct pm_line_key site, uint32_t name, uint32_t *out);
+struct pm_error *pm_compiler_function(struct pm_compiler_profile *profile, uint32_t name,
+				      uint32_t *out);
+struct pm_error *pm_compiler_function_in_context(struct pm_compiler_profile *profile, uint32_t name,
+						 const struct pm_caller *callers,
+						 size_t caller_count, uint32_t *out);
+struct pm_error *pm_compiler_inlined(struct pm_compiler_profile *profile, uint32_t parent,
+				     struct pm_line_key site, uint32_t name, uint32_t *out);
 /** Adds @count to a line, but not to any total. @out may be NULL. */
-struct pm_error *pm_source_add_line(struct pm_source_profile *profile, uint32_t instance,
-				    struct pm_line_key key, uint64_t count, uint32_t *out);
-struct pm_error *pm_source_add_target(struct pm_source_profile *profile, uint32_t line,
-				      uint32_t name, uint64_t count);
-void pm_source_profile_drop_targets(struct pm_source_profile *profile);
+struct pm_error *pm_compiler_add_line(struct pm_compiler_profile *profile, uint32_t instance,
+				      struct pm_line_key key, uint64_t count, uint32_t *out);
+struct pm_error *pm_compiler_add_target(struct pm_compiler_profile *profile, uint32_t line,
+					uint32_t name, uint64_t count);
+void pm_compiler_profile_drop_targets(struct pm_compiler_profile *profile);
 /** Adds @count to the totals of @instance and of those around it. */
-void pm_source_add_total(struct pm_source_profile *profile, uint32_t instance, uint64_t count);
+void pm_compiler_add_total(struct pm_compiler_profile *profile, uint32_t instance, uint64_t count);
 
 /** Says which source file defines @name. With "", or with two base names, none is known. */
-struct pm_error *pm_source_set_file(struct pm_source_profile *profile, uint32_t name,
-				    const char *file);
+struct pm_error *pm_compiler_set_file(struct pm_compiler_profile *profile, uint32_t name,
+				      const char *file);
 /** "" when no one file is known, and NULL when nothing was said. */
-const char *pm_source_file(const struct pm_source_profile *profile, uint32_t name);
+const char *pm_compiler_file(const struct pm_compiler_profile *profile, uint32_t name);
 
-static inline const char *pm_source_name(const struct pm_source_profile *profile, uint32_t name)
+static inline const char *pm_compiler_name(const struct pm_compiler_profile *profile, uint32_t name)
 {
 	return pm_interner_string(&profile->names, name);
 }
 
 /** Lends the callers of @instance and returns how many there are. */
-size_t pm_source_callers(const struct pm_source_profile *profile,
-			 const struct pm_instance *instance, const struct pm_caller **out);
+size_t pm_compiler_callers(const struct pm_compiler_profile *profile,
+			   const struct pm_instance *instance, const struct pm_caller **out);
 /** Appends "f", or in a context-sensitive profile "[main:3.1 @ f]". */
-void pm_source_put_title(const struct pm_source_profile *profile,
-			 const struct pm_instance *function, struct pm_buffer *out);
+void pm_compiler_put_title(const struct pm_compiler_profile *profile,
+			   const struct pm_instance *function, struct pm_buffer *out);
 /** Appends "3", or "3.1" with a discriminator. */
 void pm_line_key_put(struct pm_line_key key, struct pm_buffer *out);
 int pm_line_key_compare(struct pm_line_key a, struct pm_line_key b);
@@ -152,10 +152,10 @@ static inline uint64_t pm_line_key_word(struct pm_line_key key)
 }
 
 /** Orders two functions by their callers and their names. */
-int pm_source_compare_contexts(const struct pm_source_profile *profile, const struct pm_instance *a,
-			       const struct pm_instance *b);
+int pm_compiler_compare_contexts(const struct pm_compiler_profile *profile,
+				 const struct pm_instance *a, const struct pm_instance *b);
 /** Sets the sorted lists, which hold until something is added. */
-struct pm_error *pm_source_profile_order(struct pm_source_profile *profile, unsigned jobs);
+struct pm_error *pm_compiler_profile_order(struct pm_compiler_profile *profile, unsigned jobs);
 
 /** The names that a profile uses, numbered in sorted order as the binary formats have them. */
 struct pm_name_table {
@@ -165,11 +165,11 @@ struct pm_name_table {
 
 /** @table is all zeros before, and needs pm_name_table_fini() even after a failure. */
 struct pm_error *pm_name_table_init(struct pm_name_table *table,
-				    const struct pm_source_profile *profile);
+				    const struct pm_compiler_profile *profile);
 void pm_name_table_fini(struct pm_name_table *table);
 
 /** How a merge changes what it adds. Functions that come to share a name are summed. */
-struct pm_source_edit {
+struct pm_compiler_edit {
 	/** Optional: appends the name to use. Appending nothing leaves that function out. */
 	void (*rename)(const void *context, const char *name, struct pm_buffer *out);
 	const void *context;
@@ -178,17 +178,17 @@ struct pm_source_edit {
 };
 
 /** Adds @weight times @part to @sum, or fails if they are unlike. @edit may be NULL. */
-struct pm_error *pm_source_profile_merge(struct pm_source_profile *sum,
-					 const struct pm_source_profile *part, uint64_t weight,
-					 const struct pm_source_edit *edit);
+struct pm_error *pm_compiler_profile_merge(struct pm_compiler_profile *sum,
+					   const struct pm_compiler_profile *part, uint64_t weight,
+					   const struct pm_compiler_edit *edit);
 /** Replaces @profile with an edited copy. */
-struct pm_error *pm_source_profile_edit(struct pm_source_profile *profile,
-					const struct pm_source_edit *edit);
+struct pm_error *pm_compiler_profile_edit(struct pm_compiler_profile *profile,
+					  const struct pm_compiler_edit *edit);
 /** Whether any line has a count above 0. */
-bool pm_source_profile_has_lines(const struct pm_source_profile *profile);
+bool pm_compiler_profile_has_lines(const struct pm_compiler_profile *profile);
 /** Whether any line, total or head count is above 0. */
-bool pm_source_profile_has_counts(const struct pm_source_profile *profile);
-void pm_source_profile_fini(struct pm_source_profile *profile);
+bool pm_compiler_profile_has_counts(const struct pm_compiler_profile *profile);
+void pm_compiler_profile_fini(struct pm_compiler_profile *profile);
 
 /** What LLVM calls a GUID: the first eight bytes of the name's MD5. */
 uint64_t pm_name_hash(const char *name);

@@ -14,7 +14,7 @@ static uint64_t falling(const void *count)
 	return ~*(const uint64_t *)count;
 }
 
-static void find_cutoffs(const uint64_t *counts, struct pm_source_summary *summary)
+static void find_cutoffs(const uint64_t *counts, struct pm_compiler_summary *summary)
 {
 	uint64_t sum = 0;
 	size_t taken = 0;
@@ -30,7 +30,7 @@ static void find_cutoffs(const uint64_t *counts, struct pm_source_summary *summa
 }
 
 /** Marks the instances whose counts are also in the function's own profile. */
-static void find_copies(const struct pm_source_profile *profile, bool *is_a_copy)
+static void find_copies(const struct pm_compiler_profile *profile, bool *is_a_copy)
 {
 	PM_VECTOR_EACH(instance, &profile->instances) {
 		is_a_copy[instance - profile->instances.items] =
@@ -40,17 +40,17 @@ static void find_copies(const struct pm_source_profile *profile, bool *is_a_copy
 	}
 }
 
-struct pm_error *pm_source_summarize(const struct pm_source_profile *profile,
-				     struct pm_source_summary *out)
+struct pm_error *pm_compiler_summarize(const struct pm_compiler_profile *profile,
+				       struct pm_compiler_summary *out)
 {
 	/* Contexts split a function's counts, which would lower the hot threshold. */
-	PM_SCOPED(pm_source_profile) flat = { 0 };
+	PM_SCOPED(pm_compiler_profile) flat = { 0 };
 	if (profile->traits & PM_TRAIT_CONTEXTS) {
-		PM_TRY(pm_source_profile_merge(&flat, profile, 1,
-					       &(struct pm_source_edit){ .drops_contexts = true }));
+		PM_TRY(pm_compiler_profile_merge(
+			&flat, profile, 1, &(struct pm_compiler_edit){ .drops_contexts = true }));
 		profile = &flat;
 	}
-	struct pm_source_summary summary = { 0 };
+	struct pm_compiler_summary summary = { 0 };
 	PM_VECTOR_EACH(instance, &profile->instances) {
 		summary.function_count += instance->parent == PM_NO_INSTANCE;
 		summary.largest_head = PM_MAX(summary.largest_head, instance->head);

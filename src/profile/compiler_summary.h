@@ -15,7 +15,7 @@ struct pm_cutoff {
 	uint64_t line_count;
 };
 
-struct pm_source_summary {
+struct pm_compiler_summary {
 	uint64_t total;
 	uint64_t largest_count;
 	uint64_t largest_head;
@@ -24,7 +24,7 @@ struct pm_source_summary {
 	struct pm_cutoff cutoffs[PM_CUTOFF_COUNT];
 };
 
-struct pm_error *pm_source_summarize(const struct pm_source_profile *profile,
-				     struct pm_source_summary *out);
+struct pm_error *pm_compiler_summarize(const struct pm_compiler_profile *profile,
+				       struct pm_compiler_summary *out);
 
 #endif

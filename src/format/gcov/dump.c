@@ -4,12 +4,12 @@
 #include <inttypes.h>
 
 /** From version 3 on, the file of the function @owner follows. */
-static void put_name(const struct pm_source_profile *profile, uint32_t name, uint32_t owner,
+static void put_name(const struct pm_compiler_profile *profile, uint32_t name, uint32_t owner,
 		     struct pm_buffer *out)
 {
-	pm_text_put_printable(out, pm_source_name(profile, name));
+	pm_text_put_printable(out, pm_compiler_name(profile, name));
 	if (profile->gcov_version >= 3) {
-		const char *file = pm_source_file(profile, owner);
+		const char *file = pm_compiler_file(profile, owner);
 		pm_buffer_char(out, ':');
 		pm_text_put_printable(out, file ? file : "");
 	}
@@ -23,7 +23,7 @@ static void put_start(const struct pm_instance *instance, struct pm_line_key key
 	pm_buffer_text(out, ": ");
 }
 
-static void put_instance(const struct pm_source_profile *profile,
+static void put_instance(const struct pm_compiler_profile *profile,
 			 const struct pm_instance *instance, struct pm_buffer *out)
 {
 	put_name(profile, instance->name, instance->name, out);
@@ -50,7 +50,7 @@ static void put_instance(const struct pm_source_profile *profile,
 	}
 }
 
-void pm_gcov_dump(const struct pm_source_profile *profile, struct pm_buffer *out)
+void pm_gcov_dump(const struct pm_compiler_profile *profile, struct pm_buffer *out)
 {
 	for (size_t i = 0; i < profile->function_count && profile->functions[i]->total; i++)
 		put_instance(profile, profile->functions[i], out);

@@ -6,7 +6,7 @@
 #define CUTOFF_BYTES 20
 
 struct reader {
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	struct pm_cursor in;
 	bool has_files; /* the layout of version 3 */
 	bool counts_words;
@@ -66,10 +66,10 @@ static struct pm_error *read_names(struct reader *reader)
 		PM_TRY(PM_VECTOR_PUSH(&reader->names, name));
 		uint32_t file = reader->has_files ? pm_cursor_u32(&reader->in) : GCOV_ANY_FILE;
 		if (file < reader->files.count)
-			PM_TRY(pm_source_set_file(reader->profile, name,
-						  reader->files.items[file]));
+			PM_TRY(pm_compiler_set_file(reader->profile, name,
+						    reader->files.items[file]));
 		else if (file == GCOV_ANY_FILE)
-			PM_TRY(pm_source_set_file(reader->profile, name, ""));
+			PM_TRY(pm_compiler_set_file(reader->profile, name, ""));
 		else
 			return damaged(reader, "a file is missing from its table");
 	}
@@ -97,14 +97,14 @@ static struct pm_error *read_line(struct reader *reader, uint32_t instance)
 	uint32_t targets = pm_cursor_u32(&reader->in);
 	uint64_t count = pm_cursor_u64(&reader->in);
 	uint32_t line;
-	PM_TRY(pm_source_add_line(reader->profile, instance, key, count, &line));
-	pm_source_add_total(reader->profile, instance, count);
+	PM_TRY(pm_compiler_add_line(reader->profile, instance, key, count, &line));
+	pm_compiler_add_total(reader->profile, instance, count);
 	for (; targets; targets--) {
 		uint32_t name = 0;
 		pm_cursor_u32(&reader->in);
 		PM_TRY(find_name(reader, pm_cursor_u64(&reader->in), &name));
-		PM_TRY(pm_source_add_target(reader->profile, line, name,
-					    pm_cursor_u64(&reader->in)));
+		PM_TRY(pm_compiler_add_target(reader->profile, line, name,
+					      pm_cursor_u64(&reader->in)));
 	}
 	return reader->in.overrun ? damaged(reader, "") : NULL;
 }
@@ -120,7 +120,7 @@ static struct pm_error *read_body(struct reader *reader, uint32_t instance)
 		uint32_t name = 0;
 		uint32_t inlined;
 		PM_TRY(find_name(reader, pm_cursor_u32(&reader->in), &name));
-		PM_TRY(pm_source_inlined(reader->profile, instance, site, name, &inlined));
+		PM_TRY(pm_compiler_inlined(reader->profile, instance, site, name, &inlined));
 		PM_TRY(read_body(reader, inlined));
 	}
 	return NULL;
@@ -135,7 +135,7 @@ static struct pm_error *read_functions(struct reader *reader)
 		uint32_t name = 0;
 		uint32_t id;
 		PM_TRY(find_name(reader, pm_cursor_u32(&reader->in), &name));
-		PM_TRY(pm_source_function(reader->profile, name, &id));
+		PM_TRY(pm_compiler_function(reader->profile, name, &id));
 		struct pm_instance *function = &reader->profile->instances.items[id];
 		function->head = pm_saturating_add(function->head, head);
 		function->first_ns = function->first_ns ? function->first_ns : first_ns;
@@ -144,7 +144,8 @@ static struct pm_error *read_functions(struct reader *reader)
 	return reader->in.overrun ? damaged(reader, "") : NULL;
 }
 
-struct pm_error *pm_gcov_read(const uint8_t *bytes, size_t size, struct pm_source_profile *profile)
+struct pm_error *pm_gcov_read(const uint8_t *bytes, size_t size,
+			      struct pm_compiler_profile *profile)
 {
 	PM_SCOPED(reader) reader = { .profile = profile, .in = pm_cursor_over(bytes, size, false) };
 	reader.in.swap = pm_cursor_u32(&reader.in) != GCOV_MAGIC;

@@ -3,7 +3,7 @@
 #include "profile/compiler_summary.h"
 
 struct writer {
-	const struct pm_source_profile *profile;
+	const struct pm_compiler_profile *profile;
 	uint32_t version;
 	struct pm_name_table names;
 	PM_VECTOR(const struct pm_line_count *) lines;
@@ -45,10 +45,11 @@ static void put_count(uint64_t count, struct pm_buffer *out)
 	pm_buffer_le64(out, PM_MIN(count, (uint64_t)INT64_MAX));
 }
 
-static struct pm_error *put_summary(const struct pm_source_profile *profile, struct pm_buffer *out)
+static struct pm_error *put_summary(const struct pm_compiler_profile *profile,
+				    struct pm_buffer *out)
 {
-	struct pm_source_summary summary;
-	PM_TRY(pm_source_summarize(profile, &summary));
+	struct pm_compiler_summary summary;
+	PM_TRY(pm_compiler_summarize(profile, &summary));
 	pm_buffer_le32(out, GCOV_TAG_SUMMARY);
 	put_count(summary.total, out);
 	put_count(summary.largest_count, out);
@@ -81,10 +82,10 @@ static struct pm_error *put_names(struct writer *writer)
 	PM_SCOPED(pm_buffer) names = { 0 };
 	for (size_t i = 0; i <= writer->names.sorted.count; i++) {
 		uint32_t name = i ? writer->names.sorted.items[i - 1] : 0;
-		put_string(writer, i ? pm_source_name(writer->profile, name) : "", &names);
+		put_string(writer, i ? pm_compiler_name(writer->profile, name) : "", &names);
 		if (writer->version != 3)
 			continue;
-		const char *file = i ? pm_source_file(writer->profile, name) : NULL;
+		const char *file = i ? pm_compiler_file(writer->profile, name) : NULL;
 		uint32_t index = GCOV_ANY_FILE;
 		if (file && *file)
 			PM_TRY(pm_interner_add_string(&files, file, &index));
@@ -150,7 +151,7 @@ static struct pm_error *put_instance(struct writer *writer, const struct pm_inst
 	return NULL;
 }
 
-struct pm_error *pm_gcov_write(const struct pm_source_profile *profile, uint32_t version,
+struct pm_error *pm_gcov_write(const struct pm_compiler_profile *profile, uint32_t version,
 			       struct pm_buffer *out)
 {
 	PM_SCOPED(writer) writer = { .profile = profile, .version = version };

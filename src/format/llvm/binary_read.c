@@ -19,7 +19,7 @@ struct context {
 };
 
 struct reader {
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	struct pm_cursor in;
 	uint64_t flags; /* of the section being read */
 	uint64_t inflated_bytes;
@@ -163,15 +163,15 @@ static struct pm_error *read_function_id(struct reader *reader, uint32_t *out)
 	if (!(reader->profile->traits & PM_TRAIT_CONTEXTS)) {
 		uint32_t name = 0;
 		PM_TRY(read_name(reader, &name));
-		return pm_source_function(reader->profile, name, out);
+		return pm_compiler_function(reader->profile, name, out);
 	}
 	uint64_t index = pm_cursor_uleb(&reader->in);
 	if (index >= reader->contexts.count)
 		return damaged("a context is missing from its table");
 	const struct pm_caller *frames = &reader->frames.items[reader->contexts.items[index].first];
 	size_t callers = reader->contexts.items[index].count - 1;
-	return pm_source_function_in_context(reader->profile, frames[callers].name, frames, callers,
-					     out);
+	return pm_compiler_function_in_context(reader->profile, frames[callers].name, frames,
+					       callers, out);
 }
 
 typedef struct pm_error *instance_reader(struct reader *reader, uint32_t instance);
@@ -186,7 +186,7 @@ static struct pm_error *read_inlined(struct reader *reader, uint32_t parent, ins
 		uint32_t inlined;
 		PM_TRY(read_key(reader, &site));
 		PM_TRY(read_name(reader, &name));
-		PM_TRY(pm_source_inlined(reader->profile, parent, site, name, &inlined));
+		PM_TRY(pm_compiler_inlined(reader->profile, parent, site, name, &inlined));
 		PM_TRY(read(reader, inlined));
 	}
 	return NULL;
@@ -198,14 +198,14 @@ static struct pm_error *read_line(struct reader *reader, uint32_t instance)
 	uint32_t line;
 	uint64_t targets;
 	PM_TRY(read_key(reader, &key));
-	PM_TRY(pm_source_add_line(reader->profile, instance, key, pm_cursor_uleb(&reader->in),
-				  &line));
+	PM_TRY(pm_compiler_add_line(reader->profile, instance, key, pm_cursor_uleb(&reader->in),
+				    &line));
 	PM_TRY(read_count(reader, &targets));
 	while (targets--) {
 		uint32_t name = 0;
 		PM_TRY(read_name(reader, &name));
-		PM_TRY(pm_source_add_target(reader->profile, line, name,
-					    pm_cursor_uleb(&reader->in)));
+		PM_TRY(pm_compiler_add_target(reader->profile, line, name,
+					      pm_cursor_uleb(&reader->in)));
 	}
 	return NULL;
 }
@@ -356,7 +356,7 @@ static struct pm_error *read_sections(struct reader *reader)
 }
 
 struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
-				     struct pm_source_profile *profile)
+				     struct pm_compiler_profile *profile)
 {
 	PM_SCOPED(reader) reader = { .profile = profile,
 				     .in = pm_cursor_little_endian(bytes, size) };

@@ -15,7 +15,7 @@ struct section {
 };
 
 struct writer {
-	const struct pm_source_profile *profile;
+	const struct pm_compiler_profile *profile;
 	struct pm_name_table names;
 	/* Indices into profile->functions, by context and name; and the place of each in that. */
 	PM_VECTOR(uint32_t) by_context;
@@ -57,10 +57,11 @@ static void put_function_id(const struct writer *writer, size_t index, struct pm
 		put_name(writer, writer->profile->functions[index]->name, out);
 }
 
-static struct pm_error *put_summary(const struct pm_source_profile *profile, struct pm_buffer *out)
+static struct pm_error *put_summary(const struct pm_compiler_profile *profile,
+				    struct pm_buffer *out)
 {
-	struct pm_source_summary summary;
-	PM_TRY(pm_source_summarize(profile, &summary));
+	struct pm_compiler_summary summary;
+	PM_TRY(pm_compiler_summarize(profile, &summary));
 	pm_buffer_uleb(out, summary.total);
 	pm_buffer_uleb(out, summary.largest_count);
 	pm_buffer_uleb(out, summary.largest_head);
@@ -82,7 +83,7 @@ static uint64_t put_names(const struct writer *writer, bool hashes, struct pm_bu
 	uint64_t flags = traits & PM_TRAIT_UNIQUE_NAMES ? LLVM_NAMES_UNIQUE : 0;
 	pm_buffer_uleb(out, writer->names.sorted.count);
 	PM_VECTOR_EACH(id, &writer->names.sorted) {
-		const char *name = pm_source_name(writer->profile, *id);
+		const char *name = pm_compiler_name(writer->profile, *id);
 		uint64_t hash;
 		flags |= strstr(name, ".__uniq.") ? LLVM_NAMES_UNIQUE : 0;
 		if (!hashes)
@@ -125,7 +126,7 @@ static void put_function(const struct writer *writer, size_t index, struct pm_bu
 	put_body(writer, writer->profile->functions[index], out);
 }
 
-struct pm_error *pm_llvm_write_binary(const struct pm_source_profile *profile,
+struct pm_error *pm_llvm_write_binary(const struct pm_compiler_profile *profile,
 				      struct pm_buffer *out)
 {
 	PM_SCOPED(writer) writer = { .profile = profile };
@@ -153,9 +154,9 @@ static struct section *add_section(struct writer *writer, enum llvm_section_type
 
 static int compare_contexts(const void *a, const void *b, void *context)
 {
-	const struct pm_source_profile *profile = ((const struct writer *)context)->profile;
-	return pm_source_compare_contexts(profile, profile->functions[*(const uint32_t *)a],
-					  profile->functions[*(const uint32_t *)b]);
+	const struct pm_compiler_profile *profile = ((const struct writer *)context)->profile;
+	return pm_compiler_compare_contexts(profile, profile->functions[*(const uint32_t *)a],
+					    profile->functions[*(const uint32_t *)b]);
 }
 
 static struct pm_error *add_contexts(struct writer *writer)
@@ -171,7 +172,7 @@ static struct pm_error *add_contexts(struct writer *writer)
 		uint32_t index = writer->by_context.items[place];
 		const struct pm_instance *function = writer->profile->functions[index];
 		const struct pm_caller *callers;
-		size_t caller_count = pm_source_callers(writer->profile, function, &callers);
+		size_t caller_count = pm_compiler_callers(writer->profile, function, &callers);
 		writer->context_places.items[index] = place;
 		pm_buffer_uleb(out, caller_count + 1);
 		for (size_t i = 0; i <= caller_count; i++) {
@@ -186,7 +187,7 @@ static struct pm_error *add_contexts(struct writer *writer)
 /** Clang finds functions only through the offsets, which must come before them in the table. */
 static struct pm_error *add_functions(struct writer *writer, bool is_split, uint64_t flat)
 {
-	const struct pm_source_profile *profile = writer->profile;
+	const struct pm_compiler_profile *profile = writer->profile;
 	uint64_t ordered = has_contexts(writer) ? LLVM_OFFSETS_ORDERED : 0;
 	struct pm_buffer *index = &add_section(writer, LLVM_SECTION_OFFSETS, flat | ordered)->data;
 	struct pm_buffer *bodies = &add_section(writer, LLVM_SECTION_FUNCTIONS, flat)->data;
@@ -302,7 +303,7 @@ static void put_sections(struct writer *writer, bool is_split, struct pm_buffer 
 				writer->sections[order[i]].data.size);
 }
 
-struct pm_error *pm_llvm_write_extensible(const struct pm_source_profile *profile,
+struct pm_error *pm_llvm_write_extensible(const struct pm_compiler_profile *profile,
 					  const struct pm_llvm_options *options,
 					  struct pm_buffer *out)
 {

@@ -20,17 +20,17 @@ enum pm_llvm_form pm_llvm_form_of(const struct pm_input *input);
 bool pm_llvm_is_text(char *head);
 
 /* Readers fill in an empty profile. */
-struct pm_error *pm_llvm_read_text(struct pm_lines *lines, struct pm_source_profile *profile);
+struct pm_error *pm_llvm_read_text(struct pm_lines *lines, struct pm_compiler_profile *profile);
 /** Reads either binary form. */
 struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
-				     struct pm_source_profile *profile);
+				     struct pm_compiler_profile *profile);
 
-/* Writers take a profile that pm_source_profile_order() has sorted. */
-void pm_llvm_write_text(const struct pm_source_profile *profile, struct pm_buffer *out);
+/* Writers take a profile that pm_compiler_profile_order() has sorted. */
+void pm_llvm_write_text(const struct pm_compiler_profile *profile, struct pm_buffer *out);
 /** The plain binary form has no room for any of the profile's traits. */
-struct pm_error *pm_llvm_write_binary(const struct pm_source_profile *profile,
+struct pm_error *pm_llvm_write_binary(const struct pm_compiler_profile *profile,
 				      struct pm_buffer *out);
-struct pm_error *pm_llvm_write_extensible(const struct pm_source_profile *profile,
+struct pm_error *pm_llvm_write_extensible(const struct pm_compiler_profile *profile,
 					  const struct pm_llvm_options *options,
 					  struct pm_buffer *out);
 

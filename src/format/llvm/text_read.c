@@ -15,7 +15,7 @@
 #define CALLER_SEPARATOR " @ "
 
 struct parser {
-	struct pm_source_profile *profile;
+	struct pm_compiler_profile *profile;
 	PM_VECTOR(uint32_t) open; /* the instances that a line may belong to, outermost first */
 	PM_VECTOR(struct pm_caller) callers;
 };
@@ -81,7 +81,7 @@ static struct pm_error *parse_callers(struct parser *parser, char **text)
 
 static struct pm_error *parse_function(struct parser *parser, char *text)
 {
-	struct pm_source_profile *profile = parser->profile;
+	struct pm_compiler_profile *profile = parser->profile;
 	uint64_t head;
 	uint64_t total;
 	if (!cut_number(text, &head) || !cut_number(text, &total))
@@ -96,8 +96,8 @@ static struct pm_error *parse_function(struct parser *parser, char *text)
 	uint32_t name;
 	uint32_t id;
 	PM_TRY(pm_interner_add_string(&profile->names, text, &name));
-	PM_TRY(pm_source_function_in_context(profile, name, parser->callers.items,
-					     parser->callers.count, &id));
+	PM_TRY(pm_compiler_function_in_context(profile, name, parser->callers.items,
+					       parser->callers.count, &id));
 	struct pm_instance *function = &profile->instances.items[id];
 	function->total = pm_saturating_add(function->total, total);
 	function->head = pm_saturating_add(function->head, head);
@@ -113,7 +113,7 @@ static bool parse_field(const char *text, const char *label, uint64_t *out)
 	return parse_decimal(text + strspn(text, " "), out);
 }
 
-static struct pm_error *parse_metadata(struct pm_source_profile *profile, uint32_t id,
+static struct pm_error *parse_metadata(struct pm_compiler_profile *profile, uint32_t id,
 				       const char *text)
 {
 	struct pm_instance *instance = &profile->instances.items[id];
@@ -142,7 +142,7 @@ static const char *find_target_count(const char *text)
 	return NULL;
 }
 
-static struct pm_error *parse_targets(struct pm_source_profile *profile, uint32_t line,
+static struct pm_error *parse_targets(struct pm_compiler_profile *profile, uint32_t line,
 				      const char *text)
 {
 	for (text += strspn(text, " "); *text; text += strspn(text, " ")) {
@@ -154,7 +154,7 @@ static struct pm_error *parse_targets(struct pm_source_profile *profile, uint32_
 			return expected("LINE: COUNT TARGET:COUNT...");
 		uint32_t id;
 		PM_TRY(pm_interner_add(&profile->names, name, (size_t)(colon - name), &id));
-		PM_TRY(pm_source_add_target(profile, line, id, count));
+		PM_TRY(pm_compiler_add_target(profile, line, id, count));
 	}
 	return NULL;
 }
@@ -162,7 +162,7 @@ static struct pm_error *parse_targets(struct pm_source_profile *profile, uint32_
 static struct pm_error *parse_inlined(struct parser *parser, uint32_t parent,
 				      struct pm_line_key site, char *text)
 {
-	struct pm_source_profile *profile = parser->profile;
+	struct pm_compiler_profile *profile = parser->profile;
 	uint64_t total;
 	if (pm_text_starts_with(text, "vtables "))
 		return pm_error_new(PM_EUNSUPPORTED, "vtable counts are not supported");
@@ -171,7 +171,7 @@ static struct pm_error *parse_inlined(struct parser *parser, uint32_t parent,
 	uint32_t name;
 	uint32_t id;
 	PM_TRY(pm_interner_add_string(&profile->names, text, &name));
-	PM_TRY(pm_source_inlined(profile, parent, site, name, &id));
+	PM_TRY(pm_compiler_inlined(profile, parent, site, name, &id));
 	struct pm_instance *inlined = &profile->instances.items[id];
 	inlined->total = pm_saturating_add(inlined->total, total);
 	return PM_VECTOR_PUSH(&parser->open, id);
@@ -203,22 +203,22 @@ static struct pm_error *parse_line(struct parser *parser, char *text)
 	if (!pm_text_scan_u64(&rest, 10, &count) || (*rest && *rest != ' '))
 		return parse_inlined(parser, instance, key, text);
 	uint32_t line;
-	PM_TRY(pm_source_add_line(parser->profile, instance, key, count, &line));
+	PM_TRY(pm_compiler_add_line(parser->profile, instance, key, count, &line));
 	return parse_targets(parser->profile, line, rest);
 }
 
 /** The text of an MD5 profile shows each hash in decimal, and no real name is a number. */
-static bool has_hashed_names(const struct pm_source_profile *profile)
+static bool has_hashed_names(const struct pm_compiler_profile *profile)
 {
 	uint64_t hash;
 	for (uint32_t id = 0; id < pm_interner_count(&profile->names); id++) {
-		if (!parse_decimal(pm_source_name(profile, id), &hash))
+		if (!parse_decimal(pm_compiler_name(profile, id), &hash))
 			return false;
 	}
 	return pm_interner_count(&profile->names) != 0;
 }
 
-struct pm_error *pm_llvm_read_text(struct pm_lines *lines, struct pm_source_profile *profile)
+struct pm_error *pm_llvm_read_text(struct pm_lines *lines, struct pm_compiler_profile *profile)
 {
 	PM_SCOPED(parser) parser = { .profile = profile };
 	profile->compiler = PM_COMPILER_LLVM;

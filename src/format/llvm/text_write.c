@@ -24,7 +24,7 @@ static void put_metadata(const struct pm_instance *instance, const char *label, 
 	pm_buffer_char(out, '\n');
 }
 
-static void put_body(const struct pm_source_profile *profile, const struct pm_instance *instance,
+static void put_body(const struct pm_compiler_profile *profile, const struct pm_instance *instance,
 		     struct pm_buffer *out)
 {
 	for (size_t i = 0; i < instance->line_count; i++) {
@@ -33,7 +33,8 @@ static void put_body(const struct pm_source_profile *profile, const struct pm_in
 		pm_buffer_decimal(out, line->count, 0, ' ');
 		for (size_t j = 0; j < line->target_count; j++) {
 			pm_buffer_char(out, ' ');
-			pm_text_put_printable(out, pm_source_name(profile, line->targets[j]->name));
+			pm_text_put_printable(out,
+					      pm_compiler_name(profile, line->targets[j]->name));
 			put_count(line->targets[j]->count, out);
 		}
 		pm_buffer_char(out, '\n');
@@ -41,7 +42,7 @@ static void put_body(const struct pm_source_profile *profile, const struct pm_in
 	for (size_t i = 0; i < instance->inlined_count; i++) {
 		const struct pm_instance *inlined = instance->inlined[i];
 		put_start(instance, inlined->site, out);
-		pm_text_put_printable(out, pm_source_name(profile, inlined->name));
+		pm_text_put_printable(out, pm_compiler_name(profile, inlined->name));
 		put_count(inlined->total, out);
 		pm_buffer_char(out, '\n');
 		put_body(profile, inlined, out);
@@ -52,11 +53,11 @@ static void put_body(const struct pm_source_profile *profile, const struct pm_in
 		put_metadata(instance, "!Attributes: ", instance->attributes, out);
 }
 
-void pm_llvm_write_text(const struct pm_source_profile *profile, struct pm_buffer *out)
+void pm_llvm_write_text(const struct pm_compiler_profile *profile, struct pm_buffer *out)
 {
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct pm_instance *function = profile->functions[i];
-		pm_source_put_title(profile, function, out);
+		pm_compiler_put_title(profile, function, out);
 		put_count(function->total, out);
 		put_count(function->head, out);
 		pm_buffer_char(out, '\n');

@@ -2,14 +2,14 @@
 
 #include "base/text.h"
 
-static struct pm_error *put_function(const struct pm_source_profile *profile,
+static struct pm_error *put_function(const struct pm_compiler_profile *profile,
 				     const struct pm_instance *function,
 				     const struct pm_report_options *options, double percent,
 				     struct pm_buffer *out)
 {
 	PM_SCOPED(pm_buffer) title = { 0 };
 	PM_SCOPED(pm_buffer) demangled = { 0 };
-	pm_source_put_title(profile, function, &title);
+	pm_compiler_put_title(profile, function, &title);
 	const char *name = pm_buffer_string(&title);
 	if (!options->naming.keeps_mangled && pm_demangle_may_change(name) &&
 	    pm_demangle(name, PM_NAMES_BRIEF, &demangled))
@@ -24,9 +24,9 @@ static struct pm_error *put_function(const struct pm_source_profile *profile,
 	return pm_error_first(pm_buffer_check(&title), pm_buffer_check(&demangled));
 }
 
-struct pm_error *pm_source_functions_put(const struct pm_source_profile *profile,
-					 const struct pm_report_options *options,
-					 struct pm_buffer *out)
+struct pm_error *pm_compiler_functions_put(const struct pm_compiler_profile *profile,
+					   const struct pm_report_options *options,
+					   struct pm_buffer *out)
 {
 	uint64_t total = 0;
 	for (size_t i = 0; i < profile->function_count; i++)

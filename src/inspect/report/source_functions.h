@@ -6,8 +6,8 @@
 #include "profile/compiler_profile.h"
 
 /** Appends a row for each function of an ordered profile. Fails when none has a count. */
-struct pm_error *pm_source_functions_put(const struct pm_source_profile *profile,
-					 const struct pm_report_options *options,
-					 struct pm_buffer *out);
+struct pm_error *pm_compiler_functions_put(const struct pm_compiler_profile *profile,
+					   const struct pm_report_options *options,
+					   struct pm_buffer *out);
 
 #endif
