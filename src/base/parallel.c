@@ -123,3 +123,24 @@ struct pm_error *pm_parallel_for(unsigned jobs, size_t count, pm_parallel_task *
 	}
 	return first->error;
 }
+
+struct ranges {
+	pm_parallel_range_task *task;
+	void *context;
+	size_t count;
+	size_t size;
+};
+
+static struct pm_error *run_range(void *context, size_t index, unsigned worker PM_UNUSED)
+{
+	const struct ranges *ranges = context;
+	size_t start = index * ranges->size;
+	return ranges->task(ranges->context, start, PM_MIN(start + ranges->size, ranges->count));
+}
+
+struct pm_error *pm_parallel_for_ranges(unsigned jobs, size_t count, size_t range_size,
+					pm_parallel_range_task *task, void *context)
+{
+	struct ranges ranges = { task, context, count, range_size };
+	return pm_parallel_for(jobs, (count + range_size - 1) / range_size, run_range, &ranges);
+}

@@ -30,4 +30,11 @@ typedef struct pm_error *pm_parallel_task(void *context, size_t index, unsigned 
 struct pm_error *pm_parallel_for(unsigned jobs, size_t count, pm_parallel_task *task,
 				 void *context);
 
+/** Works on the indexes from @start up to, but not including, @end. */
+typedef struct pm_error *pm_parallel_range_task(void *context, size_t start, size_t end);
+
+/** The same for items too small to be a task each: a task gets a range of up to @range_size. */
+struct pm_error *pm_parallel_for_ranges(unsigned jobs, size_t count, size_t range_size,
+					pm_parallel_range_task *task, void *context);
+
 #endif

@@ -131,16 +131,14 @@ static void sort_group(const struct pm_ranking_key *key, struct pm_ranked *entri
 	}
 }
 
-static struct pm_error *set_first_words(void *context, size_t task, unsigned worker PM_UNUSED)
+static struct pm_error *set_first_words(void *context, size_t start, size_t end)
 {
 	const struct sorting *sorting = context;
 	const struct pm_ranking_key *key = sorting->key;
-	size_t first = task * ENTRIES_PER_TASK;
-	size_t count = PM_MIN(sorting->ranking->count - first, ENTRIES_PER_TASK);
-	for (size_t id = first; id < first + count; id++)
+	for (size_t id = start; id < end; id++)
 		sorting->scratch[id] = (struct pm_ranked){ .id = (uint32_t)id, .needs_word = true };
 	if (key->set_words)
-		key->set_words(key->context, sorting->scratch + first, count, 0);
+		key->set_words(key->context, sorting->scratch + start, end - start, 0);
 	return NULL;
 }
 
@@ -193,12 +191,12 @@ static size_t first_boundary_from(const struct sorting *sorting, size_t place)
 	return place ? sorting->bucket_ends[low] : 0;
 }
 
-/** A task has the buckets that start in its share of the entries. */
-static struct pm_error *sort_buckets(void *context, size_t task, unsigned worker PM_UNUSED)
+/** Sorts the buckets that start in a range of the entries, so that no bucket is split. */
+static struct pm_error *sort_buckets(void *context, size_t from, size_t to)
 {
 	const struct sorting *sorting = context;
-	size_t start = first_boundary_from(sorting, task * ENTRIES_PER_TASK);
-	size_t end = first_boundary_from(sorting, (task + 1) * ENTRIES_PER_TASK);
+	size_t start = first_boundary_from(sorting, from);
+	size_t end = first_boundary_from(sorting, to);
 	struct pm_ranked *entries = sorting->entries;
 	if (sorting->key->set_words)
 		sort_group(sorting->key, entries + start, sorting->scratch + start, end - start, 0);
@@ -222,10 +220,9 @@ struct pm_error *pm_ranking_init(struct pm_ranking *ranking, const struct pm_ran
 	ranking->ranks = key->omits_ranks ? NULL : ranking->ids + count;
 	ranking->count = count;
 	struct sorting sorting = { key, ranking, entries, entries + count, .places = places };
-	size_t tasks = (count + ENTRIES_PER_TASK - 1) / ENTRIES_PER_TASK;
-	PM_TRY(pm_parallel_for(jobs, tasks, set_first_words, &sorting));
+	PM_TRY(pm_parallel_for_ranges(jobs, count, ENTRIES_PER_TASK, set_first_words, &sorting));
 	PM_TRY(fill_buckets(&sorting, shares));
-	PM_TRY(pm_parallel_for(jobs, tasks, sort_buckets, &sorting));
+	PM_TRY(pm_parallel_for_ranges(jobs, count, ENTRIES_PER_TASK, sort_buckets, &sorting));
 	for (uint32_t rank = 0; ranking->ranks && rank < count; rank++)
 		ranking->ranks[ranking->ids[rank]] = rank;
 	return NULL;

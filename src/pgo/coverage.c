@@ -29,13 +29,12 @@ static uint64_t address_of(const void *step)
 	return ((const struct step *)step)->elf_addr;
 }
 
-static struct pm_error *find_steps(void *context, size_t task, unsigned worker PM_UNUSED)
+static struct pm_error *find_steps(void *context, size_t start, size_t end)
 {
 	const struct layering *layering = context;
 	struct pm_binary *binary = layering->counts->binary;
 	const struct pm_count_table *table = &layering->counts->tables[layering->kind];
-	size_t first = task * COUNTS_PER_TASK;
-	for (size_t i = first; i < PM_MIN(first + COUNTS_PER_TASK, table->counts.count); i++) {
+	for (size_t i = start; i < end; i++) {
 		const struct pm_code_count *count = &table->counts.items[i];
 		const struct pm_symbol *function = pm_function_at(binary, count->from_offset);
 		if (!function)
@@ -43,10 +42,10 @@ static struct pm_error *find_steps(void *context, size_t task, unsigned worker P
 		unsigned last_size = layering->kind == PM_COUNT_RANGE ?
 					     pm_binary_branch_size(binary, count->to_offset) :
 					     1;
-		uint64_t end = pm_saturating_add(count->to_offset, PM_MAX(last_size, 1));
-		end = PM_MIN(end, pm_saturating_add(function->elf_addr, function->size));
+		uint64_t after = pm_saturating_add(count->to_offset, PM_MAX(last_size, 1));
+		after = PM_MIN(after, pm_saturating_add(function->elf_addr, function->size));
 		layering->steps[2 * i] = (struct step){ count->from_offset, count->count };
-		layering->steps[2 * i + 1] = (struct step){ end, count->count, true };
+		layering->steps[2 * i + 1] = (struct step){ after, count->count, true };
 	}
 	return NULL;
 }
@@ -59,7 +58,7 @@ struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
 	size_t count = counts->tables[kind].counts.count;
 	PM_TRY(PM_VECTOR_RESIZE(&steps, 2 * count));
 	struct layering layering = { counts, kind, steps.items };
-	PM_TRY(pm_parallel_for(jobs, 1 + count / COUNTS_PER_TASK, find_steps, &layering));
+	PM_TRY(pm_parallel_for_ranges(jobs, count, COUNTS_PER_TASK, find_steps, &layering));
 	PM_VECTOR_SORT_BY_WORD(&steps, address_of, NULL);
 	uint64_t level = 0;
 	int64_t carries = 0; /* a saturated level could not come down again */

@@ -27,7 +27,7 @@ static bool has_unnamed_code_in_files(const struct pm_stack_profile *profile)
 	return false;
 }
 
-static struct pm_error *survey_stacks(void *context, size_t task, unsigned worker PM_UNUSED)
+static struct pm_error *survey_stacks(void *context, size_t start, size_t end)
 {
 	struct survey *survey = context;
 	const struct pm_stack_profile *profile = survey->profile;
@@ -35,8 +35,7 @@ static struct pm_error *survey_stacks(void *context, size_t task, unsigned worke
 	PM_AUTO_FREE uint64_t *unnamed = calloc(module_count, sizeof(*unnamed));
 	PM_TRY_ALLOC(unnamed);
 	uint64_t total = 0;
-	size_t end = PM_MIN((task + 1) * STACKS_PER_TASK, profile->counts.count);
-	for (size_t stack = task * STACKS_PER_TASK; stack < end; stack++) {
+	for (size_t stack = start; stack < end; stack++) {
 		uint64_t samples = profile->counts.items[stack].samples;
 		size_t depth;
 		const struct pm_stack_key *key =
@@ -78,8 +77,8 @@ struct pm_error *pm_note_stripped_files(const struct pm_stack_profile *profile,
 	PM_AUTO_FREE uint64_t *unnamed = calloc(profile->modules.modules.count, sizeof(*unnamed));
 	PM_TRY_ALLOC(unnamed);
 	struct survey survey = { profile, PTHREAD_MUTEX_INITIALIZER, unnamed };
-	PM_TRY(pm_parallel_for(options->jobs, 1 + profile->counts.count / STACKS_PER_TASK,
-			       survey_stacks, &survey));
+	PM_TRY(pm_parallel_for_ranges(options->jobs, profile->counts.count, STACKS_PER_TASK,
+				      survey_stacks, &survey));
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
 		double percent =
 			100.0 * (double)unnamed[module->index] / (double)PM_MAX(survey.samples, 1);

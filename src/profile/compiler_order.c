@@ -115,14 +115,15 @@ static void group_lines(struct pm_compiler_profile *profile, const struct pm_lin
 		instances[line->instance].lines[instances[line->instance].line_count++] = line;
 }
 
-static void order_lines(const struct pm_compiler_profile *profile, size_t first_instance)
+static struct pm_error *order_lines(void *context, size_t start, size_t end)
 {
-	size_t end = PM_MIN(first_instance + INSTANCES_PER_TASK, profile->instances.count);
-	for (size_t i = first_instance; i < end; i++) {
+	const struct pm_compiler_profile *profile = context;
+	for (size_t i = start; i < end; i++) {
 		const struct pm_instance *instance = &profile->instances.items[i];
 		pm_sort_by_word((void *)instance->lines, instance->line_count,
 				sizeof(*instance->lines), word_of_line, NULL);
 	}
+	return NULL;
 }
 
 static void order_targets(struct pm_compiler_profile *profile, const struct pm_call_target **list)
@@ -145,10 +146,8 @@ static struct pm_error *order_list(void *context, size_t task, unsigned worker P
 	const struct lists *lists = context;
 	if (task == 0)
 		order_instances(lists->profile, lists->instances);
-	else if (task == 1)
-		order_targets(lists->profile, lists->targets);
 	else
-		order_lines(lists->profile, (task - 2) * INSTANCES_PER_TASK);
+		order_targets(lists->profile, lists->targets);
 	return NULL;
 }
 
@@ -165,8 +164,9 @@ struct pm_error *pm_compiler_profile_order(struct pm_compiler_profile *profile, 
 	};
 	PM_TRY_ALLOC(lists.instances && lists.lines && lists.targets);
 	group_lines(profile, lists.lines);
-	return pm_parallel_for(jobs, 3 + profile->instances.count / INSTANCES_PER_TASK, order_list,
-			       &lists);
+	PM_TRY(pm_parallel_for(jobs, 2, order_list, &lists));
+	return pm_parallel_for_ranges(jobs, profile->instances.count, INSTANCES_PER_TASK,
+				      order_lines, profile);
 }
 
 static int compare_name_ids(const void *a, const void *b, void *profile)

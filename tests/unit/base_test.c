@@ -172,6 +172,24 @@ static void a_parallel_loop_reports_its_first_failure(void **state PM_UNUSED)
 	assert_string_equal(pm_error_message(error), "50");
 }
 
+static struct pm_error *mark_range(void *context, size_t start, size_t end)
+{
+	uint8_t *marks = context;
+	for (size_t i = start; i < end; i++)
+		marks[i]++;
+	return start < end && end - start <= 7 ? NULL : pm_error_new(PM_ECORRUPT, "bad range");
+}
+
+static void parallel_ranges_cover_each_index_once(void **state PM_UNUSED)
+{
+	for (size_t count = 0; count < 30; count++) {
+		uint8_t marks[40] = { 0 };
+		assert_null(pm_parallel_for_ranges(3, count, 7, mark_range, marks));
+		for (size_t i = 0; i < sizeof(marks); i++)
+			assert_int_equal(marks[i], i < count);
+	}
+}
+
 struct started {
 	pthread_barrier_t is_released;
 	cpu_set_t allowed;
@@ -254,6 +272,7 @@ int main(void)
 		cmocka_unit_test(numbers_are_parsed_whole_and_without_overflow),
 		cmocka_unit_test(each_kind_of_note_appears_once_with_its_count),
 		cmocka_unit_test(a_parallel_loop_reports_its_first_failure),
+		cmocka_unit_test(parallel_ranges_cover_each_index_once),
 		cmocka_unit_test(threads_start_where_setting_an_affinity_is_fatal),
 		cmocka_unit_test(a_thread_may_use_the_processors_of_its_parent_and_no_others),
 	};
