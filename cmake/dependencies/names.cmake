@@ -6,14 +6,14 @@ target_link_libraries(perfmill_static PUBLIC PkgConfig::ELFUTILS ${CMAKE_DL_LIBS
 # For MiniDebugInfo and .ko.xz modules.
 pkg_check_modules(LZMA IMPORTED_TARGET liblzma)
 if(LZMA_FOUND)
-	set_property(SOURCE src/object/compression.c APPEND PROPERTY COMPILE_DEFINITIONS PM_HAVE_LZMA)
+	set_property(SOURCE src/object/elf/compression.c APPEND PROPERTY COMPILE_DEFINITIONS PM_HAVE_LZMA)
 	target_link_libraries(perfmill_static PUBLIC PkgConfig::LZMA)
 endif()
 
 # Expands compressed debug info faster than zlib, which does it otherwise.
 pkg_check_modules(LIBDEFLATE IMPORTED_TARGET libdeflate)
 if(LIBDEFLATE_FOUND)
-	set_property(SOURCE src/object/compression.c APPEND PROPERTY COMPILE_DEFINITIONS
+	set_property(SOURCE src/object/elf/compression.c APPEND PROPERTY COMPILE_DEFINITIONS
 		PM_HAVE_LIBDEFLATE)
 	target_link_libraries(perfmill_static PUBLIC PkgConfig::LIBDEFLATE)
 endif()

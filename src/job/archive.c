@@ -5,8 +5,8 @@
 #include "format/zip_writer.h"
 #include "job/archive_files.h"
 #include "job/load.h"
-#include "object/archive_members.h"
-#include "object/search.h"
+#include "object/search/archive_members.h"
+#include "object/search/search.h"
 #include "rewrite/rewrite.h"
 
 #include <errno.h>

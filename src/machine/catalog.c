@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "machine/pins.h"
-#include "object/host.h"
+#include "object/module/host.h"
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>

@@ -3,7 +3,7 @@
 #include "arch/control_flow.h"
 #include "arch/instruction_start.h"
 #include "machine/sightings.h"
-#include "object/elf_file.h"
+#include "object/elf/file.h"
 
 #define FUNCTION_ALIGNMENT 16
 #define SMALLEST_PAGE_BYTES 4096

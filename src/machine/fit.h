@@ -6,7 +6,7 @@
 #define PM_MACHINE_FIT_H
 
 #include "base/input.h"
-#include "object/module.h"
+#include "object/module/module.h"
 
 /** Borrows @input, and reads it apart from any other reader. *out is NULL for a pipe. */
 struct pm_error *pm_fit_test_new(const struct pm_input *input, struct pm_fit_test **out);

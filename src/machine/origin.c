@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "machine/fit.h"
-#include "object/host.h"
+#include "object/module/host.h"
 
 /** perf stores this in the same last pass that reads the build ids. */
 static uint64_t sample_span_ns(const struct pm_header *header)

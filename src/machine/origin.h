@@ -2,7 +2,7 @@
 #ifndef PM_MACHINE_ORIGIN_H
 #define PM_MACHINE_ORIGIN_H
 
-#include "object/module.h"
+#include "object/module/module.h"
 #include "perfdata/reader.h"
 
 /** Borrows @reader and its @input. */

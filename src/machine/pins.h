@@ -6,7 +6,7 @@
 #ifndef PM_MACHINE_PINS_H
 #define PM_MACHINE_PINS_H
 
-#include "object/module.h"
+#include "object/module/module.h"
 #include "perfdata/sections.h"
 
 void pm_pin_put_name(const struct pm_module *module, struct pm_buffer *out);

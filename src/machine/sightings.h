@@ -4,7 +4,7 @@
 
 #include "base/input.h"
 #include "base/map.h"
-#include "object/module.h"
+#include "object/module/module.h"
 
 /** The keys of the maps are file offsets. */
 struct pm_sighted_file {

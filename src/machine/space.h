@@ -7,7 +7,7 @@
 #define PM_MACHINE_SPACE_H
 
 #include "base/error.h"
-#include "object/module.h"
+#include "object/module/module.h"
 
 struct pm_mapping {
 	uint64_t start_vaddr;

@@ -1,7 +1,7 @@
 /* What a process's MMAP record means, text that was moved onto huge pages included. */
 #include "base/text.h"
 #include "machine/machine.h"
-#include "object/jit_formats.h"
+#include "object/jit/formats.h"
 
 #define HUGE_PAGE_BYTES (2 * PM_MIB)
 #define MAP_FLAG_HUGETLB 0x40000

@@ -4,8 +4,8 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/fingerprint.h"
-#include "object/locate.h"
+#include "object/elf/fingerprint.h"
+#include "object/search/locate.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 
 #include "base/notes.h"
 #include "object/binary.h"
-#include "object/kernel_names.h"
+#include "object/kernel/names.h"
 
 /** Where to look, besides the recorded path. All of it is borrowed; NULL means not given. */
 struct pm_search_options {
@@ -21,7 +21,8 @@ struct pm_search_options {
 	const char *guest_vmlinux;
 	const char *guest_kallsyms;
 	const char *guest_mount;
-	bool copies_files; /* for a process that does not handle SIGBUS: see object/lazy_copy.h */
+	bool copies_files; /* for a process that does not handle SIGBUS: see object/elf/lazy_copy.h
+			    */
 };
 
 enum pm_match {

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/compression.h"
-#include "object/go_symbols.h"
-#include "object/kernel_names.h"
-#include "object/plt.h"
-#include "object/relocatable.h"
+#include "object/elf/compression.h"
+#include "object/elf/go_symbols.h"
+#include "object/elf/plt.h"
+#include "object/elf/relocatable.h"
+#include "object/kernel/names.h"
 
 /**
  * A debug file keeps its segments' addresses but not their place in the binary. Linkers put each

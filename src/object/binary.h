@@ -3,7 +3,7 @@
 #define PM_OBJECT_BINARY_H
 
 #include "base/error.h"
-#include "object/module.h"
+#include "object/module/module.h"
 
 struct pm_binary;
 

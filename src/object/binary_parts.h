@@ -2,9 +2,9 @@
 #ifndef PM_OBJECT_BINARY_PARTS_H
 #define PM_OBJECT_BINARY_PARTS_H
 
-#include "object/once.h"
-#include "object/search.h"
-#include "object/symbol_table.h"
+#include "base/once.h"
+#include "object/elf/symbol_table.h"
+#include "object/search/search.h"
 
 struct pm_binary {
 	struct pm_search *search;

@@ -7,9 +7,9 @@
  */
 #include "object/block_map.h"
 
+#include "base/bisect.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/bisect.h"
 
 #define SHT_BLOCK_MAP 0x6fff4c0a
 #define OLDEST_VERSION 1

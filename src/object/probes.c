@@ -10,8 +10,8 @@
  */
 #include "object/probes.h"
 
+#include "base/bisect.h"
 #include "object/binary_parts.h"
-#include "object/bisect.h"
 #include "object/source.h"
 
 #define KIND_MASK 0x0f

@@ -1,6 +1,6 @@
 #include "perfview/names.h"
 
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 #include "resolve/jit.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "inspect/tracepoints/tracepoints.h"
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 #include "perfview/events.h"
 #include "perfview/text.h"
 #include "rewrite/event_names.h"

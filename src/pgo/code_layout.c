@@ -1,7 +1,7 @@
 #include "pgo/code_layout.h"
 
+#include "base/bisect.h"
 #include "base/map.h"
-#include "object/bisect.h"
 #include "object/source.h"
 #include "pgo/code_lookup.h"
 

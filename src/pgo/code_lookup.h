@@ -3,7 +3,7 @@
 #define PM_PGO_CODE_LOOKUP_H
 
 #include "arch/control_flow.h"
-#include "object/bisect.h"
+#include "base/bisect.h"
 #include "profile/branches.h"
 
 /** What the instruction at @elf_addr does. */

@@ -1,8 +1,8 @@
 #include "pgo/coverage.h"
 
+#include "base/bisect.h"
 #include "base/parallel.h"
 #include "base/ranking.h"
-#include "object/bisect.h"
 
 #define COUNTS_PER_TASK 2048
 

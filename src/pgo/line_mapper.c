@@ -1,7 +1,7 @@
 #include "pgo/line_mapper.h"
 
+#include "base/bisect.h"
 #include "base/text.h"
-#include "object/bisect.h"
 #include "object/source.h"
 
 #define FLOW_SENSITIVE_BASE_MASK 0xff

@@ -1,7 +1,7 @@
 #include "pgo/targets.h"
 
 #include "base/text.h"
-#include "object/fingerprint.h"
+#include "object/elf/fingerprint.h"
 #include "profile/compiler_compare.h"
 
 #include <regex.h>

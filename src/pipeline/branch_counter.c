@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 
 /*
  * A place is a module and an offset in one word: the low half of the offset, below the number of a

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 #include "profile/select.h"
 
 #define MISSES_OF_A_BUSY_CACHE 32

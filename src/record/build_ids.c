@@ -1,8 +1,8 @@
 #include "record/build_ids.h"
 
 #include "base/file.h"
-#include "object/host.h"
-#include "object/live_file.h"
+#include "object/module/host.h"
+#include "object/module/live_file.h"
 #include "record/kernel.h"
 #include "resolve/jit_process.h"
 

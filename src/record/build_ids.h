@@ -2,7 +2,7 @@
 #ifndef PM_RECORD_BUILD_IDS_H
 #define PM_RECORD_BUILD_IDS_H
 
-#include "object/module.h"
+#include "object/module/module.h"
 #include "perfdata/sections.h"
 
 #include <sys/types.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "object/cache_folders.h"
+#include "object/search/cache_folders.h"
 #include "record/build_ids.h"
 #include "record/cache_entry.h"
 #include "record/cache_trim.h"

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "machine/pins.h"
-#include "object/cache_folders.h"
-#include "object/fingerprint.h"
+#include "object/elf/fingerprint.h"
+#include "object/search/cache_folders.h"
 #include "resolve/jit.h"
 
 #include <fcntl.h>

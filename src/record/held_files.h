@@ -5,7 +5,7 @@
 #ifndef PM_RECORD_HELD_FILES_H
 #define PM_RECORD_HELD_FILES_H
 
-#include "object/module.h"
+#include "object/module/module.h"
 #include "record/build_ids.h"
 #include "resolve/jit_process.h"
 

@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "object/cache_folders.h"
-#include "object/host.h"
-#include "object/live_file.h"
+#include "object/module/host.h"
+#include "object/module/live_file.h"
+#include "object/search/cache_folders.h"
 #include "pipeline/used_modules.h"
 #include "record/cache.h"
 #include "resolve/jit_search.h"

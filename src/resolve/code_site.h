@@ -3,7 +3,7 @@
 #define PM_RESOLVE_CODE_SITE_H
 
 #include "arch/stack_effect.h"
-#include "object/cfi.h"
+#include "object/unwind_tables.h"
 
 struct pm_unwind_site {
 	const struct pm_register_layout *layout;

@@ -4,8 +4,8 @@
 
 #include "base/cursor.h"
 #include "base/remarks.h"
-#include "object/jit_details.h"
-#include "object/module.h"
+#include "object/jit/details.h"
+#include "object/module/module.h"
 #include "perfdata/unwound_chain.h"
 
 /* A sample is at most 64 KiB, so no recorded chain is deeper. */

@@ -5,7 +5,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "machine/view.h"
-#include "object/jit_formats.h"
+#include "object/jit/formats.h"
 #include "perfdata/header.h"
 #include "resolve/frame.h"
 #include "resolve/jit_lives.h"

@@ -1,6 +1,6 @@
 #include "resolve/jit_clock.h"
 
-#include "object/host.h"
+#include "object/module/host.h"
 #include "resolve/jit_process.h"
 
 #include <time.h>

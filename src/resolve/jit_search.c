@@ -1,8 +1,8 @@
 #include "resolve/jit_search.h"
 
 #include "base/file.h"
-#include "object/cache_folders.h"
-#include "object/host.h"
+#include "object/module/host.h"
+#include "object/search/cache_folders.h"
 #include "resolve/jit_clock.h"
 #include "resolve/jit_process.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "base/stand_in.h"
-#include "object/cfi.h"
-#include "object/simpleperf_symbols.h"
+#include "object/module/simpleperf_symbols.h"
+#include "object/unwind_tables.h"
 
 /** Where the names of one module come from. */
 struct module_names {

@@ -1,7 +1,7 @@
 #include "resolve/unwind_cache.h"
 
 #include "base/memory.h"
-#include "object/cfi.h"
+#include "object/unwind_tables.h"
 #include "resolve/unwinder.h"
 
 #include <sys/mman.h>

@@ -7,7 +7,7 @@
 #ifndef PM_RESOLVE_UNWIND_RED_ZONE_H
 #define PM_RESOLVE_UNWIND_RED_ZONE_H
 
-#include "object/cfi_expression.h"
+#include "object/cfi/expression.h"
 #include "resolve/code_site.h"
 
 #define PM_RED_ZONE_BYTES 128

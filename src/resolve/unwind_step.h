@@ -2,7 +2,7 @@
 #ifndef PM_RESOLVE_UNWIND_STEP_H
 #define PM_RESOLVE_UNWIND_STEP_H
 
-#include "object/cfi_expression.h"
+#include "object/cfi/expression.h"
 #include "perfdata/sample.h"
 #include "resolve/unwind_rule.h"
 

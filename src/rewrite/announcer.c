@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "machine/pins.h"
-#include "object/host.h"
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
+#include "object/module/host.h"
 #include "rewrite/pinner.h"
 
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "inspect/tracepoints/tracepoints.h"
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 
 PM_DEFINE_AUTO(pm_tracepoints, pm_tracepoints_free)
 

@@ -1,6 +1,6 @@
 #include "rewrite/stand_ins.h"
 
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 
 /* A symbol list has no sizes. */
 #define FUNCTION_BYTES (64 * PM_KIB)

@@ -1,5 +1,5 @@
 /* Unwind tables and their expressions, from bytes. */
-#include "object/cfi_expression.h"
+#include "object/cfi/expression.h"
 #include "test.h"
 
 #include <dwarf.h>

@@ -1,6 +1,6 @@
 #include "test.h"
 
-#include "object/lazy_copy.h"
+#include "object/elf/lazy_copy.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

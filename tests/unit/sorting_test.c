@@ -1,6 +1,6 @@
 /* Sorting by words and binary search, against their definitions. */
+#include "base/bisect.h"
 #include "base/ranking.h"
-#include "object/bisect.h"
 #include "test.h"
 
 struct item {

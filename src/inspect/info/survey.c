@@ -1,6 +1,6 @@
 #include "inspect/info/survey.h"
 
-#include "object/jit_details.h"
+#include "object/jit/details.h"
 #include "object/source.h"
 #include "perfdata/sections.h"
 

@@ -3,7 +3,7 @@
 #include "job/convert.h"
 #include "job/load_digest.h"
 #include "job/stored_stacks.h"
-#include "object/kernel_addresses.h"
+#include "object/kernel/addresses.h"
 #include "pipeline/count_branches.h"
 #include "profile/select.h"
 

@@ -1,6 +1,6 @@
 #include "object/dwarf/line_table.h"
 
-#include "object/bisect.h"
+#include "base/bisect.h"
 
 #include <dwarf.h>
 

@@ -1,8 +1,8 @@
 #include "object/dwarf/qualifier.h"
 
+#include "base/bisect.h"
 #include "base/text.h"
 #include "base/vector.h"
-#include "object/bisect.h"
 #include "object/dwarf/values.h"
 
 #include <dwarf.h>

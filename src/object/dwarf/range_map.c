@@ -1,7 +1,7 @@
 #include "object/dwarf/range_map.h"
 
+#include "base/bisect.h"
 #include "base/ranking.h"
-#include "object/bisect.h"
 
 /** The ranges that have started, with the greatest value on top. */
 struct heap {

@@ -2,7 +2,7 @@
 #ifndef PM_OBJECT_DWARF_SECTIONS_H
 #define PM_OBJECT_DWARF_SECTIONS_H
 
-#include "object/elf_file.h"
+#include "object/elf/file.h"
 
 enum pm_dwarf_section {
 	PM_DWARF_INFO,

@@ -1,8 +1,8 @@
 #include "object/dwarf/split.h"
 
 #include "base/text.h"
-#include "object/archive_members.h"
-#include "object/fingerprint.h"
+#include "object/elf/fingerprint.h"
+#include "object/search/archive_members.h"
 
 #include <dwarf.h>
 

@@ -3,7 +3,7 @@
 #define PM_OBJECT_DWARF_SPLIT_H
 
 #include "object/dwarf/handle.h"
-#include "object/search.h"
+#include "object/search/search.h"
 
 /** Where the split units of one binary may be. Any thread may use it. */
 struct pm_split_places {

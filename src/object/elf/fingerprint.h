@@ -1,0 +1,13 @@
+/* Tells builds apart where the linker gave them no build id. base/build_id.h has the layout. */
+#ifndef PM_OBJECT_ELF_FINGERPRINT_H
+#define PM_OBJECT_ELF_FINGERPRINT_H
+
+#include "object/elf/file.h"
+
+/** Reads all of the code and symbols. Empty for a file that has no segment of code. */
+struct pm_build_id pm_fingerprint(const struct pm_elf_file *file);
+/** The build id, or else the fingerprint. */
+struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file);
+struct pm_build_id pm_binary_id(const struct pm_binary *binary);
+
+#endif

@@ -1,0 +1,129 @@
+#include "object/elf/lazy_copy.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PIECE_BYTES (64 * PM_KIB)
+#define PIECES_PER_WORD 64
+/* The start of an ELF file has its layout and its build id, so another build differs there. */
+#define HEAD_BYTES (4 * PM_KIB)
+
+struct pm_lazy_copy {
+	uint8_t *mapped; /* only ever read by the kernel */
+	uint8_t *bytes;
+	size_t size;
+	pthread_mutex_t lock;
+	_Atomic uint64_t is_copied[]; /* a bit for each piece */
+};
+
+struct channel {
+	int ends[2];
+};
+
+static void channel_fini(struct channel *channel)
+{
+	for (int i = 0; i < 2; i++) {
+		if (channel->ends[i] >= 0)
+			close(channel->ends[i]);
+	}
+}
+
+/** Through a pipe, since write() fails with EFAULT where reading would raise the signal. */
+static bool transfer(const struct channel *channel, const uint8_t *from, uint8_t *to, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t moved = write(channel->ends[1], from + done, size - done);
+		if (moved <= 0 || read(channel->ends[0], to + done, (size_t)moved) != moved)
+			return false;
+		done += (size_t)moved;
+	}
+	return true;
+}
+
+static bool is_unchanged(const struct pm_lazy_copy *copy, const struct channel *channel)
+{
+	uint8_t head[HEAD_BYTES];
+	uint8_t last;
+	size_t size = PM_MIN(sizeof(head), copy->size);
+	return transfer(channel, copy->mapped, head, size) &&
+	       memcmp(head, copy->bytes, size) == 0 &&
+	       transfer(channel, copy->mapped + copy->size - 1, &last, 1);
+}
+
+/** The first piece from @piece on that is not copied yet, or one at or past @end. */
+static size_t next_missing(struct pm_lazy_copy *copy, size_t piece, size_t end)
+{
+	while (piece < end) {
+		uint64_t missing =
+			~copy->is_copied[piece / PIECES_PER_WORD] >> piece % PIECES_PER_WORD;
+		if (missing)
+			return piece + (size_t)__builtin_ctzll(missing);
+		piece = PM_ALIGN_UP(piece + 1, PIECES_PER_WORD);
+	}
+	return piece;
+}
+
+static struct pm_error *copy_pieces(struct pm_lazy_copy *copy, size_t first, size_t end)
+{
+	PM_SCOPED(channel) channel = { { -1, -1 } };
+	if (pipe2(channel.ends, O_CLOEXEC | O_NONBLOCK) != 0)
+		return pm_error_system(errno, "cannot make a pipe");
+	for (size_t piece = first; (piece = next_missing(copy, piece, end)) < end; piece++) {
+		size_t at = piece * PIECE_BYTES;
+		size_t size = PM_MIN(PIECE_BYTES, copy->size - at);
+		if (!transfer(&channel, copy->mapped + at, copy->bytes + at, size) ||
+		    !is_unchanged(copy, &channel))
+			return pm_error_new(PM_ESYSTEM, "it changed while in use; try again once "
+							"nothing writes to it");
+		madvise(copy->mapped + at, size, MADV_DONTNEED); /* or it would count twice */
+		copy->is_copied[piece / PIECES_PER_WORD] |= UINT64_C(1) << piece % PIECES_PER_WORD;
+	}
+	return NULL;
+}
+
+struct pm_error *pm_lazy_copy_fetch(struct pm_lazy_copy *copy, size_t file_off, size_t size)
+{
+	size_t end = size ? PM_ALIGN_UP(file_off + size, PIECE_BYTES) / PIECE_BYTES : 0;
+	size_t first = next_missing(copy, file_off / PIECE_BYTES, end);
+	if (first >= end)
+		return NULL;
+	pthread_mutex_lock(&copy->lock);
+	struct pm_error *error = copy_pieces(copy, first, end);
+	pthread_mutex_unlock(&copy->lock);
+	return error;
+}
+
+PM_DEFINE_AUTO(pm_lazy_copy, pm_lazy_copy_free)
+
+struct pm_error *pm_lazy_copy_new(int fd, size_t size, uint8_t *bytes, struct pm_lazy_copy **out)
+{
+	size_t words = size / PIECE_BYTES / PIECES_PER_WORD + 1;
+	PM_AUTO(pm_lazy_copy) copy = calloc(1, sizeof(*copy) + words * sizeof(*copy->is_copied));
+	PM_TRY_ALLOC(copy);
+	pthread_mutex_init(&copy->lock, NULL);
+	uint8_t *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (mapped == MAP_FAILED)
+		return pm_error_system(errno, "cannot map it");
+	copy->mapped = mapped;
+	copy->bytes = bytes;
+	copy->size = size;
+	PM_TRY(pm_lazy_copy_fetch(copy, 0, 1)); /* the head, by which a change is told */
+	*out = PM_MOVE(copy);
+	return NULL;
+}
+
+void pm_lazy_copy_free(struct pm_lazy_copy *copy)
+{
+	if (!copy)
+		return;
+	if (copy->mapped)
+		munmap(copy->mapped, copy->size);
+	pthread_mutex_destroy(&copy->lock);
+	free(copy);
+}
