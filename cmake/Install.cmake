@@ -8,7 +8,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 
 install(TARGETS perfmill perfmill_shared perfmill_static)
 install(DIRECTORY include/perfmill TYPE INCLUDE)
-install(FILES README.md CHANGELOG.md LICENSE NOTICE TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 install(FILES packaging/perfmill.bash RENAME perfmill
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

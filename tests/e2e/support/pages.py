@@ -35,9 +35,10 @@ def broken_links(page):
 
 
 def code(page):
-    """Each line of shell, whether fenced or indented, and each span between backquotes."""
+    """Each line of shell, fenced, after a prompt or indented, and each span in backquotes."""
     text = prose(page)
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    lines += re.findall(r"^\$ (.*)", "".join(blocks(page, "console")), re.M)
     lines += re.findall(r"^    (\S.*)", text, re.M)
     spans = re.findall(r"`([^`]+)`", text)
     return [" ".join(piece.split(" #")[0].split()) for piece in lines + spans]
