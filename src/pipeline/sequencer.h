@@ -6,8 +6,8 @@
 #define PM_PIPELINE_SEQUENCER_H
 
 #include "machine/machines.h"
-#include "pipeline/crew.h"
 #include "pipeline/deferred.h"
+#include "pipeline/scheduler.h"
 
 /** Set the first group of fields and zero the rest. */
 struct pm_sequencer {

@@ -6,8 +6,8 @@
  *     thread 1:  fill  work . . . . fill  work . . . .
  *     thread 2:        fill  work . . . . fill  work . .
  */
-#ifndef PM_PIPELINE_CREW_H
-#define PM_PIPELINE_CREW_H
+#ifndef PM_PIPELINE_SCHEDULER_H
+#define PM_PIPELINE_SCHEDULER_H
 
 #include "pipeline/worker.h"
 

@@ -1,4 +1,4 @@
-#include "pipeline/crew.h"
+#include "pipeline/scheduler.h"
 
 #include "base/parallel.h"
 
