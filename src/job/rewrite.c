@@ -46,7 +46,6 @@ static struct pm_error *open_ends(struct pm_job *job, struct pm_rewrite *rewrite
 	if (!pm_job_has(job, "output"))
 		return pm_error_new(PM_EUSAGE, "name the output with -o, such as -o out.data");
 	PM_TRY(pm_job_check_output(job, true));
-	pm_job_note_one_thread(job);
 	rewrite->options = &job->pipeline;
 	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &rewrite->input));
 	return pm_job_open_output(job, &rewrite->output);
@@ -81,6 +80,7 @@ struct pm_error *pm_job_copy_recording(struct pm_job *job)
 					       "is a copy; give them when you read it");
 	PM_SCOPED(open_files) files = { 0 };
 	job->output_flags |= PM_OUTPUT_PRIVATE;
+	pm_job_note_one_thread(job);
 	PM_TRY(open_ends(job, &files.rewrite));
 	PM_TRY(pm_error_wrap(pm_rewrite_plain(&files.rewrite), "%s", files.rewrite.input->name));
 	return commit(job, &files.rewrite, false);
@@ -164,6 +164,7 @@ struct pm_error *pm_job_inject(struct pm_job *job)
 	for (size_t i = 0; i < count; i++)
 		PM_TRY(add_guest(job, texts[i], &files));
 	job->output_flags |= PM_OUTPUT_PRIVATE;
+	pm_job_note_one_thread(job);
 	PM_TRY(open_ends(job, &files.rewrite));
 	for (size_t i = 0; i < count; i++)
 		PM_TRY(pm_job_open_recording(job, job->inputs.items[1 + i].path,

@@ -4,7 +4,7 @@
 #include "machine/origin.h"
 #include "pipeline/sequencer.h"
 
-/* Between two calls of the progress function, where few of them reach the batch. */
+/* Ends a turn in which few records pass the filters, so that progress is still shown. */
 #define MAX_RECORDS_PER_TURN 65536
 /* The second thread starts after the first turn, so a large input keeps that one short. */
 #define LARGE_INPUT_BYTES (16 * PM_MIB)
@@ -24,7 +24,7 @@ void pm_pipeline_close(struct pm_pipeline *run)
 {
 	if (!run)
 		return;
-	pm_crew_free(run->sequencer.crew);
+	pm_scheduler_free(run->work.scheduler);
 	pm_unwind_rules_free(run->work.unwind_rules);
 	pm_frame_use_maps_free(run->work.frame_uses);
 	pm_sequencer_fini(&run->sequencer);
@@ -39,8 +39,8 @@ static struct pm_error *pause_workers(void *context)
 {
 	struct pm_pipeline *run = context;
 	run->has_header_changed = true;
-	if (run->sequencer.crew)
-		pm_crew_wait(run->sequencer.crew);
+	if (run->work.scheduler)
+		pm_scheduler_wait(run->work.scheduler);
 	return NULL;
 }
 
@@ -134,32 +134,36 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	struct pm_sequencer *sequencer = &run->sequencer;
 	run->options = options;
 	PM_TRY(open_recording(run, input, options));
-	for (const struct pm_consumer *each = consumers; each < consumers + consumer_count;
-	     each++) {
-		sequencer->passes_records |= each->record != NULL;
-		if (each->start)
-			PM_TRY(each->start(each->context, &run->recording));
-	}
 	run->work = (struct pm_work){
+		.options = options,
 		.recording = &run->recording,
 		.consumers = consumers,
 		.consumer_count = consumer_count,
 		.cgroups = &sequencer->cgroups,
 	};
+	for (size_t i = 0; i < consumer_count; i++) {
+		const struct pm_consumer *each = &consumers[i];
+		sequencer->passes_records |= each->record || each->ordered_record;
+		run->work.has_ordered_items |= each->ordered_sample || each->ordered_record;
+		run->work.has_ordered_stage |=
+			run->work.has_ordered_items || each->ordered_batch || options->text_output;
+		if (each->start)
+			PM_TRY(each->start(each->context, &run->recording));
+	}
 	if (options->stack_data != PM_STACK_DATA_IGNORE)
 		PM_TRY(pm_unwind_rules_new(&run->work.unwind_rules));
 	if (!options->has_raw_chains)
 		PM_TRY(pm_frame_use_maps_new(&run->work.frame_uses));
-	const struct pm_crew_options crew = { &run->work, options, fill_batch, run };
-	PM_TRY(pm_crew_new(&crew, &sequencer->crew));
+	PM_TRY(pm_scheduler_start(&run->work, fill_batch, run));
+	sequencer->scheduler = run->work.scheduler;
 	*out = PM_MOVE(run);
 	return NULL;
 }
 
 struct pm_error *pm_pipeline_step(struct pm_pipeline *run, bool *out_has_ended)
 {
-	struct pm_error *error = pm_crew_step(run->sequencer.crew, out_has_ended);
-	if (run->options->text_output && pm_error_code(error) == PM_ESYSTEM)
+	struct pm_error *error = pm_scheduler_step(run->work.scheduler, out_has_ended);
+	if (pm_work_keeps_warnings(&run->work, error))
 		pm_reader_report_so_far(run->reader);
 	if (error || !*out_has_ended)
 		return error;

@@ -1,6 +1,7 @@
 /*
  * The one path from a recording to a result. Threads take turns to read, order and apply mapping
- * changes; each then hands the samples of its batch to the consumers.
+ * changes. The records that a thread read in one turn are a *batch*, which it then hands to the
+ * *consumers*: the code that makes something of them.
  */
 #ifndef PM_PIPELINE_PIPELINE_H
 #define PM_PIPELINE_PIPELINE_H
@@ -27,8 +28,7 @@ struct pm_recording {
 /** A sample, or another record, as a consumer gets it. Valid during the call. */
 struct pm_item {
 	const struct pm_record *record;
-	/* The thread it belongs to, as it was before the record took effect. NULL for tool records.
-	 */
+	/* Its thread, as that was before the record took effect. NULL for perf's own records. */
 	const struct pm_view *view;
 	struct pm_buffer *text; /* what is appended here reaches the output in record order */
 
@@ -41,6 +41,9 @@ struct pm_item {
 	const char *cgroup; /* "" when not sampled */
 	struct pm_worker *worker;
 };
+
+/** Whether the sample is a further counter of the record that the item before it came from. */
+bool pm_item_is_repeat(const struct pm_item *item);
 
 /**
  * Lends the call stack of a sample: kernel and user parts joined, deferred chains merged, stack
@@ -65,19 +68,33 @@ struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum 
 /** Places the sample's own instruction pointer. */
 struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out);
 
+typedef struct pm_error *pm_item_function(void *state, const struct pm_item *item);
+
 /**
- * Every function is optional. state_new(), sample() and record() run on any thread, one call at a
- * time for each state; without state_new() the state is the context. The others run on the calling
- * thread.
+ * Every function is optional. Each worker thread has a *state* of its own, made by state_new();
+ * without that, the state is the context. start(), state_merge() and finish() run on the calling
+ * thread, and the others on any.
  */
 struct pm_consumer {
 	void *context;
 	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
 	struct pm_error *(*state_new)(void *context, void **out_state);
-	struct pm_error *(*sample)(void *state, const struct pm_item *item);
-	/** Records other than samples, unfiltered. */
-	struct pm_error *(*record)(void *state, const struct pm_item *item);
-	/** Adds a worker's counts to the whole, on the calling thread, after the last sample. */
+
+	/* The parallel stage. A state gets the items of a batch in order, but not every batch. */
+	pm_item_function *sample;
+	pm_item_function *record; /* for records other than samples, which no filter drops */
+
+	/*
+	 * The ordered stage, which takes one batch at a time, in record order, until one fails.
+	 * These two get the context, and every item once more. A stack that sample() asked for is
+	 * still there, so a consumer that needs order can leave just the unwinding to sample().
+	 */
+	pm_item_function *ordered_sample;
+	pm_item_function *ordered_record;
+	/** Takes what one batch left in @state, while its records and views are still valid. */
+	struct pm_error *(*ordered_batch)(void *context, void *state);
+
+	/** Adds a worker's counts to the whole, after the last sample. */
 	struct pm_error *(*state_merge)(void *context, void *state);
 	/** Runs after a failure too. */
 	void (*state_free)(void *state);

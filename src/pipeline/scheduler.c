@@ -2,25 +2,18 @@
 
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
-struct hand {
-	struct pm_crew *crew;
-	struct pm_worker *worker;
-	struct pm_batch batch;
-	pthread_t thread;
-	bool has_errand;
-};
-
-struct pm_crew {
-	struct pm_crew_options options;
-	atomic_uint waiting_hands;
+struct pm_scheduler {
+	const struct pm_work *work;
+	pm_batch_filler *fill;
+	void *context;
+	atomic_uint waiting_workers;
 	atomic_bool is_stopping;
 
-	pthread_mutex_t turn;		 /* for the filler, and for this group of fields */
-	struct hand *hands[PM_MAX_JOBS]; /* the first is the caller's thread */
-	unsigned hand_count;
+	pthread_mutex_t turn;			/* for the filler, and for this group of fields */
+	struct pm_worker *workers[PM_MAX_JOBS]; /* the first runs on the caller's thread */
+	unsigned worker_count;
 	unsigned jobs;
 	uint64_t started_batches;
 
@@ -30,167 +23,152 @@ struct pm_crew {
 	struct pm_error *error;
 	uint64_t failed_batch;
 
-	unsigned joined_hands; /* the caller's thread alone uses it */
+	unsigned joined_threads; /* the caller's thread alone uses it */
 };
 
-static void hand_free(struct hand *hand)
-{
-	if (!hand)
-		return;
-	pm_worker_free(hand->worker);
-	pm_batch_fini(&hand->batch);
-	free(hand);
-}
-PM_DEFINE_AUTO(hand, hand_free)
+static void *run_thread(void *argument);
 
-static void *run_hand(void *argument);
-
-static struct pm_error *add_hand(struct pm_crew *crew)
+static struct pm_error *add_worker(struct pm_scheduler *scheduler)
 {
-	PM_AUTO(hand) hand = calloc(1, sizeof(*hand));
-	PM_TRY_ALLOC(hand);
-	hand->crew = crew;
-	hand->has_errand = crew->hand_count == 1 && crew->options.pipeline->errand;
-	PM_TRY(pm_worker_new(crew->options.work, &hand->worker));
-	if (crew->hand_count && !pm_parallel_start(&hand->thread, run_hand, hand))
-		crew->jobs = crew->hand_count; /* go on with those that there are */
+	PM_AUTO(pm_worker) worker = NULL;
+	PM_TRY(pm_worker_new(scheduler->work, &worker));
+	worker->index = scheduler->worker_count;
+	if (worker->index && !pm_parallel_start(&worker->thread, run_thread, worker))
+		scheduler->jobs = scheduler->worker_count; /* go on with those that there are */
 	else
-		crew->hands[crew->hand_count++] = PM_MOVE(hand);
+		scheduler->workers[scheduler->worker_count++] = PM_MOVE(worker);
 	return NULL;
 }
 
-/** Threads start while the filler would stand idle, so that a small recording pays for none. */
-static struct pm_error *fill(struct pm_crew *crew, struct pm_batch *batch, bool *out_has_ended)
+/** A thread is added only if none waits for its turn, so a small recording pays for none. */
+static struct pm_error *fill_batch(struct pm_scheduler *scheduler, struct pm_batch *batch,
+				   bool *out_has_ended)
 {
 	pm_batch_clear(batch);
-	batch->number = ++crew->started_batches;
-	PM_TRY(crew->options.fill(crew->options.context, batch, out_has_ended));
-	if (*out_has_ended || crew->hand_count == crew->jobs || crew->waiting_hands)
+	batch->number = ++scheduler->started_batches;
+	PM_TRY(scheduler->fill(scheduler->context, batch, out_has_ended));
+	if (*out_has_ended || scheduler->worker_count == scheduler->jobs ||
+	    scheduler->waiting_workers)
 		return NULL;
-	return add_hand(crew);
+	return add_worker(scheduler);
 }
 
 /** Returns whether they all went well. */
-static bool await_batches_before(struct pm_crew *crew, uint64_t number)
+static bool await_batches_before(struct pm_scheduler *scheduler, uint64_t number)
 {
-	pthread_mutex_lock(&crew->lock);
-	while (crew->ended_batches < number - 1)
-		pthread_cond_wait(&crew->batch_ended, &crew->lock);
-	bool went_well = !crew->error;
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&scheduler->lock);
+	while (scheduler->ended_batches < number - 1)
+		pthread_cond_wait(&scheduler->batch_ended, &scheduler->lock);
+	bool went_well = !scheduler->error;
+	pthread_mutex_unlock(&scheduler->lock);
 	return went_well;
 }
 
-/** Batches with text end in order, whether or not they failed. Takes over @error. */
-static void end_batch(struct pm_crew *crew, struct pm_batch *batch, struct pm_error *error)
+/** With an ordered stage, batches end in order, whether or not they failed. Takes over @error. */
+static void end_batch(struct pm_scheduler *scheduler, struct pm_worker *worker,
+		      struct pm_error *error)
 {
-	struct pm_output *text_output = crew->options.pipeline->text_output;
-	if (text_output && await_batches_before(crew, batch->number) && !error)
-		error = pm_output_flush(text_output, &batch->text);
-	pthread_mutex_lock(&crew->lock);
-	if (error && (!crew->error || batch->number < crew->failed_batch)) {
-		pm_error_free(crew->error);
-		crew->error = PM_MOVE(error);
-		crew->failed_batch = batch->number;
-		crew->is_stopping = true;
+	uint64_t number = worker->batch.number;
+	if (scheduler->work->has_ordered_stage && await_batches_before(scheduler, number) && !error)
+		error = pm_worker_run_ordered(worker);
+	pthread_mutex_lock(&scheduler->lock);
+	if (error && (!scheduler->error || number < scheduler->failed_batch)) {
+		pm_error_free(scheduler->error);
+		scheduler->error = PM_MOVE(error);
+		scheduler->failed_batch = number;
+		scheduler->is_stopping = true;
 	}
-	crew->ended_batches++;
-	pthread_cond_broadcast(&crew->batch_ended);
-	pthread_mutex_unlock(&crew->lock);
+	scheduler->ended_batches++;
+	pthread_cond_broadcast(&scheduler->batch_ended);
+	pthread_mutex_unlock(&scheduler->lock);
 	pm_error_free(error);
 }
 
 /** False when there was nothing left to do. */
-static bool take_turn(struct hand *hand)
+static bool take_turn(struct pm_worker *worker)
 {
-	struct pm_crew *crew = hand->crew;
-	if (crew->waiting_hands++)
-		pthread_mutex_lock(&crew->turn);
+	struct pm_scheduler *scheduler = worker->work->scheduler;
+	if (scheduler->waiting_workers++)
+		pthread_mutex_lock(&scheduler->turn);
 	else
-		pm_parallel_lock(&crew->turn);
-	crew->waiting_hands--;
-	if (crew->is_stopping) {
-		pthread_mutex_unlock(&crew->turn);
+		pm_parallel_lock(&scheduler->turn);
+	scheduler->waiting_workers--;
+	if (scheduler->is_stopping) {
+		pthread_mutex_unlock(&scheduler->turn);
 		return false;
 	}
 	bool has_ended = false;
-	struct pm_error *error = fill(crew, &hand->batch, &has_ended);
+	struct pm_error *error = fill_batch(scheduler, &worker->batch, &has_ended);
 	if (error || has_ended)
-		crew->is_stopping = true;
-	pthread_mutex_unlock(&crew->turn);
-	end_batch(crew, &hand->batch, error ? error : pm_worker_run(hand->worker, &hand->batch));
+		scheduler->is_stopping = true;
+	pthread_mutex_unlock(&scheduler->turn);
+	end_batch(scheduler, worker, error ? error : pm_worker_run(worker));
 	return true;
 }
 
-static void *run_hand(void *argument)
+static void *run_thread(void *argument)
 {
-	struct hand *hand = argument;
-	const struct pm_pipeline_options *options = hand->crew->options.pipeline;
-	if (hand->has_errand)
+	struct pm_worker *worker = argument;
+	const struct pm_pipeline_options *options = worker->work->options;
+	if (worker->index == 1 && options->errand)
 		options->errand(options->errand_context);
-	while (take_turn(hand))
+	while (take_turn(worker))
 		;
 	return NULL;
 }
 
-static void stop(struct pm_crew *crew)
+static void stop(struct pm_scheduler *scheduler)
 {
-	pthread_mutex_lock(&crew->turn);
-	crew->is_stopping = true;
-	pthread_mutex_unlock(&crew->turn);
-	while (crew->joined_hands + 1 < crew->hand_count)
-		pthread_join(crew->hands[++crew->joined_hands]->thread, NULL);
+	pthread_mutex_lock(&scheduler->turn);
+	scheduler->is_stopping = true;
+	pthread_mutex_unlock(&scheduler->turn);
+	while (scheduler->joined_threads + 1 < scheduler->worker_count)
+		pthread_join(scheduler->workers[++scheduler->joined_threads]->thread, NULL);
 }
 
-struct pm_error *pm_crew_new(const struct pm_crew_options *options, struct pm_crew **out)
+struct pm_error *pm_scheduler_start(struct pm_work *work, pm_batch_filler *fill, void *context)
 {
-	struct pm_crew *crew = calloc(1, sizeof(*crew));
-	PM_TRY_ALLOC(crew);
-	crew->options = *options;
-	crew->jobs = PM_MIN(PM_MAX(options->pipeline->jobs, 1), PM_MAX_JOBS);
-	pthread_mutex_init(&crew->turn, NULL);
-	pthread_mutex_init(&crew->lock, NULL);
-	pthread_cond_init(&crew->batch_ended, NULL);
-	struct pm_error *error = add_hand(crew);
-	if (error)
-		pm_crew_free(crew);
-	else
-		*out = crew;
-	return error;
+	PM_TRY_ALLOC(work->scheduler = malloc(sizeof(*work->scheduler)));
+	*work->scheduler = (struct pm_scheduler){
+		.work = work,
+		.fill = fill,
+		.context = context,
+		.turn = PTHREAD_MUTEX_INITIALIZER,
+		.jobs = PM_MIN(PM_MAX(work->options->jobs, 1), PM_MAX_JOBS),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.batch_ended = PTHREAD_COND_INITIALIZER,
+	};
+	return add_worker(work->scheduler);
 }
 
-void pm_crew_free(struct pm_crew *crew)
+void pm_scheduler_free(struct pm_scheduler *scheduler)
 {
-	if (!crew)
+	if (!scheduler)
 		return;
-	stop(crew);
-	for (unsigned i = 0; i < crew->hand_count; i++)
-		hand_free(crew->hands[i]);
-	pm_error_free(crew->error);
-	pthread_cond_destroy(&crew->batch_ended);
-	pthread_mutex_destroy(&crew->lock);
-	pthread_mutex_destroy(&crew->turn);
-	free(crew);
+	stop(scheduler);
+	for (unsigned i = 0; i < scheduler->worker_count; i++)
+		pm_worker_free(scheduler->workers[i]);
+	pm_error_free(scheduler->error);
+	pthread_cond_destroy(&scheduler->batch_ended);
+	pthread_mutex_destroy(&scheduler->lock);
+	pthread_mutex_destroy(&scheduler->turn);
+	free(scheduler);
 }
 
-struct pm_error *pm_crew_step(struct pm_crew *crew, bool *out_has_ended)
+struct pm_error *pm_scheduler_step(struct pm_scheduler *scheduler, bool *out_has_ended)
 {
-	*out_has_ended = !take_turn(crew->hands[0]);
+	*out_has_ended = !take_turn(scheduler->workers[0]);
 	if (!*out_has_ended)
 		return NULL;
-	stop(crew);
-	/* A reader of the text may leave early, but the warnings hold for what it took. */
-	if (!crew->options.pipeline->text_output || pm_error_code(crew->error) != PM_ESYSTEM)
-		PM_TRY(PM_MOVE(crew->error));
-	struct pm_worker *workers[PM_MAX_JOBS];
-	for (unsigned i = 0; i < crew->hand_count; i++)
-		workers[i] = crew->hands[i]->worker;
-	struct pm_error *error = pm_workers_finish(workers, crew->hand_count);
-	return pm_error_first(PM_MOVE(crew->error), error);
+	stop(scheduler);
+	if (!pm_work_keeps_warnings(scheduler->work, scheduler->error))
+		PM_TRY(PM_MOVE(scheduler->error));
+	struct pm_error *error = pm_workers_finish(scheduler->workers, scheduler->worker_count);
+	return pm_error_first(PM_MOVE(scheduler->error), error);
 }
 
-void pm_crew_wait(struct pm_crew *crew)
+void pm_scheduler_wait(struct pm_scheduler *scheduler)
 {
-	if (crew->started_batches)
-		await_batches_before(crew, crew->started_batches);
+	if (scheduler->started_batches)
+		await_batches_before(scheduler, scheduler->started_batches);
 }

@@ -212,7 +212,7 @@ static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct 
 	struct pm_cgroup_record cgroup;
 	if (!pm_record_cgroup(record, &cgroup) || pm_map_find(&sequencer->cgroups, cgroup.id))
 		return NULL;
-	pm_crew_wait(sequencer->crew);
+	pm_scheduler_wait(sequencer->scheduler);
 	struct pm_map_entry *entry = pm_map_entry(&sequencer->cgroups, cgroup.id);
 	PM_TRY_ALLOC(entry &&
 		     (entry->pointer = pm_arena_string(&sequencer->cgroup_paths, cgroup.path)));

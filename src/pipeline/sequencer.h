@@ -14,10 +14,10 @@ struct pm_sequencer {
 	const struct pm_pipeline_options *options;
 	const struct pm_header *header;
 	struct pm_machines *machines;
-	struct pm_crew *crew;
+	struct pm_scheduler *scheduler;
 	bool passes_records; /* some consumer wants those that are not samples */
 	bool filters;
-	struct pm_batch *batch; /* the crew's, being filled */
+	struct pm_batch *batch; /* that is being filled */
 
 	PM_VECTOR(uint8_t) event_verdicts;
 	struct pm_map last_values; /* of the counters that samples read */
@@ -35,7 +35,7 @@ struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct p
 				  struct pm_block *block);
 /** Passes on what still waits, and fails if the recording's samples could not be used at all. */
 struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer);
-/** After the crew is freed. */
+/** After the scheduler is freed. */
 void pm_sequencer_fini(struct pm_sequencer *sequencer);
 
 #endif

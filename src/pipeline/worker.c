@@ -4,6 +4,17 @@
 
 #define RECORDS_AHEAD 2
 #define FETCHED_BYTES 320
+#define MAX_SAVED_BYTES (4 * PM_MIB)
+
+enum stages { PARALLEL = 1, ORDERED = 2 };
+
+/** In `saved_stacks`, this precedes the used part of a struct pm_stack. */
+struct saved_stack {
+	const struct pm_batch_entry *entry;
+	size_t consumer;
+	size_t size;
+	enum pm_stack_form form;
+};
 
 struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **out)
 {
@@ -42,6 +53,8 @@ void pm_worker_free(struct pm_worker *worker)
 	pm_chain_checker_free(worker->resolver.checker);
 	pm_jit_cache_free(worker->resolver.jit);
 	pm_resolver_fini(&worker->resolver);
+	pm_batch_fini(&worker->batch);
+	pm_buffer_fini(&worker->saved_stacks);
 	free(worker);
 }
 
@@ -51,14 +64,48 @@ static void *state_of(const struct pm_worker *worker, size_t index)
 	return consumer->state_new ? worker->states[index] : consumer->context;
 }
 
-static struct pm_error *deliver(struct pm_worker *worker, const struct pm_item *item)
+static struct pm_error *save_stack(struct pm_worker *worker, size_t consumer)
+{
+	const struct pm_stack *stack = &worker->resolver.stack;
+	size_t size = offsetof(struct pm_stack, frames) + stack->depth * sizeof(*stack->frames);
+	const struct saved_stack saved = { worker->entry, consumer, size, worker->stack_form };
+	pm_buffer_bytes(&worker->saved_stacks, &saved, sizeof(saved));
+	pm_buffer_bytes(&worker->saved_stacks, stack, size);
+	return pm_buffer_check(&worker->saved_stacks);
+}
+
+/** Brings back the stack that @consumer had for the item at hand, if it had one. */
+static void restore_stack(struct pm_worker *worker, size_t consumer)
+{
+	struct saved_stack saved;
+	if (worker->restored_bytes == worker->saved_stacks.size)
+		return;
+	const uint8_t *next = worker->saved_stacks.data + worker->restored_bytes;
+	memcpy(&saved, next, sizeof(saved));
+	if (saved.entry != worker->entry || saved.consumer != consumer)
+		return;
+	memcpy(&worker->resolver.stack, next + sizeof(saved), saved.size);
+	worker->restored_bytes += sizeof(saved) + saved.size;
+	worker->has_stack = true;
+	worker->stack_form = saved.form;
+}
+
+static PM_ALWAYS_INLINE struct pm_error *deliver(struct pm_worker *worker,
+						 const struct pm_item *item, unsigned stages)
 {
 	for (size_t i = 0; i < worker->work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &worker->work->consumers[i];
-		if (item->sample && consumer->sample)
-			PM_TRY(consumer->sample(state_of(worker, i), item));
-		else if (!item->sample && consumer->record)
-			PM_TRY(consumer->record(state_of(worker, i), item));
+		pm_item_function *parallel = item->sample ? consumer->sample : consumer->record;
+		pm_item_function *ordered =
+			item->sample ? consumer->ordered_sample : consumer->ordered_record;
+		if (parallel && (stages & PARALLEL))
+			PM_TRY(parallel(state_of(worker, i), item));
+		if (ordered && stages == PARALLEL && worker->has_stack)
+			PM_TRY(save_stack(worker, i));
+		if (ordered && stages == ORDERED)
+			restore_stack(worker, i);
+		if (ordered && (stages & ORDERED))
+			PM_TRY(ordered(consumer->context, item));
 	}
 	return NULL;
 }
@@ -75,37 +122,74 @@ static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_batch *batch,
 	}
 }
 
-struct pm_error *pm_worker_run(struct pm_worker *worker, struct pm_batch *batch)
+static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, size_t index,
+						   unsigned stages)
 {
-	struct pm_resolver *resolver = &worker->resolver;
+	const struct pm_batch_entry *entry = worker->entry = &worker->batch.entries.items[index];
+	fetch_ahead(&worker->batch, entry);
+	worker->has_stack = false;
 	struct pm_sample sample;
-	PM_VECTOR_EACH(entry, &batch->entries) {
-		fetch_ahead(batch, entry);
-		struct pm_item item = { .record = &entry->record,
-					.view = entry->view,
-					.text = &batch->text,
-					.event = entry->event,
-					.cgroup = "",
-					.worker = worker };
-		if (entry->event) {
-			if (PM_UNLIKELY(!pm_sample_decode(&entry->record, &sample))) {
-				worker->short_samples++;
-				continue;
-			}
-			if (entry->has_period)
-				sample.period = entry->period;
-			const char *cgroup = pm_map_pointer(worker->work->cgroups, sample.cgroup);
-			item.cgroup = cgroup ? cgroup : "";
-			item.sample = &sample;
-			resolver->view = entry->view;
-			resolver->event = entry->record.event;
-			resolver->sample = &sample;
-			resolver->deferred = entry->deferred;
-			worker->has_stack = false;
+	struct pm_item item = { .record = &entry->record,
+				.view = entry->view,
+				.text = &worker->batch.text,
+				.event = entry->event,
+				.cgroup = "",
+				.worker = worker };
+	if (entry->event) {
+		if (PM_UNLIKELY(!pm_sample_decode(&entry->record, &sample))) {
+			worker->short_samples += stages != ORDERED;
+			return NULL;
 		}
-		PM_TRY(deliver(worker, &item));
+		if (entry->has_period)
+			sample.period = entry->period;
+		const char *cgroup = pm_map_pointer(worker->work->cgroups, sample.cgroup);
+		item.cgroup = cgroup ? cgroup : "";
+		item.sample = &sample;
+		worker->resolver.view = entry->view;
+		worker->resolver.event = entry->record.event;
+		worker->resolver.sample = &sample;
+		worker->resolver.deferred = entry->deferred;
 	}
+	return deliver(worker, &item, stages);
+}
+
+struct pm_error *pm_worker_run(struct pm_worker *worker)
+{
+	worker->entries_done = worker->saved_stacks.size = worker->restored_bytes = 0;
+	/* A lone thread gains nothing from two passes, so it leaves all to the ordered stage. */
+	if (worker->work->has_ordered_items && worker->work->options->jobs <= 1)
+		return NULL;
+	while (worker->entries_done < worker->batch.entries.count &&
+	       worker->saved_stacks.size < MAX_SAVED_BYTES)
+		PM_TRY(run_entry(worker, worker->entries_done++, PARALLEL));
 	return NULL;
+}
+
+struct pm_error *pm_worker_run_ordered(struct pm_worker *worker)
+{
+	const struct pm_work *work = worker->work;
+	for (size_t i = 0; work->has_ordered_items && i < worker->batch.entries.count; i++)
+		PM_TRY(run_entry(worker, i,
+				 i < worker->entries_done ? ORDERED : PARALLEL | ORDERED));
+	for (size_t i = 0; i < work->consumer_count; i++) {
+		const struct pm_consumer *consumer = &work->consumers[i];
+		if (consumer->ordered_batch)
+			PM_TRY(consumer->ordered_batch(consumer->context, state_of(worker, i)));
+	}
+	return work->options->text_output ?
+		       pm_output_flush(work->options->text_output, &worker->batch.text) :
+		       NULL;
+}
+
+bool pm_item_is_repeat(const struct pm_item *item)
+{
+	const struct pm_batch_entry *entry = item->worker->entry;
+	if (entry == item->worker->batch.entries.items)
+		return false;
+	const struct pm_position *at = &entry->record.position;
+	const struct pm_position *last = &entry[-1].record.position;
+	return at->file_off == last->file_off && at->inner_off == last->inner_off &&
+	       at->file == last->file && at->is_compressed == last->is_compressed;
 }
 
 static struct pm_error *build_stack(struct pm_worker *worker, enum pm_stack_form form,

@@ -6,21 +6,43 @@
 #include "pipeline/pipeline.h"
 #include "resolve/resolver.h"
 
+#include <pthread.h>
+
 /** What all workers of a run share. */
 struct pm_work {
+	const struct pm_pipeline_options *options;
 	const struct pm_recording *recording;
+	struct pm_scheduler *scheduler;
 	const struct pm_consumer *consumers;
 	size_t consumer_count;
-	const struct pm_map *cgroups;	      /* ids to paths; changes only while no worker runs */
+	bool has_ordered_stage;
+	bool has_ordered_items;	      /* some consumer has ordered_sample() or ordered_record() */
+	const struct pm_map *cgroups; /* ids to paths; changes only while no worker runs */
 	struct pm_unwind_rules *unwind_rules; /* NULL to ignore stack dumps */
 	struct pm_frame_use_maps *frame_uses; /* NULL to take chains as they are */
 };
 
+/** When the reader of streamed output leaves early, the warnings still hold for what it took. */
+static inline bool pm_work_keeps_warnings(const struct pm_work *work, const struct pm_error *error)
+{
+	return work->options->text_output && pm_error_code(error) == PM_ESYSTEM;
+}
+
 struct pm_worker {
 	const struct pm_work *work;
+	unsigned index;
+	pthread_t thread;
 	void *states[PM_MAX_CONSUMERS];
 	uint64_t short_samples;
-	bool has_stack; /* of the sample at hand */
+
+	struct pm_batch batch;
+	size_t entries_done;	       /* by the parallel stage; the ordered stage does the rest */
+	struct pm_buffer saved_stacks; /* that the parallel stage built for the ordered one */
+	size_t restored_bytes;
+
+	/* Of the item at hand. */
+	const struct pm_batch_entry *entry;
+	bool has_stack;
 	enum pm_stack_form stack_form;
 	struct pm_resolver resolver;
 };
@@ -29,7 +51,10 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 void pm_worker_free(struct pm_worker *worker);
 PM_DEFINE_AUTO(pm_worker, pm_worker_free)
 
-struct pm_error *pm_worker_run(struct pm_worker *worker, struct pm_batch *batch);
+/** The parallel stage of the worker's batch. */
+struct pm_error *pm_worker_run(struct pm_worker *worker);
+/** The ordered stage. Call it next, once all earlier batches have been through it. */
+struct pm_error *pm_worker_run_ordered(struct pm_worker *worker);
 /** Merges the workers' states into the consumers, and notes what they had to skip or cut. */
 struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t count);
 

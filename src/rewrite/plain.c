@@ -11,7 +11,6 @@ struct plain_copy {
 	struct pm_copier copier;
 	struct pm_pinner pinner;
 	struct pm_packer chain;
-	struct pm_position last_sample;
 	bool has_started;
 	bool is_in_pipeline;
 };
@@ -105,8 +104,7 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 	const struct pm_record *record = item->record;
 	struct pm_sample sample;
 	/* Decoded again, as the item's period may be that of one counter. */
-	if (!pm_rewrite_is_new_sample(item, &copy->last_sample) ||
-	    !pm_sample_decode(record, &sample))
+	if (pm_item_is_repeat(item) || !pm_sample_decode(record, &sample))
 		return NULL;
 	PM_TRY(take_events(copy));
 	PM_TRY(join_chain(copy, &item->worker->resolver.deferred, &sample.callchain));
@@ -127,7 +125,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 static struct pm_error *copy_through_pipeline(struct plain_copy *copy)
 {
 	struct pm_pipeline_options options = *copy->rewrite->options;
-	options.jobs = 1;
+	options.jobs = 1; /* nothing is unwound, so more threads would only wait for each other */
 	options.reader.keep_aux_data = true;
 	copy->is_in_pipeline = true;
 	const struct pm_consumer consumer = { .context = copy,
@@ -150,7 +148,7 @@ static bool defers_chains(const struct pm_header *header)
 struct pm_error *pm_rewrite_plain(struct pm_rewrite *rewrite)
 {
 	const struct pm_pipeline_options *options = rewrite->options;
-	PM_SCOPED(plain_copy) copy = { .rewrite = rewrite, .last_sample.file_off = UINT64_MAX };
+	PM_SCOPED(plain_copy) copy = { .rewrite = rewrite };
 	copy.copier =
 		(struct pm_copier){ .rewriter = &copy.rewriter,
 				    .notes = options->notes,

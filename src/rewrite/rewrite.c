@@ -35,12 +35,3 @@ struct pm_error *pm_rewrite_check_filter(const struct pm_rewrite *rewrite,
 			    "their weight to others; filter when you read the result instead",
 			    event->name);
 }
-
-bool pm_rewrite_is_new_sample(const struct pm_item *item, struct pm_position *last)
-{
-	const struct pm_position *at = &item->record->position;
-	bool is_new = at->file_off != last->file_off || at->inner_off != last->inner_off ||
-		      at->file != last->file || at->is_compressed != last->is_compressed;
-	*last = *at;
-	return is_new;
-}

@@ -50,7 +50,5 @@ struct pm_error *pm_rewrite_next(const struct pm_rewrite *rewrite, struct pm_rea
 /** Fails for samples that carry counter totals if a filter would leave gaps between them. */
 struct pm_error *pm_rewrite_check_filter(const struct pm_rewrite *rewrite,
 					 const struct pm_event *event);
-/** False if @item is a further counter of the record at *@last, which it updates. */
-bool pm_rewrite_is_new_sample(const struct pm_item *item, struct pm_position *last);
 
 #endif

@@ -54,7 +54,6 @@ struct scrubber {
 	struct pm_announcer announcer;
 	struct pm_packer chain;
 	struct pm_packer branches;
-	struct pm_position last_sample;
 	bool has_described;
 	uint64_t blanked_chains;
 };
@@ -253,14 +252,22 @@ static struct pm_error *scrub_branches(struct scrubber *scrubber, const struct p
 	return pm_buffer_check(&scrubber->branches.bytes);
 }
 
+/** The parallel part. The rest needs order, as what a sample announces depends on earlier ones. */
+static struct pm_error *unwind(void *context PM_UNUSED, const struct pm_item *item)
+{
+	const struct pm_stack *stack;
+	return item->sample->user_stack.size && !pm_item_is_repeat(item) ?
+		       pm_item_recorded_stack(item, &stack) :
+		       NULL;
+}
+
 static struct pm_error *take_sample(void *context, const struct pm_item *item)
 {
 	struct scrubber *scrubber = context;
 	const struct pm_record *record = item->record;
 	struct pm_sample sample;
 	/* Decoded again, as the item's period may be that of one counter. */
-	if (!pm_rewrite_is_new_sample(item, &scrubber->last_sample) ||
-	    !pm_sample_decode(record, &sample))
+	if (pm_item_is_repeat(item) || !pm_sample_decode(record, &sample))
 		return NULL;
 	PM_TRY(describe(scrubber));
 	PM_TRY(pm_announcer_thread(&scrubber->announcer, item));
@@ -356,17 +363,15 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 struct pm_error *pm_rewrite_scrubbed(struct pm_rewrite *rewrite,
 				     const struct pm_scrub_options *options)
 {
-	PM_SCOPED(scrubber) scrubber = { .rewrite = rewrite, .last_sample.file_off = UINT64_MAX };
+	PM_SCOPED(scrubber) scrubber = { .rewrite = rewrite };
 	scrubber.announcer.rewriter = &scrubber.rewriter;
 	scrubber.announcer.options = options;
 	PM_TRY(pm_disguise_init(&scrubber.announcer.disguise, options->hash_key));
-	/* What a sample needs announced depends on all those before it. */
-	struct pm_pipeline_options in_order = *rewrite->options;
-	in_order.jobs = 1;
 	const struct pm_consumer consumer = { .context = &scrubber,
 					      .start = start,
-					      .sample = take_sample,
-					      .record = take_record,
+					      .sample = unwind,
+					      .ordered_sample = take_sample,
+					      .ordered_record = take_record,
 					      .finish = finish };
-	return pm_pipeline_run(rewrite->input, &in_order, &consumer, 1);
+	return pm_pipeline_run(rewrite->input, rewrite->options, &consumer, 1);
 }

@@ -40,7 +40,6 @@ def command(folder, words, *more, **options):
     ("words", "warning"),
     [
         ("dump perf.data -j 2", "--jobs has no effect"),
-        ("scrub perf.data -j 2", "--jobs has no effect"),
         ("convert perf.data --to perf -j 2", "--jobs has no effect"),
         ("report perf.data --stats --comm other", "--comm has no effect on --stats"),
         ("report perf.data --stats --symbols other", "--symbols has no effect on --stats"),
@@ -55,6 +54,10 @@ def test_a_flag_without_effect_is_named(scene, tmp_path, words, warning):
 
 def test_one_job_is_what_a_dump_has(scene):
     assert command(scene, "dump perf.data -j 1").stderr == ""
+
+
+def test_scrub_takes_several_jobs(scene, tmp_path):
+    assert "--jobs" not in command(scene, "scrub perf.data -j 2 -o", tmp_path / "out").stderr
 
 
 def test_statistics_count_every_record(scene):
