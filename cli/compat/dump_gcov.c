@@ -1,5 +1,5 @@
 #include "cli/compat/autofdo/flags.h"
-#include "job/source_files.h"
+#include "job/compiler_files.h"
 
 static const struct autofdo_flag flags[] = {
 	{ "gcov_version", "" },

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "job/load_branches.h"
-#include "profile/compiler_compare.h"
+#include "pgo/compare.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "job/diff_sources.h"
 
+#include "job/compiler_files.h"
 #include "job/convert.h"
 #include "job/save_flame.h"
-#include "job/source_files.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #define PM_JOB_DIFF_SOURCES_H
 
 #include "job/load.h"
-#include "profile/compiler_compare.h"
+#include "pgo/compare.h"
 
 /** The `diff` hook of the LLVM and GCC input kinds. */
 struct pm_error *pm_job_diff_sources(struct pm_job *job, struct pm_input *before,

@@ -2,9 +2,9 @@
 
 #include "arch/control_flow.h"
 #include "object/probes.h"
+#include "pgo/compare.h"
 #include "pgo/context_profile.h"
 #include "pgo/probe_profile.h"
-#include "profile/compiler_compare.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "format/gcov/gcov.h"
 #include "pgo/clang_names.h"
-#include "profile/compiler_compare.h"
+#include "pgo/compare.h"
 #include "profile/compiler_summary.h"
 
 #include <inttypes.h>

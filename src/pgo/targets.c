@@ -1,8 +1,8 @@
 #include "pgo/targets.h"
 
 #include "base/text.h"
-#include "object/elf/fingerprint.h"
-#include "profile/compiler_compare.h"
+#include "object/fingerprint.h"
+#include "pgo/compare.h"
 
 #include <regex.h>
 #include <unistd.h>

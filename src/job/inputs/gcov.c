@@ -1,7 +1,7 @@
 #include "format/gcov/gcov.h"
 
+#include "job/compiler_files.h"
 #include "job/diff_sources.h"
-#include "job/source_files.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {

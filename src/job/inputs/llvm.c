@@ -1,5 +1,5 @@
+#include "job/compiler_files.h"
 #include "job/diff_sources.h"
-#include "job/source_files.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {

@@ -4,7 +4,7 @@
 #include "job/branch_subject.h"
 #include "job/convert.h"
 #include "object/probes.h"
-#include "profile/compiler_compare.h"
+#include "pgo/compare.h"
 
 #include <errno.h>
 #include <sys/stat.h>

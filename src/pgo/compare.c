@@ -1,4 +1,4 @@
-#include "profile/compiler_compare.h"
+#include "pgo/compare.h"
 
 /** Gives both sides the keys of either, in the same places, by merging with a weight of 0. */
 static struct pm_error *align(const struct pm_compiler_profile *before,

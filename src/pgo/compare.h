@@ -1,6 +1,6 @@
 /* How alike two source profiles are. Each count is taken as a share of its profile's total. */
-#ifndef PM_PROFILE_COMPILER_COMPARE_H
-#define PM_PROFILE_COMPILER_COMPARE_H
+#ifndef PM_PGO_COMPARE_H
+#define PM_PGO_COMPARE_H
 
 #include "profile/compiler_profile.h"
 

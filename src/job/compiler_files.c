@@ -1,4 +1,4 @@
-#include "job/source_files.h"
+#include "job/compiler_files.h"
 
 #include "format/gcov/gcov.h"
 

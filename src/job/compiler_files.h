@@ -1,6 +1,6 @@
 /* Reading and printing the profiles of LLVM and GCC. */
-#ifndef PM_JOB_SOURCE_FILES_H
-#define PM_JOB_SOURCE_FILES_H
+#ifndef PM_JOB_COMPILER_FILES_H
+#define PM_JOB_COMPILER_FILES_H
 
 #include "format/llvm/llvm.h"
 #include "job/load.h"
