@@ -26,7 +26,7 @@ static struct pm_error *run(struct invocation *invocation)
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
-	return pm_error_wrap(pm_job_dump_source(job, input), "%s", input->name);
+	return pm_error_wrap(pm_job_dump_compiler_file(job, input), "%s", input->name);
 }
 
 const struct command command_dump_gcov = {

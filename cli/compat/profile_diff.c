@@ -1,5 +1,5 @@
 #include "cli/compat/autofdo/flags.h"
-#include "job/diff_sources.h"
+#include "job/compiler_files.h"
 
 #define DEFAULT_CUTOFF_PERCENT 2
 
@@ -68,7 +68,7 @@ static struct pm_error *run(struct invocation *invocation)
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &first, &kind));
 	PM_TRY(pm_job_open_input(job, job->inputs.items[1].path, &second, &kind));
-	PM_TRY(pm_job_compare_sources(first, second, &comparison));
+	PM_TRY(pm_compiler_files_compare(first, second, &comparison));
 	if (autofdo_switch(&arguments, "compare_function"))
 		put_functions(&comparison, (double)cutoff_percent, &text);
 	pm_buffer_printf(&text, "%.4f\n", comparison.function_overlap);

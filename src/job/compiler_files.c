@@ -1,10 +1,13 @@
 #include "job/compiler_files.h"
 
 #include "format/gcov/gcov.h"
+#include "job/convert.h"
+#include "job/save_flame.h"
 
 #define MAX_PROFILE_BYTES (2 * PM_GIB)
 
-struct pm_error *pm_compiler_file_read(struct pm_input *input, struct pm_compiler_profile *profile)
+/** Fills in the empty @profile from a file of either compiler, in any form. */
+static struct pm_error *read_profile(struct pm_input *input, struct pm_compiler_profile *profile)
 {
 	bool is_gcov = pm_gcov_recognize(input);
 	enum pm_llvm_form form = pm_llvm_form_of(input);
@@ -19,7 +22,7 @@ struct pm_error *pm_compiler_file_read(struct pm_input *input, struct pm_compile
 	return (is_gcov ? pm_gcov_read : pm_llvm_read_binary)(bytes.data, bytes.size, profile);
 }
 
-struct pm_error *pm_job_check_source_filter(const struct pm_job *job)
+static struct pm_error *check_no_filter(const struct pm_job *job)
 {
 	if (!pm_filter_is_empty(&job->pipeline.filter))
 		return pm_error_new(PM_EUSAGE, "a compiler profile has no events, threads or times "
@@ -27,22 +30,22 @@ struct pm_error *pm_job_check_source_filter(const struct pm_job *job)
 	return NULL;
 }
 
-struct pm_error *pm_job_load_source(struct pm_job *job, struct pm_input *input,
-				    struct pm_load *load)
+struct pm_error *pm_job_load_compiler_file(struct pm_job *job, struct pm_input *input,
+					   struct pm_load *load)
 {
 	PM_SCOPED(pm_compiler_profile) part = { 0 };
-	PM_TRY(pm_job_check_source_filter(job));
-	PM_TRY(pm_compiler_file_read(input, &part));
+	PM_TRY(check_no_filter(job));
+	PM_TRY(read_profile(input, &part));
 	if (!pm_compiler_profile_has_counts(&part))
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "empty profiles", "%s", input->name);
-	return pm_compiler_profile_merge(load->source, &part, load->weight, NULL);
+	return pm_compiler_profile_merge(load->compiler, &part, load->weight, NULL);
 }
 
-struct pm_error *pm_job_dump_source(struct pm_job *job, struct pm_input *input)
+struct pm_error *pm_job_dump_compiler_file(struct pm_job *job, struct pm_input *input)
 {
 	PM_SCOPED(pm_compiler_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_compiler_file_read(input, &profile));
+	PM_TRY(read_profile(input, &profile));
 	PM_TRY(pm_compiler_profile_order(&profile, job->pipeline.jobs));
 	if (profile.compiler == PM_COMPILER_GCC)
 		pm_gcov_dump(&profile, &text);
@@ -51,5 +54,44 @@ struct pm_error *pm_job_dump_source(struct pm_job *job, struct pm_input *input)
 	if (!text.size && !text.failed)
 		return pm_error_new(PM_EEMPTY, "the profile is empty; make it again from its "
 					       "recording with `perfmill convert`");
+	return pm_job_save(job, &text);
+}
+
+struct pm_error *pm_compiler_files_compare(struct pm_input *before, struct pm_input *after,
+					   struct pm_compiler_comparison *out)
+{
+	PM_SCOPED(pm_compiler_profile) first = { 0 };
+	PM_SCOPED(pm_compiler_profile) second = { 0 };
+	PM_TRY(pm_error_wrap(read_profile(before, &first), "%s", before->name));
+	PM_TRY(pm_error_wrap(read_profile(after, &second), "%s", after->name));
+	PM_TRY(pm_compiler_compare(&first, &second, out));
+	if (!out->totals[0] || !out->totals[1])
+		return pm_error_new(PM_EEMPTY, "%s is empty, so there is nothing to compare",
+				    out->totals[0] ? after->name : before->name);
+	return NULL;
+}
+
+static struct pm_error *check_settings(const struct pm_job *job)
+{
+	static const struct pm_flag for_stacks[] = { PM_FLAME_FLAGS, { 0 } };
+	const struct pm_output_format *format = NULL;
+	PM_TRY(pm_job_find_format(job, &format));
+	if (format)
+		return pm_error_new(PM_EUSAGE,
+				    "a comparison of compiler profiles is a table, and cannot be "
+				    "written as %s; name a .txt file",
+				    format->name);
+	pm_job_note_idle(job, for_stacks, "compiler profiles");
+	return check_no_filter(job);
+}
+
+struct pm_error *pm_job_diff_compiler_files(struct pm_job *job, struct pm_input *before,
+					    struct pm_input *after)
+{
+	PM_SCOPED(pm_compiler_comparison) comparison = { 0 };
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_TRY(check_settings(job));
+	PM_TRY(pm_compiler_files_compare(before, after, &comparison));
+	pm_compiler_comparison_put(&comparison, pm_job_has(job, "verbose"), &text);
 	return pm_job_save(job, &text);
 }

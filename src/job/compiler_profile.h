@@ -2,8 +2,8 @@
 #ifndef PM_JOB_COMPILER_PROFILE_H
 #define PM_JOB_COMPILER_PROFILE_H
 
+#include "format/llvm/llvm.h"
 #include "job/convert.h"
-#include "job/encode_source.h"
 
 /* Rows for the flag tables of the formats. */
 #define PM_LINE_FLAGS                                                                            \

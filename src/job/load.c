@@ -106,7 +106,7 @@ struct pm_error *pm_job_load_input(struct pm_job *job, struct pm_input *input, s
 	PM_TRY(recognize(input, &kind));
 	unsigned wanted = (load->stacks ? PM_CONTENT_STACKS : 0) |
 			  (load->branches ? PM_CONTENT_BRANCHES : 0) |
-			  (load->source ? PM_CONTENT_SOURCE : 0) |
+			  (load->compiler ? PM_CONTENT_COMPILER : 0) |
 			  (load->consumer_count ? PM_CONTENT_RECORDS : 0);
 	if (!(kind->contents & wanted))
 		return pm_error_new(PM_EUNSUPPORTED,

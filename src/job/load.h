@@ -12,14 +12,14 @@ enum pm_content {
 	PM_CONTENT_RECORDS = 1 << 0,  /* it is a recording, which consumers can be run on */
 	PM_CONTENT_STACKS = 1 << 1,   /* counts by call stack */
 	PM_CONTENT_BRANCHES = 1 << 2, /* counts by address, range and branch */
-	PM_CONTENT_SOURCE = 1 << 3,   /* counts by source line, as compilers read them */
+	PM_CONTENT_COMPILER = 1 << 3, /* counts by source line, as compilers read them */
 };
 
 /** What to add inputs to. A kind fills in those that are not NULL and that it has. */
 struct pm_load {
 	struct pm_stack_profile *stacks;
 	struct pm_branch_profile *branches;
-	struct pm_compiler_profile *source;
+	struct pm_compiler_profile *compiler;
 	/* Run on each recording, in the pass that counts its stacks. They fill in the others. */
 	const struct pm_consumer *consumers;
 	size_t consumer_count;

@@ -1,18 +1,19 @@
-/* Adding a job's inputs up into one branch profile. */
+/* Loading a job's inputs for profile-guided optimization. */
 #ifndef PM_JOB_LOAD_BRANCHES_H
 #define PM_JOB_LOAD_BRANCHES_H
 
 #include "job/load.h"
 #include "pgo/count_contexts.h"
-#include "profile/branches.h"
+#include "pgo/targets.h"
 
 /**
- * Adds every input to @branches and sorts it. Inputs that hold source counts are added to @source,
- * and refused when that is NULL. Fails when neither got anything. @contexts, unless NULL, counts
- * each recording in the same pass.
+ * Fills in the empty @pgo, and adds every input to its branches. Inputs that are compiler profiles
+ * are added to @stored, and refused when that is NULL. Fails when neither got anything. @contexts,
+ * unless NULL, counts each recording in the same pass.
  */
 struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
-				      struct pm_branch_profile *branches,
-				      struct pm_compiler_profile *source);
+				      struct pm_pgo *pgo, struct pm_compiler_profile *stored);
+/** The same for BOLT or Propeller, which @tool names, followed by pm_post_link_count(). */
+struct pm_error *pm_job_load_post_link(struct pm_job *job, const char *tool, struct pm_pgo *pgo);
 
 #endif

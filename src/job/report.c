@@ -168,7 +168,8 @@ static struct pm_error *list_functions(struct pm_job *job, struct pm_input *inpu
 				    "of the options, --percent-limit and --symbols apply");
 	PM_SCOPED(pm_compiler_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_job_load_input(job, input, &(struct pm_load){ .source = &profile, .weight = 1 }));
+	PM_TRY(pm_job_load_input(job, input,
+				 &(struct pm_load){ .compiler = &profile, .weight = 1 }));
 	PM_TRY(pm_compiler_profile_order(&profile, job->pipeline.jobs));
 	PM_TRY(pm_compiler_functions_put(&profile, options, &text));
 	return pm_job_save(job, &text);
@@ -237,7 +238,7 @@ struct pm_error *pm_job_report(struct pm_job *job)
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
-	if (!(kind->contents & PM_CONTENT_STACKS) && (kind->contents & PM_CONTENT_SOURCE))
+	if (!(kind->contents & PM_CONTENT_STACKS) && (kind->contents & PM_CONTENT_COMPILER))
 		return list_functions(job, input, &report.options);
 	return print_table(job, input, kind->contents & PM_CONTENT_RECORDS, &report);
 }

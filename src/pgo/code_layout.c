@@ -240,7 +240,8 @@ static struct pm_error *place_function(struct planner *planner, size_t index)
 /** The same score, with calls for edges, puts each function near those that it calls most. */
 static struct pm_error *order_functions(struct planner *planner)
 {
-	static const struct pm_layout_rules rules = { CALL_REACH_BYTES, CALL_REACH_BYTES };
+	static const struct pm_layout_rules rules = { CALL_REACH_BYTES, CALL_REACH_BYTES,
+						      .keeps_chains_whole = true };
 	struct pm_code_layout *layout = planner->layout;
 	PM_VECTOR_EACH(call, &planner->counts->calls.counts) {
 		const struct pm_map_entry *from =

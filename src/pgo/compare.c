@@ -1,5 +1,9 @@
 #include "pgo/compare.h"
 
+#include <math.h>
+
+#define CHANGES_SHOWN 20
+
 /** Gives both sides the keys of either, in the same places, by merging with a weight of 0. */
 static struct pm_error *align(const struct pm_compiler_profile *before,
 			      const struct pm_compiler_profile *after,
@@ -65,4 +69,46 @@ void pm_compiler_comparison_fini(struct pm_compiler_comparison *comparison)
 {
 	PM_VECTOR_FINI(&comparison->functions);
 	pm_arena_fini(&comparison->titles);
+}
+
+static double percent(const struct pm_compiler_comparison *comparison,
+		      const struct pm_function_totals *row, size_t side)
+{
+	return 100 * pm_share_of(row->totals[side], comparison->totals[side]);
+}
+
+static double change(const struct pm_compiler_comparison *comparison,
+		     const struct pm_function_totals *row)
+{
+	return percent(comparison, row, 1) - percent(comparison, row, 0);
+}
+
+static int compare_changes(const void *left, const void *right, void *comparison)
+{
+	const struct pm_function_totals *a = left;
+	const struct pm_function_totals *b = right;
+	int order = PM_COMPARE(fabs(change(comparison, b)), fabs(change(comparison, a)));
+	return order ? order : strcmp(a->title, b->title);
+}
+
+void pm_compiler_comparison_put(struct pm_compiler_comparison *comparison, bool all,
+				struct pm_buffer *out)
+{
+	pm_sort_with(comparison->functions.items, comparison->functions.count,
+		     sizeof(*comparison->functions.items), compare_changes, comparison);
+	pm_buffer_printf(out, "similarity: %.3f%% by line, %.3f%% by function\n",
+			 100 * comparison->line_overlap, 100 * comparison->function_overlap);
+	size_t changed = 0;
+	PM_VECTOR_EACH(row, &comparison->functions) {
+		if (change(comparison, row) == 0)
+			break;
+		if (!changed++)
+			pm_buffer_text(out, "  before    after   change  function\n");
+		if (changed <= CHANGES_SHOWN || all)
+			pm_buffer_printf(out, "%7.2f%% %7.2f%% %+8.2f  %s\n",
+					 percent(comparison, row, 0), percent(comparison, row, 1),
+					 change(comparison, row), row->title);
+	}
+	if (changed > CHANGES_SHOWN && !all)
+		pm_buffer_printf(out, "and %zu more (-v lists all)\n", changed - CHANGES_SHOWN);
 }

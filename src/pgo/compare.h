@@ -1,7 +1,8 @@
-/* How alike two source profiles are. Each count is taken as a share of its profile's total. */
+/* How alike two compiler profiles are. Each count is taken as a share of its profile's total. */
 #ifndef PM_PGO_COMPARE_H
 #define PM_PGO_COMPARE_H
 
+#include "profile/branches.h"
 #include "profile/compiler_profile.h"
 
 struct pm_function_totals {
@@ -22,10 +23,9 @@ struct pm_error *pm_compiler_compare(const struct pm_compiler_profile *before,
 				     const struct pm_compiler_profile *after,
 				     struct pm_compiler_comparison *out);
 void pm_compiler_comparison_fini(struct pm_compiler_comparison *comparison);
-
-static inline double pm_share_of(uint64_t count, uint64_t total)
-{
-	return total ? (double)count / (double)total : 0;
-}
+/** Sorts the functions by their change and appends a table of the first, or of @all that changed.
+ */
+void pm_compiler_comparison_put(struct pm_compiler_comparison *comparison, bool all,
+				struct pm_buffer *out);
 
 #endif

@@ -216,7 +216,7 @@ static void weigh(const struct layout *layout, struct link *link)
 	for (size_t side = 0; side < 2; side++)
 		try_cut(layout, link, side,
 			(uint32_t)layout->chains.items[link->chains[side]].nodes.count);
-	for (size_t side = 0; side < 2 && layout->rules->splits_chains; side++) {
+	for (size_t side = 0; side < 2 && !layout->rules->keeps_chains_whole; side++) {
 		if (layout->chains.items[link->chains[side]].edges.count <= CUT_MOST_EDGES)
 			try_cuts(layout, link, side);
 	}
@@ -492,7 +492,7 @@ static void try_all(const struct layout *layout, uint32_t *trial, size_t placed,
 /** Returns the score of the result. */
 static double polish(const struct layout *layout, uint32_t *order)
 {
-	bool may_gain = layout->rules->splits_chains && layout->places.count <= POLISH_NODES;
+	bool may_gain = !layout->rules->keeps_chains_whole && layout->places.count <= POLISH_NODES;
 	for (size_t round = 0; may_gain && round < POLISH_ROUNDS; round++)
 		may_gain = swap_stretches(layout, order);
 	return score_order(layout, order);
@@ -525,7 +525,7 @@ struct pm_error *pm_layout_order(struct pm_layout_graph *graph, const struct pm_
 	if (!given.count)
 		return NULL;
 	double score = polish(&layout, order);
-	if (given.count <= EXACT_NODES && rules->splits_chains) {
+	if (given.count <= EXACT_NODES && !rules->keeps_chains_whole) {
 		try_all(&layout, given.items, rules->keeps_first, order, &score);
 		return NULL;
 	}

@@ -8,9 +8,6 @@
 
 #include "base/vector.h"
 
-#define PM_DEFAULT_FORWARD_BYTES 1024
-#define PM_DEFAULT_BACKWARD_BYTES 680
-
 struct pm_layout_node {
 	uint64_t size; /* at least 1 */
 	uint64_t weight;
@@ -31,9 +28,12 @@ struct pm_layout_graph {
 struct pm_layout_rules {
 	uint64_t forward_bytes;
 	uint64_t backward_bytes;
-	bool keeps_first;   /* node 0 is an entry */
-	bool splits_chains; /* a better result for more time */
+	bool keeps_first;	 /* node 0 is an entry */
+	bool keeps_chains_whole; /* faster, but a worse result */
 };
+
+/** The default rules for the blocks of a function. */
+#define PM_BLOCK_LAYOUT_RULES { .forward_bytes = 1024, .backward_bytes = 680, .keeps_first = true }
 
 /** Writes each node's index to @order once. It scores no less than 0, 1, 2... Sorts the edges. */
 struct pm_error *pm_layout_order(struct pm_layout_graph *graph, const struct pm_layout_rules *rules,

@@ -1,45 +1,59 @@
-/* The binaries that a profile for a compiler or an optimizer is about, and their share of it. */
+/*
+ * A recording has samples from many binaries, but a compiler or an optimizer wants the profile of
+ * one. A *target* is a binary to make a profile for. This finds the targets, and their counts.
+ */
 #ifndef PM_PGO_TARGETS_H
 #define PM_PGO_TARGETS_H
 
-#include "job/job.h"
 #include "profile/binary_counts.h"
 
-struct pm_subject {
+/**
+ * What a profile may leave out without a warning. Some loss is normal: hardware leaves a few branch
+ * stacks empty, and start-up code and assembly have no lines, probes or block maps.
+ */
+#define PM_NOTABLE_SHARE 0.05
+
+struct pm_target_options {
+	const char *mapping; /* a regular expression that picks modules by path, not base name */
+	bool ignores_build_id;
+};
+
+struct pm_target {
 	const char *path;
 	const char *name;	  /* its base name */
-	struct pm_binary *binary; /* NULL only where the job allows missing binaries */
-	bool *modules;		  /* for each module of the profile, whether it is this binary */
+	struct pm_binary *binary; /* NULL only where the search allows missing binaries */
+	bool *modules;		  /* for each module of the branches, whether it is this binary */
 	bool is_unverified;	  /* some module matched without a build id */
 	struct pm_binary_counts counts;
-	uint64_t samples; /* of the whole profile */
+	uint64_t samples; /* in all binaries together */
 };
 
-/** All zeros is empty. */
-struct pm_subjects {
-	PM_VECTOR(struct pm_subject) list;
+/** What every profile is made from. The caller fills in all but `targets`. One thread uses it. */
+struct pm_pgo {
+	struct pm_target_options options;
+	const struct pm_search_options *search; /* borrowed, as are the next two */
+	struct pm_binaries *binaries;
+	struct pm_notes *notes;
+	unsigned jobs;
+
+	struct pm_branch_profile branches; /* sorted */
+	PM_VECTOR(struct pm_target) targets;
 };
 
-/**
- * Opens each --binary; without one, --vmlinux or else the program with the most samples. The hidden
- * setting "mapping" is a regular expression that picks modules by path instead of by base name,
- * and "ignore-build-id" matches by name alone.
- */
-struct pm_error *pm_job_find_subjects(struct pm_job *job, const struct pm_branch_profile *profile,
-				      struct pm_subjects *subjects);
-void pm_subjects_fini(struct pm_subjects *subjects);
+/** Opens each binary that the search names; else its vmlinux, else the most sampled program. */
+struct pm_error *pm_pgo_find_targets(struct pm_pgo *pgo);
+void pm_pgo_fini(struct pm_pgo *pgo);
 
-/** Sets subject->modules. Fails, saying why and where the samples are, if none is the subject. */
-struct pm_error *pm_job_match_subject(struct pm_job *job, const struct pm_branch_profile *profile,
-				      struct pm_subject *subject);
-/** As pm_job_match_subject(), then sets subject->counts. Fails if they are empty. */
-struct pm_error *pm_job_count_subject(struct pm_job *job, const struct pm_branch_profile *profile,
-				      struct pm_subject *subject);
-/** PM_EEMPTY: "no sample lies in @subject; they lie in libfoo.so (92%)...". */
-struct pm_error *pm_subject_is_idle(const struct pm_branch_profile *profile,
-				    const struct pm_subject *subject);
-/** Appends "libfoo.so (92%), libc.so.6 (7%)" for the busiest modules that are not @subject. */
-void pm_subject_put_others(const struct pm_branch_profile *profile,
-			   const struct pm_subject *subject, struct pm_buffer *out);
+/** Sets target->modules. Fails, saying why and where the samples are, if none is the target. */
+struct pm_error *pm_target_match(const struct pm_pgo *pgo, struct pm_target *target);
+/** As pm_target_match(), then sets target->counts. Fails if they are empty. */
+struct pm_error *pm_target_count(const struct pm_pgo *pgo, struct pm_target *target);
+/** The PM_EEMPTY error for a target without counts: "no sample lies in..., they lie in...". */
+struct pm_error *pm_target_idle_error(const struct pm_pgo *pgo, const struct pm_target *target);
+/** Appends "libfoo.so (92%), libc.so.6 (7%)" for the busiest modules that are not @target. */
+void pm_target_put_others(const struct pm_pgo *pgo, const struct pm_target *target,
+			  struct pm_buffer *out);
+/** Appends "98.2% of 5000 samples; ", if the number of samples is known. */
+void pm_target_put_share(const struct pm_target *target, struct pm_buffer *out);
 
 #endif

@@ -77,6 +77,11 @@ void pm_branch_profile_fini(struct pm_branch_profile *profile);
 /** Whether two event names differ at most in their modifiers, or in the kind of core. */
 bool pm_events_are_alike(const char *a, const char *b);
 
+static inline double pm_share_of(uint64_t count, uint64_t total)
+{
+	return total ? (double)count / (double)total : 0;
+}
+
 /** The earlier of two times, where 0 is unknown. */
 static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
 {

@@ -4,8 +4,7 @@
 
 #define MAX_NODES 9
 
-static const struct pm_layout_rules rules = { PM_DEFAULT_FORWARD_BYTES, PM_DEFAULT_BACKWARD_BYTES,
-					      .keeps_first = true, .splits_chains = true };
+static const struct pm_layout_rules rules = PM_BLOCK_LAYOUT_RULES;
 
 static double score(const struct pm_layout_graph *graph, const uint32_t *order)
 {
@@ -127,7 +126,7 @@ static void cutting_chains_gains_on_large_graphs(void **state PM_UNUSED)
 	add_nodes(&graph, NODES, &seed);
 	add_random_edges(&graph, 1000, &seed);
 	struct pm_layout_rules joining_only = rules;
-	joining_only.splits_chains = false;
+	joining_only.keeps_chains_whole = true;
 	assert_ok(pm_layout_order(&graph, &joining_only, order));
 	assert_is_order(order, NODES);
 	double joined = score(&graph, order);

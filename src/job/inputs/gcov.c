@@ -1,7 +1,6 @@
 #include "format/gcov/gcov.h"
 
 #include "job/compiler_files.h"
-#include "job/diff_sources.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
@@ -15,10 +14,10 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 
 const struct pm_input_kind pm_input_gcov = {
 	.description = "a GCC sample profile",
-	.contents = PM_CONTENT_SOURCE,
+	.contents = PM_CONTENT_COMPILER,
 	.recognize = recognize,
 	.merged_format = merged_format,
-	.load = pm_job_load_source,
-	.dump = pm_job_dump_source,
-	.diff = pm_job_diff_sources,
+	.load = pm_job_load_compiler_file,
+	.dump = pm_job_dump_compiler_file,
+	.diff = pm_job_diff_compiler_files,
 };

@@ -1,5 +1,4 @@
 #include "job/compiler_files.h"
-#include "job/diff_sources.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
@@ -19,10 +18,10 @@ static const char *merged_format(const struct pm_input *input)
 
 const struct pm_input_kind pm_input_llvm = {
 	.description = "an LLVM sample profile",
-	.contents = PM_CONTENT_SOURCE,
+	.contents = PM_CONTENT_COMPILER,
 	.recognize = recognize,
 	.merged_format = merged_format,
-	.load = pm_job_load_source,
-	.dump = pm_job_dump_source,
-	.diff = pm_job_diff_sources,
+	.load = pm_job_load_compiler_file,
+	.dump = pm_job_dump_compiler_file,
+	.diff = pm_job_diff_compiler_files,
 };

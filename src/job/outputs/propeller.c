@@ -1,19 +1,16 @@
 #include "format/propeller.h"
 
 #include "base/text.h"
-#include "job/branch_subject.h"
 #include "job/convert.h"
-#include "object/probes.h"
-#include "pgo/compare.h"
+#include "job/load_branches.h"
+#include "pgo/post_link.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
-#define MAP_FLAG "-fbasic-block-address-map (with LTO, link with -Wl,--lto-basic-block-address-map)"
 /* The Linux kernel's build looks for these. */
 #define CLUSTERS_ENDING "cc_profile.txt"
 #define SYMBOLS_ENDING "ld_profile.txt"
-#define NOTABLE_SHARE 0.05
 
 static const struct pm_flag flags[] = {
 	{ "symbol-order", 0, "FILE", "propeller: the linker's file (default: beside the output)" },
@@ -64,7 +61,6 @@ static struct pm_error *choose_paths(struct pm_job *job, struct settings *settin
 		PM_TRY_ALLOC(path = pm_arena_printf(&job->arena, "%s%s" CLUSTERS_ENDING, path,
 						    pm_text_ends_with(path, "/") ? "" : "/"));
 	settings->clusters_path = path;
-	settings->symbols_path = pm_job_text(job, "symbol-order", NULL);
 	if (settings->symbols_path && is_same_place(settings->symbols_path, path))
 		return pm_error_new(PM_EUSAGE,
 				    "the clusters and the symbol order need a file each");
@@ -83,58 +79,15 @@ static struct pm_error *choose_paths(struct pm_job *job, struct settings *settin
 static struct pm_error *read_settings(struct pm_job *job, struct settings *settings)
 {
 	struct pm_code_layout_options *layout = &settings->layout;
-	*layout = (struct pm_code_layout_options){
-		.rules = { PM_DEFAULT_FORWARD_BYTES, PM_DEFAULT_BACKWARD_BYTES, .keeps_first = true,
-			   .splits_chains = !pm_job_has(job, "no-chain-split") },
-		.keeps_block_order = pm_job_has(job, "split-only"),
-		.keeps_cold_blocks = pm_job_has(job, "layout-only"),
-		.names_units = pm_job_has(job, "module-names"),
-	};
-	if (layout->keeps_block_order && layout->keeps_cold_blocks)
-		return pm_error_new(PM_EUSAGE, "--split-only and --layout-only exclude each other");
-	settings->version = 1;
+	settings->symbols_path = pm_job_text(job, "symbol-order", NULL);
+	layout->rules.keeps_chains_whole = pm_job_has(job, "no-chain-split");
+	layout->keeps_block_order = pm_job_has(job, "split-only");
+	layout->keeps_cold_blocks = pm_job_has(job, "layout-only");
+	layout->names_units = pm_job_has(job, "module-names");
 	PM_TRY(pm_job_number(job, "cluster-version", 0, 1, &settings->version));
 	PM_TRY(pm_job_number(job, "forward-distance", 0, UINT32_MAX, &layout->rules.forward_bytes));
-	PM_TRY(pm_job_number(job, "backward-distance", 0, UINT32_MAX,
-			     &layout->rules.backward_bytes));
-	return choose_paths(job, settings);
-}
-
-static struct pm_error *lay_out(struct pm_job *job, const struct pm_subject *subject,
-				const struct settings *settings, struct pm_code_layout *layout)
-{
-	PM_SCOPED(pm_block_map) map = { 0 };
-	PM_SCOPED(pm_block_counts) counts = { 0 };
-	PM_TRY(pm_block_map_init(&map, subject->binary));
-	if (!map.functions.count)
-		return pm_error_new(
-			PM_EEMPTY,
-			"%s has no basic block address map; build it with clang " MAP_FLAG
-			", and do not strip it",
-			subject->path);
-	PM_TRY(pm_block_counts_init(&counts, &map, &subject->counts));
-	PM_TRY(pm_code_layout_init(layout, subject->binary, &map, &counts, &settings->layout));
-	if (!layout->functions.count)
-		return pm_error_new(PM_EEMPTY,
-				    "no function that ran in %s has both a block address map and a "
-				    "symbol of its own; build all of it with " MAP_FLAG
-				    ", and do not strip it",
-				    subject->path);
-	double lost = pm_share_of(counts.unmapped_ranges, subject->counts.totals[PM_COUNT_RANGE]);
-	if (lost > NOTABLE_SHARE)
-		pm_notes_add(
-			job->notes, PM_NOTE_WARNING,
-			"%.0f%% of the code that ran in %s has no block address map; build all "
-			"of it with " MAP_FLAG,
-			100 * lost, subject->name);
-	if (layout->cold_blocks && pm_binary_has_probes(subject->binary))
-		pm_notes_add(job->notes, PM_NOTE_SUMMARY,
-			     "Clang 22 cannot split functions that have pseudo-probes; if it stops "
-			     "at a .sleb128 expression, convert with --layout-only");
-	pm_notes_count(job->notes, PM_NOTE_WARNING, layout->namesakes,
-		       "left out {count} function{s} whose name another has too; build with -g or "
-		       "-funique-internal-linkage-names");
-	return NULL;
+	return pm_job_number(job, "backward-distance", 0, UINT32_MAX,
+			     &layout->rules.backward_bytes);
 }
 
 /** The two files go together, so neither is put in place until both are written. */
@@ -158,38 +111,19 @@ static struct pm_error *save(struct pm_job *job, const struct settings *settings
 	return symbols ? pm_output_commit(symbols) : NULL;
 }
 
-static void note_result(struct pm_job *job, const struct pm_branch_subject *loaded,
-			const struct settings *settings, const struct pm_code_layout *layout)
-{
-	PM_SCOPED(pm_buffer) line = { 0 };
-	pm_branch_subject_put_share(loaded, &line);
-	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
-		     "%s%zu functions, %zu blocks placed, %zu split off", pm_buffer_string(&line),
-		     layout->functions.count, layout->ids.count, layout->cold_blocks);
-	line.size = 0;
-	if (settings->symbols_path)
-		pm_buffer_printf(&line,
-				 "; link with -fuse-ld=lld -Wl,--symbol-ordering-file=%s "
-				 "-Wl,--no-warn-symbol-ordering",
-				 settings->symbols_path);
-	pm_notes_add(
-		job->notes, PM_NOTE_SUMMARY,
-		"compile as before, with -ffunction-sections -fbasic-block-sections=list=%s in "
-		"place of -fbasic-block-address-map%s",
-		pm_text_equal(settings->clusters_path, "-") ? "FILE" : settings->clusters_path,
-		pm_buffer_string(&line));
-}
-
 static struct pm_error *write_files(struct pm_job *job)
 {
-	struct settings settings;
-	PM_SCOPED(pm_branch_subject) loaded = { 0 };
+	struct settings settings = { .layout.rules = PM_BLOCK_LAYOUT_RULES, .version = 1 };
+	PM_SCOPED(pm_pgo) pgo = { 0 };
 	PM_SCOPED(pm_code_layout) layout = { 0 };
 	PM_TRY(read_settings(job, &settings));
-	PM_TRY(pm_job_load_branch_subject(job, "Propeller", &loaded));
-	PM_TRY(lay_out(job, loaded.subject, &settings, &layout));
+	if (settings.layout.keeps_block_order && settings.layout.keeps_cold_blocks)
+		return pm_error_new(PM_EUSAGE, "--split-only and --layout-only exclude each other");
+	PM_TRY(choose_paths(job, &settings));
+	PM_TRY(pm_job_load_post_link(job, "Propeller", &pgo));
+	PM_TRY(pm_post_link_lay_out(&pgo, &settings.layout, &layout));
 	PM_TRY(save(job, &settings, &layout));
-	note_result(job, &loaded, &settings, &layout);
+	pm_post_link_note_propeller(&pgo, &layout, settings.clusters_path, settings.symbols_path);
 	return NULL;
 }
 

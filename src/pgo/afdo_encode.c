@@ -1,6 +1,6 @@
-#include "job/encode_source.h"
-
+/* A compiler profile as the bytes of a file. */
 #include "format/gcov/gcov.h"
+#include "pgo/afdo.h"
 #include "profile/compiler.h"
 
 #include <regex.h>
@@ -12,10 +12,10 @@ static void put_unless_matched(const void *pattern, const char *name, struct pm_
 		pm_buffer_text(out, name);
 }
 
-/** Applies the settings "strip-functions" and "max-targets", which only the drop-ins give. */
-static struct pm_error *trim_and_order(struct pm_job *job, struct pm_compiler_profile *profile)
+static struct pm_error *trim_and_order(const struct pm_afdo *afdo,
+				       struct pm_compiler_profile *profile)
 {
-	const char *text = pm_job_text(job, "strip-functions", NULL);
+	const char *text = afdo->options.stripped_functions;
 	regex_t pattern;
 	if (text && regcomp(&pattern, text, REG_EXTENDED) != 0)
 		return pm_error_new(PM_EUSAGE, "'%s' is not a POSIX extended regular expression",
@@ -26,9 +26,8 @@ static struct pm_error *trim_and_order(struct pm_job *job, struct pm_compiler_pr
 		regfree(&pattern);
 		PM_TRY(error);
 	}
-	uint64_t most_targets = 0;
-	PM_TRY(pm_job_number(job, "max-targets", 0, UINT32_MAX, &most_targets));
-	PM_TRY(pm_compiler_profile_order(profile, job->pipeline.jobs));
+	uint64_t most_targets = afdo->options.max_call_targets;
+	PM_TRY(pm_compiler_profile_order(profile, afdo->pgo.jobs));
 	PM_VECTOR_EACH(line, &profile->lines) {
 		if (most_targets)
 			line->target_count = PM_MIN(line->target_count, most_targets);
@@ -39,7 +38,7 @@ static struct pm_error *trim_and_order(struct pm_job *job, struct pm_compiler_pr
 	return NULL;
 }
 
-static void note_losses(struct pm_job *job, const struct pm_compiler_profile *profile,
+static void note_losses(const struct pm_afdo *afdo, const struct pm_compiler_profile *profile,
 			enum pm_llvm_form form)
 {
 	static const struct {
@@ -53,46 +52,41 @@ static void note_losses(struct pm_job *job, const struct pm_compiler_profile *pr
 	static const char heading[] = "only the extbinary form (--to llvm) can hold";
 	for (size_t i = 0; form != PM_LLVM_EXTENSIBLE && i < PM_COUNTOF(losses); i++) {
 		if (profile->traits & losses[i].trait)
-			pm_notes_item(job->notes, PM_NOTE_WARNING, heading, "%s", losses[i].what);
+			pm_notes_item(afdo->pgo.notes, PM_NOTE_WARNING, heading, "%s",
+				      losses[i].what);
 	}
 	if (form != PM_LLVM_EXTENSIBLE && pm_interner_count(&profile->cold_symbols))
-		pm_notes_item(job->notes, PM_NOTE_WARNING, heading, "the symbol list");
+		pm_notes_item(afdo->pgo.notes, PM_NOTE_WARNING, heading, "the symbol list");
 }
 
-struct pm_error *pm_job_encode_source(struct pm_job *job, struct pm_compiler_profile *profile,
-				      enum pm_llvm_form form, struct pm_buffer *out)
+struct pm_error *pm_afdo_encode(const struct pm_afdo *afdo, struct pm_compiler_profile *profile,
+				struct pm_buffer *out)
 {
-	pm_notes_count(job->notes, PM_NOTE_DAMAGE, profile->stale_instances,
+	enum pm_llvm_form form = afdo->options.form;
+	pm_notes_count(afdo->pgo.notes, PM_NOTE_DAMAGE, profile->stale_instances,
 		       "left out {count} function profile{s} with another checksum; merge only "
 		       "profiles of one version of the source");
 	if (profile->mixes_discriminators)
 		pm_notes_add(
-			job->notes, PM_NOTE_WARNING,
+			afdo->pgo.notes, PM_NOTE_WARNING,
 			"only some of the inputs are flow-sensitive, so the lines of the others "
 			"may not match; use one kind of build, and the extbinary form");
-	if (form == PM_LLVM_NONE) {
-		/* GCC cuts names itself, but lets one of two that become equal replace the other.
-		 */
+	if (profile->compiler == PM_COMPILER_GCC) {
+		/* GCC cuts suffixes too, but of two names that become equal it keeps only one. */
 		PM_TRY(pm_compiler_profile_cut_names(profile, profile->gcov_version == 3 ?
 								      PM_SUFFIXES_GCC_16 :
 								      PM_SUFFIXES_ALL));
-		PM_TRY(trim_and_order(job, profile));
+		PM_TRY(trim_and_order(afdo, profile));
 		return pm_gcov_write(profile, profile->gcov_version, out);
 	}
-	profile->traits |= pm_job_has(job, "partial") ? PM_TRAIT_PARTIAL : 0;
-	PM_TRY(trim_and_order(job, profile));
-	note_losses(job, profile, form);
+	profile->traits |= afdo->options.is_partial ? PM_TRAIT_PARTIAL : 0;
+	PM_TRY(trim_and_order(afdo, profile));
+	note_losses(afdo, profile, form);
 	if (form == PM_LLVM_BINARY)
 		return pm_llvm_write_binary(profile, out);
 	if (form == PM_LLVM_TEXT) {
 		pm_llvm_write_text(profile, out);
 		return pm_buffer_check(out);
 	}
-	const struct pm_llvm_options options = {
-		.compresses = pm_job_has(job, "compress"),
-		.compresses_symbols = pm_job_has(job, "compress-symbol-list"),
-		.hashes_names = pm_job_has(job, "md5"),
-		.splits_layout = pm_job_has(job, "split-layout"),
-	};
-	return pm_llvm_write_extensible(profile, &options, out);
+	return pm_llvm_write_extensible(profile, &afdo->options.llvm, out);
 }
