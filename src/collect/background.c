@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "collect/folder.h"
-#include "collect/program.h"
-#include "resolve/jit_process.h"
+#include "os/process.h"
+#include "os/program.h"
 
 #include <errno.h>
 #include <fcntl.h>

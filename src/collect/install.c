@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/program.h"
+#include "os/program.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>

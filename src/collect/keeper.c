@@ -1,7 +1,7 @@
 #include "collect/keeper.h"
 
 #include "base/file.h"
-#include "collect/mapped_files.h"
+#include "os/maps.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #define PM_COLLECT_KEEPER_H
 
 #include "base/interner.h"
-#include "resolve/jit_process.h"
+#include "os/process.h"
 #include "resolve/jit_search.h"
 
 #define PM_BINARIES_FOLDER "binaries"

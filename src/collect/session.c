@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "collect/keeper.h"
 #include "collect/lttng/lttng.h"
-#include "collect/program.h"
 #include "collect/sampling.h"
 #include "collect/watcher.h"
+#include "os/program.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "collect/watcher.h"
 
 #include "collect/keeper.h"
-#include "collect/program.h"
+#include "os/program.h"
 #include "record/kernel.h"
 
 #include <errno.h>

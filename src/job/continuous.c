@@ -5,8 +5,8 @@
 #include "job/convert.h"
 #include "job/duration.h"
 #include "job/size.h"
+#include "os/process.h"
 #include "pipeline/labels.h"
-#include "resolve/jit_process.h"
 
 #include <errno.h>
 #include <inttypes.h>

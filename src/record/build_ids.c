@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "object/module/host.h"
 #include "object/module/live_file.h"
+#include "os/process.h"
 #include "record/kernel.h"
-#include "resolve/jit_process.h"
 
 #include <fcntl.h>
 #include <link.h>

@@ -6,8 +6,8 @@
 #define PM_RECORD_HELD_FILES_H
 
 #include "object/module/module.h"
+#include "os/process.h"
 #include "record/build_ids.h"
-#include "resolve/jit_process.h"
 
 #include <time.h>
 

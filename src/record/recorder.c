@@ -1,7 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/file.h"
-#include "record/child.h"
+#include "os/child.h"
 #include "record/hotplug.h"
 #include "record/keep_files.h"
 #include "record/live_stacks.h"

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "resolve/jit_process.h"
+#include "os/process.h"
 
 #include <unistd.h>
 

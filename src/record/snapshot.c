@@ -1,8 +1,8 @@
 #include "record/snapshot.h"
 
 #include "base/text.h"
+#include "os/process.h"
 #include "record/build_ids.h"
-#include "resolve/jit_process.h"
 
 #include <limits.h>
 #include <stdio.h>

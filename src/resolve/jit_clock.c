@@ -1,7 +1,7 @@
 #include "resolve/jit_clock.h"
 
 #include "object/module/host.h"
-#include "resolve/jit_process.h"
+#include "os/process.h"
 
 #include <time.h>
 

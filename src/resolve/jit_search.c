@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "object/module/host.h"
 #include "object/search/cache_folders.h"
+#include "os/process.h"
 #include "resolve/jit_clock.h"
-#include "resolve/jit_process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/mapped_files.h"
+#include "os/maps.h"
 
 #include <errno.h>
 #include <fcntl.h>

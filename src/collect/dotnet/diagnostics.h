@@ -3,7 +3,7 @@
 #define PM_COLLECT_DOTNET_DIAGNOSTICS_H
 
 #include "collect/options.h"
-#include "resolve/jit_process.h"
+#include "os/process.h"
 
 /** Whether @process has loaded .NET's library. A single-file program runs .NET without it. */
 bool pm_diagnostics_are_expected(const struct pm_live_process *process);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "collect/dotnet/runtime_methods.h"
-#include "collect/mapped_files.h"
+#include "os/maps.h"
 #include "perfview/runtime_events.h"
 
 #include <ctype.h>

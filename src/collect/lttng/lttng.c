@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/mapped_files.h"
-#include "collect/program.h"
-#include "resolve/jit_process.h"
+#include "os/maps.h"
+#include "os/process.h"
+#include "os/program.h"
 
 #include <fcntl.h>
 #include <poll.h>

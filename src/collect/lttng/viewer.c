@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "collect/folder.h"
 #include "collect/lttng/lttng.h"
-#include "collect/program.h"
+#include "os/program.h"
 #include "perfview/zip_reader.h"
 
 #include <errno.h>

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/mapped_files.h"
 #include "collect/sdt/notes.h"
+#include "os/maps.h"
+#include "os/process.h"
 #include "record/kernel.h"
 #include "record/tracefs.h"
-#include "resolve/jit_process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "object/elf/fingerprint.h"
-#include "object/root.h"
 #include "object/search/archive_members.h"
 #include "object/search/cache_folders.h"
 #include "object/search/debuginfod.h"
+#include "os/root.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* A process that runs now, as /proc shows it, and the files that it sees under its own root. */
-#ifndef PM_RESOLVE_JIT_PROCESS_H
-#define PM_RESOLVE_JIT_PROCESS_H
+#ifndef PM_OS_PROCESS_H
+#define PM_OS_PROCESS_H
 
 #include "base/buffer.h"
 

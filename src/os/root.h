@@ -1,6 +1,6 @@
 /* Paths as a process sees them whose root folder is not ours, such as one in a container. */
-#ifndef PM_OBJECT_ROOT_H
-#define PM_OBJECT_ROOT_H
+#ifndef PM_OS_ROOT_H
+#define PM_OS_ROOT_H
 
 /**
  * Opens with O_PATH what @path leads to. No link and no ".." leads out of the folder @root_fd, as

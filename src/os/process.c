@@ -1,8 +1,8 @@
-#include "resolve/jit_process.h"
+#include "os/process.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "object/root.h"
+#include "os/root.h"
 
 #include <dirent.h>
 #include <errno.h>

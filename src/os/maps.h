@@ -1,6 +1,6 @@
 /* The files that a running process has mapped for execution. */
-#ifndef PM_COLLECT_MAPPED_FILES_H
-#define PM_COLLECT_MAPPED_FILES_H
+#ifndef PM_OS_MAPS_H
+#define PM_OS_MAPS_H
 
 #include "base/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "object/root.h"
+#include "os/root.h"
 
 #include "base/file.h"
 #include "base/text.h"

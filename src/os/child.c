@@ -1,4 +1,4 @@
-#include "record/child.h"
+#include "os/child.h"
 
 #include "base/file.h"
 

@@ -1,4 +1,4 @@
-#include "collect/program.h"
+#include "os/program.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
-#include "collect/mapped_files.h"
+#include "os/maps.h"
 
-#include "resolve/jit_process.h"
+#include "os/process.h"
 
 const char *pm_mapped_files_next(struct pm_mapped_files *files)
 {

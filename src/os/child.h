@@ -1,6 +1,6 @@
 /* The command to record: forked first, so that events can be opened on it, and run later. */
-#ifndef PM_RECORD_CHILD_H
-#define PM_RECORD_CHILD_H
+#ifndef PM_OS_CHILD_H
+#define PM_OS_CHILD_H
 
 #include "base/error.h"
 

@@ -1,6 +1,6 @@
 /* Runs the optional outside programs: LTTng's, babeltrace, package managers. Never by a shell. */
-#ifndef PM_COLLECT_PROGRAM_H
-#define PM_COLLECT_PROGRAM_H
+#ifndef PM_OS_PROGRAM_H
+#define PM_OS_PROGRAM_H
 
 #include "base/buffer.h"
 
