@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FIRST_DRAW_MS 500
@@ -16,13 +16,6 @@ static struct {
 	uint64_t next_draw_ms;
 	bool is_drawn;
 } bar;
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 static void print(const struct pm_buffer *text)
 {
@@ -41,9 +34,9 @@ static void draw_bar(void *context, uint64_t done_bytes, uint64_t total_bytes)
 {
 	const struct invocation *invocation = context;
 	bool prints_results = pm_text_equal(pm_job_text(invocation->job, "output", "-"), "-");
-	if (now_ms() < bar.next_draw_ms || (prints_results && isatty(STDOUT_FILENO)))
+	if (pm_monotonic_ms() < bar.next_draw_ms || (prints_results && isatty(STDOUT_FILENO)))
 		return;
-	bar.next_draw_ms = now_ms() + REDRAW_MS;
+	bar.next_draw_ms = pm_monotonic_ms() + REDRAW_MS;
 	PM_SCOPED(pm_buffer) text = { 0 };
 	erase_bar(&text);
 	if (total_bytes) {
@@ -63,7 +56,7 @@ void messages_show_progress(struct invocation *invocation)
 {
 	if (!isatty(STDERR_FILENO) || pm_job_has(invocation->job, "quiet"))
 		return;
-	bar.next_draw_ms = now_ms() + FIRST_DRAW_MS;
+	bar.next_draw_ms = pm_monotonic_ms() + FIRST_DRAW_MS;
 	invocation->job->pipeline.progress = draw_bar;
 	invocation->job->pipeline.progress_context = invocation;
 }

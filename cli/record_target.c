@@ -1,6 +1,7 @@
 #include "cli/record_target.h"
 
 #include "base/text.h"
+#include "os/clock.h"
 #include "record/kernel.h"
 
 #include <limits.h>

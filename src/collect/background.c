@@ -2,8 +2,9 @@
 
 #include "base/file.h"
 #include "collect/folder.h"
+#include "os/clock.h"
 #include "os/process.h"
-#include "os/program.h"
+#include "os/task.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -90,18 +91,8 @@ static void wait_for_exit(pid_t pid)
 
 static bool is_suspended(pid_t pid)
 {
-	PM_SCOPED(pm_buffer) status = { 0 };
-	return strcasestr(pm_live_process_file(pid, "status", &status), "\nState:\tT") != NULL;
-}
-
-/** 0 if it cannot be told. */
-static uint64_t cpu_time_ns(pid_t pid)
-{
-	clockid_t clock;
-	struct timespec used = { 0 };
-	if (clock_getcpuclockid(pid, &clock) == 0)
-		clock_gettime(clock, &used);
-	return (uint64_t)used.tv_sec * PM_NS_PER_SECOND + (uint64_t)used.tv_nsec;
+	char state = pm_task_status_read(pid).state;
+	return state == 'T' || state == 't';
 }
 
 /** Takes the collector's lock. Its last steps may be long, so this waits for as long as it runs. */
@@ -115,7 +106,7 @@ static struct pm_error *wait_for_collector(const struct pm_background *backgroun
 		if (errno != EAGAIN && errno != EACCES)
 			return pm_error_system(errno, "%s", background->path);
 		uint64_t earlier_ns = used_ns;
-		used_ns = cpu_time_ns(pid);
+		used_ns = pm_clock_cpu_time_ns(pid);
 		if (used_ns != earlier_ns)
 			last_active_ms = pm_monotonic_ms();
 		/* A debugger may hold the main thread alone, while the others use time. */

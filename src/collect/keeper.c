@@ -54,8 +54,8 @@ static struct pm_error *hold_binary(struct pm_keeper *keeper, const char *path)
 struct pm_error *pm_keeper_look(struct pm_keeper *keeper, const struct pm_live_process *process,
 				bool wants_binaries)
 {
-	PM_SCOPED(pm_mapped_files) files = { .pid = process->pid };
-	for (const char *path; (path = pm_mapped_files_next(&files));) {
+	PM_SCOPED(pm_maps) maps = pm_maps_read(process->pid);
+	for (const char *path; (path = pm_maps_next_code_file(&maps));) {
 		if (pm_jit_is_dump_path(path))
 			hold(&keeper->files[PM_JIT_DUMP], process, path);
 		else if (wants_binaries && !pm_text_ends_with(path, ".dll"))

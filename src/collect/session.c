@@ -5,7 +5,7 @@
 #include "collect/lttng/lttng.h"
 #include "collect/sampling.h"
 #include "collect/watcher.h"
-#include "os/program.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

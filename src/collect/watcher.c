@@ -1,8 +1,8 @@
 #include "collect/watcher.h"
 
 #include "collect/keeper.h"
-#include "os/program.h"
-#include "record/kernel.h"
+#include "os/clock.h"
+#include "os/kernel.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -5,6 +5,7 @@
 #include "job/convert.h"
 #include "job/duration.h"
 #include "job/size.h"
+#include "os/clock.h"
 #include "os/process.h"
 #include "pipeline/labels.h"
 
@@ -60,13 +61,6 @@ static void series_fini(struct series *series)
 	PM_VECTOR_FINI(&series->pids);
 }
 
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * PM_NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 /* Targets. */
 
 static struct target identify(pid_t pid)
@@ -100,7 +94,7 @@ static struct pm_error *wait_until(struct series *series, uint64_t deadline_ns)
 	const struct pm_recorder_options *options = series->options;
 	struct pollfd stop = { options->stop_fd ? *options->stop_fd : -1, POLLIN, 0 };
 	for (;;) {
-		uint64_t now = now_ns();
+		uint64_t now = pm_clock_ns(CLOCK_MONOTONIC);
 		uint64_t left_ms = now < deadline_ns ? (deadline_ns - now) / NS_PER_MS : 0;
 		series->has_ended = poll(&stop, 1, (int)PM_MIN(left_ms, TARGET_CHECK_MS)) > 0;
 		series->has_ended |= options->command && !is_alive(series->command);
@@ -260,7 +254,7 @@ struct pm_error *pm_continuous_run(struct pm_job *job, const struct pm_continuou
 	PM_SCOPED(series) series = { .job = job, .plan = plan, .options = options, .first = first };
 	PM_TRY(begin(&series));
 	for (uint64_t burst = 1; !series.has_ended; burst++) {
-		uint64_t next_ns = pm_saturating_add(now_ns(), plan->every_ns);
+		uint64_t next_ns = pm_saturating_add(pm_clock_ns(CLOCK_MONOTONIC), plan->every_ns);
 		PM_AUTO(pm_error) error = run_burst(&series, burst == 1);
 		unlink(series.scratch_path);
 		/* A first failure is a matter of set-up; a later one, such as a full disk, may

@@ -1,15 +1,16 @@
 #include "os/child.h"
 
 #include "base/file.h"
+#include "os/program.h"
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum shell_status { NOT_EXECUTABLE = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
-
-/** Waits at the gate, which closes by itself on a successful exec, and else carries errno back. */
+/**
+ * Runs between fork and exec. The *gate* is a socket on which the child waits for a byte before it
+ * goes on. A successful exec closes it; after a failed one, it carries errno to the parent.
+ */
 static void run_child(int gate_fd, char *const *command, bool keeps_standard_output)
 {
 	char go;
@@ -20,7 +21,7 @@ static void run_child(int gate_fd, char *const *command, bool keeps_standard_out
 	execvp(command[0], command);
 	int number = errno;
 	send(gate_fd, &number, sizeof(number), MSG_NOSIGNAL);
-	_exit(number == ENOENT ? NOT_FOUND : NOT_EXECUTABLE);
+	_exit(number == ENOENT ? PM_STATUS_NOT_FOUND : PM_STATUS_NOT_EXECUTABLE);
 }
 
 struct pm_error *pm_child_fork(struct pm_child *child, char *const *command,
@@ -51,8 +52,7 @@ static bool wait_for(struct pm_child *child, int flags)
 	if (WIFSTOPPED(status))
 		return false;
 	if (child->pid)
-		child->status = WIFSIGNALED(status) ? KILLED_BY_SIGNAL + WTERMSIG(status) :
-						      WEXITSTATUS(status);
+		child->status = pm_shell_status(status);
 	child->pid = 0;
 	return true;
 }

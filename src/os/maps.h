@@ -1,21 +1,36 @@
-/* The files that a running process has mapped for execution. */
+/* The memory mappings of a running process, from /proc/PID/maps. */
 #ifndef PM_OS_MAPS_H
 #define PM_OS_MAPS_H
 
 #include "base/buffer.h"
 
-/** Start from { .pid = pid }. */
-struct pm_mapped_files {
-	int32_t pid;
-	struct pm_buffer maps;
-	char *rest;
+struct pm_maps_entry {
+	uint64_t start_vaddr;
+	uint64_t end_vaddr;
+	uint64_t file_off;
+	uint64_t device_major;
+	uint64_t device_minor;
+	uint64_t inode;
+	uint32_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC */
+	uint32_t flags;	     /* MAP_SHARED or MAP_PRIVATE */
+	const char *path;    /* as the process names it; "" or such as "[heap]" if it is no file */
 };
 
-/** Lends the next path, as the process names it, or NULL at the end. Paths may repeat. */
-const char *pm_mapped_files_next(struct pm_mapped_files *files);
-void pm_mapped_files_fini(struct pm_mapped_files *files);
+/** The mappings at one moment, in order of address. All zeros is an empty list. */
+struct pm_maps {
+	struct pm_buffer lines; /* each ends with a NUL */
+	size_t next;		/* set it to 0 to go through them again */
+};
 
-/** Whether the process has any mapping whose line in /proc/PID/maps holds @text. */
+/** The list is empty for a process that has ended, or that we may not look into. */
+struct pm_maps pm_maps_read(int32_t pid);
+/** Steps to the next mapping, whose path is lent until pm_maps_fini(). False at the end. */
+bool pm_maps_next(struct pm_maps *maps, struct pm_maps_entry *out);
+/** Steps to the next executable mapping of a file, and lends its path. NULL at the end. */
+const char *pm_maps_next_code_file(struct pm_maps *maps);
+void pm_maps_fini(struct pm_maps *maps);
+
+/** Whether the process has mapped a file whose path holds @text. */
 bool pm_process_has_mapped(int32_t pid, const char *text);
 
 #endif

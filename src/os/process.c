@@ -2,93 +2,49 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/kernel.h"
 #include "os/root.h"
+#include "os/task.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
-
-#define MAX_PROC_FILE_BYTES (16 * PM_MIB)
-#define STATE_FIELD 3
-#define FLAGS_FIELD 9
-#define THREAD_COUNT_FIELD 20
-#define START_TIME_FIELD 22
-#define STACK_FIELD 28
-#define FLAG_FORKED_WITHOUT_EXEC 0x40
-
-const char *pm_live_process_file(int32_t pid, const char *name, struct pm_buffer *text)
-{
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	text->size = 0;
-	PM_AUTO(pm_error) error = pm_file_read_whole(path, MAX_PROC_FILE_BYTES, text);
-	if (error)
-		text->size = 0;
-	return pm_buffer_string(text);
-}
-
-/** The last number on the line of /proc/PID/status that @key starts. */
-static uint64_t last_number(const char *status, const char *key, uint64_t fallback)
-{
-	const char *next = strstr(status, key);
-	uint64_t number = fallback;
-	for (next = next ? next + strlen(key) : ""; *next == '\t';) {
-		next++;
-		if (!pm_text_scan_u64(&next, 10, &number))
-			break;
-	}
-	return number;
-}
-
-/** Fields count from 1, as in proc(5). The second is the name, which may hold anything. */
-static const char *stat_field(const char *line, unsigned number)
-{
-	const char *next = strrchr(line, ')');
-	for (unsigned field = 2; next && field < number; field++)
-		next = strchr(next + 1, ' ');
-	return next ? next + 1 : "";
-}
-
-static uint64_t stat_number(const char *line, unsigned number)
-{
-	const char *digits = stat_field(line, number);
-	uint64_t value;
-	return pm_text_scan_u64(&digits, 10, &value) ? value : 0;
-}
 
 bool pm_live_process_read(int32_t pid, struct pm_live_process *out)
 {
-	PM_SCOPED(pm_buffer) text = { 0 };
-	struct pm_live_process process = { .pid = pid };
-	const char *line = pm_live_process_file(pid, "stat", &text);
-	const char *start = stat_field(line, START_TIME_FIELD);
-	bool has_ended = *stat_field(line, STATE_FIELD) == 'Z' &&
-			 pm_text_starts_with(stat_field(line, THREAD_COUNT_FIELD), "1 ");
-	if (has_ended || !pm_text_scan_u64(&start, 10, &process.start_ticks))
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	PM_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const struct pm_task_stat stat = pm_task_stat_read(fd);
+	/* A process whose main thread has ended shows as a zombie while its other threads run. */
+	if (!stat.state || (stat.state == 'Z' && stat.thread_count == 1))
 		return false;
-	process.stack_vaddr = stat_number(line, STACK_FIELD);
-	process.has_not_execed = stat_number(line, FLAGS_FIELD) & FLAG_FORKED_WITHOUT_EXEC;
-	struct timespec uptime;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	process.started_at_s =
-		time(NULL) - uptime.tv_sec + (int64_t)process.start_ticks / sysconf(_SC_CLK_TCK);
-	const char *status = pm_live_process_file(pid, "status", &text);
-	process.inner_pid = (int32_t)last_number(status, "\nNStgid:", (uint64_t)pid);
-	process.leader_pid = (int32_t)last_number(status, "\nTgid:", (uint64_t)pid);
-	process.parent_pid = (int32_t)last_number(status, "\nPPid:", 0);
-	process.uid = (uint32_t)last_number(status, "\nUid:", 0);
-	*out = process;
+	const struct pm_task_status status = pm_task_status_read(pid);
+	if (!status.pid)
+		return false;
+	*out = (struct pm_live_process){
+		.pid = pid,
+		.leader_pid = status.pid,
+		.parent_pid = status.parent_pid,
+		.inner_pid = status.inner_pid,
+		.uid = status.uid,
+		.start_ticks = stat.start_ticks,
+		.started_at_s =
+			pm_clock_booted_at_s() + (int64_t)stat.start_ticks / sysconf(_SC_CLK_TCK),
+		.stack_vaddr = stat.stack_vaddr,
+		.has_not_execed = stat.has_not_execed,
+	};
 	return true;
 }
 
 bool pm_live_process_variable(int32_t pid, const char *name, struct pm_buffer *out)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
-	const char *first = pm_live_process_file(pid, "environ", &text);
+	pm_kernel_read(&text, "/proc/%d/environ", pid);
+	const char *first = pm_buffer_string(&text);
 	size_t length = strlen(name);
 	for (size_t at = 0; !text.failed && at < text.size; at += strlen(first + at) + 1) {
 		const char *entry = first + at;
@@ -115,7 +71,7 @@ const char *pm_live_process_disowns(const struct pm_live_process *process, int64
 	return owner == process->uid || !owner || owner == geteuid() ? NULL : "another user's";
 }
 
-int pm_jit_open_plain(int directory_fd, const char *name)
+int pm_open_plain_file(int directory_fd, const char *name)
 {
 	struct stat status;
 	if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
@@ -128,29 +84,21 @@ int pm_jit_open_plain(int directory_fd, const char *name)
 	return pm_file_move(&fd);
 }
 
-/** Once the main thread has ended, only the others still show the process's places. */
-static int open_place_of_thread(int32_t pid, const char *name)
-{
-	char path[NAME_MAX + 64];
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	DIR *threads = opendir(path);
-	if (!threads)
-		return -1;
-	int fd = -1;
-	for (const struct dirent *thread; fd < 0 && (thread = readdir(threads));) {
-		snprintf(path, sizeof(path), "%s/%s", thread->d_name, name);
-		fd = openat(dirfd(threads), path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	}
-	closedir(threads);
-	return fd;
-}
-
+/** Opens the process's "root" or "cwd". Once the main thread has ended, only the others show it. */
 static int open_place(int32_t pid, const char *name)
 {
 	char path[64];
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 && errno == ENOENT ? open_place_of_thread(pid, name) : fd;
+	PM_SCOPED(pm_id_list) threads = { 0 };
+	if (fd < 0 && errno == ENOENT)
+		pm_error_free(pm_kernel_threads(pid, &threads));
+	for (size_t i = 0; fd < 0 && i < threads.ids.count; i++) {
+		snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, threads.ids.items[i],
+			 name);
+		fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	return fd;
 }
 
 int pm_live_process_open_folder(int32_t pid, const char *path)
@@ -166,5 +114,5 @@ int pm_live_process_open_file(int32_t pid, const char *path)
 	const char *name = pm_text_base_name(path);
 	PM_AUTO_FREE char *folder = strndup(path, (size_t)(name - path));
 	PM_AUTO_CLOSE int fd = folder ? pm_live_process_open_folder(pid, folder) : -1;
-	return fd < 0 ? -1 : pm_jit_open_plain(fd, name);
+	return fd < 0 ? -1 : pm_open_plain_file(fd, name);
 }

@@ -11,16 +11,14 @@ struct pm_live_process {
 	int32_t pid;
 	int32_t leader_pid; /* differs when `pid` is only a thread */
 	int32_t parent_pid;
-	int32_t inner_pid;    /* in its own pid namespace: what it names its files by */
-	uint32_t uid;	      /* that it creates files as */
+	int32_t inner_pid; /* in its own pid namespace; the names of its JIT files hold this one */
+	uint32_t uid;	   /* that it creates files as */
 	uint64_t start_ticks; /* since boot; with the pid, they tell it from every other process */
 	int64_t started_at_s; /* on the wall clock */
 	uint64_t stack_vaddr; /* of the main thread; 0 for another user's process */
 	bool has_not_execed;  /* since it was forked */
 };
 
-/** Replaces @text with /proc/@pid/@name, and returns it. "" when it cannot be read. */
-const char *pm_live_process_file(int32_t pid, const char *name, struct pm_buffer *text);
 /** False when there is no such process, or it has ended. */
 bool pm_live_process_read(int32_t pid, struct pm_live_process *out);
 /** Appends the value that @name had in its environment at exec. False if unset or empty. */
@@ -36,14 +34,14 @@ const char *pm_live_process_disowns(const struct pm_live_process *process, int64
  * Opens the regular file @name in the folder @directory_fd (or AT_FDCWD), but not through a final
  * symbolic link, as anyone may plant one in /tmp. -1 when there is none.
  */
-int pm_jit_open_plain(int directory_fd, const char *name);
+int pm_open_plain_file(int directory_fd, const char *name);
 
 /**
  * Opens the folder @path with O_PATH, as the process would find it: no link and no ".." leads out
  * of its root, as they would in a path below /proc/PID/root. -1 when there is none.
  */
 int pm_live_process_open_folder(int32_t pid, const char *path);
-/** Like pm_jit_open_plain(), for a @path whose folder is found in that way. */
+/** Like pm_open_plain_file(), for a @path whose folder is found in that way. */
 int pm_live_process_open_file(int32_t pid, const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,20 +12,10 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define GRACE_MS 10000
 #define MAX_OUTPUT_BYTES (64 * PM_KIB)
-#define STATUS_CANNOT_RUN 126
-
-uint64_t pm_monotonic_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 int pm_program_find(const char *name, struct pm_buffer *out_path)
 {
@@ -35,8 +26,7 @@ int pm_program_find(const char *name, struct pm_buffer *out_path)
 		pm_buffer_printf(&path, "%.*s/%s", (int)(end - next), next, name);
 		const char *text = pm_buffer_string(&path);
 		struct stat status;
-		/* An empty entry means the current folder, which is no place to take programs from.
-		 */
+		/* An empty entry means the current folder, where anyone may have put a program. */
 		if (end > next && access(text, X_OK) == 0 && stat(text, &status) == 0 &&
 		    S_ISREG(status.st_mode)) {
 			if (out_path)
@@ -52,7 +42,7 @@ int pm_program_find(const char *name, struct pm_buffer *out_path)
 static _Noreturn void become(const struct pm_program *program, const char *path,
 			     const char *const *environment, int output_fd)
 {
-	if (program->is_sheltered) {
+	if (program->has_own_session) {
 		setsid();
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 	}
@@ -65,7 +55,7 @@ static _Noreturn void become(const struct pm_program *program, const char *path,
 		dup2(output_fd, STDERR_FILENO);
 	}
 	execve(path, (char *const *)program->words, (char *const *)environment);
-	_exit(STATUS_CANNOT_RUN);
+	_exit(PM_STATUS_NOT_EXECUTABLE);
 }
 
 struct pm_error *pm_program_start(const struct pm_program *program, int output_fd, pid_t *out)
@@ -98,8 +88,7 @@ bool pm_program_wait(pid_t pid, uint64_t timeout_ms, int *out_status)
 		int status = 0;
 		pid_t ended = waitpid(pid, &status, timeout_ms ? WNOHANG : 0);
 		if (ended > 0 || (ended < 0 && errno != EINTR)) {
-			*out_status =
-				WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+			*out_status = pm_shell_status(status);
 			return true;
 		}
 		if (timeout_ms && pm_monotonic_ms() >= deadline_ms)

@@ -1,10 +1,18 @@
-/* Runs the optional outside programs: LTTng's, babeltrace, package managers. Never by a shell. */
+/* Runs other programs, such as LTTng's or a package manager, directly and never by a shell. */
 #ifndef PM_OS_PROGRAM_H
 #define PM_OS_PROGRAM_H
 
 #include "base/buffer.h"
 
-#include <sys/types.h>
+#include <sys/wait.h>
+
+enum { PM_STATUS_NOT_EXECUTABLE = 126, PM_STATUS_NOT_FOUND = 127, PM_STATUS_SIGNAL_BASE = 128 };
+
+/** What a shell puts in $? for a status that waitpid() gave. */
+static inline int pm_shell_status(int status)
+{
+	return WIFSIGNALED(status) ? PM_STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
 
 /** The place in PATH of the first folder that has @name, or -1. @out_path may be NULL. */
 int pm_program_find(const char *name, struct pm_buffer *out_path);
@@ -14,7 +22,7 @@ struct pm_program {
 	const char *variable;	  /* NAME=VALUE to add to its environment, or NULL */
 	uint64_t timeout_ms;	  /* 0 for none */
 	/* It gets no signal from the terminal, and SIGTERM when the calling thread ends. */
-	bool is_sheltered;
+	bool has_own_session;
 };
 
 /** Its input is empty. Both of its outputs go to @output_fd, unless that is -1. */
@@ -30,7 +38,5 @@ void pm_program_end(pid_t pid);
  */
 struct pm_error *pm_program_run(const struct pm_program *program, struct pm_buffer *output);
 void pm_program_put_words(const char *const *words, struct pm_buffer *out);
-
-uint64_t pm_monotonic_ms(void);
 
 #endif

@@ -5,11 +5,11 @@
 #include "collect/folder.h"
 #include "collect/lttng/lttng.h"
 #include "collect/sampling.h"
+#include "os/clock.h"
 #include "perfview/events.h"
 #include "perfview/runtime_events.h"
 #include "perfview/sample_events.h"
 #include "pipeline/used_modules.h"
-#include "record/kernel.h"
 #include "rewrite/pinner.h"
 
 #include <inttypes.h>
@@ -356,8 +356,7 @@ static struct pm_error *begin_archive(struct archive *archive)
 		(void)fstat(request->recording->fd, &status);
 	struct utsname system = { 0 };
 	if (request->directory && uname(&system) == 0)
-		archive->epoch_ns =
-			pm_kernel_time_ns(CLOCK_REALTIME) - pm_kernel_time_ns(CLOCK_MONOTONIC);
+		archive->epoch_ns = pm_clock_ns(CLOCK_REALTIME) - pm_clock_ns(CLOCK_MONOTONIC);
 	const char *ctf_folder = pm_arena_printf(&archive->arena, "%s/" CTF_FOLDER, archive->root);
 	archive->hostname = pm_arena_string(&archive->arena, system.nodename);
 	PM_TRY_ALLOC(ctf_folder && archive->hostname);

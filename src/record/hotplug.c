@@ -1,6 +1,7 @@
 #include "record/hotplug.h"
 
 #include "base/file.h"
+#include "os/clock.h"
 #include "record/opening.h"
 
 #include <time.h>
@@ -79,7 +80,7 @@ static void find_missed_cpus(const struct pm_plan *plan, const struct pm_counter
 struct pm_error *pm_hotplug_follow(struct pm_hotplug *hotplug, const struct pm_plan *plan,
 				   struct pm_counter_set *set, struct pm_notes *notes)
 {
-	uint64_t now_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	uint64_t now_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	if (now_ns < hotplug->next_look_ns)
 		return NULL;
 	hotplug->next_look_ns = now_ns + PM_NS_PER_SECOND;

@@ -92,7 +92,7 @@ static struct pm_error *keep_contained_jit_files(struct keeping *keeping)
 {
 	PM_VECTOR_EACH(jit, &keeping->files->contained_jits) {
 		const struct pm_live_process *process = &jit->process;
-		PM_AUTO_CLOSE int fd = pm_jit_open_plain(
+		PM_AUTO_CLOSE int fd = pm_open_plain_file(
 			jit->folder_fd, pm_jit_file_name(PM_JIT_MAP, process->inner_pid).text);
 		struct stat status;
 		if (fd >= 0 && fstat(fd, &status) == 0 &&

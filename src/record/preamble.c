@@ -1,5 +1,6 @@
 #include "record/preamble.h"
 
+#include "os/clock.h"
 #include "perfdata/sections.h"
 #include "record/tracefs.h"
 
@@ -81,8 +82,8 @@ static void add_clock(struct preamble *preamble, clockid_t clock)
 	end_section(preamble, PM_FEATURE_CLOCK_ID);
 	pm_pack_u32(&preamble->section, CLOCK_DATA_VERSION);
 	pm_pack_u32(&preamble->section, (uint32_t)clock);
-	pm_pack_u64(&preamble->section, pm_kernel_time_ns(CLOCK_REALTIME));
-	pm_pack_u64(&preamble->section, pm_kernel_time_ns(clock));
+	pm_pack_u64(&preamble->section, pm_clock_ns(CLOCK_REALTIME));
+	pm_pack_u64(&preamble->section, pm_clock_ns(clock));
 	end_section(preamble, PM_FEATURE_CLOCK_DATA);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "os/child.h"
+#include "os/clock.h"
 #include "record/hotplug.h"
 #include "record/keep_files.h"
 #include "record/live_stacks.h"
@@ -191,7 +192,7 @@ static void set_sampling(struct pm_recorder *recorder, bool is_enabled)
 static uint64_t follow_windows(struct pm_recorder *recorder)
 {
 	const struct pm_recorder_options *options = &recorder->options;
-	uint64_t elapsed_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - recorder->started_ns;
+	uint64_t elapsed_ns = pm_clock_ns(CLOCK_MONOTONIC) - recorder->started_ns;
 	for (size_t i = 0; i < options->window_count; i++) {
 		const struct pm_time_window *window = &options->windows[i];
 		if (elapsed_ns >= window->end_ns)
@@ -237,7 +238,7 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 	PM_TRY(pm_writer_flush(take->writer));
 	bool starts_command = !recorder->started_ns && recorder->child.pid;
 	if (!recorder->started_ns)
-		recorder->started_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+		recorder->started_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	if (starts_command && recorder->plan.starts_on_exec)
 		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)recorder->child.pid));
 	return starts_command ? pm_child_start(&recorder->child) : NULL;
@@ -314,7 +315,7 @@ static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns
 		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ target->watch_fd, POLLIN }));
 	PM_VECTOR_EACH(target, &recorder->command.processes)
 		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ target->watch_fd, POLLIN }));
-	uint64_t now_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	uint64_t now_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	uint64_t sleep_ns = deadline_ns > now_ns ? PM_MIN(deadline_ns - now_ns, ROUND_NS) : 0;
 	const struct timespec timeout = { .tv_nsec = (long)sleep_ns };
 	if (ppoll(watches.items, watches.count, &timeout, NULL) < 0 && errno != EINTR)
@@ -325,7 +326,7 @@ static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns
 
 static uint64_t deadline_after(uint64_t duration_ns)
 {
-	return duration_ns ? pm_saturating_add(pm_kernel_time_ns(CLOCK_MONOTONIC), duration_ns) :
+	return duration_ns ? pm_saturating_add(pm_clock_ns(CLOCK_MONOTONIC), duration_ns) :
 			     UINT64_MAX;
 }
 
@@ -346,7 +347,7 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
 		bool has_ended = pm_targets_have_ended(&recorder->attached) ||
 				 pm_targets_have_ended(&recorder->command);
 		bool is_last = has_ended || is_stopped || is_full ||
-			       pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns;
+			       pm_clock_ns(CLOCK_MONOTONIC) >= deadline_ns;
 		PM_TRY(drain(recorder, take, is_last));
 		take->statistics.end = has_ended  ? PM_END_OF_TARGET :
 				       is_stopped ? PM_END_BY_REQUEST :
@@ -403,9 +404,9 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	PM_TRY(pm_take_publish(&take, recorder->options.notes));
 	if (recorder->options.started)
 		recorder->options.started(recorder->options.context);
-	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	uint64_t start_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	struct pm_error *failure = run(recorder, &take, duration_ns);
-	take.statistics.duration_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
+	take.statistics.duration_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
 	if (!failure)
 		failure = put_final_losses(recorder, &take);
 	if (!failure && recorder->look_ahead)
@@ -457,7 +458,7 @@ bool pm_recorder_wait(struct pm_recorder *recorder, uint64_t timeout_ns, int *ou
 	pm_child_fini(&recorder->child);
 	uint64_t deadline_ns = deadline_after(timeout_ns);
 	for (bool is_stopped = false; !pm_child_reap(&recorder->child);) {
-		if (is_stopped || pm_kernel_time_ns(CLOCK_MONOTONIC) >= deadline_ns)
+		if (is_stopped || pm_clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
 			return false;
 		pm_error_free(await(recorder, deadline_ns, &is_stopped));
 	}

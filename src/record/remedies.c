@@ -1,6 +1,7 @@
 #include "record/remedies.h"
 
 #include "base/text.h"
+#include "os/task.h"
 #include "record/look_ahead/look_ahead.h"
 #include "record/pmus.h"
 
@@ -39,23 +40,15 @@ static bool is_in_user_namespace(void)
 	       !strstr(pm_buffer_string(&map), " 4294967295");
 }
 
-static bool status_has(const char *set, unsigned capability)
-{
-	PM_SCOPED(pm_buffer) status = { 0 };
-	pm_kernel_read(&status, "/proc/self/status");
-	const char *digits = pm_kernel_field(pm_buffer_string(&status), set);
-	uint64_t capabilities;
-	return pm_text_scan_u64(&digits, 16, &capabilities) && ((capabilities >> capability) & 1);
-}
-
 bool pm_remedy_has_capability(unsigned capability)
 {
-	return status_has("CapEff", capability);
+	return (pm_task_status_read(PM_TASK_SELF).effective_capabilities >> capability) & 1;
 }
 
 static bool root_would_have(const struct capability *capability)
 {
-	return !is_in_user_namespace() && status_has("CapBnd", capability->number);
+	uint64_t possible = pm_task_status_read(PM_TASK_SELF).bounding_capabilities;
+	return !is_in_user_namespace() && ((possible >> capability->number) & 1);
 }
 
 /** CAP_PERFMON came with Linux 5.8, and Debian's own levels above 2 do not heed it. */

@@ -15,7 +15,5 @@ bool pm_snapshot_kernel(const struct perf_event_attr *attr, struct pm_packer *ou
 
 void pm_snapshot_losses(uint64_t event_id, uint64_t count, const struct perf_event_attr *attr,
 			struct pm_packer *out);
-/** Whether @maps, the text of /proc/PID/maps, has a read-only private copy of a file at @vaddr. */
-bool pm_snapshot_is_constant(const char *maps, uint64_t vaddr);
 
 #endif

@@ -1,6 +1,7 @@
 #include "resolve/jit_clock.h"
 
 #include "object/module/host.h"
+#include "os/clock.h"
 #include "os/process.h"
 
 #include <time.h>
@@ -72,13 +73,11 @@ static int64_t earliest_by_boot(const struct pm_jit_options *options, uint64_t t
 {
 	if (!pm_host_is_origin(options->origin) && !pm_host_may_be_origin(options->origin))
 		return 0;
-	struct timespec uptime;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	int64_t since_boot_s = (int64_t)(time_ns / PM_NS_PER_SECOND);
-	int64_t date_s = time(NULL) - uptime.tv_sec + since_boot_s - PM_CLOCK_SLACK_S -
+	int64_t date_s = pm_clock_booted_at_s() + since_boot_s - PM_CLOCK_SLACK_S -
 			 since_boot_s / DRIFT_DIVISOR;
 	int64_t written_at_s = options->origin->written_at_s;
-	bool is_this_boot = since_boot_s - since_boot_s / DRIFT_DIVISOR <= uptime.tv_sec &&
+	bool is_this_boot = since_boot_s - since_boot_s / DRIFT_DIVISOR <= pm_clock_uptime_s() &&
 			    (!written_at_s || written_at_s >= date_s);
 	return is_this_boot ? pm_jit_date(date_s, 0) : 0;
 }

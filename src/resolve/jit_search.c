@@ -128,7 +128,7 @@ static void try_path(struct search *search, enum trust trust, const char *format
 	search->fd =
 		search->root_length && !search->place->failed ?
 			pm_live_process_open_file(search->live.pid, path + search->root_length) :
-			pm_jit_open_plain(AT_FDCWD, path);
+			pm_open_plain_file(AT_FDCWD, path);
 	watch_memory(search);
 	const char *reason = search->fd < 0 ? NULL : objection(search);
 	if (!reason)

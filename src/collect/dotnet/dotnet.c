@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "collect/dotnet/runtime_methods.h"
+#include "os/kernel.h"
 #include "os/maps.h"
 #include "perfview/runtime_events.h"
 
@@ -137,7 +138,8 @@ static struct pm_error *start_tracing(struct pm_dotnet *dotnet)
 	PM_SCOPED(pm_buffer) comm = { 0 };
 	PM_SCOPED(pm_buffer) name = { 0 };
 	pm_buffer_text(&name, PM_EVENTPIPE_FOLDER "/");
-	for (const char *at = pm_live_process_file(pid, "comm", &comm); *at && *at != '\n'; at++) {
+	pm_kernel_read(&comm, "/proc/%d/comm", pid);
+	for (const char *at = pm_buffer_string(&comm); *at && *at != '\n'; at++) {
 		bool is_plain = (isascii(*at) && isalnum(*at)) || *at == '-' ||
 				(*at == '.' && at != (const char *)comm.data);
 		pm_buffer_char(&name, is_plain ? *at : '_');

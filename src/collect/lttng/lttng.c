@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/maps.h"
 #include "os/process.h"
 #include "os/program.h"
@@ -87,7 +88,7 @@ static struct pm_error *start_daemon(struct pm_lttng *lttng, bool with_kernel)
 	const char *const words[] = { "lttng-sessiond", with_kernel ? NULL : "--no-kernel", NULL };
 	PM_AUTO_CLOSE int quiet_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	pm_log_add(lttng->log, PM_LOG_LTTNG, PM_LOG_STEP, "starting a session daemon");
-	PM_TRY(pm_program_start(&(struct pm_program){ words, .is_sheltered = true }, quiet_fd,
+	PM_TRY(pm_program_start(&(struct pm_program){ words, .has_own_session = true }, quiet_fd,
 				&lttng->daemon));
 	for (uint64_t end_ms = pm_monotonic_ms() + DAEMON_TIMEOUT_MS; pm_monotonic_ms() < end_ms;) {
 		int status;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "collect/folder.h"
 #include "collect/lttng/lttng.h"
+#include "os/clock.h"
 #include "os/program.h"
 #include "perfview/zip_reader.h"
 

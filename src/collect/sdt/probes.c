@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/sdt/notes.h"
+#include "os/kernel.h"
 #include "os/maps.h"
 #include "os/process.h"
-#include "record/kernel.h"
 #include "record/tracefs.h"
 
 #include <errno.h>
@@ -165,8 +165,8 @@ static struct pm_error *search_processes(struct search *search,
 	if (!pids.ids.count)
 		PM_TRY(pm_kernel_processes(&pids));
 	PM_VECTOR_EACH(pid, &pids.ids) {
-		PM_SCOPED(pm_mapped_files) files = { .pid = *pid };
-		for (const char *path; (path = pm_mapped_files_next(&files));) {
+		PM_SCOPED(pm_maps) maps = pm_maps_read(*pid);
+		for (const char *path; (path = pm_maps_next_code_file(&maps));) {
 			PM_AUTO_CLOSE int fd = pm_live_process_open_file(*pid, path);
 			PM_TRY(search_file(search, path, fd));
 		}

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "object/elf/file.h"
+#include "os/clock.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -14,7 +15,6 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
-#include <time.h>
 #include <unistd.h>
 
 static int64_t time_ns(struct statx_timestamp time)
@@ -71,9 +71,7 @@ bool pm_host_is_origin(const struct pm_origin *origin)
 
 static bool is_from_this_boot(const struct pm_origin *origin)
 {
-	struct timespec uptime;
-	return clock_gettime(CLOCK_BOOTTIME, &uptime) == 0 &&
-	       (!origin->written_at_s || origin->written_at_s >= time(NULL) - uptime.tv_sec - 1);
+	return !origin->written_at_s || origin->written_at_s >= pm_clock_booted_at_s() - 1;
 }
 
 bool pm_host_runs_kernel_of(const struct pm_origin *origin)

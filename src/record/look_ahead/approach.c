@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "os/task.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,15 +12,6 @@
 #define COMPUTE_BOUND_RATIO 32
 /* A wake-up that preempts counts as no wait at all. The scheduler's shortest timer is 10 us. */
 #define NO_WAIT_NS 2000
-
-enum stat_field {
-	STAT_NAME = 2,
-	STAT_STATE = 3,
-	STAT_USER_TIME = 14,
-	STAT_KERNEL_TIME = 15,
-	STAT_THREADS = 20,
-	STAT_CPU = 39
-};
 
 struct facts {
 	bool is_runnable;
@@ -86,37 +78,14 @@ struct pm_ticked_thread pm_ticked_thread_open(struct pm_ticks *ticks, const stru
 	return thread;
 }
 
-/** @fields starts at the parenthesis that ends the second field, which is the name. */
-static const char *stat_field(const char *fields, enum stat_field wanted)
-{
-	for (int field = STAT_NAME; field < (int)wanted && *fields; field++)
-		fields = strchrnul(fields + 1, ' ');
-	return *fields ? fields + 1 : fields;
-}
-
-static uint64_t stat_number(const char *fields, enum stat_field wanted)
-{
-	const char *digits = stat_field(fields, wanted);
-	uint64_t number = 0;
-	pm_text_scan_u64(&digits, 10, &number);
-	return number;
-}
-
 static struct facts read_facts(const struct pm_ticked_thread *thread)
 {
-	char text[1024];
-	ssize_t size = thread->stat_fd < 0 ? -1 : pread(thread->stat_fd, text, sizeof(text) - 1, 0);
-	text[PM_MAX(size, 0)] = '\0';
-	const char *fields = strrchr(text, ')');
-	if (!fields)
-		return (struct facts){ 0 };
+	const struct pm_task_stat stat = pm_task_stat_read(thread->stat_fd);
 	return (struct facts){
-		.is_runnable = *stat_field(fields, STAT_STATE) == 'R',
-		.is_compute_bound = stat_number(fields, STAT_KERNEL_TIME) * COMPUTE_BOUND_RATIO <
-				    stat_number(fields, STAT_USER_TIME),
-		.has_siblings = stat_number(fields, STAT_THREADS) > 1,
-		.is_on_this_cpu =
-			stat_number(fields, STAT_CPU) == (uint64_t)thread->ticks->ring->cpu,
+		.is_runnable = stat.state == 'R',
+		.is_compute_bound = stat.kernel_ticks * COMPUTE_BOUND_RATIO < stat.user_ticks,
+		.has_siblings = stat.thread_count > 1,
+		.is_on_this_cpu = stat.state && stat.cpu == (uint64_t)thread->ticks->ring->cpu,
 	};
 }
 

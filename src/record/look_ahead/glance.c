@@ -1,7 +1,6 @@
 #include "record/look_ahead/glance.h"
 
-#include "record/snapshot.h"
-
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -50,13 +49,19 @@ bool pm_glance_trusts_page(struct pm_glance *glance, uint64_t vaddr)
 {
 	if (pm_glance_is_in_time(glance))
 		return true;
-	if (!glance->mappings.size &&
-	    !pm_kernel_read(&glance->mappings, "/proc/%d/maps", glance->thread->tick->tid))
-		return false;
-	return pm_snapshot_is_constant(pm_buffer_string(&glance->mappings), vaddr);
+	if (!glance->maps.lines.capacity)
+		glance->maps = pm_maps_read(glance->thread->tick->tid);
+	/* A read-only, private copy of a file cannot have changed. */
+	glance->maps.next = 0;
+	for (struct pm_maps_entry mapping; pm_maps_next(&glance->maps, &mapping);) {
+		if (vaddr < mapping.end_vaddr)
+			return vaddr >= mapping.start_vaddr && mapping.inode &&
+			       mapping.flags == MAP_PRIVATE && !(mapping.protection & PROT_WRITE);
+	}
+	return false;
 }
 
 void pm_glance_fini(struct pm_glance *glance)
 {
-	pm_buffer_fini(&glance->mappings);
+	pm_maps_fini(&glance->maps);
 }

@@ -5,13 +5,14 @@
 #ifndef PM_RECORD_LOOK_AHEAD_GLANCE_H
 #define PM_RECORD_LOOK_AHEAD_GLANCE_H
 
+#include "os/maps.h"
 #include "record/look_ahead/approach.h"
 #include "record/look_ahead/channel.h"
 
 struct pm_glance {
 	const struct pm_ticked_thread *thread; /* set by the caller */
 	bool has_moved;
-	struct pm_buffer mappings; /* the text of /proc/PID/maps, once it is needed */
+	struct pm_maps maps; /* read when they are first needed */
 };
 
 /** Fills @out with what can be known of the state of @tick's thread. */

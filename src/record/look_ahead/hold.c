@@ -1,7 +1,7 @@
 #include "record/look_ahead/hold.h"
 
 #ifdef __x86_64__
-#include "record/kernel.h"
+#include "os/task.h"
 #include "record/look_ahead/repair.h"
 
 #include <elf.h>
@@ -74,14 +74,10 @@ static enum pm_hold_outcome inspect(struct pm_tracee *tracee, struct pm_thread_s
  */
 static bool is_briefly_out_of_reach(pid_t tid)
 {
-	PM_SCOPED(pm_buffer) text = { 0 };
-	if (!pm_kernel_read(&text, "/proc/%d/status", tid))
-		return true;
-	const char *status = pm_buffer_string(&text);
-	long tracer = strtol(pm_kernel_field(status, "TracerPid"), NULL, 10);
-	if (tracer)
-		return syscall(SYS_tgkill, getpid(), tracer, 0) == 0;
-	return !*pm_kernel_field(status, "VmSize");
+	const struct pm_task_status status = pm_task_status_read(tid);
+	if (status.tracer_tid)
+		return syscall(SYS_tgkill, getpid(), status.tracer_tid, 0) == 0;
+	return !status.has_memory;
 }
 
 enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid, struct pm_thread_state *out)

@@ -1,5 +1,7 @@
 #include "record/look_ahead/outbox.h"
 
+#include "os/clock.h"
+
 #define MAX_WAITING_BYTES (64 * PM_MIB)
 #define BRANCH_TYPE_MASK 0xf
 
@@ -94,7 +96,7 @@ void pm_outbox_take_records(struct pm_outbox *outbox, struct pm_buffer *out)
 	pm_buffer_bytes(out, records->data, records->size);
 	out->failed |= records->failed;
 	records->size = 0;
-	outbox->taken_at_ns = pm_kernel_time_ns(outbox->attr.clockid);
+	outbox->taken_at_ns = pm_clock_ns(outbox->attr.clockid);
 	pthread_mutex_unlock(&outbox->lock);
 }
 

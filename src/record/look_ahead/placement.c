@@ -1,6 +1,6 @@
 #include "record/look_ahead/placement.h"
 
-#include "record/kernel.h"
+#include "os/clock.h"
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -77,9 +77,9 @@ uint64_t pm_placement_step_aside(struct pm_placement *placement)
 		placement->turns_to_skip--;
 		return 0;
 	}
-	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	uint64_t start_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	bool has_moved = move_to(cpu);
-	uint64_t took_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
+	uint64_t took_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
 	int skip = placement->next_skip;
 	if (has_moved && took_ns < SLOW_STEP_NS) {
 		placement->next_skip = skip / 2;

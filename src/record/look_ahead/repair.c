@@ -1,7 +1,7 @@
 #include "record/look_ahead/repair.h"
 
 #ifdef __x86_64__
-#include "record/kernel.h"
+#include "os/task.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -81,9 +81,7 @@ static struct stat first_argument_file(pid_t tid, const struct user_regs_struct 
 /** A seccomp filter might kill the thread for a call that it did not choose. */
 static bool may_make_any_call(pid_t tid)
 {
-	PM_SCOPED(pm_buffer) text = { 0 };
-	return pm_kernel_read(&text, "/proc/%d/status", tid) &&
-	       *pm_kernel_field(pm_buffer_string(&text), "Seccomp") == '0';
+	return pm_task_status_read(tid).is_unfiltered;
 }
 
 /** False unless the call, left alone, would have gone on until all of its buffers were done. */

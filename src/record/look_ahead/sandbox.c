@@ -2,7 +2,7 @@
 
 #ifdef __x86_64__
 #include "base/hash.h"
-#include "record/kernel.h"
+#include "os/clock.h"
 #include "record/look_ahead/confine.h"
 #include "record/look_ahead/engine.h"
 
@@ -106,10 +106,7 @@ void pm_sandbox_close(struct pm_sandbox *sandbox)
 
 uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox)
 {
-	clockid_t clock;
-	return sandbox->pid && clock_getcpuclockid(sandbox->pid, &clock) == 0 ?
-		       pm_kernel_time_ns(clock) :
-		       0;
+	return sandbox->pid ? pm_clock_cpu_time_ns(sandbox->pid) : 0;
 }
 
 /** Adds those of @pages that can be read to the channel. */

@@ -2,6 +2,7 @@
 
 #ifdef __x86_64__
 #include "base/file.h"
+#include "os/clock.h"
 #include "record/look_ahead/hold.h"
 #include "record/look_ahead/placement.h"
 #include "record/look_ahead/sandbox.h"
@@ -68,12 +69,12 @@ static void run_burst(struct hand *hand, const struct pm_tick *tick, struct pm_g
 	struct pm_burst_sample sample = { .pid = tick->pid,
 					  .tid = tick->tid,
 					  .cpu = worker->options.ring->cpu,
-					  .time_ns = pm_kernel_time_ns(outbox->attr.clockid),
+					  .time_ns = pm_clock_ns(outbox->attr.clockid),
 					  .start_vaddr = hand->request.state.ip,
 					  .is_glance = glance != NULL,
 					  .burst = &worker->burst };
 	pthread_mutex_lock(&worker->sandbox_lock);
-	uint64_t start_ns = pm_kernel_time_ns(CLOCK_MONOTONIC);
+	uint64_t start_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	if (!worker->sandbox)
 		pm_error_free(pm_sandbox_open(&worker->sandbox));
 	enum pm_sandbox_outcome outcome = PM_SANDBOX_FAILED;
@@ -82,7 +83,7 @@ static void run_burst(struct hand *hand, const struct pm_tick *tick, struct pm_g
 					 glance ? tick->tid : hand->tracee.tid, glance,
 					 &hand->request, &worker->burst);
 	if (outcome == PM_SANDBOX_DONE) {
-		sample.took_ns = pm_kernel_time_ns(CLOCK_MONOTONIC) - start_ns;
+		sample.took_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
 		sample.period = tick->period + pm_budget_take_skipped(worker->options.budget);
 		pm_outbox_add(outbox, &sample);
 		charge(worker, pm_sandbox_cpu_time_ns(worker->sandbox),
@@ -152,7 +153,7 @@ static void serve(struct hand *hand, const struct pm_tick *tick)
 		pm_outbox_miss(outbox, PM_MISS_TOO_LATE_TO_GLANCE, 1);
 		break;
 	}
-	charge(worker, pm_kernel_time_ns(CLOCK_THREAD_CPUTIME_ID), &hand->charged_ns);
+	charge(worker, pm_clock_ns(CLOCK_THREAD_CPUTIME_ID), &hand->charged_ns);
 }
 
 static void *work(void *untyped_hand);
