@@ -28,6 +28,11 @@ struct pm_error;
 PM_API enum pm_error_code pm_error_code(const struct pm_error *error);
 /** The cause, and the remedy where there is one. It lives as long as @error. */
 PM_API const char *pm_error_message(const struct pm_error *error);
+/**
+ * The path of the input that could not be opened or read, as the caller gave it, or NULL when the
+ * error is not about one input. It lives as long as @error.
+ */
+PM_API const char *pm_error_input(const struct pm_error *error);
 /** Accepts NULL. */
 PM_API void pm_error_free(struct pm_error *error);
 

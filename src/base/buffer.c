@@ -93,11 +93,18 @@ void pm_buffer_printf(struct pm_buffer *buffer, const char *format, ...)
 
 const char *pm_buffer_string(struct pm_buffer *buffer)
 {
-	uint8_t *end = pm_buffer_room(buffer, 1);
+	/* Every append leaves a byte to spare, so this allocates only for an empty buffer. */
+	uint8_t *end = pm_buffer_room(buffer, 0);
 	if (!end || buffer->failed)
 		return "";
 	*end = '\0';
 	return (const char *)buffer->data;
+}
+
+struct pm_error *pm_buffer_to_string(struct pm_buffer *buffer, const char **out)
+{
+	*out = pm_buffer_string(buffer);
+	return pm_buffer_check(buffer);
 }
 
 void pm_buffer_fini(struct pm_buffer *buffer)

@@ -1,6 +1,6 @@
 /*
- * Growable bytes for building output. Running out of memory sticks, so a writer reads like its
- * format and calls pm_buffer_check() once. All zeros is an empty buffer.
+ * Growable bytes for building output. When memory runs out, `failed` is set and stays set, so a
+ * writer can append field after field and call pm_buffer_check() once. All zeros is an empty one.
  */
 #ifndef PM_BASE_BUFFER_H
 #define PM_BASE_BUFFER_H
@@ -91,7 +91,9 @@ void pm_buffer_printf(struct pm_buffer *buffer, const char *format, ...) PM_PRIN
 void pm_buffer_vprintf(struct pm_buffer *buffer, const char *format, va_list arguments)
 	PM_PRINTF(2, 0);
 
-/** The contents with a NUL after them, valid until the buffer changes. "" after a failure. */
+/** The contents with a NUL after them, valid until the buffer changes. */
+PM_MUST_CHECK struct pm_error *pm_buffer_to_string(struct pm_buffer *buffer, const char **out);
+/** The same, but "" after a failure: for a message, or where pm_buffer_check() is called too. */
 const char *pm_buffer_string(struct pm_buffer *buffer);
 
 PM_MUST_CHECK static inline struct pm_error *pm_buffer_check(const struct pm_buffer *buffer)

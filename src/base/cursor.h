@@ -1,6 +1,6 @@
 /*
- * A bounds-checked reader of bytes. An overrun sticks and reads as zero, so a decoder reads like
- * its format and checks `overrun` once at the end.
+ * A bounds-checked reader of bytes. A read past the end sets `overrun`, and from then on every
+ * read gives zero. A decoder can so read field after field, and check `overrun` once at the end.
  */
 #ifndef PM_BASE_CURSOR_H
 #define PM_BASE_CURSOR_H
@@ -17,7 +17,7 @@ struct pm_cursor {
 	bool overrun;
 };
 
-/* Unaligned loads, for bytes whose bounds the caller has checked. */
+/* Unaligned loads and stores, for bytes whose bounds the caller has checked. */
 
 static inline uint16_t pm_load_u16(const void *bytes, bool swap)
 {
@@ -38,6 +38,14 @@ static inline uint64_t pm_load_u64(const void *bytes, bool swap)
 	uint64_t value;
 	memcpy(&value, bytes, sizeof(value));
 	return swap ? __builtin_bswap64(value) : value;
+}
+
+/** Stores the lowest @size bytes of @value, 8 at most, so that a load with @swap reads them. */
+static inline void pm_store_uint(void *bytes, size_t size, uint64_t value, bool swap)
+{
+	bool is_big_endian = swap != PM_HOST_IS_BIG_ENDIAN;
+	value = pm_load_u64(&value, swap);
+	memcpy(bytes, (const uint8_t *)&value + (is_big_endian ? sizeof(value) - size : 0), size);
 }
 
 static inline struct pm_cursor pm_cursor_over(const void *data, size_t size, bool swap)

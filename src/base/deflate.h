@@ -1,10 +1,10 @@
-/* Deflates pieces that know nothing of each other, so that threads can share out one stream. */
+/* Deflates a stream in pieces that do not refer to each other, so threads can share the work. */
 #ifndef PM_BASE_DEFLATE_H
 #define PM_BASE_DEFLATE_H
 
 #include "base/buffer.h"
 
-/** Ends on a byte boundary, so that the next one simply follows. All zeros is empty. */
+/** A piece ends on a byte boundary, so the next can be appended to it. All zeros is empty. */
 struct pm_deflated_piece {
 	struct pm_buffer bytes;
 	size_t plain_size;

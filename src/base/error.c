@@ -7,6 +7,7 @@
 struct pm_error {
 	enum pm_error_code code;
 	char *message;
+	char *input; /* may be NULL */
 };
 
 static const struct pm_error out_of_memory = {
@@ -30,7 +31,7 @@ static struct pm_error *make(enum pm_error_code code, const char *cause, const c
 	}
 	PM_AUTO_FREE struct pm_error *error = malloc(sizeof(*error));
 	PM_TRY_ALLOC(error);
-	error->code = code;
+	*error = (struct pm_error){ .code = code };
 	if (!cause)
 		error->message = PM_MOVE(text);
 	else if (asprintf(&error->message, "%s: %s", text, cause) < 0)
@@ -66,8 +67,18 @@ struct pm_error *pm_error_wrap(struct pm_error *error, const char *format, ...)
 	va_start(arguments, format);
 	struct pm_error *wrapped = make(error->code, error->message, format, arguments);
 	va_end(arguments);
+	if (wrapped != &out_of_memory)
+		wrapped->input = PM_MOVE(error->input);
 	pm_error_free(error);
 	return wrapped;
+}
+
+struct pm_error *pm_error_about_input(struct pm_error *error, const char *path)
+{
+	if (!error || error == &out_of_memory || error->input || (error->input = strdup(path)))
+		return error;
+	pm_error_free(error);
+	return pm_error_nomem();
 }
 
 struct pm_error *pm_error_first(struct pm_error *first, struct pm_error *second)
@@ -88,10 +99,16 @@ const char *pm_error_message(const struct pm_error *error)
 	return error ? error->message : "success";
 }
 
+const char *pm_error_input(const struct pm_error *error)
+{
+	return error ? error->input : NULL;
+}
+
 void pm_error_free(struct pm_error *error)
 {
 	if (!error || error == &out_of_memory)
 		return;
 	free(error->message);
+	free(error->input);
 	free(error);
 }

@@ -16,6 +16,8 @@ struct pm_error *pm_error_system(int number, const char *format, ...) PM_PRINTF(
 struct pm_error *pm_error_nomem(void) __attribute__((returns_nonnull));
 /** Puts "CONTEXT: " in front of @error, which it takes over. NULL stays NULL. */
 struct pm_error *pm_error_wrap(struct pm_error *error, const char *format, ...) PM_PRINTF(2, 3);
+/** Records which of a job's inputs @error is about, for pm_error_input(). NULL stays NULL. */
+struct pm_error *pm_error_about_input(struct pm_error *error, const char *path);
 /** Returns @first, or @second when there is no first. The other is freed. */
 struct pm_error *pm_error_first(struct pm_error *first, struct pm_error *second);
 

@@ -22,7 +22,7 @@ struct pm_error *pm_gzip_write_pieces(struct pm_gzip *gzip, size_t count, pm_gzi
 				      const void *context);
 /** Compresses @buffer and empties it. */
 struct pm_error *pm_gzip_flush(struct pm_gzip *gzip, struct pm_buffer *buffer);
-/** The same, once there is enough to share out. */
+/** The same, but only once @buffer holds enough to keep several threads busy. */
 struct pm_error *pm_gzip_drain(struct pm_gzip *gzip, struct pm_buffer *buffer);
 /** Compresses @buffer and ends the stream. */
 struct pm_error *pm_gzip_finish(struct pm_gzip *gzip, struct pm_buffer *buffer);

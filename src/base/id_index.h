@@ -20,7 +20,7 @@ struct pm_id_index {
 /** Whether the key of @id in @table is @wanted. */
 typedef bool pm_id_matcher(const void *table, uint32_t id, const void *wanted);
 
-/** For pm_id_index_reserve() alone. */
+/** The slow path of pm_id_index_reserve(). */
 struct pm_error *pm_id_index_grow(struct pm_id_index *index, size_t count);
 void pm_id_index_fini(struct pm_id_index *index);
 

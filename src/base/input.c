@@ -11,6 +11,45 @@
 
 #define COPY_BYTES (256 * PM_KIB)
 
+struct pm_error *pm_input_byte_order_mark(const struct pm_input *input, struct pm_utf16 *utf16,
+					  size_t *out_size)
+{
+	const char *rest = (const char *)input->head;
+	if (pm_text_skip(&rest, "\xff\xfe"))
+		PM_TRY(pm_utf16_init(utf16, "UTF-16LE"));
+	else if (pm_text_skip(&rest, "\xfe\xff"))
+		PM_TRY(pm_utf16_init(utf16, "UTF-16BE"));
+	else
+		pm_text_skip(&rest, "\xef\xbb\xbf");
+	*out_size = (size_t)(rest - (const char *)input->head);
+	return NULL;
+}
+
+/** Done once on opening, so that telling the kind of an input cannot fail. */
+static struct pm_error *decode_head(struct pm_input *input)
+{
+	PM_SCOPED(pm_utf16) utf16 = { 0 };
+	PM_SCOPED(pm_buffer) decoded = { 0 };
+	size_t mark;
+	PM_TRY(pm_input_byte_order_mark(input, &utf16, &mark));
+	const char *text = (const char *)input->head + mark;
+	size_t size = input->head_size - mark;
+	if (utf16.converter) {
+		pm_utf16_put(&utf16, text, size, &decoded);
+		PM_TRY(pm_buffer_to_string(&decoded, &text));
+		size = decoded.size;
+	}
+	char *end = input->text_head.text;
+	for (size_t i = 0; i < size; i++) {
+		if (text[i] != '\r')
+			*end++ = text[i];
+		else if (text[i + 1] != '\n')
+			*end++ = '\n';
+	}
+	input->text_head.size = (size_t)(end - input->text_head.text);
+	return NULL;
+}
+
 struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out)
 {
 	PM_AUTO_CLOSE int owned = fd;
@@ -37,7 +76,7 @@ struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out)
 		(void)fcntl(fd, F_SETPIPE_SZ, (int)PM_MIB);
 		error = pm_file_read(fd, input->head, PM_INPUT_HEAD_BYTES, &input->head_size);
 	}
-	PM_TRY(pm_error_wrap(error, "%s", name));
+	PM_TRY(pm_error_wrap(error ? error : decode_head(input), "%s", name));
 	*out = PM_MOVE(input);
 	return NULL;
 }
@@ -65,6 +104,7 @@ struct pm_error *pm_input_from_source(struct pm_input_source *source, const char
 	input->source = source;
 	PM_TRY_ALLOC(input->name = strdup(name));
 	PM_TRY(source->read(source, input->head, PM_INPUT_HEAD_BYTES, &input->head_size));
+	PM_TRY(decode_head(input));
 	*out = PM_MOVE(input);
 	return NULL;
 }

@@ -5,9 +5,15 @@
 #ifndef PM_BASE_INPUT_H
 #define PM_BASE_INPUT_H
 
-#include "base/buffer.h"
+#include "base/utf16.h"
 
 #define PM_INPUT_HEAD_BYTES (16 * PM_KIB)
+
+/** An input's first bytes as text: UTF-8 with LF line ends, no byte order mark, and then a NUL. */
+struct pm_text_head {
+	size_t size;
+	char text[PM_INPUT_HEAD_BYTES * 3 / 2 + 1];
+};
 
 /** Files that came with an input, such as the other members of its archive. */
 struct pm_companions {
@@ -37,6 +43,7 @@ struct pm_input {
 	bool borrows_companions;
 	size_t head_size;
 	uint8_t head[PM_INPUT_HEAD_BYTES + 1]; /* the first bytes, then a NUL */
+	struct pm_text_head text_head;
 };
 
 /** "-" is standard input. */
@@ -52,6 +59,10 @@ struct pm_error *pm_input_reopen(const struct pm_input *input, struct pm_input *
 struct pm_error *pm_input_move(struct pm_input *input, struct pm_input **out);
 void pm_input_close(struct pm_input *input);
 PM_DEFINE_AUTO(pm_input, pm_input_close)
+
+/** Opens @utf16 if a byte order mark says that @input is UTF-16. *@out_size is the mark's, or 0. */
+struct pm_error *pm_input_byte_order_mark(const struct pm_input *input, struct pm_utf16 *utf16,
+					  size_t *out_size);
 
 /** Reads on, starting with the head. Short only at the end. */
 struct pm_error *pm_input_read(struct pm_input *input, void *bytes, size_t size, size_t *out_size);

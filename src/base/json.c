@@ -2,28 +2,34 @@
 
 #include "base/text.h"
 
-static void break_line(struct pm_json *json)
+static void indent(struct pm_json *json)
 {
+	if (json->layout != PM_JSON_INDENTED)
+		return;
 	pm_buffer_char(json->out, '\n');
 	pm_buffer_fill(json->out, ' ', 2 * (size_t)json->depth);
 }
 
-static void start_member(struct pm_json *json, const char *key)
+void pm_json_key(struct pm_json *json, const char *key)
 {
 	if (json->has_member)
 		pm_buffer_char(json->out, ',');
+	if (json->has_member && json->layout == PM_JSON_ONE_LINE)
+		pm_buffer_char(json->out, ' ');
 	if (json->depth)
-		break_line(json);
+		indent(json);
 	if (key) {
 		pm_text_put_json(json->out, key);
-		pm_buffer_text(json->out, ": ");
+		pm_buffer_char(json->out, ':');
+		if (json->layout != PM_JSON_COMPACT)
+			pm_buffer_char(json->out, ' ');
 	}
 	json->has_member = true;
 }
 
 void pm_json_open(struct pm_json *json, const char *key, char bracket)
 {
-	start_member(json, key);
+	pm_json_key(json, key);
 	pm_buffer_char(json->out, bracket);
 	json->depth++;
 	json->has_member = false;
@@ -33,16 +39,16 @@ void pm_json_close(struct pm_json *json, char bracket)
 {
 	json->depth--;
 	if (json->has_member)
-		break_line(json);
+		indent(json);
 	pm_buffer_char(json->out, bracket);
 	if (!json->depth)
-		break_line(json);
+		indent(json);
 	json->has_member = true;
 }
 
 void pm_json_string(struct pm_json *json, const char *key, const char *text)
 {
-	start_member(json, key);
+	pm_json_key(json, key);
 	if (text)
 		pm_text_put_json(json->out, text);
 	else
@@ -51,18 +57,34 @@ void pm_json_string(struct pm_json *json, const char *key, const char *text)
 
 void pm_json_number(struct pm_json *json, const char *key, uint64_t value)
 {
-	start_member(json, key);
+	pm_json_key(json, key);
 	pm_buffer_decimal(json->out, value, 0, ' ');
 }
 
 void pm_json_signed(struct pm_json *json, const char *key, int64_t value)
 {
-	start_member(json, key);
-	pm_buffer_printf(json->out, "%lld", (long long)value);
+	pm_json_key(json, key);
+	if (value < 0)
+		pm_buffer_char(json->out, '-');
+	pm_buffer_decimal(json->out, value < 0 ? -(uint64_t)value : (uint64_t)value, 0, ' ');
+}
+
+void pm_json_address(struct pm_json *json, const char *key, uint64_t value)
+{
+	pm_json_key(json, key);
+	pm_buffer_text(json->out, "\"0x");
+	pm_buffer_hex(json->out, value, 0, ' ');
+	pm_buffer_char(json->out, '"');
 }
 
 void pm_json_bool(struct pm_json *json, const char *key, bool value)
 {
-	start_member(json, key);
+	pm_json_key(json, key);
 	pm_buffer_text(json->out, value ? "true" : "false");
+}
+
+void pm_json_break_line(struct pm_json *json)
+{
+	pm_buffer_text(json->out, json->has_member ? ",\n" : "\n");
+	json->has_member = false;
 }

@@ -1,6 +1,6 @@
 /*
- * Streams the lines of a text input as people really save them: LF, CRLF or CR line ends, a byte
- * order mark, UTF-16, no final newline. Every text format reads through this.
+ * Streams the lines of a text input as people really save them: LF, CRLF or CR line ends, no final
+ * newline, UTF-8 or, after a byte order mark, UTF-16. Every text format reads through this.
  */
 #ifndef PM_BASE_LINES_H
 #define PM_BASE_LINES_H
@@ -17,7 +17,8 @@ struct pm_lines {
 
 	struct pm_buffer text;
 	size_t consumed;
-	int encoding;
+	struct pm_utf16 utf16;	    /* open only for UTF-16 */
+	struct pm_buffer undecoded; /* the start of a character that the last read cut */
 	bool started;
 	bool at_end;
 };
@@ -29,8 +30,5 @@ struct pm_lines {
  */
 struct pm_error *pm_lines_next(struct pm_lines *lines, char **out);
 void pm_lines_fini(struct pm_lines *lines);
-
-/** Appends @input's head as UTF-8 with LF line ends and no byte order mark, to tell its kind. */
-void pm_lines_head(const struct pm_input *input, struct pm_buffer *out);
 
 #endif

@@ -115,15 +115,12 @@ void pm_notes_item(struct pm_notes *notes, enum pm_note_level level, const char 
 static void put_text(struct pm_buffer *line, const struct note *note)
 {
 	for (const char *text = note->text; *text;) {
-		if (pm_text_starts_with(text, "{count}")) {
+		if (pm_text_skip(&text, "{count}"))
 			pm_buffer_decimal(line, note->count, 0, ' ');
-			text += strlen("{count}");
-		} else if (pm_text_starts_with(text, "{s}")) {
+		else if (pm_text_skip(&text, "{s}"))
 			pm_buffer_text(line, pm_text_plural(note->count));
-			text += strlen("{s}");
-		} else {
+		else
 			pm_buffer_char(line, *text++);
-		}
 	}
 }
 

@@ -1,4 +1,7 @@
-/* Puts the ids of a table in order. Sorting by words of a key touches the table far less often. */
+/*
+ * Puts the ids of a table in order. A key is seen as a row of 64-bit *words*. One word of each key
+ * is copied beside its id and sorted there, so most comparisons never read the table itself.
+ */
 #ifndef PM_BASE_RANKING_H
 #define PM_BASE_RANKING_H
 

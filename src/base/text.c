@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
-
 bool pm_text_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text);
@@ -202,7 +200,7 @@ void pm_text_put_file_name(struct pm_buffer *buffer, const char *text)
 static void put_well_formed(struct pm_buffer *buffer, const char *text, size_t length)
 {
 	if (!length)
-		pm_buffer_text(buffer, REPLACEMENT_CHARACTER);
+		pm_buffer_text(buffer, PM_REPLACEMENT_CHARACTER);
 	else if (*text == '\t' || *text == '\n')
 		pm_buffer_char(buffer, *text);
 	else
@@ -217,11 +215,18 @@ void pm_text_put_utf8(struct pm_buffer *buffer, const char *text)
 void pm_text_put_json(struct pm_buffer *buffer, const char *text)
 {
 	pm_buffer_char(buffer, '"');
-	while (*text) {
+	for (;;) {
+		const char *plain = text;
+		while (*text >= 0x20 && *text < 0x7f && *text != '"' && *text != '\\' &&
+		       *text != '<')
+			text++;
+		pm_buffer_bytes(buffer, plain, (size_t)(text - plain));
+		if (!*text)
+			break;
 		uint32_t code;
 		size_t length = decode(text, &code);
 		if (!length) {
-			pm_buffer_text(buffer, REPLACEMENT_CHARACTER);
+			pm_buffer_text(buffer, PM_REPLACEMENT_CHARACTER);
 		} else if (code == '"' || code == '\\') {
 			pm_buffer_char(buffer, '\\');
 			pm_buffer_char(buffer, *text);
@@ -234,13 +239,4 @@ void pm_text_put_json(struct pm_buffer *buffer, const char *text)
 		text += PM_MAX(length, 1);
 	}
 	pm_buffer_char(buffer, '"');
-}
-
-void pm_text_put_character(struct pm_buffer *buffer, uint32_t code)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-	pm_buffer_u8(buffer, (uint8_t)(leads[extra] | code >> (6 * extra)));
-	while (extra-- > 0)
-		pm_buffer_u8(buffer, (uint8_t)(0x80 | ((code >> (6 * extra)) & 0x3f)));
 }

@@ -4,6 +4,8 @@
 
 #include "base/buffer.h"
 
+#define PM_REPLACEMENT_CHARACTER "\xef\xbf\xbd" /* U+FFFD */
+
 static inline bool pm_text_equal(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;
@@ -12,6 +14,14 @@ static inline bool pm_text_equal(const char *a, const char *b)
 static inline bool pm_text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/** Steps *@text past @prefix, if it starts with that. */
+static inline bool pm_text_skip(const char **text, const char *prefix)
+{
+	bool is_there = pm_text_starts_with(*text, prefix);
+	*text += is_there ? strlen(prefix) : 0;
+	return is_there;
 }
 
 bool pm_text_ends_with(const char *text, const char *suffix);
@@ -45,8 +55,6 @@ size_t pm_text_utf8_length(const char *text);
 void pm_text_put_printable(struct pm_buffer *buffer, const char *text);
 /** Appends @text with "_" for controls, broken UTF-8 and what Windows or Linux keep for paths. */
 void pm_text_put_file_name(struct pm_buffer *buffer, const char *text);
-/** Appends the Unicode character @code as UTF-8. */
-void pm_text_put_character(struct pm_buffer *buffer, uint32_t code);
 /**
  * For a string in a binary format, which another program will print: appends @text with broken
  * UTF-8 as U+FFFD, and with controls other than tabs and line feeds as \xNN.

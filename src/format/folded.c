@@ -53,6 +53,7 @@ static struct pm_error *name_location(struct folder *folder, uint32_t location)
 	if (!count) {
 		PM_SCOPED(pm_buffer) unnamed = { 0 };
 		pm_stack_profile_put_unnamed(profile, location, &unnamed);
+		PM_TRY(pm_buffer_check(&unnamed));
 		PM_TRY(intern_name(folder, pm_buffer_string(&unnamed), &name));
 		PM_TRY(PM_VECTOR_PUSH(&folder->location_names, name));
 	}

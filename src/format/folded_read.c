@@ -64,12 +64,9 @@ static struct pm_error *has_two_counts(struct pm_input *input, bool *out)
 /** Only a text whose head leaves it open is read twice, which a pipe needs a copy for. */
 static struct pm_error *count_columns(struct pm_input *input, size_t *out)
 {
-	PM_SCOPED(pm_buffer) head = { 0 };
-	pm_lines_head(input, &head);
-	pm_buffer_char(&head, '\0');
-	PM_TRY(pm_buffer_check(&head));
+	struct pm_text_head head = input->text_head;
 	*out = 1;
-	char *rest = (char *)head.data;
+	char *rest = head.text;
 	for (char *line; (line = strsep(&rest, "\n")) && rest;) {
 		struct pm_folded_count count;
 		if (!is_comment(line) && pm_folded_take_count(line, &count) &&
@@ -200,14 +197,13 @@ struct pm_error *pm_folded_read(struct pm_input *input, bool keeps_before, struc
 
 bool pm_folded_recognizes(const struct pm_input *input)
 {
-	PM_SCOPED(pm_buffer) head = { 0 };
-	pm_lines_head(input, &head);
-	bool is_text = strlen(pm_buffer_string(&head)) == head.size;
+	struct pm_text_head head = input->text_head;
+	bool is_text = strlen(head.text) == head.size;
 	bool is_whole = input->head_size < PM_INPUT_HEAD_BYTES;
 	size_t good = 0;
 	size_t bad = 0;
 	bool has_stack = false;
-	for (char *rest = is_text && !head.failed ? (char *)head.data : NULL; rest;) {
+	for (char *rest = is_text ? head.text : NULL; rest;) {
 		char *line = strsep(&rest, "\n");
 		for (char *end = line + strlen(line);
 		     end > line && (end[-1] == ' ' || end[-1] == '\t');)

@@ -70,6 +70,15 @@ static void reader_fini(struct reader *reader)
 	pm_buffer_fini(&reader->payloads);
 }
 
+static void put_character(struct pm_buffer *buffer, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	pm_buffer_u8(buffer, (uint8_t)(leads[extra] | code >> (6 * extra)));
+	while (extra-- > 0)
+		pm_buffer_u8(buffer, (uint8_t)(0x80 | ((code >> (6 * extra)) & 0x3f)));
+}
+
 void pm_nettrace_put_string(struct pm_cursor *cursor, struct pm_buffer *out)
 {
 	for (uint32_t code; (code = pm_cursor_u16(cursor));) {
@@ -81,7 +90,7 @@ void pm_nettrace_put_string(struct pm_cursor *cursor, struct pm_buffer *out)
 		} else if (code >> 11 == 0x1b) {
 			code = 0xfffd; /* half of a surrogate pair */
 		}
-		pm_text_put_character(out, code);
+		put_character(out, code);
 	}
 }
 
@@ -113,8 +122,8 @@ static int compare_events(const void *left, const void *right)
 
 static struct pm_error *release_events(struct reader *reader)
 {
-	const uint8_t *payloads = (const uint8_t *)pm_buffer_string(&reader->payloads);
-	PM_TRY(pm_buffer_check(&reader->payloads));
+	const char *payloads;
+	PM_TRY(pm_buffer_to_string(&reader->payloads, &payloads));
 	PM_VECTOR_SORT(&reader->held, compare_events);
 	size_t count = reader->held.count;
 	reader->held.count = 0;
@@ -159,6 +168,7 @@ static struct pm_error *define_kind(struct reader *reader, struct pm_cursor *pay
 	pm_nettrace_put_string(payload, &name);
 	pm_cursor_skip(payload, 8); /* keywords */
 	kind->version = pm_cursor_u32(payload);
+	PM_TRY(pm_buffer_check(&provider));
 	PM_TRY_ALLOC(kind->provider = pm_arena_string(&reader->arena, pm_buffer_string(&provider)));
 	entry->pointer = kind;
 	return payload->overrun ? damaged(reader, "an event's description") : NULL;

@@ -297,10 +297,8 @@ static bool shows_frame(const char *line, const struct pm_script_heading *before
 
 enum pm_script_evidence pm_script_text_evidence(const struct pm_input *input)
 {
-	PM_SCOPED(pm_buffer) head = { 0 };
-	pm_lines_head(input, &head);
-	bool is_text = strlen(pm_buffer_string(&head)) == head.size && !head.failed;
-	char *rest = is_text ? (char *)head.data : NULL;
+	struct pm_text_head head = input->text_head;
+	char *rest = strlen(head.text) == head.size ? head.text : NULL;
 	/* A large machine's header is longer than the head. */
 	bool is_from_perf = rest && pm_text_starts_with(rest, "# ========\n# ");
 	if (rest && strstr(rest, "\n# Samples: "))

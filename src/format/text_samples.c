@@ -16,16 +16,9 @@ static const struct block {
 	{ PM_COUNT_BRANCH, "->", "FROM->TO:COUNT" },
 };
 
-static bool skip(const char **text, const char *word)
-{
-	bool is_there = pm_text_starts_with(*text, word);
-	*text += is_there ? strlen(word) : 0;
-	return is_there;
-}
-
 static bool scan_offset(const char **text, uint64_t *out)
 {
-	skip(text, "0x");
+	pm_text_skip(text, "0x");
 	return pm_text_scan_u64(text, 16, out);
 }
 
@@ -35,9 +28,9 @@ static bool scan_count(const char **text, const struct block *block, struct pm_c
 		return false;
 	out->to_offset = out->from_offset;
 	if (block->separator &&
-	    !(skip(text, block->separator) && scan_offset(text, &out->to_offset)))
+	    !(pm_text_skip(text, block->separator) && scan_offset(text, &out->to_offset)))
 		return false;
-	return skip(text, ":") && pm_text_scan_u64(text, 10, &out->count);
+	return pm_text_skip(text, ":") && pm_text_scan_u64(text, 10, &out->count);
 }
 
 static bool skip_line_end(const char **text)
@@ -50,9 +43,7 @@ static bool skip_line_end(const char **text)
 
 bool pm_text_samples_recognize(const struct pm_input *input)
 {
-	PM_SCOPED(pm_buffer) head = { 0 };
-	pm_lines_head(input, &head);
-	const char *text = pm_buffer_string(&head);
+	const char *text = input->text_head.text;
 	skip_line_end(&text);
 	for (size_t i = 0; i < PM_COUNTOF(blocks); i++) {
 		uint64_t lines;

@@ -387,8 +387,6 @@ enum pm_llvm_form pm_llvm_form_of(const struct pm_input *input)
 	uint64_t magic = pm_cursor_uleb(&cursor);
 	if (magic == LLVM_BINARY_MAGIC || magic == LLVM_EXTENSIBLE_MAGIC)
 		return magic == LLVM_BINARY_MAGIC ? PM_LLVM_BINARY : PM_LLVM_EXTENSIBLE;
-	PM_SCOPED(pm_buffer) head = { 0 };
-	pm_lines_head(input, &head);
-	pm_buffer_char(&head, '\0');
-	return !head.failed && pm_llvm_is_text((char *)head.data) ? PM_LLVM_TEXT : PM_LLVM_NONE;
+	struct pm_text_head head = input->text_head;
+	return pm_llvm_is_text(head.text) ? PM_LLVM_TEXT : PM_LLVM_NONE;
 }

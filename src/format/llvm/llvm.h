@@ -16,7 +16,7 @@ struct pm_llvm_options {
 
 /** The form of @input, judged by its head. */
 enum pm_llvm_form pm_llvm_form_of(const struct pm_input *input);
-/** Whether text that pm_lines_head() gave starts as a text profile does. It may be changed. */
+/** Whether @head, the first lines of an input, starts as a text profile does. It may be changed. */
 bool pm_llvm_is_text(char *head);
 
 /* Readers fill in an empty profile. */
