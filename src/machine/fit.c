@@ -2,7 +2,7 @@
 
 #include "arch/control_flow.h"
 #include "arch/instruction_start.h"
-#include "machine/sightings.h"
+#include "machine/prescan.h"
 #include "object/elf/file.h"
 
 #define FUNCTION_ALIGNMENT 16

@@ -1,6 +1,6 @@
 /* Reads ahead in a recording, for some of the addresses that ran in each file without an id. */
-#ifndef PM_MACHINE_SIGHTINGS_H
-#define PM_MACHINE_SIGHTINGS_H
+#ifndef PM_MACHINE_PRESCAN_H
+#define PM_MACHINE_PRESCAN_H
 
 #include "base/input.h"
 #include "base/map.h"

@@ -1,4 +1,4 @@
-#include "machine/sightings.h"
+#include "machine/prescan.h"
 
 #include "machine/machines.h"
 #include "machine/pins.h"
