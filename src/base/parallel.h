@@ -20,6 +20,15 @@ bool pm_parallel_start(pthread_t *out, void *(*function)(void *), void *argument
 /** For a lock that is held briefly: waking a thread takes longer, so this first spins a while. */
 void pm_parallel_lock(pthread_mutex_t *lock);
 
+/** Evaluates @call, which yields an error or NULL, with the mutex at @lock held. */
+#define PM_LOCKED(lock, call)                            \
+	__extension__({                                  \
+		pthread_mutex_lock(lock);                \
+		struct pm_error *locked_error_ = (call); \
+		pthread_mutex_unlock(lock);              \
+		locked_error_;                           \
+	})
+
 /** @worker is below the number of jobs, and no two running tasks share one. */
 typedef struct pm_error *pm_parallel_task(void *context, size_t index, unsigned worker);
 

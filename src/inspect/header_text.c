@@ -48,12 +48,6 @@ static bool has(const struct listing *listing, enum pm_feature feature)
 	return listing->header->features[feature].bytes != NULL;
 }
 
-static struct pm_cursor section(const struct listing *listing, enum pm_feature feature)
-{
-	const struct pm_bytes *bytes = &listing->header->features[feature];
-	return pm_cursor_over(bytes->bytes, bytes->size, listing->header->swap);
-}
-
 /** Whether to print a long section; otherwise it is only mentioned. */
 static bool expands(struct listing *listing, enum pm_feature feature)
 {
@@ -181,7 +175,7 @@ static void put_caches(struct listing *listing)
 
 static void put_sample_times(struct listing *listing)
 {
-	struct pm_cursor times = section(listing, PM_FEATURE_SAMPLE_TIME);
+	struct pm_cursor times = pm_feature_cursor(listing->header, PM_FEATURE_SAMPLE_TIME);
 	uint64_t first_ns = pm_cursor_u64(&times);
 	uint64_t last_ns = pm_cursor_u64(&times);
 	if (times.overrun)
@@ -202,7 +196,7 @@ static void put_clock(struct listing *listing)
 					     [7] = "boottime",
 					     [11] = "tai" };
 	const struct pm_header *header = listing->header;
-	struct pm_cursor data = section(listing, PM_FEATURE_CLOCK_DATA);
+	struct pm_cursor data = pm_feature_cursor(listing->header, PM_FEATURE_CLOCK_DATA);
 	pm_cursor_skip(&data, 4); /* its version */
 	uint32_t clock = pm_cursor_u32(&data);
 	if (data.overrun)

@@ -19,7 +19,7 @@ struct pm_catalog {
 
 	struct pm_interner keys;
 	PM_VECTOR(struct pm_module *) modules;
-	const struct pm_module *last_module; /* that was asked for */
+	const struct pm_module *last_module; /* that pm_catalog_module() gave */
 	/* Kept apart until the end, as workers read the modules while these still grow. */
 	PM_VECTOR(struct pm_module_range) ranges;
 	struct pm_map kernel_module_ids;
@@ -33,7 +33,7 @@ struct pm_catalog {
 	struct pm_arena arena;
 };
 
-/** The module like @wanted, added if it is new. A kernel kind's base and range are its own. */
+/** Finds or adds the module that @wanted describes. For kernel code, that gives the range too. */
 struct pm_error *pm_catalog_module(struct pm_catalog *catalog, const struct pm_module *wanted,
 				   bool is_32_bit_process, const struct pm_module **out);
 /** Widens the module's range to hold @mapping. */

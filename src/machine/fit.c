@@ -10,7 +10,7 @@
 
 struct recording_test {
 	struct pm_fit_test test;
-	struct pm_sightings *sightings;
+	struct pm_prescan prescan;
 };
 
 struct tally {
@@ -103,8 +103,8 @@ static bool code_ends_at(const struct pm_elf_file *file, uint64_t end_offset)
 
 /**
  * In another build, about two x86 addresses of three lie inside an instruction, and few follow a
- * call. In the right one that takes a table amid the code, or a frame that no call made, as those
- * of signals and of Go's scheduler.
+ * call. In the right build, an address looks wrong only after a table amid the code, or in a frame
+ * that no call made, such as those of signals and of Go's scheduler.
  */
 static enum pm_fit judge(const struct tally *tally, bool is_mapped_alike)
 {
@@ -121,14 +121,14 @@ static enum pm_fit judge(const struct tally *tally, bool is_mapped_alike)
 static struct pm_error *run(struct pm_fit_test *test, const struct pm_module *module,
 			    const struct pm_elf_file *file, enum pm_fit *out)
 {
-	const struct pm_sighted_file *sighted;
-	PM_TRY(pm_sightings_of(((struct recording_test *)test)->sightings, module, &sighted));
+	const struct pm_scanned_file *scanned;
+	PM_TRY(pm_prescan_file(&((struct recording_test *)test)->prescan, module, &scanned));
 	struct tally tally = { 0 };
-	PM_MAP_EACH(entry, &sighted->instructions)
+	PM_MAP_EACH(entry, &scanned->instructions)
 		tally_instruction(file, entry->key, &tally);
-	PM_MAP_EACH(entry, &sighted->returns)
-		tally_return(file, entry->key, sighted->may_be_one_back, &tally);
-	*out = judge(&tally, code_ends_at(file, sighted->end_offset));
+	PM_MAP_EACH(entry, &scanned->returns)
+		tally_return(file, entry->key, scanned->may_be_one_back, &tally);
+	*out = judge(&tally, code_ends_at(file, scanned->end_offset));
 	return NULL;
 }
 
@@ -137,17 +137,16 @@ struct pm_error *pm_fit_test_new(const struct pm_input *input, struct pm_fit_tes
 	*out = NULL;
 	if (!input->is_seekable && !input->is_directory)
 		return NULL;
-	PM_AUTO_FREE struct recording_test *made = calloc(1, sizeof(*made));
+	struct recording_test *made = malloc(sizeof(*made));
 	PM_TRY_ALLOC(made);
-	PM_TRY(pm_sightings_new(input, &made->sightings));
-	made->test.run = run;
-	*out = &PM_MOVE(made)->test;
+	*made = (struct recording_test){ .test.run = run, .prescan.original = input };
+	*out = &made->test;
 	return NULL;
 }
 
 void pm_fit_test_free(struct pm_fit_test *test)
 {
 	if (test)
-		pm_sightings_free(((struct recording_test *)test)->sightings);
+		pm_prescan_fini(&((struct recording_test *)test)->prescan);
 	free(test);
 }

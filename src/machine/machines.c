@@ -92,7 +92,8 @@ static struct pm_error *find_machine(struct pm_machines *machines, const struct 
 			  machine_pid ? INJECTED_KEY | machine_pid : (uint64_t)PM_MAX(pid, 0), out);
 }
 
-/** Test programs run their hypervisor's code in kernel mode too, below any real kernel. */
+/** For --guest-code. KVM's test programs run the code of their hypervisor process as the guest, in
+ * kernel mode too. So its mappings also go into the lower half of the kernel's space. */
 static struct pm_error *share_code(struct pm_machine *guest, struct pm_process *process,
 				   const struct pm_process *hypervisor)
 {
@@ -138,8 +139,7 @@ static struct pm_error *adopt_virtual_cpu(struct pm_machines *machines, struct p
 
 static void owner_of(const struct pm_record *record, int32_t *out_pid, int32_t *out_tid)
 {
-	/* These start with the pid and tid, and their trailer is zeros when the recorder made them.
-	 */
+	/* Where perf made up such a record its trailer is zeros, so use the ids in its body. */
 	bool starts_with_owner = record->type == PM_RECORD_MMAP ||
 				 record->type == PM_RECORD_MMAP2 || record->type == PM_RECORD_COMM;
 	size_t at = starts_with_owner ? PM_RECORD_HEADER_SIZE : 0;
@@ -180,74 +180,46 @@ bool pm_machines_has_thread(const struct pm_machines *machines, int32_t pid, int
 	return thread && thread->process && thread->process->pid == pid;
 }
 
-static struct pm_error *skip_short(const struct pm_machines *machines,
-				   const struct pm_record *record)
+struct pm_error *pm_machines_apply(struct pm_machines *machines, const struct pm_record *record)
 {
+	struct pm_machine *machine;
+	struct pm_mmap_record mmap;
+	struct pm_comm_record comm;
+	struct pm_task_record task;
+	struct pm_ksymbol_record symbol;
+	switch (record->type) {
+	case PM_RECORD_MMAP:
+	case PM_RECORD_MMAP2:
+		if (!pm_record_mmap(record, &mmap))
+			break;
+		PM_TRY(find_machine(machines, record, mmap.pid, &machine));
+		return pm_mode_is_kernel(pm_record_mode(record)) ?
+			       pm_machine_map_kernel(machine, &mmap) :
+			       pm_machine_map_user(machine, record, &mmap);
+	case PM_RECORD_COMM:
+		if (!pm_record_comm(record, &comm))
+			break;
+		PM_TRY(find_machine(machines, record, comm.pid, &machine));
+		return pm_machine_comm(machine, record, &comm);
+	case PM_RECORD_FORK:
+	case PM_RECORD_EXIT:
+		if (!pm_record_task(record, &task))
+			break;
+		PM_TRY(find_machine(machines, record, task.pid, &machine));
+		return record->type == PM_RECORD_FORK ? pm_machine_fork(machine, record, &task) :
+							pm_machine_exit(machine, &task);
+	case PM_RECORD_KSYMBOL:
+		if (!pm_record_ksymbol(record, &symbol))
+			break;
+		PM_TRY(find_machine(machines, record, 0, &machine));
+		return pm_machine_ksymbol(machine, &symbol);
+	default:
+		return NULL;
+	}
 	pm_notes_count(machines->context.catalog.notes, PM_NOTE_DAMAGE, 1,
 		       "skipped {count} %s record{s} too short for the contents",
 		       pm_record_type_name(record->type));
 	return NULL;
-}
-
-static struct pm_error *apply_mmap(struct pm_machines *machines, const struct pm_record *record)
-{
-	struct pm_mmap_record mmap;
-	struct pm_machine *machine;
-	if (!pm_record_mmap(record, &mmap))
-		return skip_short(machines, record);
-	PM_TRY(find_machine(machines, record, mmap.pid, &machine));
-	if (pm_mode_is_kernel(pm_record_mode(record)))
-		return pm_machine_map_kernel(machine, &mmap);
-	return pm_machine_map_user(machine, record, &mmap);
-}
-
-static struct pm_error *apply_comm(struct pm_machines *machines, const struct pm_record *record)
-{
-	struct pm_comm_record comm;
-	struct pm_machine *machine;
-	if (!pm_record_comm(record, &comm))
-		return skip_short(machines, record);
-	PM_TRY(find_machine(machines, record, comm.pid, &machine));
-	return pm_machine_comm(machine, record, &comm);
-}
-
-static struct pm_error *apply_task(struct pm_machines *machines, const struct pm_record *record)
-{
-	struct pm_task_record task;
-	struct pm_machine *machine;
-	if (!pm_record_task(record, &task))
-		return skip_short(machines, record);
-	PM_TRY(find_machine(machines, record, task.pid, &machine));
-	return record->type == PM_RECORD_FORK ? pm_machine_fork(machine, record, &task) :
-						pm_machine_exit(machine, &task);
-}
-
-static struct pm_error *apply_ksymbol(struct pm_machines *machines, const struct pm_record *record)
-{
-	struct pm_ksymbol_record symbol;
-	struct pm_machine *machine;
-	if (!pm_record_ksymbol(record, &symbol))
-		return skip_short(machines, record);
-	PM_TRY(find_machine(machines, record, 0, &machine));
-	return pm_machine_ksymbol(machine, &symbol);
-}
-
-struct pm_error *pm_machines_apply(struct pm_machines *machines, const struct pm_record *record)
-{
-	switch (record->type) {
-	case PM_RECORD_MMAP:
-	case PM_RECORD_MMAP2:
-		return apply_mmap(machines, record);
-	case PM_RECORD_COMM:
-		return apply_comm(machines, record);
-	case PM_RECORD_FORK:
-	case PM_RECORD_EXIT:
-		return apply_task(machines, record);
-	case PM_RECORD_KSYMBOL:
-		return apply_ksymbol(machines, record);
-	default:
-		return NULL;
-	}
 }
 
 const struct pm_module *pm_machines_last_module(const struct pm_machines *machines)

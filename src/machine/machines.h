@@ -1,4 +1,4 @@
-/* The host and the guests of one recording, as its records change them. The sequencer's alone. */
+/* The host and the guests of one recording, as its records change them. For one thread. */
 #ifndef PM_MACHINE_MACHINES_H
 #define PM_MACHINE_MACHINES_H
 

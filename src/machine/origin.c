@@ -3,12 +3,12 @@
 #include "base/text.h"
 #include "machine/fit.h"
 #include "object/module/host.h"
+#include "perfdata/features.h"
 
-/** perf stores this in the same last pass that reads the build ids. */
+/** 0 if unknown: perf stores the times only if it also reads the samples again for build ids. */
 static uint64_t sample_span_ns(const struct pm_header *header)
 {
-	const struct pm_bytes *section = &header->features[PM_FEATURE_SAMPLE_TIME];
-	struct pm_cursor times = pm_cursor_over(section->bytes, section->size, header->swap);
+	struct pm_cursor times = pm_feature_cursor(header, PM_FEATURE_SAMPLE_TIME);
 	uint64_t first_ns = pm_cursor_u64(&times);
 	uint64_t last_ns = pm_cursor_u64(&times);
 	return last_ns > first_ns ? last_ns - first_ns : 0;

@@ -1,8 +1,7 @@
 #include "machine/prescan.h"
 
-#include "machine/machines.h"
 #include "machine/pins.h"
-#include "perfdata/reader.h"
+#include "perfdata/unwound_chain.h"
 
 #define MAX_OFFSETS_KEPT 256
 #define ENOUGH_OFFSETS 96
@@ -12,83 +11,58 @@
 #define MAX_BYTES_READ (128 * PM_MIB)
 #define SORT_BYTES (8 * PM_MIB)
 
-struct pm_sightings {
-	const struct pm_input *original;
-	struct pm_input *input;
-	struct pm_reader *reader;
-	struct pm_origin origin;
-	struct pm_machines *machines;
-	uint64_t records_read;
-	uint64_t bytes_read;
-	bool has_ended;
-
-	struct pm_interner names; /* of the files, as in their pins */
-	PM_VECTOR(struct pm_sighted_file) files;
-	PM_VECTOR(uint32_t) file_of_module; /* by our own modules' index: the file's number + 1 */
-};
-
-struct pm_error *pm_sightings_new(const struct pm_input *input, struct pm_sightings **out)
+void pm_prescan_fini(struct pm_prescan *prescan)
 {
-	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
-	(*out)->original = input;
-	return NULL;
-}
-
-void pm_sightings_free(struct pm_sightings *sightings)
-{
-	if (!sightings)
-		return;
-	PM_VECTOR_EACH(file, &sightings->files) {
+	PM_VECTOR_EACH(file, &prescan->files) {
 		pm_map_fini(&file->instructions);
 		pm_map_fini(&file->returns);
 	}
-	PM_VECTOR_FINI(&sightings->files);
-	PM_VECTOR_FINI(&sightings->file_of_module);
-	pm_interner_fini(&sightings->names);
-	pm_machines_free(sightings->machines);
-	pm_reader_close(sightings->reader);
-	pm_input_close(sightings->input);
-	free(sightings);
+	PM_VECTOR_FINI(&prescan->files);
+	PM_VECTOR_FINI(&prescan->file_of_module);
+	pm_interner_fini(&prescan->names);
+	pm_machines_free(prescan->machines);
+	pm_reader_close(prescan->reader);
+	pm_input_close(prescan->input);
 }
 
-static struct pm_error *open_recording(struct pm_sightings *sightings)
+static struct pm_error *open_recording(struct pm_prescan *prescan)
 {
-	PM_TRY(pm_input_reopen(sightings->original, &sightings->input));
+	PM_TRY(pm_input_reopen(prescan->original, &prescan->input));
 	const struct pm_reader_options options = { .sort_limit_bytes = SORT_BYTES };
-	PM_TRY(pm_reader_open(sightings->input, &options, &sightings->reader));
-	const struct pm_header *header = pm_reader_header(sightings->reader);
-	sightings->origin = (struct pm_origin){ header->architecture, "", "", "" };
-	return pm_machines_new(header, &sightings->origin, false, NULL, &sightings->machines);
+	PM_TRY(pm_reader_open(prescan->input, &options, &prescan->reader));
+	const struct pm_header *header = pm_reader_header(prescan->reader);
+	prescan->origin = (struct pm_origin){ header->architecture, "", "", "" };
+	return pm_machines_new(header, &prescan->origin, false, NULL, &prescan->machines);
 }
 
-static struct pm_error *number_file(struct pm_sightings *sightings, const struct pm_module *module,
+static struct pm_error *number_file(struct pm_prescan *prescan, const struct pm_module *module,
 				    uint32_t *out)
 {
 	PM_SCOPED(pm_buffer) name = { 0 };
 	pm_pin_put_name(module, &name);
 	pm_buffer_le32(&name, module->is_guest ? module->machine_pid + 1 : 0);
 	PM_TRY(pm_buffer_check(&name));
-	PM_TRY(pm_interner_add(&sightings->names, name.data, name.size, out));
-	return PM_VECTOR_RESIZE(&sightings->files, pm_interner_count(&sightings->names));
+	PM_TRY(pm_interner_add(&prescan->names, name.data, name.size, out));
+	return PM_VECTOR_RESIZE(&prescan->files, pm_interner_count(&prescan->names));
 }
 
 enum role { INSTRUCTION, RETURN, RETURN_OR_ONE_BACK };
 
-static struct pm_error *sight(struct pm_sightings *sightings, const struct pm_view *view,
-			      uint64_t vaddr, enum role role)
+static struct pm_error *scan_address(struct pm_prescan *prescan, const struct pm_view *view,
+				     uint64_t vaddr, enum role role)
 {
 	const struct pm_mapping *mapping = pm_space_find(view->user, vaddr);
 	if (!mapping || !mapping->is_executable || mapping->module->kind != PM_MODULE_FILE)
 		return NULL;
 	const struct pm_module *module = mapping->module;
-	if (module->index >= sightings->file_of_module.count)
-		PM_TRY(PM_VECTOR_RESIZE(&sightings->file_of_module, module->index + 1));
-	uint32_t *known = &sightings->file_of_module.items[module->index];
+	if (module->index >= prescan->file_of_module.count)
+		PM_TRY(PM_VECTOR_RESIZE(&prescan->file_of_module, module->index + 1));
+	uint32_t *known = &prescan->file_of_module.items[module->index];
 	if (!*known) {
-		PM_TRY(number_file(sightings, module, known));
+		PM_TRY(number_file(prescan, module, known));
 		++*known;
 	}
-	struct pm_sighted_file *file = &sightings->files.items[*known - 1];
+	struct pm_scanned_file *file = &prescan->files.items[*known - 1];
 	file->hits++;
 	file->may_be_one_back |= role == RETURN_OR_ONE_BACK;
 	file->end_offset = pm_mapping_offset(mapping, mapping->end_vaddr);
@@ -98,9 +72,9 @@ static struct pm_error *sight(struct pm_sightings *sightings, const struct pm_vi
 	return NULL;
 }
 
-/** What follows a marker was interrupted, and the rest are return addresses. */
-static struct pm_error *sight_chain(struct pm_sightings *sightings, const struct pm_view *view,
-				    const struct pm_words *chain, enum role role_of_callers)
+/** The address after a context marker is of an instruction; the rest are return addresses. */
+static struct pm_error *scan_chain(struct pm_prescan *prescan, const struct pm_view *view,
+				   const struct pm_words *chain, enum role role_of_callers)
 {
 	enum role role = INSTRUCTION;
 	for (size_t i = 0; i < chain->count; i++) {
@@ -108,68 +82,68 @@ static struct pm_error *sight_chain(struct pm_sightings *sightings, const struct
 		if (vaddr == PM_CONTEXT_USER_DEFERRED)
 			break;
 		if (vaddr < PM_CONTEXT_FIRST)
-			PM_TRY(sight(sightings, view, vaddr, role));
+			PM_TRY(scan_address(prescan, view, vaddr, role));
 		role = vaddr < PM_CONTEXT_FIRST ? role_of_callers : INSTRUCTION;
 	}
 	return NULL;
 }
 
-static struct pm_error *sight_sample(struct pm_sightings *sightings, const struct pm_record *record)
+static struct pm_error *scan_sample(struct pm_prescan *prescan, const struct pm_record *record)
 {
 	struct pm_sample sample;
 	if (!record->event || !pm_sample_decode(record, &sample))
 		return NULL;
 	struct pm_view *view;
-	PM_TRY(pm_machines_view(sightings->machines, record, &view));
+	PM_TRY(pm_machines_view(prescan->machines, record, &view));
 	if (view->before_exec)
 		return NULL; /* its addresses may be those of the old program */
 	if (!pm_mode_is_kernel(sample.mode))
-		PM_TRY(sight(sightings, view, sample.ip, INSTRUCTION));
+		PM_TRY(scan_address(prescan, view, sample.ip, INSTRUCTION));
 	for (size_t i = 0; i < pm_sample_branch_count(&sample); i++) {
 		struct pm_branch branch = pm_sample_branch(&sample, i);
-		PM_TRY(sight(sightings, view, branch.from_vaddr, INSTRUCTION));
-		PM_TRY(sight(sightings, view, branch.to_vaddr, INSTRUCTION));
+		PM_TRY(scan_address(prescan, view, branch.from_vaddr, INSTRUCTION));
+		PM_TRY(scan_address(prescan, view, branch.to_vaddr, INSTRUCTION));
 	}
 	/* simpleperf moves its callers back into the call. */
-	if (pm_reader_header(sightings->reader)->is_simpleperf)
+	if (pm_reader_header(prescan->reader)->is_simpleperf)
 		return NULL;
-	bool is_unwound = record->event->attr.max_stack == UINT16_MAX;
-	return sight_chain(sightings, view, &sample.callchain,
-			   is_unwound ? RETURN_OR_ONE_BACK : RETURN);
+	bool is_unwound = record->event->attr.max_stack == PM_UNWOUND_MAX_STACK;
+	return scan_chain(prescan, view, &sample.callchain,
+			  is_unwound ? RETURN_OR_ONE_BACK : RETURN);
 }
 
-static struct pm_error *read_record(struct pm_sightings *sightings)
+static struct pm_error *read_record(struct pm_prescan *prescan)
 {
-	if (!sightings->machines)
-		PM_TRY(open_recording(sightings));
+	if (!prescan->machines)
+		PM_TRY(open_recording(prescan));
 	const struct pm_record *record;
-	PM_TRY(pm_reader_next(sightings->reader, &record));
-	sightings->has_ended = !record || ++sightings->records_read == MAX_RECORDS_READ ||
-			       (sightings->bytes_read += record->size) >= MAX_BYTES_READ;
+	PM_TRY(pm_reader_next(prescan->reader, &record));
+	prescan->has_ended = !record || ++prescan->records_read == MAX_RECORDS_READ ||
+			     (prescan->bytes_read += record->size) >= MAX_BYTES_READ;
 	if (!record)
 		return NULL;
-	return record->type == PM_RECORD_SAMPLE ? sight_sample(sightings, record) :
-						  pm_machines_apply(sightings->machines, record);
+	return record->type == PM_RECORD_SAMPLE ? scan_sample(prescan, record) :
+						  pm_machines_apply(prescan->machines, record);
 }
 
-static bool is_enough(const struct pm_sighted_file *file)
+static bool is_enough(const struct pm_scanned_file *file)
 {
 	return file->hits >= ENOUGH_HITS ||
 	       file->instructions.count + file->returns.count >= ENOUGH_OFFSETS;
 }
 
-struct pm_error *pm_sightings_of(struct pm_sightings *sightings, const struct pm_module *module,
-				 const struct pm_sighted_file **out)
+struct pm_error *pm_prescan_file(struct pm_prescan *prescan, const struct pm_module *module,
+				 const struct pm_scanned_file **out)
 {
 	uint32_t number;
-	PM_TRY(number_file(sightings, module, &number));
-	while (!sightings->has_ended && !is_enough(&sightings->files.items[number])) {
+	PM_TRY(number_file(prescan, module, &number));
+	while (!prescan->has_ended && !is_enough(&prescan->files.items[number])) {
 		/* Damage is for the recording's own reader to report, once it gets there. */
-		PM_AUTO(pm_error) error = read_record(sightings);
-		sightings->has_ended |= error != NULL;
+		PM_AUTO(pm_error) error = read_record(prescan);
+		prescan->has_ended |= error != NULL;
 		if (pm_error_code(error) == PM_ENOMEM)
 			return PM_MOVE(error);
 	}
-	*out = &sightings->files.items[number];
+	*out = &prescan->files.items[number];
 	return NULL;
 }

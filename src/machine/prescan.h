@@ -1,13 +1,15 @@
-/* Reads ahead in a recording, for some of the addresses that ran in each file without an id. */
+/*
+ * Reads ahead in a recording, to collect some of the addresses that ran in a mapped file. Where the
+ * file has no build id, machine/fit.h tests a candidate against them.
+ */
 #ifndef PM_MACHINE_PRESCAN_H
 #define PM_MACHINE_PRESCAN_H
 
-#include "base/input.h"
-#include "base/map.h"
-#include "object/module/module.h"
+#include "machine/machines.h"
+#include "perfdata/reader.h"
 
 /** The keys of the maps are file offsets. */
-struct pm_sighted_file {
+struct pm_scanned_file {
 	struct pm_map instructions; /* sampled, or at an end of a branch */
 	struct pm_map returns;
 	bool may_be_one_back; /* `scrub` may store a return address less one */
@@ -15,14 +17,25 @@ struct pm_sighted_file {
 	uint64_t end_offset; /* of the mapping */
 };
 
-/** One thread uses it at a time. */
-struct pm_sightings;
+/** Set `original` and zero the rest. One thread uses it at a time. */
+struct pm_prescan {
+	const struct pm_input *original; /* a regular file or a folder; opened again when needed */
+	struct pm_input *input;
+	struct pm_reader *reader;
+	struct pm_origin origin;
+	struct pm_machines *machines;
+	uint64_t records_read;
+	uint64_t bytes_read;
+	bool has_ended;
 
-/** Borrows @input, a regular file or a folder. Nothing is read before the first question. */
-struct pm_error *pm_sightings_new(const struct pm_input *input, struct pm_sightings **out);
-void pm_sightings_free(struct pm_sightings *sightings);
+	struct pm_interner names; /* of the files, as in their pins */
+	PM_VECTOR(struct pm_scanned_file) files;
+	PM_VECTOR(uint32_t) file_of_module; /* by our own modules' index: the file's number + 1 */
+};
+
+void pm_prescan_fini(struct pm_prescan *prescan);
 /** Reads on until enough is known of @module. *out is lent until the next call. */
-struct pm_error *pm_sightings_of(struct pm_sightings *sightings, const struct pm_module *module,
-				 const struct pm_sighted_file **out);
+struct pm_error *pm_prescan_file(struct pm_prescan *prescan, const struct pm_module *module,
+				 const struct pm_scanned_file **out);
 
 #endif

@@ -68,7 +68,7 @@ static void continue_preceding_text(const struct pm_process *process, struct pm_
 	}
 }
 
-/** Or it shows right before the rest of the text, whose file offset then leaves room for it. */
+/** Moved text may also lie right before the file's mapping, if that has a large enough offset. */
 static void claim_preceding_pages(const struct pm_process *process, struct pm_mapping *added)
 {
 	for (;;) {

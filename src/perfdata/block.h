@@ -1,4 +1,4 @@
-/* Counted buffers of record bytes. Only the reading thread changes the counts. */
+/* Reference-counted buffers of record bytes. Only the thread that reads may retain or release. */
 #ifndef PM_PERFDATA_BLOCK_H
 #define PM_PERFDATA_BLOCK_H
 

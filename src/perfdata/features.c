@@ -75,11 +75,6 @@ static struct pm_error *decode_build_ids(struct pm_header *header, struct pm_cur
 	return NULL;
 }
 
-static struct pm_error *decode_tracing_data(struct pm_header *header, struct pm_cursor *section)
-{
-	return pm_tracing_data_name_events(header, section);
-}
-
 static struct pm_error *decode_cpu_count(struct pm_header *header, struct pm_cursor *section)
 {
 	header->cpus_available = pm_cursor_u32(section);
@@ -117,7 +112,7 @@ static struct pm_error *decode_command_line(struct pm_header *header, struct pm_
 			break;
 		PM_TRY(PM_VECTOR_PUSH(&header->command_line, word));
 	}
-	/* Its oldest files have none of its own feature sections to tell by. */
+	/* The oldest files of simpleperf lack the feature sections that it is usually known by. */
 	if (header->command_line.count && !*header->perf_version &&
 	    pm_text_starts_with(pm_text_base_name(header->command_line.items[0]), "simpleperf"))
 		header->is_simpleperf = true;
@@ -214,7 +209,7 @@ static const struct feature_kind {
 	struct pm_error *(*decode)(struct pm_header *header, struct pm_cursor *section);
 	size_t string_field; /* for a section that is one string */
 } kinds[PM_FEATURE_COUNT] = {
-	[PM_FEATURE_TRACING_DATA] = { "TRACING_DATA", decode_tracing_data },
+	[PM_FEATURE_TRACING_DATA] = { "TRACING_DATA", pm_tracing_data_name_events },
 	[PM_FEATURE_BUILD_ID] = { "BUILD_ID", decode_build_ids },
 	[PM_FEATURE_HOSTNAME] = { "HOSTNAME", STRING_FIELD(hostname) },
 	[PM_FEATURE_OS_RELEASE] = { "OSRELEASE", STRING_FIELD(os_release) },
@@ -274,7 +269,7 @@ struct pm_error *pm_feature_add(struct pm_header *header, unsigned feature, cons
 	/* A writer that had nothing to say leaves a section empty. */
 	if (!size)
 		return NULL;
-	struct pm_cursor section = pm_cursor_over(bytes, size, header->swap);
+	struct pm_cursor section = pm_feature_cursor(header, feature);
 	if (kind->string_field) {
 		const char *text = pm_feature_string(&section);
 		memcpy((char *)header + kind->string_field, (const void *)&text, sizeof(text));

@@ -14,6 +14,13 @@ const char *pm_feature_name(unsigned feature);
 struct pm_error *pm_feature_add(struct pm_header *header, unsigned feature, const uint8_t *bytes,
 				size_t size);
 
+/** A cursor over a section, which is empty if the recording lacks that. */
+static inline struct pm_cursor pm_feature_cursor(const struct pm_header *header, unsigned feature)
+{
+	return pm_cursor_over(header->features[feature].bytes, header->features[feature].size,
+			      header->swap);
+}
+
 /** A string as features store it: a 32-bit length, then padded text. "" if it has no NUL. */
 const char *pm_feature_string(struct pm_cursor *cursor);
 

@@ -142,8 +142,7 @@ void pm_header_put_distinct_name(const struct pm_header *header, const struct pm
 struct pm_error *pm_header_name_config(struct pm_header *header, uint64_t config, const void *name,
 				       size_t size)
 {
-	/* The table has no event types, so only where the config alone is unique can it be trusted.
-	 */
+	/* The table lacks the events' types, so use it only if just one event has this config. */
 	struct pm_event *only = NULL;
 	size_t matches = 0;
 	PM_VECTOR_EACH(event, &header->events) {

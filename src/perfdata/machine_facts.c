@@ -5,12 +5,6 @@
 
 typedef struct pm_error *entry_decoder(struct pm_machine_facts *facts, struct pm_cursor *cursor);
 
-static struct pm_cursor section_of(const struct pm_header *header, enum pm_feature feature)
-{
-	return pm_cursor_over(header->features[feature].bytes, header->features[feature].size,
-			      header->swap);
-}
-
 /** A 32-bit count and that many entries. */
 static struct pm_error *decode_list(struct pm_machine_facts *facts, struct pm_cursor *cursor,
 				    entry_decoder *decode)
@@ -35,7 +29,7 @@ static struct pm_error *decode_cpu_lists(struct pm_cursor *cursor, struct pm_cpu
 static struct pm_error *decode_topology(struct pm_machine_facts *facts,
 					const struct pm_header *header)
 {
-	struct pm_cursor cursor = section_of(header, PM_FEATURE_CPU_TOPOLOGY);
+	struct pm_cursor cursor = pm_feature_cursor(header, PM_FEATURE_CPU_TOPOLOGY);
 	PM_TRY(decode_cpu_lists(&cursor, &facts->sockets));
 	PM_TRY(decode_cpu_lists(&cursor, &facts->cores));
 	if (pm_cursor_left(&cursor) / 8 < header->cpus_available)
@@ -121,11 +115,11 @@ struct pm_error *pm_machine_facts_init(struct pm_machine_facts *facts,
 		{ PM_FEATURE_CACHE, 4, decode_cache },
 	};
 	for (size_t i = 0; i < PM_COUNTOF(lists); i++) {
-		struct pm_cursor cursor = section_of(header, lists[i].feature);
+		struct pm_cursor cursor = pm_feature_cursor(header, lists[i].feature);
 		pm_cursor_skip(&cursor, lists[i].version_bytes);
 		PM_TRY(decode_list(facts, &cursor, lists[i].decode));
 	}
-	struct pm_cursor compression = section_of(header, PM_FEATURE_COMPRESSED);
+	struct pm_cursor compression = pm_feature_cursor(header, PM_FEATURE_COMPRESSED);
 	pm_cursor_skip(&compression, 8); /* the version and the method */
 	facts->compression_level = pm_cursor_u32(&compression);
 	facts->compression_ratio = pm_cursor_u32(&compression);

@@ -1,4 +1,4 @@
-/* Periods that no counter can have counted. One of them outweighs a whole recording. */
+/* Finds impossibly long periods. One such sample would outweigh all the others together. */
 #ifndef PM_PERFDATA_PERIODS_H
 #define PM_PERFDATA_PERIODS_H
 

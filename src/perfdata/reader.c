@@ -207,8 +207,8 @@ static inline struct pm_error *next_in_file_order(struct pm_reader *reader, stru
 }
 
 /**
- * A marker promises nothing about other files, nor about buffers that were dumped newest first
- * and whose mappings come last.
+ * Round markers cannot be trusted in a directory recording, where they say nothing about the other
+ * files, nor with --overwrite, where buffers are dumped newest first and the mappings come last.
  */
 static bool trusts_rounds(const struct pm_reader *reader)
 {

@@ -131,7 +131,7 @@ static struct pm_error *spill(struct pm_run_store *store, struct pm_run *run)
 	return NULL;
 }
 
-struct pm_error *pm_run_park(struct pm_run_store *store, struct pm_run *run)
+struct pm_error *pm_run_evict(struct pm_run_store *store, struct pm_run *run)
 {
 	if (run->fd < 0)
 		PM_TRY(spill(store, run));

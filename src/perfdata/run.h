@@ -1,7 +1,8 @@
 /*
- * A run is a stretch of adjacent records from one block, with an index of them by time. To save
- * memory a run can be parked: it forgets its bytes and reads them again when its turn comes,
- * from the input if that can seek, and otherwise from a scratch file.
+ * Records are read in blocks. A *run* is a series of adjacent records of one block, with an index
+ * that lists them in time order. To save memory a run can be *evicted*: it drops its bytes and
+ * reads them again when its turn comes, from the input if that can seek, and otherwise from a
+ * scratch file.
  */
 #ifndef PM_PERFDATA_RUN_H
 #define PM_PERFDATA_RUN_H
@@ -75,11 +76,11 @@ static inline struct pm_error *pm_run_append(struct pm_run *run, const struct pm
 	return NULL;
 }
 
-/** Sorts the index, after the last append. */
+/** Sorts the index. Call it after the last append. */
 struct pm_error *pm_run_seal(struct pm_run_store *store, struct pm_run *run);
-/** Parks a run that is sealed and of which nothing has been taken, or that was parked before. */
-struct pm_error *pm_run_park(struct pm_run_store *store, struct pm_run *run);
-/** Makes a parked run resident: its next record, and further ones up to @budget_bytes. */
+/** Evicts a run that is sealed and of which nothing has been taken, or that was evicted before. */
+struct pm_error *pm_run_evict(struct pm_run_store *store, struct pm_run *run);
+/** Makes a evicted run resident: its next record, and further ones up to @budget_bytes. */
 struct pm_error *pm_run_load(struct pm_run_store *store, struct pm_run *run, uint64_t budget_bytes);
 /** Hands out the next record of a resident run. It lies in run->block. */
 void pm_run_take(const struct pm_run_store *store, struct pm_run *run, struct pm_record *record);

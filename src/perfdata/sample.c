@@ -185,7 +185,7 @@ static inline void take_head(const struct pm_record *record, struct pm_sample *o
 						  pm_event_default_period(record->event);
 }
 
-/** The head is left alone, since the sequencer restates it and knows more than the record does. */
+/** For an off-CPU sample. Its ids and period are right already: see pm_off_cpu_restate(). */
 static bool take_wait(const struct pm_record *record, struct pm_sample *out)
 {
 	struct pm_off_cpu_wait wait;

@@ -53,9 +53,9 @@ static struct pm_error *seal_open_run(struct pm_sorter *sorter)
 	if (!run)
 		return NULL;
 	PM_TRY(pm_run_seal(&sorter->store, run));
-	/* Half of the limit is kept for the parked runs that must be resident at the same time. */
+	/* Half of the limit is kept for the evicted runs that must be resident at the same time. */
 	if (sorter->store.resident_bytes > sorter->limit_bytes / 2)
-		PM_TRY(pm_run_park(&sorter->store, run));
+		PM_TRY(pm_run_evict(&sorter->store, run));
 	PM_TRY(PM_VECTOR_PUSH(
 		&sorter->heap,
 		(struct pm_sorter_entry){ run->next_time_ns, sorter->runs_sealed++, run }));
@@ -71,7 +71,7 @@ struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record 
 		PM_TRY(seal_open_run(sorter));
 		PM_TRY(pm_run_new(&sorter->store, record, block, fd, &sorter->open));
 	}
-	/* A made-up time must not release all that comes after it. */
+	/* perf gives off-CPU sums a time in the far future, which must release no record early. */
 	if (record->time_ns < PM_FIRST_FAKE_TIME_NS)
 		sorter->newest_ns = PM_MAX(sorter->newest_ns, record->time_ns);
 	return pm_run_append(sorter->open, record);
@@ -103,7 +103,7 @@ static struct pm_error *advance(struct pm_sorter *sorter)
 	}
 	top.time_ns = top.run->next_time_ns;
 	sift_down(sorter, top);
-	return top.run->next_key == top.run->keys.count ? pm_run_park(&sorter->store, top.run) :
+	return top.run->next_key == top.run->keys.count ? pm_run_evict(&sorter->store, top.run) :
 							  NULL;
 }
 

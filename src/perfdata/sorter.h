@@ -9,7 +9,7 @@
  *     round 3: 7 8 | 5 7       at its marker, all up to 6
  *
  * Without markers nothing is released before the end. Either way memory is bounded, since runs
- * past the limit are parked.
+ * past the limit are evicted.
  */
 #ifndef PM_PERFDATA_SORTER_H
 #define PM_PERFDATA_SORTER_H
@@ -43,8 +43,7 @@ struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record 
 			       struct pm_block *block, int fd);
 struct pm_error *pm_sorter_end_round(struct pm_sorter *sorter);
 struct pm_error *pm_sorter_end_input(struct pm_sorter *sorter);
-/** Lends the next released record. *out_block is NULL when there is none yet; only then add more.
- */
+/** Lends the next released record. Add more records only once *out_block is NULL. */
 struct pm_error *pm_sorter_next(struct pm_sorter *sorter, struct pm_record *record,
 				struct pm_block **out_block);
 

@@ -29,8 +29,7 @@ struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
 				     const struct pm_record *record);
 struct pm_event_statistics pm_statistics_of_event(const struct pm_statistics *statistics,
 						  const struct pm_event *event);
-/** The samples that the kernel dropped. Recorders may report one loss twice; this counts it once.
- */
+/** The samples that the kernel dropped. A loss that is reported in two ways counts once. */
 uint64_t pm_statistics_lost(const struct pm_statistics *statistics);
 /** Notes losses, throttling and unknown records. */
 void pm_statistics_report(const struct pm_statistics *statistics, struct pm_notes *notes);

@@ -253,7 +253,8 @@ static struct pm_error *send_news(struct pm_writer *writer)
 	const struct feature *features = writer->features;
 	for (; writer->events_written < writer->events.count; writer->events_written++)
 		PM_TRY(pack_attr_record(writer, &writer->events.items[writer->events_written]));
-	/* perf ends these with a marker, but each version takes another's for a damaged feature. */
+	/* We write no end marker: its number differs among perf versions, and each takes the marker
+	 * of another for a damaged feature. */
 	for (unsigned number = PM_FEATURE_HOSTNAME; number < PM_FEATURE_COUNT; number++) {
 		if (take_unsent(writer, number))
 			pack_feature_record(pending, number, features[number].content);

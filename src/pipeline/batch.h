@@ -1,4 +1,4 @@
-/* Records on their way to a worker, with a hold on everything that they point to. */
+/* Records on their way to a worker, with a reference to everything that they point to. */
 #ifndef PM_PIPELINE_BATCH_H
 #define PM_PIPELINE_BATCH_H
 
@@ -38,8 +38,7 @@ static inline struct pm_error *pm_batch_hold(struct pm_batch *batch, struct pm_b
 	return NULL;
 }
 
-/** Room for the next entry, to be filled in place: copying a fresh one would stall on its stores.
- */
+/** Room for the next entry. Filling it in place is faster than copying one that was just built. */
 static inline struct pm_error *pm_batch_next(struct pm_batch *batch, struct pm_batch_entry **out)
 {
 	PM_TRY(PM_VECTOR_RESERVE(&batch->entries, batch->entries.count + 1));
@@ -67,7 +66,7 @@ pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct 
 	return NULL;
 }
 
-/** Large enough that most of it was read in its own turn, small enough to stay in the cache. */
+/** A batch is large enough that its own thread read most of it, and small enough for the cache. */
 static inline bool pm_batch_is_full(const struct pm_batch *batch)
 {
 	return batch->entries.count >= 8192 || batch->record_bytes >= 2 * PM_MIB ||

@@ -1,5 +1,6 @@
 #include "pipeline/count_branches.h"
 
+#include "base/parallel.h"
 #include "pipeline/branch_counter.h"
 
 /* The bits of attr.branch_sample_type that choose calls, returns or one kind of jump. */
@@ -83,12 +84,8 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	if (worker->counting->skips_plain_recordings &&
 	    !pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK))
 		return NULL;
-	if (PM_UNLIKELY(event >= worker->counters.count || !worker->counters.items[event])) {
-		pthread_mutex_lock(&worker->counting->run->lock);
-		struct pm_error *error = add_counter(worker, event);
-		pthread_mutex_unlock(&worker->counting->run->lock);
-		PM_TRY(error);
-	}
+	if (PM_UNLIKELY(event >= worker->counters.count || !worker->counters.items[event]))
+		PM_TRY(PM_LOCKED(&worker->counting->run->lock, add_counter(worker, event)));
 	return pm_branch_counter_add(worker->counters.items[event], item->view, item->sample,
 				     !pm_branches_are_filtered(item->event));
 }

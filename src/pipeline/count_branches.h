@@ -7,7 +7,8 @@
 
 /**
  * What the consumer needs; it must outlive the runs. Any number of recordings may follow one
- * another. Of a recording with unlike events, the one with the most branch stacks counts.
+ * another. If a recording has events of several kinds, the one with the most branch stacks is
+ * counted.
  */
 struct pm_branch_counting {
 	struct pm_branch_profile *profile; /* each recording is added to it as it finishes */

@@ -1,6 +1,7 @@
 /* Each worker counts into a buffer of its own, which it empties into the profile. */
 #include "pipeline/count_stacks.h"
 
+#include "base/parallel.h"
 #include "profile/stack_buffer.h"
 
 #define THREAD_CACHE_SIZE 256
@@ -28,15 +29,6 @@ struct counter {
 	uint64_t unmapped_samples;
 	struct pm_locations locations;
 };
-
-/** Evaluates @call, which yields an error or NULL, with the profile locked. */
-#define LOCKED(counting, call)                                  \
-	__extension__({                                         \
-		pthread_mutex_lock(&(counting)->shared.lock);   \
-		struct pm_error *locked_error_ = (call);        \
-		pthread_mutex_unlock(&(counting)->shared.lock); \
-		locked_error_;                                  \
-	})
 
 static struct pm_error *start(void *context, const struct pm_recording *recording)
 {
@@ -92,8 +84,8 @@ static struct pm_error *find_event(struct counter *counter, const struct pm_even
 	if (PM_UNLIKELY(!*known)) {
 		/* Adding stacks updates the events, which must not move meanwhile. */
 		pthread_mutex_lock(&counter->counting->shared.stacks_lock);
-		struct pm_error *error =
-			LOCKED(counter->counting, add_event(counter->counting, event, out));
+		struct pm_error *error = PM_LOCKED(&counter->counting->shared.lock,
+						   add_event(counter->counting, event, out));
 		pthread_mutex_unlock(&counter->counting->shared.stacks_lock);
 		PM_TRY(error);
 		*known = *out + 1;
@@ -115,8 +107,9 @@ static struct pm_error *find_labels(struct counter *counter, const struct pm_ite
 		PM_TRY(pm_interner_add(&counter->label_values, values,
 				       choice->count * sizeof(*values), &id));
 		if (id == counter->label_sets.count) {
-			PM_TRY(LOCKED(counting, pm_labels_intern(choice, values,
-								 counting->shared.profile, out)));
+			PM_TRY(PM_LOCKED(
+				&counting->shared.lock,
+				pm_labels_intern(choice, values, counting->shared.profile, out)));
 			PM_TRY(PM_VECTOR_PUSH(&counter->label_sets, *out));
 		}
 		*thread =
@@ -135,17 +128,17 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids, &depth));
 	if (depth && stack->end != PM_STACK_COMPLETE) {
 		if (counter->truncated_location == NO_ID)
-			PM_TRY(LOCKED(counting,
-				      pm_stack_profile_marker(counting->shared.profile,
-							      PM_TRUNCATED_FRAME,
-							      &counter->truncated_location)));
+			PM_TRY(PM_LOCKED(&counting->shared.lock,
+					 pm_stack_profile_marker(counting->shared.profile,
+								 PM_TRUNCATED_FRAME,
+								 &counter->truncated_location)));
 		ids[depth++] = counter->truncated_location;
 	}
 	*out_depth = depth;
 	return NULL;
 }
 
-/** While another worker has the profile, this one counts on for as long as it can. */
+/** Waits for the profile's lock only when the buffer is full; before that, it just tries. */
 static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_t period)
 {
 	struct pm_shared_profile *shared = &counter->counting->shared;
@@ -258,8 +251,8 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	if (counting->adds_perf_comments)
 		PM_TRY(add_perf_comments(counting->shared.profile, recording->header));
 	add_times(counting, recording->header);
-	/* A few always are: those that skid past an exec or into the kernel of a user-only event.
-	 */
+	/* Most recordings have a few unmapped samples: those that skid past an exec, or into the
+	 * kernel of a user-only event. While they are under 1%, only -v reports them. */
 	bool is_notable = counting->unmapped_samples > counting->samples / 100;
 	pm_notes_count(
 		recording->notes, is_notable ? PM_NOTE_WARNING : PM_NOTE_DETAIL,

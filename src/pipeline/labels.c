@@ -2,87 +2,25 @@
 
 #include "base/text.h"
 
-struct pm_label_kind {
+/* The first four depend on the thread alone. */
+enum label { PID, TID, COMM, PROCESS, CPU, TIME, CGROUP, MODE, WEIGHT, CODE_PAGE, DATA_PAGE };
+
+static const struct pm_label_kind {
 	const char *key;
-	/* pprof drops a zero that has no unit. NULL for a text. */
-	const char *unit;
+	const char *unit; /* NULL for a text. pprof drops a zero that has no unit. */
 	uint64_t needed_fields;
-	bool is_of_thread;
-	int64_t (*number)(const struct pm_item *item);
-	const char *(*text)(const struct pm_item *item);
-};
-
-static int64_t pid_of(const struct pm_item *item)
-{
-	return item->view->pid;
-}
-
-static int64_t tid_of(const struct pm_item *item)
-{
-	return item->view->tid;
-}
-
-static const char *comm_of(const struct pm_item *item)
-{
-	return item->view->comm;
-}
-
-static const char *process_of(const struct pm_item *item)
-{
-	return item->view->process_comm;
-}
-
-static int64_t cpu_of(const struct pm_item *item)
-{
-	return item->sample->who.cpu;
-}
-
-static int64_t time_of(const struct pm_item *item)
-{
-	return (int64_t)item->sample->who.time_ns;
-}
-
-static const char *cgroup_of(const struct pm_item *item)
-{
-	return item->cgroup;
-}
-
-static const char *mode_of(const struct pm_item *item)
-{
-	static const char *const names[PM_MODE_MASK + 1] = {
-		"", "Host Kernel", "Host User", "Hypervisor", "Guest Kernel", "Guest User", "", "",
-	};
-	return names[item->sample->mode];
-}
-
-static int64_t weight_of(const struct pm_item *item)
-{
-	bool is_struct = pm_event_samples(item->record->event, PM_SAMPLE_WEIGHT_STRUCT);
-	return (int64_t)(is_struct ? (uint32_t)item->sample->weight : item->sample->weight);
-}
-
-static int64_t code_page_size_of(const struct pm_item *item)
-{
-	return (int64_t)item->sample->code_page_size;
-}
-
-static int64_t data_page_size_of(const struct pm_item *item)
-{
-	return (int64_t)item->sample->data_page_size;
-}
-
-static const struct pm_label_kind kinds[] = {
-	{ "pid", "id", PM_SAMPLE_TID, true, .number = pid_of },
-	{ "tid", "id", PM_SAMPLE_TID, true, .number = tid_of },
-	{ "comm", NULL, 0, true, .text = comm_of },
-	{ "process", NULL, 0, true, .text = process_of },
-	{ "cpu", "cpu", PM_SAMPLE_CPU, .number = cpu_of },
-	{ "timestamp_ns", "nanoseconds", PM_SAMPLE_TIME, .number = time_of },
-	{ "cgroup", NULL, PM_SAMPLE_CGROUP, .text = cgroup_of },
-	{ "execution_mode", NULL, 0, .text = mode_of },
-	{ "weight", "cycles", PM_SAMPLE_WEIGHT | PM_SAMPLE_WEIGHT_STRUCT, .number = weight_of },
-	{ "code_page_size", "bytes", PM_SAMPLE_CODE_PAGE_SIZE, .number = code_page_size_of },
-	{ "data_page_size", "bytes", PM_SAMPLE_DATA_PAGE_SIZE, .number = data_page_size_of },
+} kinds[] = {
+	[PID] = { "pid", "id", PM_SAMPLE_TID },
+	[TID] = { "tid", "id", PM_SAMPLE_TID },
+	[COMM] = { "comm" },
+	[PROCESS] = { "process" },
+	[CPU] = { "cpu", "cpu", PM_SAMPLE_CPU },
+	[TIME] = { "timestamp_ns", "nanoseconds", PM_SAMPLE_TIME },
+	[CGROUP] = { "cgroup", NULL, PM_SAMPLE_CGROUP },
+	[MODE] = { "execution_mode" },
+	[WEIGHT] = { "weight", "cycles", PM_SAMPLE_WEIGHT | PM_SAMPLE_WEIGHT_STRUCT },
+	[CODE_PAGE] = { "code_page_size", "bytes", PM_SAMPLE_CODE_PAGE_SIZE },
+	[DATA_PAGE] = { "data_page_size", "bytes", PM_SAMPLE_DATA_PAGE_SIZE },
 };
 _Static_assert(PM_COUNTOF(kinds) <= PM_MAX_LABELS, "a choice holds every kind");
 
@@ -98,7 +36,7 @@ static struct pm_error *choose(const char *name, size_t length, struct pm_label_
 				return NULL;
 		}
 		choice->kinds[choice->count++] = kind;
-		choice->varies_within_view |= !kind->is_of_thread;
+		choice->varies_within_view |= kind > &kinds[PROCESS];
 		return NULL;
 	}
 	return pm_error_new(PM_EUSAGE, "there is no label '%.*s'; --labels takes %sor none",
@@ -122,17 +60,31 @@ struct pm_error *pm_labels_choose(const char *names, struct pm_label_choice *out
 void pm_labels_read(const struct pm_label_choice *choice, const struct pm_item *item,
 		    struct pm_label_value *out)
 {
+	static const char *const modes[PM_MODE_MASK + 1] = {
+		"", "Host Kernel", "Host User", "Hypervisor", "Guest Kernel", "Guest User", "", "",
+	};
+	const struct pm_sample *sample = item->sample;
+	const struct pm_event *event = item->record->event;
+	bool is_struct = pm_event_samples(event, PM_SAMPLE_WEIGHT_STRUCT);
+	const struct pm_label_value values[PM_COUNTOF(kinds)] = {
+		[PID].number = item->view->pid,
+		[TID].number = item->view->tid,
+		[COMM].text = item->view->comm,
+		[PROCESS].text = item->view->process_comm,
+		[CPU].number = sample->who.cpu,
+		[TIME].number = (int64_t)sample->who.time_ns,
+		[CGROUP].text = item->cgroup,
+		[MODE].text = modes[sample->mode],
+		[WEIGHT].number = (int64_t)(is_struct ? (uint32_t)sample->weight : sample->weight),
+		[CODE_PAGE].number = (int64_t)sample->code_page_size,
+		[DATA_PAGE].number = (int64_t)sample->data_page_size,
+	};
 	for (size_t i = 0; i < choice->count; i++) {
 		const struct pm_label_kind *kind = choice->kinds[i];
-		out[i] = (struct pm_label_value){ 0 };
-		if (kind->needed_fields &&
-		    !(item->record->event->attr.sample_type & kind->needed_fields))
-			continue;
-		if (kind->text)
-			out[i].text = kind->text(item);
-		else
-			out[i].number = kind->number(item);
-		out[i].is_present = !kind->text || *out[i].text;
+		out[i] = values[kind - kinds];
+		out[i].is_present =
+			(!kind->needed_fields || pm_event_samples(event, kind->needed_fields)) &&
+			(!out[i].text || *out[i].text);
 	}
 }
 

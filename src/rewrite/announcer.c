@@ -70,9 +70,8 @@ static void *state_of(struct pm_announcer *announcer, struct pm_map *states, int
 {
 	uint64_t machine = announcer->view->is_guest ? announcer->view->machine_pid + 1U : 0;
 	struct pm_map_entry *entry = pm_map_entry(states, machine << 32 | (uint32_t)id);
-	if (entry && !entry->pointer &&
-	    (entry->pointer = pm_arena_allocate(&announcer->arena, size)))
-		memset(entry->pointer, 0, size);
+	if (entry && !entry->pointer)
+		entry->pointer = pm_arena_allocate(&announcer->arena, size);
 	return entry ? entry->pointer : NULL;
 }
 
@@ -189,7 +188,7 @@ static const char *shown_path(struct pm_announcer *announcer, const struct pm_mo
 	return module->path;
 }
 
-/** Once it is moved, only a build id can tell that the kernel is the one that runs here. */
+/** Scrubbing moves the kernel, so only a build id can then match it to the one running here. */
 static struct pm_error *find_kernel_id(struct pm_announcer *announcer,
 				       const struct pm_module *module, struct pm_build_id *id)
 {
@@ -200,7 +199,7 @@ static struct pm_error *find_kernel_id(struct pm_announcer *announcer,
 	return names.is_running_kernel ? pm_host_kernel_build_id(id) : NULL;
 }
 
-/** Without its inode and the recording's time, only an id tells a file from a later build. */
+/** The output has no inodes and a new date, so only an id can tell a file from a later build. */
 static struct pm_error *find_build_id(struct pm_announcer *announcer,
 				      const struct pm_module *module, struct pm_build_id *id)
 {
@@ -209,7 +208,7 @@ static struct pm_error *find_build_id(struct pm_announcer *announcer,
 		return find_kernel_id(announcer, module, id);
 	if (id->size || module->kind != PM_MODULE_FILE)
 		return NULL;
-	/* Without its path too, a guess is all that the file can be found by. */
+	/* With the path hashed, nothing but an id can find the file, so even a guess is kept. */
 	bool is_hashed = announcer->options->hashes_paths;
 	PM_TRY(pm_pinner_choose_id(announcer->recording->binaries, module, is_hashed, id));
 	if (is_hashed && (!id->size || pm_pin_is_of_stale_path(id)))

@@ -40,7 +40,7 @@ struct pm_announcer {
 
 void pm_announcer_fini(struct pm_announcer *announcer);
 
-/** Turns to the thread of a kernel record, and announces its name if that is news. */
+/** Makes the thread of a kernel record the current one, and writes a COMM if its name is new. */
 struct pm_error *pm_announcer_thread(struct pm_announcer *announcer, const struct pm_item *item);
 /**
  * Announces the mapping of @frame, and gives its address in the output. That is 0 for an address

@@ -1,4 +1,4 @@
-/* Carries a recording's header and records over to a rewriter, but for what perf would refuse. */
+/* Carries a recording's header and records over to a rewriter, except what perf would refuse. */
 #ifndef PM_REWRITE_COPIER_H
 #define PM_REWRITE_COPIER_H
 

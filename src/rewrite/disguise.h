@@ -1,4 +1,4 @@
-/* Stand-ins for names and paths: the same text always gets the same one, and none tells it. */
+/* Keyed hashes to show in place of names and paths. Equal texts get equal hashes. */
 #ifndef PM_REWRITE_DISGUISE_H
 #define PM_REWRITE_DISGUISE_H
 

@@ -8,7 +8,7 @@ struct pm_rewrite {
 	struct pm_input *input;
 	struct pm_output *output; /* the caller commits it */
 	const struct pm_pipeline_options *options;
-	/* The copy travels with the files that are found now, however little speaks for them. */
+	/* For an archive: pin each module to the file that is found now, even by a guess. */
 	bool pins_guesses;
 
 	/* What was written. */

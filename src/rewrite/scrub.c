@@ -69,8 +69,7 @@ static void scrubber_fini(struct scrubber *scrubber)
 static struct pm_error *keep_feature(struct scrubber *scrubber, const struct kept_feature *kept)
 {
 	const struct pm_header *header = scrubber->announcer.recording->header;
-	const struct pm_bytes *bytes = &header->features[kept->number];
-	struct pm_cursor old = pm_cursor_over(bytes->bytes, bytes->size, header->swap);
+	struct pm_cursor old = pm_feature_cursor(header, kept->number);
 	PM_SCOPED(pm_packer) section = { .swap = header->swap };
 	uint32_t count = kept->is_list ? pm_cursor_u32(&old) : 1;
 	if (kept->is_list)
@@ -86,7 +85,7 @@ static struct pm_error *keep_feature(struct scrubber *scrubber, const struct kep
 			pm_pack_string(&section, is_private ? "{anon_group}" : text);
 		}
 	}
-	if (!bytes->bytes || old.overrun)
+	if (!header->features[kept->number].bytes || old.overrun)
 		return NULL;
 	return pm_rewriter_set_feature(&scrubber->rewriter, kept->number, &section);
 }
@@ -157,7 +156,7 @@ static uint64_t marker_of(const struct pm_frame *frame)
 {
 	if (frame->mode == PM_MODE_HYPERVISOR)
 		return PM_CONTEXT_HYPERVISOR;
-	/* A guest's too, as perf throws away a chain that has a guest's marker. */
+	/* Guests get the host's markers, as perf throws away a chain that has a guest's. */
 	return pm_mode_is_kernel(frame->mode) ? PM_CONTEXT_KERNEL : PM_CONTEXT_USER;
 }
 
@@ -285,7 +284,7 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 				      &sample);
 }
 
-/** It tells which samples are a guest's. */
+/** ID_INDEX stays, since it tells which samples are a guest's. */
 static struct pm_error *keep_id_index(struct scrubber *scrubber, const struct pm_record *record)
 {
 	struct pm_cursor old = pm_record_body(record);

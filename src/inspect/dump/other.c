@@ -16,24 +16,6 @@
 
 enum update_kind { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 
-typedef void body_printer(const struct pm_record *record, struct pm_cursor *body,
-			  struct pm_buffer *out);
-
-/** In @layout, %U and %X take a 64-bit number, and %d a 32-bit one. */
-static void put_layout(const char *layout, struct pm_cursor *body, struct pm_buffer *out)
-{
-	for (; *layout; layout++) {
-		if (*layout != '%')
-			pm_buffer_char(out, *layout);
-		else if (*++layout == 'U')
-			pm_buffer_printf(out, "%" PRIu64, pm_cursor_u64(body));
-		else if (*layout == 'X')
-			pm_buffer_printf(out, "%#" PRIx64, pm_cursor_u64(body));
-		else
-			pm_buffer_printf(out, "%d", (int32_t)pm_cursor_u32(body));
-	}
-}
-
 /** The rest of @body as a name, which may lack its NUL. */
 static void put_name(struct pm_cursor *body, struct pm_buffer *out)
 {
@@ -53,13 +35,9 @@ static void put_id_index(const struct pm_record *record PM_UNUSED, struct pm_cur
 	bool has_guests = pm_cursor_left(body) / ID_INDEX_GUEST_SIZE >= count;
 	pm_buffer_printf(out, " nr: %" PRIu64, count);
 	while (pm_cursor_left(&entries)) {
-		put_layout("\n ... id: %U  idx: %U", &entries, out);
-		pm_buffer_printf(out, "  cpu: %" PRId64, (int64_t)pm_cursor_u64(&entries));
-		pm_buffer_printf(out, "  tid: %" PRId64, (int64_t)pm_cursor_u64(&entries));
-		if (has_guests) {
-			put_layout("  machine_pid: %U", body, out);
-			pm_buffer_printf(out, "  vcpu: %" PRId64, (int64_t)pm_cursor_u64(body));
-		}
+		pm_record_put_layout("\n ... id: %U  idx: %U  cpu: %D  tid: %D", &entries, out);
+		if (has_guests)
+			pm_record_put_layout("  machine_pid: %U  vcpu: %D", body, out);
 	}
 }
 
@@ -99,7 +77,7 @@ static void put_update(const struct pm_record *record, struct pm_cursor *body,
 		       struct pm_buffer *out)
 {
 	uint64_t kind = pm_cursor_u64(body);
-	put_layout("\n... id:    %U\n...", body, out);
+	pm_record_put_layout("\n... id:    %U\n...", body, out);
 	if (kind == UPDATE_UNIT || kind == UPDATE_NAME) {
 		pm_buffer_text(out, kind == UPDATE_UNIT ? " unit:  " : " name:  ");
 		put_name(body, out);
@@ -125,7 +103,7 @@ static void put_attr(const struct pm_record *record, struct pm_cursor *body, str
 	pm_event_decode(&event);
 	pm_attr_put_text(&event.attr, out);
 	while (pm_cursor_left(body) >= 8)
-		put_layout("\n... id: %U", body, out);
+		pm_record_put_layout("\n... id: %U", body, out);
 }
 
 static void put_feature(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,
@@ -142,7 +120,7 @@ static void put_feature(const struct pm_record *record PM_UNUSED, struct pm_curs
 static void put_build_id(const struct pm_record *record, struct pm_cursor *body,
 			 struct pm_buffer *out)
 {
-	put_layout(" pid: %d", body, out);
+	pm_record_put_layout(" pid: %d", body, out);
 	const uint8_t *bytes = pm_cursor_bytes(body, BUILD_ID_FIELD_SIZE);
 	if (!bytes)
 		return;
@@ -164,7 +142,7 @@ static void put_rest_as_words(const struct pm_record *record PM_UNUSED, struct p
 {
 	pm_cursor_skip(body, pm_cursor_left(body) % 8);
 	while (pm_cursor_left(body))
-		put_layout("\n... %X", body, out);
+		pm_record_put_layout("\n... %X", body, out);
 }
 
 static void put_deferred(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,
@@ -187,11 +165,7 @@ static void put_read(const struct pm_record *record, struct pm_cursor *body, str
 	out->size -= !out->failed; /* the caller ends the line */
 }
 
-/* The fixed start of each body, and what prints the rest. */
-static const struct {
-	const char *layout;
-	body_printer *put_rest;
-} kinds[PM_RECORD_TYPE_COUNT] = {
+static const struct pm_record_format formats[PM_RECORD_TYPE_COUNT] = {
 	[PM_RECORD_LOST] = { ": id:%U: lost:%U" },
 	[PM_RECORD_LOST_SAMPLES] = { ": lost samples :%U" },
 	[PM_RECORD_THROTTLE] = { ": time: %U id: %U stream_id: %U" },
@@ -226,19 +200,8 @@ static const struct {
 
 void pm_dump_other(const struct pm_record *record, struct pm_buffer *out)
 {
-	if (record->type >= PM_COUNTOF(kinds) || !kinds[record->type].layout) {
+	if (record->type < PM_COUNTOF(formats) && formats[record->type].layout)
+		pm_record_put_as(record, &formats[record->type], out);
+	else
 		pm_record_put_text(record, out);
-		return;
-	}
-	pm_buffer_printf(out, "PERF_RECORD_%s", pm_record_type_name(record->type));
-	size_t details_start = out->size;
-	struct pm_cursor body = pm_record_body(record);
-	put_layout(kinds[record->type].layout, &body, out);
-	if (kinds[record->type].put_rest)
-		kinds[record->type].put_rest(record, &body, out);
-	if (body.overrun) {
-		out->size = details_start;
-		pm_buffer_text(out, " (cut short)");
-	}
-	pm_buffer_char(out, '\n');
 }

@@ -1,4 +1,4 @@
-/* What `info` learns from one pass over a recording, and its two ways of saying it. */
+/* What `info` learns from one pass over a recording, and prints as text or as JSON. */
 #ifndef PM_INSPECT_INFO_SURVEY_H
 #define PM_INSPECT_INFO_SURVEY_H
 

@@ -57,7 +57,7 @@ static bool is_most(const struct pm_tallies *tallies, uint64_t samples)
 	return samples > tallies->samples / 2;
 }
 
-/** A file's, and not that of memory which a JIT compiler maps. */
+/** Whether the module is a real file, and not memory that a JIT compiler mapped. */
 static bool is_file(const struct pm_binary_tally *binary)
 {
 	return binary->module->kind == PM_MODULE_FILE && !pm_jit_may_name(binary->module);
@@ -87,7 +87,7 @@ static struct pm_use judge_functions(struct pm_survey *survey)
 	return use("functions", "hot functions", tallies->samples, how, "it has no samples");
 }
 
-/** For the code with the most samples among that without lines. */
+/** How to get source lines for the busiest code that has none. */
 static const char *remedy_for_lines(struct pm_survey *survey)
 {
 	const struct pm_tallies *tallies = &survey->tallies;
@@ -115,7 +115,7 @@ static const char *remedy_for_lines(struct pm_survey *survey)
 	return pm_arena_printf(arena, "build %s with -g, or give --debug-dir", name);
 }
 
-/** Few have their kernel's debug info, and it is their own code's lines that they are after. */
+/** Kernel samples do not count against it: users want the lines of their own code. */
 static struct pm_use judge_lines(struct pm_survey *survey)
 {
 	const struct pm_tallies *tallies = &survey->tallies;

@@ -102,7 +102,7 @@ static void distribute(struct pm_grapher *grapher, const struct branch *trunk, s
 {
 	struct pm_graph_path *next = trunk->paths;
 	const struct pm_graph_path *from = trunk->paths;
-	/* A lone branch, which is the usual case, can close ranks in place. */
+	/* A lone branch, which is the usual case, can be compacted in place. */
 	if (fork->branches.count > 1)
 		from = memcpy(grapher->spare.items, from, trunk->count * sizeof(*from));
 	for (size_t i = 0; i < fork->branches.count; i++) {

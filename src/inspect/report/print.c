@@ -53,7 +53,7 @@ static const char *only_value(const struct pm_report *report, const struct pm_so
 	return list->count == 1 ? list->names[0] : NULL;
 }
 
-/** Such a value moves into a comment, unless that would leave no key. */
+/** A column with only one value becomes a comment, unless that would leave no key column. */
 static bool is_elided(const struct pm_report *report, const struct pm_sort_key *key)
 {
 	for (size_t i = 0; i < report->order.count; i++) {
