@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/debug_parts.h"
 #include "object/search/archive_members.h"
+#include "object/source.h"
 #include "resolve/jit.h"
 
 #include <errno.h>

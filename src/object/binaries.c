@@ -1,11 +1,10 @@
 #include "object/binaries.h"
+#include "object/search/report.h"
 
 #include "base/file.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/elf/fingerprint.h"
-#include "object/search/locate.h"
 
 #include <unistd.h>
 
@@ -107,7 +106,7 @@ struct pm_search *pm_binaries_search(struct pm_binaries *binaries)
 	return &binaries->search;
 }
 
-/** Everything that the answer for @module depends on. A build id settles it alone. */
+/** The key of an answer: all that it depends on. With a build id, the inode does not matter. */
 static struct pm_error *put_identity(const struct pm_module *module, struct pm_buffer *key)
 {
 	pm_buffer_u8(key, (uint8_t)module->kind);
@@ -165,6 +164,7 @@ static struct pm_error *search_for(struct pm_binaries *binaries, const struct pm
 {
 	PM_SCOPED(pm_located) located = { 0 };
 	PM_TRY(pm_locate(&binaries->search, module, binaries->search.notes, &located));
+	pm_located_report(&located, module, binaries->search.notes);
 	out->match = located.match;
 	out->id = located.file ? located.identity.id : module->build_id;
 	if (located.file && !(out->binary = named_twin(binaries, &out->id)))
@@ -186,7 +186,7 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 	PM_TRY(remember(binaries, module, *out));
 	if (module->build_id.size)
 		return NULL;
-	/* A profile asks again once the recording is closed, with what this answer taught it. */
+	/* Once the recording is closed, a profile asks again, with the id that was found here. */
 	struct pm_module pinned = {
 		.path = module->path,
 		.build_id = out->id,
@@ -265,9 +265,12 @@ struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
 {
 	struct pm_found_binary found;
 	PM_TRY(pm_binaries_find(binaries, module, &found));
+	uint64_t elf_addr;
 	pthread_mutex_lock(&binaries->kernel_lock);
-	struct pm_error *error = pm_kernel_names_find(&binaries->kallsyms, &binaries->search,
-						      module, found.binary, out);
+	bool is_named =
+		found.binary && pm_binary_module_address(found.binary, module, 0, &elf_addr);
+	struct pm_error *error =
+		pm_kernel_names_find(&binaries->kallsyms, &binaries->search, module, is_named, out);
 	pthread_mutex_unlock(&binaries->kernel_lock);
 	return error;
 }

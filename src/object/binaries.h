@@ -2,50 +2,15 @@
 #ifndef PM_OBJECT_BINARIES_H
 #define PM_OBJECT_BINARIES_H
 
-#include "base/notes.h"
 #include "object/binary.h"
 #include "object/kernel/names.h"
-
-/** Where to look, besides the recorded path. All of it is borrowed; NULL means not given. */
-struct pm_search_options {
-	const char *const *binaries; /* --binary */
-	size_t binary_count;
-	bool allows_missing_binaries;	      /* one that does not exist is passed over */
-	const char *const *debug_directories; /* --debug-dir */
-	size_t debug_directory_count;
-	const char *symfs;
-	const char *cache; /* --buildid-dir */
-	bool is_offline;   /* debuginfod is not asked */
-	const char *vmlinux;
-	const char *kallsyms;
-	const char *guest_vmlinux;
-	const char *guest_kallsyms;
-	const char *guest_mount;
-	bool copies_files; /* for a process that does not handle SIGBUS: see object/elf/lazy_copy.h
-			    */
-};
-
-enum pm_match {
-	PM_MATCH_MISSING,     /* no candidate */
-	PM_MATCH_WRONG_BUILD, /* a file is there, but it is not the one that ran */
-	PM_MATCH_BY_NAME,     /* nothing to compare, so the path or base name had to do */
-	PM_MATCH_BY_BUILD_ID,
-};
+#include "object/search/locate.h"
+#include "object/search/options.h"
 
 struct pm_found_binary {
 	struct pm_binary *binary; /* NULL unless matched; owned by the set */
 	enum pm_match match;
 	struct pm_build_id id; /* the binary's build id or fingerprint; else the recorded one */
-};
-
-/** What this machine can tell now about a module that has no id. */
-struct pm_identity {
-	struct pm_build_id id; /* of the file that would be used; empty without one */
-	bool is_guess;	       /* it only has the path that the file had on another machine */
-	bool is_by_name;       /* it only has that base name, and the user gave it */
-	bool is_path_stale;    /* the file at the recorded path is known to be another one */
-	bool is_refused; /* there is none, and the first that the user would expect is another build
-			  */
 };
 
 struct pm_binaries;

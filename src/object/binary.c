@@ -1,12 +1,13 @@
 #include "object/binary.h"
+#include "object/elf/fingerprint.h"
+#include "object/kernel/addresses.h"
+#include "object/search/debug_file.h"
 
 #include "base/text.h"
 #include "object/binary_parts.h"
 #include "object/elf/compression.h"
 #include "object/elf/go_symbols.h"
 #include "object/elf/plt.h"
-#include "object/elf/relocatable.h"
-#include "object/kernel/names.h"
 
 /**
  * A debug file keeps its segments' addresses but not their place in the binary. Linkers put each
@@ -50,7 +51,8 @@ void pm_binary_free(struct pm_binary *binary)
 {
 	if (!binary)
 		return;
-	pm_source_free(binary->source);
+	if (binary->source)
+		binary->free_source(binary->source);
 	pm_symbol_table_fini(&binary->symbols);
 	pm_elf_file_close(binary->mini_debug_file);
 	pm_elf_file_close(binary->debug_file);
@@ -320,4 +322,9 @@ bool pm_binary_symbol_value(struct pm_binary *binary, const char *name, uint64_t
 		*out_elf_addr = binary->value;
 	pthread_mutex_unlock(&binary->value_lock);
 	return is_found;
+}
+
+struct pm_build_id pm_binary_id(const struct pm_binary *binary)
+{
+	return pm_elf_file_id(binary->file);
 }

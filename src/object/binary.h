@@ -3,39 +3,14 @@
 #define PM_OBJECT_BINARY_H
 
 #include "base/error.h"
+#include "object/elf/types.h"
 #include "object/module/module.h"
 
 struct pm_binary;
 
-struct pm_binary_facts {
-	const char *path;
-	struct pm_build_id build_id;
-	enum pm_architecture architecture;
-	bool is_64_bit;
-	bool is_big_endian;
-	bool is_relocatable; /* a kernel module: its sections get addresses of our own making */
-	uint64_t entry_elf_addr;
-	uint64_t eh_frame_header_elf_addr; /* from PT_GNU_EH_FRAME; 0 without it */
-};
-
-struct pm_symbol {
-	const char *name; /* mangled */
-	uint64_t elf_addr;
-	uint64_t size;
-	bool is_local;
-	bool is_weak;
-	bool is_unsized; /* the file gives no size, so it reaches to the next symbol */
-	bool is_plt;	 /* a stub, named NAME@plt */
-};
-
-/** Decompressed bytes that live as long as the binary. */
-struct pm_section {
-	const uint8_t *bytes;
-	size_t size;
-	uint64_t elf_addr;
-};
-
 const struct pm_binary_facts *pm_binary_facts(const struct pm_binary *binary);
+/** Its build id, or else its fingerprint: see object/elf/fingerprint.h. */
+struct pm_build_id pm_binary_id(const struct pm_binary *binary);
 
 /** The link-time address of @offset into @module, whose code this binary holds. */
 bool pm_binary_module_address(struct pm_binary *binary, const struct pm_module *module,

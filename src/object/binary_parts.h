@@ -19,6 +19,7 @@ struct pm_binary {
 
 	struct pm_once source_once;
 	struct pm_source *source;		       /* NULL without DWARF */
+	void (*free_source)(struct pm_source *source); /* source.c sets both */
 	_Atomic(struct pm_error *) debug_info_failure; /* the first */
 
 	/* The last answer of pm_binary_symbol_value(), which a kernel needs for every address. */
@@ -38,7 +39,5 @@ struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary);
 void pm_binary_note_unreadable(struct pm_binary *binary, struct pm_error *error);
 /** The same for its debug info, of which pm_source_check() then tells. */
 void pm_binary_note_bad_debug_info(struct pm_binary *binary, struct pm_error *error);
-
-void pm_source_free(struct pm_source *source);
 
 #endif

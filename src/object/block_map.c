@@ -64,8 +64,7 @@ static struct pm_error *read_block(struct parser *parser, uint32_t index, uint64
 static struct pm_error *read_run(struct parser *parser)
 {
 	struct pm_cursor *cursor = &parser->cursor;
-	uint64_t elf_addr =
-		parser->file->facts.is_64_bit ? pm_cursor_u64(cursor) : pm_cursor_u32(cursor);
+	uint64_t elf_addr = pm_elf_word(parser->file, cursor);
 	struct pm_block_run run = { elf_addr, (uint32_t)parser->map->blocks.count };
 	for (uint64_t count = pm_cursor_uleb(cursor); count-- && !cursor->overrun;)
 		PM_TRY(read_block(parser, run.block_count++, &elf_addr));

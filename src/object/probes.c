@@ -9,10 +9,10 @@
  * Up to LLVM 15 a section starts with an address instead, and steps run on across functions.
  */
 #include "object/probes.h"
+#include "object/dwarf/frame.h"
 
 #include "base/bisect.h"
 #include "object/binary_parts.h"
-#include "object/source.h"
 
 #define KIND_MASK 0x0f
 #define KIND_BLOCK 0

@@ -1,10 +1,10 @@
 #include "object/source.h"
+#include "object/dwarf/split.h"
+#include "object/search/debug_file.h"
 
 #include "base/parallel.h"
 #include "object/binary_parts.h"
-#include "object/debug_parts.h"
 #include "object/dwarf/scopes.h"
-#include "object/dwarf/values.h"
 
 #include <dwarf.h>
 
@@ -34,7 +34,7 @@ struct pm_source {
 	struct pm_dwarf_reader *idle_readers;
 };
 
-void pm_source_free(struct pm_source *source)
+static void source_free(struct pm_source *source)
 {
 	if (!source)
 		return;
@@ -60,7 +60,7 @@ void pm_source_free(struct pm_source *source)
 	pthread_mutex_destroy(&source->lock);
 	free(source);
 }
-PM_DEFINE_AUTO(pm_source, pm_source_free)
+PM_DEFINE_AUTO(pm_source, source_free)
 
 /** A libdw handle is not safe to share, so there are as many as threads have needed at once. */
 static struct pm_error *take_reader(struct pm_source *source, struct pm_dwarf_reader **out)
@@ -194,6 +194,7 @@ static struct pm_source *source_of(struct pm_binary *binary)
 		if (pm_elf_file_find(file, ".debug_info"))
 			pm_binary_note_bad_debug_info(binary,
 						      open_source(binary, file, &binary->source));
+		binary->free_source = source_free;
 		pm_once_end(&binary->source_once);
 	}
 	return binary->source;

@@ -3,23 +3,7 @@
 #define PM_OBJECT_SOURCE_H
 
 #include "object/binary.h"
-
-#define PM_MAX_INLINE_DEPTH 256
-
-/** Strings live as long as the binary, and are "" when unknown. */
-struct pm_source_frame {
-	const char *name; /* the linkage name, else the plain one */
-	/* For people, where C++ has only a plain name: "app::main::{lambda:12}::operator()". Else
-	 * NULL. */
-	const char *qualified_name;
-	const char *file; /* of `line` */
-	const char *declaration_file;
-	/* In the innermost frame these come from the line table; elsewhere from the call site. */
-	uint32_t line;
-	uint32_t column;
-	uint32_t discriminator; /* as stored */
-	uint32_t declaration_line;
-};
+#include "object/dwarf/frame.h"
 
 /** Start from all zeros. Using one again makes the lookup of a neighbouring address faster. */
 struct pm_source_stack {
@@ -45,5 +29,26 @@ struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_ad
 				unsigned jobs);
 struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
 				  struct pm_source_stack *out);
+
+/** The files besides a binary that hold its names and lines. */
+enum pm_debug_part_kind {
+	PM_PART_DEBUG_FILE,
+	PM_PART_SHARED_FILE, /* of dwz */
+	PM_PART_PACKAGE,     /* .dwp */
+	PM_PART_SPLIT_UNIT,  /* .dwo */
+};
+
+struct pm_debug_part {
+	enum pm_debug_part_kind kind;
+	const char *path;	     /* as pm_search_open() takes it */
+	struct pm_build_id build_id; /* of a shared file */
+	uint64_t unit_id;	     /* of a split unit */
+};
+
+typedef struct pm_error *pm_debug_part_visitor(void *context, const struct pm_debug_part *part);
+
+/** Visits all of a binary's, also those of code without samples. Missing ones get a note. */
+struct pm_error *pm_debug_parts_visit(struct pm_binary *binary, pm_debug_part_visitor *visit,
+				      void *context);
 
 #endif

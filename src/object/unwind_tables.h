@@ -5,6 +5,7 @@
 #ifndef PM_OBJECT_UNWIND_TABLES_H
 #define PM_OBJECT_UNWIND_TABLES_H
 
+#include "object/binary.h"
 #include "object/cfi/row.h"
 
 /** One thread uses it at a time; any number may exist for one binary. */

@@ -1,4 +1,5 @@
 #include "record/held_files.h"
+#include "object/elf/open.h"
 
 #include "base/file.h"
 #include "base/text.h"

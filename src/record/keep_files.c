@@ -1,4 +1,5 @@
 #include "record/keep_files.h"
+#include "object/search/debug_file.h"
 
 #include "base/file.h"
 #include "base/text.h"

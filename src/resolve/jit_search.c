@@ -1,4 +1,5 @@
 #include "resolve/jit_search.h"
+#include "object/search/search.h"
 
 #include "base/file.h"
 #include "object/module/host.h"

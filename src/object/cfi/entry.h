@@ -3,7 +3,7 @@
 #define PM_OBJECT_CFI_ENTRY_H
 
 #include "base/cursor.h"
-#include "object/binary.h"
+#include "object/elf/types.h"
 
 struct pm_cfi_section {
 	struct pm_section contents;

@@ -40,13 +40,6 @@ bool pm_dwarf_unit_at(const struct pm_dwarf_handle *handle, uint64_t offset, Dwa
 	       dwarf_diecu(&inside, out, NULL, NULL);
 }
 
-const char *pm_dwarf_text(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	const char *text = dwarf_formstring(dwarf_attr(die, name, &attribute));
-	return text ? text : "";
-}
-
 bool pm_dwarf_number(Dwarf_Die *die, unsigned name, uint64_t *out)
 {
 	Dwarf_Attribute attribute;

@@ -19,8 +19,6 @@ void pm_dwarf_handle_fini(struct pm_dwarf_handle *handle);
 /** The top entry of the unit that starts at @offset into .debug_info. */
 bool pm_dwarf_unit_at(const struct pm_dwarf_handle *handle, uint64_t offset, Dwarf_Die *out);
 
-/** The attribute of @die itself as a string, or "". */
-const char *pm_dwarf_text(Dwarf_Die *die, unsigned name);
 bool pm_dwarf_number(Dwarf_Die *die, unsigned name, uint64_t *out);
 /** The entry that the attribute @reference, which may be NULL, refers to. */
 bool pm_dwarf_follow(const Dwarf_Attribute *reference, Dwarf_Die *out);

@@ -3,7 +3,6 @@
 #include "base/bisect.h"
 #include "base/text.h"
 #include "base/vector.h"
-#include "object/dwarf/values.h"
 
 #include <dwarf.h>
 #include <inttypes.h>

@@ -9,9 +9,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 
-#include <elfutils/libdw.h>
-
-struct pm_split_unit;
+#include "object/dwarf/values.h"
 
 /** DWARF has no links to parents, so this keeps what it learns on the way down. */
 struct pm_qualifier {

@@ -1,4 +1,5 @@
 #include "object/dwarf/reader.h"
+#include "object/dwarf/values.h"
 
 #include <dwarf.h>
 
@@ -37,7 +38,7 @@ struct pm_error *pm_dwarf_reader_header(struct pm_dwarf_reader *reader, Dwarf_Di
 	uint64_t offset;
 	if (!pm_dwarf_number(unit, DW_AT_stmt_list, &offset))
 		return NULL;
-	const char *directory = pm_dwarf_text(unit, DW_AT_comp_dir);
+	const char *directory = pm_value_text(NULL, unit, DW_AT_comp_dir);
 	bool is_shared = dwarf_cu_getdwarf(unit->cu) == reader->shared.dwarf;
 	const uint64_t key[] = { offset, (uintptr_t)directory, is_shared };
 	uint32_t id;

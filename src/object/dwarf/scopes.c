@@ -1,8 +1,7 @@
 #include "object/dwarf/scopes.h"
+#include "object/dwarf/frame.h"
 
 #include "object/dwarf/qualifier.h"
-#include "object/dwarf/values.h"
-#include "object/source.h"
 
 #include <dwarf.h>
 
@@ -158,9 +157,9 @@ static struct pm_error *qualify(struct indexer *indexer, Dwarf_Die *die, struct 
 	return NULL;
 }
 
-/** Lays what @entry says itself over what it inherits. */
-static struct pm_error * override(struct indexer *indexer, struct entry *entry,
-				  const struct pm_declaration **declaration)
+/** Replaces the inherited *@declaration by a copy with the name, file and line of @entry. */
+static struct pm_error *apply_entry(struct indexer *indexer, struct entry *entry,
+				    const struct pm_declaration **declaration)
 {
 	const unsigned declaring =
 		1U << NAME | 1U << LINKAGE_NAME | 1U << DECLARATION_FILE | 1U << DECLARATION_LINE;
@@ -206,7 +205,7 @@ static struct pm_error *declaration_of(struct indexer *indexer, struct entry *en
 		}
 		*out = inherited;
 	}
-	return override(indexer, entry, out);
+	return apply_entry(indexer, entry, out);
 }
 
 static struct pm_error *read_ranges(struct indexer *indexer, Dwarf_Die *die, struct entry *entry)

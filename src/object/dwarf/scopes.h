@@ -3,7 +3,7 @@
 #define PM_OBJECT_DWARF_SCOPES_H
 
 #include "object/dwarf/reader.h"
-#include "object/dwarf/split.h"
+#include "object/dwarf/values.h"
 
 #define PM_NO_SCOPE UINT32_MAX
 

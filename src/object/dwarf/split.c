@@ -190,10 +190,10 @@ struct pm_error *pm_split_unit_init(struct pm_split_unit *unit, struct pm_split_
 	struct skeleton facts = {
 		.own = own,
 		.id = unit_id(skeleton),
-		.name = pm_dwarf_text(skeleton, dwarf_hasattr(skeleton, DW_AT_dwo_name) ?
-							DW_AT_dwo_name :
-							DW_AT_GNU_dwo_name),
-		.directory = pm_dwarf_text(skeleton, DW_AT_comp_dir),
+		.name = pm_value_text(NULL, skeleton,
+				      dwarf_hasattr(skeleton, DW_AT_dwo_name) ? DW_AT_dwo_name :
+										DW_AT_GNU_dwo_name),
+		.directory = pm_value_text(NULL, skeleton, DW_AT_comp_dir),
 	};
 	if (!pm_dwarf_number(skeleton, DW_AT_addr_base, &facts.addresses_offset))
 		pm_dwarf_number(skeleton, DW_AT_GNU_addr_base, &facts.addresses_offset);

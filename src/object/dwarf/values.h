@@ -8,8 +8,22 @@
 #ifndef PM_OBJECT_DWARF_VALUES_H
 #define PM_OBJECT_DWARF_VALUES_H
 
+#include "object/dwarf/handle.h"
 #include "object/dwarf/range_map.h"
-#include "object/dwarf/split.h"
+
+/** The rest of a skeleton unit, which split.h finds and opens. All zeros is a closed one. */
+struct pm_split_unit {
+	struct pm_elf_file *file; /* NULL for a unit in the package */
+	struct pm_dwarf_sections sections;
+	struct pm_dwarf_image image;   /* its entries alone: not what they point to */
+	struct pm_dwarf_handle handle; /* `dwarf` is NULL when the unit was not found */
+	uint64_t id;
+	Dwarf_Die top;
+	uint64_t base_elf_addr;
+	Dwarf_Half version;
+	uint8_t address_size;
+	uint8_t offset_size;
+};
 
 /** NULL where @attribute is NULL or no string. */
 const char *pm_value_string(const struct pm_split_unit *split, Dwarf_Attribute *attribute);

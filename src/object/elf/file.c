@@ -1,29 +1,9 @@
 #include "object/elf/file.h"
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "object/elf/compression.h"
 #include "object/elf/lazy_copy.h"
-#include "object/elf/relocatable.h"
-
-#include <errno.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define MAX_SECTIONS (1 << 20)
-#define MAX_SEGMENTS (1 << 16)
-#define MAX_NOTE_BYTES (16 * PM_MIB)
-#define MAX_SCAN_BYTES (16 * PM_GIB)
-/* Holes take no disk, so a tiny file could otherwise keep us reading zeros for hours. */
-#define SCAN_BYTES_WITH_HOLES (64 * PM_MIB)
-#define SCAN_BYTES_PER_STORED_BYTE 16
-
-static uint64_t read_word(const struct pm_elf_file *file, struct pm_cursor *cursor)
-{
-	return file->facts.is_64_bit ? pm_cursor_u64(cursor) : pm_cursor_u32(cursor);
-}
 
 struct pm_error *pm_elf_file_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
 				   const uint8_t **out)
@@ -32,21 +12,6 @@ struct pm_error *pm_elf_file_bytes(const struct pm_elf_file *file, uint64_t file
 		PM_TRY(pm_lazy_copy_fetch(file->lazy_copy, file_off, size));
 	*out = file->image + file_off;
 	return NULL;
-}
-
-static bool holds_range(const struct pm_elf_file *file, uint64_t file_off, uint64_t size)
-{
-	return file_off <= file->image_size && size <= file->image_size - file_off;
-}
-
-/** A range of the headers, which is overrun if it cannot be read. */
-static struct pm_cursor file_range(const struct pm_elf_file *file, uint64_t file_off, uint64_t size)
-{
-	const uint8_t *bytes = NULL;
-	if (holds_range(file, file_off, size))
-		pm_error_free(pm_elf_file_bytes(file, file_off, size, &bytes));
-	return bytes ? pm_cursor_over(bytes, size, file->swap) :
-		       (struct pm_cursor){ .overrun = true };
 }
 
 const char *pm_elf_string(const struct pm_section *strings, uint64_t offset)
@@ -59,23 +24,6 @@ const char *pm_elf_string(const struct pm_section *strings, uint64_t offset)
 	return is_ended ? (const char *)text : "";
 }
 
-struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignment)
-{
-	while (pm_cursor_left(&notes)) {
-		uint32_t name_size = pm_cursor_u32(&notes);
-		uint32_t size = pm_cursor_u32(&notes);
-		uint32_t type = pm_cursor_u32(&notes);
-		const uint8_t *name = pm_cursor_bytes(&notes, name_size);
-		pm_cursor_skip(&notes, -notes.position % alignment);
-		const uint8_t *bytes = pm_cursor_bytes(&notes, size);
-		if (bytes && type == NT_GNU_BUILD_ID && name_size == 4 &&
-		    memcmp(name, "GNU", 4) == 0)
-			return pm_build_id_from(bytes, size);
-		pm_cursor_skip(&notes, -notes.position % alignment);
-	}
-	return (struct pm_build_id){ 0 };
-}
-
 struct pm_error *pm_elf_file_supplement(const struct pm_elf_file *file, struct pm_supplement *out)
 {
 	struct pm_cursor fields;
@@ -85,251 +33,6 @@ struct pm_error *pm_elf_file_supplement(const struct pm_elf_file *file, struct p
 	struct pm_cursor id = pm_cursor_slice(&fields, pm_cursor_uleb(&fields));
 	out->id = pm_build_id_from(id.data, id.size);
 	return NULL;
-}
-
-/** Looks at no more than *@bytes_left, and takes off what it does look at. */
-static struct pm_build_id build_id_in(const struct pm_elf_file *file, uint64_t file_off,
-				      uint64_t size, uint64_t alignment, uint64_t *bytes_left)
-{
-	size = PM_MIN(size, *bytes_left / 2);
-	*bytes_left -= size;
-	return pm_elf_notes_build_id(file_range(file, file_off, size), alignment == 8 ? 8 : 4);
-}
-
-static struct pm_build_id find_build_id(const struct pm_elf_file *file)
-{
-	struct pm_build_id id = { 0 };
-	uint64_t bytes_left = MAX_NOTE_BYTES;
-	for (size_t i = 0; i < file->section_count && !id.size; i++) {
-		const GElf_Shdr *header = &file->sections[i].header;
-		if (header->sh_type == SHT_NOTE)
-			id = build_id_in(file, header->sh_offset, header->sh_size,
-					 header->sh_addralign, &bytes_left);
-	}
-	for (size_t i = 0; i < file->segment_count && !id.size; i++) {
-		const GElf_Phdr *segment = &file->segments[i];
-		if (segment->p_type == PT_NOTE)
-			id = build_id_in(file, segment->p_offset, segment->p_filesz,
-					 segment->p_align, &bytes_left);
-	}
-	return id;
-}
-
-static struct pm_error *read_segments(struct pm_elf_file *file, Elf *elf)
-{
-	size_t count;
-	if (elf_getphdrnum(elf, &count) != 0 ||
-	    count > PM_MIN(file->image_size / sizeof(Elf32_Phdr), MAX_SEGMENTS))
-		return NULL;
-	PM_TRY_ALLOC(file->segments = calloc(count + 1, sizeof(*file->segments)));
-	for (; file->segment_count < count; file->segment_count++) {
-		GElf_Phdr *segment = &file->segments[file->segment_count];
-		if (!gelf_getphdr(elf, (int)file->segment_count, segment))
-			break;
-		if (segment->p_type == PT_GNU_EH_FRAME)
-			file->facts.eh_frame_header_elf_addr = segment->p_vaddr;
-	}
-	return NULL;
-}
-
-static struct pm_error *read_sections(struct pm_elf_file *file, Elf *elf)
-{
-	size_t count;
-	size_t names_index;
-	if (elf_getshdrnum(elf, &count) != 0 || elf_getshdrstrndx(elf, &names_index) != 0 ||
-	    names_index >= count || count > file->image_size / sizeof(Elf32_Shdr))
-		return NULL;
-	PM_TRY_ALLOC(file->sections = calloc(count, sizeof(*file->sections)));
-	file->section_count = count;
-	for (size_t i = 0; i < count; i++) {
-		pthread_mutex_init(&file->sections[i].lock, NULL);
-		gelf_getshdr(elf_getscn(elf, i), &file->sections[i].header);
-	}
-	const GElf_Shdr *table = &file->sections[names_index].header;
-	struct pm_cursor range =
-		file_range(file, table->sh_offset, PM_MIN(table->sh_size, file->max_scan_bytes));
-	struct pm_section names = { .bytes = range.data, .size = range.size };
-	bool has_code = false;
-	bool lacks_code = false;
-	for (struct pm_elf_section *section = file->sections; count--; section++) {
-		section->name = pm_elf_string(&names, section->header.sh_name);
-		if (pm_elf_section_is_code(section) && section->header.sh_size)
-			*(section->header.sh_type == SHT_NOBITS ? &lacks_code : &has_code) = true;
-	}
-	file->is_debug_only = lacks_code && !has_code;
-	return NULL;
-}
-
-/** A count too large for the header is the size of section 0. libelf allocates for it at once. */
-static uint64_t extended_section_count(const struct pm_elf_file *file)
-{
-	if (file->image_size < sizeof(Elf64_Ehdr))
-		return 0;
-	bool is_64_bit = file->image[EI_CLASS] == ELFCLASS64;
-	size_t word_size = is_64_bit ? 8 : 4;
-	bool swap = (file->image[EI_DATA] == ELFDATA2MSB) != PM_HOST_IS_BIG_ENDIAN;
-	size_t count_at = is_64_bit ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum);
-	size_t table_at = is_64_bit ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff);
-	uint64_t table_off = is_64_bit ? pm_load_u64(file->image + table_at, swap) :
-					 pm_load_u32(file->image + table_at, swap);
-	if (!table_off || pm_load_u16(file->image + count_at, swap))
-		return 0;
-	struct pm_cursor cursor = file_range(file, table_off, 8 + 4 * word_size);
-	cursor.swap = swap;
-	pm_cursor_skip(&cursor, 8 + 3 * word_size); /* its name, type, flags, address and offset */
-	return is_64_bit ? pm_cursor_u64(&cursor) : pm_cursor_u32(&cursor);
-}
-
-/** libelf reads the headers of a lazy copy from its file, @fd. */
-static struct pm_error *read_headers(struct pm_elf_file *file, int fd)
-{
-	if (extended_section_count(file) > MAX_SECTIONS)
-		return pm_error_new(PM_ELIMIT, "it claims more than %d sections", MAX_SECTIONS);
-	elf_version(EV_CURRENT);
-	errno = 0;
-	Elf *elf = file->lazy_copy ? elf_begin(fd, ELF_C_READ, NULL) :
-				     elf_memory((char *)file->image, file->image_size);
-	PM_TRY_ALLOC(elf || errno != ENOMEM);
-	GElf_Ehdr header;
-	if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
-		elf_end(elf);
-		return pm_error_new(PM_ECORRUPT, "not an ELF file");
-	}
-	file->machine = header.e_machine;
-	file->facts.entry_elf_addr = header.e_entry;
-	file->facts.architecture = pm_architecture_from_elf(header.e_machine);
-	file->facts.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
-	file->facts.is_big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
-	file->facts.is_relocatable = header.e_type == ET_REL;
-	file->swap = file->facts.is_big_endian != PM_HOST_IS_BIG_ENDIAN;
-	struct pm_error *error = pm_error_first(read_segments(file, elf), read_sections(file, elf));
-	elf_end(elf);
-	PM_TRY(error);
-	if (!file->section_count && !file->segment_count)
-		return pm_error_new(PM_ECORRUPT, "its ELF headers are damaged or cut short");
-	file->lost_its_sections = header.e_shoff && !file->section_count;
-	if (file->facts.is_relocatable)
-		pm_relocatable_lay_out(file);
-	file->facts.build_id = find_build_id(file);
-	if (file->facts.build_id.size || file->segment_count)
-		return NULL;
-	struct pm_supplement supplement;
-	PM_TRY(pm_elf_file_supplement(file, &supplement));
-	file->facts.build_id = supplement.id;
-	return NULL;
-}
-
-struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
-				   struct pm_elf_file **out)
-{
-	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
-	PM_TRY_ALLOC(file && (file->facts.path = strdup(name)));
-	file->image = image->data;
-	file->image_size = image->size;
-	file->max_scan_bytes = MAX_SCAN_BYTES;
-	*image = (struct pm_buffer){ 0 };
-	PM_TRY(pm_error_wrap(read_headers(file, -1), "%s", name));
-	*out = PM_MOVE(file);
-	return NULL;
-}
-
-static uint64_t scan_limit(int fd, uint64_t size)
-{
-	struct stat status;
-	if (size <= SCAN_BYTES_WITH_HOLES || fstat(fd, &status) != 0)
-		return MAX_SCAN_BYTES;
-	/* Some file systems count no blocks at all, so a hole must really be there. */
-	off_t position = lseek(fd, 0, SEEK_CUR);
-	off_t first_hole = lseek(fd, 0, SEEK_HOLE);
-	lseek(fd, position, SEEK_SET);
-	if (first_hole < 0 || (uint64_t)first_hole >= size)
-		return MAX_SCAN_BYTES;
-	uint64_t allowed = (uint64_t)status.st_blocks * S_BLKSIZE * SCAN_BYTES_PER_STORED_BYTE;
-	return PM_MIN(PM_MAX(allowed, SCAN_BYTES_WITH_HOLES), MAX_SCAN_BYTES);
-}
-
-static struct pm_error *make_image(struct pm_elf_file *file, int fd, size_t size, bool is_copied)
-{
-	uint8_t *spare = mmap(NULL, PM_ELF_SPARE_BYTES + size, PROT_READ,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	PM_TRY_ALLOC(spare != MAP_FAILED);
-	uint8_t *image = spare + PM_ELF_SPARE_BYTES;
-	file->spare = spare;
-	file->image = image;
-	file->image_size = size;
-	file->max_scan_bytes = scan_limit(fd, size);
-	size_t writable = PM_ELF_SPARE_BYTES + (is_copied ? size : 0);
-	PM_TRY_ALLOC(mprotect(spare, writable, PROT_READ | PROT_WRITE) == 0);
-	if (is_copied)
-		return pm_lazy_copy_new(fd, size, image, &file->lazy_copy);
-	if (mmap(image, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED)
-		return pm_error_system(errno, "cannot map it");
-	return NULL;
-}
-
-static struct pm_error *expand(const struct pm_elf_file *packed, struct pm_buffer *out)
-{
-	const uint8_t *bytes;
-	size_t size = PM_MIN(packed->image_size, packed->max_scan_bytes);
-	PM_TRY(pm_elf_file_bytes(packed, 0, size, &bytes));
-	return pm_expand_elf_file(bytes, size, out);
-}
-
-static struct pm_error *open_descriptor(int fd, uint64_t size, const char *path, bool is_copied,
-					struct pm_elf_file **out)
-{
-	if (size < EI_NIDENT || size > SIZE_MAX / 2)
-		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
-	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
-	PM_TRY_ALLOC(file && (file->facts.path = strdup(path)));
-	PM_TRY(pm_error_wrap(make_image(file, fd, size, is_copied), "%s", path));
-	if (pm_is_compressed_file(file->image, size)) {
-		PM_SCOPED(pm_buffer) expanded = { 0 };
-		PM_TRY(pm_error_wrap(expand(file, &expanded), "%s", path));
-		return pm_elf_file_adopt(&expanded, path, out);
-	}
-	if (memcmp(file->image, ELFMAG, SELFMAG) != 0)
-		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
-	PM_TRY(pm_error_wrap(read_headers(file, fd), "%s", path));
-	*out = PM_MOVE(file);
-	return NULL;
-}
-
-struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out)
-{
-	PM_AUTO_CLOSE int fd = -1;
-	uint64_t size;
-	PM_TRY(pm_file_open_regular(path, &fd, &size));
-	return open_descriptor(fd, size, path, is_copied, out);
-}
-
-struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
-{
-	return open_descriptor(fd, size, path, false, out);
-}
-
-struct pm_error *pm_elf_file_copy(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
-{
-	return open_descriptor(fd, size, path, true, out);
-}
-
-void pm_elf_file_close(struct pm_elf_file *file)
-{
-	if (!file)
-		return;
-	for (size_t i = 0; i < file->section_count; i++) {
-		pthread_mutex_destroy(&file->sections[i].lock);
-		free(file->sections[i].copy);
-	}
-	pm_lazy_copy_free(file->lazy_copy);
-	if (file->spare)
-		munmap(file->spare, PM_ELF_SPARE_BYTES + file->image_size);
-	else
-		free((void *)file->image);
-	free(file->sections);
-	free(file->segments);
-	free((void *)file->facts.path);
-	free(file);
 }
 
 struct pm_error *pm_elf_file_check_sections(const struct pm_elf_file *file)
@@ -382,8 +85,8 @@ static struct pm_error *read_compression_header(const struct pm_elf_file *file,
 	if (section->header.sh_flags & SHF_COMPRESSED) {
 		stored->method = pm_cursor_u32(header);
 		pm_cursor_skip(header, file->facts.is_64_bit ? 4 : 0);
-		stored->size = read_word(file, header);
-		read_word(file, header); /* alignment */
+		stored->size = pm_elf_word(file, header);
+		pm_elf_word(file, header); /* alignment */
 	} else if (is_gnu_compressed(section)) {
 		stored->method = PM_SECTION_ZLIB;
 		pm_cursor_skip(header, strlen("ZLIB"));
@@ -405,13 +108,14 @@ static struct pm_error *find_stored(const struct pm_elf_file *file,
 	if (!section || section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
 		return NULL;
 	out->size = section->header.sh_size;
-	if (!holds_range(file, section->header.sh_offset, out->size))
+	if (!pm_elf_file_holds(file, section->header.sh_offset, out->size))
 		return pm_error_new(PM_ECORRUPT, "section %s lies past the end of the file",
 				    section->name);
 	if (out->size > file->max_scan_bytes)
 		return pm_error_new(PM_ELIMIT, "section %s is %s", section->name,
-				    out->size > MAX_SCAN_BYTES ? "over 16 GiB" :
-								 "mostly a hole in the file");
+				    out->size > PM_ELF_MAX_SCAN_BYTES ?
+					    "over 16 GiB" :
+					    "mostly a hole in the file");
 	const uint8_t *bytes;
 	PM_TRY(pm_elf_file_bytes(file, section->header.sh_offset, out->size, &bytes));
 	out->bytes = pm_cursor_over(bytes, out->size, file->swap);
@@ -419,10 +123,81 @@ static struct pm_error *find_stored(const struct pm_elf_file *file,
 			     section->name);
 }
 
+/** The debug info of a kernel module means nothing until its relocations are applied. */
+static bool needs_relocation(const struct pm_elf_file *file, const struct pm_elf_section *section)
+{
+	return file->facts.is_relocatable && section->header.sh_type == SHT_PROGBITS &&
+	       strstr(section->name, "debug_") && !pm_text_ends_with(section->name, ".dwo");
+}
+
+/* Debug info needs only the relocations that store a symbol's address. */
+static const struct absolute_relocations {
+	unsigned machine;
+	uint32_t of_4_bytes;
+	uint32_t of_8_bytes;
+} absolute_relocations[] = {
+	{ EM_X86_64, R_X86_64_32, R_X86_64_64 },
+	{ EM_386, R_386_32, UINT32_MAX },
+	{ EM_AARCH64, R_AARCH64_ABS32, R_AARCH64_ABS64 },
+	{ EM_ARM, R_ARM_ABS32, UINT32_MAX },
+	{ EM_PPC, R_PPC_ADDR32, UINT32_MAX },
+	{ EM_PPC64, R_PPC64_ADDR32, R_PPC64_ADDR64 },
+	{ EM_S390, R_390_32, R_390_64 },
+};
+
+static void store(uint8_t *place, size_t width, uint64_t value, bool is_big_endian)
+{
+	for (size_t i = 0; i < width; i++)
+		place[is_big_endian ? width - 1 - i : i] = (uint8_t)(value >> 8 * i);
+}
+
+static struct pm_error *apply_table(const struct pm_elf_file *file, struct pm_elf_section *table,
+				    uint8_t *bytes, size_t size)
+{
+	const struct absolute_relocations *types = absolute_relocations;
+	while (types->machine != file->machine) {
+		if (++types == absolute_relocations + PM_COUNTOF(absolute_relocations))
+			return pm_error_new(PM_EUNSUPPORTED, "cannot relocate %s debug info",
+					    pm_architecture_name(file->facts.architecture));
+	}
+	struct pm_elf_symbols symbols;
+	PM_TRY(pm_elf_file_symbols(file, pm_elf_file_find_type(file, SHT_SYMTAB), &symbols));
+	struct pm_section contents;
+	PM_TRY(pm_elf_file_read(file, table, &contents));
+	struct pm_cursor entries = pm_cursor_over(contents.bytes, contents.size, file->swap);
+	struct pm_elf_relocation entry;
+	while (pm_elf_relocation_next(file, table->header.sh_type, &entries, &entry)) {
+		if (entry.type != types->of_4_bytes && entry.type != types->of_8_bytes)
+			continue;
+		size_t width = entry.type == types->of_4_bytes ? 4 : 8;
+		if (entry.place > size || size - entry.place < width)
+			return pm_error_new(PM_ECORRUPT, "a relocation lies outside it");
+		if (table->header.sh_type == SHT_REL)
+			entry.addend = pm_load_u32(bytes + entry.place, file->swap);
+		store(bytes + entry.place, width,
+		      pm_elf_symbol_at(&symbols, entry.symbol).elf_addr + entry.addend,
+		      file->facts.is_big_endian);
+	}
+	return NULL;
+}
+
+/** Relocates @bytes, a copy of @section. */
+static struct pm_error *relocate(const struct pm_elf_file *file,
+				 const struct pm_elf_section *section, uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < file->section_count; i++) {
+		const GElf_Shdr *header = &file->sections[i].header;
+		if ((header->sh_type == SHT_REL || header->sh_type == SHT_RELA) &&
+		    header->sh_info == (size_t)(section - file->sections))
+			return apply_table(file, &file->sections[i], bytes, size);
+	}
+	return NULL;
+}
+
 bool pm_elf_file_holds_as_is(const struct pm_elf_file *file, const struct pm_elf_section *section)
 {
 	return !(section->header.sh_flags & SHF_COMPRESSED) && !is_gnu_compressed(section) &&
-	       !pm_relocatable_is_needed(file, section);
+	       !needs_relocation(file, section);
 }
 
 struct pm_error *pm_elf_file_measure(const struct pm_elf_file *file,
@@ -444,8 +219,8 @@ static struct pm_error *unpack(const struct pm_elf_file *file, const struct pm_e
 					  stored->size, out);
 	else
 		memcpy(out, bytes, stored->size);
-	if (!error && pm_relocatable_is_needed(file, section))
-		error = pm_relocatable_apply(file, section, out, stored->size);
+	if (!error && needs_relocation(file, section))
+		error = relocate(file, section, out, stored->size);
 	return pm_error_wrap(error, "section %s", section->name);
 }
 
@@ -551,10 +326,10 @@ struct pm_elf_symbol pm_elf_symbol_at(const struct pm_elf_symbols *symbols, size
 bool pm_elf_relocation_next(const struct pm_elf_file *file, unsigned section_type,
 			    struct pm_cursor *entries, struct pm_elf_relocation *out)
 {
-	out->place = read_word(file, entries);
-	uint64_t info = read_word(file, entries);
+	out->place = pm_elf_word(file, entries);
+	uint64_t info = pm_elf_word(file, entries);
 	out->type = (uint32_t)(file->facts.is_64_bit ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
 	out->symbol = (uint32_t)(file->facts.is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
-	out->addend = section_type == SHT_RELA ? read_word(file, entries) : 0;
+	out->addend = section_type == SHT_RELA ? pm_elf_word(file, entries) : 0;
 	return !entries->overrun;
 }

@@ -5,15 +5,16 @@
 #ifndef PM_OBJECT_ELF_FILE_H
 #define PM_OBJECT_ELF_FILE_H
 
-#include "base/buffer.h"
 #include "base/cursor.h"
-#include "object/binary.h"
+#include "base/error.h"
+#include "object/elf/types.h"
 
 #include <gelf.h>
 #include <pthread.h>
 
 /* A multiple of every page size. */
 #define PM_ELF_SPARE_BYTES (64 * PM_KIB)
+#define PM_ELF_MAX_SCAN_BYTES (16 * PM_GIB)
 
 struct pm_elf_section {
 	const char *name;
@@ -32,7 +33,7 @@ struct pm_elf_file {
 	bool lost_its_sections; /* it had a table of them, which is cut off or damaged */
 	const uint8_t *image;	/* read it only through pm_elf_file_bytes() */
 	size_t image_size;
-	uint64_t max_scan_bytes; /* the most of it that is gone through at once */
+	uint64_t max_scan_bytes; /* the longest range that may be read; less for a sparse file */
 	/*
 	 * Writable bytes that end where a mapped image starts, or NULL. Headers that are put there
 	 * make a second ELF image out of the same sections.
@@ -75,7 +76,7 @@ struct pm_supplement {
 	struct pm_build_id id;
 };
 
-/** Frees @error unless memory ran out, which must not pass for a file or a section's absence. */
+/** Frees @error unless memory ran out, which must not be taken for a missing file or section. */
 static inline struct pm_error *pm_only_out_of_memory(struct pm_error *error)
 {
 	if (pm_error_code(error) == PM_ENOMEM)
@@ -84,27 +85,10 @@ static inline struct pm_error *pm_only_out_of_memory(struct pm_error *error)
 	return NULL;
 }
 
-/**
- * Opens a regular file, which may be compressed as kernel modules are. Mapping it is cheaper, but
- * raises SIGBUS if the file shrinks; with @is_copied, reading it then fails with an error.
- */
-struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out);
-/** Maps a file of @size bytes that is open already. @fd stays the caller's. */
-struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out);
-/** The same, for a copy of it. */
-struct pm_error *pm_elf_file_copy(int fd, uint64_t size, const char *path,
-				  struct pm_elf_file **out);
-/** Takes over the bytes of @image. */
-struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
-				   struct pm_elf_file **out);
-void pm_elf_file_close(struct pm_elf_file *file);
-PM_DEFINE_AUTO(pm_elf_file, pm_elf_file_close)
-
-/** Lends a range that lies within the image. It fails only for a copy of a file that has changed.
- */
+/** Lends a range within the image. Fails only if the image is a copy and its file has changed. */
 struct pm_error *pm_elf_file_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
 				   const uint8_t **out);
-/** An error if the file lost its sections, which must not pass for a stripped file. */
+/** Fails if the section table is cut off, as the file would otherwise look merely stripped. */
 struct pm_error *pm_elf_file_check_sections(const struct pm_elf_file *file);
 /** The first section of this name that has contents, or NULL. ".debug_x" finds ".zdebug_x" too. */
 struct pm_elf_section *pm_elf_file_find(const struct pm_elf_file *file, const char *name);
@@ -136,8 +120,17 @@ bool pm_elf_relocation_next(const struct pm_elf_file *file, unsigned section_typ
 
 /** The string at @offset of a string table, or "" if there is no whole one. */
 const char *pm_elf_string(const struct pm_section *strings, uint64_t offset);
-/** The GNU build id in a run of ELF notes, if any. */
-struct pm_build_id pm_elf_notes_build_id(struct pm_cursor notes, unsigned alignment);
+static inline bool pm_elf_file_holds(const struct pm_elf_file *file, uint64_t file_off,
+				     uint64_t size)
+{
+	return file_off <= file->image_size && size <= file->image_size - file_off;
+}
+
+/** Reads an address or a size, which has 4 or 8 bytes by the file's class. */
+static inline uint64_t pm_elf_word(const struct pm_elf_file *file, struct pm_cursor *cursor)
+{
+	return file->facts.is_64_bit ? pm_cursor_u64(cursor) : pm_cursor_u32(cursor);
+}
 
 static inline bool pm_elf_section_is_code(const struct pm_elf_section *section)
 {

@@ -1,7 +1,5 @@
 #include "object/elf/fingerprint.h"
 
-#include "object/binary_parts.h"
-
 /* Fingerprints are stored, so they take a hash that is specified, not that of our tables. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -71,9 +69,4 @@ struct pm_build_id pm_fingerprint(const struct pm_elf_file *file)
 struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file)
 {
 	return file->facts.build_id.size ? file->facts.build_id : pm_fingerprint(file);
-}
-
-struct pm_build_id pm_binary_id(const struct pm_binary *binary)
-{
-	return pm_elf_file_id(binary->file);
 }

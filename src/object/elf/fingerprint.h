@@ -8,6 +8,5 @@
 struct pm_build_id pm_fingerprint(const struct pm_elf_file *file);
 /** The build id, or else the fingerprint. */
 struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file);
-struct pm_build_id pm_binary_id(const struct pm_binary *binary);
 
 #endif

@@ -34,7 +34,7 @@ static bool read_header(const struct pm_elf_file *file, const struct pm_section 
 		return false;
 	uint64_t words[WORD_COUNT];
 	for (size_t i = 0; i < WORD_COUNT; i++)
-		words[i] = file->facts.is_64_bit ? pm_cursor_u64(&header) : pm_cursor_u32(&header);
+		words[i] = pm_elf_word(file, &header);
 	uint64_t names_at = words[NAMES_OFFSET];
 	uint64_t rows_at = words[ROWS_OFFSET];
 	if (header.overrun || names_at >= contents->size || rows_at >= contents->size ||
@@ -73,14 +73,13 @@ static struct pm_error *read_module_word(const struct pm_elf_file *file, enum mo
 	PM_TRY(pm_elf_file_read(file, pm_elf_file_find(file, ".go.module"), &module));
 	struct pm_cursor cursor = pm_cursor_over(module.bytes, module.size, file->swap);
 	pm_cursor_skip(&cursor, word * word_bytes(file));
-	*out = file->facts.is_64_bit ? pm_cursor_u64(&cursor) : pm_cursor_u32(&cursor);
+	*out = pm_elf_word(file, &cursor);
 	return cursor.overrun ?
 		       NULL :
 		       fill_in_pointer(file, module.elf_addr + word * word_bytes(file), out);
 }
 
-/** C code may come first in .text, so the start of Go's is taken from where the runtime takes it.
- */
+/** Finds where Go's code starts as its runtime does, since C code may come first in .text. */
 static struct pm_error *find_code(const struct pm_elf_file *file, uint64_t table_elf_addr,
 				  uint64_t *code_elf_addr)
 {

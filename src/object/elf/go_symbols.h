@@ -9,8 +9,7 @@
 /** It points into the file. */
 struct pm_go_table {
 	struct pm_section names;
-	/* Each row is a u32 code offset and the u32 offset of a description; then the code's end.
-	 */
+	/* Pairs of u32 offsets, of a function's code and its description; then the code's end. */
 	struct pm_cursor rows;
 	struct pm_cursor values; /* what changes along a function's code, such as its frame size */
 	uint64_t count;

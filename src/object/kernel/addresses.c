@@ -1,6 +1,6 @@
 #include "object/kernel/addresses.h"
+#include "base/text.h"
 
-#include <string.h>
 #include <zlib.h>
 
 /* No image lies here, and pprof wants one above the address at which vmlinux is linked. */
@@ -55,4 +55,12 @@ struct pm_module pm_kernel_moved(const struct pm_module *module)
 	if (moved.start_offset >= moved.end_offset)
 		moved.start_offset = 0;
 	return moved;
+}
+
+const char *pm_kernel_reference_symbol(const struct pm_module *module)
+{
+	const char *bracket = strrchr(module->path, ']');
+	if (bracket && bracket[1])
+		return bracket + 1;
+	return pm_text_ends_with(module->path, "_stext]") ? "_stext" : "_text";
 }

@@ -30,4 +30,13 @@ static inline bool pm_kernel_module_is_moved(const struct pm_module *module)
 	return module->base_vaddr - PM_MOVED_MODULES_VADDR < PM_MOVED_MODULES_BYTES;
 }
 
+/** The symbol that offsets into a PM_MODULE_KERNEL count from. */
+const char *pm_kernel_reference_symbol(const struct pm_module *module);
+
+/** The recorder was not shown where the kernel lay. */
+static inline bool pm_kernel_is_hidden(const struct pm_module *module)
+{
+	return module->kind == PM_MODULE_KERNEL && !module->base_vaddr && module->end_offset;
+}
+
 #endif

@@ -17,8 +17,8 @@
 #define MODULE_NAME_BYTES 64
 #define SMALLEST_PAGE_BYTES 4096
 
-/** What is known of a list, which decides how it may be lined up with a recording. */
-enum standing {
+/** Where a list comes from, which decides how closely it must agree with the recording. */
+enum provenance {
 	SAME_BUILD, /* the kernel may have been moved since */
 	SAME_BOOT,  /* or the user vouches for it */
 	SAME_HOST,  /* good only if its addresses agree with the recording */
@@ -31,18 +31,10 @@ struct choice {
 	const struct pm_module *module;
 	const char *archive; /* the prefix of the members that came with its recording, or NULL */
 	struct pm_kernel_names names;
-	bool is_repeat; /* a profile asks again, knowing less, for what its recording left unnamed
-			 */
+	/* The recording had no list for this module either, and the user has been told. */
+	bool is_repeat;
 	const char *problem; /* with the first list that could not be used */
 };
-
-const char *pm_kernel_reference_symbol(const struct pm_module *module)
-{
-	const char *bracket = strrchr(module->path, ']');
-	if (bracket && bracket[1])
-		return bracket + 1;
-	return pm_text_ends_with(module->path, "_stext]") ? "_stext" : "_text";
-}
 
 static struct pm_error *open_archived_list(const struct pm_search *search, const char *member,
 					   struct pm_kallsyms **out)
@@ -99,16 +91,16 @@ static bool ends_alike(const struct pm_kallsyms *list, const struct pm_module *m
 }
 
 static void line_up_kernel(struct choice *choice, const struct pm_kallsyms *list,
-			   enum standing standing)
+			   enum provenance provenance)
 {
 	const struct pm_module *module = choice->module;
 	uint64_t reference = module->base_vaddr;
 	bool has_reference =
 		!pm_kernel_is_hidden(module) &&
 		pm_kallsyms_value(list, pm_kernel_reference_symbol(module), &reference);
-	if ((standing != SAME_BOOT && !has_reference) ||
-	    (standing >= SAME_HOST && reference != module->base_vaddr) ||
-	    (standing == ANY_HOST && !ends_alike(list, module)))
+	if ((provenance != SAME_BOOT && !has_reference) ||
+	    (provenance >= SAME_HOST && reference != module->base_vaddr) ||
+	    (provenance == ANY_HOST && !ends_alike(list, module)))
 		return;
 	choice->names = (struct pm_kernel_names){ .list = list, .base_vaddr = reference };
 }
@@ -126,7 +118,7 @@ static void module_name(const char *path, char name[static MODULE_NAME_BYTES])
 
 /** Returns what speaks against @list, if that is worth telling. */
 static const char *line_up_module(struct choice *choice, const struct pm_kallsyms *list,
-				  enum standing standing)
+				  enum provenance provenance)
 {
 	const struct pm_module *module = choice->module;
 	char name[MODULE_NAME_BYTES];
@@ -136,16 +128,16 @@ static const char *line_up_module(struct choice *choice, const struct pm_kallsym
 		return NULL;
 	/* Modules move by whole pages from one load to the next. */
 	uint64_t base_vaddr = module->base_vaddr;
-	if (standing == SAME_BOOT && pm_kernel_module_is_moved(module) && !choice->is_repeat)
+	if (provenance == SAME_BOOT && pm_kernel_module_is_moved(module) && !choice->is_repeat)
 		base_vaddr = first->vaddr - first->vaddr % SMALLEST_PAGE_BYTES;
-	uint64_t reach = standing == SAME_BOOT ? module->end_offset : SMALLEST_PAGE_BYTES;
+	uint64_t reach = provenance == SAME_BOOT ? module->end_offset : SMALLEST_PAGE_BYTES;
 	if (first->vaddr - base_vaddr >= reach)
 		return "the symbol list is from another boot";
 	choice->names = (struct pm_kernel_names){ list, base_vaddr, first->owner };
 	return NULL;
 }
 
-static void try_list(struct choice *choice, const char *path, enum standing standing)
+static void try_list(struct choice *choice, const char *path, enum provenance provenance)
 {
 	struct pm_kernel_names read = { 0 };
 	bool is_archived = choice->archive && pm_text_starts_with(path, choice->archive);
@@ -161,25 +153,25 @@ static void try_list(struct choice *choice, const char *path, enum standing stan
 		problem = "every address in kallsyms is zero, as kernel.kptr_restrict or "
 			  "kernel.perf_event_paranoid hides them";
 	else if (choice->module->kind == PM_MODULE_KERNEL)
-		line_up_kernel(choice, list, standing);
+		line_up_kernel(choice, list, provenance);
 	else
-		problem = line_up_module(choice, list, standing);
+		problem = line_up_module(choice, list, provenance);
 	choice->names.path = read.path;
 	choice->problem = choice->problem ? choice->problem : problem;
 }
 
 /** Tries, and uses up, @paths. The user did not name these, so none may be a FIFO or a device. */
-static void try_files(struct choice *choice, struct pm_paths *paths, enum standing standing)
+static void try_files(struct choice *choice, struct pm_paths *paths, enum provenance provenance)
 {
 	PM_VECTOR_EACH(path, &paths->list) {
 		struct stat status;
 		if (stat(*path, &status) == 0 && S_ISREG(status.st_mode))
-			try_list(choice, *path, standing);
+			try_list(choice, *path, provenance);
 	}
 	paths->list.count = 0;
 }
 
-/** One of them named the module when the archive was made. The closest fit is that one. */
+/** An archive may hold several lists. Those whose addresses fit the recording are tried first. */
 static struct pm_error *try_archive(struct choice *choice)
 {
 	const struct pm_module *module = choice->module;
@@ -297,15 +289,13 @@ static void note_unnamed(const struct choice *choice, const struct pm_search *se
 }
 
 struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm_search *search,
-				      const struct pm_module *module, struct pm_binary *binary,
+				      const struct pm_module *module, bool has_other_names,
 				      struct pm_kernel_names *out)
 {
 	struct choice choice = { .search = search, .cache = cache, .module = module };
 	uint32_t id;
 	choice.is_repeat = !module->origin && pm_interner_find(&cache->recorded, module->path,
 							       strlen(module->path), &id);
-	uint64_t elf_addr;
-	bool has_other_names = binary && pm_binary_module_address(binary, module, 0, &elf_addr);
 	const char *given =
 		module->is_guest ? search->options.guest_kallsyms : search->options.kallsyms;
 	if (module->origin)

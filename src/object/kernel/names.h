@@ -3,8 +3,8 @@
 #define PM_OBJECT_KERNEL_NAMES_H
 
 #include "base/interner.h"
-#include "object/binary.h"
 #include "object/kernel/kallsyms.h"
+#include "object/module/module.h"
 
 struct pm_search;
 
@@ -28,21 +28,12 @@ struct pm_kallsyms_cache {
 struct pm_error *pm_kallsyms_cache_preload(struct pm_kallsyms_cache *cache, const char *path);
 void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache);
 
-/** With the module's @binary, which may be NULL, only a list that the user named is wanted. */
+/** If the module @has_other_names, from its ELF file, only a given or archived list is used. */
 struct pm_error *pm_kernel_names_find(struct pm_kallsyms_cache *cache, struct pm_search *search,
-				      const struct pm_module *module, struct pm_binary *binary,
+				      const struct pm_module *module, bool has_other_names,
 				      struct pm_kernel_names *out);
 /** The function at @offset into the module, or NULL. */
 const struct pm_kernel_symbol *pm_kernel_names_at(const struct pm_kernel_names *names,
 						  uint64_t offset);
-
-/** The symbol that offsets into a PM_MODULE_KERNEL count from. */
-const char *pm_kernel_reference_symbol(const struct pm_module *module);
-
-/** The recorder was not shown where the kernel lay. */
-static inline bool pm_kernel_is_hidden(const struct pm_module *module)
-{
-	return module->kind == PM_MODULE_KERNEL && !module->base_vaddr && module->end_offset;
-}
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "object/elf/file.h"
+#include "object/elf/open.h"
 #include "os/clock.h"
 
 #include <fcntl.h>

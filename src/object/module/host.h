@@ -32,6 +32,7 @@ const char *pm_host_file_objection(const char *path, const struct pm_module *mod
 /** Whether @path is that very file by device and inode too, and older than the recording. */
 bool pm_host_file_is_unchanged(const char *path, const struct pm_module *module);
 
+/** A *namesake* is a file on this host that has the path of a module, but is another file. */
 enum pm_namesake {
 	PM_NO_NAMESAKE,
 	PM_OLDER_NAMESAKE, /* the host's, of a file in a container; it may be the same build */
@@ -39,8 +40,8 @@ enum pm_namesake {
 };
 
 /**
- * perf reads build ids by path when it stops. This tells whether @id is that of another file than
- * @module's, which has its path on this host.
+ * perf reads build ids by path when it stops recording, so it may read a namesake's. This tells
+ * whether that is where @id came from.
  */
 struct pm_error *pm_host_find_namesake(const struct pm_module *module, const struct pm_build_id *id,
 				       enum pm_namesake *out);

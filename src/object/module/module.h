@@ -25,7 +25,7 @@ struct pm_module;
 enum pm_fit {
 	PM_FIT_UNKNOWN, /* there are too few of them to tell */
 	PM_FIT_GOOD,
-	PM_FIT_POOR, /* too bad for a file that has nothing but its name to speak for it */
+	PM_FIT_POOR, /* too poor to accept a file that matches only by name */
 	PM_FIT_WRONG,
 };
 
@@ -80,10 +80,10 @@ struct pm_module {
 	uint32_t device_minor;
 	uint64_t inode;
 	uint64_t inode_generation;
-	/* What perf listed, but may have read from this host's namesake of a container's file. */
+	/* For a container's file: the id that perf listed, maybe of the host's file at that path.
+	 */
 	struct pm_build_id doubted_id;
-	bool is_pinned; /* a pin has settled its id, or that its path is stale: see machine/pins.h
-			 */
+	bool is_pinned; /* the recording states its id or a stale path: see machine/pins.h */
 };
 
 static inline bool pm_module_is_kernel(const struct pm_module *module)

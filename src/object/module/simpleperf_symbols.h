@@ -3,6 +3,7 @@
 #define PM_OBJECT_MODULE_SIMPLEPERF_SYMBOLS_H
 
 #include "object/elf/symbol_table.h"
+#include "object/module/module.h"
 
 /** The stored table of one module. All zeros is an empty one. */
 struct pm_simpleperf_symbols {

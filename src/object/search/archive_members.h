@@ -1,4 +1,4 @@
-/* What the members of an archive are called. They are only ever looked up, and never are paths. */
+/* The names of the members of a `perfmill archive`. None is ever used as a path on disk. */
 #ifndef PM_OBJECT_SEARCH_ARCHIVE_MEMBERS_H
 #define PM_OBJECT_SEARCH_ARCHIVE_MEMBERS_H
 

@@ -2,11 +2,11 @@
 #ifndef PM_OBJECT_SEARCH_CACHE_FOLDERS_H
 #define PM_OBJECT_SEARCH_CACHE_FOLDERS_H
 
-#include "object/search/search.h"
+#include "object/search/paths.h"
 
-/* A cache within the cache, of the same layout, for the entries that perf has no use for. */
+/* The *annex*: a sub-folder with the same layout, for the entries that perf has no use for. */
 #define PM_CACHE_ANNEX ".perfmill"
-/* As in perf, this for a folder means that nothing is to be kept. */
+/* Naming this as the folder switches the cache off, as in perf. */
 #define PM_NO_CACHE "/dev/null"
 /* The entry of a recording's build-id table under whose id its JIT files are kept. */
 #define PM_JIT_FILES_NAME "[jit files]"

@@ -2,29 +2,22 @@
 #ifndef PM_OBJECT_SEARCH_SEARCH_H
 #define PM_OBJECT_SEARCH_SEARCH_H
 
-#include "base/arena.h"
 #include "base/input.h"
+#include "base/notes.h"
 #include "base/once.h"
-#include "base/vector.h"
-#include "object/binaries.h"
-#include "object/elf/file.h"
+#include "object/elf/open.h"
+#include "object/module/module.h"
+#include "object/search/options.h"
+#include "object/search/paths.h"
 
-/** Paths to try, in order. Running out of memory sticks. All zeros is an empty list. */
-struct pm_paths {
-	PM_VECTOR(const char *) list;
-	struct pm_arena text;
-	bool failed;
-};
-
-void pm_paths_add(struct pm_paths *paths, const char *format, ...) PM_PRINTF(2, 3);
-void pm_paths_fini(struct pm_paths *paths);
+#define PM_SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 struct pm_known_file {
 	struct pm_build_id build_id;
 	const char *path;
 };
 
-/** A path that starts with @prefix is no file's: the rest is looked up among the members. */
+/** A path that starts with `prefix` names one of the archive's members, and not a file. */
 struct pm_search_archive {
 	const char *prefix;
 	struct pm_companions *members;
@@ -57,7 +50,7 @@ struct pm_error *pm_search_add_archive(struct pm_search *search, const char *nam
 const char *pm_search_archive_prefix(const struct pm_search *search,
 				     const struct pm_companions *members);
 
-/** Frees @error, which may be NULL, where work goes on without. A lack of memory is remembered. */
+/** Frees an error that does not stop the search, or NULL. A lack of memory is remembered. */
 void pm_search_pass_over(struct pm_search *search, struct pm_error *error);
 
 /** pm_file_open_regular(), where links below /proc/PID/root or --symfs stay in that root. */
@@ -81,14 +74,7 @@ void pm_search_add_scanned_paths(struct pm_search *search, const struct pm_build
 				 struct pm_paths *paths);
 /** The length of what comes before the last slash of @path, the slash included. */
 int pm_search_folder_length(const char *path);
-
-/* Each of these leaves *out alone when it finds nothing. */
-
-/** The separate debug file of @file, by build id or by debug link. */
-struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_elf_file *file,
-				      struct pm_elf_file **out);
-/** A file with debug info and this build id, at one of @paths or wherever ids are looked up. */
-struct pm_error *pm_search_debug_file_by_id(struct pm_search *search, const struct pm_build_id *id,
-					    struct pm_paths *paths, struct pm_elf_file **out);
+/** The length of the "/proc/PID/root" that @path starts with, or 0. */
+size_t pm_search_process_root_length(const char *path);
 
 #endif
