@@ -12,8 +12,8 @@ enum pm_instruction_start {
 
 /**
  * @code has @size bytes and starts with an instruction; @place lies in it or at its end. Where
- * the bytes can be read in several ways, the answer is the highest. Only for the architectures of
- * pm_flow_is_decoded().
+ * the bytes can be read in several ways, the answer is the highest enum value. Only for the
+ * architectures of pm_flow_is_decoded().
  */
 enum pm_instruction_start pm_instruction_start_at(enum pm_architecture architecture,
 						  const uint8_t *code, size_t size, size_t place);
