@@ -42,7 +42,8 @@ int main(int argc, char **argv)
 	char *loader = path_under(prefix, "lib/perfmill/loader/perfmill");
 	char *program = path_under(prefix, "lib/perfmill/perfmill");
 	/* The loader fills in $ORIGIN. It would split a path of ours at a colon. */
-	char *words[] = { loader, "--library-path", "$ORIGIN", "--argv0", argv[0], program };
+	char *words[] = { loader,	   "--library-path", "$ORIGIN", "--preload",
+			  "converters.so", "--argv0",	     argv[0],	program };
 	char **command = calloc(1, sizeof(words) + (size_t)argc * sizeof(*argv));
 	if (!loader || !program || !command)
 		return fail("cannot start", "free some memory");

@@ -3,21 +3,6 @@ option(PERFMILL_DEMANGLE "Demangle C++ and Rust names with libiberty (partly LGP
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libelf libdw)
 target_link_libraries(perfmill_static PUBLIC PkgConfig::ELFUTILS ${CMAKE_DL_LIBS})
 
-# For MiniDebugInfo and .ko.xz modules.
-pkg_check_modules(LZMA IMPORTED_TARGET liblzma)
-if(LZMA_FOUND)
-	set_property(SOURCE src/object/elf/compression.c APPEND PROPERTY COMPILE_DEFINITIONS PM_HAVE_LZMA)
-	target_link_libraries(perfmill_static PUBLIC PkgConfig::LZMA)
-endif()
-
-# Expands compressed debug info faster than zlib, which does it otherwise.
-pkg_check_modules(LIBDEFLATE IMPORTED_TARGET libdeflate)
-if(LIBDEFLATE_FOUND)
-	set_property(SOURCE src/object/elf/compression.c APPEND PROPERTY COMPILE_DEFINITIONS
-		PM_HAVE_LIBDEFLATE)
-	target_link_libraries(perfmill_static PUBLIC PkgConfig::LIBDEFLATE)
-endif()
-
 if(PERFMILL_DEMANGLE)
 	find_path(LIBIBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty)
 	find_library(LIBIBERTY_LIBRARY NAMES iberty_pic iberty)

@@ -1,16 +1,12 @@
 /* At the fastest level, since the usual one would take longer than the whole rest of a job. */
 #include "base/deflate.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-#ifdef PM_HAVE_ISAL
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
-#endif
+#include <zlib.h>
 
 #define MAX_PIECE_BYTES (2 * PM_GIB)
 
-#ifdef PM_HAVE_ISAL
 static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
 				      struct pm_deflated_piece *out)
 {
@@ -32,23 +28,6 @@ static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
 	out->crc = crc32_gzip_refl(0, plain, out->plain_size);
 	return NULL;
 }
-#else
-static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
-				      struct pm_deflated_piece *out)
-{
-	z_stream stream = { .next_in = plain,
-			    .avail_in = (uInt)out->plain_size,
-			    .next_out = out->bytes.data,
-			    .avail_out = room };
-	PM_TRY_ALLOC(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, 8,
-				  Z_DEFAULT_STRATEGY) == Z_OK);
-	bool is_whole = deflate(&stream, Z_SYNC_FLUSH) == Z_OK && stream.avail_out;
-	deflateEnd(&stream);
-	out->bytes.size = room - stream.avail_out;
-	out->crc = (uint32_t)crc32(0, plain, (uInt)out->plain_size);
-	return is_whole ? NULL : pm_error_new(PM_ESYSTEM, "zlib could not compress");
-}
-#endif
 
 struct pm_error *pm_deflate_piece(const uint8_t *plain, size_t size, struct pm_deflated_piece *out)
 {

@@ -43,8 +43,9 @@ static struct pm_error *write_piece(struct pm_gzip *gzip, struct pm_deflated_pie
 	return pm_output_flush(gzip->output, &piece->bytes);
 }
 
-/** Whoever makes the piece that is due writes it, and those that waited for it. */
-static struct pm_error *hand_in(struct round *round, size_t index, struct pm_deflated_piece *piece)
+/** Keeps a piece that is early. The thread with the next piece writes it and those kept. */
+static struct pm_error *write_in_order(struct round *round, size_t index,
+				       struct pm_deflated_piece *piece)
 {
 	if (index != round->written) {
 		struct pm_deflated_piece *kept = &round->pieces[index];
@@ -75,7 +76,7 @@ static struct pm_error *make_piece(void *context, size_t index, unsigned worker)
 	struct pm_deflated_piece *piece = &round->scratches[worker].deflated;
 	PM_TRY(pm_deflate_piece(plain.data, plain.size, piece));
 	pm_parallel_lock(&round->lock);
-	struct pm_error *error = hand_in(round, index, piece);
+	struct pm_error *error = write_in_order(round, index, piece);
 	pthread_mutex_unlock(&round->lock);
 	return error;
 }

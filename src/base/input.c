@@ -63,7 +63,7 @@ struct pm_error *pm_input_adopt(int fd, const char *name, struct pm_input **out)
 	input->is_directory = S_ISDIR(status.st_mode);
 	input->is_seekable = S_ISREG(status.st_mode);
 	input->size = input->is_seekable ? (uint64_t)status.st_size : 0;
-	/* A scratch file has no name, and its time says nothing. */
+	/* A file without links is a scratch copy, whose time is not that of its data. */
 	if (input->is_seekable && status.st_nlink && status.st_mtime > 0 &&
 	    status.st_mtime < INT64_MAX / (int64_t)PM_NS_PER_SECOND)
 		input->written_at_ns = (int64_t)status.st_mtime * (int64_t)PM_NS_PER_SECOND +

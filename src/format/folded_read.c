@@ -36,7 +36,10 @@ static bool take_counts(char *line, size_t columns, struct pm_folded_count count
 	return !columns;
 }
 
-/** A thread's name may start with "# " too, but prose has a blank after a semicolon. */
+/**
+ * Comments start with "# ", but so may a thread's name at the start of a stack. A semicolon tells
+ * them apart: in prose a blank follows it, and in a stack none does.
+ */
 static bool is_comment(const char *line)
 {
 	if (*line != '#' || (line[1] && line[1] != ' '))
@@ -61,7 +64,10 @@ static struct pm_error *has_two_counts(struct pm_input *input, bool *out)
 	}
 }
 
-/** Only a text whose head leaves it open is read twice, which a pipe needs a copy for. */
+/**
+ * Whether lines end in one count or in two. The first lines mostly settle it. If they do not, the
+ * whole text is read once ahead, for which a pipe is copied to a scratch file.
+ */
 static struct pm_error *count_columns(struct pm_input *input, size_t *out)
 {
 	struct pm_text_head head = input->text_head;

@@ -143,7 +143,9 @@ static struct pm_error *release_events(struct reader *reader)
 	return NULL;
 }
 
-/** A thread numbers its events from 1, so what it skips was dropped. A lower number is a new one.
+/**
+ * A thread numbers its events from 1, so a gap in the numbers counts dropped events. A number that
+ * goes down means that a new thread has taken over the id.
  */
 static struct pm_error *follow_sequence(struct reader *reader, uint64_t thread, uint32_t number,
 					unsigned step)

@@ -4,7 +4,12 @@
 
 #include "base/buffer.h"
 
-enum pm_wire_type { PM_WIRE_VARINT = 0, PM_WIRE_LENGTH = 2 };
+enum pm_wire_type {
+	PM_WIRE_VARINT = 0,
+	PM_WIRE_FIXED64 = 1,
+	PM_WIRE_LENGTH = 2,
+	PM_WIRE_FIXED32 = 5
+};
 
 static inline void pm_protobuf_number(struct pm_buffer *out, unsigned field, uint64_t value)
 {

@@ -163,7 +163,7 @@ static bool parse_who(struct parser *parser, struct pm_span who)
 	return has_ids || has_cpu;
 }
 
-/** Where no time parts them, a period is told from an id by its column, or by an id before it. */
+/** Without a time between them, a period differs from an id by its column or by its order. */
 static bool parse_who_and_period(struct parser *parser, struct pm_span who, bool has_event)
 {
 	struct pm_span rest = without_last_word(who);

@@ -86,7 +86,7 @@ static struct pm_error *add_module(struct pm_script_samples *samples, struct pm_
 	struct pm_module module = { .path = object.size ? string_of(samples, object) :
 							  "[unknown]" };
 	const char *name = pm_text_base_name(module.path);
-	/* The kind of kernel code that no file stands behind, so that nothing is looked up anew. */
+	/* The text has the names already. With this kind, no kernel image is searched for. */
 	if (pm_text_starts_with(name, "[kernel.") || pm_text_starts_with(name, "[guest.kernel.") ||
 	    pm_text_starts_with(name, "vmlinux") || pm_text_starts_with(name, "bpf_prog_") ||
 	    pm_text_ends_with(name, ".ko") || strstr(name, ".ko."))

@@ -194,7 +194,7 @@ static struct pm_error *read_frame(struct reader *reader, const char *line)
 static void end_chain(struct reader *reader)
 {
 	drop_doubtful(reader);
-	/* Where any line can be a heading, only the empty one parts two samples. */
+	/* With so few fields any line looks like a heading, so only an empty one ends a sample. */
 	if (reader->is_double_spaced || (reader->is_interrupted && is_marked(reader->fields)))
 		return;
 	reader->ends_chains |= reader->state == IN_CHAIN;
@@ -299,7 +299,7 @@ enum pm_script_evidence pm_script_text_evidence(const struct pm_input *input)
 {
 	struct pm_text_head head = input->text_head;
 	char *rest = strlen(head.text) == head.size ? head.text : NULL;
-	/* A large machine's header is longer than the head. */
+	/* The comments that `--header` prints on a large machine can fill the whole head. */
 	bool is_from_perf = rest && pm_text_starts_with(rest, "# ========\n# ");
 	if (rest && strstr(rest, "\n# Samples: "))
 		return PM_SCRIPT_NO_SIGN; /* of `perf report` */

@@ -21,31 +21,25 @@ bool pm_off_cpu_decode(const struct pm_record *record, struct pm_off_cpu_wait *o
 	return !fields.overrun && !raw.overrun;
 }
 
-static void store(uint8_t *field, uint64_t value, size_t size, bool swap)
-{
-	bool is_big_endian = swap != PM_HOST_IS_BIG_ENDIAN;
-	for (size_t i = 0; i < size; i++)
-		field[is_big_endian ? size - 1 - i : i] = (uint8_t)(value >> 8 * i);
-}
-
 void pm_off_cpu_restate(struct pm_record *record, const struct pm_off_cpu_wait *wait,
 			uint8_t *bytes)
 {
 	const struct pm_event *event = record->event;
 	record->bytes = memcpy(bytes, record->bytes, record->size);
 	record->misc = PM_MODE_USER;
-	store(bytes + sizeof(record->type), record->misc, sizeof(record->misc), record->swap);
+	pm_store_uint(bytes + sizeof(record->type), sizeof(record->misc), record->misc,
+		      record->swap);
 	if (pm_event_samples(event, PM_SAMPLE_IP)) {
 		size_t at =
 			PM_RECORD_HEADER_SIZE + 8 * pm_event_samples(event, PM_SAMPLE_IDENTIFIER);
 		/* The chain starts with the marker of user space. */
 		uint64_t ip = wait->callchain.count > 1 ? pm_words_at(&wait->callchain, 1) : 0;
-		store(bytes + at, ip, 8, record->swap);
+		pm_store_uint(bytes + at, 8, ip, record->swap);
 	}
 	if (event->tid_at) {
-		store(bytes + event->tid_at, (uint32_t)wait->pid, 4, record->swap);
-		store(bytes + event->tid_at + 4, (uint32_t)wait->tid, 4, record->swap);
+		pm_store_uint(bytes + event->tid_at, 4, (uint32_t)wait->pid, record->swap);
+		pm_store_uint(bytes + event->tid_at + 4, 4, (uint32_t)wait->tid, record->swap);
 	}
 	if (event->period_at)
-		store(bytes + event->period_at, wait->duration_ns, 8, record->swap);
+		pm_store_uint(bytes + event->period_at, 8, wait->duration_ns, record->swap);
 }

@@ -1,6 +1,6 @@
 #include "record/doctor.h"
 
-#include "base/text.h"
+#include "base/json.h"
 #include "record/look_ahead/look_ahead.h"
 #include "record/remedies.h"
 #include "record/snapshot.h"
@@ -133,14 +133,15 @@ static const struct check {
 	{ "look_ahead_attach", "Look-ahead with -p", check_look_ahead_attach },
 };
 
-static void put_json(const struct check *check, const struct pm_error *remedy,
-		     struct pm_buffer *out)
+static void put_json(const struct check *check, const struct pm_error *remedy, struct pm_json *json)
 {
-	pm_buffer_printf(out, "%s\n  \"%s\": {\"available\": %s", check == checks ? "{" : ",",
-			 check->key, remedy ? "false, \"remedy\": " : "true");
+	pm_json_open(json, check->key, '{');
+	json->layout = PM_JSON_ONE_LINE;
+	pm_json_bool(json, "available", !remedy);
 	if (remedy)
-		pm_text_put_json(out, pm_error_message(remedy));
-	pm_buffer_text(out, check == &checks[PM_COUNTOF(checks) - 1] ? "}\n}\n" : "}");
+		pm_json_string(json, "remedy", pm_error_message(remedy));
+	pm_json_close(json, '}');
+	json->layout = PM_JSON_INDENTED;
 }
 
 static void put_heading(struct pm_buffer *out)
@@ -157,17 +158,22 @@ static void put_heading(struct pm_buffer *out)
 
 struct pm_error *pm_doctor_examine(bool as_json, struct pm_buffer *out, bool *out_can_record)
 {
-	if (!as_json)
+	struct pm_json json = { .out = out };
+	if (as_json)
+		pm_json_open(&json, NULL, '{');
+	else
 		put_heading(out);
 	for (const struct check *check = checks; check < checks + PM_COUNTOF(checks); check++) {
 		PM_AUTO(pm_error) remedy = check->run();
 		if (check->run == check_timer)
 			*out_can_record = !remedy;
 		if (as_json)
-			put_json(check, remedy, out);
+			put_json(check, remedy, &json);
 		else
 			pm_buffer_printf(out, "%-31s%s%s\n", check->title, remedy ? "no   " : "yes",
 					 remedy ? pm_error_message(remedy) : "");
 	}
+	if (as_json)
+		pm_json_close(&json, '}');
 	return pm_buffer_check(out);
 }

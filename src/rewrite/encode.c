@@ -1,11 +1,5 @@
 #include "rewrite/encode.h"
 
-void pm_store_u64(uint8_t *field, uint64_t value, bool swap)
-{
-	value = pm_load_u64(&value, swap);
-	memcpy(field, &value, sizeof(value));
-}
-
 static void word_if(struct pm_packer *packer, uint64_t is_present, uint64_t value)
 {
 	if (is_present)

@@ -19,9 +19,6 @@ void pm_pack_trailer(struct pm_packer *packer, const struct pm_attr *attr,
 /** What lies between the header and the trailer of a kernel record. False when it is too short. */
 bool pm_record_contents(const struct pm_record *record, struct pm_bytes *out);
 
-/** Overwrites a field that is packed already. */
-void pm_store_u64(uint8_t *field, uint64_t value, bool swap);
-
 /** The words that were packed. They move when the packer grows. */
 static inline struct pm_words pm_packer_words(const struct pm_packer *packer)
 {

@@ -255,8 +255,8 @@ static struct pm_error *rename_counters(struct pm_guest *guest, struct pm_counte
 		const struct pm_id_entry *entry = pm_header_id(header, id);
 		id = entry && entry->event ? new_id(guest, identify(header, entry->event, id, -1)) :
 					     0;
-		pm_store_u64(bytes->data + 8 * ((i + 1) * stride - 1 - words_after_id), id,
-			     header->swap);
+		pm_store_uint(bytes->data + 8 * ((i + 1) * stride - 1 - words_after_id), 8, id,
+			      header->swap);
 	}
 	counters->words = pm_packer_words(&guest->counters);
 	return NULL;
@@ -284,7 +284,7 @@ static struct pm_error *put_sample(struct pm_guest *guest, uint16_t misc,
 static void set_word(struct pm_packer *record, int word, uint64_t value)
 {
 	if (word && 8 * (size_t)(word + 1) <= record->bytes.size)
-		pm_store_u64(record->bytes.data + 8 * (size_t)word, value, record->swap);
+		pm_store_uint(record->bytes.data + 8 * (size_t)word, 8, value, record->swap);
 }
 
 static struct pm_error *put_side_record(struct pm_guest *guest, uint16_t misc,

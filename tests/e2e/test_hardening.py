@@ -271,4 +271,4 @@ def test_a_small_file_that_expands_without_end_is_refused_early(tmp_path):
     recording = synth.Recording()
     recording.mmap(0x1000, 0x1000, bomb)
     recording.sample(0x1000)
-    assert "expands to over 1100 times its size" in names.leaves(recording, tmp_path)[1]
+    assert "grows over 1100 times" in names.leaves(recording, tmp_path)[1]

@@ -114,13 +114,16 @@ def test_the_portable_tarball_needs_nothing_of_its_machine(portable, tmp_path, e
     assert any("divides" in sample.frames for sample in pprof.load(root / "out.pb.gz").samples)
     run(*enter, f"{inside}/bin/perf_to_profile", "-i", f"{example}/perf.data", "-o", "/out.pb")
     assert total(root / "out.pb") == example_samples
+    (root / "wide.folded").write_text("main;gr\u00f6\u00dfe 3\n", "utf-16")
+    run(*enter, "/perfmill", "convert", "/wide.folded", "-o", "/out.folded")
+    assert (root / "out.folded").read_text("utf-8") == "main;gr\u00f6\u00dfe 3\n"
 
 
 def test_the_portable_tarball_leaves_a_recorded_command_its_own_libraries(made, portable, tmp_path):
     script = f"env; cat /proc/self/maps; {made.program} 100"
     record = (portable / "bin/perfmill", "record", "-o", tmp_path / "perf.data", "--")
     printed = run(*record, "sh", "-c", script).stdout
-    assert "libc.so" in printed and "lib/perfmill" not in printed
+    assert "libc.so" in printed and "lib/perfmill" not in printed and "GCONV_PATH" not in printed
     assert "heavy" in run(portable / "bin/perfmill", "report", tmp_path / "perf.data").stdout
 
 

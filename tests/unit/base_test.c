@@ -91,6 +91,7 @@ static void text_reads_the_same_however_it_was_saved(void **state PM_UNUSED)
 	ASSERT_LINES("a\r\r x\r", "a|| x|");
 	ASSERT_LINES("\xff\xfex\0\r\0\n\0\xe9\0\x3d\xd8\x00\xde", "x|\xc3\xa9\xf0\x9f\x98\x80|");
 	ASSERT_LINES("\xfe\xff\0x\0\n", "x|");
+	ASSERT_LINES("\xff\xfe\x3d\xd8x\0", "\xef\xbf\xbdx|");
 	ASSERT_LINES("", "");
 }
 
@@ -103,6 +104,21 @@ static void a_line_end_may_straddle_two_reads(void **state PM_UNUSED)
 		pm_buffer_text(&text, "\r\ny");
 		pm_buffer_fill(&joined, 'x', length);
 		pm_buffer_text(&joined, "|y|");
+		assert_lines(text.data, text.size, pm_buffer_string(&joined));
+	}
+}
+
+static void a_surrogate_pair_may_straddle_two_reads(void **state PM_UNUSED)
+{
+	for (size_t length = 32765; length < 32770; length++) {
+		PM_SCOPED(pm_buffer) text = { 0 };
+		PM_SCOPED(pm_buffer) joined = { 0 };
+		pm_buffer_le16(&text, 0xfeff);
+		for (size_t i = 0; i < length; i++)
+			pm_buffer_le16(&text, 'x');
+		pm_buffer_le32(&text, 0xde00d83d);
+		pm_buffer_fill(&joined, 'x', length);
+		pm_buffer_text(&joined, "\xf0\x9f\x98\x80|");
 		assert_lines(text.data, text.size, pm_buffer_string(&joined));
 	}
 }
@@ -267,6 +283,7 @@ int main(void)
 		cmocka_unit_test(interned_keys_keep_their_ids_and_addresses),
 		cmocka_unit_test(text_reads_the_same_however_it_was_saved),
 		cmocka_unit_test(a_line_end_may_straddle_two_reads),
+		cmocka_unit_test(a_surrogate_pair_may_straddle_two_reads),
 		cmocka_unit_test(a_file_that_shrinks_is_an_error_not_an_end),
 		cmocka_unit_test(names_cannot_drive_a_terminal_or_end_a_script),
 		cmocka_unit_test(numbers_are_parsed_whole_and_without_overflow),

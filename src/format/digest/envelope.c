@@ -1,12 +1,13 @@
 #include "format/digest/envelope.h"
 
 #include "base/cursor.h"
+#include "base/expand.h"
 #include "format/digest/digest.h"
 
 #include <zlib.h>
 #include <zstd.h>
 
-/* As in PNG, the signature shows a transfer that took the file for text. */
+/* As in PNG, the signature holds line ends, which a transfer in text mode would visibly change. */
 static const uint8_t signature[8] = { 0x89, 'P', 'M', 'D', '\r', '\n', 0x1a, '\n' };
 #define RECOGNIZED_BYTES 4
 #define HEADER_BYTES 28
@@ -53,30 +54,6 @@ struct pm_error *pm_digest_seal(const struct pm_buffer *content, struct pm_buffe
 	return pm_buffer_check(out);
 }
 
-static void free_context(ZSTD_DCtx **context)
-{
-	ZSTD_freeDCtx(*context);
-}
-
-/** The buffer grows with what really comes out, so a false @size allocates nothing. */
-static struct pm_error *unpack(ZSTD_inBuffer packed, uint64_t size, struct pm_buffer *out)
-{
-	__attribute__((cleanup(free_context))) ZSTD_DCtx *context = ZSTD_createDCtx();
-	PM_TRY_ALLOC(context);
-	for (size_t pending = 1; pending;) {
-		size_t step = PM_MIN(size - out->size, PM_MAX(out->size, 4 * PM_MIB)) + 1;
-		ZSTD_outBuffer room = { pm_buffer_room(out, step), step, 0 };
-		PM_TRY_ALLOC(room.dst);
-		pending = ZSTD_decompressStream(context, &room, &packed);
-		out->size += room.pos;
-		if (ZSTD_isError(pending) || out->size > size || (pending && room.pos < step))
-			return pm_digest_damaged("its content does not decompress");
-	}
-	if (out->size != size || packed.pos != packed.size)
-		return pm_digest_damaged("its content is not of the stated size");
-	return NULL;
-}
-
 static struct pm_error *check_header(struct pm_cursor *cursor)
 {
 	const uint8_t *start = pm_cursor_bytes(cursor, sizeof(signature));
@@ -114,5 +91,10 @@ struct pm_error *pm_digest_unseal(struct pm_input *input, struct pm_buffer *out_
 		return pm_digest_damaged("other bytes follow it");
 	if (size > MAX_CONTENT_BYTES)
 		return too_large();
-	return unpack((ZSTD_inBuffer){ packed, packed_size, 0 }, size, out_content);
+	PM_AUTO(pm_error) error =
+		pm_expand(packed, packed_size, &(struct pm_expand_limits){ size }, out_content);
+	PM_TRY(pm_buffer_check(out_content));
+	if (error || out_content->size != size)
+		return pm_digest_damaged("its content does not decompress to the stated size");
+	return NULL;
 }

@@ -28,7 +28,7 @@ static void put(struct writer *writer, uint64_t number)
 	pm_buffer_uleb(writer->out, number);
 }
 
-/** Running out of memory sticks to the buffer, like its own failures. */
+/** Running out of memory marks the buffer as failed, which is checked at the end. */
 static uint32_t intern(struct writer *writer, struct pm_interner *table, const void *bytes,
 		       size_t size)
 {

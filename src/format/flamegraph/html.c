@@ -1,4 +1,5 @@
 /* The interactive page: the files of page/, with the profile between them as JSON. */
+#include "base/json.h"
 #include "base/text.h"
 #include "format/flamegraph/flame.h"
 
@@ -7,109 +8,105 @@ extern const unsigned char pm_flame_page_markup[];
 extern const unsigned char pm_flame_page_style[];
 extern const unsigned char pm_flame_page_script[];
 
-static void put_number(struct pm_buffer *out, uint64_t number)
-{
-	pm_buffer_decimal(out, number, 0, ' ');
-	pm_buffer_char(out, ',');
-}
-
-static void put_string(struct pm_buffer *out, const char *text)
+static void put_name(struct pm_json *json, const char *key, const char *text)
 {
 	PM_SCOPED(pm_buffer) printable = { 0 };
 	pm_text_put_printable(&printable, text);
-	pm_text_put_json(out, pm_buffer_string(&printable));
-	out->failed |= printable.failed;
-	pm_buffer_char(out, ',');
+	pm_json_string(json, key, pm_buffer_string(&printable));
+	json->out->failed |= printable.failed;
 }
 
-/** Every item is followed by a comma, which the last one loses here. */
-static void close_list(struct pm_buffer *out)
+static void open_table(struct pm_json *json, const char *key)
 {
-	if (out->size && out->data[out->size - 1] == ',')
-		out->size--;
-	pm_buffer_text(out, "],");
+	pm_json_break_line(json);
+	pm_json_open(json, key, '[');
 }
 
-static void put_tables(const struct pm_flame *flame, struct pm_buffer *out)
+static void put_tables(const struct pm_flame *flame, struct pm_json *json)
 {
-	pm_buffer_text(out, "\n\"series\":[");
+	open_table(json, "series");
 	PM_VECTOR_EACH(series, &flame->series) {
-		pm_buffer_char(out, '[');
-		put_string(out, series->event);
-		put_string(out, series->unit);
-		put_string(out, series->source);
-		put_number(out, series->is_bare);
-		close_list(out);
+		pm_json_open(json, NULL, '[');
+		put_name(json, NULL, series->event);
+		put_name(json, NULL, series->unit);
+		put_name(json, NULL, series->source);
+		pm_json_number(json, NULL, series->is_bare);
+		pm_json_close(json, ']');
 	}
-	close_list(out);
-	pm_buffer_text(out, "\n\"threads\":[");
+	pm_json_close(json, ']');
+	open_table(json, "threads");
 	PM_VECTOR_EACH(thread, &flame->threads) {
-		pm_buffer_char(out, '[');
-		put_string(out, thread->name);
-		pm_buffer_printf(out, "%lld,%lld],", (long long)thread->pid,
-				 (long long)thread->tid);
+		pm_json_open(json, NULL, '[');
+		put_name(json, NULL, thread->name);
+		pm_json_signed(json, NULL, thread->pid);
+		pm_json_signed(json, NULL, thread->tid);
+		pm_json_close(json, ']');
 	}
-	close_list(out);
-	pm_buffer_text(out, "\n\"functions\":[");
+	pm_json_close(json, ']');
+	open_table(json, "functions");
 	PM_VECTOR_EACH(function, &flame->functions) {
-		pm_buffer_char(out, '[');
-		put_string(out, function->name);
-		put_string(out, function->module);
-		put_string(out, function->file);
-		put_number(out, function->kind);
-		close_list(out);
+		pm_json_open(json, NULL, '[');
+		put_name(json, NULL, function->name);
+		put_name(json, NULL, function->module);
+		put_name(json, NULL, function->file);
+		pm_json_number(json, NULL, function->kind);
+		pm_json_close(json, ']');
 	}
-	close_list(out);
+	pm_json_close(json, ']');
 }
 
 /** Each stack: how many frames it shares with the one before, how many follow, and those. */
-static void put_stacks(const struct pm_flame *flame, struct pm_buffer *out)
+static void put_stacks(const struct pm_flame *flame, struct pm_json *json)
 {
-	pm_buffer_text(out, "\n\"stacks\":[");
+	open_table(json, "stacks");
 	struct pm_flame_stack previous = { 0 };
 	PM_VECTOR_EACH(stack, &flame->stacks) {
 		size_t shared = 0;
 		while (shared < PM_MIN(previous.depth, stack->depth) &&
 		       previous.frames[shared] == stack->frames[shared])
 			shared++;
-		put_number(out, shared);
-		put_number(out, stack->depth - shared);
+		pm_json_number(json, NULL, shared);
+		pm_json_number(json, NULL, stack->depth - shared);
 		for (size_t i = shared; i < stack->depth; i++)
-			put_number(out, stack->frames[i]);
+			pm_json_number(json, NULL, stack->frames[i]);
 		previous = *stack;
 	}
-	close_list(out);
+	pm_json_close(json, ']');
 }
 
 /** Each row: the step from the stack of the row before, thread, series, samples and periods. */
-static void put_rows(const struct pm_flame *flame, struct pm_buffer *out)
+static void put_rows(const struct pm_flame *flame, struct pm_json *json)
 {
-	pm_buffer_text(out, "\n\"rows\":[");
+	open_table(json, "rows");
 	uint32_t stack = 0;
 	PM_VECTOR_EACH(row, &flame->rows) {
-		put_number(out, row->stack - stack);
-		put_number(out, row->thread);
-		put_number(out, row->series);
-		put_number(out, row->count.samples);
-		put_number(out, row->count.period_sum);
+		pm_json_number(json, NULL, row->stack - stack);
+		pm_json_number(json, NULL, row->thread);
+		pm_json_number(json, NULL, row->series);
+		pm_json_number(json, NULL, row->count.samples);
+		pm_json_number(json, NULL, row->count.period_sum);
 		stack = row->stack;
 	}
-	close_list(out);
+	pm_json_close(json, ']');
 }
 
 struct pm_error *pm_flame_put_html(const struct pm_flame *flame, struct pm_buffer *out)
 {
 	pm_buffer_text(out, (const char *)pm_flame_page_markup);
 	pm_buffer_printf(out, "<style>\n%s</style>\n", (const char *)pm_flame_page_style);
-	pm_buffer_text(out, "<script type=\"application/json\" id=\"profile\">{");
-	put_tables(flame, out);
-	put_stacks(flame, out);
-	put_rows(flame, out);
-	pm_buffer_text(out, "\n\"title\":");
-	put_string(out, flame->title);
-	pm_buffer_printf(out,
-			 "\"isComparison\":%d,\"weighsPeriods\":%d,\"mainSeries\":%u}</script>\n",
-			 flame->is_comparison, flame->weighs_periods, flame->main_series);
-	pm_buffer_printf(out, "<script>\n%s</script>\n", (const char *)pm_flame_page_script);
+	pm_buffer_text(out, "<script type=\"application/json\" id=\"profile\">");
+	struct pm_json json = { out, PM_JSON_COMPACT };
+	pm_json_open(&json, NULL, '{');
+	put_tables(flame, &json);
+	put_stacks(flame, &json);
+	put_rows(flame, &json);
+	pm_json_break_line(&json);
+	put_name(&json, "title", flame->title);
+	pm_json_number(&json, "isComparison", flame->is_comparison);
+	pm_json_number(&json, "weighsPeriods", flame->weighs_periods);
+	pm_json_number(&json, "mainSeries", flame->main_series);
+	pm_json_close(&json, '}');
+	pm_buffer_printf(out, "</script>\n<script>\n%s</script>\n",
+			 (const char *)pm_flame_page_script);
 	return pm_buffer_check(out);
 }

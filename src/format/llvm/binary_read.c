@@ -76,7 +76,7 @@ static struct pm_error *read_key(struct reader *reader, struct pm_line_key *out)
 	return reader->in.overrun ? cut_short() : NULL;
 }
 
-/** The summary follows from the counts, so little of it is kept. */
+/** A writer works out the summary from the counts again, so little of it is kept. */
 static struct pm_error *read_summary(struct reader *reader)
 {
 	if (reader->flags & LLVM_SUMMARY_VTABLES)
@@ -283,8 +283,9 @@ static struct pm_error *inflate_section(struct reader *reader, uint8_t **out_byt
 		return pm_error_new(PM_ELIMIT, "the profile unpacks to more than 1 GiB");
 	PM_TRY_ALLOC(*out_bytes = malloc(size + 1));
 	uLongf actual_size = size;
-	if (uncompress(*out_bytes, &actual_size, packed, packed_size) != Z_OK ||
-	    actual_size != size)
+	int status = uncompress(*out_bytes, &actual_size, packed, packed_size);
+	PM_TRY_ALLOC(status != Z_MEM_ERROR);
+	if (status != Z_OK || actual_size != size)
 		return damaged("a section does not unpack");
 	reader->in = pm_cursor_little_endian(*out_bytes, size);
 	return NULL;

@@ -1,5 +1,6 @@
 #include "format/pprof/read.h"
 
+#include "base/expand.h"
 #include "base/map.h"
 #include "base/remarks.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 #define MAX_STRINGS (1 << 26)
 #define MAX_SAMPLE_TYPES 32768
 #define PEEK_BYTES 4096
+#define MAX_BYTES (2 * PM_GIB) /* protobuf's own limit */
 
 struct sample_type {
 	const char *name;
@@ -89,11 +91,35 @@ static bool fits_profile(const struct pm_wire_field *field)
 	return field->has_bytes && !message.overrun;
 }
 
+static bool is_gzip(const struct pm_input *input)
+{
+	return memcmp(input->head, "\x1f\x8b", 2) == 0;
+}
+
+static struct pm_error *read_uncompressed(struct pm_input *input, struct pm_buffer *out)
+{
+	if (!is_gzip(input))
+		return pm_input_read_rest(input, MAX_BYTES, out);
+	PM_SCOPED(pm_buffer) packed = { 0 };
+	PM_TRY(pm_input_read_rest(input, MAX_BYTES, &packed));
+	/* Real profiles shrink about tenfold, and one of endless recursion a hundredfold. */
+	const struct pm_expand_limits limits = { .max_bytes = MAX_BYTES,
+						 .max_ratio = 400,
+						 .any_ratio_bytes = 32 * PM_MIB };
+	return pm_expand(packed.data, packed.size, &limits, out);
+}
+
 bool pm_pprof_recognizes(const struct pm_input *input)
 {
-	uint8_t start[PEEK_BYTES];
-	struct pm_cursor cursor =
-		pm_cursor_little_endian(start, pm_wire_peek(input, start, sizeof(start)));
+	struct pm_cursor cursor = pm_cursor_little_endian(input->head, input->head_size);
+	PM_SCOPED(pm_buffer) start = { 0 };
+	if (is_gzip(input)) {
+		/* Where too little comes out, the input is still read: as compressed data. */
+		pm_error_free(pm_expand(input->head, input->head_size,
+					&(struct pm_expand_limits){ PEEK_BYTES }, &start));
+		cursor = pm_cursor_little_endian(start.data, start.size);
+	}
+	cursor.size = PM_MIN(cursor.size, PEEK_BYTES);
 	size_t messages = 0;
 	struct pm_wire_field field = { 0 };
 	while (pm_wire_next(&cursor, &field)) {
@@ -103,7 +129,7 @@ bool pm_pprof_recognizes(const struct pm_input *input)
 			field.has_bytes && (field.number != PROFILE_STRING || !field.bytes.size);
 	}
 	/* The last field may well be cut, but not be one that a profile cannot have. */
-	return messages >= (cursor.size == sizeof(start) ? 1 : 2) &&
+	return messages >= (cursor.size == PEEK_BYTES ? 1 : 2) &&
 	       field.number <= PROFILE_LAST_FIELD;
 }
 
@@ -363,7 +389,7 @@ static struct pm_error *add_unmapped(struct reader *reader, struct pm_location l
 	return pm_stack_profile_location(reader->profile, &location, out);
 }
 
-/** The remark that the location at hand is, or NULL. */
+/** If the current location is a marker frame such as "[truncated]", that name; else NULL. */
 static const char *remark_of(const struct reader *reader)
 {
 	if (reader->lines.count != 1)
@@ -467,7 +493,7 @@ struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *
 	PM_SCOPED(reader) reader = { .profile = profile,
 				     .default_type = "",
 				     .period_type = { "", "" } };
-	PM_TRY(pm_wire_read(input, &reader.bytes));
+	PM_TRY(read_uncompressed(input, &reader.bytes));
 	PM_TRY(read_all(&reader, PROFILE_STRING, read_string));
 	PM_TRY(read_all(&reader, PROFILE_COMMENT, read_comments));
 	PM_TRY(read_all(&reader, PROFILE_SAMPLE_TYPE, read_sample_type));

@@ -1,9 +1,8 @@
-/* The layers under the pprof reader: gzip, and protobuf's encoding of fields. */
+/* Reads the fields of a protocol buffer message. */
 #ifndef PM_FORMAT_PPROF_READ_WIRE_H
 #define PM_FORMAT_PPROF_READ_WIRE_H
 
 #include "base/cursor.h"
-#include "base/input.h"
 #include "base/vector.h"
 
 struct pm_wire_field {
@@ -30,10 +29,5 @@ typedef PM_VECTOR(uint64_t) pm_wire_numbers;
 
 /** Appends the numbers of a repeated field, packed or not. Malformed ones set its `overrun`. */
 struct pm_error *pm_wire_add_numbers(struct pm_wire_field *field, pm_wire_numbers *numbers);
-
-/** Stores as much of the start of @input as is at hand, uncompressed, and returns its size. */
-size_t pm_wire_peek(const struct pm_input *input, uint8_t *out, size_t capacity);
-/** All of @input, uncompressed. @out is empty to begin with. */
-struct pm_error *pm_wire_read(struct pm_input *input, struct pm_buffer *out);
 
 #endif

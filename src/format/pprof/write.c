@@ -58,7 +58,7 @@ static struct pm_error *drain(struct writer *writer)
 		       pm_gzip_drain(&writer->gzip, &writer->out);
 }
 
-/** Decoders refuse strings that are not UTF-8. A failure sticks, like a buffer's. */
+/** Decoders refuse strings that are not UTF-8. A failure is kept, and checked at the end. */
 static uint32_t string_index(struct writer *writer, const char *text, const char *suffix)
 {
 	uint32_t index = 0;
