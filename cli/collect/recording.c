@@ -5,9 +5,9 @@
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "collect/background.h"
-#include "collect/folder.h"
 #include "collect/package.h"
 #include "collect/session.h"
+#include "os/folder.h"
 #include "perfview/trace_zip.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #define CLI_COLLECT_SYNTAX_H
 
 #include "cli/command.h"
-#include "collect/options.h"
+#include "collect/common/options.h"
 
 extern const struct pm_flag syntax_recording_flags[];
 extern const struct pm_flag syntax_stop_flags[];

@@ -1,8 +1,8 @@
 #include "collect/background.h"
 
 #include "base/file.h"
-#include "collect/folder.h"
 #include "os/clock.h"
+#include "os/folder.h"
 #include "os/process.h"
 #include "os/task.h"
 

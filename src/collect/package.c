@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "collect/keeper.h"
-#include "collect/log.h"
+#include "collect/common/log.h"
 #include "collect/sampling.h"
+#include "collect/symbol_files.h"
 #include "perfview/trace_zip.h"
 #include "record/old_output.h"
 

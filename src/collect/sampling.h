@@ -2,8 +2,8 @@
 #ifndef PM_COLLECT_SAMPLING_H
 #define PM_COLLECT_SAMPLING_H
 
-#include "collect/log.h"
-#include "collect/options.h"
+#include "collect/common/log.h"
+#include "collect/common/options.h"
 
 #define PM_RECORDING_NAME "perf.data"
 #define PM_COLLECT_FREQUENCY_HZ 1000

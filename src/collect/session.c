@@ -1,10 +1,10 @@
 #include "collect/session.h"
 
 #include "base/file.h"
-#include "collect/keeper.h"
 #include "collect/lttng/lttng.h"
+#include "collect/process_monitor.h"
 #include "collect/sampling.h"
-#include "collect/watcher.h"
+#include "collect/symbol_files.h"
 #include "os/clock.h"
 
 #include <errno.h>

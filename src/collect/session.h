@@ -3,7 +3,7 @@
 #define PM_COLLECT_SESSION_H
 
 #include "base/notes.h"
-#include "collect/options.h"
+#include "collect/common/options.h"
 
 struct pm_session;
 

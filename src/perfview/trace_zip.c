@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "collect/dotnet/dotnet.h"
-#include "collect/folder.h"
 #include "collect/lttng/lttng.h"
 #include "collect/sampling.h"
 #include "os/clock.h"
+#include "os/folder.h"
 #include "perfview/events.h"
 #include "perfview/runtime_events.h"
 #include "perfview/sample_events.h"

@@ -2,7 +2,7 @@
 #ifndef PM_COLLECT_DOTNET_DIAGNOSTICS_H
 #define PM_COLLECT_DOTNET_DIAGNOSTICS_H
 
-#include "collect/options.h"
+#include "collect/common/options.h"
 #include "os/process.h"
 
 /** Whether @process has loaded .NET's library. A single-file program runs .NET without it. */

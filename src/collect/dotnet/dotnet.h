@@ -2,8 +2,8 @@
 #ifndef PM_COLLECT_DOTNET_DOTNET_H
 #define PM_COLLECT_DOTNET_DOTNET_H
 
+#include "collect/common/log.h"
 #include "collect/dotnet/diagnostics.h"
-#include "collect/log.h"
 #include "resolve/jit_search.h"
 
 /* Holds COMM.PID.nettrace for each process. */

@@ -2,8 +2,8 @@
 #ifndef PM_COLLECT_LTTNG_LTTNG_H
 #define PM_COLLECT_LTTNG_LTTNG_H
 
-#include "collect/log.h"
-#include "collect/options.h"
+#include "collect/common/log.h"
+#include "collect/common/options.h"
 
 #include <sys/types.h>
 

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/folder.h"
 #include "collect/lttng/lttng.h"
+#include "format/zip_reader.h"
 #include "os/clock.h"
+#include "os/folder.h"
 #include "os/program.h"
-#include "perfview/zip_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

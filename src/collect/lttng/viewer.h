@@ -3,7 +3,7 @@
 #define PM_COLLECT_LTTNG_VIEWER_H
 
 #include "base/notes.h"
-#include "collect/options.h"
+#include "collect/common/options.h"
 
 struct pm_error *pm_viewer_print_archive(const char *path);
 /** Prints the selected LTTng events each second, until @stop_fd is readable or the time is up. */

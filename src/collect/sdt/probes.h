@@ -3,8 +3,8 @@
 #define PM_COLLECT_SDT_PROBES_H
 
 #include "base/interner.h"
-#include "collect/log.h"
-#include "collect/options.h"
+#include "collect/common/log.h"
+#include "collect/common/options.h"
 #include "record/options.h"
 
 /** Start from { .log = log, .definitions_fd = -1 }. */

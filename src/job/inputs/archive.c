@@ -1,9 +1,9 @@
 /* What `perfmill archive` wrote stands for its recording, and lends the job its other members. */
 #include "base/file.h"
+#include "format/zip_reader.h"
 #include "job/load.h"
 #include "object/search/archive_members.h"
 #include "object/search/search.h"
-#include "perfview/zip_reader.h"
 
 #include <pthread.h>
 

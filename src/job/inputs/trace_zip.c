@@ -1,8 +1,8 @@
 /* A trace.zip stands for the recording in it, whose JIT frames its other members name. */
 #include "base/file.h"
 #include "base/text.h"
+#include "format/zip_reader.h"
 #include "job/load.h"
-#include "perfview/zip_reader.h"
 
 struct members {
 	struct pm_companions companions;

@@ -2,8 +2,8 @@
  * Follows the processes of a collection as they come and go: all of them, or the targets and what
  * they start. It attaches to those that run .NET, and keeps the files that name their code.
  */
-#ifndef PM_COLLECT_WATCHER_H
-#define PM_COLLECT_WATCHER_H
+#ifndef PM_COLLECT_PROCESS_MONITOR_H
+#define PM_COLLECT_PROCESS_MONITOR_H
 
 #include "collect/dotnet/dotnet.h"
 

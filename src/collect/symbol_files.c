@@ -1,4 +1,4 @@
-#include "collect/keeper.h"
+#include "collect/symbol_files.h"
 
 #include "base/file.h"
 #include "os/maps.h"

@@ -1,4 +1,4 @@
-#include "collect/presets.h"
+#include "collect/common/presets.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "perfview/zip_reader.h"
+#include "format/zip_reader.h"
 
 #include "base/file.h"
 #include "base/interner.h"

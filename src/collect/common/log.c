@@ -1,4 +1,4 @@
-#include "collect/log.h"
+#include "collect/common/log.h"
 
 #include "base/file.h"
 #include "base/text.h"

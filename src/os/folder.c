@@ -1,4 +1,4 @@
-#include "collect/folder.h"
+#include "os/folder.h"
 
 #include "base/file.h"
 #include "base/text.h"

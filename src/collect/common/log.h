@@ -2,8 +2,8 @@
  * What happened to each source during a collection. It is a file, perfcollect.log, so that it
  * outlives the process that `start` leaves behind; the closing summary is read back from it.
  */
-#ifndef PM_COLLECT_LOG_H
-#define PM_COLLECT_LOG_H
+#ifndef PM_COLLECT_COMMON_LOG_H
+#define PM_COLLECT_COMMON_LOG_H
 
 #include "base/notes.h"
 

@@ -1,6 +1,6 @@
 /* The private folders in which a collection keeps its raw data. */
-#ifndef PM_COLLECT_FOLDER_H
-#define PM_COLLECT_FOLDER_H
+#ifndef PM_OS_FOLDER_H
+#define PM_OS_FOLDER_H
 
 #include "base/arena.h"
 #include "base/vector.h"

@@ -1,6 +1,6 @@
-#include "collect/watcher.h"
+#include "collect/process_monitor.h"
 
-#include "collect/keeper.h"
+#include "collect/symbol_files.h"
 #include "os/clock.h"
 #include "os/kernel.h"
 

@@ -1,6 +1,6 @@
 /* Reads the members of a zip archive. One thread uses it at a time. */
-#ifndef PM_PERFVIEW_ZIP_READER_H
-#define PM_PERFVIEW_ZIP_READER_H
+#ifndef PM_FORMAT_ZIP_READER_H
+#define PM_FORMAT_ZIP_READER_H
 
 #include "base/input.h"
 

@@ -1,6 +1,6 @@
 /* perfcollect's groups of runtime events, as EventPipe keywords and as LTTng event names. */
-#ifndef PM_COLLECT_PRESETS_H
-#define PM_COLLECT_PRESETS_H
+#ifndef PM_COLLECT_COMMON_PRESETS_H
+#define PM_COLLECT_COMMON_PRESETS_H
 
 #include "base/buffer.h"
 

@@ -1,9 +1,9 @@
 /* What a collection is to record. */
-#ifndef PM_COLLECT_OPTIONS_H
-#define PM_COLLECT_OPTIONS_H
+#ifndef PM_COLLECT_COMMON_OPTIONS_H
+#define PM_COLLECT_COMMON_OPTIONS_H
 
 #include "base/vector.h"
-#include "collect/presets.h"
+#include "collect/common/presets.h"
 
 /** An EventPipe provider, such as an EventSource. */
 struct pm_provider {

@@ -2,8 +2,8 @@
  * Keeps what will be needed to name a process's code and may not outlive it: its perf map and
  * jitdump, and the binaries of its container.
  */
-#ifndef PM_COLLECT_KEEPER_H
-#define PM_COLLECT_KEEPER_H
+#ifndef PM_COLLECT_SYMBOL_FILES_H
+#define PM_COLLECT_SYMBOL_FILES_H
 
 #include "base/interner.h"
 #include "os/process.h"
