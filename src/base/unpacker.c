@@ -34,7 +34,7 @@ static struct pm_error *failure(struct pm_unpacker *unpacker)
 			    unpacker->format, cause ? cause : "it is cut short", unpacker->format);
 }
 
-/** What came before a cut is sound. After any other failure, it may not have been. */
+/** Data that merely ends early is used up to there. After other damage, none of it is trusted. */
 static struct pm_error *stop(struct pm_unpacker *unpacker)
 {
 	if (unpacker->input_error || !unpacker->input_has_ended || !unpacker->unpacked_bytes)

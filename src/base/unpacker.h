@@ -1,5 +1,4 @@
-/* libarchive, reading from an input: what decompressing it and reading it as a tar archive share.
- */
+/* Feeds an input to libarchive, to decompress it or to read it as a tar archive. */
 #ifndef PM_BASE_UNPACKER_H
 #define PM_BASE_UNPACKER_H
 

@@ -21,7 +21,7 @@
 /* The collector sleeps for at most 10 s at a time, while a runtime ends its trace. */
 #define LONGEST_STANDSTILL_MS 12000
 
-/* The bytes of the lock file that stand for its two users. */
+/* The collecting process locks the first byte of the lock file, and `stop` the second. */
 enum role { COLLECTOR, STOPPER };
 
 static struct flock lock_of(enum role role)

@@ -116,7 +116,7 @@ static void installation_fini(struct installation *installation)
 		pm_buffer_fini(&installation->absences[i]);
 }
 
-/** The first in PATH; within one folder, the distribution's own, as Debian also packages dnf. */
+/** The manager that is first in PATH. The distribution's own wins a tie: Debian also has dnf. */
 static const struct manager *find_manager(void)
 {
 	const struct manager *best = NULL;

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "collect/common/log.h"
-#include "collect/sampling.h"
 #include "collect/symbol_files.h"
 #include "perfview/trace_zip.h"
 #include "record/old_output.h"
@@ -120,7 +119,7 @@ struct pm_error *pm_package(const char *directory, const char *path, struct pm_o
 	pm_log_note_failures(summary.log, notes);
 	PM_TRY(error);
 	bool has_data = pm_trace_zip_has_data(&contents);
-	/* Without data too, or the earlier archive would be taken for this one. */
+	/* An earlier archive is renamed even without new data, or it would pass for this one. */
 	PM_TRY(pm_old_output_keep(path, PM_ZIP_MAGIC, notes));
 	if (has_data)
 		PM_TRY(pm_output_commit(output));

@@ -7,18 +7,22 @@
 
 #include "collect/dotnet/dotnet.h"
 
-struct pm_watcher;
+struct pm_monitor;
 
 /** Attaches to the processes that are there. It borrows @context. */
-struct pm_error *pm_watcher_start(const struct pm_dotnet_context *context, struct pm_watcher **out);
+struct pm_error *pm_monitor_start(const struct pm_dotnet_context *context, struct pm_monitor **out);
 
-enum pm_watch_result { PM_WATCH_GO_ON, PM_WATCH_STOPPED, PM_WATCH_NO_TARGET, PM_WATCH_NO_ROOM };
+enum pm_monitor_result {
+	PM_MONITOR_GO_ON,
+	PM_MONITOR_STOPPED,
+	PM_MONITOR_NO_TARGET,
+	PM_MONITOR_NO_ROOM
+};
 
-/** Works for a fraction of a second, and at most until @deadline_ms or until @stop_fd is readable.
- */
-struct pm_error *pm_watcher_step(struct pm_watcher *watcher, int stop_fd, uint64_t deadline_ms,
-				 enum pm_watch_result *out);
-/** Completes the traces, leaves the processes as they were, and frees @watcher. */
-void pm_watcher_stop(struct pm_watcher *watcher);
+/** Works for a fraction of a second. Returns sooner at @deadline_ms, or if @stop_fd is readable. */
+struct pm_error *pm_monitor_step(struct pm_monitor *monitor, int stop_fd, uint64_t deadline_ms,
+				 enum pm_monitor_result *out);
+/** Completes the traces, leaves the processes as they were, and frees @monitor. */
+void pm_monitor_stop(struct pm_monitor *monitor);
 
 #endif

@@ -34,7 +34,7 @@ static bool has_tracepoint(const char *name)
 	return !error;
 }
 
-/** Asked first, as the recorder would take a second timer in place of the cycle counter. */
+/** Asked first: without counters, the recorder would turn "cycles" into a second timer. */
 static bool has_hardware_counters(void)
 {
 	const struct perf_event_attr attr = { .size = sizeof(attr),
@@ -43,8 +43,8 @@ static bool has_hardware_counters(void)
 					      .sample_period = PM_NS_PER_SECOND,
 					      .disabled = 1,
 					      .exclude_kernel = 1 };
-	PM_AUTO_CLOSE int fd = pm_kernel_open_event(&attr, 0, -1);
-	return fd >= 0 || errno == EACCES || errno == EPERM;
+	int number = pm_kernel_try_event(&attr, 0, -1);
+	return !number || pm_kernel_is_refusal(number);
 }
 
 /** Each event is optional, so that one that the machine lacks costs nothing else. */

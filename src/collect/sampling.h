@@ -5,7 +5,6 @@
 #include "collect/common/log.h"
 #include "collect/common/options.h"
 
-#define PM_RECORDING_NAME "perf.data"
 #define PM_COLLECT_FREQUENCY_HZ 1000
 
 struct pm_sampling;

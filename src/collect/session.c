@@ -21,7 +21,7 @@ struct pm_session {
 	struct pm_log log;
 	struct pm_dotnet_context context;
 	struct pm_lttng lttng;
-	struct pm_watcher *watcher;
+	struct pm_monitor *monitor;
 	struct pm_sampling *sampling;
 	uint64_t first_free_bytes;
 };
@@ -148,7 +148,7 @@ struct pm_error *pm_session_start(const struct pm_collect_options *options, cons
 	/* The recorder comes last and goes first, so that it does not see the others at work. */
 	pm_lttng_start(&session->lttng, options, directory);
 	session->context.has_lttng = session->lttng.has_user_events;
-	PM_TRY(pm_watcher_start(&session->context, &session->watcher));
+	PM_TRY(pm_monitor_start(&session->context, &session->monitor));
 	PM_TRY(start_sampling(session, directory));
 	*out = PM_MOVE(session);
 	return NULL;
@@ -157,16 +157,16 @@ struct pm_error *pm_session_start(const struct pm_collect_options *options, cons
 /** NULL while it goes on. */
 static const char *step(struct pm_session *session, int stop_fd, uint64_t deadline_ms)
 {
-	enum pm_watch_result result = PM_WATCH_GO_ON;
+	enum pm_monitor_result result = PM_MONITOR_GO_ON;
 	if (pm_log_failure(&session->log, PM_LOG_SESSION,
-			   pm_watcher_step(session->watcher, stop_fd, deadline_ms, &result)))
+			   pm_monitor_step(session->monitor, stop_fd, deadline_ms, &result)))
 		return "until it failed";
-	if (result == PM_WATCH_NO_ROOM || pm_sampling_has_failed(session->sampling) ||
+	if (result == PM_MONITOR_NO_ROOM || pm_sampling_has_failed(session->sampling) ||
 	    is_nearly_full(session))
 		return "until no more could be stored";
-	if (result == PM_WATCH_NO_TARGET)
+	if (result == PM_MONITOR_NO_TARGET)
 		return "until the target exited";
-	if (result == PM_WATCH_STOPPED)
+	if (result == PM_MONITOR_STOPPED)
 		return "until it was stopped";
 	return pm_monotonic_ms() >= deadline_ms ? "as asked" : NULL;
 }
@@ -188,7 +188,7 @@ void pm_session_stop(struct pm_session *session)
 	if (!session)
 		return;
 	pm_sampling_stop(session->sampling);
-	pm_watcher_stop(session->watcher);
+	pm_monitor_stop(session->monitor);
 	pm_lttng_fini(&session->lttng);
 	pm_file_close(&session->log.fd);
 	pm_file_close(&session->context.directory_fd);

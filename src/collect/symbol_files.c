@@ -15,14 +15,15 @@
 #define MAX_MAP_BYTES PM_GIB
 #define MAX_CODE_BYTES (4 * PM_GIB) /* of a jitdump or a binary */
 
-void pm_keeper_init(struct pm_keeper *keeper, int32_t pid, int directory_fd)
+void pm_symbol_files_init(struct pm_symbol_files *files, int32_t pid, int directory_fd)
 {
-	*keeper = (struct pm_keeper){ .pid = pid, .directory_fd = directory_fd };
+	*files = (struct pm_symbol_files){ .pid = pid, .directory_fd = directory_fd };
 	for (size_t format = 0; format < PM_JIT_FORMAT_COUNT; format++)
-		keeper->files[format] = (struct pm_kept_file){ -1, -1 };
+		files->jit[format] = (struct pm_file_copy){ -1, -1 };
 }
 
-static void hold(struct pm_kept_file *file, const struct pm_live_process *process, const char *path)
+static void open_jit_file(struct pm_file_copy *file, const struct pm_live_process *process,
+			  const char *path)
 {
 	PM_AUTO_CLOSE int fd =
 		file->source_fd < 0 ? pm_live_process_open_file(process->pid, path) : -1;
@@ -32,47 +33,46 @@ static void hold(struct pm_kept_file *file, const struct pm_live_process *proces
 		file->source_fd = pm_file_move(&fd);
 }
 
-static struct pm_error *hold_binary(struct pm_keeper *keeper, const char *path)
+static struct pm_error *open_binary(struct pm_symbol_files *files, const char *path)
 {
 	uint32_t id;
-	size_t count = keeper->binary_fds.count;
+	size_t count = files->binary_fds.count;
 	if (count == MAX_BINARIES ||
-	    pm_interner_find(&keeper->binary_paths, path, strlen(path), &id))
+	    pm_interner_find(&files->binary_paths, path, strlen(path), &id))
 		return NULL;
-	PM_AUTO_CLOSE int fd = pm_live_process_open_file(keeper->pid, path);
+	PM_AUTO_CLOSE int fd = pm_live_process_open_file(files->pid, path);
 	struct stat theirs;
 	struct stat ours;
 	if (fd >= 0 && fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 &&
 	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
 		pm_file_close(&fd);
-	PM_TRY(PM_VECTOR_RESERVE(&keeper->binary_fds, count + 1));
-	PM_TRY(pm_interner_add_string(&keeper->binary_paths, path, &id));
-	keeper->binary_fds.items[keeper->binary_fds.count++] = pm_file_move(&fd);
+	PM_TRY(PM_VECTOR_RESERVE(&files->binary_fds, count + 1));
+	PM_TRY(pm_interner_add_string(&files->binary_paths, path, &id));
+	files->binary_fds.items[files->binary_fds.count++] = pm_file_move(&fd);
 	return NULL;
 }
 
-struct pm_error *pm_keeper_look(struct pm_keeper *keeper, const struct pm_live_process *process,
-				bool wants_binaries)
+struct pm_error *pm_symbol_files_find(struct pm_symbol_files *files,
+				      const struct pm_live_process *process, bool wants_binaries)
 {
 	PM_SCOPED(pm_maps) maps = pm_maps_read(process->pid);
 	for (const char *path; (path = pm_maps_next_code_file(&maps));) {
 		if (pm_jit_is_dump_path(path))
-			hold(&keeper->files[PM_JIT_DUMP], process, path);
+			open_jit_file(&files->jit[PM_JIT_DUMP], process, path);
 		else if (wants_binaries && !pm_text_ends_with(path, ".dll"))
-			PM_TRY(hold_binary(keeper, path));
+			PM_TRY(open_binary(files, path));
 	}
-	/* .NET's jitdump lies beside its map, and is no longer mapped once the runtime gives it up.
-	 */
+	/* .NET may have unmapped its jitdump, which is then still found beside its map. */
 	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
 		PM_SCOPED(pm_buffer) path = { 0 };
 		pm_live_process_map_directory(process->pid, &path);
 		pm_buffer_printf(&path, "/%s", pm_jit_file_name(format, process->inner_pid).text);
-		hold(&keeper->files[format], process, pm_buffer_string(&path));
+		open_jit_file(&files->jit[format], process, pm_buffer_string(&path));
 	}
 	return NULL;
 }
 
-static struct pm_error *copy_rest(struct pm_kept_file *file, int directory_fd, const char *name,
+static struct pm_error *copy_rest(struct pm_file_copy *file, int directory_fd, const char *name,
 				  uint64_t limit_bytes)
 {
 	struct stat status;
@@ -113,27 +113,27 @@ static struct pm_error *copy_rest(struct pm_kept_file *file, int directory_fd, c
 	return NULL;
 }
 
-struct pm_error *pm_keeper_copy(struct pm_keeper *keeper)
+struct pm_error *pm_symbol_files_copy(struct pm_symbol_files *files)
 {
 	struct pm_error *error = NULL;
 	for (enum pm_jit_format format = 0; format < PM_JIT_FORMAT_COUNT; format++)
 		error = pm_error_first(
-			error, copy_rest(&keeper->files[format], keeper->directory_fd,
-					 pm_jit_file_name(format, keeper->pid).text,
+			error, copy_rest(&files->jit[format], files->directory_fd,
+					 pm_jit_file_name(format, files->pid).text,
 					 format == PM_JIT_MAP ? MAX_MAP_BYTES : MAX_CODE_BYTES));
 	return error;
 }
 
-struct pm_error *pm_keeper_copy_binaries(struct pm_keeper *keeper)
+struct pm_error *pm_symbol_files_copy_binaries(struct pm_symbol_files *files)
 {
-	for (uint32_t id = 0; id < keeper->binary_fds.count; id++) {
+	for (uint32_t id = 0; id < files->binary_fds.count; id++) {
 		PM_SCOPED(pm_buffer) name = { 0 };
 		pm_buffer_printf(&name, PM_BINARIES_FOLDER "/%s",
-				 pm_text_base_name(pm_interner_string(&keeper->binary_paths, id)));
-		if (faccessat(keeper->directory_fd, pm_buffer_string(&name), F_OK, 0) == 0)
+				 pm_text_base_name(pm_interner_string(&files->binary_paths, id)));
+		if (faccessat(files->directory_fd, pm_buffer_string(&name), F_OK, 0) == 0)
 			continue;
-		struct pm_kept_file file = { pm_file_move(&keeper->binary_fds.items[id]), -1 };
-		struct pm_error *error = copy_rest(&file, keeper->directory_fd,
+		struct pm_file_copy file = { pm_file_move(&files->binary_fds.items[id]), -1 };
+		struct pm_error *error = copy_rest(&file, files->directory_fd,
 						   pm_buffer_string(&name), MAX_CODE_BYTES);
 		pm_file_close(&file.source_fd);
 		pm_file_close(&file.copy_fd);
@@ -142,14 +142,14 @@ struct pm_error *pm_keeper_copy_binaries(struct pm_keeper *keeper)
 	return NULL;
 }
 
-void pm_keeper_fini(struct pm_keeper *keeper)
+void pm_symbol_files_fini(struct pm_symbol_files *files)
 {
 	for (size_t format = 0; format < PM_JIT_FORMAT_COUNT; format++) {
-		pm_file_close(&keeper->files[format].source_fd);
-		pm_file_close(&keeper->files[format].copy_fd);
+		pm_file_close(&files->jit[format].source_fd);
+		pm_file_close(&files->jit[format].copy_fd);
 	}
-	PM_VECTOR_EACH(fd, &keeper->binary_fds)
+	PM_VECTOR_EACH(fd, &files->binary_fds)
 		pm_file_close(fd);
-	PM_VECTOR_FINI(&keeper->binary_fds);
-	pm_interner_fini(&keeper->binary_paths);
+	PM_VECTOR_FINI(&files->binary_fds);
+	pm_interner_fini(&files->binary_paths);
 }

@@ -1,4 +1,10 @@
-/* Reads the members of a zip archive. One thread uses it at a time. */
+/*
+ * Reads the members of a zip archive, in any order. One thread uses it at a time.
+ *
+ * This uses libzip, although libarchive unpacks all other inputs. libarchive can only step from one
+ * member to the next: 1,000 small members out of order took it 1.8 s of CPU, and libzip 0.03 s. In
+ * the C locale, it also gives no name for a member whose name is not ASCII.
+ */
 #ifndef PM_FORMAT_ZIP_READER_H
 #define PM_FORMAT_ZIP_READER_H
 

@@ -58,18 +58,6 @@ void pm_folder_list_fini(struct pm_folder_list *list)
 	pm_arena_fini(&list->arena);
 }
 
-struct pm_error *pm_folder_make_parents(const char *path)
-{
-	PM_AUTO_FREE char *parent = strdup(path);
-	PM_TRY_ALLOC(parent);
-	for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		if (mkdir(parent, 0700) != 0 && errno != EEXIST)
-			return pm_error_system(errno, "cannot create %s", parent);
-	}
-	return NULL;
-}
-
 struct pm_error *pm_folder_make_temporary(char **out_path)
 {
 	const char *directory = pm_file_temporary_directory();

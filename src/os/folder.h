@@ -1,4 +1,4 @@
-/* The private folders in which a collection keeps its raw data. */
+/* Whole folders: listing, creating and removing them. */
 #ifndef PM_OS_FOLDER_H
 #define PM_OS_FOLDER_H
 
@@ -13,9 +13,6 @@ struct pm_folder_list {
 /** Adds the regular files at any depth in @path. A folder that is not there has none. */
 struct pm_error *pm_folder_list(const char *path, struct pm_folder_list *list);
 void pm_folder_list_fini(struct pm_folder_list *list);
-
-/** Creates the folders that lead to the file @path. */
-struct pm_error *pm_folder_make_parents(const char *path);
 
 /** A new folder in the temporary directory. The caller frees its absolute path. */
 struct pm_error *pm_folder_make_temporary(char **out_path);

@@ -67,7 +67,7 @@ void pm_process_event_put(enum pm_process_event kind, const struct pm_trace_fiel
 							       PM_DEFAULT_PRIORITY);
 }
 
-/** It is an EventSource's, since any program may send those and no view adds them up. */
+/** The event is an EventSource's: any program may send those, and no view adds them up. */
 struct pm_error *pm_perfview_add_known_event(struct pm_ctf *ctf, uint64_t time_ns)
 {
 	static const struct pm_ctf_field fields[] = { { "EventID", PM_CTF_SIGNED, 4 },

@@ -3,7 +3,7 @@
 #include "perfview/names.h"
 
 #define MAX_CPUS 8192
-/* The made-up CPUs of samples that overlap another on their own. */
+/* A sample that overlaps another on its real CPU goes to a made-up CPU: a *spare lane*. */
 #define FIRST_SPARE_CPU 10000
 /* Timers are not punctual. A sample is on time within this share of a period. */
 #define JITTER_DIVISOR 8

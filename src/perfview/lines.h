@@ -27,7 +27,7 @@ struct pm_line_head {
 	const char *event;
 };
 
-/** The samples that have one CPU number. */
+/** A *lane* is the samples that have one CPU number. */
 struct pm_cpu_lane {
 	uint64_t end_ns;   /* of the time that its last sample stands for */
 	uint64_t pause_ns; /* past this, it has paused; 0 once that sample is settled */

@@ -11,7 +11,7 @@ struct pm_runtime_trace {
 	int32_t pid;
 	const char *comm;
 
-	/* What came of it. */
+	/* Set by the conversion. */
 	struct pm_nettrace_facts facts;
 	uint64_t bookkeeping_events; /* that every trace has, and that tell nothing of the run */
 	uint64_t converted;

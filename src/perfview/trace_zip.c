@@ -1,15 +1,15 @@
 #include "perfview/trace_zip.h"
 
 #include "base/file.h"
-#include "collect/dotnet/dotnet.h"
-#include "collect/lttng/lttng.h"
-#include "collect/sampling.h"
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "perfview/events.h"
+#include "perfview/members.h"
 #include "perfview/runtime_events.h"
 #include "perfview/sample_events.h"
 #include "pipeline/used_modules.h"
+#include "resolve/jit.h"
 #include "rewrite/pinner.h"
 
 #include <inttypes.h>
@@ -33,7 +33,7 @@ struct archive {
 	bool has_stack_dumps;
 	bool has_process_events;
 	struct pm_used_modules used;
-	bool needs_pins; /* without them, a later build could name the archive's perf.data */
+	bool needs_pins; /* ids must be added to perf.data, or later builds would seem to fit it */
 	struct pm_interner jit_files; /* those that are in the archive */
 	struct pm_arena arena;
 };
@@ -64,7 +64,10 @@ static struct pm_error *add_jit_file(void *context, const char *name, int fd)
 	return add_file(archive, name, fd);
 }
 
-/** If so, no member may hold what `scrub` takes out of the recording. */
+/**
+ * A recording with private stack dumps, or with samples that the filters leave out, goes into the
+ * archive as `scrub` writes it. No other member may then hold what `scrub` takes out.
+ */
 static bool is_scrubbed(const struct archive *archive)
 {
 	return archive->has_stack_dumps || !pm_filter_is_empty(&archive->request->pipeline->filter);
@@ -110,7 +113,7 @@ static struct pm_error *add_text(struct archive *archive)
 			       PM_COUNTOF(consumers));
 }
 
-/** A zip is written one member at a time, so these take a second pass. */
+/** Reads the recording a second time, as a zip cannot take the text and these events at once. */
 static struct pm_error *add_sample_events(struct archive *archive)
 {
 	PM_AUTO(pm_input) input = NULL;
@@ -173,7 +176,7 @@ static struct pm_error *add_recording(struct archive *archive)
 		       add_file(archive, PM_RECORDING_NAME, input->fd);
 }
 
-static struct pm_error *open_kept(struct archive *archive, const char *name, int *out_fd)
+static struct pm_error *open_session_file(struct archive *archive, const char *name, int *out_fd)
 {
 	const char *path =
 		pm_arena_printf(&archive->arena, "%s/%s", archive->request->directory, name);
@@ -181,10 +184,10 @@ static struct pm_error *open_kept(struct archive *archive, const char *name, int
 	return pm_file_open_regular(path, out_fd, NULL);
 }
 
-static struct pm_error *add_kept(struct archive *archive, const char *name)
+static struct pm_error *add_session_file(struct archive *archive, const char *name)
 {
 	PM_AUTO_CLOSE int fd = -1;
-	PM_TRY(open_kept(archive, name, &fd));
+	PM_TRY(open_session_file(archive, name, &fd));
 	return add_file(archive, name, fd);
 }
 
@@ -208,7 +211,7 @@ static struct pm_error *add_nettrace(struct archive *archive, const char *name)
 	struct pm_runtime_trace trace = { 0 };
 	PM_TRY(identify(archive, name, &trace));
 	int fd = -1;
-	PM_TRY(open_kept(archive, name, &fd));
+	PM_TRY(open_session_file(archive, name, &fd));
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_adopt(fd, name, &input));
 	PM_AUTO(pm_error) error = pm_runtime_events_convert(input, archive->ctf, &trace);
@@ -242,7 +245,7 @@ static bool is_in_folder_of(const char *path, const char *sibling)
 static struct pm_error *add_lttng_metadata(struct archive *archive, const char *path)
 {
 	PM_AUTO_CLOSE int fd = -1;
-	PM_TRY(open_kept(archive, path, &fd));
+	PM_TRY(open_session_file(archive, path, &fd));
 	if (pm_ctf_metadata_has_packets(fd))
 		return add_file(archive, path, fd);
 	pm_notes_add(archive->notes, PM_NOTE_WARNING,
@@ -263,14 +266,14 @@ static struct pm_error *add_lttng_trace(struct archive *archive, const struct pm
 		if (!is_in_folder_of(*path, metadata))
 			continue;
 		PM_AUTO_CLOSE int fd = -1;
-		PM_TRY(open_kept(archive, *path, &fd));
+		PM_TRY(open_session_file(archive, *path, &fd));
 		bytes += pm_ctf_event_bytes(fd, &archive->lttng_time_ns);
 	}
 	archive->contents->lttng_bytes += bytes;
 	PM_VECTOR_EACH(path, &files->paths) {
 		if (bytes && is_in_folder_of(*path, metadata))
 			PM_TRY(*path == metadata ? add_lttng_metadata(archive, metadata) :
-						   add_kept(archive, *path));
+						   add_session_file(archive, *path));
 	}
 	return NULL;
 }
@@ -290,7 +293,7 @@ static struct pm_error *add_directory(struct archive *archive)
 			   pm_text_ends_with(path, "/metadata")) {
 			PM_TRY(add_lttng_trace(archive, &files, path));
 		} else if (!strchr(path, '/') && (is_map || pm_jit_is_dump_path(path))) {
-			PM_TRY(open_kept(archive, path, &fd));
+			PM_TRY(open_session_file(archive, path, &fd));
 			PM_TRY(add_jit_file(archive, path, fd));
 		}
 	}
@@ -313,7 +316,7 @@ static struct pm_error *add_log(struct archive *archive)
 	const struct pm_trace_zip_contents *contents = archive->contents;
 	PM_SCOPED(pm_buffer) text = { 0 };
 	if (archive->request->directory)
-		PM_TRY(add_kept(archive, PM_LOG_NAME));
+		PM_TRY(add_session_file(archive, PM_LOG_NAME));
 	else
 		PM_TRY(pm_zip_writer_begin(archive->zip, "%s/" PM_LOG_NAME, archive->root));
 	pm_buffer_printf(&text,

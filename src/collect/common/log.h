@@ -6,8 +6,7 @@
 #define PM_COLLECT_COMMON_LOG_H
 
 #include "base/notes.h"
-
-#define PM_LOG_NAME "perfcollect.log"
+#include "perfview/members.h"
 
 enum pm_log_source {
 	PM_LOG_SESSION,

@@ -20,42 +20,34 @@
 
 #define LEVEL_INFORMATIONAL 4
 #define LEVEL_VERBOSE 5
-/* A single-file program maps no assembly that would show it to be running. */
+/* A single-file program never maps System.Runtime.dll, so it counts as started at this age. */
 #define SURELY_STARTED_S 3
 
-struct providers {
-	PM_VECTOR(struct pm_provider) list;
-};
-
-static void providers_fini(struct providers *providers)
-{
-	PM_VECTOR_FINI(&providers->list);
-}
+typedef PM_VECTOR(struct pm_provider) provider_list;
 
 static struct pm_error *choose_providers(const struct pm_collect_options *options,
-					 bool with_runtime, struct providers *out)
+					 bool with_runtime, provider_list *out)
 {
 	const struct pm_event_choice *selection = &options->selection;
 	uint32_t level = selection->is_verbose ? LEVEL_VERBOSE : LEVEL_INFORMATIONAL;
 	if (with_runtime && selection->keywords)
-		PM_TRY(PM_VECTOR_PUSH(
-			&out->list,
-			(struct pm_provider){ PM_RUNTIME_PROVIDER, selection->keywords, level }));
+		PM_TRY(PM_VECTOR_PUSH(out, (struct pm_provider){ PM_RUNTIME_PROVIDER,
+								 selection->keywords, level }));
 	if (with_runtime && selection->private_keywords)
-		PM_TRY(PM_VECTOR_PUSH(&out->list,
+		PM_TRY(PM_VECTOR_PUSH(out,
 				      (struct pm_provider){ PM_RUNTIME_PROVIDER "Private",
 							    selection->private_keywords, level }));
 	PM_VECTOR_EACH(provider, &options->providers)
-		PM_TRY(PM_VECTOR_PUSH(&out->list, *provider));
+		PM_TRY(PM_VECTOR_PUSH(out, *provider));
 	return NULL;
 }
 
 struct pm_error *pm_dotnet_describe(const struct pm_collect_options *options, struct pm_buffer *out)
 {
-	PM_SCOPED(providers) providers = { 0 };
+	PM_AUTO_FREE provider_list providers = { 0 };
 	if (!options->without_eventpipe)
 		PM_TRY(choose_providers(options, true, &providers));
-	PM_VECTOR_EACH(provider, &providers.list)
+	PM_VECTOR_EACH(provider, &providers)
 		pm_buffer_printf(out, "EventPipe %s keywords=%#" PRIx64 " level=%" PRIu32 "\n",
 				 provider->name, provider->keywords, provider->level);
 	return NULL;
@@ -74,7 +66,7 @@ static void report(const struct pm_dotnet *dotnet, enum pm_log_source source,
 		       pm_error_wrap(error, "pid %d", dotnet->process.pid));
 }
 
-/** The runtime keeps a file open exactly while it is writing to it. */
+/** Finds out which JIT files are on already: the runtime has each one open while it is. */
 static void find_open_maps(struct pm_dotnet *dotnet)
 {
 	char path[PATH_MAX];
@@ -112,7 +104,7 @@ static struct pm_error *enable_maps(struct pm_dotnet *dotnet)
 	return pm_error_wrap(error, "cannot turn on its perf map");
 }
 
-/** Then EventPipe would bring the same events again, and PerfView would count them twice. */
+/** If so, EventPipe leaves out the runtime's events, which PerfView would count twice. */
 static bool sends_to_lttng(const struct pm_dotnet *dotnet)
 {
 	const struct pm_live_process *process = &dotnet->process;
@@ -129,12 +121,11 @@ static struct pm_error *start_tracing(struct pm_dotnet *dotnet)
 	if (!with_runtime)
 		pm_log_add(context->log, PM_LOG_EVENTPIPE, PM_LOG_REASON,
 			   "pid %d sends its runtime events to LTTng", pid);
-	PM_SCOPED(providers) providers = { 0 };
+	PM_AUTO_FREE provider_list providers = { 0 };
 	PM_TRY(choose_providers(context->options, with_runtime, &providers));
 	/* Even a trace of nothing ends with the names of the methods. */
-	if (!providers.list.count)
-		PM_TRY(PM_VECTOR_PUSH(&providers.list,
-				      (struct pm_provider){ PM_EVENTPIPE_PROVIDER }));
+	if (!providers.count)
+		PM_TRY(PM_VECTOR_PUSH(&providers, (struct pm_provider){ PM_EVENTPIPE_PROVIDER }));
 	PM_SCOPED(pm_buffer) comm = { 0 };
 	PM_SCOPED(pm_buffer) name = { 0 };
 	pm_buffer_text(&name, PM_EVENTPIPE_FOLDER "/");
@@ -146,8 +137,8 @@ static struct pm_error *start_tracing(struct pm_dotnet *dotnet)
 	}
 	pm_buffer_printf(&name, "%s.%d.nettrace", comm.size > 1 ? "" : "dotnet", pid);
 	PM_AUTO_CLOSE int stream_fd = -1;
-	PM_TRY(pm_diagnostics_start_tracing(&dotnet->process, providers.list.items,
-					    providers.list.count, &dotnet->session, &stream_fd));
+	PM_TRY(pm_diagnostics_start_tracing(&dotnet->process, providers.items, providers.count,
+					    &dotnet->session, &stream_fd));
 	(void)mkdirat(context->directory_fd, PM_EVENTPIPE_FOLDER, 0700);
 	dotnet->file_fd = openat(context->directory_fd, pm_buffer_string(&name),
 				 O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -171,9 +162,9 @@ void pm_dotnet_attach(struct pm_dotnet *dotnet, const struct pm_dotnet_context *
 				      .stream_fd = -1, .file_fd = -1, .stop_fd = -1 };
 	const struct pm_collect_options *options = context->options;
 	struct pm_error *error = has_stacks(options) ? enable_maps(dotnet) : NULL;
-	bool is_silent = pm_error_code(error) == PM_ESYSTEM;
+	bool is_unresponsive = pm_error_code(error) == PM_ESYSTEM;
 	report(dotnet, PM_LOG_JIT, error);
-	if (is_silent)
+	if (is_unresponsive)
 		pm_log_add(context->log, PM_LOG_EVENTPIPE, PM_LOG_REASON, "pid %d does not answer",
 			   process->pid);
 	else if (!options->without_eventpipe)

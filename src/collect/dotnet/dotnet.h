@@ -6,15 +6,11 @@
 #include "collect/dotnet/diagnostics.h"
 #include "resolve/jit_search.h"
 
-/* Holds COMM.PID.nettrace for each process. */
-#define PM_EVENTPIPE_FOLDER "eventpipe"
-
 struct pm_dotnet_context {
 	const struct pm_collect_options *options;
 	const struct pm_log *log;
 	int directory_fd;
-	bool has_lttng; /* a session takes the runtime's events from processes that send them there
-			 */
+	bool has_lttng; /* an LTTng session is recording the events of programs */
 };
 
 struct pm_dotnet {
@@ -22,7 +18,7 @@ struct pm_dotnet {
 	struct pm_live_process process;
 
 	int map_directory_fd;		  /* -1 unless we turned the maps on */
-	bool was_on[PM_JIT_FORMAT_COUNT]; /* before we came */
+	bool was_on[PM_JIT_FORMAT_COUNT]; /* before the collection started */
 
 	uint64_t session;
 	int stream_fd; /* -1 once the trace has ended */
@@ -30,7 +26,7 @@ struct pm_dotnet {
 	int stop_fd;
 };
 
-/** Whether it has come far enough: a runtime that is still starting cannot list its methods. */
+/** Whether the runtime has finished starting. Until then, it cannot list its methods. */
 bool pm_dotnet_is_ready(const struct pm_live_process *process);
 /** Appends the providers that @options select, one on each line. */
 struct pm_error *pm_dotnet_describe(const struct pm_collect_options *options,

@@ -56,7 +56,7 @@ static struct pm_error *read_string(struct listing *listing, struct pm_cursor *p
 	return pm_buffer_check(text);
 }
 
-/** Of a method's type, name and signature. For any other, the runtime writes garbage to its map. */
+/** Checks a method's type, name and signature: the runtime's own map garbles all but ASCII. */
 static bool has_ascii_names(struct pm_cursor payload)
 {
 	for (int ended = 0; ended < 3;) {

@@ -63,7 +63,7 @@ static bool is_registered(const struct pm_lttng *lttng, int32_t pid)
 	return strstr(pm_buffer_string(&listed), line) != NULL;
 }
 
-/** A program finds a new daemon in its own time, and what it does until then is lost. */
+/** A running program takes a moment to find a new daemon, and its events until then are lost. */
 static void wait_for_programs(const struct pm_lttng *lttng,
 			      const struct pm_collect_options *options)
 {

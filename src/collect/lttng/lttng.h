@@ -7,10 +7,6 @@
 
 #include <sys/types.h>
 
-#define PM_LTTNG_FOLDER "lttngTrace"
-/* The name, in an archive, of metadata that would keep PerfView from opening the archive at all. */
-#define PM_LTTNG_HIDDEN_METADATA "metadata.tsdl"
-
 /** Start from { .log = log }. */
 struct pm_lttng {
 	const struct pm_log *log;

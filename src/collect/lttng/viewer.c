@@ -10,8 +10,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #define LIVE_ROUND_MS 1000
 
@@ -32,7 +35,8 @@ static struct pm_error *print_folder(const char *babeltrace, const char *path)
 	int status = 0;
 	pm_program_wait(pid, 0, &status);
 	/* A pager that is closed early, or Ctrl-C, is the user's choice. */
-	if (!status || status == 128 + SIGPIPE || status == 128 + SIGINT)
+	if (!status || status == PM_STATUS_SIGNAL_BASE + SIGPIPE ||
+	    status == PM_STATUS_SIGNAL_BASE + SIGINT)
 		return NULL;
 	return pm_error_new(PM_ESYSTEM, "%s exited with status %d", babeltrace, status);
 }
@@ -42,6 +46,10 @@ static struct pm_error *unpack_trace(struct pm_zip_reader *zip, size_t metadata,
 {
 	const char *sibling = pm_zip_reader_name(zip, metadata);
 	size_t length = (size_t)(pm_text_base_name(sibling) - sibling);
+	char folder[PATH_MAX];
+	snprintf(folder, sizeof(folder), "%s/%zu", root, metadata);
+	if (mkdir(folder, 0700) != 0)
+		return pm_error_system(errno, "cannot create %s", folder);
 	for (size_t i = 0; i < pm_zip_reader_count(zip); i++) {
 		const char *name = pm_zip_reader_name(zip, i);
 		const char *base = pm_text_base_name(name);
@@ -49,9 +57,7 @@ static struct pm_error *unpack_trace(struct pm_zip_reader *zip, size_t metadata,
 		    *base == '.')
 			continue;
 		PM_SCOPED(pm_buffer) path = { 0 };
-		pm_buffer_printf(&path, "%s/%zu/%s", root, metadata,
-				 i == metadata ? "metadata" : base);
-		PM_TRY(pm_folder_make_parents(pm_buffer_string(&path)));
+		pm_buffer_printf(&path, "%s/%s", folder, i == metadata ? "metadata" : base);
 		PM_AUTO_CLOSE int fd = open(pm_buffer_string(&path),
 					    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 		if (fd < 0)
@@ -95,7 +101,7 @@ struct pm_error *pm_viewer_print_archive(const char *path)
 	return error;
 }
 
-/** Rotation needs no relay daemon, which would listen on the network. */
+/** Prints the events since the last call. LTTng's own live mode would listen on the network. */
 static struct pm_error *print_chunk(struct pm_lttng *lttng, const char *babeltrace)
 {
 	PM_SCOPED(pm_buffer) chunk = { 0 };
