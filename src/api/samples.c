@@ -2,7 +2,7 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "job/load.h"
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 struct queued_sample {
 	struct pm_resolved_sample sample;

@@ -4,7 +4,7 @@
 
 #include "object/variables.h"
 #include "pipeline/pipeline.h"
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 struct pm_naming {
 	bool hides_inlines;

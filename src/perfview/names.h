@@ -4,7 +4,7 @@
 
 #include "base/interner.h"
 #include "resolve/frame.h"
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 void pm_perfview_put_comm(struct pm_buffer *out, const char *comm);
 

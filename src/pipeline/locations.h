@@ -5,7 +5,7 @@
 #include "pipeline/offset_ids.h"
 #include "profile/stacks.h"
 #include "resolve/frame.h"
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 #include <pthread.h>
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "pipeline/stripped_files.h"
 #include "profile/named.h"
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 /* Neighbours share a unit of debug info, so a task is a run of them in one module. */
 #define LOCATIONS_PER_TASK 128

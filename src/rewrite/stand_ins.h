@@ -7,7 +7,7 @@
 #define PM_REWRITE_STAND_INS_H
 
 #include "base/interner.h"
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 /** All zeros is an empty set. */
 struct pm_stand_ins {

@@ -1,4 +1,4 @@
-#include "resolve/symbolizer.h"
+#include "resolve/namer.h"
 
 #include "base/map.h"
 #include "base/stand_in.h"

@@ -1,6 +1,6 @@
 /* Names for (module, offset): from ELF symbols, kallsyms, the recording itself, and DWARF. */
-#ifndef PM_RESOLVE_SYMBOLIZER_H
-#define PM_RESOLVE_SYMBOLIZER_H
+#ifndef PM_RESOLVE_NAMER_H
+#define PM_RESOLVE_NAMER_H
 
 #include "object/binaries.h"
 #include "object/demangle.h"
