@@ -8,6 +8,7 @@ foreach(source IN LISTS unit_tests)
 	target_compile_definitions(${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 	add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_compile_options(namer_test PRIVATE -g) # it looks up its own lines
 
 # Programs through which end-to-end tests reach parts of the library that no command exposes.
 file(GLOB drivers CONFIGURE_DEPENDS drivers/*.c)

@@ -1,5 +1,6 @@
 /* The pipeline pushes a batch of samples at a time; they wait here until the caller pulls them. */
 #include "api/client.h"
+#include "base/stand_in.h"
 #include "base/text.h"
 #include "job/load.h"
 #include "resolve/namer.h"
@@ -15,8 +16,8 @@ struct pm_samples {
 	struct pm_input *input;
 	struct pm_consumer consumer;
 	struct pm_pipeline *pipeline;
-	struct pm_symbolizer *symbolizer;
-	bool reads_debug_info;
+	struct pm_namer namer;
+	unsigned details; /* enum pm_naming_detail */
 	bool drops_kernel_frames;
 	bool has_ended;
 
@@ -72,10 +73,10 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 	PM_TRY(pm_job_prepare(job));
 	pm_client_note_idle(&samples->client, "pm_samples_open", heeds);
 	job->pipeline.jobs = 1; /* which delivers in order, on the caller's thread */
-	samples->reads_debug_info = !pm_job_has(job, "no-inline");
+	samples->details = pm_job_has(job, "no-inline") ? PM_DETAIL_NONE : PM_DETAIL_INLINES;
 	samples->drops_kernel_frames = pm_job_has(job, "no-kernel");
 	samples->consumer = (struct pm_consumer){ .context = samples, .sample = enqueue };
-	PM_TRY(pm_symbolizer_new(job->pipeline.binaries, &samples->symbolizer));
+	samples->namer.binaries = job->pipeline.binaries;
 	PM_TRY(pm_job_open_recording(job, path, &samples->input));
 	PM_TRY(pm_error_wrap(pm_pipeline_open(samples->input, &job->pipeline, &samples->consumer, 1,
 					      &samples->pipeline),
@@ -84,53 +85,26 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 	return NULL;
 }
 
-/** Adds a frame for each inlined function, and gives @outermost its file and line. */
-static struct pm_error *add_source(struct pm_samples *samples, const struct pm_frame *frame,
-				   struct pm_resolved_frame *outermost)
-{
-	const struct pm_source_stack *source;
-	PM_TRY(pm_symbolizer_source(samples->symbolizer, frame->module, frame->offset, &source));
-	for (size_t i = 0; i < source->depth; i++) {
-		const struct pm_source_frame *place = &source->frames[i];
-		struct pm_resolved_frame resolved = *outermost;
-		resolved.file = *place->file ? place->file : NULL;
-		resolved.line = place->line;
-		resolved.is_inlined = i + 1 < source->depth;
-		if (resolved.is_inlined || !resolved.function)
-			resolved.function = place->qualified_name;
-		if (!resolved.function && *place->name)
-			PM_TRY(pm_symbolizer_demangle(samples->symbolizer, place->name,
-						      &resolved.function));
-		if (resolved.is_inlined)
-			PM_TRY(PM_VECTOR_PUSH(&samples->frames, resolved));
-		else
-			*outermost = resolved;
-	}
-	return NULL;
-}
-
 static struct pm_error *add_frames(struct pm_samples *samples, const struct pm_frame *frame)
 {
-	struct pm_resolved_frame resolved = {
-		.address = frame->vaddr,
-		.module_offset = frame->offset,
-		.module = frame->module ? frame->module->path : NULL,
-		.is_kernel = pm_mode_is_kernel(frame->mode),
-	};
-	if (frame->code) {
-		const struct pm_jit_line *source = pm_frame_code_line(frame);
-		resolved.function = frame->code->name;
-		resolved.file = source && *source->file ? source->file : NULL;
-		resolved.line = source ? source->line : 0;
-	} else if (frame->module) {
-		struct pm_name name;
-		PM_TRY(pm_symbolizer_name(samples->symbolizer, frame->module, frame->offset,
-					  &name));
-		resolved.function = name.is_stand_in ? NULL : name.name;
-		if (samples->reads_debug_info)
-			PM_TRY(add_source(samples, frame, &resolved));
+	struct pm_inline_stack stack;
+	PM_TRY(pm_namer_name(&samples->namer, frame, samples->details, &stack));
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct pm_inline_frame *named = &stack.frames[i];
+		bool has_name = named->name && !pm_name_is_stand_in(named->name);
+		const struct pm_resolved_frame resolved = {
+			.address = frame->vaddr,
+			.module_offset = frame->offset,
+			.module = frame->module ? frame->module->path : NULL,
+			.function = has_name ? named->name : NULL,
+			.file = *named->file ? named->file : NULL,
+			.line = named->line,
+			.is_inlined = i + 1 < stack.depth,
+			.is_kernel = pm_mode_is_kernel(frame->mode),
+		};
+		PM_TRY(PM_VECTOR_PUSH(&samples->frames, resolved));
 	}
-	return PM_VECTOR_PUSH(&samples->frames, resolved);
+	return NULL;
 }
 
 static struct pm_error *resolve(struct pm_samples *samples, struct queued_sample *queued)
@@ -175,7 +149,7 @@ void pm_samples_close(struct pm_samples *samples)
 	PM_VECTOR_FINI(&samples->queued_frames);
 	PM_VECTOR_FINI(&samples->frames);
 	PM_VECTOR_FINI(&samples->frame_pointers);
-	pm_symbolizer_free(samples->symbolizer);
+	pm_namer_fini(&samples->namer);
 	pm_pipeline_close(samples->pipeline);
 	pm_input_close(samples->input);
 	pm_client_fini(&samples->client);

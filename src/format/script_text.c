@@ -266,6 +266,7 @@ struct pm_error *pm_script_text_read(struct pm_input *input,
 {
 	PM_SCOPED(reader) reader = { .lines.input = input };
 	PM_TRY(pm_script_samples_new(options, profile, &reader.samples));
+	profile->is_script_text = true;
 	for (;;) {
 		char *line;
 		PM_TRY(pm_lines_next(&reader.lines, &line));

@@ -52,7 +52,7 @@ static void put_object(const struct pm_view *view, const struct pm_frame *frame,
 	const struct pm_mapping *mapping = NULL;
 	if (!frame->code && module && module->kind == PM_MODULE_ANONYMOUS)
 		mapping = pm_space_find(view->user, frame->vaddr - frame->is_return_address);
-	/* Code without a file goes by the map file that would name it. */
+	/* perf takes code without a file for a JIT's, and shows the map file of that JIT. */
 	if (mapping && mapping->is_executable && !is_kernel_page(module->path))
 		pm_buffer_printf(out, "/tmp/perf-%d.map", view->pid);
 	else if (module)
@@ -61,47 +61,54 @@ static void put_object(const struct pm_view *view, const struct pm_frame *frame,
 		pm_buffer_text(out, "[unknown]");
 }
 
-static struct pm_error *need_symbolizer(struct pm_namer *namer)
+struct pm_perf_namer pm_perf_namer(struct pm_binaries *binaries, const struct pm_naming *naming)
 {
-	if (!namer->symbolizer) {
-		PM_TRY(pm_symbolizer_new(namer->binaries, &namer->symbolizer));
-		pm_symbolizer_set_style(namer->symbolizer, PM_NAMES_BRIEF);
-	}
-	return NULL;
+	return (struct pm_perf_namer){
+		.namer = { binaries,
+			   naming->keeps_mangled ? PM_NAMING_PERF_MANGLED : PM_NAMING_PERF },
+	};
 }
 
-struct pm_error *pm_namer_name(struct pm_namer *namer, const struct pm_view *view,
-			       const struct pm_frame *frame, struct pm_frame_name *out)
+void pm_perf_namer_select(const struct pm_perf_namer *perf, size_t level,
+			  struct pm_frame_name *name)
 {
-	/* Lookups are one byte back from every return address, but a recorded one shows as it is.
-	 */
+	const struct pm_inline_frame *function = &perf->stack.frames[level];
+	name->symbol = function->name;
+	name->file = *function->file ? function->file : NULL;
+	name->line = function->line;
+	name->is_inlined = level + 1 < perf->stack.depth;
+}
+
+struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_view *view,
+				    const struct pm_frame *frame, unsigned details,
+				    struct pm_frame_name *out)
+{
+	PM_TRY(pm_namer_name(&perf->namer, frame, details, &perf->stack));
+	perf->object.size = 0;
+	put_object(view, frame, &perf->object);
+	/* A return address is looked up one byte back, but perf shows a recorded one as it is. */
 	bool is_past_lookup = frame->is_return_address && !frame->is_unwound;
-	*out = (struct pm_frame_name){ .vaddr = frame->vaddr - frame->is_return_address +
-						is_past_lookup };
+	uint64_t vaddr = frame->vaddr - frame->is_return_address + is_past_lookup;
 	bool has_file = frame->module && !frame->code && !pm_module_is_kernel(frame->module);
-	out->offset = has_file ? frame->offset + is_past_lookup : out->vaddr;
-	namer->object.size = 0;
-	put_object(view, frame, &namer->object);
-	out->object = pm_buffer_string(&namer->object);
-	if (frame->code) {
-		out->symbol = frame->code->name;
-		out->distance = out->vaddr - frame->code->start_vaddr;
-	} else if (frame->module) {
-		struct pm_name name;
-		PM_TRY(need_symbolizer(namer));
-		PM_TRY(pm_symbolizer_name(namer->symbolizer, frame->module, frame->offset, &name));
-		out->symbol = namer->naming.keeps_mangled ? name.system_name : name.name;
-		out->distance = name.distance + is_past_lookup;
-	}
-	return pm_buffer_check(&namer->object);
+	*out = (struct pm_frame_name){
+		.object = pm_buffer_string(&perf->object),
+		.vaddr = vaddr,
+		.distance = perf->stack.distance + is_past_lookup,
+		.offset = has_file ? frame->offset + is_past_lookup : vaddr,
+		.is_mapped = frame->module || frame->code,
+	};
+	pm_perf_namer_select(perf, 0, out);
+	out->symbol = pm_outermost(&perf->stack)->name;
+	out->is_inlined = false;
+	return pm_buffer_check(&perf->object);
 }
 
-struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view *view,
-				    const struct pm_frame *frame, struct pm_frame_name *out)
+struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf, const struct pm_view *view,
+					    const struct pm_frame *frame,
+					    struct pm_frame_name *name)
 {
-	PM_TRY(pm_namer_name(namer, view, frame, out));
 	const struct pm_mapping *mapping =
-		out->symbol || !frame->module ? NULL : pm_space_find(view->user, frame->vaddr);
+		name->symbol || !frame->module ? NULL : pm_space_find(view->user, frame->vaddr);
 	/* Zeroed variables go on in anonymous memory behind the file's last page. */
 	if (mapping && mapping->module->kind == PM_MODULE_ANONYMOUS)
 		mapping = pm_space_find(view->user, mapping->start_vaddr - 1);
@@ -109,93 +116,32 @@ struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view
 		return NULL;
 	struct pm_found_binary found;
 	const struct pm_symbol *variable = NULL;
-	PM_TRY(pm_binaries_find(namer->binaries, mapping->module, &found));
+	PM_TRY(pm_binaries_find(perf->namer.binaries, mapping->module, &found));
 	if (found.binary)
-		PM_TRY(pm_variables_find(&namer->variables, found.binary,
+		PM_TRY(pm_variables_find(&perf->variables, found.binary,
 					 pm_mapping_offset(mapping, frame->vaddr), &variable,
-					 &out->distance));
-	if (!variable)
-		return NULL;
-	out->symbol = variable->name;
-	PM_TRY(need_symbolizer(namer));
-	return namer->naming.keeps_mangled ?
-		       NULL :
-		       pm_symbolizer_demangle(namer->symbolizer, variable->name, &out->symbol);
+					 &name->distance));
+	return variable ? pm_namer_spell(&perf->namer, variable->name, &name->symbol) : NULL;
 }
 
-static struct pm_error *find_jit_source(struct pm_namer *namer, const struct pm_frame *frame,
-					const struct pm_source_stack **out)
-{
-	const struct pm_jit_line *line = pm_frame_code_line(frame);
-	if (!line)
-		return NULL;
-	if (!namer->jit_source)
-		PM_TRY_ALLOC(namer->jit_source = calloc(1, sizeof(*namer->jit_source)));
-	namer->jit_source->depth = 1;
-	namer->jit_source->frames[0] = (struct pm_source_frame){ .name = frame->code->name,
-								 .file = line->file,
-								 .declaration_file = "",
-								 .line = line->line };
-	*out = namer->jit_source;
-	return NULL;
-}
-
-struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *frame,
-				 const struct pm_source_stack **out)
-{
-	const struct pm_source_stack *stack = NULL;
-	if (frame->code) {
-		PM_TRY(find_jit_source(namer, frame, &stack));
-	} else if (frame->module) {
-		PM_TRY(need_symbolizer(namer));
-		PM_TRY(pm_symbolizer_source(namer->symbolizer, frame->module, frame->offset,
-					    &stack));
-	}
-	*out = stack && stack->depth ? stack : NULL;
-	return NULL;
-}
-
-struct pm_error *pm_namer_inlined(struct pm_namer *namer, const struct pm_source_frame *source,
-				  const char **out)
-{
-	*out = *source->name ? source->name : "??";
-	return namer->naming.keeps_mangled ? NULL :
-					     pm_symbolizer_demangle(namer->symbolizer, *out, out);
-}
-
-void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name *name,
-		       const struct pm_source_frame *source, struct pm_buffer *out)
-{
-	if (source && *source->file)
-		pm_buffer_printf(out, "%s:%u",
-				 namer->naming.has_full_source_paths ?
-					 source->file :
-					 pm_text_base_name(source->file),
-				 source->line);
-	else
-		pm_buffer_printf(out, "%s[%llx]", pm_text_base_name(name->object),
-				 (unsigned long long)name->offset);
-}
-
-const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item,
-				     uint64_t vaddr, uint64_t *out_start_vaddr)
+const char *pm_perf_namer_kernel_function(struct pm_perf_namer *perf, const struct pm_item *item,
+					  uint64_t vaddr, uint64_t *out_start_vaddr)
 {
 	struct pm_frame frame;
-	struct pm_frame_name name;
+	struct pm_inline_stack stack;
 	PM_AUTO(pm_error) error = pm_item_place(
 		item, vaddr, item->view->is_guest ? PM_MODE_GUEST_KERNEL : PM_MODE_KERNEL, &frame);
 	if (!error)
-		error = pm_namer_name(namer, item->view, &frame, &name);
+		error = pm_namer_name(&perf->namer, &frame, PM_DETAIL_NONE, &stack);
 	if (error)
 		return NULL;
-	*out_start_vaddr = vaddr - name.distance;
-	return name.symbol;
+	*out_start_vaddr = vaddr - stack.distance;
+	return stack.frames->name;
 }
 
-void pm_namer_fini(struct pm_namer *namer)
+void pm_perf_namer_fini(struct pm_perf_namer *perf)
 {
-	pm_symbolizer_free(namer->symbolizer);
-	pm_variables_fini(&namer->variables);
-	pm_buffer_fini(&namer->object);
-	free(namer->jit_source);
+	pm_namer_fini(&perf->namer);
+	pm_variables_fini(&perf->variables);
+	pm_buffer_fini(&perf->object);
 }

@@ -1,4 +1,4 @@
-/* A frame's function, object and source lines under the names that perf gives them. */
+/* What `script` and `report` show of a frame: its names, and its object and address as in perf. */
 #ifndef PM_INSPECT_FRAME_NAMES_H
 #define PM_INSPECT_FRAME_NAMES_H
 
@@ -12,81 +12,43 @@ struct pm_naming {
 	bool has_full_source_paths;
 };
 
-/** One for each thread. Set the first two fields and zero the rest. */
-struct pm_namer {
-	struct pm_binaries *binaries;
-	struct pm_naming naming;
-	struct pm_symbolizer *symbolizer;
+/** One for each thread. */
+struct pm_perf_namer {
+	struct pm_namer namer;
 	struct pm_variables variables;
 	struct pm_buffer object;
-	struct pm_source_stack *jit_source;
+	struct pm_inline_stack stack; /* of the frame that was named last */
 };
 
-/** Strings last until the namer's next pm_namer_name(). */
+/** Strings last until the next frame is named. */
 struct pm_frame_name {
 	const char *symbol; /* NULL when there is none */
 	const char *object; /* a path, "[kernel.kallsyms]" or "[unknown]" */
+	const char *file;   /* NULL when the source line is not known */
 	uint64_t vaddr;	    /* as perf shows it: one byte back for an unwound return address */
 	uint64_t distance;  /* of `vaddr` from the symbol's start */
 	uint64_t offset;    /* of `vaddr` in its file; `vaddr` itself where there is no file */
+	uint32_t line;
+	bool is_mapped;
+	bool is_inlined;
 };
 
-/** What a frame's names depend on, as a key for caches. It has no padding. */
-struct pm_frame_key {
-	const void *owner;
-	uint64_t vaddr;
-	uint64_t offset;
-	int32_t pid;
-	uint32_t traits;
-};
-
-static inline struct pm_frame_key pm_frame_key(const struct pm_view *view,
-					       const struct pm_frame *frame)
-{
-	bool is_anonymous = frame->module && frame->module->kind == PM_MODULE_ANONYMOUS;
-	return (struct pm_frame_key){
-		.owner = frame->code ? (const void *)frame->code : frame->module,
-		.vaddr = frame->vaddr,
-		.offset = frame->offset,
-		.pid = is_anonymous ? view->pid : 0,
-		.traits = frame->mode | (uint32_t)frame->is_return_address << 8 |
-			  (uint32_t)frame->is_unwound << 9,
-	};
-}
-
-/** A slot for @key among 2^@bits. */
-static inline size_t pm_frame_key_slot(const struct pm_frame_key *key, unsigned bits)
-{
-	return ((key->vaddr + ((uintptr_t)key->owner << 20) + key->traits) *
-		UINT64_C(0x9e3779b97f4a7c15)) >>
-	       (64 - bits);
-}
-
-static inline bool pm_frame_key_equal(const struct pm_frame_key *a, const struct pm_frame_key *b)
-{
-	return a->vaddr == b->vaddr && a->owner == b->owner && a->offset == b->offset &&
-	       a->pid == b->pid && a->traits == b->traits;
-}
-
-struct pm_error *pm_namer_name(struct pm_namer *namer, const struct pm_view *view,
-			       const struct pm_frame *frame, struct pm_frame_name *out);
-/** The same for a data address, which may lie in a static variable. */
-struct pm_error *pm_namer_name_data(struct pm_namer *namer, const struct pm_view *view,
-				    const struct pm_frame *frame, struct pm_frame_name *out);
-/** Lends the inline stack until the next call. *out is NULL without debug info. */
-struct pm_error *pm_namer_source(struct pm_namer *namer, const struct pm_frame *frame,
-				 const struct pm_source_stack **out);
-/** The name to show for a function of an inline stack. */
-struct pm_error *pm_namer_inlined(struct pm_namer *namer, const struct pm_source_frame *source,
-				  const char **out);
-/** Appends "FILE:LINE". Without a line in @source, which may be NULL, "OBJECT[OFFSET]". */
-void pm_namer_put_line(const struct pm_namer *namer, const struct pm_frame_name *name,
-		       const struct pm_source_frame *source, struct pm_buffer *out);
-/** The kernel function at @vaddr on the machine of @item's sample, and its start. NULL if unknown.
- */
-const char *pm_namer_kernel_function(struct pm_namer *namer, const struct pm_item *item,
-				     uint64_t vaddr, uint64_t *out_start_vaddr);
-void pm_namer_fini(struct pm_namer *namer);
+struct pm_perf_namer pm_perf_namer(struct pm_binaries *binaries, const struct pm_naming *naming);
+/** Gives the frame's symbol, with the source line of its instruction if @details ask for one. */
+struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_view *view,
+				    const struct pm_frame *frame, unsigned details,
+				    struct pm_frame_name *out);
+/** For a data address: puts the static variable that it lies in, if any, into its @name. */
+struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf, const struct pm_view *view,
+					    const struct pm_frame *frame,
+					    struct pm_frame_name *name);
+/** Turns the last @name into that of function @level of its inline stack; 0 is the innermost. */
+void pm_perf_namer_select(const struct pm_perf_namer *perf, size_t level,
+			  struct pm_frame_name *name);
+/** The kernel function at @vaddr on the machine of @item, and its start. NULL if unknown. */
+const char *pm_perf_namer_kernel_function(struct pm_perf_namer *perf, const struct pm_item *item,
+					  uint64_t vaddr, uint64_t *out_start_vaddr);
+void pm_perf_namer_fini(struct pm_perf_namer *perf);
 
 /** Appends the object of @module as `perf script` prints it. */
 void pm_module_put_object(const struct pm_module *module, struct pm_buffer *out);

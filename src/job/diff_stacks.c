@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "job/convert.h"
 #include "job/save_flame.h"
+#include "pipeline/symbolize.h"
 #include "profile/halves.h"
 
 static struct pm_error *load_side(struct pm_job *job, struct pm_input *input,
@@ -78,6 +79,8 @@ struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
 	PM_TRY(pm_job_start_weighing(job, &weighing));
 	PM_TRY(load_side(job, before, &old_profile));
 	PM_TRY(load_side(job, after, &new_profile));
+	PM_TRY(pm_stack_profiles_name_alike(old_profile, new_profile, job->pipeline.binaries,
+					    job->pipeline.jobs));
 	struct pm_flame_side old_side = { before->name, old_profile,
 					  pm_stack_profile_main_event(old_profile) };
 	struct pm_flame_side new_side = { after->name, new_profile,

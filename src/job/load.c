@@ -5,6 +5,7 @@
 #include "pipeline/symbolize.h"
 #include "profile/fractions.h"
 #include "profile/halves.h"
+#include "profile/named.h"
 
 #include <errno.h>
 
@@ -151,21 +152,13 @@ struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profil
 	return pm_stack_profile_symbolize(profile, &options);
 }
 
-static bool has_inline_frames(const struct pm_stack_profile *profile)
-{
-	size_t depth = 0;
-	for (uint32_t location = 0; depth < 2 && location < profile->lines.count; location++)
-		pm_stack_profile_lines_of(profile, location, &depth);
-	return depth > 1;
-}
-
 struct pm_error *pm_job_load_stacks(struct pm_job *job, struct pm_stack_profile **out)
 {
 	PM_AUTO(pm_stack_profile) profile = NULL;
 	PM_TRY(pm_stack_profile_new(&profile));
 	struct pm_load load = { .stacks = profile };
 	PM_TRY(pm_job_load(job, &load));
-	if (pm_job_has(job, "no-inline") && has_inline_frames(profile))
+	if (pm_job_has(job, "no-inline") && pm_stack_profile_has_inline_frames(profile))
 		pm_notes_add(
 			job->notes, PM_NOTE_WARNING,
 			"--no-inline has no effect on the inline frames that an input has already");

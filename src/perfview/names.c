@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 
-#define MAX_REMEMBERED_BYTES (32 * PM_MIB)
 #define MAX_COMM_BYTES 64
 /* PerfView cuts a sample that does not fit its buffer, and C++ templates have no limit. */
 #define MAX_NAME_BYTES 2048
@@ -95,13 +94,13 @@ static uint64_t shown_vaddr(const struct pm_frame *frame)
 	       pm_kernel_safe_offset(module, frame->offset + frame->is_return_address);
 }
 
-static struct pm_error *write_line(struct pm_symbolizer *symbolizer, const struct pm_frame *frame,
+static struct pm_error *write_line(struct pm_namer *namer, const struct pm_frame *frame,
 				   struct pm_buffer *out)
 {
-	struct pm_name found = { .name = frame->code ? frame->code->name : NULL };
-	if (!frame->code && frame->module)
-		PM_TRY(pm_symbolizer_name(symbolizer, frame->module, frame->offset, &found));
-	const char *name = found.name ? found.name + strspn(found.name, " ") : "";
+	struct pm_inline_stack stack;
+	PM_TRY(pm_namer_name(namer, frame, PM_DETAIL_NONE, &stack));
+	const char *name = stack.frames->name ? stack.frames->name : "";
+	name += strspn(name, " ");
 	pm_buffer_char(out, '\t');
 	pm_buffer_hex(out, shown_vaddr(frame), 16, ' ');
 	pm_buffer_char(out, ' ');
@@ -118,7 +117,7 @@ static struct pm_error *write_line(struct pm_symbolizer *symbolizer, const struc
 	else
 		put_module(out, frame->module ? frame->module->path : "");
 	pm_buffer_text(out, ")\n");
-	return pm_buffer_check(out);
+	return NULL;
 }
 
 /** Frame-pointer chains also stray into the stack and the heap, which perf names in brackets. */
@@ -130,32 +129,20 @@ static bool is_jit(const struct pm_frame *frame)
 	return frame->code || (module && *module->path == '/' && pm_jit_may_name(module));
 }
 
-static void forget(struct pm_perfview_frames *frames)
-{
-	pm_interner_fini(&frames->keys);
-	frames->keys = (struct pm_interner){ 0 };
-	frames->known.count = 0;
-	frames->lines.size = 0;
-}
-
 static struct pm_error *put_frame(struct pm_perfview_frames *frames, const struct pm_frame *frame,
 				  struct pm_buffer *out)
 {
-	if (frames->lines.size > MAX_REMEMBERED_BYTES)
-		forget(frames);
-	const uint64_t key[] = { frame->vaddr, frame->offset,
-				 frame->code ? (uintptr_t)frame->code : (uintptr_t)frame->module };
-	uint32_t id;
-	PM_TRY(pm_interner_add(&frames->keys, key, sizeof(key), &id));
-	if (id == frames->known.count) {
-		PM_TRY(write_line(frames->symbolizer, frame, &frames->lines));
-		PM_TRY(PM_VECTOR_PUSH(
-			&frames->known,
-			(struct pm_frame_line){ (uint32_t)frames->lines.size, is_jit(frame) }));
+	const struct pm_frame_key key = pm_frame_key(frame, 0, 0);
+	struct pm_frame_slot *slot;
+	if (!pm_frame_cache_find(&frames->lines, &key, &slot)) {
+		struct pm_buffer *entry = pm_frame_cache_start(&frames->lines);
+		pm_buffer_u8(entry, is_jit(frame));
+		PM_TRY(write_line(&frames->namer, frame, entry));
+		PM_TRY(pm_frame_cache_add(&frames->lines, key, slot));
 	}
-	uint32_t start = id ? frames->known.items[id - 1].end : 0;
-	pm_buffer_bytes(out, frames->lines.data + start, frames->known.items[id].end - start);
-	frames->jit_count += frames->known.items[id].is_jit;
+	const uint8_t *entry = pm_frame_cache_entry(&frames->lines, slot);
+	pm_buffer_bytes(out, entry + 1, slot->size - 1);
+	frames->jit_count += entry[0];
 	frames->named_jit_count += frame->code && !pm_frame_is_remark(frame);
 	return NULL;
 }
@@ -187,8 +174,6 @@ struct pm_error *pm_perfview_put_stack(struct pm_perfview_frames *frames,
 
 void pm_perfview_frames_fini(struct pm_perfview_frames *frames)
 {
-	pm_symbolizer_free(PM_MOVE(frames->symbolizer));
-	pm_interner_fini(&frames->keys);
-	PM_VECTOR_FINI(&frames->known);
-	pm_buffer_fini(&frames->lines);
+	pm_namer_fini(&frames->namer);
+	pm_frame_cache_fini(&frames->lines);
 }

@@ -2,27 +2,19 @@
 #ifndef PM_PERFVIEW_NAMES_H
 #define PM_PERFVIEW_NAMES_H
 
-#include "base/interner.h"
-#include "resolve/frame.h"
+#include "resolve/frame_cache.h"
 #include "resolve/namer.h"
 
 void pm_perfview_put_comm(struct pm_buffer *out, const char *comm);
 
-struct pm_frame_line {
-	uint32_t end; /* in `lines` */
-	bool is_jit;
-};
-
-/** Remembers the line of each frame, up to a limit. Set the first two fields, and zero the rest. */
+/** Set `namer.binaries` and `architecture`, and zero the rest. */
 struct pm_perfview_frames {
-	struct pm_symbolizer *symbolizer; /* owned */
+	struct pm_namer namer;
 	enum pm_architecture architecture;
 	uint64_t jit_count; /* the frames written that lie in a JIT's code */
 	uint64_t named_jit_count;
 
-	struct pm_interner keys;
-	PM_VECTOR(struct pm_frame_line) known;
-	struct pm_buffer lines;
+	struct pm_frame_cache lines; /* each entry: whether it is a JIT's frame, then its line */
 };
 
 /** Appends a line for each frame. No line shows a word of data or a real address of the kernel. */

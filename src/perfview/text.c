@@ -113,8 +113,8 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 		enum role role = decide_role(text, *event);
 		text->has_switch_samples |= role == SWITCH_TRACEPOINT || role == SWITCH_COUNTER;
 	}
-	PM_TRY(pm_tracepoints_new(text->header, NULL, NULL, &text->tracepoints));
-	return pm_symbolizer_new(recording->binaries, &text->frames.symbolizer);
+	text->frames.namer.binaries = recording->binaries;
+	return pm_tracepoints_new(text->header, NULL, NULL, &text->tracepoints);
 }
 
 static struct pm_error *put_stack(struct pm_perfview_text *text, const struct pm_item *item)
@@ -293,10 +293,12 @@ struct pm_error *pm_perfview_text_new(struct pm_zip_writer *zip, const char *nam
 				      const struct pm_filter *filter, struct pm_text_counts *counts,
 				      struct pm_perfview_text **out)
 {
-	struct pm_perfview_text *text = malloc(sizeof(*text));
+	struct pm_perfview_text *text = calloc(1, sizeof(*text));
 	PM_TRY_ALLOC(text);
-	*text = (struct pm_perfview_text){ filter, counts, .lines = { zip, name },
-					   .threads = { &text->lines } };
+	text->filter = filter;
+	text->counts = counts;
+	text->lines = (struct pm_perfview_lines){ zip, name };
+	text->threads.lines = &text->lines;
 	*out = text;
 	return NULL;
 }

@@ -75,40 +75,20 @@ void pm_shared_profile_fini(struct pm_shared_profile *shared)
 	PM_VECTOR_FINI(&shared->modules);
 }
 
-static struct pm_error *give_name(struct pm_stack_profile *profile, const char *name,
-				  const char *system_name, struct pm_location *location)
+static struct pm_error *name_now(struct pm_locations *locations, const struct pm_frame *frame,
+				 struct pm_location *location)
 {
-	struct pm_line line = { 0 };
-	PM_TRY(pm_stack_profile_function(profile, name, system_name, "", 0, &line.function));
-	return pm_stack_profile_line_list(profile, &line, 1, &location->given_lines);
-}
-
-static struct pm_error *name_code(struct pm_stack_profile *profile, const struct pm_frame *frame,
-				  struct pm_location *location)
-{
-	const struct pm_jit_line *source = pm_frame_code_line(frame);
-	const char *name = frame->code->name;
-	struct pm_line line = { .line = source ? source->line : 0 };
-	PM_TRY(pm_stack_profile_function(profile, name, name, source ? source->file : "", 0,
+	struct pm_stack_profile *profile = locations->shared->profile;
+	struct pm_inline_stack stack;
+	locations->namer.binaries = locations->shared->binaries;
+	PM_TRY(pm_namer_name(&locations->namer, frame, PM_DETAIL_NONE, &stack));
+	const struct pm_inline_frame *named = pm_outermost(&stack);
+	if (!named->name)
+		return NULL;
+	struct pm_line line = { .line = named->line };
+	PM_TRY(pm_stack_profile_function(profile, named->name, named->system_name, named->file, 0,
 					 &line.function));
 	return pm_stack_profile_line_list(profile, &line, 1, &location->given_lines);
-}
-
-static struct pm_error *describe_mapped(struct pm_locations *locations,
-					const struct pm_module *module,
-					struct pm_location *location)
-{
-	struct pm_shared_profile *shared = locations->shared;
-	struct pm_module_use use;
-	PM_TRY(use_module(shared, module, &use));
-	location->module = use.id;
-	if (!use.is_named_now)
-		return NULL;
-	if (!locations->symbolizer)
-		PM_TRY(pm_symbolizer_new(shared->binaries, &locations->symbolizer));
-	struct pm_name name;
-	PM_TRY(pm_symbolizer_name(locations->symbolizer, module, location->offset, &name));
-	return name.name ? give_name(shared->profile, name.name, name.system_name, location) : NULL;
 }
 
 static struct pm_error *add_locked(struct pm_locations *locations, const struct pm_frame *frame,
@@ -120,9 +100,13 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 	struct pm_location location = { .offset = offset };
 	if (frame->code) {
 		PM_TRY(pm_stack_profile_module(profile, frame->code->module, &location.module));
-		PM_TRY(name_code(profile, frame, &location));
+		PM_TRY(name_now(locations, frame, &location));
 	} else if (frame->module) {
-		PM_TRY(describe_mapped(locations, frame->module, &location));
+		struct pm_module_use use;
+		PM_TRY(use_module(locations->shared, frame->module, &use));
+		if (use.is_named_now)
+			PM_TRY(name_now(locations, frame, &location));
+		location.module = use.id;
 		location.offset = pm_kernel_safe_offset(frame->module, offset);
 	} else {
 		PM_TRY(pm_stack_profile_module(profile, &unmapped, &location.module));
@@ -227,8 +211,8 @@ struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const str
 	*out_depth = 0;
 	if (first == stack->depth)
 		return NULL;
-	/* The innermost frame is the rarest, so it comes last, once its slot has arrived. */
-	const struct pm_frame *innermost = &stack->frames[first]; /* starts a part, so packs none */
+	/* The innermost frame's slot is seldom in the CPU's cache: fetch it now, use it last. */
+	const struct pm_frame *innermost = &stack->frames[first]; /* it has no packed callers */
 	pm_offset_ids_prefetch(&known_for(locations, innermost)->leaves, innermost->offset);
 	uint32_t *id = out_ids + 1;
 	for (const struct pm_frame *frame = innermost + 1; frame < stack->frames + stack->depth;
@@ -251,6 +235,5 @@ void pm_locations_fini(struct pm_locations *locations)
 {
 	forget_offsets(locations);
 	PM_VECTOR_FINI(&locations->known);
-	if (locations->symbolizer)
-		pm_symbolizer_free(locations->symbolizer);
+	pm_namer_fini(&locations->namer);
 }

@@ -26,7 +26,7 @@ struct pm_cached_location {
 	uint32_t id;
 };
 
-/** Most frames are a few call sites, which stay in the core's cache if they lie apart. */
+/** Most frames are the same few call sites. A table of their own keeps them in the CPU's cache. */
 struct pm_module_ids {
 	struct pm_offset_ids callers;
 	struct pm_offset_ids leaves;
@@ -35,7 +35,7 @@ struct pm_module_ids {
 /** One for each worker: set `shared` and zero the rest. */
 struct pm_locations {
 	struct pm_shared_profile *shared;
-	struct pm_symbolizer *symbolizer;
+	struct pm_namer namer;
 	PM_VECTOR(struct pm_module_ids) known; /* by the recording's module index */
 	size_t known_count;
 	size_t misses;

@@ -7,9 +7,9 @@
 #include "profile/named.h"
 #include "resolve/namer.h"
 
-/* Neighbours share a unit of debug info, so a task is a run of them in one module. */
+/* Nearby addresses share a unit of debug info, so a task names neighbours in one module. */
 #define LOCATIONS_PER_TASK 128
-/* Without debug info a lookup is so cheap that a thread pays only for this many. */
+/* Without debug info a lookup is cheap: fewer than these are not worth starting a thread. */
 #define SYMBOL_LOOKUPS_PER_THREAD 2000
 #define REMEMBERED_DEPTH 16
 
@@ -20,20 +20,11 @@ struct request {
 	uint32_t depth; /* of the answer */
 };
 
-struct named_frame {
-	const char *name;
-	const char *system_name;
-	const char *file;
-	uint32_t start_line;
-	uint32_t line;
-	uint32_t column;
-};
-
 struct task {
 	struct request *requests;
 	size_t count;
-	size_t rank;			      /* among the tasks of its module */
-	PM_VECTOR(struct named_frame) frames; /* the answers, one after another */
+	size_t rank;				  /* among the tasks of its module */
+	PM_VECTOR(struct pm_inline_frame) frames; /* the answers, one after another */
 };
 
 struct work {
@@ -41,7 +32,7 @@ struct work {
 	const struct pm_symbolize_options *options;
 	PM_VECTOR(struct request) requests;
 	PM_VECTOR(struct task) tasks;
-	struct pm_symbolizer *symbolizers[PM_MAX_JOBS];
+	PM_VECTOR(struct pm_namer) namers; /* by worker */
 };
 
 static void work_fini(struct work *work)
@@ -50,8 +41,9 @@ static void work_fini(struct work *work)
 		PM_VECTOR_FINI(&task->frames);
 	PM_VECTOR_FINI(&work->tasks);
 	PM_VECTOR_FINI(&work->requests);
-	for (size_t i = 0; i < PM_MAX_JOBS; i++)
-		pm_symbolizer_free(work->symbolizers[i]);
+	PM_VECTOR_EACH(namer, &work->namers)
+		pm_namer_fini(namer);
+	PM_VECTOR_FINI(&work->namers);
 }
 
 static uint64_t word_of_request(const void *item)
@@ -115,52 +107,26 @@ static struct pm_error *plan(struct work *work)
 	return NULL;
 }
 
-/**
- * The function that is not inlined goes by its symbol, as in perf and without debug info: DWARF
- * may know it by a bare or an internal name. Go is the exception, since its compiler looks up the
- * name that DWARF has, and its linker rewrites some for the symbol table.
- */
-static bool prefers_symbol(const struct pm_source_stack *stack)
+static struct pm_error *answer(const struct work *work, struct pm_namer *namer, struct task *task,
+			       struct request *request)
 {
-	return !*stack->frames[stack->depth - 1].name ||
-	       !pm_text_starts_with(stack->producer, "Go ");
-}
-
-static struct pm_error *answer(const struct work *work, struct pm_symbolizer *symbolizer,
-			       struct task *task, struct request *request)
-{
-	const struct pm_module *module = pm_stack_profile_module_at(work->profile, request->module);
-	const struct pm_source_stack *stack = NULL;
-	if (!work->options->symbols_only)
-		PM_TRY(pm_symbolizer_source(symbolizer, module, request->offset, &stack));
-	if (pm_stack_profile_is_named(work->profile, request->location) && !(stack && stack->depth))
+	const struct pm_frame frame = {
+		.module = pm_stack_profile_module_at(work->profile, request->module),
+		.offset = request->offset,
+	};
+	/* A name that came with the profile gives way only to debug info. */
+	bool gains = true;
+	if (pm_stack_profile_is_named(work->profile, request->location))
+		PM_TRY(pm_namer_has_debug_info(namer, &frame, &gains));
+	if (!gains)
 		return NULL;
-	struct pm_name symbol;
-	PM_TRY(pm_symbolizer_name(symbolizer, module, request->offset, &symbol));
-	size_t first = task->frames.count;
-	for (size_t i = 0; stack && i < stack->depth; i++) {
-		const struct pm_source_frame *source = &stack->frames[i];
-		bool is_symbol = i + 1 == stack->depth && symbol.name && !symbol.is_stand_in &&
-				 prefers_symbol(stack);
-		struct named_frame frame = {
-			.name = symbol.name,
-			.system_name = is_symbol ? symbol.system_name : source->name,
-			.file = source->file,
-			.start_line = source->declaration_line,
-			.line = source->line,
-			.column = source->column,
-		};
-		if (!is_symbol && source->qualified_name)
-			frame.name = source->qualified_name;
-		else if (!is_symbol)
-			PM_TRY(pm_symbolizer_demangle(symbolizer, source->name, &frame.name));
-		if (*frame.system_name)
-			PM_TRY(PM_VECTOR_PUSH(&task->frames, frame));
-	}
-	if (task->frames.count == first && symbol.name)
-		PM_TRY(PM_VECTOR_PUSH(&task->frames,
-				      (struct named_frame){ symbol.name, symbol.system_name, "" }));
-	request->depth = (uint32_t)(task->frames.count - first);
+	struct pm_inline_stack stack;
+	PM_TRY(pm_namer_name(namer, &frame,
+			     work->options->symbols_only ? PM_DETAIL_NONE : PM_DETAIL_INLINES,
+			     &stack));
+	request->depth = (uint32_t)stack.depth - !pm_outermost(&stack)->name;
+	for (size_t i = 0; i < request->depth; i++)
+		PM_TRY(PM_VECTOR_PUSH(&task->frames, stack.frames[i]));
 	return NULL;
 }
 
@@ -168,15 +134,13 @@ static struct pm_error *run_task(void *context, size_t index, unsigned worker)
 {
 	struct work *work = context;
 	struct task *task = &work->tasks.items[index];
-	if (!work->symbolizers[worker])
-		PM_TRY(pm_symbolizer_new(work->options->binaries, &work->symbolizers[worker]));
 	for (size_t i = 0; i < task->count; i++)
-		PM_TRY(answer(work, work->symbolizers[worker], task, &task->requests[i]));
+		PM_TRY(answer(work, &work->namers.items[worker], task, &task->requests[i]));
 	return NULL;
 }
 
-/** By address, which finds most repeats, since neighbours get the very same strings. */
-static bool is_same_function(const struct named_frame *a, const struct named_frame *b)
+/** Comparing pointers finds most repeats, since neighbouring addresses get the same strings. */
+static bool is_same_function(const struct pm_inline_frame *a, const struct pm_inline_frame *b)
 {
 	return a->name == b->name && a->system_name == b->system_name && a->file == b->file &&
 	       a->start_line == b->start_line;
@@ -184,10 +148,10 @@ static bool is_same_function(const struct named_frame *a, const struct named_fra
 
 static struct pm_error *store_answers(struct pm_stack_profile *profile, const struct task *task)
 {
-	const struct named_frame *frame = task->frames.items;
-	/* Those of the last answer, from the outermost on. */
+	const struct pm_inline_frame *frame = task->frames.items;
+	/* The functions of the previous answer, outermost first. The next often has them too. */
 	struct {
-		const struct named_frame *frame;
+		const struct pm_inline_frame *frame;
 		uint32_t function;
 	} last[REMEMBERED_DEPTH] = { 0 };
 	for (size_t i = 0; i < task->count; i++) {
@@ -212,17 +176,98 @@ static struct pm_error *store_answers(struct pm_stack_profile *profile, const st
 	return NULL;
 }
 
-struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
-					    const struct pm_symbolize_options *options)
+static struct pm_error *name_locations(struct pm_stack_profile *profile,
+				       const struct pm_symbolize_options *options,
+				       enum pm_naming_style style)
 {
 	PM_SCOPED(work) work = { .profile = profile, .options = options };
 	PM_TRY(plan(&work));
 	size_t jobs = PM_MIN(PM_MAX(options->jobs, 1), PM_MAX_JOBS);
 	if (options->symbols_only)
 		jobs = PM_MIN(jobs, 1 + work.requests.count / SYMBOL_LOOKUPS_PER_THREAD);
+	while (work.namers.count < jobs)
+		PM_TRY(PM_VECTOR_PUSH(&work.namers, (struct pm_namer){ options->binaries, style }));
 	PM_TRY(pm_parallel_for((unsigned)jobs, work.tasks.count, run_task, &work));
 	PM_VECTOR_EACH(task, &work.tasks)
 		PM_TRY(store_answers(profile, task));
-	PM_TRY(pm_binaries_check(options->binaries));
+	return pm_binaries_check(options->binaries);
+}
+
+struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
+					    const struct pm_symbolize_options *options)
+{
+	PM_TRY(name_locations(profile, options, PM_NAMING_PROFILE));
 	return pm_note_stripped_files(profile, options);
+}
+
+/** Whether @text has a name of @profile that perf would have spelled otherwise, as trace.zip does.
+ */
+static struct pm_error *has_full_names(const struct pm_stack_profile *text,
+				       const struct pm_stack_profile *profile,
+				       struct pm_namer *perf_namer, bool *out)
+{
+	*out = false;
+	for (uint32_t id = 0; id < pm_interner_count(&profile->functions) && !*out; id++) {
+		const struct pm_function *function = pm_stack_profile_function_at(profile, id);
+		const char *name = pm_stack_profile_text(profile, function->name);
+		const char *brief;
+		uint32_t found;
+		if (function->name == function->system_name || !function->system_name ||
+		    !pm_interner_find(&text->strings, name, strlen(name), &found))
+			continue;
+		PM_TRY(pm_namer_spell(
+			perf_namer, pm_stack_profile_text(profile, function->system_name), &brief));
+		*out = strchr(name, '(') && !pm_text_equal(name, brief);
+	}
+	return NULL;
+}
+
+/** Leaves @location the names that it came with, in the style of @namer. */
+static struct pm_error *respell(struct pm_stack_profile *profile, uint32_t location,
+				struct pm_namer *namer, bool drops_inlines)
+{
+	size_t depth;
+	profile->lines.items[location] =
+		pm_stack_profile_location_at(profile, location)->given_lines;
+	const struct pm_line *given = pm_stack_profile_lines_of(profile, location, &depth);
+	PM_AUTO_FREE PM_VECTOR(struct pm_line) lines = { 0 };
+	for (size_t i = drops_inlines && depth ? depth - 1 : 0; i < depth; i++) {
+		struct pm_line line = given[i];
+		const struct pm_function *old =
+			pm_stack_profile_function_at(profile, line.function);
+		const char *system_name = pm_stack_profile_text(profile, old->system_name);
+		const char *name = pm_stack_profile_text(profile, old->name);
+		if (old->system_name && old->name != old->system_name)
+			PM_TRY(pm_namer_spell(namer, system_name, &name));
+		PM_TRY(pm_stack_profile_function(profile, name, system_name,
+						 pm_stack_profile_text(profile, old->file),
+						 old->start_line, &line.function));
+		PM_TRY(PM_VECTOR_PUSH(&lines, line));
+	}
+	return depth ? pm_stack_profile_line_list(profile, lines.items, lines.count,
+						  &profile->lines.items[location]) :
+		       NULL;
+}
+
+struct pm_error *pm_stack_profiles_name_alike(struct pm_stack_profile *a,
+					      struct pm_stack_profile *b,
+					      struct pm_binaries *binaries, unsigned jobs)
+{
+	if (a->is_script_text == b->is_script_text)
+		return NULL;
+	const struct pm_stack_profile *text = a->is_script_text ? a : b;
+	struct pm_stack_profile *profile = a->is_script_text ? b : a;
+	const struct pm_symbolize_options options = {
+		.binaries = binaries,
+		.jobs = jobs,
+		.symbols_only = !pm_stack_profile_has_inline_frames(text),
+	};
+	PM_SCOPED(pm_namer) perf_namer = { .style = PM_NAMING_PERF };
+	PM_SCOPED(pm_namer) profile_namer = { .style = PM_NAMING_PROFILE };
+	bool is_full;
+	PM_TRY(has_full_names(text, profile, &perf_namer, &is_full));
+	struct pm_namer *namer = is_full ? &profile_namer : &perf_namer;
+	for (uint32_t location = 0; location < profile->lines.count; location++)
+		PM_TRY(respell(profile, location, namer, options.symbols_only));
+	return name_locations(profile, &options, namer->style);
 }

@@ -17,5 +17,13 @@ struct pm_symbolize_options {
  */
 struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 					    const struct pm_symbolize_options *options);
+/**
+ * Prepares two symbolized profiles for being compared by name. The text of `perf script` says less
+ * than a recording: it has no parameters, and inlined functions only within call chains. So if just
+ * one of the two was read from such text, the other is named again to say no more than that one.
+ */
+struct pm_error *pm_stack_profiles_name_alike(struct pm_stack_profile *a,
+					      struct pm_stack_profile *b,
+					      struct pm_binaries *binaries, unsigned jobs);
 
 #endif

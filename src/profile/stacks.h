@@ -84,6 +84,7 @@ struct pm_stack_profile {
 	struct pm_interner comments;
 	uint64_t start_wall_ns; /* the earliest; 0 when unknown */
 	uint64_t duration_ns;	/* summed over the inputs */
+	bool is_script_text;	/* its names were read from the text of `perf script` */
 };
 
 struct pm_error *pm_stack_profile_new(struct pm_stack_profile **out);

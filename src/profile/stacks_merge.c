@@ -218,6 +218,7 @@ struct pm_error *pm_stack_profile_add_selected(struct pm_stack_profile *into,
 	    (!into->start_wall_ns || from->start_wall_ns < into->start_wall_ns))
 		into->start_wall_ns = from->start_wall_ns;
 	into->duration_ns = pm_saturating_add(into->duration_ns, from->duration_ns);
+	into->is_script_text |= from->is_script_text;
 	return NULL;
 }
 

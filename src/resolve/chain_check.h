@@ -1,5 +1,5 @@
 /*
- * Holds a chain of frame pointers against the binaries' unwind tables, so that it shows no call
+ * Checks a chain of frame pointers against the binaries' unwind tables, so that it shows no call
  * that was not made. A skipped caller is put back where it is certain, and else marked as missing.
  * Garbage is cut off. Frames whose binary is missing stay as they are.
  */

@@ -1,4 +1,4 @@
-/* Counts the recorded chains that are not whole, and words what would help. */
+/* Counts the recorded chains that are not whole, and tells the user what would help. */
 #ifndef PM_RESOLVE_CHAIN_TALLY_H
 #define PM_RESOLVE_CHAIN_TALLY_H
 

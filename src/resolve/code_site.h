@@ -13,7 +13,7 @@ struct pm_unwind_site {
 	bool is_return_address;
 };
 
-/** Where the frame goes on. */
+/** The address of the next instruction that the frame will run. */
 static inline uint64_t pm_site_next(const struct pm_unwind_site *site)
 {
 	return site->elf_addr + site->is_return_address;

@@ -25,17 +25,8 @@ enum pm_chain_cut pm_stack_chain_cut(const struct pm_stack *stack)
 	}
 }
 
-static uint64_t offset_into_code(const struct pm_frame *frame)
-{
-	return frame->vaddr - frame->is_return_address - frame->code->start_vaddr;
-}
-
-const struct pm_jit_line *pm_frame_code_line(const struct pm_frame *frame)
-{
-	return pm_jit_details_line(frame->code->details, offset_into_code(frame));
-}
-
 bool pm_frame_code_row(const struct pm_frame *frame, struct pm_cfi_row *out)
 {
-	return pm_jit_details_row(frame->code->details, offset_into_code(frame), out);
+	uint64_t offset = frame->vaddr - frame->is_return_address - frame->code->start_vaddr;
+	return pm_jit_details_row(frame->code->details, offset, out);
 }

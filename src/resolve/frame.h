@@ -11,7 +11,7 @@
 /* A sample is at most 64 KiB, so no recorded chain is deeper. */
 #define PM_MAX_STACK_DEPTH 8192
 
-/** Code that only the moment of the sample can name, such as a JIT's. */
+/** Code whose name depends on the time of the sample, since a JIT uses its addresses again. */
 struct pm_named_code {
 	const char *name;
 	const struct pm_module *module; /* to show in place of the mapping's */
@@ -98,8 +98,6 @@ static inline void pm_frame_make_exact(struct pm_frame *frame)
 /** How a stored chain marks the end of @stack. */
 enum pm_chain_cut pm_stack_chain_cut(const struct pm_stack *stack);
 
-/** The source line of a frame that has `code`, or NULL. */
-const struct pm_jit_line *pm_frame_code_line(const struct pm_frame *frame);
 /** The unwind rules of a frame that has `code`. */
 bool pm_frame_code_row(const struct pm_frame *frame, struct pm_cfi_row *out);
 

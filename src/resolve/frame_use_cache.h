@@ -1,5 +1,5 @@
 /*
- * One thread's way to the enum pm_frame_use of frames. Every frame of every chain is asked about,
+ * Remembers the enum pm_frame_use of frames, for one thread. Every frame of a chain is asked about,
  * so the usual answers lie in maps with two bits for each byte of a binary, which threads fill
  * together. An answer depends on its address alone, so what a map holds never shows in a result.
  */

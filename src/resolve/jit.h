@@ -28,12 +28,12 @@ struct pm_jit_options {
 
 /** One for each recording. Any thread may use it, and it reads files when they are first needed. */
 struct pm_jit;
-/** One for each thread: its way to the names without a lock. */
+/** One for each thread. It remembers names, so that most lookups take no lock. */
 struct pm_jit_cache;
 
 struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit **out);
 void pm_jit_free(struct pm_jit *jit);
-/** Takes each record but the samples, in time order and before later samples are looked up. */
+/** Takes every record except samples, in time order and before later samples are looked up. */
 struct pm_error *pm_jit_add_record(struct pm_jit *jit, const struct pm_record *record);
 
 struct pm_error *pm_jit_cache_new(struct pm_jit *jit, struct pm_jit_cache **out);

@@ -17,12 +17,12 @@ struct pm_jit_source {
 	bool is_cut;
 };
 
-/** What the user should hear of an answer. */
+/** Why a name may be wrong or missing, so that the user can be warned. */
 enum pm_jit_doubt {
 	PM_JIT_CERTAIN,
 	PM_JIT_NO_FILE,
-	PM_JIT_REUSED_IN_MAP,  /* the name is the last of several */
-	PM_JIT_REUSED_IN_DUMP, /* likewise, as the samples are on another clock */
+	PM_JIT_REUSED_IN_MAP,  /* several functions had the address; this is the last */
+	PM_JIT_REUSED_IN_DUMP, /* the same, since the samples use another clock */
 	PM_JIT_OVERWRITTEN,    /* no name, as the file is that of another life with this pid */
 	PM_JIT_DOUBT_COUNT,
 };

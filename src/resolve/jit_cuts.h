@@ -28,7 +28,7 @@ static inline bool pm_stack_is_cut_in_jit(const struct pm_stack *stack)
 	       stack->depth && pm_frame_is_jit(&stack->frames[stack->depth - 1]);
 }
 
-/** Counts a stack of @view's for which that is true. */
+/** Counts a stack of @view's process that is cut in JIT code. */
 void pm_jit_cuts_count(struct pm_jit_cuts *cuts, const struct pm_view *view);
 void pm_jit_cuts_add(struct pm_jit_cuts *sum, const struct pm_jit_cuts *part);
 void pm_jit_cuts_report(const struct pm_jit_cuts *cuts, struct pm_notes *notes);

@@ -1,38 +1,78 @@
-/* Names for (module, offset): from ELF symbols, kallsyms, the recording itself, and DWARF. */
+/*
+ * Names frames, for every command and format. An address may lie in several functions at once,
+ * because of inlining. Its *inline stack* lists them, from the innermost to the one that was really
+ * called. The names come from ELF symbols, kallsyms, the recording itself, a JIT's files and DWARF.
+ */
 #ifndef PM_RESOLVE_NAMER_H
 #define PM_RESOLVE_NAMER_H
 
+#include "base/map.h"
 #include "object/binaries.h"
-#include "object/demangle.h"
 #include "object/source.h"
+#include "resolve/frame.h"
 
-/** Strings live as long as the symbolizer and the module. */
-struct pm_name {
-	const char *name;	 /* demangled; NULL when its function is not known */
-	const char *system_name; /* as the symbol table has it */
-	uint64_t distance;	 /* from the symbol's first byte */
-	bool is_stand_in;	 /* the function has no symbol: see base/stand_in.h */
+enum pm_naming_style {
+	/* Tells functions apart: ns::f(int), and ns::f::{lambda:12}::operator() for a lambda. */
+	PM_NAMING_PROFILE,
+	/* As perf prints names, since scripts parse them: ns::f, and operator(). */
+	PM_NAMING_PERF,
+	PM_NAMING_PERF_MANGLED, /* as perf does with --no-demangle: _ZN2ns1fEi */
 };
 
-/** One for each thread; they share what is loaded through the set of binaries. */
-struct pm_symbolizer;
+/** What to look up besides the symbol. These are bits, and either one reads debug info. */
+enum pm_naming_detail {
+	PM_DETAIL_NONE = 0,
+	PM_DETAIL_LINE = 1 << 0,    /* the source line of the instruction */
+	PM_DETAIL_INLINES = 1 << 1, /* the inlined functions, each with its source line */
+};
 
-struct pm_error *pm_symbolizer_new(struct pm_binaries *binaries, struct pm_symbolizer **out);
-void pm_symbolizer_free(struct pm_symbolizer *symbolizer);
-/** Names are PM_NAMES_FULL unless this is called before the first lookup. */
-void pm_symbolizer_set_style(struct pm_symbolizer *symbolizer, enum pm_name_style style);
+/** One function of an inline stack. Strings live as long as the namer and the frame's module. */
+struct pm_inline_frame {
+	const char *name;	 /* in the namer's style; NULL when the function is not known */
+	const char *system_name; /* as the symbol table or DWARF has it */
+	const char *file;	 /* "" when it is not known */
+	uint32_t start_line;	 /* of the function */
+	uint32_t line;
+	uint32_t column;
+};
 
-/* A symbolizer remembers modules by address, so it must not outlive those it was asked about. */
+struct pm_inline_stack {
+	const struct pm_inline_frame *frames; /* innermost first; only the last may lack a name */
+	size_t depth;			      /* at least 1 */
+	uint64_t distance;		      /* of the address from the start of its symbol */
+};
 
-struct pm_error *pm_symbolizer_name(struct pm_symbolizer *symbolizer,
-				    const struct pm_module *module, uint64_t offset,
-				    struct pm_name *out);
-/** Lends the inline stack until the next call. Its depth is 0 without debug info. */
-struct pm_error *pm_symbolizer_source(struct pm_symbolizer *symbolizer,
-				      const struct pm_module *module, uint64_t offset,
-				      const struct pm_source_stack **out);
-/** @name itself when it is not mangled. */
-struct pm_error *pm_symbolizer_demangle(struct pm_symbolizer *symbolizer, const char *name,
-					const char **out);
+/**
+ * One for each thread: set the first two fields and zero the rest. It remembers modules by their
+ * address, so it must not be used after one that it was asked about is freed.
+ */
+struct pm_namer {
+	struct pm_binaries *binaries;
+	enum pm_naming_style style;
+
+	struct pm_map modules; /* by address, to struct module_names */
+	struct pm_interner mangled;
+	PM_VECTOR(const char *) demangled; /* by id in `mangled`; NULL where it is the same */
+	struct pm_arena arena;
+	struct pm_buffer scratch;
+	struct pm_source_stack *source;
+	PM_VECTOR(struct pm_inline_frame) frames;
+};
+
+/** Lends out->frames until the next call. @details is a set of enum pm_naming_detail. */
+struct pm_error *pm_namer_name(struct pm_namer *namer, const struct pm_frame *frame,
+			       unsigned details, struct pm_inline_stack *out);
+/** Whether DWARF describes the address. Unlike pm_namer_name(), it loads no list of symbols. */
+struct pm_error *pm_namer_has_debug_info(struct pm_namer *namer, const struct pm_frame *frame,
+					 bool *out);
+/** Spells a symbol in the namer's style. *out is @system_name itself where that changes nothing. */
+struct pm_error *pm_namer_spell(struct pm_namer *namer, const char *system_name, const char **out);
+void pm_namer_fini(struct pm_namer *namer);
+
+/** The function that was not inlined. */
+static inline const struct pm_inline_frame *pm_outermost(const struct pm_inline_stack *stack)
+{
+	return &stack->frames[stack->depth - 1];
+}
 
 #endif

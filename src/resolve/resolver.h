@@ -14,7 +14,7 @@ struct pm_resolver {
 	struct pm_jit_cache *jit;
 	bool chains_are_adjusted; /* simpleperf stores return addresses one byte back already */
 
-	/* The sample at hand. */
+	/* The sample that is being resolved. */
 	const struct pm_view *view;
 	const struct pm_event *event; /* whose layout the record has */
 	const struct pm_sample *sample;

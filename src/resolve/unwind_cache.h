@@ -1,5 +1,5 @@
 /*
- * One thread's way to unwind rules, by module and offset. Threads fill one table of 2 MiB together,
+ * Remembers unwind rules by module and offset. All threads fill one table of 2 MiB together,
  * and each goes on with one of its own once that is full. A rule depends on its key alone, so what
  * a table happens to hold never shows in a result.
  */

@@ -1,4 +1,4 @@
-/* Counts how unwound stacks ended, and words what would have made the cut ones whole. */
+/* Counts how unwound stacks ended, and tells the user how to record the cut ones whole. */
 #ifndef PM_RESOLVE_UNWIND_TALLY_H
 #define PM_RESOLVE_UNWIND_TALLY_H
 

@@ -21,17 +21,16 @@ static struct pm_error *add(struct pm_stand_ins *stand_ins, const struct pm_modu
 struct pm_error *pm_stand_ins_replace(struct pm_stand_ins *stand_ins, struct pm_binaries *binaries,
 				      const struct pm_module **module, uint64_t *offset)
 {
-	if (!stand_ins->symbolizer)
-		PM_TRY(pm_symbolizer_new(binaries, &stand_ins->symbolizer));
-	const struct pm_module *real = PM_MOVE(*module);
-	struct pm_name found;
-	PM_TRY(pm_symbolizer_name(stand_ins->symbolizer, real, *offset, &found));
-	if (!found.system_name)
+	const struct pm_frame frame = { .module = PM_MOVE(*module), .offset = *offset };
+	struct pm_inline_stack found;
+	stand_ins->namer.binaries = binaries;
+	PM_TRY(pm_namer_name(&stand_ins->namer, &frame, PM_DETAIL_NONE, &found));
+	if (!found.frames->name)
 		return NULL;
 	uint32_t id;
-	PM_TRY(pm_interner_add_string(&stand_ins->names, found.system_name, &id));
+	PM_TRY(pm_interner_add_string(&stand_ins->names, found.frames->system_name, &id));
 	if (id == stand_ins->modules.count)
-		PM_TRY(add(stand_ins, real, pm_interner_string(&stand_ins->names, id)));
+		PM_TRY(add(stand_ins, frame.module, pm_interner_string(&stand_ins->names, id)));
 	*module = stand_ins->modules.items[id];
 	*offset = PM_MIN(found.distance, FUNCTION_BYTES - 1);
 	return NULL;
@@ -39,7 +38,7 @@ struct pm_error *pm_stand_ins_replace(struct pm_stand_ins *stand_ins, struct pm_
 
 void pm_stand_ins_fini(struct pm_stand_ins *stand_ins)
 {
-	pm_symbolizer_free(stand_ins->symbolizer);
+	pm_namer_fini(&stand_ins->namer);
 	pm_interner_fini(&stand_ins->names);
 	PM_VECTOR_FINI(&stand_ins->modules);
 	pm_arena_fini(&stand_ins->arena);

@@ -11,7 +11,7 @@
 
 /** All zeros is an empty set. */
 struct pm_stand_ins {
-	struct pm_symbolizer *symbolizer;
+	struct pm_namer namer;
 	struct pm_interner names;
 	PM_VECTOR(struct pm_module *) modules; /* by name */
 	struct pm_arena arena;

@@ -1,5 +1,5 @@
 /*
- * name_samples RECORDING [COMMAND]
+ * name_samples RECORDING [COMMAND [SETTING...]]
  *
  * A user of the library. Prints the frames of each sample's innermost address, and then its
  * warnings. Runs the shell's COMMAND after the first sample.
@@ -17,14 +17,15 @@ static void print_message(void *context, enum pm_message_kind kind, const char *
 
 int main(int argc, char **argv)
 {
-	const struct pm_options options = { sizeof(options), NULL, print_message, stderr };
+	const char *const *settings = argc > 3 ? (const char *const *)argv + 3 : NULL;
+	const struct pm_options options = { sizeof(options), settings, print_message, stderr };
 	const char *command = argc > 2 ? argv[2] : NULL;
 	const struct pm_resolved_sample *sample;
 	struct pm_samples *samples = NULL;
 	struct pm_error *error = pm_samples_open(argv[1], &options, &samples);
 	while (!error && !(error = pm_samples_next(samples, &sample)) && sample) {
 		for (size_t i = 0; i < sample->frame_count; i++)
-			printf("%s;", sample->frames[i]->function);
+			printf("%s;", sample->frames[i]->function ?: "(null)");
 		printf("\n");
 		if (command && system(command) != 0) // NOLINT(cert-env33-c)
 			return 2;

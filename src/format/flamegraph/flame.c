@@ -1,5 +1,6 @@
 #include "format/flamegraph/flame.h"
 
+#include "base/remarks.h"
 #include "base/text.h"
 #include "profile/named.h"
 
@@ -10,9 +11,10 @@ struct source {
 	struct pm_flame *flame;
 	const struct pm_stack_profile *profile;
 	const struct pm_stack_profile *other; /* what it is compared with, or NULL */
-	PM_VECTOR(uint32_t) series;	      /* by event, or LEFT_OUT */
-	PM_VECTOR(uint32_t) frames;	      /* of each location in turn, outermost first */
-	PM_VECTOR(size_t) location_start;     /* by location, and one more: an index in `frames` */
+	bool ignores_mode;	    /* a kernel function is the same as a user's of its name */
+	PM_VECTOR(uint32_t) series; /* by event, or LEFT_OUT */
+	PM_VECTOR(uint32_t) frames; /* of each location in turn, outermost first */
+	PM_VECTOR(size_t) location_start; /* by location, and one more: an index in `frames` */
 };
 
 static void source_fini(struct source *source)
@@ -53,7 +55,7 @@ static struct pm_error *add_frame(struct source *source, struct pm_flame_functio
 	struct pm_flame *flame = source->flame;
 	PM_SCOPED(pm_buffer) key = { 0 };
 	pm_buffer_bytes(&key, function.name, strlen(function.name) + 1);
-	pm_buffer_u8(&key, function.kind == PM_FLAME_KERNEL);
+	pm_buffer_u8(&key, function.kind == PM_FLAME_KERNEL && !source->ignores_mode);
 	if (!flame->is_comparison)
 		pm_buffer_text(&key, function.module);
 	PM_TRY(pm_buffer_check(&key));
@@ -97,6 +99,11 @@ static struct pm_error *add_location(struct source *source, uint32_t location)
 	size_t count;
 	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
 	bool is_named = pm_stack_profile_is_named(profile, location);
+	bool is_mixed = source->other && source->other->is_script_text != profile->is_script_text;
+	/* Script text seldom marks a stack that was cut, so the mark would show as a change. */
+	if (is_mixed && module->kind == PM_MODULE_MARKER &&
+	    pm_text_equal(module->path, PM_TRUNCATED_FRAME))
+		return NULL;
 	struct pm_flame_function function = {
 		.module = module_name(module),
 		.file = "",
@@ -114,6 +121,10 @@ static struct pm_error *add_location(struct source *source, uint32_t location)
 			pm_stack_profile_function_at(profile, lines[i].function);
 		function.name = pm_stack_profile_text(profile, named->name);
 		function.file = pm_stack_profile_text(profile, named->file);
+		/* It also names a JIT's unknown code for the map file, where we name the memory. */
+		if (is_mixed && pm_text_starts_with(function.name, "[perf-") &&
+		    pm_text_ends_with(function.name, ".map]"))
+			function.name = "[anon]";
 		PM_TRY(add_frame(source, function, i + 1 < count));
 	}
 	return NULL;
@@ -360,6 +371,16 @@ struct pm_error *pm_flame_init(struct pm_flame *flame, const struct pm_stack_pro
 	return build(flame, (struct source *[]){ &source }, 1);
 }
 
+/** Folded stacks have names only, and do not say which of them are the kernel's. */
+static bool has_modules(const struct pm_stack_profile *profile)
+{
+	PM_VECTOR_EACH(module, &profile->modules.modules) {
+		if (module->kind != PM_MODULE_UNMAPPED && module->kind != PM_MODULE_MARKER)
+			return true;
+	}
+	return false;
+}
+
 struct pm_error *pm_flame_init_comparison(struct pm_flame *flame,
 					  const struct pm_flame_side *before,
 					  const struct pm_flame_side *after)
@@ -372,6 +393,8 @@ struct pm_error *pm_flame_init_comparison(struct pm_flame *flame,
 	PM_SCOPED(source) second = { .flame = flame,
 				     .profile = after->profile,
 				     .other = before->profile };
+	first.ignores_mode = !has_modules(before->profile) || !has_modules(after->profile);
+	second.ignores_mode = first.ignores_mode;
 	PM_TRY(add_series(&first, before->event, before->name));
 	PM_TRY(add_series(&second, after->event, after->name));
 	return build(flame, (struct source *[]){ &first, &second }, 2);

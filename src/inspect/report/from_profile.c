@@ -114,8 +114,8 @@ static void describe_line(const struct filler *filler, const struct pm_line *lin
 	bool is_mangled = filler->report->options.naming.keeps_mangled && function->system_name;
 	facts->name.symbol =
 		pm_stack_profile_text(profile, is_mangled ? function->system_name : function->name);
-	facts->file = function->file ? pm_stack_profile_text(profile, function->file) : NULL;
-	facts->line = line->line;
+	facts->name.file = function->file ? pm_stack_profile_text(profile, function->file) : NULL;
+	facts->name.line = line->line;
 }
 
 static struct pm_error *learn_location(struct filler *filler, uint32_t id,
@@ -130,9 +130,9 @@ static struct pm_error *learn_location(struct filler *filler, uint32_t id,
 	struct pm_place_facts facts = {
 		.name = { .object = is_mapped(module) ? pm_buffer_string(&filler->object) :
 							"[unknown]",
-			  .offset = location->offset + (is_kernel ? module->base_vaddr : 0) },
+			  .offset = location->offset + (is_kernel ? module->base_vaddr : 0),
+			  .is_mapped = is_mapped(module) },
 		.mode = is_kernel ? PM_MODE_KERNEL : PM_MODE_USER,
-		.is_mapped = is_mapped(module),
 	};
 	if (module->is_guest)
 		facts.mode = is_kernel ? PM_MODE_GUEST_KERNEL : PM_MODE_GUEST_USER;
@@ -144,8 +144,8 @@ static struct pm_error *learn_location(struct filler *filler, uint32_t id,
 		if (count)
 			describe_line(filler, &lines[i], &facts);
 		innermost = i ? innermost : facts;
-		facts.is_inlined = i + 1 < count;
-		if (facts.is_inlined && filler->report->options.naming.hides_inlines)
+		facts.name.is_inlined = i + 1 < count;
+		if (facts.name.is_inlined && filler->report->options.naming.hides_inlines)
 			continue;
 		uint32_t place;
 		PM_TRY(pm_report_place(filler->report, PM_KEY_CODE, &facts, &place));

@@ -6,11 +6,10 @@
 #include "inspect/report/report.h"
 #include "inspect/tracepoints/tracepoints.h"
 #include "perfdata/off_cpu.h"
+#include "resolve/frame_cache.h"
 
-#define CACHE_BITS 16
 #define VIEW_CACHE_SIZE 256
 #define MAX_TABLE_BYTES (8 * PM_MIB)
-#define SUBJECT_SHIFT 10
 
 #define SAMPLE_KEYS "comm,dso,symbol"
 #define BRANCH_KEYS "comm,dso_from,symbol_from,symbol_to,cycles"
@@ -18,13 +17,12 @@
 	"local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat," \
 	"local_p_stage_cyc"
 
-/** What one address comes to. */
+/** The places of one address: an entry of the frame cache. */
 struct known_frame {
-	struct pm_frame_key key;
 	const struct pm_place *place; /* as the sample's own address */
-	uint32_t self;
-	uint32_t first; /* in `chain_places`: as a link of a chain, inlined functions first */
+	uint32_t self;		      /* the id of that place */
 	uint32_t count;
+	uint32_t links[]; /* its places within a call chain, inlined functions first */
 };
 
 struct known_view {
@@ -36,7 +34,7 @@ struct known_view {
 struct counter {
 	struct pm_report *report;
 	const struct pm_item *item;
-	struct pm_namer namer;
+	struct pm_perf_namer namer;
 	struct pm_tracepoints *tracepoints;
 	struct pm_buffer text;
 	PM_VECTOR(struct pm_stack_count) totals; /* by event */
@@ -48,8 +46,7 @@ struct counter {
 	PM_VECTOR(struct pm_stack_count) counts;
 
 	struct known_view views[VIEW_CACHE_SIZE];
-	PM_VECTOR(uint32_t) chain_places;
-	struct known_frame frames[1 << CACHE_BITS];
+	struct pm_frame_cache frames;
 };
 
 /** Evaluates @call, which yields an error or NULL, with the report locked. */
@@ -125,7 +122,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 static void counter_free(void *state)
 {
 	struct counter *counter = state;
-	pm_namer_fini(&counter->namer);
+	pm_perf_namer_fini(&counter->namer);
 	pm_tracepoints_free(counter->tracepoints);
 	pm_buffer_fini(&counter->text);
 	PM_VECTOR_FINI(&counter->totals);
@@ -134,14 +131,15 @@ static void counter_free(void *state)
 	PM_VECTOR_FINI(&counter->key);
 	pm_interner_fini(&counter->stacks);
 	PM_VECTOR_FINI(&counter->counts);
-	PM_VECTOR_FINI(&counter->chain_places);
+	pm_frame_cache_fini(&counter->frames);
 	free(counter);
 }
 
 static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
 {
 	struct counter *counter = context;
-	return pm_namer_kernel_function(&counter->namer, counter->item, vaddr, out_start_vaddr);
+	return pm_perf_namer_kernel_function(&counter->namer, counter->item, vaddr,
+					     out_start_vaddr);
 }
 
 static struct pm_error *counter_new(void *context, void **out)
@@ -150,79 +148,54 @@ static struct pm_error *counter_new(void *context, void **out)
 	PM_AUTO_FREE struct counter *counter = calloc(1, sizeof(*counter));
 	PM_TRY_ALLOC(counter);
 	counter->report = report;
-	counter->namer.binaries = report->recording->binaries;
-	counter->namer.naming = report->options.naming;
+	counter->namer = pm_perf_namer(report->recording->binaries, &report->options.naming);
 	PM_TRY(pm_tracepoints_new(report->recording->header, find_kernel_function, counter,
 				  &counter->tracepoints));
 	*out = PM_MOVE(counter);
 	return NULL;
 }
 
-static struct pm_place_facts at_source(struct pm_place_facts facts,
-				       const struct pm_source_frame *source)
+/** Appends a struct known_frame to @entry. The report is locked. */
+static struct pm_error *add_places(struct counter *counter, enum pm_key_subject subject,
+				   struct pm_place_facts *facts, size_t links,
+				   struct pm_buffer *entry)
 {
-	facts.file = source && *source->file ? source->file : NULL;
-	facts.line = source ? source->line : 0;
-	return facts;
-}
-
-static struct pm_error *add_self(struct pm_report *report, enum pm_key_subject subject,
-				 const struct pm_place_facts *facts, struct known_frame *known)
-{
-	PM_TRY(pm_report_place(report, subject, facts, &known->self));
-	known->place = pm_report_place_at(report, known->self);
-	return NULL;
-}
-
-static struct pm_error *add_links(struct counter *counter, const struct pm_place_facts *facts,
-				  const struct pm_source_stack *source, struct known_frame *known)
-{
-	known->first = (uint32_t)counter->chain_places.count;
-	known->count = source ? (uint32_t)source->depth : 1;
-	for (uint32_t i = 0; i < known->count; i++) {
-		struct pm_place_facts link =
-			source ? at_source(*facts, &source->frames[i]) : *facts;
-		link.is_inlined = source && i + 1 < known->count;
-		if (link.is_inlined)
-			PM_TRY(pm_namer_inlined(&counter->namer, &source->frames[i],
-						&link.name.symbol));
+	struct pm_report *report = counter->report;
+	struct known_frame known = { .count = (uint32_t)links };
+	PM_TRY(pm_report_place(report, subject, facts, &known.self));
+	known.place = pm_report_place_at(report, known.self);
+	pm_buffer_bytes(entry, &known, sizeof(known));
+	for (size_t level = 0; level < links; level++) {
 		uint32_t id;
-		PM_TRY(LOCKED(counter->report,
-			      pm_report_place(counter->report, PM_KEY_CODE, &link, &id)));
-		PM_TRY(PM_VECTOR_PUSH(&counter->chain_places, id));
+		pm_perf_namer_select(&counter->namer, level, &facts->name);
+		PM_TRY(pm_report_place(report, subject, facts, &id));
+		pm_buffer_bytes(entry, &id, sizeof(id));
 	}
+	pm_buffer_fill(entry, 0, links % 2 * sizeof(uint32_t)); /* to align the next entry */
 	return NULL;
 }
 
 static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject subject,
-				    const struct pm_frame *frame, struct known_frame *known)
+				    const struct pm_frame *frame, struct pm_buffer *entry)
 {
 	struct pm_report *report = counter->report;
-	if (counter->chain_places.count * sizeof(uint32_t) > MAX_TABLE_BYTES) {
-		counter->chain_places.count = 0;
-		memset(counter->frames, 0, sizeof(counter->frames));
-	}
-	struct pm_place_facts facts = { .mode = frame->mode,
-					.is_mapped = frame->module || frame->code };
+	const struct pm_view *view = counter->item->view;
+	bool is_in_chains = subject == PM_KEY_CODE && (report->has_children || report->has_graphs);
+	bool shows_inlines = is_in_chains && !report->options.naming.hides_inlines;
+	bool shows_lines =
+		(is_in_chains && report->options.graph.shows_lines) ||
+		(report->aspects[subject] & (1U << PM_ASPECT_LINE | 1U << PM_ASPECT_FILE));
+	unsigned details =
+		(shows_inlines ? PM_DETAIL_INLINES : 0) | (shows_lines ? PM_DETAIL_LINE : 0);
+	struct pm_place_facts facts = { .mode = frame->mode };
+	PM_TRY(pm_perf_namer_name(&counter->namer, view, frame, details, &facts.name));
 	if (subject == PM_KEY_DATA)
-		PM_TRY(pm_namer_name_data(&counter->namer, counter->item->view, frame,
-					  &facts.name));
-	else
-		PM_TRY(pm_namer_name(&counter->namer, counter->item->view, frame, &facts.name));
+		PM_TRY(pm_perf_namer_add_variable(&counter->namer, view, frame, &facts.name));
 	facts.start = facts.name.offset - facts.name.distance;
 	if (subject == PM_KEY_DATA)
 		facts.name.offset = frame->vaddr;
-	bool is_in_chains = subject == PM_KEY_CODE && (report->has_children || report->has_graphs);
-	bool shows_inlines =
-		is_in_chains && facts.name.symbol && !report->options.naming.hides_inlines;
-	const struct pm_source_stack *source = NULL;
-	if (shows_inlines || (is_in_chains && report->options.graph.shows_lines) ||
-	    (report->aspects[subject] & (1U << PM_ASPECT_LINE | 1U << PM_ASPECT_FILE)))
-		PM_TRY(pm_namer_source(&counter->namer, frame, &source));
-	facts = at_source(facts, source ? &source->frames[0] : NULL);
-	PM_TRY(LOCKED(report, add_self(report, subject, &facts, known)));
-	return is_in_chains ? add_links(counter, &facts, shows_inlines ? source : NULL, known) :
-			      NULL;
+	size_t links = is_in_chains ? counter->namer.stack.depth : 0;
+	return LOCKED(report, add_places(counter, subject, &facts, links, entry));
 }
 
 /** Lends *out until the next call. */
@@ -230,14 +203,14 @@ static inline struct pm_error *find_frame(struct counter *counter, enum pm_key_s
 					  const struct pm_frame *frame,
 					  const struct known_frame **out)
 {
-	struct pm_frame_key key = pm_frame_key(counter->item->view, frame);
-	key.traits |= ((uint32_t)subject + 1) << SUBJECT_SHIFT; /* never 0, as a free slot is */
-	struct known_frame *known = &counter->frames[pm_frame_key_slot(&key, CACHE_BITS)];
-	if (PM_UNLIKELY(!pm_frame_key_equal(&known->key, &key))) {
-		PM_TRY(learn_frame(counter, subject, frame, known));
-		known->key = key;
+	struct pm_frame_cache *cache = &counter->frames;
+	const struct pm_frame_key key = pm_frame_key(frame, counter->item->view->pid, subject);
+	struct pm_frame_slot *slot;
+	if (!pm_frame_cache_find(cache, &key, &slot)) {
+		PM_TRY(learn_frame(counter, subject, frame, pm_frame_cache_start(cache)));
+		PM_TRY(pm_frame_cache_add(cache, key, slot));
 	}
-	*out = known;
+	*out = pm_frame_cache_entry(cache, slot);
 	return NULL;
 }
 
@@ -392,8 +365,7 @@ static struct pm_error *add_chain(struct counter *counter)
 				  &known));
 		PM_TRY(PM_VECTOR_RESERVE(&counter->key, counter->key.count + known->count));
 		for (uint32_t link = 0; link < known->count; link++)
-			counter->key.items[counter->key.count++] =
-				counter->chain_places.items[known->first + link];
+			counter->key.items[counter->key.count++] = known->links[link];
 	}
 	return NULL;
 }

@@ -87,28 +87,28 @@ static void put_symbol(const struct pm_place_facts *facts, bool with_distance,
 	pm_buffer_text(out, facts->name.symbol);
 	if (with_distance)
 		pm_buffer_printf(out, "+0x%llx", (unsigned long long)facts->name.distance);
-	pm_buffer_text(out, facts->is_inlined ? " (inlined)" : "");
+	pm_buffer_text(out, facts->name.is_inlined ? " (inlined)" : "");
 }
 
 static void put_file(const struct pm_report *report, const struct pm_place_facts *facts,
 		     struct pm_buffer *out)
 {
-	if (facts->file)
+	if (facts->name.file)
 		pm_buffer_text(out, report->options.naming.has_full_source_paths ?
-					    facts->file :
-					    pm_text_base_name(facts->file));
+					    facts->name.file :
+					    pm_text_base_name(facts->name.file));
 }
 
 static void put_line(const struct pm_report *report, const struct pm_place_facts *facts,
 		     struct pm_buffer *out)
 {
-	if (facts->file) {
+	if (facts->name.file) {
 		put_file(report, facts, out);
-		pm_buffer_printf(out, ":%u", facts->line);
+		pm_buffer_printf(out, ":%u", facts->name.line);
 	} else if (facts->name.symbol) {
 		pm_buffer_printf(out, "%s+%llu", facts->name.symbol,
 				 (unsigned long long)facts->name.distance);
-	} else if (facts->is_mapped) {
+	} else if (facts->name.is_mapped) {
 		pm_object_put_short_name(facts->name.object, pm_mode_is_kernel(facts->mode), out);
 		pm_buffer_printf(out, "[%llx]", (unsigned long long)facts->name.offset);
 	} else {
@@ -123,11 +123,11 @@ static void put_graph_name(const struct pm_report *report, const struct pm_place
 		pm_buffer_text(out, facts->name.symbol);
 	else
 		pm_buffer_printf(out, "%#llx", (unsigned long long)facts->name.offset);
-	if (report->options.graph.shows_lines && facts->file) {
+	if (report->options.graph.shows_lines && facts->name.file) {
 		pm_buffer_char(out, ' ');
 		put_line(report, facts, out);
 	}
-	pm_buffer_text(out, facts->is_inlined ? " (inlined)" : "");
+	pm_buffer_text(out, facts->name.is_inlined ? " (inlined)" : "");
 }
 
 static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspect,
@@ -150,7 +150,7 @@ static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspe
 		return pm_report_text(report, string, out);
 	/* Static functions may share a name. In a graph, and where they were inlined, they are one.
 	 */
-	bool has_start = aspect != PM_ASPECT_GRAPH && facts->name.symbol && !facts->is_inlined;
+	bool has_start = aspect != PM_ASPECT_GRAPH && facts->name.symbol && !facts->name.is_inlined;
 	return add_cell(report, string, facts->name.object, has_start ? facts->start : 0, out);
 }
 

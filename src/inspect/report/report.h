@@ -54,15 +54,11 @@ struct pm_report_options {
 	size_t max_stack;
 };
 
-/** An address as a source knows it. Strings may be NULL. */
+/** What a recording or a profile says of an address. */
 struct pm_place_facts {
 	struct pm_frame_name name;
 	uint64_t start; /* of the symbol, to tell namesakes apart */
-	const char *file;
-	uint32_t line;
 	enum pm_cpu_mode mode;
-	bool is_mapped;
-	bool is_inlined;
 };
 
 /** The cells of an address, for the aspects that the report shows; the others are 0. */

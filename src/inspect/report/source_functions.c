@@ -8,12 +8,10 @@ static struct pm_error *put_function(const struct pm_compiler_profile *profile,
 				     struct pm_buffer *out)
 {
 	PM_SCOPED(pm_buffer) title = { 0 };
-	PM_SCOPED(pm_buffer) demangled = { 0 };
+	PM_SCOPED(pm_perf_namer) perf = pm_perf_namer(NULL, &options->naming);
 	pm_compiler_put_title(profile, function, &title);
-	const char *name = pm_buffer_string(&title);
-	if (!options->naming.keeps_mangled && pm_demangle_may_change(name) &&
-	    pm_demangle(name, PM_NAMES_BRIEF, &demangled))
-		name = pm_buffer_string(&demangled);
+	const char *name;
+	PM_TRY(pm_namer_spell(&perf.namer, pm_buffer_string(&title), &name));
 	if (pm_selection_takes_code(&options->selection, "", name)) {
 		pm_buffer_printf(out, "  %7.2f%%  %12llu  %12llu  ", percent,
 				 (unsigned long long)function->total,
@@ -21,7 +19,7 @@ static struct pm_error *put_function(const struct pm_compiler_profile *profile,
 		pm_text_put_printable(out, name);
 		pm_buffer_char(out, '\n');
 	}
-	return pm_error_first(pm_buffer_check(&title), pm_buffer_check(&demangled));
+	return pm_buffer_check(&title);
 }
 
 struct pm_error *pm_compiler_functions_put(const struct pm_compiler_profile *profile,

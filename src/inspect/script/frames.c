@@ -2,118 +2,109 @@
 #include "base/text.h"
 #include "inspect/script/printer.h"
 
-#define MAX_CACHED_BYTES (16 * PM_MIB)
-#define STYLE_SHIFT 10
-
-/** One line of a chain: the function at an address, or one that was inlined there. */
-struct shown {
-	struct pm_frame_name name;
-	const struct pm_source_frame *source; /* may be NULL */
-	bool is_inlined;
-	bool is_mapped;
-};
-
-static void put_symbol(const struct shown *shown, bool with_offset, struct pm_buffer *out)
+static void put_symbol(const struct pm_frame_name *name, bool with_offset, struct pm_buffer *out)
 {
-	pm_text_put_printable(out, shown->name.symbol ? shown->name.symbol : "[unknown]");
-	if (shown->name.symbol && with_offset) {
+	pm_text_put_printable(out, name->symbol ? name->symbol : "[unknown]");
+	if (name->symbol && with_offset) {
 		pm_buffer_text(out, "+0x");
-		pm_buffer_hex(out, shown->name.distance, 0, ' ');
+		pm_buffer_hex(out, name->distance, 0, ' ');
 	}
 }
 
-static void put_object(const struct shown *shown, uint64_t fields, const char *before,
+static void put_object(const struct pm_frame_name *name, uint64_t fields, const char *before,
 		       struct pm_buffer *out)
 {
-	if (!(fields & PM_FIELD_OBJECT) || shown->is_inlined)
+	if (!(fields & PM_FIELD_OBJECT) || name->is_inlined)
 		return;
 	pm_buffer_printf(out, "%s(", before);
-	pm_text_put_printable(out, shown->name.object);
-	if ((fields & PM_FIELD_OBJECT_OFFSET) && shown->is_mapped)
-		pm_buffer_printf(out, "+0x%llx", (unsigned long long)shown->name.offset);
+	pm_text_put_printable(out, name->object);
+	if ((fields & PM_FIELD_OBJECT_OFFSET) && name->is_mapped)
+		pm_buffer_printf(out, "+0x%llx", (unsigned long long)name->offset);
 	pm_buffer_char(out, ')');
 }
 
-static void put_code(const struct shown *shown, uint64_t fields, struct pm_buffer *out)
+static void put_code(const struct pm_frame_name *name, uint64_t fields, struct pm_buffer *out)
 {
 	if (fields & PM_FIELD_SYMBOL) {
 		pm_buffer_char(out, ' ');
-		put_symbol(shown, fields & PM_FIELD_SYMBOL_OFFSET, out);
+		put_symbol(name, fields & PM_FIELD_SYMBOL_OFFSET, out);
 	}
-	put_object(shown, fields, " ", out);
+	put_object(name, fields, " ", out);
 }
 
-static void put_line(struct pm_printer *printer, const struct shown *shown, uint64_t fields,
+static void put_line(struct pm_printer *printer, const struct pm_frame_name *name, uint64_t fields,
 		     struct pm_buffer *out)
 {
-	pm_buffer_hex(out, shown->name.vaddr, 16, ' ');
-	put_code(shown, fields, out);
-	if ((fields & PM_FIELD_SOURCE_LINE) && shown->is_mapped) {
-		printer->scratch.size = 0;
-		pm_namer_put_line(&printer->namer, &shown->name, shown->source, &printer->scratch);
+	pm_buffer_hex(out, name->vaddr, 16, ' ');
+	put_code(name, fields, out);
+	if ((fields & PM_FIELD_SOURCE_LINE) && name->is_mapped) {
+		const char *path = name->file ? name->file : name->object;
+		bool is_whole = name->file && printer->script->naming.has_full_source_paths;
 		pm_buffer_text(out, "\n  ");
-		pm_text_put_printable(out, pm_buffer_string(&printer->scratch));
+		pm_text_put_printable(out, is_whole ? path : pm_text_base_name(path));
+		if (name->file)
+			pm_buffer_printf(out, ":%u", name->line);
+		else
+			pm_buffer_printf(out, "[%llx]", (unsigned long long)name->offset);
 	}
-	if (shown->is_inlined)
+	if (name->is_inlined)
 		pm_buffer_text(out, " (inlined)");
 }
 
-static void put_json(const struct shown *shown, uint64_t fields, struct pm_buffer *out)
+static void put_json(const struct pm_frame_name *name, uint64_t fields, struct pm_buffer *out)
 {
-	pm_buffer_printf(out, "{\"address\":\"0x%llx\"", (unsigned long long)shown->name.vaddr);
-	if ((fields & PM_FIELD_SYMBOL) && shown->name.symbol) {
+	pm_buffer_printf(out, "{\"address\":\"0x%llx\"", (unsigned long long)name->vaddr);
+	if ((fields & PM_FIELD_SYMBOL) && name->symbol) {
 		pm_buffer_text(out, ",\"sym\":");
-		pm_text_put_json(out, shown->name.symbol);
+		pm_text_put_json(out, name->symbol);
 		if (fields & PM_FIELD_SYMBOL_OFFSET)
 			pm_buffer_printf(out, ",\"symoff\":%llu",
-					 (unsigned long long)shown->name.distance);
+					 (unsigned long long)name->distance);
 	}
-	if ((fields & PM_FIELD_OBJECT) && shown->is_mapped) {
+	if ((fields & PM_FIELD_OBJECT) && name->is_mapped) {
 		pm_buffer_text(out, ",\"dso\":");
-		pm_text_put_json(out, shown->name.object);
+		pm_text_put_json(out, name->object);
 		if (fields & PM_FIELD_OBJECT_OFFSET)
 			pm_buffer_printf(out, ",\"dsoff\":\"0x%llx\"",
-					 (unsigned long long)shown->name.offset);
+					 (unsigned long long)name->offset);
 	}
-	if ((fields & PM_FIELD_SOURCE_LINE) && shown->source && *shown->source->file) {
+	if ((fields & PM_FIELD_SOURCE_LINE) && name->file) {
 		pm_buffer_text(out, ",\"file\":");
-		pm_text_put_json(out, shown->source->file);
-		pm_buffer_printf(out, ",\"line\":%u", shown->source->line);
+		pm_text_put_json(out, name->file);
+		pm_buffer_printf(out, ",\"line\":%u", name->line);
 	}
-	pm_buffer_text(out, shown->is_inlined ? ",\"inlined\":true}" : "}");
+	pm_buffer_text(out, name->is_inlined ? ",\"inlined\":true}" : "}");
 }
 
-static void put_shown(struct pm_printer *printer, const struct shown *shown, uint64_t fields,
-		      enum pm_frame_style style, struct pm_buffer *out)
+static void put_name(struct pm_printer *printer, const struct pm_frame_name *name, uint64_t fields,
+		     enum pm_frame_style style, struct pm_buffer *out)
 {
 	switch (style) {
 	case PM_STYLE_CHAIN:
 		pm_buffer_char(out, '\t');
-		put_line(printer, shown, fields, out);
+		put_line(printer, name, fields, out);
 		pm_buffer_char(out, '\n');
 		break;
 	case PM_STYLE_LEAF:
-		put_line(printer, shown, fields, out);
+		put_line(printer, name, fields, out);
 		break;
 	case PM_STYLE_DATA:
-		put_code(shown, fields, out);
+		put_code(name, fields, out);
 		break;
 	case PM_STYLE_BRANCH:
 	case PM_STYLE_BRANCH_OFFSET:
 		pm_buffer_text(out, "0x");
-		pm_buffer_hex(out,
-			      style == PM_STYLE_BRANCH ? shown->name.vaddr : shown->name.offset, 0,
-			      ' ');
-		put_object(shown, fields, "", out);
+		pm_buffer_hex(out, style == PM_STYLE_BRANCH ? name->vaddr : name->offset, 0, ' ');
+		put_object(name, fields, "", out);
 		break;
 	case PM_STYLE_BRANCH_SYMBOL:
-		put_symbol(shown, true, out);
-		put_object(shown, fields, "", out);
+		put_symbol(name, true, out);
+		put_object(name, fields, "", out);
 		break;
 	case PM_STYLE_JSON:
 	case PM_STYLE_JSON_DATA:
 	case PM_STYLE_JSON_CHAIN:
-		put_json(shown, fields, out);
+		put_json(name, fields, out);
 		pm_buffer_text(out, style == PM_STYLE_JSON_CHAIN ? "," : "");
 		break;
 	}
@@ -123,44 +114,22 @@ static struct pm_error *render(struct pm_printer *printer, uint64_t fields,
 			       enum pm_frame_style style, const struct pm_frame *frame,
 			       struct pm_buffer *out)
 {
-	struct shown shown = { .is_mapped = frame->module || frame->code };
-	if (style == PM_STYLE_DATA || style == PM_STYLE_JSON_DATA)
-		PM_TRY(pm_namer_name_data(&printer->namer, printer->item->view, frame,
-					  &shown.name));
-	else
-		PM_TRY(pm_namer_name(&printer->namer, printer->item->view, frame, &shown.name));
-	if (style == PM_STYLE_BRANCH_OFFSET)
-		shown.name.offset = frame->offset; /* in the kernel too */
+	struct pm_perf_namer *namer = &printer->namer;
 	bool shows_inlines = (style == PM_STYLE_CHAIN || style == PM_STYLE_JSON_CHAIN) &&
-			     shown.name.symbol && !printer->namer.naming.hides_inlines;
-	const struct pm_source_stack *source = NULL;
-	if (shows_inlines || (fields & PM_FIELD_SOURCE_LINE))
-		PM_TRY(pm_namer_source(&printer->namer, frame, &source));
-	size_t inlined_count = source && shows_inlines ? source->depth - 1 : 0;
-	for (size_t i = 0; i < inlined_count; i++) {
-		struct shown inlined = shown;
-		inlined.source = &source->frames[i];
-		inlined.is_inlined = true;
-		PM_TRY(pm_namer_inlined(&printer->namer, inlined.source, &inlined.name.symbol));
-		put_shown(printer, &inlined, fields, style, out);
+			     !printer->script->naming.hides_inlines;
+	unsigned details = (shows_inlines ? PM_DETAIL_INLINES : 0) |
+			   (fields & PM_FIELD_SOURCE_LINE ? PM_DETAIL_LINE : 0);
+	struct pm_frame_name name;
+	PM_TRY(pm_perf_namer_name(namer, printer->item->view, frame, details, &name));
+	if (style == PM_STYLE_DATA || style == PM_STYLE_JSON_DATA)
+		PM_TRY(pm_perf_namer_add_variable(namer, printer->item->view, frame, &name));
+	if (style == PM_STYLE_BRANCH_OFFSET)
+		name.offset = frame->offset; /* in the kernel too */
+	for (size_t level = 0; level < namer->stack.depth; level++) {
+		if (shows_inlines)
+			pm_perf_namer_select(namer, level, &name);
+		put_name(printer, &name, fields, style, out);
 	}
-	shown.source = source ? &source->frames[inlined_count] : NULL;
-	put_shown(printer, &shown, fields, style, out);
-	return pm_buffer_check(out);
-}
-
-static struct pm_error *fill(struct pm_printer *printer, uint64_t fields, enum pm_frame_style style,
-			     const struct pm_frame *frame, struct pm_cached_text *slot)
-{
-	struct pm_buffer *texts = &printer->frame_texts;
-	if (texts->size > MAX_CACHED_BYTES) {
-		texts->size = 0;
-		memset(printer->frames, 0, sizeof(printer->frames));
-	}
-	size_t start = texts->size;
-	PM_TRY(render(printer, fields, style, frame, texts));
-	slot->start = (uint32_t)start;
-	slot->size = (uint32_t)(texts->size - start);
 	return NULL;
 }
 
@@ -169,19 +138,16 @@ struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields,
 				   size_t count)
 {
 	const struct pm_item *item = printer->item;
-	/* Never 0, which is what a free slot has. */
-	uint32_t traits =
-		((uint32_t)style + 1) << STYLE_SHIFT | (uint32_t)(fields & PM_FIELDS_OF_CODE);
+	struct pm_frame_cache *texts = &printer->frame_texts;
+	uint32_t variant = style | (uint32_t)(fields & PM_FIELDS_OF_CODE) / PM_FIELD_SYMBOL << 4;
 	for (const struct pm_frame *frame = frames; frame < frames + count; frame++) {
-		struct pm_frame_key key = pm_frame_key(item->view, frame);
-		key.traits |= traits;
-		struct pm_cached_text *slot =
-			&printer->frames[pm_frame_key_slot(&key, PM_FRAME_CACHE_BITS)];
-		if (PM_UNLIKELY(!pm_frame_key_equal(&slot->key, &key))) {
-			PM_TRY(fill(printer, fields, style, frame, slot));
-			slot->key = key;
+		const struct pm_frame_key key = pm_frame_key(frame, item->view->pid, variant);
+		struct pm_frame_slot *slot;
+		if (!pm_frame_cache_find(texts, &key, &slot)) {
+			PM_TRY(render(printer, fields, style, frame, pm_frame_cache_start(texts)));
+			PM_TRY(pm_frame_cache_add(texts, key, slot));
 		}
-		pm_buffer_bytes(item->text, printer->frame_texts.data + slot->start, slot->size);
+		pm_buffer_bytes(item->text, pm_frame_cache_entry(texts, slot), slot->size);
 	}
 	return NULL;
 }

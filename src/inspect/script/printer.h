@@ -5,8 +5,7 @@
 #include "inspect/script/script.h"
 #include "inspect/tracepoints/tracepoints.h"
 #include "perfdata/off_cpu.h"
-
-#define PM_FRAME_CACHE_BITS 16
+#include "resolve/frame_cache.h"
 
 /** The shapes in which an address is printed. */
 enum pm_frame_style {
@@ -21,17 +20,11 @@ enum pm_frame_style {
 	PM_STYLE_JSON_CHAIN,	/* objects with commas between, inlined functions first */
 };
 
-struct pm_cached_text {
-	struct pm_frame_key key; /* its traits also hold the style and the fields */
-	uint32_t start;
-	uint32_t size;
-};
-
 struct pm_printer {
 	const struct pm_script *script;
 	const struct pm_header *header;
 	const struct pm_item *item; /* the one being printed */
-	struct pm_namer namer;
+	struct pm_perf_namer namer;
 	struct pm_tracepoints *tracepoints;
 	struct pm_buffer scratch;
 	uint64_t printed;
@@ -48,8 +41,7 @@ struct pm_printer {
 	PM_VECTOR(int32_t) threads;
 	bool has_counter_heading;
 
-	struct pm_buffer frame_texts;
-	struct pm_cached_text frames[1 << PM_FRAME_CACHE_BITS];
+	struct pm_frame_cache frame_texts;
 };
 
 /** A STAT record, which waits for the time that the end of its round brings. */

@@ -51,16 +51,17 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
 {
 	struct pm_printer *printer = context;
-	return pm_namer_kernel_function(&printer->namer, printer->item, vaddr, out_start_vaddr);
+	return pm_perf_namer_kernel_function(&printer->namer, printer->item, vaddr,
+					     out_start_vaddr);
 }
 
 static void printer_free(void *state)
 {
 	struct pm_printer *printer = state;
-	pm_namer_fini(&printer->namer);
+	pm_perf_namer_fini(&printer->namer);
 	pm_tracepoints_free(printer->tracepoints);
 	pm_buffer_fini(&printer->scratch);
-	pm_buffer_fini(&printer->frame_texts);
+	pm_frame_cache_fini(&printer->frame_texts);
 	PM_VECTOR_FINI(&printer->fields);
 	PM_VECTOR_FINI(&printer->readings);
 	PM_VECTOR_FINI(&printer->cpus);
@@ -75,8 +76,7 @@ static struct pm_error *printer_new(void *context, void **out)
 	PM_TRY_ALLOC(printer);
 	printer->script = script;
 	printer->header = script->recording->header;
-	printer->namer.binaries = script->recording->binaries;
-	printer->namer.naming = script->naming;
+	printer->namer = pm_perf_namer(script->recording->binaries, &script->naming);
 	PM_TRY(pm_tracepoints_new(printer->header, find_kernel_function, printer,
 				  &printer->tracepoints));
 	*out = PM_MOVE(printer);
@@ -106,7 +106,7 @@ static struct pm_error *is_selected(struct pm_printer *printer, bool *out)
 	struct pm_frame leaf;
 	struct pm_frame_name name;
 	PM_TRY(pm_item_leaf(item, &leaf));
-	PM_TRY(pm_namer_name(&printer->namer, item->view, &leaf, &name));
+	PM_TRY(pm_perf_namer_name(&printer->namer, item->view, &leaf, PM_DETAIL_NONE, &name));
 	*out = pm_selection_takes_code(selection, name.object, name.symbol);
 	return NULL;
 }
