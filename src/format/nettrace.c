@@ -51,6 +51,7 @@ struct reader {
 	void *context;
 	struct pm_nettrace_facts *facts;
 	uint64_t ticks_per_second;
+	struct pm_utf16 utf16;
 	struct pm_buffer block;
 	struct pm_map kinds;
 	struct pm_map sequences; /* the last number of each capturing thread */
@@ -62,6 +63,7 @@ struct reader {
 
 static void reader_fini(struct reader *reader)
 {
+	pm_utf16_fini(&reader->utf16);
 	pm_buffer_fini(&reader->block);
 	pm_map_fini(&reader->kinds);
 	pm_map_fini(&reader->sequences);
@@ -70,28 +72,14 @@ static void reader_fini(struct reader *reader)
 	pm_buffer_fini(&reader->payloads);
 }
 
-static void put_character(struct pm_buffer *buffer, uint32_t code)
+void pm_nettrace_put_string(struct pm_utf16 *utf16, struct pm_cursor *cursor, struct pm_buffer *out)
 {
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-	pm_buffer_u8(buffer, (uint8_t)(leads[extra] | code >> (6 * extra)));
-	while (extra-- > 0)
-		pm_buffer_u8(buffer, (uint8_t)(0x80 | ((code >> (6 * extra)) & 0x3f)));
-}
-
-void pm_nettrace_put_string(struct pm_cursor *cursor, struct pm_buffer *out)
-{
-	for (uint32_t code; (code = pm_cursor_u16(cursor));) {
-		struct pm_cursor ahead = *cursor;
-		uint32_t second = pm_cursor_u16(&ahead);
-		if (code >> 10 == 0x36 && second >> 10 == 0x37) {
-			code = 0x10000 + ((code & 0x3ff) << 10 | (second & 0x3ff));
-			*cursor = ahead;
-		} else if (code >> 11 == 0x1b) {
-			code = 0xfffd; /* half of a surrogate pair */
-		}
-		put_character(out, code);
-	}
+	struct pm_cursor start = *cursor;
+	size_t size = 0;
+	while (pm_cursor_u16(cursor))
+		size += 2;
+	if (size && pm_utf16_put(utf16, pm_cursor_bytes(&start, size), size, out))
+		pm_buffer_text(out, PM_REPLACEMENT_CHARACTER); /* for half of a surrogate pair */
 }
 
 static struct pm_error *damaged(const struct reader *reader, const char *what)
@@ -136,6 +124,7 @@ static struct pm_error *release_events(struct reader *reader)
 				held->ticks % rate * PM_NS_PER_SECOND / rate,
 			held->thread,
 			pm_cursor_little_endian(payloads + held->payload_at, held->payload_size),
+			&reader->utf16,
 		};
 		reader->facts->events++;
 		PM_TRY(reader->visit(reader->context, &event));
@@ -165,9 +154,9 @@ static struct pm_error *define_kind(struct reader *reader, struct pm_cursor *pay
 	struct pm_map_entry *entry = pm_map_entry(&reader->kinds, pm_cursor_u32(payload));
 	struct pm_nettrace_kind *kind = pm_arena_allocate(&reader->arena, sizeof(*kind));
 	PM_TRY_ALLOC(entry && kind);
-	pm_nettrace_put_string(payload, &provider);
+	pm_nettrace_put_string(&reader->utf16, payload, &provider);
 	kind->id = pm_cursor_u32(payload);
-	pm_nettrace_put_string(payload, &name);
+	pm_nettrace_put_string(&reader->utf16, payload, &name);
 	pm_cursor_skip(payload, 8); /* keywords */
 	kind->version = pm_cursor_u32(payload);
 	PM_TRY(pm_buffer_check(&provider));
@@ -315,6 +304,7 @@ struct pm_error *pm_nettrace_read(struct pm_input *input, pm_nettrace_visitor *v
 				  struct pm_nettrace_facts *facts)
 {
 	PM_SCOPED(reader) reader = { input, visit, context, facts, PM_NS_PER_SECOND };
+	PM_TRY(pm_utf16_init(&reader.utf16, "UTF-16LE"));
 	struct pm_error *error = read_objects(&reader);
 	return pm_error_first(release_events(&reader), error);
 }

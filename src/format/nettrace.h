@@ -17,6 +17,7 @@ struct pm_nettrace_event {
 	uint64_t time_ns; /* on Linux, of CLOCK_MONOTONIC */
 	uint64_t thread;
 	struct pm_cursor payload;
+	struct pm_utf16 *utf16; /* for the strings in the payload */
 };
 
 struct pm_nettrace_facts {
@@ -33,6 +34,7 @@ struct pm_error *pm_nettrace_read(struct pm_input *input, pm_nettrace_visitor *v
 				  struct pm_nettrace_facts *facts);
 
 /** Appends a NUL-ended UTF-16 string as UTF-8 without the NUL, and steps past it. */
-void pm_nettrace_put_string(struct pm_cursor *cursor, struct pm_buffer *out);
+void pm_nettrace_put_string(struct pm_utf16 *utf16, struct pm_cursor *cursor,
+			    struct pm_buffer *out);
 
 #endif

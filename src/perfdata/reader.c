@@ -7,7 +7,10 @@
 #include "perfdata/sorter.h"
 #include "perfdata/stream.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define DEFAULT_SORT_LIMIT (64 * PM_MIB)
 #define MAX_EARLY_BYTES (16 * PM_MIB)
@@ -44,9 +47,15 @@ bool pm_reader_recognizes(const struct pm_input *input)
 {
 	if (!input->is_directory || input->companions)
 		return pm_file_header_has_magic(input->head, input->head_size);
-	PM_AUTO(pm_input) data = NULL;
-	PM_AUTO(pm_error) error = pm_directory_open_file(input->name, "data", &data);
-	return !error && pm_file_header_has_magic(data->head, data->head_size);
+	/* Checked before it is opened, since a FIFO or a device could block. */
+	struct stat status;
+	if (fstatat(input->fd, "data", &status, 0) != 0 || !S_ISREG(status.st_mode))
+		return false;
+	PM_AUTO_CLOSE int fd =
+		openat(input->fd, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	uint8_t magic[8];
+	return read(fd, magic, sizeof(magic)) == sizeof(magic) &&
+	       pm_file_header_has_magic(magic, sizeof(magic));
 }
 
 static struct pm_input *input_of(const struct pm_reader *reader, uint32_t file)

@@ -68,6 +68,7 @@ static struct pm_error *declare(struct pm_ctf *ctf, const char *provider,
 	}
 	PM_SCOPED(pm_buffer) name = { 0 };
 	pm_buffer_printf(&name, "%s:%s", provider, layout->name);
+	PM_TRY(pm_buffer_check(&name));
 	return pm_ctf_declare(ctf, pm_buffer_string(&name), fields, count, &class->id);
 }
 
@@ -87,15 +88,17 @@ static struct pm_error *find_class(struct conversion *conversion, const char *pr
 }
 
 /** False when the payload is too short for its layout. */
-static bool put_fields(struct conversion *conversion, const char *letters, struct pm_cursor payload)
+static bool put_fields(struct conversion *conversion, const char *letters,
+		       const struct pm_nettrace_event *event)
 {
+	struct pm_cursor payload = event->payload;
 	unsigned pointer_size = conversion->trace->facts.pointer_size;
 	struct pm_buffer *out = &conversion->payload;
 	for (; *letters; letters++) {
 		if (*letters == 's') {
 			/* PerfView's reader skips the byte after a carriage return, even a NUL. */
 			conversion->text.size = 0;
-			pm_nettrace_put_string(&payload, &conversion->text);
+			pm_nettrace_put_string(event->utf16, &payload, &conversion->text);
 			pm_text_put_utf8(out, pm_buffer_string(&conversion->text));
 			out->failed |= conversion->text.failed;
 			pm_buffer_u8(out, 0);
@@ -144,7 +147,7 @@ static struct pm_error *convert_event(void *context, const struct pm_nettrace_ev
 	struct pm_buffer *payload = &conversion->payload;
 	payload->size = 0;
 	if (layout->fields ?
-		    !put_fields(conversion, class->letters, event->payload) :
+		    !put_fields(conversion, class->letters, event) :
 		    !put_packed(layout, trace->facts.pointer_size, &event->payload, payload))
 		return NULL;
 	trace->converted += !is_bookkeeping;

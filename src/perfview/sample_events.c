@@ -109,6 +109,7 @@ static void put_value(struct conversion *conversion, const struct pm_ctf_field *
 		conversion->text.size = 0;
 		pm_buffer_bytes(&conversion->text, value->bytes.bytes, value->bytes.size);
 		pm_text_put_utf8(out, pm_buffer_string(&conversion->text));
+		out->failed |= conversion->text.failed;
 		pm_buffer_u8(out, 0);
 	} else if (field->type == PM_CTF_BYTES) {
 		pm_buffer_le32(out, (uint32_t)value->bytes.size);

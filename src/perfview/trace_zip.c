@@ -343,6 +343,7 @@ static struct pm_error *name_root(struct archive *archive)
 	PM_TRY_ALLOC(stem);
 	PM_SCOPED(pm_buffer) root = { 0 };
 	pm_text_put_file_name(&root, *stem && !pm_text_equal(stem, "-") ? stem : "perf");
+	PM_TRY(pm_buffer_check(&root));
 	PM_TRY_ALLOC(archive->root =
 			     pm_arena_printf(&archive->arena, "%s.trace", pm_buffer_string(&root)));
 	return NULL;

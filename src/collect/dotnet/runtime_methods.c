@@ -32,6 +32,7 @@ struct listing {
 	struct pm_map assemblies; /* their names, by module id */
 	struct pm_interner strings;
 	struct pm_buffer text;
+	struct pm_utf16 *utf16; /* of the event being read */
 };
 
 static void listing_fini(struct listing *listing)
@@ -47,7 +48,7 @@ static struct pm_error *read_string(struct listing *listing, struct pm_cursor *p
 {
 	struct pm_buffer *text = &listing->text;
 	text->size = 0;
-	pm_nettrace_put_string(payload, text);
+	pm_nettrace_put_string(listing->utf16, payload, text);
 	for (size_t i = 0; i < text->size; i++)
 		text->data[i] = PM_MAX(text->data[i], ' '); /* it is to stay on its line */
 	uint32_t id;
@@ -99,13 +100,15 @@ static struct pm_error *read_module(struct listing *listing, struct pm_cursor pa
 
 static struct pm_error *take_event(void *context, const struct pm_nettrace_event *event)
 {
+	struct listing *listing = context;
+	listing->utf16 = event->utf16;
 	bool is_rundown = pm_text_equal(event->kind->provider, PM_RUNTIME_PROVIDER "Rundown");
 	if (!is_rundown && !pm_text_equal(event->kind->provider, PM_RUNTIME_PROVIDER))
 		return NULL;
 	if (event->kind->id == (is_rundown ? METHOD_AT_END : METHOD_LOAD))
-		return read_method(context, event->payload);
+		return read_method(listing, event->payload);
 	if (event->kind->id == (is_rundown ? MODULE_AT_END : MODULE_LOAD))
-		return read_module(context, event->payload);
+		return read_module(listing, event->payload);
 	return NULL;
 }
 

@@ -93,18 +93,11 @@ struct pm_error *pm_sdt_notes_read(int fd, pm_sdt_visitor *visit, void *context)
 	return error;
 }
 
-static bool skip(const char **text, const char *word)
-{
-	bool is_there = pm_text_starts_with(*text, word);
-	*text += is_there ? strlen(word) : 0;
-	return is_there;
-}
-
 static bool scan_number(const char **text, int64_t *out)
 {
-	bool is_negative = skip(text, "-");
+	bool is_negative = pm_text_skip(text, "-");
 	uint64_t value;
-	if (!pm_text_scan_u64(text, skip(text, "0x") ? 16 : 10, &value))
+	if (!pm_text_scan_u64(text, pm_text_skip(text, "0x") ? 16 : 10, &value))
 		return false;
 	*out = (int64_t)(is_negative ? -value : value);
 	return true;
@@ -119,10 +112,10 @@ static bool put_x86_register(const char **text, struct pm_buffer *out)
 		{ "si", "rsi", "esi", "sil" }, { "di", "rdi", "edi", "dil" },
 		{ "bp", "rbp", "ebp", "bpl" }, { "sp", "rsp", "esp", "spl" },
 	};
-	if (!skip(text, "%"))
+	if (!pm_text_skip(text, "%"))
 		return false;
 	uint64_t number;
-	if (**text == 'r' && isdigit((unsigned char)(*text)[1]) && skip(text, "r") &&
+	if (**text == 'r' && isdigit((unsigned char)(*text)[1]) && pm_text_skip(text, "r") &&
 	    pm_text_scan_u64(text, 10, &number) && number >= 8 && number < 16) {
 		*text += **text && strchr("dwb", **text);
 		pm_buffer_printf(out, "%%r%" PRIu64, number);
@@ -130,7 +123,7 @@ static bool put_x86_register(const char **text, struct pm_buffer *out)
 	}
 	for (size_t i = 0; i < PM_COUNTOF(names); i++) {
 		for (size_t width = 4; width--;) {
-			if (skip(text, names[i][width])) {
+			if (pm_text_skip(text, names[i][width])) {
 				pm_buffer_printf(out, "%%%s", names[i][0]);
 				return true;
 			}
@@ -142,10 +135,10 @@ static bool put_x86_register(const char **text, struct pm_buffer *out)
 static bool put_arm64_register(const char **text, struct pm_buffer *out)
 {
 	uint64_t number;
-	if (skip(text, "sp"))
+	if (pm_text_skip(text, "sp"))
 		pm_buffer_text(out, "%sp");
-	else if ((skip(text, "x") || skip(text, "w")) && pm_text_scan_u64(text, 10, &number) &&
-		 number <= 30)
+	else if ((pm_text_skip(text, "x") || pm_text_skip(text, "w")) &&
+		 pm_text_scan_u64(text, 10, &number) && number <= 30)
 		pm_buffer_printf(out, "%%x%" PRIu64, number);
 	else
 		return false;
@@ -166,13 +159,14 @@ static bool put_x86_operand(const char **text, struct pm_buffer *out)
 {
 	if (**text == '%')
 		return put_x86_register(text, out);
-	if (skip(text, "$"))
+	if (pm_text_skip(text, "$"))
 		return put_constant(text, out);
 	int64_t offset = 0;
 	if (**text != '(' && !scan_number(text, &offset))
 		return false;
 	pm_buffer_printf(out, "%+" PRId64 "(", offset);
-	bool is_valid = skip(text, "(") && put_x86_register(text, out) && skip(text, ")");
+	bool is_valid =
+		pm_text_skip(text, "(") && put_x86_register(text, out) && pm_text_skip(text, ")");
 	pm_buffer_char(out, ')');
 	return is_valid;
 }
@@ -180,20 +174,20 @@ static bool put_x86_operand(const char **text, struct pm_buffer *out)
 /** x0, 5, [x0] or [sp, 16]. */
 static bool put_arm64_operand(const char **text, struct pm_buffer *out)
 {
-	if (!skip(text, "["))
+	if (!pm_text_skip(text, "["))
 		return isalpha((unsigned char)**text) ? put_arm64_register(text, out) :
 							put_constant(text, out);
 	PM_SCOPED(pm_buffer) base = { 0 };
 	int64_t offset = 0;
 	if (!put_arm64_register(text, &base))
 		return false;
-	if (skip(text, ", ")) {
-		skip(text, "#");
+	if (pm_text_skip(text, ", ")) {
+		pm_text_skip(text, "#");
 		if (!scan_number(text, &offset))
 			return false;
 	}
 	pm_buffer_printf(out, "%+" PRId64 "(%s)", offset, pm_buffer_string(&base));
-	return skip(text, "]");
+	return pm_text_skip(text, "]");
 }
 
 /** SIZE@OPERAND, where a negative size is a signed value, and "f" after it a float's bits. */
@@ -203,10 +197,10 @@ static bool put_argument(const char *text, enum pm_architecture architecture, st
 	if (!scan_number(&text, &size) || size < -8 || size > 8)
 		return false;
 	char sign = size < 0 ? 's' : 'u';
-	if (skip(&text, "f"))
+	if (pm_text_skip(&text, "f"))
 		sign = 'x';
 	int bits = 8 * abs((int)size);
-	if (!skip(&text, "@") || !bits || (bits & (bits - 1)))
+	if (!pm_text_skip(&text, "@") || !bits || (bits & (bits - 1)))
 		return false;
 	bool is_valid = false;
 	if (architecture == PM_ARCH_X86_64 || architecture == PM_ARCH_I386)
