@@ -220,6 +220,16 @@ static struct pm_error *put_switch_sample(struct pm_perfview_text *text, const s
 	return is_open ? put_stack(text, item) : NULL;
 }
 
+/** The parallel part. Whether a switch's stack is needed shows only in order. */
+static struct pm_error *unwind(void *context, const struct pm_item *item)
+{
+	const struct pm_perfview_text *text = context;
+	const struct pm_stack *stack;
+	bool needs_unwinding = item->sample->user_stack.size &&
+			       pm_perfview_is_cpu_event(text->header, text->filter, item->event);
+	return needs_unwinding ? pm_item_stack(item, &stack) : NULL;
+}
+
 static struct pm_error *take_sample(void *context, const struct pm_item *item)
 {
 	struct pm_perfview_text *text = context;
@@ -285,7 +295,11 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 
 struct pm_consumer pm_perfview_text_consumer(struct pm_perfview_text *text)
 {
-	return (struct pm_consumer){ text, start, .sample = take_sample, .record = take_record,
+	return (struct pm_consumer){ .context = text,
+				     .start = start,
+				     .sample = unwind,
+				     .ordered_sample = take_sample,
+				     .ordered_record = take_record,
 				     .finish = finish };
 }
 

@@ -22,7 +22,6 @@ struct pm_error *pm_perfview_text_new(struct pm_zip_writer *zip, const char *nam
 void pm_perfview_text_free(struct pm_perfview_text *text);
 PM_DEFINE_AUTO(pm_perfview_text, pm_perfview_text_free)
 
-/** It needs every item in order, so run it with one job. */
 struct pm_consumer pm_perfview_text_consumer(struct pm_perfview_text *text);
 
 /** Whether @event is what PerfView is to take for CPU time: the timer, or else cycles. */

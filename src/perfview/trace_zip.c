@@ -98,18 +98,17 @@ static struct pm_error *finish_recording(void *context, const struct pm_recordin
 
 static struct pm_error *add_text(struct archive *archive)
 {
-	struct pm_pipeline_options options = *archive->request->pipeline;
-	options.jobs = 1;
+	const struct pm_pipeline_options *options = archive->request->pipeline;
 	const char *name = pm_arena_printf(&archive->arena, "%s/perf.data.txt", archive->root);
 	PM_TRY_ALLOC(name);
 	PM_AUTO(pm_perfview_text) text = NULL;
-	PM_TRY(pm_perfview_text_new(archive->zip, name, &options.filter, &archive->contents->text,
+	PM_TRY(pm_perfview_text_new(archive->zip, name, &options->filter, &archive->contents->text,
 				    &text));
 	const struct pm_consumer consumers[] = { pm_perfview_text_consumer(text),
 						 pm_find_used_modules(&archive->used),
 						 { .context = archive,
 						   .finish = finish_recording } };
-	return pm_pipeline_run(archive->request->recording, &options, consumers,
+	return pm_pipeline_run(archive->request->recording, options, consumers,
 			       PM_COUNTOF(consumers));
 }
 

@@ -1,6 +1,7 @@
 /* Counts a recording into a report. Each worker fills a table of its own, and empties it when full.
  */
 
+#include "base/parallel.h"
 #include "inspect/data_source.h"
 #include "inspect/header_text.h"
 #include "inspect/report/report.h"
@@ -48,15 +49,6 @@ struct counter {
 	struct known_view views[VIEW_CACHE_SIZE];
 	struct pm_frame_cache frames;
 };
-
-/** Evaluates @call, which yields an error or NULL, with the report locked. */
-#define LOCKED(report, call)                             \
-	__extension__({                                  \
-		pthread_mutex_lock(&(report)->lock);     \
-		struct pm_error *locked_error_ = (call); \
-		pthread_mutex_unlock(&(report)->lock);   \
-		locked_error_;                           \
-	})
 
 static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled,
 				    bool has_branch_history)
@@ -195,7 +187,7 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 	if (subject == PM_KEY_DATA)
 		facts.name.offset = frame->vaddr;
 	size_t links = is_in_chains ? counter->namer.stack.depth : 0;
-	return LOCKED(report, add_places(counter, subject, &facts, links, entry));
+	return PM_LOCKED(&report->lock, add_places(counter, subject, &facts, links, entry));
 }
 
 /** Lends *out until the next call. */
@@ -297,18 +289,19 @@ static struct pm_error *cell_of(struct counter *counter, const struct pm_sort_ke
 		*out = view_of(counter)->comm;
 		return NULL;
 	case PM_KEY_CGROUP:
-		return LOCKED(report,
-			      pm_report_text(report, *item->cgroup ? item->cgroup : "N/A", out));
+		return PM_LOCKED(&report->lock,
+				 pm_report_text(report, *item->cgroup ? item->cgroup : "N/A", out));
 	case PM_KEY_TRACE:
 		counter->text.size = 0;
 		if (item->event == item->record->event)
 			PM_TRY(pm_tracepoints_put(counter->tracepoints, item->event,
 						  item->sample->raw, &counter->text));
-		return LOCKED(report,
-			      pm_report_text(report,
-					     counter->text.size ? pm_buffer_string(&counter->text) :
-								  "N/A",
-					     out));
+		return PM_LOCKED(&report->lock,
+				 pm_report_text(report,
+						counter->text.size ?
+							pm_buffer_string(&counter->text) :
+							"N/A",
+						out));
 	default:
 		return address_cell(counter, key, branch, out);
 	}
@@ -332,7 +325,8 @@ static struct pm_error *find_context(struct counter *counter, const struct pm_br
 	size_t size = pm_report_context_size(report);
 	PM_TRY(pm_interner_add(&counter->contexts, context, size, &id));
 	if (id == counter->context_ids.count) {
-		PM_TRY(LOCKED(report, pm_interner_add(&report->contexts, context, size, out)));
+		PM_TRY(PM_LOCKED(&report->lock,
+				 pm_interner_add(&report->contexts, context, size, out)));
 		PM_TRY(PM_VECTOR_PUSH(&counter->context_ids, *out));
 	}
 	*out = counter->context_ids.items[id];
@@ -398,7 +392,7 @@ static struct pm_error *count(struct counter *counter, const struct pm_frame *fr
 	PM_TRY(PM_VECTOR_PUSH(&counter->counts, one));
 	return counter->stacks.arena.total_bytes < MAX_TABLE_BYTES ?
 		       NULL :
-		       LOCKED(report, empty_table(counter));
+		       PM_LOCKED(&report->lock, empty_table(counter));
 }
 
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
@@ -410,7 +404,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	if (!pm_selection_takes_cpu(&report->options.selection, sample->who.cpu))
 		return NULL;
 	if (view_of(counter)->serial != item->view->serial)
-		PM_TRY(LOCKED(report, learn_view(report, item->view, view_of(counter))));
+		PM_TRY(PM_LOCKED(&report->lock, learn_view(report, item->view, view_of(counter))));
 	if (item->event->index >= counter->totals.count)
 		PM_TRY(PM_VECTOR_RESIZE(&counter->totals, item->event->index + 1));
 	struct pm_frame frame;
