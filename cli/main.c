@@ -1,7 +1,7 @@
 #include "base/macros.h"
 #include "cli/command.h"
 #include "cli/dispatch.h"
-#include "record/live_unwinder.h"
+#include "record/unwind/live_unwinder.h"
 
 #include <fcntl.h>
 #include <signal.h>

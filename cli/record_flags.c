@@ -5,8 +5,8 @@
 #include "job/duration.h"
 #include "job/size.h"
 #include "perfdata/constants.h"
-#include "record/event_list.h"
-#include "record/kernel.h"
+#include "record/events/event_list.h"
+#include "record/events/kernel.h"
 
 #include <time.h>
 #include <unistd.h>

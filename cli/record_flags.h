@@ -3,7 +3,7 @@
 #define CLI_RECORD_FLAGS_H
 
 #include "cli/command.h"
-#include "record/options.h"
+#include "record/events/options.h"
 
 extern const struct pm_flag record_flags[];
 

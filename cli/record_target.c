@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "record/kernel.h"
+#include "record/events/kernel.h"
 
 #include <limits.h>
 #include <pwd.h>

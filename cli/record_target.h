@@ -3,7 +3,7 @@
 #define CLI_RECORD_TARGET_H
 
 #include "job/job.h"
-#include "record/event_list.h"
+#include "record/events/event_list.h"
 
 /** Reads -p, -t, -u, -a, -C, -D and --no-inherit. */
 struct pm_error *record_target_read(struct pm_job *job, struct pm_recorder_options *options);

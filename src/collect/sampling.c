@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "collect/sdt/probes.h"
-#include "record/kernel.h"
+#include "record/events/kernel.h"
+#include "record/events/tracefs.h"
 #include "record/recorder.h"
-#include "record/tracefs.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,10 +1,10 @@
 #include "record/doctor.h"
 
 #include "base/json.h"
+#include "record/events/remedies.h"
+#include "record/events/vendor_events.h"
 #include "record/look_ahead/look_ahead.h"
-#include "record/remedies.h"
-#include "record/snapshot.h"
-#include "record/vendor_events.h"
+#include "record/synthesize.h"
 
 #include <linux/capability.h>
 #include <sys/utsname.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "os/clock.h"
-#include "record/opening.h"
+#include "record/open_events.h"
 
 #include <time.h>
 #include <unistd.h>

@@ -6,8 +6,8 @@
 #ifndef PM_RECORD_HOTPLUG_H
 #define PM_RECORD_HOTPLUG_H
 
-#include "record/counters.h"
-#include "record/plan.h"
+#include "record/events/counters.h"
+#include "record/events/plan.h"
 
 /** An idle event beside the others of a CPU. It ends with them, and its time then stands still. */
 struct pm_heartbeat {

@@ -2,7 +2,7 @@
 
 #include "os/clock.h"
 #include "perfdata/sections.h"
-#include "record/tracefs.h"
+#include "record/events/tracefs.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>

@@ -3,7 +3,7 @@
 #define PM_RECORD_PREAMBLE_H
 
 #include "perfdata/writer.h"
-#include "record/plan.h"
+#include "record/events/plan.h"
 
 struct pm_error *pm_preamble_write(struct pm_writer *writer, const struct pm_plan *plan);
 

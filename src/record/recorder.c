@@ -3,16 +3,16 @@
 #include "base/file.h"
 #include "os/child.h"
 #include "os/clock.h"
+#include "record/cache/fill.h"
+#include "record/events/remedies.h"
 #include "record/hotplug.h"
-#include "record/keep_files.h"
-#include "record/live_stacks.h"
 #include "record/look_ahead/look_ahead.h"
 #include "record/old_output.h"
-#include "record/opening.h"
-#include "record/remedies.h"
-#include "record/snapshot.h"
-#include "record/stack_copy.h"
-#include "record/take.h"
+#include "record/open_events.h"
+#include "record/recording_file.h"
+#include "record/synthesize.h"
+#include "record/unwind/live_stacks.h"
+#include "record/unwind/stack_copy.h"
 
 #include <errno.h>
 #include <fcntl.h>

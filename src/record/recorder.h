@@ -2,7 +2,7 @@
 #ifndef PM_RECORD_RECORDER_H
 #define PM_RECORD_RECORDER_H
 
-#include "record/options.h"
+#include "record/events/options.h"
 
 enum pm_recording_end { PM_END_OF_TARGET, PM_END_OF_DURATION, PM_END_OF_ROOM, PM_END_BY_REQUEST };
 

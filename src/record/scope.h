@@ -2,7 +2,7 @@
 #ifndef PM_RECORD_SCOPE_H
 #define PM_RECORD_SCOPE_H
 
-#include "record/options.h"
+#include "record/events/options.h"
 #include "record/targets.h"
 
 /** All zeros is an empty one. Among threads, -1 stands for the whole system. */

@@ -2,7 +2,7 @@
 #ifndef PM_RECORD_TARGETS_H
 #define PM_RECORD_TARGETS_H
 
-#include "record/kernel.h"
+#include "record/events/kernel.h"
 
 struct pm_target {
 	pid_t pid;

@@ -6,7 +6,7 @@
 #include "os/kernel.h"
 #include "os/maps.h"
 #include "os/process.h"
-#include "record/tracefs.h"
+#include "record/events/tracefs.h"
 
 #include <errno.h>
 #include <fcntl.h>

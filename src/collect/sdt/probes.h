@@ -5,7 +5,7 @@
 #include "base/interner.h"
 #include "collect/common/log.h"
 #include "collect/common/options.h"
-#include "record/options.h"
+#include "record/events/options.h"
 
 /** Start from { .log = log, .definitions_fd = -1 }. */
 struct pm_sdt_probes {

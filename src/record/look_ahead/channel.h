@@ -6,7 +6,7 @@
 #define PM_RECORD_LOOK_AHEAD_CHANNEL_H
 
 #include "arch/x86_instruction.h"
-#include "record/options.h"
+#include "record/events/options.h"
 
 #define PM_PAGE_BYTES 4096
 #define PM_MAX_BURST_PAGES 1024

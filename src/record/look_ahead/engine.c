@@ -3,7 +3,7 @@
 #ifdef __x86_64__
 #include "record/look_ahead/code_cache.h"
 #include "record/look_ahead/string_instructions.h"
-#include "record/look_ahead/unknowns.h"
+#include "record/look_ahead/taint.h"
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>

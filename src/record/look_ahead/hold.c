@@ -2,7 +2,7 @@
 
 #ifdef __x86_64__
 #include "os/task.h"
-#include "record/look_ahead/repair.h"
+#include "record/look_ahead/syscall_restart.h"
 
 #include <elf.h>
 #include <errno.h>

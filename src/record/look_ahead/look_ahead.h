@@ -5,7 +5,7 @@
 #ifndef PM_RECORD_LOOK_AHEAD_LOOK_AHEAD_H
 #define PM_RECORD_LOOK_AHEAD_LOOK_AHEAD_H
 
-#include "record/plan.h"
+#include "record/events/plan.h"
 
 struct pm_look_ahead;
 

@@ -3,7 +3,7 @@
 #ifndef PM_RECORD_LOOK_AHEAD_SANDBOX_H
 #define PM_RECORD_LOOK_AHEAD_SANDBOX_H
 
-#include "record/look_ahead/glance.h"
+#include "record/look_ahead/nonstop.h"
 
 struct pm_sandbox;
 

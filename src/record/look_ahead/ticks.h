@@ -8,7 +8,7 @@
 #define PM_RECORD_LOOK_AHEAD_TICKS_H
 
 #include "arch/x86_instruction.h"
-#include "record/counters.h"
+#include "record/events/counters.h"
 
 #include <pthread.h>
 

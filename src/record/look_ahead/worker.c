@@ -3,8 +3,8 @@
 #ifdef __x86_64__
 #include "base/file.h"
 #include "os/clock.h"
+#include "record/look_ahead/affinity.h"
 #include "record/look_ahead/hold.h"
-#include "record/look_ahead/placement.h"
 #include "record/look_ahead/sandbox.h"
 
 #include <errno.h>

@@ -1,0 +1,39 @@
+/*
+ * Which CPU a worker's threads run on, and through that, which one the target's do.
+ *
+ * The kernel wakes a thread on an idle CPU rather than on its own if that is busy, as it is while
+ * the worker lets the thread go. There it finds caches and predictors cold, which in a virtual
+ * machine can cost ten times what the burst did. So the worker steps aside first.
+ */
+#ifndef PM_RECORD_LOOK_AHEAD_AFFINITY_H
+#define PM_RECORD_LOOK_AHEAD_AFFINITY_H
+
+#include "base/macros.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+/** Any thread may use it. */
+struct pm_placement {
+	int cpu;
+	cpu_set_t others; /* that the recorder may use */
+	_Atomic int aside_cpu;
+	/* Where every CPU is busy, stepping aside is slow and not needed. */
+	_Atomic int turns_to_skip;
+	_Atomic int next_skip;
+};
+
+/** Asks that the calling thread get a CPU as soon as it wakes, as far as this user may. */
+void pm_placement_hurry(void);
+
+void pm_placement_init(struct pm_placement *placement, int cpu);
+/**
+ * Asks for the calling thread to run on the CPU and to get it at once. Any of this may be refused,
+ * and then fewer ticks can be used. A sandbox inherits all of it.
+ */
+void pm_placement_claim(const struct pm_placement *placement);
+/** Moves the calling thread to another CPU. Returns how long that took, or 0 if it has stayed. */
+uint64_t pm_placement_step_aside(struct pm_placement *placement);
+void pm_placement_step_back(const struct pm_placement *placement);
+
+#endif
