@@ -47,7 +47,7 @@ static struct pm_error *check_kernel(void)
 static struct pm_error *check_kernel_names(void)
 {
 	PM_SCOPED(pm_packer) records = { 0 };
-	if (pm_snapshot_kernel(&(struct perf_event_attr){ 0 }, &records))
+	if (pm_synthesize_kernel(&(struct perf_event_attr){ 0 }, &records))
 		return NULL;
 	return pm_remedy_for_kernel_names();
 }
@@ -91,7 +91,7 @@ static struct pm_error *check_hardware_branches(void)
 
 static struct pm_error *check_ptrace(enum ptrace_scope highest)
 {
-	PM_TRY(pm_look_ahead_check_machine());
+	PM_TRY(pm_remedy_for_look_ahead());
 	PM_TRY(check_timer());
 	long scope = pm_kernel_setting(PTRACE_SCOPE_PATH, TRACES_OWN_USER);
 	if (scope > TRACES_WITH_CAPABILITY)

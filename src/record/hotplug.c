@@ -52,7 +52,7 @@ static struct pm_error *reopen_cpus(struct pm_hotplug *hotplug, const struct pm_
 		if (!pm_cpu_list_has(plan->cpus, ring->cpu) ||
 		    !has_come_back(&hotplug->heartbeats.items[i], ring->cpu))
 			continue;
-		PM_AUTO(pm_error) error = pm_opening_reopen(plan, set, ring);
+		PM_AUTO(pm_error) error = pm_events_reopen(plan, set, ring);
 		if (error)
 			warn_of_missed_cpu(ring->cpu, notes);
 		else

@@ -3,6 +3,29 @@
 #include "record/unwind/stack_copy.h"
 
 #include <stdio.h>
+#include <unistd.h>
+
+/* What kernel.perf_event_mlock_kb grants anyone by default, and more for big records. */
+#define SMALL_RING_BYTES (512 * PM_KIB)
+#define LARGE_RING_BYTES (4 * PM_MIB)
+
+static struct pm_error *map_rings(const struct pm_plan *plan,
+				  const struct pm_recorder_options *options,
+				  struct pm_counter_set *set)
+{
+	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF;
+	PM_VECTOR_EACH(event, &plan->events)
+		is_busy |= event->tracepoint != NULL;
+	size_t bytes = is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES;
+	size_t pages =
+		PM_MAX(bytes, pm_stack_copy_ring_bytes(plan)) / (size_t)sysconf(_SC_PAGESIZE);
+	/* Look-ahead needs some of the lockable memory for its ticks, and sends no samples here. */
+	if (plan->looks_ahead)
+		pages /= 2;
+	return pm_counter_set_map(set, &plan->first->attr,
+				  options->ring_pages ? options->ring_pages : pages,
+				  !options->ring_pages);
+}
 
 static void count_nothing(struct pm_counter_request *request)
 {
@@ -40,7 +63,7 @@ static struct pm_counter_request request_for(const struct pm_plan *plan,
 	return request;
 }
 
-/** In the recording it is part of the first event, whose layout its records have. */
+/** The tracker's records have the first event's layout, and its ids count as that event's. */
 static struct pm_counter_request request_tracker(const struct pm_plan *plan)
 {
 	struct pm_counter_request request = { .attr = plan->first->attr, .runs_throughout = true };
@@ -65,9 +88,10 @@ static struct pm_error *open_event(const struct pm_plan *plan, struct pm_planned
 	return pm_error_new(PM_EEMPTY, "the target ended before it could be recorded");
 }
 
-struct pm_error *pm_opening_open(struct pm_plan *plan, const struct pm_scope *scope,
-				 struct pm_counter_set *set)
+struct pm_error *pm_events_open(struct pm_plan *plan, const struct pm_recorder_options *options,
+				const struct pm_scope *scope, struct pm_counter_set *set)
 {
+	PM_TRY(map_rings(plan, options, set));
 	PM_VECTOR_EACH(event, &plan->events) {
 		if (!event->problem)
 			PM_TRY(pm_error_wrap(open_event(plan, event, scope, set),
@@ -100,8 +124,8 @@ static struct pm_error *reopen(struct pm_counter_request request,
 				   pm_load_u64(event->ids.data, false));
 }
 
-struct pm_error *pm_opening_reopen(const struct pm_plan *plan, struct pm_counter_set *set,
-				   struct pm_ring *ring)
+struct pm_error *pm_events_reopen(const struct pm_plan *plan, struct pm_counter_set *set,
+				  struct pm_ring *ring)
 {
 	pm_counter_set_close_cpu(set, ring->cpu);
 	PM_VECTOR_EACH(event, &plan->events) {

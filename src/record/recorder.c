@@ -1,13 +1,10 @@
 #include "record/recorder.h"
 
-#include "base/file.h"
 #include "os/child.h"
 #include "os/clock.h"
-#include "record/cache/fill.h"
 #include "record/events/remedies.h"
 #include "record/hotplug.h"
 #include "record/look_ahead/look_ahead.h"
-#include "record/old_output.h"
 #include "record/open_events.h"
 #include "record/recording_file.h"
 #include "record/synthesize.h"
@@ -15,16 +12,10 @@
 #include "record/unwind/stack_copy.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <time.h>
-#include <unistd.h>
 
-/* What kernel.perf_event_mlock_kb grants anyone by default, and more for big records. */
-#define SMALL_RING_BYTES (512 * PM_KIB)
-#define LARGE_RING_BYTES (4 * PM_MIB)
 #define ROUND_NS (100 * PM_NS_PER_MS)
 #define ATTACH_TRIES 4
 
@@ -58,28 +49,10 @@ static struct pm_error *list_scope(const struct pm_recorder *recorder, struct pm
 	return pm_scope_list(out, &recorder->options, &recorder->attached, recorder->child.pid);
 }
 
-static struct pm_error *map_rings(struct pm_recorder *recorder)
-{
-	const struct pm_recorder_options *options = &recorder->options;
-	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF;
-	PM_VECTOR_EACH(event, &recorder->plan.events)
-		is_busy |= event->tracepoint != NULL;
-	size_t bytes = is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES;
-	size_t pages = PM_MAX(bytes, pm_stack_copy_ring_bytes(&recorder->plan)) /
-		       (size_t)sysconf(_SC_PAGESIZE);
-	/* Look-ahead needs some of the lockable memory for its ticks, and sends no samples here. */
-	if (recorder->plan.looks_ahead)
-		pages /= 2;
-	return pm_counter_set_map(&recorder->counters, &recorder->plan.first->attr,
-				  options->ring_pages ? options->ring_pages : pages,
-				  !options->ring_pages);
-}
-
 static struct pm_error *open_events(struct pm_recorder *recorder, const struct pm_scope *scope)
 {
 	struct pm_plan *plan = &recorder->plan;
-	PM_TRY(map_rings(recorder));
-	PM_TRY(pm_opening_open(plan, scope, &recorder->counters));
+	PM_TRY(pm_events_open(plan, &recorder->options, scope, &recorder->counters));
 	return plan->looks_ahead ? pm_look_ahead_open(plan, &scope->threads, recorder->child.pid,
 						      &recorder->look_ahead) :
 				   NULL;
@@ -164,19 +137,19 @@ static struct pm_error *list_processes(struct pm_recorder *recorder, struct pm_i
 	return recorder->options.is_system_wide ? pm_kernel_processes(out) : NULL;
 }
 
-static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_take *take)
+static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_recording_file *file)
 {
 	bool sees_kernel = false;
 	PM_VECTOR_EACH(event, &recorder->plan.events)
 		sees_kernel |= !event->problem && !event->attr.exclude_kernel;
 	PM_SCOPED(pm_packer) records = { 0 };
-	if (sees_kernel && !pm_snapshot_kernel(&recorder->plan.first->attr, &records)) {
+	if (sees_kernel && !pm_synthesize_kernel(&recorder->plan.first->attr, &records)) {
 		PM_AUTO(pm_error) remedy = pm_remedy_for_kernel_names();
 		pm_notes_add(recorder->options.notes, PM_NOTE_WARNING,
 			     "kernel addresses are hidden, so kernel frames will have no names; %s",
 			     pm_error_message(remedy));
 	}
-	return pm_take_put(take, &records.bytes);
+	return pm_recording_file_put(file, &records.bytes);
 }
 
 static void set_sampling(struct pm_recorder *recorder, bool is_enabled)
@@ -218,10 +191,10 @@ static struct pm_error *start_on_running_target(struct pm_recorder *recorder)
 	return NULL;
 }
 
-/** The events come on before the snapshot, so that no mapping falls between the two. */
-static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take)
+/** The events come on before /proc is read, so that no mapping falls between the two. */
+static struct pm_error *begin(struct pm_recorder *recorder, struct pm_recording_file *file)
 {
-	PM_TRY(put_kernel(recorder, take));
+	PM_TRY(put_kernel(recorder, file));
 	PM_TRY(pm_live_stacks_open(&recorder->plan, &recorder->counters, &recorder->live_stacks));
 	if (!recorder->started_ns && !recorder->plan.starts_on_exec)
 		PM_TRY(start_on_running_target(recorder));
@@ -229,13 +202,13 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 	PM_SCOPED(pm_packer) records = { 0 };
 	PM_TRY(list_processes(recorder, &processes));
 	PM_VECTOR_EACH(pid, &processes.ids) {
-		PM_TRY(pm_snapshot_process(*pid, &recorder->plan.first->attr, &records));
+		PM_TRY(pm_synthesize_process(*pid, &recorder->plan.first->attr, &records));
 		if (recorder->live_stacks)
 			PM_TRY(pm_live_stacks_learn(recorder->live_stacks, &records.bytes));
-		PM_TRY(pm_take_put(take, &records.bytes));
+		PM_TRY(pm_recording_file_put(file, &records.bytes));
 	}
 	/* An output that takes nothing should show before the command runs. */
-	PM_TRY(pm_writer_flush(take->writer));
+	PM_TRY(pm_writer_flush(file->writer));
 	bool starts_command = !recorder->started_ns && recorder->child.pid;
 	if (!recorder->started_ns)
 		recorder->started_ns = pm_clock_ns(CLOCK_MONOTONIC);
@@ -244,57 +217,28 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_take *take
 	return starts_command ? pm_child_start(&recorder->child) : NULL;
 }
 
-/** Moves the records that give samples their thread's name and mappings to @out. */
-static void extract_task_records(struct pm_buffer *records, struct pm_buffer *out)
-{
-	size_t kept = 0;
-	for (size_t at = 0; at < records->size;) {
-		struct perf_event_header header;
-		memcpy(&header, records->data + at, sizeof(header));
-		if (header.type == PERF_RECORD_MMAP2 || header.type == PERF_RECORD_COMM ||
-		    header.type == PERF_RECORD_FORK) {
-			pm_buffer_bytes(out, records->data + at, header.size);
-		} else {
-			if (kept != at)
-				memmove(records->data + kept, records->data + at, header.size);
-			kept += header.size;
-		}
-		at += header.size;
-	}
-	records->size = kept;
-}
-
-static struct pm_error *take_unwound(struct pm_recorder *recorder, struct pm_take *take,
-				     bool is_last)
+static struct pm_error *drain_unwound(struct pm_recorder *recorder, struct pm_recording_file *file,
+				      bool is_last)
 {
 	PM_TRY(pm_live_stacks_take(recorder->live_stacks, is_last, &recorder->records));
 	bool compresses = !recorder->options.never_compresses &&
 			  pm_live_stacks_are_bulky(recorder->live_stacks);
-	return compresses ? pm_writer_compress(take->writer, 1) : NULL;
+	return compresses ? pm_writer_compress(file->writer, 1) : NULL;
 }
 
-static struct pm_error *drain(struct pm_recorder *recorder, struct pm_take *take, bool is_last)
+static struct pm_error *drain(struct pm_recorder *recorder, struct pm_recording_file *file,
+			      bool is_last)
 {
 	struct pm_buffer *records = &recorder->records;
 	if (recorder->look_ahead)
 		pm_look_ahead_take(recorder->look_ahead, records);
 	if (recorder->live_stacks) {
-		PM_TRY(take_unwound(recorder, take, is_last));
+		PM_TRY(drain_unwound(recorder, file, is_last));
 	} else {
 		PM_VECTOR_EACH(ring, &recorder->counters.rings)
 			pm_ring_take(ring, records);
 	}
-	PM_TRY(pm_buffer_check(records));
-	if (!records->size)
-		return NULL;
-	/* Should the disk fill within this round, the samples that fit still have their mappings.
-	 */
-	PM_SCOPED(pm_buffer) first = { 0 };
-	extract_task_records(records, &first);
-	PM_TRY(pm_take_put(take, &first));
-	PM_TRY(pm_take_put(take, records));
-	PM_TRY(pm_writer_end_round(take->writer));
-	return pm_writer_flush(take->writer);
+	return pm_recording_file_put_round(file, records);
 }
 
 /** Sleeps until a ring fills, a target ends, a stop is asked for, or @deadline_ns comes. */
@@ -330,7 +274,7 @@ static uint64_t deadline_after(uint64_t duration_ns)
 			     UINT64_MAX;
 }
 
-static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
+static struct pm_error *run(struct pm_recorder *recorder, struct pm_recording_file *file,
 			    uint64_t duration_ns)
 {
 	const struct pm_recorder_options *options = &recorder->options;
@@ -340,7 +284,7 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
 		PM_TRY(pm_hotplug_follow(&recorder->hotplug, &recorder->plan, &recorder->counters,
 					 options->notes));
 		bool is_full = options->max_file_bytes &&
-			       pm_writer_size(take->writer) >= options->max_file_bytes;
+			       pm_writer_size(file->writer) >= options->max_file_bytes;
 		uint64_t switch_ns = is_full ? 0 : follow_windows(recorder);
 		bool is_stopped = false;
 		PM_TRY(await(recorder, PM_MIN(deadline_ns, switch_ns), &is_stopped));
@@ -348,8 +292,8 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
 				 pm_targets_have_ended(&recorder->command);
 		bool is_last = has_ended || is_stopped || is_full ||
 			       pm_clock_ns(CLOCK_MONOTONIC) >= deadline_ns;
-		PM_TRY(drain(recorder, take, is_last));
-		take->statistics.end = has_ended  ? PM_END_OF_TARGET :
+		PM_TRY(drain(recorder, file, is_last));
+		file->statistics.end = has_ended  ? PM_END_OF_TARGET :
 				       is_stopped ? PM_END_BY_REQUEST :
 				       is_full	  ? PM_END_OF_ROOM :
 						    PM_END_OF_DURATION;
@@ -359,35 +303,18 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_take *take,
 }
 
 /** The kernel reports a loss with the next record that fits, so one at the very end never is. */
-static struct pm_error *put_final_losses(struct pm_recorder *recorder, struct pm_take *take)
+static struct pm_error *put_final_losses(struct pm_recorder *recorder,
+					 struct pm_recording_file *file)
 {
-	uint64_t known = recorder->earlier_losses + take->statistics.lost_records;
+	uint64_t known = recorder->earlier_losses + file->statistics.lost_records;
 	uint64_t all = pm_counter_set_losses(&recorder->counters);
 	const struct pm_planned_event *event = recorder->plan.first;
 	PM_SCOPED(pm_packer) record = { 0 };
 	if (all > known)
-		pm_snapshot_losses(pm_load_u64(event->ids.data, false), all - known, &event->attr,
-				   &record);
+		pm_synthesize_losses(pm_load_u64(event->ids.data, false), all - known, &event->attr,
+				     &record);
 	recorder->earlier_losses = PM_MAX(all, known);
-	return pm_take_put(take, &record.bytes);
-}
-
-static void report_losses(const struct pm_recorder *recorder,
-			  const struct pm_recording_statistics *statistics)
-{
-	struct pm_notes *notes = recorder->options.notes;
-	const char *remedy = pm_plan_how_to_sample(&recorder->plan, false);
-	if (statistics->lost_records)
-		pm_notes_add(notes, PM_NOTE_WARNING,
-			     "lost %" PRIu64
-			     " records (%.1f%%) that came faster than they were written; "
-			     "raise -m or %s",
-			     statistics->lost_records,
-			     100.0 * (double)statistics->lost_records /
-				     (double)(statistics->lost_records + statistics->samples),
-			     remedy);
-	pm_notes_count(notes, PM_NOTE_WARNING, statistics->throttles,
-		       "the kernel throttled sampling {count} time{s}; %s", remedy);
+	return pm_recording_file_put(file, &record.bytes);
 }
 
 struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
@@ -395,35 +322,25 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 {
 	if (!recorder->counters.rings.count)
 		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
-	PM_TRY(pm_old_output_check(path, recorder->options.command));
-	PM_SCOPED(pm_take) take = { .plan = &recorder->plan, .processes = &recorder->processes };
-	take.files.holds_all = !recorder->options.skips_build_id_cache;
-	take.files.holds_jit_files = take.files.holds_all && !recorder->options.skips_jit_files;
-	PM_TRY(pm_take_open(&take, path, recorder->options.zstd_level));
-	PM_TRY(begin(recorder, &take));
-	PM_TRY(pm_take_publish(&take, recorder->options.notes));
+	PM_SCOPED(pm_recording_file) file = { &recorder->options, &recorder->plan,
+					      &recorder->processes };
+	PM_TRY(pm_recording_file_open(&file, path));
+	PM_TRY(begin(recorder, &file));
+	PM_TRY(pm_recording_file_publish(&file));
 	if (recorder->options.started)
 		recorder->options.started(recorder->options.context);
 	uint64_t start_ns = pm_clock_ns(CLOCK_MONOTONIC);
-	struct pm_error *failure = run(recorder, &take, duration_ns);
-	take.statistics.duration_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
+	struct pm_error *failure = run(recorder, &file, duration_ns);
+	file.statistics.duration_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
 	if (!failure)
-		failure = put_final_losses(recorder, &take);
+		failure = put_final_losses(recorder, &file);
 	if (!failure && recorder->look_ahead)
 		failure = pm_look_ahead_report(recorder->look_ahead, recorder->options.notes);
-	/* The commit closes the output's own. */
-	PM_AUTO_CLOSE int recording_fd =
-		pm_output_is_seekable(take.output) ?
-			fcntl(pm_output_descriptor(take.output), F_DUPFD_CLOEXEC, 0) :
-			-1;
 	if (recorder->live_stacks)
 		pm_live_stacks_report(recorder->live_stacks, recorder->options.notes);
 	pm_live_stacks_close(PM_MOVE(recorder->live_stacks));
-	failure = pm_take_finish(&take, failure);
-	if (!failure && take.files.holds_all && take.statistics.samples)
-		pm_keep_files(&take.files, recording_fd, &recorder->options);
-	report_losses(recorder, &take.statistics);
-	*out = take.statistics;
+	failure = pm_recording_file_finish(&file, failure);
+	*out = file.statistics;
 	return failure;
 }
 

@@ -3,19 +3,7 @@
 #define PM_RECORD_RECORDER_H
 
 #include "record/events/options.h"
-
-enum pm_recording_end { PM_END_OF_TARGET, PM_END_OF_DURATION, PM_END_OF_ROOM, PM_END_BY_REQUEST };
-
-struct pm_recording_statistics {
-	enum pm_recording_end end;
-	uint64_t samples;
-	uint64_t lost_records;
-	uint64_t throttles;
-	uint64_t file_bytes;
-	uint64_t duration_ns;
-	bool has_branches;
-	bool has_switches;
-};
+#include "record/statistics.h"
 
 struct pm_event_outcome {
 	uint64_t samples;    /* in the latest recording */

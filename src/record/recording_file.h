@@ -1,33 +1,40 @@
-/* One output file of a recorder: takes records in, keeps count of them, and finishes the file. */
+/* One output file of a recorder: writes records, counts them, and finishes the file. */
 #ifndef PM_RECORD_RECORDING_FILE_H
 #define PM_RECORD_RECORDING_FILE_H
 
 #include "perfdata/writer.h"
 #include "record/cache/held_files.h"
 #include "record/events/plan.h"
-#include "record/recorder.h"
+#include "record/statistics.h"
 
-struct pm_take {
+struct pm_recording_file {
 	/* Set by the caller. */
+	const struct pm_recorder_options *options;
 	struct pm_plan *plan;
-	struct pm_map *processes;   /* gains the pids that are forked */
-	struct pm_held_files files; /* its first fields */
+	struct pm_map *processes; /* gains the pids that are forked */
 
 	const char *path;
 	struct pm_output *output;
 	struct pm_writer *writer;
 	struct pm_build_id_table build_ids;
+	struct pm_held_files held_files;
 	struct pm_map event_of_id;
 	struct pm_recording_statistics statistics;
 };
 
-struct pm_error *pm_take_open(struct pm_take *take, const char *path, int zstd_level);
-/** Gives the file its name, which an earlier one gives up. Until then nothing is left of it. */
-struct pm_error *pm_take_publish(struct pm_take *take, struct pm_notes *notes);
+struct pm_error *pm_recording_file_open(struct pm_recording_file *file, const char *path);
+/** Gives the file its name, and renames an earlier one. Until then a failure leaves no trace. */
+struct pm_error *pm_recording_file_publish(struct pm_recording_file *file);
 /** Writes and empties @records, which are whole and in host order. */
-struct pm_error *pm_take_put(struct pm_take *take, struct pm_buffer *records);
-/** Commits the file. After @failure, which it takes over, it keeps what can be saved of it. */
-struct pm_error *pm_take_finish(struct pm_take *take, struct pm_error *failure);
-void pm_take_fini(struct pm_take *take);
+struct pm_error *pm_recording_file_put(struct pm_recording_file *file, struct pm_buffer *records);
+/** The same for all that one pass over the rings gave, with a marker for the end of the round. */
+struct pm_error *pm_recording_file_put_round(struct pm_recording_file *file,
+					     struct pm_buffer *records);
+/**
+ * Commits the file, copies its binaries to the build-id cache, and reports lost records. After a
+ * @failure, which it takes over and returns, it keeps what can be saved of the file.
+ */
+struct pm_error *pm_recording_file_finish(struct pm_recording_file *file, struct pm_error *failure);
+void pm_recording_file_fini(struct pm_recording_file *file);
 
 #endif

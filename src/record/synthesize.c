@@ -99,8 +99,8 @@ static void pack_parent(pid_t pid, const struct perf_event_attr *attr, struct pm
 	end_record(out, attr, start);
 }
 
-struct pm_error *pm_snapshot_process(pid_t pid, const struct perf_event_attr *attr,
-				     struct pm_packer *out)
+struct pm_error *pm_synthesize_process(pid_t pid, const struct perf_event_attr *attr,
+				       struct pm_packer *out)
 {
 	PM_SCOPED(pm_id_list) threads = { 0 };
 	PM_TRY(pm_kernel_threads(pid, &threads));
@@ -149,7 +149,7 @@ static bool parse_module(char *line, struct pm_maps_entry *out)
 	return out->start_vaddr != 0;
 }
 
-bool pm_snapshot_kernel(const struct perf_event_attr *attr, struct pm_packer *out)
+bool pm_synthesize_kernel(const struct perf_event_attr *attr, struct pm_packer *out)
 {
 	const struct pm_maps_entry blank = { .protection = PROT_READ | PROT_EXEC };
 	struct pm_maps_entry kernel = blank;
@@ -180,8 +180,8 @@ bool pm_snapshot_kernel(const struct perf_event_attr *attr, struct pm_packer *ou
 	return true;
 }
 
-void pm_snapshot_losses(uint64_t event_id, uint64_t count, const struct perf_event_attr *attr,
-			struct pm_packer *out)
+void pm_synthesize_losses(uint64_t event_id, uint64_t count, const struct perf_event_attr *attr,
+			  struct pm_packer *out)
 {
 	size_t start = pm_pack_record_begin(out, PM_RECORD_LOST, 0);
 	pm_pack_u64(out, event_id);

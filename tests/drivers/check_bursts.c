@@ -1,8 +1,8 @@
 /*
- * check_bursts [--glance] COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then
+ * check_bursts [--nonstop] COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then
  * single-steps the real thread to see whether it takes those branches. The command first raises
  * SIGTRAP, when it is ready, and must run for as long as it is needed. Prints how the bursts ended.
- * With --glance, a burst gets only the registers that a tick has.
+ * With --nonstop, a burst gets only the registers that a tick has.
  */
 #include "record/look_ahead/hold.h"
 #include "record/look_ahead/sandbox.h"
@@ -100,15 +100,15 @@ static void keep_what_a_tick_has(struct pm_thread_state *state)
 	struct pm_tick tick = { .tid = target, .ip = state->ip, .flags = state->flags };
 	memcpy(tick.general, state->general, sizeof(tick.general));
 	uint64_t fs_base = state->fs_base;
-	pm_glance_state(&tick, state);
+	pm_nonstop_state(&tick, state);
 	require(state->fs_base == fs_base, "the thread pointer was not found");
 }
 
 int main(int argc, char **argv)
 {
-	bool is_glance = argc > 1 && strcmp(argv[1], "--glance") == 0;
-	argv += is_glance;
-	require(argc - is_glance >= 3, "usage: check_bursts [--glance] COUNT COMMAND...");
+	bool is_nonstop = argc > 1 && strcmp(argv[1], "--nonstop") == 0;
+	argv += is_nonstop;
+	require(argc - is_nonstop >= 3, "usage: check_bursts [--nonstop] COUNT COMMAND...");
 	PM_AUTO(pm_sandbox) sandbox = NULL;
 	require(!pm_sandbox_open(&sandbox), "cannot open a sandbox");
 	start_target(argv + 2);
@@ -131,7 +131,7 @@ int main(int argc, char **argv)
 			require(pm_hold_end(&tracee), "the command died");
 			continue;
 		}
-		if (is_glance)
+		if (is_nonstop)
 			keep_what_a_tick_has(&request.state);
 		require(pm_sandbox_run(sandbox, target, target, NULL, &request, &burst) ==
 				PM_SANDBOX_DONE,

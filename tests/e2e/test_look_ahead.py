@@ -105,7 +105,7 @@ def test_bursts_without_the_vector_registers_are_true(kernel, end, kernels):
     if kernel == "vector" and " avx2 " not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this processor has no AVX2")
     count = 200 if kernel == "lingering" else 40
-    assert check_bursts(kernels, kernel, count=count, flags=["--glance"])[end] >= count / 8
+    assert check_bursts(kernels, kernel, count=count, flags=["--nonstop"])[end] >= count / 8
 
 
 def test_perf_reads_the_branches_and_the_mark(busy, data):

@@ -283,11 +283,6 @@ struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_el
 	return pm_elf_file_from_fd(fd, size, path, is_copied, out);
 }
 
-struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out)
-{
-	return pm_elf_file_from_fd(fd, size, path, false, out);
-}
-
 void pm_elf_file_close(struct pm_elf_file *file)
 {
 	if (!file)

@@ -13,8 +13,6 @@
  * raises SIGBUS if the file shrinks; with @is_copied, reading it then fails with an error.
  */
 struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out);
-/** Maps a file of @size bytes that is open already. @fd stays the caller's. */
-struct pm_error *pm_elf_file_map(int fd, uint64_t size, const char *path, struct pm_elf_file **out);
 /** The same as pm_elf_file_open(), for a file of @size bytes that is open. @fd stays the caller's.
  */
 struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path, bool is_copied,

@@ -1,4 +1,5 @@
 #include "record/cache/build_ids.h"
+#include "object/elf/open.h"
 
 #include "base/file.h"
 #include "object/module/host.h"
@@ -51,18 +52,7 @@ void pm_build_id_table_fini(struct pm_build_id_table *table)
 
 static struct pm_build_id find_in_notes(const void *notes, size_t size)
 {
-	struct pm_cursor cursor = pm_cursor_over(notes, size, false);
-	while (pm_cursor_left(&cursor)) {
-		uint64_t name_size = pm_cursor_u32(&cursor);
-		uint64_t content_size = pm_cursor_u32(&cursor);
-		uint32_t type = pm_cursor_u32(&cursor);
-		const uint8_t *name = pm_cursor_bytes(&cursor, PM_ALIGN_UP(name_size, 4));
-		const uint8_t *content = pm_cursor_bytes(&cursor, PM_ALIGN_UP(content_size, 4));
-		if (content && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
-			return pm_build_id_from(content, content_size);
-	}
-	return (struct pm_build_id){ 0 };
+	return pm_elf_notes_build_id(pm_cursor_over(notes, size, false), 4);
 }
 
 /** An ELF file, or the start of one in a process's memory. */

@@ -19,7 +19,7 @@
 #define MAX_SYSTEM_DEBUG_FILE_BYTES (64 * PM_MIB)
 #define MAX_KALLSYMS_BYTES (256 * PM_MIB)
 
-struct keeping {
+struct filler {
 	struct pm_held_files *files;
 	struct pm_notes *notes;
 	struct pm_cache *cache;
@@ -29,25 +29,25 @@ struct keeping {
 	bool uses_all;		/* there is no telling which files the stacks go through */
 };
 
-static void keeping_fini(struct keeping *keeping)
+static void filler_fini(struct filler *filler)
 {
-	pm_cache_close(keeping->cache);
-	pm_used_modules_fini(&keeping->used);
-	pm_map_fini(&keeping->used_ids);
+	pm_cache_close(filler->cache);
+	pm_used_modules_fini(&filler->used);
+	pm_map_fini(&filler->used_ids);
 }
 
-static void keep(struct keeping *keeping, const struct pm_cache_file *file)
+static void keep(struct filler *filler, const struct pm_cache_file *file)
 {
-	PM_AUTO(pm_error) error = pm_cache_keep(keeping->cache, file);
+	PM_AUTO(pm_error) error = pm_cache_keep(filler->cache, file);
 	if (error)
-		pm_notes_item(keeping->notes, PM_NOTE_WARNING,
+		pm_notes_item(filler->notes, PM_NOTE_WARNING,
 			      "the build-id cache has no copy of {count} file{s}, so names are "
 			      "lost if the original changes",
 			      "%s (%s)", file->path[0] == '/' ? file->path : file->name,
 			      pm_error_message(error));
 }
 
-static struct pm_error *keep_bytes(struct keeping *keeping, struct pm_cache_file *file,
+static struct pm_error *keep_bytes(struct filler *filler, struct pm_cache_file *file,
 				   const struct pm_buffer *bytes)
 {
 	PM_TRY(pm_buffer_check(bytes));
@@ -56,55 +56,55 @@ static struct pm_error *keep_bytes(struct keeping *keeping, struct pm_cache_file
 		return pm_error_system(errno, "cannot hold %s", file->name);
 	PM_TRY(pm_file_write(fd, bytes->data, bytes->size));
 	file->fd = fd;
-	keep(keeping, file);
+	keep(filler, file);
 	return NULL;
 }
 
 /** These two are the running kernel's, and are gone after an upgrade. */
-static struct pm_error *keep_kernel_file(struct keeping *keeping, const struct pm_module *module)
+static struct pm_error *keep_kernel_file(struct filler *filler, const struct pm_module *module)
 {
 	bool is_vdso = module->kind == PM_MODULE_VDSO;
 	struct pm_cache_file file = { .path = is_vdso ? "[vdso]" : "[kernel.kallsyms]",
 				      .id = module->build_id,
 				      .name = is_vdso ? "vdso" : "kallsyms",
 				      .is_for_perf = true };
-	if (!file.id.size || pm_cache_has(keeping->cache, &file))
+	if (!file.id.size || pm_cache_has(filler->cache, &file))
 		return NULL;
 	PM_SCOPED(pm_buffer) bytes = { 0 };
 	if (is_vdso)
 		pm_host_copy_vdso(&bytes);
 	else
 		PM_TRY(pm_file_read_whole("/proc/kallsyms", MAX_KALLSYMS_BYTES, &bytes));
-	return keep_bytes(keeping, &file, &bytes);
+	return keep_bytes(filler, &file, &bytes);
 }
 
 static struct pm_error *keep_jit_file(void *context, const char *name, int fd)
 {
-	struct keeping *keeping = context;
-	const struct pm_cache_file file = { PM_JIT_FILES_NAME, keeping->files->jit_files_id, name,
+	struct filler *filler = context;
+	const struct pm_cache_file file = { PM_JIT_FILES_NAME, filler->files->jit_files_id, name,
 					    .fd = fd };
-	if (file.id.size && !pm_cache_has(keeping->cache, &file))
-		keep(keeping, &file);
+	if (file.id.size && !pm_cache_has(filler->cache, &file))
+		keep(filler, &file);
 	return NULL;
 }
 
 /** A container that has ended can no longer be reached through its process. */
-static struct pm_error *keep_contained_jit_files(struct keeping *keeping)
+static struct pm_error *keep_contained_jit_files(struct filler *filler)
 {
-	PM_VECTOR_EACH(jit, &keeping->files->contained_jits) {
+	PM_VECTOR_EACH(jit, &filler->files->contained_jits) {
 		const struct pm_live_process *process = &jit->process;
 		PM_AUTO_CLOSE int fd = pm_open_plain_file(
 			jit->folder_fd, pm_jit_file_name(PM_JIT_MAP, process->inner_pid).text);
 		struct stat status;
 		if (fd >= 0 && fstat(fd, &status) == 0 &&
 		    !pm_live_process_disowns(process, status.st_mtime, status.st_uid))
-			PM_TRY(keep_jit_file(keeping,
+			PM_TRY(keep_jit_file(filler,
 					     pm_jit_file_name(PM_JIT_MAP, process->pid).text, fd));
-		PM_VECTOR_EACH(file, &keeping->files->files) {
+		PM_VECTOR_EACH(file, &filler->files->files) {
 			if (file->fd >= 0 && file->module.pid == process->pid &&
 			    pm_jit_is_dump_path(file->module.path))
 				PM_TRY(keep_jit_file(
-					keeping, pm_jit_file_name(PM_JIT_DUMP, process->pid).text,
+					filler, pm_jit_file_name(PM_JIT_DUMP, process->pid).text,
 					file->fd));
 		}
 	}
@@ -118,43 +118,43 @@ static uint64_t hash_of(const struct pm_build_id *id)
 
 static struct pm_error *finish_reading(void *context, const struct pm_recording *recording)
 {
-	struct keeping *keeping = context;
+	struct filler *filler = context;
 	PM_VECTOR_EACH(event, &recording->header->events)
-		keeping->uses_all |= pm_event_samples(*event, PM_SAMPLE_STACK_USER);
-	if (!keeping->used.samples)
+		filler->uses_all |= pm_event_samples(*event, PM_SAMPLE_STACK_USER);
+	if (!filler->used.samples)
 		return NULL;
-	PM_TRY(pm_cache_open(keeping->search_options.cache, &keeping->cache));
-	if (!keeping->cache)
+	PM_TRY(pm_cache_open(filler->search_options.cache, &filler->cache));
+	if (!filler->cache)
 		return NULL;
-	PM_VECTOR_EACH(entry, &keeping->used.by_index) {
+	PM_VECTOR_EACH(entry, &filler->used.by_index) {
 		const struct pm_module *module = *entry;
 		if (module && (module->kind == PM_MODULE_VDSO || module->kind == PM_MODULE_KERNEL))
-			PM_TRY(keep_kernel_file(keeping, module));
+			PM_TRY(keep_kernel_file(filler, module));
 		else if (module)
-			PM_TRY_ALLOC(pm_map_entry(&keeping->used_ids, hash_of(&module->build_id)));
+			PM_TRY_ALLOC(pm_map_entry(&filler->used_ids, hash_of(&module->build_id)));
 	}
-	return pm_jit_visit_files(recording->jit, keep_jit_file, keeping);
+	return pm_jit_visit_files(recording->jit, keep_jit_file, filler);
 }
 
-static struct pm_error *read_recording(struct keeping *keeping, int fd)
+static struct pm_error *read_recording(struct filler *filler, int fd)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_open(path, &input));
 	PM_AUTO(pm_binaries) binaries = NULL;
-	PM_TRY(pm_binaries_new(&keeping->search_options, NULL, &binaries));
+	PM_TRY(pm_binaries_new(&filler->search_options, NULL, &binaries));
 	const struct pm_pipeline_options options = { .jobs = 1,
 						     .stack_data = PM_STACK_DATA_IGNORE,
 						     .has_raw_chains = true,
 						     .binaries = binaries };
-	const struct pm_consumer consumers[] = { pm_find_used_modules(&keeping->used),
-						 { .context = keeping, .finish = finish_reading } };
+	const struct pm_consumer consumers[] = { pm_find_used_modules(&filler->used),
+						 { .context = filler, .finish = finish_reading } };
 	return pm_pipeline_run(input, &options, consumers, PM_COUNTOF(consumers));
 }
 
-static void keep_companion(struct keeping *keeping, const struct pm_search *search,
-			   struct pm_cache_file file, const char *path)
+static void keep_debug_file(struct filler *filler, const struct pm_search *search,
+			    struct pm_cache_file file, const char *path)
 {
 	PM_AUTO_CLOSE int fd = -1;
 	uint64_t size;
@@ -162,11 +162,11 @@ static void keep_companion(struct keeping *keeping, const struct pm_search *sear
 	file.fd = fd;
 	file.modified = NULL;
 	if (!error && (size <= MAX_SYSTEM_DEBUG_FILE_BYTES || !pm_text_starts_with(path, "/usr/")))
-		keep(keeping, &file);
+		keep(filler, &file);
 }
 
 /** A rebuild writes over the debug file and the .dwp beside a binary too. */
-static struct pm_error *keep_debug_files(struct keeping *keeping, struct pm_search *search,
+static struct pm_error *keep_debug_files(struct filler *filler, struct pm_search *search,
 					 const struct pm_module *module, struct pm_cache_file file)
 {
 	struct stat status;
@@ -176,29 +176,30 @@ static struct pm_error *keep_debug_files(struct keeping *keeping, struct pm_sear
 	pm_buffer_text(&path, file.path);
 	PM_AUTO(pm_elf_file) binary = NULL;
 	if (fstat(file.fd, &status) == 0)
-		PM_TRY(pm_only_out_of_memory(pm_elf_file_map(file.fd, (uint64_t)status.st_size,
-							     pm_buffer_string(&path), &binary)));
+		PM_TRY(pm_only_out_of_memory(pm_elf_file_from_fd(file.fd, (uint64_t)status.st_size,
+								 pm_buffer_string(&path), false,
+								 &binary)));
 	PM_AUTO(pm_elf_file) debug_file = NULL;
 	file.name = "debug";
 	if (binary && !pm_elf_file_find(binary, ".debug_info") &&
-	    !pm_cache_has(keeping->cache, &file))
+	    !pm_cache_has(filler->cache, &file))
 		PM_TRY(pm_only_out_of_memory(pm_search_debug_file(search, binary, &debug_file)));
 	if (debug_file)
-		keep_companion(keeping, search, file, debug_file->facts.path);
+		keep_debug_file(filler, search, file, debug_file->facts.path);
 	file.name = "elf.dwp";
 	pm_buffer_text(&path, ".dwp");
-	keep_companion(keeping, search, file, pm_buffer_string(&path));
+	keep_debug_file(filler, search, file, pm_buffer_string(&path));
 	return pm_buffer_check(&path);
 }
 
 /** The binaries come first and @search is NULL for them, in case the limit is reached. */
-static struct pm_error *keep_held_files(struct keeping *keeping, struct pm_search *search)
+static struct pm_error *keep_held_files(struct filler *filler, struct pm_search *search)
 {
-	PM_VECTOR_EACH(mapped, &keeping->files->files) {
+	PM_VECTOR_EACH(mapped, &filler->files->files) {
 		const struct pm_module *module = &mapped->module;
 		if (!module->build_id.size ||
-		    !(keeping->uses_all ||
-		      pm_map_find(&keeping->used_ids, hash_of(&module->build_id))))
+		    !(filler->uses_all ||
+		      pm_map_find(&filler->used_ids, hash_of(&module->build_id))))
 			continue;
 		PM_AUTO_CLOSE int fd = pm_held_file_open(mapped);
 		PM_AUTO_FREE char *path = pm_path_before_deletion(module->path);
@@ -212,11 +213,11 @@ static struct pm_error *keep_held_files(struct keeping *keeping, struct pm_searc
 			.modified = &mapped->modified,
 		};
 		if (fd >= 0 && search)
-			PM_TRY(keep_debug_files(keeping, search, module, file));
+			PM_TRY(keep_debug_files(filler, search, module, file));
 		else if (fd >= 0)
-			keep(keeping, &file);
-		else if (!search && !pm_cache_has(keeping->cache, &file))
-			pm_notes_item(keeping->notes, PM_NOTE_WARNING,
+			keep(filler, &file);
+		else if (!search && !pm_cache_has(filler->cache, &file))
+			pm_notes_item(filler->notes, PM_NOTE_WARNING,
 				      "{count} sampled file{s} can no longer be opened (root can "
 				      "open what a process has mapped; or give the build that ran "
 				      "to --binary)",
@@ -225,32 +226,32 @@ static struct pm_error *keep_held_files(struct keeping *keeping, struct pm_searc
 	return NULL;
 }
 
-static struct pm_error *keep_all(struct keeping *keeping, int recording_fd)
+static struct pm_error *keep_all(struct filler *filler, int recording_fd)
 {
-	keeping->uses_all = recording_fd < 0;
-	PM_TRY(keeping->uses_all ? pm_cache_open(keeping->search_options.cache, &keeping->cache) :
-				   read_recording(keeping, recording_fd));
-	if (!keeping->cache)
+	filler->uses_all = recording_fd < 0;
+	PM_TRY(filler->uses_all ? pm_cache_open(filler->search_options.cache, &filler->cache) :
+				  read_recording(filler, recording_fd));
+	if (!filler->cache)
 		return NULL;
-	PM_TRY(keep_contained_jit_files(keeping));
-	PM_TRY(keep_held_files(keeping, NULL));
+	PM_TRY(keep_contained_jit_files(filler));
+	PM_TRY(keep_held_files(filler, NULL));
 	/* In the cache, the copy of a binary would pass for its debug file. */
-	const struct pm_search_options elsewhere = { .cache = PM_NO_CACHE, .is_offline = true };
+	const struct pm_search_options without_cache = { .cache = PM_NO_CACHE, .is_offline = true };
 	PM_SCOPED(pm_search) search;
-	PM_TRY(pm_search_init(&search, &elsewhere, NULL));
-	PM_TRY(keep_held_files(keeping, &search));
-	return pm_cache_finish(keeping->cache);
+	PM_TRY(pm_search_init(&search, &without_cache, NULL));
+	PM_TRY(keep_held_files(filler, &search));
+	return pm_cache_finish(filler->cache);
 }
 
-void pm_keep_files(struct pm_held_files *files, int recording_fd,
+void pm_cache_fill(struct pm_held_files *files, int recording_fd,
 		   const struct pm_recorder_options *options)
 {
-	PM_SCOPED(keeping) keeping = {
+	PM_SCOPED(filler) filler = {
 		.files = files,
 		.notes = options->notes,
 		.search_options = { .cache = options->build_id_cache, .is_offline = true },
 	};
-	PM_AUTO(pm_error) error = keep_all(&keeping, recording_fd);
+	PM_AUTO(pm_error) error = keep_all(&filler, recording_fd);
 	if (error)
 		pm_notes_add(options->notes, PM_NOTE_WARNING,
 			     "no copies of the binaries were kept, so a rebuild loses their names: "

@@ -20,17 +20,17 @@ struct candidate {
 	uint64_t bytes;
 };
 
-struct census {
+struct usage {
 	PM_VECTOR(struct candidate) entries;
 	uint64_t bytes;
 };
 
-static void census_fini(struct census *census)
+static void usage_fini(struct usage *usage)
 {
-	PM_VECTOR_FINI(&census->entries);
+	PM_VECTOR_FINI(&usage->entries);
 }
 
-static struct pm_error *count_entry(struct census *census, int cache_fd, const char *folder,
+static struct pm_error *count_entry(struct usage *usage, int cache_fd, const char *folder,
 				    const char *name)
 {
 	struct candidate candidate = { .cache_fd = cache_fd };
@@ -42,11 +42,11 @@ static struct pm_error *count_entry(struct census *census, int cache_fd, const c
 	    !pm_cache_entry_measure(&entry, &candidate.bytes))
 		return NULL;
 	candidate.used_at_ns = entry.used_at_ns;
-	census->bytes += candidate.bytes;
-	return PM_VECTOR_PUSH(&census->entries, candidate);
+	usage->bytes += candidate.bytes;
+	return PM_VECTOR_PUSH(&usage->entries, candidate);
 }
 
-static struct pm_error *count_entries(struct census *census, int cache_fd)
+static struct pm_error *count_entries(struct usage *usage, int cache_fd)
 {
 	struct pm_error *error = NULL;
 	for (unsigned first_byte = 0; first_byte <= UINT8_MAX; first_byte++) {
@@ -57,7 +57,7 @@ static struct pm_error *count_entries(struct census *census, int cache_fd)
 		for (int i = 0; i < count; i++) {
 			PM_AUTO_FREE struct dirent *link = links[i];
 			error = pm_error_first(error,
-					       count_entry(census, cache_fd, folder, link->d_name));
+					       count_entry(usage, cache_fd, folder, link->d_name));
 		}
 	}
 	return error;
@@ -92,13 +92,13 @@ static int compare_last_uses(const void *a, const void *b)
 
 struct pm_error *pm_cache_trim(int cache_fd, int annex_fd, uint64_t limit_bytes)
 {
-	PM_SCOPED(census) census = { 0 };
-	PM_TRY(count_entries(&census, cache_fd));
-	PM_TRY(count_entries(&census, annex_fd));
-	PM_VECTOR_SORT(&census.entries, compare_last_uses);
-	for (size_t i = 0; i < census.entries.count && census.bytes > limit_bytes; i++) {
-		remove_entry(&census.entries.items[i]);
-		census.bytes -= census.entries.items[i].bytes;
+	PM_SCOPED(usage) usage = { 0 };
+	PM_TRY(count_entries(&usage, cache_fd));
+	PM_TRY(count_entries(&usage, annex_fd));
+	PM_VECTOR_SORT(&usage.entries, compare_last_uses);
+	for (size_t i = 0; i < usage.entries.count && usage.bytes > limit_bytes; i++) {
+		remove_entry(&usage.entries.items[i]);
+		usage.bytes -= usage.entries.items[i].bytes;
 	}
 	return NULL;
 }

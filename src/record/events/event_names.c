@@ -192,7 +192,7 @@ static struct pm_error *encode_on_cores(struct parser *parser, const char *name)
 	return NULL;
 }
 
-static struct pm_error *encode_elsewhere(struct parser *parser, const char *name)
+static struct pm_error *encode_on_other_pmu(struct parser *parser, const char *name)
 {
 	struct pm_encoding *encoding = &parser->event->encodings.items[0];
 	bool is_found;
@@ -243,7 +243,7 @@ static struct pm_error *find_event(struct parser *parser, const char *name)
 	struct pm_named_event *event = parser->event;
 	PM_TRY(encode_on_cores(parser, name));
 	if (!event->encodings.count && !event->counts_branches)
-		PM_TRY(encode_elsewhere(parser, name));
+		PM_TRY(encode_on_other_pmu(parser, name));
 	if (event->encodings.count || event->counts_branches)
 		return NULL;
 	return colon && !isupper((unsigned char)*name) ? PM_MOVE(no_tracepoint) :

@@ -29,4 +29,9 @@ static inline bool pm_kernel_is_refusal(int number)
 	return number == EACCES || number == EPERM;
 }
 
+static inline bool pm_attr_is_timer(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 #endif

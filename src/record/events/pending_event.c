@@ -3,7 +3,6 @@
 #include "record/events/negotiate.h"
 #include "record/events/remedies.h"
 #include "record/events/vendor_events.h"
-#include "record/look_ahead/look_ahead.h"
 
 #include <inttypes.h>
 
@@ -16,9 +15,9 @@
 #define HARDWARE_KINDS \
 	(PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX)
 
-static int negotiate(struct pm_draft *draft)
+static int negotiate(struct pm_pending_event *pending)
 {
-	return pm_negotiate(&draft->attr, &draft->event, draft->options->is_system_wide);
+	return pm_negotiate(&pending->attr, &pending->event, pending->options->is_system_wide);
 }
 
 static bool is_unsupported(int number)
@@ -26,46 +25,46 @@ static bool is_unsupported(int number)
 	return number && !pm_kernel_is_refusal(number) && number != EMFILE && number != ENOSYS;
 }
 
-static void keep_to_user_space(struct pm_draft *draft)
+static void keep_to_user_space(struct pm_pending_event *pending)
 {
-	draft->attr.exclude_kernel = 1;
-	draft->attr.exclude_hv = 1;
+	pending->attr.exclude_kernel = 1;
+	pending->attr.exclude_hv = 1;
 	/* Newer kernels take a call chain for a look at the kernel, unless this is set too. */
-	draft->attr.exclude_callchain_kernel =
-		(draft->attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
+	pending->attr.exclude_callchain_kernel =
+		(pending->attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
 }
 
-static void use_the_timer(struct pm_draft *draft)
+static void use_the_timer(struct pm_pending_event *pending)
 {
 	const struct pm_encoding timer = { .type = PERF_TYPE_SOFTWARE,
 					   .config = { PERF_COUNT_SW_CPU_CLOCK } };
-	draft->event =
+	pending->event =
 		(struct pm_named_event){ .encodings = { { timer }, 1 }, .stem = "cpu-clock" };
-	pm_encoding_apply(&timer, &draft->attr);
-	draft->attr.precise_ip = 0;
-	draft->attr.exclude_guest = 0;
+	pm_encoding_apply(&timer, &pending->attr);
+	pending->attr.precise_ip = 0;
+	pending->attr.exclude_guest = 0;
 }
 
-void pm_draft_ask_for_branches(struct pm_draft *draft)
+void pm_pending_event_ask_for_branches(struct pm_pending_event *pending)
 {
-	uint64_t filter = draft->options->branch_filter;
+	uint64_t filter = pending->options->branch_filter;
 	if (!(filter & (COMPUTED_KINDS | HARDWARE_KINDS)))
 		filter |= PERF_SAMPLE_BRANCH_ANY;
-	draft->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-	draft->attr.branch_sample_type = filter;
-	if (!draft->is_computed)
+	pending->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	pending->attr.branch_sample_type = filter;
+	if (!pending->is_computed)
 		return;
-	draft->attr.sample_type |= PERF_SAMPLE_PERIOD;
-	draft->attr.branch_sample_type =
+	pending->attr.sample_type |= PERF_SAMPLE_PERIOD;
+	pending->attr.branch_sample_type =
 		(filter & COMPUTED_KINDS) | PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_TYPE_SAVE;
 }
 
-static struct pm_error *check_look_ahead(const struct pm_draft *draft)
+static struct pm_error *check_look_ahead(const struct pm_pending_event *pending)
 {
-	const struct pm_recorder_options *options = draft->options;
+	const struct pm_recorder_options *options = pending->options;
 	uint64_t spaces = options->branch_filter & PERF_SAMPLE_BRANCH_PLM_ALL;
-	PM_TRY(pm_look_ahead_check_machine());
-	if (draft->attr.exclude_user || (spaces && !(spaces & PERF_SAMPLE_BRANCH_USER)))
+	PM_TRY(pm_remedy_for_look_ahead());
+	if (pending->attr.exclude_user || (spaces && !(spaces & PERF_SAMPLE_BRANCH_USER)))
 		return pm_error_new(PM_EUSAGE,
 				    "the kernel's branches cannot be computed; record them on a "
 				    "machine with LBR or BRBE, or leave out the branches");
@@ -79,55 +78,51 @@ static struct pm_error *check_look_ahead(const struct pm_draft *draft)
 	if (options->branch_filter & HARDWARE_KINDS)
 		return pm_error_new(PM_EUSAGE, "-j stack, in_tx and abort_tx cannot be computed; "
 					       "use -g, or -j any");
-	if (draft->attr.type == PERF_TYPE_TRACEPOINT || draft->request->uprobe_path)
+	if (pending->attr.type == PERF_TYPE_TRACEPOINT || pending->request->uprobe_path)
 		return pm_error_new(PM_EUSAGE,
 				    "branches are computed in user space, from a timer or "
 				    "a counter; use -e cpu-clock:u");
 	return NULL;
 }
 
-static void tick_by_timer_if_need_be(struct pm_draft *draft)
+static void tick_by_timer_if_need_be(struct pm_pending_event *pending)
 {
-	struct pm_draft trial = *draft;
+	struct pm_pending_event trial = *pending;
 	trial.attr.size = PM_RECORDED_ATTR_SIZE;
 	trial.attr.disabled = 1;
 	trial.attr.freq = 0;
 	trial.attr.sample_period = TAKEN_BRANCHES_PERIOD;
 	if (!is_unsupported(negotiate(&trial)))
 		return;
-	pm_notes_add(draft->notes, PM_NOTE_SUMMARY,
+	pm_notes_add(pending->notes, PM_NOTE_SUMMARY,
 		     "this machine has no counter for %s, so the timer (cpu-clock) starts each "
 		     "sample%s",
-		     draft->event.stem,
-		     draft->period ? ", at its own rate: the period counts branches" : "");
-	use_the_timer(draft);
-	draft->period = 0;
+		     pending->event.stem,
+		     pending->period ? ", at its own rate: the period counts branches" : "");
+	use_the_timer(pending);
+	pending->period = 0;
 }
 
-struct pm_error *pm_draft_compute_branches(struct pm_draft *draft, struct pm_plan *plan)
+struct pm_error *pm_pending_event_compute_branches(struct pm_pending_event *pending)
 {
-	const struct pm_recorder_options *options = draft->options;
+	const struct pm_recorder_options *options = pending->options;
 	bool is_fallback = options->branches == PM_BRANCHES_AUTO;
-	struct pm_error *error = check_look_ahead(draft);
+	struct pm_error *error = check_look_ahead(pending);
 	if (error)
 		return is_fallback ? pm_error_wrap(error, "no hardware records its branches here") :
 				     error;
-	keep_to_user_space(draft);
-	draft->attr.precise_ip = 0;
+	keep_to_user_space(pending);
+	pending->attr.precise_ip = 0;
 	if (!options->event_count)
-		use_the_timer(draft);
-	else if (draft->event.counts_branches)
-		tick_by_timer_if_need_be(draft);
-	draft->is_computed = plan->looks_ahead = true;
-	plan->always_stops = options->always_stops;
-	plan->limits_overhead = pm_draft_is_timer(draft) && !draft->frequency_hz && !draft->period;
-	plan->burst_length =
-		options->burst_length ? options->burst_length : PM_DEFAULT_BURST_LENGTH;
+		use_the_timer(pending);
+	else if (pending->event.counts_branches)
+		tick_by_timer_if_need_be(pending);
+	pending->is_computed = true;
 	if (is_fallback)
-		pm_notes_add(draft->notes, PM_NOTE_SUMMARY,
+		pm_notes_add(pending->notes, PM_NOTE_SUMMARY,
 			     "no hardware records branches here%s, so they are computed by "
 			     "look-ahead",
-			     draft->event.is_hardware ? " with this event" : "");
+			     pending->event.is_hardware ? " with this event" : "");
 	return NULL;
 }
 
@@ -140,25 +135,25 @@ static bool happens_in_user_space(const struct perf_event_attr *attr)
 		 attr->config != PERF_COUNT_SW_CPU_MIGRATIONS));
 }
 
-static int give_up_the_kernel(struct pm_draft *draft)
+static int give_up_the_kernel(struct pm_pending_event *pending)
 {
 	PM_AUTO(pm_error) ways = pm_remedy_for_paranoia(PM_ALLOWS_KERNEL);
-	keep_to_user_space(draft);
-	int number = negotiate(draft);
+	keep_to_user_space(pending);
+	int number = negotiate(pending);
 	if (!pm_kernel_is_refusal(number))
-		pm_notes_add(draft->notes, PM_NOTE_WARNING,
+		pm_notes_add(pending->notes, PM_NOTE_WARNING,
 			     "recording user space only; for the kernel too, %s",
 			     pm_error_message(ways));
 	return number;
 }
 
 /** The branch sampling (BRS) of AMD's Zen 3 takes one event, and only with a fixed period. */
-static struct pm_error *try_branch_sampling(struct pm_draft *draft, struct pm_arena *arena,
-					    int *number)
+static struct pm_error *try_branch_sampling(struct pm_pending_event *pending,
+					    struct pm_arena *arena, int *number)
 {
-	struct pm_draft trial = *draft;
+	struct pm_pending_event trial = *pending;
 	struct perf_event_attr unused = { 0 };
-	if (!draft->options->event_count)
+	if (!pending->options->event_count)
 		PM_TRY(pm_event_name_parse(PM_TAKEN_BRANCHES, arena, &unused, &trial.event));
 	if (trial.attr.freq)
 		trial.attr.sample_period = (uint64_t)TAKEN_BRANCHES_PERIOD *
@@ -168,64 +163,66 @@ static struct pm_error *try_branch_sampling(struct pm_draft *draft, struct pm_ar
 	trial.attr.freq = 0;
 	if (!trial.event.counts_branches || negotiate(&trial))
 		return NULL;
-	if (!draft->options->event_count)
+	if (!pending->options->event_count)
 		trial.event.stem = "branch-brs";
-	pm_notes_add(draft->notes, PM_NOTE_SUMMARY,
+	pm_notes_add(pending->notes, PM_NOTE_SUMMARY,
 		     "sampling once in %" PRIu64 " taken branches: this processor records branches "
 		     "at no other event and no frequency",
 		     (uint64_t)trial.attr.sample_period);
-	*draft = trial;
+	*pending = trial;
 	*number = 0;
 	return NULL;
 }
 
-static int give_up_the_pmu(struct pm_draft *draft, int number)
+static int give_up_the_pmu(struct pm_pending_event *pending, int number)
 {
-	enum pm_note_level level = draft->options->event_count ? PM_NOTE_WARNING : PM_NOTE_SUMMARY;
+	enum pm_note_level level =
+		pending->options->event_count ? PM_NOTE_WARNING : PM_NOTE_SUMMARY;
 	if (number == ENOENT || number == ENODEV || number == ENXIO)
-		pm_notes_add(draft->notes, level,
+		pm_notes_add(pending->notes, level,
 			     "this machine has no cycle counter (PMU), so the timer (cpu-clock) is "
 			     "used");
 	else
-		pm_notes_add(draft->notes, level,
+		pm_notes_add(pending->notes, level,
 			     "the cycle counter cannot be sampled in this way (%s), so the timer "
 			     "(cpu-clock) is used",
 			     strerror(number));
-	use_the_timer(draft);
-	return negotiate(draft);
+	use_the_timer(pending);
+	return negotiate(pending);
 }
 
-static void note_concessions(const struct pm_draft *draft, unsigned wanted_precision)
+static void note_concessions(const struct pm_pending_event *pending, unsigned wanted_precision)
 {
-	const struct pm_named_event *event = &draft->event;
+	const struct pm_named_event *event = &pending->event;
 	if (event->is_hardware && !event->takes_any_precision &&
-	    draft->attr.precise_ip < wanted_precision)
-		pm_notes_add(draft->notes, PM_NOTE_WARNING,
+	    pending->attr.precise_ip < wanted_precision)
+		pm_notes_add(pending->notes, PM_NOTE_WARNING,
 			     "%s has precision %u, not %u: this processor has no more for it",
-			     event->stem, (unsigned)draft->attr.precise_ip, wanted_precision);
+			     event->stem, (unsigned)pending->attr.precise_ip, wanted_precision);
 	for (size_t i = 0; event->misses_cores && !event->names_pmu && i < event->encodings.count;
 	     i++)
-		pm_notes_add(draft->notes, PM_NOTE_WARNING,
+		pm_notes_add(pending->notes, PM_NOTE_WARNING,
 			     "%s is counted on CPUs %s, but not on every type of core; keep the "
 			     "target there with `taskset -c %s`",
 			     event->stem, event->encodings.items[i].cpus,
 			     event->encodings.items[i].cpus);
 }
 
-struct pm_error *pm_draft_fall_back(struct pm_draft *draft, struct pm_arena *arena, int *out_number)
+struct pm_error *pm_pending_event_fall_back(struct pm_pending_event *pending,
+					    struct pm_arena *arena, int *out_number)
 {
-	struct perf_event_attr *attr = &draft->attr;
+	struct perf_event_attr *attr = &pending->attr;
 	unsigned wanted_precision = attr->precise_ip;
-	int number = negotiate(draft);
+	int number = negotiate(pending);
 	if (pm_kernel_is_refusal(number) && !attr->exclude_kernel && happens_in_user_space(attr))
-		number = give_up_the_kernel(draft);
+		number = give_up_the_kernel(pending);
 	if (is_unsupported(number) && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY))
-		PM_TRY(try_branch_sampling(draft, arena, &number));
+		PM_TRY(try_branch_sampling(pending, arena, &number));
 	if (is_unsupported(number) && attr->type == PERF_TYPE_HARDWARE &&
 	    attr->config == PERF_COUNT_HW_CPU_CYCLES && !attr->branch_sample_type)
-		number = give_up_the_pmu(draft, number);
+		number = give_up_the_pmu(pending, number);
 	if (!number)
-		note_concessions(draft, wanted_precision);
+		note_concessions(pending, wanted_precision);
 	*out_number = number;
 	return NULL;
 }

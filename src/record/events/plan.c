@@ -6,27 +6,10 @@
 
 #include <time.h>
 
-#define UPROBE_TYPE_PATH PM_PMUS_PATH "/uprobe/type"
-
-/* The registers that unwinding needs, in perf's numbering. */
-#if defined(__x86_64__)
-#define UNWIND_REGISTERS UINT64_C(0xff0fff)
-#elif defined(__i386__)
-#define UNWIND_REGISTERS UINT64_C(0xfff)
-#elif defined(__aarch64__)
-#define UNWIND_REGISTERS UINT64_C(0x1ffffffff)
-#elif defined(__arm__)
-#define UNWIND_REGISTERS UINT64_C(0xffff)
-#elif defined(__riscv)
-#define UNWIND_REGISTERS UINT64_C(0xffffffff)
-#else
-#define UNWIND_REGISTERS UINT64_C(0)
-#endif
-
-static struct pm_error *name_probe(struct pm_draft *draft)
+static struct pm_error *name_probe(struct pm_pending_event *pending)
 {
-	const struct pm_recorder_event *request = draft->request;
-	long type = pm_kernel_setting(UPROBE_TYPE_PATH, -1);
+	const struct pm_recorder_event *request = pending->request;
+	long type = pm_kernel_setting(PM_UPROBE_TYPE_PATH, -1);
 	if (type < 0)
 		return pm_error_new(PM_EUNSUPPORTED, "this kernel has no uprobes");
 	const struct pm_encoding encoding = {
@@ -34,29 +17,29 @@ static struct pm_error *name_probe(struct pm_draft *draft)
 		.config = { (uint64_t)request->uprobe_semaphore_off << 32,
 			    (uintptr_t)request->uprobe_path, request->uprobe_file_off },
 	};
-	draft->event =
+	pending->event =
 		(struct pm_named_event){ .encodings = { { encoding }, 1 }, .stem = request->name };
-	pm_encoding_apply(&encoding, &draft->attr);
+	pm_encoding_apply(&encoding, &pending->attr);
 	return NULL;
 }
 
 /** What the name says of the rate and the exclusions comes before what the options say. */
-static struct pm_error *name_event(struct pm_plan *plan, struct pm_draft *draft)
+static struct pm_error *name_event(struct pm_plan *plan, struct pm_pending_event *pending)
 {
-	const struct pm_recorder_options *options = draft->options;
-	const struct pm_recorder_event *request = draft->request;
-	struct perf_event_attr *attr = &draft->attr;
+	const struct pm_recorder_options *options = pending->options;
+	const struct pm_recorder_event *request = pending->request;
+	struct perf_event_attr *attr = &pending->attr;
 	PM_TRY(request->uprobe_path ?
-		       name_probe(draft) :
-		       pm_event_name_parse(request->name, &plan->arena, attr, &draft->event));
+		       name_probe(pending) :
+		       pm_event_name_parse(request->name, &plan->arena, attr, &pending->event));
 	if (request->filter && attr->type != PERF_TYPE_TRACEPOINT)
 		return pm_error_new(
 			PM_EUSAGE, "--filter is for tracepoints; put it right after the -e of one");
-	draft->frequency_hz = attr->freq ? attr->sample_freq : options->frequency_hz;
-	draft->period = attr->freq	    ? 0 :
-			attr->sample_period ? attr->sample_period :
-			request->period	    ? request->period :
-					      options->period;
+	pending->frequency_hz = attr->freq ? attr->sample_freq : options->frequency_hz;
+	pending->period = attr->freq	      ? 0 :
+			  attr->sample_period ? attr->sample_period :
+			  request->period     ? request->period :
+						options->period;
 	if (!attr->exclude_kernel && !attr->exclude_user && attr->type != PERF_TYPE_TRACEPOINT) {
 		attr->exclude_kernel = options->excludes_kernel;
 		attr->exclude_user = options->excludes_user;
@@ -65,35 +48,34 @@ static struct pm_error *name_event(struct pm_plan *plan, struct pm_draft *draft)
 	return NULL;
 }
 
-static void set_rate(struct pm_draft *draft, uint64_t default_hz)
+static void set_rate(struct pm_pending_event *pending, uint64_t default_hz)
 {
-	struct perf_event_attr *attr = &draft->attr;
-	bool counts_hits = attr->type == PERF_TYPE_TRACEPOINT || draft->request->uprobe_path;
-	attr->freq = !draft->period && !counts_hits;
+	struct perf_event_attr *attr = &pending->attr;
+	bool counts_hits = attr->type == PERF_TYPE_TRACEPOINT || pending->request->uprobe_path;
+	attr->freq = !pending->period && !counts_hits;
 	if (!attr->freq) {
-		attr->sample_period = PM_MAX(draft->period, 1);
-		/* With a period field, the kernel samples every software event, whatever the
-		 * period. */
-		if (attr->sample_period > 1 && !draft->event.is_hardware &&
-		    !pm_draft_is_timer(draft))
+		attr->sample_period = PM_MAX(pending->period, 1);
+		/* With a period field, the kernel samples every hit of a software event. */
+		if (attr->sample_period > 1 && !pending->event.is_hardware &&
+		    !pm_attr_is_timer(attr))
 			attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
 		return;
 	}
-	attr->sample_freq = draft->frequency_hz ? draft->frequency_hz : default_hz;
+	attr->sample_freq = pending->frequency_hz ? pending->frequency_hz : default_hz;
 	long highest = pm_kernel_setting(PM_MAX_SAMPLE_RATE_PATH, 0);
 	if (highest > 0 && attr->sample_freq > (uint64_t)highest) {
 		attr->sample_freq = (uint64_t)highest;
-		pm_notes_add(draft->notes, PM_NOTE_WARNING,
+		pm_notes_add(pending->notes, PM_NOTE_WARNING,
 			     "sampling at %ld Hz, the most that kernel.perf_event_max_sample_rate "
 			     "allows",
 			     highest);
 	}
 }
 
-static void set_fields(const struct pm_plan *plan, struct pm_draft *draft)
+static void set_fields(const struct pm_plan *plan, struct pm_pending_event *pending)
 {
-	const struct pm_recorder_options *options = draft->options;
-	struct perf_event_attr *attr = &draft->attr;
+	const struct pm_recorder_options *options = pending->options;
+	struct perf_event_attr *attr = &pending->attr;
 	attr->size = PM_RECORDED_ATTR_SIZE;
 	attr->sample_type =
 		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
@@ -103,25 +85,24 @@ static void set_fields(const struct pm_plan *plan, struct pm_draft *draft)
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
 	if (options->has_cpu_field || options->is_system_wide)
 		attr->sample_type |= PERF_SAMPLE_CPU;
-	if (options->has_data_addresses && !draft->is_computed)
+	if (options->has_data_addresses && !pending->is_computed)
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	attr->disabled = 1;
 	attr->inherit = pm_recorder_inherits(options);
 	attr->enable_on_exec = plan->starts_on_exec && !options->window_count;
 	attr->sample_id_all = 1;
-	if (!draft->event.chooses_guest)
-		attr->exclude_guest = draft->event.is_hardware;
-	/* Jitdumps are on this clock, look-ahead can read it, and it can be tied to files' dates.
-	 */
+	if (!pending->event.chooses_guest)
+		attr->exclude_guest = pending->event.is_hardware;
+	/* Unlike perf's default clock, CLOCK_MONOTONIC is one that JITs and we can read too. */
 	attr->use_clockid = 1;
 	attr->clockid = options->has_clock_id ? options->clock_id : CLOCK_MONOTONIC;
 }
 
-static struct pm_error *set_call_graph(struct pm_draft *draft)
+static struct pm_error *set_call_graph(struct pm_pending_event *pending)
 {
-	const struct pm_recorder_options *options = draft->options;
-	struct perf_event_attr *attr = &draft->attr;
-	if (options->call_graph == PM_CALL_GRAPH_NONE || draft->request->has_no_stacks)
+	const struct pm_recorder_options *options = pending->options;
+	struct perf_event_attr *attr = &pending->attr;
+	if (options->call_graph == PM_CALL_GRAPH_NONE || pending->request->has_no_stacks)
 		return NULL;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
@@ -131,13 +112,13 @@ static struct pm_error *set_call_graph(struct pm_draft *draft)
 					   PERF_SAMPLE_BRANCH_NO_FLAGS |
 					   PERF_SAMPLE_BRANCH_NO_CYCLES;
 	} else if (options->call_graph == PM_CALL_GRAPH_DWARF) {
-		if (!UNWIND_REGISTERS)
+		if (!PM_UNWIND_REGISTERS)
 			return pm_error_new(PM_EUNSUPPORTED,
 					    "stack dumps are not supported on this "
 					    "architecture; use --call-graph fp");
 		uint32_t bytes = options->stack_dump_bytes;
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = UNWIND_REGISTERS;
+		attr->sample_regs_user = PM_UNWIND_REGISTERS;
 		attr->sample_stack_user =
 			bytes ? PM_ALIGN_UP(bytes, 8) : PM_DEFAULT_STACK_DUMP_BYTES;
 		attr->exclude_callchain_user = 1;
@@ -146,25 +127,25 @@ static struct pm_error *set_call_graph(struct pm_draft *draft)
 }
 
 /** Tasks and mappings are reported once, with the first event. */
-static void add_side_records(struct pm_draft *draft)
+static void add_side_records(struct pm_pending_event *pending)
 {
-	struct perf_event_attr *attr = &draft->attr;
+	struct perf_event_attr *attr = &pending->attr;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	/* Unwinders want the mappings that hold unwind tables and stacks too. */
-	attr->mmap_data = draft->options->has_data_addresses ||
-			  draft->options->call_graph == PM_CALL_GRAPH_DWARF;
-	attr->context_switch = draft->options->has_switch_events;
+	attr->mmap_data = pending->options->has_data_addresses ||
+			  pending->options->call_graph == PM_CALL_GRAPH_DWARF;
+	attr->context_switch = pending->options->has_switch_events;
 	struct perf_event_attr trial = pm_kernel_idle_event();
 	trial.build_id = 1;
 	attr->build_id = pm_kernel_try_event(&trial, 0, -1) == 0; /* since Linux 5.12 */
 }
 
-static const char *final_name(struct pm_plan *plan, const struct pm_draft *draft)
+static const char *final_name(struct pm_plan *plan, const struct pm_pending_event *pending)
 {
-	const struct pm_named_event *event = &draft->event;
-	if (draft->request->label || event->label)
-		return event->label ? event->label : draft->request->label;
-	const struct perf_event_attr *attr = &draft->attr;
+	const struct pm_named_event *event = &pending->event;
+	if (pending->request->label || event->label)
+		return event->label ? event->label : pending->request->label;
+	const struct perf_event_attr *attr = &pending->attr;
 	const char *space = attr->exclude_kernel ? "u" : attr->exclude_user ? "k" : "";
 	bool has_colon = (*space || attr->precise_ip) && !strchr(event->stem, '/');
 	return pm_arena_printf(&plan->arena, "%s%s%s%.*s", event->stem, has_colon ? ":" : "", space,
@@ -172,30 +153,31 @@ static const char *final_name(struct pm_plan *plan, const struct pm_draft *draft
 }
 
 /** Completes the attr, and sets *@out_number to what the kernel says to it in the end. */
-static struct pm_error *settle(struct pm_plan *plan, struct pm_draft *draft,
+static struct pm_error *settle(struct pm_plan *plan, struct pm_pending_event *pending,
 			       bool has_hardware_branches, int *out_number)
 {
-	set_fields(plan, draft);
-	set_rate(draft,
-		 draft->is_computed ? PM_DEFAULT_BURST_FREQUENCY_HZ : PM_DEFAULT_FREQUENCY_HZ);
-	PM_TRY(set_call_graph(draft));
+	set_fields(plan, pending);
+	set_rate(pending,
+		 pending->is_computed ? PM_DEFAULT_BURST_FREQUENCY_HZ : PM_DEFAULT_FREQUENCY_HZ);
+	PM_TRY(set_call_graph(pending));
 	if (has_hardware_branches)
-		pm_draft_ask_for_branches(draft);
+		pm_pending_event_ask_for_branches(pending);
 	if (!plan->first)
-		add_side_records(draft);
-	return pm_draft_fall_back(draft, &plan->arena, out_number);
+		add_side_records(pending);
+	return pm_pending_event_fall_back(pending, &plan->arena, out_number);
 }
 
-static struct pm_error *choose_branch_source(struct pm_plan *plan, const struct pm_draft *draft,
+static struct pm_error *choose_branch_source(struct pm_plan *plan,
+					     const struct pm_pending_event *pending,
 					     enum pm_branch_source *out)
 {
-	*out = plan->first ? PM_BRANCHES_NONE : draft->options->branches;
+	*out = plan->first ? PM_BRANCHES_NONE : pending->options->branches;
 	if (*out != PM_BRANCHES_AUTO)
 		return NULL;
-	struct pm_draft trial = *draft;
+	struct pm_pending_event trial = *pending;
 	trial.notes = NULL;
 	int number = ENOENT;
-	if (draft->event.is_hardware)
+	if (pending->event.is_hardware)
 		PM_TRY(settle(plan, &trial, true, &number));
 	/* What this user may not record, look-ahead does not get either. */
 	*out = number && !pm_kernel_is_refusal(number) ? PM_BRANCHES_LOOK_AHEAD :
@@ -203,53 +185,66 @@ static struct pm_error *choose_branch_source(struct pm_plan *plan, const struct 
 	return NULL;
 }
 
-static bool needs_tracker(const struct pm_draft *draft)
+static bool needs_tracker(const struct pm_pending_event *pending)
 {
-	const struct pm_recorder_options *options = draft->options;
-	return options->window_count || options->cpus || draft->request->cgroup ||
-	       draft->event.misses_cores || (!options->is_system_wide && !draft->attr.inherit);
+	const struct pm_recorder_options *options = pending->options;
+	return options->window_count || options->cpus || pending->request->cgroup ||
+	       pending->event.misses_cores || (!options->is_system_wide && !pending->attr.inherit);
 }
 
-static struct pm_error *finish_event(struct pm_plan *plan, const struct pm_draft *draft,
+static struct pm_error *finish_event(struct pm_plan *plan, const struct pm_pending_event *pending,
 				     struct pm_planned_event *out)
 {
-	const struct pm_recorder_event *request = draft->request;
+	const struct pm_recorder_event *request = pending->request;
 	if (request->cgroup)
 		PM_TRY(pm_cgroup_find(request->cgroup, &plan->arena, &out->cgroup_path));
 	if (!plan->first)
-		plan->has_tracker = needs_tracker(draft);
-	out->attr = draft->attr;
+		plan->has_tracker = needs_tracker(pending);
+	out->attr = pending->attr;
 	if (request->uprobe_path)
 		out->attr.config1 = 0; /* the path, as an address of ours */
-	out->encodings = draft->event.encodings;
+	out->encodings = pending->event.encodings;
 	out->filter = request->filter;
 	out->joins_group = request->joins_group;
-	if (draft->attr.type == PERF_TYPE_TRACEPOINT)
-		PM_TRY_ALLOC(out->tracepoint = pm_arena_copy(&plan->arena, draft->event.stem,
-							     strcspn(draft->event.stem, "/")));
-	PM_TRY_ALLOC(out->name = final_name(plan, draft));
+	if (pending->attr.type == PERF_TYPE_TRACEPOINT)
+		PM_TRY_ALLOC(out->tracepoint = pm_arena_copy(&plan->arena, pending->event.stem,
+							     strcspn(pending->event.stem, "/")));
+	PM_TRY_ALLOC(out->name = final_name(plan, pending));
 	return NULL;
 }
 
-static struct pm_error *plan_event(struct pm_plan *plan, struct pm_draft *draft, bool is_dry_run,
-				   struct pm_planned_event *out)
+static struct pm_error *plan_look_ahead(struct pm_plan *plan, struct pm_pending_event *pending)
 {
-	PM_TRY(name_event(plan, draft));
+	const struct pm_recorder_options *options = pending->options;
+	PM_TRY(pm_pending_event_compute_branches(pending));
+	plan->looks_ahead = true;
+	plan->always_stops = options->always_stops;
+	plan->limits_overhead =
+		pm_attr_is_timer(&pending->attr) && !pending->frequency_hz && !pending->period;
+	plan->burst_length =
+		options->burst_length ? options->burst_length : PM_DEFAULT_BURST_LENGTH;
+	return NULL;
+}
+
+static struct pm_error *plan_event(struct pm_plan *plan, struct pm_pending_event *pending,
+				   bool is_dry_run, struct pm_planned_event *out)
+{
+	PM_TRY(name_event(plan, pending));
 	enum pm_branch_source source;
-	PM_TRY(choose_branch_source(plan, draft, &source));
+	PM_TRY(choose_branch_source(plan, pending, &source));
 	if (source == PM_BRANCHES_LOOK_AHEAD)
-		PM_TRY(pm_draft_compute_branches(draft, plan));
+		PM_TRY(plan_look_ahead(plan, pending));
 	int number = 0;
-	PM_TRY(settle(plan, draft, source == PM_BRANCHES_HARDWARE, &number));
-	PM_AUTO(pm_error) refusal = number ? pm_remedy_for_event(&draft->attr, 0, number) : NULL;
+	PM_TRY(settle(plan, pending, source == PM_BRANCHES_HARDWARE, &number));
+	PM_AUTO(pm_error) refusal = number ? pm_remedy_for_event(&pending->attr, 0, number) : NULL;
 	if (refusal && !is_dry_run)
 		return PM_MOVE(refusal);
 	if (refusal)
-		pm_notes_add(draft->notes, PM_NOTE_WARNING, "%s: %s", draft->event.stem,
+		pm_notes_add(pending->notes, PM_NOTE_WARNING, "%s: %s", pending->event.stem,
 			     pm_error_message(refusal));
-	if (draft->is_computed)
-		pm_draft_ask_for_branches(draft);
-	return finish_event(plan, draft, out);
+	if (pending->is_computed)
+		pm_pending_event_ask_for_branches(pending);
+	return finish_event(plan, pending, out);
 }
 
 static struct pm_error *check_options(const struct pm_recorder_options *options)
@@ -298,10 +293,10 @@ struct pm_error *pm_plan_init(struct pm_plan *plan, const struct pm_recorder_opt
 	PM_TRY(PM_VECTOR_RESIZE(&plan->events, PM_MAX(options->event_count, 1)));
 	for (size_t i = 0; i < plan->events.count; i++) {
 		struct pm_planned_event *event = &plan->events.items[i];
-		struct pm_draft draft = { .options = options,
-					  .request = &requests[i],
-					  .notes = options->notes };
-		PM_AUTO(pm_error) error = plan_event(plan, &draft, is_dry_run, event);
+		struct pm_pending_event pending = { .options = options,
+						    .request = &requests[i],
+						    .notes = options->notes };
+		PM_AUTO(pm_error) error = plan_event(plan, &pending, is_dry_run, event);
 		if (error && !requests[i].is_optional)
 			return pm_error_wrap(PM_MOVE(error), "cannot record %s",
 					     options->event_count ? requests[i].name : "CPU time");

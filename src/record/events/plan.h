@@ -5,6 +5,21 @@
 #include "record/events/options.h"
 #include "record/events/pmus.h"
 
+/* The registers that unwinding needs, in perf's numbering. */
+#if defined(__x86_64__)
+#define PM_UNWIND_REGISTERS UINT64_C(0xff0fff)
+#elif defined(__i386__)
+#define PM_UNWIND_REGISTERS UINT64_C(0xfff)
+#elif defined(__aarch64__)
+#define PM_UNWIND_REGISTERS UINT64_C(0x1ffffffff)
+#elif defined(__arm__)
+#define PM_UNWIND_REGISTERS UINT64_C(0xffff)
+#elif defined(__riscv)
+#define PM_UNWIND_REGISTERS UINT64_C(0xffffffff)
+#else
+#define PM_UNWIND_REGISTERS UINT64_C(0)
+#endif
+
 struct pm_planned_event {
 	const char *name;
 	const char *tracepoint; /* "group:event", or NULL */
@@ -19,10 +34,8 @@ struct pm_planned_event {
 };
 
 struct pm_plan {
-	/* In the options' order. The first one without a problem also reports tasks and mappings.
-	 */
-	PM_VECTOR(struct pm_planned_event) events;
-	struct pm_planned_event *first;
+	PM_VECTOR(struct pm_planned_event) events; /* in the options' order */
+	struct pm_planned_event *first; /* without a `problem`; it reports tasks and mappings too */
 	bool looks_ahead; /* the first event's samples are computed, not the kernel's */
 	uint32_t burst_length;
 	bool always_stops;

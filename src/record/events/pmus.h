@@ -9,6 +9,7 @@
 #include "record/events/kernel.h"
 
 #define PM_PMUS_PATH "/sys/bus/event_source/devices"
+#define PM_UPROBE_TYPE_PATH PM_PMUS_PATH "/uprobe/type"
 #define PM_MAX_CORE_TYPES 8
 
 /** The numbers by which one PMU knows an event. */

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/task.h"
 #include "record/events/pmus.h"
-#include "record/look_ahead/look_ahead.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -162,6 +161,17 @@ struct pm_error *pm_remedy_for_ptrace(int highest_scope)
 	return remedy(&text);
 }
 
+struct pm_error *pm_remedy_for_look_ahead(void)
+{
+#ifdef __x86_64__
+	return NULL;
+#else
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "branches can be computed only on x86-64; on this processor, "
+			    "record without --branches, or where hardware records them");
+#endif
+}
+
 static struct pm_error *explain_filter(void)
 {
 	return pm_error_new(
@@ -202,7 +212,7 @@ static struct pm_error *explain_refusal(const struct perf_event_attr *attr, pid_
 	if (tid > 0)
 		return explain_owner(tid);
 	PM_SCOPED(pm_buffer) text = { 0 };
-	bool is_probe = attr->type == pm_kernel_setting(PM_PMUS_PATH "/uprobe/type", -1);
+	bool is_probe = attr->type == pm_kernel_setting(PM_UPROBE_TYPE_PATH, -1);
 	if (is_probe && (!pm_remedy_has_capability(CAP_SYS_ADMIN) || is_in_user_namespace())) {
 		pm_buffer_text(&text, "probes take privileges; ");
 		put_way_to(&sys_admin, &text);
@@ -229,7 +239,7 @@ static struct pm_error *explain_branches(const struct perf_event_attr *attr)
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "this processor records branches only for its taken-branch "
 				    "event, and all kinds of them; use -e branch-brs -b -c 500009");
-	PM_AUTO(pm_error) no_look_ahead = pm_look_ahead_check_machine();
+	PM_AUTO(pm_error) no_look_ahead = pm_remedy_for_look_ahead();
 	return pm_error_new(PM_EUNSUPPORTED,
 			    "this machine records no branches in hardware for it; %s",
 			    no_look_ahead ? "record without them, as with -g" :
@@ -265,7 +275,7 @@ struct pm_error *pm_remedy_for_event(const struct perf_event_attr *attr, pid_t t
 	if (attr->branch_sample_type)
 		return explain_branches(attr);
 	if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-	    attr->type != pm_kernel_setting(PM_PMUS_PATH "/uprobe/type", -1))
+	    attr->type != pm_kernel_setting(PM_UPROBE_TYPE_PATH, -1))
 		return explain_counter(number);
 	return pm_error_system(number, "the kernel refuses it");
 }

@@ -26,6 +26,8 @@ struct pm_error *pm_remedy_for_kernel_names(void);
 struct pm_error *pm_remedy_for_tracefs(void);
 /** @highest_scope is what kernel.yama.ptrace_scope would have to be. */
 struct pm_error *pm_remedy_for_ptrace(int highest_scope);
+/** NULL on a processor that look-ahead supports. */
+struct pm_error *pm_remedy_for_look_ahead(void);
 
 /** The cause and the remedy where perf_event_open(2) gave @number for @attr on @tid. */
 struct pm_error *pm_remedy_for_event(const struct perf_event_attr *attr, pid_t tid, int number);

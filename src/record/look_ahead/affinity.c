@@ -26,22 +26,22 @@ struct scheduling {
 };
 
 /** -1 when there is none. */
-static int other_cpu_after(const struct pm_placement *placement, int cpu)
+static int other_cpu_after(const struct pm_affinity *affinity, int cpu)
 {
 	for (int step = 1; step <= CPU_SETSIZE; step++) {
 		int other = (cpu + step) % CPU_SETSIZE;
-		if (CPU_ISSET(other, &placement->others))
+		if (CPU_ISSET(other, &affinity->others))
 			return other;
 	}
 	return -1;
 }
 
-void pm_placement_init(struct pm_placement *placement, int cpu)
+void pm_affinity_init(struct pm_affinity *affinity, int cpu)
 {
-	*placement = (struct pm_placement){ .cpu = cpu };
-	sched_getaffinity(0, sizeof(placement->others), &placement->others);
-	CPU_CLR(cpu, &placement->others);
-	placement->aside_cpu = other_cpu_after(placement, cpu);
+	*affinity = (struct pm_affinity){ .cpu = cpu };
+	sched_getaffinity(0, sizeof(affinity->others), &affinity->others);
+	CPU_CLR(cpu, &affinity->others);
+	affinity->aside_cpu = other_cpu_after(affinity, cpu);
 }
 
 static bool move_to(int cpu)
@@ -52,7 +52,7 @@ static bool move_to(int cpu)
 	return sched_setaffinity(0, sizeof(only), &only) == 0;
 }
 
-void pm_placement_hurry(void)
+void pm_affinity_hurry(void)
 {
 	setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
 	struct scheduling scheduling = { .size = sizeof(scheduling),
@@ -62,36 +62,36 @@ void pm_placement_hurry(void)
 	syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
-void pm_placement_claim(const struct pm_placement *placement)
+void pm_affinity_claim(const struct pm_affinity *affinity)
 {
-	move_to(placement->cpu);
-	pm_placement_hurry();
+	move_to(affinity->cpu);
+	pm_affinity_hurry();
 }
 
-uint64_t pm_placement_step_aside(struct pm_placement *placement)
+uint64_t pm_affinity_step_aside(struct pm_affinity *affinity)
 {
-	int cpu = placement->aside_cpu;
+	int cpu = affinity->aside_cpu;
 	if (cpu < 0)
 		return 0;
-	if (placement->turns_to_skip > 0) {
-		placement->turns_to_skip--;
+	if (affinity->turns_to_skip > 0) {
+		affinity->turns_to_skip--;
 		return 0;
 	}
 	uint64_t start_ns = pm_clock_ns(CLOCK_MONOTONIC);
 	bool has_moved = move_to(cpu);
 	uint64_t took_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
-	int skip = placement->next_skip;
+	int skip = affinity->next_skip;
 	if (has_moved && took_ns < SLOW_STEP_NS) {
-		placement->next_skip = skip / 2;
+		affinity->next_skip = skip / 2;
 	} else {
-		placement->aside_cpu = other_cpu_after(placement, cpu);
-		placement->turns_to_skip = skip;
-		placement->next_skip = PM_MIN(4 * skip + 3, MOST_SKIPPED_TURNS);
+		affinity->aside_cpu = other_cpu_after(affinity, cpu);
+		affinity->turns_to_skip = skip;
+		affinity->next_skip = PM_MIN(4 * skip + 3, MOST_SKIPPED_TURNS);
 	}
 	return has_moved ? PM_MAX(took_ns, 1) : 0;
 }
 
-void pm_placement_step_back(const struct pm_placement *placement)
+void pm_affinity_step_back(const struct pm_affinity *affinity)
 {
-	move_to(placement->cpu);
+	move_to(affinity->cpu);
 }

@@ -1,5 +1,5 @@
 /*
- * Which CPU a worker's threads run on, and through that, which one the target's do.
+ * Chooses the CPU of a worker's threads, so that the target's threads can stay on theirs.
  *
  * The kernel wakes a thread on an idle CPU rather than on its own if that is busy, as it is while
  * the worker lets the thread go. There it finds caches and predictors cold, which in a virtual
@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /** Any thread may use it. */
-struct pm_placement {
+struct pm_affinity {
 	int cpu;
 	cpu_set_t others; /* that the recorder may use */
 	_Atomic int aside_cpu;
@@ -24,16 +24,16 @@ struct pm_placement {
 };
 
 /** Asks that the calling thread get a CPU as soon as it wakes, as far as this user may. */
-void pm_placement_hurry(void);
+void pm_affinity_hurry(void);
 
-void pm_placement_init(struct pm_placement *placement, int cpu);
+void pm_affinity_init(struct pm_affinity *affinity, int cpu);
 /**
  * Asks for the calling thread to run on the CPU and to get it at once. Any of this may be refused,
  * and then fewer ticks can be used. A sandbox inherits all of it.
  */
-void pm_placement_claim(const struct pm_placement *placement);
+void pm_affinity_claim(const struct pm_affinity *affinity);
 /** Moves the calling thread to another CPU. Returns how long that took, or 0 if it has stayed. */
-uint64_t pm_placement_step_aside(struct pm_placement *placement);
-void pm_placement_step_back(const struct pm_placement *placement);
+uint64_t pm_affinity_step_aside(struct pm_affinity *affinity);
+void pm_affinity_step_back(const struct pm_affinity *affinity);
 
 #endif

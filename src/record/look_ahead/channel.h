@@ -36,7 +36,7 @@ enum pm_burst_end {
 	PM_BURST_AT_REFUSED_INSTRUCTION,
 	PM_BURST_AT_FAULT, /* unreadable memory, a division by zero... */
 	PM_BURST_AT_LIMIT, /* of pages or instructions */
-	/* These two come only from a glance. */
+	/* These two come only from a thread that was not stopped. */
 	PM_BURST_AT_UNKNOWN_VALUE,
 	PM_BURST_AT_STALE_PAGE,
 	PM_BURST_END_COUNT,

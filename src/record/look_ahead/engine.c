@@ -27,7 +27,7 @@ struct pm_engine {
 	uint64_t ip; /* of the next instruction */
 	uint64_t segment_bases[3];
 	bool goes_down; /* the direction flag */
-	bool follows_unknowns;
+	bool tracks_taint;
 	struct pm_x86_vector_set unknown;
 	uint32_t length;
 	size_t steps_left;    /* instructions, or repeats of one */
@@ -206,12 +206,12 @@ static enum pm_burst_end run_native(struct pm_engine *engine,
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	uint64_t vaddr = decoded->size ? address_of(engine, decoded) : 0;
-	if (PM_UNLIKELY(engine->follows_unknowns)) {
-		enum pm_unknowns_verdict verdict =
-			pm_unknowns_follow(&engine->unknown, &instruction->flow, &engine->shadow,
+	if (PM_UNLIKELY(engine->tracks_taint)) {
+		enum pm_taint_verdict verdict =
+			pm_taint_propagate(&engine->unknown, &instruction->flow, &engine->shadow,
 					   vaddr, decoded->size);
-		if (verdict != PM_UNKNOWNS_RUN)
-			return outcome(engine, verdict == PM_UNKNOWNS_SKIP);
+		if (verdict != PM_TAINT_RUN)
+			return outcome(engine, verdict == PM_TAINT_SKIP);
 	}
 	if (decoded->size)
 		return run_on_memory(engine, instruction, vaddr);
@@ -428,8 +428,8 @@ void pm_engine_run(struct pm_engine *engine)
 	engine->segment_bases[PM_X86_FS] = request->state.fs_base;
 	engine->segment_bases[PM_X86_GS] = request->state.gs_base;
 	engine->goes_down = request->state.flags & RFLAGS_DIRECTION;
-	engine->follows_unknowns = request->state.lacks_vectors;
-	memset(&engine->unknown, engine->follows_unknowns ? 0xff : 0, sizeof(engine->unknown));
+	engine->tracks_taint = request->state.lacks_vectors;
+	memset(&engine->unknown, engine->tracks_taint ? 0xff : 0, sizeof(engine->unknown));
 	engine->call_count = 0;
 	pm_code_cache_make_room(&engine->cache, &engine->stubs);
 	pm_shadow_reset(&engine->shadow, SPARE_PAGES + engine->length / BRANCHES_PER_PAGE);

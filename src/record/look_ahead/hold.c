@@ -62,7 +62,7 @@ static enum pm_hold_outcome inspect(struct pm_tracee *tracee, struct pm_thread_s
 	if (registers.cs != USER_CODE_SEGMENT_64)
 		return PM_HOLD_NOT_64_BIT;
 	if ((int64_t)registers.orig_rax >= 0) {
-		pm_repair_system_call(tracee, &registers);
+		pm_syscall_restart(tracee, &registers);
 		return PM_HOLD_MISSED;
 	}
 	return tracee->stop == PM_STOP_OURS && copy_state(tracee->tid, &registers, out) ?

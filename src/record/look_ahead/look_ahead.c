@@ -30,11 +30,6 @@ struct pm_look_ahead {
 
 PM_DEFINE_AUTO(pm_look_ahead, pm_look_ahead_close)
 
-struct pm_error *pm_look_ahead_check_machine(void)
-{
-	return NULL;
-}
-
 struct pm_error *pm_look_ahead_try(pid_t tid)
 {
 	if (!pm_hold_is_permitted(tid))
@@ -95,17 +90,17 @@ void pm_look_ahead_take(struct pm_look_ahead *look_ahead, struct pm_buffer *out)
 	pm_outbox_take_records(&look_ahead->outbox, out);
 }
 
-static void report_glances(const struct pm_burst_counts *counts, uint64_t bursts,
-			   struct pm_notes *notes)
+static void report_nonstop_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
+				  struct pm_notes *notes)
 {
 	uint64_t at_unknown = counts->ends[PM_BURST_AT_UNKNOWN_VALUE];
 	uint64_t at_stale = counts->ends[PM_BURST_AT_STALE_PAGE];
-	if (!counts->glances)
+	if (!counts->nonstop_bursts)
 		return;
 	pm_notes_add(notes, PM_NOTE_DETAIL,
 		     "%" PRIu64 " bursts were computed without a stop: %" PRIu64
 		     " ended at an unknown register, %" PRIu64 " at memory that may have changed",
-		     counts->glances, at_unknown, at_stale);
+		     counts->nonstop_bursts, at_unknown, at_stale);
 	if (at_unknown + at_stale > bursts / 10)
 		pm_notes_add(notes, PM_NOTE_WARNING,
 			     "%" PRIu64 " of %" PRIu64 " bursts are short, as " WHY_NOT_STOPPED,
@@ -129,7 +124,7 @@ static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
 		     ends[PM_BURST_AT_FAULT], ends[PM_BURST_AT_LIMIT]);
 	pm_notes_add(notes, PM_NOTE_DETAIL, "a burst took %" PRIu64 " microseconds on average",
 		     counts->took_ns / bursts / 1000);
-	report_glances(counts, bursts, notes);
+	report_nonstop_bursts(counts, bursts, notes);
 	if (bursts < ADVISED_BURSTS)
 		pm_notes_add(
 			notes, PM_NOTE_SUMMARY,
@@ -143,7 +138,7 @@ struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct p
 		[PM_MISS_NOT_IN_USER_CODE] = "the thread had run on, perhaps into the kernel",
 		[PM_MISS_OVER_BUDGET] = "bursts are costly in this program and the default rate "
 					"keeps its overhead low; -F sets a fixed rate",
-		[PM_MISS_TOO_LATE_TO_GLANCE] = "the thread had run on, and " WHY_NOT_STOPPED,
+		[PM_MISS_TOO_LATE_FOR_NONSTOP] = "the thread had run on, and " WHY_NOT_STOPPED,
 		[PM_MISS_FORBIDDEN] = "the thread could not be stopped: " WHY_FORBIDDEN,
 		[PM_MISS_NOT_64_BIT] = "the thread runs 32-bit code, which look-ahead does not",
 		[PM_MISS_SANDBOX_FAILED] =
@@ -158,7 +153,7 @@ struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead, struct p
 		uint64_t count = counts.misses[miss];
 		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE ||
 				   miss == PM_MISS_OVER_BUDGET ||
-				   miss == PM_MISS_TOO_LATE_TO_GLANCE;
+				   miss == PM_MISS_TOO_LATE_FOR_NONSTOP;
 		/* A thread that is just ending cannot be traced either, so one such tick proves
 		 * nothing. */
 		if (!bursts && count > 1 && !is_expected)

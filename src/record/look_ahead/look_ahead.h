@@ -1,6 +1,7 @@
 /*
- * Branch stacks without branch hardware. At each tick of an event a thread is stopped, run forward
- * on a copy of its state, and let go untouched: see docs/software-branches.md.
+ * Branch stacks without branch hardware: see docs/software-branches.md. A *tick* is a sample of the
+ * event that paces this, usually the timer. At each tick the thread is stopped, and a copy of its
+ * state is run forward for some hundred branches: a *burst*. The thread then goes on untouched.
  */
 #ifndef PM_RECORD_LOOK_AHEAD_LOOK_AHEAD_H
 #define PM_RECORD_LOOK_AHEAD_LOOK_AHEAD_H
@@ -9,8 +10,6 @@
 
 struct pm_look_ahead;
 
-/** Fails, saying why, on a processor that look-ahead does not support. */
-struct pm_error *pm_look_ahead_check_machine(void);
 /** Tries what look-ahead needs of the kernel: to trace @tid, and to confine a process. */
 struct pm_error *pm_look_ahead_try(pid_t tid);
 

@@ -27,7 +27,7 @@ static uint64_t find_thread_pointer(pid_t tid)
 	return is_descriptor ? vaddr : PM_UNKNOWN_SEGMENT_BASE;
 }
 
-void pm_glance_state(const struct pm_tick *tick, struct pm_thread_state *out)
+void pm_nonstop_state(const struct pm_tick *tick, struct pm_thread_state *out)
 {
 	*out = (struct pm_thread_state){ .ip = tick->ip,
 					 .flags = tick->flags,
@@ -38,22 +38,22 @@ void pm_glance_state(const struct pm_tick *tick, struct pm_thread_state *out)
 	memcpy(out->xsave + XSAVE_MXCSR_AT, &(uint32_t){ DEFAULT_MXCSR }, sizeof(uint32_t));
 }
 
-bool pm_glance_is_in_time(struct pm_glance *glance)
+bool pm_nonstop_is_in_time(struct pm_nonstop *nonstop)
 {
-	if (!glance->has_moved)
-		glance->has_moved = !pm_ticked_thread_is_still(glance->thread);
-	return !glance->has_moved;
+	if (!nonstop->has_moved)
+		nonstop->has_moved = !pm_ticked_thread_is_still(nonstop->thread);
+	return !nonstop->has_moved;
 }
 
-bool pm_glance_trusts_page(struct pm_glance *glance, uint64_t vaddr)
+bool pm_nonstop_trusts_page(struct pm_nonstop *nonstop, uint64_t vaddr)
 {
-	if (pm_glance_is_in_time(glance))
+	if (pm_nonstop_is_in_time(nonstop))
 		return true;
-	if (!glance->maps.lines.capacity)
-		glance->maps = pm_maps_read(glance->thread->tick->tid);
+	if (!nonstop->maps.lines.capacity)
+		nonstop->maps = pm_maps_read(nonstop->thread->tick->tid);
 	/* A read-only, private copy of a file cannot have changed. */
-	glance->maps.next = 0;
-	for (struct pm_maps_entry mapping; pm_maps_next(&glance->maps, &mapping);) {
+	nonstop->maps.next = 0;
+	for (struct pm_maps_entry mapping; pm_maps_next(&nonstop->maps, &mapping);) {
 		if (vaddr < mapping.end_vaddr)
 			return vaddr >= mapping.start_vaddr && mapping.inode &&
 			       mapping.flags == MAP_PRIVATE && !(mapping.protection & PROT_WRITE);
@@ -61,7 +61,7 @@ bool pm_glance_trusts_page(struct pm_glance *glance, uint64_t vaddr)
 	return false;
 }
 
-void pm_glance_fini(struct pm_glance *glance)
+void pm_nonstop_fini(struct pm_nonstop *nonstop)
 {
-	pm_maps_fini(&glance->maps);
+	pm_maps_fini(&nonstop->maps);
 }

@@ -74,7 +74,7 @@ void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sampl
 		pack_sample(outbox, sample);
 		counts->ends[sample->burst->end]++;
 		counts->branches += sample->burst->branch_count;
-		counts->glances += sample->is_glance;
+		counts->nonstop_bursts += sample->is_nonstop;
 		counts->took_ns += sample->took_ns;
 	} else {
 		counts->misses[PM_MISS_OUTBOX_FULL]++;

@@ -12,7 +12,7 @@
 enum pm_miss {
 	PM_MISS_NOT_IN_USER_CODE,
 	PM_MISS_OVER_BUDGET,
-	PM_MISS_TOO_LATE_TO_GLANCE,
+	PM_MISS_TOO_LATE_FOR_NONSTOP,
 	PM_MISS_FORBIDDEN,
 	PM_MISS_NOT_64_BIT,
 	PM_MISS_SANDBOX_FAILED,
@@ -23,7 +23,7 @@ enum pm_miss {
 struct pm_burst_counts {
 	uint64_t ends[PM_BURST_END_COUNT];
 	uint64_t misses[PM_MISS_COUNT];
-	uint64_t glances;
+	uint64_t nonstop_bursts;
 	uint64_t branches;
 	uint64_t took_ns;
 };
@@ -47,7 +47,7 @@ struct pm_burst_sample {
 	uint64_t period;
 	uint64_t start_vaddr;
 	uint64_t took_ns;
-	bool is_glance;
+	bool is_nonstop;
 	const struct pm_burst *burst;
 };
 

@@ -208,14 +208,14 @@ static bool copy_burst(const struct pm_burst *shared, uint32_t length, struct pm
 }
 
 /** False when the page was read too late, and is left out for that. */
-static bool fetch_wanted_page(struct pm_sandbox *sandbox, pid_t tid, struct pm_glance *glance)
+static bool fetch_wanted_page(struct pm_sandbox *sandbox, pid_t tid, struct pm_nonstop *nonstop)
 {
 	struct pm_channel *channel = sandbox->channel;
 	const struct iovec page =
 		page_at(__atomic_load_n(&channel->wanted_vaddr, __ATOMIC_RELAXED));
 	size_t count_before = sandbox->page_count;
 	fetch(sandbox, tid, &page, 1);
-	if (!glance || pm_glance_trusts_page(glance, (uintptr_t)page.iov_base))
+	if (!nonstop || pm_nonstop_trusts_page(nonstop, (uintptr_t)page.iov_base))
 		return true;
 	remember_page(sandbox, (uintptr_t)page.iov_base);
 	sandbox->page_count = count_before;
@@ -224,13 +224,13 @@ static bool fetch_wanted_page(struct pm_sandbox *sandbox, pid_t tid, struct pm_g
 }
 
 enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
-				       struct pm_glance *glance,
+				       struct pm_nonstop *nonstop,
 				       const struct pm_burst_request *request, struct pm_burst *out)
 {
 	struct pm_channel *channel = sandbox->channel;
 	channel->request = *request;
-	prefetch(sandbox, pid, tid, &request->state, glance != NULL);
-	if (glance && !pm_glance_is_in_time(glance))
+	prefetch(sandbox, pid, tid, &request->state, nonstop != NULL);
+	if (nonstop && !pm_nonstop_is_in_time(nonstop))
 		return PM_SANDBOX_TOO_LATE;
 	bool lacks_a_page = false;
 	uint32_t turn = PM_TURN_RECORDER_FETCH;
@@ -239,7 +239,7 @@ enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pi
 		pm_channel_pass(channel, PM_TURN_SANDBOX);
 		turn = await_turn(sandbox);
 		if (turn == PM_TURN_RECORDER_FETCH)
-			lacks_a_page |= !fetch_wanted_page(sandbox, tid, glance);
+			lacks_a_page |= !fetch_wanted_page(sandbox, tid, nonstop);
 	}
 	if (turn != PM_TURN_RECORDER_DONE || !copy_burst(&channel->burst, request->length, out))
 		return PM_SANDBOX_FAILED;

@@ -27,7 +27,7 @@ static int open_thread_file(const struct pm_tick *tick, const char *name)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static struct pm_turns read_turns(int schedstat_fd)
+static struct pm_schedstat read_schedstat(int schedstat_fd)
 {
 	char text[64];
 	ssize_t size = schedstat_fd < 0 ? 0 : pread(schedstat_fd, text, sizeof(text) - 1, 0);
@@ -36,7 +36,7 @@ static struct pm_turns read_turns(int schedstat_fd)
 	const char *rest = text;
 	for (size_t i = 0; i < PM_COUNTOF(numbers) && pm_text_scan_u64(&rest, 10, &numbers[i]); i++)
 		rest += *rest == ' ';
-	return (struct pm_turns){ .count = numbers[2], .waited_ns = numbers[1] };
+	return (struct pm_schedstat){ .count = numbers[2], .waited_ns = numbers[1] };
 }
 
 struct pm_sleeper pm_sleeper_open(void)
@@ -46,7 +46,7 @@ struct pm_sleeper pm_sleeper_open(void)
 
 void pm_sleeper_prepare(struct pm_sleeper *sleeper)
 {
-	sleeper->at_bedtime = read_turns(sleeper->schedstat_fd);
+	sleeper->before_sleep = read_schedstat(sleeper->schedstat_fd);
 	sleeper->is_fresh = true;
 }
 
@@ -61,8 +61,8 @@ void pm_sleeper_fini(struct pm_sleeper *sleeper)
  */
 static bool has_preempted(const struct pm_sleeper *sleeper)
 {
-	const struct pm_turns *before = &sleeper->at_bedtime;
-	const struct pm_turns now = read_turns(sleeper->schedstat_fd);
+	const struct pm_schedstat *before = &sleeper->before_sleep;
+	const struct pm_schedstat now = read_schedstat(sleeper->schedstat_fd);
 	return !now.count || (sleeper->is_fresh && now.count == before->count + 1 &&
 			      now.waited_ns - before->waited_ns <= NO_WAIT_NS);
 }
@@ -72,7 +72,7 @@ struct pm_ticked_thread pm_ticked_thread_open(struct pm_ticks *ticks, const stru
 {
 	struct pm_ticked_thread thread = { .ticks = ticks, .tick = tick };
 	thread.schedstat_fd = open_thread_file(tick, "schedstat");
-	thread.turn_count = read_turns(thread.schedstat_fd).count;
+	thread.timeslices = read_schedstat(thread.schedstat_fd).count;
 	thread.was_displaced = has_preempted(sleeper);
 	thread.stat_fd = open_thread_file(tick, "stat");
 	return thread;
@@ -96,9 +96,9 @@ static bool may_have_children(const struct pm_tick *tick)
 	return fd < 0 || read(fd, &digit, 1) != 0;
 }
 
-static bool has_had_no_turn(const struct pm_ticked_thread *thread)
+static bool has_not_run_since(const struct pm_ticked_thread *thread)
 {
-	return read_turns(thread->schedstat_fd).count == thread->turn_count;
+	return read_schedstat(thread->schedstat_fd).count == thread->timeslices;
 }
 
 static bool seems_still(const struct facts *facts, enum pm_tick_state state)
@@ -106,7 +106,8 @@ static bool seems_still(const struct facts *facts, enum pm_tick_state state)
 	return facts->is_runnable && facts->is_on_this_cpu && state == PM_TICK_PREEMPTED_AT_ONCE;
 }
 
-enum pm_approach pm_ticked_thread_approach(const struct pm_ticked_thread *thread, bool always_stops)
+enum pm_stop_policy pm_ticked_thread_policy(const struct pm_ticked_thread *thread,
+					    bool always_stops)
 {
 	const struct pm_tick *tick = thread->tick;
 	const struct facts facts = read_facts(thread);
@@ -115,23 +116,23 @@ enum pm_approach pm_ticked_thread_approach(const struct pm_ticked_thread *thread
 	/* These come last, as the thread may have had a CPU while the rest was being read. */
 	enum pm_tick_state state = pm_ticks_state(thread->ticks, tick);
 	bool is_still =
-		thread->was_displaced && seems_still(&facts, state) && has_had_no_turn(thread);
+		thread->was_displaced && seems_still(&facts, state) && has_not_run_since(thread);
 	bool is_exception = pm_ticks_are_prompt(thread->ticks, !is_still);
 	if (is_still)
-		return must_not_stop ? PM_APPROACH_GLANCE : PM_APPROACH_HOLD;
+		return must_not_stop ? PM_POLICY_NONSTOP : PM_POLICY_HOLD;
 	if (!facts.is_runnable || state == PM_TICK_BLOCKED)
-		return PM_APPROACH_MAY_BE_IN_KERNEL;
+		return PM_POLICY_MAY_BE_IN_KERNEL;
 	if (must_not_stop)
-		return PM_APPROACH_TOO_LATE_TO_GLANCE;
+		return PM_POLICY_TOO_LATE_FOR_NONSTOP;
 	/* The small risk is taken only where there would otherwise be few samples. */
-	return facts.is_compute_bound && !is_exception ? PM_APPROACH_HOLD :
-							 PM_APPROACH_MAY_BE_IN_KERNEL;
+	return facts.is_compute_bound && !is_exception ? PM_POLICY_HOLD :
+							 PM_POLICY_MAY_BE_IN_KERNEL;
 }
 
 bool pm_ticked_thread_is_still(const struct pm_ticked_thread *thread)
 {
-	if (thread->turn_count)
-		return has_had_no_turn(thread);
+	if (thread->timeslices)
+		return has_not_run_since(thread);
 	const struct facts facts = read_facts(thread);
 	return seems_still(&facts, pm_ticks_state(thread->ticks, thread->tick));
 }

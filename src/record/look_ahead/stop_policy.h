@@ -1,5 +1,5 @@
 /*
- * How a thread that has ticked can be looked at without harm.
+ * Decides whether a thread that has ticked may be stopped, or must be read without a stop.
  *
  * A stop that finds a thread in a system call can cut that call short. And a signal to a process is
  * addressed to one of its threads: the main one, or for SIGCHLD the child's parent. While that one
@@ -11,15 +11,15 @@
 
 #include "record/look_ahead/ticks.h"
 
-enum pm_approach {
-	PM_APPROACH_HOLD,
-	PM_APPROACH_GLANCE,
-	PM_APPROACH_MAY_BE_IN_KERNEL,
-	PM_APPROACH_TOO_LATE_TO_GLANCE,
+enum pm_stop_policy {
+	PM_POLICY_HOLD,
+	PM_POLICY_NONSTOP,
+	PM_POLICY_MAY_BE_IN_KERNEL,
+	PM_POLICY_TOO_LATE_FOR_NONSTOP,
 };
 
 /** What the scheduler has counted for a thread. All zeros on a kernel that does not count. */
-struct pm_turns {
+struct pm_schedstat {
 	uint64_t count;
 	uint64_t waited_ns;
 };
@@ -27,7 +27,7 @@ struct pm_turns {
 /** A thread that sleeps until a tick wakes it. */
 struct pm_sleeper {
 	int schedstat_fd;
-	struct pm_turns at_bedtime;
+	struct pm_schedstat before_sleep;
 	bool is_fresh; /* it has taken no tick since; the caller clears this */
 };
 
@@ -43,7 +43,7 @@ struct pm_ticked_thread {
 	const struct pm_tick *tick;
 	int stat_fd;
 	int schedstat_fd;
-	uint64_t turn_count; /* when it was opened */
+	uint64_t timeslices; /* when it was opened */
 	bool was_displaced;  /* by then it had made way for the caller, and done nothing else */
 };
 
@@ -51,9 +51,9 @@ struct pm_ticked_thread {
 struct pm_ticked_thread pm_ticked_thread_open(struct pm_ticks *ticks, const struct pm_tick *tick,
 					      const struct pm_sleeper *sleeper);
 /** With @always_stops, the thread's siblings are not considered. */
-enum pm_approach pm_ticked_thread_approach(const struct pm_ticked_thread *thread,
-					   bool always_stops);
-/** For PM_APPROACH_GLANCE: whether it still has not run since its tick. */
+enum pm_stop_policy pm_ticked_thread_policy(const struct pm_ticked_thread *thread,
+					    bool always_stops);
+/** For PM_POLICY_NONSTOP: whether it still has not run since its tick. */
 bool pm_ticked_thread_is_still(const struct pm_ticked_thread *thread);
 void pm_ticked_thread_fini(struct pm_ticked_thread *thread);
 

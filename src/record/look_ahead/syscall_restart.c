@@ -181,7 +181,7 @@ static void finish_sendfile(struct pm_tracee *tracee, const struct user_regs_str
 		ptrace(PTRACE_SETREGS, tracee->tid, NULL, &result);
 }
 
-void pm_repair_system_call(struct pm_tracee *tracee, const struct user_regs_struct *registers)
+void pm_syscall_restart(struct pm_tracee *tracee, const struct user_regs_struct *registers)
 {
 	int64_t result = (int64_t)registers->rax;
 	/* If a signal handler runs on the way back, the call still fails with EINTR, as it would

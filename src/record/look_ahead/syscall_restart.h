@@ -1,4 +1,7 @@
-/* Undoes what a stop did to a system call. These are the only writes to a target's registers. */
+/*
+ * A ptrace stop can cut a system call short. This restarts or completes the call, so that the
+ * target does not notice. These are the only writes to a target's registers.
+ */
 #ifndef PM_RECORD_LOOK_AHEAD_SYSCALL_RESTART_H
 #define PM_RECORD_LOOK_AHEAD_SYSCALL_RESTART_H
 
@@ -7,6 +10,6 @@
 struct user_regs_struct;
 
 /** @tracee has stopped, with @registers, on its way out of a call. It is left stopped, or ended. */
-void pm_repair_system_call(struct pm_tracee *tracee, const struct user_regs_struct *registers);
+void pm_syscall_restart(struct pm_tracee *tracee, const struct user_regs_struct *registers);
 
 #endif

@@ -38,8 +38,7 @@ static void put_word(struct pm_buffer *out, uint64_t word)
 	pm_buffer_bytes(out, &word, sizeof(word));
 }
 
-/** Leaves out the room that the stack did not fill, but for a word that shows that there was some.
- */
+/** Cuts the copy of the stack to its valid bytes. One spare word shows that it was not full. */
 static void put_sample(struct pm_backlog_batch *batch, const struct pm_record *record,
 		       const struct pm_sample *sample)
 {
@@ -119,7 +118,7 @@ static void *watch_rings(void *context)
 	struct pm_backlog *backlog = context;
 	/* A filter of system calls, such as systemd's, may kill whoever asks for this. */
 	if (prctl(PR_GET_SECCOMP) <= 0)
-		pm_placement_hurry();
+		pm_affinity_hurry();
 	while (!backlog->watches.items[0].revents) {
 		poll(backlog->watches.items, backlog->watches.count, ROUND_MS);
 		empty_rings(backlog, MOST_BYTES);

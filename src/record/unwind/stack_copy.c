@@ -41,14 +41,12 @@ void pm_stack_copy_plan(struct pm_plan *plan, const struct pm_recorder_options *
 /** How many samples of @attr one CPU may take while the recorder waits for its turn. */
 static uint64_t samples_in_a_wait(const struct perf_event_attr *attr)
 {
-	bool is_timer =
-		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 	bool is_counter = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
 			  attr->type == PERF_TYPE_RAW;
 	uint64_t hz = BURST_HZ;
 	if (attr->freq)
 		hz = attr->sample_freq;
-	else if (is_timer)
+	else if (pm_attr_is_timer(attr))
 		hz = PM_NS_PER_SECOND / attr->sample_period;
 	else if (is_counter) /* which counts a few events in a nanosecond at most */
 		hz = 4 * PM_NS_PER_SECOND / attr->sample_period;

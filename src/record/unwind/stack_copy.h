@@ -8,21 +8,6 @@
 #include "perfdata/unwound_chain.h"
 #include "record/events/plan.h"
 
-/* The registers that unwinding needs, in perf's numbering. */
-#if defined(__x86_64__)
-#define PM_UNWIND_REGISTERS UINT64_C(0xff0fff)
-#elif defined(__i386__)
-#define PM_UNWIND_REGISTERS UINT64_C(0xfff)
-#elif defined(__aarch64__)
-#define PM_UNWIND_REGISTERS UINT64_C(0x1ffffffff)
-#elif defined(__arm__)
-#define PM_UNWIND_REGISTERS UINT64_C(0xffff)
-#elif defined(__riscv)
-#define PM_UNWIND_REGISTERS UINT64_C(0xffffffff)
-#else
-#define PM_UNWIND_REGISTERS UINT64_C(0)
-#endif
-
 /** Marks the events of @plan whose stacks are to be unwound, if that can be done here. */
 void pm_stack_copy_plan(struct pm_plan *plan, const struct pm_recorder_options *options);
 
