@@ -2,8 +2,19 @@
 #ifndef PM_FORMAT_SCRIPT_SAMPLES_H
 #define PM_FORMAT_SCRIPT_SAMPLES_H
 
+#include "base/notes.h"
 #include "format/script_line.h"
-#include "format/script_text.h"
+#include "profile/stacks.h"
+
+struct pm_script_text_options {
+	struct pm_notes *notes;
+	bool labels_cpus;
+	bool has_time_range;
+	uint64_t start_ns; /* both ends are included */
+	uint64_t end_ns;
+	bool (*takes_event)(const void *context, const char *name);
+	const void *context;
+};
 
 struct pm_script_samples;
 

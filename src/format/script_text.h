@@ -3,18 +3,7 @@
 #define PM_FORMAT_SCRIPT_TEXT_H
 
 #include "base/input.h"
-#include "base/notes.h"
-#include "profile/stacks.h"
-
-struct pm_script_text_options {
-	struct pm_notes *notes;
-	bool labels_cpus;
-	bool has_time_range;
-	uint64_t start_ns; /* both ends are included */
-	uint64_t end_ns;
-	bool (*takes_event)(const void *context, const char *name);
-	const void *context;
-};
+#include "format/script_samples.h"
 
 enum pm_script_evidence {
 	PM_SCRIPT_NO_SIGN,

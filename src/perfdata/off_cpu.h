@@ -7,7 +7,8 @@
 #define PM_PERFDATA_OFF_CPU_H
 
 #include "base/text.h"
-#include "perfdata/sample.h"
+#include "perfdata/record.h"
+#include "perfdata/words.h"
 
 struct pm_off_cpu_wait {
 	int32_t pid;

@@ -3,15 +3,9 @@
 #define PM_PERFDATA_SAMPLE_H
 
 #include "perfdata/record.h"
+#include "perfdata/words.h"
 
 #define PM_BRANCH_ENTRY_SIZE 24
-
-/** Unaligned 64-bit words in the file's byte order. */
-struct pm_words {
-	const uint8_t *bytes;
-	size_t count;
-	bool swap;
-};
 
 struct pm_bytes {
 	const uint8_t *bytes;
@@ -90,11 +84,6 @@ bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out);
 /** Reads counter values in @format at @cursor. */
 struct pm_counters pm_counters_decode(struct pm_cursor *cursor, uint64_t format);
 struct pm_counter pm_counters_at(const struct pm_counters *counters, size_t index);
-
-static inline uint64_t pm_words_at(const struct pm_words *words, size_t index)
-{
-	return pm_load_u64(words->bytes + 8 * index, words->swap);
-}
 
 static inline size_t pm_sample_branch_count(const struct pm_sample *sample)
 {

@@ -3,7 +3,7 @@
 #define PM_PIPELINE_WORKER_H
 
 #include "pipeline/batch.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/consumer.h"
 #include "resolve/resolver.h"
 
 #include <pthread.h>
