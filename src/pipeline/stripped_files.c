@@ -70,27 +70,28 @@ static const char *remedy_for(const char *path)
 }
 
 struct pm_error *pm_note_stripped_files(const struct pm_stack_profile *profile,
-					const struct pm_symbolize_options *options)
+					struct pm_binaries *binaries, struct pm_notes *notes,
+					unsigned jobs)
 {
 	if (!has_unnamed_code_in_files(profile))
 		return NULL;
 	PM_AUTO_FREE uint64_t *unnamed = calloc(profile->modules.modules.count, sizeof(*unnamed));
 	PM_TRY_ALLOC(unnamed);
 	struct survey survey = { profile, PTHREAD_MUTEX_INITIALIZER, unnamed };
-	PM_TRY(pm_parallel_for_ranges(options->jobs, profile->counts.count, STACKS_PER_TASK,
-				      survey_stacks, &survey));
+	PM_TRY(pm_parallel_for_ranges(jobs, profile->counts.count, STACKS_PER_TASK, survey_stacks,
+				      &survey));
 	PM_VECTOR_EACH(module, &profile->modules.modules) {
 		double percent =
 			100.0 * (double)unnamed[module->index] / (double)PM_MAX(survey.samples, 1);
 		struct pm_found_binary found = { 0 };
 		if (percent >= NOTABLE_PERCENT && module->kind == PM_MODULE_FILE)
-			PM_TRY(pm_binaries_find(options->binaries, module, &found));
+			PM_TRY(pm_binaries_find(binaries, module, &found));
 		if (!found.binary)
 			continue;
 		char heading[160];
 		snprintf(heading, sizeof(heading), "samples fell in code that has no symbols (%s)",
 			 remedy_for(module->path));
-		pm_notes_item(options->notes, PM_NOTE_WARNING, heading, "%.0f%% in %s", percent,
+		pm_notes_item(notes, PM_NOTE_WARNING, heading, "%.0f%% in %s", percent,
 			      module->path);
 	}
 	return NULL;

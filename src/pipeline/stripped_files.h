@@ -2,13 +2,15 @@
 #ifndef PM_PIPELINE_STRIPPED_FILES_H
 #define PM_PIPELINE_STRIPPED_FILES_H
 
-#include "pipeline/symbolize.h"
+#include "object/binaries.h"
+#include "profile/stacks.h"
 
 /** Whether a package is likely to have installed @path, so that its user cannot build it again. */
 bool pm_path_is_distributions(const char *path);
 
 /** Notes the files that are there, but have no name for a notable share of the samples. */
 struct pm_error *pm_note_stripped_files(const struct pm_stack_profile *profile,
-					const struct pm_symbolize_options *options);
+					struct pm_binaries *binaries, struct pm_notes *notes,
+					unsigned jobs);
 
 #endif

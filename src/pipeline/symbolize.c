@@ -197,7 +197,7 @@ struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 					    const struct pm_symbolize_options *options)
 {
 	PM_TRY(name_locations(profile, options, PM_NAMING_PROFILE));
-	return pm_note_stripped_files(profile, options);
+	return pm_note_stripped_files(profile, options->binaries, options->notes, options->jobs);
 }
 
 /** Whether @text has a name of @profile that perf would have spelled otherwise, as trace.zip does.

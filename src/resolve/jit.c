@@ -307,28 +307,6 @@ static void tell_once(const struct pm_jit *jit, struct pm_jit_process *process,
 		tell(jit, view, doubt);
 }
 
-bool pm_jit_may_name(const struct pm_module *module)
-{
-	static const char *const kernels_pages[] = { "[vsyscall]", "[vectors]", "[sigpage]",
-						     "[uprobes]" };
-	if (!module || module->kind == PM_MODULE_UNMAPPED)
-		return true;
-	for (size_t i = 0; module->path[0] == '[' && i < PM_COUNTOF(kernels_pages); i++) {
-		if (pm_text_equal(module->path, kernels_pages[i]))
-			return false;
-	}
-	if (module->kind != PM_MODULE_FILE)
-		return module->kind == PM_MODULE_ANONYMOUS;
-	/* O_TMPFILE gives a name such as "#1234 (deleted)". */
-	bool is_nameless = pm_text_ends_with(module->path, " (deleted)") &&
-			   (pm_text_starts_with(module->path, "/dev/shm/") ||
-			    *pm_text_base_name(module->path) == '#');
-	/* A build id shows an ELF program, which may be run from a memfd too. */
-	return !module->build_id.size &&
-	       (is_nameless || pm_text_starts_with(module->path, "/memfd:") ||
-		pm_text_ends_with(module->path, ".dll"));
-}
-
 struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view *view,
 			       const struct pm_module *module, uint64_t vaddr, uint64_t time_ns,
 			       const struct pm_named_code **out)

@@ -2,29 +2,10 @@
 #ifndef PM_RESOLVE_JIT_H
 #define PM_RESOLVE_JIT_H
 
-#include "base/input.h"
 #include "base/text.h"
 #include "machine/view.h"
-#include "object/jit/formats.h"
-#include "perfdata/header.h"
 #include "resolve/frame.h"
-#include "resolve/jit_lives.h"
-
-struct pm_search;
-
-/** All of it is borrowed. Only the input, the header and the origin must be given. */
-struct pm_jit_options {
-	const struct pm_input *input;
-	const struct pm_header *header; /* for the clock that samples were taken on */
-	const struct pm_origin *origin;
-	const char *symfs;
-	const char *directory;		  /* --jit-dir: holds perf-PID.map and jit-PID.dump */
-	struct pm_companions *companions; /* of the input */
-	const struct pm_search
-		*places; /* for the copies that `record` kept in the build-id cache */
-	struct pm_notes *notes;
-	struct pm_jit_lives *lives; /* pm_jit_new() sets it in its copy */
-};
+#include "resolve/jit_options.h"
 
 /** One for each recording. Any thread may use it, and it reads files when they are first needed. */
 struct pm_jit;
@@ -38,19 +19,6 @@ struct pm_error *pm_jit_add_record(struct pm_jit *jit, const struct pm_record *r
 
 struct pm_error *pm_jit_cache_new(struct pm_jit *jit, struct pm_jit_cache **out);
 void pm_jit_cache_free(struct pm_jit_cache *cache);
-
-/** A compiler announces its jitdump by mapping it. */
-static inline bool pm_jit_is_dump_path(const char *path)
-{
-	return pm_jitdump_path_pid(path, NULL);
-}
-
-/**
- * Whether to look up user frames in @module, which is NULL for unmapped memory. Compilers that may
- * not write to executable memory map a nameless file twice, as .NET does with a memfd. It runs its
- * precompiled code from .dll files.
- */
-bool pm_jit_may_name(const struct pm_module *module);
 
 /**
  * *out is the code at @vaddr (one byte back for a return address), or NULL. It lives as long as the

@@ -2,7 +2,7 @@
 #ifndef PM_RESOLVE_JIT_CLOCK_H
 #define PM_RESOLVE_JIT_CLOCK_H
 
-#include "resolve/jit.h"
+#include "resolve/jit_options.h"
 
 /* Each is true only when it is certain. Call them after pm_jit_lives_foresee(). */
 bool pm_jit_date_is_before(const struct pm_jit_options *options, int64_t date_ns, uint64_t time_ns);

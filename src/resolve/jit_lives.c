@@ -1,8 +1,8 @@
 #include "resolve/jit_lives.h"
+#include "base/text.h"
 
 #include "machine/machine.h"
 #include "perfdata/reader.h"
-#include "resolve/jit.h"
 
 #include <pthread.h>
 
@@ -72,6 +72,28 @@ static void end_life(struct history *history, struct life *life, uint64_t time_n
 		return;
 	pm_map_remove(&history->current, (uint32_t)life->known.pid);
 	free(life);
+}
+
+bool pm_jit_may_name(const struct pm_module *module)
+{
+	static const char *const kernels_pages[] = { "[vsyscall]", "[vectors]", "[sigpage]",
+						     "[uprobes]" };
+	if (!module || module->kind == PM_MODULE_UNMAPPED)
+		return true;
+	for (size_t i = 0; module->path[0] == '[' && i < PM_COUNTOF(kernels_pages); i++) {
+		if (pm_text_equal(module->path, kernels_pages[i]))
+			return false;
+	}
+	if (module->kind != PM_MODULE_FILE)
+		return module->kind == PM_MODULE_ANONYMOUS;
+	/* O_TMPFILE gives a name such as "#1234 (deleted)". */
+	bool is_nameless = pm_text_ends_with(module->path, " (deleted)") &&
+			   (pm_text_starts_with(module->path, "/dev/shm/") ||
+			    *pm_text_base_name(module->path) == '#');
+	/* A build id shows an ELF program, which may be run from a memfd too. */
+	return !module->build_id.size &&
+	       (is_nameless || pm_text_starts_with(module->path, "/memfd:") ||
+		pm_text_ends_with(module->path, ".dll"));
 }
 
 static struct pm_jit_life unknown_life(int32_t pid, uint64_t started_ns)

@@ -10,6 +10,7 @@
 
 #include "base/input.h"
 #include "machine/space.h"
+#include "object/jit/formats.h"
 #include "perfdata/header.h"
 
 #define PM_JIT_NEVER UINT64_MAX
@@ -35,6 +36,19 @@ struct pm_jit_life {
 	struct pm_space *memory; /* all the JIT memory that it ever had */
 	const struct pm_jit_life *later;
 };
+
+/** A compiler announces its jitdump by mapping it. */
+static inline bool pm_jit_is_dump_path(const char *path)
+{
+	return pm_jitdump_path_pid(path, NULL);
+}
+
+/**
+ * Whether to look up user frames in @module, which is NULL for unmapped memory. Compilers that may
+ * not write to executable memory map a nameless file twice, as .NET does with a memfd. It runs its
+ * precompiled code from .dll files.
+ */
+bool pm_jit_may_name(const struct pm_module *module);
 
 struct pm_jit_lives;
 

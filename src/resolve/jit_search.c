@@ -1,9 +1,10 @@
 #include "resolve/jit_search.h"
-#include "object/search/search.h"
+#include "base/text.h"
 
 #include "base/file.h"
 #include "object/module/host.h"
 #include "object/search/cache_folders.h"
+#include "object/search/search.h"
 #include "os/process.h"
 #include "resolve/jit_clock.h"
 

@@ -2,7 +2,9 @@
 #ifndef PM_RESOLVE_JIT_SEARCH_H
 #define PM_RESOLVE_JIT_SEARCH_H
 
-#include "resolve/jit.h"
+#include "machine/view.h"
+#include "resolve/frame.h"
+#include "resolve/jit_options.h"
 
 enum pm_jit_format { PM_JIT_DUMP, PM_JIT_MAP, PM_JIT_FORMAT_COUNT };
 

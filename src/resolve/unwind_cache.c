@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "object/unwind_tables.h"
-#include "resolve/unwinder.h"
 
 #include <sys/mman.h>
 

@@ -25,11 +25,14 @@ struct pm_cached_rule {
 	struct pm_unwind_rule rule;
 } __attribute__((aligned(64)));
 
-/** Slots never change once they are filled, so that reading them takes no lock. */
+/** The unwinders of one recording share it. Filled slots never change, so reading takes no lock. */
 struct pm_unwind_rules {
 	struct pm_cached_rule slots[PM_UNWIND_RULE_SLOTS];
 	atomic_size_t count;
 };
+
+struct pm_error *pm_unwind_rules_new(struct pm_unwind_rules **out);
+void pm_unwind_rules_free(struct pm_unwind_rules *rules);
 
 struct pm_cached_row {
 	const struct pm_module *module;

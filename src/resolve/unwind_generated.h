@@ -2,11 +2,15 @@
 #ifndef PM_RESOLVE_UNWIND_GENERATED_H
 #define PM_RESOLVE_UNWIND_GENERATED_H
 
+#include "machine/space.h"
+#include "perfdata/sample.h"
 #include "resolve/unwind_cache.h"
 #include "resolve/unwind_step.h"
-#include "resolve/unwinder.h"
 
 #define PM_GENERATED_RULE_SLOTS 512
+
+/** Sets the `code` of @frame, if it has any. */
+typedef struct pm_error *pm_code_namer(void *context, struct pm_frame *frame);
 
 struct pm_generated_rule {
 	const struct pm_named_code *code;

@@ -7,23 +7,16 @@
 #include "object/binaries.h"
 #include "perfdata/sample.h"
 #include "resolve/frame.h"
+#include "resolve/unwind_generated.h"
 
 /** One for each thread and recording. */
 struct pm_unwinder;
-/** A small rule for each (module, offset), which the unwinders of one recording share. */
-struct pm_unwind_rules;
-
-struct pm_error *pm_unwind_rules_new(struct pm_unwind_rules **out);
-void pm_unwind_rules_free(struct pm_unwind_rules *rules);
 
 /** @architecture is the recording's; when that is unknown, that of the process's binaries is used.
  */
 struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules,
 				 enum pm_architecture architecture, struct pm_unwinder **out);
 void pm_unwinder_free(struct pm_unwinder *unwinder);
-
-/** Sets the `code` of @frame, if it has any. */
-typedef struct pm_error *pm_code_namer(void *context, struct pm_frame *frame);
 
 /** Lets it find the unwind tables of JIT code. Without them it follows the frame pointer there. */
 void pm_unwinder_use_jitdumps(struct pm_unwinder *unwinder, pm_code_namer *name, void *context);

@@ -1,5 +1,6 @@
 #include "record/cache/fill.h"
 #include "object/search/debug_file.h"
+#include "resolve/jit.h"
 
 #include "base/file.h"
 #include "base/text.h"
