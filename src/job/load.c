@@ -7,8 +7,6 @@
 #include "profile/halves.h"
 #include "profile/named.h"
 
-#include <errno.h>
-
 #define MAX_NESTED_CONTAINERS 5
 #define MAX_UNCHECKED_BYTES (64 * PM_MIB)
 
@@ -18,10 +16,7 @@ struct pm_error *pm_input_judge(const struct pm_input *input, const struct pm_in
 	enum pm_certainty best = PM_NOT_THIS_KIND;
 	for (const struct pm_input_kind *const *kind = pm_input_table;
 	     *kind && best != PM_IS_THIS_KIND; kind++) {
-		/* A recognizer can only answer no, even when the cause is that memory ran out. */
-		errno = 0;
 		enum pm_certainty certainty = (*kind)->recognize(input);
-		PM_TRY_ALLOC(errno != ENOMEM);
 		if (certainty > best) {
 			best = certainty;
 			*out_kind = *kind;
@@ -66,7 +61,7 @@ static struct pm_error *find_damage(struct pm_input *input)
 	return NULL;
 }
 
-struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct pm_input **out,
+static struct pm_error *open_input(struct pm_job *job, const char *path, struct pm_input **out,
 				   const struct pm_input_kind **out_kind)
 {
 	PM_AUTO(pm_input) input = NULL;
@@ -86,6 +81,12 @@ struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct 
 	*out = PM_MOVE(input);
 	*out_kind = kind;
 	return NULL;
+}
+
+struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct pm_input **out,
+				   const struct pm_input_kind **out_kind)
+{
+	return pm_error_about_input(open_input(job, path, out, out_kind), path);
 }
 
 struct pm_error *pm_job_open_recording(struct pm_job *job, const char *path, struct pm_input **out)
@@ -125,7 +126,7 @@ struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load)
 		const struct pm_input_kind *kind;
 		PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
 		load->weight = listed->weight;
-		PM_TRY(pm_job_load_input(job, input, load));
+		PM_TRY(pm_error_about_input(pm_job_load_input(job, input, load), listed->path));
 	}
 	if (load->stacks)
 		PM_TRY(pm_job_note_absent_labels(job, load->stacks));

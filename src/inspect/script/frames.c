@@ -53,27 +53,26 @@ static void put_line(struct pm_printer *printer, const struct pm_frame_name *nam
 
 static void put_json(const struct pm_frame_name *name, uint64_t fields, struct pm_buffer *out)
 {
-	pm_buffer_printf(out, "{\"address\":\"0x%llx\"", (unsigned long long)name->vaddr);
+	struct pm_json json = { out, PM_JSON_COMPACT };
+	pm_json_open(&json, NULL, '{');
+	pm_json_address(&json, "address", name->vaddr);
 	if ((fields & PM_FIELD_SYMBOL) && name->symbol) {
-		pm_buffer_text(out, ",\"sym\":");
-		pm_text_put_json(out, name->symbol);
+		pm_json_string(&json, "sym", name->symbol);
 		if (fields & PM_FIELD_SYMBOL_OFFSET)
-			pm_buffer_printf(out, ",\"symoff\":%llu",
-					 (unsigned long long)name->distance);
+			pm_json_number(&json, "symoff", name->distance);
 	}
 	if ((fields & PM_FIELD_OBJECT) && name->is_mapped) {
-		pm_buffer_text(out, ",\"dso\":");
-		pm_text_put_json(out, name->object);
+		pm_json_string(&json, "dso", name->object);
 		if (fields & PM_FIELD_OBJECT_OFFSET)
-			pm_buffer_printf(out, ",\"dsoff\":\"0x%llx\"",
-					 (unsigned long long)name->offset);
+			pm_json_address(&json, "dsoff", name->offset);
 	}
 	if ((fields & PM_FIELD_SOURCE_LINE) && name->file) {
-		pm_buffer_text(out, ",\"file\":");
-		pm_text_put_json(out, name->file);
-		pm_buffer_printf(out, ",\"line\":%u", name->line);
+		pm_json_string(&json, "file", name->file);
+		pm_json_number(&json, "line", name->line);
 	}
-	pm_buffer_text(out, name->is_inlined ? ",\"inlined\":true}" : "}");
+	if (name->is_inlined)
+		pm_json_bool(&json, "inlined", true);
+	pm_json_close(&json, '}');
 }
 
 static void put_name(struct pm_printer *printer, const struct pm_frame_name *name, uint64_t fields,

@@ -2,6 +2,7 @@
 #ifndef PM_INSPECT_SCRIPT_PRINTER_H
 #define PM_INSPECT_SCRIPT_PRINTER_H
 
+#include "base/json.h"
 #include "inspect/script/script.h"
 #include "inspect/tracepoints/tracepoints.h"
 #include "perfdata/off_cpu.h"
@@ -63,9 +64,9 @@ struct pm_error *pm_printer_counters(struct pm_printer *printer);
 /** The columns from the guest's pid to the time. */
 void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const char *comm,
 			   const struct pm_record_id *who);
-/** The same as members of a JSON object, each after a comma. */
+/** The same as members of a JSON object. */
 void pm_printer_line_start_json(struct pm_printer *printer, uint64_t fields, const char *comm,
-				const struct pm_record_id *who);
+				const struct pm_record_id *who, struct pm_json *json);
 struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields,
 				   enum pm_frame_style style, const struct pm_frame *frames,
 				   size_t count);

@@ -1,93 +1,66 @@
-/* A sample as one JSON object. Addresses are strings, since readers round numbers above 2^53. */
+/* A sample as one JSON object. */
 #include "base/text.h"
 #include "inspect/branch_text.h"
 #include "inspect/data_source.h"
 #include "inspect/register_names.h"
 #include "inspect/script/printer.h"
 
-static void put_key(const char *key, struct pm_buffer *out)
-{
-	pm_buffer_text(out, ",\"");
-	pm_buffer_text(out, key);
-	pm_buffer_text(out, "\":");
-}
-
-static void put_number(const char *key, uint64_t value, struct pm_buffer *out)
-{
-	put_key(key, out);
-	pm_buffer_decimal(out, value, 0, ' ');
-}
-
-static void put_string(const char *key, const char *text, struct pm_buffer *out)
-{
-	put_key(key, out);
-	pm_text_put_json(out, text);
-}
-
-/** Ends a list whose items each have a comma behind them. */
-static void close_list(char bracket, struct pm_buffer *out)
-{
-	if (out->size && out->data[out->size - 1] == ',')
-		out->size--;
-	pm_buffer_char(out, bracket);
-}
+#include <stdio.h>
 
 void pm_printer_line_start_json(struct pm_printer *printer, uint64_t fields, const char *comm,
-				const struct pm_record_id *who)
+				const struct pm_record_id *who, struct pm_json *json)
 {
-	struct pm_buffer *out = printer->item->text;
 	const struct pm_header *header = printer->header;
 	const struct pm_id_entry *guest = pm_printer_guest(printer, who);
 	if (guest && (fields & PM_FIELD_MACHINE_PID))
-		put_number("machine_pid", guest->machine_pid, out);
+		pm_json_number(json, "machine_pid", guest->machine_pid);
 	if (guest && (fields & PM_FIELD_VCPU))
-		pm_buffer_printf(out, ",\"vcpu\":%d", guest->vcpu);
+		pm_json_signed(json, "vcpu", guest->vcpu);
 	if (fields & PM_FIELD_COMM)
-		put_string("comm", comm, out);
+		pm_json_string(json, "comm", comm);
 	if (fields & PM_FIELD_PID)
-		pm_buffer_printf(out, ",\"pid\":%d", who->pid);
+		pm_json_signed(json, "pid", who->pid);
 	if (fields & PM_FIELD_TID)
-		pm_buffer_printf(out, ",\"tid\":%d", who->tid);
+		pm_json_signed(json, "tid", who->tid);
 	if (fields & PM_FIELD_CPU)
-		pm_buffer_printf(out, ",\"cpu\":%d", who->cpu);
+		pm_json_signed(json, "cpu", who->cpu);
 	if (fields & PM_FIELD_MISC)
-		put_number("misc", printer->item->record->misc, out);
+		pm_json_number(json, "misc", printer->item->record->misc);
 	if (fields & PM_FIELD_TIME_OF_DAY)
-		put_number("tod_ns",
-			   header->wall_clock_ns + (who->time_ns - header->sample_clock_ns), out);
+		pm_json_number(json, "tod_ns",
+			       header->wall_clock_ns + (who->time_ns - header->sample_clock_ns));
 	if (fields & PM_FIELD_TIME)
-		put_number("time_ns", who->time_ns, out);
+		pm_json_number(json, "time_ns", who->time_ns);
 }
 
 static void put_trace_value(struct pm_printer *printer, const struct pm_trace_field *field,
-			    struct pm_trace_value value, struct pm_buffer *out)
+			    struct pm_trace_value value, struct pm_json *json)
 {
+	printer->scratch.size = 0;
 	switch (value.kind) {
 	case PM_TRACE_MISSING:
-		pm_buffer_text(out, "null");
-		break;
+		pm_json_string(json, field->name, NULL);
+		return;
 	case PM_TRACE_NUMBER:
-		pm_buffer_printf(out,
-				 field->is_pointer ? "\"0x%llx\"" :
-				 field->is_signed  ? "%lld" :
-						     "%llu",
-				 (unsigned long long)value.number);
-		break;
+		if (field->is_pointer)
+			pm_json_address(json, field->name, value.number);
+		else if (field->is_signed)
+			pm_json_signed(json, field->name, (int64_t)value.number);
+		else
+			pm_json_number(json, field->name, value.number);
+		return;
 	case PM_TRACE_TEXT:
-		printer->scratch.size = 0;
 		pm_buffer_bytes(&printer->scratch, value.bytes.bytes, value.bytes.size);
-		pm_text_put_json(out, pm_buffer_string(&printer->scratch));
 		break;
 	case PM_TRACE_BYTES:
-		pm_buffer_char(out, '"');
 		for (size_t i = 0; i < value.bytes.size; i++)
-			pm_buffer_hex(out, value.bytes.bytes[i], 2, '0');
-		pm_buffer_char(out, '"');
+			pm_buffer_hex(&printer->scratch, value.bytes.bytes[i], 2, '0');
 		break;
 	}
+	pm_json_string(json, field->name, pm_buffer_string(&printer->scratch));
 }
 
-static struct pm_error *put_trace(struct pm_printer *printer)
+static struct pm_error *put_trace(struct pm_printer *printer, struct pm_json *json)
 {
 	const struct pm_item *item = printer->item;
 	const struct pm_trace_fields *format;
@@ -97,78 +70,75 @@ static struct pm_error *put_trace(struct pm_printer *printer)
 	printer->scratch.size = 0;
 	PM_TRY(pm_tracepoints_put(printer->tracepoints, item->event, item->sample->raw,
 				  &printer->scratch));
-	put_string("trace", pm_buffer_string(&printer->scratch), item->text);
-	pm_buffer_text(item->text, ",\"fields\":{");
+	pm_json_string(json, "trace", pm_buffer_string(&printer->scratch));
+	pm_json_open(json, "fields", '{');
 	PM_VECTOR_EACH(field, &format->fields) {
-		if (field->is_common)
-			continue;
-		pm_buffer_printf(item->text, "\"%s\":", field->name);
-		put_trace_value(printer, field,
-				pm_trace_fields_value(format, field, item->sample->raw),
-				item->text);
-		pm_buffer_char(item->text, ',');
+		if (!field->is_common)
+			put_trace_value(printer, field,
+					pm_trace_fields_value(format, field, item->sample->raw),
+					json);
 	}
-	close_list('}', item->text);
+	pm_json_close(json, '}');
 	return NULL;
 }
 
-static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t fields)
+static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t fields,
+					  struct pm_json *json)
 {
 	const struct pm_sample *sample = printer->item->sample;
-	struct pm_buffer *out = printer->item->text;
 	if (fields & PM_FIELD_ADDRESS) {
-		put_key("addr", out);
+		pm_json_key(json, "addr");
 		PM_TRY(pm_printer_address(printer, fields, PM_STYLE_JSON_DATA, sample->data_vaddr));
 	}
 	if (fields & PM_FIELD_DATA_SOURCE) {
 		printer->scratch.size = 0;
 		pm_data_source_put(sample->data_source, &printer->scratch);
-		put_number("data_src", sample->data_source, out);
-		put_string("data_src_text", pm_buffer_string(&printer->scratch), out);
+		pm_json_number(json, "data_src", sample->data_source);
+		pm_json_string(json, "data_src_text", pm_buffer_string(&printer->scratch));
 	}
 	struct pm_weights weights = pm_sample_weights(printer->item->record->event, sample);
 	if (fields & PM_FIELD_WEIGHT)
-		put_number("weight", weights.access, out);
+		pm_json_number(json, "weight", weights.access);
 	if (fields & PM_FIELD_INSTRUCTION_LATENCY)
-		put_number("ins_lat", weights.instruction, out);
+		pm_json_number(json, "ins_lat", weights.instruction);
 	if (fields & PM_FIELD_RETIRE_LATENCY)
-		put_number("retire_lat", weights.stage, out);
+		pm_json_number(json, "retire_lat", weights.stage);
 	if (fields & PM_FIELD_PHYSICAL_ADDRESS)
-		pm_buffer_printf(out, ",\"phys_addr\":\"0x%llx\"",
-				 (unsigned long long)sample->physical_address);
+		pm_json_address(json, "phys_addr", sample->physical_address);
 	if (fields & PM_FIELD_PAGE_SIZE_OF_DATA)
-		put_number("data_page_size", sample->data_page_size, out);
+		pm_json_number(json, "data_page_size", sample->data_page_size);
 	if (fields & PM_FIELD_PAGE_SIZE_OF_CODE)
-		put_number("code_page_size", sample->code_page_size, out);
+		pm_json_number(json, "code_page_size", sample->code_page_size);
 	return NULL;
 }
 
-static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields)
+static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields,
+				     struct pm_json *json)
 {
 	const struct pm_item *item = printer->item;
 	struct pm_frame leaf;
 	PM_TRY(pm_item_leaf(item, &leaf));
-	put_key("ip", item->text);
+	pm_json_key(json, "ip");
 	PM_TRY(pm_printer_frames(printer, fields, PM_STYLE_JSON, &leaf, 1));
 	if (!pm_printer_shows_chain(printer, fields))
 		return NULL;
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_printed_stack(item, &stack));
 	size_t depth = PM_MIN(stack->depth, printer->script->max_stack);
-	pm_buffer_text(item->text, ",\"stack\":[");
+	pm_json_open(json, "stack", '[');
 	PM_TRY(pm_printer_frames(printer, fields, PM_STYLE_JSON_CHAIN, stack->frames, depth));
-	close_list(']', item->text);
+	if (depth && !item->text->failed)
+		item->text->size--; /* the comma after the last frame */
+	pm_json_close(json, ']');
 	if (depth < stack->depth || stack->end != PM_STACK_COMPLETE)
-		pm_buffer_text(item->text, ",\"truncated\":true");
+		pm_json_bool(json, "truncated", true);
 	return NULL;
 }
 
 static void put_registers(const struct pm_printer *printer, const char *key,
-			  const struct pm_registers *registers)
+			  const struct pm_registers *registers, struct pm_json *json)
 {
-	struct pm_buffer *out = printer->item->text;
-	put_key(key, out);
-	pm_buffer_char(out, '{');
+	pm_json_open(json, key, '{');
 	uint64_t value;
 	for (unsigned bit = 0; bit < 64; bit++) {
 		if (!pm_registers_get(registers, bit, &value))
@@ -176,49 +146,50 @@ static void put_registers(const struct pm_printer *printer, const char *key,
 		/* Keys must differ, but a vector's two words share a name and some bits have none.
 		 */
 		struct pm_register_name name = pm_register_name(printer->header->architecture, bit);
+		size_t length = strlen(name.text);
 		if (pm_text_equal(name.text, "unknown") || pm_text_starts_with(name.text, "XMM"))
-			pm_buffer_printf(out, "\"%s.%u\"", name.text,
-					 *name.text == 'X' ? bit % 2 : bit);
-		else
-			pm_text_put_json(out, name.text);
-		pm_buffer_printf(out, ":\"0x%llx\",", (unsigned long long)value);
+			snprintf(name.text + length, sizeof(name.text) - length, ".%u",
+				 *name.text == 'X' ? bit % 2 : bit);
+		pm_json_address(json, name.text, value);
 	}
-	close_list('}', out);
+	pm_json_close(json, '}');
 }
 
 static void put_branch_flags(uint64_t flags, enum pm_architecture architecture,
-			     struct pm_buffer *out)
+			     struct pm_json *json)
 {
 	if (flags & (PM_BRANCH_PREDICTED | PM_BRANCH_MISPREDICTED))
-		pm_buffer_printf(out, ",\"mispredicted\":%s",
-				 flags & PM_BRANCH_PREDICTED ? "false" : "true");
-	pm_buffer_text(out, flags & PM_BRANCH_IN_TRANSACTION ? ",\"in_tx\":true" : "");
-	pm_buffer_text(out, flags & PM_BRANCH_ABORT ? ",\"abort\":true" : "");
+		pm_json_bool(json, "mispredicted", !(flags & PM_BRANCH_PREDICTED));
+	if (flags & PM_BRANCH_IN_TRANSACTION)
+		pm_json_bool(json, "in_tx", true);
+	if (flags & PM_BRANCH_ABORT)
+		pm_json_bool(json, "abort", true);
 	if (pm_branch_cycles(flags))
-		put_number("cycles", pm_branch_cycles(flags), out);
+		pm_json_number(json, "cycles", pm_branch_cycles(flags));
 	if (*pm_branch_type_name(flags, architecture))
-		put_string("type", pm_branch_type_name(flags, architecture), out);
+		pm_json_string(json, "type", pm_branch_type_name(flags, architecture));
 	if (*pm_branch_speculation_name(flags))
-		put_string("speculation", pm_branch_speculation_name(flags), out);
+		pm_json_string(json, "speculation", pm_branch_speculation_name(flags));
 }
 
-static struct pm_error *put_branches(struct pm_printer *printer, uint64_t fields)
+static struct pm_error *put_branches(struct pm_printer *printer, uint64_t fields,
+				     struct pm_json *json)
 {
 	const struct pm_sample *sample = printer->item->sample;
-	struct pm_buffer *out = printer->item->text;
 	fields |= fields & PM_FIELD_BRANCH_SYMBOLS ? PM_FIELD_SYMBOL | PM_FIELD_SYMBOL_OFFSET : 0;
 	fields |= fields & PM_FIELD_BRANCH_OFFSETS ? PM_FIELD_OBJECT | PM_FIELD_OBJECT_OFFSET : 0;
-	pm_buffer_text(out, ",\"brstack\":[");
+	pm_json_open(json, "brstack", '[');
 	for (size_t i = 0; i < pm_sample_branch_count(sample); i++) {
 		struct pm_branch branch = pm_sample_branch(sample, i);
-		pm_buffer_text(out, "{\"from\":");
+		pm_json_open(json, NULL, '{');
+		pm_json_key(json, "from");
 		PM_TRY(pm_printer_address(printer, fields, PM_STYLE_JSON, branch.from_vaddr));
-		put_key("to", out);
+		pm_json_key(json, "to");
 		PM_TRY(pm_printer_address(printer, fields, PM_STYLE_JSON, branch.to_vaddr));
-		put_branch_flags(branch.flags, printer->header->architecture, out);
-		pm_buffer_text(out, "},");
+		put_branch_flags(branch.flags, printer->header->architecture, json);
+		pm_json_close(json, '}');
 	}
-	close_list(']', out);
+	pm_json_close(json, ']');
 	return NULL;
 }
 
@@ -226,26 +197,28 @@ struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fie
 {
 	const struct pm_item *item = printer->item;
 	const struct pm_sample *sample = item->sample;
-	struct pm_buffer *out = item->text;
-	pm_buffer_text(out, "{\"type\":\"SAMPLE\"");
-	pm_printer_line_start_json(printer, fields, item->view->comm, &sample->who);
+	struct pm_json *json = &(struct pm_json){ item->text, PM_JSON_COMPACT };
+	pm_json_open(json, NULL, '{');
+	pm_json_string(json, "type", "SAMPLE");
+	pm_printer_line_start_json(printer, fields, item->view->comm, &sample->who, json);
 	if (fields & PM_FIELD_PERIOD)
-		put_number("period", sample->period, out);
+		pm_json_number(json, "period", sample->period);
 	if (fields & PM_FIELD_EVENT)
-		put_string("event", item->event->name, out);
+		pm_json_string(json, "event", item->event->name);
 	if (fields & PM_FIELD_TRACE)
-		PM_TRY(put_trace(printer));
-	PM_TRY(put_memory_access(printer, fields));
+		PM_TRY(put_trace(printer, json));
+	PM_TRY(put_memory_access(printer, fields, json));
 	if ((fields & PM_FIELD_CGROUP) && *item->cgroup)
-		put_string("cgroup", item->cgroup, out);
+		pm_json_string(json, "cgroup", item->cgroup);
 	if (fields & PM_FIELD_IP)
-		PM_TRY(put_location(printer, fields));
+		PM_TRY(put_location(printer, fields, json));
 	if (fields & PM_FIELD_INTERRUPT_REGISTERS)
-		put_registers(printer, "iregs", &sample->interrupt_registers);
+		put_registers(printer, "iregs", &sample->interrupt_registers, json);
 	if (fields & PM_FIELD_USER_REGISTERS)
-		put_registers(printer, "uregs", &sample->user_registers);
+		put_registers(printer, "uregs", &sample->user_registers, json);
 	if (fields & PM_FIELDS_OF_BRANCHES)
-		PM_TRY(put_branches(printer, fields));
-	pm_buffer_text(out, "}\n");
-	return NULL;
+		PM_TRY(put_branches(printer, fields, json));
+	pm_json_close(json, '}');
+	pm_buffer_char(item->text, '\n');
+	return pm_buffer_check(&printer->scratch);
 }

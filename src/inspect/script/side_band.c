@@ -13,16 +13,18 @@ static struct pm_error *put_record_json(struct pm_printer *printer, uint64_t fie
 {
 	const struct pm_item *item = printer->item;
 	struct pm_buffer *text = &printer->scratch;
-	pm_buffer_printf(item->text, "{\"type\":\"%s\"", pm_record_type_name(item->record->type));
+	struct pm_json json = { item->text, PM_JSON_COMPACT };
+	pm_json_open(&json, NULL, '{');
+	pm_json_string(&json, "type", pm_record_type_name(item->record->type));
 	if (who)
-		pm_printer_line_start_json(printer, fields, comm, who);
+		pm_printer_line_start_json(printer, fields, comm, who, &json);
 	text->size = 0;
 	pm_record_put_text(item->record, text);
 	PM_TRY(pm_buffer_check(text));
 	text->size--; /* its line end */
-	pm_buffer_text(item->text, ",\"text\":");
-	pm_text_put_json(item->text, pm_buffer_string(text));
-	pm_buffer_text(item->text, "}\n");
+	pm_json_string(&json, "text", pm_buffer_string(text));
+	pm_json_close(&json, '}');
+	pm_buffer_char(item->text, '\n');
 	return NULL;
 }
 
@@ -82,6 +84,22 @@ static struct pm_error *keep_reading(struct pm_printer *printer, struct pm_curso
 	return PM_VECTOR_PUSH(&printer->readings, reading);
 }
 
+static void put_reading_json(const struct pm_counter_reading *reading, uint64_t time_ns,
+			     struct pm_buffer *out)
+{
+	struct pm_json json = { out, PM_JSON_COMPACT };
+	pm_json_open(&json, NULL, '{');
+	pm_json_string(&json, "type", "STAT");
+	pm_json_signed(&json, "cpu", reading->cpu);
+	pm_json_signed(&json, "tid", reading->tid);
+	pm_json_number(&json, "value", reading->value);
+	pm_json_number(&json, "enabled_ns", reading->enabled_ns);
+	pm_json_number(&json, "running_ns", reading->running_ns);
+	pm_json_number(&json, "time_ns", time_ns);
+	pm_json_string(&json, "event", reading->event->name);
+	pm_json_close(&json, '}');
+}
+
 static void put_round(struct pm_printer *printer, struct pm_cursor body)
 {
 	struct pm_buffer *out = printer->item->text;
@@ -94,17 +112,17 @@ static void put_round(struct pm_printer *printer, struct pm_cursor body)
 		printer->has_counter_heading = true;
 	}
 	PM_VECTOR_EACH(reading, &printer->readings) {
-		pm_buffer_printf(
-			out,
-			is_json ? "{\"type\":\"STAT\",\"cpu\":%d,\"tid\":%d,\"value\":%" PRIu64
-				  ",\"enabled_ns\":%" PRIu64 ",\"running_ns\":%" PRIu64
-				  ",\"time_ns\":%" PRIu64 ",\"event\":" :
-				  "%3d %8d %15" PRIu64 " %15" PRIu64 " %15" PRIu64 " %15" PRIu64
-				  " ",
-			reading->cpu, reading->tid, reading->value, reading->enabled_ns,
-			reading->running_ns, time_ns);
-		(is_json ? pm_text_put_json : pm_text_put_printable)(out, reading->event->name);
-		pm_buffer_text(out, is_json ? "}\n" : "\n");
+		if (is_json) {
+			put_reading_json(reading, time_ns, out);
+		} else {
+			pm_buffer_printf(out,
+					 "%3d %8d %15" PRIu64 " %15" PRIu64 " %15" PRIu64
+					 " %15" PRIu64 " ",
+					 reading->cpu, reading->tid, reading->value,
+					 reading->enabled_ns, reading->running_ns, time_ns);
+			pm_text_put_printable(out, reading->event->name);
+		}
+		pm_buffer_char(out, '\n');
 	}
 	printer->readings.count = 0;
 }

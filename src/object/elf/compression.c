@@ -53,8 +53,3 @@ struct pm_error *pm_expand_elf_file(const uint8_t *bytes, size_t size, struct pm
 						 .allows_padding = true };
 	return pm_expand(bytes, size, &limits, out);
 }
-
-bool pm_is_compressed_file(const uint8_t *bytes, size_t size)
-{
-	return pm_expand_recognizes(bytes, size);
-}

@@ -15,7 +15,6 @@ struct pm_error *pm_check_section_expansion(unsigned method, size_t size, uint64
 struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t size,
 				   size_t expanded_size, uint8_t *out);
 
-bool pm_is_compressed_file(const uint8_t *bytes, size_t size);
 /** Fills @out from an xz, zstd or gzip file, giving up early on one that does not hold ELF. */
 struct pm_error *pm_expand_elf_file(const uint8_t *bytes, size_t size, struct pm_buffer *out);
 

@@ -145,12 +145,6 @@ static const struct absolute_relocations {
 	{ EM_S390, R_390_32, R_390_64 },
 };
 
-static void store(uint8_t *place, size_t width, uint64_t value, bool is_big_endian)
-{
-	for (size_t i = 0; i < width; i++)
-		place[is_big_endian ? width - 1 - i : i] = (uint8_t)(value >> 8 * i);
-}
-
 static struct pm_error *apply_table(const struct pm_elf_file *file, struct pm_elf_section *table,
 				    uint8_t *bytes, size_t size)
 {
@@ -174,9 +168,9 @@ static struct pm_error *apply_table(const struct pm_elf_file *file, struct pm_el
 			return pm_error_new(PM_ECORRUPT, "a relocation lies outside it");
 		if (table->header.sh_type == SHT_REL)
 			entry.addend = pm_load_u32(bytes + entry.place, file->swap);
-		store(bytes + entry.place, width,
-		      pm_elf_symbol_at(&symbols, entry.symbol).elf_addr + entry.addend,
-		      file->facts.is_big_endian);
+		pm_store_uint(bytes + entry.place, width,
+			      pm_elf_symbol_at(&symbols, entry.symbol).elf_addr + entry.addend,
+			      file->swap);
 	}
 	return NULL;
 }

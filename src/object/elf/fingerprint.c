@@ -7,8 +7,7 @@
 static uint64_t add_number(uint64_t hash, uint64_t number)
 {
 	uint8_t bytes[sizeof(number)];
-	for (size_t i = 0; i < sizeof(bytes); i++)
-		bytes[i] = (uint8_t)(number >> 8 * i);
+	pm_store_uint(bytes, sizeof(bytes), number, PM_HOST_IS_BIG_ENDIAN);
 	return XXH3_64bits_withSeed(bytes, sizeof(bytes), hash);
 }
 

@@ -1,5 +1,6 @@
 #include "object/elf/open.h"
 
+#include "base/expand.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "object/elf/compression.h"
@@ -263,7 +264,7 @@ struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path, bo
 	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
 	PM_TRY_ALLOC(file && (file->facts.path = strdup(path)));
 	PM_TRY(pm_error_wrap(make_image(file, fd, size, is_copied), "%s", path));
-	if (pm_is_compressed_file(file->image, size)) {
+	if (pm_expand_recognizes(file->image, size)) {
 		PM_SCOPED(pm_buffer) expanded = { 0 };
 		PM_TRY(pm_error_wrap(expand(file, &expanded), "%s", path));
 		return pm_elf_file_adopt(&expanded, path, out);
