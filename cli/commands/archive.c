@@ -1,4 +1,4 @@
-#include "job/archive.h"
+#include "job/commands/archive.h"
 
 #include "cli/command.h"
 

@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/messages.h"
-#include "cli/record_flags.h"
-#include "job/continuous.h"
+#include "job/live/record_flags.h"
+#include "job/live/continuous.h"
 #include "record/recorder.h"
 
 #include <errno.h>

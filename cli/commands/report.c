@@ -1,4 +1,4 @@
-#include "job/report.h"
+#include "job/commands/report.h"
 
 #include "cli/command.h"
 #include "job/perf_flags.h"

@@ -1,4 +1,4 @@
-#include "job/script.h"
+#include "job/commands/script.h"
 
 #include "cli/command.h"
 #include "job/perf_flags.h"

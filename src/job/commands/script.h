@@ -1,6 +1,6 @@
 /* The `script` job: a recording's samples as perf's text, or as lines of JSON. */
-#ifndef PM_JOB_SCRIPT_H
-#define PM_JOB_SCRIPT_H
+#ifndef PM_JOB_COMMANDS_SCRIPT_H
+#define PM_JOB_COMMANDS_SCRIPT_H
 
 #include "job/job.h"
 

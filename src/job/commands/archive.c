@@ -1,4 +1,4 @@
-#include "job/archive.h"
+#include "job/commands/archive.h"
 
 #include "base/file.h"
 #include "base/text.h"

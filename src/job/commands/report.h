@@ -1,6 +1,6 @@
 /* The `report` job: where the samples of a recording or a profile fall, as a table. */
-#ifndef PM_JOB_REPORT_H
-#define PM_JOB_REPORT_H
+#ifndef PM_JOB_COMMANDS_REPORT_H
+#define PM_JOB_COMMANDS_REPORT_H
 
 #include "job/job.h"
 

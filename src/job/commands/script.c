@@ -1,4 +1,4 @@
-#include "job/script.h"
+#include "job/commands/script.h"
 
 #include "inspect/script/script.h"
 #include "job/load.h"

@@ -1,4 +1,4 @@
-#include "cli/record_target.h"
+#include "job/live/record_target.h"
 
 #include "base/text.h"
 #include "os/clock.h"

@@ -1,4 +1,4 @@
-#include "job/report.h"
+#include "job/commands/report.h"
 
 #include "base/text.h"
 #include "inspect/report/record_counts.h"

@@ -1,4 +1,4 @@
-#include "job/burst_folder.h"
+#include "record/burst_folder.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
-#include "cli/record_flags.h"
+#include "job/live/record_flags.h"
 
 #include "base/text.h"
-#include "cli/record_target.h"
+#include "job/live/record_target.h"
 #include "job/duration.h"
 #include "job/size.h"
 #include "perfdata/constants.h"

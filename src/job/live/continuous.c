@@ -1,4 +1,4 @@
-#include "job/continuous.h"
+#include "job/live/continuous.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* Packs a recording and all that names it into one zip file. See docs/archive.md. */
-#ifndef PM_JOB_ARCHIVE_H
-#define PM_JOB_ARCHIVE_H
+#ifndef PM_JOB_COMMANDS_ARCHIVE_H
+#define PM_JOB_COMMANDS_ARCHIVE_H
 
 #include "job/job.h"
 

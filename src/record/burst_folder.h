@@ -1,6 +1,6 @@
 /* The folder that continuous recording fills with digests named HOST-TIME.pmd. */
-#ifndef PM_JOB_BURST_FOLDER_H
-#define PM_JOB_BURST_FOLDER_H
+#ifndef PM_RECORD_BURST_FOLDER_H
+#define PM_RECORD_BURST_FOLDER_H
 
 #include "base/notes.h"
 

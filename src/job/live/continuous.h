@@ -1,9 +1,9 @@
 /* Recording in short bursts, each of which becomes a digest in a folder of bounded size. */
-#ifndef PM_JOB_CONTINUOUS_H
-#define PM_JOB_CONTINUOUS_H
+#ifndef PM_JOB_LIVE_CONTINUOUS_H
+#define PM_JOB_LIVE_CONTINUOUS_H
 
-#include "job/burst_folder.h"
 #include "job/job.h"
+#include "record/burst_folder.h"
 #include "record/recorder.h"
 
 /** --every, --output-dir and the others that only continuous recording has. */
