@@ -29,9 +29,12 @@ include(cmake/Tables.cmake)
 # Each layer is a folder of src/; docs/architecture.md says which may include which.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 perfmill_table(input_table pm_input_table "struct pm_input_kind" pm_input_ job/load.h src/job/inputs)
-perfmill_table(output_table pm_output_table "struct pm_output_format" pm_output_ job/convert.h
+perfmill_table(output_table pm_output_table "struct pm_output_format" pm_output_ job/format.h
 	src/job/outputs)
-add_library(perfmill_static STATIC ${library_sources} ${input_table} ${output_table})
+perfmill_table(command_table pm_command_table "struct pm_command" pm_command_ job/command.h
+	src/job/commands)
+add_library(perfmill_static STATIC ${library_sources} ${input_table} ${output_table}
+	${command_table})
 set_target_properties(perfmill_static PROPERTIES OUTPUT_NAME perfmill)
 target_include_directories(perfmill_static PUBLIC src include)
 
@@ -43,10 +46,9 @@ foreach(dependency_file IN LISTS dependency_files)
 endforeach()
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
-perfmill_table(command_table command_table "struct command" command_ cli/command.h cli/commands)
-perfmill_table(drop_in_table drop_in_table "struct command" command_ cli/command.h cli/compat)
+perfmill_table(drop_in_table drop_in_table "struct drop_in" drop_in_ cli/invocation.h cli/compat)
 list(FILTER command_sources EXCLUDE REGEX "/cli/main\\.c$")
-add_library(perfmill_commands OBJECT ${command_sources} ${command_table} ${drop_in_table})
+add_library(perfmill_commands OBJECT ${command_sources} ${drop_in_table})
 target_include_directories(perfmill_commands PUBLIC .)
 target_link_libraries(perfmill_commands PUBLIC perfmill_static)
 add_executable(perfmill cli/main.c)

@@ -1,20 +1,30 @@
 #include "cli/dispatch.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/help.h"
 #include "cli/manual.h"
 #include "cli/messages.h"
+#include "cli/perfcollect_flags.h"
+#include "cli/run.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
-static const struct command *find_command(const struct command *const *table, const char *name)
+/** Makes the drop-in of this name, if there is one, the subject of @invocation. */
+static const struct drop_in *select_drop_in(struct invocation *invocation, const char *name)
 {
-	while (*table && !pm_text_equal((*table)->name, name))
-		table++;
-	return *table;
+	const struct drop_in *const *tool = drop_in_table;
+	while (*tool && !pm_text_equal((*tool)->manual.name, name))
+		tool++;
+	if (*tool) {
+		invocation->command = &(*tool)->manual;
+		invocation->syntax = (*tool)->syntax;
+		invocation->name = (*tool)->manual.name;
+	}
+	return *tool;
 }
 
 /** Commands of perf that perfmill leaves to it, and the nearest thing that it has. */
@@ -36,7 +46,7 @@ static struct pm_error *unknown_command(const char *name)
 					    name, perf_commands[i].nearest);
 	}
 	struct suggestion suggestion = { .typed = name };
-	for (const struct command *const *command = command_table; *command; command++)
+	for (const struct pm_command *const *command = pm_command_table; *command; command++)
 		suggestion_consider(&suggestion, (*command)->name);
 	suggestion_consider(&suggestion, "help");
 	suggestion_consider(&suggestion, "--help");
@@ -47,24 +57,21 @@ static struct pm_error *unknown_command(const char *name)
 	return pm_error_new(PM_EUSAGE, "there is no command '%s'; --help lists them", name);
 }
 
-static struct pm_error *run_command(struct invocation *invocation)
+static struct pm_error *run_drop_in(struct invocation *invocation, const struct drop_in *tool)
 {
-	if (invocation->command->operands != OPERANDS_UNPARSED) {
-		PM_TRY(flags_parse(invocation));
-		if (pm_job_has(invocation->job, "help"))
-			return help_print(invocation);
-		PM_TRY(pm_job_prepare(invocation->job));
-	}
-	messages_show_progress(invocation);
-	return invocation->command->run(invocation);
+	if (tool->syntax)
+		PM_TRY(tool->syntax->parse(invocation));
+	if (invocation->settings.wants_help || invocation->settings.wants_version)
+		return help_print(invocation);
+	return tool->run(invocation);
 }
 
 static struct pm_error *select_command(struct invocation *invocation, const char *name)
 {
-	invocation->command = find_command(command_table, name);
+	invocation->command = pm_command_find(name);
 	if (!invocation->command)
 		return unknown_command(name);
-	const char *full_name = pm_arena_printf(&invocation->job->arena, "perfmill %s", name);
+	const char *full_name = pm_arena_printf(&invocation->settings.arena, "perfmill %s", name);
 	PM_TRY_ALLOC(full_name);
 	invocation->name = full_name;
 	return NULL;
@@ -73,12 +80,10 @@ static struct pm_error *select_command(struct invocation *invocation, const char
 /** `help [COMMAND]`, and for the build `help --man FILE [COMMAND]`. */
 static struct pm_error *run_help(struct invocation *invocation)
 {
-	char **words = invocation->arguments;
+	const char *const *words = invocation->arguments;
 	bool wants_manual = words[0] && words[1] && pm_text_equal(words[0], "--man");
 	const char *name = words[wants_manual ? 2 : 0];
-	if (name && (invocation->command = find_command(drop_in_table, name)))
-		invocation->name = name;
-	else if (name)
+	if (name && !select_drop_in(invocation, name))
 		PM_TRY(select_command(invocation, name));
 	if (name && !wants_manual)
 		return help_print(invocation);
@@ -92,11 +97,10 @@ static struct pm_error *run_help(struct invocation *invocation)
 
 static struct pm_error *run_perfmill(struct invocation *invocation)
 {
-	if (!invocation->argument_count)
+	const char *word = *invocation->arguments++;
+	if (!word)
 		return pm_error_new(PM_EUSAGE, "name a command, as in `perfmill convert perf.data "
 					       "-o profile.pb.gz`; --help lists them");
-	const char *word = *invocation->arguments++;
-	invocation->argument_count--;
 	if (pm_text_equal(word, "help") || pm_text_equal(word, "--help") ||
 	    pm_text_equal(word, "-h"))
 		return run_help(invocation);
@@ -106,7 +110,11 @@ static struct pm_error *run_perfmill(struct invocation *invocation)
 		return pm_output_save("-", 0, &text);
 	}
 	PM_TRY(select_command(invocation, word));
-	return run_command(invocation);
+	const struct pm_command *command = invocation->command;
+	PM_TRY(command->has_perfcollect_syntax ?
+		       perfcollect_flags_parse(invocation, command) :
+		       flags_parse(command, invocation->arguments, &invocation->settings));
+	return run_command(invocation, command);
 }
 
 static bool has_lost_reader(const struct pm_error *error)
@@ -129,26 +137,29 @@ static void end_as_filters_do(const struct invocation *invocation)
 	signal(SIGPIPE, SIG_IGN);
 }
 
+static void invocation_fini(struct invocation *invocation)
+{
+	pm_settings_fini(&invocation->settings);
+	pm_notes_free(invocation->notes);
+	pm_file_close(&invocation->signal_fd);
+}
+
 int dispatch(int argc, char **argv)
 {
 	if (argc < 1)
 		return EXIT_BAD_USAGE;
-	const struct command *drop_in = find_command(drop_in_table, pm_text_base_name(argv[0]));
-	struct invocation invocation = {
-		.command = drop_in,
-		.name = drop_in ? drop_in->name : "perfmill",
-		.arguments = argv + 1,
-		.argument_count = argc - 1,
-	};
-	PM_AUTO(pm_error) error = pm_job_new(&invocation.job);
-	PM_AUTO(pm_job) job = invocation.job;
+	PM_SCOPED(invocation) invocation = { .name = "perfmill",
+					     .arguments = (const char *const *)argv + 1,
+					     .signal_fd = -1 };
+	const struct drop_in *tool = select_drop_in(&invocation, pm_text_base_name(argv[0]));
+	PM_AUTO(pm_error) error = pm_notes_new(&invocation.notes);
 	if (!error)
-		error = drop_in ? run_command(&invocation) : run_perfmill(&invocation);
+		error = tool ? run_drop_in(&invocation, tool) : run_perfmill(&invocation);
 	if (!error) {
 		messages_print_notes(&invocation);
 		return invocation.exit_status;
 	}
-	if (job && has_lost_reader(error))
+	if (has_lost_reader(error))
 		end_as_filters_do(&invocation);
 	messages_print_error(&invocation, error);
 	if (invocation.exit_status)

@@ -2,43 +2,28 @@
 
 #include "base/text.h"
 
-static const struct pm_flag universal_flags[] = {
-	{ "quiet", 'q', NULL, "print errors only" },
-	{ "verbose", 'v', NULL, "say more" },
-	{ "help", 'h', NULL, "show this text" },
-	{ 0 },
+struct parser {
+	struct pm_flag_tables flags;
+	const char *const *words; /* those that are left */
+	struct pm_settings *settings;
 };
 
-struct flag_tables flags_of(const struct command *command)
+struct pm_flag_tables flags_of(const struct pm_command *command)
 {
-	struct flag_tables flags = { 0 };
-	if (command->flags[0])
-		flags.tables[flags.count++] = command->flags[0];
-	if (command->more_flags)
-		flags.count +=
-			command->more_flags(flags.tables + flags.count,
-					    MAX_FLAG_TABLES - PM_COUNTOF(command->flags) - 1);
-	for (size_t i = 1; i < PM_COUNTOF(command->flags) && command->flags[i]; i++)
-		flags.tables[flags.count++] = command->flags[i];
-	flags.tables[flags.count++] = universal_flags;
+	static const struct pm_flag help_flag[] = {
+		{ "help", 'h', NULL, "show this text", PM_AS_SWITCH(pm_settings, wants_help) },
+		{ 0 },
+	};
+	struct pm_flag_tables flags = pm_command_flags(command);
+	pm_flag_tables_add(&flags, help_flag);
 	return flags;
 }
 
-const struct pm_flag *flags_by_name(const struct flag_tables *flags, const char *name)
+const struct pm_flag *flags_by_letter(const struct pm_flag_tables *flags, char letter)
 {
-	const struct pm_flag *flag = NULL;
-	for (size_t i = 0; !flag && i < flags->count; i++)
-		flag = pm_flag_find(flags->tables[i], name);
-	return flag;
-}
-
-const struct pm_flag *flags_by_letter(const struct flag_tables *flags, char letter)
-{
-	for (size_t i = 0; i < flags->count; i++) {
-		for (const struct pm_flag *flag = flags->tables[i]; flag->name; flag++) {
-			if (flag->letter == letter)
-				return flag;
-		}
+	PM_FLAGS_EACH(flag, flags) {
+		if (flag->letter == letter)
+			return flag;
 	}
 	return NULL;
 }
@@ -55,96 +40,76 @@ void suggestion_consider(struct suggestion *suggestion, const char *known)
 	}
 }
 
-static struct pm_error *unknown_flag(const struct flag_tables *flags, const char *name)
+const char *flags_suggest(const struct pm_flag_tables *flags, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
-	for (size_t i = 0; i < flags->count; i++) {
-		for (const struct pm_flag *flag = flags->tables[i]; flag->name; flag++)
-			suggestion_consider(&suggestion, flag->name);
-	}
-	if (suggestion.best)
+	PM_FLAGS_EACH(flag, flags)
+		suggestion_consider(&suggestion, flag->name);
+	return suggestion.best;
+}
+
+struct pm_error *flags_unknown(const struct pm_flag_tables *flags, const char *name)
+{
+	const char *nearest = flags_suggest(flags, name);
+	if (nearest)
 		return pm_error_new(PM_EUSAGE, "there is no flag --%s; did you mean --%s?", name,
-				    suggestion.best);
+				    nearest);
 	return pm_error_new(PM_EUSAGE, "there is no flag --%s; --help lists them", name);
 }
 
-static char *take_argument(struct invocation *invocation)
-{
-	if (!invocation->argument_count)
-		return NULL;
-	invocation->argument_count--;
-	return *invocation->arguments++;
-}
-
 /** @value is what was attached to the flag, or NULL. */
-static struct pm_error *apply(struct invocation *invocation, const struct pm_flag *flag,
-			      const char *value)
+static struct pm_error *apply(struct parser *parser, const struct pm_flag *flag, const char *value)
 {
-	bool may_take_word = flag->argument && pm_text_starts_with(flag->argument, "[ ") &&
-			     invocation->argument_count && invocation->arguments[0][0] != '-';
-	if (!value && (may_take_word || pm_flag_needs_value(flag)))
-		value = take_argument(invocation);
-	if (value && pm_text_equal(flag->name, "input"))
-		return pm_job_add_input(invocation->job, value, 1);
-	return pm_job_set_flag(invocation->job, flag, value);
+	const char *next = *parser->words;
+	bool may_take_word = flag->argument && pm_text_starts_with(flag->argument, "[ ") && next &&
+			     next[0] != '-';
+	if (!value && next && (may_take_word || pm_flag_needs_value(flag)))
+		value = *parser->words++;
+	return pm_settings_apply(parser->settings, flag, value);
 }
 
-static struct pm_error *parse_long(struct invocation *invocation, const struct flag_tables *flags,
-				   const char *word)
+static struct pm_error *parse_long(struct parser *parser, const char *word)
 {
 	const char *equals = strchrnul(word, '=');
 	PM_AUTO_FREE char *name = strndup(word, (size_t)(equals - word));
 	PM_TRY_ALLOC(name);
-	const struct pm_flag *flag = flags_by_name(flags, name);
-	if (!flag)
-		return unknown_flag(flags, name);
-	return apply(invocation, flag, *equals ? equals + 1 : NULL);
+	const struct pm_flag *flag = pm_flag_tables_find(&parser->flags, name);
+	return flag ? apply(parser, flag, *equals ? equals + 1 : NULL) :
+		      flags_unknown(&parser->flags, name);
 }
 
-static struct pm_error *parse_letters(struct invocation *invocation,
-				      const struct flag_tables *flags, const char *letters)
+static struct pm_error *parse_letters(struct parser *parser, const char *letters)
 {
-	if (letters[1] && flags_by_name(flags, letters))
+	if (letters[1] && pm_flag_tables_find(&parser->flags, letters))
 		return pm_error_new(PM_EUSAGE, "there is no flag -%s; did you mean --%s?", letters,
 				    letters);
 	for (; *letters; letters++) {
-		const struct pm_flag *flag = flags_by_letter(flags, *letters);
+		const struct pm_flag *flag = flags_by_letter(&parser->flags, *letters);
 		if (!flag)
 			return pm_error_new(PM_EUSAGE, "there is no flag -%c; --help lists them",
 					    *letters);
 		if (flag->argument)
-			return apply(invocation, flag, letters[1] ? letters + 1 : NULL);
-		PM_TRY(apply(invocation, flag, NULL));
+			return apply(parser, flag, letters[1] ? letters + 1 : NULL);
+		PM_TRY(apply(parser, flag, NULL));
 	}
 	return NULL;
 }
 
-struct pm_error *flags_parse(struct invocation *invocation)
+struct pm_error *flags_parse(const struct pm_command *command, const char *const *words,
+			     struct pm_settings *settings)
 {
-	const struct flag_tables flags = flags_of(invocation->command);
-	enum operands operands = invocation->command->operands;
-	bool flags_ended = false;
-	while (invocation->argument_count) {
-		const char *next = invocation->arguments[0];
-		bool is_operand = flags_ended || next[0] != '-' || !next[1];
-		if (is_operand && operands == OPERANDS_COMMAND)
-			break;
-		take_argument(invocation);
-		if (is_operand)
-			PM_TRY(pm_job_add_input(invocation->job, next, 1));
-		else if (pm_text_equal(next, "--"))
-			flags_ended = true;
-		else if (next[1] == '-')
-			PM_TRY(parse_long(invocation, &flags, next + 2));
-		else
-			PM_TRY(parse_letters(invocation, &flags, next + 1));
+	struct parser parser = { flags_of(command), words, settings };
+	for (bool takes_flags = true; *parser.words;) {
+		const char *word = *parser.words++;
+		if (!takes_flags || word[0] != '-' || !word[1]) {
+			PM_TRY(pm_command_add_operand(command, settings, word));
+			takes_flags &= command->operands != PM_OPERANDS_PROGRAM;
+		} else if (pm_text_equal(word, "--")) {
+			takes_flags = false;
+		} else {
+			PM_TRY(word[1] == '-' ? parse_long(&parser, word + 2) :
+						parse_letters(&parser, word + 1));
+		}
 	}
-	struct pm_job *job = invocation->job;
-	if (operands == OPERANDS_ONE_INPUT && job->inputs.count > 1)
-		return pm_error_new(PM_EUSAGE, "takes one input, but '%s' is a second",
-				    job->inputs.items[1].path);
-	if (operands != OPERANDS_COMMAND && !job->inputs.count &&
-	    !pm_job_has(job, "weighted-input"))
-		return pm_job_add_input(job, "perf.data", 1);
 	return NULL;
 }

@@ -1,6 +1,6 @@
 #include "base/macros.h"
-#include "cli/command.h"
 #include "cli/dispatch.h"
+#include "cli/invocation.h"
 #include "record/unwind/live_unwinder.h"
 
 #include <fcntl.h>

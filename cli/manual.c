@@ -50,7 +50,7 @@ static void put_flag(void *out, const char *spelling, const char *help)
 
 static void put_command(const struct invocation *invocation, struct pm_buffer *out)
 {
-	const struct command *command = invocation->command;
+	const struct pm_command *command = invocation->command;
 	PM_SCOPED(pm_buffer) text = { 0 };
 	pm_buffer_printf(&text, "%s%s", strchr(invocation->name, ' ') ? "perfmill-" : "",
 			 command->name);
@@ -58,37 +58,36 @@ static void put_command(const struct invocation *invocation, struct pm_buffer *o
 	pm_buffer_printf(out, ".SH SYNOPSIS\n.B %s\n", invocation->name);
 	put_text(out, command->usage);
 	pm_buffer_char(out, '\n');
-	if (command->flags[0]) {
+	if (command->flags[0] && !invocation->syntax) {
 		pm_buffer_text(out, ".SH OPTIONS\n");
 		help_visit_flags(command, put_flag, out);
 	}
-	if (command->more_help) {
-		text.size = 0;
-		command->more_help(&text);
+	text.size = 0;
+	help_put_details(invocation, &text);
+	if (text.size)
 		put_verbatim(out, "DETAILS", pm_buffer_string(&text));
-	}
 	if (command->examples)
 		put_verbatim(out, "EXAMPLES", command->examples);
 	pm_buffer_text(out, ".SH SEE ALSO\n.BR perfmill (1)\n");
 }
 
-static void put_list(struct pm_buffer *out, const char *heading, const char *prefix,
-		     const struct command *const *table)
+static void put_entry(struct pm_buffer *out, const char *prefix, const struct pm_command *command)
 {
-	pm_buffer_printf(out, ".SH %s\n", heading);
-	for (; *table; table++) {
-		pm_buffer_printf(out, ".TP\n.BR %s%s (1)\n", prefix, (*table)->name);
-		put_text(out, (*table)->summary);
-		pm_buffer_char(out, '\n');
-	}
+	pm_buffer_printf(out, ".TP\n.BR %s%s (1)\n", prefix, command->name);
+	put_text(out, command->summary);
+	pm_buffer_char(out, '\n');
 }
 
 static void put_overview(struct pm_buffer *out)
 {
 	put_title(out, "perfmill", "turn Linux perf.data into profiles for people and compilers");
 	pm_buffer_text(out, ".SH SYNOPSIS\n.B perfmill\nCOMMAND [FLAGS]\n");
-	put_list(out, "COMMANDS", "perfmill\\-", command_table);
-	put_list(out, "DROP-INS", "", drop_in_table);
+	pm_buffer_text(out, ".SH COMMANDS\n");
+	for (const struct pm_command *const *command = pm_command_table; *command; command++)
+		put_entry(out, "perfmill\\-", *command);
+	pm_buffer_text(out, ".SH DROP-INS\n");
+	for (const struct drop_in *const *tool = drop_in_table; *tool; tool++)
+		put_entry(out, "", &(*tool)->manual);
 	pm_buffer_text(out, ".SH EXIT STATUS\n");
 	put_flag(out, "0",
 		 "The result is usable. What was skipped or repaired is on standard error.");

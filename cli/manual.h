@@ -2,7 +2,7 @@
 #ifndef CLI_MANUAL_H
 #define CLI_MANUAL_H
 
-#include "cli/command.h"
+#include "cli/invocation.h"
 
 /** The page of invocation->command, or of perfmill itself when there is none. */
 void manual_put_page(const struct invocation *invocation, struct pm_buffer *out);

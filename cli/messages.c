@@ -33,7 +33,8 @@ static void erase_bar(struct pm_buffer *text)
 static void draw_bar(void *context, uint64_t done_bytes, uint64_t total_bytes)
 {
 	const struct invocation *invocation = context;
-	bool prints_results = pm_text_equal(pm_job_text(invocation->job, "output", "-"), "-");
+	const char *output = invocation->settings.output;
+	bool prints_results = !output || pm_text_equal(output, "-");
 	if (pm_monotonic_ms() < bar.next_draw_ms || (prints_results && isatty(STDOUT_FILENO)))
 		return;
 	bar.next_draw_ms = pm_monotonic_ms() + REDRAW_MS;
@@ -52,13 +53,10 @@ static void draw_bar(void *context, uint64_t done_bytes, uint64_t total_bytes)
 	bar.is_drawn = true;
 }
 
-void messages_show_progress(struct invocation *invocation)
+pm_progress_function *messages_start_progress(const struct invocation *invocation)
 {
-	if (!isatty(STDERR_FILENO) || pm_job_has(invocation->job, "quiet"))
-		return;
 	bar.next_draw_ms = pm_monotonic_ms() + FIRST_DRAW_MS;
-	invocation->job->pipeline.progress = draw_bar;
-	invocation->job->pipeline.progress_context = invocation;
+	return isatty(STDERR_FILENO) && !invocation->settings.is_quiet ? draw_bar : NULL;
 }
 
 static void put_notes(const struct invocation *invocation, enum pm_note_level level,
@@ -67,24 +65,23 @@ static void put_notes(const struct invocation *invocation, enum pm_note_level le
 	char prefix[64];
 	snprintf(prefix, sizeof(prefix), "%s: %s", invocation->name,
 		 level <= PM_NOTE_WARNING ? "warning: " : "");
-	pm_notes_render(invocation->job->notes, level, prefix,
-			pm_job_has(invocation->job, "verbose"), text);
+	pm_notes_render(invocation->notes, level, prefix, invocation->settings.is_verbose, text);
 }
 
 static void print_notes(const struct invocation *invocation, bool with_summary)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
 	erase_bar(&text);
-	if (pm_job_has(invocation->job, "verbose"))
+	if (invocation->settings.is_verbose)
 		put_notes(invocation, PM_NOTE_DETAIL, &text);
-	if (!pm_job_has(invocation->job, "quiet")) {
+	if (!invocation->settings.is_quiet) {
 		put_notes(invocation, PM_NOTE_DAMAGE, &text);
 		put_notes(invocation, PM_NOTE_WARNING, &text);
 		if (with_summary)
 			put_notes(invocation, PM_NOTE_SUMMARY, &text);
 	}
 	print(&text);
-	pm_notes_clear(invocation->job->notes);
+	pm_notes_clear(invocation->notes);
 }
 
 void messages_print_notes(const struct invocation *invocation)
@@ -101,9 +98,9 @@ void messages_print_error(const struct invocation *invocation, const struct pm_e
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
 	erase_bar(&text);
-	if (invocation->job && pm_job_has(invocation->job, "verbose"))
+	if (invocation->settings.is_verbose)
 		messages_print_notes(invocation);
-	else if (invocation->job && pm_job_has(invocation->job, "strict"))
+	else if (invocation->settings.is_strict)
 		put_notes(invocation, PM_NOTE_DAMAGE, &text);
 	pm_buffer_printf(&text, "%s: error: ", invocation->name);
 	pm_text_put_printable(&text, pm_error_message(error));

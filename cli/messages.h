@@ -2,7 +2,7 @@
 #ifndef CLI_MESSAGES_H
 #define CLI_MESSAGES_H
 
-#include "cli/command.h"
+#include "cli/invocation.h"
 
 /** Prints the job's notes as -q and -v ask, and forgets them. */
 void messages_print_notes(const struct invocation *invocation);
@@ -10,7 +10,7 @@ void messages_print_notes(const struct invocation *invocation);
 void messages_print_warnings(const struct invocation *invocation);
 /** Prints @error, after only those notes that may explain it. */
 void messages_print_error(const struct invocation *invocation, const struct pm_error *error);
-/** Shows progress on a terminal, once the work has taken long enough to need it. */
-void messages_show_progress(struct invocation *invocation);
+/** What draws a bar on a terminal once the work has taken a while, given @invocation; or NULL. */
+pm_progress_function *messages_start_progress(const struct invocation *invocation);
 
 #endif

@@ -29,21 +29,35 @@ enum pm_message_kind {
 	PM_MESSAGE_DETAIL = 3
 };
 
-/** Zero means the default, and NULL may stand for all defaults. Nothing in it is kept but the
- * callback. */
+/** Zero means the default, and NULL stands for all defaults. Only the callback is kept. */
 struct pm_options {
 	uint64_t size; /* sizeof this struct, as the caller compiled it */
 	/*
 	 * The long flags of `perfmill convert` without their dashes, ending with NULL:
-	 * { "symfs=/srv/root", "no-inline", "jobs=4", NULL }. "input", "output", "quiet",
-	 * "verbose" and "help" belong to the command, and are refused like any unknown name. Each
-	 * function says which settings it heeds; it accepts the others, with a warning for each.
+	 * { "symfs=/srv/root", "no-inline", "jobs=4", NULL }. Only pm_run() takes
+	 * "input", "output", "quiet" and "verbose", and the flags of other commands. Each other
+	 * function says which settings it heeds; it accepts the rest, with a warning for each.
 	 */
 	const char *const *settings;
 	/* Gets each kind of remark once, as a printable line, when the input has been read. */
 	void (*message)(void *context, enum pm_message_kind kind, const char *text);
 	void *message_context;
+	/*
+	 * For pm_run(): "record" and "collect" end, as at Ctrl-C, once this descriptor is readable.
+	 * It is never read. A program that "record" started then gets SIGTERM.
+	 */
+	const int *stop_fd;
 };
+
+/**
+ * Runs any command that `perfmill --help` lists, such as "report" or "record". The settings are
+ * that command's long flags, "output" included. @operands are its other words, ending with NULL:
+ * the inputs, or the program to record. Where the command would write its result to standard
+ * output, so does this call. *@out_status, unless NULL, gets the exit status of a recorded
+ * program as a shell gives it, and is otherwise 0.
+ */
+PM_API struct pm_error *pm_run(const char *command, const char *const *operands,
+			       const struct pm_options *options, int *out_status);
 
 /**
  * Adds @inputs up and writes @output, as `perfmill convert` does. The format is the setting "to",

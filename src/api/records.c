@@ -1,5 +1,4 @@
 #include "api/client.h"
-#include "base/text.h"
 #include "job/load.h"
 
 struct pm_records {
@@ -12,9 +11,10 @@ struct pm_records {
 
 PM_DEFINE_AUTO(pm_records, pm_records_close)
 
-static bool heeds(const char *setting)
+static bool heeds(const struct pm_flag *flag)
 {
-	return pm_text_equal(setting, "sort-memory") || pm_text_equal(setting, "strict");
+	return PM_FLAG_SETS(flag, pm_settings, sort_memory_mib) ||
+	       PM_FLAG_SETS(flag, pm_settings, is_strict);
 }
 
 struct pm_error *pm_records_open(const char *path, const struct pm_options *options,
@@ -22,10 +22,8 @@ struct pm_error *pm_records_open(const char *path, const struct pm_options *opti
 {
 	PM_AUTO(pm_records) records = calloc(1, sizeof(*records));
 	PM_TRY_ALLOC(records);
-	PM_TRY(pm_client_init(&records->client, options));
-	struct pm_job *job = records->client.job;
-	PM_TRY(pm_job_prepare(job));
-	pm_client_note_idle(&records->client, "pm_records_open", heeds);
+	PM_TRY(pm_client_init_job(&records->client, options, "pm_records_open", heeds));
+	const struct pm_job *job = &records->client.job;
 	PM_TRY(pm_job_open_recording(job, path, &records->input));
 	struct pm_reader_options reader_options = job->pipeline.reader;
 	reader_options.notes = job->notes;
@@ -62,7 +60,7 @@ struct pm_error *pm_records_next(struct pm_records *records, const struct pm_raw
 	const struct pm_record *record;
 	PM_TRY(pm_error_wrap(pm_reader_next(records->reader, &record), "%s", records->input->name));
 	if (!record) {
-		PM_TRY(pm_job_check(records->client.job));
+		PM_TRY(pm_job_check(&records->client.job));
 		pm_client_report(&records->client);
 	}
 	*out = record ? lend(records, record) : NULL;

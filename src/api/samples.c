@@ -56,11 +56,12 @@ static struct pm_error *enqueue(void *context, const struct pm_item *item)
 	return PM_VECTOR_PUSH(&samples->queue, queued);
 }
 
-static bool heeds(const char *setting)
+static bool heeds(const struct pm_flag *flag)
 {
-	return pm_flag_find(pm_search_flags, setting) || pm_flag_find(pm_filter_flags, setting) ||
-	       (pm_flag_find(pm_pipeline_flags, setting) && !pm_text_equal(setting, "jobs")) ||
-	       pm_text_equal(setting, "no-kernel");
+	if (pm_flag_is_in(flag, pm_pipeline_flags))
+		return !PM_FLAG_SETS(flag, pm_settings, pipeline.jobs);
+	return pm_flag_is_in(flag, pm_search_flags) || pm_flag_is_in(flag, pm_filter_flags) ||
+	       PM_FLAG_SETS(flag, pm_settings, drops_kernel_frames);
 }
 
 struct pm_error *pm_samples_open(const char *path, const struct pm_options *options,
@@ -68,13 +69,10 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 {
 	PM_AUTO(pm_samples) samples = calloc(1, sizeof(*samples));
 	PM_TRY_ALLOC(samples);
-	PM_TRY(pm_client_init(&samples->client, options));
-	struct pm_job *job = samples->client.job;
-	PM_TRY(pm_job_prepare(job));
-	pm_client_note_idle(&samples->client, "pm_samples_open", heeds);
-	job->pipeline.jobs = 1; /* which delivers in order, on the caller's thread */
-	samples->details = pm_job_has(job, "no-inline") ? PM_DETAIL_NONE : PM_DETAIL_INLINES;
-	samples->drops_kernel_frames = pm_job_has(job, "no-kernel");
+	PM_TRY(pm_client_init_job(&samples->client, options, "pm_samples_open", heeds));
+	const struct pm_job *job = &samples->client.job;
+	samples->details = job->settings->hides_inlines ? PM_DETAIL_NONE : PM_DETAIL_INLINES;
+	samples->drops_kernel_frames = job->settings->drops_kernel_frames;
 	samples->consumer = (struct pm_consumer){ .context = samples, .sample = enqueue };
 	samples->namer.binaries = job->pipeline.binaries;
 	PM_TRY(pm_job_open_recording(job, path, &samples->input));
@@ -130,7 +128,7 @@ struct pm_error *pm_samples_next(struct pm_samples *samples, const struct pm_res
 				samples->input->name));
 	}
 	if (!samples->queue.count) {
-		PM_TRY(pm_job_check(samples->client.job));
+		PM_TRY(pm_job_check(&samples->client.job));
 		pm_client_report(&samples->client);
 		*out = NULL;
 		return NULL;

@@ -50,7 +50,7 @@ static int compare_rows(const void *first, const void *second)
 	return order ? order : pm_module_compare(a->module, b->module);
 }
 
-static struct pm_error *make_rows(struct pm_job *job, struct description *description)
+static struct pm_error *make_rows(const struct pm_job *job, struct description *description)
 {
 	const struct pm_stack_profile *stacks = description->stacks;
 	PM_TRY(PM_VECTOR_RESIZE(&description->rows, stacks->modules.modules.count));
@@ -146,16 +146,13 @@ static void put_json(const struct description *description, struct pm_buffer *ou
 	pm_json_close(&json, '}');
 }
 
-struct pm_error *pm_job_describe_digest(struct pm_job *job, struct pm_input *input)
+struct pm_error *pm_job_describe_digest(const struct pm_job *job, struct pm_input *input,
+					struct pm_buffer *out)
 {
 	PM_SCOPED(description) description = { 0 };
 	PM_TRY(pm_stack_profile_new(&description.stacks));
 	PM_TRY(pm_digest_read(input, 1, description.stacks, &description.branches));
 	PM_TRY(make_rows(job, &description));
-	PM_SCOPED(pm_buffer) text = { 0 };
-	if (pm_job_has(job, "json"))
-		put_json(&description, &text);
-	else
-		put_table(&description, &text);
-	return pm_job_save(job, &text);
+	(job->settings->wants_json ? put_json : put_table)(&description, out);
+	return NULL;
 }

@@ -4,7 +4,8 @@
 
 #include "job/load.h"
 
-/** Writes a table, or JSON under the "json" setting, to the job's output. */
-struct pm_error *pm_job_describe_digest(struct pm_job *job, struct pm_input *input);
+/** Appends a table, or JSON under --json. */
+struct pm_error *pm_job_describe_digest(const struct pm_job *job, struct pm_input *input,
+					struct pm_buffer *out);
 
 #endif

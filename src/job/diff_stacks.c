@@ -1,18 +1,19 @@
 #include "job/diff_stacks.h"
 
 #include "base/text.h"
-#include "job/convert.h"
+#include "job/format.h"
+#include "job/output.h"
 #include "job/save_flame.h"
 #include "pipeline/symbolize.h"
 #include "profile/halves.h"
 
-static struct pm_error *load_side(struct pm_job *job, struct pm_input *input,
+static struct pm_error *load_side(const struct pm_job *job, struct pm_input *input,
 				  struct pm_stack_profile **out)
 {
 	PM_TRY(pm_stack_profile_new(out));
 	struct pm_load load = { .stacks = *out, .weight = 1 };
 	PM_TRY(pm_job_load_input(job, input, &load));
-	if (!(*out)->counts.count && pm_filter_is_empty(&job->pipeline.filter))
+	if (!(*out)->counts.count && !pm_job_is_filtered(job))
 		return pm_error_new(PM_EEMPTY, "%s holds no samples to compare", input->name);
 	PM_TRY(pm_error_wrap(pm_job_finish_stacks(job, *out), "%s", input->name));
 	return pm_stack_profile_join_halves(*out, job->notes);
@@ -38,8 +39,9 @@ static bool follow_event(struct pm_flame_side *side, const struct pm_flame_side 
 
 /** At two rates the shares hold either way, but only periods give counts that compare. */
 static bool weighs_periods(const struct pm_job *job, const struct pm_flame_side *before,
-			   const struct pm_flame_side *after, struct pm_weighing weighing)
+			   const struct pm_flame_side *after)
 {
+	struct pm_weighing weighing = *PM_OPTIONS(job->settings, pm_weighing);
 	pm_job_weigh_event(job, before->profile, before->event, &weighing);
 	uint64_t old_period = weighing.period;
 	pm_job_weigh_event(job, after->profile, after->event, &weighing);
@@ -47,7 +49,7 @@ static bool weighs_periods(const struct pm_job *job, const struct pm_flame_side 
 	return weighing.sums_periods || (has_two_rates && !weighing.is_chosen);
 }
 
-static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
+static struct pm_error *save(const struct pm_job *job, const struct pm_flame *flame)
 {
 	PM_VECTOR_EACH(series, &flame->series) {
 		if (!pm_flame_weight(flame, series->total))
@@ -55,10 +57,13 @@ static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
 					    "%s: the samples weigh nothing; try another --weight",
 					    series->source);
 	}
-	if (pm_job_output_ends_with(job, ".html") || pm_job_output_ends_with(job, ".svg"))
-		return pm_job_save_flame(job, flame);
-	const struct pm_output_format *format = NULL;
-	PM_TRY(pm_job_find_format(job, &format));
+	if (pm_path_ends_with(job->output, ".html") || pm_path_ends_with(job->output, ".svg")) {
+		PM_AUTO(pm_output) output = NULL;
+		PM_TRY(pm_job_open_output(job, &output));
+		PM_TRY(pm_job_write_flame(job, flame, output));
+		return pm_job_commit(job, output);
+	}
+	const struct pm_output_format *format = pm_format_of_path(job->output);
 	if (format)
 		return pm_error_new(PM_EUSAGE,
 				    "a comparison is a table or a graph, and cannot be written as "
@@ -69,14 +74,12 @@ static struct pm_error *save(struct pm_job *job, const struct pm_flame *flame)
 	return pm_job_save(job, &table);
 }
 
-struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
+struct pm_error *pm_job_diff_stacks(const struct pm_job *job, struct pm_input *before,
 				    struct pm_input *after)
 {
 	PM_AUTO(pm_stack_profile) old_profile = NULL;
 	PM_AUTO(pm_stack_profile) new_profile = NULL;
-	PM_SCOPED(pm_flame) flame = { .title = pm_job_text(job, "title", NULL) };
-	struct pm_weighing weighing;
-	PM_TRY(pm_job_start_weighing(job, &weighing));
+	PM_SCOPED(pm_flame) flame = { .title = PM_OPTIONS(job->settings, pm_flame_options)->title };
 	PM_TRY(load_side(job, before, &old_profile));
 	PM_TRY(load_side(job, after, &new_profile));
 	PM_TRY(pm_stack_profiles_name_alike(old_profile, new_profile, job->pipeline.binaries,
@@ -91,10 +94,10 @@ struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
 			"comparing samples of %s with samples of %s; --event chooses one event",
 			event_name(&old_side, old_side.event),
 			event_name(&new_side, new_side.event));
-	flame.weighs_periods = weighs_periods(job, &old_side, &new_side, weighing);
+	flame.weighs_periods = weighs_periods(job, &old_side, &new_side);
 	PM_TRY(pm_flame_init_comparison(&flame, &old_side, &new_side));
 	if (!flame.title)
-		PM_TRY_ALLOC(flame.title = pm_arena_printf(&job->arena, "%s \xe2\x86\x92 %s",
+		PM_TRY_ALLOC(flame.title = pm_arena_printf(job->arena, "%s \xe2\x86\x92 %s",
 							   before->name, after->name));
 	return save(job, &flame);
 }

@@ -5,10 +5,10 @@
 #include "job/load.h"
 
 /**
- * The `diff` hook of every kind of input that has PM_CONTENT_STACKS. It writes a table of what
- * changed, or a flame graph of it when the output's name ends in .html or .svg.
+ * Writes a table of what changed, or a flame graph of it when the output's name ends in .html or
+ * .svg.
  */
-struct pm_error *pm_job_diff_stacks(struct pm_job *job, struct pm_input *before,
+struct pm_error *pm_job_diff_stacks(const struct pm_job *job, struct pm_input *before,
 				    struct pm_input *after);
 
 #endif

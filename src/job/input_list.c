@@ -2,6 +2,7 @@
 
 #include "base/lines.h"
 #include "base/text.h"
+#include "job/output.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +11,7 @@
 
 #define MAX_FOLDER_DEPTH 16
 
-static struct pm_error *add_path(struct pm_job *job, const char *path, uint64_t weight,
+static struct pm_error *add_path(struct pm_settings *settings, const char *path, uint64_t weight,
 				 unsigned depth);
 
 /** Hidden files are skipped: outputs that are still being written have such names. */
@@ -19,26 +20,26 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-static struct pm_error *add_entry(struct pm_job *job, const char *folder, const char *name,
-				  uint64_t weight, unsigned depth)
+static struct pm_error *add_entry(struct pm_settings *settings, const char *folder,
+				  const char *name, uint64_t weight, unsigned depth)
 {
-	const char *path = pm_arena_printf(&job->arena, "%s%s%s", folder,
+	const char *path = pm_arena_printf(&settings->arena, "%s%s%s", folder,
 					   pm_text_ends_with(folder, "/") ? "" : "/", name);
 	PM_TRY_ALLOC(path);
 	struct stat status;
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
 		return NULL;
-	if (pm_job_output_replaces(job, path))
+	if (pm_path_would_replace(settings->output, path))
 		return pm_error_new(PM_EUSAGE,
 				    "the old %s lies among the inputs, so its parts would count "
 				    "twice; delete it to add them up afresh, or keep the sum in "
 				    "another folder",
 				    path);
-	return add_path(job, path, weight, depth + 1);
+	return add_path(settings, path, weight, depth + 1);
 }
 
-static struct pm_error *add_folder(struct pm_job *job, const char *folder, uint64_t weight,
-				   unsigned depth)
+static struct pm_error *add_folder(struct pm_settings *settings, const char *folder,
+				   uint64_t weight, unsigned depth)
 {
 	if (depth > MAX_FOLDER_DEPTH)
 		return pm_error_new(PM_ELIMIT,
@@ -51,13 +52,13 @@ static struct pm_error *add_folder(struct pm_job *job, const char *folder, uint6
 	struct pm_error *error = NULL;
 	for (int i = 0; i < count; i++) {
 		if (!error)
-			error = add_entry(job, folder, entries[i]->d_name, weight, depth);
+			error = add_entry(settings, folder, entries[i]->d_name, weight, depth);
 		free(entries[i]);
 	}
 	return error;
 }
 
-static struct pm_error *add_path(struct pm_job *job, const char *path, uint64_t weight,
+static struct pm_error *add_path(struct pm_settings *settings, const char *path, uint64_t weight,
 				 unsigned depth)
 {
 	struct stat status;
@@ -68,16 +69,16 @@ static struct pm_error *add_path(struct pm_job *job, const char *path, uint64_t 
 		bool is_recording = pm_reader_recognizes(folder);
 		PM_TRY_ALLOC(errno != ENOMEM);
 		if (!is_recording)
-			return add_folder(job, path, weight, depth);
+			return add_folder(settings, path, weight, depth);
 	}
-	return pm_job_add_input(job, path, weight);
+	return pm_settings_add_input(settings, path, weight);
 }
 
-static struct pm_error *add_list(struct pm_job *job, const char *path, uint64_t weight)
+static struct pm_error *add_list(struct pm_settings *settings, const char *path, uint64_t weight)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_open(path, &input));
-	PM_TRY(pm_job_set(job, "input-list", path)); /* so that no output replaces it */
+	PM_TRY(PM_SETTINGS_PUSH(settings, &settings->input_lists, path));
 	PM_SCOPED(pm_lines) lines = { .input = input };
 	for (;;) {
 		char *line;
@@ -86,39 +87,23 @@ static struct pm_error *add_list(struct pm_job *job, const char *path, uint64_t 
 			return NULL;
 		line += strspn(line, " \t");
 		if (*line && *line != '#')
-			PM_TRY(add_path(job, line, weight, 0));
+			PM_TRY(add_path(settings, line, weight, 0));
 	}
 }
 
-static struct pm_error *add_weighted(struct pm_job *job, const char *setting)
+struct pm_error *pm_settings_expand_inputs(struct pm_settings *settings)
 {
-	const char *rest = setting;
-	uint64_t weight;
-	if (!pm_text_scan_u64(&rest, 10, &weight) || !weight || *rest != ',')
-		return pm_error_new(PM_EUSAGE,
-				    "--weighted-input takes a whole number above 0, a comma and "
-				    "a file, not '%s'",
-				    setting);
-	return pm_job_add_input(job, rest + 1, weight);
-}
-
-struct pm_error *pm_job_expand_inputs(struct pm_job *job)
-{
-	PM_VECTOR_EACH(setting, &job->settings) {
-		if (pm_text_equal(setting->name, "weighted-input"))
-			PM_TRY(add_weighted(job, setting->value));
-	}
-	size_t count = job->inputs.count;
-	PM_AUTO_FREE struct pm_job_input *given = job->inputs.items;
-	memset(&job->inputs, 0, sizeof(job->inputs));
+	size_t count = settings->inputs.count;
+	const struct pm_weighted_input *given = settings->inputs.items;
+	settings->inputs = (pm_weighted_inputs){ 0 };
 	for (size_t i = 0; i < count; i++) {
-		size_t before = job->inputs.count;
+		size_t before = settings->inputs.count;
 		const char *path = given[i].path;
 		if (path[0] == '@' && access(path, F_OK) != 0)
-			PM_TRY(add_list(job, path + 1, given[i].weight));
+			PM_TRY(add_list(settings, path + 1, given[i].weight));
 		else
-			PM_TRY(add_path(job, path, given[i].weight, 0));
-		if (job->inputs.count == before)
+			PM_TRY(add_path(settings, path, given[i].weight, 0));
+		if (settings->inputs.count == before)
 			return pm_error_new(PM_EEMPTY, "%s holds no input files", path);
 	}
 	return NULL;

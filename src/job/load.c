@@ -61,8 +61,8 @@ static struct pm_error *find_damage(struct pm_input *input)
 	return NULL;
 }
 
-static struct pm_error *open_input(struct pm_job *job, const char *path, struct pm_input **out,
-				   const struct pm_input_kind **out_kind)
+static struct pm_error *open_input(const struct pm_job *job, const char *path,
+				   struct pm_input **out, const struct pm_input_kind **out_kind)
 {
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_open(path, &input));
@@ -83,13 +83,14 @@ static struct pm_error *open_input(struct pm_job *job, const char *path, struct 
 	return NULL;
 }
 
-struct pm_error *pm_job_open_input(struct pm_job *job, const char *path, struct pm_input **out,
-				   const struct pm_input_kind **out_kind)
+struct pm_error *pm_job_open_input(const struct pm_job *job, const char *path,
+				   struct pm_input **out, const struct pm_input_kind **out_kind)
 {
 	return pm_error_about_input(open_input(job, path, out, out_kind), path);
 }
 
-struct pm_error *pm_job_open_recording(struct pm_job *job, const char *path, struct pm_input **out)
+struct pm_error *pm_job_open_recording(const struct pm_job *job, const char *path,
+				       struct pm_input **out)
 {
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
@@ -102,7 +103,8 @@ struct pm_error *pm_job_open_recording(struct pm_job *job, const char *path, str
 	return NULL;
 }
 
-struct pm_error *pm_job_load_input(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+struct pm_error *pm_job_load_input(const struct pm_job *job, struct pm_input *input,
+				   struct pm_load *load)
 {
 	const struct pm_input_kind *kind = NULL;
 	PM_TRY(recognize(input, &kind));
@@ -119,9 +121,9 @@ struct pm_error *pm_job_load_input(struct pm_job *job, struct pm_input *input, s
 	return pm_error_wrap(kind->load(job, input, load), "%s", input->name);
 }
 
-struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load)
+struct pm_error *pm_job_load(const struct pm_job *job, struct pm_load *load)
 {
-	PM_VECTOR_EACH(listed, &job->inputs) {
+	PM_VECTOR_EACH(listed, &job->settings->inputs) {
 		PM_AUTO(pm_input) input = NULL;
 		const struct pm_input_kind *kind;
 		PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
@@ -133,33 +135,34 @@ struct pm_error *pm_job_load(struct pm_job *job, struct pm_load *load)
 	return pm_job_check(job);
 }
 
-struct pm_error *pm_job_finish_stacks(struct pm_job *job, struct pm_stack_profile *profile)
+struct pm_error *pm_job_finish_stacks(const struct pm_job *job, struct pm_stack_profile *profile)
 {
-	if (!profile->counts.count && !pm_filter_is_empty(&job->pipeline.filter))
+	if (!profile->counts.count && pm_job_is_filtered(job))
 		return pm_job_nothing_passes();
 	if (!profile->counts.count)
 		return pm_error_new(PM_EEMPTY,
 				    "%s no samples; record for longer, or with an event that fires "
 				    "(perf record -e cpu-clock)",
-				    job->inputs.count == 1 ? "the input holds" : "the inputs hold");
+				    job->settings->inputs.count == 1 ? "the input holds" :
+								       "the inputs hold");
 	PM_TRY(pm_stack_profile_align_fractions(profile, job->notes));
 	PM_TRY(pm_job_check_periods(job, profile));
 	const struct pm_symbolize_options options = {
 		.binaries = job->pipeline.binaries,
 		.notes = job->notes,
 		.jobs = job->pipeline.jobs,
-		.symbols_only = pm_job_has(job, "no-inline"),
+		.symbols_only = job->settings->hides_inlines,
 	};
 	return pm_stack_profile_symbolize(profile, &options);
 }
 
-struct pm_error *pm_job_load_stacks(struct pm_job *job, struct pm_stack_profile **out)
+struct pm_error *pm_job_load_stacks(const struct pm_job *job, struct pm_stack_profile **out)
 {
 	PM_AUTO(pm_stack_profile) profile = NULL;
 	PM_TRY(pm_stack_profile_new(&profile));
 	struct pm_load load = { .stacks = profile };
 	PM_TRY(pm_job_load(job, &load));
-	if (pm_job_has(job, "no-inline") && pm_stack_profile_has_inline_frames(profile))
+	if (job->settings->hides_inlines && pm_stack_profile_has_inline_frames(profile))
 		pm_notes_add(
 			job->notes, PM_NOTE_WARNING,
 			"--no-inline has no effect on the inline frames that an input has already");

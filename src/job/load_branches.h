@@ -11,9 +11,8 @@
  * are added to @stored, and refused when that is NULL. Fails when neither got anything. @contexts,
  * unless NULL, counts each recording in the same pass.
  */
-struct pm_error *pm_job_load_branches(struct pm_job *job, struct pm_context_counting *contexts,
-				      struct pm_pgo *pgo, struct pm_compiler_profile *stored);
-/** The same for BOLT or Propeller, which @tool names, followed by pm_post_link_count(). */
-struct pm_error *pm_job_load_post_link(struct pm_job *job, const char *tool, struct pm_pgo *pgo);
+struct pm_error *pm_job_load_branches(const struct pm_job *job,
+				      struct pm_context_counting *contexts, struct pm_pgo *pgo,
+				      struct pm_compiler_profile *stored);
 
 #endif

@@ -2,8 +2,10 @@
 
 #include "format/digest/digest.h"
 #include "job/stored_stacks.h"
+#include "object/kernel/addresses.h"
+#include "pipeline/count_branches.h"
 
-struct pm_error *pm_job_load_digest(struct pm_job *job, struct pm_input *input,
+struct pm_error *pm_job_load_digest(const struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load, struct pm_branch_set *branches)
 {
 	if (!pm_job_narrows_stacks(job))
@@ -32,4 +34,43 @@ struct pm_error *pm_job_load_digest(struct pm_job *job, struct pm_input *input,
 			PM_TRY(pm_branch_set_add(branches, part, load->weight));
 	}
 	return stacks ? pm_job_add_stored_stacks(job, load, stacks) : NULL;
+}
+
+/** Fills in the stacks and the branches of one input in a single pass over it. */
+static struct pm_error *add_input(const struct pm_job *job, const struct pm_weighted_input *listed,
+				  struct pm_stack_profile *stacks, struct pm_branch_set *branches)
+{
+	PM_AUTO(pm_input) input = NULL;
+	const struct pm_input_kind *kind;
+	PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
+	struct pm_load load = { .stacks = stacks, .weight = listed->weight };
+	if (pm_digest_recognizes(input))
+		return pm_error_wrap(pm_job_load_digest(job, input, &load, branches), "%s",
+				     input->name);
+
+	PM_SCOPED(pm_branch_profile) part = { 0 };
+	PM_SCOPED(pm_branch_counting) counting = {
+		.profile = &part,
+		.weight = &load.weight,
+		.pins_modules = true,
+	};
+	const struct pm_consumer consumer = pm_count_branches(&counting);
+	load.branches = &part;
+	load.consumers = &consumer;
+	load.consumer_count = 1;
+	PM_TRY(pm_job_load_input(job, input, &load));
+	PM_VECTOR_EACH(module, &part.modules.modules)
+		*module = pm_kernel_moved(module);
+	return pm_branch_set_add(branches, &part, 1);
+}
+
+struct pm_error *pm_job_load_counts(const struct pm_job *job, struct pm_stack_profile *stacks,
+				    struct pm_branch_set *branches)
+{
+	PM_VECTOR_EACH(listed, &job->settings->inputs)
+		PM_TRY(add_input(job, listed, stacks, branches));
+	/* On an empty profile this names nothing, and only words the error. */
+	if (!stacks->counts.count && !branches->parts.count)
+		return pm_job_finish_stacks(job, stacks);
+	return pm_job_note_absent_labels(job, stacks);
 }

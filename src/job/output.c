@@ -1,4 +1,5 @@
-/* A job's output: what it may not be, and putting it in place. */
+#include "job/output.h"
+
 #include "base/file.h"
 #include "base/text.h"
 #include "job/load.h"
@@ -10,26 +11,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *output_path(const struct pm_job *job)
+bool pm_path_ends_with(const char *output, const char *ending)
 {
-	return pm_job_text(job, "output", "-");
+	size_t length = output ? strlen(output) : 0;
+	return length >= strlen(ending) &&
+	       strcasecmp(output + length - strlen(ending), ending) == 0;
 }
 
-bool pm_job_output_ends_with(const struct pm_job *job, const char *ending)
+bool pm_path_would_replace(const char *output, const char *path)
 {
-	const char *path = output_path(job);
-	size_t length = strlen(path);
-	return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
-}
-
-bool pm_job_output_replaces(const struct pm_job *job, const char *path)
-{
-	struct stat output;
+	struct stat old;
 	struct stat other;
-	return !pm_text_equal(output_path(job), "-") && stat(output_path(job), &output) == 0 &&
-	       S_ISREG(output.st_mode) &&
+	return output && path && !pm_text_equal(output, "-") && stat(output, &old) == 0 &&
+	       S_ISREG(old.st_mode) &&
 	       (pm_text_equal(path, "-") ? fstat(STDIN_FILENO, &other) : stat(path, &other)) == 0 &&
-	       other.st_dev == output.st_dev && other.st_ino == output.st_ino;
+	       other.st_dev == old.st_dev && other.st_ino == old.st_ino;
 }
 
 /** A recording, or an archive that may hold one. */
@@ -47,36 +43,46 @@ static bool is_an_original(const char *path)
 /** No command writes ELF, so this is a slip: most likely the program that was recorded. */
 static bool would_destroy_program(const struct pm_job *job)
 {
-	if (pm_text_equal(output_path(job), "-"))
+	if (pm_text_equal(job->output, "-"))
 		return false;
 	PM_AUTO_CLOSE int fd = -1;
 	char magic[SELFMAG] = "";
 	size_t size;
-	PM_AUTO(pm_error) error = pm_file_open_regular(output_path(job), &fd, NULL);
+	PM_AUTO(pm_error) error = pm_file_open_regular(job->output, &fd, NULL);
 	if (!error)
 		error = pm_file_read(fd, magic, sizeof(magic), &size);
 	return !error && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+static bool would_replace_any(const char *output, const char *const *paths, size_t count)
+{
+	while (count && !pm_path_would_replace(output, paths[count - 1]))
+		count--;
+	return count != 0;
+}
+
 static bool would_destroy_input(const struct pm_job *job)
 {
-	PM_VECTOR_EACH(setting, &job->settings) {
-		bool is_read = pm_text_equal(setting->name, "input-list") ||
-			       pm_flag_find(pm_search_flags, setting->name);
-		if (is_read && pm_job_output_replaces(job, setting->value))
-			return true;
-	}
+	const struct pm_settings *settings = job->settings;
+	const struct pm_search_options *search = &settings->search;
+	const char *const kernel_files[] = { search->vmlinux, search->kallsyms,
+					     search->guest_vmlinux, search->guest_kallsyms };
+	if (would_replace_any(job->output, kernel_files, PM_COUNTOF(kernel_files)) ||
+	    would_replace_any(job->output, search->binaries, search->binary_count) ||
+	    would_replace_any(job->output, settings->input_lists.items,
+			      settings->input_lists.count))
+		return true;
 	/* A running total may replace its earlier self, but a recording holds more than any sum. */
-	PM_VECTOR_EACH(input, &job->inputs) {
-		if (pm_job_output_replaces(job, input->path))
-			return !pm_job_has(job, "accumulate") || is_an_original(output_path(job));
+	PM_VECTOR_EACH(input, &job->settings->inputs) {
+		if (pm_path_would_replace(job->output, input->path))
+			return !settings->adds_to_output || is_an_original(job->output);
 	}
 	return false;
 }
 
 struct pm_error *pm_job_check_output(const struct pm_job *job, bool is_binary)
 {
-	const char *path = output_path(job);
+	const char *path = job->output;
 	if (pm_text_equal(path, "-") && is_binary && isatty(STDOUT_FILENO))
 		return pm_error_new(PM_EUSAGE, "the output is not text; give -o a file's name, or "
 					       "send standard output to a pipe");
@@ -97,18 +103,19 @@ struct pm_error *pm_job_open_output(const struct pm_job *job, struct pm_output *
 {
 	if (would_destroy_input(job))
 		return pm_error_new(PM_EUSAGE, "%s is an input too; give the output another name",
-				    output_path(job));
+				    job->output);
 	if (would_destroy_program(job))
 		return pm_error_new(PM_EUSAGE, "%s is a program; give the output another name",
-				    output_path(job));
-	return pm_output_open(output_path(job), job->output_flags, out);
+				    job->output);
+	return pm_output_open(job->output, job->settings->output_flags, out);
 }
 
-struct pm_error *pm_job_stage(struct pm_job *job, const char *path, struct pm_buffer *buffer,
+struct pm_error *pm_job_stage(const struct pm_job *job, const char *path, struct pm_buffer *buffer,
 			      struct pm_output **out)
 {
-	PM_TRY(pm_job_set(job, "output", path));
-	PM_TRY(pm_job_open_output(job, out));
+	struct pm_job to_path = *job;
+	to_path.output = path;
+	PM_TRY(pm_job_open_output(&to_path, out));
 	return pm_output_flush(*out, buffer);
 }
 

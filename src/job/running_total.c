@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void note_no_lock(const struct pm_job *job, const char *path)
+static void note_no_lock(struct pm_notes *notes, const char *path)
 {
 	PM_AUTO(pm_error) cause = pm_error_system(errno, "%s cannot be locked", path);
-	pm_notes_add(job->notes, PM_NOTE_WARNING,
+	pm_notes_add(notes, PM_NOTE_WARNING,
 		     "%s; runs that add to it at the same time lose counts, so let them take turns",
 		     pm_error_message(cause));
 }
@@ -24,7 +24,7 @@ static bool is_file_at(const char *path, int fd)
 	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-struct pm_error *pm_job_lock_total(const struct pm_job *job, const char *path, int *out_lock)
+struct pm_error *pm_total_lock(const char *path, struct pm_notes *notes, int *out_lock)
 {
 	struct stat status;
 	*out_lock = -1;
@@ -36,7 +36,7 @@ struct pm_error *pm_job_lock_total(const struct pm_job *job, const char *path, i
 		/* Not flock(), which would wait for ever under `flock SUM perfmill merge ...`. */
 		struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
 		if (TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &whole)) != 0) {
-			note_no_lock(job, path);
+			note_no_lock(notes, path);
 			break;
 		}
 		if (is_file_at(path, fd)) {
@@ -47,7 +47,7 @@ struct pm_error *pm_job_lock_total(const struct pm_job *job, const char *path, i
 	return NULL;
 }
 
-struct pm_error *pm_job_lock_new_total(const struct pm_job *job, const char *path, int *out_lock)
+struct pm_error *pm_total_lock_new(const char *path, struct pm_notes *notes, int *out_lock)
 {
 	PM_SCOPED(pm_buffer) folder = { 0 };
 	pm_buffer_printf(&folder, "%.*s.", (int)(pm_text_base_name(path) - path), path);
@@ -57,10 +57,10 @@ struct pm_error *pm_job_lock_new_total(const struct pm_job *job, const char *pat
 		PM_TRY(pm_buffer_check(&folder));
 		/* A folder cannot be opened for writing, which the other kind of lock needs. */
 		if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) != 0)
-			note_no_lock(job, path);
+			note_no_lock(notes, path);
 	}
 	if (access(path, F_OK) == 0)
-		return pm_job_lock_total(job, path, out_lock);
+		return pm_total_lock(path, notes, out_lock);
 	*out_lock = pm_file_move(&fd);
 	return NULL;
 }

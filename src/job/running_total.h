@@ -4,14 +4,14 @@
 #define PM_JOB_RUNNING_TOTAL_H
 
 #include "base/file.h"
-#include "job/job.h"
+#include "base/notes.h"
 
 /**
  * Waits until no other run holds @path, if that is a file. Call it before the file is read, and
  * close *@out_lock, which may be -1, once it has been replaced.
  */
-struct pm_error *pm_job_lock_total(const struct pm_job *job, const char *path, int *out_lock);
+struct pm_error *pm_total_lock(const char *path, struct pm_notes *notes, int *out_lock);
 /** The same for a total that is started where there is none, which two runs must not both do. */
-struct pm_error *pm_job_lock_new_total(const struct pm_job *job, const char *path, int *out_lock);
+struct pm_error *pm_total_lock_new(const char *path, struct pm_notes *notes, int *out_lock);
 
 #endif

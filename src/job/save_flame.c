@@ -1,18 +1,23 @@
 #include "job/save_flame.h"
 
+#include "job/output.h"
+
 #define LARGE_PAGE_BYTES (100 * PM_MIB)
 
-struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_flame *flame)
+PM_DEFINE_OPTIONS(pm_flame_options, NULL);
+
+struct pm_error *pm_job_write_flame(const struct pm_job *job, const struct pm_flame *flame,
+				    struct pm_output *output)
 {
 	if (!pm_flame_weight(flame, flame->series.items[flame->main_series].total))
 		return pm_error_new(PM_EEMPTY, "the samples weigh nothing; try another --weight");
 	PM_SCOPED(pm_buffer) page = { 0 };
-	bool is_picture = pm_job_output_ends_with(job, ".svg");
+	bool is_picture = pm_path_ends_with(job->output, ".svg");
 	PM_TRY(is_picture ? pm_flame_put_svg(flame, &page) : pm_flame_put_html(flame, &page));
 	if (!is_picture && page.size > LARGE_PAGE_BYTES)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "the page has %zu stacks in %zu MB, which a browser may not manage; "
 			     "narrow it with --comm or --no-inline, or write an .svg file",
 			     flame->stacks.count, page.size / 1000000);
-	return pm_job_save(job, &page);
+	return pm_output_flush(output, &page);
 }

@@ -5,9 +5,19 @@
 #include "format/flamegraph/flame.h"
 #include "job/weights.h"
 
-#define PM_FLAME_FLAGS { "title", 0, "TEXT", "the heading of a flame graph" }, PM_WEIGHT_FLAG
+struct pm_flame_options {
+	const char *title; /* NULL for the default */
+};
+
+PM_DECLARE_OPTIONS(pm_flame_options);
+
+#define PM_FLAME_FLAGS                                        \
+	{ "title", 0, "TEXT", "the heading of a flame graph", \
+	  PM_AS_TEXT(pm_flame_options, title) },              \
+		PM_WEIGHT_FLAG
 
 /** Writes SVG when the output's name ends in .svg, and otherwise HTML. */
-struct pm_error *pm_job_save_flame(const struct pm_job *job, const struct pm_flame *flame);
+struct pm_error *pm_job_write_flame(const struct pm_job *job, const struct pm_flame *flame,
+				    struct pm_output *output);
 
 #endif

@@ -1,177 +1,264 @@
-/* The settings that mean the same in every command. */
-#include "base/parallel.h"
+#include "job/settings.h"
+
 #include "base/text.h"
-#include "job/job.h"
-#include "pipeline/labels.h"
 
-#include <errno.h>
-#include <sys/stat.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
 
-#define STACK_DATA_VARIABLE "PERFMILL_STACK_DATA"
+#define LONGEST_NS (UINT64_MAX / 2) /* so that a clock's reading can be added */
 
-const struct pm_flag pm_search_flags[] = {
-	{ "binary", 0, "ELF", "a program or library, matched by build id; may repeat" },
-	{ "symfs", 0, "DIR", "look for recorded paths under this root" },
-	{ "debug-dir", 0, "DIR", "a folder of binaries and debug files; may repeat" },
-	{ "buildid-dir", 0, "DIR", "the build-id cache (default: ~/.debug)" },
-	{ "vmlinux", 0, "ELF", "the recorded kernel's image" },
-	{ "kallsyms", 0, "FILE", "a copy of the recorded kernel's /proc/kallsyms" },
-	{ "jit-dir", 0, "DIR", "a folder with the perf-PID.map and jit-PID.dump files" },
-	{ "guestvmlinux", 0, "ELF", "a guest kernel's image" },
-	{ "guestkallsyms", 0, "FILE", "a copy of a guest's /proc/kallsyms" },
-	{ "guestmount", 0, "DIR", "a folder with each guest's root, as DIR/PID" },
-	{ "guest-code", 0, NULL, "guests run the code of their hypervisor process" },
-	{ "no-inline", 0, NULL, "names from symbol tables only: no inline frames or lines" },
-	{ 0 },
-};
+PM_DEFINE_OPTIONS(pm_settings, .output = NULL);
 
-const struct pm_flag pm_filter_flags[] = {
-	{ "event", 0, "NAME,...", "only samples of these events" },
-	{ "pid", 0, "PID,...", "only these processes" },
-	{ "tid", 0, "TID,...", "only these threads" },
-	{ "comm", 0, "NAME,...", "only threads with these names" },
-	{ "time", 0, "A,B", "only samples from A to B seconds on the recording's clock" },
-	{ 0 },
-};
+/* Storage. */
 
-const struct pm_flag pm_stack_flags[] = {
-	{ "labels", 0, "KEY,...",
-	  "what to keep beside each stack (default: " PM_DEFAULT_LABELS "), or none" },
-	{ "no-kernel", 0, NULL, "leave kernel frames out of a recording's stacks" },
-	{ 0 },
-};
-
-const struct pm_flag pm_pipeline_flags[] = {
-	{ "jobs", 'j', "N", "threads to use (default: the processors, at most 8)" },
-	{ "no-unwind", 0, NULL, "ignore register and stack dumps" },
-	{ "reject-stack-data", 0, NULL, "refuse recordings that hold such dumps" },
-	{ "raw-chains", 0, NULL,
-	  "show call chains unchecked, as perf does, false callers included" },
-	{ "sort-memory", 0, "MIB", "memory for putting records in time order (default: 64)" },
-	{ "strict", 0, NULL, "fail on damaged or incomplete input" },
-	{ 0 },
-};
-
-/** A mistyped folder would otherwise only show as names that are missing. */
-static struct pm_error *check_folders(const struct pm_job *job)
+void pm_settings_fini(struct pm_settings *settings)
 {
-	PM_VECTOR_EACH(setting, &job->settings) {
-		const struct pm_flag *flag = pm_flag_find(pm_search_flags, setting->name);
-		struct stat status;
-		if (!flag || !flag->argument || !pm_text_equal(flag->argument, "DIR") ||
-		    (!*setting->value && pm_text_equal(flag->name, "symfs")))
-			continue;
-		if (pm_text_equal(flag->name, "buildid-dir"))
-			continue; /* `record` makes it */
-		bool exists = stat(setting->value, &status) == 0;
-		if (!exists || !S_ISDIR(status.st_mode))
-			return pm_error_system(exists ? ENOTDIR : errno, "--%s %s", flag->name,
-					       setting->value);
+	pm_arena_fini(&settings->arena);
+}
+
+struct pm_error *pm_settings_push(struct pm_settings *settings, void *vector, const void *item,
+				  size_t item_size)
+{
+	PM_VECTOR(uint8_t) list;
+	memcpy(&list, vector, sizeof(list));
+	if (list.count == list.capacity) {
+		list.capacity = 2 * list.capacity + 4;
+		uint8_t *items = pm_arena_allocate(&settings->arena, list.capacity * item_size);
+		PM_TRY_ALLOC(items);
+		list.items = list.count ? memcpy(items, list.items, list.count * item_size) : items;
+	}
+	memcpy(list.items + list.count++ * item_size, item, item_size);
+	memcpy(vector, &list, sizeof(list));
+	return NULL;
+}
+
+const void *pm_settings_options(const struct pm_settings *settings,
+				const struct pm_options_type *type)
+{
+	PM_VECTOR_EACH(stored, &settings->stored) {
+		if (stored->type == type)
+			return stored->values;
+	}
+	return type == &pm_settings_type ? settings : type->defaults;
+}
+
+void *pm_settings_options_to_set(struct pm_settings *settings, const struct pm_options_type *type)
+{
+	const void *values = pm_settings_options(settings, type);
+	if (values != type->defaults)
+		return (void *)values;
+	struct pm_stored_options copy = { type,
+					  pm_arena_copy(&settings->arena, values, type->size) };
+	PM_AUTO(pm_error) error =
+		copy.values ? PM_SETTINGS_PUSH(settings, &settings->stored, copy) : NULL;
+	return error ? NULL : copy.values;
+}
+
+bool pm_settings_was_given(const struct pm_settings *settings, struct pm_option option)
+{
+	PM_VECTOR_EACH(flag, &settings->given) {
+		if (pm_option_equal((*flag)->option, option))
+			return true;
+	}
+	return false;
+}
+
+struct pm_error *pm_settings_add_input(struct pm_settings *settings, const char *path,
+				       uint64_t weight)
+{
+	struct pm_weighted_input input = { pm_arena_string(&settings->arena, path), weight };
+	PM_TRY_ALLOC(input.path);
+	return PM_SETTINGS_PUSH(settings, &settings->inputs, input);
+}
+
+/* From a flag's text to its field. */
+
+const struct pm_flag *pm_flag_find(const struct pm_flag *table, const char *name)
+{
+	for (const struct pm_flag *flag = table; flag && flag->name; flag++) {
+		if (pm_text_equal(flag->name, name))
+			return flag;
 	}
 	return NULL;
 }
 
-static struct pm_error *prepare_search(struct pm_job *job)
+bool pm_flag_is_in(const struct pm_flag *flag, const struct pm_flag *table)
 {
-	PM_TRY(check_folders(job));
-	struct pm_search_options *search = &job->search;
-	PM_TRY(pm_job_list(job, "binary", 0, &search->binaries, &search->binary_count));
-	PM_TRY(pm_job_list(job, "debug-dir", 0, &search->debug_directories,
-			   &search->debug_directory_count));
-	/* Text samples are offsets, which need no more of the program than its name. */
-	search->allows_missing_binaries = pm_text_equal(pm_job_text(job, "to", ""), "text-samples");
-	search->symfs = pm_job_text(job, "symfs", NULL);
-	search->cache = pm_job_text(job, "buildid-dir", NULL);
-	search->vmlinux = pm_job_text(job, "vmlinux", NULL);
-	search->kallsyms = pm_job_text(job, "kallsyms", NULL);
-	search->guest_vmlinux = pm_job_text(job, "guestvmlinux", NULL);
-	search->guest_kallsyms = pm_job_text(job, "guestkallsyms", NULL);
-	search->guest_mount = pm_job_text(job, "guestmount", NULL);
-	return pm_binaries_new(search, job->notes, &job->pipeline.binaries);
+	for (const struct pm_flag *row = table; row && row->name; row++) {
+		if (pm_option_equal(row->option, flag->option))
+			return true;
+	}
+	return false;
 }
 
-static struct pm_error *parse_id(const char *flag, const char *text, int32_t *out)
+/** The length of the first item. A separator between slashes, as in "cpu/a=1,b=2/", is kept. */
+static size_t item_length(const char *text, char separator)
 {
-	uint64_t id;
-	if (!pm_text_parse_u64(text, &id) || id > INT32_MAX)
-		return pm_error_new(PM_EUSAGE, "--%s takes numbers with commas between, not '%s'",
-				    flag, text);
-	*out = (int32_t)id;
+	const char *end = strchrnul(text, separator);
+	const char *slash = memchr(text, '/', (size_t)(end - text));
+	const char *closing = slash ? strchr(slash + 1, '/') : NULL;
+	if (closing && closing > end && memchr(slash, '=', (size_t)(closing - slash)))
+		end = strchrnul(closing, separator);
+	return (size_t)(end - text);
+}
+
+struct pm_error *pm_settings_preset(struct pm_settings *settings, const struct pm_flag *flag,
+				    const char *text)
+{
+	if (!flag->read)
+		return NULL;
+	uint8_t *options = pm_settings_options_to_set(settings, flag->option.type);
+	PM_TRY_ALLOC(options);
+	struct pm_flag_value value = { flag, NULL, options + flag->option.offset, options,
+				       settings };
+	for (text = text ? text : "";; text++) {
+		size_t length = item_length(text, flag->separator);
+		PM_TRY_ALLOC(value.text = pm_arena_copy(&settings->arena, text, length));
+		PM_TRY(flag->read(&value));
+		text += length;
+		if (!*text)
+			return NULL;
+	}
+}
+
+static const char *dashes(const struct pm_settings *settings)
+{
+	return settings->has_one_dash ? "-" : "--";
+}
+
+struct pm_error *pm_settings_apply(struct pm_settings *settings, const struct pm_flag *flag,
+				   const char *text)
+{
+	if (text && !flag->argument)
+		return pm_error_new(PM_EUSAGE, "%s%s takes no value", dashes(settings), flag->name);
+	if (!text && pm_flag_needs_value(flag))
+		return pm_error_new(PM_EUSAGE, "%s%s needs a value: %s", dashes(settings),
+				    flag->name, flag->argument);
+	PM_TRY(PM_SETTINGS_PUSH(settings, &settings->given, flag));
+	return pm_settings_preset(settings, flag, text);
+}
+
+struct pm_error *pm_flag_refuse(const struct pm_flag_value *value, const char *what, ...)
+{
+	PM_AUTO_FREE char *expected = NULL;
+	va_list arguments;
+	va_start(arguments, what);
+	if (vasprintf(&expected, what, arguments) < 0)
+		expected = NULL;
+	va_end(arguments);
+	PM_TRY_ALLOC(expected);
+	return pm_error_new(PM_EUSAGE, "%s%s takes %s, not '%s'", dashes(value->settings),
+			    value->flag->name, expected, value->text);
+}
+
+struct pm_error *pm_flag_choose(const struct pm_flag_value *value,
+				const struct pm_keyword *keywords, uint64_t *out)
+{
+	PM_SCOPED(pm_buffer) words = { 0 };
+	for (const struct pm_keyword *keyword = keywords; keyword->word; keyword++) {
+		if (strcasecmp(value->text, keyword->word) == 0) {
+			*out = keyword->number;
+			return NULL;
+		}
+		if (keyword != keywords)
+			pm_buffer_text(&words, keyword[1].word ? ", " : " or ");
+		pm_buffer_text(&words, keyword->word);
+	}
+	return pm_flag_refuse(value, "%s", pm_buffer_string(&words));
+}
+
+/* The readers of the common types. */
+
+/** Into an integer, an enum or a bool of any width. */
+static struct pm_error *store(const struct pm_flag_value *value, uint64_t number)
+{
+	size_t size = value->flag->option.size;
+	const uint8_t *bytes = (const uint8_t *)&number;
+	memcpy(value->field, bytes + (PM_HOST_IS_BIG_ENDIAN ? sizeof(number) - size : 0), size);
 	return NULL;
 }
 
-static struct pm_error *parse_time(const char *text, struct pm_filter *filter)
+struct pm_error *pm_read_constant(const struct pm_flag_value *value)
 {
-	const char *next = text;
-	filter->has_time = true;
-	filter->end_ns = UINT64_MAX;
-	bool valid = *next == ',' || pm_text_scan_seconds(&next, &filter->start_ns);
-	valid = valid && *next++ == ',';
-	valid = valid && (!*next || pm_text_scan_seconds(&next, &filter->end_ns));
-	if (!valid || *next || filter->start_ns > filter->end_ns)
-		return pm_error_new(PM_EUSAGE,
-				    "--time takes START,END in seconds, such as 1067.25,1068 "
-				    "(either may be left out), not '%s'",
-				    text);
+	return store(value, value->flag->lowest);
+}
+
+struct pm_error *pm_read_text(const struct pm_flag_value *value)
+{
+	*(const char **)value->field = value->text;
 	return NULL;
 }
 
-static struct pm_error *prepare_filter(struct pm_job *job)
+struct pm_error *pm_read_word(const struct pm_flag_value *value)
 {
-	struct pm_filter *filter = &job->pipeline.filter;
-	const char *const *values;
-	size_t count;
-	PM_TRY(pm_job_list(job, "event", ',', &values, &count));
-	for (size_t i = 0; i < count; i++)
-		PM_TRY(PM_VECTOR_PUSH(&filter->events, values[i]));
-	PM_TRY(pm_job_list(job, "comm", ',', &values, &count));
-	for (size_t i = 0; i < count; i++)
-		PM_TRY(PM_VECTOR_PUSH(&filter->comms, values[i]));
-	PM_TRY(pm_job_list(job, "pid", ',', &values, &count));
-	PM_TRY(PM_VECTOR_RESIZE(&filter->pids, count));
-	for (size_t i = 0; i < count; i++)
-		PM_TRY(parse_id("pid", values[i], &filter->pids.items[i]));
-	PM_TRY(pm_job_list(job, "tid", ',', &values, &count));
-	PM_TRY(PM_VECTOR_RESIZE(&filter->tids, count));
-	for (size_t i = 0; i < count; i++)
-		PM_TRY(parse_id("tid", values[i], &filter->tids.items[i]));
-	const char *time = pm_job_text(job, "time", NULL);
-	return time ? parse_time(time, filter) : NULL;
+	return PM_SETTINGS_PUSH(value->settings, (pm_words *)value->field, value->text);
 }
 
-/** The stricter of the flags and the environment wins, since a site may rely on either. */
-static struct pm_error *prepare_stack_data(struct pm_job *job)
+struct pm_error *pm_read_tagged_word(const struct pm_flag_value *value)
 {
-	const char *policy = getenv(STACK_DATA_VARIABLE);
-	if (!policy || !*policy)
-		policy = "unwind";
-	bool rejects = pm_text_equal(policy, "reject");
-	bool ignores = pm_text_equal(policy, "ignore");
-	if (!rejects && !ignores && !pm_text_equal(policy, "unwind"))
-		return pm_error_new(
-			PM_EUSAGE,
-			STACK_DATA_VARIABLE " must be unwind, ignore or reject, not '%s'", policy);
-	if (rejects || pm_job_has(job, "reject-stack-data"))
-		job->pipeline.stack_data = PM_STACK_DATA_REJECT;
-	else if (ignores || pm_job_has(job, "no-unwind"))
-		job->pipeline.stack_data = PM_STACK_DATA_IGNORE;
-	return NULL;
+	const struct pm_tagged_word word = { value->flag->lowest, value->text };
+	return PM_SETTINGS_PUSH(value->settings, (pm_tagged_words *)value->field, word);
 }
 
-struct pm_error *pm_job_prepare(struct pm_job *job)
+struct pm_error *pm_read_input(const struct pm_flag_value *value)
 {
-	uint64_t jobs = pm_parallel_default_jobs();
-	uint64_t sort_mib = 0;
-	PM_TRY(pm_job_number(job, "jobs", 1, PM_MAX_JOBS, &jobs));
-	PM_TRY(pm_job_number(job, "sort-memory", 1, PM_MIB, &sort_mib));
-	job->pipeline.jobs = (unsigned)jobs;
-	job->pipeline.reader.sort_limit_bytes = sort_mib * PM_MIB;
-	job->pipeline.guest_code = pm_job_has(job, "guest-code");
-	job->pipeline.has_raw_chains = pm_job_has(job, "raw-chains");
-	job->pipeline.symfs = pm_job_text(job, "symfs", NULL);
-	job->pipeline.jit_directory = pm_job_text(job, "jit-dir", NULL);
-	job->pipeline.notes = job->notes;
-	PM_TRY(prepare_stack_data(job));
-	PM_TRY(prepare_filter(job));
-	return prepare_search(job);
+	return pm_settings_add_input(value->settings, value->text, 1);
+}
+
+struct pm_error *pm_read_number(const struct pm_flag_value *value)
+{
+	const struct pm_flag *flag = value->flag;
+	uint64_t number;
+	if (!pm_text_parse_u64(value->text, &number) || number < flag->lowest ||
+	    number > flag->highest)
+		return pm_flag_refuse(value, "a whole number from %" PRIu64 " to %" PRIu64,
+				      flag->lowest, flag->highest);
+	return store(value, number);
+}
+
+struct pm_error *pm_read_keyword(const struct pm_flag_value *value)
+{
+	uint64_t number = 0;
+	PM_TRY(pm_flag_choose(value, value->flag->keywords, &number));
+	return store(value, number);
+}
+
+struct pm_error *pm_read_size(const struct pm_flag_value *value)
+{
+	static const char units[] = "BKMGT";
+	const char *rest = value->text;
+	uint64_t bytes = 0;
+	pm_text_scan_u64(&rest, 10, &bytes);
+	const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+	if (unit) {
+		bytes = pm_saturating_multiply(bytes, UINT64_C(1) << 10 * (unit - units));
+		rest += pm_text_equal(rest + 1, "B") ? 2 : pm_text_equal(rest + 1, "iB") ? 3 : 1;
+	}
+	return !bytes || *rest ? pm_flag_refuse(value, "a size such as 500M or 2G") :
+				 store(value, bytes);
+}
+
+struct pm_error *pm_read_duration(const struct pm_flag_value *value)
+{
+	static const struct {
+		const char *name;
+		uint64_t seconds;
+		uint64_t parts;
+	} units[] = {
+		{ "", 1, 1 },	{ "ms", 1, 1000 }, { "s", 1, 1 },
+		{ "m", 60, 1 }, { "min", 60, 1 },  { "h", 3600, 1 },
+	};
+	const char *unit = value->text;
+	uint64_t number_ns;
+	bool has_number = pm_text_scan_seconds(&unit, &number_ns);
+	for (size_t i = 0; has_number && i < PM_COUNTOF(units); i++) {
+		uint64_t length_ns =
+			pm_saturating_multiply(number_ns / units[i].parts, units[i].seconds);
+		if (pm_text_equal(unit, units[i].name) && length_ns && length_ns <= LONGEST_NS)
+			return store(value, length_ns);
+	}
+	return pm_flag_refuse(value, "a time such as 30, 0.5s, 200ms, 10m or 1h");
 }

@@ -5,8 +5,13 @@
 
 bool pm_job_narrows_stacks(const struct pm_job *job)
 {
-	return !pm_filter_is_empty(&job->pipeline.filter) || pm_job_has(job, "labels") ||
-	       pm_job_has(job, "no-kernel");
+	return pm_job_is_filtered(job) || job->settings->labels ||
+	       job->settings->drops_kernel_frames;
+}
+
+static const char *chosen_labels(const struct pm_job *job)
+{
+	return job->settings->labels ? job->settings->labels : "none";
 }
 
 static bool has_label(const struct pm_stack_profile *profile, const char *key)
@@ -21,7 +26,7 @@ static bool has_label(const struct pm_stack_profile *profile, const char *key)
 struct pm_error *pm_job_note_absent_labels(const struct pm_job *job,
 					   const struct pm_stack_profile *profile)
 {
-	const char *setting = pm_job_text(job, "labels", "none");
+	const char *setting = chosen_labels(job);
 	if (!profile->counts.count || pm_text_equal(setting, "none"))
 		return NULL;
 	PM_AUTO_FREE char *names = strdup(setting);
@@ -62,11 +67,11 @@ static bool takes_label_set(const struct pm_filter *filter, const struct pm_stac
 				      comm ? pm_stack_profile_text(part, comm->text) : "");
 }
 
-/** Sets the flag of each string that the "labels" setting names. A file may have any label. */
+/** Sets the flag of each string that --labels names. A file may have any label. */
 static struct pm_error *choose_label_keys(const struct pm_job *job,
 					  const struct pm_stack_profile *part, bool *keys)
 {
-	PM_AUTO_FREE char *names = strdup(pm_job_text(job, "labels", "none"));
+	PM_AUTO_FREE char *names = strdup(chosen_labels(job));
 	PM_TRY_ALLOC(names);
 	for (char *rest = names, *key; (key = strsep(&rest, ","));) {
 		uint32_t string;
@@ -76,7 +81,7 @@ static struct pm_error *choose_label_keys(const struct pm_job *job,
 	return NULL;
 }
 
-struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *load,
+struct pm_error *pm_job_add_stored_stacks(const struct pm_job *job, struct pm_load *load,
 					  const struct pm_stack_profile *part)
 {
 	if (!pm_job_narrows_stacks(job))
@@ -104,8 +109,8 @@ struct pm_error *pm_job_add_stored_stacks(struct pm_job *job, struct pm_load *lo
 	const struct pm_stack_selection selection = {
 		.events = filter->events.count ? events : NULL,
 		.label_sets = pm_filter_is_empty(filter) ? NULL : sets,
-		.label_keys = pm_job_has(job, "labels") ? keys : NULL,
-		.drops_kernel_frames = pm_job_has(job, "no-kernel"),
+		.label_keys = job->settings->labels ? keys : NULL,
+		.drops_kernel_frames = job->settings->drops_kernel_frames,
 	};
 	return pm_stack_profile_add_selected(load->stacks, part, &selection, load->weight);
 }

@@ -4,14 +4,17 @@
 #include "base/text.h"
 #include "perfdata/periods.h"
 
-struct pm_error *pm_job_start_weighing(const struct pm_job *job, struct pm_weighing *out)
+PM_DEFINE_OPTIONS(pm_weighing, .is_chosen = false);
+
+struct pm_error *pm_read_weight(const struct pm_flag_value *value)
 {
-	const char *weight = pm_job_text(job, "weight", "samples");
-	if (!pm_text_equal(weight, "samples") && !pm_text_equal(weight, "period"))
-		return pm_error_new(PM_EUSAGE, "--weight takes samples or period, not '%s'",
-				    weight);
-	*out = (struct pm_weighing){ .sums_periods = pm_text_equal(weight, "period"),
-				     .is_chosen = pm_job_has(job, "weight") };
+	static const struct pm_keyword weights[] = { { "samples", false },
+						     { "period", true },
+						     { 0 } };
+	uint64_t sums_periods = false;
+	PM_TRY(pm_flag_choose(value, weights, &sums_periods));
+	*(struct pm_weighing *)value->options =
+		(struct pm_weighing){ sums_periods, .is_chosen = true };
 	return NULL;
 }
 

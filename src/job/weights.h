@@ -2,21 +2,24 @@
 #ifndef PM_JOB_WEIGHTS_H
 #define PM_JOB_WEIGHTS_H
 
-#include "job/load.h"
+#include "job/job.h"
+#include "profile/stacks.h"
 
-#define PM_WEIGHT_FLAG                   \
-	{ "weight", 0, "samples|period", \
-	  "what a stack's count is (default: period if periods vary, else samples)" }
+#define PM_WEIGHT_FLAG                                                               \
+	{ "weight", 0, "samples|period",                                             \
+	  "what a stack's count is (default: period if periods vary, else samples)", \
+	  PM_AS_CUSTOM(pm_weighing, sums_periods, pm_read_weight) }
 
-/** Start from pm_job_start_weighing(), and show it each event that the output holds. */
+/** Start from a copy of the options, and show it each event that the output holds. */
 struct pm_weighing {
 	bool sums_periods;
 	bool is_chosen;	 /* by the user */
 	uint64_t period; /* of every sample of the event shown last; 0 if they vary */
 };
 
-/** Call it first, so that bad usage costs no work. */
-struct pm_error *pm_job_start_weighing(const struct pm_job *job, struct pm_weighing *out);
+PM_DECLARE_OPTIONS(pm_weighing);
+pm_flag_reader pm_read_weight;
+
 /** Turns to periods if those of @event vary, since samples then stand for unlike amounts. */
 void pm_job_weigh_event(const struct pm_job *job, const struct pm_stack_profile *profile,
 			uint32_t event, struct pm_weighing *weighing);

@@ -112,3 +112,34 @@ void pm_compiler_comparison_put(struct pm_compiler_comparison *comparison, bool 
 	if (changed > CHANGES_SHOWN && !all)
 		pm_buffer_printf(out, "and %zu more (-v lists all)\n", changed - CHANGES_SHOWN);
 }
+
+static int compare_totals(const void *left, const void *right, void *context)
+{
+	const struct pm_function_totals *a = left;
+	const struct pm_function_totals *b = right;
+	size_t side = *(const size_t *)context;
+	int order = PM_COMPARE(b->totals[side], a->totals[side]);
+	return order ? order : strcmp(a->title, b->title);
+}
+
+void pm_compiler_comparison_put_hot(struct pm_compiler_comparison *comparison,
+				    double cutoff_percent, struct pm_buffer *out)
+{
+	uint64_t hottest[2] = { 0 };
+	PM_VECTOR_EACH(row, &comparison->functions) {
+		hottest[0] = PM_MAX(hottest[0], row->totals[0]);
+		hottest[1] = PM_MAX(hottest[1], row->totals[1]);
+	}
+	for (size_t side = 0; side < 2; side++) {
+		pm_sort_with(comparison->functions.items, comparison->functions.count,
+			     sizeof(*comparison->functions.items), compare_totals, &side);
+		PM_VECTOR_EACH(row, &comparison->functions) {
+			const double percents[] = { 100 * pm_share_of(row->totals[0], hottest[0]),
+						    100 * pm_share_of(row->totals[1], hottest[1]) };
+			bool is_listed = side && row->totals[0] && percents[0] >= cutoff_percent;
+			if (row->totals[side] && percents[side] >= cutoff_percent && !is_listed)
+				pm_buffer_printf(out, "%.4f%% %.4f%% %s\n", percents[0],
+						 percents[1], row->title);
+		}
+	}
+}

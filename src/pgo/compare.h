@@ -27,5 +27,8 @@ void pm_compiler_comparison_fini(struct pm_compiler_comparison *comparison);
  */
 void pm_compiler_comparison_put(struct pm_compiler_comparison *comparison, bool all,
 				struct pm_buffer *out);
+/** Appends the first profile's hot functions, and then those that only the second one has. */
+void pm_compiler_comparison_put_hot(struct pm_compiler_comparison *comparison,
+				    double cutoff_percent, struct pm_buffer *out);
 
 #endif

@@ -83,11 +83,3 @@ bool pm_filter_takes_thread(const struct pm_filter *filter, int32_t pid, int32_t
 	}
 	return !filter->comms.count;
 }
-
-void pm_filter_fini(struct pm_filter *filter)
-{
-	PM_VECTOR_FINI(&filter->events);
-	PM_VECTOR_FINI(&filter->comms);
-	PM_VECTOR_FINI(&filter->pids);
-	PM_VECTOR_FINI(&filter->tids);
-}

@@ -2,11 +2,13 @@
 #ifndef PM_PIPELINE_FILTER_H
 #define PM_PIPELINE_FILTER_H
 
+#include "base/words.h"
 #include "perfdata/header.h"
 
+/** Its lists are borrowed. */
 struct pm_filter {
-	PM_VECTOR(const char *) events;
-	PM_VECTOR(const char *) comms;
+	pm_words events;
+	pm_words comms;
 	PM_VECTOR(int32_t) pids;
 	PM_VECTOR(int32_t) tids;
 	bool has_time;
@@ -29,7 +31,5 @@ static inline bool pm_filter_takes_time(const struct pm_filter *filter, uint64_t
 {
 	return !filter->has_time || (time_ns >= filter->start_ns && time_ns <= filter->end_ns);
 }
-
-void pm_filter_fini(struct pm_filter *filter);
 
 #endif

@@ -12,7 +12,7 @@ from support.synth import BASIC, DATA_SRC, Event, Recording
 from support.tools import BUILD, ROOT, drop_in, environment, folded, perfmill
 
 TEXT = 0x400000
-COMMANDS = sorted(path.stem for path in (ROOT / "cli/commands").glob("*.c"))
+COMMANDS = sorted(path.stem for path in (ROOT / "src/job/commands").glob("*.c"))
 DROP_INS = sorted(path.stem for path in (ROOT / "cli/compat").glob("*.c"))
 
 

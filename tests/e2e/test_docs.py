@@ -10,7 +10,7 @@ from support.tools import ROOT, drop_in, perfmill, run, tool
 README = ROOT / "README.md"
 TOPICS = sorted(ROOT.glob("docs/*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), *TOPICS, *sorted(ROOT.glob("examples/**/*.md"))]
-COMMANDS = sorted(path.stem for path in (ROOT / "cli/commands").glob("*.c"))
+COMMANDS = sorted(path.stem for path in (ROOT / "src/job/commands").glob("*.c"))
 DROP_INS = sorted(path.stem for path in (ROOT / "cli/compat").glob("*.c"))
 FLAG = re.compile(r"(?<![^\s`(\[])--?([a-zA-Z][-\w]*)")
 CALL = re.compile(rf"(?:^|[ |])(?:perfmill ([a-z]+)|({'|'.join(DROP_INS)}))(?= |$)([^|]*)")

@@ -263,7 +263,7 @@ def test_the_static_library_takes_no_names_from_its_users(made):
 
 
 def test_every_command_has_a_clean_man_page(made):
-    names = [f"perfmill-{path.stem}" for path in (ROOT / "cli/commands").glob("*.c")]
+    names = [f"perfmill-{path.stem}" for path in (ROOT / "src/job/commands").glob("*.c")]
     env = {"MANPATH": made.prefix / "share/man", "MANWIDTH": 200}
     for name in ["perfmill", "perfmill-fleet", *names, *DROP_INS.split()]:
         page = run(tool("man"), "--warnings", name, env=env)

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/output.h"
-#include "cli/command.h"
 #include "cli/dispatch.h"
+#include "cli/invocation.h"
 #include "collect/dotnet/runtime_methods.h"
 #include "collect/sdt/notes.h"
 #include "format/digest/envelope.h"

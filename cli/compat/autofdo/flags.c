@@ -3,90 +3,82 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "cli/flags.h"
-#include "cli/help.h"
 
-#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
-#define MAX_NAME_BYTES 80
 #define MAX_FLAGFILE_DEPTH 8
 
-static const struct autofdo_flag common_flags[] = {
-	{ "flagfile", "", NULL, "a file with more flags, one on each line" },
-	{ "undefok", "", NULL, "unknown flags to pass over, with commas between" },
-	{ "strict", "false", "strict", "fail on damaged or incomplete input" },
-	{ "verbose", "false", "verbose", "say more" },
-	{ "quiet", "false", "quiet", "print nothing but errors" },
-	{ "help", "false", NULL, "print this" },
-	{ "version", "false", NULL, "print the version" },
-	{ "logtostderr", "true", NULL, "messages always go to standard error" },
-	{ "alsologtostderr", "true", NULL, "the same" },
-	{ "colorlogtostderr", "false" },
-	{ "logbufsecs", "" },
-	{ "logtostdout", "false" },
-	{ "log_dir", "" },
-	{ "log_prefix", "true" },
-	{ "minloglevel", "" },
-	{ "stderrthreshold", "" },
-	{ "v", "" },
-	{ "vmodule", "" },
+PM_DEFINE_OPTIONS(autofdo_options, NULL);
+
+static const struct pm_flag common_flags[] = {
+	{ "flagfile", 0, "", "a file with more flags, one on each line" },
+	{ "undefok", 0, "", "unknown flags to pass over, with commas between" },
+	{ "strict", 0, "false", "fail on damaged or incomplete input",
+	  PM_AS_SWITCH(pm_settings, is_strict) },
+	{ "verbose", 0, "false", "say more", PM_AS_SWITCH(pm_settings, is_verbose) },
+	{ "quiet", 0, "false", "print nothing but errors", PM_AS_SWITCH(pm_settings, is_quiet) },
+	{ "help", 0, "false", "print this" },
+	{ "version", 0, "false", "print the version" },
+	{ "logtostderr", 0, "true", "messages always go to standard error" },
+	{ "alsologtostderr", 0, "true", "the same" },
+	{ "colorlogtostderr", 0, "false" },
+	{ "logbufsecs", 0, "" },
+	{ "logtostdout", 0, "false" },
+	{ "log_dir", 0, "" },
+	{ "log_prefix", 0, "true" },
+	{ "minloglevel", 0, "" },
+	{ "stderrthreshold", 0, "" },
+	{ "v", 0, "" },
+	{ "vmodule", 0, "" },
 	{ 0 },
 };
 
-static const struct autofdo_flag *table_at(const struct autofdo_arguments *arguments, size_t index)
-{
-	return index < MAX_AUTOFDO_TABLES ? arguments->tables[index] : common_flags;
-}
-
-#define EACH_FLAG(flag, arguments)                                                  \
-	for (size_t table_ = 0; table_ <= MAX_AUTOFDO_TABLES; table_++)             \
-		for (const struct autofdo_flag *flag = table_at(arguments, table_); \
-		     flag && flag->name; flag++)
-
-static const struct autofdo_flag *find_flag(const struct autofdo_arguments *arguments,
-					    const char *name)
-{
-	EACH_FLAG(flag, arguments)
-	{
-		if (pm_text_equal(flag->name, name))
-			return flag;
-	}
-	return NULL;
-}
-
-static bool is_switch(const struct autofdo_flag *flag)
-{
-	return pm_text_equal(flag->fallback, "true") || pm_text_equal(flag->fallback, "false");
-}
-
-/** Values as given are kept among the job's settings, under names that no setting has. */
-struct key {
-	char text[MAX_NAME_BYTES + 2];
+/** Only a flag's last value counts, so all are gathered before any is applied. */
+struct parser {
+	struct pm_flag_tables flags;
+	struct pm_settings *settings;
+	bool takes_operands;
+	PM_VECTOR(struct given_value {
+		const struct pm_flag *flag; /* NULL for one that is not known */
+		const char *text;	    /* then its name */
+	}) values;
 };
 
-static struct key key_of(const char *name)
+static struct pm_flag_tables tables_of(const struct pm_command *command)
 {
-	struct key key;
-	snprintf(key.text, sizeof(key.text), "-%s", name);
-	return key;
+	struct pm_flag_tables flags = { 0 };
+	for (size_t i = 0; i < PM_COUNTOF(command->flags); i++)
+		pm_flag_tables_add(&flags, command->flags[i]);
+	pm_flag_tables_add(&flags, common_flags);
+	return flags;
 }
 
-bool autofdo_was_given(const struct autofdo_arguments *arguments, const char *name)
+static bool is_switch(const struct pm_flag *flag)
 {
-	return pm_job_has(arguments->invocation->job, key_of(name).text);
+	return pm_text_equal(flag->argument, "true") || pm_text_equal(flag->argument, "false");
 }
 
-const char *autofdo_text(const struct autofdo_arguments *arguments, const char *name)
+/** The last value that was given, or NULL. */
+static const char *value_of(const struct parser *parser, const struct pm_flag *flag)
 {
-	const struct autofdo_flag *flag = find_flag(arguments, name);
-	return pm_job_text(arguments->invocation->job, key_of(name).text,
-			   flag ? flag->fallback : "");
+	const char *text = NULL;
+	PM_VECTOR_EACH(value, &parser->values)
+		text = value->flag == flag ? value->text : text;
+	return text;
 }
 
-bool autofdo_switch(const struct autofdo_arguments *arguments, const char *name)
+static bool is_on(const struct parser *parser, const char *name)
 {
-	return pm_text_equal(autofdo_text(arguments, name), "true");
+	const char *text = value_of(parser, pm_flag_find(common_flags, name));
+	return text && pm_text_equal(text, "true");
+}
+
+static struct pm_error *keep(struct parser *parser, const struct pm_flag *flag, const char *text)
+{
+	struct given_value value = { flag, pm_arena_string(&parser->settings->arena, text) };
+	PM_TRY_ALLOC(value.text);
+	return PM_SETTINGS_PUSH(parser->settings, &parser->values, value);
 }
 
 /** "true", "false", or NULL for any other word. */
@@ -103,7 +95,7 @@ static const char *truth_of(const char *word)
 
 static bool is_listed(const char *list, const char *name)
 {
-	for (size_t length; *list; list += length + (list[length] == ',')) {
+	for (size_t length; list && *list; list += length + (list[length] == ',')) {
 		length = strcspn(list, ",");
 		if (length == strlen(name) && memcmp(list, name, length) == 0)
 			return true;
@@ -111,11 +103,9 @@ static bool is_listed(const char *list, const char *name)
 	return false;
 }
 
-static struct pm_error *take_words(struct autofdo_arguments *arguments, const char *const *words,
-				   unsigned depth);
+static struct pm_error *take_words(struct parser *parser, const char *const *words, unsigned depth);
 
-static struct pm_error *take_flagfile(struct autofdo_arguments *arguments, const char *path,
-				      unsigned depth)
+static struct pm_error *take_flagfile(struct parser *parser, const char *path, unsigned depth)
 {
 	if (depth == MAX_FLAGFILE_DEPTH)
 		return pm_error_new(PM_EUSAGE, "flag files name each other in a circle");
@@ -129,133 +119,124 @@ static struct pm_error *take_flagfile(struct autofdo_arguments *arguments, const
 			return NULL;
 		const char *words[] = { line + strspn(line, " \t"), NULL };
 		if (*words[0] && *words[0] != '#')
-			PM_TRY(take_words(arguments, words, depth + 1));
+			PM_TRY(take_words(parser, words, depth + 1));
 	}
 }
 
 /** Takes the flag at *@words, and steps onto its value if that is the next word. */
-static struct pm_error *take_flag(struct autofdo_arguments *arguments, const char *const **words,
-				  unsigned depth)
+static struct pm_error *take_flag(struct parser *parser, const char *const **words, unsigned depth)
 {
-	struct pm_job *job = arguments->invocation->job;
 	const char *word = **words + 1 + ((**words)[1] == '-');
 	size_t length = strcspn(word, "=");
 	const char *value = word[length] ? word + length + 1 : NULL;
 	const char *next = (*words)[1];
-	char name[MAX_NAME_BYTES];
-	snprintf(name, sizeof(name), "%.*s", (int)PM_MIN(length, sizeof(name) - 1), word);
+	PM_AUTO_FREE char *name = strndup(word, length);
+	PM_TRY_ALLOC(name);
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
 	bool is_help = pm_text_equal(name, "h") || pm_text_starts_with(name, "help");
-	const struct autofdo_flag *flag = find_flag(arguments, is_help ? "help" : name);
+	const struct pm_flag *flag = pm_flag_tables_find(&parser->flags, is_help ? "help" : name);
 	if (!flag && !value && pm_text_starts_with(name, "no")) {
-		flag = find_flag(arguments, name + 2);
-		if (flag && is_switch(flag))
-			return pm_job_set(job, key_of(flag->name).text, "false");
-		flag = NULL;
+		const struct pm_flag *negated = pm_flag_tables_find(&parser->flags, name + 2);
+		if (negated && is_switch(negated))
+			return keep(parser, negated, "false");
 	}
 	if (!flag)
-		return pm_job_set(job, "unknown-flag", name);
+		return keep(parser, NULL, name);
 	if (is_switch(flag)) {
 		/* autofdo would take "-use_lbr 0" as true, which nobody means. */
 		if (!value && truth_of(next) &&
-		    !(arguments->takes_operands && access(next, F_OK) == 0))
+		    !(parser->takes_operands && access(next, F_OK) == 0))
 			value = *++*words;
 		if (value && !truth_of(value))
 			return pm_error_new(PM_EUSAGE, "--%s is true or false, not '%s'", name,
 					    value);
-		return pm_job_set(job, key_of(flag->name).text, value ? truth_of(value) : "true");
+		return keep(parser, flag, value ? truth_of(value) : "true");
 	}
 	if (!value && !next)
 		return pm_error_new(PM_EUSAGE, "--%s needs a value", name);
 	value = value ? value : *++*words;
-	if (pm_text_equal(name, "flagfile"))
-		return take_flagfile(arguments, value, depth);
-	return pm_job_set(job, key_of(name).text, value);
+	return pm_text_equal(name, "flagfile") ? take_flagfile(parser, value, depth) :
+						 keep(parser, flag, value);
 }
 
-static struct pm_error *take_words(struct autofdo_arguments *arguments, const char *const *words,
-				   unsigned depth)
+static struct pm_error *take_words(struct parser *parser, const char *const *words, unsigned depth)
 {
 	for (bool takes_flags = true; *words; words++) {
 		if (takes_flags && pm_text_equal(*words, "--"))
 			takes_flags = false;
 		else if (takes_flags && (*words)[0] == '-' && (*words)[1])
-			PM_TRY(take_flag(arguments, &words, depth));
+			PM_TRY(take_flag(parser, &words, depth));
 		else
-			PM_TRY(pm_job_add_input(arguments->invocation->job, *words, 1));
+			PM_TRY(pm_settings_add_input(parser->settings, *words, 1));
 	}
 	return NULL;
 }
 
-static struct pm_error *check_words(const struct autofdo_arguments *arguments)
+static struct pm_error *check_words(const struct parser *parser)
 {
-	const struct pm_job *job = arguments->invocation->job;
-	PM_VECTOR_EACH(setting, &job->settings) {
-		if (!pm_text_equal(setting->name, "unknown-flag") ||
-		    is_listed(autofdo_text(arguments, "undefok"), setting->value))
-			continue;
-		struct suggestion suggestion = { .typed = setting->value };
-		EACH_FLAG(flag, arguments)
-		suggestion_consider(&suggestion, flag->name);
-		if (suggestion.best)
-			return pm_error_new(PM_EUSAGE, "there is no flag --%s; did you mean --%s?",
-					    setting->value, suggestion.best);
-		return pm_error_new(PM_EUSAGE, "there is no flag --%s; --help lists them",
-				    setting->value);
+	const char *allowed = value_of(parser, pm_flag_find(common_flags, "undefok"));
+	PM_VECTOR_EACH(value, &parser->values) {
+		if (!value->flag && !is_listed(allowed, value->text))
+			return flags_unknown(&parser->flags, value->text);
 	}
-	if (job->inputs.count && !arguments->takes_operands)
+	if (parser->settings->inputs.count && !parser->takes_operands)
 		return pm_error_new(PM_EUSAGE, "'%s' belongs to no flag; --help lists them",
-				    job->inputs.items[0].path);
+				    parser->settings->inputs.items[0].path);
 	return NULL;
 }
 
-void autofdo_put_flags(const struct autofdo_arguments *arguments, struct pm_buffer *out)
+/**
+ * The options of our formats already have autofdo's defaults, so there a default is passed over:
+ * it would count as something that the user asked for. File names and the like are applied.
+ */
+static struct pm_error *apply(struct pm_settings *settings, const struct pm_flag *flag,
+			      const char *given)
 {
+	const char *text = given ? given : flag->argument;
+	bool is_default = pm_text_equal(text, flag->argument);
+	bool is_own = flag->option.type == &autofdo_options_type;
+	bool takes_default = !is_switch(flag) && (is_own || flag->option.type == &pm_settings_type);
+	if ((!*text && !is_own) || (is_default && !takes_default))
+		return NULL;
+	return given ? pm_settings_apply(settings, flag, text) :
+		       pm_settings_preset(settings, flag, text);
+}
+
+static struct pm_error *parse(struct invocation *invocation)
+{
+	struct parser parser = { tables_of(invocation->command), &invocation->settings,
+				 invocation->command->operands != PM_OPERANDS_NONE };
+	PM_TRY(take_words(&parser, invocation->arguments, 0));
+	parser.settings->wants_help = is_on(&parser, "help");
+	parser.settings->wants_version = is_on(&parser, "version");
+	if (parser.settings->wants_help || parser.settings->wants_version)
+		return NULL;
+	PM_TRY(check_words(&parser));
+	PM_FLAGS_EACH(flag, &parser.flags) {
+		const char *given = value_of(&parser, flag);
+		if (given && !flag->help)
+			pm_notes_item(invocation->notes, PM_NOTE_WARNING,
+				      "these flags have no effect here", "--%s", flag->name);
+		PM_TRY(apply(parser.settings, flag, given));
+	}
+	return NULL;
+}
+
+static void put_flags(const struct pm_command *command, struct pm_buffer *out)
+{
+	const struct pm_flag_tables flags = tables_of(command);
 	pm_buffer_text(out, "\nFlags:\n");
-	EACH_FLAG(flag, arguments)
-	{
+	PM_FLAGS_EACH(flag, &flags) {
 		if (flag->help)
-			pm_buffer_printf(out, "  --%s=%s\n      %s\n", flag->name, flag->fallback,
+			pm_buffer_printf(out, "  --%s=%s\n      %s\n", flag->name, flag->argument,
 					 flag->help);
 	}
 	pm_buffer_text(out, "\nAccepted, with no effect:\n");
-	EACH_FLAG(flag, arguments)
-	{
+	PM_FLAGS_EACH(flag, &flags) {
 		if (!flag->help)
 			pm_buffer_printf(out, "  --%s\n", flag->name);
 	}
 }
 
-/** A setting that was made counts as asked for. Only the default file names differ from ours. */
-static bool changes_setting(const struct autofdo_flag *flag, const char *value)
-{
-	if (!flag->setting || !*value)
-		return false;
-	return !pm_text_equal(value, flag->fallback) || pm_text_equal(flag->setting, "binary") ||
-	       pm_text_equal(flag->setting, "output");
-}
-
-struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arguments *arguments)
-{
-	struct pm_job *job = invocation->job;
-	arguments->invocation = invocation;
-	PM_TRY(take_words(arguments, (const char *const *)invocation->arguments, 0));
-	arguments->is_done =
-		autofdo_switch(arguments, "help") || autofdo_switch(arguments, "version");
-	if (autofdo_switch(arguments, "help"))
-		return help_print(invocation);
-	if (arguments->is_done)
-		return help_print_version(invocation);
-	PM_TRY(check_words(arguments));
-	EACH_FLAG(flag, arguments)
-	{
-		const char *value = autofdo_text(arguments, flag->name);
-		if (!flag->help && autofdo_was_given(arguments, flag->name))
-			pm_notes_item(job->notes, PM_NOTE_WARNING,
-				      "these flags have no effect here", "--%s", flag->name);
-		if (changes_setting(flag, value))
-			PM_TRY(pm_job_set(job, flag->setting, is_switch(flag) ? "" : value));
-	}
-	return NULL;
-}
+const struct syntax autofdo_syntax = { parse, put_flags };

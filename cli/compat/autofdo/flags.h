@@ -1,38 +1,36 @@
 /*
  * The flag syntax of autofdo's tools, which is that of gflags and Abseil: one dash or two,
  * "-f v" or "-f=v", "--nof", flags among operands, "--" and --flagfile.
+ *
+ * In their tables, a row's `argument` is autofdo's default. "true" or "false" makes the flag a
+ * switch, whose field is set by the other value. A row without help has no effect, and says so.
  */
 #ifndef CLI_COMPAT_AUTOFDO_FLAGS_H
 #define CLI_COMPAT_AUTOFDO_FLAGS_H
 
-#include "cli/command.h"
+#include "cli/invocation.h"
+#include "job/pgo_flags.h"
 
-/** A table ends with a row of zeros. */
-struct autofdo_flag {
-	const char *name;
-	const char *fallback; /* "true" or "false" makes it a switch; "" is no value */
-	/* The job's setting for a value other than the fallback, so their defaults must agree. */
-	const char *setting;
-	const char *help; /* NULL for a flag that has no effect, which is said when it is given */
+/** The flags that stand for no single setting of ours. */
+struct autofdo_options {
+	const char *profile;
+	const char *profiles;
+	const char *profiler;
+	const char *profiled_binary_name;
+	const char *format;
+	const char *cluster_encoding;
+	bool is_llvm;
+	bool keeps_symbol_list_plain;
+	bool includes_symbol_list;
+	bool dumps_output;
 };
 
-#define MAX_AUTOFDO_TABLES 4
+PM_DECLARE_OPTIONS(autofdo_options);
 
-/** Start from { .tables = { ... } }. */
-struct autofdo_arguments {
-	const struct autofdo_flag *tables[MAX_AUTOFDO_TABLES];
-	bool takes_operands; /* which become the job's inputs */
-	bool is_done;	     /* --help or --version was answered */
-	struct invocation *invocation;
-};
+#define AS_OWN_TEXT(member) PM_AS_TEXT(autofdo_options, member)
+#define AS_OWN_SWITCH(member) PM_AS_SWITCH(autofdo_options, member)
+#define AS_BINARY PM_AS_WORDS(pm_settings, binaries, 0)
 
-/** Consumes invocation->arguments. The caller prepares the job. */
-struct pm_error *autofdo_parse(struct invocation *invocation, struct autofdo_arguments *arguments);
-/** Lists the flags, for --help and the man page. */
-void autofdo_put_flags(const struct autofdo_arguments *arguments, struct pm_buffer *out);
-/** The value that was given, or else the fallback. */
-const char *autofdo_text(const struct autofdo_arguments *arguments, const char *name);
-bool autofdo_switch(const struct autofdo_arguments *arguments, const char *name);
-bool autofdo_was_given(const struct autofdo_arguments *arguments, const char *name);
+extern const struct syntax autofdo_syntax;
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef PM_COLLECT_COMMON_OPTIONS_H
 #define PM_COLLECT_COMMON_OPTIONS_H
 
-#include "base/vector.h"
+#include "base/words.h"
 #include "collect/common/presets.h"
 
 /** An EventPipe provider, such as an EventSource. */
@@ -12,7 +12,7 @@ struct pm_provider {
 	uint32_t level;
 };
 
-/** Strings are borrowed. */
+/** Strings and lists are borrowed. */
 struct pm_collect_options {
 	PM_VECTOR(int32_t) pids; /* none: the whole system */
 	uint64_t duration_s;	 /* 0: until it is stopped */
@@ -24,8 +24,8 @@ struct pm_collect_options {
 	bool has_scheduler_events;
 	bool has_hardware_events;
 	bool has_faults;
-	PM_VECTOR(const char *) tracepoints;
-	PM_VECTOR(const char *) probes; /* [PATH:]PROVIDER:NAME, with wildcards */
+	pm_words tracepoints;
+	pm_words probes; /* [PATH:]PROVIDER:NAME, with wildcards */
 
 	/* For the runtimes. */
 	struct pm_event_choice selection;
@@ -36,10 +36,6 @@ struct pm_collect_options {
 
 static inline void pm_collect_options_fini(struct pm_collect_options *options)
 {
-	PM_VECTOR_FINI(&options->pids);
-	PM_VECTOR_FINI(&options->tracepoints);
-	PM_VECTOR_FINI(&options->probes);
-	PM_VECTOR_FINI(&options->providers);
 	pm_event_choice_fini(&options->selection);
 }
 

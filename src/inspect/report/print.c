@@ -47,10 +47,9 @@ static const char *only_value(const struct pm_report *report, const struct pm_so
 		return options->threads.comms.count == 1 ? options->threads.comms.items[0] : NULL;
 	if (key->subject != PM_KEY_CODE || key->detail > PM_ASPECT_SYMBOL)
 		return NULL;
-	const struct pm_name_list *list = key->detail == PM_ASPECT_OBJECT ?
-						  &options->selection.objects :
-						  &options->selection.symbols;
-	return list->count == 1 ? list->names[0] : NULL;
+	const pm_words *list = key->detail == PM_ASPECT_OBJECT ? &options->selection.objects :
+								 &options->selection.symbols;
+	return list->count == 1 ? list->items[0] : NULL;
 }
 
 /** A column with only one value becomes a comment, unless that would leave no key column. */

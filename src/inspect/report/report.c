@@ -15,8 +15,6 @@ void pm_report_init(struct pm_report *report)
 
 void pm_report_fini(struct pm_report *report)
 {
-	pm_filter_fini(&report->options.threads);
-	pm_selection_fini(&report->options.selection);
 	pthread_mutex_destroy(&report->lock);
 	pm_interner_fini(&report->cells);
 	pm_interner_fini(&report->places);

@@ -107,7 +107,7 @@ struct pm_report {
 	const struct pm_recording *recording;
 };
 
-/** Set the options next. The report frees their filter and selection. */
+/** Set the options next. */
 void pm_report_init(struct pm_report *report);
 void pm_report_fini(struct pm_report *report);
 

@@ -165,8 +165,3 @@ struct pm_consumer pm_script_consumer(struct pm_script *script)
 		.state_free = printer_free,
 	};
 }
-
-void pm_script_fini(struct pm_script *script)
-{
-	pm_selection_fini(&script->selection);
-}

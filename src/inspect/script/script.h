@@ -31,6 +31,5 @@ struct pm_script {
 };
 
 struct pm_consumer pm_script_consumer(struct pm_script *script);
-void pm_script_fini(struct pm_script *script);
 
 #endif

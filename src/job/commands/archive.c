@@ -1,10 +1,11 @@
-#include "job/commands/archive.h"
-
+/* Packs a recording and all that names it into one zip file. See docs/archive.md. */
 #include "base/file.h"
 #include "base/text.h"
 #include "format/zip_writer.h"
 #include "job/archive_files.h"
+#include "job/command.h"
 #include "job/load.h"
+#include "job/output.h"
 #include "object/search/archive_members.h"
 #include "object/search/search.h"
 #include "rewrite/rewrite.h"
@@ -17,7 +18,7 @@
 #define COPY_BYTES (256 * PM_KIB)
 
 struct packing {
-	struct pm_job *job;
+	const struct pm_job *job;
 	struct pm_input *input;
 	struct pm_archive_files files;
 	struct pm_output *output;
@@ -153,7 +154,7 @@ static struct pm_error *read_recording(struct packing *packing)
 static struct pm_error *check_output(const struct packing *packing)
 {
 	PM_VECTOR_EACH(file, &packing->files.list) {
-		if (pm_job_output_replaces(packing->job, file->origin))
+		if (pm_path_would_replace(packing->job->output, file->origin))
 			return pm_error_new(PM_EUSAGE,
 					    "%s names the samples; give the output another name",
 					    file->origin);
@@ -161,14 +162,19 @@ static struct pm_error *check_output(const struct packing *packing)
 	return NULL;
 }
 
-struct pm_error *pm_job_archive(struct pm_job *job)
+static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *notes PM_UNUSED)
 {
-	if (!pm_job_has(job, "output"))
+	if (!settings->output)
 		return pm_error_new(PM_EUSAGE, "name the output with -o, such as -o profile.zip");
+	settings->output_flags = PM_OUTPUT_PRIVATE;
+	return NULL;
+}
+
+static struct pm_error *run(const struct pm_job *job)
+{
 	PM_TRY(pm_job_check_output(job, true));
 	PM_SCOPED(packing) packing = { job, .files.spool_fd = -1 };
-	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &packing.input));
-	job->output_flags |= PM_OUTPUT_PRIVATE;
+	PM_TRY(pm_job_open_recording(job, pm_job_input_path(job), &packing.input));
 	PM_TRY(pm_job_open_output(job, &packing.output));
 	PM_TRY(pm_error_wrap(read_recording(&packing), "%s", packing.input->name));
 	PM_TRY(check_output(&packing));
@@ -179,7 +185,7 @@ struct pm_error *pm_job_archive(struct pm_job *job)
 	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
 		     "wrote %" PRIu64 " sample%s and %zu file%s for their names to %s (%.1f MB)",
 		     samples, pm_text_plural(samples), packing.files.list.count,
-		     pm_text_plural(packing.files.list.count), pm_job_text(job, "output", "-"),
+		     pm_text_plural(packing.files.list.count), job->output,
 		     (double)pm_output_size(packing.output) / 1e6);
 	PM_SCOPED(pm_buffer) text = { 0 };
 	put_private_data(&packing, &text);
@@ -187,3 +193,27 @@ struct pm_error *pm_job_archive(struct pm_job *job)
 		     pm_buffer_string(&text));
 	return pm_buffer_check(&text);
 }
+
+static void more_help(struct pm_buffer *out)
+{
+	pm_buffer_text(
+		out, "\nAn archive is private. It holds the recording as it is, the sampled\n"
+		     "programs and libraries with their debug files, JIT maps and dumps, and the\n"
+		     "kernel's symbols with their real addresses. Run `perfmill scrub` first to\n"
+		     "leave out stack memory and command lines.\n");
+}
+
+static const struct pm_flag flags[] = { PM_OUTPUT_FLAG, PM_INPUT_FLAG, { 0 } };
+
+const struct pm_command pm_command_archive = {
+	.name = "archive",
+	.summary = "Pack a recording and all that names it into one file, to read on any machine",
+	.usage = "[INPUT] -o OUT",
+	.examples = "  perfmill archive perf.data -o profile.zip\n"
+		    "  perfmill archive -o profile.zip --binary build/app --debug-dir debug\n",
+	.operands = PM_OPERANDS_ONE_INPUT,
+	.flags = { flags, pm_search_flags, pm_pipeline_flags },
+	.more_help = more_help,
+	.settle = settle,
+	.run = run,
+};

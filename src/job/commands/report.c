@@ -3,39 +3,14 @@
 #include "base/text.h"
 #include "inspect/report/record_counts.h"
 #include "inspect/report/source_functions.h"
-#include "job/dump.h"
+#include "job/command.h"
 #include "job/load.h"
+#include "job/output.h"
 #include "job/perf_flags.h"
 
 #define USUAL_GRAPH_PERCENT 0.5
 
-const struct pm_flag pm_report_flags[] = {
-	{ "sort", 's', "KEY,...", "what makes a row (default: comm,dso,symbol); +KEY adds one" },
-	{ "no-children", 0, NULL, "rank by a row's own samples, without its callees'" },
-	{ "call-graph", 'g', "[ SPEC]",
-	  "none, or a shape, least percent and order: graph,0.5,caller" },
-	{ "inverted", 'G', NULL, "start graphs at the callers" },
-	{ "percent-limit", 0, "PERCENT", "leave out smaller rows and branches of graphs" },
-	{ "percentage", 0, "absolute|relative",
-	  "of all samples, or of those that pass the filters" },
-	{ "show-nr-samples", 'n', NULL, "add a column of sample counts" },
-	{ "show-total-period", 0, NULL, "add a column of summed periods" },
-	{ "field-separator", 't', "TEXT", "put this between the columns, and do not align them" },
-	{ "branch-stack", 'b', NULL, "count branches (the default when there are any)" },
-	{ "no-branch-stack", 0, NULL, "count samples all the same" },
-	{ "mem-mode", 0, NULL, "rank memory accesses by their latency" },
-	{ "stats", 0, NULL, "count the records of each type" },
-	{ "no-skip-empty", 0, NULL, "with --stats, also the types and events that have none" },
-	{ "dump-raw-trace", 'D', NULL, "the same as `perfmill dump`" },
-	{ "stat", 0, NULL, NULL },
-	{ "skip-empty", 0, NULL, NULL },
-	{ "children", 0, NULL, NULL },
-	{ "stdio", 0, NULL, NULL },
-	{ "no-group", 0, NULL, NULL },
-	{ 0 },
-};
-
-static const struct pm_flag code_filters[] = { { "cpu" }, { "dsos" }, { "symbols" }, { 0 } };
+PM_DEFINE_OPTIONS(pm_report_flags, .report.graph.least_percent = USUAL_GRAPH_PERCENT);
 
 static bool parse_percent(const char *text, double *out)
 {
@@ -76,93 +51,126 @@ static bool apply_graph_word(struct pm_graph_options *graph, const char *word)
 	return true;
 }
 
-static struct pm_error *read_graph(struct pm_job *job, struct pm_graph_options *graph)
+static struct pm_error *read_graph_word(const struct pm_flag_value *value)
 {
-	struct pm_name_list words;
-	PM_TRY(pm_job_list(job, "call-graph", ',', &words.names, &words.count));
-	size_t numbers = 0;
-	for (size_t i = 0; i < words.count; i++) {
-		double number;
-		if (parse_percent(words.names[i], &number) && ++numbers > 1)
-			return pm_error_new(PM_EUSAGE,
-					    "-g takes one number, the least percentage; leave out "
-					    "'%s', as there is no limit on the stacks printed",
-					    words.names[i]);
-		if (!apply_graph_word(graph, words.names[i]))
-			return pm_error_new(
-				PM_EUSAGE,
-				"-g takes graph, fractal, flat, folded or none; a percentage; "
-				"caller or callee; function or srcline; and percent, period or "
-				"count; not '%s'",
-				words.names[i]);
-	}
-	if (pm_job_has(job, "inverted"))
-		graph->starts_at_callers = PM_CHOSEN_ON;
+	struct pm_report_flags *options = value->options;
+	double number;
+	bool is_number = parse_percent(value->text, &number);
+	if (is_number && options->has_graph_percent)
+		return pm_error_new(PM_EUSAGE,
+				    "-g takes one number, the least percentage; leave out "
+				    "'%s', as there is no limit on the stacks printed",
+				    value->text);
+	options->has_graph_percent |= is_number;
+	if (!apply_graph_word(&options->report.graph, value->text))
+		return pm_error_new(PM_EUSAGE,
+				    "-g takes graph, fractal, flat, folded or none; a percentage; "
+				    "caller or callee; function or srcline; and percent, period or "
+				    "count; not '%s'",
+				    value->text);
 	return NULL;
 }
 
-static enum pm_choice choice_of(const struct pm_job *job, const char *name)
+static struct pm_error *read_percent(const struct pm_flag_value *value)
 {
-	if (pm_job_is_on(job, name, false))
-		return PM_CHOSEN_ON;
-	return pm_job_is_on(job, name, true) ? PM_UNCHOSEN : PM_CHOSEN_OFF;
+	return parse_percent(value->text, value->field) ?
+		       NULL :
+		       pm_flag_refuse(value, "a number from 0 to 100");
 }
 
-static struct pm_error *read_options(struct pm_job *job, struct pm_report_options *options)
+static const struct pm_keyword percentages[] = { { "absolute", false },
+						 { "relative", true },
+						 { 0 } };
+
+#define AS(kind, ...) PM_AS_##kind(pm_report_flags, __VA_ARGS__)
+
+static const struct pm_flag flags[] = {
+	{ "sort", 's', "KEY,...", "what makes a row (default: comm,dso,symbol); +KEY adds one",
+	  AS(TEXT, report.sort) },
+	{ "no-children", 0, NULL, "rank by a row's own samples, without its callees'",
+	  AS(CONSTANT, report.children, PM_CHOSEN_OFF) },
+	{ "call-graph", 'g', "[ SPEC]",
+	  "none, or a shape, least percent and order: graph,0.5,caller",
+	  AS(CUSTOM, report.graph, read_graph_word), .separator = ',' },
+	{ "inverted", 'G', NULL, "start graphs at the callers", AS(SWITCH, is_inverted) },
+	{ "percent-limit", 0, "PERCENT", "leave out smaller rows and branches of graphs",
+	  AS(CUSTOM, report.least_percent, read_percent) },
+	{ "percentage", 0, "absolute|relative", "of all samples, or of those that pass the filters",
+	  AS(KEYWORD, report.is_relative, percentages) },
+	{ "show-nr-samples", 'n', NULL, "add a column of sample counts",
+	  AS(SWITCH, report.shows_samples) },
+	{ "show-total-period", 0, NULL, "add a column of summed periods",
+	  AS(SWITCH, report.shows_periods) },
+	{ "field-separator", 't', "TEXT", "put this between the columns, and do not align them",
+	  AS(TEXT, report.separator) },
+	{ "branch-stack", 'b', NULL, "count branches (the default when there are any)",
+	  AS(CONSTANT, report.branch_mode, PM_CHOSEN_ON) },
+	{ "no-branch-stack", 0, NULL, "count samples all the same",
+	  AS(CONSTANT, report.branch_mode, PM_CHOSEN_OFF) },
+	{ "mem-mode", 0, NULL, "rank memory accesses by their latency",
+	  AS(SWITCH, report.is_memory_mode) },
+	{ "stats", 0, NULL, "count the records of each type", AS(SWITCH, counts_records) },
+	{ "no-skip-empty", 0, NULL, "with --stats, also the types and events that have none",
+	  AS(SWITCH, shows_empty_counts) },
+	{ "dump-raw-trace", 'D', NULL, "the same as `perfmill dump`", AS(SWITCH, dumps) },
+	{ "stat", 0, NULL, NULL, AS(SWITCH, counts_records) },
+	{ "skip-empty", 0, NULL, NULL, AS(CONSTANT, shows_empty_counts, false) },
+	{ "children", 0, NULL, NULL, AS(CONSTANT, report.children, PM_CHOSEN_ON) },
+	{ "stdio" },
+	{ "no-group" },
+	{ 0 },
+};
+
+static const struct pm_flag code_filters[] = {
+	{ "cpu", .option = PM_OPTION(pm_perf_options, selection.cpus) },
+	{ "dsos", .option = PM_OPTION(pm_perf_options, selection.objects) },
+	{ "symbols", .option = PM_OPTION(pm_perf_options, selection.symbols) },
+	{ 0 },
+};
+
+static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *notes PM_UNUSED)
 {
-	*options = (struct pm_report_options){
-		.sort = pm_job_text(job, "sort", NULL),
-		.is_memory_mode = pm_job_has(job, "mem-mode"),
-		.branch_mode = choice_of(job, "branch-stack"),
-		.children = choice_of(job, "children"),
-		.graph.least_percent = USUAL_GRAPH_PERCENT,
-		.shows_header = pm_job_has(job, "header") || pm_job_has(job, "show-info"),
-		.shows_topology = pm_job_has(job, "show-info"),
-		.shows_samples = pm_job_has(job, "show-nr-samples"),
-		.shows_periods = pm_job_has(job, "show-total-period"),
-		.is_quiet = pm_job_has(job, "quiet"),
-		.separator = pm_job_text(job, "field-separator", NULL),
-	};
-	const char *limit = pm_job_text(job, "percent-limit", NULL);
-	if (limit && !parse_percent(limit, &options->least_percent))
-		return pm_error_new(
-			PM_EUSAGE, "--percent-limit takes a number from 0 to 100, not '%s'", limit);
-	if (limit)
-		options->graph.least_percent = options->least_percent;
-	const char *percentage = pm_job_text(job, "percentage", "absolute");
-	options->is_relative = pm_text_equal(percentage, "relative");
-	if (!options->is_relative && !pm_text_equal(percentage, "absolute"))
-		return pm_error_new(PM_EUSAGE, "--percentage takes absolute or relative, not '%s'",
-				    percentage);
-	PM_TRY(read_graph(job, &options->graph));
-	return pm_job_read_perf_flags(job, &options->selection, &options->naming,
-				      &options->max_stack);
+	const struct pm_perf_options *perf = PM_OPTIONS(settings, pm_perf_options);
+	struct pm_report_flags *own = PM_OPTIONS_TO_SET(settings, pm_report_flags);
+	PM_TRY_ALLOC(own);
+	struct pm_report_options *report = &own->report;
+	if (PM_WAS_GIVEN(settings, pm_report_flags, report.least_percent) &&
+	    !own->has_graph_percent)
+		report->graph.least_percent = report->least_percent;
+	if (own->is_inverted)
+		report->graph.starts_at_callers = PM_CHOSEN_ON;
+	report->shows_header = perf->shows_header || perf->shows_topology;
+	report->shows_topology = perf->shows_topology;
+	report->is_quiet = settings->is_quiet;
+	report->selection = perf->selection;
+	report->max_stack = perf->max_stack;
+	settings->needs_cpu_labels =
+		perf->selection.cpus.count || (report->sort && strstr(report->sort, "cpu"));
+	return NULL;
 }
 
-static struct pm_error *count_records(struct pm_job *job)
+static struct pm_error *count_records(const struct pm_job *job, bool shows_empty)
 {
 	static const char what[] = "--stats, which counts every record";
 	pm_job_note_idle(job, pm_filter_flags, what);
 	pm_job_note_idle(job, code_filters, what);
-	pm_job_note_idle(job, (const struct pm_flag[]){ { "comms" }, { 0 } }, what);
-	pm_filter_fini(&job->pipeline.filter);
-	job->pipeline.filter = (struct pm_filter){ 0 };
+	struct pm_job unfiltered = *job;
+	unfiltered.pipeline.filter = (struct pm_filter){ 0 };
 	PM_AUTO(pm_input) input = NULL;
-	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
-	PM_SCOPED(pm_record_counts) counts = { .shows_empty =
-						       !pm_job_is_on(job, "skip-empty", true) };
+	PM_TRY(pm_job_open_recording(job, pm_job_input_path(job), &input));
+	PM_SCOPED(pm_record_counts) counts = { .shows_empty = shows_empty };
 	const struct pm_consumer consumer = pm_count_records(&counts);
-	PM_TRY(pm_job_load_input(job, input,
+	PM_TRY(pm_job_load_input(&unfiltered, input,
 				 &(struct pm_load){ .consumers = &consumer, .consumer_count = 1 }));
 	return pm_job_save(job, &counts.text);
 }
 
-static struct pm_error *list_functions(struct pm_job *job, struct pm_input *input,
+static struct pm_error *list_functions(const struct pm_job *job, struct pm_input *input,
 				       const struct pm_report_options *options)
 {
 	if (options->sort || options->is_memory_mode || options->branch_mode == PM_CHOSEN_ON ||
 	    options->separator || options->selection.cpus.count ||
-	    options->selection.objects.count || !pm_filter_is_empty(&job->pipeline.filter))
+	    options->selection.objects.count || pm_job_is_filtered(job))
 		return pm_error_new(PM_EUSAGE,
 				    "a compiler profile is listed by function only; "
 				    "of the options, --percent-limit and --symbols apply");
@@ -175,7 +183,7 @@ static struct pm_error *list_functions(struct pm_job *job, struct pm_input *inpu
 	return pm_job_save(job, &text);
 }
 
-/** Moves the filters on threads from the job to the report. */
+/** The report applies the filters on threads itself, as what they drop counts in its total. */
 static void take_thread_filters(struct pm_filter *from, struct pm_filter *to)
 {
 	*to = (struct pm_filter){ .comms = from->comms, .pids = from->pids, .tids = from->tids };
@@ -185,10 +193,12 @@ static void take_thread_filters(struct pm_filter *from, struct pm_filter *to)
 				    .end_ns = from->end_ns };
 }
 
-static struct pm_error *fill(struct pm_job *job, struct pm_input *input, bool is_recording,
+static struct pm_error *fill(const struct pm_job *whole, struct pm_input *input, bool is_recording,
 			     struct pm_report *report)
 {
-	take_thread_filters(&job->pipeline.filter, &report->options.threads);
+	struct pm_job copy = *whole;
+	const struct pm_job *job = &copy;
+	take_thread_filters(&copy.pipeline.filter, &report->options.threads);
 	if (is_recording) {
 		const struct pm_consumer consumer = pm_report_consumer(report);
 		return pm_job_load_input(
@@ -202,43 +212,58 @@ static struct pm_error *fill(struct pm_job *job, struct pm_input *input, bool is
 	return pm_error_wrap(pm_report_add_profile(report, profile), "%s", input->name);
 }
 
-static struct pm_error *print_table(struct pm_job *job, struct pm_input *input, bool is_recording,
-				    struct pm_report *report)
+static struct pm_error *print_table(const struct pm_job *job, struct pm_input *input,
+				    bool is_recording, struct pm_report *report)
 {
-	bool is_filtered = !pm_filter_is_empty(&job->pipeline.filter);
 	PM_AUTO(pm_output) output = NULL;
 	PM_TRY(pm_job_open_output(job, &output));
 	PM_TRY(fill(job, input, is_recording, report));
 	PM_TRY(pm_job_check(job));
 	bool has_rows;
 	PM_TRY(pm_report_print(report, output, &has_rows));
-	if (!has_rows && !is_filtered && report->mode == PM_REPORT_BRANCHES &&
+	if (!has_rows && !pm_job_is_filtered(job) && report->mode == PM_REPORT_BRANCHES &&
 	    !report->counts.count)
 		return pm_error_new(PM_EEMPTY, "no sample holds a branch; --no-branch-stack counts "
 					       "the samples themselves");
 	if (has_rows && !report->printed_rows)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "no row reaches --percent-limit; lower it");
-	return has_rows ? pm_job_commit(job, output) : pm_job_no_samples(job, is_filtered);
+	return has_rows ? pm_job_commit(job, output) : pm_job_no_samples(job);
 }
 
-struct pm_error *pm_job_report(struct pm_job *job)
+static struct pm_error *run(const struct pm_job *job)
 {
+	const struct pm_report_flags *own = PM_OPTIONS(job->settings, pm_report_flags);
+	if (PM_OPTIONS(job->settings, pm_perf_options)->shows_only_header)
+		return pm_job_print_header(job);
+	if (own->counts_records)
+		return count_records(job, own->shows_empty_counts);
+	if (own->dumps) {
+		pm_job_note_idle(job, code_filters, "a dump");
+		return pm_command_dump.run(job);
+	}
 	PM_SCOPED(pm_report) report;
 	pm_report_init(&report);
-	PM_TRY(read_options(job, &report.options));
-	if (pm_job_has(job, "header-only"))
-		return pm_job_print_header(job);
-	if (pm_job_has(job, "stats") || pm_job_has(job, "stat"))
-		return count_records(job);
-	if (pm_job_has(job, "dump-raw-trace")) {
-		pm_job_note_idle(job, code_filters, "a dump");
-		return pm_job_dump(job);
-	}
+	report.options = own->report;
+	report.options.naming = pm_job_naming(job);
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
-	PM_TRY(pm_job_open_input(job, job->inputs.items[0].path, &input, &kind));
+	PM_TRY(pm_job_open_input(job, pm_job_input_path(job), &input, &kind));
 	if (!(kind->contents & PM_CONTENT_STACKS) && (kind->contents & PM_CONTENT_COMPILER))
 		return list_functions(job, input, &report.options);
 	return print_table(job, input, kind->contents & PM_CONTENT_RECORDS, &report);
 }
+
+const struct pm_command pm_command_report = {
+	.name = "report",
+	.summary = "Show where the samples fall, as `perf report --stdio` does",
+	.usage = "[INPUT] [--sort KEY,...]",
+	.examples = "  perfmill report -i perf.data --percent-limit 1\n"
+		    "  perfmill report --no-children -g none --sort dso,srcline -n\n"
+		    "  perfmill report --stats\n"
+		    "  perfmill report profile.pb.gz\n",
+	.operands = PM_OPERANDS_ONE_INPUT,
+	.flags = { flags, pm_perf_flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
+	.settle = settle,
+	.run = run,
+};

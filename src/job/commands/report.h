@@ -1,13 +1,19 @@
-/* The `report` job: where the samples of a recording or a profile fall, as a table. */
+/* The options of `report`, some of which `view` sets too. */
 #ifndef PM_JOB_COMMANDS_REPORT_H
 #define PM_JOB_COMMANDS_REPORT_H
 
-#include "job/job.h"
+#include "inspect/report/report.h"
+#include "job/flag.h"
 
-/** Its own settings. It also reads pm_perf_flags. */
-extern const struct pm_flag pm_report_flags[];
+struct pm_report_flags {
+	struct pm_report_options report;
+	bool has_graph_percent; /* so that --percent-limit leaves it alone */
+	bool is_inverted;
+	bool counts_records;
+	bool shows_empty_counts;
+	bool dumps;
+};
 
-/** Prints the report on the first input of a prepared job to its output. */
-struct pm_error *pm_job_report(struct pm_job *job);
+PM_DECLARE_OPTIONS(pm_report_flags);
 
 #endif

@@ -71,7 +71,8 @@ static struct pm_error *list_members(struct members *members, struct pm_input *i
 	return NULL;
 }
 
-static struct pm_error *unwrap(struct pm_job *job, struct pm_input *input, struct pm_input **out)
+static struct pm_error *unwrap(const struct pm_job *job, struct pm_input *input,
+			       struct pm_input **out)
 {
 	struct members *members = malloc(sizeof(*members));
 	PM_TRY_ALLOC(members);

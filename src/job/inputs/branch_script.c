@@ -1,6 +1,7 @@
 #include "format/branch_script.h"
 
 #include "job/load.h"
+#include "job/pgo_flags.h"
 #include "pgo/count_script.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
@@ -11,15 +12,14 @@ static enum pm_certainty recognize(const struct pm_input *input)
 	return evidence == PM_SCRIPT_SAMPLE ? PM_IS_THIS_KIND : PM_LIKELY_THIS_KIND;
 }
 
-static struct pm_error *load_script(struct pm_job *job, struct pm_input *input,
+static struct pm_error *load_script(const struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
-	if (!pm_filter_is_empty(&job->pipeline.filter))
+	if (pm_job_is_filtered(job))
 		return pm_error_new(PM_EUSAGE,
 				    "this text has no events, threads or times to filter "
 				    "by; give the filter to `perf script` instead");
-	uint64_t repeat_stride = 0;
-	PM_TRY(pm_job_number(job, "repeat-stride", 1, UINT64_MAX, &repeat_stride));
+	uint64_t repeat_stride = PM_OPTIONS(job->settings, pm_branch_options)->repeat_stride;
 	return pm_count_branch_script(input, repeat_stride, job->pipeline.jobs, job->notes,
 				      load->weight, load->branches);
 }

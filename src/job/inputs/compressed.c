@@ -11,7 +11,8 @@ static enum pm_certainty recognize(const struct pm_input *input)
 		       PM_NOT_THIS_KIND;
 }
 
-static struct pm_error *unwrap(struct pm_job *job, struct pm_input *input, struct pm_input **out)
+static struct pm_error *unwrap(const struct pm_job *job, struct pm_input *input,
+			       struct pm_input **out)
 {
 	return pm_decompress_open(input, job->notes, out);
 }

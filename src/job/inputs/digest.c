@@ -1,8 +1,8 @@
 #include "format/digest/digest.h"
 
 #include "job/describe_digest.h"
-#include "job/diff_stacks.h"
 #include "job/load_digest.h"
+#include "job/output.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
@@ -14,16 +14,16 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 	return "digest";
 }
 
-static struct pm_error *load_digest(struct pm_job *job, struct pm_input *input,
+static struct pm_error *load_digest(const struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
-	if (load->branches && pm_job_has(job, "context"))
+	if (load->needs_contexts)
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "a digest keeps branches without their calling contexts; give "
 				    "the recording that it was made from, or leave out --context");
 	PM_SCOPED(pm_branch_set) branches = { 0 };
 	PM_TRY(pm_job_load_digest(job, input, load, load->branches ? &branches : NULL));
-	if (!load->stacks && !branches.parts.count && pm_filter_is_empty(&job->pipeline.filter))
+	if (!load->stacks && !branches.parts.count && !pm_job_is_filtered(job))
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "the digest has call stacks but no counts for compilers, as "
 				    "when it is made from a pprof file; make it from a recording");
@@ -32,8 +32,15 @@ static struct pm_error *load_digest(struct pm_job *job, struct pm_input *input,
 	return NULL;
 }
 
+static struct pm_error *dump(const struct pm_job *job, struct pm_input *input)
+{
+	PM_SCOPED(pm_buffer) text = { 0 };
+	PM_TRY(pm_job_describe_digest(job, input, &text));
+	return pm_job_save(job, &text);
+}
+
 static const struct pm_flag dump_flags[] = {
-	{ "json", 0, NULL, "describe a digest as JSON" },
+	{ "json", 0, NULL, "describe a digest as JSON", PM_AS_JSON },
 	{ 0 },
 };
 
@@ -44,6 +51,6 @@ const struct pm_input_kind pm_input_digest = {
 	.dump_flags = dump_flags,
 	.merged_format = merged_format,
 	.load = load_digest,
-	.dump = pm_job_describe_digest,
-	.diff = pm_job_diff_stacks,
+	.dump = dump,
+	.describe = pm_job_describe_digest,
 };

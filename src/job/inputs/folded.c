@@ -1,5 +1,4 @@
 #include "format/folded_read.h"
-#include "job/diff_stacks.h"
 #include "job/stored_stacks.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
@@ -16,7 +15,7 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 	return "folded";
 }
 
-static struct pm_error *load_folded(struct pm_job *job, struct pm_input *input,
+static struct pm_error *load_folded(const struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
 	PM_AUTO(pm_stack_profile) part = NULL;
@@ -31,5 +30,4 @@ const struct pm_input_kind pm_input_folded = {
 	.recognize = recognize,
 	.merged_format = merged_format,
 	.load = load_folded,
-	.diff = pm_job_diff_stacks,
 };

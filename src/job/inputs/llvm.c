@@ -23,5 +23,4 @@ const struct pm_input_kind pm_input_llvm = {
 	.merged_format = merged_format,
 	.load = pm_job_load_compiler_file,
 	.dump = pm_job_dump_compiler_file,
-	.diff = pm_job_diff_compiler_files,
 };

@@ -1,5 +1,4 @@
 #include "format/pprof/read.h"
-#include "job/diff_stacks.h"
 #include "job/stored_stacks.h"
 #include "profile/select.h"
 
@@ -14,7 +13,7 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 }
 
 /** In Go's heap profile of an interval, memory in use may fall while allocations only rise. */
-static struct pm_error *drop_negative(struct pm_job *job, const pm_event_ids *negative,
+static struct pm_error *drop_negative(const struct pm_job *job, const pm_event_ids *negative,
 				      struct pm_stack_profile **part)
 {
 	const struct pm_filter *filter = &job->pipeline.filter;
@@ -42,7 +41,8 @@ static struct pm_error *drop_negative(struct pm_job *job, const pm_event_ids *ne
 					     &(struct pm_stack_selection){ .events = kept }, 1);
 }
 
-static struct pm_error *load_pprof(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+static struct pm_error *load_pprof(const struct pm_job *job, struct pm_input *input,
+				   struct pm_load *load)
 {
 	PM_AUTO(pm_stack_profile) part = NULL;
 	PM_TRY(pm_stack_profile_new(&part));
@@ -59,5 +59,4 @@ const struct pm_input_kind pm_input_pprof = {
 	.recognize = recognize,
 	.merged_format = merged_format,
 	.load = load_pprof,
-	.diff = pm_job_diff_stacks,
 };

@@ -1,7 +1,8 @@
 #include "base/text.h"
 #include "inspect/dump/dump.h"
-#include "job/diff_stacks.h"
+#include "inspect/info/survey.h"
 #include "job/load.h"
+#include "job/output.h"
 #include "pipeline/count_stacks.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
@@ -9,18 +10,19 @@ static enum pm_certainty recognize(const struct pm_input *input)
 	return pm_reader_recognizes(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
 }
 
-static struct pm_error *load(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+static struct pm_error *load(const struct pm_job *job, struct pm_input *input, struct pm_load *load)
 {
 	struct pm_consumer consumers[PM_MAX_CONSUMERS];
 	size_t count = 0;
 	PM_SCOPED(pm_stack_counting) counting;
 	pm_stack_counting_init(&counting, load->stacks);
 	if (load->stacks) {
-		PM_TRY(pm_labels_choose(pm_job_text(job, "labels", PM_DEFAULT_LABELS),
+		const struct pm_settings *settings = job->settings;
+		PM_TRY(pm_labels_choose(settings->labels ? settings->labels : PM_DEFAULT_LABELS,
 					&counting.labels));
 		counting.weight = PM_MAX(load->weight, 1);
-		counting.drops_kernel_frames = pm_job_has(job, "no-kernel");
-		counting.adds_perf_comments = pm_job_has(job, "perf-comments");
+		counting.drops_kernel_frames = settings->drops_kernel_frames;
+		counting.adds_perf_comments = settings->adds_perf_comments;
 		consumers[count++] = pm_count_stacks(&counting);
 	}
 	for (size_t i = 0; i < load->consumer_count; i++)
@@ -28,37 +30,45 @@ static struct pm_error *load(struct pm_job *job, struct pm_input *input, struct 
 	return pm_pipeline_run(input, &job->pipeline, consumers, count);
 }
 
-static const struct pm_flag dump_flags[] = {
-	{ "at", 0, "OFFSET", "only the record that starts there; data.N:OFFSET in a directory" },
-	{ "file-order", 0, NULL, "a recording's records as stored, not by time" },
-	{ "show-stack-bytes", 0, NULL, "also the stack memory in its samples, which is private" },
-	{ 0 },
-};
-
-static struct pm_error *read_place(struct pm_job *job, const char *text,
-				   struct pm_dump_options *options)
+static struct pm_error *describe(const struct pm_job *job, struct pm_input *input,
+				 struct pm_buffer *out)
 {
-	const char *colon = strchr(text, ':');
+	pm_survey_printer *print =
+		job->settings->wants_json ? pm_survey_put_json : pm_survey_put_text;
+	return pm_survey_run(input, &job->pipeline, print, job->settings->is_verbose, out);
+}
+
+static PM_DEFINE_OPTIONS(pm_dump_options, .is_one_record = false);
+
+static struct pm_error *read_place(const struct pm_flag_value *value)
+{
+	struct pm_dump_options *options = value->options;
+	const char *colon = strchr(value->text, ':');
+	options->is_one_record = true;
+	options->part_name = NULL;
 	if (colon)
 		PM_TRY_ALLOC(options->part_name =
-				     pm_arena_copy(&job->arena, text, (size_t)(colon - text)));
-	if (!pm_text_parse_u64(colon ? colon + 1 : text, &options->file_off))
-		return pm_error_new(PM_EUSAGE,
-				    "--at takes an offset such as 0x1a8 or data.1:0x40, not '%s'",
-				    text);
+				     pm_arena_copy(&value->settings->arena, value->text,
+						   (size_t)(colon - value->text)));
+	if (!pm_text_parse_u64(colon ? colon + 1 : value->text, &options->file_off))
+		return pm_flag_refuse(value, "an offset such as 0x1a8 or data.1:0x40");
 	return NULL;
 }
 
-static struct pm_error *dump(struct pm_job *job, struct pm_input *input)
+static const struct pm_flag dump_flags[] = {
+	{ "at", 0, "OFFSET", "only the record that starts there; data.N:OFFSET in a directory",
+	  PM_AS_CUSTOM(pm_dump_options, file_off, read_place) },
+	{ "file-order", 0, NULL, "a recording's records as stored, not by time",
+	  PM_AS_SWITCH(pm_dump_options, in_file_order) },
+	{ "show-stack-bytes", 0, NULL, "also the stack memory in its samples, which is private",
+	  PM_AS_SWITCH(pm_dump_options, shows_stack_bytes) },
+	{ 0 },
+};
+
+static struct pm_error *dump(const struct pm_job *job, struct pm_input *input)
 {
-	struct pm_dump_options options = {
-		.pipeline = &job->pipeline,
-		.in_file_order = pm_job_has(job, "file-order"),
-		.shows_stack_bytes = pm_job_has(job, "show-stack-bytes"),
-		.is_one_record = pm_job_has(job, "at"),
-	};
-	if (options.is_one_record)
-		PM_TRY(read_place(job, pm_job_text(job, "at", ""), &options));
+	struct pm_dump_options options = *PM_OPTIONS(job->settings, pm_dump_options);
+	options.pipeline = &job->pipeline;
 	if (options.shows_stack_bytes && job->pipeline.stack_data != PM_STACK_DATA_UNWIND)
 		return pm_error_new(PM_EUSAGE, "--show-stack-bytes shows what --no-unwind and "
 					       "--reject-stack-data keep out; give one");
@@ -76,5 +86,5 @@ const struct pm_input_kind pm_input_recording = {
 	.dump_flags = dump_flags,
 	.load = load,
 	.dump = dump,
-	.diff = pm_job_diff_stacks,
+	.describe = describe,
 };

@@ -1,6 +1,5 @@
 #include "format/script_text.h"
 
-#include "job/diff_stacks.h"
 #include "job/stored_stacks.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
@@ -16,14 +15,14 @@ static bool takes_event(const void *filter, const char *name)
 	return pm_filter_takes_event_name(filter, name);
 }
 
-static struct pm_error *load_text(struct pm_job *job, struct pm_input *input, struct pm_load *load)
+static struct pm_error *load_text(const struct pm_job *job, struct pm_input *input,
+				  struct pm_load *load)
 {
-	struct pm_filter *filter = &job->pipeline.filter;
+	const char *labels = job->settings->labels;
+	const struct pm_filter *filter = &job->pipeline.filter;
 	const struct pm_script_text_options options = {
 		.notes = job->notes,
-		.labels_cpus = strstr(pm_job_text(job, "labels", ""), "cpu") ||
-			       strstr(pm_job_text(job, "sort", ""), "cpu") ||
-			       pm_job_has(job, "cpu"),
+		.labels_cpus = job->settings->needs_cpu_labels || (labels && strstr(labels, "cpu")),
 		.has_time_range = filter->has_time,
 		.start_ns = filter->start_ns,
 		.end_ns = filter->end_ns,
@@ -36,10 +35,9 @@ static struct pm_error *load_text(struct pm_job *job, struct pm_input *input, st
 	if (!part->counts.count)
 		return NULL;
 	/* Unlike other stored stacks these had their times, and the range has been applied. */
-	filter->has_time = false;
-	struct pm_error *error = pm_job_add_stored_stacks(job, load, part);
-	filter->has_time = options.has_time_range;
-	return error;
+	struct pm_job timeless = *job;
+	timeless.pipeline.filter.has_time = false;
+	return pm_job_add_stored_stacks(&timeless, load, part);
 }
 
 const struct pm_input_kind pm_input_script_text = {
@@ -47,5 +45,4 @@ const struct pm_input_kind pm_input_script_text = {
 	.contents = PM_CONTENT_STACKS,
 	.recognize = recognize,
 	.load = load_text,
-	.diff = pm_job_diff_stacks,
 };

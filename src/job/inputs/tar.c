@@ -111,7 +111,8 @@ static void free_members(struct pm_companions *self)
 	free(self);
 }
 
-static struct pm_error *unwrap(struct pm_job *job, struct pm_input *input, struct pm_input **out)
+static struct pm_error *unwrap(const struct pm_job *job, struct pm_input *input,
+			       struct pm_input **out)
 {
 	PM_AUTO(pm_tar) tar = NULL;
 	PM_TRY(pm_tar_read(input, job->notes, &tar));

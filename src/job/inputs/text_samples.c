@@ -1,6 +1,7 @@
 #include "format/text_samples.h"
 
 #include "job/load.h"
+#include "job/output.h"
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
@@ -12,10 +13,10 @@ static const char *merged_format(const struct pm_input *input PM_UNUSED)
 	return "text-samples";
 }
 
-static struct pm_error *load_samples(struct pm_job *job, struct pm_input *input,
+static struct pm_error *load_samples(const struct pm_job *job, struct pm_input *input,
 				     struct pm_load *load)
 {
-	if (!pm_filter_is_empty(&job->pipeline.filter))
+	if (pm_job_is_filtered(job))
 		return pm_error_new(PM_EUSAGE, "text samples have no events, threads or times to "
 					       "filter by; filter their recording instead");
 	PM_SCOPED(pm_lines) lines = { .input = input };
@@ -30,7 +31,7 @@ static struct pm_error *load_samples(struct pm_job *job, struct pm_input *input,
 	return NULL;
 }
 
-static struct pm_error *dump(struct pm_job *job, struct pm_input *input)
+static struct pm_error *dump(const struct pm_job *job, struct pm_input *input)
 {
 	PM_SCOPED(pm_branch_profile) profile = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };

@@ -54,7 +54,7 @@ static bool find_stacks(const struct pm_zip_reader *zip, size_t *out)
 	return false;
 }
 
-static struct pm_error *unwrap(struct pm_job *job PM_UNUSED, struct pm_input *input,
+static struct pm_error *unwrap(const struct pm_job *job PM_UNUSED, struct pm_input *input,
 			       struct pm_input **out)
 {
 	PM_AUTO(pm_zip_reader) zip = NULL;

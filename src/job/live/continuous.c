@@ -2,12 +2,12 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "job/convert.h"
-#include "job/duration.h"
-#include "job/size.h"
+#include "job/command.h"
+#include "job/live/record_options.h"
 #include "os/clock.h"
 #include "os/process.h"
 #include "pipeline/labels.h"
+#include "record/burst_folder.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,12 +21,28 @@
 #define TARGET_CHECK_MS 250
 #define ATTACH_ATTEMPTS 5
 
+struct plan {
+	uint64_t every_ns; /* from the start of one burst to that of the next */
+	uint64_t burst_ns;
+	uint64_t burst_limit;
+	const char *labels;
+	struct pm_burst_folder folder;
+};
+
+static PM_DEFINE_OPTIONS(plan, .burst_limit = UINT64_MAX, .labels = DEFAULT_LABELS,
+			 .folder = { "", PM_GIB });
+
 const struct pm_flag pm_continuous_flags[] = {
-	{ "every", 0, "TIME", "record for --duration this often, and keep only digests" },
-	{ "output-dir", 0, "DIR", "the folder for the digests of --every" },
-	{ "max-disk", 0, "SIZE", "delete the oldest digests past this size (default: 1G)" },
-	{ "bursts", 0, "N", "end after this many bursts" },
-	{ "labels", 0, "NAME,...", "what the digests tell samples apart by (default: comm)" },
+	{ "every", 0, "TIME", "record for --duration this often, and keep only digests",
+	  PM_AS_DURATION(plan, every_ns) },
+	{ "output-dir", 0, "DIR", "the folder for the digests of --every",
+	  PM_AS_TEXT(plan, folder.path) },
+	{ "max-disk", 0, "SIZE", "delete the oldest digests past this size (default: 1G)",
+	  PM_AS_SIZE(plan, folder.limit_bytes) },
+	{ "bursts", 0, "N", "end after this many bursts",
+	  PM_AS_NUMBER(plan, burst_limit, 1, UINT64_MAX) },
+	{ "labels", 0, "NAME,...", "what the digests tell samples apart by (default: comm)",
+	  PM_AS_TEXT(plan, labels) },
 	{ 0 },
 };
 
@@ -37,8 +53,8 @@ struct target {
 };
 
 struct series {
-	struct pm_job *job;
-	const struct pm_continuous_plan *plan;
+	const struct pm_job *job;
+	const struct plan *plan;
 	const struct pm_recorder_options *options;
 	struct pm_recorder *first;
 	char *scratch_folder; /* private, since a recording may hold stack dumps */
@@ -147,20 +163,15 @@ static struct pm_error *record_later_burst(struct series *series,
 /** A job of its own, so that no binary stays open and a new release of one is seen. */
 static struct pm_error *make_digest(struct series *series, const char *path)
 {
-	PM_AUTO(pm_job) job = NULL;
-	PM_TRY(pm_job_new(&job));
-	PM_TRY(pm_job_add_input(job, series->scratch_path, 1));
-	PM_TRY(pm_job_set(job, "output", path));
-	PM_TRY(pm_job_set(job, "jobs", "1"));
-	PM_TRY(pm_job_set(job, "labels", pm_job_text(series->job, "labels", DEFAULT_LABELS)));
-	struct pm_notes *own_notes = job->notes;
-	if (!series->digests)
-		job->notes = series->job->notes; /* later ones would only say the same again */
-	struct pm_error *error = pm_job_prepare(job);
-	if (!error)
-		error = pm_job_convert(job);
-	job->notes = own_notes;
-	return error;
+	PM_SCOPED(pm_settings) settings = { .output = path,
+					    .labels = series->plan->labels,
+					    .pipeline.jobs = 1 };
+	/* Later bursts would only say the same again. */
+	const struct pm_frontend frontend = { .notes = series->digests ? NULL : series->job->notes,
+					      .handles_sigbus =
+						      series->job->frontend->handles_sigbus };
+	PM_TRY(pm_settings_add_input(&settings, series->scratch_path, 1));
+	return pm_command_run(&pm_command_convert, &settings, &frontend);
 }
 
 static struct pm_error *run_burst(struct series *series, bool is_first)
@@ -186,40 +197,31 @@ static struct pm_error *run_burst(struct series *series, bool is_first)
 
 /* The series. */
 
-static struct pm_error *check_plan(const struct pm_job *job, struct pm_continuous_plan *plan)
+bool pm_continuous_is_wanted(const struct pm_settings *settings)
 {
-	PM_TRY(pm_job_duration(job, "every", &plan->every_ns));
-	if (!plan->every_ns || !*pm_job_text(job, "output-dir", ""))
-		return pm_error_new(PM_EUSAGE, "--every and --output-dir go together, as in "
-					       "--every 10m --duration 10s --output-dir DIR");
-	if (pm_job_has(job, "output"))
-		return pm_error_new(PM_EUSAGE, "--every writes into --output-dir; leave out -o");
-	if (!plan->burst_ns)
-		plan->burst_ns = PM_MIN(DEFAULT_BURST_NS, plan->every_ns);
-	if (plan->burst_ns > plan->every_ns)
-		return pm_error_new(PM_EUSAGE, "--duration is longer than --every; shorten it");
-	return NULL;
-}
-
-bool pm_continuous_is_wanted(const struct pm_job *job)
-{
-	for (const struct pm_flag *flag = pm_continuous_flags; flag->name; flag++) {
-		if (pm_job_has(job, flag->name))
+	PM_VECTOR_EACH(flag, &settings->given) {
+		if (pm_flag_is_in(*flag, pm_continuous_flags))
 			return true;
 	}
 	return false;
 }
 
-struct pm_error *pm_continuous_prepare(const struct pm_job *job, struct pm_continuous_plan *plan,
-				       struct pm_recorder_options *options)
+struct pm_error *pm_continuous_settle(struct pm_settings *settings)
 {
-	uint64_t limit_bytes = PM_GIB;
-	struct pm_label_choice labels = { 0 };
-	plan->burst_limit = UINT64_MAX;
-	PM_TRY(check_plan(job, plan));
-	PM_TRY(pm_job_number(job, "bursts", 1, UINT64_MAX, &plan->burst_limit));
-	PM_TRY(pm_labels_choose(pm_job_text(job, "labels", DEFAULT_LABELS), &labels));
-	PM_TRY(pm_job_size(job, "max-disk", &limit_bytes));
+	struct plan *plan = PM_OPTIONS_TO_SET(settings, plan);
+	struct pm_record_options *record = PM_OPTIONS_TO_SET(settings, pm_record_options);
+	PM_TRY_ALLOC(plan && record);
+	struct pm_recorder_options *options = &record->recorder;
+	if (!plan->every_ns || !*plan->folder.path)
+		return pm_error_new(PM_EUSAGE, "--every and --output-dir go together, as in "
+					       "--every 10m --duration 10s --output-dir DIR");
+	if (settings->output)
+		return pm_error_new(PM_EUSAGE, "--every writes into --output-dir; leave out -o");
+	plan->burst_ns = record->duration_ns ? record->duration_ns :
+					       PM_MIN(DEFAULT_BURST_NS, plan->every_ns);
+	if (plan->burst_ns > plan->every_ns)
+		return pm_error_new(PM_EUSAGE, "--duration is longer than --every; shorten it");
+	PM_TRY(pm_labels_choose(plan->labels, &(struct pm_label_choice){ 0 }));
 	if (options->window_count || options->max_file_bytes)
 		return pm_error_new(PM_EUSAGE, "-D and --max-size are for one recording; with "
 					       "--every, use --duration and --max-disk");
@@ -227,12 +229,12 @@ struct pm_error *pm_continuous_prepare(const struct pm_job *job, struct pm_conti
 	options->is_system_wide |= !options->command && pm_recorder_follows_command(options);
 	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
 		options->call_graph = PM_CALL_GRAPH_UNWOUND;
-	return pm_burst_folder_init(&plan->folder, pm_job_text(job, "output-dir", ""), limit_bytes);
+	return pm_burst_folder_init(&plan->folder, plan->folder.path, plan->folder.limit_bytes);
 }
 
 static struct pm_error *begin(struct series *series)
 {
-	struct pm_arena *arena = &series->job->arena;
+	struct pm_arena *arena = series->job->arena;
 	const char *temporary = pm_file_temporary_directory();
 	PM_TRY_ALLOC(series->scratch_folder =
 			     pm_arena_printf(arena, "%s/perfmill-XXXXXX", temporary));
@@ -247,10 +249,11 @@ static struct pm_error *begin(struct series *series)
 	return NULL;
 }
 
-struct pm_error *pm_continuous_run(struct pm_job *job, const struct pm_continuous_plan *plan,
+struct pm_error *pm_continuous_run(const struct pm_job *job,
 				   const struct pm_recorder_options *options,
 				   struct pm_recorder *first)
 {
+	const struct plan *plan = PM_OPTIONS(job->settings, plan);
 	PM_SCOPED(series) series = { .job = job, .plan = plan, .options = options, .first = first };
 	PM_TRY(begin(&series));
 	for (uint64_t burst = 1; !series.has_ended; burst++) {
@@ -264,8 +267,7 @@ struct pm_error *pm_continuous_run(struct pm_job *job, const struct pm_continuou
 		if (error)
 			pm_notes_add(job->notes, PM_NOTE_WARNING, "a burst failed: %s",
 				     pm_error_message(error));
-		if (plan->after_burst)
-			plan->after_burst(plan->context);
+		pm_job_show_notes(job);
 		if (burst == plan->burst_limit)
 			break;
 		PM_TRY(wait_until(&series, next_ns));

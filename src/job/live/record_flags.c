@@ -2,12 +2,13 @@
 
 #include "base/text.h"
 #include "job/live/record_target.h"
-#include "job/duration.h"
-#include "job/size.h"
+#include "os/kernel.h"
 #include "perfdata/constants.h"
-#include "record/events/event_list.h"
 #include "record/events/kernel.h"
 
+#include <limits.h>
+#include <linux/perf_event.h>
+#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,123 +17,45 @@
 #define MAX_ZSTD_LEVEL 22
 #define BRANCH_PRIV_SAVE (1 << 18) /* not in the headers before Linux 6.1 */
 
-const struct pm_flag record_flags[] = {
-	{ "output", 'o', "OUT", "where to write (perf.data); - is standard output" },
-	{ "pid", 'p', "PID,...", "record running processes, and those below them" },
-	{ "tid", 't', "TID,...", "record single threads" },
-	{ "uid", 'u', "USER", "record the processes of a user" },
-	{ "all-cpus", 'a', NULL, "record the whole system" },
-	{ "cpu", 'C', "LIST", "record all that runs on these CPUs: 0-3,8" },
-	{ "cgroup", 'G', "NAME,...",
-	  "record a control group: one for all events, or one for each" },
-	{ "no-inherit", 'i', NULL, "leave out the target's children and new threads" },
-	{ "delay", 'D', "MS", "start sampling after this long, or sample only in 10-20,30-40" },
-	{ "max-size", 0, "SIZE", "stop recording once the file is this big: 500M" },
-	{ "duration", 0, "TIME", "stop recording after this long: 30, 0.5, 200ms, 10m" },
-	{ "branches", 'b', NULL, "record taken branches, for profile-guided optimization" },
-	{ "branch-any", 0, NULL, "perf's name for --branches" },
-	{ "branch-filter", 'j', "KIND,...", "record these branches: any, any_call, cond, u, k..." },
-	{ "branch-source", 0, "SOURCE", "auto, hardware or look-ahead" },
-	{ "burst", 0, "N", "taken branches in each look-ahead sample (256; at most 2048)" },
-	{ "always-stop", 0, NULL, "longer bursts of a main thread; its siblings may see EINTR" },
-	{ "event", 'e', "EVENT,...", "cycles, cpu-clock:u, cpu/event=0xc4/, sched:*, {A,B}..." },
-	{ "pfm-events", 0, "EVENT,...", "the same; both take the names of libpfm4" },
-	{ "filter", 0, "TEST", "keep the hits of the -e before it that pass: 'pid == 1'" },
-	{ "all-user", 0, NULL, "sample user space only" },
-	{ "all-kernel", 0, NULL, "sample the kernel only" },
-	{ "freq", 'F', "HZ", "samples for each second of CPU time (999; look-ahead: 97), or max" },
-	{ "count", 'c', "N", "events between samples, instead of -F" },
-	{ "stacks", 'g', NULL, "record call stacks, with or without frame pointers" },
-	{ "call-graph", 0, "HOW", "as perf records them: fp, dwarf[,BYTES] or lbr" },
-	{ "switch-events", 0, NULL, "record when threads leave and get a CPU" },
-	{ "sample-cpu", 0, NULL, "record each sample's CPU" },
-	{ "data", 'd', NULL, "record the address of the data that each sample touched" },
-	{ "timestamp", 'T', NULL, "record each sample's time, as is always done" },
-	{ "buildid-mmap", 0, NULL, "record each mapping's build id, as is always done" },
-	{ "clockid", 'k', "CLOCK",
-	  "monotonic (for JIT dumps), monotonic_raw, realtime or boottime" },
-	{ "compression-level", 'z', "[LEVEL]", "compress with zstd (1); -z0 never does" },
-	{ "mmap-pages", 'm', "N", "pages in each CPU's ring, or its size: 8M" },
-	{ "no-buildid-cache", 'N', NULL, "keep no copies of the sampled binaries in ~/.debug" },
-	{ "buildid-dir", 0, "DIR", "keep those copies in this folder instead" },
-	{ "dry-run", 0, NULL, "list the events that would be opened, and record nothing" },
-	{ 0 },
-};
+enum { EVENTS, FILTER };
 
-struct choice {
-	const char *name;
-	int value;
-};
+PM_DEFINE_OPTIONS(pm_record_options, .duration_ns = 0);
 
-static struct pm_error *choose(const char *flag, const char *text, const struct choice *choices,
-			       int *out)
+static struct pm_recorder_options *recorder_of(const struct pm_flag_value *value)
 {
-	PM_SCOPED(pm_buffer) names = { 0 };
-	for (const struct choice *choice = choices; choice->name; choice++) {
-		if (strcasecmp(text, choice->name) == 0) {
-			*out = choice->value;
-			return NULL;
-		}
-		pm_buffer_printf(&names, "%s%s",
-				 choice == choices ? "" :
-				 choice[1].name	   ? ", " :
-						     " or ",
-				 choice->name);
-	}
-	return pm_error_new(PM_EUSAGE, "--%s takes %s, not '%s'", flag, pm_buffer_string(&names),
-			    text);
+	return &((struct pm_record_options *)value->options)->recorder;
 }
 
-/** In the order given, since a filter is for the events before it. */
-static struct pm_error *read_events(struct pm_job *job, struct pm_recorder_options *options)
+static struct pm_error *read_id(const struct pm_flag_value *value)
 {
-	PM_SCOPED(pm_event_list) list = { .arena = &job->arena };
-	PM_VECTOR_EACH(setting, &job->settings) {
-		if (pm_text_equal(setting->name, "event") ||
-		    pm_text_equal(setting->name, "pfm-events"))
-			PM_TRY(pm_event_list_add(&list, setting->value));
-		else if (pm_text_equal(setting->name, "filter"))
-			PM_TRY(pm_event_list_filter(&list, setting->value));
-	}
-	PM_TRY(record_target_read_cgroups(job, &list, options));
-	options->excludes_kernel = pm_job_has(job, "all-user");
-	options->excludes_user = pm_job_has(job, "all-kernel");
-	if (options->excludes_kernel && options->excludes_user)
-		return pm_error_new(PM_EUSAGE, "give --all-user or --all-kernel, not both");
-	return pm_event_list_store(&list, options);
+	const struct pm_record_options *options = value->options;
+	uint64_t id;
+	if (!pm_text_parse_u64(value->text, &id) || !id || id > INT_MAX)
+		return pm_flag_refuse(value, "%s ids",
+				      value->field == &options->tids ? "thread" : "process");
+	return PM_SETTINGS_PUSH(value->settings, (pm_pids *)value->field, (pid_t)id);
 }
 
-static struct pm_error *read_call_graph(const struct pm_job *job,
-					struct pm_recorder_options *options)
+static struct pm_error *read_call_graph(const struct pm_flag_value *value)
 {
-	static const struct choice methods[] = { { "fp", PM_CALL_GRAPH_FP },
-						 { "dwarf", PM_CALL_GRAPH_DWARF },
-						 { "lbr", PM_CALL_GRAPH_LBR },
-						 { 0 } };
-	const char *text = pm_job_text(job, "call-graph", NULL);
-	if (pm_job_has(job, "stacks"))
-		options->call_graph = PM_CALL_GRAPH_UNWOUND;
-	if (!text)
-		return NULL;
-	if (pm_text_starts_with(text, "dwarf,")) {
-		uint64_t bytes;
-		if (!pm_text_parse_u64(text + strlen("dwarf,"), &bytes) || !bytes ||
-		    bytes > PM_MAX_STACK_DUMP_BYTES)
-			return pm_error_new(
-				PM_EUSAGE, "--call-graph dwarf,BYTES takes 1 to %d bytes, not '%s'",
-				PM_MAX_STACK_DUMP_BYTES, text);
-		options->stack_dump_bytes = (uint32_t)bytes;
-		text = "dwarf";
-	}
-	int method = 0;
-	PM_TRY(choose("call-graph", text, methods, &method));
-	options->call_graph = method;
+	struct pm_recorder_options *recorder = recorder_of(value);
+	uint64_t bytes = 0;
+	recorder->stack_dump_bytes = 0;
+	if (!pm_text_starts_with(value->text, "dwarf,"))
+		return pm_read_keyword(value);
+	if (!pm_text_parse_u64(value->text + strlen("dwarf,"), &bytes) || !bytes ||
+	    bytes > PM_MAX_STACK_DUMP_BYTES)
+		return pm_error_new(PM_EUSAGE,
+				    "--call-graph dwarf,BYTES takes 1 to %d bytes, not '%s'",
+				    PM_MAX_STACK_DUMP_BYTES, value->text);
+	recorder->stack_dump_bytes = (uint32_t)bytes;
+	recorder->call_graph = PM_CALL_GRAPH_DWARF;
 	return NULL;
 }
 
-static struct pm_error *read_branch_filter(struct pm_job *job, struct pm_recorder_options *options)
+static struct pm_error *read_branch_kind(const struct pm_flag_value *value)
 {
-	static const struct choice kinds[] = {
+	static const struct pm_keyword kinds[] = {
 		{ "any", PERF_SAMPLE_BRANCH_ANY },
 		{ "any_call", PERF_SAMPLE_BRANCH_ANY_CALL },
 		{ "any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN },
@@ -155,124 +78,181 @@ static struct pm_error *read_branch_filter(struct pm_job *job, struct pm_recorde
 		{ "counter", PM_BRANCH_COUNTERS },
 		{ 0 },
 	};
-	const char *const *words;
-	size_t count;
-	PM_TRY(pm_job_list(job, "branch-filter", ',', &words, &count));
-	for (size_t i = 0; i < count; i++) {
-		uint64_t jobs;
-		if (pm_text_parse_u64(words[i], &jobs))
-			return pm_error_new(PM_EUSAGE,
-					    "in record, as in perf's, -j picks branches and is not "
-					    "--jobs; leave it out, or write -j any,u");
-		int kind = 0;
-		PM_TRY(choose("branch-filter", words[i], kinds, &kind));
-		options->branch_filter |= (uint64_t)kind;
-	}
+	uint64_t kind = 0;
+	if (pm_text_parse_u64(value->text, &kind))
+		return pm_error_new(PM_EUSAGE, "in record, as in perf's, -j picks branches and is "
+					       "not --jobs; leave it out, or write -j any,u");
+	PM_TRY(pm_flag_choose(value, kinds, &kind));
+	recorder_of(value)->branch_filter |= kind;
 	return NULL;
 }
 
-static struct pm_error *read_branches(struct pm_job *job, struct pm_recorder_options *options)
+static struct pm_error *read_clock(const struct pm_flag_value *value)
 {
-	static const struct choice sources[] = { { "auto", PM_BRANCHES_AUTO },
-						 { "hardware", PM_BRANCHES_HARDWARE },
-						 { "look-ahead", PM_BRANCHES_LOOK_AHEAD },
-						 { 0 } };
-	options->always_stops = pm_job_has(job, "always-stop");
-	PM_TRY(read_branch_filter(job, options));
-	if (!pm_job_has(job, "branches") && !pm_job_has(job, "branch-any") &&
-	    !pm_job_has(job, "branch-source") && !options->branch_filter) {
-		if (!pm_job_has(job, "burst") && !options->always_stops)
-			return NULL;
-		return pm_error_new(PM_EUSAGE, "--%s needs --branches",
-				    options->always_stops ? "always-stop" : "burst");
-	}
-	int source = 0;
-	uint64_t length = 0;
-	PM_TRY(choose("branch-source", pm_job_text(job, "branch-source", "auto"), sources,
-		      &source));
-	PM_TRY(pm_job_number(job, "burst", 2, PM_MAX_BURST_LENGTH, &length));
-	options->branches = source;
-	options->burst_length = (uint32_t)length;
-	return NULL;
-}
-
-static struct pm_error *read_clock(const struct pm_job *job, struct pm_recorder_options *options)
-{
-	static const struct choice clocks[] = { { "monotonic", CLOCK_MONOTONIC },
-						{ "monotonic_raw", CLOCK_MONOTONIC_RAW },
-						{ "realtime", CLOCK_REALTIME },
-						{ "boottime", CLOCK_BOOTTIME },
-						{ 0 } };
-	const char *text = pm_job_text(job, "clockid", NULL);
-	if (!text)
-		return NULL;
-	options->has_clock_id = true;
+	struct pm_flag_value plain = *value;
 	/* The manuals of JIT compilers say `-k 1` or `-k mono`. */
-	if (pm_text_equal(text, "1") || pm_text_equal(text, "mono"))
-		text = "monotonic";
-	text += strncasecmp(text, "CLOCK_", strlen("CLOCK_")) == 0 ? strlen("CLOCK_") : 0;
-	return choose("clockid", text, clocks, &options->clock_id);
+	if (pm_text_equal(plain.text, "1") || pm_text_equal(plain.text, "mono"))
+		plain.text = "monotonic";
+	if (strncasecmp(plain.text, "CLOCK_", strlen("CLOCK_")) == 0)
+		plain.text += strlen("CLOCK_");
+	recorder_of(value)->has_clock_id = true;
+	return pm_read_keyword(&plain);
+}
+
+static struct pm_error *read_frequency(const struct pm_flag_value *value)
+{
+	if (!pm_text_equal(value->text, "max"))
+		return pm_read_number(value);
+	recorder_of(value)->frequency_hz =
+		(uint64_t)pm_kernel_setting(PM_MAX_SAMPLE_RATE_PATH, PM_DEFAULT_FREQUENCY_HZ);
+	return NULL;
+}
+
+static struct pm_error *read_compression(const struct pm_flag_value *value)
+{
+	struct pm_recorder_options *recorder = recorder_of(value);
+	recorder->zstd_level = 1;
+	if (*value->text)
+		PM_TRY(pm_read_number(value));
+	recorder->never_compresses = !recorder->zstd_level;
+	return NULL;
 }
 
 /** A number is pages, and one with a unit is bytes. Either is rounded up to a power of two. */
-static struct pm_error *read_ring_size(const struct pm_job *job,
-				       struct pm_recorder_options *options)
+static struct pm_error *read_ring_size(const struct pm_flag_value *value)
 {
-	uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t bytes = 0;
+	size_t *ring_pages = value->field;
 	uint64_t pages;
-	if (pm_text_parse_u64(pm_job_text(job, "mmap-pages", "0"), &pages)) {
-		PM_TRY(pm_job_number(job, "mmap-pages", 1, MAX_RING_PAGES, &pages));
-	} else {
-		PM_TRY(pm_job_size(job, "mmap-pages", &bytes));
-		pages = (bytes - 1) / page_bytes + 1;
-	}
+	bool is_pages = pm_text_parse_u64(value->text, &pages);
+	PM_TRY(is_pages ? pm_read_number(value) : pm_read_size(value));
+	if (!is_pages)
+		pages = (*ring_pages - 1) / (uint64_t)sysconf(_SC_PAGESIZE) + 1;
 	if (pages > MAX_RING_PAGES)
 		return pm_error_new(PM_EUSAGE, "--mmap-pages takes at most %d pages",
 				    MAX_RING_PAGES);
-	options->ring_pages = pages != 0;
-	while (options->ring_pages < pages)
-		options->ring_pages *= 2;
+	for (*ring_pages = 1; *ring_pages < pages;)
+		*ring_pages *= 2;
 	return NULL;
 }
 
-static struct pm_error *read_numbers(const struct pm_job *job, struct pm_recorder_options *options,
-				     uint64_t *duration_ns)
+static const struct pm_keyword call_graphs[] = { { "fp", PM_CALL_GRAPH_FP },
+						 { "dwarf", PM_CALL_GRAPH_DWARF },
+						 { "lbr", PM_CALL_GRAPH_LBR },
+						 { 0 } };
+static const struct pm_keyword branch_sources[] = { { "auto", PM_BRANCHES_AUTO },
+						    { "hardware", PM_BRANCHES_HARDWARE },
+						    { "look-ahead", PM_BRANCHES_LOOK_AHEAD },
+						    { 0 } };
+static const struct pm_keyword clocks[] = { { "monotonic", CLOCK_MONOTONIC },
+					    { "monotonic_raw", CLOCK_MONOTONIC_RAW },
+					    { "realtime", CLOCK_REALTIME },
+					    { "boottime", CLOCK_BOOTTIME },
+					    { 0 } };
+
+#define AS(kind, ...) PM_AS_##kind(pm_record_options, __VA_ARGS__)
+
+const struct pm_flag pm_record_flags[] = {
+	{ "output", 'o', "OUT", "where to write (perf.data); - is standard output", PM_AS_OUTPUT },
+	{ "pid", 'p', "PID,...", "record running processes, and those below them",
+	  AS(CUSTOM, pids, read_id), .separator = ',' },
+	{ "tid", 't', "TID,...", "record single threads", AS(CUSTOM, tids, read_id),
+	  .separator = ',' },
+	{ "uid", 'u', "USER", "record the processes of a user", AS(TEXT, user) },
+	{ "all-cpus", 'a', NULL, "record the whole system", AS(SWITCH, has_all_cpus) },
+	{ "cpu", 'C', "LIST", "record all that runs on these CPUs: 0-3,8", AS(TEXT, cpus) },
+	{ "cgroup", 'G', "NAME,...", "record a control group: one for all events, or one for each",
+	  AS(WORDS, cgroups, ',') },
+	{ "no-inherit", 'i', NULL, "leave out the target's children and new threads",
+	  AS(SWITCH, recorder.skips_descendants) },
+	{ "delay", 'D', "MS", "start sampling after this long, or sample only in 10-20,30-40",
+	  AS(WORDS, delays, ',') },
+	{ "max-size", 0, "SIZE", "stop recording once the file is this big: 500M",
+	  AS(SIZE, recorder.max_file_bytes) },
+	{ "duration", 0, "TIME", "stop recording after this long: 30, 0.5, 200ms, 10m",
+	  AS(DURATION, duration_ns) },
+	{ "branches", 'b', NULL, "record taken branches, for profile-guided optimization",
+	  AS(SWITCH, wants_branches) },
+	{ "branch-any", 0, NULL, "perf's name for --branches", AS(SWITCH, wants_branches) },
+	{ "branch-filter", 'j', "KIND,...", "record these branches: any, any_call, cond, u, k...",
+	  AS(CUSTOM, recorder.branch_filter, read_branch_kind), .separator = ',' },
+	{ "branch-source", 0, "SOURCE", "auto, hardware or look-ahead",
+	  AS(KEYWORD, recorder.branches, branch_sources) },
+	{ "burst", 0, "N", "taken branches in each look-ahead sample (256; at most 2048)",
+	  AS(NUMBER, recorder.burst_length, 2, PM_MAX_BURST_LENGTH) },
+	{ "always-stop", 0, NULL, "longer bursts of a main thread; its siblings may see EINTR",
+	  AS(SWITCH, recorder.always_stops) },
+	{ "event", 'e', "EVENT,...", "cycles, cpu-clock:u, cpu/event=0xc4/, sched:*, {A,B}...",
+	  AS(TAGGED_WORD, events, EVENTS) },
+	{ "pfm-events", 0, "EVENT,...", "the same; both take the names of libpfm4",
+	  AS(TAGGED_WORD, events, EVENTS) },
+	{ "filter", 0, "TEST", "keep the hits of the -e before it that pass: 'pid == 1'",
+	  AS(TAGGED_WORD, events, FILTER) },
+	{ "all-user", 0, NULL, "sample user space only", AS(SWITCH, recorder.excludes_kernel) },
+	{ "all-kernel", 0, NULL, "sample the kernel only", AS(SWITCH, recorder.excludes_user) },
+	{ "freq", 'F', "HZ", "samples for each second of CPU time (999; look-ahead: 97), or max",
+	  AS(INTEGER, recorder.frequency_hz, read_frequency), .lowest = 1,
+	  .highest = MAX_FREQUENCY_HZ },
+	{ "count", 'c', "N", "events between samples, instead of -F",
+	  AS(NUMBER, recorder.period, 1, INT64_MAX) },
+	{ "stacks", 'g', NULL, "record call stacks, with or without frame pointers",
+	  AS(SWITCH, wants_stacks) },
+	{ "call-graph", 0, "HOW", "as perf records them: fp, dwarf[,BYTES] or lbr",
+	  AS(INTEGER, recorder.call_graph, read_call_graph), .keywords = call_graphs },
+	{ "switch-events", 0, NULL, "record when threads leave and get a CPU",
+	  AS(SWITCH, recorder.has_switch_events) },
+	{ "sample-cpu", 0, NULL, "record each sample's CPU", AS(SWITCH, recorder.has_cpu_field) },
+	{ "data", 'd', NULL, "record the address of the data that each sample touched",
+	  AS(SWITCH, recorder.has_data_addresses) },
+	{ "timestamp", 'T', NULL, "record each sample's time, as is always done" },
+	{ "buildid-mmap", 0, NULL, "record each mapping's build id, as is always done" },
+	{ "clockid", 'k', "CLOCK", "monotonic (for JIT dumps), monotonic_raw, realtime or boottime",
+	  AS(INTEGER, recorder.clock_id, read_clock), .keywords = clocks },
+	{ "compression-level", 'z', "[LEVEL]", "compress with zstd (1); -z0 never does",
+	  AS(INTEGER, recorder.zstd_level, read_compression), .highest = MAX_ZSTD_LEVEL },
+	{ "mmap-pages", 'm', "N", "pages in each CPU's ring, or its size: 8M",
+	  AS(INTEGER, recorder.ring_pages, read_ring_size), .lowest = 1,
+	  .highest = MAX_RING_PAGES },
+	{ "no-buildid-cache", 'N', NULL, "keep no copies of the sampled binaries in ~/.debug",
+	  AS(SWITCH, recorder.skips_build_id_cache) },
+	{ "buildid-dir", 0, "DIR", "keep those copies in this folder instead",
+	  AS(TEXT, recorder.build_id_cache) },
+	{ "dry-run", 0, NULL, "list the events that would be opened, and record nothing",
+	  PM_AS_SWITCH(pm_settings, is_dry_run) },
+	{ 0 },
+};
+
+/** In the order given, since a filter is for the events before it. */
+static struct pm_error *settle_events(struct pm_record_options *options, struct pm_arena *arena)
 {
-	uint64_t level = pm_job_has(job, "compression-level");
-	if (pm_text_equal(pm_job_text(job, "freq", ""), "max"))
-		options->frequency_hz = (uint64_t)pm_kernel_setting(PM_MAX_SAMPLE_RATE_PATH,
-								    PM_DEFAULT_FREQUENCY_HZ);
-	else
-		PM_TRY(pm_job_number(job, "freq", 1, MAX_FREQUENCY_HZ, &options->frequency_hz));
-	PM_TRY(pm_job_number(job, "count", 1, INT64_MAX, &options->period));
-	PM_TRY(read_ring_size(job, options));
-	PM_TRY(pm_job_size(job, "max-size", &options->max_file_bytes));
-	if (*pm_job_text(job, "compression-level", ""))
-		PM_TRY(pm_job_number(job, "compression-level", 0, MAX_ZSTD_LEVEL, &level));
-	options->zstd_level = (int)level;
-	options->never_compresses = pm_job_has(job, "compression-level") && !level;
-	return pm_job_duration(job, "duration", duration_ns);
+	PM_SCOPED(pm_event_list) list = { .arena = arena };
+	PM_VECTOR_EACH(word, &options->events)
+		PM_TRY(word->tag == FILTER ? pm_event_list_filter(&list, word->text) :
+					     pm_event_list_add(&list, word->text));
+	PM_TRY(pm_record_target_settle_cgroups(options, &list));
+	if (options->recorder.excludes_kernel && options->recorder.excludes_user)
+		return pm_error_new(PM_EUSAGE, "give --all-user or --all-kernel, not both");
+	return pm_event_list_store(&list, &options->recorder);
 }
 
-struct pm_error *record_flags_read(struct invocation *invocation,
-				   struct pm_recorder_options *options, uint64_t *duration_ns)
+struct pm_error *pm_record_flags_settle(struct pm_settings *settings, struct pm_notes *notes)
 {
-	struct pm_job *job = invocation->job;
-	const char *output = pm_job_text(job, "output", "");
-	options->notes = job->notes;
-	options->command = invocation->argument_count ? invocation->arguments : NULL;
-	options->keeps_standard_output =
-		pm_text_equal(output, "-") || pm_text_equal(output, "/dev/stdout");
-	options->has_switch_events = pm_job_has(job, "switch-events");
-	options->has_cpu_field = pm_job_has(job, "sample-cpu");
-	options->skips_build_id_cache = pm_job_has(job, "no-buildid-cache");
-	options->build_id_cache = pm_job_text(job, "buildid-dir", NULL);
-	options->has_data_addresses = pm_job_has(job, "data");
-	PM_TRY(record_target_read(job, options));
-	PM_TRY(read_events(job, options));
-	PM_TRY(read_call_graph(job, options));
-	PM_TRY(read_branches(job, options));
-	PM_TRY(read_clock(job, options));
-	return read_numbers(job, options, duration_ns);
+	struct pm_record_options *options = PM_OPTIONS_TO_SET(settings, pm_record_options);
+	PM_TRY_ALLOC(options);
+	struct pm_recorder_options *recorder = &options->recorder;
+	if (settings->operands.count) {
+		PM_TRY(PM_SETTINGS_PUSH(settings, &settings->operands, NULL));
+		recorder->command = (char *const *)settings->operands.items;
+	}
+	recorder->keeps_standard_output =
+		settings->output && (pm_text_equal(settings->output, "-") ||
+				     pm_text_equal(settings->output, "/dev/stdout"));
+	if (options->wants_stacks && !recorder->call_graph)
+		recorder->call_graph = PM_CALL_GRAPH_UNWOUND;
+	if ((options->wants_branches || recorder->branch_filter) && !recorder->branches)
+		recorder->branches = PM_BRANCHES_AUTO;
+	if (!recorder->branches && (recorder->burst_length || recorder->always_stops))
+		return pm_error_new(PM_EUSAGE, "--%s needs --branches",
+				    recorder->always_stops ? "always-stop" : "burst");
+	PM_TRY(pm_record_target_settle(options, &settings->arena, notes));
+	return settle_events(options, &settings->arena);
 }

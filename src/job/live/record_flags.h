@@ -1,14 +1,12 @@
-/* The flags of `record`, and the recorder's options that they stand for. */
-#ifndef CLI_RECORD_FLAGS_H
-#define CLI_RECORD_FLAGS_H
+/* The flags of `record`. They combine as those of `perf record` do. */
+#ifndef PM_JOB_LIVE_RECORD_FLAGS_H
+#define PM_JOB_LIVE_RECORD_FLAGS_H
 
-#include "cli/command.h"
-#include "record/events/options.h"
+#include "job/live/record_options.h"
 
-extern const struct pm_flag record_flags[];
+extern const struct pm_flag pm_record_flags[];
 
-/** Fills in @options, whose lists the job owns. */
-struct pm_error *record_flags_read(struct invocation *invocation,
-				   struct pm_recorder_options *options, uint64_t *duration_ns);
+/** Completes the recorder's options in @settings. */
+struct pm_error *pm_record_flags_settle(struct pm_settings *settings, struct pm_notes *notes);
 
 #endif

@@ -1,17 +1,18 @@
-#include "job/compiler_profile.h"
-
-static const struct pm_flag flags[] = { PM_LINE_FLAGS, PM_EXTENSIBLE_FLAGS, PM_GCOV_FLAGS, { 0 } };
-
-static struct pm_error *write_profile(struct pm_job *job)
-{
-	return pm_job_write_compiler_profile(job, PM_COMPILER_UNKNOWN, PM_LLVM_EXTENSIBLE);
-}
+#include "job/format.h"
+#include "job/pgo_flags.h"
 
 const struct pm_output_format pm_output_afdo = {
 	.name = "afdo",
 	.read_by = "the compiler that built --binary: llvm or gcov",
 	.endings = { ".afdo", "/" },
 	.is_binary = true,
-	.flags = flags,
-	.write = write_profile,
+	.flags = pm_afdo_flags,
+	.compiler_profile = { PM_COMPILER_UNKNOWN, PM_LLVM_EXTENSIBLE },
+};
+
+/** What profile_merger writes unless it is told otherwise. */
+const struct pm_output_format pm_output_afdo_binary = {
+	.name = "afdo",
+	.flags = pm_afdo_flags,
+	.compiler_profile = { PM_COMPILER_UNKNOWN, PM_LLVM_BINARY },
 };

@@ -1,5 +1,6 @@
 #include "base/text.h"
-#include "job/convert.h"
+#include "job/format.h"
+#include "job/output.h"
 #include "job/save_flame.h"
 #include "job/single_event.h"
 
@@ -17,17 +18,17 @@ static const char *default_title(const struct pm_job *job, const struct pm_stack
 			most = samples;
 		}
 	}
-	const char *name = pm_text_base_name(path ? path : job->inputs.items[0].path);
+	const char *name = pm_text_base_name(path ? path : pm_job_input_path(job));
 	return *name && !pm_text_equal(name, "-") ? name : "Flame graph";
 }
 
-static struct pm_error *write_flame_graph(struct pm_job *job)
+static struct pm_error *write_flame_graph(const struct pm_job *job,
+					  struct pm_stack_profile *profile,
+					  struct pm_output *output)
 {
-	PM_AUTO(pm_stack_profile) profile = NULL;
-	struct pm_weighing weighing;
-	PM_TRY(pm_job_start_weighing(job, &weighing));
-	PM_TRY(pm_job_load_stacks(job, &profile));
-	if (pm_job_output_ends_with(job, ".svg")) {
+	const char *title = PM_OPTIONS(job->settings, pm_flame_options)->title;
+	struct pm_weighing weighing = *PM_OPTIONS(job->settings, pm_weighing);
+	if (pm_path_ends_with(job->output, ".svg")) {
 		pm_job_weigh_event(job, profile, pm_job_single_event(job, profile), &weighing);
 	} else {
 		for (uint32_t event = 0; event < profile->events.count && !weighing.sums_periods;
@@ -35,11 +36,11 @@ static struct pm_error *write_flame_graph(struct pm_job *job)
 			pm_job_weigh_event(job, profile, event, &weighing);
 	}
 	PM_SCOPED(pm_flame) flame = {
-		.title = pm_job_text(job, "title", default_title(job, profile)),
+		.title = title ? title : default_title(job, profile),
 		.weighs_periods = weighing.sums_periods,
 	};
 	PM_TRY(pm_flame_init(&flame, profile));
-	return pm_job_save_flame(job, &flame);
+	return pm_job_write_flame(job, &flame, output);
 }
 
 static const struct pm_flag flags[] = { PM_FLAME_FLAGS, { 0 } };
@@ -49,5 +50,5 @@ const struct pm_output_format pm_output_flamegraph = {
 	.read_by = "a browser",
 	.endings = { ".html", ".svg" },
 	.flags = flags,
-	.write = write_flame_graph,
+	.write_stacks = write_flame_graph,
 };

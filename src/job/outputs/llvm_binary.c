@@ -1,16 +1,10 @@
-#include "job/compiler_profile.h"
-
-static const struct pm_flag flags[] = { PM_LINE_FLAGS, { 0 } };
-
-static struct pm_error *write_profile(struct pm_job *job)
-{
-	return pm_job_write_compiler_profile(job, PM_COMPILER_LLVM, PM_LLVM_BINARY);
-}
+#include "job/format.h"
+#include "job/pgo_flags.h"
 
 const struct pm_output_format pm_output_llvm_binary = {
 	.name = "llvm-binary",
 	.read_by = "the same, in LLVM's older binary form",
 	.is_binary = true,
-	.flags = flags,
-	.write = write_profile,
+	.flags = pm_line_flags,
+	.compiler_profile = { PM_COMPILER_LLVM, PM_LLVM_BINARY },
 };

@@ -1,15 +1,9 @@
-#include "job/compiler_profile.h"
-
-static const struct pm_flag flags[] = { PM_LINE_FLAGS, { 0 } };
-
-static struct pm_error *write_profile(struct pm_job *job)
-{
-	return pm_job_write_compiler_profile(job, PM_COMPILER_LLVM, PM_LLVM_TEXT);
-}
+#include "job/format.h"
+#include "job/pgo_flags.h"
 
 const struct pm_output_format pm_output_llvm_text = {
 	.name = "llvm-text",
 	.read_by = "the same, as text",
-	.flags = flags,
-	.write = write_profile,
+	.flags = pm_line_flags,
+	.compiler_profile = { PM_COMPILER_LLVM, PM_LLVM_TEXT },
 };

@@ -1,13 +1,15 @@
 #include "format/text_samples.h"
 
-#include "job/convert.h"
-#include "job/load_branches.h"
+#include "job/format.h"
+#include "job/output.h"
+#include "job/pgo_flags.h"
 #include "pgo/offset_counts.h"
 
-/** The file of the "add-to" setting joins last, so that it cannot hide an input that is empty. */
-static struct pm_error *add_running_total(struct pm_job *job, struct pm_branch_profile *selected)
+/** The old total joins last, so that it cannot hide an input that is empty. */
+static struct pm_error *add_running_total(const struct pm_job *job,
+					  struct pm_branch_profile *selected)
 {
-	const char *path = pm_job_text(job, "add-to", NULL);
+	const char *path = PM_OPTIONS(job->settings, pm_branch_options)->old_total;
 	if (!path)
 		return NULL;
 	PM_AUTO(pm_input) input = NULL;
@@ -28,19 +30,20 @@ static struct pm_error *add_running_total(struct pm_job *job, struct pm_branch_p
 	return NULL;
 }
 
-static struct pm_error *write_samples(struct pm_job *job)
+/** Text samples are offsets, which need no more of the program than its name. */
+static struct pm_error *settle(struct pm_settings *settings)
 {
-	if (job->search.binary_count > 1)
-		return pm_error_new(PM_EUSAGE,
-				    "text samples are about one binary; give one --binary");
-	PM_SCOPED(pm_pgo) pgo = { 0 };
+	settings->search.allows_missing_binaries = true;
+	return NULL;
+}
+
+static struct pm_error *write_samples(const struct pm_job *job, struct pm_pgo *pgo)
+{
 	PM_SCOPED(pm_branch_profile) counts = { 0 };
 	PM_SCOPED(pm_buffer) text = { 0 };
-	job->search.allows_missing_binaries = true;
-	PM_TRY(pm_job_load_branches(job, NULL, &pgo, NULL));
-	PM_TRY(pm_offset_counts_select(&pgo, &counts));
+	PM_TRY(pm_offset_counts_select(pgo, &counts));
 	PM_TRY(add_running_total(job, &counts));
-	pm_offset_counts_finish(&pgo, &counts);
+	pm_offset_counts_finish(pgo, &counts);
 	pm_text_samples_write(&counts, &text);
 	return pm_job_save(job, &text);
 }
@@ -48,5 +51,6 @@ static struct pm_error *write_samples(struct pm_job *job)
 const struct pm_output_format pm_output_text_samples = {
 	.name = "text-samples",
 	.read_by = "autofdo's --profiler=text",
-	.write = write_samples,
+	.settle = settle,
+	.write_branches = write_samples,
 };

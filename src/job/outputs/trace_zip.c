@@ -1,11 +1,11 @@
 #include "perfview/trace_zip.h"
 
 #include "base/text.h"
-#include "job/convert.h"
+#include "job/format.h"
 
 #include <inttypes.h>
 
-static void summarize(struct pm_job *job, const struct pm_input *input,
+static void summarize(const struct pm_job *job, const struct pm_input *input,
 		      struct pm_trace_zip_contents *contents)
 {
 	const struct pm_text_counts *text = &contents->text;
@@ -26,29 +26,19 @@ static void summarize(struct pm_job *job, const struct pm_input *input,
 		     pm_buffer_string(&contents->events));
 }
 
-static struct pm_error *write_trace_zip(struct pm_job *job)
+static struct pm_error *write_trace_zip(const struct pm_job *job, struct pm_input *input,
+					struct pm_output *output)
 {
-	if (job->inputs.count != 1 || job->inputs.items[0].weight > 1)
-		return pm_error_new(PM_EUSAGE,
-				    "a trace.zip holds one recording's timeline; convert "
-				    "each input by itself, without a weight");
 	pm_job_note_idle(job, pm_stack_flags, "trace-zip output");
-	PM_AUTO(pm_input) input = NULL;
-	PM_TRY(pm_job_open_recording(job, job->inputs.items[0].path, &input));
-	PM_AUTO(pm_output) output = NULL;
-	job->output_flags |= PM_OUTPUT_PRIVATE; /* it holds the recording itself */
-	PM_TRY(pm_job_open_output(job, &output));
-	const struct pm_trace_zip_request request = { pm_job_text(job, "output", "-"), output,
-						      &job->pipeline, input };
+	const struct pm_trace_zip_request request = { job->output, output, &job->pipeline, input };
 	PM_SCOPED(pm_trace_zip_contents) contents = { 0 };
 	PM_TRY(pm_error_wrap(pm_trace_zip_write(&request, &contents), "%s", input->name));
 	if (!pm_trace_zip_has_data(&contents))
 		return pm_error_new(
 			PM_EEMPTY, "%s: no samples%s; `perfmill info` shows what is there",
-			input->name,
-			pm_filter_is_empty(&job->pipeline.filter) ? "" : " pass the filters");
+			input->name, !pm_job_is_filtered(job) ? "" : " pass the filters");
 	summarize(job, input, &contents);
-	return pm_job_commit(job, output);
+	return NULL;
 }
 
 const struct pm_output_format pm_output_trace_zip = {
@@ -56,5 +46,6 @@ const struct pm_output_format pm_output_trace_zip = {
 	.read_by = "PerfView",
 	.endings = { PM_TRACE_ZIP_ENDING },
 	.is_binary = true,
-	.write = write_trace_zip,
+	.is_private = true,
+	.write_recording = write_trace_zip,
 };
