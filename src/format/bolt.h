@@ -2,7 +2,7 @@
 #ifndef PM_FORMAT_BOLT_H
 #define PM_FORMAT_BOLT_H
 
-#include "profile/binary_counts.h"
+#include "pgo/binary_counts.h"
 
 struct pm_error *pm_bolt_write(const struct pm_binary_counts *counts, struct pm_buffer *out);
 

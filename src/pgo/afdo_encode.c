@@ -1,7 +1,7 @@
 /* A compiler profile as the bytes of a file. */
 #include "format/gcov/gcov.h"
 #include "pgo/afdo.h"
-#include "profile/compiler.h"
+#include "pgo/suffixes.h"
 
 #include <regex.h>
 

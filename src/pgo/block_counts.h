@@ -3,7 +3,7 @@
 #define PM_PGO_BLOCK_COUNTS_H
 
 #include "object/block_map.h"
-#include "profile/binary_counts.h"
+#include "pgo/binary_counts.h"
 
 /** All zeros is empty. Both tables are sorted, with indices of the map in place of offsets. */
 struct pm_block_counts {

@@ -5,7 +5,7 @@
 #ifndef PM_PGO_CONTEXTS_H
 #define PM_PGO_CONTEXTS_H
 
-#include "profile/binary_counts.h"
+#include "pgo/binary_counts.h"
 
 /** The most calls that are kept of a chain: the innermost ones. */
 #define PM_MAX_CONTEXT_DEPTH 256

@@ -2,7 +2,7 @@
 #ifndef PM_PGO_COVERAGE_H
 #define PM_PGO_COVERAGE_H
 
-#include "profile/binary_counts.h"
+#include "pgo/binary_counts.h"
 
 /** Bytes of one function that all have the same count, which is above 0. */
 struct pm_covered_span {

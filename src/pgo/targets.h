@@ -5,7 +5,7 @@
 #ifndef PM_PGO_TARGETS_H
 #define PM_PGO_TARGETS_H
 
-#include "profile/binary_counts.h"
+#include "pgo/binary_counts.h"
 
 /**
  * What a profile may leave out without a warning. Some loss is normal: hardware leaves a few branch

@@ -1,6 +1,6 @@
 /* How each compiler writes discriminators, and the names by which it looks functions up. */
-#ifndef PM_PROFILE_COMPILER_H
-#define PM_PROFILE_COMPILER_H
+#ifndef PM_PGO_SUFFIXES_H
+#define PM_PGO_SUFFIXES_H
 
 #include "profile/compiler_profile.h"
 

@@ -1,9 +1,9 @@
 /* The part of a branch profile that lies in one binary, at its link-time addresses. */
-#ifndef PM_PROFILE_BINARY_COUNTS_H
-#define PM_PROFILE_BINARY_COUNTS_H
+#ifndef PM_PGO_BINARY_COUNTS_H
+#define PM_PGO_BINARY_COUNTS_H
 
+#include "pgo/suffixes.h"
 #include "profile/branches.h"
-#include "profile/compiler.h"
 
 /* The two modules of such counts. Any place outside has offset 0. */
 enum { PM_INSIDE, PM_OUTSIDE };

@@ -1,4 +1,4 @@
-#include "profile/binary_counts.h"
+#include "pgo/binary_counts.h"
 
 #include "arch/branch_size.h"
 #include "base/parallel.h"

@@ -1,4 +1,4 @@
-#include "profile/compiler.h"
+#include "pgo/suffixes.h"
 
 #include "base/text.h"
 
