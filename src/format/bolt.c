@@ -10,39 +10,24 @@
 
 #include "base/map.h"
 
-/** How the ranges that start at one address were entered. */
+/** By address: how many ranges start there, and how many of them came from another function. */
 struct entries {
-	uint64_t all;
-	uint64_t from_elsewhere;
+	struct pm_map all;
+	struct pm_map from_elsewhere;
 };
 
-struct entry_table {
-	struct pm_map numbers; /* from 1, by address */
-	PM_VECTOR(struct entries) entries;
-};
-
-static void entry_table_fini(struct entry_table *table)
+static void entries_fini(struct entries *entries)
 {
-	pm_map_fini(&table->numbers);
-	PM_VECTOR_FINI(&table->entries);
+	pm_map_fini(&entries->all);
+	pm_map_fini(&entries->from_elsewhere);
 }
 
-static struct pm_error *add_entry(struct entry_table *table, struct pm_binary *binary,
-				  const struct pm_code_count *branch)
+static struct pm_error *add_entry(struct pm_map *map, const struct pm_code_count *branch)
 {
-	struct pm_map_entry *slot = pm_map_entry(&table->numbers, branch->to_offset);
-	PM_TRY_ALLOC(slot);
-	if (!slot->number) {
-		PM_TRY(PM_VECTOR_PUSH(&table->entries, (struct entries){ 0 }));
-		slot->number = table->entries.count;
-	}
-	struct entries *entries = &table->entries.items[slot->number - 1];
+	struct pm_map_entry *entry = pm_map_entry(map, branch->to_offset);
+	PM_TRY_ALLOC(entry);
 	uint64_t ranges = branch->count - PM_MIN(branch->newest, branch->count);
-	entries->all = pm_saturating_add(entries->all, ranges);
-	if (branch->from_module == PM_OUTSIDE ||
-	    pm_binary_symbol_at(binary, branch->from_offset) !=
-		    pm_binary_symbol_at(binary, branch->to_offset))
-		entries->from_elsewhere = pm_saturating_add(entries->from_elsewhere, ranges);
+	entry->number = pm_saturating_add(entry->number, ranges);
 	return NULL;
 }
 
@@ -50,17 +35,17 @@ static struct pm_error *add_entry(struct entry_table *table, struct pm_binary *b
  * Takes the part of @range that was entered from another function. Which of the ranges from one
  * address get which letter makes no difference to BOLT, as long as the sum is right.
  */
-static uint64_t take_from_elsewhere(struct entry_table *table, const struct pm_code_count *range)
+static uint64_t take_from_elsewhere(struct entries *entries, const struct pm_code_count *range)
 {
-	const struct pm_map_entry *slot = pm_map_find(&table->numbers, range->from_offset);
-	if (!slot)
+	struct pm_map_entry *elsewhere = pm_map_find(&entries->from_elsewhere, range->from_offset);
+	if (!elsewhere)
 		return 0;
-	struct entries *left = &table->entries.items[slot->number - 1];
-	uint64_t count = PM_MIN(range->count, left->all);
-	uint64_t share = (uint64_t)(__extension__(unsigned __int128) count * left->from_elsewhere /
-				    PM_MAX(left->all, 1));
-	left->all -= count;
-	left->from_elsewhere -= share;
+	struct pm_map_entry *all = pm_map_find(&entries->all, range->from_offset);
+	uint64_t count = PM_MIN(range->count, all->number);
+	uint64_t share = (uint64_t)(__extension__(unsigned __int128) count * elsewhere->number /
+				    PM_MAX(all->number, 1));
+	all->number -= count;
+	elsewhere->number -= share;
 	return share;
 }
 
@@ -93,14 +78,19 @@ static void put_record(char letter, const struct pm_code_count *places, uint64_t
 
 struct pm_error *pm_bolt_write(const struct pm_binary_counts *counts, struct pm_buffer *out)
 {
-	PM_SCOPED(entry_table) table = { 0 };
+	PM_SCOPED(entries) entries = { 0 };
 	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts) {
 		put_record('B', branch, branch->count, out);
-		if (branch->to_module == PM_INSIDE)
-			PM_TRY(add_entry(&table, counts->binary, branch));
+		if (branch->to_module == PM_OUTSIDE)
+			continue;
+		PM_TRY(add_entry(&entries.all, branch));
+		if (branch->from_module == PM_OUTSIDE ||
+		    pm_binary_symbol_at(counts->binary, branch->from_offset) !=
+			    pm_binary_symbol_at(counts->binary, branch->to_offset))
+			PM_TRY(add_entry(&entries.from_elsewhere, branch));
 	}
 	PM_VECTOR_EACH(range, &counts->tables[PM_COUNT_RANGE].counts) {
-		uint64_t from_elsewhere = take_from_elsewhere(&table, range);
+		uint64_t from_elsewhere = take_from_elsewhere(&entries, range);
 		put_record('F', range, range->count - from_elsewhere, out);
 		put_record('f', range, from_elsewhere, out);
 	}

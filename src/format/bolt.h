@@ -2,7 +2,7 @@
 #ifndef PM_FORMAT_BOLT_H
 #define PM_FORMAT_BOLT_H
 
-#include "pgo/binary_counts.h"
+#include "profile/branches.h"
 
 struct pm_error *pm_bolt_write(const struct pm_binary_counts *counts, struct pm_buffer *out);
 

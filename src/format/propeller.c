@@ -9,6 +9,8 @@
  */
 #include "format/propeller.h"
 
+#include "base/interner.h"
+
 /** Neither file has a way to quote, so other names are left out. */
 static bool is_word(const char *text, const char *separators)
 {

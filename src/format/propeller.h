@@ -2,7 +2,8 @@
 #ifndef PM_FORMAT_PROPELLER_H
 #define PM_FORMAT_PROPELLER_H
 
-#include "pgo/code_layout.h"
+#include "base/buffer.h"
+#include "profile/code_layout.h"
 
 /** For -fbasic-block-sections=list=. @version is 1, or 0 for Clang 17 and older. */
 void pm_propeller_write_clusters(const struct pm_code_layout *layout, unsigned version,

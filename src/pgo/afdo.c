@@ -3,6 +3,7 @@
 #include "format/gcov/gcov.h"
 #include "object/probes.h"
 #include "pgo/producer.h"
+#include "pgo/toolchain.h"
 
 #define DEFAULT_GCOV_VERSION 2
 #define GCC_THAT_MISREADS_TARGETS 11
@@ -14,29 +15,29 @@ static const char *name_of(enum pm_compiler compiler)
 
 /** Chooses the compiler that @profile is for, and warns if another one built the code. */
 static void choose_reader(const struct pm_afdo *afdo, const struct pm_target *target,
-			  struct pm_producer producer, struct pm_compiler_profile *profile)
+			  struct pm_toolchain toolchain, struct pm_compiler_profile *profile)
 {
 	enum pm_compiler compiler = afdo->options.compiler ? afdo->options.compiler :
 				    afdo->sum.compiler	   ? afdo->sum.compiler :
-							     producer.compiler;
+							     toolchain.compiler;
 	profile->compiler = compiler ? compiler : PM_COMPILER_LLVM;
-	if (producer.compiler && producer.compiler != profile->compiler)
+	if (toolchain.compiler && toolchain.compiler != profile->compiler)
 		pm_notes_item(afdo->pgo.notes, PM_NOTE_WARNING,
 			      "a profile fits best the compiler that built the recorded code",
 			      "%s was built by %s, but this is for %s", target->name,
-			      name_of(producer.compiler), name_of(profile->compiler));
+			      name_of(toolchain.compiler), name_of(profile->compiler));
 	if (profile->compiler != PM_COMPILER_GCC)
 		return;
 	profile->gcov_version = afdo->options.gcov_version ? (uint32_t)afdo->options.gcov_version :
-				producer.gcc_major ? pm_gcov_version_for(producer.gcc_major) :
-						     DEFAULT_GCOV_VERSION;
+				toolchain.gcc_major ? pm_gcov_version_for(toolchain.gcc_major) :
+						      DEFAULT_GCOV_VERSION;
 }
 
 /** GCC 11 takes a call target's count for the length of an array, and crashes on a large one. */
-static void spare_gcc_11(const struct pm_afdo *afdo, struct pm_producer producer,
+static void spare_gcc_11(const struct pm_afdo *afdo, struct pm_toolchain toolchain,
 			 struct pm_compiler_profile *profile)
 {
-	if (producer.gcc_major != GCC_THAT_MISREADS_TARGETS || profile->gcov_version != 1)
+	if (toolchain.gcc_major != GCC_THAT_MISREADS_TARGETS || profile->gcov_version != 1)
 		return;
 	pm_compiler_profile_drop_targets(profile);
 	pm_notes_add(afdo->pgo.notes, PM_NOTE_DETAIL, "left out call targets, which crash GCC 11");
@@ -93,29 +94,46 @@ void pm_afdo_fini(struct pm_afdo *afdo)
 	pm_compiler_profile_fini(&afdo->sum);
 }
 
+/** Lists the functions of @binary that @profile does not name, so that LLVM takes them as cold. */
+static struct pm_error *list_cold_symbols(struct pm_compiler_profile *profile,
+					  struct pm_binary *binary)
+{
+	const struct pm_symbol *symbols;
+	size_t count;
+	PM_TRY(pm_binary_symbols(binary, &symbols, &count));
+	for (const struct pm_symbol *symbol = symbols; count--; symbol++) {
+		size_t length = pm_name_length(symbol->name, PM_SUFFIXES_LLVM);
+		uint32_t id;
+		if (!symbol->is_plt && !symbol->is_unsized &&
+		    !pm_interner_find(&profile->names, symbol->name, length, &id))
+			PM_TRY(pm_interner_add(&profile->cold_symbols, symbol->name, length, &id));
+	}
+	return NULL;
+}
+
 static struct pm_error *convert_target(struct pm_afdo *afdo, struct pm_target *target)
 {
 	PM_SCOPED(pm_compiler_profile) profile = { 0 };
-	struct pm_producer producer;
+	struct pm_toolchain toolchain;
 	struct pm_line_report report;
 	PM_TRY(pm_target_count(&afdo->pgo, target));
-	PM_TRY(pm_binary_counts_load_source(&target->counts, afdo->pgo.jobs));
-	PM_TRY(pm_binary_counts_producer(&target->counts, &producer));
-	choose_reader(afdo, target, producer, &profile);
+	PM_TRY(pm_toolchain_find(&target->counts, afdo->pgo.jobs, &toolchain));
+	choose_reader(afdo, target, toolchain, &profile);
 	PM_TRY(pm_afdo_produce(afdo, target, &profile, &report));
-	spare_gcc_11(afdo, producer, &profile);
+	spare_gcc_11(afdo, toolchain, &profile);
 	if (afdo->options.lists_cold_symbols && profile.compiler == PM_COMPILER_LLVM &&
 	    afdo->options.form == PM_LLVM_EXTENSIBLE)
-		PM_TRY(pm_compiler_list_cold_symbols(&profile, target->binary));
-	PM_TRY(pm_afdo_note_quality(afdo, target, &profile, &report));
+		PM_TRY(list_cold_symbols(&profile, target->binary));
+	PM_TRY(pm_compiler_profile_summarize(&profile));
+	pm_afdo_note_quality(afdo, target, &profile, &report);
 	pm_binary_counts_fini(&target->counts);
 	if (afdo->receive)
 		return afdo->receive(afdo->context, target, &profile);
 	if (afdo->sum.instances.count)
 		return pm_compiler_profile_merge(&afdo->sum, &profile, 1, NULL);
-	struct pm_compiler_profile empty = afdo->sum;
+	pm_compiler_profile_fini(&afdo->sum);
 	afdo->sum = profile;
-	profile = empty;
+	profile = (struct pm_compiler_profile){ 0 };
 	return NULL;
 }
 
@@ -157,11 +175,11 @@ static struct pm_error *follow_binary(struct pm_afdo *afdo)
 		};
 		PM_TRY(pm_count_table_add(&counts.tables[PM_COUNT_ADDRESS], &sample));
 	}
-	struct pm_producer producer;
-	PM_TRY(pm_binary_counts_producer(&counts, &producer));
-	if (producer.gcc_major && !afdo->options.gcov_version)
-		sum->gcov_version = pm_gcov_version_for(producer.gcc_major);
-	spare_gcc_11(afdo, producer, sum);
+	struct pm_toolchain toolchain;
+	PM_TRY(pm_toolchain_find(&counts, 0, &toolchain));
+	if (toolchain.gcc_major && !afdo->options.gcov_version)
+		sum->gcov_version = pm_gcov_version_for(toolchain.gcc_major);
+	spare_gcc_11(afdo, toolchain, sum);
 	return NULL;
 }
 

@@ -73,20 +73,22 @@ struct pm_error *pm_afdo_encode(const struct pm_afdo *afdo, struct pm_compiler_p
 			"may not match; use one kind of build, and the extbinary form");
 	if (profile->compiler == PM_COMPILER_GCC) {
 		/* GCC cuts suffixes too, but of two names that become equal it keeps only one. */
-		PM_TRY(pm_compiler_profile_cut_names(profile, profile->gcov_version == 3 ?
-								      PM_SUFFIXES_GCC_16 :
-								      PM_SUFFIXES_ALL));
+		PM_TRY(pm_suffixes_cut(profile, profile->gcov_version == 3 ? PM_SUFFIXES_GCC_16 :
+									     PM_SUFFIXES_ALL));
 		PM_TRY(trim_and_order(afdo, profile));
+		if (profile->gcov_version == 3)
+			PM_TRY(pm_compiler_profile_summarize(profile));
 		return pm_gcov_write(profile, profile->gcov_version, out);
 	}
 	profile->traits |= afdo->options.is_partial ? PM_TRAIT_PARTIAL : 0;
 	PM_TRY(trim_and_order(afdo, profile));
 	note_losses(afdo, profile, form);
-	if (form == PM_LLVM_BINARY)
-		return pm_llvm_write_binary(profile, out);
 	if (form == PM_LLVM_TEXT) {
 		pm_llvm_write_text(profile, out);
 		return pm_buffer_check(out);
 	}
+	PM_TRY(pm_compiler_profile_summarize(profile));
+	if (form == PM_LLVM_BINARY)
+		return pm_llvm_write_binary(profile, out);
 	return pm_llvm_write_extensible(profile, &afdo->options.llvm, out);
 }

@@ -1,7 +1,6 @@
 #include "pgo/block_counts.h"
 
 #include "pgo/code_lookup.h"
-#include "pgo/coverage.h"
 
 static struct pm_error *add_edge(struct pm_count_table *table, uint32_t from, uint32_t to,
 				 uint64_t count)

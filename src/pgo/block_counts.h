@@ -3,7 +3,7 @@
 #define PM_PGO_BLOCK_COUNTS_H
 
 #include "object/block_map.h"
-#include "pgo/binary_counts.h"
+#include "profile/branches.h"
 
 /** All zeros is empty. Both tables are sorted, with indices of the map in place of offsets. */
 struct pm_block_counts {

@@ -106,7 +106,7 @@ static struct pm_error *mention(struct pm_compiler_profile *profile, const char 
 	return pm_compiler_add_target(profile, line, whole, 0);
 }
 
-struct pm_error *pm_compiler_name_for_clang(struct pm_compiler_profile *profile)
+struct pm_error *pm_clang_names_apply(struct pm_compiler_profile *profile)
 {
 	PM_SCOPED(moves) moves = { 0 };
 	PM_TRY(choose_moves(profile, &moves));

@@ -9,7 +9,7 @@
 #include "profile/compiler_profile.h"
 
 /** Moves the counts of such functions to where Clang finds them. For profiles of lines. */
-struct pm_error *pm_compiler_name_for_clang(struct pm_compiler_profile *profile);
+struct pm_error *pm_clang_names_apply(struct pm_compiler_profile *profile);
 
 /** Whether @name is one of Rust's older kind with a dot in it, which LLVM never finds. */
 bool pm_name_is_cut_by_llvm(const char *name);

@@ -1,6 +1,5 @@
 #include "pgo/code_layout.h"
 
-#include "base/bisect.h"
 #include "base/map.h"
 #include "object/source.h"
 #include "pgo/code_lookup.h"
@@ -43,12 +42,6 @@ static void planner_fini(struct planner *planner)
 	PM_VECTOR_FINI(&planner->order);
 	pm_layout_graph_fini(&planner->functions);
 	pm_map_fini(&planner->node_of_function);
-}
-
-void pm_code_layout_fini(struct pm_code_layout *layout)
-{
-	PM_VECTOR_FINI(&layout->functions);
-	PM_VECTOR_FINI(&layout->ids);
 }
 
 /** Lends the symbols at @elf_addr. Labels without a size sort last, and name no function. */

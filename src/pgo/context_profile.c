@@ -1,8 +1,6 @@
 #include "pgo/context_profile.h"
 
-#include "pgo/code_lookup.h"
 #include "pgo/tail_calls.h"
-#include "profile/compiler_summary.h"
 
 #define MAX_CALL_BYTES 15
 
@@ -268,11 +266,11 @@ static struct pm_error *count_table(struct mapper *mapper, struct pm_count_table
 	return NULL;
 }
 
-struct pm_error *pm_compiler_count_contexts(const struct pm_binary_counts *counts,
-					    struct pm_context_counts *contexts, size_t depth,
-					    const struct pm_line_options *options,
-					    struct pm_compiler_profile *profile,
-					    struct pm_probe_report *out)
+struct pm_error *pm_context_profile_build(const struct pm_binary_counts *counts,
+					  struct pm_context_counts *contexts, size_t depth,
+					  const struct pm_line_options *options,
+					  struct pm_compiler_profile *profile,
+					  struct pm_line_report *out)
 {
 	PM_SCOPED(mapper) mapper = { .contexts = contexts, .depth = depth, .profile = profile };
 	for (uint32_t chain = 0; chain < pm_interner_count(&contexts->chains); chain++) {
@@ -281,19 +279,18 @@ struct pm_error *pm_compiler_count_contexts(const struct pm_binary_counts *count
 			PM_TRY(pm_probe_index_want(&mapper.index, counts->binary, returns[i] - 1));
 	}
 	profile->traits |= PM_TRAIT_CONTEXTS;
-	PM_TRY(pm_probe_index_init(&mapper.index, counts, options, profile, out));
+	PM_TRY(pm_probe_index_init(&mapper.index, counts, options, out));
 	PM_TRY(pm_call_graph_init(&mapper.graph, contexts));
 	PM_TRY(PM_VECTOR_RESIZE(&mapper.names, mapper.index.probes.functions.count));
 	PM_TRY(count_table(&mapper, &contexts->ranges, count_range));
 	return count_table(&mapper, &contexts->calls, count_call);
 }
 
-struct pm_error *pm_compiler_merge_cold_contexts(struct pm_compiler_profile *profile)
+struct pm_error *pm_context_profile_merge_cold(struct pm_compiler_profile *profile)
 {
-	struct pm_compiler_summary summary;
-	PM_TRY(pm_compiler_summarize(profile, &summary));
+	PM_TRY(pm_compiler_profile_summarize(profile));
 	const struct pm_compiler_edit edit = {
-		.smallest_context = summary.cutoffs[PM_HOT_CUTOFF].smallest_count,
+		.smallest_context = profile->summary.cutoffs[PM_HOT_CUTOFF].smallest_count,
 	};
 	return pm_compiler_profile_edit(profile, &edit);
 }

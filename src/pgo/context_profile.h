@@ -9,16 +9,16 @@
 #include "pgo/probe_index.h"
 
 /** Fills in an empty profile, with at most @depth callers in a context. Sorts @contexts. */
-struct pm_error *pm_compiler_count_contexts(const struct pm_binary_counts *counts,
-					    struct pm_context_counts *contexts, size_t depth,
-					    const struct pm_line_options *options,
-					    struct pm_compiler_profile *profile,
-					    struct pm_probe_report *out);
+struct pm_error *pm_context_profile_build(const struct pm_binary_counts *counts,
+					  struct pm_context_counts *contexts, size_t depth,
+					  const struct pm_line_options *options,
+					  struct pm_compiler_profile *profile,
+					  struct pm_line_report *out);
 
 /**
  * Adds each context that is not hot to its function's record without callers. Clang would not
  * inline along it, and such contexts are most of a profile's size.
  */
-struct pm_error *pm_compiler_merge_cold_contexts(struct pm_compiler_profile *profile);
+struct pm_error *pm_context_profile_merge_cold(struct pm_compiler_profile *profile);
 
 #endif

@@ -1,7 +1,6 @@
 #include "pgo/context_walker.h"
 
 #include "pgo/code_lookup.h"
-#include "pgo/coverage.h"
 
 #define NO_FRAME UINT32_MAX
 #define NO_CHAIN UINT32_MAX

@@ -5,7 +5,7 @@
 #ifndef PM_PGO_CONTEXTS_H
 #define PM_PGO_CONTEXTS_H
 
-#include "pgo/binary_counts.h"
+#include "profile/branches.h"
 
 /** The most calls that are kept of a chain: the innermost ones. */
 #define PM_MAX_CONTEXT_DEPTH 256

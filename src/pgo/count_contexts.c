@@ -145,8 +145,8 @@ static struct pm_error *open_window(struct worker *worker, uint64_t vaddr)
 	}
 	struct pm_binary *binary = worker->walkers.items[walker - FIRST_WALKER].counts.binary;
 	uint64_t elf_addr;
-	if (!pm_place_in_binary(binary, mapping->module, pm_mapping_offset(mapping, vaddr),
-				&elf_addr))
+	if (!pm_binary_locate(binary, mapping->module, pm_mapping_offset(mapping, vaddr),
+			      &elf_addr))
 		return NULL;
 	/* A mapping may hold parts of several segments or sections, but a function lies in one. */
 	const struct pm_symbol *function = pm_binary_symbol_at(binary, elf_addr);

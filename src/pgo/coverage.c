@@ -1,6 +1,5 @@
 #include "pgo/coverage.h"
 
-#include "base/bisect.h"
 #include "base/parallel.h"
 #include "base/ranking.h"
 
@@ -17,12 +16,6 @@ struct layering {
 	enum pm_count_kind kind;
 	struct step *steps; /* two for each count; those outside any function stay zeros */
 };
-
-const struct pm_symbol *pm_function_at(struct pm_binary *binary, uint64_t elf_addr)
-{
-	const struct pm_symbol *symbol = pm_binary_symbol_at(binary, elf_addr);
-	return symbol && !symbol->is_plt ? symbol : NULL;
-}
 
 static uint64_t address_of(const void *step)
 {

@@ -2,7 +2,7 @@
 #ifndef PM_PGO_COVERAGE_H
 #define PM_PGO_COVERAGE_H
 
-#include "pgo/binary_counts.h"
+#include "pgo/code_lookup.h"
 
 /** Bytes of one function that all have the same count, which is above 0. */
 struct pm_covered_span {
@@ -15,15 +15,13 @@ struct pm_coverage {
 	PM_VECTOR(struct pm_covered_span) spans; /* in rising order, without overlaps */
 };
 
-/** The function that holds @elf_addr, or NULL. A PLT stub is none. */
-const struct pm_symbol *pm_function_at(struct pm_binary *binary, uint64_t elf_addr);
-
 /** Lays the ranges, or the sampled addresses, over each other. Each ends with its function. */
 struct pm_error *pm_coverage_init(struct pm_coverage *coverage,
 				  const struct pm_binary_counts *counts, enum pm_count_kind kind,
 				  unsigned jobs);
 void pm_coverage_fini(struct pm_coverage *coverage);
 
+/** How much a stretch of code ran. */
 struct pm_heat {
 	uint64_t highest; /* count of any byte */
 	uint64_t sum;	  /* over the bytes */

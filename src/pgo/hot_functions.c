@@ -1,6 +1,8 @@
 #include "pgo/hot_functions.h"
 
-/** What is known of one name of a function. */
+#define LOWEST_THRESHOLD 10
+
+/** A function that has split parts, which are known as its own by their names. */
 struct family {
 	uint64_t part_heat;
 	struct pm_hot_function whole; /* zero unless it is hot */
@@ -64,8 +66,7 @@ static struct pm_error *add_wholes(struct pm_hot_functions *hot, struct search *
 		while (next < count && symbols[next].elf_addr == symbols[first].elf_addr)
 			next++;
 		struct pm_hot_function whole = { &symbols[first], &symbols[first], 0 };
-		/* Labels without a size, such as _stext, sort last and are no names of a function.
-		 */
+		/* Labels without a size, such as _stext, sort last and name no function. */
 		while (first + whole.alias_count < next &&
 		       whole.aliases[whole.alias_count].is_unsized == whole.symbol->is_unsized)
 			whole.alias_count++;
@@ -79,13 +80,26 @@ static struct pm_error *add_wholes(struct pm_hot_functions *hot, struct search *
 	return NULL;
 }
 
-struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot, struct pm_binary *binary,
-				       const struct pm_coverage *coverage, uint64_t threshold)
+/** The heat that a function must exceed to be in the profile. */
+static uint64_t find_threshold(const struct pm_line_options *options,
+			       const struct pm_coverage *coverage)
 {
-	PM_SCOPED(search) search = { .coverage = coverage, .threshold = threshold };
+	if (!options->smallest_share)
+		return 0;
+	double total = (double)pm_coverage_heat(coverage, 0, UINT64_MAX).sum;
+	double threshold = PM_MIN(total * options->smallest_share, (double)INT64_MAX);
+	return PM_MAX((uint64_t)threshold, LOWEST_THRESHOLD);
+}
+
+struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot,
+				       const struct pm_binary_counts *counts,
+				       const struct pm_line_options *options)
+{
+	PM_TRY(pm_coverage_init(&hot->coverage, counts, options->kind, options->jobs));
+	PM_SCOPED(search) search = { &hot->coverage, find_threshold(options, &hot->coverage) };
 	const struct pm_symbol *symbols;
 	size_t count;
-	PM_TRY(pm_binary_symbols(binary, &symbols, &count));
+	PM_TRY(pm_binary_symbols(counts->binary, &symbols, &count));
 	PM_AUTO_FREE PM_VECTOR(struct pm_hot_function) parts = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		if ((i && symbols[i].elf_addr == symbols[i - 1].elf_addr) ||
@@ -104,13 +118,21 @@ struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot, struct pm_b
 			part->aliases = family->whole.aliases;
 			part->alias_count = family->whole.alias_count;
 		}
-		if (family->whole.symbol || family->part_heat > threshold)
+		if (family->whole.symbol || family->part_heat > search.threshold)
 			PM_TRY(PM_VECTOR_PUSH(&hot->list, *part));
+	}
+	PM_VECTOR_EACH(function, &hot->list) {
+		struct pm_map_entry *entry =
+			pm_map_entry(&hot->by_address, function->symbol->elf_addr);
+		PM_TRY_ALLOC(entry);
+		entry->pointer = function;
 	}
 	return NULL;
 }
 
 void pm_hot_functions_fini(struct pm_hot_functions *hot)
 {
+	pm_coverage_fini(&hot->coverage);
 	PM_VECTOR_FINI(&hot->list);
+	pm_map_fini(&hot->by_address);
 }

@@ -2,7 +2,9 @@
 #ifndef PM_PGO_HOT_FUNCTIONS_H
 #define PM_PGO_HOT_FUNCTIONS_H
 
+#include "base/map.h"
 #include "pgo/coverage.h"
+#include "pgo/line_profile.h"
 
 /** A function, or a part that was split off one. */
 struct pm_hot_function {
@@ -13,17 +15,20 @@ struct pm_hot_function {
 };
 
 struct pm_hot_functions {
+	struct pm_coverage coverage;
 	PM_VECTOR(struct pm_hot_function) list;
-	size_t hot_count;   /* of whole functions */
-	size_t total_count; /* in the binary */
+	struct pm_map by_address; /* points into the list */
+	size_t hot_count;	  /* of whole functions */
+	size_t total_count;	  /* in the binary */
 };
 
 /**
- * Lists the functions whose bytes, with those of their split parts, ran more than @threshold times
- * in all. Every part of such a function is listed, as a part that never ran is known to be cold.
+ * Lists the functions whose bytes, with those of their split parts, pass the threshold of @options.
+ * Every part of such a function is listed, as a part that never ran is known to be cold.
  */
-struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot, struct pm_binary *binary,
-				       const struct pm_coverage *coverage, uint64_t threshold);
+struct pm_error *pm_hot_functions_init(struct pm_hot_functions *hot,
+				       const struct pm_binary_counts *counts,
+				       const struct pm_line_options *options);
 void pm_hot_functions_fini(struct pm_hot_functions *hot);
 
 static inline bool pm_symbol_is_split_part(const struct pm_symbol *symbol)

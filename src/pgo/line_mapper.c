@@ -1,8 +1,8 @@
 #include "pgo/line_mapper.h"
 
-#include "base/bisect.h"
 #include "base/text.h"
 #include "object/source.h"
+#include "pgo/toolchain.h"
 
 #define FLOW_SENSITIVE_BASE_MASK 0xff
 #define GCC_WITH_COPY_IDS 16
@@ -30,7 +30,7 @@ struct pm_line_mapper {
 
 	struct pm_source_stack stack; /* of the address at hand */
 	const char *producer_text;
-	struct pm_producer producer;
+	struct pm_toolchain toolchain;
 	bool is_by_clang;
 	struct step path[REMEMBERED_DEPTH];
 	uint32_t last_name; /* plus one */
@@ -73,7 +73,7 @@ static struct pm_error *look_up(struct pm_line_mapper *mapper, uint64_t elf_addr
 	PM_TRY(pm_source_lookup(mapper->plan->counts->binary, elf_addr, stack));
 	if (stack->depth && stack->producer != mapper->producer_text) {
 		mapper->producer_text = stack->producer;
-		mapper->producer = pm_producer_from(stack->producer);
+		mapper->toolchain = pm_toolchain_parse(stack->producer);
 		mapper->is_by_clang = strstr(stack->producer, "clang version") &&
 				      !strstr(stack->producer, "rustc");
 	}
@@ -95,14 +95,14 @@ static const struct pm_source_frame *outermost(const struct pm_line_mapper *mapp
 
 static struct pm_discriminator decode(const struct pm_line_mapper *mapper, uint32_t value)
 {
-	bool is_llvm = mapper->is_for_llvm || mapper->producer.compiler == PM_COMPILER_LLVM;
-	if (is_llvm && mapper->plan->is_flow_sensitive)
+	bool is_llvm = mapper->is_for_llvm || mapper->toolchain.compiler == PM_COMPILER_LLVM;
+	if (is_llvm && mapper->plan->options->is_flow_sensitive)
 		return pm_discriminator_decode(
 			PM_DISCRIMINATORS_PLAIN,
 			mapper->is_for_llvm ? value : value & FLOW_SENSITIVE_BASE_MASK);
 	if (is_llvm)
 		return pm_discriminator_decode(PM_DISCRIMINATORS_LLVM, value);
-	return pm_discriminator_decode(mapper->producer.gcc_major >= GCC_WITH_COPY_IDS ?
+	return pm_discriminator_decode(mapper->toolchain.gcc_major >= GCC_WITH_COPY_IDS ?
 					       PM_DISCRIMINATORS_GCC_16 :
 					       PM_DISCRIMINATORS_PLAIN,
 				       value);
@@ -246,13 +246,11 @@ static struct pm_error *add_heat(struct pm_line_mapper *mapper, uint32_t name, s
 
 static struct pm_error *set_first_time(struct pm_line_mapper *mapper, uint64_t start, uint64_t end)
 {
-	const struct pm_code_count *samples =
-		mapper->plan->counts->tables[PM_COUNT_ADDRESS].counts.items;
-	size_t count = mapper->plan->counts->tables[PM_COUNT_ADDRESS].counts.count;
+	const struct pm_count_table *samples = &mapper->plan->counts->tables[PM_COUNT_ADDRESS];
 	uint64_t first_ns = 0;
-	for (size_t i = PM_COUNT_UP_TO(samples, count, from_offset, end - 1);
-	     i > 0 && samples[i - 1].from_offset >= start; i--)
-		first_ns = pm_earliest_ns(first_ns, samples[i - 1].first_ns);
+	for (size_t i = pm_count_table_first_from(samples, start);
+	     i < samples->counts.count && samples->counts.items[i].from_offset < end; i++)
+		first_ns = pm_earliest_ns(first_ns, samples->counts.items[i].first_ns);
 	PM_VECTOR_EACH(name, &mapper->names) {
 		uint32_t id;
 		PM_TRY(pm_compiler_function(mapper->profile, *name, &id));
@@ -285,7 +283,7 @@ static struct pm_error *count_function(struct pm_line_mapper *mapper,
 	for (uint64_t at = start, next; at < end; at = next) {
 		PM_TRY(look_up(mapper, at));
 		next = PM_MIN(PM_MAX(mapper->stack.end_elf_addr, at + 1), end);
-		struct pm_heat heat = pm_coverage_next_heat(&mapper->plan->coverage, at, next,
+		struct pm_heat heat = pm_coverage_next_heat(&mapper->plan->hot.coverage, at, next,
 							    &mapper->coverage_hint);
 		const struct pm_source_frame *frame = outermost(mapper);
 		add_to(&mapper->report.heat, heat.sum);
@@ -343,7 +341,7 @@ static struct pm_error *list_names_at(struct pm_line_mapper *mapper, const struc
 {
 	const struct pm_hot_function alone = { symbol, symbol, 1 };
 	const struct pm_hot_function *function =
-		pm_map_pointer(&mapper->plan->hot_by_address, symbol->elf_addr);
+		pm_map_pointer(&mapper->plan->hot.by_address, symbol->elf_addr);
 	if (!function && mapper->is_for_llvm && !mapper->plan->options->smallest_share)
 		function = &alone;
 	mapper->names.count = 0;

@@ -1,21 +1,20 @@
-/* One thread's part in pm_compiler_count_lines(). The profiles of several mappers add up. */
+/* One thread's part in pm_line_profile_build(). The profiles of several mappers add up. */
 #ifndef PM_PGO_LINE_MAPPER_H
 #define PM_PGO_LINE_MAPPER_H
 
-#include "base/map.h"
 #include "pgo/hot_functions.h"
-#include "pgo/line_profile.h"
 
 /** What all mappers read. */
 struct pm_line_plan {
 	const struct pm_binary_counts *counts;
 	const struct pm_line_options *options;
-	bool is_flow_sensitive;
-	struct pm_coverage coverage;
-	struct pm_map hot_by_address; /* to struct pm_hot_function */
+	struct pm_hot_functions hot;
 };
 
-/** A line's count is the highest in a family of functions, so one mapper must see all of it. */
+/**
+ * A *family* is the symbols that the compiler takes for one function, such as its split parts. A
+ * line's count is the highest in the whole family, so one mapper must see all its members.
+ */
 struct pm_family_member {
 	uint64_t family;
 	const struct pm_hot_function *function;

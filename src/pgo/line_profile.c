@@ -5,8 +5,6 @@
 #include "pgo/clang_names.h"
 #include "pgo/line_mapper.h"
 
-#define FLOW_SENSITIVE_MARK "__llvm_fs_discriminator__"
-#define LOWEST_THRESHOLD 10
 #define BRANCHES_PER_TASK 1024
 
 struct worker {
@@ -16,7 +14,6 @@ struct worker {
 
 struct work {
 	struct pm_line_plan plan;
-	struct pm_hot_functions hot;
 	PM_VECTOR(struct pm_family_member) members;
 	PM_VECTOR(size_t) family_ends; /* in `members` */
 	PM_VECTOR(struct worker) workers;
@@ -31,12 +28,10 @@ static void work_fini(struct work *work)
 	PM_VECTOR_FINI(&work->workers);
 	PM_VECTOR_FINI(&work->family_ends);
 	PM_VECTOR_FINI(&work->members);
-	pm_hot_functions_fini(&work->hot);
-	pm_map_fini(&work->plan.hot_by_address);
-	pm_coverage_fini(&work->plan.coverage);
+	pm_hot_functions_fini(&work->plan.hot);
 }
 
-struct pm_error *pm_compiler_raise_lines_to_calls(struct pm_compiler_profile *profile)
+struct pm_error *pm_line_profile_raise_to_calls(struct pm_compiler_profile *profile)
 {
 	PM_AUTO_FREE uint64_t *calls = calloc(profile->lines.count + 1, sizeof(*calls));
 	PM_TRY_ALLOC(calls);
@@ -45,40 +40,6 @@ struct pm_error *pm_compiler_raise_lines_to_calls(struct pm_compiler_profile *pr
 		calls[target->line] = pm_saturating_add(calls[target->line], target->count);
 		if (!profile->instances.items[line->instance].depth)
 			line->count = PM_MAX(line->count, calls[target->line]);
-	}
-	return NULL;
-}
-
-uint64_t pm_line_options_threshold(const struct pm_line_options *options,
-				   const struct pm_coverage *coverage)
-{
-	if (!options->smallest_share)
-		return 0;
-	double total = (double)pm_coverage_heat(coverage, 0, UINT64_MAX).sum;
-	double threshold = PM_MIN(total * options->smallest_share, (double)INT64_MAX);
-	return PM_MAX((uint64_t)threshold, LOWEST_THRESHOLD);
-}
-
-bool pm_line_options_are_flow_sensitive(const struct pm_line_options *options,
-					struct pm_binary *binary)
-{
-	uint64_t mark;
-	return options->is_flow_sensitive ||
-	       pm_binary_symbol_value(binary, FLOW_SENSITIVE_MARK, &mark);
-}
-
-static struct pm_error *find_hot_functions(struct work *work)
-{
-	struct pm_line_plan *plan = &work->plan;
-	PM_TRY(pm_coverage_init(&plan->coverage, plan->counts, plan->options->kind,
-				plan->options->jobs));
-	PM_TRY(pm_hot_functions_init(&work->hot, plan->counts->binary, &plan->coverage,
-				     pm_line_options_threshold(plan->options, &plan->coverage)));
-	PM_VECTOR_EACH(function, &work->hot.list) {
-		struct pm_map_entry *entry =
-			pm_map_entry(&plan->hot_by_address, function->symbol->elf_addr);
-		PM_TRY_ALLOC(entry);
-		entry->pointer = function;
 	}
 	return NULL;
 }
@@ -103,14 +64,14 @@ static struct pm_error *find_family(void *context, size_t index, unsigned worker
 {
 	const struct work *work = context;
 	struct pm_family_member *member = &work->members.items[index];
-	member->function = &work->hot.list.items[index];
+	member->function = &work->plan.hot.list.items[index];
 	return pm_line_mapper_family(work->workers.items[worker].mapper, member->function,
 				     &member->family);
 }
 
 static struct pm_error *find_families(struct work *work)
 {
-	PM_TRY(PM_VECTOR_RESIZE(&work->members, work->hot.list.count));
+	PM_TRY(PM_VECTOR_RESIZE(&work->members, work->plan.hot.list.count));
 	PM_TRY(pm_parallel_for(work->plan.options->jobs, work->members.count, find_family, work));
 	PM_VECTOR_SORT_BY_WORD(&work->members, family_of, NULL);
 	const struct pm_family_member *members = work->members.items;
@@ -121,7 +82,7 @@ static struct pm_error *find_families(struct work *work)
 	return NULL;
 }
 
-/** Families come first. They differ much in size, which the even shares of calls make up for. */
+/** Families differ much in size, so they go first; the small tasks of calls then even the load. */
 static struct pm_error *run_task(void *context, size_t task, unsigned worker)
 {
 	const struct work *work = context;
@@ -152,48 +113,25 @@ static struct pm_error *add_up_parts(const struct work *work, struct pm_compiler
 	return NULL;
 }
 
-struct pm_error *pm_compiler_count_lines(const struct pm_binary_counts *counts,
-					 const struct pm_line_options *options,
-					 struct pm_compiler_profile *profile,
-					 struct pm_line_report *out)
+struct pm_error *pm_line_profile_build(const struct pm_binary_counts *counts,
+				       const struct pm_line_options *options,
+				       struct pm_compiler_profile *profile,
+				       struct pm_line_report *out)
 {
-	PM_SCOPED(work) work = {
-		.plan = { counts, options,
-			  pm_line_options_are_flow_sensitive(options, counts->binary) },
-	};
-	bool is_for_llvm = options->compiler == PM_COMPILER_LLVM;
-	profile->compiler = options->compiler;
-	if (is_for_llvm && work.plan.is_flow_sensitive)
-		profile->traits |= PM_TRAIT_FLOW_SENSITIVE;
-	PM_TRY(find_hot_functions(&work));
+	PM_SCOPED(work) work = { .plan = { counts, options } };
+	PM_TRY(pm_hot_functions_init(&work.plan.hot, counts, options));
 	PM_TRY(add_workers(&work, profile));
 	PM_TRY(find_families(&work));
 	size_t call_tasks = 1 + counts->tables[PM_COUNT_BRANCH].counts.count / BRANCHES_PER_TASK;
 	PM_TRY(pm_parallel_for(options->jobs, work.family_ends.count + call_tasks, run_task,
 			       &work));
-	*out = (struct pm_line_report){ work.hot.hot_count, work.hot.total_count };
+	*out = (struct pm_line_report){ work.plan.hot.hot_count, work.plan.hot.total_count };
 	PM_VECTOR_EACH(worker, &work.workers)
 		pm_line_mapper_report(worker->mapper, out);
 	PM_TRY(add_up_parts(&work, profile));
 	if (options->suffixes == PM_SUFFIXES_LLVM)
-		PM_TRY(pm_compiler_name_for_clang(profile));
+		PM_TRY(pm_clang_names_apply(profile));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
-	bool has_calls = is_for_llvm && options->kind == PM_COUNT_RANGE;
-	return has_calls ? pm_compiler_raise_lines_to_calls(profile) : NULL;
-}
-
-struct pm_error *pm_compiler_list_cold_symbols(struct pm_compiler_profile *profile,
-					       struct pm_binary *binary)
-{
-	const struct pm_symbol *symbols;
-	size_t count;
-	PM_TRY(pm_binary_symbols(binary, &symbols, &count));
-	for (const struct pm_symbol *symbol = symbols; count--; symbol++) {
-		size_t length = pm_name_length(symbol->name, PM_SUFFIXES_LLVM);
-		uint32_t id;
-		if (!symbol->is_plt && !symbol->is_unsized &&
-		    !pm_interner_find(&profile->names, symbol->name, length, &id))
-			PM_TRY(pm_interner_add(&profile->cold_symbols, symbol->name, length, &id));
-	}
-	return NULL;
+	bool has_calls = options->compiler == PM_COMPILER_LLVM && options->kind == PM_COUNT_RANGE;
+	return has_calls ? pm_line_profile_raise_to_calls(profile) : NULL;
 }

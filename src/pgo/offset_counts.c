@@ -1,5 +1,7 @@
 #include "pgo/offset_counts.h"
 
+#include "pgo/code_lookup.h"
+
 /** False for a place that is not in @target. */
 static bool to_file_offset(const struct pm_pgo *pgo, const struct pm_target *target,
 			   const struct pm_module *module, uint64_t *offset)
@@ -10,7 +12,7 @@ static bool to_file_offset(const struct pm_pgo *pgo, const struct pm_target *tar
 		return true;
 	uint64_t elf_addr;
 	if (target->binary)
-		return pm_place_in_binary(target->binary, module, *offset, &elf_addr) &&
+		return pm_binary_locate(target->binary, module, *offset, &elf_addr) &&
 		       pm_binary_file_offset(target->binary, elf_addr, offset);
 	pm_notes_add(pgo->notes, PM_NOTE_WARNING,
 		     "without the file %s, offsets count from where it was loaded, not from the "
@@ -44,9 +46,7 @@ static void note_plain_samples(const struct pm_pgo *pgo, const struct pm_branch_
 {
 	uint64_t plain_samples =
 		pm_saturating_add(pgo->branches.plain_samples, written->plain_samples);
-	double samples = (double)written->plain_samples;
-	PM_VECTOR_EACH(count, &pgo->branches.tables[PM_COUNT_ADDRESS].counts)
-		samples += (double)count->count;
+	double samples = (double)written->plain_samples + (double)pgo->samples;
 	if (written->tables[PM_COUNT_RANGE].counts.count &&
 	    (double)plain_samples > PM_NOTABLE_SHARE * samples)
 		pm_notes_count(pgo->notes, PM_NOTE_WARNING, plain_samples,

@@ -21,7 +21,7 @@ struct pm_error *pm_post_link_count(struct pm_pgo *pgo, const char *tool)
 	PM_TRY(pm_target_count(pgo, target));
 	if (!target->counts.totals[PM_COUNT_RANGE])
 		return pm_target_idle_error(pgo, target);
-	if (pm_share_of(pgo->branches.plain_samples, target->samples) > PM_NOTABLE_SHARE)
+	if (pm_share_of(pgo->branches.plain_samples, pgo->samples) > PM_NOTABLE_SHARE)
 		pm_notes_add(pgo->notes, PM_NOTE_WARNING,
 			     "left out %" PRIu64 " samples without a branch stack",
 			     pgo->branches.plain_samples);
@@ -29,11 +29,12 @@ struct pm_error *pm_post_link_count(struct pm_pgo *pgo, const char *tool)
 }
 
 /** Appends "NAME: 98.2% of 5000 samples; ", and says so if they are too few. */
-static void put_share(const struct pm_target *target, struct pm_buffer *out)
+static void put_share(const struct pm_pgo *pgo, struct pm_buffer *out)
 {
+	const struct pm_target *target = pgo->targets.items;
 	uint64_t ranges = target->counts.totals[PM_COUNT_RANGE];
 	pm_buffer_printf(out, "%s: ", target->name);
-	pm_target_put_share(target, out);
+	pm_target_put_share(pgo, target, out);
 	if (ranges < ENOUGH_RANGES)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long; ",
 				 ENOUGH_RANGES / ranges + 1);
@@ -82,7 +83,7 @@ void pm_post_link_note_propeller(const struct pm_pgo *pgo, const struct pm_code_
 				 const char *clusters_path, const char *symbols_path)
 {
 	PM_SCOPED(pm_buffer) line = { 0 };
-	put_share(pgo->targets.items, &line);
+	put_share(pgo, &line);
 	pm_notes_add(pgo->notes, PM_NOTE_SUMMARY,
 		     "%s%zu functions, %zu blocks placed, %zu split off", pm_buffer_string(&line),
 		     layout->functions.count, layout->ids.count, layout->cold_blocks);
@@ -110,7 +111,7 @@ void pm_post_link_note_bolt(const struct pm_pgo *pgo, const char *path)
 			     "it with -Wl,--emit-relocs",
 			     target->name);
 	PM_SCOPED(pm_buffer) share = { 0 };
-	put_share(target, &share);
+	put_share(pgo, &share);
 	pm_notes_add(pgo->notes, PM_NOTE_SUMMARY, "%s%zu branches, %zu ranges",
 		     pm_buffer_string(&share), target->counts.tables[PM_COUNT_BRANCH].counts.count,
 		     target->counts.tables[PM_COUNT_RANGE].counts.count);

@@ -1,30 +1,17 @@
 #include "pgo/probe_index.h"
 
-#include "pgo/code_lookup.h"
-
-static struct pm_error *want(struct pm_probe_index *index, const struct pm_symbol *symbol,
-			     bool is_hot)
-{
-	if (!symbol)
-		return NULL;
-	struct pm_map_entry *entry = pm_map_entry(&index->wanted, symbol->elf_addr);
-	PM_TRY_ALLOC(entry);
-	entry->number |= is_hot;
-	return NULL;
-}
-
 struct pm_error *pm_probe_index_want(struct pm_probe_index *index, struct pm_binary *binary,
 				     uint64_t elf_addr)
 {
-	return want(index, pm_function_at(binary, elf_addr), false);
+	const struct pm_symbol *symbol = pm_function_at(binary, elf_addr);
+	PM_TRY_ALLOC(!symbol || pm_map_entry(&index->wanted, symbol->elf_addr));
+	return NULL;
 }
 
 bool pm_probe_index_is_hot(const struct pm_probe_index *index, uint64_t elf_addr)
 {
 	const struct pm_symbol *symbol = pm_function_at(index->binary, elf_addr);
-	const struct pm_map_entry *entry =
-		symbol ? pm_map_find(&index->wanted, symbol->elf_addr) : NULL;
-	return entry && entry->number;
+	return symbol && pm_map_find(&index->hot.by_address, symbol->elf_addr);
 }
 
 /** Nothing tells whose probes are whose when two functions share a name, so neither gets any. */
@@ -54,25 +41,24 @@ static bool has_probes(const struct pm_probe_index *index, const struct pm_symbo
 	       pm_probes_from(&index->probes, end);
 }
 
-static struct pm_probe_report report_on(const struct pm_probe_index *index)
+static struct pm_line_report report_on(const struct pm_probe_index *index)
 {
-	struct pm_probe_report report = { { index->hot.hot_count, index->hot.total_count } };
-	struct pm_line_report *code = &report.code;
+	struct pm_line_report report = { index->hot.hot_count, index->hot.total_count };
 	PM_VECTOR_EACH(function, &index->hot.list) {
 		const struct pm_symbol *symbol = function->symbol;
 		uint64_t end = pm_saturating_add(symbol->elf_addr, symbol->size);
-		uint64_t heat = pm_coverage_heat(&index->coverage, symbol->elf_addr, end).sum;
-		code->heat = pm_saturating_add(code->heat, heat);
+		uint64_t heat = pm_coverage_heat(&index->hot.coverage, symbol->elf_addr, end).sum;
+		report.heat = pm_saturating_add(report.heat, heat);
 		if (has_probes(index, symbol))
 			continue;
-		code->heat_without_lines = pm_saturating_add(code->heat_without_lines, heat);
+		report.heat_without_lines = pm_saturating_add(report.heat_without_lines, heat);
 		report.split_functions += has_probes(index, function->aliases);
 	}
 	return report;
 }
 
 static void report_on_call(const struct pm_probe_index *index, const struct pm_code_count *branch,
-			   struct pm_probe_report *report)
+			   struct pm_line_report *report)
 {
 	if (branch->from_module != PM_INSIDE || branch->to_module != PM_INSIDE ||
 	    pm_binary_flow(index->binary, branch->from_offset).kind != PM_FLOW_CALL)
@@ -90,18 +76,12 @@ static void report_on_call(const struct pm_probe_index *index, const struct pm_c
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
-				     struct pm_compiler_profile *profile,
-				     struct pm_probe_report *out)
+				     struct pm_line_report *out)
 {
 	index->binary = counts->binary;
-	profile->traits |= PM_TRAIT_PROBES;
-	if (pm_line_options_are_flow_sensitive(options, counts->binary))
-		profile->traits |= PM_TRAIT_FLOW_SENSITIVE;
-	PM_TRY(pm_coverage_init(&index->coverage, counts, options->kind, options->jobs));
-	PM_TRY(pm_hot_functions_init(&index->hot, counts->binary, &index->coverage,
-				     pm_line_options_threshold(options, &index->coverage)));
+	PM_TRY(pm_hot_functions_init(&index->hot, counts, options));
 	PM_VECTOR_EACH(function, &index->hot.list)
-		PM_TRY(want(index, function->symbol, true));
+		PM_TRY_ALLOC(pm_map_entry(&index->wanted, function->symbol->elf_addr));
 	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts) {
 		if (branch->from_module == PM_INSIDE)
 			PM_TRY(pm_probe_index_want(index, counts->binary, branch->from_offset));
@@ -117,7 +97,6 @@ struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 
 void pm_probe_index_fini(struct pm_probe_index *index)
 {
-	pm_coverage_fini(&index->coverage);
 	pm_hot_functions_fini(&index->hot);
 	pm_map_fini(&index->wanted);
 	pm_probes_fini(&index->probes);

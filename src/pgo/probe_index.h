@@ -4,38 +4,26 @@
 
 #include "object/probes.h"
 #include "pgo/hot_functions.h"
-#include "pgo/line_profile.h"
-
-struct pm_probe_report {
-	struct pm_line_report code; /* where code without probes counts as code without lines */
-	/* Clang gives the probes of a part that it split off the address of some other probe. */
-	size_t split_functions;
-	/* Between functions with probes. Calls that the optimizer merges lose theirs. */
-	uint64_t calls;
-	uint64_t calls_without_probes;
-};
 
 /** All zeros is empty. */
 struct pm_probe_index {
 	struct pm_binary *binary;
-	struct pm_coverage coverage;
 	struct pm_hot_functions hot;
-	struct pm_map wanted; /* by the address of a symbol: whether it is hot */
+	struct pm_map wanted; /* the addresses of the functions whose probes are read */
 	struct pm_probes probes;
 };
 
-/** Asks for the probes of the function that holds @elf_addr. Call it before the next one. */
+/** Before pm_probe_index_init(): also asks for the probes of the function that holds @elf_addr. */
 struct pm_error *pm_probe_index_want(struct pm_probe_index *index, struct pm_binary *binary,
 				     uint64_t elf_addr);
 /**
- * Finds the hot functions and reads their probes, and those of the functions that they call. Marks
- * the empty @profile as probe-based.
+ * Finds the hot functions and reads their probes, and those of the functions that they call.
+ * Reports how much of the code has probes.
  */
 struct pm_error *pm_probe_index_init(struct pm_probe_index *index,
 				     const struct pm_binary_counts *counts,
 				     const struct pm_line_options *options,
-				     struct pm_compiler_profile *profile,
-				     struct pm_probe_report *out);
+				     struct pm_line_report *out);
 void pm_probe_index_fini(struct pm_probe_index *index);
 
 bool pm_probe_index_is_hot(const struct pm_probe_index *index, uint64_t elf_addr);

@@ -66,12 +66,12 @@ static void note_contexts(const struct pm_afdo *afdo, const struct pm_target *ta
 
 			  const struct pm_context_counts *counts)
 {
-	if (pm_share_of(afdo->contexts.hybrid_samples, target->samples) < 1 - PM_NOTABLE_SHARE &&
-	    target->samples)
+	if (pm_share_of(afdo->contexts.hybrid_samples, afdo->pgo.samples) < 1 - PM_NOTABLE_SHARE &&
+	    afdo->pgo.samples)
 		pm_notes_add(afdo->pgo.notes, PM_NOTE_WARNING,
 			     "left out %" PRIu64 " samples that lack a call chain or a branch "
 			     "stack; " HOW_TO_RECORD,
-			     target->samples - afdo->contexts.hybrid_samples);
+			     afdo->pgo.samples - afdo->contexts.hybrid_samples);
 	pm_notes_count(afdo->pgo.notes,
 		       counts->unsure_samples > counts->samples ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
 		       counts->unsure_samples,
@@ -84,13 +84,13 @@ static void note_contexts(const struct pm_afdo *afdo, const struct pm_target *ta
 }
 
 static void note_gaps(const struct pm_afdo *afdo, const struct pm_target *target,
-		      const struct pm_probe_report *report)
+		      const struct pm_line_report *report)
 {
 	pm_notes_count(afdo->pgo.notes, PM_NOTE_WARNING, report->split_functions,
 		       "the cold code of {count} split function{s} may count as hot, since Clang "
 		       "misplaces its probes; record a build without -fsplit-machine-functions "
 		       "or Propeller");
-	double lost = pm_share_of(report->code.heat_without_lines, report->code.heat);
+	double lost = pm_share_of(report->heat_without_lines, report->heat);
 	if (lost > PM_NOTABLE_SHARE)
 		pm_notes_item(afdo->pgo.notes, PM_NOTE_WARNING,
 			      "left out code that lacks pseudo-probes",
@@ -111,20 +111,19 @@ struct pm_error *pm_afdo_produce_probes(const struct pm_afdo *afdo, const struct
 					struct pm_compiler_profile *profile,
 					struct pm_line_report *out)
 {
-	struct pm_probe_report report;
+	profile->traits |= PM_TRAIT_PROBES;
 	if (afdo->options.counts_contexts) {
 		struct pm_context_counts *counts =
 			pm_context_counting_find(&afdo->contexts, target->binary);
 		note_contexts(afdo, target, counts);
-		PM_TRY(pm_compiler_count_contexts(&target->counts, counts, afdo->contexts.depth,
-						  options, profile, &report));
+		PM_TRY(pm_context_profile_build(&target->counts, counts, afdo->contexts.depth,
+						options, profile, out));
 		pm_context_counts_fini(counts);
 		if (!afdo->options.keeps_cold_contexts)
-			PM_TRY(pm_compiler_merge_cold_contexts(profile));
+			PM_TRY(pm_context_profile_merge_cold(profile));
 	} else {
-		PM_TRY(pm_compiler_count_probes(&target->counts, options, profile, &report));
+		PM_TRY(pm_probe_profile_build(&target->counts, options, profile, out));
 	}
-	*out = report.code;
 	if (out->heat && !pm_compiler_profile_has_lines(profile))
 		return pm_error_new(
 			PM_EEMPTY,
@@ -132,6 +131,6 @@ struct pm_error *pm_afdo_produce_probes(const struct pm_afdo *afdo, const struct
 			"with " PROBE_FLAG "%s",
 			target->path,
 			afdo->options.counts_contexts ? "" : ", or count lines with --no-probes");
-	note_gaps(afdo, target, &report);
+	note_gaps(afdo, target, out);
 	return NULL;
 }

@@ -50,8 +50,7 @@ static struct pm_error *count_probe(struct mapper *mapper, const struct pm_probe
 				    NULL);
 }
 
-/** Plain samples seldom hit a probe's own instruction, so there it stands for all up to the next.
- */
+/** A plain sample seldom hits a probe itself, so there a probe counts the code up to the next. */
 static struct pm_error *count_function(struct mapper *mapper, const struct pm_symbol *symbol,
 				       enum pm_count_kind kind)
 {
@@ -69,7 +68,7 @@ static struct pm_error *count_function(struct mapper *mapper, const struct pm_sy
 				probe->elf_addr < next_block ? next_block :
 							       end;
 		struct pm_heat heat =
-			pm_coverage_heat(&mapper->index.coverage, probe->elf_addr, stop);
+			pm_coverage_heat(&mapper->index.hot.coverage, probe->elf_addr, stop);
 		PM_TRY(count_probe(mapper, probe, heat.highest));
 	}
 	return NULL;
@@ -92,17 +91,17 @@ static struct pm_error *count_call(struct mapper *mapper, const struct pm_code_c
 					 mapper->profile, line);
 }
 
-struct pm_error *pm_compiler_count_probes(const struct pm_binary_counts *counts,
-					  const struct pm_line_options *options,
-					  struct pm_compiler_profile *profile,
-					  struct pm_probe_report *out)
+struct pm_error *pm_probe_profile_build(const struct pm_binary_counts *counts,
+					const struct pm_line_options *options,
+					struct pm_compiler_profile *profile,
+					struct pm_line_report *out)
 {
 	PM_SCOPED(mapper) mapper = { .profile = profile };
-	PM_TRY(pm_probe_index_init(&mapper.index, counts, options, profile, out));
+	PM_TRY(pm_probe_index_init(&mapper.index, counts, options, out));
 	PM_TRY(PM_VECTOR_RESIZE(&mapper.instances, mapper.index.probes.scopes.count));
 	PM_VECTOR_EACH(function, &mapper.index.hot.list)
 		PM_TRY(count_function(&mapper, function->symbol, options->kind));
 	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts)
 		PM_TRY(count_call(&mapper, branch));
-	return options->kind == PM_COUNT_RANGE ? pm_compiler_raise_lines_to_calls(profile) : NULL;
+	return options->kind == PM_COUNT_RANGE ? pm_line_profile_raise_to_calls(profile) : NULL;
 }

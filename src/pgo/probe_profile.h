@@ -1,5 +1,5 @@
 /*
- * From a binary's counts to a probe-based source profile. A probe's count is the sum over its
+ * From a binary's counts to a probe-based compiler profile. A probe's count is the sum over its
  * copies, which is what makes it better than a line's: the highest among the line's instructions
  * is too low once a loop is unrolled or a tail is duplicated.
  */
@@ -9,9 +9,9 @@
 #include "pgo/probe_index.h"
 
 /** Fills in an empty profile. */
-struct pm_error *pm_compiler_count_probes(const struct pm_binary_counts *counts,
-					  const struct pm_line_options *options,
-					  struct pm_compiler_profile *profile,
-					  struct pm_probe_report *out);
+struct pm_error *pm_probe_profile_build(const struct pm_binary_counts *counts,
+					const struct pm_line_options *options,
+					struct pm_compiler_profile *profile,
+					struct pm_line_report *out);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#define FLOW_SENSITIVE_MARK "__llvm_fs_discriminator__"
 /* With fewer lines than this, even a build with the right flags may have no discriminator. */
 #define LINES_THAT_NEED_DISCRIMINATORS 12
 
@@ -28,7 +29,7 @@ static enum pm_count_kind choose_counts(const struct pm_afdo *afdo, const struct
 	bool has_ranges = target->counts.totals[PM_COUNT_RANGE];
 	if (has_ranges && !afdo->options.ignores_branches) {
 		uint64_t plain_samples = afdo->pgo.branches.plain_samples;
-		if (pm_share_of(plain_samples, target->samples) > PM_NOTABLE_SHARE)
+		if (pm_share_of(plain_samples, afdo->pgo.samples) > PM_NOTABLE_SHARE)
 			pm_notes_add(afdo->pgo.notes, PM_NOTE_WARNING,
 				     "left out %" PRIu64 " samples without a branch stack, which "
 				     "cannot be added to those with one",
@@ -125,19 +126,24 @@ struct pm_error *pm_afdo_produce(const struct pm_afdo *afdo, const struct pm_tar
 			"file or the --debug-dir that holds its debug file",
 			target->path, debug_flags(profile));
 	}
+	uint64_t mark;
 	struct pm_line_options options = {
 		.compiler = profile->compiler,
 		.suffixes = suffix_rule(afdo->options.suffixes, profile),
 		.kind = choose_counts(afdo, target),
 		.smallest_share = afdo->options.threshold,
-		.is_flow_sensitive = afdo->options.is_flow_sensitive,
+		.is_flow_sensitive =
+			afdo->options.is_flow_sensitive ||
+			pm_binary_symbol_value(target->binary, FLOW_SENSITIVE_MARK, &mark),
 		.ignores_factors = afdo->options.ignores_factors,
 		.jobs = afdo->pgo.jobs,
 	};
+	if (options.is_flow_sensitive && profile->compiler == PM_COMPILER_LLVM)
+		profile->traits |= PM_TRAIT_FLOW_SENSITIVE;
 	if (uses_probes)
 		PM_TRY(pm_afdo_produce_probes(afdo, target, &options, profile, out));
 	else
-		PM_TRY(pm_compiler_count_lines(&target->counts, &options, profile, out));
+		PM_TRY(pm_line_profile_build(&target->counts, &options, profile, out));
 	if (!out->heat && options.smallest_share)
 		return pm_error_new(PM_EEMPTY,
 				    "no function of %s passes the threshold; lower it, or record "

@@ -22,9 +22,9 @@ struct pm_error *pm_afdo_produce_probes(const struct pm_afdo *afdo, const struct
 					struct pm_compiler_profile *profile,
 					struct pm_line_report *out);
 
-/** Adds a note that says how much of @target the profile covers, and whether to record more. */
-struct pm_error *pm_afdo_note_quality(const struct pm_afdo *afdo, const struct pm_target *target,
-				      const struct pm_compiler_profile *profile,
-				      const struct pm_line_report *report);
+/** Notes how much of @target the summarized @profile covers, and whether to record more. */
+void pm_afdo_note_quality(const struct pm_afdo *afdo, const struct pm_target *target,
+			  const struct pm_compiler_profile *profile,
+			  const struct pm_line_report *report);
 
 #endif

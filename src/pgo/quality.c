@@ -2,7 +2,6 @@
 #include "format/gcov/gcov.h"
 #include "pgo/clang_names.h"
 #include "pgo/producer.h"
-#include "profile/compiler_summary.h"
 
 #include <inttypes.h>
 
@@ -28,44 +27,41 @@ static uint64_t samples_used(const struct pm_afdo *afdo, const struct pm_target 
 	if (!target->counts.totals[PM_COUNT_RANGE] || afdo->options.ignores_branches)
 		return samples;
 	uint64_t stacks =
-		target->samples - PM_MIN(afdo->pgo.branches.plain_samples, target->samples);
+		afdo->pgo.samples - PM_MIN(afdo->pgo.branches.plain_samples, afdo->pgo.samples);
 	return PM_MIN(samples, stacks);
 }
 
-static struct pm_error *put_advice(const struct pm_target *target, uint64_t samples,
-				   const struct pm_compiler_profile *profile, struct pm_buffer *out)
+static void put_advice(const struct pm_afdo *afdo, const struct pm_target *target,
+		       const struct pm_compiler_profile *profile, struct pm_buffer *out)
 {
-	struct pm_compiler_summary summary;
-	PM_TRY(pm_compiler_summarize(profile, &summary));
-	uint64_t factor =
-		shortfall(summary.cutoffs[PM_HOT_CUTOFF].smallest_count, ENOUGH_AT_HOT_CUTOFF);
-	if (target->samples)
-		factor = PM_MAX(factor, shortfall(samples, ENOUGH_SAMPLES));
+	uint64_t factor = shortfall(profile->summary.cutoffs[PM_HOT_CUTOFF].smallest_count,
+				    ENOUGH_AT_HOT_CUTOFF);
+	if (afdo->pgo.samples)
+		factor = PM_MAX(factor, shortfall(samples_used(afdo, target), ENOUGH_SAMPLES));
 	if (factor > 1)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long",
 				 factor);
 	else
 		pm_buffer_text(out, "enough samples, no more recording is needed");
-	return NULL;
 }
 
-struct pm_error *pm_afdo_note_quality(const struct pm_afdo *afdo, const struct pm_target *target,
-				      const struct pm_compiler_profile *profile,
-				      const struct pm_line_report *report)
+void pm_afdo_note_quality(const struct pm_afdo *afdo, const struct pm_target *target,
+			  const struct pm_compiler_profile *profile,
+			  const struct pm_line_report *report)
 {
 	PM_SCOPED(pm_buffer) line = { 0 };
-	double share = pm_share_of(target->counts.totals[PM_COUNT_ADDRESS], target->samples);
-	pm_target_put_share(target, &line);
+	double share = pm_share_of(target->counts.totals[PM_COUNT_ADDRESS], afdo->pgo.samples);
+	pm_target_put_share(&afdo->pgo, target, &line);
 	pm_buffer_printf(&line, "%zu of %zu functions covered; ", report->hot_functions,
 			 report->functions);
-	PM_TRY(put_advice(target, samples_used(afdo, target), profile, &line));
+	put_advice(afdo, target, profile, &line);
 	if (afdo->pgo.targets.count > 1) {
 		pm_notes_item(afdo->pgo.notes, PM_NOTE_SUMMARY, "{count} profiled", "%s (%s)",
 			      target->name, pm_buffer_string(&line));
-		return NULL;
+		return;
 	}
 	PM_SCOPED(pm_buffer) others = { 0 };
-	if (target->samples && share < SMALL_SHARE)
+	if (afdo->pgo.samples && share < SMALL_SHARE)
 		pm_target_put_others(&afdo->pgo, target, &others);
 	if (others.size && share < NEGLIGIBLE_SHARE)
 		pm_notes_add(afdo->pgo.notes, PM_NOTE_WARNING,
@@ -76,7 +72,6 @@ struct pm_error *pm_afdo_note_quality(const struct pm_afdo *afdo, const struct p
 		pm_buffer_printf(&line, "; most samples lie in %s", pm_buffer_string(&others));
 	pm_notes_add(afdo->pgo.notes, PM_NOTE_SUMMARY, "%s: %s", target->name,
 		     pm_buffer_string(&line));
-	return NULL;
 }
 
 static void note_names_out_of_reach(const struct pm_afdo *afdo,

@@ -5,58 +5,6 @@
 #define DIGITS "0123456789"
 #define MODULE_HASH_DIGITS 32
 
-struct pm_producer pm_producer_from(const char *text)
-{
-	static const char *const llvm_marks[] = { "clang", "LLVM", "flang", "rustc", "Swift" };
-	/* "GNU C17 12.2.0 -O2", where the options may hold any word */
-	const char *version = pm_text_starts_with(text, "GNU ") ? strchr(text + 4, ' ') : NULL;
-	uint64_t major;
-	version = version ? version + 1 : "";
-	if (!pm_text_starts_with(text, "GNU AS ") && pm_text_scan_u64(&version, 10, &major))
-		return (struct pm_producer){ PM_COMPILER_GCC, (unsigned)major };
-	for (size_t i = 0; i < PM_COUNTOF(llvm_marks); i++) {
-		if (strstr(text, llvm_marks[i]))
-			return (struct pm_producer){ PM_COMPILER_LLVM };
-	}
-	return (struct pm_producer){ PM_COMPILER_UNKNOWN };
-}
-
-/** A component is one set bit for zero, or else 7 or 14 bits. */
-static uint32_t take_llvm_component(uint32_t *value)
-{
-	uint32_t bits = *value >> 1;
-	if (*value & 1) {
-		*value = bits;
-		return 0;
-	}
-	bool is_wide = bits & 0x20;
-	*value >>= is_wide ? 14 : 7;
-	return (bits & 0x1f) | (is_wide ? bits >> 1 & 0xfe0 : 0);
-}
-
-static struct pm_discriminator decode_llvm(uint32_t value)
-{
-	/* A call that is a pseudo-probe holds the probe's id, and with bit 28 a small base too. */
-	if ((value & 7) == 7 && value > 7)
-		return (struct pm_discriminator){
-			.base = value & 1U << 28 ? value >> 16 & 7 : value >> 3 & 0xffff,
-			.factor = 1,
-		};
-	uint32_t base = take_llvm_component(&value);
-	uint32_t factor = take_llvm_component(&value);
-	return (struct pm_discriminator){ .base = base, .factor = factor ? factor : 1 };
-}
-
-struct pm_discriminator pm_discriminator_decode(enum pm_discriminator_scheme scheme, uint32_t value)
-{
-	if (scheme == PM_DISCRIMINATORS_LLVM)
-		return decode_llvm(value);
-	if (scheme == PM_DISCRIMINATORS_PLAIN)
-		return (struct pm_discriminator){ .base = value, .factor = 1 };
-	uint32_t factor = value >> 8 & 0x7f;
-	return (struct pm_discriminator){ value & 0xff, factor ? factor : 1, value >> 15 & 0x7ff };
-}
-
 /** The length without a last ".WORD" or ".WORD.NUMBER". */
 static size_t without_suffix(const char *name, size_t length, const char *word)
 {
@@ -166,8 +114,7 @@ static void put_cut_name(const void *context, const char *name, struct pm_buffer
 		out->data[variant] = '2';
 }
 
-struct pm_error *pm_compiler_profile_cut_names(struct pm_compiler_profile *profile,
-					       enum pm_suffix_rule rule)
+struct pm_error *pm_suffixes_cut(struct pm_compiler_profile *profile, enum pm_suffix_rule rule)
 {
 	const struct pm_compiler_edit edit = { .rename = put_cut_name, .context = &rule };
 	PM_VECTOR_EACH(name, &profile->names.keys) {

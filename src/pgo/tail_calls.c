@@ -1,6 +1,5 @@
 #include "pgo/tail_calls.h"
 
-#include "pgo/code_lookup.h"
 #include "pgo/hot_functions.h"
 
 /* An interpreter made of tail calls has more ways than can be tried, and never just one. */

@@ -9,50 +9,54 @@
 
 #define MODULES_SHOWN 3
 
-/** The samples of each module. A text input may have no addresses; then its branches count. */
-static struct pm_error *module_totals(const struct pm_pgo *pgo, uint64_t **out, uint64_t *out_sum)
+static int compare_totals(const void *left, const void *right)
+{
+	const struct pm_module_total *a = left;
+	const struct pm_module_total *b = right;
+	int order = PM_COMPARE(b->count, a->count);
+	return order ? order : PM_COMPARE(a->module->index, b->module->index);
+}
+
+/** A text input may have no sampled addresses; then its branches count. */
+static struct pm_error *rank_modules(struct pm_pgo *pgo)
 {
 	bool has_addresses = pgo->branches.tables[PM_COUNT_ADDRESS].counts.count;
-	PM_TRY(pm_branch_profile_totals(&pgo->branches,
-					has_addresses ? PM_COUNT_ADDRESS : PM_COUNT_BRANCH, out));
-	*out_sum = 0;
-	for (size_t i = 0; i < pgo->branches.modules.modules.count; i++)
-		*out_sum = pm_saturating_add(*out_sum, (*out)[i]);
+	PM_AUTO_FREE uint64_t *totals = NULL;
+	PM_TRY(pm_branch_profile_totals(
+		&pgo->branches, has_addresses ? PM_COUNT_ADDRESS : PM_COUNT_BRANCH, &totals));
+	PM_VECTOR_EACH(module, &pgo->branches.modules.modules) {
+		PM_TRY(PM_VECTOR_PUSH(&pgo->ranking,
+				      (struct pm_module_total){ module, totals[module->index] }));
+		pgo->total = pm_saturating_add(pgo->total, totals[module->index]);
+	}
+	PM_VECTOR_SORT(&pgo->ranking, compare_totals);
+	pgo->samples = has_addresses ? pgo->total : 0;
 	return NULL;
 }
 
 void pm_target_put_others(const struct pm_pgo *pgo, const struct pm_target *target,
 			  struct pm_buffer *out)
 {
-	PM_AUTO_FREE uint64_t *totals = NULL;
-	uint64_t sum = 0;
-	PM_AUTO(pm_error) error = module_totals(pgo, &totals, &sum);
-	for (size_t shown = 0; totals && shown < MODULES_SHOWN; shown++) {
-		const struct pm_module *busiest = NULL;
-		PM_VECTOR_EACH(module, &pgo->branches.modules.modules) {
-			if (!(target && target->modules[module->index]) &&
-			    totals[module->index] > (busiest ? totals[busiest->index] : 0))
-				busiest = module;
-		}
-		if (!busiest)
+	size_t shown = 0;
+	PM_VECTOR_EACH(other, &pgo->ranking) {
+		const char *path = other->module->path;
+		double percent = 100 * pm_share_of(other->count, pgo->total);
+		if (!other->count || shown == MODULES_SHOWN || (shown && percent < 1))
 			break;
-		double percent = 100 * pm_share_of(totals[busiest->index], sum);
-		if (shown && percent < 1)
-			break;
-		pm_buffer_printf(out, "%s%s (%.0f%%)", shown ? ", " : "",
-				 *busiest->path ? pm_text_base_name(busiest->path) : "[unknown]",
-				 percent);
-		totals[busiest->index] = 0;
+		if (!target || !target->modules[other->module->index])
+			pm_buffer_printf(out, "%s%s (%.0f%%)", shown++ ? ", " : "",
+					 *path ? pm_text_base_name(path) : "[unknown]", percent);
 	}
 }
 
-void pm_target_put_share(const struct pm_target *target, struct pm_buffer *out)
+void pm_target_put_share(const struct pm_pgo *pgo, const struct pm_target *target,
+			 struct pm_buffer *out)
 {
-	if (target->samples)
+	if (pgo->samples)
 		pm_buffer_printf(
 			out, "%.1f%% of %" PRIu64 " sample%s; ",
-			100 * pm_share_of(target->counts.totals[PM_COUNT_ADDRESS], target->samples),
-			target->samples, pm_text_plural(target->samples));
+			100 * pm_share_of(target->counts.totals[PM_COUNT_ADDRESS], pgo->samples),
+			pgo->samples, pm_text_plural(pgo->samples));
 }
 
 struct pm_error *pm_target_idle_error(const struct pm_pgo *pgo, const struct pm_target *target)
@@ -107,22 +111,19 @@ static struct pm_error *add_target(struct pm_pgo *pgo, const char *path, struct 
 
 static struct pm_error *add_main_program(struct pm_pgo *pgo)
 {
-	PM_AUTO_FREE uint64_t *totals = NULL;
-	uint64_t sum;
-	PM_TRY(module_totals(pgo, &totals, &sum));
 	const struct pm_module *program = NULL;
 	size_t nameless = 0;
-	PM_VECTOR_EACH(module, &pgo->branches.modules.modules) {
-		if (module->kind == PM_MODULE_FILE && *module->path && !is_library(module->path) &&
-		    (!program || totals[module->index] > totals[program->index]))
+	PM_VECTOR_EACH(total, &pgo->ranking) {
+		const struct pm_module *module = total->module;
+		if (!program && module->kind == PM_MODULE_FILE && *module->path &&
+		    !is_library(module->path))
 			program = module;
 		nameless += !*module->path;
 	}
 	if (nameless && !pgo->search->allows_missing_binaries)
 		return pm_error_new(PM_EUSAGE, "the input does not say which program it is "
 					       "about; name it with --binary");
-	/* Counts without a module fit any target. Only if all are such may the target lack a name.
-	 */
+	/* Counts of no module fit any target, which needs a name only if there are others. */
 	if (nameless && nameless == pgo->branches.modules.modules.count)
 		return add_target(pgo, "", NULL);
 	if (!program) {
@@ -154,6 +155,7 @@ struct pm_error *pm_pgo_find_targets(struct pm_pgo *pgo)
 	const struct pm_search_options *search = pgo->search;
 	const char *const *paths = search->binary_count ? search->binaries : &search->vmlinux;
 	size_t count = search->binary_count ? search->binary_count : search->vmlinux != NULL;
+	PM_TRY(rank_modules(pgo));
 	for (size_t i = 0; i < count; i++) {
 		struct pm_binary *binary = NULL;
 		if (!search->allows_missing_binaries || access(paths[i], F_OK) == 0)
@@ -170,6 +172,7 @@ void pm_pgo_fini(struct pm_pgo *pgo)
 		pm_binary_counts_fini(&target->counts);
 	}
 	PM_VECTOR_FINI(&pgo->targets);
+	PM_VECTOR_FINI(&pgo->ranking);
 	pm_branch_profile_fini(&pgo->branches);
 }
 
@@ -227,12 +230,7 @@ static struct pm_error *wrong_build(const struct pm_target *target, const struct
 /** A binary may have been renamed as well as rebuilt, so the ids are shown here too. */
 static struct pm_error *not_recorded(const struct pm_pgo *pgo, const struct pm_target *target)
 {
-	PM_AUTO_FREE uint64_t *totals = NULL;
-	uint64_t sum;
-	PM_TRY(module_totals(pgo, &totals, &sum));
-	const struct pm_module *busiest = pgo->branches.modules.modules.items;
-	PM_VECTOR_EACH(module, &pgo->branches.modules.modules)
-		busiest = totals[module->index] > totals[busiest->index] ? module : busiest;
+	const struct pm_module *busiest = pgo->ranking.count ? pgo->ranking.items->module : NULL;
 	if (!target->binary || !pm_binary_facts(target->binary)->build_id.size || !busiest ||
 	    !busiest->build_id.size)
 		return pm_target_idle_error(pgo, target);
@@ -285,11 +283,7 @@ static struct pm_error *match(const struct pm_pgo *pgo, const regex_t *pattern,
 
 struct pm_error *pm_target_match(const struct pm_pgo *pgo, struct pm_target *target)
 {
-	free(target->modules);
-	PM_TRY_ALLOC(target->modules =
-			     calloc(pgo->branches.modules.modules.count + 1, sizeof(bool)));
-	PM_VECTOR_EACH(count, &pgo->branches.tables[PM_COUNT_ADDRESS].counts)
-		target->samples = pm_saturating_add(target->samples, count->count);
+	PM_TRY_ALLOC(target->modules = calloc(pgo->ranking.count + 1, sizeof(bool)));
 	const char *text = pgo->options.mapping;
 	if (!text)
 		return match(pgo, NULL, target);
@@ -300,21 +294,4 @@ struct pm_error *pm_target_match(const struct pm_pgo *pgo, struct pm_target *tar
 	struct pm_error *error = match(pgo, &pattern, target);
 	regfree(&pattern);
 	return error;
-}
-
-struct pm_error *pm_target_count(const struct pm_pgo *pgo, struct pm_target *target)
-{
-	struct pm_binary_counts *counts = &target->counts;
-	PM_TRY(pm_target_match(pgo, target));
-	PM_TRY(pm_binary_counts_init(counts, &pgo->branches, target->modules, target->binary,
-				     pgo->jobs));
-	uint64_t ranges = counts->totals[PM_COUNT_RANGE];
-	if (!ranges && !counts->totals[PM_COUNT_ADDRESS])
-		return pm_target_idle_error(pgo, target);
-	if (target->is_unverified && pm_binary_counts_misfits(counts) > ranges / 2)
-		pm_notes_item(pgo->notes, PM_NOTE_DAMAGE,
-			      "most recorded branches are no branch instructions, so this is "
-			      "probably not the build that ran",
-			      "%s", target->path);
-	return NULL;
 }

@@ -5,7 +5,8 @@
 #ifndef PM_PGO_TARGETS_H
 #define PM_PGO_TARGETS_H
 
-#include "pgo/binary_counts.h"
+#include "profile/branches.h"
+#include "profile/compiler_profile.h"
 
 /**
  * What a profile may leave out without a warning. Some loss is normal: hardware leaves a few branch
@@ -25,19 +26,27 @@ struct pm_target {
 	bool *modules;		  /* for each module of the branches, whether it is this binary */
 	bool is_unverified;	  /* some module matched without a build id */
 	struct pm_binary_counts counts;
-	uint64_t samples; /* in all binaries together */
 };
 
-/** What every profile is made from. The caller fills in all but `targets`. One thread uses it. */
+struct pm_module_total {
+	const struct pm_module *module;
+	uint64_t count;
+};
+
+/** What every profile is made from. The caller fills in the first part. One thread uses it. */
 struct pm_pgo {
 	struct pm_target_options options;
 	const struct pm_search_options *search; /* borrowed, as are the next two */
 	struct pm_binaries *binaries;
 	struct pm_notes *notes;
 	unsigned jobs;
-
 	struct pm_branch_profile branches; /* sorted */
+
+	/* Set by pm_pgo_find_targets(). */
 	PM_VECTOR(struct pm_target) targets;
+	PM_VECTOR(struct pm_module_total) ranking; /* the busiest first */
+	uint64_t total;				   /* of their counts */
+	uint64_t samples; /* in all binaries; 0 when only branches are known */
 };
 
 /** Opens each binary that the search names; else its vmlinux, else the most sampled program. */
@@ -54,6 +63,7 @@ struct pm_error *pm_target_idle_error(const struct pm_pgo *pgo, const struct pm_
 void pm_target_put_others(const struct pm_pgo *pgo, const struct pm_target *target,
 			  struct pm_buffer *out);
 /** Appends "98.2% of 5000 samples; ", if the number of samples is known. */
-void pm_target_put_share(const struct pm_target *target, struct pm_buffer *out);
+void pm_target_put_share(const struct pm_pgo *pgo, const struct pm_target *target,
+			 struct pm_buffer *out);
 
 #endif

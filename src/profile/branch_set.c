@@ -1,16 +1,10 @@
 #include "profile/branch_set.h"
 
-static bool has_branch_stacks(const struct pm_branch_profile *profile)
-{
-	return profile->tables[PM_COUNT_BRANCH].counts.count ||
-	       profile->tables[PM_COUNT_RANGE].counts.count;
-}
-
 static int compare_parts(const void *first, const void *second)
 {
 	const struct pm_branch_profile *a = first;
 	const struct pm_branch_profile *b = second;
-	int order = PM_COMPARE(has_branch_stacks(b), has_branch_stacks(a));
+	int order = PM_COMPARE(pm_branch_profile_has_stacks(b), pm_branch_profile_has_stacks(a));
 	return order ? order : strcmp(a->event ? a->event : "", b->event ? b->event : "");
 }
 
@@ -44,7 +38,7 @@ static struct pm_error *copy_binary(const struct pm_branch_profile *part,
 			PM_TRY(pm_module_table_add(&out->modules, from, &copy.from_module));
 			PM_TRY(pm_module_table_add(&out->modules, to, &copy.to_module));
 			PM_TRY(pm_count_table_add(&out->tables[kind], &copy));
-			if (kind == PM_COUNT_ADDRESS && !has_branch_stacks(part))
+			if (kind == PM_COUNT_ADDRESS && !pm_branch_profile_has_stacks(part))
 				out->plain_samples =
 					pm_saturating_add(out->plain_samples, copy.count);
 		}

@@ -134,7 +134,7 @@ bool pm_events_are_alike(const char *a, const char *b)
 	return a_length == b_length && memcmp(a, b, a_length) == 0;
 }
 
-static bool has_stacks(const struct pm_branch_profile *profile)
+bool pm_branch_profile_has_stacks(const struct pm_branch_profile *profile)
 {
 	return profile->tables[PM_COUNT_BRANCH].counts.count ||
 	       profile->tables[PM_COUNT_RANGE].counts.count;
@@ -145,7 +145,7 @@ struct pm_error *pm_branch_profile_set_event(struct pm_branch_profile *profile, 
 {
 	if (!event)
 		return NULL;
-	if (profile->event && !has_branch_stacks && !has_stacks(profile) &&
+	if (profile->event && !has_branch_stacks && !pm_branch_profile_has_stacks(profile) &&
 	    !pm_events_are_alike(profile->event, event))
 		return pm_error_new(PM_EREFUSED,
 				    "samples of %s cannot be added to samples of %s; choose one "
@@ -185,7 +185,7 @@ struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
 struct pm_error *pm_branch_profile_merge(struct pm_branch_profile *sum,
 					 const struct pm_branch_profile *part, uint64_t weight)
 {
-	PM_TRY(pm_branch_profile_set_event(sum, part->event, has_stacks(part)));
+	PM_TRY(pm_branch_profile_set_event(sum, part->event, pm_branch_profile_has_stacks(part)));
 	PM_AUTO_FREE uint32_t *ids = calloc(part->modules.modules.count + 1, sizeof(*ids));
 	PM_TRY_ALLOC(ids);
 	PM_VECTOR_EACH(module, &part->modules.modules)
@@ -241,7 +241,8 @@ struct pm_error *pm_branch_profile_totals(const struct pm_branch_profile *profil
 
 bool pm_branch_profile_is_empty(const struct pm_branch_profile *profile)
 {
-	return !has_stacks(profile) && !profile->tables[PM_COUNT_ADDRESS].counts.count;
+	return !pm_branch_profile_has_stacks(profile) &&
+	       !profile->tables[PM_COUNT_ADDRESS].counts.count;
 }
 
 void pm_branch_profile_fini(struct pm_branch_profile *profile)
@@ -251,4 +252,10 @@ void pm_branch_profile_fini(struct pm_branch_profile *profile)
 		pm_count_table_fini(&profile->tables[kind]);
 	free(profile->event);
 	*profile = (struct pm_branch_profile){ 0 };
+}
+
+void pm_binary_counts_fini(struct pm_binary_counts *counts)
+{
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
+		pm_count_table_fini(&counts->tables[kind]);
 }

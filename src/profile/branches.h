@@ -43,6 +43,17 @@ struct pm_branch_profile {
 	uint64_t plain_samples; /* those that came without a branch stack */
 };
 
+/* The two modules of a struct pm_binary_counts. Any place outside has offset 0. */
+enum { PM_INSIDE, PM_OUTSIDE };
+
+/** The part of a branch profile that lies in one binary, at its link-time addresses. */
+struct pm_binary_counts {
+	struct pm_binary *binary;
+	/* Sorted. Ranges and addresses lie inside, and so does at least one end of each branch. */
+	struct pm_count_table tables[PM_COUNT_KINDS];
+	uint64_t totals[PM_COUNT_KINDS];
+};
+
 /** Adds @count to the entry of its two places. A count of 0 adds nothing. */
 struct pm_error *pm_count_table_add(struct pm_count_table *table,
 				    const struct pm_code_count *count);
@@ -71,8 +82,10 @@ struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile, unsig
 /** Sums the counts of @kind by the module of `from`. The caller frees *out, indexed by module. */
 struct pm_error *pm_branch_profile_totals(const struct pm_branch_profile *profile,
 					  enum pm_count_kind kind, uint64_t **out);
+bool pm_branch_profile_has_stacks(const struct pm_branch_profile *profile);
 bool pm_branch_profile_is_empty(const struct pm_branch_profile *profile);
 void pm_branch_profile_fini(struct pm_branch_profile *profile);
+void pm_binary_counts_fini(struct pm_binary_counts *counts);
 
 /** Whether two event names differ at most in their modifiers, or in the kind of core. */
 bool pm_events_are_alike(const char *a, const char *b);

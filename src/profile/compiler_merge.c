@@ -1,4 +1,4 @@
-/* Adding source profiles up, and renaming their functions on the way. */
+/* Adding compiler profiles up, and renaming their functions on the way. */
 #include "profile/branches.h"
 #include "profile/compiler_profile.h"
 
@@ -116,6 +116,7 @@ static struct pm_error *add_counts(struct pm_compiler_profile *sum,
 	if (sum->instances.count && !part->instances.count)
 		return add_names(&merge);
 
+	sum->summary = (struct pm_compiler_summary){ 0 };
 	sum->mixes_discriminators |=
 		part->mixes_discriminators ||
 		(sum->instances.count && ((sum->traits ^ part->traits) & PM_TRAIT_FLOW_SENSITIVE));
@@ -148,12 +149,9 @@ static struct pm_error *add_counts(struct pm_compiler_profile *sum,
 struct pm_error *pm_compiler_profile_edit(struct pm_compiler_profile *profile,
 					  const struct pm_compiler_edit *edit)
 {
-	PM_SCOPED(pm_compiler_profile) other = { 0 };
-	PM_TRY(add_counts(&other, profile, 1, edit));
-	struct pm_compiler_profile edited = other;
-	other = *profile;
-	*profile = edited;
-	return NULL;
+	PM_SCOPED(pm_compiler_profile) original = *profile;
+	*profile = (struct pm_compiler_profile){ 0 };
+	return add_counts(profile, &original, 1, edit);
 }
 
 static void put_hash(const void *context PM_UNUSED, const char *name, struct pm_buffer *out)

@@ -1,4 +1,4 @@
-/* The order in which a source profile is written, which is LLVM's. */
+/* The order in which a compiler profile is written, which is LLVM's. */
 #include "profile/compiler_profile.h"
 
 #include "base/parallel.h"

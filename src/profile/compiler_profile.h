@@ -81,6 +81,27 @@ struct pm_instance {
 	size_t inlined_count;
 };
 
+#define PM_CUTOFF_COUNT 16
+/** The cutoff at 99%, where LLVM draws the line between hot and warm. */
+#define PM_HOT_CUTOFF 11
+
+/** The largest counts that together make up a share of the total. */
+struct pm_cutoff {
+	uint32_t per_million;
+	uint64_t smallest_count;
+	uint64_t line_count;
+};
+
+/** The distribution of a profile's counts, from which compilers take their hot threshold. */
+struct pm_compiler_summary {
+	uint64_t total;
+	uint64_t largest_count;
+	uint64_t largest_head;
+	uint64_t line_count;
+	uint64_t function_count;
+	struct pm_cutoff cutoffs[PM_CUTOFF_COUNT];
+};
+
 struct pm_compiler_profile {
 	enum pm_compiler compiler;
 	unsigned traits;	   /* enum pm_compiler_trait */
@@ -98,6 +119,8 @@ struct pm_compiler_profile {
 	/* Set by pm_compiler_profile_order(). */
 	const struct pm_instance **functions; /* by falling total, then context and name */
 	size_t function_count;
+
+	struct pm_compiler_summary summary; /* set by pm_compiler_profile_summarize() */
 
 	struct pm_id_index instance_index;
 	struct pm_id_index line_index;
@@ -156,6 +179,8 @@ int pm_compiler_compare_contexts(const struct pm_compiler_profile *profile,
 				 const struct pm_instance *a, const struct pm_instance *b);
 /** Sets the sorted lists, which hold until something is added. */
 struct pm_error *pm_compiler_profile_order(struct pm_compiler_profile *profile, unsigned jobs);
+/** Sets `summary`, unless it is set. After that, only a merge or an edit may change counts. */
+struct pm_error *pm_compiler_profile_summarize(struct pm_compiler_profile *profile);
 
 /** The names that a profile uses, numbered in sorted order as the binary formats have them. */
 struct pm_name_table {
@@ -181,7 +206,7 @@ struct pm_compiler_edit {
 struct pm_error *pm_compiler_profile_merge(struct pm_compiler_profile *sum,
 					   const struct pm_compiler_profile *part, uint64_t weight,
 					   const struct pm_compiler_edit *edit);
-/** Replaces @profile with an edited copy. */
+/** Replaces @profile with an edited copy. After a failure it is incomplete. */
 struct pm_error *pm_compiler_profile_edit(struct pm_compiler_profile *profile,
 					  const struct pm_compiler_edit *edit);
 /** Whether any line has a count above 0. */

@@ -1,4 +1,4 @@
-#include "profile/compiler_summary.h"
+#include "profile/compiler_profile.h"
 
 #include "base/ranking.h"
 
@@ -40,9 +40,11 @@ static void find_copies(const struct pm_compiler_profile *profile, bool *is_a_co
 	}
 }
 
-struct pm_error *pm_compiler_summarize(const struct pm_compiler_profile *profile,
-				       struct pm_compiler_summary *out)
+struct pm_error *pm_compiler_profile_summarize(struct pm_compiler_profile *profile)
 {
+	struct pm_compiler_summary *out = &profile->summary;
+	if (out->function_count)
+		return NULL;
 	/* Contexts split a function's counts, which would lower the hot threshold. */
 	PM_SCOPED(pm_compiler_profile) flat = { 0 };
 	if (profile->traits & PM_TRAIT_CONTEXTS) {

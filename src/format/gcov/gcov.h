@@ -18,7 +18,7 @@ const char *pm_gcov_readers(uint32_t version);
 /** Fills in an empty profile. Totals are the sums of the lines, as the file has none. */
 struct pm_error *pm_gcov_read(const uint8_t *bytes, size_t size,
 			      struct pm_compiler_profile *profile);
-/** Takes a sorted profile whose names are those that this version's GCC looks up. */
+/** Takes a sorted, summarized profile whose names are those that this version's GCC looks up. */
 struct pm_error *pm_gcov_write(const struct pm_compiler_profile *profile, uint32_t version,
 			       struct pm_buffer *out);
 /** Appends a sorted profile as dump_gcov prints it; for version 3, with files and times. */

@@ -1,6 +1,5 @@
 #include "format/gcov/gcov.h"
 #include "format/gcov/layout.h"
-#include "profile/compiler_summary.h"
 
 struct writer {
 	const struct pm_compiler_profile *profile;
@@ -45,24 +44,20 @@ static void put_count(uint64_t count, struct pm_buffer *out)
 	pm_buffer_le64(out, PM_MIN(count, (uint64_t)INT64_MAX));
 }
 
-static struct pm_error *put_summary(const struct pm_compiler_profile *profile,
-				    struct pm_buffer *out)
+static void put_summary(const struct pm_compiler_summary *summary, struct pm_buffer *out)
 {
-	struct pm_compiler_summary summary;
-	PM_TRY(pm_compiler_summarize(profile, &summary));
 	pm_buffer_le32(out, GCOV_TAG_SUMMARY);
-	put_count(summary.total, out);
-	put_count(summary.largest_count, out);
-	put_count(summary.largest_head, out);
-	put_count(summary.line_count, out);
-	put_count(summary.function_count, out);
+	put_count(summary->total, out);
+	put_count(summary->largest_count, out);
+	put_count(summary->largest_head, out);
+	put_count(summary->line_count, out);
+	put_count(summary->function_count, out);
 	put_count(PM_CUTOFF_COUNT, out);
 	for (size_t i = 0; i < PM_CUTOFF_COUNT; i++) {
-		pm_buffer_le32(out, summary.cutoffs[i].per_million);
-		put_count(summary.cutoffs[i].smallest_count, out);
-		put_count(summary.cutoffs[i].line_count, out);
+		pm_buffer_le32(out, summary->cutoffs[i].per_million);
+		put_count(summary->cutoffs[i].smallest_count, out);
+		put_count(summary->cutoffs[i].line_count, out);
 	}
-	return NULL;
 }
 
 static struct pm_error *end_section(struct writer *writer, uint32_t tag, struct pm_buffer *out)
@@ -160,7 +155,7 @@ struct pm_error *pm_gcov_write(const struct pm_compiler_profile *profile, uint32
 	pm_buffer_le32(out, version);
 	pm_buffer_le32(out, 0);
 	if (version == 3)
-		PM_TRY(put_summary(profile, out));
+		put_summary(&profile->summary, out);
 	PM_TRY(put_names(&writer));
 	PM_TRY(end_section(&writer, GCOV_TAG_NAMES, out));
 	pm_buffer_le32(&writer.section, (uint32_t)profile->function_count);

@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "format/llvm/layout.h"
 #include "format/llvm/llvm.h"
-#include "profile/compiler_summary.h"
 
 #include <zlib.h>
 
@@ -57,23 +56,19 @@ static void put_function_id(const struct writer *writer, size_t index, struct pm
 		put_name(writer, writer->profile->functions[index]->name, out);
 }
 
-static struct pm_error *put_summary(const struct pm_compiler_profile *profile,
-				    struct pm_buffer *out)
+static void put_summary(const struct pm_compiler_summary *summary, struct pm_buffer *out)
 {
-	struct pm_compiler_summary summary;
-	PM_TRY(pm_compiler_summarize(profile, &summary));
-	pm_buffer_uleb(out, summary.total);
-	pm_buffer_uleb(out, summary.largest_count);
-	pm_buffer_uleb(out, summary.largest_head);
-	pm_buffer_uleb(out, summary.line_count);
-	pm_buffer_uleb(out, summary.function_count);
+	pm_buffer_uleb(out, summary->total);
+	pm_buffer_uleb(out, summary->largest_count);
+	pm_buffer_uleb(out, summary->largest_head);
+	pm_buffer_uleb(out, summary->line_count);
+	pm_buffer_uleb(out, summary->function_count);
 	pm_buffer_uleb(out, PM_CUTOFF_COUNT);
 	for (size_t i = 0; i < PM_CUTOFF_COUNT; i++) {
-		pm_buffer_uleb(out, summary.cutoffs[i].per_million);
-		pm_buffer_uleb(out, summary.cutoffs[i].smallest_count);
-		pm_buffer_uleb(out, summary.cutoffs[i].line_count);
+		pm_buffer_uleb(out, summary->cutoffs[i].per_million);
+		pm_buffer_uleb(out, summary->cutoffs[i].smallest_count);
+		pm_buffer_uleb(out, summary->cutoffs[i].line_count);
 	}
-	return NULL;
 }
 
 /** Returns the section's flags. */
@@ -137,7 +132,7 @@ struct pm_error *pm_llvm_write_binary(const struct pm_compiler_profile *profile,
 	PM_TRY(pm_name_table_init(&writer.names, profile));
 	pm_buffer_uleb(out, LLVM_BINARY_MAGIC);
 	pm_buffer_uleb(out, LLVM_VERSION);
-	PM_TRY(put_summary(profile, out));
+	put_summary(&profile->summary, out);
 	put_names(&writer, false, out);
 	for (size_t i = 0; i < profile->function_count; i++)
 		put_function(&writer, i, out);
@@ -314,7 +309,7 @@ struct pm_error *pm_llvm_write_extensible(const struct pm_compiler_profile *prof
 		if (profile->traits & llvm_summary_flags[i].trait)
 			summary->flags |= llvm_summary_flags[i].flag;
 	}
-	PM_TRY(put_summary(profile, &summary->data));
+	put_summary(&profile->summary, &summary->data);
 	struct section *names = add_section(&writer, LLVM_SECTION_NAMES, 0);
 	names->flags = put_names(&writer,
 				 options->hashes_names || (profile->traits & PM_TRAIT_HASHED_NAMES),

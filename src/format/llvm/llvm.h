@@ -25,7 +25,8 @@ struct pm_error *pm_llvm_read_text(struct pm_lines *lines, struct pm_compiler_pr
 struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
 				     struct pm_compiler_profile *profile);
 
-/* Writers take a profile that pm_compiler_profile_order() has sorted. */
+/* Writers take a profile that pm_compiler_profile_order() has sorted; binary ones need its summary.
+ */
 void pm_llvm_write_text(const struct pm_compiler_profile *profile, struct pm_buffer *out);
 /** The plain binary form has no room for any of the profile's traits. */
 struct pm_error *pm_llvm_write_binary(const struct pm_compiler_profile *profile,
