@@ -2,7 +2,7 @@
 #include "job/format.h"
 #include "job/output.h"
 #include "job/single_event.h"
-#include "profile/go_calls.h"
+#include "pgo/go_calls.h"
 
 static struct pm_error *prepare_for_go(const struct pm_job *job, struct pm_stack_profile *profile)
 {

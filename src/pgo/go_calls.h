@@ -1,6 +1,6 @@
 /* Makes a stack profile show calls as Go's own profiler does, since its compiler relies on that. */
-#ifndef PM_PROFILE_GO_CALLS_H
-#define PM_PROFILE_GO_CALLS_H
+#ifndef PM_PGO_GO_CALLS_H
+#define PM_PGO_GO_CALLS_H
 
 #include "profile/stacks.h"
 

@@ -1,4 +1,4 @@
-#include "profile/go_calls.h"
+#include "pgo/go_calls.h"
 
 #include "base/text.h"
 
