@@ -47,7 +47,8 @@ static bool is_hotter(const struct pm_compiler_profile *profile, const struct pm
 {
 	if (a->total != b->total)
 		return a->total > b->total;
-	return strcmp(pm_compiler_name(profile, a->name), pm_compiler_name(profile, b->name)) < 0;
+	return strcmp(pm_compiler_name_text(profile, a->name),
+		      pm_compiler_name_text(profile, b->name)) < 0;
 }
 
 /**
@@ -60,7 +61,7 @@ static struct pm_error *choose_moves(const struct pm_compiler_profile *profile, 
 	PM_VECTOR_EACH(function, &profile->instances) {
 		if (function->depth)
 			continue;
-		const char *name = pm_compiler_name(profile, function->name);
+		const char *name = pm_compiler_name_text(profile, function->name);
 		if (is_version(name))
 			PM_TRY(pm_interner_add_string(&moves->names, name, &id));
 		if (!is_region(name) && name[stem_length(name)])
@@ -73,7 +74,7 @@ static struct pm_error *choose_moves(const struct pm_compiler_profile *profile, 
 	}
 	PM_MAP_EACH(entry, &moves->hottest) {
 		const struct pm_instance *function = entry->pointer;
-		const char *name = pm_compiler_name(profile, function->name);
+		const char *name = pm_compiler_name_text(profile, function->name);
 		if (is_region(name) && stem_length(name))
 			PM_TRY(pm_interner_add_string(&moves->names, name, &id));
 	}
@@ -101,7 +102,7 @@ static struct pm_error *mention(struct pm_compiler_profile *profile, const char 
 	uint32_t line;
 	PM_TRY(pm_interner_add(&profile->names, name, stem_length(name), &stem));
 	PM_TRY(pm_interner_add_string(&profile->names, name, &whole));
-	PM_TRY(pm_compiler_function(profile, stem, &function));
+	PM_TRY(pm_compiler_add_function(profile, stem, &function));
 	PM_TRY(pm_compiler_add_line(profile, function, unused_key, 0, &line));
 	return pm_compiler_add_target(profile, line, whole, 0);
 }

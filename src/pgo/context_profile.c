@@ -146,8 +146,7 @@ static struct pm_error *find_instance(struct mapper *mapper, uint32_t function,
 		mapper->callers.items[i] = (struct pm_caller){ name, { (uint32_t)steps[i] } };
 	}
 	PM_TRY(find_name(mapper, function, &name));
-	PM_TRY(pm_compiler_function_in_context(mapper->profile, name, mapper->callers.items, count,
-					       out));
+	PM_TRY(pm_compiler_add_context(mapper->profile, name, mapper->callers.items, count, out));
 	mapper->profile->instances.items[*out].checksum =
 		mapper->index.probes.functions.items[function].checksum;
 	return NULL;

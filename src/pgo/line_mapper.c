@@ -142,8 +142,8 @@ static struct pm_error *descend(struct pm_line_mapper *mapper, size_t level,
 		uint32_t name;
 		PM_TRY(add_name(mapper, callee->name, &name));
 		PM_TRY(set_file(mapper, name, callee));
-		PM_TRY(pm_compiler_inlined(mapper->profile, step.parent, step.site, name,
-					   &step.instance));
+		PM_TRY(pm_compiler_add_inlined(mapper->profile, step.parent, step.site, name,
+					       &step.instance));
 		*known = step;
 	}
 	*instance = known->instance;
@@ -172,7 +172,7 @@ static struct pm_error *find_spot(struct pm_line_mapper *mapper, uint32_t name, 
 	*out = (struct spot){ .line = NO_LINE,
 			      .discriminator = decode(mapper, frames[0].discriminator) };
 	if (mapper->last_name != name + 1)
-		PM_TRY(pm_compiler_function(mapper->profile, name, &mapper->last_function));
+		PM_TRY(pm_compiler_add_function(mapper->profile, name, &mapper->last_function));
 	mapper->last_name = name + 1;
 	out->instance = mapper->last_function;
 	PM_TRY(set_file(mapper, name, &frames[--depth]));
@@ -253,7 +253,7 @@ static struct pm_error *set_first_time(struct pm_line_mapper *mapper, uint64_t s
 		first_ns = pm_earliest_ns(first_ns, samples->counts.items[i].first_ns);
 	PM_VECTOR_EACH(name, &mapper->names) {
 		uint32_t id;
-		PM_TRY(pm_compiler_function(mapper->profile, *name, &id));
+		PM_TRY(pm_compiler_add_function(mapper->profile, *name, &id));
 		struct pm_instance *function = &mapper->profile->instances.items[id];
 		function->first_ns = pm_earliest_ns(function->first_ns, first_ns);
 	}
@@ -365,7 +365,7 @@ struct pm_error *pm_line_mapper_add_call(struct pm_line_mapper *mapper,
 	uint32_t target = mapper->names.items[0];
 	for (size_t i = 0; outermost(mapper) && i < mapper->names.count; i++) {
 		uint32_t id;
-		PM_TRY(pm_compiler_function(mapper->profile, mapper->names.items[i], &id));
+		PM_TRY(pm_compiler_add_function(mapper->profile, mapper->names.items[i], &id));
 		add_to(&mapper->profile->instances.items[id].head, branch->count);
 	}
 	const struct pm_symbol *caller = branch->from_module == PM_INSIDE ?

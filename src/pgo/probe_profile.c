@@ -24,11 +24,11 @@ static struct pm_error *find_instance(struct mapper *mapper, uint32_t scope_inde
 	uint32_t parent;
 	PM_TRY(pm_probe_index_name(&mapper->index, scope->function, mapper->profile, &name));
 	if (!pm_probe_scope_has_site(scope)) {
-		PM_TRY(pm_compiler_function(mapper->profile, name, out));
+		PM_TRY(pm_compiler_add_function(mapper->profile, name, out));
 	} else {
 		PM_TRY(find_instance(mapper, scope->parent, &parent));
-		PM_TRY(pm_compiler_inlined(mapper->profile, parent,
-					   (struct pm_line_key){ scope->site }, name, out));
+		PM_TRY(pm_compiler_add_inlined(mapper->profile, parent,
+					       (struct pm_line_key){ scope->site }, name, out));
 	}
 	mapper->profile->instances.items[*out].checksum =
 		probes->functions.items[scope->function].checksum;

@@ -80,7 +80,7 @@ static void note_names_out_of_reach(const struct pm_afdo *afdo,
 	uint64_t count = 0;
 	PM_VECTOR_EACH(function, &profile->instances)
 		count += !function->depth && function->total &&
-			 pm_name_is_cut_by_llvm(pm_compiler_name(profile, function->name));
+			 pm_name_is_cut_by_llvm(pm_compiler_name_text(profile, function->name));
 	pm_notes_count(
 		afdo->pgo.notes, PM_NOTE_WARNING, count,
 		"LLVM will not find the counts of {count} Rust function{s}, as it cuts names "

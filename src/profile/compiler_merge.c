@@ -33,7 +33,7 @@ static struct pm_error *add_names(struct merge *merge)
 {
 	PM_SCOPED(pm_buffer) renamed = { 0 };
 	for (uint32_t id = 0; id < pm_interner_count(&merge->part->names); id++) {
-		const char *name = pm_compiler_name(merge->part, id);
+		const char *name = pm_compiler_name_text(merge->part, id);
 		if (merge->edit->rename) {
 			renamed.size = 0;
 			merge->edit->rename(merge->edit->context, name, &renamed);
@@ -43,7 +43,7 @@ static struct pm_error *add_names(struct merge *merge)
 		uint32_t added = LEFT_OUT;
 		if (*name || !merge->edit->rename)
 			PM_TRY(pm_interner_add_string(&merge->sum->names, name, &added));
-		const char *file = pm_compiler_file(merge->part, id);
+		const char *file = pm_compiler_file_of(merge->part, id);
 		if (file && added != LEFT_OUT)
 			PM_TRY(pm_compiler_set_file(merge->sum, added, file));
 		PM_TRY(PM_VECTOR_PUSH(&merge->names, added));
@@ -69,12 +69,12 @@ static struct pm_error *find_instance(struct merge *merge, const struct pm_insta
 		return NULL;
 	if (instance->parent != PM_NO_INSTANCE) {
 		uint32_t parent = merge->instances.items[instance->parent];
-		return parent == LEFT_OUT ?
-			       NULL :
-			       pm_compiler_inlined(merge->sum, parent, instance->site, name, out);
+		return parent == LEFT_OUT ? NULL :
+					    pm_compiler_add_inlined(merge->sum, parent,
+								    instance->site, name, out);
 	}
 	const struct pm_caller *callers;
-	size_t count = pm_compiler_callers(merge->part, instance, &callers);
+	size_t count = pm_compiler_callers_of(merge->part, instance, &callers);
 	merge->callers.count = 0;
 	for (size_t i = 0; i < count && !loses_callers(merge, instance); i++) {
 		struct pm_caller caller = { merge->names.items[callers[i].name], callers[i].site };
@@ -82,8 +82,8 @@ static struct pm_error *find_instance(struct merge *merge, const struct pm_insta
 			return NULL;
 		PM_TRY(PM_VECTOR_PUSH(&merge->callers, caller));
 	}
-	return pm_compiler_function_in_context(merge->sum, name, merge->callers.items,
-					       merge->callers.count, out);
+	return pm_compiler_add_context(merge->sum, name, merge->callers.items, merge->callers.count,
+				       out);
 }
 
 static struct pm_error *add_instance(struct merge *merge, const struct pm_instance *instance)
@@ -164,7 +164,7 @@ static struct pm_error *hash_names(struct pm_compiler_profile *profile)
 	if (profile->traits & PM_TRAIT_HASHED_NAMES)
 		return NULL;
 	for (uint32_t id = 0; id < pm_interner_count(&profile->names); id++) {
-		if (strstr(pm_compiler_name(profile, id), ".__uniq."))
+		if (strstr(pm_compiler_name_text(profile, id), ".__uniq."))
 			profile->traits |= PM_TRAIT_UNIQUE_NAMES;
 	}
 	PM_TRY(pm_compiler_profile_edit(profile, &(struct pm_compiler_edit){ .rename = put_hash }));

@@ -25,7 +25,9 @@ static int compare_names(const struct pm_compiler_profile *profile, uint32_t a, 
 	size_t b_size = pm_interner_size(&profile->names, b);
 	if ((profile->traits & PM_TRAIT_HASHED_NAMES) && a_size != b_size)
 		return PM_COMPARE(a_size, b_size);
-	return a == b ? 0 : strcmp(pm_compiler_name(profile, a), pm_compiler_name(profile, b));
+	return a == b ?
+		       0 :
+		       strcmp(pm_compiler_name_text(profile, a), pm_compiler_name_text(profile, b));
 }
 
 int pm_compiler_compare_contexts(const struct pm_compiler_profile *profile,
@@ -33,8 +35,8 @@ int pm_compiler_compare_contexts(const struct pm_compiler_profile *profile,
 {
 	const struct pm_caller *a_callers;
 	const struct pm_caller *b_callers;
-	size_t a_count = pm_compiler_callers(profile, a, &a_callers);
-	size_t b_count = pm_compiler_callers(profile, b, &b_callers);
+	size_t a_count = pm_compiler_callers_of(profile, a, &a_callers);
+	size_t b_count = pm_compiler_callers_of(profile, b, &b_callers);
 	for (size_t i = 0; i <= PM_MIN(a_count, b_count); i++) {
 		struct pm_caller left = i < a_count ? a_callers[i] : (struct pm_caller){ a->name };
 		struct pm_caller right = i < b_count ? b_callers[i] : (struct pm_caller){ b->name };
@@ -181,7 +183,7 @@ struct pm_error *pm_name_table_init(struct pm_name_table *table,
 	uint32_t *is_used = table->places.items;
 	PM_VECTOR_EACH(instance, &profile->instances) {
 		const struct pm_caller *callers;
-		for (size_t i = pm_compiler_callers(profile, instance, &callers); i-- > 0;)
+		for (size_t i = pm_compiler_callers_of(profile, instance, &callers); i-- > 0;)
 			is_used[callers[i].name] = true;
 		is_used[instance->name] = true;
 	}

@@ -40,15 +40,15 @@ static struct pm_error *find_instance(struct pm_compiler_profile *profile,
 	return NULL;
 }
 
-struct pm_error *pm_compiler_function(struct pm_compiler_profile *profile, uint32_t name,
-				      uint32_t *out)
+struct pm_error *pm_compiler_add_function(struct pm_compiler_profile *profile, uint32_t name,
+					  uint32_t *out)
 {
-	return pm_compiler_function_in_context(profile, name, NULL, 0, out);
+	return pm_compiler_add_context(profile, name, NULL, 0, out);
 }
 
-struct pm_error *pm_compiler_function_in_context(struct pm_compiler_profile *profile, uint32_t name,
-						 const struct pm_caller *callers,
-						 size_t caller_count, uint32_t *out)
+struct pm_error *pm_compiler_add_context(struct pm_compiler_profile *profile, uint32_t name,
+					 const struct pm_caller *callers, size_t caller_count,
+					 uint32_t *out)
 {
 	struct pm_instance wanted = { .parent = PM_NO_INSTANCE,
 				      .name = name,
@@ -61,8 +61,8 @@ struct pm_error *pm_compiler_function_in_context(struct pm_compiler_profile *pro
 	return find_instance(profile, &wanted, out);
 }
 
-struct pm_error *pm_compiler_inlined(struct pm_compiler_profile *profile, uint32_t parent,
-				     struct pm_line_key site, uint32_t name, uint32_t *out)
+struct pm_error *pm_compiler_add_inlined(struct pm_compiler_profile *profile, uint32_t parent,
+					 struct pm_line_key site, uint32_t name, uint32_t *out)
 {
 	const struct pm_instance wanted = { .parent = parent,
 					    .site = site,
@@ -142,7 +142,7 @@ void pm_compiler_add_total(struct pm_compiler_profile *profile, uint32_t instanc
 struct pm_error *pm_compiler_set_file(struct pm_compiler_profile *profile, uint32_t name,
 				      const char *file)
 {
-	const char *known = pm_compiler_file(profile, name);
+	const char *known = pm_compiler_file_of(profile, name);
 	if (known && !pm_text_equal(pm_text_base_name(known), pm_text_base_name(file)))
 		file = "";
 	else if (known && strcmp(known, file) <= 0)
@@ -155,15 +155,15 @@ struct pm_error *pm_compiler_set_file(struct pm_compiler_profile *profile, uint3
 	return NULL;
 }
 
-const char *pm_compiler_file(const struct pm_compiler_profile *profile, uint32_t name)
+const char *pm_compiler_file_of(const struct pm_compiler_profile *profile, uint32_t name)
 {
 	if (name >= profile->files.count || !profile->files.items[name])
 		return NULL;
 	return pm_interner_string(&profile->file_names, profile->files.items[name] - 1);
 }
 
-size_t pm_compiler_callers(const struct pm_compiler_profile *profile,
-			   const struct pm_instance *instance, const struct pm_caller **out)
+size_t pm_compiler_callers_of(const struct pm_compiler_profile *profile,
+			      const struct pm_instance *instance, const struct pm_caller **out)
 {
 	*out = NULL;
 	if (instance->context == PM_NO_CONTEXT)
@@ -185,16 +185,16 @@ void pm_compiler_put_title(const struct pm_compiler_profile *profile,
 			   const struct pm_instance *function, struct pm_buffer *out)
 {
 	const struct pm_caller *callers;
-	size_t count = pm_compiler_callers(profile, function, &callers);
+	size_t count = pm_compiler_callers_of(profile, function, &callers);
 	bool has_contexts = profile->traits & PM_TRAIT_CONTEXTS;
 	pm_buffer_text(out, has_contexts ? "[" : "");
 	for (size_t i = 0; i < count; i++) {
-		pm_text_put_printable(out, pm_compiler_name(profile, callers[i].name));
+		pm_text_put_printable(out, pm_compiler_name_text(profile, callers[i].name));
 		pm_buffer_char(out, ':');
 		pm_line_key_put(callers[i].site, out);
 		pm_buffer_text(out, " @ ");
 	}
-	pm_text_put_printable(out, pm_compiler_name(profile, function->name));
+	pm_text_put_printable(out, pm_compiler_name_text(profile, function->name));
 	pm_buffer_text(out, has_contexts ? "]" : "");
 }
 

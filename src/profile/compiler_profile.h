@@ -131,13 +131,13 @@ struct pm_compiler_profile {
 };
 
 /* Each of these finds what it names, or adds it with counts of 0. */
-struct pm_error *pm_compiler_function(struct pm_compiler_profile *profile, uint32_t name,
-				      uint32_t *out);
-struct pm_error *pm_compiler_function_in_context(struct pm_compiler_profile *profile, uint32_t name,
-						 const struct pm_caller *callers,
-						 size_t caller_count, uint32_t *out);
-struct pm_error *pm_compiler_inlined(struct pm_compiler_profile *profile, uint32_t parent,
-				     struct pm_line_key site, uint32_t name, uint32_t *out);
+struct pm_error *pm_compiler_add_function(struct pm_compiler_profile *profile, uint32_t name,
+					  uint32_t *out);
+struct pm_error *pm_compiler_add_context(struct pm_compiler_profile *profile, uint32_t name,
+					 const struct pm_caller *callers, size_t caller_count,
+					 uint32_t *out);
+struct pm_error *pm_compiler_add_inlined(struct pm_compiler_profile *profile, uint32_t parent,
+					 struct pm_line_key site, uint32_t name, uint32_t *out);
 /** Adds @count to a line, but not to any total. @out may be NULL. */
 struct pm_error *pm_compiler_add_line(struct pm_compiler_profile *profile, uint32_t instance,
 				      struct pm_line_key key, uint64_t count, uint32_t *out);
@@ -151,16 +151,17 @@ void pm_compiler_add_total(struct pm_compiler_profile *profile, uint32_t instanc
 struct pm_error *pm_compiler_set_file(struct pm_compiler_profile *profile, uint32_t name,
 				      const char *file);
 /** "" when no one file is known, and NULL when nothing was said. */
-const char *pm_compiler_file(const struct pm_compiler_profile *profile, uint32_t name);
+const char *pm_compiler_file_of(const struct pm_compiler_profile *profile, uint32_t name);
 
-static inline const char *pm_compiler_name(const struct pm_compiler_profile *profile, uint32_t name)
+static inline const char *pm_compiler_name_text(const struct pm_compiler_profile *profile,
+						uint32_t name)
 {
 	return pm_interner_string(&profile->names, name);
 }
 
 /** Lends the callers of @instance and returns how many there are. */
-size_t pm_compiler_callers(const struct pm_compiler_profile *profile,
-			   const struct pm_instance *instance, const struct pm_caller **out);
+size_t pm_compiler_callers_of(const struct pm_compiler_profile *profile,
+			      const struct pm_instance *instance, const struct pm_caller **out);
 /** Appends "f", or in a context-sensitive profile "[main:3.1 @ f]". */
 void pm_compiler_put_title(const struct pm_compiler_profile *profile,
 			   const struct pm_instance *function, struct pm_buffer *out);

@@ -7,9 +7,9 @@
 static void put_name(const struct pm_compiler_profile *profile, uint32_t name, uint32_t owner,
 		     struct pm_buffer *out)
 {
-	pm_text_put_printable(out, pm_compiler_name(profile, name));
+	pm_text_put_printable(out, pm_compiler_name_text(profile, name));
 	if (profile->gcov_version >= 3) {
-		const char *file = pm_compiler_file(profile, owner);
+		const char *file = pm_compiler_file_of(profile, owner);
 		pm_buffer_char(out, ':');
 		pm_text_put_printable(out, file ? file : "");
 	}

@@ -120,7 +120,7 @@ static struct pm_error *read_body(struct reader *reader, uint32_t instance)
 		uint32_t name = 0;
 		uint32_t inlined;
 		PM_TRY(find_name(reader, pm_cursor_u32(&reader->in), &name));
-		PM_TRY(pm_compiler_inlined(reader->profile, instance, site, name, &inlined));
+		PM_TRY(pm_compiler_add_inlined(reader->profile, instance, site, name, &inlined));
 		PM_TRY(read_body(reader, inlined));
 	}
 	return NULL;
@@ -135,7 +135,7 @@ static struct pm_error *read_functions(struct reader *reader)
 		uint32_t name = 0;
 		uint32_t id;
 		PM_TRY(find_name(reader, pm_cursor_u32(&reader->in), &name));
-		PM_TRY(pm_compiler_function(reader->profile, name, &id));
+		PM_TRY(pm_compiler_add_function(reader->profile, name, &id));
 		struct pm_instance *function = &reader->profile->instances.items[id];
 		function->head = pm_saturating_add(function->head, head);
 		function->first_ns = function->first_ns ? function->first_ns : first_ns;

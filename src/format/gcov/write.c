@@ -77,10 +77,10 @@ static struct pm_error *put_names(struct writer *writer)
 	PM_SCOPED(pm_buffer) names = { 0 };
 	for (size_t i = 0; i <= writer->names.sorted.count; i++) {
 		uint32_t name = i ? writer->names.sorted.items[i - 1] : 0;
-		put_string(writer, i ? pm_compiler_name(writer->profile, name) : "", &names);
+		put_string(writer, i ? pm_compiler_name_text(writer->profile, name) : "", &names);
 		if (writer->version != 3)
 			continue;
-		const char *file = i ? pm_compiler_file(writer->profile, name) : NULL;
+		const char *file = i ? pm_compiler_file_of(writer->profile, name) : NULL;
 		uint32_t index = GCOV_ANY_FILE;
 		if (file && *file)
 			PM_TRY(pm_interner_add_string(&files, file, &index));

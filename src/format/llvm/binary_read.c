@@ -163,15 +163,14 @@ static struct pm_error *read_function_id(struct reader *reader, uint32_t *out)
 	if (!(reader->profile->traits & PM_TRAIT_CONTEXTS)) {
 		uint32_t name = 0;
 		PM_TRY(read_name(reader, &name));
-		return pm_compiler_function(reader->profile, name, out);
+		return pm_compiler_add_function(reader->profile, name, out);
 	}
 	uint64_t index = pm_cursor_uleb(&reader->in);
 	if (index >= reader->contexts.count)
 		return damaged("a context is missing from its table");
 	const struct pm_caller *frames = &reader->frames.items[reader->contexts.items[index].first];
 	size_t callers = reader->contexts.items[index].count - 1;
-	return pm_compiler_function_in_context(reader->profile, frames[callers].name, frames,
-					       callers, out);
+	return pm_compiler_add_context(reader->profile, frames[callers].name, frames, callers, out);
 }
 
 typedef struct pm_error *instance_reader(struct reader *reader, uint32_t instance);
@@ -186,7 +185,7 @@ static struct pm_error *read_inlined(struct reader *reader, uint32_t parent, ins
 		uint32_t inlined;
 		PM_TRY(read_key(reader, &site));
 		PM_TRY(read_name(reader, &name));
-		PM_TRY(pm_compiler_inlined(reader->profile, parent, site, name, &inlined));
+		PM_TRY(pm_compiler_add_inlined(reader->profile, parent, site, name, &inlined));
 		PM_TRY(read(reader, inlined));
 	}
 	return NULL;

@@ -78,7 +78,7 @@ static uint64_t put_names(const struct writer *writer, bool hashes, struct pm_bu
 	uint64_t flags = traits & PM_TRAIT_UNIQUE_NAMES ? LLVM_NAMES_UNIQUE : 0;
 	pm_buffer_uleb(out, writer->names.sorted.count);
 	PM_VECTOR_EACH(id, &writer->names.sorted) {
-		const char *name = pm_compiler_name(writer->profile, *id);
+		const char *name = pm_compiler_name_text(writer->profile, *id);
 		uint64_t hash;
 		flags |= strstr(name, ".__uniq.") ? LLVM_NAMES_UNIQUE : 0;
 		if (!hashes)
@@ -167,7 +167,7 @@ static struct pm_error *add_contexts(struct writer *writer)
 		uint32_t index = writer->by_context.items[place];
 		const struct pm_instance *function = writer->profile->functions[index];
 		const struct pm_caller *callers;
-		size_t caller_count = pm_compiler_callers(writer->profile, function, &callers);
+		size_t caller_count = pm_compiler_callers_of(writer->profile, function, &callers);
 		writer->context_places.items[index] = place;
 		pm_buffer_uleb(out, caller_count + 1);
 		for (size_t i = 0; i <= caller_count; i++) {

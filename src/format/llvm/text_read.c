@@ -96,8 +96,8 @@ static struct pm_error *parse_function(struct parser *parser, char *text)
 	uint32_t name;
 	uint32_t id;
 	PM_TRY(pm_interner_add_string(&profile->names, text, &name));
-	PM_TRY(pm_compiler_function_in_context(profile, name, parser->callers.items,
-					       parser->callers.count, &id));
+	PM_TRY(pm_compiler_add_context(profile, name, parser->callers.items, parser->callers.count,
+				       &id));
 	struct pm_instance *function = &profile->instances.items[id];
 	function->total = pm_saturating_add(function->total, total);
 	function->head = pm_saturating_add(function->head, head);
@@ -171,7 +171,7 @@ static struct pm_error *parse_inlined(struct parser *parser, uint32_t parent,
 	uint32_t name;
 	uint32_t id;
 	PM_TRY(pm_interner_add_string(&profile->names, text, &name));
-	PM_TRY(pm_compiler_inlined(profile, parent, site, name, &id));
+	PM_TRY(pm_compiler_add_inlined(profile, parent, site, name, &id));
 	struct pm_instance *inlined = &profile->instances.items[id];
 	inlined->total = pm_saturating_add(inlined->total, total);
 	return PM_VECTOR_PUSH(&parser->open, id);
@@ -212,7 +212,7 @@ static bool has_hashed_names(const struct pm_compiler_profile *profile)
 {
 	uint64_t hash;
 	for (uint32_t id = 0; id < pm_interner_count(&profile->names); id++) {
-		if (!parse_decimal(pm_compiler_name(profile, id), &hash))
+		if (!parse_decimal(pm_compiler_name_text(profile, id), &hash))
 			return false;
 	}
 	return pm_interner_count(&profile->names) != 0;

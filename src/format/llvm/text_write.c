@@ -33,8 +33,8 @@ static void put_body(const struct pm_compiler_profile *profile, const struct pm_
 		pm_buffer_decimal(out, line->count, 0, ' ');
 		for (size_t j = 0; j < line->target_count; j++) {
 			pm_buffer_char(out, ' ');
-			pm_text_put_printable(out,
-					      pm_compiler_name(profile, line->targets[j]->name));
+			pm_text_put_printable(
+				out, pm_compiler_name_text(profile, line->targets[j]->name));
 			put_count(line->targets[j]->count, out);
 		}
 		pm_buffer_char(out, '\n');
@@ -42,7 +42,7 @@ static void put_body(const struct pm_compiler_profile *profile, const struct pm_
 	for (size_t i = 0; i < instance->inlined_count; i++) {
 		const struct pm_instance *inlined = instance->inlined[i];
 		put_start(instance, inlined->site, out);
-		pm_text_put_printable(out, pm_compiler_name(profile, inlined->name));
+		pm_text_put_printable(out, pm_compiler_name_text(profile, inlined->name));
 		put_count(inlined->total, out);
 		pm_buffer_char(out, '\n');
 		put_body(profile, inlined, out);
