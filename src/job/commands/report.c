@@ -1,8 +1,8 @@
 #include "job/commands/report.h"
 
 #include "base/text.h"
+#include "inspect/report/compiler_functions.h"
 #include "inspect/report/record_counts.h"
-#include "inspect/report/source_functions.h"
 #include "job/command.h"
 #include "job/load.h"
 #include "job/output.h"

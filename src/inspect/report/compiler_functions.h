@@ -1,6 +1,6 @@
 /* `report` of a compiler profile: its functions by weight. */
-#ifndef PM_INSPECT_REPORT_SOURCE_FUNCTIONS_H
-#define PM_INSPECT_REPORT_SOURCE_FUNCTIONS_H
+#ifndef PM_INSPECT_REPORT_COMPILER_FUNCTIONS_H
+#define PM_INSPECT_REPORT_COMPILER_FUNCTIONS_H
 
 #include "inspect/report/report.h"
 #include "profile/compiler_profile.h"

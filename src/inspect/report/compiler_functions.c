@@ -1,4 +1,4 @@
-#include "inspect/report/source_functions.h"
+#include "inspect/report/compiler_functions.h"
 
 #include "base/text.h"
 
