@@ -11,7 +11,6 @@ void pm_batch_clear(struct pm_batch *batch)
 	batch->views.count = 0;
 	batch->record_bytes = 0;
 	batch->held_bytes = 0;
-	batch->text.size = 0;
 }
 
 void pm_batch_fini(struct pm_batch *batch)
@@ -20,5 +19,4 @@ void pm_batch_fini(struct pm_batch *batch)
 	PM_VECTOR_FINI(&batch->entries);
 	PM_VECTOR_FINI(&batch->blocks);
 	PM_VECTOR_FINI(&batch->views);
-	pm_buffer_fini(&batch->text);
 }

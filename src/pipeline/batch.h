@@ -24,7 +24,6 @@ struct pm_batch {
 	PM_VECTOR(struct pm_view *) views;
 	size_t record_bytes;
 	size_t held_bytes;
-	struct pm_buffer text;
 };
 
 /** Keeps @block alive as long as the batch's entries. */

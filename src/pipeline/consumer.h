@@ -26,7 +26,6 @@ struct pm_item {
 	const struct pm_record *record;
 	/* Its thread, as that was before the record took effect. NULL for perf's own records. */
 	const struct pm_view *view;
-	struct pm_buffer *text; /* what is appended here reaches the output in record order */
 
 	/*
 	 * For samples. A record with group values arrives once for each value that moved, with
@@ -117,7 +116,7 @@ struct pm_pipeline_options {
 	struct pm_reader_options reader; /* its notes and callback are the pipeline's to set */
 	struct pm_binaries *binaries;
 	struct pm_notes *notes;
-	struct pm_output *text_output; /* where the items' text goes, if they write any */
+	struct pm_output *text_output; /* for a consumer that prints as it goes; may be NULL */
 	pm_progress_function *progress;
 	void *progress_context;
 	/* Saves time later. A second thread does it before it joins in, if there is one. */

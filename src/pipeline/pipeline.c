@@ -145,8 +145,7 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 		const struct pm_consumer *each = &consumers[i];
 		sequencer->passes_records |= each->record || each->ordered_record;
 		run->work.has_ordered_items |= each->ordered_sample || each->ordered_record;
-		run->work.has_ordered_stage |=
-			run->work.has_ordered_items || each->ordered_batch || options->text_output;
+		run->work.has_ordered_stage |= run->work.has_ordered_items || each->ordered_batch;
 		if (each->start)
 			PM_TRY(each->start(each->context, &run->recording));
 	}

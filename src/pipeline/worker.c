@@ -131,7 +131,6 @@ static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, siz
 	struct pm_sample sample;
 	struct pm_item item = { .record = &entry->record,
 				.view = entry->view,
-				.text = &worker->batch.text,
 				.event = entry->event,
 				.cgroup = "",
 				.worker = worker };
@@ -176,9 +175,7 @@ struct pm_error *pm_worker_run_ordered(struct pm_worker *worker)
 		if (consumer->ordered_batch)
 			PM_TRY(consumer->ordered_batch(consumer->context, state_of(worker, i)));
 	}
-	return work->options->text_output ?
-		       pm_output_flush(work->options->text_output, &worker->batch.text) :
-		       NULL;
+	return NULL;
 }
 
 bool pm_item_is_repeat(const struct pm_item *item)

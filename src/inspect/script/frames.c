@@ -146,7 +146,7 @@ struct pm_error *pm_printer_frames(struct pm_printer *printer, uint64_t fields,
 			PM_TRY(render(printer, fields, style, frame, pm_frame_cache_start(texts)));
 			PM_TRY(pm_frame_cache_add(texts, key, slot));
 		}
-		pm_buffer_bytes(item->text, pm_frame_cache_entry(texts, slot), slot->size);
+		pm_buffer_bytes(&printer->text, pm_frame_cache_entry(texts, slot), slot->size);
 	}
 	return NULL;
 }

@@ -27,6 +27,7 @@ struct pm_printer {
 	const struct pm_item *item; /* the one being printed */
 	struct pm_perf_namer namer;
 	struct pm_tracepoints *tracepoints;
+	struct pm_buffer text; /* of the batch */
 	struct pm_buffer scratch;
 	uint64_t printed;
 	uint64_t cut_chains;
@@ -55,7 +56,7 @@ struct pm_counter_reading {
 	uint64_t running_ns;
 };
 
-/* Each appends to printer->item->text. */
+/* Each appends to printer->text. */
 struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields);

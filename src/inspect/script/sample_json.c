@@ -127,15 +127,15 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 	size_t depth = PM_MIN(stack->depth, printer->script->max_stack);
 	pm_json_open(json, "stack", '[');
 	PM_TRY(pm_printer_frames(printer, fields, PM_STYLE_JSON_CHAIN, stack->frames, depth));
-	if (depth && !item->text->failed)
-		item->text->size--; /* the comma after the last frame */
+	if (depth && !printer->text.failed)
+		printer->text.size--; /* the comma after the last frame */
 	pm_json_close(json, ']');
 	if (depth < stack->depth || stack->end != PM_STACK_COMPLETE)
 		pm_json_bool(json, "truncated", true);
 	return NULL;
 }
 
-static void put_registers(const struct pm_printer *printer, const char *key,
+static void put_registers(struct pm_printer *printer, const char *key,
 			  const struct pm_registers *registers, struct pm_json *json)
 {
 	pm_json_open(json, key, '{');
@@ -197,7 +197,7 @@ struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fie
 {
 	const struct pm_item *item = printer->item;
 	const struct pm_sample *sample = item->sample;
-	struct pm_json *json = &(struct pm_json){ item->text, PM_JSON_COMPACT };
+	struct pm_json *json = &(struct pm_json){ &printer->text, PM_JSON_COMPACT };
 	pm_json_open(json, NULL, '{');
 	pm_json_string(json, "type", "SAMPLE");
 	pm_printer_line_start_json(printer, fields, item->view->comm, &sample->who, json);
@@ -219,6 +219,6 @@ struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fie
 	if (fields & PM_FIELDS_OF_BRANCHES)
 		PM_TRY(put_branches(printer, fields, json));
 	pm_json_close(json, '}');
-	pm_buffer_char(item->text, '\n');
+	pm_buffer_char(&printer->text, '\n');
 	return pm_buffer_check(&printer->scratch);
 }

@@ -88,7 +88,7 @@ static void put_time(struct pm_printer *printer, uint64_t time_ns, struct pm_buf
 void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const char *comm,
 			   const struct pm_record_id *who)
 {
-	struct pm_buffer *out = printer->item->text;
+	struct pm_buffer *out = &printer->text;
 	const struct pm_id_entry *guest = fields & (PM_FIELD_MACHINE_PID | PM_FIELD_VCPU) ?
 						  pm_printer_guest(printer, who) :
 						  NULL;
@@ -127,7 +127,7 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 {
 	const struct pm_item *item = printer->item;
 	const struct pm_sample *sample = item->sample;
-	struct pm_buffer *out = item->text;
+	struct pm_buffer *out = &printer->text;
 	if (fields & PM_FIELD_ADDRESS) {
 		pm_buffer_hex(out, sample->data_vaddr, 16, ' ');
 		if (is_page_fault(&item->event->attr))
@@ -172,12 +172,12 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 	if (!pm_printer_shows_chain(printer, fields)) {
 		struct pm_frame leaf;
 		PM_TRY(pm_item_leaf(item, &leaf));
-		pm_buffer_char(item->text, ' ');
+		pm_buffer_char(&printer->text, ' ');
 		return pm_printer_frames(printer, fields, PM_STYLE_LEAF, &leaf, 1);
 	}
 	const struct pm_stack *stack;
 	PM_TRY(pm_item_printed_stack(item, &stack));
-	pm_buffer_char(item->text, '\n');
+	pm_buffer_char(&printer->text, '\n');
 	size_t depth = shown_depth(printer, stack);
 	PM_TRY(pm_printer_frames(printer, fields, PM_STYLE_CHAIN, stack->frames, depth));
 	if (!stack->is_chain_cut || depth < stack->depth || depth == printer->script->max_stack)
@@ -186,9 +186,9 @@ static struct pm_error *put_location(struct pm_printer *printer, uint64_t fields
 	return pm_printer_frames(printer, fields, PM_STYLE_CHAIN, &cut, 1);
 }
 
-static void put_registers(const struct pm_printer *printer, const struct pm_registers *registers)
+static void put_registers(struct pm_printer *printer, const struct pm_registers *registers)
 {
-	struct pm_buffer *out = printer->item->text;
+	struct pm_buffer *out = &printer->text;
 	if (registers->abi == PM_ABI_NONE)
 		return;
 	pm_buffer_printf(out, " ABI:%u ", registers->abi);
@@ -224,7 +224,7 @@ static void put_branch_flags(uint64_t flags, enum pm_architecture architecture,
 static struct pm_error *put_branches(struct pm_printer *printer, uint64_t fields)
 {
 	const struct pm_sample *sample = printer->item->sample;
-	struct pm_buffer *out = printer->item->text;
+	struct pm_buffer *out = &printer->text;
 	enum pm_frame_style style = fields & PM_FIELD_BRANCHES	     ? PM_STYLE_BRANCH :
 				    fields & PM_FIELD_BRANCH_SYMBOLS ? PM_STYLE_BRANCH_SYMBOL :
 								       PM_STYLE_BRANCH_OFFSET;
@@ -258,7 +258,7 @@ struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields)
 {
 	const struct pm_item *item = printer->item;
 	const struct pm_sample *sample = item->sample;
-	struct pm_buffer *out = item->text;
+	struct pm_buffer *out = &printer->text;
 	pm_printer_line_start(printer, fields, item->view->comm, &sample->who);
 	if (fields & PM_FIELD_PERIOD) {
 		pm_buffer_decimal(out, sample->period, 10, ' ');

@@ -60,6 +60,7 @@ static void printer_free(void *state)
 	struct pm_printer *printer = state;
 	pm_perf_namer_fini(&printer->namer);
 	pm_tracepoints_free(printer->tracepoints);
+	pm_buffer_fini(&printer->text);
 	pm_buffer_fini(&printer->scratch);
 	pm_frame_cache_fini(&printer->frame_texts);
 	PM_VECTOR_FINI(&printer->fields);
@@ -131,15 +132,22 @@ static struct pm_error *print_record(void *state, const struct pm_item *item)
 {
 	struct pm_printer *printer = state;
 	const struct pm_record *record = item->record;
-	size_t size_before = item->text->size;
+	size_t size_before = printer->text.size;
 	printer->item = item;
 	if (record->type < PM_RECORD_TYPE_COUNT && printer->script->shown_records[record->type])
 		PM_TRY(pm_printer_record(
 			printer, record->event ? fields_of(printer->script, record->event) : 0));
 	else if (printer->script->holds_counts)
 		PM_TRY(pm_printer_counters(printer));
-	printer->printed += item->text->size > size_before;
+	printer->printed += printer->text.size > size_before;
 	return NULL;
+}
+
+static struct pm_error *write_text(void *context, void *state)
+{
+	const struct pm_script *script = context;
+	struct pm_printer *printer = state;
+	return pm_output_flush(script->pipeline->text_output, &printer->text);
 }
 
 static struct pm_error *merge(void *context, void *state)
@@ -161,6 +169,7 @@ struct pm_consumer pm_script_consumer(struct pm_script *script)
 		.state_new = printer_new,
 		.sample = print_sample,
 		.record = print_record,
+		.ordered_batch = write_text,
 		.state_merge = merge,
 		.state_free = printer_free,
 	};

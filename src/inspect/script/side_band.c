@@ -13,7 +13,7 @@ static struct pm_error *put_record_json(struct pm_printer *printer, uint64_t fie
 {
 	const struct pm_item *item = printer->item;
 	struct pm_buffer *text = &printer->scratch;
-	struct pm_json json = { item->text, PM_JSON_COMPACT };
+	struct pm_json json = { &printer->text, PM_JSON_COMPACT };
 	pm_json_open(&json, NULL, '{');
 	pm_json_string(&json, "type", pm_record_type_name(item->record->type));
 	if (who)
@@ -24,7 +24,7 @@ static struct pm_error *put_record_json(struct pm_printer *printer, uint64_t fie
 	text->size--; /* its line end */
 	pm_json_string(&json, "text", pm_buffer_string(text));
 	pm_json_close(&json, '}');
-	pm_buffer_char(item->text, '\n');
+	pm_buffer_char(&printer->text, '\n');
 	return NULL;
 }
 
@@ -35,7 +35,7 @@ struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields)
 	if (!item->view || !record->event) {
 		if (printer->script->is_json)
 			return put_record_json(printer, fields, NULL, NULL);
-		pm_record_put_text(record, item->text);
+		pm_record_put_text(record, &printer->text);
 		return NULL;
 	}
 	struct pm_record_id who = pm_record_id(record);
@@ -53,7 +53,7 @@ struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields)
 	if (printer->script->is_json)
 		return put_record_json(printer, fields, comm, &who);
 	pm_printer_line_start(printer, fields, comm, &who);
-	pm_record_put_text(record, item->text);
+	pm_record_put_text(record, &printer->text);
 	return NULL;
 }
 
@@ -102,7 +102,7 @@ static void put_reading_json(const struct pm_counter_reading *reading, uint64_t 
 
 static void put_round(struct pm_printer *printer, struct pm_cursor body)
 {
-	struct pm_buffer *out = printer->item->text;
+	struct pm_buffer *out = &printer->text;
 	bool is_json = printer->script->is_json;
 	pm_cursor_skip(&body, 8);
 	uint64_t time_ns = pm_cursor_u64(&body);
