@@ -8,6 +8,8 @@
 #include "format/pprof/read_wire.h"
 #include "profile/select.h"
 
+#include <isa-l/igzip_lib.h>
+
 #define PROFILE_LAST_FIELD 15
 #define EVENT_COMMENT "event: "
 #define MAX_STRINGS (1 << 26)
@@ -112,12 +114,18 @@ static struct pm_error *read_uncompressed(struct pm_input *input, struct pm_buff
 bool pm_pprof_recognizes(const struct pm_input *input)
 {
 	struct pm_cursor cursor = pm_cursor_little_endian(input->head, input->head_size);
-	PM_SCOPED(pm_buffer) start = { 0 };
+	uint8_t start[PEEK_BYTES];
 	if (is_gzip(input)) {
-		/* Where too little comes out, the input is still read: as compressed data. */
-		pm_error_free(pm_expand(input->head, input->head_size,
-					&(struct pm_expand_limits){ PEEK_BYTES }, &start));
-		cursor = pm_cursor_little_endian(start.data, start.size);
+		/* Unlike zlib, ISA-L allocates nothing, so the answer never depends on memory. */
+		struct inflate_state gzip;
+		isal_inflate_init(&gzip);
+		gzip.crc_flag = ISAL_GZIP;
+		gzip.next_in = (uint8_t *)input->head;
+		gzip.avail_in = (uint32_t)input->head_size;
+		gzip.next_out = start;
+		gzip.avail_out = sizeof(start);
+		isal_inflate(&gzip);
+		cursor = pm_cursor_little_endian(start, sizeof(start) - gzip.avail_out);
 	}
 	cursor.size = PM_MIN(cursor.size, PEEK_BYTES);
 	size_t messages = 0;
