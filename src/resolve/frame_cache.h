@@ -2,8 +2,8 @@
  * Remembers what a consumer made of a frame, such as its line of text. Most frames of a recording
  * are the same few call sites, and naming one costs far more than copying the result.
  *
- * Each key has one slot, which it takes over from any other. The cache empties itself when its
- * entries pass 16 MiB. One thread uses it, and all zeros is an empty one.
+ * A key may take one of a few slots, and takes over the last when all are in use. The cache empties
+ * itself when its entries pass 16 MiB. One thread uses it, and all zeros is an empty one.
  */
 #ifndef PM_RESOLVE_FRAME_CACHE_H
 #define PM_RESOLVE_FRAME_CACHE_H
@@ -12,6 +12,7 @@
 #include "resolve/frame.h"
 
 #define PM_FRAME_CACHE_BITS 16
+#define PM_FRAME_CACHE_WAYS 3
 #define PM_FRAME_CACHE_BYTES (16 * PM_MIB)
 
 /** All that the names of a frame depend on. */
@@ -20,19 +21,19 @@ struct pm_frame_key {
 	uint64_t vaddr;
 	uint64_t offset;
 	int32_t pid;
-	uint32_t traits; /* 0 only in a free slot */
+	uint32_t traits;
 };
 
+/** The key follows the entry's bytes, which keeps the slots small enough for the CPU's cache. */
 struct pm_frame_slot {
-	struct pm_frame_key key;
-	uint32_t start; /* of its entry */
+	uint32_t end; /* of the key; 0 in a free slot */
 	uint32_t size;
 };
 
 struct pm_frame_cache {
 	struct pm_buffer entries;
 	size_t new_start; /* of the entry that is being made */
-	struct pm_frame_slot slots[1 << PM_FRAME_CACHE_BITS];
+	struct pm_frame_slot slots[(1 << PM_FRAME_CACHE_BITS) + PM_FRAME_CACHE_WAYS];
 };
 
 /**
@@ -49,7 +50,7 @@ static inline struct pm_frame_key pm_frame_key(const struct pm_frame *frame, int
 		.offset = frame->offset,
 		.pid = is_anonymous ? pid : 0,
 		.traits = frame->mode | (uint32_t)frame->is_return_address << 8 |
-			  (uint32_t)frame->is_unwound << 9 | (variant + 1) << 10,
+			  (uint32_t)frame->is_unwound << 9 | variant << 10,
 	};
 }
 
@@ -59,11 +60,18 @@ static inline bool pm_frame_cache_find(struct pm_frame_cache *cache, const struc
 {
 	uint64_t hash = (key->vaddr + ((uintptr_t)key->owner << 20) + key->traits) *
 			UINT64_C(0x9e3779b97f4a7c15);
-	*out = &cache->slots[hash >> (64 - PM_FRAME_CACHE_BITS)];
-	const struct pm_frame_key *held = &(*out)->key;
-	return PM_LIKELY(held->vaddr == key->vaddr && held->owner == key->owner &&
-			 held->offset == key->offset && held->pid == key->pid &&
-			 held->traits == key->traits);
+	for (size_t way = 0; way < PM_FRAME_CACHE_WAYS; way++) {
+		*out = &cache->slots[(hash >> (64 - PM_FRAME_CACHE_BITS)) + way];
+		if (!(*out)->end)
+			break;
+		struct pm_frame_key held;
+		memcpy(&held, cache->entries.data + (*out)->end - sizeof(held), sizeof(held));
+		if (PM_LIKELY(held.vaddr == key->vaddr && held.owner == key->owner &&
+			      held.offset == key->offset && held.pid == key->pid &&
+			      held.traits == key->traits))
+			return true;
+	}
+	return false;
 }
 
 /** The buffer to append a new entry to. Entries whose sizes are all multiples of 8 are aligned. */
@@ -82,9 +90,10 @@ static inline struct pm_error *pm_frame_cache_add(struct pm_frame_cache *cache,
 						  struct pm_frame_key key,
 						  struct pm_frame_slot *slot)
 {
+	size_t size = cache->entries.size - cache->new_start;
+	pm_buffer_bytes(&cache->entries, &key, sizeof(key));
 	PM_TRY(pm_buffer_check(&cache->entries));
-	*slot = (struct pm_frame_slot){ key, (uint32_t)cache->new_start,
-					(uint32_t)(cache->entries.size - cache->new_start) };
+	*slot = (struct pm_frame_slot){ (uint32_t)cache->entries.size, (uint32_t)size };
 	return NULL;
 }
 
@@ -92,7 +101,7 @@ static inline struct pm_error *pm_frame_cache_add(struct pm_frame_cache *cache,
 static inline const void *pm_frame_cache_entry(const struct pm_frame_cache *cache,
 					       const struct pm_frame_slot *slot)
 {
-	return cache->entries.data + slot->start;
+	return cache->entries.data + slot->end - sizeof(struct pm_frame_key) - slot->size;
 }
 
 static inline void pm_frame_cache_fini(struct pm_frame_cache *cache)
