@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "pgo/coverage.h"
-#include "pgo/line_profile.h"
+#include "pgo/line_options.h"
 
 /** A function, or a part that was split off one. */
 struct pm_hot_function {

@@ -1,4 +1,5 @@
 #include "pgo/probe_profile.h"
+#include "pgo/line_profile.h"
 
 struct mapper {
 	struct pm_probe_index index;

@@ -2,7 +2,7 @@
 #ifndef PM_PGO_PRODUCER_H
 #define PM_PGO_PRODUCER_H
 
-#include "pgo/afdo.h"
+#include "pgo/afdo_options.h"
 #include "pgo/line_profile.h"
 
 /**

@@ -1,5 +1,6 @@
 /* The notes that end a conversion: how good the profile is, and how to use it. */
 #include "format/gcov/gcov.h"
+#include "pgo/afdo.h"
 #include "pgo/clang_names.h"
 #include "pgo/producer.h"
 
