@@ -27,6 +27,8 @@ struct member {
 };
 
 struct pm_tar {
+	struct pm_companions companions;
+	const char *input_path; /* of the member that the others are companions of */
 	PM_VECTOR(struct member) members;
 	struct pm_arena names;
 	struct pm_interner base_names;
@@ -46,7 +48,7 @@ bool pm_tar_recognizes(const struct pm_input *input)
 	return is_tar;
 }
 
-/** Most archives keep whole seconds, so it is the second's end that is safe to give. */
+/** A time by which the member was written: the end of its second, as most archives round down. */
 static int64_t time_of(struct archive_entry *entry)
 {
 	int64_t seconds = archive_entry_mtime(entry);
@@ -76,12 +78,6 @@ static struct pm_error *add_member(struct pm_tar *tar, struct archive_entry *ent
 	return PM_VECTOR_PUSH(&tar->members, member);
 }
 
-static struct pm_error *write_scratch(int fd, const uint8_t *bytes, size_t size)
-{
-	return pm_error_wrap(pm_file_write(fd, bytes, size), "scratch file in %s (set TMPDIR)",
-			     pm_file_temporary_directory());
-}
-
 static struct pm_error *store_member(struct pm_tar *tar, struct pm_unpacker *unpacker,
 				     struct archive_entry *entry, uint8_t *bytes)
 {
@@ -94,8 +90,10 @@ static struct pm_error *store_member(struct pm_tar *tar, struct pm_unpacker *unp
 	}
 	for (size_t got = COPY_BYTES; got == COPY_BYTES; member->size += got) {
 		PM_TRY(pm_unpacker_read(unpacker, bytes, COPY_BYTES, &got));
-		PM_TRY(write_scratch(member->own_fd < 0 ? tar->shared_fd : member->own_fd, bytes,
-				     got));
+		int fd = member->own_fd < 0 ? tar->shared_fd : member->own_fd;
+		PM_TRY(pm_error_wrap(pm_file_write(fd, bytes, got),
+				     "scratch file in %s (set TMPDIR)",
+				     pm_file_temporary_directory()));
 	}
 	tar->shared_size += member->own_fd < 0 ? member->size : 0;
 	return NULL;
@@ -150,29 +148,22 @@ const char *pm_tar_name(const struct pm_tar *tar, size_t index)
 	return tar->members.items[index].name;
 }
 
-int64_t pm_tar_written_at_ns(const struct pm_tar *tar, size_t index)
-{
-	return tar->members.items[index].written_at_ns;
-}
-
-bool pm_tar_find(const struct pm_tar *tar, size_t neighbour, const char *name, size_t *out_index)
+/** NULL when there is none. */
+static const struct member *find_companion(const struct pm_tar *tar, const char *name)
 {
 	const char *base_name = pm_text_base_name(name);
 	uint32_t id;
 	if (!pm_interner_find(&tar->base_names, base_name, strlen(base_name), &id))
-		return false;
-	const char *folder = pm_tar_name(tar, neighbour);
-	size_t length = (size_t)(pm_text_base_name(folder) - folder);
-	for (size_t next = tar->last_named.items[id]; next;
-	     next = tar->members.items[next - 1].namesake) {
-		const char *path = pm_tar_name(tar, next - 1);
-		if (strncmp(path, folder, length) == 0 && pm_text_equal(path + length, name)) {
-			*out_index = next - 1;
-			return true;
-		}
+		return NULL;
+	size_t length = (size_t)(pm_text_base_name(tar->input_path) - tar->input_path);
+	for (size_t next = tar->last_named.items[id]; next;) {
+		const struct member *member = &tar->members.items[next - 1];
+		if (strncmp(member->name, tar->input_path, length) == 0 &&
+		    pm_text_equal(member->name + length, name))
+			return member;
+		next = member->namesake;
 	}
-	*out_index = tar->last_named.items[id] - 1;
-	return base_name == name;
+	return base_name == name ? &tar->members.items[tar->last_named.items[id] - 1] : NULL;
 }
 
 struct member_stream {
@@ -211,13 +202,14 @@ struct pm_error *pm_tar_open_stream(const struct pm_tar *tar, size_t index, stru
 	return pm_input_from_source(&stream->source, member->name, out);
 }
 
-struct pm_error *pm_tar_open_file(const struct pm_tar *tar, size_t index, int *out_fd)
+/** A regular file that holds the member alone. */
+static struct pm_error *open_file(const struct pm_tar *tar, const struct member *member,
+				  int *out_fd)
 {
-	const struct member *member = &tar->members.items[index];
 	PM_AUTO_CLOSE int fd = -1;
 	if (member->own_fd < 0) {
 		PM_AUTO(pm_input) stream = NULL;
-		PM_TRY(pm_tar_open_stream(tar, index, &stream));
+		PM_TRY(pm_tar_open_stream(tar, (size_t)(member - tar->members.items), &stream));
 		PM_TRY(pm_input_make_seekable(stream));
 		fd = pm_file_move(&stream->fd);
 	} else {
@@ -226,5 +218,32 @@ struct pm_error *pm_tar_open_file(const struct pm_tar *tar, size_t index, int *o
 	if (fd < 0 || lseek(fd, 0, SEEK_SET) != 0)
 		return pm_error_system(errno, "%s", member->name);
 	*out_fd = pm_file_move(&fd);
+	return NULL;
+}
+
+static struct pm_error *open_companion(struct pm_companions *self, const char *name, int *out_fd)
+{
+	const struct member *member = find_companion((struct pm_tar *)self, name);
+	*out_fd = -1;
+	return member ? open_file((struct pm_tar *)self, member, out_fd) : NULL;
+}
+
+static void free_companions(struct pm_companions *self)
+{
+	pm_tar_free((struct pm_tar *)self);
+}
+
+struct pm_error *pm_tar_into_input(struct pm_tar *tar, size_t index, const char *name,
+				   struct pm_input **out)
+{
+	PM_AUTO(pm_tar) owned = tar;
+	const struct member *member = &tar->members.items[index];
+	int fd = -1;
+	PM_TRY(open_file(tar, member, &fd));
+	PM_TRY(pm_input_adopt(fd, name, out));
+	tar->companions = (struct pm_companions){ open_companion, free_companions };
+	tar->input_path = member->name;
+	(*out)->written_at_ns = member->written_at_ns;
+	(*out)->companions = &PM_MOVE(owned)->companions;
 	return NULL;
 }

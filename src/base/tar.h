@@ -1,6 +1,7 @@
 /*
- * The regular files of a tar archive. They are copied to scratch files without a name, so nothing
- * is ever created under a name that the archive gives. One thread uses it at a time.
+ * The regular files of a tar archive, for reading in any order. libarchive goes through the archive
+ * once, and each file is copied to a scratch file that has no name, so nothing is ever created
+ * under a name that the archive gives. One thread uses it at a time.
  */
 #ifndef PM_BASE_TAR_H
 #define PM_BASE_TAR_H
@@ -18,14 +19,13 @@ PM_DEFINE_AUTO(pm_tar, pm_tar_free)
 
 size_t pm_tar_count(const struct pm_tar *tar);
 const char *pm_tar_name(const struct pm_tar *tar, size_t index);
-/** A time by which the member was written. */
-int64_t pm_tar_written_at_ns(const struct pm_tar *tar, size_t index);
-/** Finds @name in the folder of member @neighbour, or else any member with that base name. */
-bool pm_tar_find(const struct pm_tar *tar, size_t neighbour, const char *name, size_t *out_index);
-
-/** A regular file that holds the member. The caller closes it. */
-struct pm_error *pm_tar_open_file(const struct pm_tar *tar, size_t index, int *out_fd);
 /** The member as a stream, which costs no copy. It borrows from @tar. */
 struct pm_error *pm_tar_open_stream(const struct pm_tar *tar, size_t index, struct pm_input **out);
+/**
+ * The member as a seekable input called @name, which takes over @tar, even on failure. The other
+ * members are its companions: first those in its own folder, and else any with the wanted name.
+ */
+struct pm_error *pm_tar_into_input(struct pm_tar *tar, size_t index, const char *name,
+				   struct pm_input **out);
 
 #endif

@@ -7,39 +7,71 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <zip.h>
 
 #define COPY_BYTES (256 * PM_KIB)
 
+struct member {
+	const char *name;
+	uint64_t size;
+	time_t modified_s;
+};
+
 struct pm_zip_reader {
+	struct pm_companions companions;
+	atomic_uint owners;
+	pthread_mutex_t lock; /* for `archive` */
 	zip_t *archive;
-	PM_VECTOR(const char *) names;
-	struct pm_interner base_names;
-	PM_VECTOR(size_t) first_members; /* of each base name */
+	PM_VECTOR(struct member) members;
+	struct pm_interner keys;
+	PM_VECTOR(size_t) first_members; /* for each key */
 	struct pm_arena arena;
 };
 
-static struct pm_error *list_member(struct pm_zip_reader *zip, size_t index)
+static struct pm_error *open_companion(struct pm_companions *self, const char *key, int *out_fd)
 {
-	const char *stored = zip_get_name(zip->archive, index, ZIP_FL_ENC_RAW);
-	char *name = pm_arena_string(&zip->arena, stored ? stored : "");
+	struct pm_zip_reader *zip = (struct pm_zip_reader *)self;
+	uint32_t id;
+	*out_fd = -1;
+	if (!pm_interner_find(&zip->keys, key, strlen(key), &id))
+		return NULL;
+	return pm_zip_reader_unpack(zip, zip->first_members.items[id], out_fd);
+}
+
+static void free_companions(struct pm_companions *self)
+{
+	pm_zip_reader_close((struct pm_zip_reader *)self);
+}
+
+static struct pm_error *list_member(struct pm_zip_reader *zip, size_t index, enum pm_zip_key key)
+{
+	zip_stat_t status = { 0 };
+	zip_stat_index(zip->archive, index, ZIP_FL_ENC_RAW, &status);
+	char *name = pm_arena_string(&zip->arena, status.name ? status.name : "");
 	PM_TRY_ALLOC(name);
 	for (char *backslash = name; (backslash = strchr(backslash, '\\'));)
 		*backslash = '/';
 	uint32_t id;
-	PM_TRY(pm_interner_add_string(&zip->base_names, pm_text_base_name(name), &id));
+	PM_TRY(pm_interner_add_string(&zip->keys,
+				      key == PM_ZIP_BY_PATH ? name : pm_text_base_name(name), &id));
 	if (id == zip->first_members.count)
 		PM_TRY(PM_VECTOR_PUSH(&zip->first_members, index));
-	return PM_VECTOR_PUSH(&zip->names, name);
+	return PM_VECTOR_PUSH(&zip->members, (struct member){ name, status.size, status.mtime });
 }
 
-struct pm_error *pm_zip_reader_open(struct pm_input *input, struct pm_zip_reader **out)
+struct pm_error *pm_zip_reader_open(struct pm_input *input, enum pm_zip_key key,
+				    struct pm_zip_reader **out)
 {
 	PM_TRY(pm_input_make_seekable(input));
-	PM_AUTO(pm_zip_reader) zip = calloc(1, sizeof(*zip));
+	PM_AUTO(pm_zip_reader) zip = malloc(sizeof(*zip));
 	PM_TRY_ALLOC(zip);
+	*zip = (struct pm_zip_reader){ { open_companion, free_companions },
+				       1,
+				       PTHREAD_MUTEX_INITIALIZER };
 	PM_AUTO_CLOSE int fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return pm_error_system(errno, "cannot read");
@@ -54,52 +86,44 @@ struct pm_error *pm_zip_reader_open(struct pm_input *input, struct pm_zip_reader
 	fd = -1; /* libzip has closed it */
 	zip_int64_t count = zip_get_num_entries(zip->archive, 0);
 	for (zip_int64_t index = 0; index < count; index++)
-		PM_TRY(list_member(zip, (size_t)index));
+		PM_TRY(list_member(zip, (size_t)index, key));
 	*out = PM_MOVE(zip);
 	return NULL;
 }
 
 void pm_zip_reader_close(struct pm_zip_reader *zip)
 {
-	if (!zip)
+	if (!zip || --zip->owners)
 		return;
 	if (zip->archive)
 		zip_discard(zip->archive);
-	PM_VECTOR_FINI(&zip->names);
+	PM_VECTOR_FINI(&zip->members);
 	PM_VECTOR_FINI(&zip->first_members);
-	pm_interner_fini(&zip->base_names);
+	pm_interner_fini(&zip->keys);
 	pm_arena_fini(&zip->arena);
+	pthread_mutex_destroy(&zip->lock);
 	free(zip);
+}
+
+struct pm_companions *pm_zip_reader_share(struct pm_zip_reader *zip)
+{
+	zip->owners++;
+	return &zip->companions;
 }
 
 size_t pm_zip_reader_count(const struct pm_zip_reader *zip)
 {
-	return zip->names.count;
+	return zip->members.count;
 }
 
 const char *pm_zip_reader_name(const struct pm_zip_reader *zip, size_t index)
 {
-	return zip->names.items[index];
-}
-
-static zip_stat_t describe(const struct pm_zip_reader *zip, size_t index)
-{
-	zip_stat_t status = { 0 };
-	return zip_stat_index(zip->archive, index, 0, &status) == 0 ? status : (zip_stat_t){ 0 };
+	return zip->members.items[index].name;
 }
 
 uint64_t pm_zip_reader_size(const struct pm_zip_reader *zip, size_t index)
 {
-	return describe(zip, index).size;
-}
-
-bool pm_zip_reader_find(const struct pm_zip_reader *zip, const char *base_name, size_t *out)
-{
-	uint32_t id;
-	if (!pm_interner_find(&zip->base_names, base_name, strlen(base_name), &id))
-		return false;
-	*out = zip->first_members.items[id];
-	return true;
+	return zip->members.items[index].size;
 }
 
 static struct pm_error *copy(zip_file_t *member, uint64_t size, int fd)
@@ -120,22 +144,33 @@ static struct pm_error *copy(zip_file_t *member, uint64_t size, int fd)
 
 struct pm_error *pm_zip_reader_extract(struct pm_zip_reader *zip, size_t index, int fd)
 {
-	const char *name = zip->names.items[index];
-	const zip_stat_t status = describe(zip, index);
+	const struct member *member = &zip->members.items[index];
 	struct statvfs disk;
 	if (fstatvfs(fd, &disk) == 0 && disk.f_blocks &&
-	    status.size > pm_saturating_multiply(disk.f_bavail, disk.f_frsize))
+	    member->size > pm_saturating_multiply(disk.f_bavail, disk.f_frsize))
 		return pm_error_new(PM_ELIMIT,
 				    "%s: no room to unpack its %" PRIu64 " bytes in %s; set TMPDIR",
-				    name, (uint64_t)status.size, pm_file_temporary_directory());
-	zip_file_t *member = zip_fopen_index(zip->archive, index, 0);
-	if (!member)
-		return pm_error_new(PM_EUNSUPPORTED, "%s: %s; unpack the archive first", name,
+				    member->name, member->size, pm_file_temporary_directory());
+	pthread_mutex_lock(&zip->lock);
+	zip_file_t *file = zip_fopen_index(zip->archive, index, 0);
+	struct pm_error *error =
+		file ? copy(file, member->size, fd) :
+		       pm_error_new(PM_EUNSUPPORTED, "%s; unpack the archive first",
 				    zip_strerror(zip->archive));
-	struct pm_error *error = copy(member, status.size, fd);
-	zip_fclose(member);
+	if (file)
+		zip_fclose(file);
+	pthread_mutex_unlock(&zip->lock);
 	/* A recording's age tells which files on this machine may belong to it. */
-	(void)futimens(fd,
-		       (const struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { status.mtime } });
-	return pm_error_wrap(error, "%s", name);
+	(void)futimens(
+		fd, (const struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { member->modified_s } });
+	return pm_error_wrap(error, "%s", member->name);
+}
+
+struct pm_error *pm_zip_reader_unpack(struct pm_zip_reader *zip, size_t index, int *out_fd)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(pm_file_open_temporary(&fd));
+	PM_TRY(pm_zip_reader_extract(zip, index, fd));
+	*out_fd = pm_file_move(&fd);
+	return NULL;
 }

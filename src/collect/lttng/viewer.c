@@ -72,7 +72,7 @@ static struct pm_error *unpack_traces(const char *path, const char *root)
 	PM_AUTO(pm_input) input = NULL;
 	PM_TRY(pm_input_open(path, &input));
 	PM_AUTO(pm_zip_reader) zip = NULL;
-	PM_TRY(pm_error_wrap(pm_zip_reader_open(input, &zip), "%s", path));
+	PM_TRY(pm_error_wrap(pm_zip_reader_open(input, PM_ZIP_BY_PATH, &zip), "%s", path));
 	bool has_traces = false;
 	for (size_t i = 0; i < pm_zip_reader_count(zip); i++) {
 		const char *base = pm_text_base_name(pm_zip_reader_name(zip, i));

@@ -16,12 +16,6 @@ struct candidates {
 	size_t first[MAX_LISTED];
 };
 
-struct members {
-	struct pm_companions companions;
-	struct pm_tar *tar;
-	size_t chosen;
-};
-
 static enum pm_certainty recognize(const struct pm_input *input)
 {
 	return pm_tar_recognizes(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
@@ -95,22 +89,6 @@ static struct pm_error *refuse(const struct pm_tar *tar, const struct candidates
 		pm_buffer_string(&names));
 }
 
-static struct pm_error *open_member(struct pm_companions *self, const char *name, int *out_fd)
-{
-	const struct members *members = (struct members *)self;
-	size_t index;
-	*out_fd = -1;
-	return pm_tar_find(members->tar, members->chosen, name, &index) ?
-		       pm_tar_open_file(members->tar, index, out_fd) :
-		       NULL;
-}
-
-static void free_members(struct pm_companions *self)
-{
-	pm_tar_free(((struct members *)self)->tar);
-	free(self);
-}
-
 static struct pm_error *unwrap(const struct pm_job *job, struct pm_input *input,
 			       struct pm_input **out)
 {
@@ -120,19 +98,10 @@ static struct pm_error *unwrap(const struct pm_job *job, struct pm_input *input,
 	PM_TRY(find_candidates(tar, &found));
 	if (found.count != 1 || found.claim == NO_CLAIM)
 		return refuse(tar, &found);
-	size_t chosen = found.first[0];
-	int fd = -1;
-	PM_TRY(pm_tar_open_file(tar, chosen, &fd));
-	PM_AUTO(pm_input) inner = NULL;
-	PM_TRY(pm_input_adopt(fd, input->name, &inner));
-	inner->written_at_ns = pm_tar_written_at_ns(tar, chosen);
-	inner->is_directory = pm_reader_recognizes(inner) &&
-			      pm_text_equal(pm_text_base_name(pm_tar_name(tar, chosen)), "data");
-	struct members *members = malloc(sizeof(*members));
-	PM_TRY_ALLOC(members);
-	*members = (struct members){ { open_member, free_members }, PM_MOVE(tar), chosen };
-	inner->companions = &members->companions;
-	*out = PM_MOVE(inner);
+	bool is_named_data =
+		pm_text_equal(pm_text_base_name(pm_tar_name(tar, found.first[0])), "data");
+	PM_TRY(pm_tar_into_input(PM_MOVE(tar), found.first[0], input->name, out));
+	(*out)->is_directory = is_named_data && pm_reader_recognizes(*out);
 	return NULL;
 }
 

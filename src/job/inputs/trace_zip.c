@@ -1,42 +1,13 @@
 /* A trace.zip stands for the recording in it, whose JIT frames its other members name. */
-#include "base/file.h"
 #include "base/text.h"
 #include "format/zip_reader.h"
 #include "job/load.h"
-
-struct members {
-	struct pm_companions companions;
-	struct pm_zip_reader *zip;
-};
 
 static enum pm_certainty recognize(const struct pm_input *input)
 {
 	bool is_zip = input->head_size >= 4 && (memcmp(input->head, "PK\3\4", 4) == 0 ||
 						memcmp(input->head, "PK\5\6", 4) == 0);
 	return is_zip ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
-}
-
-static struct pm_error *unpack(struct pm_zip_reader *zip, size_t index, int *out_fd)
-{
-	PM_AUTO_CLOSE int fd = -1;
-	PM_TRY(pm_file_open_temporary(&fd));
-	PM_TRY(pm_zip_reader_extract(zip, index, fd));
-	*out_fd = pm_file_move(&fd);
-	return NULL;
-}
-
-static struct pm_error *open_member(struct pm_companions *self, const char *base_name, int *out_fd)
-{
-	struct pm_zip_reader *zip = ((struct members *)self)->zip;
-	size_t index;
-	*out_fd = -1;
-	return pm_zip_reader_find(zip, base_name, &index) ? unpack(zip, index, out_fd) : NULL;
-}
-
-static void free_members(struct pm_companions *self)
-{
-	pm_zip_reader_close(((struct members *)self)->zip);
-	free(self);
 }
 
 /** perfcollect leaves empty files where perf failed, and macOS adds a "._" twin of each file. */
@@ -58,7 +29,7 @@ static struct pm_error *unwrap(const struct pm_job *job PM_UNUSED, struct pm_inp
 			       struct pm_input **out)
 {
 	PM_AUTO(pm_zip_reader) zip = NULL;
-	PM_TRY(pm_zip_reader_open(input, &zip));
+	PM_TRY(pm_zip_reader_open(input, PM_ZIP_BY_BASE_NAME, &zip));
 	size_t index;
 	if (!find_stacks(zip, &index))
 		return pm_error_new(
@@ -66,14 +37,9 @@ static struct pm_error *unwrap(const struct pm_job *job PM_UNUSED, struct pm_inp
 			"the archive holds no samples: neither perf.data nor perf.data.txt; "
 			"`perfmill view ZIP -viewer lttng` prints any events that it has");
 	int fd = -1;
-	PM_TRY(unpack(zip, index, &fd));
-	PM_AUTO(pm_input) inner = NULL;
-	PM_TRY(pm_input_adopt(fd, input->name, &inner));
-	struct members *members = malloc(sizeof(*members));
-	PM_TRY_ALLOC(members);
-	*members = (struct members){ { open_member, free_members }, PM_MOVE(zip) };
-	inner->companions = &members->companions;
-	*out = PM_MOVE(inner);
+	PM_TRY(pm_zip_reader_unpack(zip, index, &fd));
+	PM_TRY(pm_input_adopt(fd, input->name, out));
+	(*out)->companions = pm_zip_reader_share(zip);
 	return NULL;
 }
 
