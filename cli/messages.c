@@ -1,6 +1,7 @@
 #include "cli/messages.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "os/clock.h"
 
@@ -94,6 +95,23 @@ void messages_print_warnings(const struct invocation *invocation)
 	print_notes(invocation, false);
 }
 
+/** For programs that run perfmill, and must not depend on how a message is worded. */
+static void put_error_as_json(const struct pm_error *error, struct pm_buffer *text)
+{
+	static const char *const codes[] = {
+		[PM_ENOMEM] = "nomem",	   [PM_ESYSTEM] = "system",
+		[PM_ECORRUPT] = "corrupt", [PM_EUNSUPPORTED] = "unsupported",
+		[PM_ELIMIT] = "limit",	   [PM_EEMPTY] = "empty",
+		[PM_EUSAGE] = "usage",	   [PM_EREFUSED] = "refused",
+	};
+	struct pm_json json = { text, PM_JSON_ONE_LINE };
+	pm_json_open(&json, NULL, '{');
+	pm_json_string(&json, "code", codes[pm_error_code(error)]);
+	pm_json_string(&json, "input", pm_error_input(error));
+	pm_json_string(&json, "message", pm_error_message(error));
+	pm_json_close(&json, '}');
+}
+
 void messages_print_error(const struct invocation *invocation, const struct pm_error *error)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
@@ -102,8 +120,13 @@ void messages_print_error(const struct invocation *invocation, const struct pm_e
 		messages_print_notes(invocation);
 	else if (invocation->settings.is_strict)
 		put_notes(invocation, PM_NOTE_DAMAGE, &text);
-	pm_buffer_printf(&text, "%s: error: ", invocation->name);
-	pm_text_put_printable(&text, pm_error_message(error));
+	const char *format = getenv("PERFMILL_ERROR_FORMAT");
+	if (format && pm_text_equal(format, "json")) {
+		put_error_as_json(error, &text);
+	} else {
+		pm_buffer_printf(&text, "%s: error: ", invocation->name);
+		pm_text_put_printable(&text, pm_error_message(error));
+	}
 	pm_buffer_char(&text, '\n');
 	if (text.failed)
 		fprintf(stderr, "%s: error: out of memory\n", invocation->name);

@@ -59,7 +59,7 @@ class Place:
         self.filesystem.mv(staged, self.path)
 
     def fetch(self, scratch: Path) -> Path:
-        """A local path for it, which perfmill's messages repeat letter for letter."""
+        """A local path for it, in ASCII, so that perfmill's errors can name it exactly in JSON."""
         if self.is_local and self.path.isascii() and self.path.isprintable():
             return Path(self.path)
         local = scratch / uuid.uuid4().hex

@@ -1,6 +1,8 @@
 """What workers run. Tasks hand each other names only, and any of them may safely run twice."""
 
+import contextlib
 import json
+import os
 import posixpath
 import subprocess
 import tempfile
@@ -16,6 +18,10 @@ from perfmill_fleet.storage import FleetError, Input, Place, fingerprint
 class Refusal(FleetError):
     """perfmill ran, and found no usable result."""
 
+    def __init__(self, message: str, code: str = "", input: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.input = code, input
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -30,15 +36,23 @@ class Settings:
         command = [self.perfmill, *map(str, arguments)]
         try:
             result = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env={**os.environ, "PERFMILL_ERROR_FORMAT": "json"},
             )
         except OSError as error:
             raise FleetError(f"a worker cannot run perfmill ({error}); use --perfmill") from error
         if result.returncode == 0:
             return result
-        _, is_error, reason = result.stderr.strip().rpartition(": error: ")
-        if result.returncode == 1 and is_error:
-            raise Refusal(reason)
+        reason = result.stderr.strip()
+        with contextlib.suppress(json.JSONDecodeError):  # as after a crash
+            fields = json.loads(reason.rpartition("\n")[2])
+            reason = fields["message"]
+            if result.returncode == 1:
+                raise Refusal(reason, fields["code"], fields["input"])
         raise FleetError(f"perfmill ended with status {result.returncode}: {reason}")
 
     def produce(self, command: str, *arguments: object) -> list[str]:
@@ -79,7 +93,7 @@ def read_version(settings: Settings) -> str:
 
 
 def merge_skipping(settings: Settings, inputs: list[Input]) -> tuple[Part, bytes]:
-    """Merges, and starts again without each input that perfmill refuses by name."""
+    """Merges, and starts again without each input that perfmill refuses."""
     part = Part(None)
     with scratch_folder() as scratch:
         paths: dict[str, Input] = {}
@@ -96,12 +110,13 @@ def merge_skipping(settings: Settings, inputs: list[Input]) -> tuple[Part, bytes
                 )
                 return part, output.read_bytes()
             except Refusal as refusal:
-                reason = str(refusal)
-                named = [path for path in paths if reason.startswith((f"{path}: ", f"{path} is "))]
-                if not named and "no samples" not in reason:
+                # Where no input has a sample, the error names none of them.
+                all_are_empty = refusal.code == "empty" and refusal.input is None
+                refused = [path for path in paths if all_are_empty or path == refusal.input]
+                if not refused or refusal.code == "nomem":
                     raise
-                for path in [max(named, key=len)] if named else list(paths):
-                    why = reason.removeprefix(path).lstrip(": ")
+                for path in refused:
+                    why = str(refusal).removeprefix(path).lstrip(": ")
                     part.skipped[str(paths.pop(path).place)] = why
     return part, b""
 

@@ -65,10 +65,7 @@ static struct pm_error *add_path(struct pm_settings *settings, const char *path,
 	if (!pm_text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
 		PM_AUTO(pm_input) folder = NULL;
 		PM_TRY(pm_input_open(path, &folder));
-		errno = 0;
-		bool is_recording = pm_reader_recognizes(folder);
-		PM_TRY_ALLOC(errno != ENOMEM);
-		if (!is_recording)
+		if (!pm_reader_recognizes(folder))
 			return add_folder(settings, path, weight, depth);
 	}
 	return pm_settings_add_input(settings, path, weight);

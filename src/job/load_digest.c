@@ -68,7 +68,8 @@ struct pm_error *pm_job_load_counts(const struct pm_job *job, struct pm_stack_pr
 				    struct pm_branch_set *branches)
 {
 	PM_VECTOR_EACH(listed, &job->settings->inputs)
-		PM_TRY(add_input(job, listed, stacks, branches));
+		PM_TRY(pm_error_about_input(add_input(job, listed, stacks, branches),
+					    listed->path));
 	/* On an empty profile this names nothing, and only words the error. */
 	if (!stacks->counts.count && !branches->parts.count)
 		return pm_job_finish_stacks(job, stacks);
