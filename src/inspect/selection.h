@@ -2,7 +2,7 @@
 #ifndef PM_INSPECT_SELECTION_H
 #define PM_INSPECT_SELECTION_H
 
-#include "base/words.h"
+#include "base/string_list.h"
 
 struct pm_cpu_range {
 	uint64_t first;
@@ -12,8 +12,8 @@ struct pm_cpu_range {
 /** Its lists are borrowed. */
 struct pm_selection {
 	PM_VECTOR(struct pm_cpu_range) cpus;
-	pm_words objects; /* paths or base names */
-	pm_words symbols;
+	pm_string_list objects; /* paths or base names */
+	pm_string_list symbols;
 };
 
 /** Fails when processors are chosen for samples that do not say where they ran. */

@@ -16,7 +16,7 @@
 #ifndef PM_JOB_FLAG_H
 #define PM_JOB_FLAG_H
 
-#include "base/words.h"
+#include "base/string_list.h"
 
 struct pm_settings;
 struct pm_flag;

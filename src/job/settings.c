@@ -194,7 +194,7 @@ struct pm_error *pm_read_text(const struct pm_flag_value *value)
 
 struct pm_error *pm_read_word(const struct pm_flag_value *value)
 {
-	return PM_SETTINGS_PUSH(value->settings, (pm_words *)value->field, value->text);
+	return PM_SETTINGS_PUSH(value->settings, (pm_string_list *)value->field, value->text);
 }
 
 struct pm_error *pm_read_tagged_word(const struct pm_flag_value *value)

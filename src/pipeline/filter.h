@@ -2,13 +2,13 @@
 #ifndef PM_PIPELINE_FILTER_H
 #define PM_PIPELINE_FILTER_H
 
-#include "base/words.h"
+#include "base/string_list.h"
 #include "perfdata/header.h"
 
 /** Its lists are borrowed. */
 struct pm_filter {
-	pm_words events;
-	pm_words comms;
+	pm_string_list events;
+	pm_string_list comms;
 	PM_VECTOR(int32_t) pids;
 	PM_VECTOR(int32_t) tids;
 	bool has_time;

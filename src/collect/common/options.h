@@ -2,7 +2,7 @@
 #ifndef PM_COLLECT_COMMON_OPTIONS_H
 #define PM_COLLECT_COMMON_OPTIONS_H
 
-#include "base/words.h"
+#include "base/string_list.h"
 #include "collect/common/presets.h"
 
 /** An EventPipe provider, such as an EventSource. */
@@ -24,8 +24,8 @@ struct pm_collect_options {
 	bool has_scheduler_events;
 	bool has_hardware_events;
 	bool has_faults;
-	pm_words tracepoints;
-	pm_words probes; /* [PATH:]PROVIDER:NAME, with wildcards */
+	pm_string_list tracepoints;
+	pm_string_list probes; /* [PATH:]PROVIDER:NAME, with wildcards */
 
 	/* For the runtimes. */
 	struct pm_event_choice selection;

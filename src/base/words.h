@@ -1,9 +1,0 @@
-/* A list of strings, which it does not own. */
-#ifndef PM_BASE_WORDS_H
-#define PM_BASE_WORDS_H
-
-#include "base/vector.h"
-
-typedef PM_VECTOR(const char *) pm_words;
-
-#endif
