@@ -81,7 +81,8 @@ static struct pm_error *open_recording(const char *path, struct pm_input **out)
 }
 
 static struct pm_error *write_archive(const char *directory, const char *path,
-				      struct pm_output *output, struct pm_notes *notes,
+				      struct pm_output *output, bool copies_files,
+				      struct pm_notes *notes,
 				      struct pm_trace_zip_contents *contents)
 {
 	PM_SCOPED(pm_arena) arena = { 0 };
@@ -89,7 +90,8 @@ static struct pm_error *write_archive(const char *directory, const char *path,
 	const char *recording = pm_arena_printf(&arena, "%s/" PM_RECORDING_NAME, directory);
 	PM_TRY_ALLOC(kept && recording);
 	const struct pm_search_options search = { .debug_directories = &kept,
-						  .debug_directory_count = 1 };
+						  .debug_directory_count = 1,
+						  .copies_files = copies_files };
 	PM_AUTO(pm_binaries) binaries = NULL;
 	PM_TRY(pm_binaries_new(&search, notes, &binaries));
 	PM_AUTO(pm_input) input = NULL;
@@ -103,7 +105,7 @@ static struct pm_error *write_archive(const char *directory, const char *path,
 }
 
 struct pm_error *pm_package(const char *directory, const char *path, struct pm_output *output,
-			    struct pm_notes *notes)
+			    bool copies_files, struct pm_notes *notes)
 {
 	PM_SCOPED(pm_buffer) log_path = { 0 };
 	PM_SCOPED(pm_buffer) log = { 0 };
@@ -115,7 +117,8 @@ struct pm_error *pm_package(const char *directory, const char *path, struct pm_o
 				    directory);
 	struct summary summary = { pm_buffer_string(&log), notes };
 	PM_SCOPED(pm_trace_zip_contents) contents = { 0 };
-	struct pm_error *error = write_archive(directory, path, output, notes, &contents);
+	struct pm_error *error =
+		write_archive(directory, path, output, copies_files, notes, &contents);
 	pm_log_note_failures(summary.log, notes);
 	PM_TRY(error);
 	bool has_data = pm_trace_zip_has_data(&contents);

@@ -9,6 +9,6 @@
  * data, which is the one error with the code PM_EEMPTY.
  */
 struct pm_error *pm_package(const char *directory, const char *path, struct pm_output *output,
-			    struct pm_notes *notes);
+			    bool copies_files, struct pm_notes *notes);
 
 #endif

@@ -148,6 +148,7 @@ static struct pm_error *prepare(const struct pm_sampling_request *request, bool 
 		.has_clock_id = true,
 		.clock_id = CLOCK_MONOTONIC,
 		.ring_pages = options->ring_pages,
+		.copies_files = options->copies_files,
 		.stop_fd = &sampling->stop_fd,
 		.started = announce_start,
 		.context = sampling,

@@ -138,9 +138,9 @@ struct pm_error *pm_job_write_compiler_profile(const struct pm_job *job,
 		afdo->receive = add_file_in_folder;
 	PM_TRY(pm_afdo_prepare(afdo));
 	struct pm_job preloading = *job;
-	preloading.pipeline.errand =
+	preloading.pipeline.preload =
 		job->settings->search.binary_count == 1 ? open_debug_info : NULL;
-	preloading.pipeline.errand_context = &preloading;
+	preloading.pipeline.preload_context = &preloading;
 	PM_TRY(pm_job_load_branches(&preloading,
 				    afdo->options.counts_contexts ? &afdo->contexts : NULL,
 				    &afdo->pgo, &afdo->sum));

@@ -120,8 +120,8 @@ struct pm_pipeline_options {
 	pm_progress_function *progress;
 	void *progress_context;
 	/* Saves time later. A second thread does it before it joins in, if there is one. */
-	void (*errand)(void *context);
-	void *errand_context;
+	void (*preload)(void *context);
+	void *preload_context;
 };
 
 #define PM_MAX_CONSUMERS 4

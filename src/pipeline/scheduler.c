@@ -110,8 +110,8 @@ static void *run_thread(void *argument)
 {
 	struct pm_worker *worker = argument;
 	const struct pm_pipeline_options *options = worker->work->options;
-	if (worker->index == 1 && options->errand)
-		options->errand(options->errand_context);
+	if (worker->index == 1 && options->preload)
+		options->preload(options->preload_context);
 	while (take_turn(worker))
 		;
 	return NULL;

@@ -195,7 +195,8 @@ static struct pm_error *start_on_running_target(struct pm_recorder *recorder)
 static struct pm_error *begin(struct pm_recorder *recorder, struct pm_recording_file *file)
 {
 	PM_TRY(put_kernel(recorder, file));
-	PM_TRY(pm_live_stacks_open(&recorder->plan, &recorder->counters, &recorder->live_stacks));
+	PM_TRY(pm_live_stacks_open(&recorder->plan, recorder->options.copies_files,
+				   &recorder->counters, &recorder->live_stacks));
 	if (!recorder->started_ns && !recorder->plan.starts_on_exec)
 		PM_TRY(start_on_running_target(recorder));
 	PM_SCOPED(pm_id_list) processes = { 0 };

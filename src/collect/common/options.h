@@ -24,6 +24,7 @@ struct pm_collect_options {
 	bool has_scheduler_events;
 	bool has_hardware_events;
 	bool has_faults;
+	bool copies_files;
 	pm_string_list tracepoints;
 	pm_string_list probes; /* [PATH:]PROVIDER:NAME, with wildcards */
 

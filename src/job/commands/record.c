@@ -82,6 +82,7 @@ static struct pm_error *run(const struct pm_job *job)
 	int stop_fd = -1;
 	struct pm_recorder_options options = PM_OPTIONS(job->settings, pm_record_options)->recorder;
 	options.notes = job->notes;
+	options.copies_files = job->settings->search.copies_files;
 	options.stop_fd = &stop_fd;
 	if (job->settings->is_dry_run)
 		return list_events(&options);

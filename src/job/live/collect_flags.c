@@ -186,6 +186,7 @@ struct pm_error *pm_collect_options_init(struct pm_collect_options *options,
 {
 	const struct collect_flags *flags = PM_OPTIONS(job->settings, collect_flags);
 	*options = flags->options;
+	options->copies_files = job->settings->search.copies_files;
 	PM_TRY(select_events(options, flags, default_groups, job->notes));
 	if (flags->wants_no_perf)
 		options->without_samples = "noperf";

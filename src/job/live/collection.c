@@ -53,7 +53,8 @@ void pm_collection_announce(const struct pm_job *job, const struct pm_collect_op
 struct pm_error *pm_collection_package(const struct pm_job *job, const char *directory,
 				       const char *zip_path, struct pm_output *output)
 {
-	struct pm_error *error = pm_package(directory, zip_path, output, job->notes);
+	struct pm_error *error = pm_package(directory, zip_path, output,
+					    job->settings->search.copies_files, job->notes);
 	if (error)
 		pm_job_show_notes(job); /* they say what each source gave */
 	return error;

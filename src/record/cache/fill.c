@@ -237,7 +237,11 @@ static struct pm_error *keep_all(struct filler *filler, int recording_fd)
 	PM_TRY(keep_contained_jit_files(filler));
 	PM_TRY(keep_held_files(filler, NULL));
 	/* In the cache, the copy of a binary would pass for its debug file. */
-	const struct pm_search_options without_cache = { .cache = PM_NO_CACHE, .is_offline = true };
+	const struct pm_search_options without_cache = {
+		.cache = PM_NO_CACHE,
+		.is_offline = true,
+		.copies_files = filler->search_options.copies_files
+	};
 	PM_SCOPED(pm_search) search;
 	PM_TRY(pm_search_init(&search, &without_cache, NULL));
 	PM_TRY(keep_held_files(filler, &search));
@@ -250,7 +254,9 @@ void pm_cache_fill(struct pm_held_files *files, int recording_fd,
 	PM_SCOPED(filler) filler = {
 		.files = files,
 		.notes = options->notes,
-		.search_options = { .cache = options->build_id_cache, .is_offline = true },
+		.search_options = { .cache = options->build_id_cache,
+				    .is_offline = true,
+				    .copies_files = options->copies_files },
 	};
 	PM_AUTO(pm_error) error = keep_all(&filler, recording_fd);
 	if (error)

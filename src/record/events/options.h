@@ -94,6 +94,7 @@ struct pm_recorder_options {
 	bool skips_build_id_cache;  /* sampled binaries are not copied there */
 	const char *build_id_cache; /* its folder; NULL for the usual one */
 	bool skips_jit_files; /* they stay out of the cache: the caller names their code at once */
+	bool copies_files;    /* as in struct pm_search_options */
 	/* A descriptor that ends the recording once it is readable. It is never read. */
 	const int *stop_fd;
 	/** Optional: called for each file, once the events are on and the target is described. */

@@ -49,7 +49,7 @@ static struct pm_error *add_event(struct pm_live_stacks *live, const struct pm_p
 }
 
 static struct pm_error *start(struct pm_live_stacks *live, const struct pm_plan *plan,
-			      struct pm_counter_set *counters)
+			      bool copies_files, struct pm_counter_set *counters)
 {
 	uname(&live->system);
 	live->origin = (struct pm_origin){
@@ -64,18 +64,18 @@ static struct pm_error *start(struct pm_live_stacks *live, const struct pm_plan 
 			PM_TRY(add_event(live, event, counters->rings.items[0].data_bytes));
 	}
 	PM_TRY(pm_machines_new(live->header, &live->origin, false, NULL, &live->machines));
-	PM_TRY(pm_live_unwinder_new(live->origin.architecture, &live->unwinder));
+	PM_TRY(pm_live_unwinder_new(live->origin.architecture, copies_files, &live->unwinder));
 	return pm_backlog_start(counters, live->header, &live->backlog);
 }
 
-struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, struct pm_counter_set *counters,
-				     struct pm_live_stacks **out)
+struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_files,
+				     struct pm_counter_set *counters, struct pm_live_stacks **out)
 {
 	if (!pm_stack_copy_ring_bytes(plan))
 		return NULL;
 	struct pm_live_stacks *live = calloc(1, sizeof(*live));
 	PM_TRY_ALLOC(live);
-	struct pm_error *error = start(live, plan, counters);
+	struct pm_error *error = start(live, plan, copies_files, counters);
 	if (error)
 		pm_live_stacks_close(live);
 	else

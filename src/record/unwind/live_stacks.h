@@ -14,8 +14,8 @@ struct pm_live_stacks;
  * Takes over the rings of @counters, in which the events of @plan are open, until it is closed.
  * Leaves *@out alone if none of those events unwinds.
  */
-struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, struct pm_counter_set *counters,
-				     struct pm_live_stacks **out);
+struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_files,
+				     struct pm_counter_set *counters, struct pm_live_stacks **out);
 void pm_live_stacks_close(struct pm_live_stacks *live);
 
 /** Learns from @records that the recorder made of a process which was running already. */

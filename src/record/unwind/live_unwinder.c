@@ -18,6 +18,7 @@
 
 struct pm_live_unwinder {
 	enum pm_architecture architecture;
+	bool copies_files;
 	size_t kernel_limit; /* of the addresses in its chains */
 	struct pm_binaries *binaries;
 	uint32_t renewed_at;  /* a module's index */
@@ -56,17 +57,19 @@ static struct pm_error *renew_binaries(struct pm_live_unwinder *live)
 	pm_binaries_free(PM_MOVE(live->binaries));
 	pm_map_fini(&live->misses);
 	/* No download could be waited for. */
-	const struct pm_search_options options = { .is_offline = true };
+	const struct pm_search_options options = { .is_offline = true,
+						   .copies_files = live->copies_files };
 	PM_TRY(pm_binaries_new(&options, NULL, &live->binaries));
 	return renew_rules(live);
 }
 
-struct pm_error *pm_live_unwinder_new(enum pm_architecture architecture,
+struct pm_error *pm_live_unwinder_new(enum pm_architecture architecture, bool copies_files,
 				      struct pm_live_unwinder **out)
 {
 	PM_AUTO(pm_live_unwinder) live = calloc(1, sizeof(*live));
 	PM_TRY_ALLOC(live);
 	live->architecture = architecture;
+	live->copies_files = copies_files;
 	live->kernel_limit = (size_t)pm_kernel_setting(MAX_STACK_PATH, PERF_MAX_STACK_DEPTH);
 	PM_TRY(renew_binaries(live));
 	*out = PM_MOVE(live);

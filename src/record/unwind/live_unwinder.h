@@ -7,7 +7,7 @@
 
 struct pm_live_unwinder;
 
-struct pm_error *pm_live_unwinder_new(enum pm_architecture architecture,
+struct pm_error *pm_live_unwinder_new(enum pm_architecture architecture, bool copies_files,
 				      struct pm_live_unwinder **out);
 void pm_live_unwinder_free(struct pm_live_unwinder *live);
 PM_DEFINE_AUTO(pm_live_unwinder, pm_live_unwinder_free)
