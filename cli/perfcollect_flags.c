@@ -71,7 +71,7 @@ static struct pm_error *parse_report_words(struct pm_settings *settings)
 {
 	struct pm_view_options *view = PM_OPTIONS_TO_SET(settings, pm_view_options);
 	PM_TRY_ALLOC(view);
-	pm_words words = { 0 };
+	pm_string_list words = { 0 };
 	PM_VECTOR_EACH(word, &view->report_words) {
 		if (**word)
 			PM_TRY(PM_SETTINGS_PUSH(settings, &words, *word));

@@ -19,7 +19,7 @@ bool pm_selection_takes_cpu(const struct pm_selection *selection, int32_t cpu)
 	return !selection->cpus.count;
 }
 
-static bool takes(const pm_words *list, const char *name)
+static bool takes(const pm_string_list *list, const char *name)
 {
 	for (size_t i = 0; name && i < list->count; i++) {
 		if (pm_text_equal(list->items[i], name))

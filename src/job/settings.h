@@ -25,8 +25,9 @@ struct pm_stored_options {
 struct pm_settings {
 	pm_weighted_inputs inputs;
 	pm_weighted_inputs weighted_inputs; /* join `inputs`, at their end, before a job is made */
-	pm_words input_lists;		    /* the @LIST files that named some inputs */
-	pm_words operands; /* of a command that takes no inputs, such as a program to record */
+	pm_string_list input_lists;	    /* the @LIST files that named some inputs */
+	pm_string_list
+		operands; /* of a command that takes no inputs, such as a program to record */
 	const char *output;
 	unsigned output_flags; /* enum pm_output_flags */
 	bool adds_to_output;   /* the output is a running total, so it may be an input too */
@@ -41,8 +42,8 @@ struct pm_settings {
 
 	/* Finding binaries. A job puts the two lists into its copy of `search`. */
 	struct pm_search_options search;
-	pm_words binaries;
-	pm_words debug_directories;
+	pm_string_list binaries;
+	pm_string_list debug_directories;
 
 	/* Reading recordings. A job completes its copy of `pipeline`. */
 	struct pm_pipeline_options pipeline;

@@ -14,7 +14,7 @@ struct sample_options {
 	const char *text;
 	uint64_t bytes;
 	uint64_t length_ns;
-	pm_words words;
+	pm_string_list words;
 	pm_tagged_words steps;
 };
 

@@ -47,8 +47,8 @@ static const char *only_value(const struct pm_report *report, const struct pm_so
 		return options->threads.comms.count == 1 ? options->threads.comms.items[0] : NULL;
 	if (key->subject != PM_KEY_CODE || key->detail > PM_ASPECT_SYMBOL)
 		return NULL;
-	const pm_words *list = key->detail == PM_ASPECT_OBJECT ? &options->selection.objects :
-								 &options->selection.symbols;
+	const pm_string_list *list = key->detail == PM_ASPECT_OBJECT ? &options->selection.objects :
+								       &options->selection.symbols;
 	return list->count == 1 ? list->items[0] : NULL;
 }
 

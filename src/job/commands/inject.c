@@ -9,7 +9,7 @@
 #define MAX_GUESTS 256
 
 struct inject_options {
-	pm_words paths;
+	pm_string_list paths;
 	PM_VECTOR(struct pm_guest_recording) guests; /* not yet open */
 };
 
@@ -69,7 +69,7 @@ static const struct pm_flag flags[] = {
 /** The guests' files become the inputs after the host's. */
 static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *notes PM_UNUSED)
 {
-	const pm_words *paths = &PM_OPTIONS(settings, inject_options)->paths;
+	const pm_string_list *paths = &PM_OPTIONS(settings, inject_options)->paths;
 	if (!paths->count || paths->count > MAX_GUESTS)
 		return pm_error_new(PM_EUSAGE, "name 1 to %d guests, each with --guest FILE,PID",
 				    MAX_GUESTS);

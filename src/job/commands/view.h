@@ -7,7 +7,7 @@
 struct pm_view_options {
 	bool shows_events;
 	/* Words for the command line of `report`. The parser applies them, and empties the list. */
-	pm_words report_words;
+	pm_string_list report_words;
 };
 
 PM_DECLARE_OPTIONS(pm_view_options);

@@ -17,8 +17,8 @@ struct pm_record_options {
 	const char *user;
 	const char *cpus;
 	bool has_all_cpus;
-	pm_words cgroups;
-	pm_words delays;
+	pm_string_list cgroups;
+	pm_string_list delays;
 	pm_tagged_words events; /* and their filters */
 	bool wants_stacks;
 	bool wants_branches;
