@@ -60,16 +60,14 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	return NULL;
 }
 
-static struct pm_error *state_new(void *context, void **out_state)
+static struct pm_error *state_init(void *context, void *state)
 {
-	struct worker *worker = calloc(1, sizeof(*worker));
-	PM_TRY_ALLOC(worker);
+	struct worker *worker = state;
 	worker->counting = context;
-	*out_state = worker;
 	return NULL;
 }
 
-static void state_free(void *state)
+static void state_fini(void *state)
 {
 	struct worker *worker = state;
 	PM_VECTOR_EACH(walker, &worker->walkers)
@@ -79,7 +77,6 @@ static void state_free(void *state)
 	PM_VECTOR_FINI(&worker->places);
 	PM_VECTOR_FINI(&worker->frames);
 	PM_VECTOR_FINI(&worker->branches);
-	free(worker);
 }
 
 static struct pm_error *add_counts(struct pm_context_counting *counting,
@@ -316,9 +313,10 @@ struct pm_consumer pm_count_contexts(struct pm_context_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
-		.state_new = state_new,
+		.state_size = sizeof(struct worker),
+		.state_init = state_init,
 		.sample = count_sample,
 		.state_merge = state_merge,
-		.state_free = state_free,
+		.state_fini = state_fini,
 	};
 }

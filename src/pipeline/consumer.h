@@ -66,14 +66,15 @@ struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out);
 typedef struct pm_error *pm_item_function(void *state, const struct pm_item *item);
 
 /**
- * Every function is optional. Each worker thread has a *state* of its own, made by state_new();
- * without that, the state is the context. start(), state_merge() and finish() run on the calling
- * thread, and the others on any.
+ * Every function is optional. Each worker thread has a *state* of its own, which starts as
+ * `state_size` zero bytes; with a size of 0, the state is the context. start(), state_merge() and
+ * finish() run on the calling thread, and the others on any.
  */
 struct pm_consumer {
 	void *context;
 	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
-	struct pm_error *(*state_new)(void *context, void **out_state);
+	size_t state_size;
+	struct pm_error *(*state_init)(void *context, void *state);
 
 	/* The parallel stage. A state gets the items of a batch in order, but not every batch. */
 	pm_item_function *sample;
@@ -91,8 +92,8 @@ struct pm_consumer {
 
 	/** Adds a worker's counts to the whole, after the last sample. */
 	struct pm_error *(*state_merge)(void *context, void *state);
-	/** Runs after a failure too. */
-	void (*state_free)(void *state);
+	/** Runs after a failure too, even one of state_init(). */
+	void (*state_fini)(void *state);
 	struct pm_error *(*finish)(void *context, const struct pm_recording *recording);
 };
 

@@ -46,22 +46,19 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	return NULL;
 }
 
-static struct pm_error *state_new(void *context, void **out_state)
+static struct pm_error *state_init(void *context, void *state)
 {
-	struct worker *worker = calloc(1, sizeof(*worker));
-	PM_TRY_ALLOC(worker);
+	struct worker *worker = state;
 	worker->counting = context;
-	*out_state = worker;
 	return NULL;
 }
 
-static void state_free(void *state)
+static void state_fini(void *state)
 {
 	struct worker *worker = state;
 	PM_VECTOR_EACH(counter, &worker->counters)
 		pm_branch_counter_free(*counter);
 	PM_VECTOR_FINI(&worker->counters);
-	free(worker);
 }
 
 static struct pm_error *add_counter(struct worker *worker, size_t event)
@@ -162,10 +159,11 @@ struct pm_consumer pm_count_branches(struct pm_branch_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
-		.state_new = state_new,
+		.state_size = sizeof(struct worker),
+		.state_init = state_init,
 		.sample = count_sample,
 		.state_merge = state_merge,
-		.state_free = state_free,
+		.state_fini = state_fini,
 		.finish = finish,
 	};
 }

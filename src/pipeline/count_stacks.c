@@ -38,7 +38,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	return NULL;
 }
 
-static void counter_free(void *state)
+static void counter_fini(void *state)
 {
 	struct counter *counter = state;
 	pm_stack_buffer_free(counter->stacks);
@@ -47,20 +47,17 @@ static void counter_free(void *state)
 	PM_VECTOR_FINI(&counter->label_sets);
 	PM_VECTOR_FINI(&counter->program_samples);
 	pm_locations_fini(&counter->locations);
-	free(counter);
 }
 
-static struct pm_error *counter_new(void *context, void **out)
+static struct pm_error *counter_init(void *context, void *state)
 {
 	struct pm_stack_counting *counting = context;
-	PM_AUTO_FREE struct counter *counter = calloc(1, sizeof(*counter));
-	PM_TRY_ALLOC(counter);
+	struct counter *counter = state;
 	PM_TRY(pm_stack_buffer_new(PM_MAX_STACK_DEPTH + 1, &counter->stacks));
 	counter->counting = counting;
 	counter->truncated_location = NO_ID;
 	counter->first_ns = UINT64_MAX;
 	counter->locations.shared = &counting->shared;
-	*out = PM_MOVE(counter);
 	return NULL;
 }
 
@@ -275,10 +272,11 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
-		.state_new = counter_new,
+		.state_size = sizeof(struct counter),
+		.state_init = counter_init,
 		.sample = count_sample,
 		.state_merge = merge,
-		.state_free = counter_free,
+		.state_fini = counter_fini,
 		.finish = finish,
 	};
 }

@@ -43,12 +43,6 @@ static struct pm_error *take_sample(void *state, const struct pm_item *item)
 	return item->sample->data_vaddr ? use_address(used, item, item->sample->data_vaddr) : NULL;
 }
 
-static struct pm_error *state_new(void *context PM_UNUSED, void **out_state)
-{
-	PM_TRY_ALLOC(*out_state = calloc(1, sizeof(struct pm_used_modules)));
-	return NULL;
-}
-
 static struct pm_error *state_merge(void *context, void *state)
 {
 	const struct pm_used_modules *part = state;
@@ -58,17 +52,16 @@ static struct pm_error *state_merge(void *context, void *state)
 	return NULL;
 }
 
-static void state_free(void *state)
+static void state_fini(void *state)
 {
 	pm_used_modules_fini(state);
-	free(state);
 }
 
 struct pm_consumer pm_find_used_modules(struct pm_used_modules *used)
 {
 	return (struct pm_consumer){ .context = used,
-				     .state_new = state_new,
+				     .state_size = sizeof(struct pm_used_modules),
 				     .sample = take_sample,
 				     .state_merge = state_merge,
-				     .state_free = state_free };
+				     .state_fini = state_fini };
 }

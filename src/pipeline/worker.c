@@ -33,8 +33,11 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 					    &worker->resolver.checker));
 	for (size_t i = 0; i < work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &work->consumers[i];
-		if (consumer->state_new)
-			PM_TRY(consumer->state_new(consumer->context, &worker->states[i]));
+		worker->states[i] = consumer->context;
+		if (consumer->state_size)
+			PM_TRY_ALLOC(worker->states[i] = calloc(1, consumer->state_size));
+		if (consumer->state_init)
+			PM_TRY(consumer->state_init(consumer->context, worker->states[i]));
 	}
 	*out = PM_MOVE(worker);
 	return NULL;
@@ -45,8 +48,11 @@ void pm_worker_free(struct pm_worker *worker)
 	if (!worker)
 		return;
 	for (size_t i = 0; i < worker->work->consumer_count; i++) {
-		if (worker->states[i] && worker->work->consumers[i].state_free)
-			worker->work->consumers[i].state_free(worker->states[i]);
+		const struct pm_consumer *consumer = &worker->work->consumers[i];
+		if (worker->states[i] && consumer->state_fini)
+			consumer->state_fini(worker->states[i]);
+		if (consumer->state_size)
+			free(worker->states[i]);
 	}
 	if (worker->resolver.unwinder)
 		pm_unwinder_free(worker->resolver.unwinder);
@@ -56,12 +62,6 @@ void pm_worker_free(struct pm_worker *worker)
 	pm_batch_fini(&worker->batch);
 	pm_buffer_fini(&worker->saved_stacks);
 	free(worker);
-}
-
-static void *state_of(const struct pm_worker *worker, size_t index)
-{
-	const struct pm_consumer *consumer = &worker->work->consumers[index];
-	return consumer->state_new ? worker->states[index] : consumer->context;
 }
 
 static struct pm_error *save_stack(struct pm_worker *worker, size_t consumer)
@@ -99,7 +99,7 @@ static PM_ALWAYS_INLINE struct pm_error *deliver(struct pm_worker *worker,
 		pm_item_function *ordered =
 			item->sample ? consumer->ordered_sample : consumer->ordered_record;
 		if (parallel && (stages & PARALLEL))
-			PM_TRY(parallel(state_of(worker, i), item));
+			PM_TRY(parallel(worker->states[i], item));
 		if (ordered && stages == PARALLEL && worker->has_stack)
 			PM_TRY(save_stack(worker, i));
 		if (ordered && stages == ORDERED)
@@ -173,7 +173,7 @@ struct pm_error *pm_worker_run_ordered(struct pm_worker *worker)
 	for (size_t i = 0; i < work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &work->consumers[i];
 		if (consumer->ordered_batch)
-			PM_TRY(consumer->ordered_batch(consumer->context, state_of(worker, i)));
+			PM_TRY(consumer->ordered_batch(consumer->context, worker->states[i]));
 	}
 	return NULL;
 }
@@ -268,8 +268,7 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 		for (size_t j = 0; j < work->consumer_count; j++) {
 			const struct pm_consumer *consumer = &work->consumers[j];
 			if (consumer->state_merge)
-				PM_TRY(consumer->state_merge(consumer->context,
-							     state_of(worker, j)));
+				PM_TRY(consumer->state_merge(consumer->context, worker->states[j]));
 		}
 	}
 	pm_chain_tally_report(&linked, &unwound, notes);

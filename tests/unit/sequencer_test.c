@@ -106,18 +106,15 @@ static struct pm_error *check_stack(const struct scene *scene, const struct pm_i
 	return NULL;
 }
 
-static struct pm_error *tags_new(void *context, void **out)
+static struct pm_error *tags_init(void *context, void *state)
 {
-	struct tags *tags = *out = calloc(1, sizeof(*tags));
-	PM_TRY_ALLOC(tags);
-	tags->scene = context;
+	((struct tags *)state)->scene = context;
 	return NULL;
 }
 
-static void tags_free(void *state)
+static void tags_fini(void *state)
 {
 	PM_VECTOR_FINI(&((struct tags *)state)->list);
-	free(state);
 }
 
 /** Leaves every third stack for the ordered stage to build. */
@@ -164,9 +161,10 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 static struct pm_consumer consumer_of(struct scene *scene)
 {
 	return (struct pm_consumer){ .context = scene,
-				     .state_new = tags_new,
+				     .state_size = sizeof(struct tags),
+				     .state_init = tags_init,
 				     .sample = take_sample,
-				     .state_free = tags_free,
+				     .state_fini = tags_fini,
 				     .finish = finish };
 }
 

@@ -14,8 +14,9 @@ struct surveying {
 	struct pm_buffer *out;
 };
 
-static void tallies_fini(struct pm_tallies *tallies)
+static void tallies_fini(void *state)
 {
+	struct pm_tallies *tallies = state;
 	PM_VECTOR_FINI(&tallies->events);
 	PM_VECTOR_FINI(&tallies->binaries);
 	pm_interner_fini(&tallies->thread_keys);
@@ -28,18 +29,6 @@ static void surveying_fini(struct surveying *surveying)
 	pm_machine_facts_fini(&surveying->survey.facts);
 	pm_type_tallies_fini(&surveying->survey.types);
 	pm_arena_fini(&surveying->survey.remarks);
-}
-
-static struct pm_error *tallies_new(void *context PM_UNUSED, void **out)
-{
-	PM_TRY_ALLOC(*out = calloc(1, sizeof(struct pm_tallies)));
-	return NULL;
-}
-
-static void tallies_free(void *state)
-{
-	tallies_fini(state);
-	free(state);
 }
 
 static struct pm_error *count_event(struct pm_tallies *tallies, size_t index,
@@ -213,10 +202,10 @@ struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_
 	PM_SCOPED(surveying) surveying = { .print = print, .is_verbose = is_verbose, .out = out };
 	const struct pm_consumer consumer = {
 		.context = &surveying,
-		.state_new = tallies_new,
+		.state_size = sizeof(struct pm_tallies),
 		.sample = count_sample,
 		.state_merge = merge,
-		.state_free = tallies_free,
+		.state_fini = tallies_fini,
 		.finish = finish,
 	};
 	return pm_pipeline_run(input, options, &consumer, 1);

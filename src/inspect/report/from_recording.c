@@ -111,7 +111,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	return pm_report_settle(report, keys, sampled & PM_SAMPLE_CALLCHAIN);
 }
 
-static void counter_free(void *state)
+static void counter_fini(void *state)
 {
 	struct counter *counter = state;
 	pm_perf_namer_fini(&counter->namer);
@@ -124,7 +124,6 @@ static void counter_free(void *state)
 	pm_interner_fini(&counter->stacks);
 	PM_VECTOR_FINI(&counter->counts);
 	pm_frame_cache_fini(&counter->frames);
-	free(counter);
 }
 
 static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
@@ -134,17 +133,14 @@ static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t 
 					     out_start_vaddr);
 }
 
-static struct pm_error *counter_new(void *context, void **out)
+static struct pm_error *counter_init(void *context, void *state)
 {
 	struct pm_report *report = context;
-	PM_AUTO_FREE struct counter *counter = calloc(1, sizeof(*counter));
-	PM_TRY_ALLOC(counter);
+	struct counter *counter = state;
 	counter->report = report;
 	counter->namer = pm_perf_namer(report->recording->binaries, &report->options.naming);
-	PM_TRY(pm_tracepoints_new(report->recording->header, find_kernel_function, counter,
-				  &counter->tracepoints));
-	*out = PM_MOVE(counter);
-	return NULL;
+	return pm_tracepoints_new(report->recording->header, find_kernel_function, counter,
+				  &counter->tracepoints);
 }
 
 /** Appends a struct known_frame to @entry. The report is locked. */
@@ -452,10 +448,11 @@ struct pm_consumer pm_report_consumer(struct pm_report *report)
 	return (struct pm_consumer){
 		.context = report,
 		.start = start,
-		.state_new = counter_new,
+		.state_size = sizeof(struct counter),
+		.state_init = counter_init,
 		.sample = count_sample,
 		.state_merge = merge,
-		.state_free = counter_free,
+		.state_fini = counter_fini,
 		.finish = finish,
 	};
 }

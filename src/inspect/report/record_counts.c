@@ -3,17 +3,10 @@
 #include "base/text.h"
 #include "inspect/type_tallies.h"
 
-static struct pm_error *samples_new(void *context PM_UNUSED, void **out)
-{
-	PM_TRY_ALLOC(*out = calloc(1, sizeof(struct pm_event_samples)));
-	return NULL;
-}
-
-static void samples_free(void *state)
+static void samples_fini(void *state)
 {
 	struct pm_event_samples *samples = state;
 	PM_VECTOR_FINI(&samples->counts);
-	free(samples);
 }
 
 static struct pm_error *add(struct pm_event_samples *samples, size_t event, uint64_t count)
@@ -88,10 +81,10 @@ struct pm_consumer pm_count_records(struct pm_record_counts *counts)
 {
 	return (struct pm_consumer){
 		.context = counts,
-		.state_new = samples_new,
+		.state_size = sizeof(struct pm_event_samples),
 		.sample = count_sample,
 		.state_merge = merge,
-		.state_free = samples_free,
+		.state_fini = samples_fini,
 		.finish = finish,
 	};
 }

@@ -55,7 +55,7 @@ static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t 
 					     out_start_vaddr);
 }
 
-static void printer_free(void *state)
+static void printer_fini(void *state)
 {
 	struct pm_printer *printer = state;
 	pm_perf_namer_fini(&printer->namer);
@@ -67,21 +67,17 @@ static void printer_free(void *state)
 	PM_VECTOR_FINI(&printer->readings);
 	PM_VECTOR_FINI(&printer->cpus);
 	PM_VECTOR_FINI(&printer->threads);
-	free(printer);
 }
 
-static struct pm_error *printer_new(void *context, void **out)
+static struct pm_error *printer_init(void *context, void *state)
 {
 	const struct pm_script *script = context;
-	PM_AUTO_FREE struct pm_printer *printer = calloc(1, sizeof(*printer));
-	PM_TRY_ALLOC(printer);
+	struct pm_printer *printer = state;
 	printer->script = script;
 	printer->header = script->recording->header;
 	printer->namer = pm_perf_namer(script->recording->binaries, &script->naming);
-	PM_TRY(pm_tracepoints_new(printer->header, find_kernel_function, printer,
-				  &printer->tracepoints));
-	*out = PM_MOVE(printer);
-	return NULL;
+	return pm_tracepoints_new(printer->header, find_kernel_function, printer,
+				  &printer->tracepoints);
 }
 
 /** Called at the first line, and again when a pipe has brought more events. */
@@ -166,11 +162,12 @@ struct pm_consumer pm_script_consumer(struct pm_script *script)
 	return (struct pm_consumer){
 		.context = script,
 		.start = start,
-		.state_new = printer_new,
+		.state_size = sizeof(struct pm_printer),
+		.state_init = printer_init,
 		.sample = print_sample,
 		.record = print_record,
 		.ordered_batch = write_text,
 		.state_merge = merge,
-		.state_free = printer_free,
+		.state_fini = printer_fini,
 	};
 }
