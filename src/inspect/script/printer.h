@@ -21,6 +21,13 @@ enum pm_frame_style {
 	PM_STYLE_JSON_CHAIN,	/* objects with commas between, inlined functions first */
 };
 
+/** A place where text is missing that depends on earlier lines. The ordered stage fills it in. */
+struct pm_text_gap {
+	size_t offset;
+	enum { PM_GAP_RELATIVE_TIME, PM_GAP_DATA_SOURCE_PADDING } kind;
+	uint64_t value; /* the time, or the width of the data source */
+};
+
 struct pm_printer {
 	const struct pm_script *script;
 	const struct pm_header *header;
@@ -28,6 +35,7 @@ struct pm_printer {
 	struct pm_perf_namer namer;
 	struct pm_tracepoints *tracepoints;
 	struct pm_buffer text; /* of the batch */
+	struct pm_buffer gaps; /* in that text: an array of struct pm_text_gap */
 	struct pm_buffer scratch;
 	uint64_t printed;
 	uint64_t cut_chains;
@@ -35,9 +43,7 @@ struct pm_printer {
 	PM_VECTOR(uint64_t) fields; /* by event */
 	size_t event_name_width;
 
-	/* What depends on earlier lines; there is then only one worker. */
-	size_t data_source_width;
-	uint64_t base_time_ns;
+	/* For the counts of `perf stat record`, which get only one worker. */
 	PM_VECTOR(struct pm_counter_reading) readings;
 	PM_VECTOR(int32_t) cpus; /* what the indexes of STAT records stand for */
 	PM_VECTOR(int32_t) threads;
@@ -61,6 +67,9 @@ struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_counters(struct pm_printer *printer);
+
+/** The consumer's ordered_batch(): writes the batch's text, with its gaps filled in. */
+struct pm_error *pm_printer_flush(void *context, void *state);
 
 /** The columns from the guest's pid to the time. */
 void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const char *comm,

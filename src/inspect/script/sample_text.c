@@ -72,17 +72,51 @@ static void put_time_of_day(const struct pm_printer *printer, uint64_t time_ns,
 	pm_buffer_char(out, ' ');
 }
 
-static void put_time(struct pm_printer *printer, uint64_t time_ns, struct pm_buffer *out)
+static void put_time(const struct pm_script *script, uint64_t time_ns, struct pm_buffer *out)
 {
-	enum pm_time_style style = printer->script->time_style;
-	if (style != PM_TIME_ABSOLUTE) {
-		uint64_t base_ns = printer->base_time_ns ? printer->base_time_ns : time_ns;
-		printer->base_time_ns = style == PM_TIME_SINCE_FIRST ? base_ns : time_ns;
-		time_ns -= PM_MIN(base_ns, time_ns);
-	}
 	pm_buffer_decimal(out, time_ns / PM_NS_PER_SECOND, 5, ' ');
-	put_fraction(printer->script, time_ns, out);
+	put_fraction(script, time_ns, out);
 	pm_buffer_text(out, ": ");
+}
+
+static void leave_gap(struct pm_printer *printer, struct pm_text_gap gap)
+{
+	gap.offset = printer->text.size;
+	pm_buffer_bytes(&printer->gaps, &gap, sizeof(gap));
+}
+
+static void fill_gap(struct pm_script *script, const struct pm_text_gap *gap, struct pm_buffer *out)
+{
+	if (gap->kind == PM_GAP_DATA_SOURCE_PADDING) {
+		script->data_source_width = PM_MAX(script->data_source_width, (size_t)gap->value);
+		pm_buffer_fill(out, ' ', script->data_source_width - (size_t)gap->value);
+		return;
+	}
+	uint64_t base_ns = script->base_time_ns ? script->base_time_ns : gap->value;
+	script->base_time_ns = script->time_style == PM_TIME_SINCE_FIRST ? base_ns : gap->value;
+	put_time(script, gap->value - PM_MIN(base_ns, gap->value), out);
+}
+
+struct pm_error *pm_printer_flush(void *context, void *state)
+{
+	struct pm_script *script = context;
+	struct pm_printer *printer = state;
+	struct pm_output *output = script->pipeline->text_output;
+	struct pm_buffer *text = &printer->text;
+	PM_TRY(pm_buffer_check(&printer->gaps));
+	if (!printer->gaps.size || text->failed)
+		return pm_output_flush(output, text);
+	const struct pm_text_gap *gaps = (const void *)printer->gaps.data;
+	struct pm_buffer *filled = &printer->scratch;
+	size_t done = filled->size = 0;
+	for (size_t i = 0; i < printer->gaps.size / sizeof(*gaps); done = gaps[i++].offset) {
+		pm_buffer_bytes(filled, text->data + done, gaps[i].offset - done);
+		fill_gap(script, &gaps[i], filled);
+		PM_TRY(pm_output_drain(output, filled));
+	}
+	pm_buffer_bytes(filled, text->data + done, text->size - done);
+	text->size = printer->gaps.size = 0;
+	return pm_output_flush(output, filled);
 }
 
 void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const char *comm,
@@ -111,8 +145,11 @@ void pm_printer_line_start(struct pm_printer *printer, uint64_t fields, const ch
 		put_misc(printer->item->record, out);
 	if (fields & PM_FIELD_TIME_OF_DAY)
 		put_time_of_day(printer, who->time_ns, out);
-	if (fields & PM_FIELD_TIME)
-		put_time(printer, who->time_ns, out);
+	if ((fields & PM_FIELD_TIME) && printer->script->time_style == PM_TIME_ABSOLUTE)
+		put_time(printer->script, who->time_ns, out);
+	else if (fields & PM_FIELD_TIME)
+		leave_gap(printer, (struct pm_text_gap){ .kind = PM_GAP_RELATIVE_TIME,
+							 .value = who->time_ns });
 }
 
 /** perf names the data address of a page fault only. */
@@ -139,9 +176,8 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 		pm_buffer_hex(out, sample->data_source, 16, ' ');
 		pm_buffer_char(out, ' ');
 		pm_data_source_put(sample->data_source, out);
-		size_t width = out->size - start;
-		printer->data_source_width = PM_MAX(printer->data_source_width, width);
-		pm_buffer_fill(out, ' ', printer->data_source_width - width);
+		leave_gap(printer, (struct pm_text_gap){ .kind = PM_GAP_DATA_SOURCE_PADDING,
+							 .value = out->size - start });
 	}
 	struct pm_weights weights = pm_sample_weights(item->record->event, sample);
 	if (fields & PM_FIELD_WEIGHT)

@@ -27,18 +27,13 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	const struct pm_header *header = recording->header;
 	script->recording = recording;
 	PM_TRY(pm_field_choice_check(&script->fields, header));
-	uint64_t fields = 0;
 	uint64_t sampled = 0;
-	PM_VECTOR_EACH(event, &header->events) {
-		fields |= fields_of(script, *event);
+	PM_VECTOR_EACH(event, &header->events)
 		sampled |= (*event)->attr.sample_type;
-	}
 	PM_TRY(pm_selection_check(&script->selection, sampled & PM_SAMPLE_CPU));
 	script->holds_counts = header->features[PM_FEATURE_STAT].bytes ||
 			       !(sampled & (PM_SAMPLE_IP | PM_SAMPLE_TID));
-	/* perf pads the data source to the widest one so far. */
-	if (script->holds_counts || script->time_style != PM_TIME_ABSOLUTE ||
-	    ((fields & PM_FIELD_DATA_SOURCE) && !script->is_json))
+	if (script->holds_counts)
 		script->pipeline->jobs = 1;
 	if (!script->shows_header)
 		return NULL;
@@ -61,6 +56,7 @@ static void printer_fini(void *state)
 	pm_perf_namer_fini(&printer->namer);
 	pm_tracepoints_free(printer->tracepoints);
 	pm_buffer_fini(&printer->text);
+	pm_buffer_fini(&printer->gaps);
 	pm_buffer_fini(&printer->scratch);
 	pm_frame_cache_fini(&printer->frame_texts);
 	PM_VECTOR_FINI(&printer->fields);
@@ -139,13 +135,6 @@ static struct pm_error *print_record(void *state, const struct pm_item *item)
 	return NULL;
 }
 
-static struct pm_error *write_text(void *context, void *state)
-{
-	const struct pm_script *script = context;
-	struct pm_printer *printer = state;
-	return pm_output_flush(script->pipeline->text_output, &printer->text);
-}
-
 static struct pm_error *merge(void *context, void *state)
 {
 	struct pm_script *script = context;
@@ -166,7 +155,7 @@ struct pm_consumer pm_script_consumer(struct pm_script *script)
 		.state_init = printer_init,
 		.sample = print_sample,
 		.record = print_record,
-		.ordered_batch = write_text,
+		.ordered_batch = pm_printer_flush,
 		.state_merge = merge,
 		.state_fini = printer_fini,
 	};

@@ -11,7 +11,7 @@ enum pm_time_style { PM_TIME_ABSOLUTE, PM_TIME_SINCE_FIRST, PM_TIME_SINCE_PREVIO
 
 /** For one recording. Set the first group of fields and zero the rest. */
 struct pm_script {
-	/* Of the run. Its jobs are lowered to one for text that depends on earlier lines. */
+	/* Of the run, with a `text_output`. Its jobs are lowered to one if `holds_counts`. */
 	struct pm_pipeline_options *pipeline;
 	struct pm_field_choice fields;
 	struct pm_selection selection;
@@ -26,8 +26,10 @@ struct pm_script {
 	bool is_json;
 
 	const struct pm_recording *recording;
-	bool holds_counts; /* `perf stat record` wrote it */
-	uint64_t printed;  /* samples and records, once the run is over */
+	bool holds_counts;	  /* `perf stat record` wrote it */
+	uint64_t printed;	  /* samples and records, once the run is over */
+	uint64_t base_time_ns;	  /* that relative times count from */
+	size_t data_source_width; /* perf pads the data source to the widest one so far */
 };
 
 struct pm_consumer pm_script_consumer(struct pm_script *script);
