@@ -20,8 +20,7 @@ struct pm_frame_key {
 	const void *owner; /* its named code, or else its module */
 	uint64_t vaddr;
 	uint64_t offset;
-	int32_t pid;
-	uint32_t traits;
+	uint64_t traits; /* its process, mode, kind of address and variant */
 };
 
 /** The key follows the entry's bytes, which keeps the slots small enough for the CPU's cache. */
@@ -48,9 +47,9 @@ static inline struct pm_frame_key pm_frame_key(const struct pm_frame *frame, int
 		.owner = frame->code ? (const void *)frame->code : frame->module,
 		.vaddr = frame->vaddr,
 		.offset = frame->offset,
-		.pid = is_anonymous ? pid : 0,
 		.traits = frame->mode | (uint32_t)frame->is_return_address << 8 |
-			  (uint32_t)frame->is_unwound << 9 | variant << 10,
+			  (uint32_t)frame->is_unwound << 9 | variant << 10 |
+			  (uint64_t)(is_anonymous ? (uint32_t)pid : 0) << 32,
 	};
 }
 
@@ -67,8 +66,7 @@ static inline bool pm_frame_cache_find(struct pm_frame_cache *cache, const struc
 		struct pm_frame_key held;
 		memcpy(&held, cache->entries.data + (*out)->end - sizeof(held), sizeof(held));
 		if (PM_LIKELY(held.vaddr == key->vaddr && held.owner == key->owner &&
-			      held.offset == key->offset && held.pid == key->pid &&
-			      held.traits == key->traits))
+			      held.offset == key->offset && held.traits == key->traits))
 			return true;
 	}
 	return false;
