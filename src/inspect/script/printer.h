@@ -3,7 +3,7 @@
 #define PM_INSPECT_SCRIPT_PRINTER_H
 
 #include "base/json.h"
-#include "inspect/script/script.h"
+#include "inspect/script/options.h"
 #include "inspect/tracepoints/tracepoints.h"
 #include "perfdata/off_cpu.h"
 #include "resolve/frame_cache.h"
