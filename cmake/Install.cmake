@@ -48,7 +48,7 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
 
 	file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man)
 	perfmill_man_page(perfmill main)
-	perfmill_names(command_names cli/commands)
+	perfmill_names(command_names src/job/commands)
 	foreach(name IN LISTS command_names)
 		perfmill_man_page(perfmill-${name} main ${name})
 	endforeach()
