@@ -88,8 +88,10 @@ static struct pm_error *run_help(struct invocation *invocation)
 	if (name && !wants_manual)
 		return help_print(invocation);
 	PM_SCOPED(pm_buffer) text = { 0 };
-	if (wants_manual)
-		manual_put_page(invocation, &text);
+	if (name)
+		manual_put_command(invocation, &text);
+	else if (wants_manual)
+		manual_put_overview(&text);
 	else
 		help_put_overview(&text);
 	return pm_output_save(wants_manual ? words[1] : "-", 0, &text);
@@ -131,7 +133,7 @@ static bool has_lost_reader(const struct pm_error *error)
  */
 static void end_as_filters_do(const struct invocation *invocation)
 {
-	messages_print_warnings(invocation);
+	messages_print_notes(invocation, PM_NOTE_WARNING);
 	if (signal(SIGPIPE, SIG_DFL) != SIG_IGN)
 		raise(SIGPIPE);
 	signal(SIGPIPE, SIG_IGN);
@@ -156,7 +158,7 @@ int dispatch(int argc, char **argv)
 	if (!error)
 		error = tool ? run_drop_in(&invocation, tool) : run_perfmill(&invocation);
 	if (!error) {
-		messages_print_notes(&invocation);
+		messages_print_notes(&invocation, PM_NOTE_SUMMARY);
 		return invocation.exit_status;
 	}
 	if (has_lost_reader(error))

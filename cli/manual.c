@@ -18,9 +18,8 @@ static void put_text(struct pm_buffer *out, const char *text)
 	}
 }
 
-static void put_paragraph(struct pm_buffer *out, const char *request, const char *text)
+static void put_line(struct pm_buffer *out, const char *text)
 {
-	pm_buffer_printf(out, "%s\n", request);
 	put_text(out, text);
 	pm_buffer_char(out, '\n');
 }
@@ -37,18 +36,17 @@ static void put_title(struct pm_buffer *out, const char *page, const char *summa
 	pm_buffer_printf(out, ".TH %s 1 \"\" \"perfmill " PM_VERSION "\"\n.SH NAME\n", page);
 	put_text(out, page);
 	pm_buffer_text(out, " \\- ");
-	put_text(out, summary);
-	pm_buffer_char(out, '\n');
+	put_line(out, summary);
 }
 
 static void put_flag(void *out, const char *spelling, const char *help)
 {
-	put_paragraph(out, ".TP", spelling);
-	put_text(out, help);
-	pm_buffer_char(out, '\n');
+	pm_buffer_text(out, ".TP\n");
+	put_line(out, spelling);
+	put_line(out, help);
 }
 
-static void put_command(const struct invocation *invocation, struct pm_buffer *out)
+void manual_put_command(const struct invocation *invocation, struct pm_buffer *out)
 {
 	const struct pm_command *command = invocation->command;
 	PM_SCOPED(pm_buffer) text = { 0 };
@@ -56,8 +54,7 @@ static void put_command(const struct invocation *invocation, struct pm_buffer *o
 			 command->name);
 	put_title(out, pm_buffer_string(&text), command->summary);
 	pm_buffer_printf(out, ".SH SYNOPSIS\n.B %s\n", invocation->name);
-	put_text(out, command->usage);
-	pm_buffer_char(out, '\n');
+	put_line(out, command->usage);
 	if (command->flags[0] && !invocation->syntax) {
 		pm_buffer_text(out, ".SH OPTIONS\n");
 		help_visit_flags(command, put_flag, out);
@@ -74,11 +71,10 @@ static void put_command(const struct invocation *invocation, struct pm_buffer *o
 static void put_entry(struct pm_buffer *out, const char *prefix, const struct pm_command *command)
 {
 	pm_buffer_printf(out, ".TP\n.BR %s%s (1)\n", prefix, command->name);
-	put_text(out, command->summary);
-	pm_buffer_char(out, '\n');
+	put_line(out, command->summary);
 }
 
-static void put_overview(struct pm_buffer *out)
+void manual_put_overview(struct pm_buffer *out)
 {
 	put_title(out, "perfmill", "turn Linux perf.data into profiles for people and compilers");
 	pm_buffer_text(out, ".SH SYNOPSIS\n.B perfmill\nCOMMAND [FLAGS]\n");
@@ -101,12 +97,4 @@ static void put_overview(struct pm_buffer *out)
 		 "Servers to ask for binaries and debug files. None by default.");
 	put_flag(out, "TMPDIR", "Where scratch files go. The default is /var/tmp.");
 	pm_buffer_text(out, ".SH SEE ALSO\n.BR perfmill\\-fleet (1)\n");
-}
-
-void manual_put_page(const struct invocation *invocation, struct pm_buffer *out)
-{
-	if (invocation->command)
-		put_command(invocation, out);
-	else
-		put_overview(out);
 }

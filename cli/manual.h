@@ -4,7 +4,7 @@
 
 #include "cli/invocation.h"
 
-/** The page of invocation->command, or of perfmill itself when there is none. */
-void manual_put_page(const struct invocation *invocation, struct pm_buffer *out);
+void manual_put_command(const struct invocation *invocation, struct pm_buffer *out);
+void manual_put_overview(struct pm_buffer *out);
 
 #endif

@@ -69,30 +69,17 @@ static void put_notes(const struct invocation *invocation, enum pm_note_level le
 	pm_notes_render(invocation->notes, level, prefix, invocation->settings.is_verbose, text);
 }
 
-static void print_notes(const struct invocation *invocation, bool with_summary)
+void messages_print_notes(const struct invocation *invocation, enum pm_note_level last)
 {
 	PM_SCOPED(pm_buffer) text = { 0 };
 	erase_bar(&text);
 	if (invocation->settings.is_verbose)
 		put_notes(invocation, PM_NOTE_DETAIL, &text);
-	if (!invocation->settings.is_quiet) {
-		put_notes(invocation, PM_NOTE_DAMAGE, &text);
-		put_notes(invocation, PM_NOTE_WARNING, &text);
-		if (with_summary)
-			put_notes(invocation, PM_NOTE_SUMMARY, &text);
-	}
+	for (enum pm_note_level level = PM_NOTE_DAMAGE;
+	     level <= last && !invocation->settings.is_quiet; level++)
+		put_notes(invocation, level, &text);
 	print(&text);
 	pm_notes_clear(invocation->notes);
-}
-
-void messages_print_notes(const struct invocation *invocation)
-{
-	print_notes(invocation, true);
-}
-
-void messages_print_warnings(const struct invocation *invocation)
-{
-	print_notes(invocation, false);
 }
 
 /** For programs that run perfmill, and must not depend on how a message is worded. */
@@ -117,7 +104,7 @@ void messages_print_error(const struct invocation *invocation, const struct pm_e
 	PM_SCOPED(pm_buffer) text = { 0 };
 	erase_bar(&text);
 	if (invocation->settings.is_verbose)
-		messages_print_notes(invocation);
+		messages_print_notes(invocation, PM_NOTE_SUMMARY);
 	else if (invocation->settings.is_strict)
 		put_notes(invocation, PM_NOTE_DAMAGE, &text);
 	const char *format = getenv("PERFMILL_ERROR_FORMAT");

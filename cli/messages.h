@@ -4,10 +4,9 @@
 
 #include "cli/invocation.h"
 
-/** Prints the job's notes as -q and -v ask, and forgets them. */
-void messages_print_notes(const struct invocation *invocation);
-/** Prints the warnings alone, for a result that was only partly taken. */
-void messages_print_warnings(const struct invocation *invocation);
+/** Prints the notes up to level @last, with none under -q and details under -v. Forgets them all.
+ */
+void messages_print_notes(const struct invocation *invocation, enum pm_note_level last);
 /** Prints @error, after only those notes that may explain it. */
 void messages_print_error(const struct invocation *invocation, const struct pm_error *error);
 /** What draws a bar on a terminal once the work has taken a while, given @invocation; or NULL. */

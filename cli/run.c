@@ -2,19 +2,18 @@
 
 #include "cli/help.h"
 #include "cli/messages.h"
+#include "os/kernel.h"
 #include "os/signals.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 static struct pm_error *prepare_process(void *context, unsigned needs)
 {
 	struct invocation *invocation = context;
-	struct rlimit limit;
-	if ((needs & PM_NEED_MANY_DESCRIPTORS) && getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	if (needs & PM_NEED_MANY_DESCRIPTORS)
+		pm_kernel_raise_descriptor_limit();
 	if (needs & PM_NEED_CHILD_STATUS)
 		signal(SIGCHLD, SIG_DFL);
 	if (needs & PM_NEED_NO_SUSPEND)
@@ -36,7 +35,7 @@ static int take_signal(void *context)
 
 static void show_notes(void *invocation)
 {
-	messages_print_notes(invocation);
+	messages_print_notes(invocation, PM_NOTE_SUMMARY);
 }
 
 struct pm_error *run_command(struct invocation *invocation, const struct pm_command *command)

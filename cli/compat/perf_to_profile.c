@@ -2,7 +2,7 @@
 #include "cli/flags.h"
 #include "cli/help.h"
 #include "cli/run.h"
-#include "job/commands/convert.h"
+#include "job/format.h"
 
 #include <unistd.h>
 
@@ -38,7 +38,7 @@ static struct pm_error *convert(struct invocation *invocation)
 	/* pprof has the output open already, and would not see a file that replaced it. */
 	settings->output_flags = PM_OUTPUT_IN_PLACE;
 	settings->adds_perf_comments = true;
-	PM_TRY(pm_convert_set_format(settings, &pm_output_pprof_plain));
+	settings->format = &pm_output_pprof_plain;
 	return run_command(invocation, &pm_command_convert);
 }
 

@@ -54,7 +54,7 @@ static struct pm_error *become_shell(struct invocation *invocation)
 		shell = "/bin/sh";
 	pm_notes_add(invocation->notes, PM_NOTE_SUMMARY,
 		     "in this shell .NET writes perf maps and LTTng events; `exit` leaves it");
-	messages_print_notes(invocation);
+	messages_print_notes(invocation, PM_NOTE_SUMMARY);
 	execlp(shell, shell, (char *)NULL);
 	return pm_error_system(errno, "cannot run %s (set SHELL)", shell);
 }

@@ -61,7 +61,7 @@ static struct pm_error *run(struct invocation *invocation)
 				      "--%s", (*flag)->name);
 	}
 	bool is_llvm = options->is_llvm || PM_WAS_GIVEN(settings, autofdo_options, format);
-	PM_TRY(pm_convert_set_format(settings, is_llvm ? format : &pm_output_afdo_binary));
+	settings->format = is_llvm ? format : &pm_output_afdo_binary;
 	return run_command(invocation, &pm_command_merge);
 }
 

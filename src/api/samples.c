@@ -1,7 +1,6 @@
 /* The pipeline pushes a batch of samples at a time; they wait here until the caller pulls them. */
 #include "api/client.h"
 #include "base/stand_in.h"
-#include "base/text.h"
 #include "job/load.h"
 #include "resolve/namer.h"
 

@@ -77,7 +77,7 @@ struct pm_error *pm_background_create(struct pm_background *background)
 	if (mkdir(background->data_path, 0700) == 0)
 		return NULL;
 	struct pm_error *error = pm_error_system(errno, "cannot create %s", background->data_path);
-	pm_background_remove(background);
+	pm_folder_remove(background->path);
 	return error;
 }
 
@@ -151,11 +151,6 @@ struct pm_error *pm_background_stop(struct pm_background *background)
 	if (is_running)
 		wait_for_exit(holder.l_pid);
 	return NULL;
-}
-
-void pm_background_remove(const struct pm_background *background)
-{
-	pm_folder_remove(background->path);
 }
 
 void pm_background_fini(struct pm_background *background)

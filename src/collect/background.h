@@ -9,7 +9,7 @@
 
 /** Start from { .lock_fd = -1 }. */
 struct pm_background {
-	char *path;
+	char *path;	 /* the folder stays for another `stop` until the caller removes it */
 	char *data_path; /* the session's folder, inside */
 	int lock_fd;
 };
@@ -18,8 +18,6 @@ struct pm_background {
 struct pm_error *pm_background_create(struct pm_background *background);
 /** Has the collecting process stop, if it still runs, and waits for it. Touches nothing without. */
 struct pm_error *pm_background_stop(struct pm_background *background);
-/** Removes the folder. Without this it stays for another `stop`. */
-void pm_background_remove(const struct pm_background *background);
 void pm_background_fini(struct pm_background *background);
 
 #endif

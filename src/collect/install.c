@@ -1,6 +1,5 @@
 #include "collect/install.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "os/program.h"
 

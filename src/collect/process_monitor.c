@@ -21,9 +21,8 @@ struct tracked {
 	struct pm_live_process process;
 	bool is_target;
 	bool has_ended;
-	bool is_dotnet; /* `dotnet` is attached */
-	const char
-		*why_not_attached; /* why a target that runs .NET was not attached when last seen */
+	bool is_dotnet;		      /* `dotnet` is attached */
+	const char *why_not_attached; /* for a target that runs .NET, when last seen */
 	uint64_t rounds;
 	struct pm_dotnet dotnet;
 	struct pm_symbol_files files;

@@ -144,9 +144,6 @@ static struct pm_error *prepare(const struct pm_sampling_request *request, bool 
 		/* One process's own tracepoints show it stop, but never show it run again. */
 		.has_switch_events = options->has_scheduler_events && options->pids.count,
 		.has_cpu_field = true,
-		/* The clock of jitdumps, EventPipe and LTTng. */
-		.has_clock_id = true,
-		.clock_id = CLOCK_MONOTONIC,
 		.ring_pages = options->ring_pages,
 		.copies_files = options->copies_files,
 		.stop_fd = &sampling->stop_fd,
@@ -194,7 +191,7 @@ struct pm_error *pm_sampling_start(const struct pm_sampling_request *request, co
 	PM_TRY(pm_recorder_open(&sampling->options, &sampling->recorder));
 	for (size_t i = 0; i < sampling->events.count; i++) {
 		const struct pm_recorder_event *event = &sampling->events.items[i];
-		const char *problem = pm_recorder_event_outcome(sampling->recorder, i).problem;
+		const char *problem = pm_recorder_event_problem(sampling->recorder, i);
 		pm_log_add(sampling->log, PM_LOG_SAMPLES, problem ? PM_LOG_FAILURE : PM_LOG_STEP,
 			   "%s %s%s%s", problem ? "left out" : "recording",
 			   event->label ? event->label : event->name, problem ? ": " : "",

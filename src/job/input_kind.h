@@ -40,7 +40,7 @@ struct pm_input_kind {
 	/* The rest is optional. */
 	const struct pm_flag *dump_flags;
 	/** The --to format that `merge` writes such inputs in when nothing else settles it. */
-	const char *(*merged_format)(const struct pm_input *input);
+	const char *merged_format;
 	/** For containers: opens what is inside, which is then recognized afresh. */
 	struct pm_error *(*unwrap)(const struct pm_job *job, struct pm_input *input,
 				   struct pm_input **out);

@@ -10,8 +10,8 @@
 #define MAX_NESTED_CONTAINERS 5
 #define MAX_UNCHECKED_BYTES (64 * PM_MIB)
 
-struct pm_error *pm_input_judge(const struct pm_input *input, const struct pm_input_kind **out_kind,
-				enum pm_certainty *out_certainty)
+enum pm_certainty pm_input_judge(const struct pm_input *input,
+				 const struct pm_input_kind **out_kind)
 {
 	enum pm_certainty best = PM_NOT_THIS_KIND;
 	for (const struct pm_input_kind *const *kind = pm_input_table;
@@ -22,8 +22,7 @@ struct pm_error *pm_input_judge(const struct pm_input *input, const struct pm_in
 			*out_kind = *kind;
 		}
 	}
-	*out_certainty = best;
-	return NULL;
+	return best;
 }
 
 static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
@@ -31,9 +30,7 @@ static struct pm_error *recognize(const struct pm_input *input, const struct pm_
 	if (!input->is_directory && !input->head_size)
 		return pm_error_new(PM_EEMPTY, "%s: the input is empty; did the recording fail?",
 				    input->name);
-	enum pm_certainty certainty = PM_NOT_THIS_KIND;
-	PM_TRY(pm_input_judge(input, out, &certainty));
-	if (certainty != PM_NOT_THIS_KIND)
+	if (pm_input_judge(input, out) != PM_NOT_THIS_KIND)
 		return NULL;
 	if (input->is_directory)
 		return pm_error_new(PM_EUNSUPPORTED,

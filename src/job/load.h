@@ -4,9 +4,9 @@
 
 #include "job/input_kind.h"
 
-/** The kind that @input is most like. *@out_kind is left alone when it is like none. */
-struct pm_error *pm_input_judge(const struct pm_input *input, const struct pm_input_kind **out_kind,
-				enum pm_certainty *out_certainty);
+/** Finds the kind that @input is most like, if any, and returns how sure that is. */
+enum pm_certainty pm_input_judge(const struct pm_input *input,
+				 const struct pm_input_kind **out_kind);
 /** Opens @path, unwraps it and tells its kind. */
 struct pm_error *pm_job_open_input(const struct pm_job *job, const char *path,
 				   struct pm_input **out, const struct pm_input_kind **out_kind);

@@ -33,10 +33,9 @@ static bool is_an_original(const char *path)
 {
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind = NULL;
-	enum pm_certainty certainty;
 	PM_AUTO(pm_error) error = pm_input_open(path, &input);
 	if (!error)
-		error = pm_input_judge(input, &kind, &certainty);
+		pm_input_judge(input, &kind);
 	return error || (kind && (kind->unwrap || (kind->contents & PM_CONTENT_RECORDS)));
 }
 
@@ -129,7 +128,6 @@ struct pm_error *pm_job_save(const struct pm_job *job, struct pm_buffer *buffer)
 {
 	PM_TRY(pm_job_check(job));
 	PM_AUTO(pm_output) output = NULL;
-	PM_TRY(pm_job_open_output(job, &output));
-	PM_TRY(pm_output_flush(output, buffer));
+	PM_TRY(pm_job_stage(job, job->output, buffer, &output));
 	return pm_output_commit(output);
 }

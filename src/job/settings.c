@@ -175,9 +175,7 @@ struct pm_error *pm_flag_choose(const struct pm_flag_value *value,
 /** Into an integer, an enum or a bool of any width. */
 static struct pm_error *store(const struct pm_flag_value *value, uint64_t number)
 {
-	size_t size = value->flag->option.size;
-	const uint8_t *bytes = (const uint8_t *)&number;
-	memcpy(value->field, bytes + (PM_HOST_IS_BIG_ENDIAN ? sizeof(number) - size : 0), size);
+	pm_store_uint(value->field, value->flag->option.size, number, false);
 	return NULL;
 }
 

@@ -29,6 +29,8 @@ struct pm_settings {
 	pm_string_list
 		operands; /* of a command that takes no inputs, such as a program to record */
 	const char *output;
+	/* NULL until --to, the name of the output or a drop-in settles it. */
+	const struct pm_output_format *format;
 	unsigned output_flags; /* enum pm_output_flags */
 	bool adds_to_output;   /* the output is a running total, so it may be an input too */
 

@@ -4,21 +4,27 @@
 #include "base/text.h"
 #include "perfdata/periods.h"
 
-PM_DEFINE_OPTIONS(pm_weighing, .is_chosen = false);
+PM_DEFINE_OPTIONS(pm_weighing, .sums_periods = false);
 
-struct pm_error *pm_read_weight(const struct pm_flag_value *value)
+const struct pm_keyword pm_weights[] = { { "samples", false }, { "period", true }, { 0 } };
+
+uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_profile *profile)
 {
-	static const struct pm_keyword weights[] = { { "samples", false },
-						     { "period", true },
-						     { 0 } };
-	uint64_t sums_periods = false;
-	PM_TRY(pm_flag_choose(value, weights, &sums_periods));
-	*(struct pm_weighing *)value->options =
-		(struct pm_weighing){ sums_periods, .is_chosen = true };
-	return NULL;
+	const struct pm_stack_event *chosen =
+		&profile->events.items[pm_stack_profile_main_event(profile)];
+	PM_SCOPED(pm_buffer) heading = { 0 };
+	pm_buffer_printf(&heading,
+			 "this output holds one event, %s; choose another with --event. Left out",
+			 pm_stack_profile_text(profile, chosen->name));
+	PM_VECTOR_EACH(event, &profile->events) {
+		if (event != chosen && event->samples)
+			pm_notes_item(job->notes, PM_NOTE_WARNING, pm_buffer_string(&heading), "%s",
+				      pm_stack_profile_text(profile, event->name));
+	}
+	return (uint32_t)(chosen - profile->events.items);
 }
 
-/** Told from the sums, so that a pprof file or a digest gives the answer of its recording. */
+/** Looks only at the sums of each stack, as pprof files and digests keep no single samples. */
 static bool all_have_period(const struct pm_stack_profile *profile, uint32_t event, uint64_t period)
 {
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
@@ -44,7 +50,7 @@ void pm_job_weigh_event(const struct pm_job *job, const struct pm_stack_profile 
 			"only some of the samples came with a period, so their shares are not "
 			"comparable; print text with `perf script -F +period`. Event",
 			"%s", pm_stack_profile_text(profile, weighed->name));
-	else if (varies && !weighing->is_chosen)
+	else if (varies && !PM_WAS_GIVEN(job->settings, pm_weighing, sums_periods))
 		weighing->sums_periods = true;
 }
 

@@ -8,18 +8,19 @@
 #define PM_WEIGHT_FLAG                                                               \
 	{ "weight", 0, "samples|period",                                             \
 	  "what a stack's count is (default: period if periods vary, else samples)", \
-	  PM_AS_CUSTOM(pm_weighing, sums_periods, pm_read_weight) }
+	  PM_AS_KEYWORD(pm_weighing, sums_periods, pm_weights) }
 
 /** Start from a copy of the options, and show it each event that the output holds. */
 struct pm_weighing {
 	bool sums_periods;
-	bool is_chosen;	 /* by the user */
 	uint64_t period; /* of every sample of the event shown last; 0 if they vary */
 };
 
 PM_DECLARE_OPTIONS(pm_weighing);
-pm_flag_reader pm_read_weight;
+extern const struct pm_keyword pm_weights[];
 
+/** The profile's main event. Unlike events are never added, so a note names those left out. */
+uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_profile *profile);
 /** Turns to periods if those of @event vary, since samples then stand for unlike amounts. */
 void pm_job_weigh_event(const struct pm_job *job, const struct pm_stack_profile *profile,
 			uint32_t event, struct pm_weighing *weighing);

@@ -4,7 +4,7 @@
 
 #define CHANGES_SHOWN 20
 
-/** Gives both sides the keys of either, in the same places, by merging with a weight of 0. */
+/** Copies both profiles so that equal keys have equal indexes. A weight of 0 adds only keys. */
 static struct pm_error *align(const struct pm_compiler_profile *before,
 			      const struct pm_compiler_profile *after,
 			      struct pm_compiler_profile *first, struct pm_compiler_profile *second)

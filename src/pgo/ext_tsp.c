@@ -30,11 +30,7 @@ static const enum piece arrangements[][PIECES] = {
 	{ TAIL, WHOLE, HEAD },
 };
 
-struct indices {
-	uint32_t *items;
-	size_t count;
-	size_t capacity;
-};
+typedef PM_VECTOR(uint32_t) indices;
 
 struct place {
 	uint32_t chain;
@@ -44,9 +40,9 @@ struct place {
 };
 
 struct chain {
-	struct indices nodes; /* none once it is part of another */
-	struct indices edges; /* inside it */
-	struct indices links; /* dead ones included */
+	indices nodes; /* none once it is part of another */
+	indices edges; /* inside it */
+	indices links; /* dead ones included */
 	uint64_t size;
 	double weight;
 };
@@ -62,7 +58,7 @@ struct join {
 /** The edges between two chains. */
 struct link {
 	uint32_t chains[2];
-	struct indices edges; /* none when it is dead */
+	indices edges; /* none when it is dead */
 	double weight;
 	bool is_weighed; /* else best.gain is only what it could be at most */
 	struct join best;
@@ -77,7 +73,7 @@ struct layout {
 	PM_VECTOR(struct chain) chains;
 	PM_VECTOR(struct link) links;
 	struct pm_map link_numbers; /* from 1, by their chains */
-	struct indices winners;	    /* a tournament tree of the links, by gain */
+	indices winners;	    /* a tournament tree of the links, by gain */
 };
 
 static void layout_fini(struct layout *layout)
@@ -145,7 +141,7 @@ static void find_shifts(const struct layout *layout, const struct join *join, ui
 
 /** What those of @edges that lead from one piece to another gain. */
 static double gain_of(const struct layout *layout, const struct join *join, const uint64_t *shifts,
-		      const struct indices *edges)
+		      const indices *edges)
 {
 	double gain = 0;
 	PM_VECTOR_EACH(index, edges) {
@@ -245,7 +241,7 @@ static void forget_gain(struct layout *layout, size_t index)
 		replay(layout, index);
 }
 
-static struct pm_error *append(struct indices *list, const uint32_t *items, size_t count)
+static struct pm_error *append(indices *list, const uint32_t *items, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		PM_TRY(PM_VECTOR_PUSH(list, items[i]));
@@ -264,7 +260,7 @@ static struct pm_error *move_link(struct layout *layout, uint32_t index, uint32_
 	struct link *link = &layout->links.items[index];
 	struct chain *chain = &layout->chains.items[kept];
 	size_t side = link->chains[1] == gone;
-	struct indices *heir = &chain->edges;
+	indices *heir = &chain->edges;
 	if (link->chains[!side] != kept) {
 		struct pm_map_entry *number = link_number(layout, kept, link->chains[!side]);
 		PM_TRY_ALLOC(number);
@@ -303,14 +299,14 @@ static struct pm_error *apply(struct layout *layout, struct join join)
 {
 	struct chain *kept = &layout->chains.items[join.cut_chain];
 	struct chain *gone = &layout->chains.items[join.whole_chain];
-	const struct indices pieces[PIECES] = {
+	const indices pieces[PIECES] = {
 		{ kept->nodes.items, join.cut },
 		{ kept->nodes.items + join.cut, kept->nodes.count - join.cut },
 		gone->nodes,
 	};
-	PM_AUTO_FREE struct indices nodes = { 0 };
+	PM_AUTO_FREE indices nodes = { 0 };
 	for (size_t i = 0; i < PIECES; i++) {
-		const struct indices *piece = &pieces[arrangements[join.arrangement][i]];
+		const indices *piece = &pieces[arrangements[join.arrangement][i]];
 		PM_TRY(append(&nodes, piece->items, piece->count));
 	}
 	kept->nodes.count = 0;
@@ -403,7 +399,7 @@ static int compare_chains(const void *left, const void *right, void *context)
 
 static struct pm_error *list_nodes(struct layout *layout, uint32_t *order)
 {
-	PM_AUTO_FREE struct indices chains = { 0 };
+	PM_AUTO_FREE indices chains = { 0 };
 	for (uint32_t i = 0; i < layout->chains.count; i++)
 		PM_TRY(PM_VECTOR_PUSH(&chains, i));
 	pm_sort_with(chains.items, chains.count, sizeof(*chains.items), compare_chains, layout);
@@ -519,7 +515,7 @@ struct pm_error *pm_layout_order(struct pm_layout_graph *graph, const struct pm_
 	PM_TRY(join_chains(&layout));
 	PM_TRY(list_nodes(&layout, order));
 	/* Greed can lead astray, so the order that the nodes came in gets a chance too. */
-	PM_AUTO_FREE struct indices given = { 0 };
+	PM_AUTO_FREE indices given = { 0 };
 	for (uint32_t i = 0; i < graph->nodes.count; i++)
 		PM_TRY(PM_VECTOR_PUSH(&given, i));
 	if (!given.count)

@@ -31,10 +31,9 @@ static struct pm_error *make_folders(const char *path)
 	return NULL;
 }
 
-struct pm_error *pm_burst_folder_init(struct pm_burst_folder *folder, const char *path,
-				      uint64_t limit_bytes)
+struct pm_error *pm_burst_folder_init(struct pm_burst_folder *folder)
 {
-	*folder = (struct pm_burst_folder){ .path = path, .limit_bytes = limit_bytes };
+	const char *path = folder->path;
 	if (gethostname(folder->host, sizeof(folder->host) - 1) != 0 || !folder->host[0])
 		folder->host[0] = '_';
 	for (char *next = folder->host; *next; next++) {

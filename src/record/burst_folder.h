@@ -12,9 +12,8 @@ struct pm_burst_folder {
 	char host[HOST_NAME_MAX + 1];
 };
 
-/** Makes the folder if need be, and checks that it can be written to. */
-struct pm_error *pm_burst_folder_init(struct pm_burst_folder *folder, const char *path,
-				      uint64_t limit_bytes);
+/** Sets `host`. Makes the folder if need be, and checks that it can be written to. */
+struct pm_error *pm_burst_folder_init(struct pm_burst_folder *folder);
 /** Appends the path of a digest whose burst begins now. */
 void pm_burst_folder_put_path(const struct pm_burst_folder *folder, struct pm_buffer *out);
 /**

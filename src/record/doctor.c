@@ -39,11 +39,6 @@ static struct pm_error *check_timer(void)
 	return try_event("cpu-clock:u");
 }
 
-static struct pm_error *check_kernel(void)
-{
-	return try_event("cpu-clock:k");
-}
-
 static struct pm_error *check_kernel_names(void)
 {
 	PM_SCOPED(pm_packer) records = { 0 };
@@ -59,11 +54,6 @@ static struct pm_error *check_system_wide(void)
 	    pm_kernel_setting(PM_PARANOID_PATH, PM_ALLOWS_USER_SPACE) <= PM_ALLOWS_ALL_PROCESSES)
 		return check_timer();
 	return pm_remedy_for_paranoia(PM_ALLOWS_ALL_PROCESSES);
-}
-
-static struct pm_error *check_tracepoints(void)
-{
-	return try_event("sched:sched_switch");
 }
 
 static struct pm_error *check_counters(void)
@@ -121,12 +111,13 @@ static const struct check {
 	const char *key;
 	const char *title;
 	struct pm_error *(*run)(void); /* the error is the remedy */
+	const char *event;	       /* to try, for a check without a function */
 } checks[] = {
 	{ "timer", "CPU time of your own programs", check_timer },
-	{ "kernel", "Time in the kernel", check_kernel },
+	{ "kernel", "Time in the kernel", .event = "cpu-clock:k" },
 	{ "kernel_names", "Names of kernel functions", check_kernel_names },
 	{ "system_wide", "The whole system (-a)", check_system_wide },
-	{ "tracepoints", "Tracepoints", check_tracepoints },
+	{ "tracepoints", "Tracepoints", .event = "sched:sched_switch" },
 	{ "hardware_counters", "Hardware counters (cycles)", check_counters },
 	{ "hardware_branches", "Branches from hardware", check_hardware_branches },
 	{ "look_ahead", "Branches by look-ahead", check_look_ahead },
@@ -164,7 +155,7 @@ struct pm_error *pm_doctor_examine(bool as_json, struct pm_buffer *out, bool *ou
 	else
 		put_heading(out);
 	for (const struct check *check = checks; check < checks + PM_COUNTOF(checks); check++) {
-		PM_AUTO(pm_error) remedy = check->run();
+		PM_AUTO(pm_error) remedy = check->run ? check->run() : try_event(check->event);
 		if (check->run == check_timer)
 			*out_can_record = !remedy;
 		if (as_json)

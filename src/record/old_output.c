@@ -45,7 +45,7 @@ struct pm_error *pm_old_output_check(const char *path, char *const *command)
 	return NULL;
 }
 
-/** perf's may hold hardware traces, and a damaged or growing one more than can be read now. */
+/** Only our own whole recordings count as empty: others may hold data that we cannot see. */
 static struct pm_error *check_empty(const char *path, bool *out_is_empty)
 {
 	PM_AUTO(pm_input) input = NULL;

@@ -159,8 +159,7 @@ struct pm_error *pm_preamble_write(struct pm_writer *writer, const struct pm_pla
 	const struct perf_event_attr *attr = &plan->first->attr;
 	add_machine(&preamble);
 	add_command_line(&preamble);
-	if (attr->use_clockid)
-		add_clock(&preamble, attr->clockid);
+	add_clock(&preamble, attr->clockid);
 	/* With this flag, perf reports branches. It is not set for call stacks kept in the LBR. */
 	if (attr->branch_sample_type && !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		end_section(&preamble, PM_FEATURE_BRANCH_STACK);

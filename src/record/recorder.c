@@ -13,7 +13,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <time.h>
 
 #define ROUND_NS (100 * PM_NS_PER_MS)
@@ -25,14 +24,12 @@ struct pm_recorder {
 	struct pm_child child;
 	struct pm_targets attached; /* the options' pids */
 	struct pm_targets command;
-	struct pm_map processes; /* the pids that a new file must describe */
 	struct pm_counter_set counters;
 	struct pm_hotplug hotplug;
 	struct pm_look_ahead *look_ahead;
-	struct pm_live_stacks *live_stacks; /* while a file is written, if any event unwinds */
+	struct pm_live_stacks *live_stacks; /* while the file is written, if any event unwinds */
 	struct pm_buffer records;
-	uint64_t earlier_losses; /* in the files before this one */
-	uint64_t started_ns;	 /* 0 before the first file */
+	uint64_t started_ns;
 };
 
 struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
@@ -104,13 +101,12 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 	PM_TRY(pm_plan_init(&recorder->plan, options, false));
 	pm_stack_copy_plan(&recorder->plan, options);
 	for (size_t i = 0; i < options->pid_count; i++)
-		PM_TRY(options->names_threads ?
-			       pm_targets_add_thread(&recorder->attached, options->pids[i]) :
-			       pm_targets_add(&recorder->attached, options->pids[i]));
+		PM_TRY(pm_targets_add(&recorder->attached, options->pids[i],
+				      options->names_threads));
 	if (options->command) {
 		PM_TRY(pm_child_fork(&recorder->child, options->command,
 				     options->keeps_standard_output));
-		PM_TRY(pm_targets_add(&recorder->command, recorder->child.pid));
+		PM_TRY(pm_targets_add(&recorder->command, recorder->child.pid, false));
 	}
 	PM_TRY(attach(recorder));
 	*out = PM_MOVE(recorder);
@@ -120,21 +116,6 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 static int compare_ids(const void *a, const void *b)
 {
 	return PM_COMPARE(*(const int *)a, *(const int *)b);
-}
-
-/** Forgets the processes that have ended, so that a long series of files does not pile them up. */
-static struct pm_error *list_processes(struct pm_recorder *recorder, struct pm_id_list *out)
-{
-	PM_MAP_EACH(entry, &recorder->processes) {
-		if (!recorder->options.is_system_wide &&
-		    (kill((pid_t)entry->key, 0) == 0 || errno != ESRCH))
-			PM_TRY(PM_VECTOR_PUSH(&out->ids, (int)entry->key));
-	}
-	pm_map_fini(&recorder->processes);
-	PM_VECTOR_EACH(pid, &out->ids)
-		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)*pid));
-	PM_VECTOR_SORT(&out->ids, compare_ids);
-	return recorder->options.is_system_wide ? pm_kernel_processes(out) : NULL;
 }
 
 static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_recording_file *file)
@@ -180,29 +161,22 @@ static uint64_t follow_windows(struct pm_recorder *recorder)
 	return UINT64_MAX;
 }
 
-/** The processes are listed anew, as one that started since attaching has the events already. */
-static struct pm_error *start_on_running_target(struct pm_recorder *recorder)
-{
-	set_sampling(recorder, !recorder->options.window_count);
-	PM_SCOPED(pm_scope) scope = { 0 };
-	PM_TRY(list_scope(recorder, &scope));
-	PM_VECTOR_EACH(pid, &scope.processes.ids)
-		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)*pid));
-	return NULL;
-}
-
 /** The events come on before /proc is read, so that no mapping falls between the two. */
 static struct pm_error *begin(struct pm_recorder *recorder, struct pm_recording_file *file)
 {
 	PM_TRY(put_kernel(recorder, file));
 	PM_TRY(pm_live_stacks_open(&recorder->plan, recorder->options.copies_files,
 				   &recorder->counters, &recorder->live_stacks));
-	if (!recorder->started_ns && !recorder->plan.starts_on_exec)
-		PM_TRY(start_on_running_target(recorder));
-	PM_SCOPED(pm_id_list) processes = { 0 };
+	if (!recorder->plan.starts_on_exec)
+		set_sampling(recorder, !recorder->options.window_count);
+	/* Listed anew, as a process that started since attaching has inherited the events. */
+	PM_SCOPED(pm_scope) scope = { 0 };
+	PM_TRY(list_scope(recorder, &scope));
+	PM_VECTOR_SORT(&scope.processes.ids, compare_ids);
+	if (recorder->options.is_system_wide)
+		PM_TRY(pm_kernel_processes(&scope.processes));
 	PM_SCOPED(pm_packer) records = { 0 };
-	PM_TRY(list_processes(recorder, &processes));
-	PM_VECTOR_EACH(pid, &processes.ids) {
+	PM_VECTOR_EACH(pid, &scope.processes.ids) {
 		PM_TRY(pm_synthesize_process(*pid, &recorder->plan.first->attr, &records));
 		if (recorder->live_stacks)
 			PM_TRY(pm_live_stacks_learn(recorder->live_stacks, &records.bytes));
@@ -210,12 +184,8 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_recording_
 	}
 	/* An output that takes nothing should show before the command runs. */
 	PM_TRY(pm_writer_flush(file->writer));
-	bool starts_command = !recorder->started_ns && recorder->child.pid;
-	if (!recorder->started_ns)
-		recorder->started_ns = pm_clock_ns(CLOCK_MONOTONIC);
-	if (starts_command && recorder->plan.starts_on_exec)
-		PM_TRY_ALLOC(pm_map_entry(&recorder->processes, (uint64_t)recorder->child.pid));
-	return starts_command ? pm_child_start(&recorder->child) : NULL;
+	recorder->started_ns = pm_clock_ns(CLOCK_MONOTONIC);
+	return recorder->child.pid ? pm_child_start(&recorder->child) : NULL;
 }
 
 static struct pm_error *drain_unwound(struct pm_recorder *recorder, struct pm_recording_file *file,
@@ -247,8 +217,7 @@ static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns
 			      bool *out_is_stopped)
 {
 	PM_AUTO_FREE PM_VECTOR(struct pollfd) watches = { 0 };
-	const int *stop_fd = recorder->options.stop_fd;
-	PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ stop_fd ? *stop_fd : -1, POLLIN }));
+	PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ *recorder->options.stop_fd, POLLIN }));
 	if (recorder->live_stacks) {
 		int ready_fd = pm_live_stacks_descriptor(recorder->live_stacks);
 		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ ready_fd, POLLIN }));
@@ -307,14 +276,13 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_recording_fi
 static struct pm_error *put_final_losses(struct pm_recorder *recorder,
 					 struct pm_recording_file *file)
 {
-	uint64_t known = recorder->earlier_losses + file->statistics.lost_records;
+	uint64_t known = file->statistics.lost_records;
 	uint64_t all = pm_counter_set_losses(&recorder->counters);
 	const struct pm_planned_event *event = recorder->plan.first;
 	PM_SCOPED(pm_packer) record = { 0 };
 	if (all > known)
 		pm_synthesize_losses(pm_load_u64(event->ids.data, false), all - known, &event->attr,
 				     &record);
-	recorder->earlier_losses = PM_MAX(all, known);
 	return pm_recording_file_put(file, &record.bytes);
 }
 
@@ -323,8 +291,7 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 {
 	if (!recorder->counters.rings.count)
 		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
-	PM_SCOPED(pm_recording_file) file = { &recorder->options, &recorder->plan,
-					      &recorder->processes };
+	PM_SCOPED(pm_recording_file) file = { &recorder->options, &recorder->plan };
 	PM_TRY(pm_recording_file_open(&file, path));
 	PM_TRY(begin(recorder, &file));
 	PM_TRY(pm_recording_file_publish(&file));
@@ -345,10 +312,9 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	return failure;
 }
 
-struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *recorder, size_t index)
+const char *pm_recorder_event_problem(const struct pm_recorder *recorder, size_t index)
 {
-	const struct pm_planned_event *event = &recorder->plan.events.items[index];
-	return (struct pm_event_outcome){ event->samples, event->problem };
+	return recorder->plan.events.items[index].problem;
 }
 
 const char *pm_recorder_how_to_sample_more(const struct pm_recorder *recorder)
@@ -392,7 +358,6 @@ void pm_recorder_close(struct pm_recorder *recorder)
 	pm_child_fini(&recorder->child);
 	pm_targets_fini(&recorder->attached);
 	pm_targets_fini(&recorder->command);
-	pm_map_fini(&recorder->processes);
 	pm_buffer_fini(&recorder->records);
 	pm_plan_fini(&recorder->plan);
 	free(recorder);

@@ -1,14 +1,9 @@
-/* Records a command, running processes or the whole system into perf.data files. One thread. */
+/* Records a command, running processes or the whole system into a perf.data file. One thread. */
 #ifndef PM_RECORD_RECORDER_H
 #define PM_RECORD_RECORDER_H
 
 #include "record/events/options.h"
 #include "record/statistics.h"
-
-struct pm_event_outcome {
-	uint64_t samples;    /* in the latest recording */
-	const char *problem; /* why an optional event was left out, else NULL */
-};
 
 struct pm_recorder;
 
@@ -23,18 +18,17 @@ struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
 struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 				  struct pm_recorder **out);
 /**
- * Writes one complete recording to @path ("-" is standard output), with mode 0600. It ends with
- * the target, at the stop descriptor, at the size limit, or @duration_ns after sampling starts
- * unless that is 0. Losses become notes.
+ * Writes the recording to @path ("-" is standard output), with mode 0600. Call it only once. It
+ * ends with the target, at the stop descriptor, at the size limit, or @duration_ns after sampling
+ * starts unless that is 0. Losses become notes.
  *
- * Call it again for the next file of a series: the events stay on, so nothing falls in between.
  * A failed start leaves an existing file alone. After that it is kept as PATH.old, and the new one
  * can be read as it grows. When a write fails, what fits is kept, and the error says so.
  */
 struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
 				    uint64_t duration_ns, struct pm_recording_statistics *out);
-/** What came of the options' event @index. It lives as long as the recorder. */
-struct pm_event_outcome pm_recorder_event_outcome(const struct pm_recorder *recorder, size_t index);
+/** Why the optional event @index was left out, else NULL. It lives as long as the recorder. */
+const char *pm_recorder_event_problem(const struct pm_recorder *recorder, size_t index);
 /** Advice such as "raise -F", with the flag that sets this recorder's rate. */
 const char *pm_recorder_how_to_sample_more(const struct pm_recorder *recorder);
 /** Closes the events for good, so that the target runs on undisturbed. */

@@ -36,15 +36,6 @@ struct pm_error *pm_recording_file_open(struct pm_recording_file *file, const ch
 	const struct pm_writer_options options = { .outlasts_a_kill = true,
 						   .zstd_level = asked->zstd_level };
 	PM_TRY(pm_writer_new(file->output, &options, &file->writer));
-	PM_VECTOR_EACH(event, &file->plan->events) {
-		event->samples = 0;
-		for (size_t at = 0; at < event->ids.size; at += sizeof(uint64_t)) {
-			struct pm_map_entry *entry = pm_map_entry(
-				&file->event_of_id, pm_load_u64(event->ids.data + at, false));
-			PM_TRY_ALLOC(entry);
-			entry->pointer = event;
-		}
-	}
 	struct pm_build_id vdso = pm_build_id_of_vdso();
 	pm_build_id_table_add(&file->build_ids, VDSO_PATH, &vdso, PM_MODE_USER);
 	PM_TRY(store_build_ids(file));
@@ -59,16 +50,6 @@ struct pm_error *pm_recording_file_publish(struct pm_recording_file *file)
 	if (!pm_old_output_is_empty_recording(file->path))
 		PM_TRY(pm_old_output_keep(file->path, PM_RECORDING_MAGIC, file->options->notes));
 	return pm_output_publish(file->output);
-}
-
-static void note_sample(struct pm_recording_file *file, struct pm_cursor *body)
-{
-	struct pm_planned_event *event = file->plan->first;
-	if (event->attr.sample_type & PERF_SAMPLE_IDENTIFIER)
-		event = pm_map_pointer(&file->event_of_id, pm_cursor_u64(body));
-	if (event)
-		event->samples++;
-	file->statistics.samples++;
 }
 
 static struct pm_error *note_mapping(struct pm_recording_file *file, uint16_t misc,
@@ -103,13 +84,10 @@ static struct pm_error *note_record(struct pm_recording_file *file,
 {
 	switch (header->type) {
 	case PM_RECORD_SAMPLE:
-		note_sample(file, body);
+		file->statistics.samples++;
 		return NULL;
 	case PM_RECORD_MMAP2:
 		return note_mapping(file, header->misc, body);
-	case PM_RECORD_FORK:
-		PM_TRY_ALLOC(pm_map_entry(file->processes, pm_cursor_u32(body)));
-		return NULL;
 	case PM_RECORD_LOST:
 		pm_cursor_skip(body, sizeof(uint64_t));
 		file->statistics.lost_records += pm_cursor_u64(body);
@@ -233,6 +211,5 @@ void pm_recording_file_fini(struct pm_recording_file *file)
 	pm_writer_free(file->writer);
 	pm_output_close(file->output);
 	pm_build_id_table_fini(&file->build_ids);
-	pm_map_fini(&file->event_of_id);
 	pm_held_files_fini(&file->held_files);
 }

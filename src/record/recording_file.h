@@ -1,4 +1,4 @@
-/* One output file of a recorder: writes records, counts them, and finishes the file. */
+/* The output file of a recorder: writes records, counts them, and finishes the file. */
 #ifndef PM_RECORD_RECORDING_FILE_H
 #define PM_RECORD_RECORDING_FILE_H
 
@@ -10,15 +10,13 @@
 struct pm_recording_file {
 	/* Set by the caller. */
 	const struct pm_recorder_options *options;
-	struct pm_plan *plan;
-	struct pm_map *processes; /* gains the pids that are forked */
+	const struct pm_plan *plan;
 
 	const char *path;
 	struct pm_output *output;
 	struct pm_writer *writer;
 	struct pm_build_id_table build_ids;
 	struct pm_held_files held_files;
-	struct pm_map event_of_id;
 	struct pm_recording_statistics statistics;
 };
 

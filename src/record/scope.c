@@ -1,7 +1,6 @@
 #include "record/scope.h"
 
 #include "base/map.h"
-#include "base/text.h"
 #include "os/process.h"
 
 #include <unistd.h>

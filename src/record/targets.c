@@ -11,32 +11,20 @@ static bool is_alive(struct pm_task_status status, bool as_process)
 	return status.state && (status.state != 'Z' || (as_process && status.thread_count > 1));
 }
 
-struct pm_error *pm_targets_add_thread(struct pm_targets *targets, pid_t tid)
-{
-	const struct pm_task_status status = pm_task_status_read(tid);
-	if (!is_alive(status, false))
-		return pm_error_new(PM_ESYSTEM, "there is no thread %d", tid);
-	PM_VECTOR_EACH(target, &targets->processes) {
-		if (target->tid == tid)
-			return NULL;
-	}
-	return PM_VECTOR_PUSH(&targets->processes,
-			      (struct pm_target){ .pid = status.pid, .tid = tid, .watch_fd = -1 });
-}
-
-struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id)
+struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id, bool is_thread)
 {
 	const struct pm_task_status status = pm_task_status_read(id);
-	if (!is_alive(status, true))
-		return pm_error_new(PM_ESYSTEM, "there is no process %d", id);
-	pid_t pid = status.pid;
+	if (!is_alive(status, !is_thread))
+		return pm_error_new(PM_ESYSTEM, "there is no %s %d",
+				    is_thread ? "thread" : "process", id);
+	struct pm_target added = { .pid = status.pid, .tid = is_thread ? id : 0 };
 	PM_VECTOR_EACH(target, &targets->processes) {
-		if (target->pid == pid)
+		if (target->pid == added.pid && target->tid == added.tid)
 			return NULL;
 	}
 	PM_TRY(PM_VECTOR_RESERVE(&targets->processes, targets->processes.count + 1));
-	targets->processes.items[targets->processes.count++] =
-		(struct pm_target){ .pid = pid, .watch_fd = pm_kernel_watch_process(pid) };
+	added.watch_fd = is_thread ? -1 : pm_kernel_watch_process(added.pid);
+	targets->processes.items[targets->processes.count++] = added;
 	return NULL;
 }
 

@@ -15,10 +15,8 @@ struct pm_targets {
 	PM_VECTOR(struct pm_target) processes;
 };
 
-/** Adds the process that has the thread @id, once. Fails if there is none. */
-struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id);
-/** The same for that thread alone. */
-struct pm_error *pm_targets_add_thread(struct pm_targets *targets, pid_t tid);
+/** Adds the thread @id, or else the process that has it, once. Fails if there is none. */
+struct pm_error *pm_targets_add(struct pm_targets *targets, pid_t id, bool is_thread);
 /** Looks which have ended. True when there are some, and all have. */
 bool pm_targets_have_ended(struct pm_targets *targets);
 void pm_targets_fini(struct pm_targets *targets);

@@ -72,7 +72,7 @@ static struct pm_error *read_sdt_notes(const char *path)
 	PM_AUTO(pm_input) input = NULL;
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_TRY(pm_input_open(path, &input));
-	PM_TRY(pm_sdt_notes_read(input->fd, put_site, &text));
+	PM_TRY(pm_sdt_notes_read(input->fd, input->size, put_site, &text));
 	return text.size ? NULL : pm_error_new(PM_EEMPTY, "no probes");
 }
 

@@ -113,7 +113,7 @@ struct pm_error *autofdo_convert(struct invocation *invocation,
 			"--suffix_elision_policy=none has no effect, as GCC cuts names itself");
 	if (!settings->inputs.count)
 		return pm_error_new(PM_EUSAGE, "name the samples with --profile");
-	PM_TRY(pm_convert_set_format(settings, format));
+	settings->format = format;
 	PM_TRY(run_command(invocation, &pm_command_convert));
 	if (!PM_OPTIONS(settings, autofdo_options)->dumps_output || format->write_branches ||
 	    pm_text_equal(settings->output, "-"))

@@ -3,7 +3,7 @@
 #define CLI_COMPAT_AUTOFDO_CREATE_H
 
 #include "cli/compat/autofdo/flags.h"
-#include "job/commands/convert.h"
+#include "job/format.h"
 
 /* For reading samples, and for making a compiler profile of them. */
 extern const struct pm_flag autofdo_sample_flags[];

@@ -16,7 +16,6 @@ struct autofdo_options {
 	const char *profile;
 	const char *profiles;
 	const char *profiler;
-	const char *profiled_binary_name;
 	const char *format;
 	const char *cluster_encoding;
 	bool is_llvm;

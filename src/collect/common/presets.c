@@ -1,7 +1,5 @@
 #include "collect/common/presets.h"
 
-#include "base/text.h"
-
 #include <strings.h>
 
 enum group_flag {
@@ -95,8 +93,7 @@ static const struct group groups[] = {
 	  "EEStartup* EEConfig* LdSysBases* ExecExe* Main* ApplyPolicy* LdLibShFolder* Prestub* "
 	  "GetInstallation* OpenHModule* ExplicitBind* ParseXml* InitDefaultDomain* InitSecurity* "
 	  "AllowBindingRedirs* FusionBinding* LoaderCatchCall* FusionInit* FusionAppCtx* "
-	  "Fusion2EE* "
-	  "SecurityCatchCall*" },
+	  "Fusion2EE* SecurityCatchCall*" },
 	{ "PrivateNo", "NoKeyword", 0, PRIVATE, "NgenBindEvent FailFast" },
 	{ "ProcessLifetime", "ProcessLifetimeKeyword", 0, KERNEL, "" },
 };

@@ -71,11 +71,11 @@ static void wait_for_programs(const struct pm_lttng *lttng,
 	PM_VECTOR_EACH(pid, &options->pids) {
 		while (uses_lttng(*pid) && !is_registered(lttng, *pid)) {
 			if (pm_monotonic_ms() >= deadline_ms) {
-				pm_log_add(lttng->log, PM_LOG_LTTNG, PM_LOG_FAILURE,
-					   "pid %d has not found the session daemon, so its events "
-					   "may "
-					   "be missing; it must run, and share /run and /dev/shm",
-					   *pid);
+				pm_log_add(
+					lttng->log, PM_LOG_LTTNG, PM_LOG_FAILURE,
+					"pid %d has not found the session daemon, so its events "
+					"may be missing; it must run, and share /run and /dev/shm",
+					*pid);
 				break;
 			}
 			poll(NULL, 0, RETRY_PAUSE_MS);

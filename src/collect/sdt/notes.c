@@ -2,95 +2,62 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "object/elf/open.h"
 
 #include <ctype.h>
-#include <gelf.h>
 #include <inttypes.h>
 
 #define NOTE_TYPE_STAPSDT 3
 
-struct file {
-	Elf *elf;
-	GElf_Ehdr header;
-	uint64_t
-		base_elf_addr; /* of .stapsdt.base, which tells how far prelinking moved the file */
-	pm_sdt_visitor *visit;
-	void *context;
-};
-
-static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	size_t names;
-	if (elf_getshdrstrndx(elf, &names) != 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *its_name = gelf_getshdr(section, header) ?
-					       elf_strptr(elf, names, header->sh_name) :
-					       NULL;
-		if (its_name && pm_text_equal(its_name, name))
-			return section;
-	}
-	return NULL;
-}
-
 /** 0 for an address that the file has no bytes for. */
-static uint64_t file_offset(const struct file *file, uint64_t elf_addr)
+static uint64_t file_offset(const struct pm_elf_file *file, uint64_t elf_addr)
 {
-	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-		if (segment.p_type == PT_LOAD && elf_addr - segment.p_vaddr < segment.p_filesz)
-			return elf_addr - segment.p_vaddr + segment.p_offset;
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && elf_addr - segment->p_vaddr < segment->p_filesz)
+			return elf_addr - segment->p_vaddr + segment->p_offset;
 	}
 	return 0;
 }
 
-static struct pm_error *read_note(const struct file *file, const void *bytes, size_t size)
+static bool read_site(const struct pm_elf_file *file, struct pm_cursor note,
+		      struct pm_sdt_site *out)
 {
-	bool is_big_endian = file->header.e_ident[EI_DATA] == ELFDATA2MSB;
-	struct pm_cursor note = pm_cursor_over(bytes, size, is_big_endian != PM_HOST_IS_BIG_ENDIAN);
-	uint64_t addresses[3]; /* of the probe, of the base when it was linked, of the semaphore */
-	for (size_t i = 0; i < PM_COUNTOF(addresses); i++)
-		addresses[i] = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? pm_cursor_u64(&note) :
-									      pm_cursor_u32(&note);
-	uint64_t shift =
-		file->base_elf_addr && addresses[1] ? file->base_elf_addr - addresses[1] : 0;
-	struct pm_sdt_site site = {
-		.architecture = pm_architecture_from_elf(file->header.e_machine),
-		.file_off = file_offset(file, addresses[0] + shift),
-		.semaphore_file_off = addresses[2] ? file_offset(file, addresses[2] + shift) : 0,
-	};
-	site.provider = pm_cursor_string(&note);
-	site.name = pm_cursor_string(&note);
-	site.arguments = pm_cursor_string(&note);
-	return note.overrun || !site.file_off ? NULL : file->visit(file->context, &site);
+	uint64_t elf_addr = pm_elf_word(file, &note);
+	uint64_t linked_base = pm_elf_word(file, &note);
+	uint64_t semaphore = pm_elf_word(file, &note);
+	/* Where this section lies now tells how far prelinking has moved the file. */
+	const struct pm_elf_section *base = pm_elf_file_find(file, ".stapsdt.base");
+	uint64_t shift = base && base->header.sh_addr && linked_base ?
+				 base->header.sh_addr - linked_base :
+				 0;
+	out->architecture = file->facts.architecture;
+	out->file_off = file_offset(file, elf_addr + shift);
+	out->semaphore_file_off = semaphore ? file_offset(file, semaphore + shift) : 0;
+	out->provider = pm_cursor_string(&note);
+	out->name = pm_cursor_string(&note);
+	out->arguments = pm_cursor_string(&note);
+	return !note.overrun && out->file_off;
 }
 
-static struct pm_error *read_notes(struct file *file)
+struct pm_error *pm_sdt_notes_read(int fd, uint64_t size, pm_sdt_visitor *visit, void *context)
 {
-	GElf_Shdr header;
-	if (!gelf_getehdr(file->elf, &file->header))
-		return NULL;
-	if (find_section(file->elf, ".stapsdt.base", &header))
-		file->base_elf_addr = header.sh_addr;
-	Elf_Scn *section = find_section(file->elf, ".note.stapsdt", &header);
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	GElf_Nhdr note;
-	size_t name_at;
-	size_t body_at;
-	for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name_at, &body_at));) {
-		if (note.n_type == NOTE_TYPE_STAPSDT)
-			PM_TRY(read_note(file, (const char *)data->d_buf + body_at, note.n_descsz));
+	PM_AUTO(pm_elf_file) file = NULL;
+	struct pm_cursor notes = { 0 };
+	PM_TRY(pm_only_out_of_memory(pm_elf_file_from_fd(fd, size, "", true, &file)));
+	if (file)
+		PM_TRY(pm_elf_file_cursor(file, ".note.stapsdt", &notes));
+	while (pm_cursor_left(&notes)) {
+		uint64_t name_size = pm_cursor_u32(&notes);
+		uint64_t body_size = pm_cursor_u32(&notes);
+		uint32_t type = pm_cursor_u32(&notes);
+		pm_cursor_skip(&notes, PM_ALIGN_UP(name_size, 4));
+		struct pm_cursor body = pm_cursor_slice(&notes, PM_ALIGN_UP(body_size, 4));
+		struct pm_sdt_site site;
+		if (type == NOTE_TYPE_STAPSDT && read_site(file, body, &site))
+			PM_TRY(visit(context, &site));
 	}
 	return NULL;
-}
-
-struct pm_error *pm_sdt_notes_read(int fd, pm_sdt_visitor *visit, void *context)
-{
-	elf_version(EV_CURRENT);
-	struct file file = { elf_begin(fd, ELF_C_READ, NULL), .visit = visit, .context = context };
-	struct pm_error *error = file.elf ? read_notes(&file) : NULL;
-	elf_end(file.elf);
-	return error;
 }
 
 static bool scan_number(const char **text, int64_t *out)

@@ -18,7 +18,7 @@ struct pm_sdt_site {
 typedef struct pm_error *pm_sdt_visitor(void *context, const struct pm_sdt_site *site);
 
 /** A file that is not ELF has no probes. */
-struct pm_error *pm_sdt_notes_read(int fd, pm_sdt_visitor *visit, void *context);
+struct pm_error *pm_sdt_notes_read(int fd, uint64_t size, pm_sdt_visitor *visit, void *context);
 
 /**
  * Appends the site's arguments as uprobe_events spells them: " arg1=%di:s32 arg2=+16(%sp):u64".

@@ -153,7 +153,7 @@ static struct pm_error *search_file(struct search *search, const char *path, int
 	PM_TRY(pm_interner_add(&search->seen_files, key, sizeof(key), &id));
 	search->path = path;
 	search->fd = fd;
-	return id == count ? pm_sdt_notes_read(fd, add_site, search) : NULL;
+	return id == count ? pm_sdt_notes_read(fd, (uint64_t)file.st_size, add_site, search) : NULL;
 }
 
 static struct pm_error *search_processes(struct search *search,

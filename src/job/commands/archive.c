@@ -10,7 +10,6 @@
 #include "object/search/search.h"
 #include "rewrite/rewrite.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>

@@ -5,7 +5,18 @@
 
 #include <sys/stat.h>
 
-/** Takes the format of the first input that has one. A look at a pipe would use it up. */
+/** LLVM's profiles are one kind of input, but each of their three forms is a format. */
+static const struct pm_output_format *format_like(const struct pm_input *input,
+						  const struct pm_input_kind *kind)
+{
+	const struct pm_output_format *format = pm_format_named(kind->merged_format);
+	if (format != &pm_output_llvm || pm_llvm_form_of(input) == PM_LLVM_EXTENSIBLE)
+		return format;
+	return pm_llvm_form_of(input) == PM_LLVM_TEXT ? &pm_output_llvm_text :
+							&pm_output_llvm_binary;
+}
+
+/** Takes the format of the first input that has one. Pipes are skipped: they can be read once. */
 static struct pm_error *follow_inputs(struct pm_settings *settings)
 {
 	PM_SCOPED(pm_settings) defaults = { 0 };
@@ -19,9 +30,10 @@ static struct pm_error *follow_inputs(struct pm_settings *settings)
 		PM_AUTO(pm_input) input = NULL;
 		const struct pm_input_kind *kind;
 		PM_TRY(pm_job_open_input(&job, listed->path, &input, &kind));
-		if (kind->merged_format)
-			return pm_convert_set_format(settings,
-						     pm_format_named(kind->merged_format(input)));
+		if (kind->merged_format) {
+			settings->format = format_like(input, kind);
+			break;
+		}
 	}
 	return NULL;
 }
@@ -30,7 +42,7 @@ static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *no
 {
 	settings->adds_to_output = true;
 	PM_TRY(pm_settings_expand_inputs(settings));
-	if (settings->output && !pm_convert_named_format(settings))
+	if (settings->output && !settings->format && !pm_format_of_path(settings->output))
 		PM_TRY(follow_inputs(settings));
 	return pm_convert_settle_format(settings, notes);
 }

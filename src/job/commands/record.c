@@ -70,13 +70,6 @@ static struct pm_error *record_once(const struct pm_job *job, struct pm_recorder
 	return NULL;
 }
 
-static struct pm_error *list_events(const struct pm_recorder_options *options)
-{
-	PM_SCOPED(pm_buffer) text = { 0 };
-	PM_TRY(pm_recorder_describe(options, &text));
-	return pm_output_save("-", 0, &text);
-}
-
 static struct pm_error *run(const struct pm_job *job)
 {
 	int stop_fd = -1;
@@ -84,8 +77,11 @@ static struct pm_error *run(const struct pm_job *job)
 	options.notes = job->notes;
 	options.copies_files = job->settings->search.copies_files;
 	options.stop_fd = &stop_fd;
-	if (job->settings->is_dry_run)
-		return list_events(&options);
+	if (job->settings->is_dry_run) {
+		PM_SCOPED(pm_buffer) text = { 0 };
+		PM_TRY(pm_recorder_describe(&options, &text));
+		return pm_output_save("-", 0, &text);
+	}
 	/* The program is forked first, so that it inherits none of our changes to signals. */
 	PM_AUTO(pm_recorder) recorder = NULL;
 	PM_TRY(pm_recorder_open(&options, &recorder));

@@ -4,6 +4,7 @@
 #include "collect/session.h"
 #include "job/command.h"
 #include "job/live/collection.h"
+#include "os/folder.h"
 #include "os/signals.h"
 #include "perfview/trace_zip.h"
 
@@ -32,7 +33,7 @@ static struct pm_error *collect_in_background(const struct pm_collect_options *o
 	PM_AUTO(pm_session) session = NULL;
 	struct pm_error *error = pm_session_start(options, background.data_path, &session);
 	if (error) {
-		pm_background_remove(&background);
+		pm_folder_remove(background.path);
 		return error;
 	}
 	leave_caller();

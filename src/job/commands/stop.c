@@ -1,6 +1,7 @@
 #include "collect/background.h"
 #include "job/command.h"
 #include "job/live/collection.h"
+#include "os/folder.h"
 
 struct stop_options {
 	const char *kept_directory;
@@ -36,7 +37,7 @@ static struct pm_error *run(const struct pm_job *job)
 			pm_error_code(error),
 			"%s; the raw data is kept in %s: run `stop` again where it can write",
 			pm_error_message(error), background.path);
-	pm_background_remove(&background);
+	pm_folder_remove(background.path);
 	return PM_MOVE(error);
 }
 

@@ -9,11 +9,6 @@ static enum pm_certainty recognize(const struct pm_input *input)
 	return pm_digest_recognizes(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
 }
 
-static const char *merged_format(const struct pm_input *input PM_UNUSED)
-{
-	return "digest";
-}
-
 static struct pm_error *load_digest(const struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
@@ -49,7 +44,7 @@ const struct pm_input_kind pm_input_digest = {
 	.contents = PM_CONTENT_STACKS | PM_CONTENT_BRANCHES,
 	.recognize = recognize,
 	.dump_flags = dump_flags,
-	.merged_format = merged_format,
+	.merged_format = "digest",
 	.load = load_digest,
 	.dump = dump,
 	.describe = pm_job_describe_digest,

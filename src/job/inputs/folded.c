@@ -10,11 +10,6 @@ static enum pm_certainty recognize(const struct pm_input *input)
 							    PM_COULD_BE_THIS_KIND;
 }
 
-static const char *merged_format(const struct pm_input *input PM_UNUSED)
-{
-	return "folded";
-}
-
 static struct pm_error *load_folded(const struct pm_job *job, struct pm_input *input,
 				    struct pm_load *load)
 {
@@ -28,6 +23,6 @@ const struct pm_input_kind pm_input_folded = {
 	.description = "a list of folded stacks",
 	.contents = PM_CONTENT_STACKS,
 	.recognize = recognize,
-	.merged_format = merged_format,
+	.merged_format = "folded",
 	.load = load_folded,
 };

@@ -7,11 +7,6 @@ static enum pm_certainty recognize(const struct pm_input *input)
 	return pm_pprof_recognizes(input) ? PM_LIKELY_THIS_KIND : PM_NOT_THIS_KIND;
 }
 
-static const char *merged_format(const struct pm_input *input PM_UNUSED)
-{
-	return "pprof";
-}
-
 /** In Go's heap profile of an interval, memory in use may fall while allocations only rise. */
 static struct pm_error *drop_negative(const struct pm_job *job, const pm_event_ids *negative,
 				      struct pm_stack_profile **part)
@@ -57,6 +52,6 @@ const struct pm_input_kind pm_input_pprof = {
 	.description = "a pprof profile",
 	.contents = PM_CONTENT_STACKS,
 	.recognize = recognize,
-	.merged_format = merged_format,
+	.merged_format = "pprof",
 	.load = load_pprof,
 };

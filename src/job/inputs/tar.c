@@ -32,10 +32,7 @@ static struct pm_error *judge(const struct pm_tar *tar, size_t index, enum claim
 			return PM_MOVE(damage);
 	}
 	const struct pm_input_kind *kind = NULL;
-	enum pm_certainty certainty = PM_NOT_THIS_KIND;
-	if (member && member->head_size)
-		PM_TRY(pm_input_judge(member, &kind, &certainty));
-	if (certainty < PM_LIKELY_THIS_KIND)
+	if (!member || !member->head_size || pm_input_judge(member, &kind) < PM_LIKELY_THIS_KIND)
 		*out = NO_CLAIM;
 	else
 		*out = kind->contents & PM_CONTENT_RECORDS ? AS_RECORDING : AS_PROFILE;

@@ -8,11 +8,6 @@ static enum pm_certainty recognize(const struct pm_input *input)
 	return pm_text_samples_recognize(input) ? PM_IS_THIS_KIND : PM_NOT_THIS_KIND;
 }
 
-static const char *merged_format(const struct pm_input *input PM_UNUSED)
-{
-	return "text-samples";
-}
-
 static struct pm_error *load_samples(const struct pm_job *job, struct pm_input *input,
 				     struct pm_load *load)
 {
@@ -45,7 +40,7 @@ const struct pm_input_kind pm_input_text_samples = {
 	.description = "a file of autofdo text samples",
 	.contents = PM_CONTENT_BRANCHES,
 	.recognize = recognize,
-	.merged_format = merged_format,
+	.merged_format = "text-samples",
 	.load = load_samples,
 	.dump = dump,
 };

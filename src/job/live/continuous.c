@@ -17,7 +17,6 @@
 
 #define DEFAULT_BURST_NS (10 * PM_NS_PER_SECOND)
 #define DEFAULT_LABELS "comm" /* ids differ on every host, and would keep equal stacks apart */
-#define NS_PER_MS 1000000
 #define TARGET_CHECK_MS 250
 #define ATTACH_ATTEMPTS 5
 
@@ -108,10 +107,10 @@ static struct pm_error *list_living_targets(struct series *series)
 static struct pm_error *wait_until(struct series *series, uint64_t deadline_ns)
 {
 	const struct pm_recorder_options *options = series->options;
-	struct pollfd stop = { options->stop_fd ? *options->stop_fd : -1, POLLIN, 0 };
+	struct pollfd stop = { *options->stop_fd, POLLIN, 0 };
 	for (;;) {
 		uint64_t now = pm_clock_ns(CLOCK_MONOTONIC);
-		uint64_t left_ms = now < deadline_ns ? (deadline_ns - now) / NS_PER_MS : 0;
+		uint64_t left_ms = now < deadline_ns ? (deadline_ns - now) / PM_NS_PER_MS : 0;
 		series->has_ended = poll(&stop, 1, (int)PM_MIN(left_ms, TARGET_CHECK_MS)) > 0;
 		series->has_ended |= options->command && !is_alive(series->command);
 		PM_TRY(list_living_targets(series));
@@ -229,7 +228,7 @@ struct pm_error *pm_continuous_settle(struct pm_settings *settings)
 	options->is_system_wide |= !options->command && pm_recorder_follows_command(options);
 	if (options->call_graph == PM_CALL_GRAPH_NONE && options->branches == PM_BRANCHES_NONE)
 		options->call_graph = PM_CALL_GRAPH_UNWOUND;
-	return pm_burst_folder_init(&plan->folder, plan->folder.path, plan->folder.limit_bytes);
+	return pm_burst_folder_init(&plan->folder);
 }
 
 static struct pm_error *begin(struct series *series)

@@ -2,7 +2,6 @@
 #include "job/format.h"
 #include "job/output.h"
 #include "job/save_flame.h"
-#include "job/single_event.h"
 
 /** The name of the busiest program, or else that of the first input. */
 static const char *default_title(const struct pm_job *job, const struct pm_stack_profile *profile)

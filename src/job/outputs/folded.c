@@ -1,7 +1,6 @@
 #include "format/folded.h"
 
 #include "job/format.h"
-#include "job/single_event.h"
 #include "job/weights.h"
 
 static const struct pm_flag flags[] = { PM_WEIGHT_FLAG, { 0 } };

@@ -1,7 +1,7 @@
 #include "format/pprof/write.h"
 #include "job/format.h"
 #include "job/output.h"
-#include "job/single_event.h"
+#include "job/weights.h"
 #include "pgo/go_calls.h"
 
 static struct pm_error *prepare_for_go(const struct pm_job *job, struct pm_stack_profile *profile)

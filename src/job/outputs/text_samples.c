@@ -5,7 +5,7 @@
 #include "job/pgo_flags.h"
 #include "pgo/offset_counts.h"
 
-/** The old total joins last, so that it cannot hide an input that is empty. */
+/** The old total is added last, or the check for an empty input would see its counts. */
 static struct pm_error *add_running_total(const struct pm_job *job,
 					  struct pm_branch_profile *selected)
 {

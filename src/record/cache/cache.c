@@ -133,7 +133,7 @@ void pm_cache_close(struct pm_cache *cache)
 	free(cache);
 }
 
-/** perf's hard link changes with the binary, and may have done so already. */
+/** perf caches a hard link, which changes when the binary is written over, so it is no copy. */
 static bool is_safe_copy(const struct pm_cache_entry *entry, const struct pm_cache_file *file,
 			 const struct stat *status)
 {
@@ -146,7 +146,7 @@ static bool is_safe_copy(const struct pm_cache_entry *entry, const struct pm_cac
 	return pm_build_id_matches(&id, &file->id);
 }
 
-/** A smaller file with the same id is a stripped one. */
+/** A copy below @least_bytes does not count: with the same id, it is a stripped one. */
 static bool holds(struct pm_cache *cache, int root_fd, const struct pm_cache_file *file,
 		  uint64_t least_bytes)
 {

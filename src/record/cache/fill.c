@@ -61,7 +61,7 @@ static struct pm_error *keep_bytes(struct filler *filler, struct pm_cache_file *
 	return NULL;
 }
 
-/** These two are the running kernel's, and are gone after an upgrade. */
+/** Keeps the vDSO or kallsyms. They come from the running kernel, so an upgrade loses them. */
 static struct pm_error *keep_kernel_file(struct filler *filler, const struct pm_module *module)
 {
 	bool is_vdso = module->kind == PM_MODULE_VDSO;

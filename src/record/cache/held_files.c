@@ -2,7 +2,6 @@
 #include "object/elf/open.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "machine/pins.h"
 #include "object/elf/fingerprint.h"
 #include "object/search/cache_folders.h"
@@ -86,7 +85,7 @@ static struct pm_error *find_file(struct pm_held_files *files, const struct pm_m
 	return NULL;
 }
 
-/** The table has room for one build at a path, so that each further one takes a pin. */
+/** perf's table holds one build id for a path. Further builds get a pin: see machine/pins.h. */
 static void list_file(const struct pm_module *module, struct pm_build_id_table *table)
 {
 	if (pm_build_id_table_has_other(table, module->path, &module->build_id))

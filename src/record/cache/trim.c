@@ -20,17 +20,9 @@ struct candidate {
 	uint64_t bytes;
 };
 
-struct usage {
-	PM_VECTOR(struct candidate) entries;
-	uint64_t bytes;
-};
+typedef PM_VECTOR(struct candidate) candidates;
 
-static void usage_fini(struct usage *usage)
-{
-	PM_VECTOR_FINI(&usage->entries);
-}
-
-static struct pm_error *count_entry(struct usage *usage, int cache_fd, const char *folder,
+static struct pm_error *count_entry(candidates *entries, int cache_fd, const char *folder,
 				    const char *name)
 {
 	struct candidate candidate = { .cache_fd = cache_fd };
@@ -42,11 +34,10 @@ static struct pm_error *count_entry(struct usage *usage, int cache_fd, const cha
 	    !pm_cache_entry_measure(&entry, &candidate.bytes))
 		return NULL;
 	candidate.used_at_ns = entry.used_at_ns;
-	usage->bytes += candidate.bytes;
-	return PM_VECTOR_PUSH(&usage->entries, candidate);
+	return PM_VECTOR_PUSH(entries, candidate);
 }
 
-static struct pm_error *count_entries(struct usage *usage, int cache_fd)
+static struct pm_error *count_entries(candidates *entries, int cache_fd)
 {
 	struct pm_error *error = NULL;
 	for (unsigned first_byte = 0; first_byte <= UINT8_MAX; first_byte++) {
@@ -56,8 +47,8 @@ static struct pm_error *count_entries(struct usage *usage, int cache_fd)
 		int count = scandirat(cache_fd, folder, &links, NULL, NULL);
 		for (int i = 0; i < count; i++) {
 			PM_AUTO_FREE struct dirent *link = links[i];
-			error = pm_error_first(error,
-					       count_entry(usage, cache_fd, folder, link->d_name));
+			error = pm_error_first(
+				error, count_entry(entries, cache_fd, folder, link->d_name));
 		}
 	}
 	return error;
@@ -84,21 +75,24 @@ static void remove_entry(const struct candidate *candidate)
 	}
 }
 
+/** The most recently used first. */
 static int compare_last_uses(const void *a, const void *b)
 {
-	return PM_COMPARE(((const struct candidate *)a)->used_at_ns,
-			  ((const struct candidate *)b)->used_at_ns);
+	return PM_COMPARE(((const struct candidate *)b)->used_at_ns,
+			  ((const struct candidate *)a)->used_at_ns);
 }
 
 struct pm_error *pm_cache_trim(int cache_fd, int annex_fd, uint64_t limit_bytes)
 {
-	PM_SCOPED(usage) usage = { 0 };
-	PM_TRY(count_entries(&usage, cache_fd));
-	PM_TRY(count_entries(&usage, annex_fd));
-	PM_VECTOR_SORT(&usage.entries, compare_last_uses);
-	for (size_t i = 0; i < usage.entries.count && usage.bytes > limit_bytes; i++) {
-		remove_entry(&usage.entries.items[i]);
-		usage.bytes -= usage.entries.items[i].bytes;
+	PM_AUTO_FREE candidates entries = { 0 };
+	PM_TRY(count_entries(&entries, cache_fd));
+	PM_TRY(count_entries(&entries, annex_fd));
+	PM_VECTOR_SORT(&entries, compare_last_uses);
+	uint64_t bytes = 0;
+	PM_VECTOR_EACH(entry, &entries) {
+		bytes += entry->bytes;
+		if (bytes > limit_bytes)
+			remove_entry(entry);
 	}
 	return NULL;
 }

@@ -89,11 +89,6 @@ struct opener {
 	int cgroup_fd;
 };
 
-static void opener_fini(struct opener *opener)
-{
-	pm_file_close(&opener->cgroup_fd);
-}
-
 static int open_counting_losses(const struct opener *opener, const struct perf_event_attr *attr,
 				int tid, int cpu, int leader_fd)
 {
@@ -169,10 +164,11 @@ struct pm_error *pm_counter_set_add(struct pm_counter_set *set,
 				    const struct pm_counter_request *request,
 				    const struct pm_id_list *threads, struct pm_buffer *ids)
 {
-	PM_SCOPED(opener) opener = { set, request, ids, .cgroup_fd = -1 };
 	const char *path = request->cgroup_path;
-	if (path && (opener.cgroup_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+	PM_AUTO_CLOSE int cgroup_fd = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	if (path && cgroup_fd < 0)
 		return pm_error_system(errno, "%s", path);
+	const struct opener opener = { set, request, ids, cgroup_fd };
 	if (!request->joins_group)
 		PM_TRY(PM_VECTOR_RESIZE(&set->leader_fds, threads->ids.count * set->rings.count));
 	int *leader_fd = set->leader_fds.items;

@@ -26,7 +26,7 @@ struct pm_recorder_event {
 	uint64_t period;    /* overrides the options' rate */
 	bool joins_group;   /* is on the PMU only together with the event before it */
 	bool has_no_stacks; /* whatever the options' call graph */
-	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_outcome() */
+	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_problem() */
 };
 
 enum pm_call_graph {
@@ -85,7 +85,7 @@ struct pm_recorder_options {
 	bool has_cpu_field; /* implied by `is_system_wide` and by tracepoints */
 	bool has_data_addresses;
 	bool has_clock_id;
-	clockid_t clock_id;
+	clockid_t clock_id; /* else CLOCK_MONOTONIC, that of jitdumps, EventPipe and LTTng */
 
 	size_t ring_pages;	    /* for each CPU; a power of two */
 	uint64_t max_file_bytes;    /* a recording ends once it is this big; 0 for no limit */
@@ -95,9 +95,9 @@ struct pm_recorder_options {
 	const char *build_id_cache; /* its folder; NULL for the usual one */
 	bool skips_jit_files; /* they stay out of the cache: the caller names their code at once */
 	bool copies_files;    /* as in struct pm_search_options */
-	/* A descriptor that ends the recording once it is readable. It is never read. */
+	/* Required to record: a descriptor, or -1, that ends it once readable. It is never read. */
 	const int *stop_fd;
-	/** Optional: called for each file, once the events are on and the target is described. */
+	/** Optional: called once the events are on and the target is described. */
 	void (*started)(void *context);
 	void *context;
 	struct pm_notes *notes;

@@ -30,7 +30,6 @@ struct pm_planned_event {
 	struct perf_event_attr attr; /* as the recording describes it */
 	struct pm_encodings encodings;
 	struct pm_buffer ids; /* 64 bits for each descriptor, once they are open */
-	uint64_t samples;
 };
 
 struct pm_plan {

@@ -1,6 +1,5 @@
 #include "record/events/remedies.h"
 
-#include "base/text.h"
 #include "os/task.h"
 #include "record/events/pmus.h"
 
@@ -31,7 +30,7 @@ static long paranoia(void)
 	return pm_kernel_setting(PM_PARANOID_PATH, PM_ALLOWS_USER_SPACE);
 }
 
-/** Capabilities in there count for nothing with perf events. The first namespace maps all ids. */
+/** perf events ignore the capabilities of a user namespace. Only the host's maps all ids. */
 static bool is_in_user_namespace(void)
 {
 	PM_SCOPED(pm_buffer) map = { 0 };

@@ -48,9 +48,13 @@ static struct pm_error *add_event(struct pm_live_stacks *live, const struct pm_p
 	return PM_VECTOR_PUSH(&live->planned, event);
 }
 
-static struct pm_error *start(struct pm_live_stacks *live, const struct pm_plan *plan,
-			      bool copies_files, struct pm_counter_set *counters)
+struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_files,
+				     struct pm_counter_set *counters, struct pm_live_stacks **out)
 {
+	if (!pm_stack_copy_ring_bytes(plan))
+		return NULL;
+	PM_AUTO(pm_live_stacks) live = calloc(1, sizeof(*live));
+	PM_TRY_ALLOC(live);
 	uname(&live->system);
 	live->origin = (struct pm_origin){
 		.architecture = pm_architecture_from_name(live->system.machine),
@@ -65,22 +69,9 @@ static struct pm_error *start(struct pm_live_stacks *live, const struct pm_plan 
 	}
 	PM_TRY(pm_machines_new(live->header, &live->origin, false, NULL, &live->machines));
 	PM_TRY(pm_live_unwinder_new(live->origin.architecture, copies_files, &live->unwinder));
-	return pm_backlog_start(counters, live->header, &live->backlog);
-}
-
-struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_files,
-				     struct pm_counter_set *counters, struct pm_live_stacks **out)
-{
-	if (!pm_stack_copy_ring_bytes(plan))
-		return NULL;
-	struct pm_live_stacks *live = calloc(1, sizeof(*live));
-	PM_TRY_ALLOC(live);
-	struct pm_error *error = start(live, plan, copies_files, counters);
-	if (error)
-		pm_live_stacks_close(live);
-	else
-		*out = live;
-	return error;
+	PM_TRY(pm_backlog_start(counters, live->header, &live->backlog));
+	*out = PM_MOVE(live);
+	return NULL;
 }
 
 void pm_live_stacks_close(struct pm_live_stacks *live)

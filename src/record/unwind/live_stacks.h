@@ -17,6 +17,7 @@ struct pm_live_stacks;
 struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_files,
 				     struct pm_counter_set *counters, struct pm_live_stacks **out);
 void pm_live_stacks_close(struct pm_live_stacks *live);
+PM_DEFINE_AUTO(pm_live_stacks, pm_live_stacks_close)
 
 /** Learns from @records that the recorder made of a process which was running already. */
 struct pm_error *pm_live_stacks_learn(struct pm_live_stacks *live, const struct pm_buffer *records);
