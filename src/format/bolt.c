@@ -10,18 +10,6 @@
 
 #include "base/map.h"
 
-/** By address: how many ranges start there, and how many of them came from another function. */
-struct entries {
-	struct pm_map all;
-	struct pm_map from_elsewhere;
-};
-
-static void entries_fini(struct entries *entries)
-{
-	pm_map_fini(&entries->all);
-	pm_map_fini(&entries->from_elsewhere);
-}
-
 static struct pm_error *add_entry(struct pm_map *map, const struct pm_code_count *branch)
 {
 	struct pm_map_entry *entry = pm_map_entry(map, branch->to_offset);
@@ -35,12 +23,13 @@ static struct pm_error *add_entry(struct pm_map *map, const struct pm_code_count
  * Takes the part of @range that was entered from another function. Which of the ranges from one
  * address get which letter makes no difference to BOLT, as long as the sum is right.
  */
-static uint64_t take_from_elsewhere(struct entries *entries, const struct pm_code_count *range)
+static uint64_t take_from_elsewhere(struct pm_map *entries, struct pm_map *foreign_entries,
+				    const struct pm_code_count *range)
 {
-	struct pm_map_entry *elsewhere = pm_map_find(&entries->from_elsewhere, range->from_offset);
+	struct pm_map_entry *elsewhere = pm_map_find(foreign_entries, range->from_offset);
 	if (!elsewhere)
 		return 0;
-	struct pm_map_entry *all = pm_map_find(&entries->all, range->from_offset);
+	struct pm_map_entry *all = pm_map_find(entries, range->from_offset);
 	uint64_t count = PM_MIN(range->count, all->number);
 	uint64_t share = (uint64_t)(__extension__(unsigned __int128) count * elsewhere->number /
 				    PM_MAX(all->number, 1));
@@ -78,19 +67,21 @@ static void put_record(char letter, const struct pm_code_count *places, uint64_t
 
 struct pm_error *pm_bolt_write(const struct pm_binary_counts *counts, struct pm_buffer *out)
 {
-	PM_SCOPED(entries) entries = { 0 };
+	/* By address: how many ranges start there, and how many of them came from elsewhere. */
+	PM_SCOPED(pm_map) entries = { 0 };
+	PM_SCOPED(pm_map) foreign_entries = { 0 };
 	PM_VECTOR_EACH(branch, &counts->tables[PM_COUNT_BRANCH].counts) {
 		put_record('B', branch, branch->count, out);
 		if (branch->to_module == PM_OUTSIDE)
 			continue;
-		PM_TRY(add_entry(&entries.all, branch));
+		PM_TRY(add_entry(&entries, branch));
 		if (branch->from_module == PM_OUTSIDE ||
 		    pm_binary_symbol_at(counts->binary, branch->from_offset) !=
 			    pm_binary_symbol_at(counts->binary, branch->to_offset))
-			PM_TRY(add_entry(&entries.from_elsewhere, branch));
+			PM_TRY(add_entry(&foreign_entries, branch));
 	}
 	PM_VECTOR_EACH(range, &counts->tables[PM_COUNT_RANGE].counts) {
-		uint64_t from_elsewhere = take_from_elsewhere(&entries, range);
+		uint64_t from_elsewhere = take_from_elsewhere(&entries, &foreign_entries, range);
 		put_record('F', range, range->count - from_elsewhere, out);
 		put_record('f', range, from_elsewhere, out);
 	}

@@ -2,11 +2,20 @@
 
 #include "base/lines.h"
 #include "base/text.h"
-#include "format/folded_count.h"
 #include "profile/fractions.h"
 
 #define MAX_FRAMES 65536
 #define MAX_COLUMNS 2
+#define DIGITS "0123456789"
+#define MAX_EXPONENT 400
+#define MAX_DECIMALS (3 * (PM_FRACTION_SCALES - 1))
+
+/** The count at the end of a line: 12, 0.25 or 1.5e+06. */
+struct count {
+	uint64_t value;
+	unsigned scale;	   /* see profile/fractions.h */
+	bool is_too_small; /* it is not 0, but was rounded to that */
+};
 
 struct reader {
 	struct pm_stack_profile *profile;
@@ -29,9 +38,82 @@ static void reader_fini(struct reader *reader)
 	PM_VECTOR_FINI(&reader->key);
 }
 
-static bool take_counts(char *line, size_t columns, struct pm_folded_count counts[MAX_COLUMNS])
+/** digits times ten to the exponent. Unlike strtod(), this is exact and knows no locale. */
+struct decimal {
+	uint64_t digits;
+	int exponent;
+};
+
+static bool scan_decimal(const char *text, struct decimal *out)
 {
-	while (columns && pm_folded_take_count(line, &counts[columns - 1]))
+	*out = (struct decimal){ 0 };
+	if (!pm_text_scan_u64(&text, 10, &out->digits) &&
+	    !(*text == '.' && strspn(text + 1, DIGITS)))
+		return false;
+	for (text += *text == '.'; *text >= '0' && *text <= '9'; text++) {
+		if (out->digits < INT64_MAX / 10 && out->exponent > -MAX_EXPONENT) {
+			out->digits = 10 * out->digits + (uint64_t)(*text - '0');
+			out->exponent--;
+		}
+	}
+	if (*text != 'e' && *text != 'E')
+		return !*text;
+	bool is_negative = *++text == '-';
+	text += is_negative || *text == '+';
+	uint64_t exponent;
+	if (!pm_text_scan_u64(&text, 10, &exponent) || exponent > MAX_EXPONENT)
+		return false;
+	out->exponent += is_negative ? -(int)exponent : (int)exponent;
+	return !*text;
+}
+
+static void round_to(struct decimal *number, int exponent)
+{
+	for (; number->exponent < exponent; number->exponent++)
+		number->digits = number->digits / 10 +
+				 (number->exponent + 1 == exponent && number->digits % 10 >= 5);
+}
+
+/** False if it is too large for any scale. */
+static bool to_count(struct decimal number, struct count *out)
+{
+	bool is_zero = !number.digits;
+	round_to(&number, -MAX_DECIMALS);
+	for (; number.exponent < 0 && number.digits % 10 == 0; number.exponent++)
+		number.digits /= 10;
+	out->scale = number.exponent < 0 ? (unsigned)(2 - number.exponent) / 3 : 0;
+	out->is_too_small = !is_zero && !number.digits;
+	for (;; out->scale--) {
+		round_to(&number, -3 * (int)out->scale);
+		out->value = number.digits;
+		for (int power = -3 * (int)out->scale; power < number.exponent; power++)
+			out->value = pm_saturating_multiply(out->value, 10);
+		if (!out->scale)
+			return out->value < UINT64_MAX || !number.exponent;
+		/* Leaves room to add up many. */
+		if (out->value < UINT64_C(1) << 48)
+			return true;
+	}
+}
+
+/** Cuts the count and the blanks before it off @line. False if it has none. */
+static bool take_count(char *line, struct count *out)
+{
+	char *start = line + strlen(line);
+	while (start > line && start[-1] != ' ' && start[-1] != '\t')
+		start--;
+	struct decimal number;
+	if (start == line || !scan_decimal(start, &number) || !to_count(number, out))
+		return false;
+	while (start > line && (start[-1] == ' ' || start[-1] == '\t'))
+		start--;
+	*start = '\0';
+	return true;
+}
+
+static bool take_counts(char *line, size_t columns, struct count counts[MAX_COLUMNS])
+{
+	while (columns && take_count(line, &counts[columns - 1]))
 		columns--;
 	return !columns;
 }
@@ -45,7 +127,7 @@ static bool is_comment(const char *line)
 	if (*line != '#' || (line[1] && line[1] != ' '))
 		return !*line;
 	const char *separator = strchr(line, ';');
-	return !separator || separator[1] == ' ' || !strchr("0123456789", line[strlen(line) - 1]);
+	return !separator || separator[1] == ' ' || !strchr(DIGITS, line[strlen(line) - 1]);
 }
 
 /** Whether every stack, and at least one, has two counts. Otherwise a name ends in a number. */
@@ -54,12 +136,12 @@ static struct pm_error *has_two_counts(struct pm_input *input, bool *out)
 	PM_SCOPED(pm_lines) lines = { .input = input };
 	for (*out = false;;) {
 		char *line;
-		struct pm_folded_count count;
+		struct count count;
 		PM_TRY(pm_lines_next(&lines, &line));
 		if (!line)
 			return NULL;
-		if (!is_comment(line) && pm_folded_take_count(line, &count) &&
-		    !(*out = pm_folded_take_count(line, &count)))
+		if (!is_comment(line) && take_count(line, &count) &&
+		    !(*out = take_count(line, &count)))
 			return NULL;
 	}
 }
@@ -74,9 +156,8 @@ static struct pm_error *count_columns(struct pm_input *input, size_t *out)
 	*out = 1;
 	char *rest = head.text;
 	for (char *line; (line = strsep(&rest, "\n")) && rest;) {
-		struct pm_folded_count count;
-		if (!is_comment(line) && pm_folded_take_count(line, &count) &&
-		    !pm_folded_take_count(line, &count))
+		struct count count;
+		if (!is_comment(line) && take_count(line, &count) && !take_count(line, &count))
 			return NULL;
 	}
 	bool has_two;
@@ -112,7 +193,7 @@ static struct pm_error *add_frame(struct reader *reader, const char *name)
 		if (pm_remark_named(name))
 			PM_TRY(pm_stack_profile_marker(reader->profile, name, &location));
 		else
-			PM_TRY(pm_stack_profile_named_location(reader->profile, reader->module, 0,
+			PM_TRY(pm_stack_profile_named_location(reader->profile, reader->module,
 							       *name ? name : "[unknown]",
 							       &location));
 		PM_TRY(PM_VECTOR_PUSH(&reader->locations, location));
@@ -139,8 +220,7 @@ static struct pm_error *make_key(struct reader *reader, char *names, size_t *out
 	return add_frame(reader, names);
 }
 
-static struct pm_error *add_stack(struct reader *reader, char *names,
-				  const struct pm_folded_count *counts)
+static struct pm_error *add_stack(struct reader *reader, char *names, const struct count *counts)
 {
 	size_t depth = 0;
 	for (size_t column = reader->first_column; column < reader->columns; column++) {
@@ -162,8 +242,7 @@ struct pm_error *pm_folded_read(struct pm_input *input, bool keeps_before, struc
 				struct pm_stack_profile *profile)
 {
 	PM_SCOPED(reader) reader = { .profile = profile, .lines.input = input };
-	const struct pm_module nowhere = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
-	PM_TRY(pm_stack_profile_module(profile, &nowhere, &reader.module));
+	PM_TRY(pm_stack_profile_module(profile, &pm_unmapped_module, &reader.module));
 	PM_TRY(count_columns(input, &reader.columns));
 	reader.first_column = keeps_before ? 0 : reader.columns - 1;
 	if (reader.first_column)
@@ -179,7 +258,7 @@ struct pm_error *pm_folded_read(struct pm_input *input, bool keeps_before, struc
 		PM_TRY(pm_lines_next(&reader.lines, &line));
 		if (!line)
 			break;
-		struct pm_folded_count counts[MAX_COLUMNS];
+		struct count counts[MAX_COLUMNS];
 		if (is_comment(line))
 			continue;
 		has_callers |= strchr(line, ';') != NULL;
@@ -214,14 +293,14 @@ bool pm_folded_recognizes(const struct pm_input *input)
 		for (char *end = line + strlen(line);
 		     end > line && (end[-1] == ' ' || end[-1] == '\t');)
 			*--end = '\0';
-		struct pm_folded_count count;
+		struct count count;
 		if (is_comment(line))
 			continue;
 		/* The head ends within a line, which may be its only one. */
 		bool is_cut = !rest && !is_whole;
-		bool is_good = is_cut ? good || strchr(line, ';') :
-					pm_folded_take_count(line, &count) &&
-						(*line != ' ' || strchr(line, ';'));
+		bool is_good =
+			is_cut ? good || strchr(line, ';') :
+				 take_count(line, &count) && (*line != ' ' || strchr(line, ';'));
 		good += is_good;
 		bad += !is_good;
 		has_stack |= is_good && strchr(line, ';');

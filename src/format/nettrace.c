@@ -150,13 +150,13 @@ static struct pm_error *follow_sequence(struct reader *reader, uint64_t thread, 
 static struct pm_error *define_kind(struct reader *reader, struct pm_cursor *payload)
 {
 	PM_SCOPED(pm_buffer) provider = { 0 };
-	PM_SCOPED(pm_buffer) name = { 0 };
 	struct pm_map_entry *entry = pm_map_entry(&reader->kinds, pm_cursor_u32(payload));
 	struct pm_nettrace_kind *kind = pm_arena_allocate(&reader->arena, sizeof(*kind));
 	PM_TRY_ALLOC(entry && kind);
 	pm_nettrace_put_string(&reader->utf16, payload, &provider);
 	kind->id = pm_cursor_u32(payload);
-	pm_nettrace_put_string(&reader->utf16, payload, &name);
+	while (pm_cursor_u16(payload))
+		continue;	    /* the event's name */
 	pm_cursor_skip(payload, 8); /* keywords */
 	kind->version = pm_cursor_u32(payload);
 	PM_TRY(pm_buffer_check(&provider));

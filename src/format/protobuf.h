@@ -1,8 +1,10 @@
-/* Writing protocol buffer fields. Zeros are left out, as proto3 has it. */
+/* Reads and writes protocol buffer fields. Zeros are not written, as proto3 has it. */
 #ifndef PM_FORMAT_PROTOBUF_H
 #define PM_FORMAT_PROTOBUF_H
 
 #include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/vector.h"
 
 enum pm_wire_type {
 	PM_WIRE_VARINT = 0,
@@ -34,5 +36,30 @@ static inline void pm_protobuf_part(struct pm_buffer *out, unsigned field, struc
 	out->failed |= part->failed;
 	part->size = 0;
 }
+
+struct pm_wire_field {
+	uint64_t number;
+	bool has_bytes;
+	uint64_t value;		/* of a varint */
+	struct pm_cursor bytes; /* of a string, a message or packed numbers */
+};
+
+/** False at the end of @message, and where it is malformed, which sets its `overrun`. */
+bool pm_wire_next(struct pm_cursor *message, struct pm_wire_field *out);
+
+#define PM_WIRE_SCALARS 13
+
+/** The varint fields of a message by number; absent ones are 0. */
+struct pm_wire_scalars {
+	uint64_t at[PM_WIRE_SCALARS];
+	bool is_malformed;
+};
+
+struct pm_wire_scalars pm_wire_scalars(struct pm_cursor message);
+
+typedef PM_VECTOR(uint64_t) pm_wire_numbers;
+
+/** Appends the numbers of a repeated field, packed or not. Malformed ones set its `overrun`. */
+struct pm_error *pm_wire_add_numbers(struct pm_wire_field *field, pm_wire_numbers *numbers);
 
 #endif

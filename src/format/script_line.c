@@ -247,8 +247,7 @@ const char *pm_script_find_tail(const char *line)
 	return between(line, end_of(rest)).size ? end_of(rest) : line;
 }
 
-/** The sample's address is the last number in a column of its width, after any data of the event.
- */
+/** An event's data comes first, so the address is the last number in a column of its width. */
 static const char *find_address(const char *text)
 {
 	const char *address = NULL;

@@ -102,8 +102,7 @@ static struct pm_error *learn_frame(struct pm_script_samples *samples, const cha
 	struct pm_script_frame parsed = pm_script_parse_frame(line);
 	*out = (struct frame){ .vaddr = parsed.vaddr, .is_inlined = parsed.is_inlined };
 	PM_TRY(add_module(samples, parsed.object, &out->module));
-	/* The address may be virtual or a file's, so a frame without a name must not get one later.
-	 */
+	/* The address may be virtual or an offset, so it must never be looked up: name it now. */
 	if (!parsed.symbol.size) {
 		const char *object = pm_text_base_name(
 			pm_stack_profile_module_at(samples->profile, out->module)->path);
@@ -115,7 +114,7 @@ static struct pm_error *learn_frame(struct pm_script_samples *samples, const cha
 	PM_TRY(pm_stack_profile_string(samples->profile, name, &out->name));
 	if (pm_remark_named(name))
 		return pm_stack_profile_marker(samples->profile, name, &out->plain_location);
-	return pm_stack_profile_named_location(samples->profile, out->module, 0, name,
+	return pm_stack_profile_named_location(samples->profile, out->module, name,
 					       &out->plain_location);
 }
 

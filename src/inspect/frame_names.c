@@ -21,10 +21,10 @@ void pm_object_put_short_name(const char *object, bool is_kernel, struct pm_buff
 {
 	const char *name = pm_text_base_name(object);
 	const char *ending = is_kernel && *name != '[' ? strstr(name, ".ko") : NULL;
-	const char *digits =
-		pm_text_starts_with(object, "/tmp/perf-") ? object + strlen("/tmp/perf-") : "";
+	const char *digits = object;
 	uint64_t pid;
-	if (pm_text_scan_u64(&digits, 10, &pid) && pm_text_equal(digits, ".map")) {
+	if (pm_text_skip(&digits, "/tmp/perf-") && pm_text_scan_u64(&digits, 10, &pid) &&
+	    pm_text_equal(digits, ".map")) {
 		pm_buffer_printf(out, "[JIT] tid %llu", (unsigned long long)pid);
 		return;
 	}
@@ -79,13 +79,12 @@ void pm_perf_namer_select(const struct pm_perf_namer *perf, size_t level,
 	name->is_inlined = level + 1 < perf->stack.depth;
 }
 
-struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_view *view,
-				    const struct pm_frame *frame, unsigned details,
-				    struct pm_frame_name *out)
+struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_frame *frame,
+				    unsigned details, struct pm_frame_name *out)
 {
 	PM_TRY(pm_namer_name(&perf->namer, frame, details, &perf->stack));
 	perf->object.size = 0;
-	put_object(view, frame, &perf->object);
+	put_object(perf->item->view, frame, &perf->object);
 	/* A return address is looked up one byte back, but perf shows a recorded one as it is. */
 	bool is_past_lookup = frame->is_return_address && !frame->is_unwound;
 	uint64_t vaddr = frame->vaddr - frame->is_return_address + is_past_lookup;
@@ -103,10 +102,11 @@ struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_
 	return pm_buffer_check(&perf->object);
 }
 
-struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf, const struct pm_view *view,
+struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf,
 					    const struct pm_frame *frame,
 					    struct pm_frame_name *name)
 {
+	const struct pm_view *view = perf->item->view;
 	const struct pm_mapping *mapping =
 		name->symbol || !frame->module ? NULL : pm_space_find(view->user, frame->vaddr);
 	/* Zeroed variables go on in anonymous memory behind the file's last page. */
@@ -124,9 +124,10 @@ struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf, const st
 	return variable ? pm_namer_spell(&perf->namer, variable->name, &name->symbol) : NULL;
 }
 
-const char *pm_perf_namer_kernel_function(struct pm_perf_namer *perf, const struct pm_item *item,
-					  uint64_t vaddr, uint64_t *out_start_vaddr)
+const char *pm_perf_namer_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
 {
+	struct pm_perf_namer *perf = context;
+	const struct pm_item *item = perf->item;
 	struct pm_frame frame;
 	struct pm_inline_stack stack;
 	PM_AUTO(pm_error) error = pm_item_place(

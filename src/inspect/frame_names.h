@@ -15,6 +15,7 @@ struct pm_naming {
 /** One for each thread. */
 struct pm_perf_namer {
 	struct pm_namer namer;
+	const struct pm_item *item; /* the caller sets it to the sample whose frames are named */
 	struct pm_variables variables;
 	struct pm_buffer object;
 	struct pm_inline_stack stack; /* of the frame that was named last */
@@ -35,19 +36,17 @@ struct pm_frame_name {
 
 struct pm_perf_namer pm_perf_namer(struct pm_binaries *binaries, const struct pm_naming *naming);
 /** Gives the frame's symbol, with the source line of its instruction if @details ask for one. */
-struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_view *view,
-				    const struct pm_frame *frame, unsigned details,
-				    struct pm_frame_name *out);
+struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_frame *frame,
+				    unsigned details, struct pm_frame_name *out);
 /** For a data address: puts the static variable that it lies in, if any, into its @name. */
-struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf, const struct pm_view *view,
+struct pm_error *pm_perf_namer_add_variable(struct pm_perf_namer *perf,
 					    const struct pm_frame *frame,
 					    struct pm_frame_name *name);
 /** Turns the last @name into that of function @level of its inline stack; 0 is the innermost. */
 void pm_perf_namer_select(const struct pm_perf_namer *perf, size_t level,
 			  struct pm_frame_name *name);
-/** The kernel function at @vaddr on the machine of @item, and its start. NULL if unknown. */
-const char *pm_perf_namer_kernel_function(struct pm_perf_namer *perf, const struct pm_item *item,
-					  uint64_t vaddr, uint64_t *out_start_vaddr);
+/** A pm_kernel_function_finder whose @context is a namer. It looks in the item's kernel. */
+const char *pm_perf_namer_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr);
 void pm_perf_namer_fini(struct pm_perf_namer *perf);
 
 /** Appends the object of @module as `perf script` prints it. */

@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 
-static struct pm_error *add(struct pm_type_tallies *tallies, uint32_t type, uint64_t records)
+static struct pm_error *add(pm_type_tallies *tallies, uint32_t type, uint64_t records)
 {
 	struct pm_type_tally tally = { .type = type, .records = records };
 	if (pm_record_type_name(type))
 		snprintf(tally.name, sizeof(tally.name), "%s", pm_record_type_name(type));
 	else
 		snprintf(tally.name, sizeof(tally.name), "TYPE_%u", type);
-	return PM_VECTOR_PUSH(&tallies->list, tally);
+	return PM_VECTOR_PUSH(tallies, tally);
 }
 
 static int compare_types(const void *a, const void *b)
@@ -18,7 +18,7 @@ static int compare_types(const void *a, const void *b)
 			  ((const struct pm_type_tally *)b)->type);
 }
 
-struct pm_error *pm_type_tallies_init(struct pm_type_tallies *tallies,
+struct pm_error *pm_type_tallies_init(pm_type_tallies *tallies,
 				      const struct pm_statistics *statistics, bool lists_empty)
 {
 	for (uint32_t type = 0; type < PM_RECORD_TYPE_COUNT; type++) {
@@ -27,11 +27,6 @@ struct pm_error *pm_type_tallies_init(struct pm_type_tallies *tallies,
 	}
 	PM_MAP_EACH(entry, &statistics->by_other_type)
 		PM_TRY(add(tallies, (uint32_t)entry->key, entry->number));
-	PM_VECTOR_SORT(&tallies->list, compare_types);
+	PM_VECTOR_SORT(tallies, compare_types);
 	return NULL;
-}
-
-void pm_type_tallies_fini(struct pm_type_tallies *tallies)
-{
-	PM_VECTOR_FINI(&tallies->list);
 }

@@ -10,14 +10,10 @@ struct pm_type_tally {
 	char name[24];
 };
 
-/** All zeros is empty. */
-struct pm_type_tallies {
-	PM_VECTOR(struct pm_type_tally) list; /* by type */
-};
+typedef PM_VECTOR(struct pm_type_tally) pm_type_tallies;
 
-/** With @lists_empty, the known types that have no records are listed too. */
-struct pm_error *pm_type_tallies_init(struct pm_type_tallies *tallies,
+/** Fills an empty list, by type. With @lists_empty, known types without records are in it too. */
+struct pm_error *pm_type_tallies_init(pm_type_tallies *tallies,
 				      const struct pm_statistics *statistics, bool lists_empty);
-void pm_type_tallies_fini(struct pm_type_tallies *tallies);
 
 #endif

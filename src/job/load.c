@@ -5,7 +5,6 @@
 #include "pipeline/symbolize.h"
 #include "profile/fractions.h"
 #include "profile/halves.h"
-#include "profile/named.h"
 
 #define MAX_NESTED_CONTAINERS 5
 #define MAX_UNCHECKED_BYTES (64 * PM_MIB)

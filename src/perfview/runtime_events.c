@@ -2,57 +2,35 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "base/vector.h"
 
 #define MAX_FIELDS 10
 #define HEAP_STATS_V1_SIZE 94
 
-/** A layout that has been declared to the CTF trace. */
-struct class
-{
-	uint32_t id;
-	char letters[MAX_FIELDS + 1];
-};
-
 struct conversion {
 	struct pm_ctf *ctf;
 	struct pm_runtime_trace *trace;
-	PM_VECTOR(struct class) classes;
-	struct pm_map class_of_layout; /* indexes, plus one */
+	struct pm_map class_of_layout; /* the ids in the CTF trace, plus one */
 	struct pm_buffer payload;
 	struct pm_buffer text;
 };
 
 static void conversion_fini(struct conversion *conversion)
 {
-	PM_VECTOR_FINI(&conversion->classes);
 	pm_map_fini(&conversion->class_of_layout);
 	pm_buffer_fini(&conversion->payload);
 	pm_buffer_fini(&conversion->text);
 }
 
-static struct pm_ctf_field describe(char letter)
-{
-	switch (letter) {
-	case 'b':
-		return (struct pm_ctf_field){ .type = PM_CTF_UNSIGNED, .size = 1 };
-	case 'h':
-		return (struct pm_ctf_field){ .type = PM_CTF_UNSIGNED, .size = 2 };
-	case 'w':
-		return (struct pm_ctf_field){ .type = PM_CTF_UNSIGNED, .size = 4 };
-	case 'i':
-		return (struct pm_ctf_field){ .type = PM_CTF_SIGNED, .size = 4 };
-	case 'd':
-		return (struct pm_ctf_field){ .type = PM_CTF_DOUBLE, .size = 8 };
-	case 's':
-		return (struct pm_ctf_field){ .type = PM_CTF_STRING };
-	default:
-		return (struct pm_ctf_field){ .type = PM_CTF_UNSIGNED, .size = 8 };
-	}
-}
+/** By the letter that a field has in a layout. */
+static const struct pm_ctf_field types[] = {
+	['b'] = { NULL, PM_CTF_UNSIGNED, 1 }, ['h'] = { NULL, PM_CTF_UNSIGNED, 2 },
+	['w'] = { NULL, PM_CTF_UNSIGNED, 4 }, ['q'] = { NULL, PM_CTF_UNSIGNED, 8 },
+	['p'] = { NULL, PM_CTF_UNSIGNED, 8 }, ['i'] = { NULL, PM_CTF_SIGNED, 4 },
+	['d'] = { NULL, PM_CTF_DOUBLE, 8 },   ['s'] = { NULL, PM_CTF_STRING },
+};
 
 static struct pm_error *declare(struct pm_ctf *ctf, const char *provider,
-				const struct pm_runtime_layout *layout, struct class *class)
+				const struct pm_runtime_layout *layout, uint32_t *out_id)
 {
 	struct pm_ctf_field fields[MAX_FIELDS] = { { "length", PM_CTF_UNSIGNED, 4 },
 						   { "__data__", PM_CTF_BYTES } };
@@ -62,40 +40,25 @@ static struct pm_error *declare(struct pm_ctf *ctf, const char *provider,
 	char *rest;
 	for (char *word = strtok_r(words, " ", &rest); word && count < MAX_FIELDS;
 	     word = strtok_r(NULL, " ", &rest)) {
-		class->letters[count] = *word;
-		fields[count] = describe(*word);
+		fields[count] = types[(uint8_t)*word];
 		fields[count++].name = word + 1;
 	}
 	PM_SCOPED(pm_buffer) name = { 0 };
 	pm_buffer_printf(&name, "%s:%s", provider, layout->name);
 	PM_TRY(pm_buffer_check(&name));
-	return pm_ctf_declare(ctf, pm_buffer_string(&name), fields, count, &class->id);
-}
-
-static struct pm_error *find_class(struct conversion *conversion, const char *provider,
-				   const struct pm_runtime_layout *layout, const struct class **out)
-{
-	struct pm_map_entry *entry = pm_map_entry(&conversion->class_of_layout, (uintptr_t)layout);
-	PM_TRY_ALLOC(entry);
-	if (!entry->number) {
-		struct class class = { 0 };
-		PM_TRY(declare(conversion->ctf, provider, layout, &class));
-		PM_TRY(PM_VECTOR_PUSH(&conversion->classes, class));
-		entry->number = conversion->classes.count;
-	}
-	*out = &conversion->classes.items[entry->number - 1];
-	return NULL;
+	return pm_ctf_declare(ctf, pm_buffer_string(&name), fields, count, out_id);
 }
 
 /** False when the payload is too short for its layout. */
-static bool put_fields(struct conversion *conversion, const char *letters,
+static bool put_fields(struct conversion *conversion, const char *fields,
 		       const struct pm_nettrace_event *event)
 {
 	struct pm_cursor payload = event->payload;
 	unsigned pointer_size = conversion->trace->facts.pointer_size;
 	struct pm_buffer *out = &conversion->payload;
-	for (; *letters; letters++) {
-		if (*letters == 's') {
+	for (const char *letter = fields; *letter; letter = strchrnul(letter, ' ')) {
+		letter += *letter == ' ';
+		if (*letter == 's') {
 			/* PerfView's reader skips the byte after a carriage return, even a NUL. */
 			conversion->text.size = 0;
 			pm_nettrace_put_string(event->utf16, &payload, &conversion->text);
@@ -104,8 +67,8 @@ static bool put_fields(struct conversion *conversion, const char *letters,
 			pm_buffer_u8(out, 0);
 			continue;
 		}
-		unsigned size = describe(*letters).size;
-		unsigned stored = *letters == 'p' && pointer_size == 4 ? 4 : size;
+		unsigned size = types[(uint8_t)*letter].size;
+		unsigned stored = *letter == 'p' && pointer_size == 4 ? 4 : size;
 		const uint8_t *bytes = pm_cursor_bytes(&payload, stored);
 		if (!bytes)
 			return false;
@@ -142,17 +105,21 @@ static struct pm_error *convert_event(void *context, const struct pm_nettrace_ev
 	/* The runtime's version is of no use without other events. */
 	if (!layout || (is_bookkeeping && !trace->converted))
 		return NULL;
-	const struct class *class = NULL;
-	PM_TRY(find_class(conversion, provider, layout, &class));
+	struct pm_map_entry *class = pm_map_entry(&conversion->class_of_layout, (uintptr_t)layout);
+	PM_TRY_ALLOC(class);
+	uint32_t id = (uint32_t)class->number - 1;
+	if (!class->number)
+		PM_TRY(declare(conversion->ctf, provider, layout, &id));
+	class->number = id + 1;
 	struct pm_buffer *payload = &conversion->payload;
 	payload->size = 0;
 	if (layout->fields ?
-		    !put_fields(conversion, class->letters, event) :
+		    !put_fields(conversion, layout->fields, event) :
 		    !put_packed(layout, trace->facts.pointer_size, &event->payload, payload))
 		return NULL;
 	trace->converted += !is_bookkeeping;
 	trace->collections += pm_text_starts_with(layout->name, "GCStart_");
-	const struct pm_ctf_event converted = { class->id,   event->time_ns,
+	const struct pm_ctf_event converted = { id,	     event->time_ns,
 						trace->pid,  (int32_t)event->thread,
 						trace->comm, payload };
 	return pm_ctf_add(conversion->ctf, &converted);

@@ -3,18 +3,26 @@
 #include "base/text.h"
 #include "inspect/tracepoints/tracepoints.h"
 #include "object/kernel/addresses.h"
-#include "perfview/events.h"
 #include "perfview/text.h"
+#include "perfview/threads.h"
 #include "rewrite/event_names.h"
 
 #include <inttypes.h>
+
+#define COMM_SIZE 16
+
+/**
+ * PerfView reads a CTF event only if it knows the name, and then expects certain fields. It knows
+ * these two tracepoints, in the form that LTTng's kernel modules give them.
+ */
+enum process_event { NO_PROCESS_EVENT, PROCESS_EXEC, PROCESS_EXIT };
 
 /** How the samples of one event of the recording are written. */
 struct class
 {
 	bool is_known;
 	bool is_cpu_time;
-	enum pm_process_event process_event;
+	enum process_event process_event;
 	uint32_t id;
 	const struct pm_trace_fields *fields; /* NULL for an event that is no tracepoint */
 	uint64_t count;
@@ -45,6 +53,58 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	struct conversion *conversion = context;
 	conversion->recording = recording;
 	return pm_tracepoints_new(recording->header, NULL, NULL, &conversion->tracepoints);
+}
+
+static enum process_event process_event_of(const struct pm_event *event)
+{
+	if (pm_event_name_matches(event->name, "sched:sched_process_exec"))
+		return PROCESS_EXEC;
+	return pm_event_name_matches(event->name, "sched:sched_process_exit") ? PROCESS_EXIT :
+										NO_PROCESS_EVENT;
+}
+
+static struct pm_error *declare_process_event(struct pm_ctf *ctf, enum process_event kind,
+					      uint32_t *out_id)
+{
+	static const struct pm_ctf_field exec[] = { { "filename", PM_CTF_STRING },
+						    { "tid", PM_CTF_SIGNED, 4 },
+						    { "old_tid", PM_CTF_SIGNED, 4 } };
+	static const struct pm_ctf_field exit[] = { { "comm", PM_CTF_CHARACTERS, COMM_SIZE },
+						    { "tid", PM_CTF_SIGNED, 4 },
+						    { "prio", PM_CTF_SIGNED, 4 } };
+	if (kind == PROCESS_EXEC)
+		return pm_ctf_declare(ctf, "sched_process_exec", exec, PM_COUNTOF(exec), out_id);
+	return pm_ctf_declare(ctf, "sched_process_exit", exit, PM_COUNTOF(exit), out_id);
+}
+
+static void put_exec(const struct pm_trace_fields *fields, const struct pm_item *item,
+		     struct pm_buffer *out)
+{
+	const struct pm_bytes raw = item->sample->raw;
+	const struct pm_bytes given = pm_trace_fields_lookup(fields, "filename", raw).bytes;
+	PM_SCOPED(pm_buffer) path = { 0 };
+	pm_buffer_bytes(&path, given.bytes, given.size);
+	pm_text_put_printable(out, path.size ? pm_buffer_string(&path) : item->view->comm);
+	pm_buffer_u8(out, 0);
+	out->failed |= path.failed;
+	uint32_t tid = (uint32_t)item->sample->who.tid;
+	uint64_t old_tid = pm_trace_fields_lookup(fields, "old_pid", raw).number;
+	pm_buffer_le32(out, tid);
+	pm_buffer_le32(out, old_tid == pm_trace_fields_lookup(fields, "pid", raw).number ?
+				    tid :
+				    (uint32_t)old_tid);
+}
+
+/** The thread's id is the sample's, as a tracepoint has the host's even inside a container. */
+static void put_exit(const struct pm_trace_fields *fields, const struct pm_item *item,
+		     struct pm_buffer *out)
+{
+	const struct pm_trace_value priority =
+		pm_trace_fields_lookup(fields, "prio", item->sample->raw);
+	pm_ctf_put_characters(out, item->view->comm, COMM_SIZE);
+	pm_buffer_le32(out, (uint32_t)item->sample->who.tid);
+	pm_buffer_le32(out, priority.kind == PM_TRACE_NUMBER ? (uint32_t)priority.number :
+							       PM_DEFAULT_PRIORITY);
 }
 
 static struct pm_ctf_field describe(const struct pm_trace_field *field)
@@ -82,9 +142,9 @@ static struct pm_error *declare(struct conversion *conversion, const struct pm_e
 		return NULL;
 	if (event->attr.type == PM_EVENT_TRACEPOINT && pm_event_samples(event, PM_SAMPLE_RAW))
 		PM_TRY(pm_tracepoints_fields(conversion->tracepoints, event, &class->fields));
-	class->process_event = pm_process_event_of(event);
+	class->process_event = process_event_of(event);
 	if (class->process_event)
-		return pm_process_event_declare(conversion->ctf, class->process_event, &class->id);
+		return declare_process_event(conversion->ctf, class->process_event, &class->id);
 	if (conversion->is_scrubbed)
 		class->fields = NULL;
 	PM_SCOPED(pm_buffer) name = { 0 };
@@ -153,9 +213,10 @@ static struct pm_error *take_sample(void *context, const struct pm_item *item)
 		return NULL;
 	class->count++;
 	conversion->payload.size = 0;
-	if (class->process_event) {
-		pm_process_event_put(class->process_event, class->fields, item,
-				     &conversion->payload);
+	if (class->process_event == PROCESS_EXEC) {
+		put_exec(class->fields, item, &conversion->payload);
+	} else if (class->process_event == PROCESS_EXIT) {
+		put_exit(class->fields, item, &conversion->payload);
 	} else if (class->fields) {
 		put_fields(conversion, class->fields, sample->raw);
 	} else {
@@ -206,6 +267,6 @@ struct pm_error *pm_sample_events_convert(struct pm_input *input,
 	PM_TRY(pm_pipeline_run(input, &quiet, &consumer, 1));
 	*out_has_process_events = false;
 	PM_VECTOR_EACH(class, &conversion.classes)
-		*out_has_process_events |= class->process_event != PM_NO_PROCESS_EVENT;
+		*out_has_process_events |= class->process_event != NO_PROCESS_EVENT;
 	return NULL;
 }

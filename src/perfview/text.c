@@ -169,40 +169,33 @@ static struct pm_error *put_cpu_sample(struct pm_perfview_text *text, const stru
 	return put_stack(text, item);
 }
 
-static struct pm_trace_value value_of(const struct pm_trace_fields *fields, const char *name,
-				      const struct pm_item *item)
-{
-	const struct pm_trace_field *field = pm_trace_fields_find(fields, name, strlen(name));
-	return field ? pm_trace_fields_value(fields, field, item->sample->raw) :
-		       (struct pm_trace_value){ PM_TRACE_MISSING };
-}
-
 /** Leaves @change as it is where the recording lacks the tracepoint's format. */
 static struct pm_error *read_switch(struct pm_perfview_text *text, const struct pm_item *item,
 				    char next_comm[static COMM_SIZE + 1],
 				    struct pm_thread_switch *change)
 {
 	static const char states[] = "SDTtXZPI"; /* for each bit */
+	const struct pm_bytes raw = item->sample->raw;
 	const struct pm_trace_fields *fields;
 	PM_TRY(pm_tracepoints_fields(text->tracepoints, item->event, &fields));
-	if (!fields || value_of(fields, "next_pid", item).kind != PM_TRACE_NUMBER)
+	if (pm_trace_fields_lookup(fields, "next_pid", raw).kind != PM_TRACE_NUMBER)
 		return NULL;
-	struct pm_map_entry *own =
-		pm_map_entry(&text->sampled_tids, value_of(fields, "prev_pid", item).number);
+	struct pm_map_entry *own = pm_map_entry(
+		&text->sampled_tids, pm_trace_fields_lookup(fields, "prev_pid", raw).number);
 	PM_TRY_ALLOC(own);
 	own->number = (uint64_t)item->sample->who.tid;
-	uint64_t next_tid = value_of(fields, "next_pid", item).number;
+	uint64_t next_tid = pm_trace_fields_lookup(fields, "next_pid", raw).number;
 	const struct pm_map_entry *next = pm_map_find(&text->sampled_tids, next_tid);
-	const struct pm_bytes comm = value_of(fields, "next_comm", item).bytes;
+	const struct pm_bytes comm = pm_trace_fields_lookup(fields, "next_comm", raw).bytes;
 	/* It may be a thread that the filter is to keep out. PerfView goes by the id alone. */
 	if (comm.size && pm_filter_is_empty(text->filter))
 		memcpy(next_comm, comm.bytes, PM_MIN(comm.size, COMM_SIZE));
-	unsigned state = value_of(fields, "prev_state", item).number & 0xff;
+	unsigned state = pm_trace_fields_lookup(fields, "prev_state", raw).number & 0xff;
 	*change = (struct pm_thread_switch){
-		(int32_t)value_of(fields, "prev_prio", item).number,
+		(int32_t)pm_trace_fields_lookup(fields, "prev_prio", raw).number,
 		state ? states[__builtin_ctz(state)] : 'R',
 		{ next_comm, (int32_t)(next && (int32_t)next->number > 0 ? next->number : next_tid),
-		  (int32_t)value_of(fields, "next_prio", item).number },
+		  (int32_t)pm_trace_fields_lookup(fields, "next_prio", raw).number },
 	};
 	return NULL;
 }

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/folder.h"
-#include "perfview/events.h"
 #include "perfview/members.h"
 #include "perfview/runtime_events.h"
 #include "perfview/sample_events.h"
@@ -299,6 +298,33 @@ static struct pm_error *add_directory(struct archive *archive)
 	return NULL;
 }
 
+/**
+ * PerfView fails to open an archive whose CTF traces hold no event that it knows. This adds one
+ * beside the last event of @ctf, or at @time_ns if that has none. It is an EventSource's: any
+ * program may send those, and no view adds them up.
+ */
+static struct pm_error *add_known_event(struct pm_ctf *ctf, uint64_t time_ns)
+{
+	static const struct pm_ctf_field fields[] = { { "EventID", PM_CTF_SIGNED, 4 },
+						      { "EventName", PM_CTF_STRING },
+						      { "EventSourceName", PM_CTF_STRING },
+						      { "Payload", PM_CTF_STRING } };
+	static const char strings[] = "Archive\0perfmill\0"
+				      "`perfmill view ZIP -viewer lttng` prints the events that "
+				      "PerfView leaves out";
+	PM_SCOPED(pm_buffer) payload = { 0 };
+	pm_buffer_le32(&payload, 0);
+	pm_buffer_bytes(&payload, strings, sizeof(strings));
+	struct pm_ctf_event event = pm_ctf_last_event(ctf);
+	event.payload = &payload;
+	if (!event.time_ns)
+		event.time_ns = time_ns;
+	PM_TRY(pm_ctf_declare(ctf, "DotNETRuntime:EventSource", fields, PM_COUNTOF(fields),
+			      &event.class_id));
+	PM_TRY(pm_ctf_add(ctf, &event));
+	return pm_ctf_end_stream(ctf);
+}
+
 /** LTTng's traces are copied unread, so they never count as having an event that PerfView knows. */
 static struct pm_error *finish_events(struct archive *archive)
 {
@@ -306,7 +332,7 @@ static struct pm_error *finish_events(struct archive *archive)
 	bool has_events = contents->events.size || contents->converted_runtime_events ||
 			  contents->lttng_bytes;
 	if (has_events && !archive->has_process_events && !contents->collections)
-		PM_TRY(pm_perfview_add_known_event(archive->ctf, archive->lttng_time_ns));
+		PM_TRY(add_known_event(archive->ctf, archive->lttng_time_ns));
 	return pm_ctf_finish(archive->ctf, archive->hostname, archive->epoch_ns);
 }
 

@@ -213,9 +213,7 @@ static struct pm_error *tally_all(struct pm_branch_counter *counter, unsigned jo
 
 struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter, unsigned jobs)
 {
-	pthread_mutex_lock(&counter->tally->lock);
-	struct pm_error *error = tally_all(counter, jobs);
-	pthread_mutex_unlock(&counter->tally->lock);
+	struct pm_error *error = PM_LOCKED(&counter->tally->lock, tally_all(counter, jobs));
 	memset(counter->trace_slots, 0, sizeof(uint32_t) << counter->trace_bits);
 	memset(counter->faults, 0, sizeof(counter->faults));
 	pm_map_fini(&counter->address_numbers);
@@ -253,8 +251,7 @@ static struct pm_error *grow_slots(struct pm_branch_counter *counter)
 	return NULL;
 }
 
-/** A collision costs a mispredicted jump, so the slots are kept sparse while they may still grow.
- */
+/** A collision costs a mispredicted jump, so the slots stay sparse while they can grow. */
 static struct pm_error *make_room(struct pm_branch_counter *counter, size_t entries)
 {
 	while (counter->trace_bits < MAX_TRACE_BITS &&

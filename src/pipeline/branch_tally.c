@@ -32,11 +32,9 @@ struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,
 					struct pm_notes *notes, uint64_t weight,
 					struct pm_branch_profile *sum)
 {
-	static const struct pm_module unmapped = { .path = "[unknown]",
-						   .kind = PM_MODULE_UNMAPPED };
 	PM_AUTO_FREE uint32_t *ids = calloc(tally->modules.count + 1, sizeof(*ids));
 	PM_TRY_ALLOC(ids);
-	PM_TRY(pm_module_table_add(&sum->modules, &unmapped, &ids[0]));
+	PM_TRY(pm_module_table_add(&sum->modules, &pm_unmapped_module, &ids[0]));
 	for (size_t i = 1; i < tally->modules.count; i++) {
 		const struct pm_module *module = tally->modules.items[i];
 		struct pm_module pinned;

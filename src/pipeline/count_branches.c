@@ -6,15 +6,8 @@
 /* The bits of attr.branch_sample_type that choose calls, returns or one kind of jump. */
 #define SOME_BRANCHES (1U << 4 | 1U << 5 | 1U << 6 | 1U << 10 | 1U << 12 | 1U << 13)
 
-/** One recording. Events are tallied apart, since which one counts is known only at the end. */
-struct pm_branch_run {
-	unsigned jobs;
-	pthread_mutex_t lock;
-	PM_VECTOR(struct pm_branch_tally *) tallies; /* by event; NULL where it has no samples */
-};
-
 struct worker {
-	const struct pm_branch_counting *counting;
+	struct pm_branch_counting *counting;
 	PM_VECTOR(struct pm_branch_counter *) counters; /* by event */
 };
 
@@ -26,23 +19,17 @@ bool pm_branches_are_filtered(const struct pm_event *event)
 
 void pm_branch_counting_fini(struct pm_branch_counting *counting)
 {
-	struct pm_branch_run *run = PM_MOVE(counting->run);
-	if (!run)
-		return;
-	PM_VECTOR_EACH(tally, &run->tallies)
+	PM_VECTOR_EACH(tally, &counting->tallies)
 		pm_branch_tally_free(*tally);
-	PM_VECTOR_FINI(&run->tallies);
-	pthread_mutex_destroy(&run->lock);
-	free(run);
+	PM_VECTOR_FINI(&counting->tallies);
 }
 
 static struct pm_error *start(void *context, const struct pm_recording *recording)
 {
 	struct pm_branch_counting *counting = context;
 	pm_branch_counting_fini(counting);
-	PM_TRY_ALLOC(counting->run = calloc(1, sizeof(*counting->run)));
-	counting->run->jobs = recording->jobs;
-	pthread_mutex_init(&counting->run->lock, NULL);
+	counting->jobs = recording->jobs;
+	counting->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	return NULL;
 }
 
@@ -63,14 +50,14 @@ static void state_fini(void *state)
 
 static struct pm_error *add_counter(struct worker *worker, size_t event)
 {
-	struct pm_branch_run *run = worker->counting->run;
+	struct pm_branch_counting *counting = worker->counting;
 	if (event >= worker->counters.count)
 		PM_TRY(PM_VECTOR_RESIZE(&worker->counters, event + 1));
-	if (event >= run->tallies.count)
-		PM_TRY(PM_VECTOR_RESIZE(&run->tallies, event + 1));
-	if (!run->tallies.items[event])
-		PM_TRY(pm_branch_tally_new(&run->tallies.items[event]));
-	return pm_branch_counter_new(run->tallies.items[event], worker->counting->repeat_stride,
+	if (event >= counting->tallies.count)
+		PM_TRY(PM_VECTOR_RESIZE(&counting->tallies, event + 1));
+	if (!counting->tallies.items[event])
+		PM_TRY(pm_branch_tally_new(&counting->tallies.items[event]));
+	return pm_branch_counter_new(counting->tallies.items[event], counting->repeat_stride,
 				     &worker->counters.items[event]);
 }
 
@@ -82,7 +69,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	    !pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK))
 		return NULL;
 	if (PM_UNLIKELY(event >= worker->counters.count || !worker->counters.items[event]))
-		PM_TRY(PM_LOCKED(&worker->counting->run->lock, add_counter(worker, event)));
+		PM_TRY(PM_LOCKED(&worker->counting->lock, add_counter(worker, event)));
 	return pm_branch_counter_add(worker->counters.items[event], item->view, item->sample,
 				     !pm_branches_are_filtered(item->event));
 }
@@ -92,7 +79,7 @@ static struct pm_error *state_merge(void *context PM_UNUSED, void *state)
 	struct worker *worker = state;
 	PM_VECTOR_EACH(counter, &worker->counters) {
 		if (*counter)
-			PM_TRY(pm_branch_counter_flush(*counter, worker->counting->run->jobs));
+			PM_TRY(pm_branch_counter_flush(*counter, worker->counting->jobs));
 	}
 	return NULL;
 }
@@ -116,9 +103,9 @@ static int compare_use(const struct pm_branch_tally *a, const struct pm_event *a
 static struct pm_error *add_run(const struct pm_branch_counting *counting,
 				const struct pm_recording *recording)
 {
-	struct pm_branch_tally *const *tallies = counting->run->tallies.items;
+	struct pm_branch_tally *const *tallies = counting->tallies.items;
 	struct pm_event *const *events = recording->header->events.items;
-	size_t count = counting->run->tallies.count;
+	size_t count = counting->tallies.count;
 	size_t best = count;
 	for (size_t i = 0; i < count; i++) {
 		if (tallies[i] && (best == count || compare_use(tallies[i], events[i],

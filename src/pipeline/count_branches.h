@@ -5,6 +5,8 @@
 #include "pipeline/pipeline.h"
 #include "profile/branches.h"
 
+#include <pthread.h>
+
 /**
  * What the consumer needs; it must outlive the runs. Any number of recordings may follow one
  * another. If a recording has events of several kinds, the one with the most branch stacks is
@@ -17,7 +19,10 @@ struct pm_branch_counting {
 	bool skips_plain_recordings;	   /* one without any branch stack adds nothing */
 	uint64_t repeat_stride;		   /* see pipeline/branch_counter.h; 0 for the default */
 
-	struct pm_branch_run *run; /* the consumer's own; pm_branch_counting_fini() frees it */
+	/* The consumer's own. Events are tallied apart, as only the end shows which one counts. */
+	PM_VECTOR(struct pm_branch_tally *) tallies; /* by event; NULL where it has no samples */
+	pthread_mutex_t lock;			     /* for those */
+	unsigned jobs;
 };
 
 struct pm_consumer pm_count_branches(struct pm_branch_counting *counting);

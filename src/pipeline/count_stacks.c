@@ -41,7 +41,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 static void counter_fini(void *state)
 {
 	struct counter *counter = state;
-	pm_stack_buffer_free(counter->stacks);
+	free(counter->stacks);
 	PM_VECTOR_FINI(&counter->events);
 	pm_interner_fini(&counter->label_values);
 	PM_VECTOR_FINI(&counter->label_sets);
@@ -283,7 +283,7 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
-	pm_shared_profile_fini(&counting->shared);
+	PM_VECTOR_FINI(&counting->shared.modules);
 	pthread_mutex_destroy(&counting->shared.stacks_lock);
 	pthread_mutex_destroy(&counting->shared.lock);
 }

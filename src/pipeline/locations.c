@@ -70,11 +70,6 @@ struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared)
 	return NULL;
 }
 
-void pm_shared_profile_fini(struct pm_shared_profile *shared)
-{
-	PM_VECTOR_FINI(&shared->modules);
-}
-
 static struct pm_error *name_now(struct pm_locations *locations, const struct pm_frame *frame,
 				 struct pm_location *location)
 {
@@ -94,8 +89,6 @@ static struct pm_error *name_now(struct pm_locations *locations, const struct pm
 static struct pm_error *add_locked(struct pm_locations *locations, const struct pm_frame *frame,
 				   uint64_t offset, uint32_t *out)
 {
-	static const struct pm_module unmapped = { .path = "[unknown]",
-						   .kind = PM_MODULE_UNMAPPED };
 	struct pm_stack_profile *profile = locations->shared->profile;
 	struct pm_location location = { .offset = offset };
 	if (frame->code) {
@@ -109,7 +102,7 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 		location.module = use.id;
 		location.offset = pm_kernel_safe_offset(frame->module, offset);
 	} else {
-		PM_TRY(pm_stack_profile_module(profile, &unmapped, &location.module));
+		PM_TRY(pm_stack_profile_module(profile, &pm_unmapped_module, &location.module));
 	}
 	return pm_stack_profile_location(profile, &location, out);
 }

@@ -52,6 +52,5 @@ void pm_locations_fini(struct pm_locations *locations);
 bool pm_shared_profile_uses(const struct pm_shared_profile *shared, uint32_t index, uint32_t *out);
 /** Gives the modules that were used their address ranges, once those are final. */
 struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared);
-void pm_shared_profile_fini(struct pm_shared_profile *shared);
 
 #endif

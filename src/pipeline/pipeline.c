@@ -82,30 +82,18 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	return pm_jit_new(&jit_options, &run->recording.jit);
 }
 
-static void show_progress(const struct pm_pipeline *run)
-{
-	uint64_t done;
-	uint64_t total;
-	pm_reader_progress(run->reader, &done, &total);
-	run->options->progress(run->options->progress_context, done, total);
-}
-
-static size_t records_in_turn(const struct pm_pipeline *run, const struct pm_batch *batch)
-{
-	uint64_t done;
-	uint64_t total;
-	pm_reader_progress(run->reader, &done, &total);
-	return batch->number == 1 && total >= LARGE_INPUT_BYTES ? RECORDS_IN_SHORT_TURN :
-								  MAX_RECORDS_PER_TURN;
-}
-
 static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *out_has_ended)
 {
 	struct pm_pipeline *run = context;
 	run->sequencer.batch = batch;
+	uint64_t done;
+	uint64_t total;
+	pm_reader_progress(run->reader, &done, &total);
 	if (run->options->progress)
-		show_progress(run);
-	for (size_t left = records_in_turn(run, batch); left && !pm_batch_is_full(batch); left--) {
+		run->options->progress(run->options->progress_context, done, total);
+	bool is_short = batch->number == 1 && total >= LARGE_INPUT_BYTES;
+	size_t left = is_short ? RECORDS_IN_SHORT_TURN : MAX_RECORDS_PER_TURN;
+	for (; left && !pm_batch_is_full(batch); left--) {
 		const struct pm_record *record;
 		PM_TRY(pm_reader_next(run->reader, &record));
 		/* The workers have been idle since the change, as this turn is not over. */

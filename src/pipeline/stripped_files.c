@@ -2,7 +2,6 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "profile/named.h"
 
 #include <stdio.h>
 
@@ -19,9 +18,8 @@ struct survey {
 static bool has_unnamed_code_in_files(const struct pm_stack_profile *profile)
 {
 	for (uint32_t id = 0; id < profile->lines.count; id++) {
-		uint32_t module = pm_stack_profile_location_at(profile, id)->module;
 		if (!pm_stack_profile_is_named(profile, id) &&
-		    pm_stack_profile_module_at(profile, module)->kind == PM_MODULE_FILE)
+		    pm_stack_profile_module_of(profile, id)->kind == PM_MODULE_FILE)
 			return true;
 	}
 	return false;

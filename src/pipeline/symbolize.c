@@ -4,7 +4,6 @@
 #include "base/ranking.h"
 #include "base/text.h"
 #include "pipeline/stripped_files.h"
-#include "profile/named.h"
 #include "resolve/namer.h"
 
 /* Nearby addresses share a unit of debug info, so a task names neighbours in one module. */
@@ -75,8 +74,7 @@ static bool is_wanted(const struct work *work, uint32_t location)
 	const struct pm_line *lines = pm_stack_profile_lines_of(work->profile, location, &depth);
 	if (!pm_stack_profile_is_named(work->profile, location))
 		return true;
-	uint32_t module = pm_stack_profile_location_at(work->profile, location)->module;
-	enum pm_module_kind kind = pm_stack_profile_module_at(work->profile, module)->kind;
+	enum pm_module_kind kind = pm_stack_profile_module_of(work->profile, location)->kind;
 	return !work->options->symbols_only && depth == 1 && !lines->line &&
 	       (kind == PM_MODULE_KERNEL || kind == PM_MODULE_KERNEL_MODULE);
 }
@@ -200,8 +198,7 @@ struct pm_error *pm_stack_profile_symbolize(struct pm_stack_profile *profile,
 	return pm_note_stripped_files(profile, options->binaries, options->notes, options->jobs);
 }
 
-/** Whether @text has a name of @profile that perf would have spelled otherwise, as trace.zip does.
- */
+/** Whether @text spells names with their parameters, as a trace.zip does and perf does not. */
 static struct pm_error *has_full_names(const struct pm_stack_profile *text,
 				       const struct pm_stack_profile *profile,
 				       struct pm_namer *perf_namer, bool *out)
@@ -244,9 +241,16 @@ static struct pm_error *respell(struct pm_stack_profile *profile, uint32_t locat
 						 old->start_line, &line.function));
 		PM_TRY(PM_VECTOR_PUSH(&lines, line));
 	}
-	return depth ? pm_stack_profile_line_list(profile, lines.items, lines.count,
-						  &profile->lines.items[location]) :
-		       NULL;
+	return pm_stack_profile_line_list(profile, lines.items, lines.count,
+					  &profile->lines.items[location]);
+}
+
+bool pm_stack_profile_has_inline_frames(const struct pm_stack_profile *profile)
+{
+	size_t depth = 0;
+	for (uint32_t location = 0; depth < 2 && location < profile->lines.count; location++)
+		pm_stack_profile_lines_of(profile, location, &depth);
+	return depth > 1;
 }
 
 struct pm_error *pm_stack_profiles_name_alike(struct pm_stack_profile *a,

@@ -26,4 +26,6 @@ struct pm_error *pm_stack_profiles_name_alike(struct pm_stack_profile *a,
 					      struct pm_stack_profile *b,
 					      struct pm_binaries *binaries, unsigned jobs);
 
+bool pm_stack_profile_has_inline_frames(const struct pm_stack_profile *profile);
+
 #endif

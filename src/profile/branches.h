@@ -95,10 +95,4 @@ static inline double pm_share_of(uint64_t count, uint64_t total)
 	return total ? (double)count / (double)total : 0;
 }
 
-/** The earlier of two times, where 0 is unknown. */
-static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
-{
-	return a && (!b || a < b) ? a : b;
-}
-
 #endif

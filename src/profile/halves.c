@@ -11,36 +11,9 @@ struct family {
 	uint32_t events[MAX_PARTS];
 };
 
-struct families {
-	struct pm_interner keys;
-	PM_VECTOR(struct family) list;
-};
-
-static void families_fini(struct families *families)
-{
-	pm_interner_fini(&families->keys);
-	PM_VECTOR_FINI(&families->list);
-}
-
 static const char *name_of(const struct pm_stack_profile *profile, uint32_t event)
 {
 	return pm_stack_profile_text(profile, profile->events.items[event].name);
-}
-
-static struct pm_error *enrol(struct families *families, struct pm_stack_profile *profile,
-			      uint32_t event)
-{
-	struct pm_event_scope name = pm_event_scope_of(name_of(profile, event));
-	uint32_t key[2] = { 0, profile->events.items[event].unit };
-	uint32_t id;
-	PM_TRY(pm_interner_add(&profile->strings, name.stem, name.stem_size, &key[0]));
-	PM_TRY(pm_interner_add(&families->keys, key, sizeof(key), &id));
-	PM_TRY(PM_VECTOR_RESIZE(&families->list, pm_interner_count(&families->keys)));
-	struct family *family = &families->list.items[id];
-	family->stem = key[0];
-	if (family->count++ < MAX_PARTS)
-		family->events[family->count - 1] = event;
-	return NULL;
 }
 
 /** Two events of one input have different places in it. */
@@ -66,30 +39,35 @@ static bool adds_up(const struct pm_stack_profile *profile, const struct family 
 	return true;
 }
 
-static void rename_parts(struct pm_stack_profile *profile, const struct family *family,
-			 struct pm_notes *notes)
-{
-	for (size_t i = 0; i < family->count; i++) {
-		pm_notes_item(notes, PM_NOTE_SUMMARY,
-			      "added up the parts of an event (--event chooses among them)", "%s",
-			      name_of(profile, family->events[i]));
-		profile->events.items[family->events[i]].name = family->stem;
-	}
-}
-
 struct pm_error *pm_stack_profile_join_halves(struct pm_stack_profile *profile,
 					      struct pm_notes *notes)
 {
-	PM_SCOPED(families) families = { 0 };
-	for (uint32_t id = 0; id < profile->events.count; id++) {
-		if (profile->events.items[id].samples && !profile->events.items[id].is_bare)
-			PM_TRY(enrol(&families, profile, id));
+	PM_SCOPED(pm_interner) keys = { 0 };
+	PM_AUTO_FREE PM_VECTOR(struct family) families = { 0 };
+	for (uint32_t event = 0; event < profile->events.count; event++) {
+		if (!profile->events.items[event].samples || profile->events.items[event].is_bare)
+			continue;
+		struct pm_event_scope name = pm_event_scope_of(name_of(profile, event));
+		uint32_t key[2] = { 0, profile->events.items[event].unit };
+		uint32_t id;
+		PM_TRY(pm_interner_add(&profile->strings, name.stem, name.stem_size, &key[0]));
+		PM_TRY(pm_interner_add(&keys, key, sizeof(key), &id));
+		if (id == families.count)
+			PM_TRY(PM_VECTOR_PUSH(&families, (struct family){ .stem = key[0] }));
+		struct family *family = &families.items[id];
+		if (family->count++ < MAX_PARTS)
+			family->events[family->count - 1] = event;
 	}
 	bool has_halves = false;
-	PM_VECTOR_EACH(family, &families.list) {
+	PM_VECTOR_EACH(family, &families) {
 		if (!adds_up(profile, family))
 			continue;
-		rename_parts(profile, family, notes);
+		for (size_t i = 0; i < family->count; i++) {
+			pm_notes_item(notes, PM_NOTE_SUMMARY,
+				      "added up the parts of an event (--event chooses among them)",
+				      "%s", name_of(profile, family->events[i]));
+			profile->events.items[family->events[i]].name = family->stem;
+		}
 		has_halves = true;
 	}
 	return has_halves ? pm_stack_profile_unite_events(profile) : NULL;

@@ -2,6 +2,8 @@
 
 #include "base/buffer.h"
 
+const struct pm_module pm_unmapped_module = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
+
 static bool has_range(const struct pm_module *module)
 {
 	return module->end_offset > module->start_offset;

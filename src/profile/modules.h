@@ -11,6 +11,9 @@ struct pm_module_table {
 	PM_VECTOR(struct pm_module) modules; /* by id, which is also each one's `index` */
 };
 
+/** Stands for the addresses that lie in no mapping. */
+extern const struct pm_module pm_unmapped_module;
+
 /** Copies @module, or widens the address range of the same one. */
 struct pm_error *pm_module_table_add(struct pm_module_table *table, const struct pm_module *module,
 				     uint32_t *out);
@@ -29,5 +32,11 @@ struct pm_error *pm_module_pin(struct pm_binaries *binaries, const struct pm_mod
 /** The same for counts that are used at once: it adds no notes, and takes no guess for an id. */
 struct pm_error *pm_module_identify(struct pm_binaries *binaries, const struct pm_module *module,
 				    struct pm_module *out);
+
+/** The earlier of two times, where 0 is unknown. */
+static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
+{
+	return a && (!b || a < b) ? a : b;
+}
 
 #endif

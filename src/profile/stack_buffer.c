@@ -32,11 +32,6 @@ struct pm_error *pm_stack_buffer_new(size_t max_depth, struct pm_stack_buffer **
 	return NULL;
 }
 
-void pm_stack_buffer_free(struct pm_stack_buffer *buffer)
-{
-	free(buffer);
-}
-
 struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer)
 {
 	return (void *)&buffer->key_words[buffer->key_bytes / sizeof(*buffer->key_words)];
@@ -60,9 +55,7 @@ enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer,
 	const struct pm_hashed_key *known = &buffer->keys[index];
 	if (slot->tag == key.hash >> 16 && index < buffer->count && known->size == key.size &&
 	    memcmp(known->bytes, key.bytes, key.size) == 0) {
-		struct pm_stack_count *count = &buffer->counts[index];
-		count->samples++;
-		count->period_sum = pm_saturating_add(count->period_sum, period);
+		pm_count_add(&buffer->counts[index], (struct pm_stack_count){ 1, period });
 		return PM_STACKS_FIT;
 	}
 	*slot = (struct slot){ (uint16_t)(key.hash >> 16), (uint16_t)buffer->count };

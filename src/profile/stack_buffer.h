@@ -11,9 +11,8 @@ struct pm_stack_buffer;
 
 enum pm_stack_buffer_level { PM_STACKS_FIT, PM_STACKS_NEARLY_FULL, PM_STACKS_FULL };
 
-/** For stacks of up to @max_depth frames. */
+/** For stacks of up to @max_depth frames. The caller frees *out with free(). */
 struct pm_error *pm_stack_buffer_new(size_t max_depth, struct pm_stack_buffer **out);
-void pm_stack_buffer_free(struct pm_stack_buffer *buffer);
 
 /** Where to build the next stack, with the ids of the profile. */
 struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer);

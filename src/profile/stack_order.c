@@ -165,9 +165,17 @@ static int compare_stacks(const void *context, uint32_t first, uint32_t second)
 		       PM_COMPARE(ranked->events.ranks[a->event], ranked->events.ranks[b->event]);
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
 				     const struct pm_stack_profile *profile, unsigned jobs)
 {
+	PM_VECTOR_EACH(comment, &profile->comments.keys)
+		PM_TRY(PM_VECTOR_PUSH(&order->comments, comment->bytes));
+	PM_VECTOR_SORT(&order->comments, compare_texts);
 	const struct sorting sorting = { profile, order };
 	struct pm_ranking_key key = { &sorting, NULL, compare_events };
 	PM_TRY(pm_ranking_init(&order->events, &key, profile->events.count, 1));
@@ -189,4 +197,5 @@ void pm_stack_order_fini(struct pm_stack_order *order)
 					  &order->label_sets, &order->stacks };
 	for (size_t i = 0; i < PM_COUNTOF(rankings); i++)
 		pm_ranking_fini(rankings[i]);
+	PM_VECTOR_FINI(&order->comments);
 }

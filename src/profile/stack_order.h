@@ -3,6 +3,7 @@
 #define PM_PROFILE_STACK_ORDER_H
 
 #include "base/ranking.h"
+#include "base/string_list.h"
 #include "profile/stacks.h"
 
 /* Stacks lie in order of arrival, so a loop in any other order fetches them this far ahead. */
@@ -14,6 +15,7 @@ struct pm_stack_order {
 	struct pm_ranking modules; /* the busiest program first */
 	struct pm_ranking locations;
 	struct pm_ranking label_sets;
+	pm_string_list comments;
 	struct pm_ranking stacks; /* without ranks */
 };
 

@@ -107,11 +107,11 @@ struct pm_error *pm_stack_profile_location(struct pm_stack_profile *profile,
 }
 
 struct pm_error *pm_stack_profile_named_location(struct pm_stack_profile *profile, uint32_t module,
-						 uint64_t offset, const char *name, uint32_t *out)
+						 const char *name, uint32_t *out)
 {
 	struct pm_line line = { 0 };
 	PM_TRY(pm_stack_profile_function(profile, name, name, "", 0, &line.function));
-	struct pm_location location = { .offset = offset, .module = module };
+	struct pm_location location = { .module = module };
 	PM_TRY(pm_stack_profile_line_list(profile, &line, 1, &location.given_lines));
 	return pm_stack_profile_location(profile, &location, out);
 }
@@ -122,7 +122,7 @@ struct pm_error *pm_stack_profile_marker(struct pm_stack_profile *profile, const
 	const struct pm_module marker = { .path = name, .kind = PM_MODULE_MARKER };
 	uint32_t module;
 	PM_TRY(pm_stack_profile_module(profile, &marker, &module));
-	return pm_stack_profile_named_location(profile, module, 0, name, out);
+	return pm_stack_profile_named_location(profile, module, name, out);
 }
 
 static int compare_label_keys(const void *a, const void *b, void *profile)
@@ -141,9 +141,7 @@ struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
 static inline void add_count(struct pm_stack_profile *profile, uint32_t id,
 			     const struct pm_stack_key *key, struct pm_stack_count count)
 {
-	struct pm_stack_count *sum = &profile->counts.items[id];
-	sum->samples = pm_saturating_add(sum->samples, count.samples);
-	sum->period_sum = pm_saturating_add(sum->period_sum, count.period_sum);
+	pm_count_add(&profile->counts.items[id], count);
 	struct pm_stack_event *event = &profile->events.items[key->event];
 	event->samples = pm_saturating_add(event->samples, count.samples);
 	event->period_sum = pm_saturating_add(event->period_sum, count.period_sum);
@@ -196,8 +194,7 @@ const struct pm_label *pm_stack_profile_label(const struct pm_stack_profile *pro
 void pm_stack_profile_put_unnamed(const struct pm_stack_profile *profile, uint32_t location,
 				  struct pm_buffer *out)
 {
-	const struct pm_module *module = pm_stack_profile_module_at(
-		profile, pm_stack_profile_location_at(profile, location)->module);
+	const struct pm_module *module = pm_stack_profile_module_of(profile, location);
 	const char *name = pm_text_base_name(module->path);
 	if (module->kind == PM_MODULE_UNMAPPED || !*name)
 		pm_buffer_text(out, "[unknown]");

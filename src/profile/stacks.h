@@ -8,6 +8,7 @@
 #define PM_PROFILE_STACKS_H
 
 #include "base/remarks.h"
+#include "base/stand_in.h"
 #include "profile/modules.h"
 
 /* Names, files, keys and units below are ids in `strings`, where 0 is "". */
@@ -113,7 +114,7 @@ struct pm_error *pm_stack_profile_location(struct pm_stack_profile *profile,
 					   const struct pm_location *location, uint32_t *out);
 /** A location that comes with a function name and nothing more. */
 struct pm_error *pm_stack_profile_named_location(struct pm_stack_profile *profile, uint32_t module,
-						 uint64_t offset, const char *name, uint32_t *out);
+						 const char *name, uint32_t *out);
 /** The location of a remark, such as PM_TRUNCATED_FRAME at the root of a cut stack. */
 struct pm_error *pm_stack_profile_marker(struct pm_stack_profile *profile, const char *name,
 					 uint32_t *out);
@@ -134,6 +135,12 @@ struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 					const struct pm_stack_profile *from, uint64_t weight);
 /** Makes one event of those that have been given the same name and unit. All ids change. */
 struct pm_error *pm_stack_profile_unite_events(struct pm_stack_profile *profile);
+
+static inline void pm_count_add(struct pm_stack_count *sum, struct pm_stack_count part)
+{
+	sum->samples = pm_saturating_add(sum->samples, part.samples);
+	sum->period_sum = pm_saturating_add(sum->period_sum, part.period_sum);
+}
 
 static inline size_t pm_stack_key_size(size_t depth)
 {
@@ -166,6 +173,13 @@ pm_stack_profile_module_at(const struct pm_stack_profile *profile, uint32_t modu
 	return &profile->modules.modules.items[module];
 }
 
+static inline const struct pm_module *
+pm_stack_profile_module_of(const struct pm_stack_profile *profile, uint32_t location)
+{
+	return pm_stack_profile_module_at(profile,
+					  pm_stack_profile_location_at(profile, location)->module);
+}
+
 /** The names of a location, innermost inlined function first. None when it is unnamed. */
 static inline const struct pm_line *
 pm_stack_profile_lines_of(const struct pm_stack_profile *profile, uint32_t location,
@@ -187,6 +201,18 @@ pm_stack_profile_labels_at(const struct pm_stack_profile *profile, uint32_t set,
 {
 	*out_count = pm_interner_size(&profile->label_sets, set) / sizeof(struct pm_label);
 	return pm_interner_bytes(&profile->label_sets, set);
+}
+
+/** Whether @location has a real name. A stand-in (base/stand_in.h) does not count as one. */
+static inline bool pm_stack_profile_is_named(const struct pm_stack_profile *profile,
+					     uint32_t location)
+{
+	size_t count;
+	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
+	if (count != 1)
+		return count != 0;
+	const struct pm_function *function = pm_stack_profile_function_at(profile, lines->function);
+	return !pm_name_is_stand_in(pm_stack_profile_text(profile, function->name));
 }
 
 /** The label with this key in @set, or NULL. */

@@ -109,15 +109,9 @@ static struct pm_error *translate_label_set(struct merge *merge, uint32_t id, ui
 	return pm_stack_profile_label_set(merge->into, translated.items, translated.count, out);
 }
 
-static const struct pm_module *module_of(const struct merge *merge, uint32_t location)
-{
-	return pm_stack_profile_module_at(
-		merge->from, pm_stack_profile_location_at(merge->from, location)->module);
-}
-
 static bool is_in_kernel(const struct merge *merge, uint32_t location)
 {
-	const struct pm_module *module = module_of(merge, location);
+	const struct pm_module *module = pm_stack_profile_module_of(merge->from, location);
 	if (module->kind != PM_MODULE_UNMAPPED)
 		return pm_module_is_kernel(module);
 	return pm_stack_profile_location_at(merge->from, location)->offset >=
@@ -133,7 +127,8 @@ static size_t dropped_frames(const struct merge *merge, const struct pm_stack_ke
 	       is_in_kernel(merge, key->locations[count]))
 		count++;
 	bool leaves_remark = count && count < depth &&
-			     module_of(merge, key->locations[count])->kind == PM_MODULE_MARKER;
+			     pm_stack_profile_module_of(merge->from, key->locations[count])->kind ==
+				     PM_MODULE_MARKER;
 	return leaves_remark ? depth : count;
 }
 
@@ -143,7 +138,8 @@ static bool takes_stack(const struct merge *merge, const struct pm_stack_key *ke
 	if (!takes(selection->events, key->event) || !takes(selection->label_sets, key->labels))
 		return false;
 	for (size_t i = 0; selection->modules && i < depth; i++) {
-		if (selection->modules[module_of(merge, key->locations[i])->index])
+		if (selection->modules[pm_stack_profile_module_of(merge->from, key->locations[i])
+					       ->index])
 			return true;
 	}
 	return !selection->modules;
@@ -214,9 +210,7 @@ struct pm_error *pm_stack_profile_add_selected(struct pm_stack_profile *into,
 	uint32_t id;
 	PM_VECTOR_EACH(comment, &from->comments.keys)
 		PM_TRY(pm_interner_add(&into->comments, comment->bytes, comment->size, &id));
-	if (from->start_wall_ns &&
-	    (!into->start_wall_ns || from->start_wall_ns < into->start_wall_ns))
-		into->start_wall_ns = from->start_wall_ns;
+	into->start_wall_ns = pm_earliest_ns(into->start_wall_ns, from->start_wall_ns);
 	into->duration_ns = pm_saturating_add(into->duration_ns, from->duration_ns);
 	into->is_script_text |= from->is_script_text;
 	return NULL;

@@ -11,6 +11,8 @@
 /* Hidden addresses: mappings are laid out afresh, in the order in which samples hit them. */
 #define MOVED_ALIGNMENT (64 * PM_KIB)
 #define KSYMBOL_BPF 1
+/* The size of every stand-in, since a symbol list has no sizes. */
+#define STAND_IN_BYTES (64 * PM_KIB)
 
 static const struct {
 	uint64_t start_vaddr;
@@ -57,7 +59,9 @@ void pm_announcer_fini(struct pm_announcer *announcer)
 	release_spaces(&announcer->kernels);
 	pm_map_fini(&announcer->threads);
 	pm_map_fini(&announcer->modules);
-	pm_stand_ins_fini(&announcer->stand_ins);
+	pm_namer_fini(&announcer->namer);
+	pm_interner_fini(&announcer->stand_in_names);
+	PM_VECTOR_FINI(&announcer->stand_ins);
 	pm_interner_fini(&announcer->listed_paths);
 	pm_interner_fini(&announcer->moved_mappings);
 	PM_VECTOR_FINI(&announcer->moved_starts);
@@ -459,6 +463,38 @@ static bool may_keep_unmapped(const struct pm_announcer *announcer, const struct
 	       !pm_space_find(announcer->user->space, frame->vaddr);
 }
 
+/**
+ * Kernel code whose base is unknown cannot be moved: only its real address tells what it is. So its
+ * function is looked up now, and replaced by a *stand-in*: a piece of kernel code with that name,
+ * as a BPF program is. Code without a name gets the module NULL.
+ */
+static struct pm_error *use_stand_in(struct pm_announcer *announcer,
+				     const struct pm_module **module, uint64_t *offset)
+{
+	const struct pm_frame frame = { .module = PM_MOVE(*module), .offset = *offset };
+	struct pm_inline_stack found;
+	announcer->namer.binaries = announcer->recording->binaries;
+	PM_TRY(pm_namer_name(&announcer->namer, &frame, PM_DETAIL_NONE, &found));
+	if (!found.frames->name)
+		return NULL;
+	uint32_t id;
+	PM_TRY(pm_interner_add_string(&announcer->stand_in_names, found.frames->system_name, &id));
+	if (id == announcer->stand_ins.count) {
+		const struct pm_module code = { .path = pm_interner_string(
+							&announcer->stand_in_names, id),
+						.kind = PM_MODULE_KERNEL_CODE,
+						.is_guest = frame.module->is_guest,
+						.base_vaddr = PM_MOVED_MODULES_VADDR,
+						.end_offset = STAND_IN_BYTES };
+		struct pm_module *kept = pm_arena_copy(&announcer->arena, &code, sizeof(code));
+		PM_TRY_ALLOC(kept);
+		PM_TRY(PM_VECTOR_PUSH(&announcer->stand_ins, kept));
+	}
+	*module = announcer->stand_ins.items[id];
+	*offset = PM_MIN(found.distance, STAND_IN_BYTES - 1);
+	return NULL;
+}
+
 struct pm_error *pm_announcer_address(struct pm_announcer *announcer, const struct pm_frame *frame,
 				      bool is_from_stack, uint64_t *out_vaddr)
 {
@@ -473,8 +509,7 @@ struct pm_error *pm_announcer_address(struct pm_announcer *announcer, const stru
 	struct pm_mapping place = *mapping;
 	uint64_t offset = pm_mapping_offset(mapping, frame->vaddr - frame->is_return_address);
 	if (pm_module_is_kernel(place.module) && !place.module->base_vaddr)
-		PM_TRY(pm_stand_ins_replace(&announcer->stand_ins, announcer->recording->binaries,
-					    &place.module, &offset));
+		PM_TRY(use_stand_in(announcer, &place.module, &offset));
 	if (place.module)
 		PM_TRY(announce_mapping(announcer, &place, offset, out_vaddr));
 	*out_vaddr += *out_vaddr && frame->is_return_address;

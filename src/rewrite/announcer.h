@@ -5,10 +5,10 @@
 #ifndef PM_REWRITE_ANNOUNCER_H
 #define PM_REWRITE_ANNOUNCER_H
 
+#include "resolve/namer.h"
 #include "rewrite/disguise.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/rewriter.h"
-#include "rewrite/stand_ins.h"
 
 enum pm_address_region { PM_REGION_LOW, PM_REGION_HIGH, PM_REGION_KERNEL, PM_REGION_COUNT };
 
@@ -30,8 +30,10 @@ struct pm_announcer {
 	struct pm_map processes;
 	struct pm_map kernels;
 	struct pm_map modules; /* by address, to struct pm_announced_module */
-	struct pm_stand_ins stand_ins;
-	struct pm_interner listed_paths; /* of the build-id table */
+	struct pm_namer namer;
+	struct pm_interner stand_in_names;
+	PM_VECTOR(struct pm_module *) stand_ins; /* by name */
+	struct pm_interner listed_paths;	 /* of the build-id table */
 	struct pm_interner moved_mappings;
 	PM_VECTOR(uint64_t) moved_starts;
 	uint64_t region_used[PM_REGION_COUNT];

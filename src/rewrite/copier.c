@@ -22,7 +22,8 @@ struct pm_new_event pm_copier_event(const struct pm_copier *copier, const struct
 	return copy;
 }
 
-bool pm_copier_skips(const struct pm_record *record)
+/** Whether @record only frames others or adds to the header, so that it is never copied. */
+static bool is_framing(const struct pm_record *record)
 {
 	switch (record->type) {
 	case PM_RECORD_ATTR:
@@ -66,6 +67,8 @@ static bool is_whole(const struct pm_record *record)
 
 bool pm_copier_accepts(struct pm_copier *copier, const struct pm_record *record)
 {
+	if (is_framing(record))
+		return false;
 	if (!pm_record_type_name(record->type) || record->type > PM_RECORD_FINISHED_INIT) {
 		copier->foreign_records++;
 		return false;

@@ -18,9 +18,7 @@ struct pm_copier {
 
 /** The event as it can be written, given what the header knows by now. */
 struct pm_new_event pm_copier_event(const struct pm_copier *copier, const struct pm_event *event);
-/** Whether @record only frames others or adds to the header, so that it is never copied. */
-bool pm_copier_skips(const struct pm_record *record);
-/** Whether @record is whole and of a kind that perf knows. The others are counted. */
+/** Whether to copy @record. Those that are cut short, or that perf does not know, are counted. */
 bool pm_copier_accepts(struct pm_copier *copier, const struct pm_record *record);
 /** Call it once the events are added and before the first record. */
 struct pm_error *pm_copier_start(struct pm_copier *copier);

@@ -88,9 +88,7 @@ static struct pm_error *add_id(struct pm_guest *guest, struct pm_guest_id id)
 
 struct pm_guest_id pm_guest_id_at(const struct pm_guest *guest, uint32_t number)
 {
-	struct pm_guest_id id;
-	memcpy(&id, pm_interner_bytes(&guest->ids, number), sizeof(id));
-	return id;
+	return *(const struct pm_guest_id *)pm_interner_bytes(&guest->ids, number);
 }
 
 /** 0 if the first reading did not come across @id. */

@@ -85,12 +85,11 @@ static struct pm_error *notice_vcpu_thread(struct injection *injection,
 					   const struct pm_record *record)
 {
 	struct pm_comm_record comm;
-	if (record->type != PM_RECORD_COMM || !pm_record_comm(record, &comm) ||
-	    !pm_text_starts_with(comm.name, "CPU "))
+	if (record->type != PM_RECORD_COMM || !pm_record_comm(record, &comm))
 		return NULL;
-	const char *rest = comm.name + strlen("CPU ");
+	const char *rest = comm.name;
 	uint64_t vcpu;
-	if (!pm_text_scan_u64(&rest, 10, &vcpu) || *rest != '/')
+	if (!pm_text_skip(&rest, "CPU ") || !pm_text_scan_u64(&rest, 10, &vcpu) || *rest != '/')
 		return NULL;
 	struct pm_map_entry *entry = pm_map_entry(&injection->vcpu_threads,
 						  vcpu_key((uint32_t)comm.pid, (uint32_t)vcpu));
@@ -184,7 +183,7 @@ static struct pm_error *put_host_record(struct injection *injection, const struc
 static struct pm_error *take_host_record(struct injection *injection,
 					 const struct pm_record *record)
 {
-	if (pm_copier_skips(record) || !pm_copier_accepts(&injection->copier, record))
+	if (!pm_copier_accepts(&injection->copier, record))
 		return NULL;
 	if (record->type == PM_RECORD_FINISHED_INIT)
 		return start_guests(injection);

@@ -56,7 +56,7 @@ static struct pm_error *take_events(struct plain_copy *copy)
 
 static struct pm_error *copy_record(struct plain_copy *copy, const struct pm_record *record)
 {
-	if (pm_copier_skips(record) || !pm_copier_accepts(&copy->copier, record))
+	if (!pm_copier_accepts(&copy->copier, record))
 		return NULL;
 	PM_TRY(take_events(copy));
 	PM_TRY(pm_pinner_take(&copy->pinner, record));

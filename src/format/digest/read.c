@@ -182,9 +182,8 @@ static struct pm_error *read_location(struct reader *reader)
 	location.offset = reader->offset += get(reader);
 	reader->lines.count = 0;
 	PM_TRY(read_list(reader, UINT32_MAX, read_line));
-	if (reader->lines.count)
-		PM_TRY(pm_stack_profile_line_list(reader->profile, reader->lines.items,
-						  reader->lines.count, &location.given_lines));
+	PM_TRY(pm_stack_profile_line_list(reader->profile, reader->lines.items, reader->lines.count,
+					  &location.given_lines));
 	uint32_t id;
 	PM_TRY(pm_stack_profile_location(reader->profile, &location, &id));
 	return PM_VECTOR_PUSH(&reader->locations, id);
@@ -205,10 +204,9 @@ static struct pm_error *read_label_set(struct reader *reader)
 {
 	reader->labels.count = 0;
 	PM_TRY(read_list(reader, UINT32_MAX, read_label));
-	uint32_t id = 0;
-	if (reader->labels.count)
-		PM_TRY(pm_stack_profile_label_set(reader->profile, reader->labels.items,
-						  reader->labels.count, &id));
+	uint32_t id;
+	PM_TRY(pm_stack_profile_label_set(reader->profile, reader->labels.items,
+					  reader->labels.count, &id));
 	return PM_VECTOR_PUSH(&reader->label_sets, id);
 }
 

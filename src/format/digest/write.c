@@ -1,5 +1,4 @@
-/* Writing a digest. Tables are sorted by content; strings and functions are in order of first use.
- */
+/* Writes a digest. Tables are sorted by content; strings and functions go by first use. */
 #include "format/digest/digest.h"
 #include "format/digest/envelope.h"
 #include "profile/stack_order.h"
@@ -59,23 +58,6 @@ static void put_module(struct writer *writer, const struct pm_module *module)
 	put(writer, module->base_vaddr);
 	put(writer, module->start_offset);
 	put(writer, module->end_offset);
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static struct pm_error *put_comments(struct writer *writer)
-{
-	PM_AUTO_FREE PM_VECTOR(const char *) comments = { 0 };
-	PM_VECTOR_EACH(comment, &writer->profile->comments.keys)
-		PM_TRY(PM_VECTOR_PUSH(&comments, comment->bytes));
-	PM_VECTOR_SORT(&comments, compare_texts);
-	put(writer, comments.count);
-	PM_VECTOR_EACH(comment, &comments)
-		put_text(writer, *comment);
-	return NULL;
 }
 
 static void put_event(struct writer *writer, const struct pm_stack_event *event, uint32_t position)
@@ -256,7 +238,9 @@ static struct pm_error *encode(const struct pm_stack_profile *stacks,
 	writer.out = &writer.stacks;
 	put(&writer, stacks->start_wall_ns);
 	put(&writer, stacks->duration_ns);
-	PM_TRY(put_comments(&writer));
+	put(&writer, writer.order.comments.count);
+	PM_VECTOR_EACH(comment, &writer.order.comments)
+		put_text(&writer, *comment);
 	put_events_and_modules(&writer);
 	put_locations(&writer);
 	put_label_sets(&writer);

@@ -2,7 +2,6 @@
 
 #include "base/remarks.h"
 #include "base/text.h"
-#include "profile/named.h"
 
 #define LEFT_OUT UINT32_MAX
 
@@ -94,11 +93,11 @@ static bool is_rebuilt(const struct source *source, const struct pm_module *modu
 static struct pm_error *add_location(struct source *source, uint32_t location)
 {
 	const struct pm_stack_profile *profile = source->profile;
-	const struct pm_module *module = pm_stack_profile_module_at(
-		profile, pm_stack_profile_location_at(profile, location)->module);
+	const struct pm_module *module = pm_stack_profile_module_of(profile, location);
 	size_t count;
 	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
 	bool is_named = pm_stack_profile_is_named(profile, location);
+	/* Whether just one of the two profiles was read from the text of `perf script`. */
 	bool is_mixed = source->other && source->other->is_script_text != profile->is_script_text;
 	/* Script text seldom marks a stack that was cut, so the mark would show as a change. */
 	if (is_mixed && module->kind == PM_MODULE_MARKER &&
@@ -121,7 +120,7 @@ static struct pm_error *add_location(struct source *source, uint32_t location)
 			pm_stack_profile_function_at(profile, lines[i].function);
 		function.name = pm_stack_profile_text(profile, named->name);
 		function.file = pm_stack_profile_text(profile, named->file);
-		/* It also names a JIT's unknown code for the map file, where we name the memory. */
+		/* Script text calls a JIT's unnamed code by its map file, and we say [anon]. */
 		if (is_mixed && pm_text_starts_with(function.name, "[perf-") &&
 		    pm_text_ends_with(function.name, ".map]"))
 			function.name = "[anon]";
@@ -326,13 +325,10 @@ static struct pm_error *sort_rows(struct pm_flame *flame)
 	PM_VECTOR_SORT(&flame->rows, compare_rows);
 	size_t kept = 0;
 	PM_VECTOR_EACH(row, &flame->rows) {
-		if (!kept || compare_rows(&flame->rows.items[kept - 1], row)) {
+		if (kept && compare_rows(&flame->rows.items[kept - 1], row) == 0)
+			pm_count_add(&flame->rows.items[kept - 1].count, row->count);
+		else
 			flame->rows.items[kept++] = *row;
-			continue;
-		}
-		struct pm_stack_count *sum = &flame->rows.items[kept - 1].count;
-		sum->samples = pm_saturating_add(sum->samples, row->count.samples);
-		sum->period_sum = pm_saturating_add(sum->period_sum, row->count.period_sum);
 	}
 	flame->rows.count = kept;
 	return NULL;

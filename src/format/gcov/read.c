@@ -65,13 +65,11 @@ static struct pm_error *read_names(struct reader *reader)
 		PM_TRY(pm_interner_add_string(&reader->profile->names, text, &name));
 		PM_TRY(PM_VECTOR_PUSH(&reader->names, name));
 		uint32_t file = reader->has_files ? pm_cursor_u32(&reader->in) : GCOV_ANY_FILE;
-		if (file < reader->files.count)
-			PM_TRY(pm_compiler_set_file(reader->profile, name,
-						    reader->files.items[file]));
-		else if (file == GCOV_ANY_FILE)
-			PM_TRY(pm_compiler_set_file(reader->profile, name, ""));
-		else
+		if (file >= reader->files.count && file != GCOV_ANY_FILE)
 			return damaged(reader, "a file is missing from its table");
+		PM_TRY(pm_compiler_set_file(reader->profile, name,
+					    file == GCOV_ANY_FILE ? "" :
+								    reader->files.items[file]));
 	}
 	return NULL;
 }
@@ -151,8 +149,7 @@ struct pm_error *pm_gcov_read(const uint8_t *bytes, size_t size,
 	reader.in.swap = pm_cursor_u32(&reader.in) != GCOV_MAGIC;
 	uint32_t version = pm_cursor_u32(&reader.in);
 	pm_cursor_u32(&reader.in);
-	/* autofdo has written every layout under its default version word, so the content decides.
-	 */
+	/* autofdo writes one version word for every layout, so the content must tell which. */
 	struct pm_cursor summary = reader.in;
 	reader.has_files = pm_cursor_u32(&summary) == GCOV_TAG_SUMMARY;
 	if (reader.has_files) {

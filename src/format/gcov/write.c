@@ -106,8 +106,7 @@ static void put_key(struct pm_line_key key, struct pm_buffer *out)
 				    (key.discriminator & GCOV_DISCRIMINATOR_MASK));
 }
 
-/** Up to GCC 12 discriminators are ignored and a line's last record wins, so that is its largest.
- */
+/** GCC up to 12 ignores discriminators and keeps a line's last record: put the largest last. */
 static int compare_lines(const void *left, const void *right)
 {
 	const struct pm_line_count *a = *(const struct pm_line_count *const *)left;

@@ -25,8 +25,7 @@ struct pm_error *pm_llvm_read_text(struct pm_lines *lines, struct pm_compiler_pr
 struct pm_error *pm_llvm_read_binary(const uint8_t *bytes, size_t size,
 				     struct pm_compiler_profile *profile);
 
-/* Writers take a profile that pm_compiler_profile_order() has sorted; binary ones need its summary.
- */
+/* Writers take a profile that is ordered. For the binary forms it is also summarized. */
 void pm_llvm_write_text(const struct pm_compiler_profile *profile, struct pm_buffer *out);
 /** The plain binary form has no room for any of the profile's traits. */
 struct pm_error *pm_llvm_write_binary(const struct pm_compiler_profile *profile,

@@ -107,10 +107,7 @@ static struct pm_error *parse_function(struct parser *parser, char *text)
 
 static bool parse_field(const char *text, const char *label, uint64_t *out)
 {
-	if (!pm_text_starts_with(text, label))
-		return false;
-	text += strlen(label);
-	return parse_decimal(text + strspn(text, " "), out);
+	return pm_text_skip(&text, label) && parse_decimal(text + strspn(text, " "), out);
 }
 
 static struct pm_error *parse_metadata(struct pm_compiler_profile *profile, uint32_t id,

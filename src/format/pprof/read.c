@@ -5,12 +5,13 @@
 #include "base/remarks.h"
 #include "base/text.h"
 #include "format/pprof/fields.h"
-#include "format/pprof/read_wire.h"
+#include "format/protobuf.h"
 #include "profile/select.h"
 
 #include <isa-l/igzip_lib.h>
 
 #define PROFILE_LAST_FIELD 15
+#define INNER_LAST_FIELD 11
 #define EVENT_COMMENT "event: "
 #define MAX_STRINGS (1 << 26)
 #define MAX_SAMPLE_TYPES 32768
@@ -87,7 +88,7 @@ static bool fits_profile(const struct pm_wire_field *field)
 	bool has_messages = field->number == PROFILE_SAMPLE || field->number == PROFILE_LOCATION;
 	struct pm_cursor message = field->bytes;
 	for (struct pm_wire_field inner; pm_wire_next(&message, &inner);) {
-		if (inner.number >= PM_WIRE_SCALARS || (inner.has_bytes && !has_messages))
+		if (inner.number > INNER_LAST_FIELD || (inner.has_bytes && !has_messages))
 			return false;
 	}
 	return field->has_bytes && !message.overrun;
@@ -222,8 +223,8 @@ static struct pm_error *read_comments(struct reader *reader, struct pm_wire_fiel
 	PM_VECTOR_EACH(index, &reader->numbers) {
 		const char *comment = text(reader, *index);
 		uint32_t id;
-		if (pm_text_starts_with(comment, EVENT_COMMENT))
-			reader->event_name = comment + strlen(EVENT_COMMENT);
+		if (pm_text_skip(&comment, EVENT_COMMENT))
+			reader->event_name = comment;
 		else
 			PM_TRY(pm_interner_add_string(&reader->profile->comments, comment, &id));
 	}
@@ -250,12 +251,6 @@ static struct pm_error *read_period_type(struct reader *reader, struct pm_wire_f
 	struct pm_wire_scalars type = scalars(reader, field);
 	reader->period_type = (struct sample_type){ text(reader, type.at[VALUE_TYPE_NAME]),
 						    text(reader, type.at[VALUE_TYPE_UNIT]) };
-	return NULL;
-}
-
-static struct pm_error *read_period(struct reader *reader, struct pm_wire_field *field)
-{
-	reader->period = field->value;
 	return NULL;
 }
 
@@ -383,8 +378,6 @@ static struct pm_error *read_lines(struct reader *reader, struct pm_cursor locat
 		PM_TRY(PM_VECTOR_PUSH(&reader->lines, line));
 	}
 	PM_TRY(check(reader));
-	if (!reader->lines.count)
-		return NULL;
 	return pm_stack_profile_line_list(reader->profile, reader->lines.items, reader->lines.count,
 					  out);
 }
@@ -392,8 +385,7 @@ static struct pm_error *read_lines(struct reader *reader, struct pm_cursor locat
 static struct pm_error *add_unmapped(struct reader *reader, struct pm_location location,
 				     uint32_t *out)
 {
-	const struct pm_module unmapped = { .path = "[unknown]", .kind = PM_MODULE_UNMAPPED };
-	PM_TRY(pm_stack_profile_module(reader->profile, &unmapped, &location.module));
+	PM_TRY(pm_stack_profile_module(reader->profile, &pm_unmapped_module, &location.module));
 	return pm_stack_profile_location(reader->profile, &location, out);
 }
 
@@ -448,10 +440,8 @@ static struct pm_error *add_sample(struct reader *reader)
 	size_t depth = PM_MAX(reader->numbers.count, 1);
 	struct pm_stack_key *key = (void *)pm_buffer_room(&reader->key, pm_stack_key_size(depth));
 	PM_TRY_ALLOC(key);
-	key->labels = 0;
-	if (reader->labels.count)
-		PM_TRY(pm_stack_profile_label_set(reader->profile, reader->labels.items,
-						  reader->labels.count, &key->labels));
+	PM_TRY(pm_stack_profile_label_set(reader->profile, reader->labels.items,
+					  reader->labels.count, &key->labels));
 	if (!reader->numbers.count)
 		PM_TRY(add_unmapped(reader, (struct pm_location){ 0 }, &key->locations[0]));
 	for (size_t i = 0; i < reader->numbers.count; i++)
@@ -507,7 +497,11 @@ struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *
 	PM_TRY(read_all(&reader, PROFILE_SAMPLE_TYPE, read_sample_type));
 	PM_TRY(read_all(&reader, PROFILE_DEFAULT_TYPE, read_default_type));
 	PM_TRY(read_all(&reader, PROFILE_PERIOD_TYPE, read_period_type));
-	PM_TRY(read_all(&reader, PROFILE_PERIOD, read_period));
+	struct pm_wire_scalars top =
+		pm_wire_scalars(pm_cursor_little_endian(reader.bytes.data, reader.bytes.size));
+	reader.period = top.at[PROFILE_PERIOD];
+	profile->start_wall_ns = top.at[PROFILE_TIME_NS];
+	profile->duration_ns = top.at[PROFILE_DURATION_NS];
 	PM_TRY(find_events(&reader));
 	PM_TRY(read_all(&reader, PROFILE_MAPPING, read_mapping));
 	PM_TRY(read_all(&reader, PROFILE_FUNCTION, read_function));
@@ -518,9 +512,5 @@ struct pm_error *pm_pprof_read(struct pm_input *input, struct pm_stack_profile *
 			PM_TRY(PM_VECTOR_PUSH(negative, columns->event));
 	}
 	credit_program(&reader);
-	struct pm_wire_scalars top =
-		pm_wire_scalars(pm_cursor_little_endian(reader.bytes.data, reader.bytes.size));
-	profile->start_wall_ns = top.at[PROFILE_TIME_NS];
-	profile->duration_ns = top.at[PROFILE_DURATION_NS];
 	return NULL;
 }

@@ -4,15 +4,16 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "format/pprof/fields.h"
-#include "format/pprof/write_locations.h"
 #include "format/pprof/write_samples.h"
 #include "format/protobuf.h"
-#include "profile/named.h"
+
+#define LOCATIONS_PER_PIECE 4096
 
 /** What the locations in a module show of it. */
 struct mapping {
 	uint64_t start_offset;
 	uint64_t end_offset;
+	uint32_t id; /* in the file; 0 for a module that is not written */
 	bool is_used;
 	bool has_functions;
 	bool has_lines;
@@ -32,8 +33,8 @@ struct writer {
 	struct pm_interner strings;
 	struct pm_error *string_error;
 	struct pm_pprof_samples samples;
-	struct pm_pprof_locations locations;
 	PM_VECTOR(struct mapping) mappings; /* by module */
+	PM_VECTOR(uint32_t) function_ids;   /* by function: its id in the file */
 	uint32_t function_count;
 };
 
@@ -48,7 +49,7 @@ static void writer_fini(struct writer *writer)
 	pm_error_free(writer->string_error);
 	pm_pprof_samples_fini(&writer->samples);
 	PM_VECTOR_FINI(&writer->mappings);
-	pm_pprof_locations_fini(&writer->locations);
+	PM_VECTOR_FINI(&writer->function_ids);
 }
 
 static struct pm_error *drain(struct writer *writer)
@@ -195,21 +196,51 @@ static struct pm_error *encode_labels(struct writer *writer)
 	return PM_VECTOR_PUSH(&writer->samples.label_starts, writer->samples.label_bytes.size);
 }
 
-/** A pm_gzip_source. */
+static void put_locations(const struct writer *writer, size_t piece, struct pm_buffer *out)
+{
+	const struct pm_stack_profile *profile = writer->profile;
+	const struct pm_ranking *order = &writer->samples.locations;
+	PM_SCOPED(pm_buffer) message = { 0 };
+	PM_SCOPED(pm_buffer) part = { 0 };
+	size_t end = PM_MIN((piece + 1) * LOCATIONS_PER_PIECE, order->count);
+	for (size_t rank = piece * LOCATIONS_PER_PIECE; rank < end; rank++) {
+		uint32_t id = order->ids[rank];
+		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
+		const struct pm_module *module =
+			pm_stack_profile_module_at(profile, location->module);
+		pm_protobuf_number(&message, LOCATION_ID, rank + 1);
+		pm_protobuf_number(&message, LOCATION_MAPPING,
+				   writer->mappings.items[location->module].id);
+		pm_protobuf_number(&message, LOCATION_ADDRESS,
+				   module->base_vaddr + location->offset);
+		size_t count;
+		const struct pm_line *lines = pm_stack_profile_lines_of(profile, id, &count);
+		for (const struct pm_line *line = lines; line < lines + count; line++) {
+			pm_protobuf_number(&part, LINE_FUNCTION,
+					   writer->function_ids.items[line->function]);
+			pm_protobuf_number(&part, LINE_NUMBER, line->line);
+			pm_protobuf_number(&part, LINE_COLUMN, line->column);
+			pm_protobuf_part(&message, LOCATION_LINE, &part);
+		}
+		pm_protobuf_part(out, PROFILE_LOCATION, &message);
+	}
+}
+
+/** Samples and then locations are encoded in *pieces*, which threads can make independently. */
 static void put_piece(const void *context, size_t piece, struct pm_buffer *out)
 {
 	const struct writer *writer = context;
 	if (piece < writer->samples.piece_count)
 		pm_pprof_samples_put(&writer->samples, piece, out);
 	else
-		pm_pprof_locations_put(&writer->locations, piece - writer->samples.piece_count,
-				       out);
+		put_locations(writer, piece - writer->samples.piece_count, out);
 }
 
 static struct pm_error *put_samples_and_locations(struct writer *writer)
 {
 	size_t count =
-		writer->samples.piece_count + pm_pprof_locations_piece_count(&writer->locations);
+		writer->samples.piece_count +
+		(writer->samples.locations.count + LOCATIONS_PER_PIECE - 1) / LOCATIONS_PER_PIECE;
 	if (writer->style != PM_PPROF_PERF_TO_PROFILE) {
 		PM_TRY(pm_gzip_flush(&writer->gzip, &writer->out));
 		return pm_gzip_write_pieces(&writer->gzip, count, put_piece, writer);
@@ -225,7 +256,6 @@ static struct pm_error *survey_mappings(struct writer *writer)
 {
 	const struct pm_stack_profile *profile = writer->profile;
 	PM_TRY(PM_VECTOR_RESIZE(&writer->mappings, profile->modules.modules.count));
-	PM_TRY(PM_VECTOR_RESIZE(&writer->locations.mapping_ids, writer->mappings.count));
 	for (uint32_t id = 0; id < profile->lines.count; id++) {
 		const struct pm_location *location = pm_stack_profile_location_at(profile, id);
 		const struct pm_module *module =
@@ -259,7 +289,7 @@ static void put_mappings(struct writer *writer)
 		    module->kind == PM_MODULE_MARKER)
 			continue;
 		struct pm_buffer *message = &writer->message;
-		writer->locations.mapping_ids.items[id] = ++written;
+		mapping->id = ++written;
 		pm_protobuf_number(message, MAPPING_ID, written);
 		pm_protobuf_number(message, MAPPING_START,
 				   module->base_vaddr + mapping->start_offset);
@@ -283,7 +313,7 @@ static void put_function(struct writer *writer, uint32_t id)
 {
 	const struct pm_function *function = pm_stack_profile_function_at(writer->profile, id);
 	struct pm_buffer *part = &writer->part;
-	writer->locations.function_ids.items[id] = ++writer->function_count;
+	writer->function_ids.items[id] = ++writer->function_count;
 	pm_protobuf_number(part, FUNCTION_ID, writer->function_count);
 	put_string(writer, part, FUNCTION_NAME, function->name);
 	put_string(writer, part, FUNCTION_SYSTEM_NAME, function->system_name);
@@ -296,14 +326,14 @@ static void put_function(struct writer *writer, uint32_t id)
 static struct pm_error *put_functions(struct writer *writer)
 {
 	const struct pm_stack_profile *profile = writer->profile;
-	struct pm_pprof_locations *locations = &writer->locations;
-	PM_TRY(PM_VECTOR_RESIZE(&locations->function_ids, pm_interner_count(&profile->functions)));
-	for (size_t rank = 0; rank < locations->order->count; rank++) {
+	const struct pm_ranking *locations = &writer->samples.locations;
+	PM_TRY(PM_VECTOR_RESIZE(&writer->function_ids, pm_interner_count(&profile->functions)));
+	for (size_t rank = 0; rank < locations->count; rank++) {
 		size_t count;
 		const struct pm_line *lines =
-			pm_stack_profile_lines_of(profile, locations->order->ids[rank], &count);
+			pm_stack_profile_lines_of(profile, locations->ids[rank], &count);
 		for (const struct pm_line *line = lines; line < lines + count; line++) {
-			if (!locations->function_ids.items[line->function])
+			if (!writer->function_ids.items[line->function])
 				put_function(writer, line->function);
 		}
 		PM_TRY(drain(writer));
@@ -311,26 +341,16 @@ static struct pm_error *put_functions(struct writer *writer)
 	return NULL;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static struct pm_error *put_comments_and_times(struct writer *writer)
+static void put_comments_and_times(struct writer *writer)
 {
 	const struct pm_stack_profile *profile = writer->profile;
-	PM_AUTO_FREE PM_VECTOR(const char *) comments = { 0 };
-	PM_VECTOR_EACH(comment, &profile->comments.keys)
-		PM_TRY(PM_VECTOR_PUSH(&comments, comment->bytes));
-	PM_VECTOR_SORT(&comments, compare_texts);
-	PM_VECTOR_EACH(comment, &comments)
+	PM_VECTOR_EACH(comment, &writer->order.comments)
 		pm_protobuf_number(&writer->out, PROFILE_COMMENT,
 				   string_index(writer, *comment, ""));
 	pm_protobuf_number(&writer->out, PROFILE_TIME_NS,
 			   PM_MIN(profile->start_wall_ns, INT64_MAX));
 	pm_protobuf_number(&writer->out, PROFILE_DURATION_NS,
 			   PM_MIN(profile->duration_ns, INT64_MAX));
-	return NULL;
 }
 
 static struct pm_error *put_strings(struct writer *writer)
@@ -352,7 +372,6 @@ struct pm_error *pm_pprof_write(const struct pm_stack_profile *profile, enum pm_
 				     .output = output,
 				     .gzip = { .output = output, .jobs = jobs } };
 	writer.samples = (struct pm_pprof_samples){ .profile = profile, .order = &writer.order };
-	writer.locations = (struct pm_pprof_locations){ profile, &writer.samples.locations };
 	string_index(&writer, "", "");
 	PM_TRY(pm_stack_order_init(&writer.order, profile, jobs));
 	PM_TRY(put_sample_types(&writer));
@@ -362,7 +381,7 @@ struct pm_error *pm_pprof_write(const struct pm_stack_profile *profile, enum pm_
 	put_mappings(&writer);
 	PM_TRY(put_functions(&writer));
 	PM_TRY(put_samples_and_locations(&writer));
-	PM_TRY(put_comments_and_times(&writer));
+	put_comments_and_times(&writer);
 	PM_TRY(put_strings(&writer));
 	return style == PM_PPROF_PERF_TO_PROFILE ? pm_output_flush(output, &writer.out) :
 						   pm_gzip_finish(&writer.gzip, &writer.out);

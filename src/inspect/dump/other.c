@@ -17,7 +17,8 @@
 enum update_kind { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 
 /** The rest of @body as a name, which may lack its NUL. */
-static void put_name(struct pm_cursor *body, struct pm_buffer *out)
+static void put_name(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,
+		     struct pm_buffer *out)
 {
 	char name[512];
 	size_t size = pm_cursor_left(body);
@@ -80,7 +81,7 @@ static void put_update(const struct pm_record *record, struct pm_cursor *body,
 	pm_record_put_layout("\n... id:    %U\n...", body, out);
 	if (kind == UPDATE_UNIT || kind == UPDATE_NAME) {
 		pm_buffer_text(out, kind == UPDATE_UNIT ? " unit:  " : " name:  ");
-		put_name(body, out);
+		put_name(record, body, out);
 	} else if (kind == UPDATE_SCALE) {
 		uint64_t bits = pm_cursor_u64(body);
 		double scale;
@@ -128,13 +129,7 @@ static void put_build_id(const struct pm_record *record, struct pm_cursor *body,
 								      bytes[PM_BUILD_ID_MAX] :
 								      PM_BUILD_ID_MAX);
 	pm_buffer_printf(out, " <%s> ", pm_build_id_text(&id).hex);
-	put_name(body, out);
-}
-
-static void put_rest_as_name(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,
-			     struct pm_buffer *out)
-{
-	put_name(body, out);
+	put_name(record, body, out);
 }
 
 static void put_rest_as_words(const struct pm_record *record PM_UNUSED, struct pm_cursor *body,
@@ -173,7 +168,7 @@ static const struct pm_record_format formats[PM_RECORD_TYPE_COUNT] = {
 	[PM_RECORD_READ] = { ": %d %d", put_read },
 	[PM_RECORD_CALLCHAIN_DEFERRED] = { " cookie: %X", put_deferred },
 	[PM_RECORD_ATTR] = { "", put_attr },
-	[PM_RECORD_EVENT_TYPE] = { " config: %U name: ", put_rest_as_name },
+	[PM_RECORD_EVENT_TYPE] = { " config: %U name: ", put_name },
 	[PM_RECORD_TRACING_DATA] = { " size: %d" },
 	[PM_RECORD_BUILD_ID] = { "", put_build_id },
 	[PM_RECORD_ID_INDEX] = { "", put_id_index },
@@ -193,7 +188,7 @@ static const struct pm_record_format formats[PM_RECORD_TYPE_COUNT] = {
 				  put_rest_as_words },
 	[PM_RECORD_FEATURE] = { "", put_feature },
 	[PM_RECORD_COMPRESSED2] = { " size: %U" },
-	[PM_RECORD_BPF_METADATA] = { " prog: ", put_rest_as_name },
+	[PM_RECORD_BPF_METADATA] = { " prog: ", put_name },
 	[PM_RECORD_SCHEDSTAT_CPU] = { " time: %U cpu: %d" },
 	[PM_RECORD_SCHEDSTAT_DOMAIN] = { " time: %U cpu: %d" },
 };

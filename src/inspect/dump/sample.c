@@ -15,11 +15,11 @@ static void put_entry(size_t index, uint64_t vaddr, struct pm_buffer *out)
 	pm_buffer_hex(out, vaddr, 16, '0');
 }
 
-static void put_chain(const struct pm_words *chain, struct pm_buffer *out)
+static void put_words(const char *title, const struct pm_words *words, struct pm_buffer *out)
 {
-	pm_buffer_printf(out, "... FP chain: nr:%zu\n", chain->count);
-	for (size_t i = 0; i < chain->count; i++) {
-		put_entry(i, pm_words_at(chain, i), out);
+	pm_buffer_printf(out, "... %s: nr:%zu\n", title, words->count);
+	for (size_t i = 0; i < words->count; i++) {
+		put_entry(i, pm_words_at(words, i), out);
 		pm_buffer_char(out, '\n');
 	}
 }
@@ -44,12 +44,7 @@ static void put_branches(const struct pm_sample *sample, enum pm_architecture ar
 				 speculation);
 	}
 	if (sample->branch_counters.count)
-		pm_buffer_printf(out, "... branch stack counters: nr:%zu\n",
-				 sample->branch_counters.count);
-	for (size_t i = 0; i < sample->branch_counters.count; i++) {
-		put_entry(i, pm_words_at(&sample->branch_counters, i), out);
-		pm_buffer_char(out, '\n');
-	}
+		put_words("branch stack counters", &sample->branch_counters, out);
 }
 
 static void put_registers(const char *kind, const struct pm_registers *registers,
@@ -132,7 +127,7 @@ void pm_dump_sample(const struct pm_header *header, const struct pm_record *reco
 			 record->misc, sample->who.pid, sample->who.tid, sample->ip, sample->period,
 			 sample->data_vaddr);
 	if (pm_event_samples(event, PM_SAMPLE_CALLCHAIN))
-		put_chain(&sample->callchain, out);
+		put_words("FP chain", &sample->callchain, out);
 	if (pm_event_samples(event, PM_SAMPLE_BRANCH_STACK))
 		put_branches(sample, header->architecture, out);
 	if (shows_registers) {

@@ -27,7 +27,7 @@ static void surveying_fini(struct surveying *surveying)
 {
 	tallies_fini(&surveying->survey.tallies);
 	pm_machine_facts_fini(&surveying->survey.facts);
-	pm_type_tallies_fini(&surveying->survey.types);
+	PM_VECTOR_FINI(&surveying->survey.types);
 	pm_arena_fini(&surveying->survey.remarks);
 }
 
@@ -36,9 +36,7 @@ static struct pm_error *count_event(struct pm_tallies *tallies, size_t index,
 {
 	if (index >= tallies->events.count)
 		PM_TRY(PM_VECTOR_RESIZE(&tallies->events, index + 1));
-	struct pm_stack_count *sum = &tallies->events.items[index];
-	sum->samples += count.samples;
-	sum->period_sum = pm_saturating_add(sum->period_sum, count.period_sum);
+	pm_count_add(&tallies->events.items[index], count);
 	return NULL;
 }
 

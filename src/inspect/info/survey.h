@@ -59,7 +59,7 @@ struct pm_survey {
 	const struct pm_statistics *statistics;
 	struct pm_machine_facts facts;
 	struct pm_tallies tallies;
-	struct pm_type_tallies types;
+	pm_type_tallies types;
 	uint64_t period_sum;
 	bool has_computed_branches;
 	struct pm_use uses[PM_USE_COUNT];

@@ -95,7 +95,7 @@ static void put_counts(struct pm_json *json, const struct pm_survey *survey)
 	pm_json_number(json, "cut_stacks", survey->tallies.cut_stacks);
 	pm_json_number(json, "stacks_with_gaps", survey->tallies.stacks_with_gaps);
 	pm_json_open(json, "record_types", '{');
-	PM_VECTOR_EACH(type, &survey->types.list)
+	PM_VECTOR_EACH(type, &survey->types)
 		pm_json_number(json, type->name, type->records);
 	pm_json_close(json, '}');
 }

@@ -165,7 +165,7 @@ void pm_survey_put_text(const struct pm_survey *survey, bool is_verbose, struct 
 		put_event(survey, *event, is_verbose, out);
 	put_threads_and_binaries(&survey->tallies, is_verbose, out);
 	pm_buffer_text(out, "\nRecords\n");
-	PM_VECTOR_EACH(type, &survey->types.list)
+	PM_VECTOR_EACH(type, &survey->types)
 		line(out, "  %10" PRIu64 "  %s", type->records, type->name);
 	pm_buffer_text(out, "\nGood for\n");
 	for (const struct pm_use *use = survey->uses; use < survey->uses + PM_USE_COUNT; use++)

@@ -8,15 +8,6 @@
 /* Call graphs mislead when more than a tenth of the stacks are not whole. */
 #define FLAWED_STACKS_DIVISOR 10
 
-static bool some_event_samples(const struct pm_header *header, enum pm_sample_field field)
-{
-	PM_VECTOR_EACH(event, &header->events) {
-		if (pm_event_samples(*event, field))
-			return true;
-	}
-	return false;
-}
-
 static struct pm_use use(const char *key, const char *title, bool is_served, const char *how,
 			 const char *remedy)
 {
@@ -29,13 +20,16 @@ static struct pm_use judge_call_graphs(const struct pm_survey *survey)
 	const struct pm_tallies *tallies = &survey->tallies;
 	bool is_flawed = tallies->flawed_stacks > tallies->samples / FLAWED_STACKS_DIVISOR;
 	bool was_unwound = false;
-	PM_VECTOR_EACH(event, &header->events)
+	bool has_dumps = false;
+	PM_VECTOR_EACH(event, &header->events) {
 		was_unwound |= pm_attr_has_unwound_chains(&(*event)->attr);
+		has_dumps |= pm_event_samples(*event, PM_SAMPLE_STACK_USER);
+	}
 	const char *remedy = "record with -g, or with --call-graph dwarf";
 	const char *for_jit = pm_jit_cuts_remedy(&tallies->jit_cuts, tallies->flawed_stacks / 2);
 	if (for_jit)
 		remedy = for_jit;
-	else if (some_event_samples(header, PM_SAMPLE_STACK_USER))
+	else if (has_dumps)
 		remedy = tallies->samples_with_callers ?
 				 "many stacks are cut: the warnings say why" :
 				 "its stack dumps could not be unwound";

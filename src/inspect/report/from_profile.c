@@ -28,29 +28,17 @@ static void filler_fini(struct filler *filler)
 	pm_buffer_fini(&filler->object);
 }
 
-static const char *label_of_key(const struct pm_sort_key *key)
-{
-	switch (key->subject) {
-	case PM_KEY_COMM:
-		return "comm";
-	case PM_KEY_CGROUP:
-		return "cgroup";
-	case PM_KEY_THREAD:
-		return "tid";
-	case PM_KEY_PROCESS:
-		return "pid";
-	case PM_KEY_CPU:
-		return "cpu";
-	case PM_KEY_WEIGHT:
-		return "weight";
-	case PM_KEY_DATA_PAGE_SIZE:
-		return "data_page_size";
-	case PM_KEY_CODE_PAGE_SIZE:
-		return "code_page_size";
-	default:
-		return NULL;
-	}
-}
+/** The label in which a profile keeps what a sort key looks at. NULL where it has none. */
+static const char *const labels[PM_KEY_SUBJECT_COUNT] = {
+	[PM_KEY_COMM] = "comm",
+	[PM_KEY_CGROUP] = "cgroup",
+	[PM_KEY_THREAD] = "tid",
+	[PM_KEY_PROCESS] = "pid",
+	[PM_KEY_CPU] = "cpu",
+	[PM_KEY_WEIGHT] = "weight",
+	[PM_KEY_DATA_PAGE_SIZE] = "data_page_size",
+	[PM_KEY_CODE_PAGE_SIZE] = "code_page_size",
+};
 
 static bool has_label(const struct pm_stack_profile *profile, const char *name)
 {
@@ -95,8 +83,9 @@ static struct pm_error *settle(struct pm_report *report, const struct pm_stack_p
 	PM_TRY(pm_report_settle(report, keys, depth > 1));
 	for (size_t i = 0; i < report->order.count; i++) {
 		const struct pm_sort_key *key = report->order.keys[i];
-		bool is_kept = key->subject == PM_KEY_CODE ? key->detail != PM_ASPECT_ADDRESS :
-							     has_label(profile, label_of_key(key));
+		bool is_kept = key->subject == PM_KEY_CODE ?
+				       key->detail != PM_ASPECT_ADDRESS :
+				       has_label(profile, labels[key->subject]);
 		if (!is_kept)
 			return pm_error_new(PM_EEMPTY,
 					    "the profile does not keep the key %s; give the "
@@ -128,8 +117,7 @@ static struct pm_error *learn_location(struct filler *filler, uint32_t id,
 	pm_module_put_object(module, &filler->object);
 	bool is_kernel = pm_module_is_kernel(module);
 	struct pm_place_facts facts = {
-		.name = { .object = is_mapped(module) ? pm_buffer_string(&filler->object) :
-							"[unknown]",
+		.name = { .object = pm_buffer_string(&filler->object),
 			  .offset = location->offset + (is_kernel ? module->base_vaddr : 0),
 			  .is_mapped = is_mapped(module) },
 		.mode = is_kernel ? PM_MODE_KERNEL : PM_MODE_USER,
@@ -168,12 +156,13 @@ static struct pm_error *find_context(struct filler *filler, const struct pm_stac
 			continue;
 		if (!pm_sort_key_is_number(key)) {
 			uint32_t cell;
-			PM_TRY(pm_report_text(
-				report, text_in(profile, stack->labels, label_of_key(key)), &cell));
+			PM_TRY(pm_report_text(report,
+					      text_in(profile, stack->labels, labels[key->subject]),
+					      &cell));
 			context[i + 1] = cell;
 			continue;
 		}
-		int64_t number = number_in(profile, stack->labels, label_of_key(key));
+		int64_t number = number_in(profile, stack->labels, labels[key->subject]);
 		bool is_id = key->subject <= PM_KEY_CPU;
 		context[i + 1] = is_id ? (uint32_t)number : (uint64_t)PM_MAX(number, 0);
 		/* A process goes by the name of its main thread, if that was sampled. */

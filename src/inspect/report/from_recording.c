@@ -1,5 +1,4 @@
-/* Counts a recording into a report. Each worker fills a table of its own, and empties it when full.
- */
+/* Counts a recording into a report. Each worker fills a table, and adds it in when it is full. */
 
 #include "base/parallel.h"
 #include "inspect/data_source.h"
@@ -57,8 +56,10 @@ static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled,
 	struct pm_sort_order chosen = { 0 };
 	if (options->sort)
 		PM_TRY(pm_sort_order_add(&chosen, options->sort + (*options->sort == '+')));
-	bool wants_branches =
-		options->branch_mode == PM_CHOSEN_ON || pm_sort_order_needs_branches(&chosen);
+	bool wants_branches = options->branch_mode == PM_CHOSEN_ON ||
+			      pm_sort_order_has(&chosen, PM_KEY_BRANCH_FROM) ||
+			      pm_sort_order_has(&chosen, PM_KEY_BRANCH_TO) ||
+			      pm_sort_order_has(&chosen, PM_KEY_BRANCH_FLAGS);
 	if (wants_branches && (options->is_memory_mode || options->branch_mode == PM_CHOSEN_OFF))
 		return pm_error_new(
 			PM_EUSAGE,
@@ -126,21 +127,14 @@ static void counter_fini(void *state)
 	pm_frame_cache_fini(&counter->frames);
 }
 
-static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
-{
-	struct counter *counter = context;
-	return pm_perf_namer_kernel_function(&counter->namer, counter->item, vaddr,
-					     out_start_vaddr);
-}
-
 static struct pm_error *counter_init(void *context, void *state)
 {
 	struct pm_report *report = context;
 	struct counter *counter = state;
 	counter->report = report;
 	counter->namer = pm_perf_namer(report->recording->binaries, &report->options.naming);
-	return pm_tracepoints_new(report->recording->header, find_kernel_function, counter,
-				  &counter->tracepoints);
+	return pm_tracepoints_new(report->recording->header, pm_perf_namer_kernel_function,
+				  &counter->namer, &counter->tracepoints);
 }
 
 /** Appends a struct known_frame to @entry. The report is locked. */
@@ -167,7 +161,6 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 				    const struct pm_frame *frame, struct pm_buffer *entry)
 {
 	struct pm_report *report = counter->report;
-	const struct pm_view *view = counter->item->view;
 	bool is_in_chains = subject == PM_KEY_CODE && (report->has_children || report->has_graphs);
 	bool shows_inlines = is_in_chains && !report->options.naming.hides_inlines;
 	bool shows_lines =
@@ -176,9 +169,9 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 	unsigned details =
 		(shows_inlines ? PM_DETAIL_INLINES : 0) | (shows_lines ? PM_DETAIL_LINE : 0);
 	struct pm_place_facts facts = { .mode = frame->mode };
-	PM_TRY(pm_perf_namer_name(&counter->namer, view, frame, details, &facts.name));
+	PM_TRY(pm_perf_namer_name(&counter->namer, frame, details, &facts.name));
 	if (subject == PM_KEY_DATA)
-		PM_TRY(pm_perf_namer_add_variable(&counter->namer, view, frame, &facts.name));
+		PM_TRY(pm_perf_namer_add_variable(&counter->namer, frame, &facts.name));
 	facts.start = facts.name.offset - facts.name.distance;
 	if (subject == PM_KEY_DATA)
 		facts.name.offset = frame->vaddr;
@@ -396,7 +389,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	struct counter *counter = state;
 	struct pm_report *report = counter->report;
 	const struct pm_sample *sample = item->sample;
-	counter->item = item;
+	counter->item = counter->namer.item = item;
 	if (!pm_selection_takes_cpu(&report->options.selection, sample->who.cpu))
 		return NULL;
 	if (view_of(counter)->serial != item->view->serial)

@@ -65,28 +65,21 @@ static const char *const other_spellings[][2] = {
 	{ "local_retire_lat", "local_p_stage_cyc" },
 };
 
-static void put_names(struct pm_buffer *out)
-{
-	for (size_t i = 0; i < PM_COUNTOF(keys); i++)
-		pm_buffer_printf(out, "%s%s", i ? ", " : "", keys[i].name);
-	pm_buffer_text(out, ", local_retire_lat, retire_lat");
-}
-
 static struct pm_error *add_key(struct pm_sort_order *order, const char *name)
 {
 	for (size_t i = 0; i < PM_COUNTOF(other_spellings); i++) {
 		if (pm_text_equal(other_spellings[i][0], name))
 			name = other_spellings[i][1];
 	}
+	PM_SCOPED(pm_buffer) names = { 0 };
 	const struct pm_sort_key *key = keys;
-	while (key < keys + PM_COUNTOF(keys) && !pm_text_equal(key->name, name))
-		key++;
-	if (key == keys + PM_COUNTOF(keys)) {
-		PM_SCOPED(pm_buffer) names = { 0 };
-		put_names(&names);
-		return pm_error_new(PM_EUSAGE, "there is no sort key '%s'; --sort takes %s", name,
-				    pm_buffer_string(&names));
-	}
+	for (; key < keys + PM_COUNTOF(keys) && !pm_text_equal(key->name, name); key++)
+		pm_buffer_printf(&names, "%s, ", key->name);
+	if (key == keys + PM_COUNTOF(keys))
+		return pm_error_new(
+			PM_EUSAGE,
+			"there is no sort key '%s'; --sort takes %slocal_retire_lat, retire_lat",
+			name, pm_buffer_string(&names));
 	for (size_t i = 0; i < order->count; i++) {
 		if (order->keys[i] == key)
 			return NULL;
@@ -115,13 +108,6 @@ bool pm_sort_order_has(const struct pm_sort_order *order, enum pm_key_subject su
 			return true;
 	}
 	return false;
-}
-
-bool pm_sort_order_needs_branches(const struct pm_sort_order *order)
-{
-	return pm_sort_order_has(order, PM_KEY_BRANCH_FROM) ||
-	       pm_sort_order_has(order, PM_KEY_BRANCH_TO) ||
-	       pm_sort_order_has(order, PM_KEY_BRANCH_FLAGS);
 }
 
 const char *pm_sort_key_title(const struct pm_sort_key *key, enum pm_architecture architecture)

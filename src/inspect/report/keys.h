@@ -30,6 +30,7 @@ enum pm_key_subject {
 	PM_KEY_PHYSICAL_ADDRESS,
 	PM_KEY_DATA_PAGE_SIZE,
 	PM_KEY_CODE_PAGE_SIZE,
+	PM_KEY_SUBJECT_COUNT,
 };
 
 enum pm_aspect {
@@ -61,7 +62,6 @@ struct pm_sort_order {
 /** Adds the keys of @list, which has commas between. Those that @order has already are skipped. */
 struct pm_error *pm_sort_order_add(struct pm_sort_order *order, const char *list);
 bool pm_sort_order_has(const struct pm_sort_order *order, enum pm_key_subject subject);
-bool pm_sort_order_needs_branches(const struct pm_sort_order *order);
 
 const char *pm_sort_key_title(const struct pm_sort_key *key, enum pm_architecture architecture);
 /** The sample fields of which an event needs one for this key, and the flag that records them. */

@@ -3,17 +3,11 @@
 #include "base/text.h"
 #include "inspect/type_tallies.h"
 
-static void samples_fini(void *state)
+static struct pm_error *add(pm_sample_counts *samples, size_t event, uint64_t count)
 {
-	struct pm_event_samples *samples = state;
-	PM_VECTOR_FINI(&samples->counts);
-}
-
-static struct pm_error *add(struct pm_event_samples *samples, size_t event, uint64_t count)
-{
-	if (event >= samples->counts.count)
-		PM_TRY(PM_VECTOR_RESIZE(&samples->counts, event + 1));
-	samples->counts.items[event] += count;
+	if (event >= samples->count)
+		PM_TRY(PM_VECTOR_RESIZE(samples, event + 1));
+	samples->items[event] += count;
 	return NULL;
 }
 
@@ -25,9 +19,9 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 static struct pm_error *merge(void *context, void *state)
 {
 	struct pm_record_counts *counts = context;
-	const struct pm_event_samples *part = state;
-	for (size_t event = 0; event < part->counts.count; event++)
-		PM_TRY(add(&counts->samples, event, part->counts.items[event]));
+	const pm_sample_counts *part = state;
+	for (size_t event = 0; event < part->count; event++)
+		PM_TRY(add(&counts->samples, event, part->items[event]));
 	return NULL;
 }
 
@@ -43,11 +37,11 @@ static void put_row(struct pm_buffer *out, const char *name, uint64_t count, uin
 static struct pm_error *put_types(struct pm_record_counts *counts,
 				  const struct pm_statistics *statistics)
 {
-	PM_SCOPED(pm_type_tallies) types = { 0 };
+	PM_AUTO_FREE pm_type_tallies types = { 0 };
 	PM_TRY(pm_type_tallies_init(&types, statistics, counts->shows_empty));
 	pm_buffer_text(&counts->text, "\nAggregated stats:\n");
 	put_row(&counts->text, "TOTAL", statistics->records, 0);
-	PM_VECTOR_EACH(type, &types.list)
+	PM_VECTOR_EACH(type, &types)
 		put_row(&counts->text, type->name, type->records, statistics->records);
 	return NULL;
 }
@@ -58,9 +52,9 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	struct pm_buffer *out = &counts->text;
 	const struct pm_statistics *statistics = pm_reader_statistics(recording->reader);
 	PM_TRY(put_types(counts, statistics));
-	PM_TRY(PM_VECTOR_RESIZE(&counts->samples.counts, recording->header->events.count));
+	PM_TRY(PM_VECTOR_RESIZE(&counts->samples, recording->header->events.count));
 	PM_VECTOR_EACH(event, &recording->header->events) {
-		uint64_t samples = counts->samples.counts.items[(*event)->index];
+		uint64_t samples = counts->samples.items[(*event)->index];
 		struct pm_event_statistics stored = pm_statistics_of_event(statistics, *event);
 		if (!samples && !stored.lost_samples && !stored.filtered_samples &&
 		    !counts->shows_empty)
@@ -81,16 +75,16 @@ struct pm_consumer pm_count_records(struct pm_record_counts *counts)
 {
 	return (struct pm_consumer){
 		.context = counts,
-		.state_size = sizeof(struct pm_event_samples),
+		.state_size = sizeof(pm_sample_counts),
 		.sample = count_sample,
 		.state_merge = merge,
-		.state_fini = samples_fini,
+		.state_fini = pm_free_indirect,
 		.finish = finish,
 	};
 }
 
 void pm_record_counts_fini(struct pm_record_counts *counts)
 {
-	PM_VECTOR_FINI(&counts->samples.counts);
+	PM_VECTOR_FINI(&counts->samples);
 	pm_buffer_fini(&counts->text);
 }

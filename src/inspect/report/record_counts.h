@@ -4,14 +4,13 @@
 
 #include "pipeline/pipeline.h"
 
-struct pm_event_samples {
-	PM_VECTOR(uint64_t) counts; /* by event, with the values of a group counted apart */
-};
+/** By event, with the values of a group counted apart. */
+typedef PM_VECTOR(uint64_t) pm_sample_counts;
 
 /** Set `shows_empty` and zero the rest. */
 struct pm_record_counts {
 	bool shows_empty;
-	struct pm_event_samples samples;
+	pm_sample_counts samples;
 	struct pm_buffer text; /* the result */
 };
 

@@ -146,8 +146,7 @@ static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspe
 	PM_TRY(pm_buffer_check(&text));
 	if (aspect == PM_ASPECT_OBJECT || aspect == PM_ASPECT_LINE || aspect == PM_ASPECT_FILE)
 		return pm_report_text(report, string, out);
-	/* Static functions may share a name. In a graph, and where they were inlined, they are one.
-	 */
+	/* Static functions of one name differ in their start, except in graphs and if inlined. */
 	bool has_start = aspect != PM_ASPECT_GRAPH && facts->name.symbol && !facts->name.is_inlined;
 	return add_cell(report, string, facts->name.object, has_start ? facts->start : 0, out);
 }

@@ -144,12 +144,6 @@ static inline bool pm_report_starts_at_callers(const struct pm_report *report)
 	return choice == PM_UNCHOSEN ? report->has_children : choice == PM_CHOSEN_ON;
 }
 
-static inline void pm_count_add(struct pm_stack_count *sum, struct pm_stack_count part)
-{
-	sum->samples = pm_saturating_add(sum->samples, part.samples);
-	sum->period_sum = pm_saturating_add(sum->period_sum, part.period_sum);
-}
-
 static inline const struct pm_place *pm_report_place_at(const struct pm_report *report, uint32_t id)
 {
 	return pm_interner_bytes(&report->places, id);

@@ -58,22 +58,16 @@ static const char *const type_prefixes[] = {
 	[PM_EVENT_CACHE] = "cache:", [PM_EVENT_RAW] = "raw:",	  [PM_EVENT_BREAKPOINT] = "break:",
 };
 
-static void put_names(struct pm_buffer *out)
-{
-	for (size_t i = 0; i < PM_COUNTOF(fields); i++)
-		pm_buffer_printf(out, "%s%s", i ? ", " : "", fields[i].name);
-}
-
 static struct pm_error *find_field(const char *name, size_t length, uint64_t *out)
 {
+	PM_SCOPED(pm_buffer) names = { 0 };
 	for (size_t i = 0; i < PM_COUNTOF(fields); i++) {
 		if (strlen(fields[i].name) == length && memcmp(fields[i].name, name, length) == 0) {
 			*out = fields[i].bit;
 			return NULL;
 		}
+		pm_buffer_printf(&names, "%s%s", i ? ", " : "", fields[i].name);
 	}
-	PM_SCOPED(pm_buffer) names = { 0 };
-	put_names(&names);
 	return pm_error_new(PM_EUSAGE, "there is no field '%.*s'; -F takes %s", (int)length, name,
 			    pm_buffer_string(&names));
 }
@@ -104,8 +98,8 @@ static struct pm_error *apply_list(struct pm_type_fields *type, const char *list
 struct pm_error *pm_field_choice_apply(struct pm_field_choice *choice, const char *text)
 {
 	for (size_t type = 0; type < PM_COUNTOF(type_prefixes); type++) {
-		if (pm_text_starts_with(text, type_prefixes[type]))
-			return apply_list(&choice->types[type], text + strlen(type_prefixes[type]));
+		if (pm_text_skip(&text, type_prefixes[type]))
+			return apply_list(&choice->types[type], text);
 	}
 	if (!*text || strchr(text, ':'))
 		return pm_error_new(PM_EUSAGE,

@@ -1,5 +1,4 @@
-/* Which fields `script` prints for each type of event: perf's defaults, and what -F makes of them.
- */
+/* Which fields `script` prints for each type of event: perf's defaults, as -F changes them. */
 #ifndef PM_INSPECT_SCRIPT_FIELDS_H
 #define PM_INSPECT_SCRIPT_FIELDS_H
 

@@ -119,9 +119,9 @@ static struct pm_error *render(struct pm_printer *printer, uint64_t fields,
 	unsigned details = (shows_inlines ? PM_DETAIL_INLINES : 0) |
 			   (fields & PM_FIELD_SOURCE_LINE ? PM_DETAIL_LINE : 0);
 	struct pm_frame_name name;
-	PM_TRY(pm_perf_namer_name(namer, printer->item->view, frame, details, &name));
+	PM_TRY(pm_perf_namer_name(namer, frame, details, &name));
 	if (style == PM_STYLE_DATA || style == PM_STYLE_JSON_DATA)
-		PM_TRY(pm_perf_namer_add_variable(namer, printer->item->view, frame, &name));
+		PM_TRY(pm_perf_namer_add_variable(namer, frame, &name));
 	if (style == PM_STYLE_BRANCH_OFFSET)
 		name.offset = frame->offset; /* in the kernel too */
 	for (size_t level = 0; level < namer->stack.depth; level++) {

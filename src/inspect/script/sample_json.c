@@ -143,8 +143,7 @@ static void put_registers(struct pm_printer *printer, const char *key,
 	for (unsigned bit = 0; bit < 64; bit++) {
 		if (!pm_registers_get(registers, bit, &value))
 			continue;
-		/* Keys must differ, but a vector's two words share a name and some bits have none.
-		 */
+		/* Keys must differ: number a vector's two words, and the nameless bits. */
 		struct pm_register_name name = pm_register_name(printer->header->architecture, bit);
 		size_t length = strlen(name.text);
 		if (pm_text_equal(name.text, "unknown") || pm_text_starts_with(name.text, "XMM"))

@@ -3,22 +3,16 @@
 #include "inspect/header_text.h"
 #include "inspect/script/printer.h"
 
-/* JSON has no columns to keep narrow, so these come with whatever implies them. */
-static uint64_t widen_for_json(const struct pm_script *script, const struct pm_event *event)
+static uint64_t fields_of(const struct pm_script *script, const struct pm_event *event)
 {
 	struct pm_field_choice choice = script->fields;
-	for (size_t i = 0; i < PM_FIELD_TYPE_COUNT; i++) {
+	/* JSON has no columns to keep narrow, so it has more fields by default than text. */
+	for (size_t i = 0; script->is_json && i < PM_FIELD_TYPE_COUNT; i++) {
 		if (!choice.types[i].replaces_defaults)
 			choice.types[i].added |= PM_FIELD_PID | PM_FIELD_PERIOD |
 						 PM_FIELD_MACHINE_PID | PM_FIELD_VCPU;
 	}
 	return pm_field_choice_of(&choice, event, !script->hides_chains);
-}
-
-static uint64_t fields_of(const struct pm_script *script, const struct pm_event *event)
-{
-	return script->is_json ? widen_for_json(script, event) :
-				 pm_field_choice_of(&script->fields, event, !script->hides_chains);
 }
 
 static struct pm_error *start(void *context, const struct pm_recording *recording)
@@ -43,13 +37,6 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	return pm_output_flush(script->pipeline->text_output, &text);
 }
 
-static const char *find_kernel_function(void *context, uint64_t vaddr, uint64_t *out_start_vaddr)
-{
-	struct pm_printer *printer = context;
-	return pm_perf_namer_kernel_function(&printer->namer, printer->item, vaddr,
-					     out_start_vaddr);
-}
-
 static void printer_fini(void *state)
 {
 	struct pm_printer *printer = state;
@@ -72,7 +59,7 @@ static struct pm_error *printer_init(void *context, void *state)
 	printer->script = script;
 	printer->header = script->recording->header;
 	printer->namer = pm_perf_namer(script->recording->binaries, &script->naming);
-	return pm_tracepoints_new(printer->header, find_kernel_function, printer,
+	return pm_tracepoints_new(printer->header, pm_perf_namer_kernel_function, &printer->namer,
 				  &printer->tracepoints);
 }
 
@@ -99,7 +86,7 @@ static struct pm_error *is_selected(struct pm_printer *printer, bool *out)
 	struct pm_frame leaf;
 	struct pm_frame_name name;
 	PM_TRY(pm_item_leaf(item, &leaf));
-	PM_TRY(pm_perf_namer_name(&printer->namer, item->view, &leaf, PM_DETAIL_NONE, &name));
+	PM_TRY(pm_perf_namer_name(&printer->namer, &leaf, PM_DETAIL_NONE, &name));
 	*out = pm_selection_takes_code(selection, name.object, name.symbol);
 	return NULL;
 }
@@ -107,7 +94,7 @@ static struct pm_error *is_selected(struct pm_printer *printer, bool *out)
 static struct pm_error *print_sample(void *state, const struct pm_item *item)
 {
 	struct pm_printer *printer = state;
-	printer->item = item;
+	printer->item = printer->namer.item = item;
 	bool is_wanted;
 	PM_TRY(is_selected(printer, &is_wanted));
 	if (!is_wanted)
@@ -125,7 +112,7 @@ static struct pm_error *print_record(void *state, const struct pm_item *item)
 	struct pm_printer *printer = state;
 	const struct pm_record *record = item->record;
 	size_t size_before = printer->text.size;
-	printer->item = item;
+	printer->item = printer->namer.item = item;
 	if (record->type < PM_RECORD_TYPE_COUNT && printer->script->shown_records[record->type])
 		PM_TRY(pm_printer_record(
 			printer, record->event ? fields_of(printer->script, record->event) : 0));

@@ -52,10 +52,7 @@ static char peek(struct checker *checker)
 
 static bool accept(struct checker *checker, const char *token)
 {
-	if (!peek(checker) || !pm_text_starts_with(checker->next, token))
-		return false;
-	checker->next += strlen(token);
-	return true;
+	return peek(checker) && pm_text_skip(&checker->next, token);
 }
 
 static size_t word_length(struct checker *checker)

@@ -14,10 +14,7 @@ static bool is_name_character(char character)
 static bool skip_word(const char **text, const char *word)
 {
 	*text += strspn(*text, " \t");
-	if (!pm_text_starts_with(*text, word))
-		return false;
-	*text += strlen(word);
-	return true;
+	return pm_text_skip(text, word);
 }
 
 static bool scan_property(const char **text, const char *key, uint32_t *out)
@@ -160,6 +157,15 @@ struct pm_trace_value pm_trace_fields_value(const struct pm_trace_fields *fields
 		value.number = read_number(&data, field->is_signed);
 	}
 	return value;
+}
+
+struct pm_trace_value pm_trace_fields_lookup(const struct pm_trace_fields *fields, const char *name,
+					     struct pm_bytes raw)
+{
+	const struct pm_trace_field *field =
+		fields ? pm_trace_fields_find(fields, name, strlen(name)) : NULL;
+	return field ? pm_trace_fields_value(fields, field, raw) :
+		       (struct pm_trace_value){ PM_TRACE_MISSING };
 }
 
 static void put_value(const struct pm_trace_field *field, const struct pm_trace_value *value,

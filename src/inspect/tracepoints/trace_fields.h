@@ -44,6 +44,9 @@ const struct pm_trace_field *pm_trace_fields_find(const struct pm_trace_fields *
 struct pm_trace_value pm_trace_fields_value(const struct pm_trace_fields *fields,
 					    const struct pm_trace_field *field,
 					    struct pm_bytes raw);
+/** The value of the field @name. It is missing if there is no such field, or @fields is NULL. */
+struct pm_trace_value pm_trace_fields_lookup(const struct pm_trace_fields *fields, const char *name,
+					     struct pm_bytes raw);
 /** Appends "name=value" for each of the tracepoint's own fields. Texts go in unescaped. */
 void pm_trace_fields_put(const struct pm_trace_fields *fields, struct pm_bytes raw,
 			 struct pm_buffer *out);

@@ -102,7 +102,7 @@ static struct pm_error *register_strings(struct tep_handle *library, struct pm_t
 	for (char *rest = text; rest;) {
 		const char *line = strsep(&rest, "\n");
 		uint64_t vaddr;
-		line += pm_text_starts_with(line, "0x") ? 2 : 0;
+		pm_text_skip(&line, "0x");
 		/* The library looks three bytes back from a string's end, however short it is. */
 		if (pm_text_scan_u64(&line, 16, &vaddr) && pm_text_starts_with(line, " : \"") &&
 		    strlen(line) >= strlen(" : \"ab\""))
@@ -202,8 +202,7 @@ static bool is_safe(struct format *format, const struct tep_print_arg *argument)
 static struct pm_error *parse_with_library(struct pm_tracepoints *tracepoints,
 					   struct format *format, const char *text)
 {
-	/* With a number of our own, a sample cannot choose another format than the one we checked.
-	 */
+	/* We number formats ourselves, so that a sample cannot name one that is unchecked. */
 	struct pm_buffer *renumbered = &tracepoints->text;
 	renumbered->size = 0;
 	pm_buffer_printf(renumbered,

@@ -1,5 +1,3 @@
-#include "format/pprof/read_wire.h"
-
 #include "format/protobuf.h"
 
 bool pm_wire_next(struct pm_cursor *message, struct pm_wire_field *out)
