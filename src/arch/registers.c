@@ -102,8 +102,8 @@ const struct pm_register_layout *pm_register_layout(enum pm_architecture machine
 		return &arm_on_aarch64;
 	if (machine == PM_ARCH_X86_64 || machine == PM_ARCH_I386)
 		machine = is_32_bit ? PM_ARCH_I386 : PM_ARCH_X86_64;
-	else if (machine == PM_ARCH_AARCH64 || machine == PM_ARCH_ARM)
-		machine = is_32_bit ? PM_ARCH_ARM : PM_ARCH_AARCH64;
+	else if (machine == PM_ARCH_ARM && !is_32_bit)
+		machine = PM_ARCH_AARCH64;
 	for (size_t i = 0; i < PM_COUNTOF(layouts); i++) {
 		if (layouts[i].architecture == machine)
 			return &layouts[i];

@@ -1,4 +1,5 @@
-#include "arch/x86_flow.h"
+/* Where an x86-64 instruction that only computes takes vector values from, and puts them. */
+#include "arch/x86_instruction.h"
 
 #ifdef __x86_64__
 #include <Zydis/Zydis.h>

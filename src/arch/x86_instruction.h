@@ -6,7 +6,7 @@
 #ifndef PM_ARCH_X86_INSTRUCTION_H
 #define PM_ARCH_X86_INSTRUCTION_H
 
-#include "arch/x86_flow.h"
+#include "base/macros.h"
 
 #define PM_X86_MAX_LENGTH 15
 /* The most that a native instruction reads or writes. */
@@ -93,6 +93,23 @@ struct pm_x86_instruction {
 	};
 };
 
+/** A bit for each register. */
+struct pm_x86_vector_set {
+	uint32_t lows;	/* the first 16 bytes */
+	uint32_t highs; /* the rest */
+	uint8_t masks;
+};
+
+/** Where an instruction takes values from and puts them. A partial write counts as a read too. */
+struct pm_x86_flow {
+	struct pm_x86_vector_set reads;
+	struct pm_x86_vector_set writes;
+	bool reads_memory;
+	bool writes_memory;
+	bool writes_other_registers; /* general ones, flags or MXCSR */
+	bool uses_x87;		     /* or MMX */
+};
+
 /** A native instruction, with its memory operand made relative to the instruction pointer. */
 struct pm_x86_native {
 	uint8_t code[PM_X86_MAX_LENGTH + sizeof(int32_t)];
@@ -110,5 +127,11 @@ struct pm_x86_native {
 /** Decodes the instruction at @vaddr. @out_native is written for the two native kinds. */
 void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr,
 		   struct pm_x86_instruction *out, struct pm_x86_native *out_native);
+
+/* In arch/x86_flow.c, for pm_x86_decode(). */
+struct ZydisDecodedInstruction_;
+struct ZydisDecodedOperand_;
+struct pm_x86_flow pm_x86_flow_of(const struct ZydisDecodedInstruction_ *facts,
+				  const struct ZydisDecodedOperand_ *operands);
 
 #endif

@@ -7,28 +7,6 @@
 
 #define MAX_PIECE_BYTES (2 * PM_GIB)
 
-static struct pm_error *compress_into(const uint8_t *plain, uint32_t room,
-				      struct pm_deflated_piece *out)
-{
-	/* Zeroed, as the call below leaves out `hist_bits`, the size of the window. */
-	PM_AUTO_FREE struct isal_zstream *stream = calloc(1, sizeof(*stream));
-	PM_TRY_ALLOC(stream);
-	isal_deflate_stateless_init(stream);
-	/* Level 1 saves a seventh, but in ISA-L 2.30 its bytes depend on the address of `stream`.
-	 */
-	stream->level = 0;
-	stream->flush = FULL_FLUSH;
-	stream->next_in = (uint8_t *)plain;
-	stream->avail_in = (uint32_t)out->plain_size;
-	stream->next_out = out->bytes.data;
-	stream->avail_out = room;
-	if (isal_deflate_stateless(stream) != COMP_OK)
-		return pm_error_new(PM_ESYSTEM, "ISA-L could not compress");
-	out->bytes.size = room - stream->avail_out;
-	out->crc = crc32_gzip_refl(0, plain, out->plain_size);
-	return NULL;
-}
-
 struct pm_error *pm_deflate_piece(const uint8_t *plain, size_t size, struct pm_deflated_piece *out)
 {
 	out->bytes.size = 0;
@@ -40,7 +18,23 @@ struct pm_error *pm_deflate_piece(const uint8_t *plain, size_t size, struct pm_d
 		return NULL;
 	size_t room = size + size / 4 + PM_KIB;
 	PM_TRY_ALLOC(pm_buffer_room(&out->bytes, room));
-	return compress_into(plain, (uint32_t)room, out);
+	/* Zeroed, as the call below leaves out `hist_bits`, the size of the window. */
+	PM_AUTO_FREE struct isal_zstream *stream = calloc(1, sizeof(*stream));
+	PM_TRY_ALLOC(stream);
+	isal_deflate_stateless_init(stream);
+	/* Level 1 saves a seventh, but in ISA-L 2.30 its bytes depend on the address of `stream`.
+	 */
+	stream->level = 0;
+	stream->flush = FULL_FLUSH;
+	stream->next_in = (uint8_t *)plain;
+	stream->avail_in = (uint32_t)size;
+	stream->next_out = out->bytes.data;
+	stream->avail_out = (uint32_t)room;
+	if (isal_deflate_stateless(stream) != COMP_OK)
+		return pm_error_new(PM_ESYSTEM, "ISA-L could not compress");
+	out->bytes.size = room - stream->avail_out;
+	out->crc = crc32_gzip_refl(0, plain, size);
+	return NULL;
 }
 
 uint32_t pm_deflate_extend_crc(uint32_t crc, const struct pm_deflated_piece *piece)

@@ -111,16 +111,16 @@ static void put_topology(struct listing *listing)
 {
 	const struct pm_machine_facts *facts = &listing->facts;
 	if (expands(listing, PM_FEATURE_CPU_TOPOLOGY)) {
-		PM_VECTOR_EACH(list, &facts->sockets.lists)
+		PM_VECTOR_EACH(list, &facts->sockets)
 			put_line(listing, "sibling sockets : %s", *list);
-		PM_VECTOR_EACH(list, &facts->dies.lists)
+		PM_VECTOR_EACH(list, &facts->dies)
 			put_line(listing, "sibling dies    : %s", *list);
-		PM_VECTOR_EACH(list, &facts->cores.lists)
+		PM_VECTOR_EACH(list, &facts->cores)
 			put_line(listing, "sibling threads : %s", *list);
 		PM_VECTOR_EACH(cpu, &facts->cpus) {
 			pm_buffer_printf(&listing->line, "CPU %td: Core ID %d, ",
 					 cpu - facts->cpus.items, cpu->core);
-			if (facts->dies.lists.count)
+			if (facts->dies.count)
 				pm_buffer_printf(&listing->line, "Die ID %d, ", cpu->die);
 			put_line(listing, "Socket ID %d", cpu->socket);
 		}

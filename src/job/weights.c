@@ -2,7 +2,7 @@
 
 #include "base/event_scope.h"
 #include "base/text.h"
-#include "perfdata/periods.h"
+#include "perfdata/statistics.h"
 
 PM_DEFINE_OPTIONS(pm_weighing, .sums_periods = false);
 

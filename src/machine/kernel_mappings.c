@@ -6,18 +6,21 @@
 
 /** Maps @module, whose base and range are set. */
 static struct pm_error *map_module(struct pm_machine *machine, struct pm_space **space,
-				   struct pm_module module, const struct pm_module **out)
+				   struct pm_module module)
 {
 	module.is_guest = machine->is_guest;
 	module.machine_pid = machine->machine_pid;
 	module.pid = -1;
-	PM_TRY(pm_catalog_module(&machine->context->catalog, &module, false, out));
+	const struct pm_module *added;
+	PM_TRY(pm_catalog_module(&machine->context->catalog, &module, false, &added));
+	if (module.kind == PM_MODULE_KERNEL)
+		machine->kernel_image = added;
 	return pm_space_map(
 		space, &(struct pm_mapping){
 			       .start_vaddr = module.base_vaddr + module.start_offset,
 			       .end_vaddr = pm_saturating_add(module.base_vaddr, module.end_offset),
 			       .offset = module.start_offset,
-			       .module = *out,
+			       .module = added,
 			       .is_executable = true,
 		       });
 }
@@ -44,8 +47,7 @@ static struct pm_module describe_image(const struct pm_mmap_record *mmap)
 static struct pm_error *map_image(struct pm_machine *machine, const struct pm_mmap_record *mmap)
 {
 	struct pm_space *space = NULL;
-	struct pm_error *error =
-		map_module(machine, &space, describe_image(mmap), &machine->kernel_image);
+	struct pm_error *error = map_module(machine, &space, describe_image(mmap));
 	for (const struct pm_mapping *other = pm_space_next(machine->kernel, 0); other && !error;
 	     other = pm_space_next(machine->kernel, other->end_vaddr)) {
 		if (other->module->kind != PM_MODULE_KERNEL)
@@ -87,8 +89,7 @@ struct pm_error *pm_machine_map_kernel(struct pm_machine *machine,
 		.base_vaddr = mmap->start_vaddr,
 		.end_offset = mmap->length,
 	};
-	const struct pm_module *added;
-	return map_module(machine, &machine->kernel, module, &added);
+	return map_module(machine, &machine->kernel, module);
 }
 
 struct pm_error *pm_machine_ksymbol(struct pm_machine *machine,
@@ -98,7 +99,8 @@ struct pm_error *pm_machine_ksymbol(struct pm_machine *machine,
 		const struct pm_mapping *old = pm_space_find(machine->kernel, symbol->vaddr);
 		if (!old || old->module->kind != PM_MODULE_KERNEL_CODE)
 			return NULL;
-		return pm_space_unmap(&machine->kernel, old->start_vaddr, old->end_vaddr);
+		return pm_space_map(&machine->kernel,
+				    &(struct pm_mapping){ old->start_vaddr, old->end_vaddr });
 	}
 	const struct pm_module module = {
 		.path = symbol->name,
@@ -106,6 +108,5 @@ struct pm_error *pm_machine_ksymbol(struct pm_machine *machine,
 		.base_vaddr = symbol->vaddr,
 		.end_offset = symbol->length,
 	};
-	const struct pm_module *added;
-	return map_module(machine, &machine->kernel, module, &added);
+	return map_module(machine, &machine->kernel, module);
 }

@@ -100,40 +100,28 @@ static struct pm_space *join(struct pm_space *low, struct pm_space *high)
 	return root;
 }
 
-/** Empties the range of @range, and puts it there if it has a module. */
-static struct pm_error *replace(struct pm_space **space, const struct pm_mapping *range)
-{
-	if (range->start_vaddr >= range->end_vaddr)
-		return NULL;
-	PM_TRY(unshare_path(space, range->start_vaddr));
-	PM_TRY(unshare_path(space, range->end_vaddr));
-	PM_AUTO_FREE struct pm_space *added = NULL;
-	if (range->module)
-		PM_TRY_ALLOC(added = new_node(range));
-	struct pm_space *tail = NULL;
-	const struct pm_mapping *overlapped = pm_space_find(*space, range->end_vaddr);
-	if (overlapped && overlapped->start_vaddr < range->end_vaddr) {
-		struct pm_mapping rest = *overlapped;
-		rest.offset = pm_mapping_offset(overlapped, range->end_vaddr);
-		rest.start_vaddr = range->end_vaddr;
-		PM_TRY_ALLOC(tail = new_node(&rest));
-	}
-	struct pm_space *covered = split(space, range->start_vaddr);
-	struct pm_space *above = split(&covered, range->end_vaddr);
-	pm_space_release(covered);
-	*space = join(join(*space, PM_MOVE(added)), join(tail, above));
-	return NULL;
-}
-
 struct pm_error *pm_space_map(struct pm_space **space, const struct pm_mapping *mapping)
 {
 	/* The caller's mapping may lie in a node that the change frees. */
-	const struct pm_mapping copy = *mapping;
-	return replace(space, &copy);
-}
-
-struct pm_error *pm_space_unmap(struct pm_space **space, uint64_t start_vaddr, uint64_t end_vaddr)
-{
-	return replace(space,
-		       &(struct pm_mapping){ .start_vaddr = start_vaddr, .end_vaddr = end_vaddr });
+	const struct pm_mapping range = *mapping;
+	if (range.start_vaddr >= range.end_vaddr)
+		return NULL;
+	PM_TRY(unshare_path(space, range.start_vaddr));
+	PM_TRY(unshare_path(space, range.end_vaddr));
+	PM_AUTO_FREE struct pm_space *added = NULL;
+	if (range.module)
+		PM_TRY_ALLOC(added = new_node(&range));
+	struct pm_space *tail = NULL;
+	const struct pm_mapping *overlapped = pm_space_find(*space, range.end_vaddr);
+	if (overlapped && overlapped->start_vaddr < range.end_vaddr) {
+		struct pm_mapping rest = *overlapped;
+		rest.offset = pm_mapping_offset(overlapped, range.end_vaddr);
+		rest.start_vaddr = range.end_vaddr;
+		PM_TRY_ALLOC(tail = new_node(&rest));
+	}
+	struct pm_space *covered = split(space, range.start_vaddr);
+	struct pm_space *above = split(&covered, range.end_vaddr);
+	pm_space_release(covered);
+	*space = join(join(*space, PM_MOVE(added)), join(tail, above));
+	return NULL;
 }

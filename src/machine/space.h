@@ -52,9 +52,8 @@ static inline const struct pm_mapping *pm_space_find(const struct pm_space *spac
 /** The first mapping that ends above @vaddr, or NULL. Walks a space from 0 upwards. */
 const struct pm_mapping *pm_space_next(const struct pm_space *space, uint64_t vaddr);
 
-/** Replaces *@space with a version in which @mapping covers whatever it overlaps. */
+/** Changes *@space so that @mapping covers what it overlaps. Without a module, it unmaps that. */
 struct pm_error *pm_space_map(struct pm_space **space, const struct pm_mapping *mapping);
-struct pm_error *pm_space_unmap(struct pm_space **space, uint64_t start_vaddr, uint64_t end_vaddr);
 struct pm_space *pm_space_retain(struct pm_space *space);
 void pm_space_release(struct pm_space *space);
 

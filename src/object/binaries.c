@@ -1,5 +1,5 @@
 #include "object/binaries.h"
-#include "object/search/report.h"
+#include "base/parallel.h"
 
 #include "base/file.h"
 #include "base/interner.h"
@@ -45,10 +45,7 @@ struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path
 {
 	PM_AUTO(pm_elf_file) file = NULL;
 	PM_TRY(pm_elf_file_open(path, binaries->search.options.copies_files, &file));
-	pthread_mutex_lock(&binaries->lock);
-	struct pm_error *error = share(binaries, &file, out);
-	pthread_mutex_unlock(&binaries->lock);
-	return error;
+	return PM_LOCKED(&binaries->lock, share(binaries, &file, out));
 }
 
 static struct pm_error *check_vmlinux(struct pm_binaries *binaries, const char *path)
@@ -215,12 +212,8 @@ struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_
 				  struct pm_found_binary *out)
 {
 	*out = (struct pm_found_binary){ .match = PM_MATCH_MISSING, .id = module->build_id };
-	if (!has_file(module))
-		return NULL;
-	pthread_mutex_lock(&binaries->lock);
-	struct pm_error *error = find_locked(binaries, module, out);
-	pthread_mutex_unlock(&binaries->lock);
-	return error;
+	return has_file(module) ? PM_LOCKED(&binaries->lock, find_locked(binaries, module, out)) :
+				  NULL;
 }
 
 static struct pm_error *find_again_locked(struct pm_binaries *binaries,
@@ -241,22 +234,18 @@ struct pm_error *pm_binaries_find_again(struct pm_binaries *binaries,
 					const struct pm_module *module, bool *out_found)
 {
 	*out_found = false;
-	pthread_mutex_lock(&binaries->lock);
-	struct pm_error *error = find_again_locked(binaries, module, out_found);
-	pthread_mutex_unlock(&binaries->lock);
-	return error;
+	return PM_LOCKED(&binaries->lock, find_again_locked(binaries, module, out_found));
 }
 
 struct pm_error *pm_binaries_identify(struct pm_binaries *binaries, const struct pm_module *module,
 				      struct pm_identity *out)
 {
 	PM_SCOPED(pm_located) located = { 0 };
-	pthread_mutex_lock(&binaries->lock);
-	struct pm_error *error =
-		has_file(module) ? pm_locate(&binaries->search, module, NULL, &located) : NULL;
-	pthread_mutex_unlock(&binaries->lock);
+	if (has_file(module))
+		PM_TRY(PM_LOCKED(&binaries->lock,
+				 pm_locate(&binaries->search, module, NULL, &located)));
 	*out = located.identity;
-	return error;
+	return NULL;
 }
 
 struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,

@@ -1,7 +1,6 @@
 #include "object/demangle.h"
 
 #include "base/text.h"
-#include "object/demangle_java.h"
 
 #ifdef PM_HAVE_LIBIBERTY
 #define HAVE_DECL_BASENAME 1
@@ -105,8 +104,8 @@ static void put_ocaml(const char *name, struct pm_buffer *out)
 
 bool pm_demangle_may_change(const char *name)
 {
-	return looks_mangled(name) || is_ocaml(name) || pm_demangle_java_may_change(name) ||
-	       strchr(name, '@');
+	bool may_be_java = name[0] == 'L' && strchr(name, ';');
+	return looks_mangled(name) || is_ocaml(name) || may_be_java || strchr(name, '@');
 }
 
 bool pm_demangle(const char *name, enum pm_name_style style, struct pm_buffer *out)

@@ -13,5 +13,7 @@ enum pm_name_style {
 bool pm_demangle_may_change(const char *name);
 /** Appends the readable form of @name. False, with nothing appended, if that is @name itself. */
 bool pm_demangle(const char *name, enum pm_name_style style, struct pm_buffer *out);
+/** The same for Java alone: the JVM's "Lshop/Cart;total(I)J" becomes "shop.Cart.total(int)". */
+bool pm_demangle_java(const char *name, struct pm_buffer *out);
 
 #endif

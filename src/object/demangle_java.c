@@ -1,5 +1,5 @@
 /* The grammar of descriptors is in the Java Virtual Machine Specification, section 4.3. */
-#include "object/demangle_java.h"
+#include "object/demangle.h"
 
 /** Takes "Ljava/lang/String;". */
 static bool put_class(const char **text, struct pm_buffer *out)

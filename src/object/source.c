@@ -323,38 +323,35 @@ static inline struct pm_error *load_unit(struct pm_source *source, struct unit *
 
 struct loading {
 	struct pm_source *source;
-	PM_VECTOR(struct unit *) units;
+	struct unit **units;
 };
 
 static struct pm_error *load_listed_unit(void *context, size_t index, unsigned worker PM_UNUSED)
 {
 	struct loading *loading = context;
-	return load_unit(loading->source, loading->units.items[index]);
-}
-
-static void loading_fini(struct loading *loading)
-{
-	PM_VECTOR_FINI(&loading->units);
+	return load_unit(loading->source, loading->units[index]);
 }
 
 struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_addrs, size_t count,
 				unsigned jobs)
 {
-	PM_SCOPED(loading) loading = { source_of(binary) };
-	if (!loading.source)
+	struct pm_source *source = source_of(binary);
+	if (!source)
 		return NULL;
-	PM_AUTO_FREE bool *is_listed = calloc(loading.source->units.count + 1, sizeof(*is_listed));
+	PM_AUTO_FREE bool *is_listed = calloc(source->units.count + 1, sizeof(*is_listed));
 	PM_TRY_ALLOC(is_listed);
+	PM_AUTO_FREE PM_VECTOR(struct unit *) units = { 0 };
 	for (size_t i = 0, hint = 0; i < count; i++) {
 		uint64_t end = UINT64_MAX;
 		const struct pm_range *range =
-			pm_range_map_find(&loading.source->unit_ranges, elf_addrs[i], &end, &hint);
+			pm_range_map_find(&source->unit_ranges, elf_addrs[i], &end, &hint);
 		if (!range || is_listed[~range->value])
 			continue;
 		is_listed[~range->value] = true;
-		PM_TRY(PM_VECTOR_PUSH(&loading.units, loading.source->units.items[~range->value]));
+		PM_TRY(PM_VECTOR_PUSH(&units, source->units.items[~range->value]));
 	}
-	return pm_parallel_for(jobs, loading.units.count, load_listed_unit, &loading);
+	return pm_parallel_for(jobs, units.count, load_listed_unit,
+			       &(struct loading){ source, units.items });
 }
 
 static void fill_frames(const struct unit *unit, uint64_t elf_addr, struct pm_source_stack *out)

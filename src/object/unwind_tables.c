@@ -113,16 +113,15 @@ static struct pm_error *build_index(struct table *table)
 	return NULL;
 }
 
-static struct pm_error *open_table(struct pm_binary *binary, struct table *table)
+static void open_table(struct pm_binary *binary, struct table *table)
 {
 	bool is_debug_frame = table->section.is_debug_frame;
 	table->is_open = true;
 	if (!is_debug_frame && open_through_header(binary, table))
-		return NULL;
+		return;
 	const char *name = is_debug_frame ? ".debug_frame" : ".eh_frame";
-	if (!pm_binary_section(binary, name, &table->section.contents))
-		return NULL;
-	return build_index(table);
+	if (pm_binary_section(binary, name, &table->section.contents))
+		pm_binary_note_unreadable(binary, build_index(table));
 }
 
 static struct index_item item_at(const struct table *table, size_t place)
@@ -158,42 +157,33 @@ static bool find_in(const struct table *table, uint64_t elf_addr, struct pm_cfi_
 	return elf_addr - out->start_elf_addr < out->size;
 }
 
-static struct pm_error *find_entry(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_entry *out,
-				   bool *out_found)
+static bool find_entry(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_entry *out)
 {
-	*out_found = false;
-	for (size_t i = 0; i < PM_COUNTOF(cfi->tables) && !*out_found; i++) {
+	for (size_t i = 0; i < PM_COUNTOF(cfi->tables); i++) {
 		if (!cfi->tables[i].is_open)
-			PM_TRY(open_table(cfi->binary, &cfi->tables[i]));
-		*out_found = find_in(&cfi->tables[i], elf_addr, out);
+			open_table(cfi->binary, &cfi->tables[i]);
+		if (find_in(&cfi->tables[i], elf_addr, out))
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
-struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out,
-			     bool *out_found)
+bool pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out)
 {
-	*out_found =
-		pm_go_find_row(&cfi->go, pm_binary_facts(cfi->binary)->architecture, elf_addr, out);
-	if (*out_found)
-		return NULL;
+	if (pm_go_find_row(&cfi->go, pm_binary_facts(cfi->binary)->architecture, elf_addr, out))
+		return true;
 	struct pm_cfi_entry entry;
-	PM_TRY(find_entry(cfi, elf_addr, &entry, out_found));
-	*out_found = *out_found && pm_cfi_entry_row(&entry, elf_addr, out);
-	return NULL;
+	return find_entry(cfi, elf_addr, &entry) && pm_cfi_entry_row(&entry, elf_addr, out);
 }
 
-struct pm_error *pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr,
-				      struct pm_code_range *out)
+struct pm_code_range pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr)
 {
-	if (pm_go_find_function(&cfi->go, elf_addr, out))
-		return NULL;
+	struct pm_code_range function = { 0 };
 	struct pm_cfi_entry entry;
-	bool found;
-	PM_TRY(find_entry(cfi, elf_addr, &entry, &found));
-	*out = found ? (struct pm_code_range){ entry.start_elf_addr, entry.size } :
-		       (struct pm_code_range){ 0 };
-	return NULL;
+	if (!pm_go_find_function(&cfi->go, elf_addr, &function) &&
+	    find_entry(cfi, elf_addr, &entry))
+		function = (struct pm_code_range){ entry.start_elf_addr, entry.size };
+	return function;
 }
 
 bool pm_cfi_is_go(const struct pm_cfi *cfi, uint64_t elf_addr)

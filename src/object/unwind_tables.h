@@ -16,13 +16,11 @@ void pm_cfi_free(struct pm_cfi *cfi);
 
 /**
  * The rules at @elf_addr, from Go's table, .eh_frame or .debug_frame. They point into the binary.
- * Damaged tables are no error: they have no answer.
+ * False where the tables are absent or damaged. pm_binaries_check() reports a lack of memory.
  */
-struct pm_error *pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out,
-			     bool *out_found);
+bool pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out);
 /** The function that those tables have at @elf_addr. Its size is 0 when they have none. */
-struct pm_error *pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr,
-				      struct pm_code_range *out);
+struct pm_code_range pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr);
 bool pm_cfi_is_go(const struct pm_cfi *cfi, uint64_t elf_addr);
 
 #endif

@@ -13,6 +13,17 @@ const char *pm_feature_string(struct pm_cursor *cursor)
 	return pm_cursor_string(&text);
 }
 
+struct pm_error *pm_feature_strings(struct pm_cursor *cursor, pm_string_list *out)
+{
+	for (uint32_t count = pm_cursor_u32(cursor); count; count--) {
+		const char *text = pm_feature_string(cursor);
+		if (cursor->overrun)
+			break;
+		PM_TRY(PM_VECTOR_PUSH(out, text));
+	}
+	return NULL;
+}
+
 /** The oldest tables have no pid, which shows in where the kernel's name starts. */
 static bool has_build_id_pids(const struct pm_cursor *entry)
 {
@@ -106,12 +117,7 @@ static struct pm_error *decode_elf_machine(struct pm_header *header, struct pm_c
 static struct pm_error *decode_command_line(struct pm_header *header, struct pm_cursor *section)
 {
 	header->command_line.count = 0;
-	for (uint32_t count = pm_cursor_u32(section); count; count--) {
-		const char *word = pm_feature_string(section);
-		if (section->overrun)
-			break;
-		PM_TRY(PM_VECTOR_PUSH(&header->command_line, word));
-	}
+	PM_TRY(pm_feature_strings(section, &header->command_line));
 	/* The oldest files of simpleperf lack the feature sections that it is usually known by. */
 	if (header->command_line.count && !*header->perf_version &&
 	    pm_text_starts_with(pm_text_base_name(header->command_line.items[0]), "simpleperf"))

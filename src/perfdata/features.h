@@ -23,6 +23,8 @@ static inline struct pm_cursor pm_feature_cursor(const struct pm_header *header,
 
 /** A string as features store it: a 32-bit length, then padded text. "" if it has no NUL. */
 const char *pm_feature_string(struct pm_cursor *cursor);
+/** Appends a list of those, which starts with a 32-bit count, as far as it is whole. */
+struct pm_error *pm_feature_strings(struct pm_cursor *cursor, pm_string_list *out);
 
 /** Adds one entry of the build-id table, which is also the form of a BUILD_ID record. */
 struct pm_error *pm_feature_add_build_id(struct pm_header *header, struct pm_cursor *entry);

@@ -9,6 +9,7 @@
 #include "base/interner.h"
 #include "base/map.h"
 #include "base/notes.h"
+#include "base/string_list.h"
 #include "perfdata/sample.h"
 
 #define PM_MAX_EVENTS 65535
@@ -67,7 +68,7 @@ struct pm_header {
 	uint32_t cpus_available;
 	uint32_t cpus_online;
 	uint64_t total_memory_kib;
-	PM_VECTOR(const char *) command_line;
+	pm_string_list command_line;
 	PM_VECTOR(struct pm_build_id_entry) build_ids;
 	/* One instant on the wall clock and on the samples' clock; both 0 when not recorded. */
 	uint64_t wall_clock_ns;

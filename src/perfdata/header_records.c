@@ -6,11 +6,9 @@
 
 enum update_kind { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME };
 
-typedef struct pm_error *record_applier(struct pm_header *header, const struct pm_record *record,
-					struct pm_cursor *body);
+typedef struct pm_error *record_applier(struct pm_header *header, struct pm_cursor *body);
 
-static struct pm_error *apply_attr(struct pm_header *header,
-				   const struct pm_record *record PM_UNUSED, struct pm_cursor *body)
+static struct pm_error *apply_attr(struct pm_header *header, struct pm_cursor *body)
 {
 	struct pm_cursor peek = *body;
 	pm_cursor_skip(&peek, 4);
@@ -24,7 +22,7 @@ static struct pm_error *apply_attr(struct pm_header *header,
 }
 
 static struct pm_error *apply_event_type(struct pm_header *header,
-					 const struct pm_record *record PM_UNUSED,
+
 					 struct pm_cursor *body)
 {
 	uint64_t config = pm_cursor_u64(body);
@@ -40,20 +38,16 @@ static struct pm_error *add_feature(struct pm_header *header, unsigned feature,
 	return pm_feature_add(header, feature, copy, size);
 }
 
-static struct pm_error *apply_tracing_data(struct pm_header *header, const struct pm_record *record,
-					   struct pm_cursor *body)
+/** For simpleperf, which keeps the data inside the record. perf's comes after it. */
+static struct pm_error *apply_tracing_data(struct pm_header *header, struct pm_cursor *body)
 {
-	if (record->payload_size)
-		return add_feature(header, PM_FEATURE_TRACING_DATA, record->bytes + record->size,
-				   record->payload_size);
-	/* simpleperf keeps the data inside the record. */
 	struct pm_cursor data = pm_cursor_slice(body, pm_cursor_u32(body));
 	return data.size ? add_feature(header, PM_FEATURE_TRACING_DATA, data.data, data.size) :
 			   NULL;
 }
 
 static struct pm_error *apply_feature(struct pm_header *header,
-				      const struct pm_record *record PM_UNUSED,
+
 				      struct pm_cursor *body)
 {
 	uint64_t feature = pm_cursor_u64(body);
@@ -65,15 +59,8 @@ static struct pm_error *apply_feature(struct pm_header *header,
 	return add_feature(header, (unsigned)feature, pm_cursor_bytes(body, size), size);
 }
 
-static struct pm_error *apply_build_id(struct pm_header *header, const struct pm_record *record,
-				       struct pm_cursor *body)
-{
-	*body = pm_cursor_over(record->bytes, record->size, record->swap);
-	return pm_feature_add_build_id(header, body);
-}
-
 static struct pm_error *apply_id_index(struct pm_header *header,
-				       const struct pm_record *record PM_UNUSED,
+
 				       struct pm_cursor *body)
 {
 	uint64_t count = pm_cursor_u64(body);
@@ -96,7 +83,7 @@ static struct pm_error *apply_id_index(struct pm_header *header,
 }
 
 static struct pm_error *apply_event_update(struct pm_header *header,
-					   const struct pm_record *record PM_UNUSED,
+
 					   struct pm_cursor *body)
 {
 	uint64_t kind = pm_cursor_u64(body);
@@ -122,7 +109,7 @@ static struct pm_error *apply_event_update(struct pm_header *header,
 }
 
 static struct pm_error *apply_time_conversion(struct pm_header *header,
-					      const struct pm_record *record PM_UNUSED,
+
 					      struct pm_cursor *body)
 {
 	struct pm_time_conversion conversion = { 0 };
@@ -144,7 +131,7 @@ static record_applier *const appliers[PM_RECORD_TYPE_COUNT] = {
 	[PM_RECORD_ATTR] = apply_attr,
 	[PM_RECORD_EVENT_TYPE] = apply_event_type,
 	[PM_RECORD_TRACING_DATA] = apply_tracing_data,
-	[PM_RECORD_BUILD_ID] = apply_build_id,
+	[PM_RECORD_BUILD_ID] = pm_feature_add_build_id,
 	[PM_RECORD_ID_INDEX] = apply_id_index,
 	[PM_RECORD_EVENT_UPDATE] = apply_event_update,
 	[PM_RECORD_TIME_CONV] = apply_time_conversion,
@@ -158,8 +145,13 @@ bool pm_header_takes_record(uint32_t type)
 
 struct pm_error *pm_header_apply_record(struct pm_header *header, const struct pm_record *record)
 {
-	struct pm_cursor body = pm_record_body(record);
-	PM_TRY(appliers[record->type](header, record, &body));
+	if (record->type == PM_RECORD_TRACING_DATA && record->payload_size)
+		return add_feature(header, PM_FEATURE_TRACING_DATA, record->bytes + record->size,
+				   record->payload_size);
+	struct pm_cursor body = pm_cursor_over(record->bytes, record->size, record->swap);
+	/* An entry of the build-id table includes the header of a record. */
+	pm_cursor_skip(&body, record->type == PM_RECORD_BUILD_ID ? 0 : PM_RECORD_HEADER_SIZE);
+	PM_TRY(appliers[record->type](header, &body));
 	if (body.overrun)
 		pm_notes_count(header->notes, PM_NOTE_DAMAGE, 1,
 			       "skipped {count} %s record{s} too short for the contents",

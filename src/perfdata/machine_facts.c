@@ -14,24 +14,13 @@ static struct pm_error *decode_list(struct pm_machine_facts *facts, struct pm_cu
 	return NULL;
 }
 
-static struct pm_error *decode_cpu_lists(struct pm_cursor *cursor, struct pm_cpu_lists *out)
-{
-	for (uint32_t count = pm_cursor_u32(cursor); count; count--) {
-		const char *list = pm_feature_string(cursor);
-		if (cursor->overrun)
-			break;
-		PM_TRY(PM_VECTOR_PUSH(&out->lists, list));
-	}
-	return NULL;
-}
-
 /** The section grew twice, and only the bytes that are left tell which form it has. */
 static struct pm_error *decode_topology(struct pm_machine_facts *facts,
 					const struct pm_header *header)
 {
 	struct pm_cursor cursor = pm_feature_cursor(header, PM_FEATURE_CPU_TOPOLOGY);
-	PM_TRY(decode_cpu_lists(&cursor, &facts->sockets));
-	PM_TRY(decode_cpu_lists(&cursor, &facts->cores));
+	PM_TRY(pm_feature_strings(&cursor, &facts->sockets));
+	PM_TRY(pm_feature_strings(&cursor, &facts->cores));
 	if (pm_cursor_left(&cursor) / 8 < header->cpus_available)
 		return NULL;
 	PM_TRY(PM_VECTOR_RESIZE(&facts->cpus, header->cpus_available));
@@ -39,8 +28,8 @@ static struct pm_error *decode_topology(struct pm_machine_facts *facts,
 		cpu->core = (int32_t)pm_cursor_u32(&cursor);
 		cpu->socket = (int32_t)pm_cursor_u32(&cursor);
 	}
-	PM_TRY(decode_cpu_lists(&cursor, &facts->dies));
-	bool has_dies = facts->dies.lists.count && pm_cursor_left(&cursor) / 4 >= facts->cpus.count;
+	PM_TRY(pm_feature_strings(&cursor, &facts->dies));
+	bool has_dies = facts->dies.count && pm_cursor_left(&cursor) / 4 >= facts->cpus.count;
 	PM_VECTOR_EACH(cpu, &facts->cpus)
 		cpu->die = has_dies ? (int32_t)pm_cursor_u32(&cursor) : -1;
 	return NULL;
@@ -128,9 +117,9 @@ struct pm_error *pm_machine_facts_init(struct pm_machine_facts *facts,
 
 void pm_machine_facts_fini(struct pm_machine_facts *facts)
 {
-	PM_VECTOR_FINI(&facts->sockets.lists);
-	PM_VECTOR_FINI(&facts->dies.lists);
-	PM_VECTOR_FINI(&facts->cores.lists);
+	PM_VECTOR_FINI(&facts->sockets);
+	PM_VECTOR_FINI(&facts->dies);
+	PM_VECTOR_FINI(&facts->cores);
 	PM_VECTOR_FINI(&facts->cpus);
 	PM_VECTOR_FINI(&facts->numa_nodes);
 	PM_VECTOR_FINI(&facts->pmus);

@@ -43,15 +43,11 @@ struct pm_cache_level {
 	const char *cpus;
 };
 
-struct pm_cpu_lists {
-	PM_VECTOR(const char *) lists;
-};
-
 /** Start from all zeros. A section that is absent or cut leaves out what it lacks. */
 struct pm_machine_facts {
-	struct pm_cpu_lists sockets;
-	struct pm_cpu_lists dies;
-	struct pm_cpu_lists cores;
+	pm_string_list sockets;
+	pm_string_list dies;
+	pm_string_list cores;
 	PM_VECTOR(struct pm_cpu_place) cpus;
 	PM_VECTOR(struct pm_numa_node) numa_nodes;
 	PM_VECTOR(struct pm_pmu) pmus;

@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "perfdata/record.h"
-#include "perfdata/words.h"
 
 struct pm_off_cpu_wait {
 	int32_t pid;

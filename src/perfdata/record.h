@@ -28,6 +28,18 @@ struct pm_record {
 	bool swap;
 };
 
+/** An array in a record, such as a call chain: unaligned 64-bit words in the file's order. */
+struct pm_words {
+	const uint8_t *bytes;
+	size_t count;
+	bool swap;
+};
+
+static inline uint64_t pm_words_at(const struct pm_words *words, size_t index)
+{
+	return pm_load_u64(words->bytes + 8 * index, words->swap);
+}
+
 /** Who and when: the head of a sample, or the trailer of another kernel record. */
 struct pm_record_id {
 	int32_t pid; /* -1 when absent, like tid and cpu */

@@ -3,7 +3,6 @@
 #define PM_PERFDATA_SAMPLE_H
 
 #include "perfdata/record.h"
-#include "perfdata/words.h"
 
 #define PM_BRANCH_ENTRY_SIZE 24
 

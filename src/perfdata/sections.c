@@ -50,9 +50,7 @@ bool pm_pack_record_end(struct pm_packer *packer, size_t start)
 		packer->bytes.size = start;
 		return false;
 	}
-	uint16_t field = (uint16_t)size;
-	field = pm_load_u16(&field, packer->swap);
-	memcpy(packer->bytes.data + start + RECORD_SIZE_AT, &field, sizeof(field));
+	pm_store_uint(packer->bytes.data + start + RECORD_SIZE_AT, 2, size, packer->swap);
 	return true;
 }
 

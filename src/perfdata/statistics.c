@@ -2,12 +2,15 @@
 
 #include "base/text.h"
 #include "perfdata/off_cpu.h"
-#include "perfdata/periods.h"
 
 #include <inttypes.h>
 
 /* Noise read as records could otherwise fill memory with made-up types. */
 #define MAX_OTHER_TYPES 4096
+/* The first period runs before the first sample: a second at the lowest rate. */
+#define SLACK_NS (2 * PM_NS_PER_SECOND)
+/* The fastest counter is that of issue slots, at about 8 in each of 5 cycles. */
+#define MAX_EVENTS_PER_NS 64
 
 static uint64_t period_of(const struct pm_record *record)
 {
@@ -135,6 +138,18 @@ void pm_statistics_report(const struct pm_statistics *statistics, struct pm_note
 	}
 	PM_MAP_EACH(entry, &statistics->by_other_type)
 		report_unknown(notes, entry->key, entry->number);
+}
+
+void pm_period_check(struct pm_notes *notes, const char *name, bool counts_time, uint64_t period,
+		     uint64_t span_ns)
+{
+	uint64_t needed_ns = counts_time ? period : period / MAX_EVENTS_PER_NS;
+	if (needed_ns > pm_saturating_add(span_ns, SLACK_NS))
+		pm_notes_item(notes, PM_NOTE_DAMAGE,
+			      "a sample claims a period longer than the whole recording, which "
+			      "distorts all shares; count samples instead (convert or diff with "
+			      "--weight samples, report with -n). Event",
+			      "%s", name);
 }
 
 void pm_statistics_check_periods(const struct pm_statistics *statistics,

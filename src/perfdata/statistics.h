@@ -33,7 +33,13 @@ struct pm_event_statistics pm_statistics_of_event(const struct pm_statistics *st
 uint64_t pm_statistics_lost(const struct pm_statistics *statistics);
 /** Notes losses, throttling and unknown records. */
 void pm_statistics_report(const struct pm_statistics *statistics, struct pm_notes *notes);
-/** Notes periods that cannot be true. */
+/**
+ * Notes as damage a @period of the event @name that is longer than the @span_ns from the first
+ * sample to the last: it would outweigh all others. Not for tracepoints or blocked time.
+ */
+void pm_period_check(struct pm_notes *notes, const char *name, bool counts_time, uint64_t period,
+		     uint64_t span_ns);
+/** Does so for the longest period of each event. */
 void pm_statistics_check_periods(const struct pm_statistics *statistics,
 				 const struct pm_header *header, struct pm_notes *notes);
 void pm_statistics_fini(struct pm_statistics *statistics);

@@ -228,8 +228,10 @@ struct pm_error *pm_item_has_frame_at(const struct pm_item *item, uint64_t vaddr
 	enum pm_frame_use use = PM_FRAME_UNKNOWN;
 	struct pm_frame frame;
 	PM_TRY(pm_item_place(item, vaddr, PM_MODE_UNKNOWN, &frame));
-	if (checker)
-		PM_TRY(pm_frame_use_of(&checker->uses, &frame, &use));
+	if (checker) {
+		use = pm_frame_use_of(&checker->uses, &frame);
+		PM_TRY(PM_MOVE(checker->uses.error));
+	}
 	*out = use == PM_FRAME_LINKED;
 	return NULL;
 }

@@ -100,38 +100,30 @@ static bool comes_back_to_code(const struct check *check)
 	return false;
 }
 
-/** False for the return addresses that the kernel or a runtime put there. */
-static struct pm_error *needs_call(struct check *check, const struct pm_frame *frame, bool *out)
+/** Whether a call must precede @frame: not if the kernel or a runtime put it on the stack. */
+static bool needs_call(struct check *check, const struct pm_frame *frame)
 {
-	enum pm_frame_use use;
-	PM_TRY(pm_frame_use_of(&check->checker->uses, frame, &use));
-	*out = use != PM_FRAME_SIGNAL && use != PM_FRAME_ROOT && use != PM_FRAME_PLANTED;
-	return NULL;
+	enum pm_frame_use use = pm_frame_use_of(&check->checker->uses, frame);
+	return use != PM_FRAME_SIGNAL && use != PM_FRAME_ROOT && use != PM_FRAME_PLANTED;
 }
 
-/** @use is that of the frame at hand. *@out_outer is where the next one stands. */
+/** The frame at hand has this @use and stands at @inner. The next one stands at @outer. */
 static struct pm_error *find_skipped(struct check *check, enum pm_frame_use use,
-				     struct pm_unwind_site *out_outer, struct pm_skipped *out)
+				     const struct pm_unwind_site *inner,
+				     const struct pm_unwind_site *outer, struct pm_skipped *out)
 {
 	struct pm_frame_use_cache *uses = &check->checker->uses;
 	const struct pm_frame *frame = &check->stack->frames[check->at];
 	*out = (struct pm_skipped){ PM_SKIPPED_UNKNOWN };
-	PM_TRY(pm_frame_use_cache_site(uses, frame + 1, out_outer));
-	if (!out_outer->binary)
+	if (!outer->binary)
 		return NULL;
-	struct pm_unwind_site inner;
 	struct pm_code_range function = { 0 };
-	PM_TRY(pm_frame_use_cache_site(uses, frame, &inner));
 	if (use == PM_FRAME_SIGNAL)
 		function.elf_addr = PM_INNER_INTERRUPTED;
-	else if (inner.binary == out_outer->binary)
-		PM_TRY(pm_frame_use_cache_function(uses, frame, &inner, &function));
-	PM_TRY(pm_skipped_callers_find(&check->checker->skipped, out_outer, function.elf_addr,
-				       out));
-	bool is_garbage = true;
-	if (out->kind == PM_SKIPPED_GARBAGE)
-		PM_TRY(needs_call(check, frame + 1, &is_garbage));
-	if (!is_garbage)
+	else if (inner->binary == outer->binary)
+		function = pm_frame_use_cache_function(uses, frame, inner);
+	PM_TRY(pm_skipped_callers_find(&check->checker->skipped, outer, function.elf_addr, out));
+	if (out->kind == PM_SKIPPED_GARBAGE && !needs_call(check, frame + 1))
 		out->kind = PM_SKIPPED_UNKNOWN;
 	return NULL;
 }
@@ -151,22 +143,6 @@ static void measure(const struct pm_frame *next, const struct pm_unwind_site *ou
 				      &elf_addr) ||
 	    elf_addr != wanted)
 		bridge->kind = PM_SKIPPED_UNKNOWN;
-}
-
-/** Only by the tables, as symbols may overlap. */
-static struct pm_error *widen_to_function(struct check *check, const struct pm_frame *frame,
-					  struct pm_code_range *offsets)
-{
-	struct pm_unwind_site site;
-	struct pm_code_range function = { 0 };
-	PM_TRY(pm_frame_use_cache_site(&check->checker->uses, frame, &site));
-	if (site.binary)
-		PM_TRY(pm_cfi_find_function(site.cfi, site.elf_addr, &function));
-	if (function.size)
-		*offsets =
-			(struct pm_code_range){ frame->offset - (site.elf_addr - function.elf_addr),
-						function.size };
-	return NULL;
 }
 
 /** Lends what lies between the frame at hand and the next. */
@@ -192,12 +168,19 @@ static struct pm_error *find_bridge(struct check *check, enum pm_frame_use use,
 	    slot->outer_offset == next->offset && pm_code_range_holds(slot->inner, offset))
 		return NULL;
 	struct pm_bridge bridge = { module, next->module, { offset, 1 }, next->offset };
-	struct pm_unwind_site outer;
+	const struct pm_unwind_site inner = pm_frame_use_cache_site(&check->checker->uses, frame);
+	const struct pm_unwind_site outer = pm_frame_use_cache_site(&check->checker->uses, next);
 	struct pm_skipped skipped;
-	PM_TRY(find_skipped(check, use, &outer, &skipped));
+	PM_TRY(find_skipped(check, use, &inner, &outer, &skipped));
 	measure(next, &outer, &skipped, &bridge);
-	if (has_inner)
-		PM_TRY(widen_to_function(check, frame, &bridge.inner));
+	/* The answer holds for the whole function: by the tables only, as symbols may overlap. */
+	struct pm_code_range function = { 0 };
+	if (has_inner && inner.binary)
+		function = pm_cfi_find_function(inner.cfi, inner.elf_addr);
+	if (function.size)
+		bridge.inner =
+			(struct pm_code_range){ offset - (inner.elf_addr - function.elf_addr),
+						function.size };
 	*slot = bridge;
 	return NULL;
 }
@@ -240,32 +223,26 @@ static struct pm_error *bridge(struct check *check, enum pm_frame_use use)
 	return NULL;
 }
 
-static struct pm_error *verify_link(struct check *check)
+static void verify_link(struct check *check)
 {
 	const struct pm_frame *caller = &check->stack->frames[check->at + 1];
-	struct pm_unwind_site site;
-	bool is_garbage = false;
+	const struct pm_unwind_site site = pm_frame_use_cache_site(&check->checker->uses, caller);
 	check->links_to_verify--;
-	PM_TRY(pm_frame_use_cache_site(&check->checker->uses, caller, &site));
-	if (site.binary && !pm_site_call_before(&site, pm_site_next(&site)).size)
-		PM_TRY(needs_call(check, caller, &is_garbage));
-	if (is_garbage)
+	if (site.binary && !pm_site_call_before(&site, pm_site_next(&site)).size &&
+	    needs_call(check, caller))
 		cut(check);
-	return NULL;
 }
 
 /** On AArch64 the kernel makes a record of the interrupted link register, which may be stale. */
-static struct pm_error *drop_interrupted_link(struct check *check)
+static void drop_interrupted_link(struct check *check)
 {
 	struct pm_stack *stack = check->stack;
 	struct pm_frame *frame = &stack->frames[check->at];
-	struct pm_unwind_site site;
-	PM_TRY(pm_frame_use_cache_site(&check->checker->uses, frame, &site));
+	const struct pm_unwind_site site = pm_frame_use_cache_site(&check->checker->uses, frame);
 	if (!pm_layout_has_link_register(site.layout) || check->at + 1 == stack->depth)
-		return NULL;
+		return;
 	unpack(stack, check->at + 1, 0);
 	memmove(frame + 1, frame + 2, (--stack->depth - check->at - 1) * sizeof(*frame));
-	return NULL;
 }
 
 static __attribute__((noinline)) struct pm_error *check_unusual(struct check *check,
@@ -283,7 +260,7 @@ static __attribute__((noinline)) struct pm_error *check_unusual(struct check *ch
 	if (use == PM_FRAME_UNKNOWN)
 		return NULL;
 	if (use == PM_FRAME_SIGNAL)
-		PM_TRY(drop_interrupted_link(check));
+		drop_interrupted_link(check);
 	if (check->at + 1 == stack->depth || !is_in_code(frame + 1, frame)) {
 		if (use != PM_FRAME_LINKED || check->links_to_verify || !comes_back_to_code(check))
 			cut(check);
@@ -291,7 +268,9 @@ static __attribute__((noinline)) struct pm_error *check_unusual(struct check *ch
 	}
 	if (use == PM_FRAME_UNTOUCHED || use == PM_FRAME_OVERWRITTEN || use == PM_FRAME_SIGNAL)
 		return bridge(check, use);
-	return check->links_to_verify ? verify_link(check) : NULL;
+	if (check->links_to_verify)
+		verify_link(check);
+	return NULL;
 }
 
 /** Whether the frame at hand is linked, or may be taken to be, and its caller is in code. */
@@ -312,29 +291,27 @@ struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stac
 {
 	struct check check = { checker, stack, first };
 	for (; check.at < stack->depth && !check.has_ended; check.at++) {
-		enum pm_frame_use use;
-		PM_TRY(pm_frame_use_of(&checker->uses, &stack->frames[check.at], &use));
+		enum pm_frame_use use = pm_frame_use_of(&checker->uses, &stack->frames[check.at]);
 		if (PM_UNLIKELY(!is_plain(&check, use)))
 			PM_TRY(check_unusual(&check, use));
 	}
-	return NULL;
+	return PM_MOVE(checker->uses.error);
 }
 
 struct pm_error *pm_chain_compare_functions(struct pm_chain_checker *checker,
 					    const struct pm_frame *frame,
 					    const struct pm_frame *other, enum pm_likeness *out)
 {
-	struct pm_unwind_site site;
+	const struct pm_unwind_site site = pm_frame_use_cache_site(&checker->uses, frame);
 	struct pm_code_range function = { 0 };
-	PM_TRY(pm_frame_use_cache_site(&checker->uses, frame, &site));
 	if (site.binary)
-		PM_TRY(pm_frame_use_cache_function(&checker->uses, frame, &site, &function));
+		function = pm_frame_use_cache_function(&checker->uses, frame, &site);
 	bool is_same = frame->module == other->module &&
 		       pm_code_range_holds(function, site.elf_addr + other->offset - frame->offset);
 	*out = function.size ? PM_OTHER_FUNCTION : PM_UNKNOWN_FUNCTION;
 	if (is_same)
 		*out = PM_SAME_FUNCTION;
-	return NULL;
+	return PM_MOVE(checker->uses.error);
 }
 
 struct pm_error *pm_chain_replace_leaf(struct pm_chain_checker *checker, struct pm_stack *stack,

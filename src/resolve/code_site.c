@@ -41,15 +41,12 @@ struct pm_stack_effect pm_site_call_before(const struct pm_unwind_site *site, ui
 	return (struct pm_stack_effect){ 0 };
 }
 
-struct pm_error *pm_site_function(const struct pm_unwind_site *site, uint64_t elf_addr,
-				  struct pm_code_range *out)
+struct pm_code_range pm_site_function(const struct pm_unwind_site *site, uint64_t elf_addr)
 {
-	PM_TRY(pm_cfi_find_function(site->cfi, elf_addr, out));
+	struct pm_code_range function = pm_cfi_find_function(site->cfi, elf_addr);
 	const struct pm_symbol *symbol =
-		out->size ? NULL : pm_binary_symbol_at(site->binary, elf_addr);
-	if (symbol)
-		*out = (struct pm_code_range){ symbol->elf_addr, symbol->size };
-	return NULL;
+		function.size ? NULL : pm_binary_symbol_at(site->binary, elf_addr);
+	return symbol ? (struct pm_code_range){ symbol->elf_addr, symbol->size } : function;
 }
 
 bool pm_symbol_is_named(const struct pm_symbol *symbol, const char *name)

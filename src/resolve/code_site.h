@@ -35,8 +35,7 @@ struct pm_stack_effect pm_site_effect(const struct pm_unwind_site *site, uint64_
 /** The call that returns to @elf_addr. Its size is 0 when none does. */
 struct pm_stack_effect pm_site_call_before(const struct pm_unwind_site *site, uint64_t elf_addr);
 /** The function that holds @elf_addr, by the unwind tables or else the symbols. Empty if none. */
-struct pm_error *pm_site_function(const struct pm_unwind_site *site, uint64_t elf_addr,
-				  struct pm_code_range *out);
+struct pm_code_range pm_site_function(const struct pm_unwind_site *site, uint64_t elf_addr);
 
 /** @symbol may be NULL. Go's assembly functions may have ".abi0" after their @name. */
 bool pm_symbol_is_named(const struct pm_symbol *symbol, const char *name);

@@ -1,15 +1,11 @@
 #include "resolve/frame.h"
 
-#define REMARK(text)                                                                \
-	{                                                                           \
-		text, &(const struct pm_module)                                     \
-		{                                                                   \
-			.path = text, .kind = PM_MODULE_MARKER, .index = UINT32_MAX \
-		}                                                                   \
-	}
+static const struct pm_module gap = { PM_GAP_FRAME, .kind = PM_MODULE_MARKER, .index = UINT32_MAX };
+static const struct pm_module cut = { PM_TRUNCATED_FRAME, .kind = PM_MODULE_MARKER,
+				      .index = UINT32_MAX };
 
-const struct pm_named_code pm_gap_remark = REMARK(PM_GAP_FRAME);
-const struct pm_named_code pm_cut_remark = REMARK(PM_TRUNCATED_FRAME);
+const struct pm_named_code pm_gap_remark = { PM_GAP_FRAME, &gap };
+const struct pm_named_code pm_cut_remark = { PM_TRUNCATED_FRAME, &cut };
 
 enum pm_chain_cut pm_stack_chain_cut(const struct pm_stack *stack)
 {

@@ -69,25 +69,21 @@ static bool sets_frame_pointer(const struct pm_unwind_site *site, struct pm_code
 }
 
 /** The tables say that a record was made, which leaves open whether the register points at it. */
-static struct pm_error *use_of_record(const struct pm_unwind_site *site,
-				      const struct pm_cfi_row *row, enum pm_frame_use *out,
-				      bool *out_is_uniform)
+static enum pm_frame_use use_of_record(const struct pm_unwind_site *site,
+				       const struct pm_cfi_row *row, bool *out_is_uniform)
 {
 	const struct pm_register_layout *layout = site->layout;
-	struct pm_code_range function;
-	PM_TRY(pm_site_function(site, site->elf_addr, &function));
+	struct pm_code_range function = pm_site_function(site, site->elf_addr);
 	bool is_set = row->is_from_go || row->columns[layout->frame_pointer].expression ||
 		      sets_frame_pointer(site, function);
 	bool has_just_saved =
 		pm_layout_has_link_register(layout) || row->cfa.offset == 2 * layout->word_size;
 	*out_is_uniform = !is_set && !has_just_saved;
 	if (!*out_is_uniform && pm_site_is_in_prologue_or_epilogue(site))
-		*out = PM_FRAME_UNTOUCHED;
-	else if (is_set)
-		*out = PM_FRAME_LINKED;
-	else
-		*out = function.size ? PM_FRAME_OVERWRITTEN : PM_FRAME_UNKNOWN;
-	return NULL;
+		return PM_FRAME_UNTOUCHED;
+	if (is_set)
+		return PM_FRAME_LINKED;
+	return function.size ? PM_FRAME_OVERWRITTEN : PM_FRAME_UNKNOWN;
 }
 
 /** The part of a Go function's @row that has no prologue, epilogue or signal trampoline in it. */
@@ -102,27 +98,25 @@ static struct pm_code_range go_interior(const struct pm_cfi_row *row, enum shape
 				       range.size - GO_PROLOGUE_BYTES - GO_EPILOGUE_BYTES };
 }
 
-static struct pm_error *use_by_row(const struct pm_unwind_site *site, const struct pm_cfi_row *row,
-				   enum pm_frame_use *out, struct pm_code_range *out_range)
+static enum pm_frame_use use_by_row(const struct pm_unwind_site *site, const struct pm_cfi_row *row,
+				    struct pm_code_range *out_range)
 {
-	bool is_uniform = !row->is_from_debug_frame && !row->is_from_go;
+	if (row->is_signal_frame)
+		return PM_FRAME_SIGNAL;
 	enum shape shape = shape_of_row(site->layout, row);
-	*out = pm_frame_use_of_row(site->layout, row);
 	if (row->is_from_go && pm_code_range_holds(go_interior(row, shape), site->elf_addr)) {
-		*out = shape == UNCHANGED ? PM_FRAME_UNTOUCHED : PM_FRAME_LINKED;
 		*out_range = go_interior(row, shape);
-		return NULL;
+		return shape == UNCHANGED ? PM_FRAME_UNTOUCHED : PM_FRAME_LINKED;
 	}
+	enum pm_frame_use use = pm_frame_use_of_row(site->layout, row);
+	bool is_uniform = true;
 	/* Clang describes no epilogue on AArch64 unless it is asked to. */
 	if (shape == IN_RECORD ||
-	    (shape == BASE_OF_FRAME && pm_layout_has_link_register(site->layout))) {
-		bool is_alike;
-		PM_TRY(use_of_record(site, row, out, &is_alike));
-		is_uniform &= is_alike;
-	}
-	if (is_uniform)
+	    (shape == BASE_OF_FRAME && pm_layout_has_link_register(site->layout)))
+		use = use_of_record(site, row, &is_uniform);
+	if (is_uniform && !row->is_from_debug_frame && !row->is_from_go)
 		*out_range = row->range;
-	return NULL;
+	return use;
 }
 
 static enum pm_frame_use use_by_rule(const struct pm_unwind_site *site,
@@ -147,23 +141,14 @@ static enum pm_frame_use use_by_rule(const struct pm_unwind_site *site,
 	}
 }
 
-struct pm_error *pm_frame_use_at(const struct pm_unwind_site *site, enum pm_frame_use *out,
-				 struct pm_code_range *out_range)
+enum pm_frame_use pm_frame_use_at(const struct pm_unwind_site *site,
+				  struct pm_code_range *out_range)
 {
-	struct pm_unwind_rule rule;
-	struct pm_cfi_row row;
 	*out_range = (struct pm_code_range){ 0 };
-	PM_TRY(pm_unwind_rule_at(site, &rule, &row));
-	if (!rule.is_from_row)
-		*out = use_by_rule(site, &rule);
-	else if (row.is_signal_frame)
-		*out = PM_FRAME_SIGNAL;
-	else
-		PM_TRY(use_by_row(site, &row, out, out_range));
-	bool starts_thread = false;
-	if (*out == PM_FRAME_UNTOUCHED || *out == PM_FRAME_OVERWRITTEN)
-		PM_TRY(pm_site_starts_thread(site, &starts_thread));
-	if (starts_thread)
-		*out = PM_FRAME_ROOT;
-	return NULL;
+	struct pm_cfi_row row;
+	const struct pm_unwind_rule rule = pm_unwind_rule_at(site, &row);
+	enum pm_frame_use use =
+		rule.is_from_row ? use_by_row(site, &row, out_range) : use_by_rule(site, &rule);
+	bool lacks_record = use == PM_FRAME_UNTOUCHED || use == PM_FRAME_OVERWRITTEN;
+	return lacks_record && pm_site_starts_thread(site) ? PM_FRAME_ROOT : use;
 }

@@ -24,8 +24,8 @@ enum pm_frame_use {
  * *@out_range is code for which the answer is the same. That is so for sampled addresses, and for
  * return addresses only if it is PM_FRAME_LINKED. It may be empty.
  */
-struct pm_error *pm_frame_use_at(const struct pm_unwind_site *site, enum pm_frame_use *out,
-				 struct pm_code_range *out_range);
+enum pm_frame_use pm_frame_use_at(const struct pm_unwind_site *site,
+				  struct pm_code_range *out_range);
 /** By a table's @row alone, for code whose instructions are not at hand. */
 enum pm_frame_use pm_frame_use_of_row(const struct pm_register_layout *layout,
 				      const struct pm_cfi_row *row);

@@ -1,9 +1,8 @@
 #include "resolve/frame_use_cache.h"
 
 #include "base/map.h"
+#include "base/parallel.h"
 #include "resolve/jit.h"
-
-#include <pthread.h>
 
 /* Of all binaries together. Maps take half as much address space, and memory only where used. */
 #define MAX_MAPPED_CODE_BYTES (512 * PM_MIB)
@@ -47,6 +46,7 @@ void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache)
 	PM_VECTOR_EACH(uses, &cache->modules)
 		pm_cfi_free(uses->site.cfi);
 	PM_VECTOR_FINI(&cache->modules);
+	pm_error_free(cache->error);
 }
 
 /** The first to ask for the map of @binary says how many offsets it is to have. */
@@ -73,22 +73,22 @@ static struct pm_error *open_map(struct pm_frame_use_cache *cache, const struct 
 	struct pm_section segment;
 	if (map->bits[0] || !pm_binary_bytes_at(site->binary, site->elf_addr, &segment))
 		return NULL;
-	pthread_mutex_lock(&cache->maps->lock);
-	struct pm_error *error =
-		find_map(cache->maps, site->binary, frame->offset + segment.size, map);
-	pthread_mutex_unlock(&cache->maps->lock);
-	return error;
+	return PM_LOCKED(&cache->maps->lock,
+			 find_map(cache->maps, site->binary, frame->offset + segment.size, map));
 }
 
-static struct pm_error *open_module(struct pm_binaries *binaries, const struct pm_module *module,
-				    struct pm_module_uses *uses)
+static struct pm_error *open_module(struct pm_frame_use_cache *cache,
+				    const struct pm_module *module)
 {
+	if (module->index >= cache->modules.count)
+		PM_TRY(PM_VECTOR_RESIZE(&cache->modules, module->index + 1));
+	struct pm_module_uses *uses = &cache->modules.items[module->index];
 	struct pm_found_binary found = { 0 };
 	uses->is_open = true;
 	if (pm_jit_may_name(module))
 		uses->use_without_binary = PM_FRAME_GENERATED;
 	else if (module->kind == PM_MODULE_FILE || module->kind == PM_MODULE_VDSO)
-		PM_TRY(pm_binaries_find(binaries, module, &found));
+		PM_TRY(pm_binaries_find(cache->binaries, module, &found));
 	if (!found.binary)
 		return NULL;
 	const struct pm_binary_facts *facts = pm_binary_facts(found.binary);
@@ -102,24 +102,18 @@ static struct pm_error *open_module(struct pm_binaries *binaries, const struct p
 	return NULL;
 }
 
-struct pm_error *pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
-					 const struct pm_frame *frame, struct pm_unwind_site *out)
+struct pm_unwind_site pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
+					      const struct pm_frame *frame)
 {
-	const struct pm_module *module = frame->module;
-	*out = (struct pm_unwind_site){ 0 };
-	if (!module || frame->code)
-		return NULL;
-	if (module->index >= cache->modules.count)
-		PM_TRY(PM_VECTOR_RESIZE(&cache->modules, module->index + 1));
-	struct pm_module_uses *uses = &cache->modules.items[module->index];
-	if (!uses->is_open)
-		PM_TRY(open_module(cache->binaries, module, uses));
-	*out = uses->site;
-	out->is_return_address = frame->is_return_address;
-	if (out->binary &&
-	    !pm_binary_module_address(out->binary, module, frame->offset, &out->elf_addr))
-		out->binary = NULL;
-	return NULL;
+	const struct pm_module *module = frame->code ? NULL : frame->module;
+	if (module && !pm_module_uses(cache, module)->is_open)
+		cache->error = pm_error_first(cache->error, open_module(cache, module));
+	struct pm_unwind_site site = pm_module_uses(cache, module)->site;
+	site.is_return_address = frame->is_return_address;
+	if (site.binary &&
+	    !pm_binary_module_address(site.binary, module, frame->offset, &site.elf_addr))
+		site.binary = NULL;
+	return site;
 }
 
 /** Returns whether *@out is already that of @place. If not, it is emptied for it. */
@@ -134,21 +128,17 @@ static bool find_slot(struct pm_frame_use_cache *cache, const struct pm_module *
 	return false;
 }
 
-struct pm_error *pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
-					     const struct pm_frame *frame,
-					     const struct pm_unwind_site *site,
-					     struct pm_code_range *out)
+struct pm_code_range pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
+						 const struct pm_frame *frame,
+						 const struct pm_unwind_site *site)
 {
 	struct pm_frame_use_slot *slot;
 	find_slot(cache, frame->module, frame->offset / FUNCTION_GRAIN, FUNCTION, &slot);
-	if (pm_code_range_holds(slot->function, site->elf_addr)) {
-		*out = slot->function;
-		return NULL;
-	}
+	if (pm_code_range_holds(slot->function, site->elf_addr))
+		return slot->function;
 	/* Symbols may overlap, so only what the tables say holds for other addresses too. */
-	PM_TRY(pm_cfi_find_function(site->cfi, site->elf_addr, &slot->function));
-	*out = slot->function;
-	return out->size ? NULL : pm_site_function(site, site->elf_addr, out);
+	slot->function = pm_cfi_find_function(site->cfi, site->elf_addr);
+	return slot->function.size ? slot->function : pm_site_function(site, site->elf_addr);
 }
 
 static void fill(const struct pm_frame_use_map *map, bool is_return_address, uint64_t start,
@@ -194,27 +184,23 @@ static enum pm_frame_use use_of_named_code(const struct pm_frame *frame)
 	return layout && layout->word_size ? pm_frame_use_of_row(layout, &row) : PM_FRAME_GENERATED;
 }
 
-struct pm_error *pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
-					const struct pm_frame *frame, enum pm_frame_use *out)
+enum pm_frame_use pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
+					 const struct pm_frame *frame)
 {
-	*out = frame->code ? use_of_named_code(frame) : PM_FRAME_UNKNOWN;
-	if (!frame->module || frame->code)
-		return NULL;
-	struct pm_unwind_site site;
-	PM_TRY(pm_frame_use_cache_site(cache, frame, &site));
-	const struct pm_module_uses *uses = &cache->modules.items[frame->module->index];
-	*out = uses->use_without_binary;
+	if (frame->code)
+		return use_of_named_code(frame);
+	const struct pm_unwind_site site = pm_frame_use_cache_site(cache, frame);
+	const struct pm_module_uses *uses = pm_module_uses(cache, frame->module);
 	if (!site.binary)
-		return NULL;
+		return uses->use_without_binary;
 	struct pm_frame_use_slot *slot;
 	if (!find_slot(cache, frame->module, frame->offset,
 		       frame->is_return_address ? RETURN_USE : SAMPLED_USE, &slot)) {
 		struct pm_code_range alike;
-		PM_TRY(pm_frame_use_at(&site, &slot->use, &alike));
-		PM_TRY(open_map(cache, frame, &site));
+		slot->use = pm_frame_use_at(&site, &alike);
+		cache->error = pm_error_first(cache->error, open_map(cache, frame, &site));
 		if (slot->use != PM_FRAME_UNKNOWN && slot->use <= PM_FRAME_OVERWRITTEN)
 			remember(&uses->map, frame, site.elf_addr, alike, slot->use);
 	}
-	*out = slot->use;
-	return NULL;
+	return slot->use;
 }

@@ -44,6 +44,7 @@ struct pm_frame_use_slot {
 struct pm_frame_use_cache {
 	struct pm_binaries *binaries;
 	struct pm_frame_use_maps *maps;
+	struct pm_error *error; /* the first; lookups answer "unknown", and the caller takes it */
 	PM_VECTOR(struct pm_module_uses) modules; /* by index */
 	/* The answers that no map has room for, and the functions around addresses. */
 	struct pm_frame_use_slot slots[1 << PM_FRAME_USE_SLOT_BITS];
@@ -52,16 +53,15 @@ struct pm_frame_use_cache {
 void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache);
 
 /** Where @frame stands. Its binary is NULL when it has none that can be read. */
-struct pm_error *pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
-					 const struct pm_frame *frame, struct pm_unwind_site *out);
+struct pm_unwind_site pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
+					      const struct pm_frame *frame);
 /** The function that holds @frame, whose @site has a binary. */
-struct pm_error *pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
-					     const struct pm_frame *frame,
-					     const struct pm_unwind_site *site,
-					     struct pm_code_range *out);
+struct pm_code_range pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
+						 const struct pm_frame *frame,
+						 const struct pm_unwind_site *site);
 /** Works out what the maps do not say. For pm_frame_use_of() alone. */
-struct pm_error *pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
-					const struct pm_frame *frame, enum pm_frame_use *out);
+enum pm_frame_use pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
+					 const struct pm_frame *frame);
 
 /** @offset lies within @map. PM_FRAME_UNKNOWN also where nobody has asked yet. */
 static inline enum pm_frame_use pm_frame_use_at_offset(const struct pm_frame_use_map *map,
@@ -91,16 +91,14 @@ static PM_ALWAYS_INLINE void pm_frame_use_prefetch(const struct pm_frame_use_cac
 		__builtin_prefetch((const void *)&map->bits[false][frame->offset / 4]);
 }
 
-static inline struct pm_error *pm_frame_use_of(struct pm_frame_use_cache *cache,
-					       const struct pm_frame *frame, enum pm_frame_use *out)
+static inline enum pm_frame_use pm_frame_use_of(struct pm_frame_use_cache *cache,
+						const struct pm_frame *frame)
 {
 	const struct pm_frame_use_map *map = &pm_module_uses(cache, frame->module)->map;
-	*out = PM_LIKELY(frame->offset < map->size) ?
-		       pm_frame_use_at_offset(map, frame->offset, frame->is_return_address) :
-		       PM_FRAME_UNKNOWN;
-	if (PM_LIKELY(*out != PM_FRAME_UNKNOWN))
-		return NULL;
-	return pm_frame_use_cache_add(cache, frame, out);
+	enum pm_frame_use use = PM_FRAME_UNKNOWN;
+	if (PM_LIKELY(frame->offset < map->size))
+		use = pm_frame_use_at_offset(map, frame->offset, frame->is_return_address);
+	return PM_LIKELY(use != PM_FRAME_UNKNOWN) ? use : pm_frame_use_cache_add(cache, frame);
 }
 
 #endif

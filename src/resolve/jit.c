@@ -1,12 +1,12 @@
 #include "resolve/jit.h"
 
 #include "base/file.h"
-#include "object/demangle_java.h"
+#include "base/parallel.h"
+#include "object/demangle.h"
 #include "resolve/jit_choice.h"
 #include "resolve/jit_clock.h"
 #include "resolve/jit_runtimes.h"
 
-#include <pthread.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -316,12 +316,8 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 		return NULL;
 	const struct pm_jit_subject subject = { view->pid, view->started_ns, view->jit_dump };
 	struct pm_jit_process **slot = &cache->processes[(uint32_t)view->pid % CACHED_PROCESSES];
-	if (PM_UNLIKELY(!*slot || memcmp(&(*slot)->key, &subject, sizeof(subject)) != 0)) {
-		pthread_mutex_lock(&cache->jit->lock);
-		struct pm_error *error = find_process(cache->jit, &subject, 0, slot);
-		pthread_mutex_unlock(&cache->jit->lock);
-		PM_TRY(error);
-	}
+	if (PM_UNLIKELY(!*slot || memcmp(&(*slot)->key, &subject, sizeof(subject)) != 0))
+		PM_TRY(PM_LOCKED(&cache->jit->lock, find_process(cache->jit, &subject, 0, slot)));
 	struct pm_jit_process *process = *slot;
 	if (!process->has_names) {
 		if (module)

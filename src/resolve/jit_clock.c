@@ -45,9 +45,7 @@ static int64_t stated_date(const struct pm_header *header, uint64_t time_ns)
 /** The recording's file was written after its last record. 0 when it has no date. */
 static int64_t latest_by_file(const struct pm_jit_options *options, uint64_t time_ns)
 {
-	uint64_t first_ns;
-	uint64_t last_ns;
-	pm_jit_lives_span(options->lives, &first_ns, &last_ns);
+	uint64_t last_ns = pm_jit_lives_last_ns(options->lives);
 	int64_t written_ns = PM_MIN(options->origin->written_at_ns, LAST_DATE_NS);
 	int64_t rest_ns = PM_MAX(distance_ns(time_ns, last_ns), 0);
 	if (!written_ns)
@@ -58,9 +56,7 @@ static int64_t latest_by_file(const struct pm_jit_options *options, uint64_t tim
 /** The recorder made its file before the first record. 0 for a copy. */
 static int64_t earliest_by_file(const struct pm_jit_options *options, uint64_t time_ns)
 {
-	uint64_t first_ns;
-	uint64_t last_ns;
-	pm_jit_lives_span(options->lives, &first_ns, &last_ns);
+	uint64_t first_ns = pm_jit_lives_first_ns(options->lives);
 	int64_t since_ns = distance_ns(first_ns, time_ns);
 	if (!options->origin->created_at_ns || !first_ns || since_ns < 0)
 		return 0;

@@ -1,10 +1,9 @@
 #include "resolve/jit_lives.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 #include "machine/machine.h"
 #include "perfdata/reader.h"
-
-#include <pthread.h>
 
 /* Later processes are named from their own files alone. */
 #define MAX_KEPT_LIVES (1U << 18)
@@ -360,10 +359,7 @@ struct pm_error *pm_jit_lives_add(struct pm_jit_lives *lives, const struct pm_re
 {
 	if (!is_about_a_process(lives->header, record))
 		return NULL;
-	pthread_mutex_lock(&lives->past_lock);
-	struct pm_error *error = add_record(&lives->past, record);
-	pthread_mutex_unlock(&lives->past_lock);
-	return error;
+	return PM_LOCKED(&lives->past_lock, add_record(&lives->past, record));
 }
 
 struct pm_jit_life pm_jit_lives_recall(struct pm_jit_lives *lives, int32_t pid, uint64_t started_ns)
@@ -396,9 +392,12 @@ struct pm_error *pm_jit_lives_foresee(struct pm_jit_lives *lives, int32_t pid, u
 	return NULL;
 }
 
-void pm_jit_lives_span(const struct pm_jit_lives *lives, uint64_t *out_first_ns,
-		       uint64_t *out_last_ns)
+uint64_t pm_jit_lives_first_ns(const struct pm_jit_lives *lives)
 {
-	*out_first_ns = lives->whole.first_ns;
-	*out_last_ns = lives->whole.last_ns;
+	return lives->whole.first_ns;
+}
+
+uint64_t pm_jit_lives_last_ns(const struct pm_jit_lives *lives)
+{
+	return lives->whole.last_ns;
 }

@@ -65,8 +65,8 @@ struct pm_jit_life pm_jit_lives_recall(struct pm_jit_lives *lives, int32_t pid,
 /** All that the recording tells of it. The first call reads the recording through. */
 struct pm_error *pm_jit_lives_foresee(struct pm_jit_lives *lives, int32_t pid, uint64_t started_ns,
 				      struct pm_jit_life *out);
-/** The times of the first and last record, once pm_jit_lives_foresee() has read them; else 0. */
-void pm_jit_lives_span(const struct pm_jit_lives *lives, uint64_t *out_first_ns,
-		       uint64_t *out_last_ns);
+/* The times of the first and last record, once pm_jit_lives_foresee() has read them; else 0. */
+uint64_t pm_jit_lives_first_ns(const struct pm_jit_lives *lives);
+uint64_t pm_jit_lives_last_ns(const struct pm_jit_lives *lives);
 
 #endif

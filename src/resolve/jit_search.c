@@ -59,9 +59,7 @@ static bool is_this_host(const struct pm_jit_options *options)
 /** Whether what has the pid now started while the recording ran, or before. */
 static bool is_recorded_one(const struct search *search, const struct pm_jit_life *life)
 {
-	uint64_t first_ns;
-	uint64_t last_ns;
-	pm_jit_lives_span(search->options->lives, &first_ns, &last_ns);
+	uint64_t last_ns = pm_jit_lives_last_ns(search->options->lives);
 	int64_t started_ns = pm_jit_date(search->live.started_at_s - PM_CLOCK_SLACK_S, 0);
 	return search->is_still_running && life->files_closed_ns == PM_JIT_NEVER &&
 	       !(last_ns && pm_jit_date_is_after(search->options, started_ns, last_ns));

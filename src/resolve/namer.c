@@ -28,7 +28,7 @@ void pm_namer_fini(struct pm_namer *namer)
 		struct module_names *names = entry->pointer;
 		if (!names)
 			continue;
-		pm_simpleperf_symbols_fini(&names->stored);
+		pm_symbol_table_fini(&names->stored.table);
 		pm_cfi_free(names->cfi);
 		pm_map_fini(&names->stand_ins);
 	}
@@ -65,7 +65,7 @@ static struct pm_error *load_lists(struct pm_namer *namer, const struct pm_modul
 		PM_TRY(pm_binaries_kernel_names(namer->binaries, module, &names->kernel));
 	struct pm_error *error = pm_simpleperf_symbols_init(&names->stored, module);
 	if (error)
-		pm_simpleperf_symbols_fini(&names->stored);
+		pm_symbol_table_fini(&names->stored.table);
 	return error;
 }
 
@@ -128,8 +128,7 @@ static struct pm_error *find_stand_in(struct pm_namer *namer, struct module_name
 		return NULL;
 	if (!names->cfi)
 		PM_TRY(pm_cfi_new(names->binary, &names->cfi));
-	struct pm_code_range function;
-	PM_TRY(pm_cfi_find_function(names->cfi, elf_addr, &function));
+	struct pm_code_range function = pm_cfi_find_function(names->cfi, elf_addr);
 	if (!function.size)
 		return NULL;
 	struct pm_map_entry *entry = pm_map_entry(&names->stand_ins, function.elf_addr);

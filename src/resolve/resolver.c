@@ -296,12 +296,14 @@ static void add_hardware_calls(const struct pm_resolver *resolver, struct builde
 	}
 }
 
+/** Sets the verdict on @module, if it has none yet. */
 static struct pm_error *judge_module(struct pm_resolver *resolver, const struct pm_module *module)
 {
 	if (module->index >= resolver->jit_verdicts.count)
 		PM_TRY(PM_VECTOR_RESIZE(&resolver->jit_verdicts, module->index + 1));
-	resolver->jit_verdicts.items[module->index] =
-		pm_jit_may_name(module) ? JIT_POSSIBLE : JIT_NEVER;
+	uint8_t *verdict = &resolver->jit_verdicts.items[module->index];
+	if (*verdict == JIT_UNDECIDED)
+		*verdict = pm_jit_may_name(module) ? JIT_POSSIBLE : JIT_NEVER;
 	return NULL;
 }
 
@@ -313,8 +315,7 @@ static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_
 		const struct pm_module *module = frame->module;
 		if ((module && module == compiled) || frame->mode != PM_MODE_USER || frame->code)
 			continue;
-		if (module && (module->index >= resolver->jit_verdicts.count ||
-			       resolver->jit_verdicts.items[module->index] == JIT_UNDECIDED))
+		if (module)
 			PM_TRY(judge_module(resolver, module));
 		if (module && resolver->jit_verdicts.items[module->index] == JIT_NEVER)
 			compiled = module;

@@ -84,7 +84,7 @@ static struct pm_error *summarize(struct search *search, struct pm_code_range fu
 		site.elf_addr = sweep.elf_addr;
 		site.is_return_address = false;
 		if (!pm_code_range_holds(alike, site.elf_addr))
-			PM_TRY(pm_frame_use_at(&site, &use, &alike));
+			use = pm_frame_use_at(&site, &alike);
 		PM_TRY(PM_VECTOR_PUSH(&search->known->exits,
 				      (struct pm_code_exit){ sweep.elf_addr + effect->size,
 							     effect->is_direct ? effect->target : 0,
@@ -100,8 +100,7 @@ static struct pm_error *find_exits(struct search *search, uint64_t elf_addr,
 				   struct pm_function_exits *out)
 {
 	struct pm_skipped_callers *known = search->known;
-	struct pm_code_range function;
-	PM_TRY(pm_site_function(search->site, elf_addr, &function));
+	struct pm_code_range function = pm_site_function(search->site, elf_addr);
 	const uint64_t key[] = { (uintptr_t)search->site->binary, function.elf_addr,
 				 function.size };
 	uint32_t id;

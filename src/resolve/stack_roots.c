@@ -70,35 +70,30 @@ static bool ends_thread(const struct pm_unwind_site *site, struct pm_code_range 
 	return false;
 }
 
-struct pm_error *pm_site_starts_thread(const struct pm_unwind_site *site, bool *out)
+bool pm_site_starts_thread(const struct pm_unwind_site *site)
 {
-	*out = false;
 	if (!site->is_return_address)
-		return NULL;
+		return false;
 	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
-	*out = symbol && (pm_text_starts_with(symbol->name, "__libc_start_") ||
-			  pm_symbol_is_named(symbol, "libc_start_main_stage2") ||
-			  pm_symbol_is_named(symbol, "start_thread"));
-	if (*out || pm_site_call_before(site, pm_site_next(site)).is_direct)
-		return NULL;
+	if (symbol && (pm_text_starts_with(symbol->name, "__libc_start_") ||
+		       pm_symbol_is_named(symbol, "libc_start_main_stage2") ||
+		       pm_symbol_is_named(symbol, "start_thread")))
+		return true;
+	if (pm_site_call_before(site, pm_site_next(site)).is_direct)
+		return false;
 	/* Distributions strip these names, but no other function ends its thread by itself. */
-	struct pm_code_range function;
-	PM_TRY(pm_site_function(site, site->elf_addr, &function));
-	*out = ends_thread(site, (struct pm_code_range){ pm_site_next(site), EXIT_CODE_SIZE }) ||
+	struct pm_code_range function = pm_site_function(site, site->elf_addr);
+	return ends_thread(site, (struct pm_code_range){ pm_site_next(site), EXIT_CODE_SIZE }) ||
 	       (never_returns(site, function) && ends_thread(site, function));
-	return NULL;
 }
 
-struct pm_error *pm_site_is_planted(const struct pm_unwind_site *site, bool *out)
+bool pm_site_is_planted(const struct pm_unwind_site *site)
 {
 	uint64_t next = pm_site_next(site);
-	*out = false;
 	if (!site->is_return_address || pm_site_call_before(site, next).size)
-		return NULL;
-	struct pm_code_range function;
-	PM_TRY(pm_site_function(site, next, &function));
+		return false;
+	struct pm_code_range function = pm_site_function(site, next);
 	/* Boost.Context plants a label inside the function that does the planting. */
-	*out = (function.elf_addr == next && never_returns(site, function)) ||
+	return (function.elf_addr == next && never_returns(site, function)) ||
 	       pm_symbol_is_named(pm_binary_symbol_at(site->binary, next), "make_fcontext");
-	return NULL;
 }

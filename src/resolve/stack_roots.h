@@ -17,12 +17,12 @@ bool pm_site_is_entry_code(const struct pm_unwind_site *site);
  * Whether @site is where the C library calls main() or a thread's function. Only its own start-up
  * code is above that.
  */
-struct pm_error *pm_site_starts_thread(const struct pm_unwind_site *site, bool *out);
+bool pm_site_starts_thread(const struct pm_unwind_site *site);
 
 /**
  * Whether @site is a return address that no call left: makecontext() and its like put one at the
  * top of a new stack. It is the address of the code that ends the coroutine.
  */
-struct pm_error *pm_site_is_planted(const struct pm_unwind_site *site, bool *out);
+bool pm_site_is_planted(const struct pm_unwind_site *site);
 
 #endif

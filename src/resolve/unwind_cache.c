@@ -9,7 +9,8 @@
 #define MAX_RULES (PM_UNWIND_RULE_SLOTS / 4 * 3)
 #define RULES_OF_A_BUSY_TABLE 32
 
-struct known_module {
+struct pm_unwind_module {
+	bool is_open;
 	struct pm_binary *binary; /* NULL when it is missing */
 	struct pm_cfi *cfi;
 	bool knows_language;
@@ -34,14 +35,11 @@ void pm_unwind_rules_free(struct pm_unwind_rules *rules)
 
 void pm_unwind_cache_fini(struct pm_unwind_cache *cache)
 {
-	PM_MAP_EACH(entry, &cache->modules) {
-		struct known_module *known = entry->pointer;
-		if (known)
-			pm_cfi_free(known->cfi);
-		free(known);
-	}
-	pm_map_fini(&cache->modules);
+	PM_VECTOR_EACH(known, &cache->modules)
+		pm_cfi_free(known->cfi);
+	PM_VECTOR_FINI(&cache->modules);
 	pm_unwind_rules_free(cache->own_rules);
+	pm_error_free(cache->error);
 }
 
 /** Runtimes that keep code from being both writable and executable map it from a memory file. */
@@ -50,47 +48,36 @@ static bool is_generated_code(const struct pm_module *module)
 	return module->kind == PM_MODULE_ANONYMOUS || strncmp(module->path, "/memfd:", 7) == 0;
 }
 
-static struct pm_error *open_module(struct pm_binaries *binaries, const struct pm_module *module,
-				    struct known_module *known)
+static struct pm_error *open_module(struct pm_unwind_cache *cache, const struct pm_module *module)
 {
-	if (module->kind != PM_MODULE_FILE && module->kind != PM_MODULE_VDSO)
+	if (module->index >= cache->modules.count)
+		PM_TRY(PM_VECTOR_RESIZE(&cache->modules, module->index + 1));
+	struct pm_unwind_module *known = &cache->modules.items[module->index];
+	if (known->is_open || (module->kind != PM_MODULE_FILE && module->kind != PM_MODULE_VDSO))
 		return NULL;
+	known->is_open = true;
 	struct pm_found_binary found;
-	PM_TRY(pm_binaries_find(binaries, module, &found));
-	if (!found.binary)
-		return NULL;
-	PM_TRY(pm_cfi_new(found.binary, &known->cfi));
+	PM_TRY(pm_binaries_find(cache->binaries, module, &found));
+	if (found.binary)
+		PM_TRY(pm_cfi_new(found.binary, &known->cfi));
 	known->binary = found.binary;
 	return NULL;
 }
 
-static struct pm_error *find_module(struct pm_unwind_cache *cache, const struct pm_module *module,
-				    struct known_module **out)
+/** Lends what is known of @module until the next call. NULL when it has no binary. */
+static struct pm_unwind_module *find_module(struct pm_unwind_cache *cache,
+					    const struct pm_module *module)
 {
-	struct pm_map_entry *entry = pm_map_entry(&cache->modules, module->index);
-	PM_TRY_ALLOC(entry);
-	if (!entry->pointer) {
-		entry->pointer = calloc(1, sizeof(struct known_module));
-		PM_TRY_ALLOC(entry->pointer);
-		PM_TRY(open_module(cache->binaries, module, entry->pointer));
-	}
-	*out = entry->pointer;
-	return NULL;
+	cache->error = pm_error_first(cache->error, open_module(cache, module));
+	struct pm_unwind_module *known = cache->error ? NULL : &cache->modules.items[module->index];
+	return known && known->binary ? known : NULL;
 }
 
-static enum pm_architecture architecture_of(const struct known_module *known)
+enum pm_architecture pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
+						  const struct pm_module *module)
 {
-	return known->binary ? pm_binary_facts(known->binary)->architecture : PM_ARCH_UNKNOWN;
-}
-
-struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
-					      const struct pm_module *module,
-					      enum pm_architecture *out)
-{
-	struct known_module *known;
-	PM_TRY(find_module(cache, module, &known));
-	*out = architecture_of(known);
-	return NULL;
+	const struct pm_unwind_module *known = find_module(cache, module);
+	return known ? pm_binary_facts(known->binary)->architecture : PM_ARCH_UNKNOWN;
 }
 
 /*
@@ -103,34 +90,29 @@ static struct pm_unwind_rule rule_without_binary(const struct pm_module *module)
 	return (struct pm_unwind_rule){ has_chain ? PM_RULE_FRAME_POINTER : PM_RULE_NO_BINARY };
 }
 
-struct pm_error *pm_unwind_cache_site(struct pm_unwind_cache *cache,
-				      const struct pm_register_layout *layout,
-				      const struct pm_frame *frame, struct pm_unwind_site *out)
+struct pm_unwind_site pm_unwind_cache_site(struct pm_unwind_cache *cache,
+					   const struct pm_register_layout *layout,
+					   const struct pm_frame *frame)
 {
-	struct known_module *known;
-	PM_TRY(find_module(cache, frame->module, &known));
-	*out = (struct pm_unwind_site){ layout, known->binary, known->cfi, 0,
+	const struct pm_unwind_module *known = find_module(cache, frame->module);
+	uint64_t elf_addr;
+	if (!known || pm_binary_facts(known->binary)->architecture != layout->architecture ||
+	    !pm_binary_module_address(known->binary, frame->module, frame->offset, &elf_addr))
+		return (struct pm_unwind_site){ 0 };
+	return (struct pm_unwind_site){ layout, known->binary, known->cfi, elf_addr,
 					frame->is_return_address };
-	if (architecture_of(known) != layout->architecture ||
-	    !pm_binary_module_address(known->binary, frame->module, frame->offset, &out->elf_addr))
-		out->binary = NULL;
-	return NULL;
 }
 
-struct pm_error *pm_unwind_cache_is_python(struct pm_unwind_cache *cache,
-					   const struct pm_module *module, bool *out)
+bool pm_unwind_cache_is_python(struct pm_unwind_cache *cache, const struct pm_module *module)
 {
-	struct known_module *known;
-	uint64_t elf_addr;
-	PM_TRY(find_module(cache, module, &known));
-	if (!known->knows_language)
-		known->is_python =
-			known->binary &&
-			pm_binary_symbol_value(known->binary, "PyUnstable_PerfMapState_Init",
-					       &elf_addr);
-	known->knows_language = true;
-	*out = known->is_python;
-	return NULL;
+	struct pm_unwind_module *known = find_module(cache, module);
+	if (known && !known->knows_language) {
+		uint64_t elf_addr;
+		known->is_python = pm_binary_symbol_value(
+			known->binary, "PyUnstable_PerfMapState_Init", &elf_addr);
+		known->knows_language = true;
+	}
+	return known && known->is_python;
 }
 
 static struct pm_error *make_rule(struct pm_unwind_cache *cache,
@@ -138,16 +120,12 @@ static struct pm_error *make_rule(struct pm_unwind_cache *cache,
 				  const struct pm_frame *frame, struct pm_unwind_rule *out,
 				  struct pm_cfi_row *out_row)
 {
-	struct pm_unwind_site site;
-	PM_TRY(pm_unwind_cache_site(cache, layout, frame, &site));
-	if (!site.binary) {
+	const struct pm_unwind_site site = pm_unwind_cache_site(cache, layout, frame);
+	if (site.binary)
+		*out = pm_unwind_rule_at(&site, out_row);
+	if (!site.binary || (out->kind == PM_RULE_NONE && frame->module->kind == PM_MODULE_VDSO))
 		*out = rule_without_binary(frame->module);
-		return NULL;
-	}
-	PM_TRY(pm_unwind_rule_at(&site, out, out_row));
-	if (out->kind == PM_RULE_NONE && frame->module->kind == PM_MODULE_VDSO)
-		*out = rule_without_binary(frame->module);
-	return NULL;
+	return PM_MOVE(cache->error);
 }
 
 static struct pm_error *count_new_rule(struct pm_unwind_cache *cache)

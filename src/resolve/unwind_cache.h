@@ -6,7 +6,7 @@
 #ifndef PM_RESOLVE_UNWIND_CACHE_H
 #define PM_RESOLVE_UNWIND_CACHE_H
 
-#include "base/map.h"
+#include "base/vector.h"
 #include "object/binaries.h"
 #include "resolve/frame.h"
 #include "resolve/unwind_rule.h"
@@ -44,27 +44,26 @@ struct pm_cached_row {
 /** Set `binaries` and `rules`, and zero the rest. */
 struct pm_unwind_cache {
 	struct pm_binaries *binaries;
-	struct pm_map modules;	       /* by index */
-	struct pm_unwind_rules *rules; /* the shared ones, or `own_rules` */
+	PM_VECTOR(struct pm_unwind_module) modules; /* by index */
+	struct pm_unwind_rules *rules;		    /* the shared ones, or `own_rules` */
 	struct pm_unwind_rules *own_rules;
+	struct pm_error *error; /* the first; lookups find no binary, and the caller takes it */
 	struct pm_cached_row rows[PM_UNWIND_ROW_SLOTS];
 };
 
 void pm_unwind_cache_fini(struct pm_unwind_cache *cache);
 
 /** The architecture of @module's binary; unknown when that is missing. */
-struct pm_error *pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
-					      const struct pm_module *module,
-					      enum pm_architecture *out);
+enum pm_architecture pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
+						  const struct pm_module *module);
 
 /** Where @frame stands. Its binary is NULL when that is missing, or is for another processor. */
-struct pm_error *pm_unwind_cache_site(struct pm_unwind_cache *cache,
-				      const struct pm_register_layout *layout,
-				      const struct pm_frame *frame, struct pm_unwind_site *out);
+struct pm_unwind_site pm_unwind_cache_site(struct pm_unwind_cache *cache,
+					   const struct pm_register_layout *layout,
+					   const struct pm_frame *frame);
 
 /** Whether @module holds a Python interpreter that can write a perf map: 3.12 or later. */
-struct pm_error *pm_unwind_cache_is_python(struct pm_unwind_cache *cache,
-					   const struct pm_module *module, bool *out);
+bool pm_unwind_cache_is_python(struct pm_unwind_cache *cache, const struct pm_module *module);
 
 /** Works out a rule that the cache lacks. For pm_unwind_cache_rule() alone. */
 struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,

@@ -248,24 +248,20 @@ static bool make_row(const struct pm_register_layout *layout, struct path *path,
 	return row->columns[row->return_column].kind != PM_CFI_UNDEFINED;
 }
 
-struct pm_error *pm_unwind_row_from_code(const struct pm_unwind_site *site, struct pm_cfi_row *out,
-					 bool *out_found)
+bool pm_unwind_row_from_code(const struct pm_unwind_site *site, struct pm_cfi_row *out)
 {
-	PM_AUTO_FREE struct search *search = calloc(1, sizeof(*search));
-	PM_TRY_ALLOC(search);
-	search->site = site;
-	search->symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
+	struct search search = { site, pm_binary_symbol_at(site->binary, site->elf_addr) };
 	struct path path = { 0 };
 	for (uint8_t number = 0; number < PM_CFI_COLUMNS; number++)
 		path.registers[number] = (struct value){ SUM, number };
 	if (site->is_return_address)
 		pass_call(site, pm_site_call_before(site, pm_site_next(site)), &path);
-	if (!is_past_function(search, pm_site_next(site)))
-		postpone(search, &path, pm_site_next(site));
-	*out_found = false;
-	while (search->waiting_count && !*out_found) {
-		path = take_waiting(search);
-		*out_found = follow(search, &path) && make_row(site->layout, &path, out);
+	if (!is_past_function(&search, pm_site_next(site)))
+		postpone(&search, &path, pm_site_next(site));
+	while (search.waiting_count) {
+		path = take_waiting(&search);
+		if (follow(&search, &path) && make_row(site->layout, &path, out))
+			return true;
 	}
-	return NULL;
+	return false;
 }

@@ -8,8 +8,7 @@
 
 #include "resolve/code_site.h"
 
-/** *@out_found is false when no return is near, or the stack pointer cannot be followed to it. */
-struct pm_error *pm_unwind_row_from_code(const struct pm_unwind_site *site, struct pm_cfi_row *out,
-					 bool *out_found);
+/** False when no return is near, or the stack pointer cannot be followed to it. */
+bool pm_unwind_row_from_code(const struct pm_unwind_site *site, struct pm_cfi_row *out);
 
 #endif

@@ -20,57 +20,44 @@ static const struct pm_unwind_rule *find_rule(struct pm_generated_unwinder *unwi
  * To give each function a name in a perf map, Python calls its interpreter through a copy of one
  * trampoline. On x86-64, that of 3.12 and 3.13 only aligns the stack and makes no frame record.
  */
-static struct pm_error *is_python_trampoline(struct pm_unwind_cache *cache,
-					     struct pm_unwind_walk *walk,
-					     const struct pm_frame *frame, bool *out)
+static bool is_python_trampoline(struct pm_unwind_cache *cache, struct pm_unwind_walk *walk,
+				 const struct pm_frame *frame)
 {
 	const struct pm_register_layout *layout = walk->layout;
 	uint64_t stack_pointer = walk->registers[layout->stack_pointer];
 	uint64_t frame_pointer;
-	*out = false;
 	if (layout->architecture != PM_ARCH_X86_64 || !frame->is_return_address ||
 	    frame->module->kind != PM_MODULE_ANONYMOUS ||
 	    (pm_cfi_register(&walk->state, layout->frame_pointer, &frame_pointer) &&
 	     frame_pointer == stack_pointer))
-		return NULL;
+		return false;
 	const struct pm_frame *callee = frame - 1;
 	struct pm_cfi_state probe = walk->state;
 	uint64_t return_vaddr;
-	PM_TRY(pm_unwind_cache_is_python(cache, callee->module, out));
-	if (!*out || !pm_cfi_read(&probe, stack_pointer + 8, 8, &return_vaddr))
-		return NULL;
+	if (!pm_unwind_cache_is_python(cache, callee->module))
+		return false;
+	if (!pm_cfi_read(&probe, stack_pointer + 8, 8, &return_vaddr))
+		return true;
 	/* Other generated code may call Python too, but is not called by it from just above. */
 	struct pm_frame caller = *callee;
-	struct pm_unwind_site site;
 	caller.offset += return_vaddr - (callee->vaddr - callee->is_return_address);
-	PM_TRY(pm_unwind_cache_site(cache, layout, &caller, &site));
-	*out = site.binary && pm_site_call_before(&site, site.elf_addr).size;
-	return NULL;
+	const struct pm_unwind_site site = pm_unwind_cache_site(cache, layout, &caller);
+	return site.binary && pm_site_call_before(&site, site.elf_addr).size;
 }
 
-struct pm_error *pm_unwind_step_generated(struct pm_generated_unwinder *unwinder,
-					  struct pm_unwind_cache *cache,
-					  struct pm_unwind_walk *walk, struct pm_frame *frame,
-					  bool *out_moved)
+bool pm_unwind_step_generated(struct pm_generated_unwinder *unwinder, struct pm_unwind_cache *cache,
+			      struct pm_unwind_walk *walk, const struct pm_frame *frame)
 {
-	if (unwinder->name)
-		PM_TRY(unwinder->name(unwinder->context, frame));
-	const struct pm_unwind_rule *rule = frame->code && frame->code->details ?
-						    find_rule(unwinder, walk->layout, frame) :
-						    NULL;
-	struct pm_cfi_row row;
-	bool is_trampoline;
-	if (rule && rule->kind == PM_RULE_OFFSETS) {
-		*out_moved = pm_unwind_step_by_offsets(walk, rule);
-		return NULL;
+	if (frame->code && frame->code->details) {
+		const struct pm_unwind_rule *rule = find_rule(unwinder, walk->layout, frame);
+		struct pm_cfi_row row;
+		if (rule->kind == PM_RULE_OFFSETS)
+			return pm_unwind_step_by_offsets(walk, rule);
+		if (rule->kind == PM_RULE_FULL_ROW && pm_frame_code_row(frame, &row))
+			return pm_unwind_step_by_row(walk, &row);
 	}
-	if (rule && rule->kind == PM_RULE_FULL_ROW && pm_frame_code_row(frame, &row)) {
-		*out_moved = pm_unwind_step_by_row(walk, &row);
-		return NULL;
-	}
-	PM_TRY(is_python_trampoline(cache, walk, frame, &is_trampoline));
+	if (!is_python_trampoline(cache, walk, frame))
+		return pm_unwind_step_by_frame_pointer(walk);
 	const struct pm_unwind_rule aligned = pm_unwind_rule_without_frame(walk->layout, 1);
-	*out_moved = is_trampoline ? pm_unwind_step_by_offsets(walk, &aligned) :
-				     pm_unwind_step_by_frame_pointer(walk);
-	return NULL;
+	return pm_unwind_step_by_offsets(walk, &aligned);
 }

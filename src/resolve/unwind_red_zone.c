@@ -47,17 +47,15 @@ static void try_value(struct search *search, uint64_t value)
 	search->found = value;
 }
 
-struct pm_error *pm_unwind_restore_red_zone(const struct pm_unwind_site *site, uint64_t vaddr,
-					    const struct pm_cfi_row *row,
-					    struct pm_cfi_state *state, bool *out_found)
+bool pm_unwind_restore_red_zone(const struct pm_unwind_site *site, uint64_t vaddr,
+				const struct pm_cfi_row *row, struct pm_cfi_state *state)
 {
-	*out_found = false;
 	if (row->cfa.kind != PM_CFI_IS_EXPRESSION ||
 	    row->columns[row->return_column].kind != PM_CFI_AT_OFFSET)
-		return NULL;
+		return false;
 	struct search search = { site, row, .bias = vaddr - site->elf_addr, .state = *state };
 	search.state.restored_vaddr = state->missed_vaddr;
-	PM_TRY(pm_site_function(site, site->elf_addr, &search.function));
+	search.function = pm_site_function(site, site->elf_addr);
 	uint64_t value;
 	for (unsigned number = 0; number < PM_CFI_COLUMNS; number++) {
 		if (pm_cfi_register(state, number, &value))
@@ -68,11 +66,10 @@ struct pm_error *pm_unwind_restore_red_zone(const struct pm_unwind_site *site, u
 	     pm_cfi_read(&search.state, state->stack_vaddr + at, state->word_size, &value);
 	     at += state->word_size)
 		try_value(&search, value);
-	*out_found = search.found && !search.is_ambiguous;
-	if (*out_found) {
-		state->restored_vaddr = state->missed_vaddr;
-		state->restored_word = search.found;
-		state->missed_vaddr = 0;
-	}
-	return NULL;
+	if (!search.found || search.is_ambiguous)
+		return false;
+	state->restored_vaddr = state->missed_vaddr;
+	state->restored_word = search.found;
+	state->missed_vaddr = 0;
+	return true;
 }

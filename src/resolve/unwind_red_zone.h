@@ -19,10 +19,9 @@ static inline bool pm_unwind_missed_red_zone(const struct pm_cfi_state *state)
 
 /**
  * @row, which is that of @site at @vaddr, has just missed a word of the red zone. If exactly one
- * value fits, makes @state read that from now on.
+ * value fits, makes @state read that from now on, and returns true.
  */
-struct pm_error *pm_unwind_restore_red_zone(const struct pm_unwind_site *site, uint64_t vaddr,
-					    const struct pm_cfi_row *row,
-					    struct pm_cfi_state *state, bool *out_found);
+bool pm_unwind_restore_red_zone(const struct pm_unwind_site *site, uint64_t vaddr,
+				const struct pm_cfi_row *row, struct pm_cfi_state *state);
 
 #endif

@@ -161,22 +161,6 @@ static struct pm_unwind_rule x86_prologue_rule(const struct pm_unwind_site *site
 	return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
 }
 
-/** For code that the tables leave out, and that is no trampoline, stub or root. */
-static struct pm_error *read_code(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
-				  struct pm_cfi_row *out_row)
-{
-	bool found;
-	PM_TRY(pm_unwind_row_from_code(site, out_row, &found));
-	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
-	if (found)
-		*out = pm_unwind_rule_from_row(site->layout, out_row);
-	else if (symbol && !pm_layout_has_link_register(site->layout))
-		*out = x86_prologue_rule(site, symbol->elf_addr);
-	else
-		*out = (struct pm_unwind_rule){ .kind = PM_RULE_NONE };
-	return NULL;
-}
-
 /**
  * V8's interpreter and stubs are its JIT's output, linked in. They keep the chain of frames as JIT
  * code does, but make their records late and return in ways that no compiled function does.
@@ -187,24 +171,26 @@ static bool is_v8_builtin(const struct pm_unwind_site *site)
 	return symbol && pm_text_starts_with(symbol->name, "Builtins_");
 }
 
-static struct pm_error *rule_without_table(const struct pm_unwind_site *site, bool is_go,
-					   struct pm_unwind_rule *out, struct pm_cfi_row *out_row)
+static struct pm_unwind_rule rule_without_table(const struct pm_unwind_site *site, bool is_go,
+						struct pm_cfi_row *out_row)
 {
+	struct pm_unwind_rule trampoline;
+	if (find_trampoline(site, true, &trampoline))
+		return trampoline;
 	uint64_t plt_elf_addr;
-	bool starts_thread;
-	if (find_trampoline(site, true, out))
-		return NULL;
-	PM_TRY(pm_site_starts_thread(site, &starts_thread));
 	if (!site->is_return_address && find_plt(site, &plt_elf_addr))
-		*out = pm_unwind_rule_without_frame(site->layout,
+		return pm_unwind_rule_without_frame(site->layout,
 						    plt_pushed_words(site, plt_elf_addr));
-	else if (is_go || is_v8_builtin(site))
-		*out = (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
-	else if (starts_thread || pm_site_is_entry_code(site))
-		*out = (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
-	else
-		return read_code(site, out, out_row);
-	return NULL;
+	if (is_go || is_v8_builtin(site))
+		return (struct pm_unwind_rule){ .kind = PM_RULE_FRAME_POINTER };
+	if (pm_site_starts_thread(site) || pm_site_is_entry_code(site))
+		return (struct pm_unwind_rule){ .kind = PM_RULE_OUTERMOST };
+	if (pm_unwind_row_from_code(site, out_row))
+		return pm_unwind_rule_from_row(site->layout, out_row);
+	const struct pm_symbol *symbol = pm_binary_symbol_at(site->binary, site->elf_addr);
+	if (symbol && !pm_layout_has_link_register(site->layout))
+		return x86_prologue_rule(site, symbol->elf_addr);
+	return (struct pm_unwind_rule){ .kind = PM_RULE_NONE };
 }
 
 /** In a frame that GCC realigns, the table does not note that the frame pointer is restored. */
@@ -220,32 +206,24 @@ static struct pm_unwind_rule rule_from_table(const struct pm_unwind_site *site,
 	return pm_unwind_rule_from_row(site->layout, row);
 }
 
-struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
-				   struct pm_cfi_row *out_row)
+struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,
+					struct pm_cfi_row *out_row)
 {
-	/* Trampolines go by their code, as musl and AArch64 have no table for them, and Go a wrong
-	 * one. */
-	if (find_trampoline(site, false, out))
-		return NULL;
-	bool has_row;
-	bool is_planted;
-	PM_TRY(pm_cfi_find(site->cfi, site->elf_addr, out_row, &has_row));
-	PM_TRY(pm_site_is_planted(site, &is_planted));
-	/* Go writes no .eh_frame. Asking only now leaves the debug files of other binaries closed.
-	 */
+	/* Signal trampolines are known by their code: their tables may be absent, or wrong (Go). */
+	struct pm_unwind_rule trampoline;
+	if (find_trampoline(site, false, &trampoline))
+		return trampoline;
+	bool has_row = pm_cfi_find(site->cfi, site->elf_addr, out_row);
+	/* Go writes no .eh_frame. Asking only now keeps other binaries' debug files closed. */
 	struct pm_section section;
 	bool is_go = (has_row && out_row->is_from_go) ||
 		     ((!has_row || out_row->is_from_debug_frame) &&
 		      pm_binary_section(site->binary, ".go.buildinfo", &section));
 	enum pm_go_root root = is_go ? pm_site_go_root(site) : PM_GO_NO_ROOT;
 	if (root != PM_GO_NO_ROOT)
-		*out = (struct pm_unwind_rule){ root == PM_GO_ROOT ? PM_RULE_OUTERMOST :
+		return (struct pm_unwind_rule){ root == PM_GO_ROOT ? PM_RULE_OUTERMOST :
 								     PM_RULE_OTHER_STACK };
-	else if (is_planted && !is_go && !(has_row && out_row->is_signal_frame))
-		*out = (struct pm_unwind_rule){ .kind = PM_RULE_PLANTED };
-	else if (has_row)
-		*out = rule_from_table(site, out_row);
-	else
-		return rule_without_table(site, is_go, out, out_row);
-	return NULL;
+	if (pm_site_is_planted(site) && !is_go && !(has_row && out_row->is_signal_frame))
+		return (struct pm_unwind_rule){ .kind = PM_RULE_PLANTED };
+	return has_row ? rule_from_table(site, out_row) : rule_without_table(site, is_go, out_row);
 }

@@ -39,8 +39,8 @@ struct pm_unwind_rule {
  * Where no table covers @site, the rule is what its code shows for certain. *@out_row is that of
  * a rule that `is_from_row`.
  */
-struct pm_error *pm_unwind_rule_at(const struct pm_unwind_site *site, struct pm_unwind_rule *out,
-				   struct pm_cfi_row *out_row);
+struct pm_unwind_rule pm_unwind_rule_at(const struct pm_unwind_site *site,
+					struct pm_cfi_row *out_row);
 /** The rule for any @row. It is PM_RULE_FULL_ROW when no smaller one says the same. */
 struct pm_unwind_rule pm_unwind_rule_from_row(const struct pm_register_layout *layout,
 					      const struct pm_cfi_row *row);

@@ -23,6 +23,8 @@ struct pm_unwinder {
 	struct pm_unwind_stop stop;
 	struct pm_unwind_cache cache;
 	struct pm_generated_unwinder generated;
+	pm_code_namer *name_code; /* may be NULL */
+	void *name_context;
 };
 
 /* The unwinding of one sample. */
@@ -55,25 +57,24 @@ void pm_unwinder_free(struct pm_unwinder *unwinder)
 
 void pm_unwinder_use_jitdumps(struct pm_unwinder *unwinder, pm_code_namer *name, void *context)
 {
-	unwinder->generated.name = name;
-	unwinder->generated.context = context;
+	unwinder->name_code = name;
+	unwinder->name_context = context;
 }
 
 /** The recorded architecture, or else that of a binary among the process's first mappings. */
-static struct pm_error *find_architecture(struct pm_unwinder *unwinder,
-					  const struct pm_space *space, enum pm_architecture *out)
+static enum pm_architecture find_architecture(struct pm_unwinder *unwinder,
+					      const struct pm_space *space)
 {
 	const struct pm_mapping *mapping = NULL;
-	*out = unwinder->architecture;
-	for (int tries = 0; *out == PM_ARCH_UNKNOWN && tries < MAPPINGS_TO_ASK; tries++) {
+	enum pm_architecture found = unwinder->architecture;
+	for (int tries = 0; found == PM_ARCH_UNKNOWN && tries < MAPPINGS_TO_ASK; tries++) {
 		mapping = pm_space_next(space, mapping ? mapping->end_vaddr : 0);
 		if (!mapping)
 			break;
 		if (mapping->is_executable)
-			PM_TRY(pm_unwind_cache_architecture(&unwinder->cache, mapping->module,
-							    out));
+			found = pm_unwind_cache_architecture(&unwinder->cache, mapping->module);
 	}
-	return NULL;
+	return found;
 }
 
 static struct pm_frame *push_frame(const struct trace *trace, uint64_t vaddr,
@@ -174,13 +175,10 @@ static struct pm_error *step_by_row(struct pm_unwinder *unwinder, struct pm_unwi
 	*out_moved = pm_unwind_step_by_row(walk, row);
 	if (*out_moved || frame->is_return_address || !pm_unwind_missed_red_zone(&walk->state))
 		return NULL;
-	struct pm_unwind_site site;
-	bool is_restored = false;
-	PM_TRY(pm_unwind_cache_site(&unwinder->cache, walk->layout, frame, &site));
-	if (site.binary)
-		PM_TRY(pm_unwind_restore_red_zone(&site, frame->vaddr, row, &walk->state,
-						  &is_restored));
-	*out_moved = is_restored && pm_unwind_step_by_row(walk, row);
+	struct pm_unwind_site site = pm_unwind_cache_site(&unwinder->cache, walk->layout, frame);
+	*out_moved = site.binary &&
+		     pm_unwind_restore_red_zone(&site, frame->vaddr, row, &walk->state) &&
+		     pm_unwind_step_by_row(walk, row);
 	return NULL;
 }
 
@@ -203,8 +201,10 @@ static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *
 		moved = pm_unwind_step_over_signal(walk,
 						   &walk->layout->trampolines[rule->trampoline]);
 	} else if (rule->kind == PM_RULE_FRAME_POINTER) {
-		PM_TRY(pm_unwind_step_generated(&unwinder->generated, &unwinder->cache, walk, frame,
-						&moved));
+		if (unwinder->name_code)
+			PM_TRY(unwinder->name_code(unwinder->name_context, frame));
+		moved = pm_unwind_step_generated(&unwinder->generated, &unwinder->cache, walk,
+						 frame);
 	} else if (rule->kind == PM_RULE_OUTERMOST) {
 		trace->end = PM_UNWIND_COMPLETE;
 	} else if (rule->kind == PM_RULE_PLANTED) {
@@ -274,8 +274,7 @@ static struct pm_error *follow(struct pm_unwinder *unwinder, struct trace *trace
 			       struct pm_stack *stack)
 {
 	const struct pm_registers *registers = &trace->sample->user_registers;
-	enum pm_architecture architecture;
-	PM_TRY(find_architecture(unwinder, trace->space, &architecture));
+	enum pm_architecture architecture = find_architecture(unwinder, trace->space);
 	const struct pm_register_layout *layout =
 		pm_register_layout(architecture, registers->abi == PM_ABI_32_BIT);
 	uint64_t vaddr;
@@ -324,7 +323,7 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 	if (trace.end == PM_UNWIND_DUMP_TOO_SMALL)
 		pm_unwind_tally_want(&unwinder->tally, sample->user_stack.size,
 				     estimate_stack_size(&trace));
-	return NULL;
+	return PM_MOVE(unwinder->cache.error);
 }
 
 struct pm_unwind_stop pm_unwinder_stop(const struct pm_unwinder *unwinder)

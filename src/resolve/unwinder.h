@@ -12,6 +12,9 @@
 /** One for each thread and recording. */
 struct pm_unwinder;
 
+/** Sets the `code` of @frame, if it has any. */
+typedef struct pm_error *pm_code_namer(void *context, struct pm_frame *frame);
+
 /** @architecture is the recording's; when that is unknown, that of the process's binaries is used.
  */
 struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_rules *rules,

@@ -36,7 +36,7 @@ static void change(struct version *version, uint64_t *seed)
 		assert_ok(pm_space_map(&version->space,
 				       &(struct pm_mapping){ start, end, offset, &module }));
 	else
-		assert_ok(pm_space_unmap(&version->space, start, end));
+		assert_ok(pm_space_map(&version->space, &(struct pm_mapping){ start, end }));
 	for (uint64_t vaddr = start; vaddr < end; vaddr++)
 		version->offsets[vaddr] = offset ? offset + vaddr - start : 0;
 }

@@ -26,10 +26,10 @@ static void put_header(struct pm_json *json, const struct pm_survey *survey)
 	pm_json_close(json, ']');
 }
 
-static void put_cpu_lists(struct pm_json *json, const char *key, const struct pm_cpu_lists *lists)
+static void put_cpu_lists(struct pm_json *json, const char *key, const pm_string_list *lists)
 {
 	pm_json_open(json, key, '[');
-	PM_VECTOR_EACH(list, &lists->lists)
+	PM_VECTOR_EACH(list, lists)
 		pm_json_string(json, NULL, *list);
 	pm_json_close(json, ']');
 }

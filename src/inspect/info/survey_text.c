@@ -36,8 +36,8 @@ static void put_machine(const struct pm_survey *survey, struct pm_buffer *out)
 		return;
 	PM_SCOPED(pm_buffer) text = { 0 };
 	pm_buffer_printf(&text, "%u online", header->cpus_online);
-	size_t sockets = facts->sockets.lists.count;
-	size_t cores = facts->cores.lists.count;
+	size_t sockets = facts->sockets.count;
+	size_t cores = facts->cores.count;
 	if (sockets)
 		pm_buffer_printf(&text, " (%zu core%s, %zu socket%s)", cores, pm_text_plural(cores),
 				 sockets, pm_text_plural(sockets));

@@ -12,6 +12,7 @@
 #define GNU_DISCRIMINATOR 0x2136 /* an attribute that dwarf.h does not name */
 
 enum slot {
+	NO_SLOT, /* for an attribute that does not matter */
 	LOW_ADDRESS,
 	HIGH_ADDRESS,
 	RANGES,
@@ -54,45 +55,29 @@ struct place {
 	unsigned nesting;
 };
 
-static enum slot slot_of(unsigned attribute)
-{
-	switch (attribute) {
-	case DW_AT_low_pc:
-		return LOW_ADDRESS;
-	case DW_AT_high_pc:
-		return HIGH_ADDRESS;
-	case DW_AT_ranges:
-		return RANGES;
-	case DW_AT_abstract_origin:
-	case DW_AT_specification:
-		return REFERENCE;
-	case DW_AT_name:
-		return NAME;
-	case DW_AT_linkage_name:
-	case DW_AT_MIPS_linkage_name:
-		return LINKAGE_NAME;
-	case DW_AT_decl_file:
-		return DECLARATION_FILE;
-	case DW_AT_decl_line:
-		return DECLARATION_LINE;
-	case DW_AT_call_file:
-		return CALL_FILE;
-	case DW_AT_call_line:
-		return CALL_LINE;
-	case DW_AT_call_column:
-		return CALL_COLUMN;
-	case GNU_DISCRIMINATOR:
-		return CALL_DISCRIMINATOR;
-	default:
-		return SLOT_COUNT;
-	}
-}
+static const uint8_t slots_by_attribute[] = {
+	[DW_AT_low_pc] = LOW_ADDRESS,
+	[DW_AT_high_pc] = HIGH_ADDRESS,
+	[DW_AT_ranges] = RANGES,
+	[DW_AT_abstract_origin] = REFERENCE,
+	[DW_AT_specification] = REFERENCE,
+	[DW_AT_name] = NAME,
+	[DW_AT_linkage_name] = LINKAGE_NAME,
+	[DW_AT_MIPS_linkage_name] = LINKAGE_NAME,
+	[DW_AT_decl_file] = DECLARATION_FILE,
+	[DW_AT_decl_line] = DECLARATION_LINE,
+	[DW_AT_call_file] = CALL_FILE,
+	[DW_AT_call_line] = CALL_LINE,
+	[DW_AT_call_column] = CALL_COLUMN,
+	[GNU_DISCRIMINATOR] = CALL_DISCRIMINATOR,
+};
 
 static int keep_attribute(Dwarf_Attribute *attribute, void *context)
 {
 	struct entry *entry = context;
-	enum slot slot = slot_of(attribute->code);
-	if (slot != SLOT_COUNT) {
+	unsigned code = attribute->code;
+	enum slot slot = code < PM_COUNTOF(slots_by_attribute) ? slots_by_attribute[code] : NO_SLOT;
+	if (slot != NO_SLOT) {
 		entry->slots[slot] = *attribute;
 		entry->present |= 1U << slot;
 	}

@@ -44,8 +44,10 @@ static uint64_t hash_functions(const struct pm_elf_file *file)
 	return sum;
 }
 
-struct pm_build_id pm_fingerprint(const struct pm_elf_file *file)
+struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file)
 {
+	if (file->facts.build_id.size)
+		return file->facts.build_id;
 	uint64_t layout = 0;
 	uint64_t code = 0;
 	uint64_t code_bytes = 0;
@@ -63,9 +65,4 @@ struct pm_build_id pm_fingerprint(const struct pm_elf_file *file)
 	}
 	return layout ? pm_fingerprint_from(layout, code, hash_functions(file)) :
 			(struct pm_build_id){ 0 };
-}
-
-struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file)
-{
-	return file->facts.build_id.size ? file->facts.build_id : pm_fingerprint(file);
 }

@@ -4,9 +4,7 @@
 
 #include "object/elf/file.h"
 
-/** Reads all of the code and symbols. Empty for a file that has no segment of code. */
-struct pm_build_id pm_fingerprint(const struct pm_elf_file *file);
-/** The build id, or else the fingerprint. */
+/** The build id, or else the fingerprint, for which it reads all code. Empty without code. */
 struct pm_build_id pm_elf_file_id(const struct pm_elf_file *file);
 
 #endif

@@ -1,10 +1,10 @@
 #include "object/elf/lazy_copy.h"
 
 #include "base/file.h"
+#include "base/parallel.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -22,38 +22,25 @@ struct pm_lazy_copy {
 	_Atomic uint64_t is_copied[]; /* a bit for each piece */
 };
 
-struct channel {
-	int ends[2];
-};
-
-static void channel_fini(struct channel *channel)
-{
-	for (int i = 0; i < 2; i++) {
-		if (channel->ends[i] >= 0)
-			close(channel->ends[i]);
-	}
-}
-
 /** Through a pipe, since write() fails with EFAULT where reading would raise the signal. */
-static bool transfer(const struct channel *channel, const uint8_t *from, uint8_t *to, size_t size)
+static bool transfer(const int ends[2], const uint8_t *from, uint8_t *to, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t moved = write(channel->ends[1], from + done, size - done);
-		if (moved <= 0 || read(channel->ends[0], to + done, (size_t)moved) != moved)
+		ssize_t moved = write(ends[1], from + done, size - done);
+		if (moved <= 0 || read(ends[0], to + done, (size_t)moved) != moved)
 			return false;
 		done += (size_t)moved;
 	}
 	return true;
 }
 
-static bool is_unchanged(const struct pm_lazy_copy *copy, const struct channel *channel)
+static bool is_unchanged(const struct pm_lazy_copy *copy, const int ends[2])
 {
 	uint8_t head[HEAD_BYTES];
 	uint8_t last;
 	size_t size = PM_MIN(sizeof(head), copy->size);
-	return transfer(channel, copy->mapped, head, size) &&
-	       memcmp(head, copy->bytes, size) == 0 &&
-	       transfer(channel, copy->mapped + copy->size - 1, &last, 1);
+	return transfer(ends, copy->mapped, head, size) && memcmp(head, copy->bytes, size) == 0 &&
+	       transfer(ends, copy->mapped + copy->size - 1, &last, 1);
 }
 
 /** The first piece from @piece on that is not copied yet, or one at or past @end. */
@@ -71,14 +58,16 @@ static size_t next_missing(struct pm_lazy_copy *copy, size_t piece, size_t end)
 
 static struct pm_error *copy_pieces(struct pm_lazy_copy *copy, size_t first, size_t end)
 {
-	PM_SCOPED(channel) channel = { { -1, -1 } };
-	if (pipe2(channel.ends, O_CLOEXEC | O_NONBLOCK) != 0)
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
 		return pm_error_system(errno, "cannot make a pipe");
+	PM_AUTO_CLOSE PM_UNUSED int read_end = ends[0];
+	PM_AUTO_CLOSE PM_UNUSED int write_end = ends[1];
 	for (size_t piece = first; (piece = next_missing(copy, piece, end)) < end; piece++) {
 		size_t at = piece * PIECE_BYTES;
 		size_t size = PM_MIN(PIECE_BYTES, copy->size - at);
-		if (!transfer(&channel, copy->mapped + at, copy->bytes + at, size) ||
-		    !is_unchanged(copy, &channel))
+		if (!transfer(ends, copy->mapped + at, copy->bytes + at, size) ||
+		    !is_unchanged(copy, ends))
 			return pm_error_new(PM_ESYSTEM, "it changed while in use; try again once "
 							"nothing writes to it");
 		madvise(copy->mapped + at, size, MADV_DONTNEED); /* or it would count twice */
@@ -91,12 +80,7 @@ struct pm_error *pm_lazy_copy_fetch(struct pm_lazy_copy *copy, size_t file_off, 
 {
 	size_t end = size ? PM_ALIGN_UP(file_off + size, PIECE_BYTES) / PIECE_BYTES : 0;
 	size_t first = next_missing(copy, file_off / PIECE_BYTES, end);
-	if (first >= end)
-		return NULL;
-	pthread_mutex_lock(&copy->lock);
-	struct pm_error *error = copy_pieces(copy, first, end);
-	pthread_mutex_unlock(&copy->lock);
-	return error;
+	return first < end ? PM_LOCKED(&copy->lock, copy_pieces(copy, first, end)) : NULL;
 }
 
 PM_DEFINE_AUTO(pm_lazy_copy, pm_lazy_copy_free)

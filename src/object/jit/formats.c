@@ -258,11 +258,8 @@ struct pm_error *pm_jitdump_read(struct pm_input *input, struct pm_jit_table *ta
 bool pm_jitdump_path_pid(const char *path, int32_t *out_pid)
 {
 	const char *next = pm_text_base_name(path);
-	if (!pm_text_starts_with(next, "jit-"))
-		return false;
-	next += strlen("jit-");
 	uint64_t pid;
-	if (!pm_text_scan_u64(&next, 10, &pid) || pid > INT32_MAX)
+	if (!pm_text_skip(&next, "jit-") || !pm_text_scan_u64(&next, 10, &pid) || pid > INT32_MAX)
 		return false;
 	if (!pm_text_equal(next, ".dump") && (*next != '-' || !pm_text_ends_with(next, ".dump")))
 		return false;

@@ -1,5 +1,8 @@
 #include "object/jit/table.h"
 
+#include "base/bisect.h"
+#include "base/ranking.h"
+
 #include <inttypes.h>
 
 /* Only a file made to overlap everything with everything comes near this. */
@@ -40,51 +43,31 @@ static void order_by_time(struct pm_jit_table *table)
 	}
 }
 
-/** One end of a function: slot 2i is where function i starts, and 2i + 1 where it ends. */
-struct edge {
-	uint64_t vaddr;
-	uint32_t slot;
-};
-
-/** A radix sort, to keep loading linear. Returns whichever of the two arrays has the result. */
-static const struct edge *sort_edges(struct edge *edges, struct edge *spare, size_t count)
+/** Edge 2i is the address at which function i starts, and 2i + 1 where it ends. */
+static uint64_t edge_vaddr(const struct pm_jit_table *table, uint32_t edge)
 {
-	uint64_t varying = 0;
-	for (size_t i = 0; i < count; i++)
-		varying |= edges[i].vaddr ^ edges[0].vaddr;
-	for (unsigned shift = 0; shift < 64; shift += 8) {
-		if (!((varying >> shift) & 0xff))
-			continue;
-		size_t starts[257] = { 0 };
-		for (size_t i = 0; i < count; i++)
-			starts[((edges[i].vaddr >> shift) & 0xff) + 1]++;
-		for (size_t digit = 0; digit < 256; digit++)
-			starts[digit + 1] += starts[digit];
-		for (size_t i = 0; i < count; i++)
-			spare[starts[(edges[i].vaddr >> shift) & 0xff]++] = edges[i];
-		struct edge *sorted = spare;
-		spare = edges;
-		edges = sorted;
-	}
-	return edges;
+	const struct pm_jit_function *function = &table->functions.items[edge / 2];
+	return edge % 2 ? function->end_vaddr : function->start_vaddr;
 }
 
-/** Lists the distinct bounds, and gives each slot the place of its own among them. */
+static void set_edge_words(const void *table, struct pm_ranked *edges, size_t count,
+			   size_t index PM_UNUSED)
+{
+	for (size_t i = 0; i < count; i++)
+		edges[i].word = edge_vaddr(table, edges[i].id);
+}
+
+/** Lists the distinct addresses of edges, and gives each edge the place of its own among them. */
 static struct pm_error *find_bounds(struct pm_jit_table *table, uint32_t *places)
 {
-	size_t count = 2 * table->functions.count;
-	PM_AUTO_FREE struct edge *edges = calloc(2 * count, sizeof(*edges));
-	PM_TRY_ALLOC(edges);
-	for (uint32_t slot = 0; slot < count; slot += 2) {
-		const struct pm_jit_function *function = &table->functions.items[slot / 2];
-		edges[slot] = (struct edge){ function->start_vaddr, slot };
-		edges[slot + 1] = (struct edge){ function->end_vaddr, slot + 1 };
-	}
-	const struct edge *sorted = sort_edges(edges, edges + count, count);
-	for (size_t i = 0; i < count; i++) {
-		if (!i || sorted[i].vaddr != sorted[i - 1].vaddr)
-			PM_TRY(PM_VECTOR_PUSH(&table->bounds, sorted[i].vaddr));
-		places[sorted[i].slot] = (uint32_t)table->bounds.count - 1;
+	const struct pm_ranking_key key = { table, set_edge_words, .omits_ranks = true };
+	PM_SCOPED(pm_ranking) edges = { 0 };
+	PM_TRY(pm_ranking_init(&edges, &key, 2 * table->functions.count, 1));
+	for (size_t i = 0; i < edges.count; i++) {
+		uint64_t vaddr = edge_vaddr(table, edges.ids[i]);
+		if (!i || vaddr != table->bounds.items[table->bounds.count - 1])
+			PM_TRY(PM_VECTOR_PUSH(&table->bounds, vaddr));
+		places[edges.ids[i]] = (uint32_t)table->bounds.count - 1;
 	}
 	return NULL;
 }
@@ -161,14 +144,8 @@ struct pm_jit_loads pm_jit_table_find(const struct pm_jit_table *table, uint64_t
 				      uint64_t time_ns)
 {
 	struct pm_jit_loads loads = { PM_JIT_NONE, PM_JIT_NONE };
-	size_t above = 0;
-	for (size_t high = table->lists.count ? table->bounds.count : 0; above < high;) {
-		size_t middle = above + (high - above) / 2;
-		if (table->bounds.items[middle] <= vaddr)
-			above = middle + 1;
-		else
-			high = middle;
-	}
+	size_t count = table->lists.count ? table->bounds.count : 0;
+	size_t above = pm_count_up_to(table->bounds.items, count, sizeof(uint64_t), 0, vaddr);
 	for (size_t node = above ? table->bounds.count + above - 1 : 0; node; node /= 2)
 		search_node(table, node, time_ns, &loads);
 	return loads;

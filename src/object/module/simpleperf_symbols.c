@@ -155,8 +155,3 @@ struct pm_error *pm_simpleperf_symbols_init(struct pm_simpleperf_symbols *symbol
 	symbols->bias = bias_of(&file, module);
 	return pm_symbol_table_finish(&symbols->table);
 }
-
-void pm_simpleperf_symbols_fini(struct pm_simpleperf_symbols *symbols)
-{
-	pm_symbol_table_fini(&symbols->table);
-}

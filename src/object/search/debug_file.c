@@ -159,7 +159,7 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 			     pm_buffer_string(&linked));
 	}
 	if (wanted.has_checksum && !wanted.build_id.size) {
-		const struct pm_build_id fingerprint = pm_fingerprint(file);
+		const struct pm_build_id fingerprint = pm_elf_file_id(file);
 		pm_search_add_id_paths(search, &fingerprint, "/debug", &paths);
 	}
 	if (wanted.build_id.size) {

@@ -44,9 +44,12 @@ struct pm_located {
 	struct pm_error *open_error; /* of the first candidate that is there but cannot be read */
 };
 
-/** @notes, which may be NULL, only learns of failed downloads: see object/search/report.h. */
+/** @notes, which may be NULL, only learns of failed downloads. */
 struct pm_error *pm_locate(struct pm_search *search, const struct pm_module *recorded,
 			   struct pm_notes *notes, struct pm_located *out);
+/** Notes which file was used for @module, how sure that is, or why there is none. */
+void pm_located_report(struct pm_located *located, const struct pm_module *module,
+		       struct pm_notes *notes);
 void pm_located_fini(struct pm_located *located);
 
 #endif

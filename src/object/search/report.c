@@ -1,4 +1,5 @@
-#include "object/search/report.h"
+/* Tells the user which file was used for a module, how sure that is, or why there is none. */
+#include "object/search/locate.h"
 
 #include "base/text.h"
 #include "object/module/host.h"
