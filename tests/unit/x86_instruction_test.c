@@ -3,8 +3,8 @@
 #include "test.h"
 
 #ifdef __x86_64__
+#include "record/engine/stubs.h"
 #include "record/look_ahead/confine.h"
-#include "record/look_ahead/stubs.h"
 
 #include <Zydis/Zydis.h>
 #include <signal.h>

@@ -3,8 +3,8 @@
 #ifdef __x86_64__
 #include "base/hash.h"
 #include "os/clock.h"
+#include "record/engine/engine.h"
 #include "record/look_ahead/confine.h"
-#include "record/look_ahead/engine.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,8 +3,8 @@
  * copy in memory, runs it, and stores them back. The x87 unit and MXCSR, which compiled C leaves
  * alone, hold the thread's own state throughout a burst.
  */
-#ifndef PM_RECORD_LOOK_AHEAD_STUBS_H
-#define PM_RECORD_LOOK_AHEAD_STUBS_H
+#ifndef PM_RECORD_ENGINE_STUBS_H
+#define PM_RECORD_ENGINE_STUBS_H
 
 #include "record/look_ahead/channel.h"
 

@@ -1,4 +1,4 @@
-#include "record/look_ahead/stubs.h"
+#include "record/engine/stubs.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

@@ -1,9 +1,9 @@
 /* Interprets movs, stos, cmps and scas, with their repeat prefixes. */
-#ifndef PM_RECORD_LOOK_AHEAD_STRING_INSTRUCTIONS_H
-#define PM_RECORD_LOOK_AHEAD_STRING_INSTRUCTIONS_H
+#ifndef PM_RECORD_ENGINE_STRING_INSTRUCTIONS_H
+#define PM_RECORD_ENGINE_STRING_INSTRUCTIONS_H
 
-#include "record/look_ahead/shadow.h"
-#include "record/look_ahead/stubs.h"
+#include "record/engine/shadow.h"
+#include "record/engine/stubs.h"
 
 /** False when memory could not be reached. Stops early once it has used up *@steps_left. */
 bool pm_string_instruction_run(const struct pm_x86_instruction *instruction, bool goes_down,

@@ -1,4 +1,4 @@
-#include "record/look_ahead/string_instructions.h"
+#include "record/engine/string_instructions.h"
 
 /* Copying this much takes about as long as one instruction. */
 #define BYTES_PER_STEP 512

@@ -1,6 +1,6 @@
 /* The target's memory as a burst sees it: pages fetched on demand, which only the burst writes. */
-#ifndef PM_RECORD_LOOK_AHEAD_SHADOW_H
-#define PM_RECORD_LOOK_AHEAD_SHADOW_H
+#ifndef PM_RECORD_ENGINE_SHADOW_H
+#define PM_RECORD_ENGINE_SHADOW_H
 
 #include "record/look_ahead/channel.h"
 

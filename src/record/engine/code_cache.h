@@ -1,9 +1,9 @@
 /* Decoded instructions by address. Each is checked against memory before a burst first uses it. */
-#ifndef PM_RECORD_LOOK_AHEAD_CODE_CACHE_H
-#define PM_RECORD_LOOK_AHEAD_CODE_CACHE_H
+#ifndef PM_RECORD_ENGINE_CODE_CACHE_H
+#define PM_RECORD_ENGINE_CODE_CACHE_H
 
-#include "record/look_ahead/shadow.h"
-#include "record/look_ahead/stubs.h"
+#include "record/engine/shadow.h"
+#include "record/engine/stubs.h"
 
 #define PM_CACHED_INSTRUCTIONS (1 << 17)
 #define PM_CACHE_BUCKETS (1 << 15)

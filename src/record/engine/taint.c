@@ -1,4 +1,4 @@
-#include "record/look_ahead/taint.h"
+#include "record/engine/taint.h"
 
 enum pm_taint_verdict pm_taint_propagate(struct pm_x86_vector_set *unknown,
 					 const struct pm_x86_flow *flow, struct pm_shadow *shadow,

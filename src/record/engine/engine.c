@@ -1,9 +1,9 @@
-#include "record/look_ahead/engine.h"
+#include "record/engine/engine.h"
 
 #ifdef __x86_64__
-#include "record/look_ahead/code_cache.h"
-#include "record/look_ahead/string_instructions.h"
-#include "record/look_ahead/taint.h"
+#include "record/engine/code_cache.h"
+#include "record/engine/string_instructions.h"
+#include "record/engine/taint.h"
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>

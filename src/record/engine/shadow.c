@@ -1,4 +1,4 @@
-#include "record/look_ahead/shadow.h"
+#include "record/engine/shadow.h"
 
 #include "base/hash.h"
 

@@ -3,10 +3,10 @@
  * pass through other vector registers and through memory. The burst ends before one can reach a
  * general register or a flag, from where it could decide a branch.
  */
-#ifndef PM_RECORD_LOOK_AHEAD_TAINT_H
-#define PM_RECORD_LOOK_AHEAD_TAINT_H
+#ifndef PM_RECORD_ENGINE_TAINT_H
+#define PM_RECORD_ENGINE_TAINT_H
 
-#include "record/look_ahead/shadow.h"
+#include "record/engine/shadow.h"
 
 enum pm_taint_verdict { PM_TAINT_RUN, PM_TAINT_SKIP, PM_TAINT_END };
 

@@ -1,4 +1,4 @@
-#include "record/look_ahead/code_cache.h"
+#include "record/engine/code_cache.h"
 
 #ifdef __x86_64__
 void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs)

@@ -1,6 +1,6 @@
 /* Runs a copy of a thread forward and logs the branches that it takes. Lives in a sandbox. */
-#ifndef PM_RECORD_LOOK_AHEAD_ENGINE_H
-#define PM_RECORD_LOOK_AHEAD_ENGINE_H
+#ifndef PM_RECORD_ENGINE_ENGINE_H
+#define PM_RECORD_ENGINE_ENGINE_H
 
 #include "record/look_ahead/channel.h"
 
