@@ -399,6 +399,10 @@ static enum pm_x86_kind decode_by_name(const struct decoded *decoded,
 	case ZYDIS_MNEMONIC_VZEROUPPER:
 		out->immediate = mnemonic == ZYDIS_MNEMONIC_VZEROUPPER ? 16 : 0;
 		return PM_X86_ZERO_VECTORS;
+	case ZYDIS_MNEMONIC_RDTSC:
+	case ZYDIS_MNEMONIC_RDTSCP:
+		out->immediate = mnemonic == ZYDIS_MNEMONIC_RDTSCP;
+		return PM_X86_READ_CLOCK;
 	case ZYDIS_MNEMONIC_ENDBR64:
 	case ZYDIS_MNEMONIC_RDSSPQ: /* as without a shadow stack; unwinders ask with it */
 	case ZYDIS_MNEMONIC_PAUSE:
@@ -429,5 +433,7 @@ void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr,
 	decoded.next_vaddr = vaddr + decoded.facts.length;
 	out->length = decoded.facts.length;
 	out->kind = decode_by_name(&decoded, out, out_native);
+	if (out->kind != PM_X86_REFUSED)
+		out->timing = pm_x86_timing_of(&decoded.facts, decoded.operands);
 }
 #endif

@@ -6,6 +6,7 @@
 #ifndef PM_ARCH_X86_INSTRUCTION_H
 #define PM_ARCH_X86_INSTRUCTION_H
 
+#include "arch/x86_timing.h"
 #include "base/macros.h"
 
 #define PM_X86_MAX_LENGTH 15
@@ -51,6 +52,7 @@ enum pm_x86_kind {
 	PM_X86_SET_DIRECTION, /* to `immediate` */
 	PM_X86_ZERO_VECTORS,  /* from byte `immediate` up */
 	PM_X86_GATHER,
+	PM_X86_READ_CLOCK, /* rdtsc, or with an `immediate` of 1 rdtscp */
 };
 
 /* An operand is one of the registers, or one of these. */
@@ -77,6 +79,7 @@ struct pm_x86_gather {
 struct pm_x86_instruction {
 	struct pm_x86_address address;
 	uint64_t immediate; /* also a direct branch's target */
+	struct pm_x86_timing timing;
 	uint8_t kind;
 	uint8_t length;
 	uint8_t size; /* of the operation, or of the memory that a native one uses (0 for none) */

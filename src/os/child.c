@@ -11,21 +11,22 @@
  * Runs between fork and exec. The *gate* is a socket on which the child waits for a byte before it
  * goes on. A successful exec closes it; after a failed one, it carries errno to the parent.
  */
-static void run_child(int gate_fd, char *const *command, bool keeps_standard_output)
+static void run_child(int gate_fd, char *const *command, char *const *environment,
+		      bool keeps_standard_output)
 {
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
 		_exit(0);
 	if (keeps_standard_output)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	execvp(command[0], command);
+	execvpe(command[0], command, environment);
 	int number = errno;
 	send(gate_fd, &number, sizeof(number), MSG_NOSIGNAL);
 	_exit(number == ENOENT ? PM_STATUS_NOT_FOUND : PM_STATUS_NOT_EXECUTABLE);
 }
 
 struct pm_error *pm_child_fork(struct pm_child *child, char *const *command,
-			       bool keeps_standard_output)
+			       char *const *environment, bool keeps_standard_output)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -37,7 +38,8 @@ struct pm_error *pm_child_fork(struct pm_child *child, char *const *command,
 		return pm_error_system(errno, "cannot start %s", command[0]);
 	if (pid == 0) {
 		close(ours);
-		run_child(theirs, command, keeps_standard_output);
+		run_child(theirs, command, environment ? environment : environ,
+			  keeps_standard_output);
 	}
 	*child =
 		(struct pm_child){ .pid = pid, .gate_fd = pm_file_move(&ours), .name = command[0] };

@@ -13,8 +13,9 @@ struct pm_child {
 	const char *name;
 };
 
+/** @environment may be NULL for our own. */
 struct pm_error *pm_child_fork(struct pm_child *child, char *const *command,
-			       bool keeps_standard_output);
+			       char *const *environment, bool keeps_standard_output);
 /** Lets it run, and fails if the command cannot be executed. */
 struct pm_error *pm_child_start(struct pm_child *child);
 /** Takes the status of a child that has ended. False while it runs. */

@@ -5,13 +5,26 @@
 
 #include <sys/mman.h>
 
+/** The kernel escapes a newline in a path, so each one ends a line. */
+static void end_lines(struct pm_buffer *lines)
+{
+	for (char *end = *pm_buffer_string(lines) ? (char *)lines->data : NULL; end;)
+		strsep(&end, "\n");
+}
+
 struct pm_maps pm_maps_read(int32_t pid)
 {
 	struct pm_maps maps = { 0 };
 	pm_kernel_read(&maps.lines, "/proc/%d/maps", pid);
-	/* The kernel escapes a newline in a path, so each one ends a line. */
-	for (char *end = *pm_buffer_string(&maps.lines) ? (char *)maps.lines.data : NULL; end;)
-		strsep(&end, "\n");
+	end_lines(&maps.lines);
+	return maps;
+}
+
+struct pm_maps pm_maps_of_text(const char *text, size_t size)
+{
+	struct pm_maps maps = { 0 };
+	pm_buffer_bytes(&maps.lines, text, strnlen(text, size));
+	end_lines(&maps.lines);
 	return maps;
 }
 

@@ -24,6 +24,8 @@ struct pm_maps {
 
 /** The list is empty for a process that has ended, or that we may not look into. */
 struct pm_maps pm_maps_read(int32_t pid);
+/** From a copy of lines of that file. */
+struct pm_maps pm_maps_of_text(const char *text, size_t size);
 /** Steps to the next mapping, whose path is lent until pm_maps_fini(). False at the end. */
 bool pm_maps_next(struct pm_maps *maps, struct pm_maps_entry *out);
 /** Steps to the next executable mapping of a file, and lends its path. NULL at the end. */

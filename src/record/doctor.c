@@ -1,10 +1,11 @@
 #include "record/doctor.h"
 
 #include "base/json.h"
+#include "record/agent_link/library.h"
 #include "record/events/remedies.h"
 #include "record/events/vendor_events.h"
 #include "record/look_ahead/look_ahead.h"
-#include "record/synthesize.h"
+#include "record/synthesize/synthesize.h"
 
 #include <linux/capability.h>
 #include <sys/utsname.h>
@@ -20,6 +21,7 @@ static struct pm_error *try_to_plan(struct pm_recorder_options options, const ch
 	static char *const command[] = { "true", NULL };
 	const struct pm_recorder_event event = { .name = name, .is_optional = true };
 	options.command = command;
+	options.needs_perf_events = true;
 	options.events = &event;
 	options.event_count = 1;
 	PM_SCOPED(pm_plan) plan = { 0 };
@@ -34,9 +36,22 @@ static struct pm_error *try_event(const char *name)
 	return try_to_plan((struct pm_recorder_options){ 0 }, name);
 }
 
-static struct pm_error *check_timer(void)
+static struct pm_error *check_perf_events(void)
 {
 	return try_event("cpu-clock:u");
+}
+
+static struct pm_error *check_agent(void)
+{
+	PM_SCOPED(pm_arena) arena = { 0 };
+	const char *path;
+	return pm_agent_library_find(&arena, &path);
+}
+
+static struct pm_error *check_timer(void)
+{
+	PM_AUTO(pm_error) no_agent = check_agent();
+	return no_agent ? check_perf_events() : NULL;
 }
 
 static struct pm_error *check_kernel_names(void)
@@ -52,13 +67,13 @@ static struct pm_error *check_system_wide(void)
 {
 	if (pm_kernel_filters_events() || pm_remedy_is_privileged() ||
 	    pm_kernel_setting(PM_PARANOID_PATH, PM_ALLOWS_USER_SPACE) <= PM_ALLOWS_ALL_PROCESSES)
-		return check_timer();
+		return check_perf_events();
 	return pm_remedy_for_paranoia(PM_ALLOWS_ALL_PROCESSES);
 }
 
 static struct pm_error *check_counters(void)
 {
-	PM_TRY(check_timer());
+	PM_TRY(check_perf_events());
 	/* Not cycles, for which the timer would stand in. */
 	PM_AUTO(pm_error) error = try_event("instructions:u");
 	if (!error)
@@ -70,7 +85,7 @@ static struct pm_error *check_counters(void)
 
 static struct pm_error *check_hardware_branches(void)
 {
-	PM_TRY(check_timer());
+	PM_TRY(check_perf_events());
 	const struct pm_recorder_options options = { .branches = PM_BRANCHES_HARDWARE };
 	PM_AUTO(pm_error) with_cycles = try_to_plan(options, "cycles:u");
 	PM_AUTO(pm_error) error = with_cycles ? try_to_plan(options, PM_TAKEN_BRANCHES ":u") : NULL;
@@ -82,7 +97,7 @@ static struct pm_error *check_hardware_branches(void)
 static struct pm_error *check_ptrace(enum ptrace_scope highest)
 {
 	PM_TRY(pm_remedy_for_look_ahead());
-	PM_TRY(check_timer());
+	PM_TRY(check_perf_events());
 	long scope = pm_kernel_setting(PTRACE_SCOPE_PATH, TRACES_OWN_USER);
 	if (scope > TRACES_WITH_CAPABILITY)
 		return pm_error_new(PM_EREFUSED,
@@ -99,7 +114,8 @@ static struct pm_error *check_ptrace(enum ptrace_scope highest)
 
 static struct pm_error *check_look_ahead(void)
 {
-	return check_ptrace(TRACES_DESCENDANTS);
+	PM_AUTO(pm_error) no_agent = check_agent();
+	return no_agent ? check_ptrace(TRACES_DESCENDANTS) : NULL;
 }
 
 static struct pm_error *check_look_ahead_attach(void)
@@ -114,6 +130,8 @@ static const struct check {
 	const char *event;	       /* to try, for a check without a function */
 } checks[] = {
 	{ "timer", "CPU time of your own programs", check_timer },
+	{ "perf_events", "Perf events", check_perf_events },
+	{ "agent", "The agent", check_agent },
 	{ "kernel", "Time in the kernel", .event = "cpu-clock:k" },
 	{ "kernel_names", "Names of kernel functions", check_kernel_names },
 	{ "system_wide", "The whole system (-a)", check_system_wide },
@@ -121,7 +139,7 @@ static const struct check {
 	{ "hardware_counters", "Hardware counters (cycles)", check_counters },
 	{ "hardware_branches", "Branches from hardware", check_hardware_branches },
 	{ "look_ahead", "Branches by look-ahead", check_look_ahead },
-	{ "look_ahead_attach", "Look-ahead with -p", check_look_ahead_attach },
+	{ "look_ahead_attach", "Look-ahead without the agent", check_look_ahead_attach },
 };
 
 static void put_json(const struct check *check, const struct pm_error *remedy, struct pm_json *json)

@@ -4,10 +4,10 @@
 #include "os/clock.h"
 #include "record/events/remedies.h"
 #include "record/hotplug.h"
-#include "record/look_ahead/look_ahead.h"
 #include "record/open_events.h"
+#include "record/own_sampler.h"
 #include "record/recording_file.h"
-#include "record/synthesize.h"
+#include "record/synthesize/synthesize.h"
 #include "record/unwind/live_stacks.h"
 #include "record/unwind/stack_copy.h"
 
@@ -26,10 +26,11 @@ struct pm_recorder {
 	struct pm_targets command;
 	struct pm_counter_set counters;
 	struct pm_hotplug hotplug;
-	struct pm_look_ahead *look_ahead;
+	struct pm_own_sampler *own_sampler; /* unless the kernel takes all samples */
 	struct pm_live_stacks *live_stacks; /* while the file is written, if any event unwinds */
 	struct pm_buffer records;
 	uint64_t started_ns;
+	bool is_detached;
 };
 
 struct pm_error *pm_recorder_describe(const struct pm_recorder_options *options,
@@ -49,10 +50,11 @@ static struct pm_error *list_scope(const struct pm_recorder *recorder, struct pm
 static struct pm_error *open_events(struct pm_recorder *recorder, const struct pm_scope *scope)
 {
 	struct pm_plan *plan = &recorder->plan;
-	PM_TRY(pm_events_open(plan, &recorder->options, scope, &recorder->counters));
-	return plan->looks_ahead ? pm_look_ahead_open(plan, &scope->threads, recorder->child.pid,
-						      &recorder->look_ahead) :
-				   NULL;
+	if (!plan->perf_refusal)
+		PM_TRY(pm_events_open(plan, &recorder->options, scope, &recorder->counters));
+	return recorder->own_sampler ?
+		       pm_own_sampler_attach(recorder->own_sampler, scope, recorder->child.pid) :
+		       NULL;
 }
 
 static struct pm_error *count_new_threads(const struct pm_recorder *recorder,
@@ -81,6 +83,7 @@ static struct pm_error *attach(struct pm_recorder *recorder)
 		PM_TRY(open_events(recorder, &scope));
 		size_t unsure;
 		PM_TRY(count_new_threads(recorder, &scope.threads, &unsure));
+		unsure *= !recorder->plan.perf_refusal; /* an agent follows them all */
 		if (!unsure || tries == ATTACH_TRIES) {
 			pm_scope_report(&scope, recorder->options.notes);
 			pm_notes_count(
@@ -88,8 +91,19 @@ static struct pm_error *attach(struct pm_recorder *recorder)
 				"{count} thread{s} started while attaching and may be missed");
 			return NULL;
 		}
-		pm_recorder_detach(recorder);
+		pm_counter_set_fini(&recorder->counters);
 	}
+}
+
+static struct pm_error *fork_command(struct pm_recorder *recorder)
+{
+	const struct pm_recorder_options *options = &recorder->options;
+	char *const *environment = NULL;
+	if (recorder->own_sampler && pm_recorder_follows_command(options))
+		PM_TRY(pm_own_sampler_prepare_command(recorder->own_sampler, &environment));
+	PM_TRY(pm_child_fork(&recorder->child, options->command, environment,
+			     options->keeps_standard_output));
+	return pm_targets_add(&recorder->command, recorder->child.pid, false);
 }
 
 struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
@@ -103,11 +117,9 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 	for (size_t i = 0; i < options->pid_count; i++)
 		PM_TRY(pm_targets_add(&recorder->attached, options->pids[i],
 				      options->names_threads));
-	if (options->command) {
-		PM_TRY(pm_child_fork(&recorder->child, options->command,
-				     options->keeps_standard_output));
-		PM_TRY(pm_targets_add(&recorder->command, recorder->child.pid, false));
-	}
+	PM_TRY(pm_own_sampler_open(&recorder->plan, &recorder->options, &recorder->own_sampler));
+	if (options->command)
+		PM_TRY(fork_command(recorder));
 	PM_TRY(attach(recorder));
 	*out = PM_MOVE(recorder);
 	return NULL;
@@ -122,7 +134,8 @@ static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_recor
 {
 	bool sees_kernel = false;
 	PM_VECTOR_EACH(event, &recorder->plan.events)
-		sees_kernel |= !event->problem && !event->attr.exclude_kernel;
+		sees_kernel |= !recorder->plan.perf_refusal && !event->problem &&
+			       !event->attr.exclude_kernel;
 	PM_SCOPED(pm_packer) records = { 0 };
 	if (sees_kernel && !pm_synthesize_kernel(&recorder->plan.first->attr, &records)) {
 		PM_AUTO(pm_error) remedy = pm_remedy_for_kernel_names();
@@ -133,17 +146,17 @@ static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_recor
 	return pm_recording_file_put(file, &records.bytes);
 }
 
-static void set_sampling(struct pm_recorder *recorder, bool is_enabled)
+static struct pm_error *set_sampling(struct pm_recorder *recorder, bool is_enabled)
 {
 	if (recorder->counters.is_enabled == is_enabled)
-		return;
+		return NULL;
 	pm_counter_set_enable(&recorder->counters, is_enabled);
-	if (recorder->look_ahead)
-		pm_look_ahead_enable(recorder->look_ahead, is_enabled);
+	return recorder->own_sampler ? pm_own_sampler_enable(recorder->own_sampler, is_enabled) :
+				       NULL;
 }
 
-/** Switches the events as the options' windows say. Returns when that is next due. */
-static uint64_t follow_windows(struct pm_recorder *recorder)
+/** Switches the events as the options' windows say, and gives the time when that is next due. */
+static struct pm_error *follow_windows(struct pm_recorder *recorder, uint64_t *out_due_ns)
 {
 	const struct pm_recorder_options *options = &recorder->options;
 	uint64_t elapsed_ns = pm_clock_ns(CLOCK_MONOTONIC) - recorder->started_ns;
@@ -152,13 +165,12 @@ static uint64_t follow_windows(struct pm_recorder *recorder)
 		if (elapsed_ns >= window->end_ns)
 			continue;
 		bool is_inside = elapsed_ns >= window->start_ns;
-		set_sampling(recorder, is_inside);
-		return pm_saturating_add(recorder->started_ns,
-					 is_inside ? window->end_ns : window->start_ns);
+		*out_due_ns = pm_saturating_add(recorder->started_ns,
+						is_inside ? window->end_ns : window->start_ns);
+		return set_sampling(recorder, is_inside);
 	}
-	if (options->window_count)
-		set_sampling(recorder, false);
-	return UINT64_MAX;
+	*out_due_ns = UINT64_MAX;
+	return options->window_count ? set_sampling(recorder, false) : NULL;
 }
 
 /** The events come on before /proc is read, so that no mapping falls between the two. */
@@ -168,7 +180,7 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_recording_
 	PM_TRY(pm_live_stacks_open(&recorder->plan, recorder->options.copies_files,
 				   &recorder->counters, &recorder->live_stacks));
 	if (!recorder->plan.starts_on_exec)
-		set_sampling(recorder, !recorder->options.window_count);
+		PM_TRY(set_sampling(recorder, !recorder->options.window_count));
 	/* Listed anew, as a process that started since attaching has inherited the events. */
 	PM_SCOPED(pm_scope) scope = { 0 };
 	PM_TRY(list_scope(recorder, &scope));
@@ -201,8 +213,8 @@ static struct pm_error *drain(struct pm_recorder *recorder, struct pm_recording_
 			      bool is_last)
 {
 	struct pm_buffer *records = &recorder->records;
-	if (recorder->look_ahead)
-		pm_look_ahead_take(recorder->look_ahead, records);
+	if (recorder->own_sampler)
+		PM_TRY(pm_own_sampler_take(recorder->own_sampler, records));
 	if (recorder->live_stacks) {
 		PM_TRY(drain_unwound(recorder, file, is_last));
 	} else {
@@ -225,6 +237,8 @@ static struct pm_error *await(struct pm_recorder *recorder, uint64_t deadline_ns
 		PM_VECTOR_EACH(ring, &recorder->counters.rings)
 			PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ ring->fd, POLLIN }));
 	}
+	int own_fd = recorder->own_sampler ? pm_own_sampler_descriptor(recorder->own_sampler) : -1;
+	PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ own_fd, POLLIN }));
 	PM_VECTOR_EACH(target, &recorder->attached.processes)
 		PM_TRY(PM_VECTOR_PUSH(&watches, (struct pollfd){ target->watch_fd, POLLIN }));
 	PM_VECTOR_EACH(target, &recorder->command.processes)
@@ -255,7 +269,9 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_recording_fi
 					 options->notes));
 		bool is_full = options->max_file_bytes &&
 			       pm_writer_size(file->writer) >= options->max_file_bytes;
-		uint64_t switch_ns = is_full ? 0 : follow_windows(recorder);
+		uint64_t switch_ns = 0;
+		if (!is_full)
+			PM_TRY(follow_windows(recorder, &switch_ns));
 		bool is_stopped = false;
 		PM_TRY(await(recorder, PM_MIN(deadline_ns, switch_ns), &is_stopped));
 		bool has_ended = pm_targets_have_ended(&recorder->attached) ||
@@ -289,7 +305,7 @@ static struct pm_error *put_final_losses(struct pm_recorder *recorder,
 struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *path,
 				    uint64_t duration_ns, struct pm_recording_statistics *out)
 {
-	if (!recorder->counters.rings.count)
+	if (recorder->is_detached)
 		return pm_error_new(PM_EUSAGE, "the recorder has been detached");
 	PM_SCOPED(pm_recording_file) file = { &recorder->options, &recorder->plan };
 	PM_TRY(pm_recording_file_open(&file, path));
@@ -302,8 +318,8 @@ struct pm_error *pm_recorder_record(struct pm_recorder *recorder, const char *pa
 	file.statistics.duration_ns = pm_clock_ns(CLOCK_MONOTONIC) - start_ns;
 	if (!failure)
 		failure = put_final_losses(recorder, &file);
-	if (!failure && recorder->look_ahead)
-		failure = pm_look_ahead_report(recorder->look_ahead, recorder->options.notes);
+	if (!failure && recorder->own_sampler)
+		failure = pm_own_sampler_report(recorder->own_sampler);
 	if (recorder->live_stacks)
 		pm_live_stacks_report(recorder->live_stacks, recorder->options.notes);
 	pm_live_stacks_close(PM_MOVE(recorder->live_stacks));
@@ -325,7 +341,8 @@ const char *pm_recorder_how_to_sample_more(const struct pm_recorder *recorder)
 void pm_recorder_detach(struct pm_recorder *recorder)
 {
 	pm_hotplug_fini(&recorder->hotplug);
-	pm_look_ahead_close(PM_MOVE(recorder->look_ahead));
+	recorder->is_detached = true;
+	pm_own_sampler_close(PM_MOVE(recorder->own_sampler));
 	pm_live_stacks_close(PM_MOVE(recorder->live_stacks));
 	pm_counter_set_fini(&recorder->counters);
 }

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "os/process.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 struct parent_link {
@@ -27,6 +28,9 @@ static void listing_fini(struct listing *listing)
 static bool is_forbidden(pid_t pid)
 {
 	const struct perf_event_attr idle = pm_kernel_idle_event();
+	/* Where no perf event can be had, it is enough that we may wake its agent. */
+	if (pm_kernel_try_event(&idle, 0, -1))
+		return kill(pid, 0) != 0 && errno == EPERM;
 	return pm_kernel_is_refusal(pm_kernel_try_event(&idle, pid, -1));
 }
 

@@ -53,10 +53,10 @@ static size_t instruction_length(uint64_t vaddr)
 }
 
 /** A step shows a branch by landing elsewhere; a repeated string instruction lands on itself. */
-static void step_through(const struct pm_burst *burst)
+static void step_through(const struct pm_burst_part *burst)
 {
 	uint64_t from = instruction_pointer();
-	for (size_t i = 0; i < burst->branch_count;) {
+	for (size_t i = 0; i < burst->summary.branch_count;) {
 		const struct pm_burst_branch *expected = &burst->branches[i];
 		uint64_t next = from + instruction_length(from);
 		int status;
@@ -70,7 +70,7 @@ static void step_through(const struct pm_burst *burst)
 			fprintf(stderr,
 				"branch %zu went %" PRIx64 " -> %" PRIx64 ", not %" PRIx64
 				" -> %" PRIx64 "\n",
-				i, from, to, expected->from_vaddr, expected->to_vaddr);
+				i, from, to, (uint64_t)expected->from_vaddr, expected->to_vaddr);
 			require(false, "the burst is wrong");
 		}
 		i += is_expected;
@@ -113,7 +113,7 @@ int main(int argc, char **argv)
 	require(!pm_sandbox_open(&sandbox), "cannot open a sandbox");
 	start_target(argv + 2);
 	static struct pm_burst_request request = { .length = BURST_LENGTH };
-	static struct pm_burst burst;
+	static struct pm_burst_part burst;
 	unsigned ends[PM_BURST_END_COUNT] = { 0 };
 	uint64_t branches = 0;
 	uint64_t released_vaddr = 0;
@@ -139,8 +139,8 @@ int main(int argc, char **argv)
 		step_through(&burst);
 		released_vaddr = instruction_pointer();
 		require(pm_hold_end(&tracee), "the command died");
-		ends[burst.end]++;
-		branches += burst.branch_count;
+		ends[burst.summary.end]++;
+		branches += burst.summary.branch_count;
 		left--;
 	}
 	kill(target, SIGKILL);

@@ -181,6 +181,8 @@ const struct pm_flag pm_record_flags[] = {
 	  AS(NUMBER, recorder.burst_length, 2, PM_MAX_BURST_LENGTH) },
 	{ "always-stop", 0, NULL, "longer bursts of a main thread; its siblings may see EINTR",
 	  AS(SWITCH, recorder.always_stops) },
+	{ "no-agent", 0, NULL, "load no library into the command; compute branches from outside",
+	  AS(SWITCH, recorder.avoids_agent) },
 	{ "event", 'e', "EVENT,...", "cycles, cpu-clock:u, cpu/event=0xc4/, sched:*, {A,B}...",
 	  AS(TAGGED_WORD, events, EVENTS) },
 	{ "pfm-events", 0, "EVENT,...", "the same; both take the names of libpfm4",

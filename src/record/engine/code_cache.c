@@ -12,19 +12,15 @@ void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs
 	stubs->code_size = 0;
 }
 
-static bool is_unchanged(const struct pm_cached_instruction *instruction, struct pm_shadow *shadow)
-{
-	uint8_t bytes[PM_X86_MAX_LENGTH];
-	size_t length = instruction->decoded.length;
-	return length &&
-	       pm_shadow_fetch_code(shadow, instruction->vaddr, bytes, length) == length &&
-	       memcmp(bytes, instruction->bytes, length) == 0;
-}
-
 static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *shadow,
 		   struct pm_stubs *stubs)
 {
 	struct pm_x86_instruction *decoded = &instruction->decoded;
+	if (stubs->code_size > PM_STUB_CODE_BYTES - PM_MAX_STUB_BYTES) {
+		shadow->failure = PM_BURST_AT_LIMIT;
+		return false;
+	}
+	decoded->length = 0; /* in case the read is abandoned halfway */
 	size_t size = pm_shadow_fetch_code(shadow, instruction->vaddr, instruction->bytes,
 					   PM_X86_MAX_LENGTH);
 	struct pm_x86_native native;
@@ -41,12 +37,25 @@ static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *
 	return true;
 }
 
+struct pm_cached_instruction *pm_code_cache_refresh(struct pm_cached_instruction *instruction,
+						    struct pm_shadow *shadow,
+						    struct pm_stubs *stubs)
+{
+	size_t length = instruction->decoded.length;
+	bool is_current = instruction->code_version == shadow->code_version ||
+			  (length && pm_shadow_has_code(shadow, instruction->vaddr,
+							instruction->bytes, length));
+	if (!is_current && !decode(instruction, shadow, stubs))
+		return NULL;
+	instruction->code_version = shadow->code_version;
+	return instruction;
+}
+
 struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
 						 struct pm_shadow *shadow, struct pm_stubs *stubs,
 						 uint64_t vaddr)
 {
-	if (cache->count + 1 == PM_CACHED_INSTRUCTIONS ||
-	    stubs->code_size > PM_STUB_CODE_BYTES - PM_MAX_STUB_BYTES) {
+	if (cache->count + 1 == PM_CACHED_INSTRUCTIONS) {
 		shadow->failure = PM_BURST_AT_LIMIT;
 		return NULL;
 	}
@@ -61,11 +70,6 @@ struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
 			(struct pm_cached_instruction){ .vaddr = vaddr, .next_in_bucket = *bucket };
 		*bucket = index;
 	}
-	struct pm_cached_instruction *instruction = &cache->instructions[index];
-	if (instruction->code_version != shadow->code_version &&
-	    !is_unchanged(instruction, shadow) && !decode(instruction, shadow, stubs))
-		return NULL;
-	instruction->code_version = shadow->code_version;
-	return instruction;
+	return pm_code_cache_refresh(&cache->instructions[index], shadow, stubs);
 }
 #endif

@@ -5,7 +5,7 @@
 #include "record/engine/shadow.h"
 #include "record/engine/stubs.h"
 
-#define PM_CACHED_INSTRUCTIONS (1 << 17)
+#define PM_CACHED_INSTRUCTIONS (1 << 16)
 #define PM_CACHE_BUCKETS (1 << 15)
 
 struct pm_cached_instruction {
@@ -32,5 +32,9 @@ void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs
 struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
 						 struct pm_shadow *shadow, struct pm_stubs *stubs,
 						 uint64_t vaddr);
+/** The same for an instruction that is in the cache. */
+struct pm_cached_instruction *pm_code_cache_refresh(struct pm_cached_instruction *instruction,
+						    struct pm_shadow *shadow,
+						    struct pm_stubs *stubs);
 
 #endif

@@ -1,51 +1,34 @@
 #include "record/engine/engine.h"
 
 #ifdef __x86_64__
-#include "record/engine/code_cache.h"
 #include "record/engine/string_instructions.h"
 #include "record/engine/taint.h"
 
 #include <linux/perf_event.h>
-#include <sys/mman.h>
 
-/* These bound the time for which a thread is held. */
+/* These bound the time that a burst takes. */
 #define INSTRUCTIONS_PER_BRANCH 256
-#define SPARE_PAGES 64
-#define BRANCHES_PER_PAGE 2
+#define INSTRUCTIONS_PAST_WINDOW 8192
+#define STRING_STEPS_PAST_WINDOW 128
+#define SLOTS_PER_STRING_STEP (16 * PM_SLOTS_PER_CYCLE)
 #define RFLAGS_DIRECTION (1 << 10)
 
-/** A call that the burst made and has not returned from. */
-struct open_call {
-	uint64_t return_vaddr;
-	uint64_t slot_vaddr;  /* where that is on the stack */
-	uint64_t frame_vaddr; /* the caller's frame pointer */
-};
-
-struct pm_engine {
-	struct pm_stubs stubs;
-	struct pm_channel *channel;
-	uint64_t ip; /* of the next instruction */
-	uint64_t segment_bases[3];
-	bool goes_down; /* the direction flag */
-	bool tracks_taint;
-	struct pm_x86_vector_set unknown;
-	uint32_t length;
-	size_t steps_left;    /* instructions, or repeats of one */
-	uint64_t frame_vaddr; /* the frame pointer at the latest branch */
-	size_t call_count;
-	struct open_call calls[PM_MAX_BURST_LENGTH];
-	struct pm_shadow shadow;
-	struct pm_code_cache cache;
-};
-
-struct pm_engine *pm_engine_new(struct pm_channel *channel)
+bool pm_engine_init(struct pm_engine *engine, struct pm_page_source *memory,
+		    struct pm_burst_part *part)
 {
-	struct pm_engine *engine = mmap(NULL, sizeof(*engine), PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (engine == MAP_FAILED)
-		return NULL;
-	engine->channel = engine->shadow.channel = channel;
-	return pm_stubs_init(&engine->stubs) ? engine : NULL;
+	engine->shadow.source = memory;
+	engine->part = part;
+	return pm_stubs_init(&engine->stubs);
+}
+
+static uint32_t slots_left(const struct pm_engine *engine)
+{
+	return engine->window_slots - PM_MIN(engine->timing.finished, engine->window_slots);
+}
+
+static bool is_call(unsigned type)
+{
+	return type == PERF_BR_CALL || type == PERF_BR_IND_CALL;
 }
 
 static uint64_t *general(struct pm_engine *engine)
@@ -143,10 +126,13 @@ static enum pm_burst_end take_branch(struct pm_engine *engine,
 		engine->call_count--;
 	engine->frame_vaddr = general(engine)[PM_X86_RBP];
 	engine->ip = to_vaddr;
-	struct pm_burst *burst = &engine->channel->burst;
-	burst->branches[burst->branch_count++] =
-		(struct pm_burst_branch){ branch->vaddr, to_vaddr, type };
-	return burst->branch_count == engine->length ? PM_BURST_COMPLETE : PM_BURST_GOES_ON;
+	engine->timing.started += PM_TAKEN_BRANCH_SLOTS;
+	engine->part->branches[engine->logged_count++] =
+		(struct pm_burst_branch){ branch->vaddr, type, to_vaddr };
+	/* The first branch past the window closes the last range that began inside it. */
+	if (!slots_left(engine) && !(engine->wants_frames && is_call(type)))
+		return PM_BURST_COMPLETE;
+	return engine->logged_count == engine->length ? PM_BURST_COMPLETE : PM_BURST_GOES_ON;
 }
 
 static enum pm_burst_end branch_if(struct pm_engine *engine,
@@ -166,11 +152,13 @@ static enum pm_burst_end jump_or_call(struct pm_engine *engine,
 	if (branch->decoded.kind == PM_X86_JUMP)
 		return take_branch(engine, branch, to_vaddr,
 				   is_direct ? PERF_BR_UNCOND : PERF_BR_IND);
+	if (engine->call_count == PM_COUNTOF(engine->calls))
+		return PM_BURST_AT_LIMIT;
 	if (!push(engine, engine->ip))
 		return engine->shadow.failure;
 	engine->calls[engine->call_count++] =
-		(struct open_call){ engine->ip, general(engine)[PM_X86_RSP],
-				    general(engine)[PM_X86_RBP] };
+		(struct pm_open_call){ engine->ip, general(engine)[PM_X86_RSP],
+				       general(engine)[PM_X86_RBP] };
 	return take_branch(engine, branch, to_vaddr, is_direct ? PERF_BR_CALL : PERF_BR_IND_CALL);
 }
 
@@ -281,6 +269,30 @@ static void zero_vectors(struct pm_engine *engine, size_t first_byte)
 		engine->unknown.lows &= above_15;
 }
 
+static enum pm_burst_end run_string(struct pm_engine *engine,
+				    const struct pm_x86_instruction *instruction)
+{
+	size_t allowed = PM_MIN(engine->steps_left, slots_left(engine) / SLOTS_PER_STRING_STEP +
+							    STRING_STEPS_PAST_WINDOW);
+	size_t left = allowed;
+	bool reached_memory = pm_string_instruction_run(
+		instruction, engine->goes_down, &engine->stubs.registers, &engine->shadow, &left);
+	engine->steps_left -= allowed - left;
+	pm_timing_stall(&engine->timing, (uint32_t)(allowed - left) * SLOTS_PER_STRING_STEP);
+	return reached_memory && !left ? PM_BURST_AT_LIMIT : outcome(engine, reached_memory);
+}
+
+/** The thread will read a slightly other time, which hardly ever changes its path. */
+static void read_clock(uint64_t *registers, bool with_processor)
+{
+	unsigned processor = 0;
+	uint64_t time = with_processor ? __builtin_ia32_rdtscp(&processor) : __builtin_ia32_rdtsc();
+	registers[PM_X86_RAX] = (uint32_t)time;
+	registers[PM_X86_RDX] = time >> 32;
+	if (with_processor)
+		registers[PM_X86_RCX] = processor;
+}
+
 static enum pm_burst_end execute_rare(struct pm_engine *engine,
 				      const struct pm_cached_instruction *instruction)
 {
@@ -300,9 +312,10 @@ static enum pm_burst_end execute_rare(struct pm_engine *engine,
 	case PM_X86_STORE_STRING:
 	case PM_X86_COMPARE_STRING:
 	case PM_X86_SCAN_STRING:
-		return outcome(engine,
-			       pm_string_instruction_run(decoded, engine->goes_down, registers,
-							 &engine->shadow, &engine->steps_left));
+		return run_string(engine, decoded);
+	case PM_X86_READ_CLOCK:
+		read_clock(registers->general, decoded->immediate);
+		return PM_BURST_GOES_ON;
 	case PM_X86_SET_DIRECTION:
 		engine->goes_down = decoded->immediate;
 		return PM_BURST_GOES_ON;
@@ -354,55 +367,85 @@ static enum pm_burst_end execute(struct pm_engine *engine,
 	}
 }
 
-static enum pm_burst_end run_forward(struct pm_engine *engine)
+/** The instruction at engine->ip. NULL sets the shadow's `failure`. */
+static struct pm_cached_instruction *fetch_next(struct pm_engine *engine)
 {
 	struct pm_cached_instruction *all = engine->cache.instructions;
-	struct pm_cached_instruction *previous = &all[0];
-	engine->steps_left = (size_t)engine->length * INSTRUCTIONS_PER_BRANCH;
+	struct pm_cached_instruction *previous = engine->previous;
+	struct pm_cached_instruction *next = &all[previous->successor];
+	if (PM_LIKELY(next->vaddr == engine->ip &&
+		      next->code_version == engine->shadow.code_version))
+		return next;
+	if (next->vaddr != engine->ip && next != all && previous != all &&
+	    previous->decoded.kind != PM_X86_RETURN)
+		engine->timing.started += PM_CHANGED_DIRECTION_SLOTS;
+	next = next->vaddr == engine->ip && next != all ?
+		       pm_code_cache_refresh(next, &engine->shadow, &engine->stubs) :
+		       pm_code_cache_find(&engine->cache, &engine->shadow, &engine->stubs,
+					  engine->ip);
+	if (next)
+		previous->successor = (uint32_t)(next - all);
+	return next;
+}
+
+static void add_time(struct pm_engine *engine, const struct pm_x86_instruction *instruction)
+{
+	const struct pm_x86_timing *needs = &instruction->timing;
+	uint64_t vaddr = needs->loads || needs->stores ? address_of(engine, instruction) : 0;
+	pm_timing_add(&engine->timing, instruction, vaddr,
+		      needs->loads ? pm_shadow_miss_slots(&engine->shadow, vaddr) : 0);
+}
+
+/** Returns PM_BURST_COMPLETE when the part is full, too. */
+static enum pm_burst_end run_forward(struct pm_engine *engine)
+{
 	while (engine->steps_left) {
 		engine->steps_left--;
-		struct pm_cached_instruction *instruction = &all[previous->successor];
-		if (instruction->vaddr != engine->ip ||
-		    instruction->code_version != engine->shadow.code_version) {
-			instruction = pm_code_cache_find(&engine->cache, &engine->shadow,
-							 &engine->stubs, engine->ip);
-			if (!instruction)
-				return engine->shadow.failure;
-			previous->successor = (uint32_t)(instruction - all);
-		}
+		struct pm_cached_instruction *instruction = fetch_next(engine);
+		if (!instruction)
+			return engine->shadow.failure;
+		if (instruction->decoded.kind != PM_X86_REFUSED)
+			add_time(engine, &instruction->decoded);
+		/* A window may hold no branch at all. The next one must not be counted for it. */
+		if (PM_UNLIKELY(!engine->logged_count) && !slots_left(engine))
+			return PM_BURST_COMPLETE;
 		engine->ip += instruction->decoded.length;
+		engine->previous = instruction;
 		enum pm_burst_end end = execute(engine, instruction);
-		if (end != PM_BURST_GOES_ON)
-			return end;
-		previous = instruction;
+		if (end == PM_BURST_GOES_ON)
+			continue;
+		if (end != PM_BURST_COMPLETE && end != PM_BURST_AT_SYSTEM_CALL)
+			engine->ip = instruction->vaddr;
+		return end;
 	}
 	return PM_BURST_AT_LIMIT;
 }
 
-/** Compilers' tools drop a sample at a function's entry, where a hardware call stack is wrong. */
-static void take_back_final_calls(struct pm_engine *engine)
+/**
+ * Compilers' tools drop a sample at a function's entry, where a hardware call stack is wrong. So a
+ * part with frames leaves its final calls to the next one. Returns how many those are.
+ */
+static size_t count_final_calls(const struct pm_engine *engine)
 {
-	struct pm_burst *burst = &engine->channel->burst;
-	while (burst->branch_count > 1 && engine->call_count) {
-		uint64_t type = burst->branches[burst->branch_count - 1].type;
-		if (type != PERF_BR_CALL && type != PERF_BR_IND_CALL)
-			return;
-		burst->branch_count--;
-		engine->frame_vaddr = engine->calls[--engine->call_count].frame_vaddr;
-	}
+	size_t count = 0;
+	size_t kept = engine->has_window ? 2 : 1; /* or the next part would get no further */
+	while (count + kept < engine->logged_count && count < engine->call_count &&
+	       is_call(engine->part->branches[engine->logged_count - 1 - count].type))
+		count++;
+	return count;
 }
 
 /**
  * The stack as it is at the last branch's target. The calls of the burst itself are known, so they
  * are right even in a prologue or a leaf without a frame; older ones come from frame pointers.
  */
-static void list_frames(struct pm_engine *engine)
+static void list_frames(struct pm_engine *engine, size_t final_calls)
 {
-	struct pm_burst *burst = &engine->channel->burst;
+	struct pm_burst_part *part = engine->part;
 	size_t count = 0;
-	burst->frames[count++] = burst->branches[burst->branch_count - 1].to_vaddr;
-	for (size_t i = engine->call_count; i-- > 0 && count < PM_MAX_BURST_FRAMES;)
-		burst->frames[count++] = engine->calls[i].return_vaddr;
+	part->frames[count++] = part->branches[part->summary.branch_count - 1].to_vaddr;
+	for (size_t i = engine->call_count - final_calls; i-- > 0 && count < PM_MAX_BURST_FRAMES;)
+		part->frames[count++] = engine->calls[i].return_vaddr;
 	uint64_t frame_vaddr =
 		engine->call_count ? engine->calls[0].frame_vaddr : engine->frame_vaddr;
 	engine->shadow.page_limit = PM_MAX_BURST_PAGES;
@@ -413,16 +456,38 @@ static void list_frames(struct pm_engine *engine)
 	while (count < PM_MAX_BURST_FRAMES && frame_vaddr &&
 	       pm_shadow_read(&engine->shadow, frame_vaddr, &frame, sizeof(frame)) &&
 	       frame.return_vaddr) {
-		burst->frames[count++] = frame.return_vaddr;
+		part->frames[count++] = frame.return_vaddr;
 		frame_vaddr = frame.next_vaddr > frame_vaddr ? frame.next_vaddr : 0;
 	}
-	burst->frame_count = (uint32_t)count;
+	part->summary.frame_count = (uint16_t)count;
 }
 
-void pm_engine_run(struct pm_engine *engine)
+static void end_part(struct pm_engine *engine, enum pm_burst_end end)
 {
-	const struct pm_burst_request *request = &engine->channel->request;
-	struct pm_burst *burst = &engine->channel->burst;
+	uint32_t now_slots = engine->window_slots - slots_left(engine);
+	size_t final_calls = engine->wants_frames ? count_final_calls(engine) : 0;
+	uint32_t left_slots = engine->has_window ? slots_left(engine) : 0;
+	engine->part->summary = (struct pm_burst_summary){
+		.end = end == PM_BURST_COMPLETE && left_slots ? PM_BURST_GOES_ON : end,
+		.branch_count = (uint16_t)(engine->logged_count - final_calls),
+		.spent_slots = now_slots - engine->part_start_slots,
+		.left_slots = left_slots,
+		.resume_vaddr = engine->ip,
+	};
+	engine->part_start_slots = now_slots;
+	if (engine->wants_frames && engine->logged_count)
+		list_frames(engine, final_calls);
+}
+
+void pm_engine_start(struct pm_engine *engine, const struct pm_burst_request *request)
+{
+	engine->has_window = request->window_slots != 0;
+	engine->window_slots = engine->has_window ?
+				       (uint32_t)PM_MIN(request->window_slots, INT32_MAX) :
+				       UINT32_MAX;
+	engine->steps_left = engine->has_window ? engine->window_slots + INSTRUCTIONS_PAST_WINDOW :
+						  (size_t)request->length * INSTRUCTIONS_PER_BRANCH;
+	engine->wants_frames = request->wants_frames;
 	engine->length = request->length;
 	engine->ip = request->state.ip;
 	engine->segment_bases[PM_X86_FS] = request->state.fs_base;
@@ -430,15 +495,28 @@ void pm_engine_run(struct pm_engine *engine)
 	engine->goes_down = request->state.flags & RFLAGS_DIRECTION;
 	engine->tracks_taint = request->state.lacks_vectors;
 	memset(&engine->unknown, engine->tracks_taint ? 0xff : 0, sizeof(engine->unknown));
-	engine->call_count = 0;
+	engine->call_count = engine->logged_count = engine->part_start_slots = 0;
+	engine->previous = &engine->cache.instructions[0];
+	memset(&engine->timing, 0, sizeof(engine->timing));
 	pm_code_cache_make_room(&engine->cache, &engine->stubs);
-	pm_shadow_reset(&engine->shadow, SPARE_PAGES + engine->length / BRANCHES_PER_PAGE);
+	pm_shadow_reset(&engine->shadow, request->page_limit);
 	pm_stubs_load_state(&engine->stubs, &request->state);
-	burst->branch_count = burst->frame_count = 0;
-	burst->end = run_forward(engine);
-	if (request->wants_frames && burst->branch_count) {
-		take_back_final_calls(engine);
-		list_frames(engine);
-	}
+	end_part(engine, run_forward(engine));
+}
+
+void pm_engine_continue(struct pm_engine *engine)
+{
+	struct pm_burst_branch *branches = engine->part->branches;
+	size_t dropped = engine->part->summary.branch_count - 1;
+	engine->logged_count -= (uint32_t)dropped;
+	memmove(branches, branches + dropped, engine->logged_count * sizeof(*branches));
+	end_part(engine, run_forward(engine));
+}
+
+void pm_engine_abandon(struct pm_engine *engine)
+{
+	/* Frame pointers may be what led to the fault. */
+	engine->frame_vaddr = engine->calls[0].frame_vaddr = 0;
+	end_part(engine, PM_BURST_AT_FAULT);
 }
 #endif

@@ -1,14 +1,56 @@
-/* Runs a copy of a thread forward and logs the branches that it takes. Lives in a sandbox. */
+/*
+ * Runs a copy of a thread forward and logs the branches that it takes. It works in a signal handler
+ * or a sandbox: it allocates nothing, takes no lock and makes no system call.
+ */
 #ifndef PM_RECORD_ENGINE_ENGINE_H
 #define PM_RECORD_ENGINE_ENGINE_H
 
-#include "record/look_ahead/channel.h"
+#include "record/engine/code_cache.h"
+#include "record/engine/timing.h"
 
-struct pm_engine;
+/** A call that the burst made and has not returned from. */
+struct pm_open_call {
+	uint64_t return_vaddr;
+	uint64_t slot_vaddr;  /* where that is on the stack */
+	uint64_t frame_vaddr; /* the caller's frame pointer */
+};
 
-/** Maps all the memory that it will need, for the life of the process. NULL on failure. */
-struct pm_engine *pm_engine_new(struct pm_channel *channel);
-/** Answers the channel's request. Its only system calls are the channel's. */
-void pm_engine_run(struct pm_engine *engine);
+/**
+ * The owner gives it zeroed pages, makes `stubs.code` executable, and passes the faults of that
+ * code to pm_stubs_skip_fault(). The rest is private.
+ */
+struct pm_engine {
+	struct pm_stubs stubs;
+	struct pm_burst_part *part;
+	uint64_t ip; /* of the next instruction */
+	uint64_t segment_bases[3];
+	bool goes_down; /* the direction flag */
+	bool tracks_taint;
+	bool wants_frames;
+	bool has_window;
+	struct pm_x86_vector_set unknown;
+	uint32_t length;
+	uint32_t window_slots;
+	uint32_t part_start_slots;
+	uint32_t logged_count; /* in `part`, with the calls that its summary leaves out */
+	size_t steps_left;     /* instructions, or repeats of one */
+	struct pm_cached_instruction *previous;
+	uint64_t frame_vaddr; /* the frame pointer at the latest branch */
+	struct pm_timing timing;
+	size_t call_count;
+	struct pm_open_call calls[PM_MAX_BURST_LENGTH];
+	struct pm_shadow shadow;
+	struct pm_code_cache cache;
+};
+
+/** Each part is written to @part. False on a processor whose registers it does not know. */
+bool pm_engine_init(struct pm_engine *engine, struct pm_page_source *memory,
+		    struct pm_burst_part *part);
+/** Computes the first part of a burst. It leaves the thread's x87 state and MXCSR loaded. */
+void pm_engine_start(struct pm_engine *engine, const struct pm_burst_request *request);
+/** Computes the next part, after one that ended with PM_BURST_GOES_ON. */
+void pm_engine_continue(struct pm_engine *engine);
+/** Ends the part that one of those was computing when a read of memory faulted. */
+void pm_engine_abandon(struct pm_engine *engine);
 
 #endif

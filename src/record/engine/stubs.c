@@ -2,10 +2,6 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <ucontext.h>
-#include <unistd.h>
 
 #define XSAVE_LEAF 0xd
 #define XSAVE_XMM_AT 160
@@ -15,49 +11,43 @@
 enum xsave_part { XSAVE_YMM_HIGH = 2, XSAVE_MASKS = 5, XSAVE_ZMM_HIGH = 6, XSAVE_ZMM_16_TO_31 = 7 };
 enum direction { LOAD, STORE };
 
-/** Steps over the instruction, so that the rest of its stub gives our registers back. */
-static void skip_faulting_instruction(int signal_number PM_UNUSED, siginfo_t *details PM_UNUSED,
-				      void *untyped_context)
+/** The rest of the stub then gives our registers back. */
+bool pm_stubs_skip_fault(struct pm_stubs *stubs, ucontext_t *context)
 {
-	ucontext_t *context = untyped_context;
-	struct pm_stubs *stubs = (void *)((uint8_t *)context->uc_stack.ss_sp -
-					  offsetof(struct pm_stubs, signal_stack));
 	greg_t *ip = &context->uc_mcontext.gregs[REG_RIP];
 	if ((uintptr_t)*ip - (uintptr_t)stubs->code >= stubs->code_size || stubs->has_faulted)
-		_exit(1);
+		return false;
 	stubs->has_faulted = true;
 	*ip += stubs->running_length;
+	return true;
+}
+
+/** Not __builtin_cpu_supports(), which asks the processor at every start of a program. */
+static unsigned widest_vector_bytes(void)
+{
+	unsigned a, b, c, d;
+	__cpuid(1, a, b, c, d);
+	if (!(c & bit_OSXSAVE))
+		return 16;
+	unsigned enabled_parts;
+	__asm__("xgetbv" : "=a"(enabled_parts), "=d"(d) : "c"(0));
+	if (!(enabled_parts >> XSAVE_ZMM_16_TO_31 & 1))
+		return enabled_parts >> XSAVE_YMM_HIGH & 1 ? 32 : 16;
+	__cpuid_count(7, 0, a, b, c, d);
+	return b & bit_AVX512BW ? 64 : 32;
 }
 
 bool pm_stubs_init(struct pm_stubs *stubs)
 {
-	stubs->vector_bytes = __builtin_cpu_supports("avx512bw") ? 64 :
-			      __builtin_cpu_supports("avx")	 ? 32 :
-								   16;
+	stubs->vector_bytes = widest_vector_bytes();
 	for (unsigned part = XSAVE_YMM_HIGH; part <= XSAVE_ZMM_16_TO_31 && stubs->vector_bytes > 16;
 	     part++) {
-		unsigned size = 0;
-		unsigned unused;
-		__get_cpuid_count(XSAVE_LEAF, part, &size, &stubs->xsave_offsets[part], &unused,
-				  &unused);
+		unsigned size, flags, unused;
+		__cpuid_count(XSAVE_LEAF, part, size, stubs->xsave_offsets[part], flags, unused);
 		if ((uint64_t)stubs->xsave_offsets[part] + size > PM_XSAVE_BYTES)
 			return false;
 	}
-	/* A stub may have the target's stack pointer loaded when its instruction faults. */
-	const stack_t stack = { .ss_sp = stubs->signal_stack,
-				.ss_size = sizeof(stubs->signal_stack) };
-	const struct sigaction action = { .sa_sigaction = skip_faulting_instruction,
-					  .sa_flags = SA_SIGINFO | SA_ONSTACK };
-	const int faults[] = { SIGFPE, SIGILL, SIGSEGV, SIGBUS };
-	sigset_t blocked;
-	sigfillset(&blocked);
-	for (size_t i = 0; i < PM_COUNTOF(faults); i++) {
-		sigdelset(&blocked, faults[i]);
-		if (sigaction(faults[i], &action, NULL) != 0)
-			return false;
-	}
-	return sigaltstack(&stack, NULL) == 0 && sigprocmask(SIG_SETMASK, &blocked, NULL) == 0 &&
-	       mprotect(stubs->code, sizeof(stubs->code), PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
+	return true;
 }
 
 void pm_stubs_load_state(struct pm_stubs *stubs, const struct pm_thread_state *state)

@@ -6,12 +6,14 @@
 #ifndef PM_RECORD_ENGINE_STUBS_H
 #define PM_RECORD_ENGINE_STUBS_H
 
-#include "record/look_ahead/channel.h"
+#include "record/engine/burst.h"
+
+#include <ucontext.h>
 
 #define PM_VECTOR_REGISTERS 32
 #define PM_VECTOR_BYTES 64
 #define PM_MASK_REGISTERS 8
-#define PM_STUB_CODE_BYTES (8 * PM_MIB)
+#define PM_STUB_CODE_BYTES (4 * PM_MIB)
 #define PM_MAX_STUB_BYTES 1024
 
 /* The arithmetic flags, as `lahf; seto al` leaves them in ax. */
@@ -41,7 +43,6 @@ struct pm_stubs {
 	uint8_t running_length; /* of the instruction in the stub that runs */
 	volatile bool has_faulted;
 	_Alignas(PM_PAGE_BYTES) uint8_t code[PM_STUB_CODE_BYTES];
-	_Alignas(PM_PAGE_BYTES) uint8_t signal_stack[64 * PM_KIB];
 };
 
 struct pm_stub {
@@ -49,8 +50,10 @@ struct pm_stub {
 	uint8_t length; /* of its instruction */
 };
 
-/** Makes the code executable, and takes over this process's fault signals. For a sandbox only. */
 bool pm_stubs_init(struct pm_stubs *stubs);
+/** For a signal handler: steps over an instruction that faulted in a stub. False if it is in none.
+ */
+bool pm_stubs_skip_fault(struct pm_stubs *stubs, ucontext_t *context);
 void pm_stubs_load_state(struct pm_stubs *stubs, const struct pm_thread_state *state);
 /** There must be room for PM_MAX_STUB_BYTES. False if this processor lacks its registers. */
 bool pm_stubs_add(struct pm_stubs *stubs, const struct pm_x86_native *native, struct pm_stub *out);

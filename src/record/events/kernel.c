@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 int pm_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int cpu)
@@ -48,4 +49,11 @@ bool pm_kernel_filters_events(void)
 		return false;
 	return pm_kernel_is_refusal(errno) ||
 	       (errno == ENOSYS && access(PM_PARANOID_PATH, F_OK) == 0);
+}
+
+uint64_t pm_kernel_jiffy_ns(void)
+{
+	struct timespec resolution = { .tv_nsec = PM_NS_PER_SECOND / 100 };
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return (uint64_t)PM_MAX(resolution.tv_nsec, 1);
 }

@@ -21,6 +21,8 @@ int pm_kernel_open_member(const struct perf_event_attr *attr, pid_t tid, int cpu
 int pm_kernel_try_event(const struct perf_event_attr *attr, pid_t tid, int cpu);
 /** An event that is switched off, would count nothing, and takes the least permission. */
 struct perf_event_attr pm_kernel_idle_event(void);
+/** The time between the ticks of the kernel's own clock. */
+uint64_t pm_kernel_jiffy_ns(void);
 /** Whether a seccomp filter keeps perf_event_open(2) from reaching the kernel. */
 bool pm_kernel_filters_events(void);
 

@@ -81,6 +81,8 @@ struct pm_recorder_options {
 	uint64_t branch_filter;		/* PERF_SAMPLE_BRANCH_ bits; without a kind it is any */
 	uint32_t burst_length;		/* taken branches in a look-ahead sample */
 	bool always_stops; /* look-ahead stops a thread even where its siblings may see EINTR */
+	bool avoids_agent; /* nothing is loaded into the command, and no agent is woken */
+	bool needs_perf_events; /* the agent may not stand in for them */
 	bool has_switch_events;
 	bool has_cpu_field; /* implied by `is_system_wide` and by tracepoints */
 	bool has_data_addresses;

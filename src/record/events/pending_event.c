@@ -122,6 +122,35 @@ static void use_the_timer(struct pm_pending_event *pending)
 	pending->attr.exclude_guest = 0;
 }
 
+/** An agent measures CPU time in the processes that it is in, and nothing else. */
+static bool agents_would_do(const struct pm_pending_event *pending)
+{
+	const struct pm_recorder_options *options = pending->options;
+	const struct perf_event_attr *attr = &pending->attr;
+	PM_AUTO(pm_error) no_agent = pm_remedy_for_look_ahead();
+	bool stands_for_time =
+		pm_attr_is_timer(attr) || (options->branches && pending->event.counts_branches) ||
+		(attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES);
+	return stands_for_time && !no_agent && !attr->exclude_user && !options->needs_perf_events &&
+	       !options->avoids_agent && options->event_count <= 1 && !options->is_system_wide &&
+	       !options->has_switch_events && !options->has_data_addresses &&
+	       options->call_graph != PM_CALL_GRAPH_LBR &&
+	       options->branches != PM_BRANCHES_HARDWARE;
+}
+
+struct pm_error *pm_pending_event_leave_to_agents(struct pm_pending_event *pending)
+{
+	const struct perf_event_attr idle = pm_kernel_idle_event();
+	int number = agents_would_do(pending) ? pm_kernel_try_event(&idle, 0, -1) : 0;
+	if (!pm_kernel_is_refusal(number) && number != ENOSYS)
+		return NULL;
+	if (pending->event.counts_branches)
+		pending->period = 0;
+	use_the_timer(pending);
+	pending->is_left_to_agents = true;
+	return pm_remedy_for_event(&idle, 0, number);
+}
+
 void pm_pending_event_ask_for_branches(struct pm_pending_event *pending)
 {
 	uint64_t filter = pending->options->branch_filter;
@@ -290,7 +319,7 @@ struct pm_error *pm_pending_event_fall_back(struct pm_pending_event *pending,
 {
 	struct perf_event_attr *attr = &pending->attr;
 	unsigned wanted_precision = attr->precise_ip;
-	int number = negotiate(pending);
+	int number = pending->is_left_to_agents ? 0 : negotiate(pending);
 	if (pm_kernel_is_refusal(number) && !attr->exclude_kernel && happens_in_user_space(attr))
 		number = give_up_the_kernel(pending);
 	if (is_unsupported(number) && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY))

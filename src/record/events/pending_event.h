@@ -14,9 +14,13 @@ struct pm_pending_event {
 	/* The rate that was asked for, if any. A period comes first. */
 	uint64_t period;
 	uint64_t frequency_hz;
-	bool is_computed; /* its samples come from look-ahead */
+	bool is_computed;	/* its samples come from look-ahead */
+	bool is_left_to_agents; /* as the kernel denies every perf event */
 };
 
+/** Makes it the timer of agents, if no perf event can be had and that would do. Returns why none
+ * can. */
+struct pm_error *pm_pending_event_leave_to_agents(struct pm_pending_event *pending);
 /** Adds the branch stack that the options ask for to the samples. */
 void pm_pending_event_ask_for_branches(struct pm_pending_event *pending);
 /** Prepares the event, or the timer in its place, to start the bursts of look-ahead. */

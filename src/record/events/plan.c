@@ -72,6 +72,23 @@ static void set_rate(struct pm_pending_event *pending, uint64_t default_hz)
 	}
 }
 
+/** Without perf events, a thread's CPU timer can fire only when the kernel's own clock ticks. */
+static void keep_to_jiffies(struct pm_pending_event *pending)
+{
+	struct perf_event_attr *attr = &pending->attr;
+	uint64_t jiffy_ns = pm_kernel_jiffy_ns();
+	uint64_t interval_ns =
+		attr->freq ? PM_NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+	if (interval_ns >= jiffy_ns)
+		return;
+	attr->sample_period = attr->freq ? PM_NS_PER_SECOND / jiffy_ns : jiffy_ns;
+	if (pending->frequency_hz || pending->period)
+		pm_notes_add(
+			pending->notes, PM_NOTE_WARNING,
+			"sampling at %d Hz, the most that this kernel allows without perf events",
+			(int)(PM_NS_PER_SECOND / jiffy_ns));
+}
+
 static void set_fields(const struct pm_plan *plan, struct pm_pending_event *pending)
 {
 	const struct pm_recorder_options *options = pending->options;
@@ -159,6 +176,9 @@ static struct pm_error *settle(struct pm_plan *plan, struct pm_pending_event *pe
 	set_fields(plan, pending);
 	set_rate(pending,
 		 pending->is_computed ? PM_DEFAULT_BURST_FREQUENCY_HZ : PM_DEFAULT_FREQUENCY_HZ);
+	/* A burst grows with the time that it stands for, so look-ahead keeps any rate. */
+	if (pending->is_left_to_agents && !pending->is_computed)
+		keep_to_jiffies(pending);
 	PM_TRY(set_call_graph(pending));
 	if (has_hardware_branches)
 		pm_pending_event_ask_for_branches(pending);
@@ -230,6 +250,10 @@ static struct pm_error *plan_event(struct pm_plan *plan, struct pm_pending_event
 				   bool is_dry_run, struct pm_planned_event *out)
 {
 	PM_TRY(name_event(plan, pending));
+	PM_AUTO(pm_error) denial = pm_pending_event_leave_to_agents(pending);
+	if (denial)
+		PM_TRY_ALLOC(plan->perf_refusal =
+				     pm_arena_string(&plan->arena, pm_error_message(denial)));
 	enum pm_branch_source source;
 	PM_TRY(choose_branch_source(plan, pending, &source));
 	if (source == PM_BRANCHES_LOOK_AHEAD)

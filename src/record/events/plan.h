@@ -36,6 +36,8 @@ struct pm_plan {
 	PM_VECTOR(struct pm_planned_event) events; /* in the options' order */
 	struct pm_planned_event *first; /* without a `problem`; it reports tasks and mappings too */
 	bool looks_ahead; /* the first event's samples are computed, not the kernel's */
+	/* Why perf events are denied, and the remedy; else NULL. Agents then do all the work. */
+	const char *perf_refusal;
 	uint32_t burst_length;
 	bool always_stops;
 	bool limits_overhead; /* look-ahead may skip ticks, which are of a timer */

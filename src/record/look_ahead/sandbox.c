@@ -17,6 +17,9 @@
 
 #define PATIENCE_NS (50 * PM_NS_PER_MS)
 #define MAX_WAITS 40
+/* These bound the time for which a thread is held. */
+#define SPARE_PAGES 64
+#define BRANCHES_PER_PAGE 2
 #define REMEMBERED_PAGES 1024
 #define MAX_PREFETCHED_PAGES 256
 /* A page's score estimates in how many of 1024 bursts it is used, going by the latest 16 or so. */
@@ -44,15 +47,84 @@ struct pm_sandbox {
 	struct remembered_page remembered[REMEMBERED_PAGES];
 };
 
+/** All that a sandbox has besides its channel. */
+struct inmate {
+	struct pm_page_source memory;
+	struct pm_channel *channel;
+	struct pm_engine engine;
+	uint8_t signal_stack[64 * PM_KIB];
+};
+
+static uint8_t *find_fetched(struct pm_channel *channel, size_t first, uint64_t page_vaddr)
+{
+	for (size_t i = first; i < channel->page_count; i++) {
+		if (channel->page_vaddrs[i] == page_vaddr) {
+			channel->page_was_used[i] = true;
+			return channel->pages[i];
+		}
+	}
+	return NULL;
+}
+
+static uint8_t *ask_for_page(struct pm_page_source *self, uint64_t page_vaddr,
+			     enum pm_burst_end *out_failure)
+{
+	struct pm_channel *channel = ((struct inmate *)self)->channel;
+	size_t count = channel->page_count;
+	uint8_t *page = find_fetched(channel, 0, page_vaddr);
+	*out_failure = count == PM_MAX_BURST_PAGES ? PM_BURST_AT_LIMIT : PM_BURST_AT_FAULT;
+	if (page || count == PM_MAX_BURST_PAGES)
+		return page;
+	channel->wanted_vaddr = page_vaddr;
+	pm_channel_ask(channel, PM_TURN_RECORDER_FETCH);
+	return find_fetched(channel, count, page_vaddr);
+}
+
+static void skip_fault(int signal_number PM_UNUSED, siginfo_t *details PM_UNUSED, void *context)
+{
+	uint8_t *stack = ((ucontext_t *)context)->uc_stack.ss_sp;
+	struct inmate *inmate = (void *)(stack - offsetof(struct inmate, signal_stack));
+	if (!pm_stubs_skip_fault(&inmate->engine.stubs, context))
+		_exit(1);
+}
+
+static bool catch_faults(struct inmate *inmate)
+{
+	/* A stub may have the target's stack pointer loaded when its instruction faults. */
+	const stack_t stack = { .ss_sp = inmate->signal_stack,
+				.ss_size = sizeof(inmate->signal_stack) };
+	const struct sigaction action = { .sa_sigaction = skip_fault,
+					  .sa_flags = SA_SIGINFO | SA_ONSTACK };
+	const int faults[] = { SIGFPE, SIGILL, SIGSEGV, SIGBUS };
+	sigset_t blocked;
+	sigfillset(&blocked);
+	for (size_t i = 0; i < PM_COUNTOF(faults); i++) {
+		sigdelset(&blocked, faults[i]);
+		if (sigaction(faults[i], &action, NULL) != 0)
+			return false;
+	}
+	return sigaltstack(&stack, NULL) == 0 && sigprocmask(SIG_SETMASK, &blocked, NULL) == 0;
+}
+
 static void serve(struct pm_channel *channel, pid_t parent)
 {
 	prctl(PR_SET_NAME, "perfmill-ahead", 0, 0, 0);
-	struct pm_engine *engine = pm_engine_new(channel);
-	if (!engine || !pm_confine(parent))
+	struct inmate *inmate = mmap(NULL, sizeof(*inmate), PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (inmate == MAP_FAILED)
+		_exit(1);
+	inmate->memory.fetch = ask_for_page;
+	inmate->channel = channel;
+	struct pm_engine *engine = &inmate->engine;
+	if (!pm_engine_init(engine, &inmate->memory, &channel->burst) || !catch_faults(inmate) ||
+	    mprotect(engine->stubs.code, sizeof(engine->stubs.code),
+		     PROT_READ | PROT_WRITE | PROT_EXEC) != 0 ||
+	    !pm_confine(parent))
 		_exit(1);
 	for (;;) {
 		pm_channel_ask(channel, PM_TURN_RECORDER_DONE);
-		pm_engine_run(engine);
+		memset(channel->page_was_used, false, sizeof(channel->page_was_used));
+		pm_engine_start(engine, &channel->request);
 	}
 }
 
@@ -194,16 +266,16 @@ static void remember_used_pages(struct pm_sandbox *sandbox)
 }
 
 /** Each count is read once and checked before use, as the sandbox could change it meanwhile. */
-static bool copy_burst(const struct pm_burst *shared, uint32_t length, struct pm_burst *out)
+static bool copy_burst(const struct pm_burst_part *shared, uint32_t length,
+		       struct pm_burst_part *out)
 {
-	out->end = __atomic_load_n(&shared->end, __ATOMIC_RELAXED);
-	out->branch_count = __atomic_load_n(&shared->branch_count, __ATOMIC_RELAXED);
-	out->frame_count = __atomic_load_n(&shared->frame_count, __ATOMIC_RELAXED);
-	if (out->end >= PM_BURST_END_COUNT || out->branch_count > length ||
-	    out->frame_count > PM_MAX_BURST_FRAMES)
+	struct pm_burst_summary *summary = &out->summary;
+	*summary = *(const volatile struct pm_burst_summary *)&shared->summary;
+	if (summary->end >= PM_BURST_END_COUNT || summary->branch_count > length ||
+	    summary->frame_count > PM_MAX_BURST_FRAMES)
 		return false;
-	memcpy(out->branches, shared->branches, out->branch_count * sizeof(*out->branches));
-	memcpy(out->frames, shared->frames, out->frame_count * sizeof(*out->frames));
+	memcpy(out->branches, shared->branches, summary->branch_count * sizeof(*out->branches));
+	memcpy(out->frames, shared->frames, summary->frame_count * sizeof(*out->frames));
 	return true;
 }
 
@@ -225,10 +297,12 @@ static bool fetch_wanted_page(struct pm_sandbox *sandbox, pid_t tid, struct pm_n
 
 enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
 				       struct pm_nonstop *nonstop,
-				       const struct pm_burst_request *request, struct pm_burst *out)
+				       const struct pm_burst_request *request,
+				       struct pm_burst_part *out)
 {
 	struct pm_channel *channel = sandbox->channel;
 	channel->request = *request;
+	channel->request.page_limit = SPARE_PAGES + request->length / BRANCHES_PER_PAGE;
 	prefetch(sandbox, pid, tid, &request->state, nonstop != NULL);
 	if (nonstop && !pm_nonstop_is_in_time(nonstop))
 		return PM_SANDBOX_TOO_LATE;
@@ -243,8 +317,8 @@ enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pi
 	}
 	if (turn != PM_TURN_RECORDER_DONE || !copy_burst(&channel->burst, request->length, out))
 		return PM_SANDBOX_FAILED;
-	if (lacks_a_page && out->end == PM_BURST_AT_FAULT)
-		out->end = PM_BURST_AT_STALE_PAGE;
+	if (lacks_a_page && out->summary.end == PM_BURST_AT_FAULT)
+		out->summary.end = PM_BURST_AT_STALE_PAGE;
 	remember_used_pages(sandbox);
 	return PM_SANDBOX_DONE;
 }

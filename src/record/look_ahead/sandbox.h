@@ -29,6 +29,6 @@ uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox);
 enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
 				       struct pm_nonstop *nonstop,
 				       const struct pm_burst_request *request,
-				       struct pm_burst *out);
+				       struct pm_burst_part *out);
 
 #endif

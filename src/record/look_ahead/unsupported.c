@@ -10,7 +10,8 @@ struct pm_error *pm_look_ahead_try(pid_t tid PM_UNUSED)
 
 struct pm_error *pm_look_ahead_open(const struct pm_plan *plan PM_UNUSED,
 				    const struct pm_id_list *threads PM_UNUSED,
-				    pid_t child PM_UNUSED, struct pm_look_ahead **out PM_UNUSED)
+				    pid_t child PM_UNUSED, struct pm_outbox *outbox PM_UNUSED,
+				    struct pm_look_ahead **out PM_UNUSED)
 {
 	return pm_remedy_for_look_ahead();
 }
@@ -19,17 +20,8 @@ void pm_look_ahead_enable(struct pm_look_ahead *look_ahead PM_UNUSED, bool is_en
 {
 }
 
-void pm_look_ahead_take(struct pm_look_ahead *look_ahead PM_UNUSED, struct pm_buffer *out PM_UNUSED)
+bool pm_look_ahead_close(struct pm_look_ahead *look_ahead PM_UNUSED)
 {
-}
-
-struct pm_error *pm_look_ahead_report(struct pm_look_ahead *look_ahead PM_UNUSED,
-				      struct pm_notes *notes PM_UNUSED)
-{
-	return pm_remedy_for_look_ahead();
-}
-
-void pm_look_ahead_close(struct pm_look_ahead *look_ahead PM_UNUSED)
-{
+	return true;
 }
 #endif

@@ -6,6 +6,7 @@
 #include "record/look_ahead/affinity.h"
 #include "record/look_ahead/hold.h"
 #include "record/look_ahead/sandbox.h"
+#include "record/look_ahead/ticks.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -51,7 +52,7 @@ struct pm_burst_worker {
 	struct pm_sandbox
 		*sandbox; /* started by the first tick: most CPUs of a big machine see none */
 	uint64_t sandbox_charged_ns;
-	struct pm_burst burst;
+	struct pm_burst_part burst;
 };
 
 static void charge(struct pm_burst_worker *worker, uint64_t used_ns, uint64_t *charged_ns)

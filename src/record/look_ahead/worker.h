@@ -2,8 +2,9 @@
 #ifndef PM_RECORD_LOOK_AHEAD_WORKER_H
 #define PM_RECORD_LOOK_AHEAD_WORKER_H
 
+#include "record/bursts/outbox.h"
+#include "record/events/counters.h"
 #include "record/look_ahead/budget.h"
-#include "record/look_ahead/outbox.h"
 
 struct pm_burst_worker_options {
 	struct pm_ring *ring;

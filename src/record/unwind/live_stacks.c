@@ -63,13 +63,16 @@ struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_fil
 		.directory = "",
 	};
 	PM_TRY(pm_header_new(NULL, &live->header));
+	size_t ring_bytes = counters->rings.count ? counters->rings.items[0].data_bytes :
+						    pm_stack_copy_ring_bytes(plan);
 	PM_VECTOR_EACH(event, &plan->events) {
 		if (!event->problem)
-			PM_TRY(add_event(live, event, counters->rings.items[0].data_bytes));
+			PM_TRY(add_event(live, event, ring_bytes));
 	}
 	PM_TRY(pm_machines_new(live->header, &live->origin, false, NULL, &live->machines));
 	PM_TRY(pm_live_unwinder_new(live->origin.architecture, copies_files, &live->unwinder));
-	PM_TRY(pm_backlog_start(counters, live->header, &live->backlog));
+	if (counters->rings.count)
+		PM_TRY(pm_backlog_start(counters, live->header, &live->backlog));
 	*out = PM_MOVE(live);
 	return NULL;
 }
@@ -111,7 +114,7 @@ struct pm_error *pm_live_stacks_learn(struct pm_live_stacks *live, const struct 
 
 int pm_live_stacks_descriptor(const struct pm_live_stacks *live)
 {
-	return pm_backlog_descriptor(live->backlog);
+	return live->backlog ? pm_backlog_descriptor(live->backlog) : -1;
 }
 
 /** Those of @registers that the user asked to have in the file. */
@@ -216,11 +219,18 @@ static struct pm_error *release_settled(struct pm_live_stacks *live, uint64_t se
 struct pm_error *pm_live_stacks_take(struct pm_live_stacks *live, bool is_last,
 				     struct pm_buffer *out)
 {
-	if (is_last)
-		pm_backlog_stop(live->backlog);
-	pm_backlog_take(live->backlog, &live->batch);
+	if (!live->backlog) {
+		const struct pm_buffer spare = live->batch.records;
+		live->batch.records = *out;
+		*out = spare;
+		out->size = 0;
+	} else {
+		if (is_last)
+			pm_backlog_stop(live->backlog);
+		pm_backlog_take(live->backlog, &live->batch);
+	}
 	live->dropped_stacks += live->batch.dropped_stacks;
-	uint64_t settled_ns = is_last ? UINT64_MAX : 0;
+	uint64_t settled_ns = is_last || !live->backlog ? UINT64_MAX : 0;
 	live->waiting.count = 0;
 	/* Only when the rings have been emptied since are the held records settled. */
 	PM_TRY(line_up(live, &live->held, live->batch.is_new ? live->held.size : 0, &settled_ns));

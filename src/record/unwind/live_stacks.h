@@ -23,7 +23,10 @@ PM_DEFINE_AUTO(pm_live_stacks, pm_live_stacks_close)
 struct pm_error *pm_live_stacks_learn(struct pm_live_stacks *live, const struct pm_buffer *records);
 /** Readable when there are records to take. */
 int pm_live_stacks_descriptor(const struct pm_live_stacks *live);
-/** Appends records as the file holds them, in time order. The newest wait, unless @is_last. */
+/**
+ * Appends records as the file holds them, in time order. The newest wait, unless @is_last. Where
+ * there are no rings, it unwinds the records of agents instead, which it finds in @out.
+ */
 struct pm_error *pm_live_stacks_take(struct pm_live_stacks *live, bool is_last,
 				     struct pm_buffer *out);
 

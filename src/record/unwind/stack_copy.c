@@ -30,7 +30,9 @@ static bool can_unwind_here(void)
 void pm_stack_copy_plan(struct pm_plan *plan, const struct pm_recorder_options *options)
 {
 	/* Look-ahead makes its own samples, with the stack at the end of each burst. */
-	if (options->call_graph != PM_CALL_GRAPH_UNWOUND || plan->looks_ahead || !can_unwind_here())
+	bool wants_it = options->call_graph == PM_CALL_GRAPH_UNWOUND ||
+			(options->call_graph == PM_CALL_GRAPH_FP && plan->perf_refusal);
+	if (!wants_it || plan->looks_ahead || !can_unwind_here())
 		return;
 	PM_VECTOR_EACH(event, &plan->events) {
 		if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)

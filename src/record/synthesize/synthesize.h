@@ -2,8 +2,8 @@
  * Makes the records that the kernel does not send. Most are read from /proc, and describe the
  * threads and mappings that were there before the recording began.
  */
-#ifndef PM_RECORD_SYNTHESIZE_H
-#define PM_RECORD_SYNTHESIZE_H
+#ifndef PM_RECORD_SYNTHESIZE_SYNTHESIZE_H
+#define PM_RECORD_SYNTHESIZE_SYNTHESIZE_H
 
 #include "perfdata/sections.h"
 #include "record/events/kernel.h"

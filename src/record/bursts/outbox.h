@@ -1,10 +1,10 @@
-/* Where the workers leave sample records and counts for the recorder's thread. */
-#ifndef PM_RECORD_LOOK_AHEAD_OUTBOX_H
-#define PM_RECORD_LOOK_AHEAD_OUTBOX_H
+/* Where bursts, from agents or from outside, become sample records and are counted. Any thread. */
+#ifndef PM_RECORD_BURSTS_OUTBOX_H
+#define PM_RECORD_BURSTS_OUTBOX_H
 
 #include "perfdata/sections.h"
-#include "record/look_ahead/channel.h"
-#include "record/look_ahead/ticks.h"
+#include "record/engine/burst.h"
+#include "record/events/kernel.h"
 
 #include <pthread.h>
 
@@ -17,6 +17,7 @@ enum pm_miss {
 	PM_MISS_NOT_64_BIT,
 	PM_MISS_SANDBOX_FAILED,
 	PM_MISS_OUTBOX_FULL,
+	PM_MISS_AGENT_BUSY,
 	PM_MISS_COUNT,
 };
 
@@ -24,6 +25,7 @@ struct pm_burst_counts {
 	uint64_t ends[PM_BURST_END_COUNT];
 	uint64_t misses[PM_MISS_COUNT];
 	uint64_t nonstop_bursts;
+	uint64_t made_up_bursts;
 	uint64_t branches;
 	uint64_t took_ns;
 };
@@ -48,7 +50,8 @@ struct pm_burst_sample {
 	uint64_t start_vaddr;
 	uint64_t took_ns;
 	bool is_nonstop;
-	const struct pm_burst *burst;
+	bool is_made_up; /* it makes up for the rest of a window that the kernel cut short */
+	const struct pm_burst_part *burst;
 };
 
 void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sample);

@@ -1,4 +1,4 @@
-#include "record/look_ahead/outbox.h"
+#include "record/bursts/outbox.h"
 
 #include "os/clock.h"
 
@@ -18,13 +18,13 @@ static bool is_wanted(const struct pm_burst_branch *branch, uint64_t filter)
 	return filter & (PERF_SAMPLE_BRANCH_ANY | filters_by_type[branch->type & BRANCH_TYPE_MASK]);
 }
 
-static void pack_branches(const struct pm_burst *burst, uint64_t filter, struct pm_packer *out)
+static void pack_branches(const struct pm_burst_part *burst, uint64_t filter, struct pm_packer *out)
 {
 	uint64_t count = 0;
-	for (size_t i = 0; i < burst->branch_count; i++)
+	for (size_t i = 0; i < burst->summary.branch_count; i++)
 		count += is_wanted(&burst->branches[i], filter);
 	pm_pack_u64(out, count);
-	for (size_t i = burst->branch_count; i-- > 0;) {
+	for (size_t i = burst->summary.branch_count; i-- > 0;) {
 		const struct pm_burst_branch *branch = &burst->branches[i];
 		if (!is_wanted(branch, filter))
 			continue;
@@ -42,9 +42,9 @@ static void pack_branches(const struct pm_burst *burst, uint64_t filter, struct 
 static void pack_sample(struct pm_outbox *outbox, const struct pm_burst_sample *sample)
 {
 	struct pm_packer *out = &outbox->records;
-	const struct pm_burst *burst = sample->burst;
+	const struct pm_burst_part *burst = sample->burst;
 	uint64_t fields = outbox->attr.sample_type;
-	uint64_t ip = burst->frame_count ? burst->frames[0] : sample->start_vaddr;
+	uint64_t ip = burst->summary.frame_count ? burst->frames[0] : sample->start_vaddr;
 	size_t start = pm_pack_record_begin(out, PM_RECORD_SAMPLE, PM_MODE_USER);
 	if (fields & PERF_SAMPLE_IDENTIFIER)
 		pm_pack_u64(out, outbox->event_id);
@@ -56,10 +56,10 @@ static void pack_sample(struct pm_outbox *outbox, const struct pm_burst_sample *
 		pm_pack_u64(out, (uint64_t)sample->cpu);
 	pm_pack_u64(out, sample->period);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
-		pm_pack_u64(out, 1 + PM_MAX(burst->frame_count, 1));
+		pm_pack_u64(out, 1 + PM_MAX(burst->summary.frame_count, 1));
 		pm_pack_u64(out, PM_CONTEXT_USER);
 		pm_pack_u64(out, ip);
-		for (size_t i = 1; i < burst->frame_count; i++)
+		for (size_t i = 1; i < burst->summary.frame_count; i++)
 			pm_pack_u64(out, burst->frames[i]);
 	}
 	pack_branches(burst, outbox->attr.branch_sample_type, out);
@@ -72,9 +72,11 @@ void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sampl
 	struct pm_burst_counts *counts = &outbox->counts;
 	if (outbox->records.bytes.size < MAX_WAITING_BYTES) {
 		pack_sample(outbox, sample);
-		counts->ends[sample->burst->end]++;
-		counts->branches += sample->burst->branch_count;
+		counts->ends[sample->burst->summary.end]++;
+		counts->branches += sample->burst->summary.branch_count;
 		counts->nonstop_bursts += sample->is_nonstop;
+		counts->made_up_bursts +=
+			sample->is_made_up && sample->burst->summary.end != PM_BURST_GOES_ON;
 		counts->took_ns += sample->took_ns;
 	} else {
 		counts->misses[PM_MISS_OUTBOX_FULL]++;

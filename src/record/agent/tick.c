@@ -1,0 +1,140 @@
+#include "record/agent/tick.h"
+
+#include "record/agent/debts.h"
+#include "record/agent/faults.h"
+#include "record/agent/sample.h"
+#include "record/agent/session.h"
+#include "record/agent/system.h"
+
+#include <sys/prctl.h>
+
+#define USER_CODE_SEGMENT_64 0x33
+/* A tick that comes sooner after the last one, at the same address, fell into our own handler. */
+#define LEAST_PROGRESS_NS 20000
+
+struct tick {
+	struct pm_thread *thread;
+	struct pm_lane *lane;
+	const ucontext_t *context;
+	uint64_t period_ns; /* 0 for one that only makes up for debts */
+};
+
+/** The C library uses the signal to carry a change of user to every thread. */
+static _Atomic(pm_signal_handler *) library_handler;
+
+static uint64_t ip_of(const ucontext_t *context)
+{
+	return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
+static void describe(struct pm_agent_message *header, const struct tick *tick)
+{
+	*header = (struct pm_agent_message){
+		.tid = tick->thread->timers.tid,
+		.time_ns = pm_now_ns((clockid_t)pm_session.config.clock_id),
+		.ip = ip_of(tick->context),
+		.took_ns = tick->period_ns ? tick->thread->latest_took_ns : 0,
+	};
+	PM_SYSCALL(getcpu, &header->cpu);
+	if (pm_session_has(PM_AGENT_SENDS_MAPS))
+		PM_SYSCALL(prctl, PR_GET_NAME, header->thread_name);
+}
+
+static void take_on_lane(void *untyped_tick)
+{
+	const struct tick *tick = untyped_tick;
+	struct pm_lane *lane = tick->lane;
+	if (!pm_lane_prepare(lane))
+		return;
+	describe(&lane->header, tick);
+	/*
+	 * The kernel thinks that we have left the signal stack, and would put the frame of a fault
+	 * over that of this tick. Returning from the tick restores the thread's own.
+	 */
+	const stack_t stack = { .ss_sp = lane->stack, .ss_size = sizeof(lane->stack) };
+	PM_SYSCALL(sigaltstack, &stack);
+	lane->must_stop = false;
+	tick->thread->lane = lane;
+	if (pm_faults_catch(pm_sample_recover)) {
+		if (!tick->period_ns)
+			pm_sample_debts(tick->thread, tick->context);
+		else if (pm_session.config.burst_length)
+			pm_sample_burst(tick->thread, tick->context, tick->period_ns);
+		else
+			pm_sample_plain(tick->thread, tick->context, tick->period_ns);
+		pm_faults_release();
+	} else if (tick->period_ns) {
+		pm_lanes_count_busy_tick();
+	}
+	tick->thread->lane = NULL;
+}
+
+static void take(struct pm_thread *thread, const ucontext_t *context, uint64_t period_ns)
+{
+	struct tick tick = { thread, pm_lane_take(), context, period_ns };
+	if (!tick.lane) {
+		pm_lanes_count_busy_tick();
+		return;
+	}
+	pm_call_on_stack(&tick, take_on_lane, tick.lane->stack + sizeof(tick.lane->stack));
+	pm_lane_release(tick.lane);
+}
+
+/** A burst's own time is in the thread's CPU time, so it is taken off what the next one stands for.
+ */
+static void take_timed(struct pm_thread *thread, const ucontext_t *context, uint64_t period_ns)
+{
+	uint64_t start_ns = pm_now_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (ip_of(context) == thread->latest_ip &&
+	    start_ns - thread->latest_end_ns < LEAST_PROGRESS_NS)
+		return;
+	if (pm_session.config.burst_length)
+		period_ns = PM_MAX(period_ns - thread->latest_took_ns % period_ns, period_ns / 8);
+	take(thread, context, period_ns);
+	thread->latest_ip = ip_of(context);
+	thread->latest_end_ns = pm_now_ns(CLOCK_THREAD_CPUTIME_ID);
+	thread->latest_took_ns = thread->latest_end_ns - start_ns;
+}
+
+static void serve(struct pm_thread *thread, const siginfo_t *details, const ucontext_t *context)
+{
+	bool is_64_bit = (uint16_t)context->uc_mcontext.gregs[REG_CSGSFS] == USER_CODE_SEGMENT_64;
+	if (pm_tick_watches_kernel(details)) {
+		if (is_64_bit && pm_debts_has(ip_of(context)))
+			take(thread, context, 0);
+		return;
+	}
+	uint64_t period_ns = pm_timers_take_tick(&thread->timers, details);
+	if (is_64_bit && period_ns)
+		take_timed(thread, context, period_ns);
+}
+
+static void on_signal(int signal_number, siginfo_t *details, void *context)
+{
+	if (details->si_code <= 0 && details->si_code != SI_TIMER) {
+		pm_signal_handler *handler = library_handler;
+		if (handler)
+			handler(signal_number, details, context);
+		return;
+	}
+	struct pm_thread *thread = pm_this_thread;
+	if (!thread || pm_session.is_halted || !pm_try_lock(&thread->lock))
+		return;
+	if (pm_session.number)
+		serve(thread, details, context);
+	if (!pm_session.number)
+		pm_timers_stop(&thread->timers);
+	pm_unlock(&thread->lock);
+}
+
+void pm_tick_install(void)
+{
+	struct pm_signal_action action = { 0 };
+	pm_signal_action_swap(PM_AGENT_TICK_SIGNAL, NULL, &action);
+	if (action.handler == on_signal)
+		return;
+	if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN)
+		library_handler = action.handler;
+	action = pm_signal_action_of(on_signal);
+	pm_signal_action_swap(PM_AGENT_TICK_SIGNAL, &action, NULL);
+}

@@ -1,0 +1,188 @@
+#include "record/own_sampler.h"
+
+#include "record/agent_link/agents.h"
+#include "record/bursts/report.h"
+#include "record/events/remedies.h"
+#include "record/look_ahead/look_ahead.h"
+
+#define HOW_TO_HAVE_AN_AGENT "start it with the variables that `perfmill agent` prints"
+
+struct pm_own_sampler {
+	const struct pm_plan *plan;
+	const struct pm_recorder_options *options;
+	struct pm_outbox outbox;
+	struct pm_agents *agents;
+	struct pm_error *no_agent; /* why the target has none */
+	bool has_woken_agents;
+	struct pm_look_ahead *outside;
+	bool is_outbox_in_use; /* by a worker that is stuck */
+	bool is_enabled;
+	struct pm_buffer records; /* of agents, other than bursts */
+};
+
+struct pm_error *pm_own_sampler_open(const struct pm_plan *plan,
+				     const struct pm_recorder_options *options,
+				     struct pm_own_sampler **out)
+{
+	if (!plan->looks_ahead && !plan->perf_refusal)
+		return NULL;
+	PM_AUTO(pm_own_sampler) sampler = calloc(1, sizeof(*sampler));
+	PM_TRY_ALLOC(sampler);
+	sampler->plan = plan;
+	sampler->options = options;
+	sampler->outbox =
+		(struct pm_outbox){ .attr = plan->first->attr, .lock = PTHREAD_MUTEX_INITIALIZER };
+	sampler->is_enabled = plan->starts_on_exec && !options->window_count;
+	if (!pm_attr_is_timer(&plan->first->attr))
+		sampler->no_agent = pm_error_new(PM_EUNSUPPORTED, "it samples by time, not by %s",
+						 plan->first->name);
+	else if (options->avoids_agent)
+		sampler->no_agent = pm_error_new(PM_EUSAGE, "--no-agent was given");
+	else
+		sampler->no_agent = pm_agents_open(plan, &sampler->outbox, &sampler->agents);
+	*out = PM_MOVE(sampler);
+	return NULL;
+}
+
+static void close_outside(struct pm_own_sampler *sampler)
+{
+	sampler->is_outbox_in_use |= !pm_look_ahead_close(PM_MOVE(sampler->outside));
+}
+
+void pm_own_sampler_close(struct pm_own_sampler *sampler)
+{
+	if (!sampler)
+		return;
+	close_outside(sampler);
+	pm_agents_close(sampler->agents);
+	pm_error_free(sampler->no_agent);
+	pm_buffer_fini(&sampler->records);
+	if (sampler->is_outbox_in_use)
+		return;
+	pm_packer_fini(&sampler->outbox.records);
+	free(sampler);
+}
+
+struct pm_error *pm_own_sampler_prepare_command(struct pm_own_sampler *sampler, char *const **out)
+{
+	if (!sampler->no_agent)
+		sampler->no_agent =
+			pm_agents_environment(sampler->agents, sampler->options->command[0], out);
+	return sampler->no_agent && pm_error_code(sampler->no_agent) == PM_ENOMEM ?
+		       PM_MOVE(sampler->no_agent) :
+		       NULL;
+}
+
+/** Lists the threads of @scope whose processes have no agent, once those that sleep are woken. */
+static struct pm_error *list_unserved(struct pm_own_sampler *sampler, const struct pm_scope *scope,
+				      struct pm_id_list *out)
+{
+	bool is_command = pm_recorder_follows_command(sampler->options);
+	if (sampler->agents && !pm_recorder_inherits(sampler->options) &&
+	    !sampler->has_woken_agents)
+		PM_TRY(pm_agents_keep_threads(sampler->agents, &scope->threads));
+	if (sampler->agents && !is_command && !sampler->has_woken_agents)
+		PM_TRY(pm_agents_wake(sampler->agents, &scope->processes));
+	sampler->has_woken_agents = true;
+	PM_SCOPED(pm_id_list) served = { 0 };
+	PM_VECTOR_EACH(pid, &scope->processes.ids) {
+		if (sampler->agents && pm_agents_serve(sampler->agents, *pid))
+			PM_TRY(pm_kernel_threads(*pid, &served));
+	}
+	PM_SCOPED(pm_map) is_served = { 0 };
+	PM_VECTOR_EACH(tid, &served.ids)
+		PM_TRY_ALLOC(pm_map_entry(&is_served, (uint32_t)*tid));
+	PM_VECTOR_EACH(tid, &scope->threads.ids) {
+		if (is_command ? sampler->no_agent != NULL :
+				 !pm_map_find(&is_served, (uint32_t)*tid))
+			PM_TRY(PM_VECTOR_PUSH(&out->ids, *tid));
+	}
+	return NULL;
+}
+
+static const char *why_no_agent(const struct pm_own_sampler *sampler)
+{
+	return sampler->no_agent ? pm_error_message(sampler->no_agent) :
+				   "none sleeps in the target (" HOW_TO_HAVE_AN_AGENT ")";
+}
+
+static struct pm_error *open_outside(struct pm_own_sampler *sampler,
+				     const struct pm_id_list *threads, pid_t child)
+{
+	const struct pm_plan *plan = sampler->plan;
+	struct pm_error *error = plan->perf_refusal ?
+					 pm_error_new(PM_EREFUSED, "%s", plan->perf_refusal) :
+					 pm_look_ahead_open(plan, threads, child, &sampler->outbox,
+							    &sampler->outside);
+	return pm_error_wrap(error, "cannot record without the agent, which is not used as %s",
+			     why_no_agent(sampler));
+}
+
+struct pm_error *pm_own_sampler_attach(struct pm_own_sampler *sampler, const struct pm_scope *scope,
+				       pid_t child)
+{
+	const struct pm_buffer *ids = &sampler->plan->first->ids;
+	close_outside(sampler);
+	sampler->outbox.event_id = ids->size ? pm_load_u64(ids->data, false) : 0;
+	PM_SCOPED(pm_id_list) unserved = { 0 };
+	PM_TRY(list_unserved(sampler, scope, &unserved));
+	PM_AUTO(pm_error) error =
+		unserved.ids.count ? open_outside(sampler, &unserved, child) : NULL;
+	if (error && unserved.ids.count == scope->threads.ids.count)
+		return PM_MOVE(error);
+	if (error)
+		pm_notes_count(sampler->options->notes, PM_NOTE_WARNING, unserved.ids.count,
+			       "left out {count} thread{s}: %s", pm_error_message(error));
+	return NULL;
+}
+
+static struct pm_error *take_from_agents(struct pm_own_sampler *sampler)
+{
+	return sampler->agents ?
+		       pm_agents_take(sampler->agents, sampler->is_enabled, &sampler->records) :
+		       NULL;
+}
+
+struct pm_error *pm_own_sampler_enable(struct pm_own_sampler *sampler, bool is_enabled)
+{
+	/* Agents sample throughout, so what they have until now is kept or dropped as before. */
+	PM_TRY(take_from_agents(sampler));
+	sampler->is_enabled = is_enabled;
+	if (sampler->outside)
+		pm_look_ahead_enable(sampler->outside, is_enabled);
+	return NULL;
+}
+
+int pm_own_sampler_descriptor(const struct pm_own_sampler *sampler)
+{
+	return sampler->agents ? pm_agents_descriptor(sampler->agents) : -1;
+}
+
+struct pm_error *pm_own_sampler_take(struct pm_own_sampler *sampler, struct pm_buffer *out)
+{
+	PM_TRY(take_from_agents(sampler));
+	PM_TRY(pm_buffer_check(&sampler->records));
+	pm_buffer_bytes(out, sampler->records.data, sampler->records.size);
+	sampler->records.size = 0;
+	pm_outbox_take_records(&sampler->outbox, out);
+	return NULL;
+}
+
+struct pm_error *pm_own_sampler_report(struct pm_own_sampler *sampler)
+{
+	const struct pm_plan *plan = sampler->plan;
+	struct pm_notes *notes = sampler->options->notes;
+	if (plan->perf_refusal)
+		pm_notes_add(notes, plan->looks_ahead ? PM_NOTE_DETAIL : PM_NOTE_SUMMARY,
+			     "an agent in the program took the samples, without the kernel's "
+			     "frames, since %s",
+			     plan->perf_refusal);
+	if (sampler->outside)
+		pm_notes_add(notes, PM_NOTE_SUMMARY,
+			     "branches were computed from outside, which costs more; the agent is "
+			     "not used as %s",
+			     why_no_agent(sampler));
+	if (sampler->agents)
+		pm_agents_report(sampler->agents, notes);
+	return plan->looks_ahead ? pm_bursts_report(&sampler->outbox, notes) : NULL;
+}
