@@ -100,7 +100,8 @@ def ordinary_user(*programs):
     """Yields a command prefix and a folder, with perfmill and PROGRAMS, for such a user."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         os.chmod(name, 0o777)
-        for program in (BUILD / "perfmill", *programs):
+        companions = [*BUILD.glob("libperfmill-*.so"), *BUILD.glob("perfmill-sandbox")]
+        for program in (BUILD / "perfmill", *companions, *programs):
             shutil.copy(program, name)
         switch = [tool("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         yield (switch if os.geteuid() == 0 else []), Path(name)
