@@ -20,8 +20,7 @@ target_include_directories(perfmill-agent PRIVATE src include)
 target_compile_definitions(perfmill-agent PRIVATE PM_ZYDIS_SONAME="${zydis_soname}")
 target_compile_options(perfmill-agent PRIVATE -O2 -fno-sanitize=all -fno-stack-protector
 	-fcf-protection=none -U_FORTIFY_SOURCE -fasynchronous-unwind-tables)
-set_property(SOURCE src/record/agent/strings.c APPEND PROPERTY COMPILE_OPTIONS -ffreestanding
-	$<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+set_property(SOURCE src/record/agent/strings.c APPEND PROPERTY COMPILE_OPTIONS -ffreestanding)
 # Before glibc 2.34, dlsym() was in a library of its own. Later ones keep an empty one of that name.
 target_link_options(perfmill-agent PRIVATE -fno-sanitize=all -nostdlib LINKER:-z,now
 	LINKER:-z,nodelete LINKER:--no-as-needed -l:libdl.so.2)

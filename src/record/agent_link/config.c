@@ -33,8 +33,8 @@ static bool timers_wait_for_user_space(void)
 	const char *next = system.release;
 	uint64_t major = 0;
 	uint64_t minor = 0;
-	if (pm_text_scan_u64(&next, 10, &major) && *next++ == '.')
-		pm_text_scan_u64(&next, 10, &minor);
+	if (pm_text_scan_u64(&next, 10, &major) && *next == '.')
+		pm_text_scan_u64(&(const char *){ next + 1 }, 10, &minor);
 	return major > 5 || (major == 5 && minor >= 10);
 }
 
