@@ -17,12 +17,30 @@ static struct pm_error *check_folder(const char *flag, const char *path)
 	return pm_error_system(exists ? ENOTDIR : errno, "%s %s", flag, path);
 }
 
+/** Moves the folders among the --binary values to the end, and has them searched. */
+static struct pm_error *sort_out_folders(struct pm_settings *settings, size_t *out_files)
+{
+	const char **paths = settings->binaries.items;
+	*out_files = 0;
+	for (size_t i = 0; i < settings->binaries.count; i++) {
+		const char *path = paths[i];
+		struct stat status;
+		if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+			PM_TRY(PM_SETTINGS_PUSH(settings, &settings->debug_directories, path));
+			continue;
+		}
+		paths[i] = paths[*out_files];
+		paths[(*out_files)++] = path;
+	}
+	return NULL;
+}
+
 static struct pm_error *complete_search(struct pm_settings *settings,
 					const struct pm_frontend *frontend)
 {
 	struct pm_search_options *search = &settings->search;
 	search->binaries = settings->binaries.items;
-	search->binary_count = settings->binaries.count;
+	PM_TRY(sort_out_folders(settings, &search->binary_count));
 	search->debug_directories = settings->debug_directories.items;
 	search->debug_directory_count = settings->debug_directories.count;
 	search->copies_files = !frontend->handles_sigbus;

@@ -28,6 +28,9 @@ struct pm_error *pm_job_load_branches(const struct pm_job *job,
 		.notes = job->notes,
 		.jobs = job->pipeline.jobs,
 	};
+	pgo->options.folder_count = job->settings->binaries.count - pgo->search->binary_count;
+	if (pgo->options.folder_count)
+		pgo->options.folders = job->settings->binaries.items + pgo->search->binary_count;
 	struct pm_branch_profile *branches = &pgo->branches;
 	struct pm_load load = { .branches = branches,
 				.compiler = stored,

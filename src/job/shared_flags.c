@@ -7,7 +7,7 @@
 #define TEXT(member) PM_AS_TEXT(pm_settings, member)
 
 const struct pm_flag pm_search_flags[] = {
-	{ "binary", 0, "ELF", "a program or library, matched by build id; may repeat",
+	{ "binary", 0, "ELF", "a program, a library or a build tree; may repeat",
 	  PM_AS_WORDS(pm_settings, binaries, 0) },
 	{ "symfs", 0, "DIR", "look for recorded paths under this root", TEXT(search.symfs) },
 	{ "debug-dir", 0, "DIR", "a folder of binaries and debug files; may repeat",

@@ -1,9 +1,10 @@
 #include "pgo/afdo.h"
 
+#include "base/text.h"
 #include "format/gcov/gcov.h"
 #include "object/probes.h"
 #include "pgo/producer.h"
-#include "pgo/toolchain.h"
+#include "pgo/use_hint.h"
 
 #define DEFAULT_GCOV_VERSION 2
 #define GCC_THAT_MISREADS_TARGETS 11
@@ -52,7 +53,8 @@ static struct pm_error *choose_binary(void *context, const struct pm_module *mod
 					    .build_id = module->build_id,
 					    .kind = module->kind,
 					    .is_guest = module->is_guest };
-	PM_SCOPED(pm_pgo) alone = { pgo->options, pgo->search, pgo->binaries, pgo->notes };
+	PM_SCOPED(pm_pgo) alone = { pgo->options, pgo->search, pgo->binaries, pgo->notes,
+				    .takes_several = true };
 	uint32_t id;
 	PM_TRY(pm_module_table_add(&alone.branches.modules, &identity, &id));
 	struct pm_error *error = pm_pgo_find_targets(&alone);
@@ -111,16 +113,72 @@ static struct pm_error *list_cold_symbols(struct pm_compiler_profile *profile,
 	return NULL;
 }
 
+/** One file holds one kind of profile. A binary that we chose is left out if it needs another. */
+static struct pm_error *check_shares_file(const struct pm_afdo *afdo,
+					  const struct pm_target *target)
+{
+	const struct pm_compiler_profile *sum = &afdo->sum;
+	enum pm_compiler compiler = target->toolchain.compiler;
+	bool uses_probes = sum->compiler == PM_COMPILER_LLVM && !afdo->options.ignores_probes &&
+			   pm_binary_has_probes(target->binary);
+	if (!target->is_chosen || !afdo->toolchain.compiler ||
+	    ((!compiler || compiler == afdo->toolchain.compiler) &&
+	     uses_probes == !!(sum->traits & PM_TRAIT_PROBES)))
+		return NULL;
+	return pm_error_new(PM_EEMPTY,
+			    "%s needs another kind of profile; -o DIR/ writes one for each binary",
+			    target->name);
+}
+
+static void put_unless_main(const void *context PM_UNUSED, const char *name, struct pm_buffer *out)
+{
+	pm_buffer_text(out, pm_text_equal(name, "main") ? "" : name);
+}
+
+static struct pm_error *add_to_sum(struct pm_afdo *afdo, const struct pm_target *target,
+				   struct pm_compiler_profile *profile)
+{
+	if (!afdo->toolchain.compiler)
+		afdo->toolchain = target->toolchain;
+	if (!afdo->sum.instances.count) {
+		pm_compiler_profile_fini(&afdo->sum);
+		afdo->sum = *profile;
+		*profile = (struct pm_compiler_profile){ 0 };
+		return NULL;
+	}
+	/* Each program has its own main(), whose lines mean nothing in another. */
+	const struct pm_compiler_edit without_main = { .rename = put_unless_main };
+	uint32_t id;
+	bool has_other_main = target->is_chosen && target != afdo->pgo.targets.items &&
+			      pm_interner_find(&afdo->sum.names, "main", strlen("main"), &id);
+	return pm_compiler_profile_merge(&afdo->sum, profile, 1,
+					 has_other_main ? &without_main : NULL);
+}
+
+static struct pm_error *convert_go_target(const struct pm_afdo *afdo, struct pm_target *target)
+{
+	PM_TRY(pm_target_match(&afdo->pgo, target));
+	if (afdo->receive_go)
+		return afdo->receive_go(afdo->context, target);
+	return pm_error_new(PM_EEMPTY, "%s " PM_GO_RECIPE, target->name);
+}
+
 static struct pm_error *convert_target(struct pm_afdo *afdo, struct pm_target *target)
 {
 	PM_SCOPED(pm_compiler_profile) profile = { 0 };
-	struct pm_toolchain toolchain;
 	struct pm_line_report report;
+	bool is_by_go = pm_binary_is_by_go(target->binary);
+	if (is_by_go && !afdo->options.compiler)
+		return convert_go_target(afdo, target);
 	PM_TRY(pm_target_count(&afdo->pgo, target));
-	PM_TRY(pm_toolchain_find(&target->counts, afdo->pgo.jobs, &toolchain));
-	choose_reader(afdo, target, toolchain, &profile);
+	PM_TRY(pm_toolchain_find(&target->counts, afdo->pgo.jobs, &target->toolchain));
+	/* A profile for Clang or GCC may be meant for the C code in a Go program. */
+	if (is_by_go)
+		pm_notes_add(afdo->pgo.notes, PM_NOTE_WARNING, "%s " PM_GO_RECIPE, target->name);
+	PM_TRY(check_shares_file(afdo, target));
+	choose_reader(afdo, target, target->toolchain, &profile);
 	PM_TRY(pm_afdo_produce(afdo, target, &profile, &report));
-	spare_gcc_11(afdo, toolchain, &profile);
+	spare_gcc_11(afdo, target->toolchain, &profile);
 	if (afdo->options.lists_cold_symbols && profile.compiler == PM_COMPILER_LLVM &&
 	    afdo->options.form == PM_LLVM_EXTENSIBLE)
 		PM_TRY(list_cold_symbols(&profile, target->binary));
@@ -129,16 +187,12 @@ static struct pm_error *convert_target(struct pm_afdo *afdo, struct pm_target *t
 	pm_binary_counts_fini(&target->counts);
 	if (afdo->receive)
 		return afdo->receive(afdo->context, target, &profile);
-	if (afdo->sum.instances.count)
-		return pm_compiler_profile_merge(&afdo->sum, &profile, 1, NULL);
-	pm_compiler_profile_fini(&afdo->sum);
-	afdo->sum = profile;
-	profile = (struct pm_compiler_profile){ 0 };
-	return NULL;
+	return add_to_sum(afdo, target, &profile);
 }
 
 static struct pm_error *convert_targets(struct pm_afdo *afdo)
 {
+	afdo->pgo.takes_several = true;
 	PM_TRY(pm_pgo_find_targets(&afdo->pgo));
 	PM_AUTO(pm_error) first_failure = NULL;
 	bool has_profile = false;
@@ -155,11 +209,11 @@ static struct pm_error *convert_targets(struct pm_afdo *afdo)
 	return has_profile ? NULL : PM_MOVE(first_failure);
 }
 
-/** With only profiles to go by, a binary still tells which GCC will read the result. */
+/** With only profiles to go by, a binary still tells which compiler will read the result. */
 static struct pm_error *follow_binary(struct pm_afdo *afdo)
 {
 	struct pm_compiler_profile *sum = &afdo->sum;
-	if (sum->compiler != PM_COMPILER_GCC || !afdo->pgo.search->binary_count)
+	if (!afdo->pgo.search->binary_count)
 		return NULL;
 	PM_SCOPED(pm_binary_counts) counts = { 0 };
 	const struct pm_symbol *symbols;
@@ -175,11 +229,11 @@ static struct pm_error *follow_binary(struct pm_afdo *afdo)
 		};
 		PM_TRY(pm_count_table_add(&counts.tables[PM_COUNT_ADDRESS], &sample));
 	}
-	struct pm_toolchain toolchain;
-	PM_TRY(pm_toolchain_find(&counts, 0, &toolchain));
-	if (toolchain.gcc_major && !afdo->options.gcov_version)
-		sum->gcov_version = pm_gcov_version_for(toolchain.gcc_major);
-	spare_gcc_11(afdo, toolchain, sum);
+	PM_TRY(pm_toolchain_find(&counts, 0, &afdo->toolchain));
+	if (sum->compiler == PM_COMPILER_GCC && afdo->toolchain.gcc_major &&
+	    !afdo->options.gcov_version)
+		sum->gcov_version = pm_gcov_version_for(afdo->toolchain.gcc_major);
+	spare_gcc_11(afdo, afdo->toolchain, sum);
 	return NULL;
 }
 

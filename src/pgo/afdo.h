@@ -16,8 +16,5 @@ void pm_afdo_fini(struct pm_afdo *afdo);
 /** Appends @profile as the file that its compiler reads. The options may change @profile. */
 struct pm_error *pm_afdo_encode(const struct pm_afdo *afdo, struct pm_compiler_profile *profile,
 				struct pm_buffer *out);
-/** Adds a note with the compiler flag that reads @profile from @path. */
-void pm_afdo_note_use(const struct pm_afdo *afdo, const struct pm_compiler_profile *profile,
-		      const char *path);
 
 #endif

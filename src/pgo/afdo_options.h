@@ -40,10 +40,13 @@ struct pm_afdo {
 	struct pm_context_counting contexts; /* with `counts_contexts`, for pm_count_contexts() */
 	/* Before the run, the inputs that are compiler profiles already. After it, the result. */
 	struct pm_compiler_profile sum;
+	struct pm_toolchain toolchain; /* of the first binary that `sum` is about */
 
 	/** Optional: is lent the profile of each target, which is then not added to `sum`. */
 	struct pm_error *(*receive)(void *context, const struct pm_target *target,
 				    struct pm_compiler_profile *profile);
+	/** Optional: makes the profile of a Go program, which takes call stacks. */
+	struct pm_error *(*receive_go)(void *context, const struct pm_target *target);
 	void *context;
 };
 

@@ -1,7 +1,5 @@
-/* The notes that end a conversion: how good the profile is, and how to use it. */
-#include "format/gcov/gcov.h"
+/* The note that ends a conversion: how good the profile is. */
 #include "pgo/afdo.h"
-#include "pgo/clang_names.h"
 #include "pgo/producer.h"
 
 #include <inttypes.h>
@@ -73,41 +71,4 @@ void pm_afdo_note_quality(const struct pm_afdo *afdo, const struct pm_target *ta
 		pm_buffer_printf(&line, "; most samples lie in %s", pm_buffer_string(&others));
 	pm_notes_add(afdo->pgo.notes, PM_NOTE_SUMMARY, "%s: %s", target->name,
 		     pm_buffer_string(&line));
-}
-
-static void note_names_out_of_reach(const struct pm_afdo *afdo,
-				    const struct pm_compiler_profile *profile)
-{
-	uint64_t count = 0;
-	PM_VECTOR_EACH(function, &profile->instances)
-		count += !function->depth && function->total &&
-			 pm_name_is_cut_by_llvm(pm_compiler_name_text(profile, function->name));
-	pm_notes_count(
-		afdo->pgo.notes, PM_NOTE_WARNING, count,
-		"LLVM will not find the counts of {count} Rust function{s}, as it cuts names "
-		"at the first dot; give rustc -Csymbol-mangling-version=v0 in both builds");
-}
-
-void pm_afdo_note_use(const struct pm_afdo *afdo, const struct pm_compiler_profile *profile,
-		      const char *path)
-{
-	if (profile->compiler == PM_COMPILER_LLVM)
-		note_names_out_of_reach(afdo, profile);
-	if (profile->compiler == PM_COMPILER_GCC && profile->gcov_version > PM_GCOV_NEWEST_VERSION)
-		pm_notes_add(afdo->pgo.notes, PM_NOTE_WARNING,
-			     "no current GCC reads gcov version %#x; leave the version out to get "
-			     "the right one",
-			     profile->gcov_version);
-	else if (profile->compiler == PM_COMPILER_GCC)
-		pm_notes_add(afdo->pgo.notes, PM_NOTE_SUMMARY,
-			     "compile with -fauto-profile=%s (gcov version %u, for %s)", path,
-			     profile->gcov_version, pm_gcov_readers(profile->gcov_version));
-	else
-		pm_notes_add(afdo->pgo.notes, PM_NOTE_SUMMARY,
-			     "compile with -fprofile-sample-use=%s %s%s", path,
-			     profile->traits & PM_TRAIT_PROBES ? "-fpseudo-probe-for-profiling" :
-								 "-fdebug-info-for-profiling",
-			     profile->traits & PM_TRAIT_FLOW_SENSITIVE ?
-				     " -mllvm -enable-fs-discriminator" :
-				     "");
 }

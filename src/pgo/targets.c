@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <regex.h>
-#include <unistd.h>
 
 #define MODULES_SHOWN 3
 
@@ -18,7 +17,7 @@ static int compare_totals(const void *left, const void *right)
 }
 
 /** A text input may have no sampled addresses; then its branches count. */
-static struct pm_error *rank_modules(struct pm_pgo *pgo)
+struct pm_error *pm_pgo_rank_modules(struct pm_pgo *pgo)
 {
 	bool has_addresses = pgo->branches.tables[PM_COUNT_ADDRESS].counts.count;
 	PM_AUTO_FREE uint64_t *totals = NULL;
@@ -93,78 +92,6 @@ struct pm_error *pm_target_idle_error(const struct pm_pgo *pgo, const struct pm_
 			    target->path, pm_buffer_string(&others));
 }
 
-static bool is_library(const char *path)
-{
-	const char *name = pm_text_base_name(path);
-	return pm_text_ends_with(name, ".so") || strstr(name, ".so.") || strstr(name, ".so ");
-}
-
-static struct pm_error *add_target(struct pm_pgo *pgo, const char *path, struct pm_binary *binary)
-{
-	PM_VECTOR_EACH(target, &pgo->targets) {
-		if (binary && target->binary == binary)
-			return NULL;
-	}
-	return PM_VECTOR_PUSH(&pgo->targets,
-			      (struct pm_target){ path, pm_text_base_name(path), binary });
-}
-
-static struct pm_error *add_main_program(struct pm_pgo *pgo)
-{
-	const struct pm_module *program = NULL;
-	size_t nameless = 0;
-	PM_VECTOR_EACH(total, &pgo->ranking) {
-		const struct pm_module *module = total->module;
-		if (!program && module->kind == PM_MODULE_FILE && *module->path &&
-		    !is_library(module->path))
-			program = module;
-		nameless += !*module->path;
-	}
-	if (nameless && !pgo->search->allows_missing_binaries)
-		return pm_error_new(PM_EUSAGE, "the input does not say which program it is "
-					       "about; name it with --binary");
-	/* Counts of no module fit any target, which needs a name only if there are others. */
-	if (nameless && nameless == pgo->branches.modules.modules.count)
-		return add_target(pgo, "", NULL);
-	if (!program) {
-		PM_SCOPED(pm_buffer) others = { 0 };
-		pm_target_put_others(pgo, NULL, &others);
-		return pm_error_new(PM_EEMPTY,
-				    "no sample lies in a program; the samples lie in %s; name the "
-				    "file to optimize with --binary",
-				    pm_buffer_string(&others));
-	}
-	if (pgo->search->allows_missing_binaries)
-		return add_target(pgo, program->path, NULL);
-	struct pm_found_binary found;
-	PM_TRY(pm_binaries_find(pgo->binaries, program, &found));
-	if (found.binary)
-		return add_target(pgo, program->path, found.binary);
-	return pm_error_new(PM_EEMPTY,
-			    "the recorded program %s %s; name the build that ran%s%s with "
-			    "--binary",
-			    program->path,
-			    found.match == PM_MATCH_WRONG_BUILD ? "has been rebuilt" :
-								  "is not here",
-			    program->build_id.size ? ", whose build id is " : "",
-			    program->build_id.size ? pm_build_id_text(&program->build_id).hex : "");
-}
-
-struct pm_error *pm_pgo_find_targets(struct pm_pgo *pgo)
-{
-	const struct pm_search_options *search = pgo->search;
-	const char *const *paths = search->binary_count ? search->binaries : &search->vmlinux;
-	size_t count = search->binary_count ? search->binary_count : search->vmlinux != NULL;
-	PM_TRY(rank_modules(pgo));
-	for (size_t i = 0; i < count; i++) {
-		struct pm_binary *binary = NULL;
-		if (!search->allows_missing_binaries || access(paths[i], F_OK) == 0)
-			PM_TRY(pm_binaries_open(pgo->binaries, paths[i], &binary));
-		PM_TRY(add_target(pgo, paths[i], binary));
-	}
-	return count ? NULL : add_main_program(pgo);
-}
-
 void pm_pgo_fini(struct pm_pgo *pgo)
 {
 	PM_VECTOR_EACH(target, &pgo->targets) {
@@ -200,6 +127,8 @@ static bool has_name_of(const struct pm_module *module, const struct pm_target *
 	uint64_t start;
 	if (module->is_guest)
 		return false;
+	if (target->has_namesake)
+		return pm_text_equal(module->path, target->path);
 	if (module->kind == PM_MODULE_KERNEL)
 		return pm_text_starts_with(target->name, "vmlinux") ||
 		       pm_text_starts_with(target->name, "[kernel") ||

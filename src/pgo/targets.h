@@ -5,8 +5,7 @@
 #ifndef PM_PGO_TARGETS_H
 #define PM_PGO_TARGETS_H
 
-#include "profile/branches.h"
-#include "profile/compiler_profile.h"
+#include "pgo/toolchain.h"
 
 /**
  * What a profile may leave out without a warning. Some loss is normal: hardware leaves a few branch
@@ -17,6 +16,8 @@
 struct pm_target_options {
 	const char *mapping; /* a regular expression that picks modules by path, not base name */
 	bool ignores_build_id;
+	const char *const *folders; /* build trees, in which every sampled binary is a target */
+	size_t folder_count;
 };
 
 struct pm_target {
@@ -25,7 +26,10 @@ struct pm_target {
 	struct pm_binary *binary; /* NULL only where the search allows missing binaries */
 	bool *modules;		  /* for each module of the branches, whether it is this binary */
 	bool is_unverified;	  /* some module matched without a build id */
+	bool is_chosen;		  /* by perfmill, and not named by the user */
+	bool has_namesake;	  /* another chosen one, so that only its whole path tells it */
 	struct pm_binary_counts counts;
+	struct pm_toolchain toolchain; /* set where a compiler profile is made */
 };
 
 struct pm_module_total {
@@ -41,6 +45,7 @@ struct pm_pgo {
 	struct pm_notes *notes;
 	unsigned jobs;
 	struct pm_branch_profile branches; /* sorted */
+	bool takes_several;		   /* else only one target is chosen */
 
 	/* Set by pm_pgo_find_targets(). */
 	PM_VECTOR(struct pm_target) targets;
@@ -49,7 +54,12 @@ struct pm_pgo {
 	uint64_t samples; /* in all binaries; 0 when only branches are known */
 };
 
-/** Opens each binary that the search names; else its vmlinux, else the most sampled program. */
+/** Sets `ranking` and the totals. */
+struct pm_error *pm_pgo_rank_modules(struct pm_pgo *pgo);
+/**
+ * Opens each binary that the search names, and the sampled ones in the folders. With neither, it
+ * takes the search's vmlinux, or else the user's own sampled binaries. The busiest comes first.
+ */
 struct pm_error *pm_pgo_find_targets(struct pm_pgo *pgo);
 void pm_pgo_fini(struct pm_pgo *pgo);
 

@@ -1,6 +1,7 @@
 #include "pgo/toolchain.h"
 
 #include "base/text.h"
+#include "object/probes.h"
 #include "object/source.h"
 
 #define MAX_GCC_MAJOR 63
@@ -14,11 +15,27 @@ struct pm_toolchain pm_toolchain_parse(const char *text)
 	version = version ? version + 1 : "";
 	if (!pm_text_starts_with(text, "GNU AS ") && pm_text_scan_u64(&version, 10, &major))
 		return (struct pm_toolchain){ PM_COMPILER_GCC, (unsigned)major };
+	const char *rustc = strstr(text, "rustc version ");
+	uint64_t minor;
+	if (rustc && pm_text_skip(&rustc, "rustc version 1.") &&
+	    pm_text_scan_u64(&rustc, 10, &minor))
+		return (struct pm_toolchain){ PM_COMPILER_LLVM, .rustc_minor = (unsigned)minor };
 	for (size_t i = 0; i < PM_COUNTOF(llvm_marks); i++) {
 		if (strstr(text, llvm_marks[i]))
 			return (struct pm_toolchain){ PM_COMPILER_LLVM };
 	}
 	return (struct pm_toolchain){ PM_COMPILER_UNKNOWN };
+}
+
+bool pm_binary_has_debug_info(struct pm_binary *binary)
+{
+	return pm_binary_has_probes(binary) || pm_source_is_available(binary);
+}
+
+bool pm_binary_is_by_go(struct pm_binary *binary)
+{
+	struct pm_section section;
+	return pm_binary_section(binary, ".go.buildinfo", &section);
 }
 
 /** Start-up files leave GCC's mark in Clang's programs too, so any other mark comes first. */
@@ -62,7 +79,7 @@ struct pm_error *pm_toolchain_find(const struct pm_binary_counts *counts, unsign
 		PM_TRY(load_debug_info(counts, jobs));
 	PM_AUTO_FREE struct pm_source_stack *stack = calloc(1, sizeof(*stack));
 	PM_TRY_ALLOC(stack);
-	uint64_t votes[MAX_GCC_MAJOR + 1] = { 0 }; /* by GCC's version, and LLVM's at 0 */
+	uint64_t votes[MAX_GCC_MAJOR + 1] = { 0 }; /* by GCC's version; Clang's at 0, Rust's at 1 */
 	uint64_t most_votes = 0;
 	bool has_debug_info = false;
 	struct pm_toolchain toolchain = { 0 };
@@ -79,7 +96,9 @@ struct pm_error *pm_toolchain_find(const struct pm_binary_counts *counts, unsign
 		}
 		if (!symbol || !toolchain.compiler)
 			continue;
-		uint64_t *tally = &votes[PM_MIN(toolchain.gcc_major, MAX_GCC_MAJOR)];
+		uint64_t *tally =
+			&votes[toolchain.rustc_minor ? 1 :
+						       PM_MIN(toolchain.gcc_major, MAX_GCC_MAJOR)];
 		*tally = pm_saturating_add(*tally, count->count);
 		winner = *tally > most_votes ? toolchain : winner;
 		most_votes = PM_MAX(most_votes, *tally);

@@ -8,7 +8,13 @@
 struct pm_toolchain {
 	enum pm_compiler compiler;
 	unsigned gcc_major;
+	unsigned rustc_minor; /* 95 for Rust 1.95, and 0 for other languages */
 };
+
+/** Whether it has lines or probes, by which a compiler profile can count. */
+bool pm_binary_has_debug_info(struct pm_binary *binary);
+/** Go has a compiler of its own, which reads pprof. */
+bool pm_binary_is_by_go(struct pm_binary *binary);
 
 /** From a unit's DW_AT_producer. */
 struct pm_toolchain pm_toolchain_parse(const char *text);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "job/command.h"
 #include "job/live/continuous.h"
+#include "job/live/next_step.h"
 #include "job/live/record_flags.h"
 
 #include <inttypes.h>
@@ -44,9 +45,6 @@ static void summarize(struct pm_notes *notes, const char *path,
 		statistics->samples, pm_text_plural(statistics->samples),
 		(double)statistics->duration_ns / 1e9, is_piped ? "standard output" : path,
 		(double)statistics->file_bytes / (is_small ? 1e3 : 1e6), is_small ? "KB" : "MB");
-	if (statistics->samples && !is_piped)
-		pm_notes_add(notes, PM_NOTE_SUMMARY, "next: perfmill convert %s %s", path,
-			     statistics->has_branches ? "-o profile.afdo" : "-o profile.html");
 }
 
 static struct pm_error *record_once(const struct pm_job *job, struct pm_recorder *recorder)
@@ -61,6 +59,8 @@ static struct pm_error *record_once(const struct pm_job *job, struct pm_recorder
 				    "record longer, or %s",
 				    pm_recorder_how_to_sample_more(recorder));
 	summarize(job->notes, path, &statistics);
+	if (statistics.samples && !pm_text_equal(path, "-"))
+		pm_note_next_step(job, path, &statistics);
 	if (statistics.end == PM_END_OF_ROOM)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "the recording stopped early, at --max-size");

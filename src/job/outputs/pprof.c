@@ -3,6 +3,7 @@
 #include "job/output.h"
 #include "job/weights.h"
 #include "pgo/go_calls.h"
+#include "pgo/use_hint.h"
 
 static struct pm_error *prepare_for_go(const struct pm_job *job, struct pm_stack_profile *profile)
 {
@@ -39,6 +40,7 @@ static struct pm_error *write_pprof(const struct pm_job *job, struct pm_stack_pr
 	if (!is_for_go(job->output))
 		return pm_pprof_write(profile, PM_PPROF_STANDARD, job->pipeline.jobs, output);
 	PM_TRY(prepare_for_go(job, profile));
+	pm_note_go_use(job->notes, job->output);
 	return pm_pprof_write(profile, PM_PPROF_MAIN_EVENT, job->pipeline.jobs, output);
 }
 

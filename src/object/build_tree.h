@@ -1,0 +1,14 @@
+/* A *build tree* is a folder that the user names in place of each binary in it. */
+#ifndef PM_OBJECT_BUILD_TREE_H
+#define PM_OBJECT_BUILD_TREE_H
+
+#include "object/binaries.h"
+
+/**
+ * Whether @module ran in @folder, or the folder holds a copy of it, as when it was installed or ran
+ * on another machine. @folder must be among the debug folders of @binaries.
+ */
+struct pm_error *pm_build_tree_holds(const char *folder, struct pm_binaries *binaries,
+				     const struct pm_module *module, bool *out);
+
+#endif
