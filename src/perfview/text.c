@@ -158,6 +158,10 @@ static const char *cpu_event_name(const struct pm_event *event)
 static struct pm_error *put_cpu_sample(struct pm_perfview_text *text, const struct pm_item *item,
 				       struct pm_line_head *head)
 {
+	/* Look-ahead gives the time of a tick to one sample. The others only carry branches. */
+	if (pm_event_counts_time(item->event) && !is_timed(item) &&
+	    pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK))
+		return NULL;
 	uint64_t weight_ns = weight_of(item);
 	if (!pm_event_samples(item->event, PM_SAMPLE_TIME))
 		head->time_ns = text->lines.now_ns + weight_ns;

@@ -2,7 +2,6 @@
 
 #include "pgo/code_lookup.h"
 #include "pgo/context_walker.h"
-#include "pipeline/count_branches.h"
 
 #define WRONG_PATH 1
 /* Otherwise a module has the number of its walker, counted from FIRST_WALKER. */
@@ -53,10 +52,11 @@ void pm_context_counting_fini(struct pm_context_counting *counting)
 	PM_VECTOR_FINI(&counting->results);
 }
 
-static struct pm_error *start(void *context, const struct pm_recording *recording PM_UNUSED)
+static struct pm_error *start(void *context, const struct pm_recording *recording)
 {
 	struct pm_context_counting *counting = context;
 	counting->event = NULL;
+	counting->origin = pm_branch_origin_of(recording->header);
 	return NULL;
 }
 
@@ -291,8 +291,12 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	PM_TRY(place_branches(worker, item->sample));
 	PM_TRY(PM_VECTOR_RESIZE(&worker->branches, worker->places.count / 2));
 	PM_TRY(place_frames(worker, item));
-	for (uint32_t i = 0; i < worker->walkers.count; i++)
-		PM_TRY(walk(worker, FIRST_WALKER + i));
+	uint64_t weight =
+		pm_burst_weight(worker->counting->origin, item->event, item->sample->period);
+	for (; weight; weight--) {
+		for (uint32_t i = 0; i < worker->walkers.count; i++)
+			PM_TRY(walk(worker, FIRST_WALKER + i));
+	}
 	return NULL;
 }
 

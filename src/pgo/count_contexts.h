@@ -3,7 +3,7 @@
 #define PM_PGO_COUNT_CONTEXTS_H
 
 #include "pgo/contexts.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/count_branches.h"
 
 #include <pthread.h>
 
@@ -22,6 +22,7 @@ struct pm_context_counting {
 	PM_VECTOR(struct pm_context_counts) results; /* one for each binary, in no fixed order */
 	uint64_t hybrid_samples;		     /* with both stacks, in any binary */
 	const struct pm_event *event; /* the first with branch stacks in the recording at hand */
+	enum pm_branch_origin origin; /* of that recording */
 	pthread_mutex_t lock;	      /* PTHREAD_MUTEX_INITIALIZER */
 };
 

@@ -35,7 +35,9 @@ static void put_share(const struct pm_pgo *pgo, struct pm_buffer *out)
 	uint64_t ranges = target->counts.totals[PM_COUNT_RANGE];
 	pm_buffer_printf(out, "%s: ", target->name);
 	pm_target_put_share(pgo, target, out);
-	if (ranges < ENOUGH_RANGES)
+	if (target->is_skewed)
+		pm_buffer_text(out, "skewed; ");
+	else if (ranges < ENOUGH_RANGES)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long; ",
 				 ENOUGH_RANGES / ranges + 1);
 }

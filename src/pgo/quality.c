@@ -1,4 +1,5 @@
 /* The note that ends a conversion: how good the profile is. */
+#include "perfdata/burst_verdict.h"
 #include "pgo/afdo.h"
 #include "pgo/producer.h"
 
@@ -9,7 +10,6 @@
  * many. The entries of one branch stack are not independent, so there must be enough samples too.
  */
 #define ENOUGH_AT_HOT_CUTOFF 50
-#define ENOUGH_SAMPLES 1000
 #define SMALL_SHARE 0.25
 #define NEGLIGIBLE_SHARE 0.01
 
@@ -27,7 +27,10 @@ static uint64_t samples_used(const struct pm_afdo *afdo, const struct pm_target 
 		return samples;
 	uint64_t stacks =
 		afdo->pgo.samples - PM_MIN(afdo->pgo.branches.plain_samples, afdo->pgo.samples);
-	return PM_MIN(samples, stacks);
+	samples = PM_MIN(samples, stacks);
+	/* The parts of one burst count once. */
+	return (uint64_t)((double)PM_MIN(samples, UINT32_MAX) * (1 - target->dependent_share) +
+			  0.5);
 }
 
 static void put_advice(const struct pm_afdo *afdo, const struct pm_target *target,
@@ -36,8 +39,10 @@ static void put_advice(const struct pm_afdo *afdo, const struct pm_target *targe
 	uint64_t factor = shortfall(profile->summary.cutoffs[PM_HOT_CUTOFF].smallest_count,
 				    ENOUGH_AT_HOT_CUTOFF);
 	if (afdo->pgo.samples)
-		factor = PM_MAX(factor, shortfall(samples_used(afdo, target), ENOUGH_SAMPLES));
-	if (factor > 1)
+		factor = PM_MAX(factor, shortfall(samples_used(afdo, target), PM_ENOUGH_BURSTS));
+	if (target->is_skewed)
+		pm_buffer_text(out, "skewed: the warning says why");
+	else if (factor > 1)
 		pm_buffer_printf(out, "too few samples: record about %" PRIu64 " times as long",
 				 factor);
 	else

@@ -1,7 +1,7 @@
 /* Moving the counts of a target from module offsets to its link-time addresses. */
 #include "base/parallel.h"
+#include "pgo/burst_advice.h"
 #include "pgo/code_lookup.h"
-#include "pgo/targets.h"
 
 struct mapper {
 	const struct pm_branch_profile *profile;
@@ -69,5 +69,5 @@ struct pm_error *pm_target_count(const struct pm_pgo *pgo, struct pm_target *tar
 			      "most recorded branches are no branch instructions, so this is "
 			      "probably not the build that ran",
 			      "%s", target->path);
-	return NULL;
+	return pm_target_review_bursts(pgo, target);
 }

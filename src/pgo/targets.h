@@ -30,6 +30,8 @@ struct pm_target {
 	bool has_namesake;	  /* another chosen one, so that only its whole path tells it */
 	struct pm_binary_counts counts;
 	struct pm_toolchain toolchain; /* set where a compiler profile is made */
+	bool is_skewed;
+	double dependent_share; /* of its samples: those that only continue another's burst */
 };
 
 struct pm_module_total {
@@ -65,7 +67,7 @@ void pm_pgo_fini(struct pm_pgo *pgo);
 
 /** Sets target->modules. Fails, saying why and where the samples are, if none is the target. */
 struct pm_error *pm_target_match(const struct pm_pgo *pgo, struct pm_target *target);
-/** As pm_target_match(), then sets target->counts. Fails if they are empty. */
+/** As pm_target_match(), then sets the rest of @target. Fails if its counts are empty. */
 struct pm_error *pm_target_count(const struct pm_pgo *pgo, struct pm_target *target);
 /** The PM_EEMPTY error for a target without counts: "no sample lies in..., they lie in...". */
 struct pm_error *pm_target_idle_error(const struct pm_pgo *pgo, const struct pm_target *target);

@@ -51,6 +51,8 @@ struct pm_branch_counter {
 	struct pm_branch_tally *tally;
 	uint64_t repeat_stride;
 	uint64_t weight;
+	uint64_t stack_weight;
+	bool counts_bursts;
 	struct pm_error *error; /* of a slow path, picked up once for each sample */
 
 	/* The hot ones come early, and so lie together. The first matches nothing. */
@@ -78,7 +80,7 @@ struct pm_error *pm_branch_counter_new(struct pm_branch_tally *tally, uint64_t r
 	PM_AUTO(pm_branch_counter) counter = calloc(1, sizeof(*counter));
 	PM_TRY_ALLOC(counter);
 	counter->tally = tally;
-	counter->weight = 1;
+	counter->weight = counter->stack_weight = 1;
 	counter->repeat_stride = repeat_stride ? repeat_stride : PM_DEFAULT_REPEAT_STRIDE;
 	counter->trace_bits = FIRST_TRACE_BITS;
 	PM_TRY_ALLOC(counter->trace_slots = calloc(1U << FIRST_TRACE_BITS, sizeof(uint32_t)));
@@ -325,7 +327,7 @@ static inline bool is_wrong_path(uint64_t flags)
 
 static size_t first_real_entry(struct pm_branch_counter *counter, const struct pm_sample *sample)
 {
-	if (pm_sample_branch_count(sample) < 2)
+	if (pm_sample_branch_count(sample) < 2 || counter->counts_bursts)
 		return 0;
 	struct pm_branch newest = pm_sample_branch(sample, 0);
 	struct pm_branch next = pm_sample_branch(sample, 1);
@@ -349,7 +351,7 @@ count_stack(struct pm_branch_counter *counter, const struct pm_sample *sample, b
 	uint32_t *slots = counter->trace_slots;
 	unsigned bits = counter->trace_bits;
 	struct window window = counter->windows_opened ? counter->windows[0] : (struct window){ 0 };
-	uint64_t weight = counter->weight;
+	uint64_t weight = counter->stack_weight;
 	uint64_t end = NO_RANGE;
 	for (; entry < last; entry += PM_BRANCH_ENTRY_SIZE) {
 		uint64_t from_vaddr = pm_load_u64(entry, swap);
@@ -393,7 +395,13 @@ static struct pm_error *count_address(struct pm_branch_counter *counter, uint64_
 
 void pm_branch_counter_set_weight(struct pm_branch_counter *counter, uint64_t weight)
 {
-	counter->weight = weight;
+	counter->weight = counter->stack_weight = weight;
+}
+
+void pm_branch_counter_expect_bursts(struct pm_branch_counter *counter, uint64_t stack_weight)
+{
+	counter->counts_bursts = true;
+	counter->stack_weight = stack_weight;
 }
 
 struct pm_error *pm_branch_counter_add(struct pm_branch_counter *counter,
@@ -403,7 +411,8 @@ struct pm_error *pm_branch_counter_add(struct pm_branch_counter *counter,
 	size_t entries = with_branches ? pm_sample_branch_count(sample) : 0;
 	PM_TRY(make_room(counter, entries));
 	counter->samples += counter->weight;
-	counter->plain_samples += entries ? 0 : counter->weight;
+	counter->plain_samples +=
+		entries || (with_branches && counter->counts_bursts) ? 0 : counter->weight;
 	if (sample->mode == PM_MODE_HYPERVISOR || pm_mode_is_guest(sample->mode) != view->is_guest)
 		return count_address(counter, 0, sample->who.time_ns);
 	counter->view = view;

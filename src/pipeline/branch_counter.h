@@ -12,7 +12,7 @@
 #define PM_PIPELINE_BRANCH_COUNTER_H
 
 #include "machine/view.h"
-#include "perfdata/sample.h"
+#include "perfdata/burst_facts.h"
 #include "profile/branches.h"
 
 #include <pthread.h>
@@ -43,6 +43,10 @@ struct pm_branch_tally {
 struct pm_error *pm_branch_tally_new(struct pm_branch_tally **out);
 void pm_branch_tally_free(struct pm_branch_tally *tally);
 
+/** Adds a fact that was recorded for the thread of @view, which may be NULL. Any thread. */
+struct pm_error *pm_branch_tally_add_fact(struct pm_branch_tally *tally, const struct pm_view *view,
+					  struct pm_burst_fact fact);
+
 /**
  * Adds @weight times a tally whose counters are flushed to @sum, and notes its faults. Modules are
  * pinned if @pins_modules, and else identified, unless @binaries is NULL.
@@ -63,6 +67,11 @@ PM_DEFINE_AUTO(pm_branch_counter, pm_branch_counter_free)
 
 /** Makes each later sample count @weight times, rather than once. */
 void pm_branch_counter_set_weight(struct pm_branch_counter *counter, uint64_t weight);
+/**
+ * Says that the samples are bursts of look-ahead, where no entry is a hardware fault and an empty
+ * stack is a whole one. The branches of later samples count @stack_weight times.
+ */
+void pm_branch_counter_expect_bursts(struct pm_branch_counter *counter, uint64_t stack_weight);
 /** Counts the sample's address, unless that is 0, and its branch stack if @with_branches. */
 struct pm_error *pm_branch_counter_add(struct pm_branch_counter *counter,
 				       const struct pm_view *view, const struct pm_sample *sample,

@@ -1,5 +1,7 @@
 #include "pipeline/branch_counter.h"
 
+#include "base/parallel.h"
+
 static const char *const fault_names[PM_FAULT_KINDS] = {
 	[PM_FAULT_REPEATED] = "the newest entry was repeated",
 	[PM_FAULT_WRONG_PATH] = "executed only speculatively",
@@ -25,6 +27,35 @@ void pm_branch_tally_free(struct pm_branch_tally *tally)
 	pm_branch_profile_fini(&tally->counts);
 	PM_VECTOR_FINI(&tally->modules);
 	free(tally);
+}
+
+static struct pm_error *add_module(struct pm_branch_tally *tally, const struct pm_module *module,
+				   uint32_t *out_id)
+{
+	*out_id = module ? module->index + 1 : 0;
+	if (*out_id >= tally->modules.count)
+		PM_TRY(PM_VECTOR_RESIZE(&tally->modules, (size_t)*out_id + 1));
+	tally->modules.items[*out_id] = module;
+	return NULL;
+}
+
+static struct pm_error *add_fact(struct pm_branch_tally *tally, const struct pm_view *view,
+				 struct pm_burst_fact fact)
+{
+	const struct pm_mapping *mapping =
+		view && fact.vaddr ? pm_space_find(view->user, fact.vaddr) : NULL;
+	struct pm_code_count count = { .to_offset = fact.number, .count = fact.amount };
+	if (mapping && mapping->module->kind != PM_MODULE_ANONYMOUS)
+		count.from_offset = pm_mapping_offset(mapping, fact.vaddr);
+	PM_TRY(add_module(tally, mapping ? mapping->module : NULL, &count.from_module));
+	PM_TRY(add_module(tally, view ? view->program : NULL, &count.to_module));
+	return pm_count_table_add(&tally->counts.burst_facts, &count);
+}
+
+struct pm_error *pm_branch_tally_add_fact(struct pm_branch_tally *tally, const struct pm_view *view,
+					  struct pm_burst_fact fact)
+{
+	return PM_LOCKED(&tally->lock, add_fact(tally, view, fact));
 }
 
 struct pm_error *pm_branch_tally_finish(const struct pm_branch_tally *tally,

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "pipeline/branch_counter.h"
+#include "pipeline/worker.h"
 
 /* The bits of attr.branch_sample_type that choose calls, returns or one kind of jump. */
 #define SOME_BRANCHES (1U << 4 | 1U << 5 | 1U << 6 | 1U << 10 | 1U << 12 | 1U << 13)
@@ -29,6 +30,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	struct pm_branch_counting *counting = context;
 	pm_branch_counting_fini(counting);
 	counting->jobs = recording->jobs;
+	counting->origin = pm_branch_origin_of(recording->header);
 	counting->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	return NULL;
 }
@@ -64,14 +66,49 @@ static struct pm_error *add_counter(struct worker *worker, size_t event)
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
 {
 	struct worker *worker = state;
-	size_t event = item->event->index;
-	if (worker->counting->skips_plain_recordings &&
-	    !pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK))
+	enum pm_branch_origin origin = worker->counting->origin;
+	bool has_stack = pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK);
+	if (worker->counting->skips_plain_recordings && !has_stack)
 		return NULL;
+	size_t event = item->event->index;
 	if (PM_UNLIKELY(event >= worker->counters.count || !worker->counters.items[event]))
 		PM_TRY(PM_LOCKED(&worker->counting->lock, add_counter(worker, event)));
-	return pm_branch_counter_add(worker->counters.items[event], item->view, item->sample,
+	struct pm_branch_counter *counter = worker->counters.items[event];
+	if (origin != PM_BRANCHES_FROM_HARDWARE && has_stack)
+		pm_branch_counter_expect_bursts(
+			counter, pm_burst_weight(origin, item->event, item->sample->period));
+	return pm_branch_counter_add(counter, item->view, item->sample,
 				     !pm_branches_are_filtered(item->event));
+}
+
+bool pm_item_burst_fact(const struct pm_item *item, struct pm_burst_fact *out)
+{
+	if (!pm_record_burst_fact(item->record, out))
+		return false;
+	const struct pm_work *work = item->worker->work;
+	const struct pm_filter *filter = &work->options->filter;
+	const struct pm_view *view = item->view;
+	return pm_filter_takes_event(filter, work->recording->header, item->record->event) &&
+	       pm_filter_takes_time(filter, item->record->time_ns) &&
+	       (view->pid < 0 || pm_filter_takes_thread(filter, view->pid, view->tid, view->comm));
+}
+
+static struct pm_error *add_fact(struct worker *worker, const struct pm_item *item,
+				 struct pm_burst_fact fact)
+{
+	size_t event = item->record->event->index;
+	if (event >= worker->counters.count || !worker->counters.items[event])
+		PM_TRY(add_counter(worker, event));
+	return pm_branch_tally_add_fact(worker->counting->tallies.items[event], item->view, fact);
+}
+
+static struct pm_error *count_record(void *state, const struct pm_item *item)
+{
+	struct worker *worker = state;
+	struct pm_burst_fact fact;
+	if (!pm_item_burst_fact(item, &fact))
+		return NULL;
+	return PM_LOCKED(&worker->counting->lock, add_fact(worker, item, fact));
 }
 
 static struct pm_error *state_merge(void *context PM_UNUSED, void *state)
@@ -114,6 +151,11 @@ static struct pm_error *add_run(const struct pm_branch_counting *counting,
 	}
 	if (best == count || (counting->skips_plain_recordings && !stack_count(tallies[best])))
 		return NULL;
+	if (counting->origin == PM_BRANCHES_FROM_OLD_LOOK_AHEAD)
+		PM_TRY(pm_branch_tally_add_fact(
+			tallies[best], NULL,
+			(struct pm_burst_fact){ PM_FACT_OLD_BURSTS, 0,
+						stack_count(tallies[best]) }));
 	if (pm_branches_are_filtered(events[best]))
 		pm_notes_add(recording->notes, PM_NOTE_WARNING,
 			     "the branch stacks hold only some kinds of branch, so they are not "
@@ -149,6 +191,7 @@ struct pm_consumer pm_count_branches(struct pm_branch_counting *counting)
 		.state_size = sizeof(struct worker),
 		.state_init = state_init,
 		.sample = count_sample,
+		.record = count_record,
 		.state_merge = state_merge,
 		.state_fini = state_fini,
 		.finish = finish,

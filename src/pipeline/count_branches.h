@@ -2,6 +2,7 @@
 #ifndef PM_PIPELINE_COUNT_BRANCHES_H
 #define PM_PIPELINE_COUNT_BRANCHES_H
 
+#include "perfdata/burst_facts.h"
 #include "pipeline/pipeline.h"
 #include "profile/branches.h"
 
@@ -23,10 +24,14 @@ struct pm_branch_counting {
 	PM_VECTOR(struct pm_branch_tally *) tallies; /* by event; NULL where it has no samples */
 	pthread_mutex_t lock;			     /* for those */
 	unsigned jobs;
+	enum pm_branch_origin origin;
 };
 
 struct pm_consumer pm_count_branches(struct pm_branch_counting *counting);
 void pm_branch_counting_fini(struct pm_branch_counting *counting);
+
+/** False unless @item is a fact about look-ahead, and of what the run's filter takes. */
+bool pm_item_burst_fact(const struct pm_item *item, struct pm_burst_fact *out);
 
 /** Between the entries of a filtered stack lie other taken branches, so they give no ranges. */
 bool pm_branches_are_filtered(const struct pm_event *event);

@@ -21,6 +21,28 @@ struct pm_error *pm_branch_set_add(struct pm_branch_set *set,
 	return pm_branch_profile_merge(&set->parts.items[index], profile, weight);
 }
 
+/** The facts about look-ahead all stay, but they name no other binary. */
+static struct pm_error *copy_burst_facts(const struct pm_branch_profile *part,
+					 const struct pm_build_id *build_id,
+					 struct pm_branch_profile *out)
+{
+	PM_VECTOR_EACH(fact, &part->burst_facts.counts) {
+		const struct pm_module *place = &part->modules.modules.items[fact->from_module];
+		const struct pm_module *program = &part->modules.modules.items[fact->to_module];
+		struct pm_code_count copy = *fact;
+		if (!pm_build_id_matches(&place->build_id, build_id)) {
+			place = &pm_unmapped_module;
+			copy.from_offset = 0;
+		}
+		if (!pm_build_id_matches(&program->build_id, build_id))
+			program = &pm_unmapped_module;
+		PM_TRY(pm_module_table_add(&out->modules, place, &copy.from_module));
+		PM_TRY(pm_module_table_add(&out->modules, program, &copy.to_module));
+		PM_TRY(pm_count_table_add(&out->burst_facts, &copy));
+	}
+	return NULL;
+}
+
 static struct pm_error *copy_binary(const struct pm_branch_profile *part,
 				    const struct pm_build_id *build_id,
 				    struct pm_branch_profile *out)
@@ -43,7 +65,7 @@ static struct pm_error *copy_binary(const struct pm_branch_profile *part,
 					pm_saturating_add(out->plain_samples, copy.count);
 		}
 	}
-	return NULL;
+	return copy_burst_facts(part, build_id, out);
 }
 
 struct pm_error *pm_branch_set_keep_binary(struct pm_branch_set *set,

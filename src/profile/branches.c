@@ -161,22 +161,29 @@ struct pm_error *pm_branch_profile_set_event(struct pm_branch_profile *profile, 
 	return NULL;
 }
 
+static struct pm_error *add_table(struct pm_count_table *sum, const struct pm_count_table *part,
+				  const uint32_t *modules, uint64_t weight)
+{
+	PM_TRY(pm_count_table_reserve(sum, part->counts.count));
+	PM_VECTOR_EACH(count, &part->counts) {
+		struct pm_code_count added = *count;
+		added.from_module = modules[count->from_module];
+		added.to_module = modules[count->to_module];
+		added.count = pm_saturating_multiply(count->count, weight);
+		added.mispredicted = pm_saturating_multiply(count->mispredicted, weight);
+		added.newest = pm_saturating_multiply(count->newest, weight);
+		PM_TRY(pm_count_table_add(sum, &added));
+	}
+	return NULL;
+}
+
 struct pm_error *pm_branch_profile_add_counts(struct pm_branch_profile *sum,
 					      const struct pm_branch_profile *part,
 					      const uint32_t *modules, uint64_t weight)
 {
-	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
-		PM_TRY(pm_count_table_reserve(&sum->tables[kind], part->tables[kind].counts.count));
-		PM_VECTOR_EACH(count, &part->tables[kind].counts) {
-			struct pm_code_count added = *count;
-			added.from_module = modules[count->from_module];
-			added.to_module = modules[count->to_module];
-			added.count = pm_saturating_multiply(count->count, weight);
-			added.mispredicted = pm_saturating_multiply(count->mispredicted, weight);
-			added.newest = pm_saturating_multiply(count->newest, weight);
-			PM_TRY(pm_count_table_add(&sum->tables[kind], &added));
-		}
-	}
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
+		PM_TRY(add_table(&sum->tables[kind], &part->tables[kind], modules, weight));
+	PM_TRY(add_table(&sum->burst_facts, &part->burst_facts, modules, weight));
 	sum->plain_samples = pm_saturating_add(sum->plain_samples,
 					       pm_saturating_multiply(part->plain_samples, weight));
 	return NULL;
@@ -204,6 +211,14 @@ static struct pm_error *sort_table(void *tables, size_t kind, unsigned worker PM
 	return NULL;
 }
 
+static void renumber(struct pm_count_table *table, const uint32_t *modules)
+{
+	PM_VECTOR_EACH(count, &table->counts) {
+		count->from_module = modules[count->from_module];
+		count->to_module = modules[count->to_module];
+	}
+}
+
 struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile, unsigned jobs)
 {
 	PM_AUTO_FREE PM_VECTOR(struct pm_module) order = { 0 };
@@ -218,12 +233,10 @@ struct pm_error *pm_branch_profile_sort(struct pm_branch_profile *profile, unsig
 	struct pm_module_table sorted = other;
 	other = profile->modules;
 	profile->modules = sorted;
-	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
-		PM_VECTOR_EACH(count, &profile->tables[kind].counts) {
-			count->from_module = ids[count->from_module];
-			count->to_module = ids[count->to_module];
-		}
-	}
+	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
+		renumber(&profile->tables[kind], ids);
+	renumber(&profile->burst_facts, ids);
+	pm_count_table_sort(&profile->burst_facts);
 	return pm_parallel_for(jobs, PM_COUNT_KINDS, sort_table, profile->tables);
 }
 
@@ -250,6 +263,7 @@ void pm_branch_profile_fini(struct pm_branch_profile *profile)
 	pm_module_table_fini(&profile->modules);
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
 		pm_count_table_fini(&profile->tables[kind]);
+	pm_count_table_fini(&profile->burst_facts);
 	free(profile->event);
 	*profile = (struct pm_branch_profile){ 0 };
 }

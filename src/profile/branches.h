@@ -39,6 +39,11 @@ struct pm_count_table {
 struct pm_branch_profile {
 	struct pm_module_table modules;
 	struct pm_count_table tables[PM_COUNT_KINDS];
+	/*
+	 * How look-ahead went: see perfdata/burst_facts.h. `from` is a fact's place, `to_module`
+	 * the program that ran, `to_offset` its number and `count` its amount.
+	 */
+	struct pm_count_table burst_facts;
 	char *event;		/* what was sampled; NULL when unknown */
 	uint64_t plain_samples; /* those that came without a branch stack */
 };

@@ -2,6 +2,7 @@
 
 #include "record/agent_link/agents.h"
 #include "record/bursts/report.h"
+#include "record/bursts/user_time.h"
 #include "record/events/remedies.h"
 #include "record/look_ahead/look_ahead.h"
 
@@ -11,6 +12,7 @@ struct pm_own_sampler {
 	const struct pm_plan *plan;
 	const struct pm_recorder_options *options;
 	struct pm_outbox outbox;
+	struct pm_user_time user_time;
 	struct pm_agents *agents;
 	struct pm_error *no_agent; /* why the target has none */
 	bool has_woken_agents;
@@ -57,6 +59,7 @@ void pm_own_sampler_close(struct pm_own_sampler *sampler)
 	pm_agents_close(sampler->agents);
 	pm_error_free(sampler->no_agent);
 	pm_buffer_fini(&sampler->records);
+	pm_user_time_fini(&sampler->user_time);
 	if (sampler->is_outbox_in_use)
 		return;
 	pm_packer_fini(&sampler->outbox.records);
@@ -118,12 +121,31 @@ static struct pm_error *open_outside(struct pm_own_sampler *sampler,
 			     why_no_agent(sampler));
 }
 
+/** Only where all threads are sampled, and in proportion to their time. */
+static struct pm_error *follow_user_time(struct pm_own_sampler *sampler,
+					 const struct pm_scope *scope, pid_t child)
+{
+	const struct pm_recorder_options *options = sampler->options;
+	pm_user_time_fini(&sampler->user_time);
+	if (!sampler->plan->looks_ahead || !pm_attr_is_timer(&sampler->outbox.attr) ||
+	    options->names_threads || !pm_recorder_inherits(options))
+		return NULL;
+	/* A child's time shows all at once when it ends, so sampling must have been on throughout.
+	 */
+	if (pm_recorder_follows_command(options))
+		return pm_user_time_follow(&sampler->user_time, child, !options->window_count);
+	PM_VECTOR_EACH(pid, &scope->processes.ids)
+		PM_TRY(pm_user_time_follow(&sampler->user_time, *pid, false));
+	return NULL;
+}
+
 struct pm_error *pm_own_sampler_attach(struct pm_own_sampler *sampler, const struct pm_scope *scope,
 				       pid_t child)
 {
 	const struct pm_buffer *ids = &sampler->plan->first->ids;
 	close_outside(sampler);
 	sampler->outbox.event_id = ids->size ? pm_load_u64(ids->data, false) : 0;
+	PM_TRY(follow_user_time(sampler, scope, child));
 	PM_SCOPED(pm_id_list) unserved = { 0 };
 	PM_TRY(list_unserved(sampler, scope, &unserved));
 	PM_AUTO(pm_error) error =
@@ -138,6 +160,8 @@ struct pm_error *pm_own_sampler_attach(struct pm_own_sampler *sampler, const str
 
 static struct pm_error *take_from_agents(struct pm_own_sampler *sampler)
 {
+	uint64_t user_ns = pm_user_time_take(&sampler->user_time);
+	pm_outbox_add_user_time(&sampler->outbox, sampler->is_enabled ? user_ns : 0);
 	return sampler->agents ?
 		       pm_agents_take(sampler->agents, sampler->is_enabled, &sampler->records) :
 		       NULL;

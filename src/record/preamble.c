@@ -1,7 +1,7 @@
 #include "record/preamble.h"
 
 #include "os/clock.h"
-#include "perfdata/sections.h"
+#include "perfdata/burst_facts.h"
 #include "record/events/tracefs.h"
 
 #include <stdio.h>
@@ -92,8 +92,12 @@ static void add_look_ahead_mark(struct preamble *preamble)
 {
 	char length[16];
 	snprintf(length, sizeof(length), "%u", preamble->plan->burst_length);
-	const char *const pairs[] = { "branches", length, PM_COMPUTED_BRANCHES_CAPABILITY,
-				      "look-ahead" };
+	const char *const pairs[] = { "branches",
+				      length,
+				      PM_COMPUTED_BRANCHES_CAPABILITY,
+				      "look-ahead",
+				      PM_BURST_FACTS_CAPABILITY,
+				      "1" };
 	pm_pack_u32(&preamble->section, PM_COUNTOF(pairs) / 2);
 	for (size_t i = 0; i < PM_COUNTOF(pairs); i++)
 		pm_pack_string(&preamble->section, pairs[i]);

@@ -5,6 +5,7 @@
  */
 #include "perfdata/features.h"
 #include "perfdata/off_cpu.h"
+#include "pipeline/count_branches.h"
 #include "rewrite/announcer.h"
 #include "rewrite/event_names.h"
 
@@ -323,8 +324,32 @@ static struct pm_error *keep_record(struct scrubber *scrubber, const struct pm_i
 	return pm_rewriter_end_as(&scrubber->rewriter, record->event->index, &who);
 }
 
+/** Its address is treated as a word from a stack: it moves with its code, or is blanked. */
+static struct pm_error *keep_burst_fact(struct scrubber *scrubber, const struct pm_item *item,
+					struct pm_burst_fact fact)
+{
+	const struct pm_record_id who = pm_record_id(item->record);
+	const struct pm_mapping *mapping =
+		fact.vaddr && who.pid >= 0 ? pm_space_find(item->view->user, fact.vaddr) : NULL;
+	const struct pm_frame frame = { .vaddr = fact.vaddr,
+					.module = mapping ? mapping->module : NULL,
+					.mode = PM_MODE_USER };
+	fact.vaddr = 0;
+	PM_TRY(describe(scrubber));
+	if (who.pid >= 0)
+		PM_TRY(pm_announcer_thread(&scrubber->announcer, item));
+	if (mapping)
+		PM_TRY(pm_announcer_address(&scrubber->announcer, &frame, true, &fact.vaddr));
+	pm_pack_burst_fact(pm_rewriter_begin(&scrubber->rewriter, PM_RECORD_AUX, PM_MODE_USER),
+			   fact);
+	return pm_rewriter_end_as(&scrubber->rewriter, item->record->event->index, &who);
+}
+
 static struct pm_error *take_record(void *context, const struct pm_item *item)
 {
+	struct pm_burst_fact fact;
+	if (pm_item_burst_fact(item, &fact))
+		return keep_burst_fact(context, item, fact);
 	if (item->record->type == PM_RECORD_ID_INDEX)
 		return keep_id_index(context, item->record);
 	for (size_t i = 0; i < PM_COUNTOF(kept_records); i++) {

@@ -263,7 +263,11 @@ static struct pm_error *read_count(struct reader *reader)
 	if (reader->table != &reader->part.tables[PM_COUNT_BRANCH])
 		reader->cursor.overrun |= count.to_module != count.from_module;
 	PM_TRY(check(reader));
-	return pm_count_table_add(reader->table, &count);
+	if (count.count || reader->table != &reader->part.tables[PM_COUNT_BRANCH])
+		return pm_count_table_add(reader->table, &count);
+	count.count = count.newest;
+	count.mispredicted = count.first_ns = count.newest = 0;
+	return pm_count_table_add(&reader->part.burst_facts, &count);
 }
 
 static struct pm_error *read_branch_part(struct reader *reader)

@@ -184,21 +184,35 @@ static void put_stacks(struct writer *writer)
 	}
 }
 
-static void put_counts(struct writer *writer, const struct pm_count_table *table)
+/** *@offset is that of the count before. */
+static void put_count(struct writer *writer, const struct pm_code_count *count, uint64_t *offset)
 {
-	put(writer, table->counts.count);
+	put(writer, count->from_module);
+	put(writer, count->from_offset - *offset);
+	*offset = count->from_offset;
+	put(writer, count->to_module);
+	uint64_t distance = count->to_offset - *offset;
+	put(writer, distance << 1 ^ (0 - (distance >> 63)));
+	put(writer, count->count);
+	put(writer, count->mispredicted);
+	put(writer, count->first_ns);
+	put(writer, count->newest);
+}
+
+/** Facts pass for branches that were never taken, which a reader that knows none skips. */
+static void put_counts(struct writer *writer, const struct pm_branch_profile *part,
+		       enum pm_count_kind kind)
+{
+	size_t fact_count = kind == PM_COUNT_BRANCH ? part->burst_facts.counts.count : 0;
+	put(writer, part->tables[kind].counts.count + fact_count);
 	uint64_t offset = 0;
-	PM_VECTOR_EACH(count, &table->counts) {
-		put(writer, count->from_module);
-		put(writer, count->from_offset - offset);
-		offset = count->from_offset;
-		put(writer, count->to_module);
-		uint64_t distance = count->to_offset - offset;
-		put(writer, distance << 1 ^ (0 - (distance >> 63)));
-		put(writer, count->count);
-		put(writer, count->mispredicted);
-		put(writer, count->first_ns);
-		put(writer, count->newest);
+	PM_VECTOR_EACH(count, &part->tables[kind].counts)
+		put_count(writer, count, &offset);
+	for (size_t i = 0; i < fact_count; i++) {
+		struct pm_code_count fact = part->burst_facts.counts.items[i];
+		fact.newest = fact.count;
+		fact.count = 0;
+		put_count(writer, &fact, &offset);
 	}
 }
 
@@ -211,8 +225,8 @@ static void put_branches(struct writer *writer, const struct pm_branch_set *set)
 		put(writer, part->modules.modules.count);
 		PM_VECTOR_EACH(module, &part->modules.modules)
 			put_module(writer, module);
-		for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++)
-			put_counts(writer, &part->tables[kind]);
+		for (enum pm_count_kind kind = 0; kind < PM_COUNT_KINDS; kind++)
+			put_counts(writer, part, kind);
 	}
 }
 

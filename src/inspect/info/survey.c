@@ -2,7 +2,8 @@
 
 #include "object/jit/details.h"
 #include "object/source.h"
-#include "perfdata/sections.h"
+#include "pipeline/branch_counter.h"
+#include "pipeline/count_branches.h"
 
 /* Load, store, prefetch or execute. --call-graph dwarf turns the field on too, saying "none". */
 #define DATA_SOURCE_ACCESS_BITS 0x1e
@@ -12,6 +13,8 @@ struct surveying {
 	pm_survey_printer *print;
 	bool is_verbose;
 	struct pm_buffer *out;
+	struct pm_branch_tally *burst_facts;
+	struct pm_branch_profile branches; /* only those facts */
 };
 
 static void tallies_fini(void *state)
@@ -29,6 +32,9 @@ static void surveying_fini(struct surveying *surveying)
 	pm_machine_facts_fini(&surveying->survey.facts);
 	PM_VECTOR_FINI(&surveying->survey.types);
 	pm_arena_fini(&surveying->survey.remarks);
+	pm_burst_review_fini(&surveying->survey.bursts);
+	pm_branch_tally_free(surveying->burst_facts);
+	pm_branch_profile_fini(&surveying->branches);
 }
 
 static struct pm_error *count_event(struct pm_tallies *tallies, size_t index,
@@ -105,6 +111,13 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 			    (struct pm_thread_tally){ view->pid, view->tid, view->comm, 1 });
 }
 
+static struct pm_error *count_burst_fact(void *tally, const struct pm_item *item)
+{
+	struct pm_burst_fact fact;
+	return pm_item_burst_fact(item, &fact) ? pm_branch_tally_add_fact(tally, item->view, fact) :
+						 NULL;
+}
+
 static struct pm_error *merge(void *context, void *state)
 {
 	struct pm_tallies *all = &((struct surveying *)context)->survey.tallies;
@@ -171,6 +184,24 @@ static struct pm_error *find_binaries(struct pm_survey *survey)
 	return NULL;
 }
 
+static struct pm_error *review_bursts(struct surveying *surveying)
+{
+	struct pm_survey *survey = &surveying->survey;
+	const struct pm_recording *recording = survey->recording;
+	enum pm_branch_origin origin = pm_branch_origin_of(recording->header);
+	survey->has_computed_branches = origin != PM_BRANCHES_FROM_HARDWARE;
+	if (origin == PM_BRANCHES_FROM_OLD_LOOK_AHEAD)
+		PM_TRY(pm_branch_tally_add_fact(
+			surveying->burst_facts, NULL,
+			(struct pm_burst_fact){ PM_FACT_OLD_BURSTS, 0,
+						survey->tallies.samples_with_branches }));
+	PM_TRY(pm_branch_tally_finish(surveying->burst_facts, recording->binaries, false,
+				      recording->notes, 1, &surveying->branches));
+	PM_TRY(pm_branch_profile_sort(&surveying->branches, 1));
+	return pm_burst_review_init(&survey->bursts, &surveying->branches, NULL,
+				    recording->binaries);
+}
+
 static struct pm_error *finish(void *context, const struct pm_recording *recording)
 {
 	struct surveying *surveying = context;
@@ -185,8 +216,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	PM_TRY(PM_VECTOR_RESIZE(&survey->tallies.events, recording->header->events.count));
 	PM_VECTOR_SORT(&survey->tallies.threads, compare_threads);
 	PM_TRY(pm_machine_facts_init(&survey->facts, recording->header));
-	survey->has_computed_branches =
-		pm_machine_facts_capability(&survey->facts, PM_COMPUTED_BRANCHES_CAPABILITY);
+	PM_TRY(review_bursts(surveying));
 	PM_TRY(find_binaries(survey));
 	PM_TRY(pm_type_tallies_init(&survey->types, survey->statistics, false));
 	PM_TRY(pm_survey_judge_uses(survey));
@@ -198,15 +228,19 @@ struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_
 			       pm_survey_printer *print, bool is_verbose, struct pm_buffer *out)
 {
 	PM_SCOPED(surveying) surveying = { .print = print, .is_verbose = is_verbose, .out = out };
-	const struct pm_consumer consumer = {
-		.context = &surveying,
-		.state_size = sizeof(struct pm_tallies),
-		.sample = count_sample,
-		.state_merge = merge,
-		.state_fini = tallies_fini,
-		.finish = finish,
+	PM_TRY(pm_branch_tally_new(&surveying.burst_facts));
+	const struct pm_consumer consumers[] = {
+		{
+			.context = &surveying,
+			.state_size = sizeof(struct pm_tallies),
+			.sample = count_sample,
+			.state_merge = merge,
+			.state_fini = tallies_fini,
+			.finish = finish,
+		},
+		{ .context = surveying.burst_facts, .record = count_burst_fact },
 	};
-	return pm_pipeline_run(input, options, &consumer, 1);
+	return pm_pipeline_run(input, options, consumers, PM_COUNTOF(consumers));
 }
 
 const char *pm_survey_layout(const struct pm_header *header)

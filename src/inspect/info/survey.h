@@ -2,8 +2,10 @@
 #ifndef PM_INSPECT_INFO_SURVEY_H
 #define PM_INSPECT_INFO_SURVEY_H
 
+#include "base/json.h"
 #include "inspect/type_tallies.h"
 #include "perfdata/machine_facts.h"
+#include "pipeline/burst_review.h"
 #include "pipeline/pipeline.h"
 #include "profile/stacks.h"
 #include "resolve/jit_cuts.h"
@@ -62,6 +64,7 @@ struct pm_survey {
 	pm_type_tallies types;
 	uint64_t period_sum;
 	bool has_computed_branches;
+	struct pm_burst_review bursts;
 	struct pm_use uses[PM_USE_COUNT];
 	struct pm_arena remarks;
 };
@@ -74,6 +77,8 @@ typedef void pm_survey_printer(const struct pm_survey *survey, bool is_verbose,
 			       struct pm_buffer *out);
 pm_survey_printer pm_survey_put_text;
 pm_survey_printer pm_survey_put_json;
+void pm_survey_put_bursts_text(const struct pm_burst_review *review, struct pm_buffer *out);
+void pm_survey_put_bursts_json(const struct pm_burst_review *review, struct pm_json *json);
 
 struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_options *options,
 			       pm_survey_printer *print, bool is_verbose, struct pm_buffer *out);

@@ -170,6 +170,8 @@ void pm_survey_put_json(const struct pm_survey *survey, bool is_verbose PM_UNUSE
 	put_header(&json, survey);
 	put_machine(&json, survey);
 	put_counts(&json, survey);
+	if (survey->has_computed_branches)
+		pm_survey_put_bursts_json(&survey->bursts, &json);
 	pm_json_open(&json, "events", '[');
 	PM_VECTOR_EACH(event, &survey->recording->header->events)
 		put_event(&json, survey, *event);

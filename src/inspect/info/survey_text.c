@@ -96,6 +96,7 @@ static void put_samples(const struct pm_survey *survey, struct pm_buffer *out)
 		line(out, "Branches   in %" PRIu64 " samples, %s", tallies->samples_with_branches,
 		     survey->has_computed_branches ? "computed by look-ahead" :
 						     "from the hardware");
+	pm_survey_put_bursts_text(&survey->bursts, out);
 }
 
 static void put_event(const struct pm_survey *survey, const struct pm_event *event, bool is_verbose,

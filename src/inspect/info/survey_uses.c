@@ -126,7 +126,7 @@ static struct pm_use judge_lines(struct pm_survey *survey)
 	return use("source_lines", "lines and inlining", is_served, remark, remark);
 }
 
-static struct pm_use judge_compiler_profiles(const struct pm_survey *survey)
+static struct pm_use judge_compiler_profiles(struct pm_survey *survey)
 {
 	const struct pm_tallies *tallies = &survey->tallies;
 	struct pm_binary *busiest =
@@ -139,9 +139,16 @@ static struct pm_use judge_compiler_profiles(const struct pm_survey *survey)
 		remedy = "Go takes call graphs instead: perfmill convert -o default.pgo";
 	else if (is_most(tallies, tallies->kernel_samples))
 		remedy = "weak without branch stacks, which for the kernel take perf record -b";
+	const char *how = "perfmill convert --binary PROGRAM -o program.prof";
+	uint64_t bursts = pm_bursts_independent(&survey->bursts.totals);
+	if (survey->bursts.skew)
+		how = pm_arena_printf(&survey->remarks, "but skewed: %s", survey->bursts.skew);
+	else if (bursts && bursts < PM_ENOUGH_BURSTS)
+		how = pm_arena_printf(&survey->remarks,
+				      "%s, but that wants %d bursts: record longer, or raise -F",
+				      how, PM_ENOUGH_BURSTS);
 	return use("compiler_profiles", "AutoFDO and BOLT",
-		   tallies->samples_with_branches && !is_jit,
-		   "perfmill convert --binary PROGRAM -o program.prof", remedy);
+		   tallies->samples_with_branches && !is_jit, how, remedy);
 }
 
 struct pm_error *pm_survey_judge_uses(struct pm_survey *survey)

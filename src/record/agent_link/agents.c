@@ -126,6 +126,15 @@ int pm_agents_descriptor(const struct pm_agents *agents)
 	return agents->greetings.fd;
 }
 
+static enum pm_gap gap_of(enum pm_agent_problem problem)
+{
+	if (problem >= PM_AGENT_SMALL_SIGNAL_STACK)
+		return PM_GAP_THREAD;
+	if (problem == PM_AGENT_TAKEN_OVER)
+		return PM_GAP_TAKEN_OVER;
+	return problem == PM_AGENT_FILTERED ? PM_GAP_FILTERED : PM_GAP_AGENT_FAILED;
+}
+
 static struct pm_error *welcome(struct pm_agents *agents, struct pm_greeting *greeting)
 {
 	const struct pm_agent_greeting *said = &greeting->said;
@@ -139,6 +148,8 @@ static struct pm_error *welcome(struct pm_agents *agents, struct pm_greeting *gr
 		program = &agents->programs.items[agents->programs.count - 1];
 	}
 	agents->problems[said->problem]++;
+	if (said->problem)
+		pm_outbox_gap(agents->translator.outbox, gap_of(said->problem), 1);
 	program->has_given_up |= said->problem && said->problem < PM_AGENT_SMALL_SIGNAL_STACK;
 	if (!greeting->ring || program->rings.count == MAX_RINGS_OF_A_PROCESS)
 		return NULL;

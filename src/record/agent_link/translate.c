@@ -101,6 +101,7 @@ static void add_burst(struct pm_translator *translator, const struct pm_agent_pr
 					   .period = message->period_ns,
 					   .start_vaddr = message->ip,
 					   .took_ns = message->took_ns,
+					   .is_from_agent = true,
 					   .is_made_up = message->kind == PM_AGENT_MADE_UP_BURST,
 					   .burst = part });
 }

@@ -2,43 +2,17 @@
 #ifndef PM_RECORD_BURSTS_OUTBOX_H
 #define PM_RECORD_BURSTS_OUTBOX_H
 
-#include "perfdata/sections.h"
-#include "record/engine/burst.h"
-#include "record/events/kernel.h"
+#include "record/bursts/ledger.h"
+#include "record/bursts/tick_stack.h"
 
 #include <pthread.h>
 
-/* Why a tick gave no sample. */
-enum pm_miss {
-	PM_MISS_NOT_IN_USER_CODE,
-	PM_MISS_OVER_BUDGET,
-	PM_MISS_TOO_LATE_FOR_NONSTOP,
-	PM_MISS_FORBIDDEN,
-	PM_MISS_NOT_64_BIT,
-	PM_MISS_SANDBOX_FAILED,
-	PM_MISS_OUTBOX_FULL,
-	PM_MISS_AGENT_BUSY,
-	PM_MISS_COUNT,
-};
+#define PM_OPEN_TICKS 64
 
 struct pm_burst_counts {
-	uint64_t ends[PM_BURST_END_COUNT];
-	uint64_t misses[PM_MISS_COUNT];
-	uint64_t nonstop_bursts;
-	uint64_t made_up_bursts;
+	struct pm_burst_totals facts;
 	uint64_t branches;
 	uint64_t took_ns;
-};
-
-struct pm_outbox {
-	/* Constant: how the recording lays out a sample. */
-	struct perf_event_attr attr;
-	uint64_t event_id;
-
-	pthread_mutex_t lock;
-	struct pm_packer records;
-	uint64_t taken_at_ns; /* no later sample may have an earlier time */
-	struct pm_burst_counts counts;
 };
 
 struct pm_burst_sample {
@@ -50,13 +24,39 @@ struct pm_burst_sample {
 	uint64_t start_vaddr;
 	uint64_t took_ns;
 	bool is_nonstop;
+	bool is_from_agent;
 	bool is_made_up; /* it makes up for the rest of a window that the kernel cut short */
 	const struct pm_burst_part *burst;
 };
 
+/** A tick whose burst has more parts to come. One sample will get all of its time. */
+struct pm_open_tick {
+	struct pm_record_stamp stamp;
+	uint64_t period; /* of the parts so far; 0 when no tick is open */
+	struct pm_tick_stack stack;
+};
+
+struct pm_outbox {
+	/* Constant: how the recording lays out a sample. */
+	struct perf_event_attr attr;
+	uint64_t event_id;
+
+	pthread_mutex_t lock;
+	struct pm_packer records;
+	uint64_t taken_at_ns; /* no later sample may have an earlier time */
+	struct pm_ledger ledger;
+	uint64_t branches;
+	uint64_t took_ns;
+	struct pm_open_tick ticks[PM_OPEN_TICKS]; /* by thread id */
+};
+
 void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sample);
 void pm_outbox_miss(struct pm_outbox *outbox, enum pm_miss miss, uint64_t count);
+/** Counts programs or threads that are not sampled, or no longer. */
+void pm_outbox_gap(struct pm_outbox *outbox, enum pm_gap gap, uint64_t count);
+void pm_outbox_add_user_time(struct pm_outbox *outbox, uint64_t user_ns);
 void pm_outbox_take_records(struct pm_outbox *outbox, struct pm_buffer *out);
+/** Of the records that were taken since the last call. */
 struct pm_burst_counts pm_outbox_take_counts(struct pm_outbox *outbox);
 
 #endif
