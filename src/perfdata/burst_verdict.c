@@ -82,7 +82,7 @@ const struct pm_burst_cause *pm_gap_cause(enum pm_gap gap)
 					  "record with --no-agent" },
 		[PM_GAP_FILTERED] = { "filtered", "programs set a filter on system calls",
 				      "record with --no-agent" },
-		[PM_GAP_TAKEN_OVER] = { "taken_over", "programs went over to another recorder",
+		[PM_GAP_TAKEN_OVER] = { "taken_over", "programs worked for another recorder",
 					"run one recorder at a time" },
 		[PM_GAP_THREAD] = { "thread", "threads had no timer or too small a signal stack",
 				    "raise `ulimit -i`, or record with --no-agent" },

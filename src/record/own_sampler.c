@@ -105,6 +105,8 @@ static struct pm_error *list_unserved(struct pm_own_sampler *sampler, const stru
 
 static const char *why_no_agent(const struct pm_own_sampler *sampler)
 {
+	if (sampler->agents && pm_agents_were_taken(sampler->agents))
+		return "it works for another recorder";
 	return sampler->no_agent ? pm_error_message(sampler->no_agent) :
 				   "none sleeps in the target (" HOW_TO_HAVE_AN_AGENT ")";
 }

@@ -4,12 +4,14 @@
 #include "record/agent/decoder.h"
 #include "record/agent/faults.h"
 #include "record/agent/lane.h"
+#include "record/agent/originals.h"
 #include "record/agent/session.h"
+#include "record/agent/surroundings.h"
 #include "record/agent/system.h"
 #include "record/agent/threads.h"
 #include "record/agent/tick.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -33,23 +35,59 @@ bool pm_agent_is_active(void)
 	return is_active && !pm_session.is_halted;
 }
 
-bool pm_agent_is_own_process(void)
+bool pm_agent_is_here(void)
 {
-	return pm_session.pid == PM_SYSCALL(getpid);
+	return pm_agent_is_active() && pm_session_is_own_process();
 }
 
-static pm_thread_creator *library_creator(void)
+void pm_agent_halt(enum pm_agent_problem problem)
 {
-	static _Atomic(pm_thread_creator *) create;
-	if (!create)
-		create = (pm_thread_creator *)dlsym(RTLD_NEXT, "pthread_create");
-	return create;
+	if (pm_agent_is_here()) {
+		pm_sleeper_stop();
+		pm_session_fail(problem);
+		pm_threads_stop_timers();
+		pm_lanes_free();
+		pm_session.is_halted = true;
+	}
+	/* Such a child has no timers yet. That of a vfork must leave its parent's memory alone. */
+	if (is_active && pm_session_was_forked())
+		pm_session.is_halted = true;
 }
 
-static void leave_thread(void *thread)
+bool pm_agent_hold_off_for(int signal_number)
+{
+	bool is_needed = pm_is_fault_signal(signal_number) && pm_agent_is_here();
+	if (is_needed)
+		pm_faults_hold_off();
+	return is_needed;
+}
+
+bool pm_agent_pause_sleeper(void)
+{
+	return is_service && pm_threads_count() == 1 && pm_agent_is_here() && pm_sleeper_stop();
+}
+
+void pm_agent_resume_sleeper(void)
+{
+	if (!is_service || !pm_agent_is_here())
+		return;
+	int error_number = errno;
+	pm_sleeper_start(PM_ORIGINAL(pthread_create));
+	pm_agent_reclaim_signal();
+	errno = error_number;
+}
+
+void pm_agent_reclaim_signal(void)
+{
+	/* The other handler may have swallowed a tick that was to set up the next one. */
+	if (pm_agent_is_here() && pm_tick_install())
+		pm_threads_start_timers();
+}
+
+void pm_agent_leave_thread(void *thread)
 {
 	/* The sleeper must not keep a process alive whose own threads have all ended. */
-	if (pm_thread_release(thread))
+	if (thread && pm_agent_is_here() && pm_thread_leave(thread) && !pm_threads_count())
 		pm_sleeper_stop();
 }
 
@@ -64,18 +102,17 @@ static void restart_after_fork(void)
 {
 	if (!pm_agent_is_active())
 		return;
-	pm_session.pid = (int32_t)PM_SYSCALL(getpid);
+	pm_session_adopt_process();
 	pm_faults_reset();
 	pm_lanes_forget();
 	pm_debts_clear();
+	pm_sleeper_forget();
 	pm_threads_forget_others();
 	if (pm_session.number)
 		pm_session_begin();
 	if (pm_this_thread)
 		pm_thread_enter(pm_this_thread, (void *)(uintptr_t)pm_this_thread->stack_end_vaddr,
 				false);
-	if (is_service)
-		pm_sleeper_start(library_creator());
 }
 
 static void *run_thread(void *untyped_thread)
@@ -91,45 +128,27 @@ static void *run_thread(void *untyped_thread)
 
 static void start(void);
 
-int pm_agent_create_thread(pthread_t *out, const pthread_attr_t *attributes,
-			   void *(*function)(void *), void *argument)
+int pm_agent_create_thread(pm_thread_creator *create, pthread_t *out,
+			   const pthread_attr_t *attributes, void *(*function)(void *),
+			   void *argument)
 {
 	start(); /* another library's constructor may come before ours */
-	if (pm_agent_is_active() && !pm_agent_is_own_process())
+	if (pm_agent_is_active() && !pm_session_is_own_process())
 		restart_after_fork();
 	bool is_wanted = pm_agent_is_active() && has_key && (is_service || pm_session.number);
 	struct pm_thread *thread = is_wanted ? pm_thread_take() : NULL;
-	if (!thread)
-		return library_creator()(out, attributes, function, argument);
-	thread->start = function;
-	thread->start_argument = argument;
-	int number = library_creator()(out, attributes, run_thread, thread);
-	if (number)
-		pm_thread_release(thread);
-	if (!pm_session.is_halted)
-		pm_tick_install();
-	return number;
-}
-
-void pm_agent_halt(void)
-{
-	if (!pm_agent_is_active() || !pm_agent_is_own_process())
-		return;
-	pm_sleeper_stop();
-	pm_session_fail(PM_AGENT_FILTERED);
-	pm_threads_stop_timers();
-	pm_session.is_halted = true;
-}
-
-/** Not getenv(), which a shell replaces with its own. */
-static const char *find_variable(void)
-{
-	static const char prefix[] = PM_AGENT_VARIABLE "=";
-	for (char **variable = environ; variable && *variable; variable++) {
-		if (memcmp(*variable, prefix, sizeof(prefix) - 1) == 0)
-			return *variable + sizeof(prefix) - 1;
+	if (is_wanted && !thread)
+		pm_session_greet(PM_AGENT_NO_TIMER, -1);
+	if (thread) {
+		thread->start = function;
+		thread->start_argument = argument;
 	}
-	return NULL;
+	int number = thread ? create(out, attributes, run_thread, thread) :
+			      create(out, attributes, function, argument);
+	if (number && thread)
+		pm_thread_give_back(thread);
+	pm_agent_reclaim_signal();
+	return number;
 }
 
 static bool parse_config(const char *text, struct pm_agent_config *out)
@@ -144,8 +163,16 @@ static bool parse_config(const char *text, struct pm_agent_config *out)
 				       (uint64_t)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
 	}
 	memcpy(out, words, sizeof(words));
-	return count == PM_AGENT_CONFIG_WORDS && out->protocol == PM_AGENT_PROTOCOL &&
-	       out->interval_ns;
+	return count == PM_AGENT_CONFIG_WORDS && pm_agent_config_is_valid(out);
+}
+
+static enum pm_agent_problem find_obstacle(bool is_traced)
+{
+	if ((is_traced && !pm_session_has(PM_AGENT_MAY_BE_TRACED)) || pm_is_under_valgrind())
+		return PM_AGENT_TRACED;
+	if (pm_program_has_own_runtime())
+		return PM_AGENT_OWN_RUNTIME;
+	return pm_limits_are_tight() ? PM_AGENT_NO_MEMORY : PM_AGENT_FINE;
 }
 
 /** A filter that came after the recorder's may kill for any call, so not even that is reported. */
@@ -154,34 +181,40 @@ static bool begin_session(const char *variable)
 	struct pm_agent_config *config = &pm_session.config;
 	if (!parse_config(variable, config))
 		return false;
-	uint64_t filters = pm_count_seccomp_filters();
-	if (filters > config->seccomp_filters)
+	struct pm_supervision supervision = pm_supervision_read();
+	if (supervision.seccomp_filters > config->seccomp_filters)
 		return false;
-	pm_session.pid = (int32_t)PM_SYSCALL(getpid);
+	pm_session_adopt_process();
 	pm_session_begin();
-	if (config->burst_length && !pm_decoder_load())
-		pm_session_fail(PM_AGENT_NO_DECODER);
-	return pm_session.number;
+	enum pm_agent_problem problem = find_obstacle(supervision.is_traced);
+	if (!problem && config->burst_length && !pm_decoder_load())
+		problem = PM_AGENT_NO_DECODER;
+	if (problem)
+		pm_session_fail(problem);
+	return !problem;
 }
 
-__attribute__((constructor)) static void start(void)
+static bool prepare_service(void)
 {
-	static atomic_bool has_started;
-	if (!environ || !pm_try_lock(&has_started))
-		return;
-	const char *variable = find_variable();
-	if (!variable || getauxval(AT_SECURE))
-		return;
+	if (!pthread_key_create || find_obstacle(false))
+		return false;
+	pm_session_adopt_process();
+	/* Later it may be out of reach, and a program with one thread may not lock its malloc(). */
+	pm_decoder_load();
+	return true;
+}
+
+static void activate(const char *variable)
+{
 	is_service = memcmp(variable, PM_AGENT_ASLEEP, sizeof(PM_AGENT_ASLEEP)) == 0;
-	if (is_service ? !library_creator() : !begin_session(variable))
+	if (is_service ? !prepare_service() : !begin_session(variable))
 		return;
-	pm_session.pid = (int32_t)PM_SYSCALL(getpid);
 	pm_session.vdso_vaddr = getauxval(AT_SYSINFO_EHDR);
 	pm_session.can_read_gs_base = getauxval(AT_HWCAP2) >> HWCAP2_FSGSBASE_BIT & 1;
 	struct pm_thread *thread = pm_thread_take();
 	if (!thread)
 		return;
-	has_key = pthread_key_create && pthread_key_create(&key, leave_thread) == 0;
+	has_key = pthread_key_create && pthread_key_create(&key, pm_agent_leave_thread) == 0;
 	if (__register_atfork)
 		__register_atfork(NULL, NULL, restart_after_fork, NULL);
 	else if (pthread_atfork)
@@ -190,6 +223,17 @@ __attribute__((constructor)) static void start(void)
 	is_active = true;
 	/* The kernel puts the random bytes above the first frame and the lists of arguments. */
 	enter_thread(thread, (void *)getauxval(AT_RANDOM), true);
-	if (is_service)
-		pm_sleeper_start(library_creator());
+	pm_agent_resume_sleeper();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	static atomic_bool has_started;
+	if (!environ || !pm_try_lock(&has_started))
+		return;
+	int error_number = errno;
+	const char *variable = pm_variable_find(PM_AGENT_VARIABLE "=");
+	if (variable && !getauxval(AT_SECURE))
+		activate(variable);
+	errno = error_number;
 }

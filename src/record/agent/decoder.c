@@ -27,17 +27,26 @@
 
 EACH_FUNCTION(DEFINE_JUMP);
 
+static bool is_whole;
+
+static void *open_library(const char *name)
+{
+	/* Deep binding keeps it from a sanitizer's memcpy(). Sanitizers refuse that in dlopen(). */
+	return dlmopen ? dlmopen(LM_ID_BASE, name, RTLD_NOW | RTLD_DEEPBIND) :
+			 dlopen(name, RTLD_NOW);
+}
+
 bool pm_decoder_load(void)
 {
-	static bool is_whole;
-	if (is_whole)
-		return true;
-	/* Deep binding keeps it from a sanitizer's memcpy(). Sanitizers refuse that in dlopen(). */
-	void *library = dlmopen ? dlmopen(LM_ID_BASE, PM_ZYDIS_SONAME, RTLD_NOW | RTLD_DEEPBIND) :
-				  dlopen(PM_ZYDIS_SONAME, RTLD_NOW);
+	void *library = open_library(PM_ZYDIS_SONAME);
 	is_whole = library != NULL;
 	EACH_FUNCTION(FIND);
 	if (!is_whole)
 		dlerror(); /* the program must not find our error there */
+	return is_whole;
+}
+
+bool pm_decoder_is_loaded(void)
+{
 	return is_whole;
 }

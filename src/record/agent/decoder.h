@@ -6,5 +6,6 @@
 
 /** Not for a signal handler. False if the library is not to be had. */
 bool pm_decoder_load(void);
+bool pm_decoder_is_loaded(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "record/agent/faults.h"
 
+#include "record/agent/session.h"
 #include "record/agent/system.h"
 
 static const int fault_signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL };
@@ -39,7 +40,8 @@ static void give_back(void)
 void pm_faults_hold_off(void)
 {
 	faults.waiters++;
-	for (int pauses = 0; (faults.bursts || faults.lock) && pauses < PM_PAUSES_PER_SECOND;
+	/* In this order: whoever holds the lock counts its burst before it lets go. */
+	for (int pauses = 0; (faults.lock || faults.bursts) && pauses < PM_PAUSES_PER_SECOND;
 	     pauses++)
 		pm_pause();
 }
@@ -59,6 +61,9 @@ static void on_fault(int signal_number, siginfo_t *details, void *untyped_contex
 			   details);
 	if (faults.recover(context, comes_again))
 		return;
+	/* A burst of its parent's would never end. */
+	if (pm_session_was_forked())
+		pm_faults_reset();
 	pm_faults_hold_off();
 	/* The program may have saved our handler by a way that we do not see, and put it back. */
 	struct pm_signal_action now = { 0 };

@@ -62,8 +62,10 @@ bool pm_lane_prepare(struct pm_lane *lane)
 			pm_session_fail(problem);
 	}
 	bool is_new = false;
-	if (!pm_ring_writer_connect(&lane->writer, &is_new))
+	if (!pm_ring_writer_connect(&lane->writer, &is_new)) {
+		busy_ticks += pm_session.number != 0; /* all descriptors may be in use */
 		return false;
+	}
 	if (is_new)
 		lane->maps.is_current = false;
 	if (busy_ticks)
@@ -79,6 +81,20 @@ void pm_lane_release(struct pm_lane *lane)
 void pm_lanes_count_busy_tick(void)
 {
 	busy_ticks++;
+}
+
+void pm_lanes_free(void)
+{
+	for (size_t i = 0; i < MAX_LANES; i++) {
+		if (!pm_try_lock(&lanes[i].is_taken))
+			continue;
+		if (lanes[i].lane) {
+			pm_ring_writer_fini(&lanes[i].lane->writer);
+			PM_SYSCALL(munmap, PM_MOVE(lanes[i].lane), sizeof(struct pm_lane));
+		}
+		pm_unlock(&lanes[i].is_taken);
+	}
+	busy_ticks = 0;
 }
 
 void pm_lanes_forget(void)

@@ -43,6 +43,8 @@ void pm_lane_release(struct pm_lane *lane);
 /** Counts a tick that got no lane, or could not be taken. The next one that can tells the recorder.
  */
 void pm_lanes_count_busy_tick(void);
+/** Unmaps those that are not in use. */
+void pm_lanes_free(void);
 /** In the child of a fork, which inherits none. */
 void pm_lanes_forget(void);
 

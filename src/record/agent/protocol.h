@@ -29,7 +29,7 @@
  * them, nor install a handler (nptl(7)). So no program takes ours away, or loses one of its own.
  */
 #define PM_AGENT_TICK_SIGNAL 33
-/* Goes to the sleeping thread, once for each word, with the word's index in si_errno. */
+/* Goes to the sleeping thread, once for each word, with its index in si_errno. */
 #define PM_AGENT_WAKE_SIGNAL 32
 #define PM_AGENT_THREAD_NAME "perfmill-agent"
 
@@ -41,6 +41,7 @@ enum pm_agent_feature {
 		1 << 3, /* a CPU timer that fires in a system call cannot break it */
 	PM_AGENT_CAN_POPULATE = 1 << 4, /* the kernel has MADV_POPULATE_READ */
 	PM_AGENT_COUNTS_KERNEL_TIME = 1 << 5,
+	PM_AGENT_MAY_BE_TRACED = 1 << 6, /* as the recorder is */
 };
 
 struct pm_agent_config {
@@ -61,6 +62,12 @@ struct pm_agent_config {
 
 #define PM_AGENT_CONFIG_WORDS (sizeof(struct pm_agent_config) / sizeof(uint64_t))
 
+static inline bool pm_agent_config_is_valid(const struct pm_agent_config *config)
+{
+	return config->protocol == PM_AGENT_PROTOCOL && config->interval_ns && config->jiffy_ns &&
+	       config->burst_length <= PM_MAX_BURST_LENGTH;
+}
+
 enum pm_agent_problem {
 	PM_AGENT_FINE,
 	/* After these, the process gives no samples. */
@@ -68,7 +75,9 @@ enum pm_agent_problem {
 	PM_AGENT_NO_MEMORY,
 	PM_AGENT_NO_EXECUTABLE_MEMORY,
 	PM_AGENT_FILTERED,
-	PM_AGENT_TAKEN_OVER,
+	PM_AGENT_TRACED,
+	PM_AGENT_OWN_RUNTIME,
+	PM_AGENT_TAKEN_OVER, /* by an earlier recorder, which keeps it */
 	/* These concern one thread. */
 	PM_AGENT_SMALL_SIGNAL_STACK,
 	PM_AGENT_NO_TIMER,

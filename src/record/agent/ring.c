@@ -1,14 +1,12 @@
 #include "record/agent/ring.h"
 
 #include "record/agent/session.h"
+#include "record/agent/surroundings.h"
 #include "record/agent/system.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-
-/* A ring that stays full may have lost its reader, which a greeting finds out. */
-#define REFUSALS_PER_GREETING 64
 
 /** A recorder that maps it must be sure that it cannot shrink. */
 static struct pm_agent_ring *share_ring(size_t bytes)
@@ -32,23 +30,42 @@ static struct pm_agent_ring *share_ring(size_t bytes)
 /** Past the limit on a file's size, the kernel would send SIGXFSZ. */
 static uint64_t allowed_ring_bytes(void)
 {
-	uint64_t limits[2] = { UINT64_MAX };
+	uint64_t limit = pm_soft_limit(RLIMIT_FSIZE);
 	uint64_t bytes = pm_session.config.ring_bytes;
-	PM_SYSCALL(getrlimit, RLIMIT_FSIZE, limits);
-	while (bytes && sizeof(struct pm_agent_ring) + bytes > limits[0])
+	while (bytes && sizeof(struct pm_agent_ring) + bytes > limit)
 		bytes /= 2;
 	return bytes;
 }
 
+/** A ring that nobody has read for a second may have lost its reader, which a greeting finds out.
+ */
+static void check_reader(struct pm_ring_writer *writer)
+{
+	uint64_t tail = writer->ring->tail;
+	bool is_read = tail != writer->seen_tail || tail == writer->head;
+	writer->seen_tail = tail;
+	writer->unread_ns = is_read ? 0 : writer->unread_ns + pm_session.config.interval_ns;
+	if (writer->ring->is_closed) {
+		pm_session_end();
+	} else if (writer->unread_ns >= PM_NS_PER_SECOND) {
+		writer->unread_ns = 0;
+		pm_session_greet(PM_AGENT_FINE, -1);
+	}
+}
+
+void pm_ring_writer_fini(struct pm_ring_writer *writer)
+{
+	if (writer->ring)
+		PM_SYSCALL(munmap, PM_MOVE(writer->ring), sizeof(*writer->ring) + writer->size);
+}
+
 bool pm_ring_writer_connect(struct pm_ring_writer *writer, bool *out_is_new)
 {
+	if (writer->ring && writer->session_number == pm_session.number)
+		check_reader(writer);
 	uint32_t number = pm_session.number;
-	if (writer->ring && writer->session_number == number && writer->ring->is_closed) {
-		pm_session_end();
-		number = 0;
-	}
-	if (writer->ring && writer->session_number != number)
-		PM_SYSCALL(munmap, PM_MOVE(writer->ring), sizeof(*writer->ring) + writer->size);
+	if (writer->session_number != number)
+		pm_ring_writer_fini(writer);
 	if (writer->ring || !number)
 		return writer->ring != NULL;
 	*writer = (struct pm_ring_writer){ .size = allowed_ring_bytes(), .session_number = number };
@@ -69,11 +86,8 @@ struct pm_agent_message *pm_ring_writer_reserve(struct pm_ring_writer *writer, s
 	uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
 	if (writer->head + padding + size - tail > writer->size) {
 		ring->ticks_without_room++;
-		if (++writer->refusals % REFUSALS_PER_GREETING == 0)
-			pm_session_greet(PM_AGENT_FINE, -1);
 		return NULL;
 	}
-	writer->refusals = 0;
 	if (padding) {
 		const uint32_t fields[] = { (uint32_t)padding, PM_AGENT_PADDING };
 		memcpy(ring->bytes + writer->head % writer->size, fields, sizeof(fields));

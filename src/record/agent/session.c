@@ -3,9 +3,32 @@
 #include "record/agent/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <sys/mman.h>
 
 struct pm_session pm_session;
+
+/* The child of a fork finds zeros here. Its id may be its parent's, in a namespace of its own. */
+static struct {
+	_Alignas(PM_PAGE_BYTES) bool is_adopted;
+} wiped_page;
+
+void pm_session_adopt_process(void)
+{
+	if (!pm_session.pid)
+		PM_SYSCALL(madvise, &wiped_page, sizeof(wiped_page), MADV_WIPEONFORK);
+	pm_session.pid = (int32_t)PM_SYSCALL(getpid);
+	wiped_page.is_adopted = true;
+}
+
+bool pm_session_was_forked(void)
+{
+	return !wiped_page.is_adopted;
+}
+
+bool pm_session_is_own_process(void)
+{
+	return wiped_page.is_adopted && pm_session.pid == PM_SYSCALL(getpid);
+}
 
 void pm_session_begin(void)
 {
@@ -19,20 +42,23 @@ void pm_session_end(void)
 }
 
 /** Once the recorder has gone, anyone can take its socket's name, and must not get our memory. */
-static bool is_recorder(int fd)
+static bool is_recorder(const struct pm_agent_config *config, int fd)
 {
 	struct ucred peer = { .uid = (uid_t)-1 };
 	socklen_t size = sizeof(peer);
 	PM_SYSCALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	/* A user namespace shows the recorder's user under another number. */
-	return peer.uid == pm_session.config.recorder_uid || peer.uid == 0 ||
-	       peer.uid == (uid_t)PM_SYSCALL(geteuid);
+	if (peer.uid == config->recorder_uid || peer.uid == 0)
+		return true;
+	/* A process that can switch between two users belongs to neither. */
+	uid_t real = 0;
+	uid_t effective = 0;
+	uid_t saved = 0;
+	PM_SYSCALL(getresuid, &real, &effective, &saved);
+	return peer.uid == real && peer.uid == effective && peer.uid == saved;
 }
 
-static long send_greeting(int fd, enum pm_agent_problem problem, int ring_fd)
+static long send_greeting(int fd, struct pm_agent_greeting greeting, int ring_fd)
 {
-	struct pm_agent_greeting greeting = { pm_session.config.token, pm_session.started_ns,
-					      pm_session.pid, problem };
 	struct iovec data = { &greeting, sizeof(greeting) };
 	union {
 		struct cmsghdr header;
@@ -46,17 +72,26 @@ static long send_greeting(int fd, enum pm_agent_problem problem, int ring_fd)
 	return PM_SYSCALL(sendmsg, fd, &message, MSG_NOSIGNAL);
 }
 
-bool pm_session_greet(enum pm_agent_problem problem, int ring_fd)
+static long greet(const struct pm_agent_config *config, enum pm_agent_problem problem, int ring_fd)
 {
+	const struct pm_agent_greeting greeting = { config->token, pm_session.started_ns,
+						    pm_session.pid, problem };
 	int fd = (int)PM_SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (fd < 0)
-		return false;
+		return fd;
 	struct sockaddr_un address;
-	socklen_t size = pm_agent_address(pm_session.config.socket_name, &address);
+	socklen_t size = pm_agent_address(config->socket_name, &address);
 	long result = PM_SYSCALL(connect, fd, &address, size);
 	if (result == 0)
-		result = is_recorder(fd) ? send_greeting(fd, problem, ring_fd) : -ECONNREFUSED;
+		result = is_recorder(config, fd) ? send_greeting(fd, greeting, ring_fd) :
+						   -ECONNREFUSED;
 	PM_SYSCALL(close, fd);
+	return result;
+}
+
+bool pm_session_greet(enum pm_agent_problem problem, int ring_fd)
+{
+	long result = pm_session.number ? greet(&pm_session.config, problem, ring_fd) : 0;
 	if (result == -ECONNREFUSED)
 		pm_session_end();
 	return result > 0;
@@ -65,39 +100,10 @@ bool pm_session_greet(enum pm_agent_problem problem, int ring_fd)
 void pm_session_fail(enum pm_agent_problem problem)
 {
 	if (atomic_exchange(&pm_session.number, 0))
-		pm_session_greet(problem, -1);
+		greet(&pm_session.config, problem, -1);
 }
 
-/** The number after @name in @text, or UINT64_MAX. */
-static uint64_t find_field(const char *text, size_t size, const char *name, size_t name_size)
+void pm_session_refuse(const struct pm_agent_config *config, enum pm_agent_problem problem)
 {
-	for (size_t at = 0; at + name_size < size; at++) {
-		if (text[at] != *name || memcmp(text + at, name, name_size) != 0)
-			continue;
-		uint64_t number = 0;
-		for (at += name_size; at < size && text[at] >= '0' && text[at] <= '9'; at++)
-			number = 10 * number + (uint64_t)(text[at] - '0');
-		return number;
-	}
-	return UINT64_MAX;
-}
-
-/** By calls that the dynamic loader has just made too, since any other might be fatal. */
-uint64_t pm_count_seccomp_filters(void)
-{
-	static const char mode[] = "\nSeccomp:\t";
-	static const char filters[] = "\nSeccomp_filters:\t";
-	char text[8 * PM_KIB];
-	int fd =
-		(int)PM_SYSCALL(openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return UINT64_MAX;
-	long size = PM_SYSCALL(read, fd, text, sizeof(text));
-	PM_SYSCALL(close, fd);
-	if (size <= 0)
-		return UINT64_MAX;
-	uint64_t kind = find_field(text, (size_t)size, mode, sizeof(mode) - 1);
-	if (kind == 0 || kind == UINT64_MAX)
-		return 0;
-	return find_field(text, (size_t)size, filters, sizeof(filters) - 1);
+	greet(config, problem, -1);
 }

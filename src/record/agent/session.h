@@ -22,6 +22,13 @@ static inline bool pm_session_has(enum pm_agent_feature feature)
 	return pm_session.config.features & feature;
 }
 
+/** At the agent's start, and in the child of a fork. */
+void pm_session_adopt_process(void);
+/** True in the child of a fork until it is adopted. It makes no system call. */
+bool pm_session_was_forked(void);
+/** False there, and in the child of a vfork. */
+bool pm_session_is_own_process(void);
+
 /** Begins a session with the configuration that is in place. */
 void pm_session_begin(void);
 /** Each thread stops its own timers at its next tick. */
@@ -30,7 +37,7 @@ void pm_session_end(void);
 bool pm_session_greet(enum pm_agent_problem problem, int ring_fd);
 /** Tells the recorder why this process gives no more samples, and ends the session. */
 void pm_session_fail(enum pm_agent_problem problem);
-/** How many seccomp filters this thread is under. UINT64_MAX if it has some, and cannot tell. */
-uint64_t pm_count_seccomp_filters(void);
+/** Tells another recorder, which sent @config, why it gets no session. */
+void pm_session_refuse(const struct pm_agent_config *config, enum pm_agent_problem problem);
 
 #endif

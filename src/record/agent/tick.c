@@ -20,7 +20,7 @@ struct tick {
 };
 
 /** The C library uses the signal to carry a change of user to every thread. */
-static _Atomic(pm_signal_handler *) library_handler;
+static volatile struct pm_signal_action displaced;
 
 static uint64_t ip_of(const ucontext_t *context)
 {
@@ -109,32 +109,56 @@ static void serve(struct pm_thread *thread, const siginfo_t *details, const ucon
 		take_timed(thread, context, period_ns);
 }
 
-static void on_signal(int signal_number, siginfo_t *details, void *context)
+static void pass_on(int signal_number, siginfo_t *details, void *context)
 {
+	pm_signal_handler *handler = displaced.handler;
+	if ((uintptr_t)handler > (uintptr_t)SIG_IGN) {
+		handler(signal_number, details, context);
+	} else if (!handler) {
+		pm_signal_action_swap(signal_number, &(struct pm_signal_action){ 0 }, NULL);
+		PM_SYSCALL(tkill, PM_SYSCALL(gettid), signal_number);
+	}
+}
+
+static void on_signal(int signal_number, siginfo_t *details, void *untyped_context)
+{
+	const ucontext_t *context = untyped_context;
 	if (details->si_code <= 0 && details->si_code != SI_TIMER) {
-		pm_signal_handler *handler = library_handler;
-		if (handler)
-			handler(signal_number, details, context);
+		pass_on(signal_number, details, untyped_context);
 		return;
 	}
-	struct pm_thread *thread = pm_this_thread;
-	if (!thread || pm_session.is_halted || !pm_try_lock(&thread->lock))
+	struct pm_thread *thread = pm_session.is_halted ? NULL : pm_thread_find();
+	if (!thread || !pm_try_lock(&thread->lock))
 		return;
+	memcpy(thread->registers, context->uc_mcontext.gregs, sizeof(thread->registers));
 	if (pm_session.number)
 		serve(thread, details, context);
 	if (!pm_session.number)
 		pm_timers_stop(&thread->timers);
+	/* The thread that will look for leaks must not hide one. */
+	if (thread->timers.tid == pm_session.pid)
+		memset(thread->registers, 0, sizeof(thread->registers));
 	pm_unlock(&thread->lock);
 }
 
-void pm_tick_install(void)
+bool pm_tick_install(void)
 {
 	struct pm_signal_action action = { 0 };
 	pm_signal_action_swap(PM_AGENT_TICK_SIGNAL, NULL, &action);
 	if (action.handler == on_signal)
-		return;
-	if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN)
-		library_handler = action.handler;
+		return false;
+	displaced = action;
 	action = pm_signal_action_of(on_signal);
 	pm_signal_action_swap(PM_AGENT_TICK_SIGNAL, &action, NULL);
+	return true;
+}
+
+void pm_tick_swap_displaced(const struct pm_signal_action *action, struct pm_signal_action *out_old)
+{
+	pm_tick_install();
+	const struct pm_signal_action old = displaced;
+	if (action)
+		displaced = *action;
+	if (out_old)
+		*out_old = old;
 }

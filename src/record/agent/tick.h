@@ -2,7 +2,12 @@
 #ifndef PM_RECORD_AGENT_TICK_H
 #define PM_RECORD_AGENT_TICK_H
 
-/** Call it again after a thread was started: with the first, the C library installs its own. */
-void pm_tick_install(void);
+#include "record/agent/system.h"
+
+/** True if another handler was in its place. That one still gets the signals that are no ticks. */
+bool pm_tick_install(void);
+/** As pm_signal_action_swap(), for that other handler. */
+void pm_tick_swap_displaced(const struct pm_signal_action *action,
+			    struct pm_signal_action *out_old);
 
 #endif

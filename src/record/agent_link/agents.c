@@ -121,6 +121,11 @@ bool pm_agents_serve(const struct pm_agents *agents, pid_t pid)
 	return program && !program->has_given_up;
 }
 
+bool pm_agents_were_taken(const struct pm_agents *agents)
+{
+	return agents->problems[PM_AGENT_TAKEN_OVER];
+}
+
 int pm_agents_descriptor(const struct pm_agents *agents)
 {
 	return agents->greetings.fd;
@@ -264,14 +269,16 @@ void pm_agents_report(const struct pm_agents *agents, struct pm_notes *notes)
 {
 	static const char *const reasons[PM_AGENT_PROBLEM_COUNT] = {
 		[PM_AGENT_NO_DECODER] = "program{s}, which could not load libZydis",
-		[PM_AGENT_NO_MEMORY] =
-			"program{s}, whose limits on memory or file size left it no room",
+		[PM_AGENT_NO_MEMORY] = "program{s}, whose limits left it no room (see `ulimit -a`)",
 		[PM_AGENT_NO_EXECUTABLE_MEMORY] =
 			"program{s}, which may not make memory executable",
 		[PM_AGENT_FILTERED] = "program{s}, which set a filter on system calls",
-		[PM_AGENT_TAKEN_OVER] = "program{s}, which another recorder woke",
-		[PM_AGENT_SMALL_SIGNAL_STACK] = "thread{s}, whose signal stack is under 6 KiB",
-		[PM_AGENT_NO_TIMER] = "thread{s}, which could get no timer (see `ulimit -i`)",
+		[PM_AGENT_TRACED] = "program{s}, which ran under a debugger, tracer or Valgrind",
+		[PM_AGENT_OWN_RUNTIME] = "program{s}, which made no use of the C library",
+		[PM_AGENT_TAKEN_OVER] = "program{s}, which another recorder was recording",
+		[PM_AGENT_SMALL_SIGNAL_STACK] =
+			"thread{s}, whose signal stack is under 6 KiB or a local variable",
+		[PM_AGENT_NO_TIMER] = "thread{s}, past the first 4,096 or the limit of `ulimit -i`",
 	};
 	for (size_t problem = PM_AGENT_FINE + 1; problem < PM_AGENT_PROBLEM_COUNT; problem++)
 		pm_notes_count(notes, PM_NOTE_WARNING, agents->problems[problem],

@@ -25,6 +25,8 @@ struct pm_error *pm_agents_wake(struct pm_agents *agents, const struct pm_id_lis
 struct pm_error *pm_agents_keep_threads(struct pm_agents *agents, const struct pm_id_list *threads);
 /** Whether an agent in @pid has greeted us, and has not given up since. */
 bool pm_agents_serve(const struct pm_agents *agents, pid_t pid);
+/** Whether one that we tried to wake works for another recorder. */
+bool pm_agents_were_taken(const struct pm_agents *agents);
 
 /** Readable when a new agent greets. */
 int pm_agents_descriptor(const struct pm_agents *agents);

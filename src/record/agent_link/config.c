@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/kernel.h"
 #include "os/maps.h"
+#include "os/task.h"
 #include "record/events/kernel.h"
 
 #include <errno.h>
@@ -44,6 +45,7 @@ static uint64_t features_of(const struct pm_plan *plan)
 	bool ticks_in_kernel = timers_wait_for_user_space();
 	bool counts_kernel = !plan->looks_ahead && !plan->first->attr.exclude_kernel;
 	return (plan->perf_refusal ? PM_AGENT_SENDS_MAPS : PM_AGENT_MAY_USE_PERF_EVENTS) |
+	       (pm_task_status_read(PM_TASK_SELF).tracer_tid ? PM_AGENT_MAY_BE_TRACED : 0) |
 	       (has_frames ? PM_AGENT_WANTS_FRAMES : 0) |
 	       (ticks_in_kernel ? PM_AGENT_TICKS_IN_KERNEL : 0) |
 	       (ticks_in_kernel && counts_kernel ? PM_AGENT_COUNTS_KERNEL_TIME : 0) |
@@ -151,6 +153,7 @@ bool pm_agent_config_send(const struct pm_agent_config *config, pid_t pid, pid_t
 		siginfo_t details = { .si_signo = PM_AGENT_WAKE_SIGNAL,
 				      .si_errno = (int)i,
 				      .si_code = SI_QUEUE };
+		details.si_pid = getpid();
 		details.si_value.sival_ptr = (void *)(uintptr_t)word_of(config, i);
 		if (syscall(SYS_rt_tgsigqueueinfo, pid, sleeper, PM_AGENT_WAKE_SIGNAL, &details) !=
 		    0)

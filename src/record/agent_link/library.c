@@ -114,6 +114,35 @@ static struct pm_error *add_variable(const char *name, const char *first, const 
 	return PM_VECTOR_PUSH(out, variable);
 }
 
+/**
+ * glibc's loader puts the kind of processor in place of $PLATFORM, and musl's takes it as it is.
+ * So a 32-bit program gets an empty library, where it would complain of ours. NULL without memory.
+ */
+static const char *name_for_any_platform(const char *path, struct pm_arena *arena)
+{
+	static const char *const platforms[] = { "i686", "x86_64", "haswell", "xeon_phi",
+						 "$PLATFORM" };
+	const char *name = NULL;
+	for (size_t i = 0; i < PM_COUNTOF(platforms); i++) {
+		name = pm_arena_printf(arena, "%.*s%s/" PM_AGENT_FILE_NAME,
+				       (int)(pm_text_base_name(path) - path), path, platforms[i]);
+		if (name && access(name, R_OK) != 0)
+			return path;
+	}
+	return name;
+}
+
+/** What we were given in LD_PRELOAD, but for agents, of which a process must have only one. */
+static void put_other_preloads(struct pm_buffer *out)
+{
+	const char *next = getenv("LD_PRELOAD");
+	for (size_t size; next && *next; next += size + (next[size] != '\0')) {
+		size = strcspn(next, ": ");
+		if (size && !memmem(next, size, PM_AGENT_FILE_NAME, strlen(PM_AGENT_FILE_NAME)))
+			pm_buffer_printf(out, "%s%.*s", out->size ? ":" : "", (int)size, next);
+	}
+}
+
 struct pm_error *pm_agent_library_environment(const char *path, const char *setting,
 					      struct pm_arena *arena, pm_string_list *out)
 {
@@ -123,8 +152,12 @@ struct pm_error *pm_agent_library_environment(const char *path, const char *sett
 		    !pm_text_starts_with(*variable, PM_AGENT_VARIABLE "="))
 			PM_TRY(PM_VECTOR_PUSH(out, *variable));
 	}
+	PM_SCOPED(pm_buffer) others = { 0 };
+	put_other_preloads(&others);
+	PM_TRY(pm_buffer_check(&others));
+	PM_TRY_ALLOC(path = name_for_any_platform(path, arena));
 	/* Last, since the agent passes some calls straight to the kernel. */
-	PM_TRY(add_variable("LD_PRELOAD", getenv("LD_PRELOAD"), path, arena, out));
+	PM_TRY(add_variable("LD_PRELOAD", pm_buffer_string(&others), path, arena, out));
 	/* The agent has this as a default too, but a program may have defaults of its own. */
 	PM_TRY(add_variable("ASAN_OPTIONS", PM_AGENT_ASAN_OPTIONS, getenv("ASAN_OPTIONS"), arena,
 			    out));
