@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "format/digest/digest.h"
+#include "inspect/info/survey.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,8 @@ struct description {
 	struct pm_stack_profile *stacks;
 	struct pm_branch_set branches;
 	PM_VECTOR(struct module_row) rows;
+	struct pm_branch_profile computed; /* the parts whose branches look-ahead gave */
+	struct pm_burst_review bursts;
 };
 
 static void description_fini(struct description *description)
@@ -24,6 +27,22 @@ static void description_fini(struct description *description)
 	pm_stack_profile_free(description->stacks);
 	pm_branch_set_fini(&description->branches);
 	PM_VECTOR_FINI(&description->rows);
+	pm_burst_review_fini(&description->bursts);
+	pm_branch_profile_fini(&description->computed);
+}
+
+static struct pm_error *review_bursts(const struct pm_job *job, struct description *description)
+{
+	PM_VECTOR_EACH(part, &description->branches.parts) {
+		if (part->burst_facts.counts.count && pm_branch_profile_has_stacks(part))
+			PM_TRY(pm_branch_profile_merge(&description->computed, part, 1));
+	}
+	PM_TRY(pm_burst_review_init(&description->bursts, &description->computed, NULL,
+				    job->pipeline.binaries));
+	if (description->bursts.skew)
+		pm_notes_add(job->notes, PM_NOTE_WARNING, "a compiler profile will be skewed: %s",
+			     description->bursts.skew);
+	return NULL;
 }
 
 static struct pm_error *count_branches(struct description *description,
@@ -88,6 +107,7 @@ static void put_table(const struct description *description, struct pm_buffer *o
 			 "digest of %.3f seconds: %zu distinct stacks, %zu distinct addresses\n",
 			 (double)stacks->duration_ns / PM_NS_PER_SECOND, stacks->counts.count,
 			 stacks->lines.count);
+	pm_survey_put_bursts_text(&description->bursts, out);
 	pm_buffer_printf(out, "\n%12s %20s  event\n", "samples", "periods");
 	PM_VECTOR_EACH(event, &stacks->events) {
 		pm_buffer_printf(out, "%12" PRIu64 " %20" PRIu64 "  ", event->samples,
@@ -130,6 +150,8 @@ static void put_json(const struct description *description, struct pm_buffer *ou
 	pm_json_number(&json, "start_ns", stacks->start_wall_ns);
 	pm_json_number(&json, "duration_ns", stacks->duration_ns);
 	pm_json_number(&json, "stacks", stacks->counts.count);
+	if (description->computed.burst_facts.counts.count)
+		pm_survey_put_bursts_json(&description->bursts, &json);
 	pm_json_open(&json, "events", '[');
 	PM_VECTOR_EACH(event, &stacks->events) {
 		pm_json_open(&json, NULL, '{');
@@ -153,6 +175,7 @@ struct pm_error *pm_job_describe_digest(const struct pm_job *job, struct pm_inpu
 	PM_TRY(pm_stack_profile_new(&description.stacks));
 	PM_TRY(pm_digest_read(input, 1, description.stacks, &description.branches));
 	PM_TRY(make_rows(job, &description));
+	PM_TRY(review_bursts(job, &description));
 	(job->settings->wants_json ? put_json : put_table)(&description, out);
 	return NULL;
 }

@@ -73,9 +73,24 @@ def eventful(order="<"):
     return recording
 
 
+def look_ahead():
+    """Bursts of the example program, with one of each fact about them."""
+    fields = synth.BASIC | synth.BRANCH_STACK
+    recording = Recording(Event(sample_type=fields, branch_sample_type=9))
+    pairs = ("computed_branches", "look-ahead", "burst_facts", "1")
+    recording.features[28] = recording.pack("I", 2) + b"".join(map(recording.string, pairs))
+    recording.comm("primes", exec=True)
+    recording.mmap(TEXT, 0x10000, "/opt/primes/primes")
+    for address in range(TEXT + 0x1100, TEXT + 0x1300, 43):
+        recording.sample(address, branches=[(address + 24, address)] * 2)
+    for number in (*range(9), 16, 32, 34, 48, 80):
+        recording.side(11, recording.words([TEXT + 0x1140, 50, 0x4C41 << 48 | number << 32]))
+    return recording.file_bytes()
+
+
 def recordings(folder):
     made = perf_record(folder / "made.data", "true", flags=("-g", "--switch-events"))
-    return [eventful().file_bytes(), eventful(">").file_bytes(), made.read_bytes()]
+    return [eventful().file_bytes(), eventful(">").file_bytes(), made.read_bytes(), look_ahead()]
 
 
 def pipes(folder):
@@ -226,9 +241,12 @@ def packed_inputs(_):
 
 
 def digests(folder):
-    sealed = converted("digest")
-    frame = sealed[sealed.index(b"\x28\xb5\x2f\xfd") : -4]
-    return [run(tool("zstd"), "-dc", input=frame, text=False).stdout]
+    command = ("convert", "-", "--symfs", EXAMPLE / "root", "--to", "digest", "-o", "-")
+    seeds = []
+    for sealed in (converted("digest"), perfmill(*command, input=look_ahead(), text=False).stdout):
+        frame = sealed[sealed.index(b"\x28\xb5\x2f\xfd") : -4]
+        seeds.append(run(tool("zstd"), "-dc", input=frame, text=False).stdout)
+    return seeds
 
 
 def sdt_notes(folder):

@@ -53,7 +53,7 @@ static void step(const char *mode)
 		call_divide();
 	} else if (*mode == 'f') {
 		fill();
-		count(10000);
+		count(50000);
 	} else {
 		count(100);
 	}
