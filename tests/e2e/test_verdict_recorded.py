@@ -65,12 +65,12 @@ def test_ordinary_programs_raise_no_alarm(tmp_path, command):
     assert info(tmp_path / "perf.data")["bursts"]["skew"] is None
 
 
-@pytest.mark.parametrize("flags", [(), ("-g",), ("-g", "--burst", 4)], ids=str)
+@pytest.mark.parametrize("flags", [(), ("-g",), ("--burst", 4)], ids=str)
 def test_slow_straight_code_keeps_its_time(program, tmp_path, flags):
     path = tmp_path / "perf.data"
     record(path, *OFTEN, *flags, program, "divide", 300)
     stacks = folded(path)[0]
-    slow = ("step", "call_divide", "divide") if flags else ("divide",)
+    slow = ("step", "call_divide", "divide") if "-g" in flags else ("divide",)
     in_slow = sum(weight for stack, weight in stacks.items() if stack[-len(slow) :] == slow)
     assert in_slow > 0.85 * sum(stacks.values())
     perfmill("convert", path, "-o", tmp_path / "out.pb.gz")
@@ -89,6 +89,7 @@ def test_other_tools_pass_over_the_facts_and_empty_stacks(program, tmp_path, fla
     survey = info(path)
     assert 0 < survey["samples_with_branches"] < survey["samples"]
     assert len(script(path, "period", "-G")) == survey["samples"]
+    assert flags or len(script(path, "ip,brstack")[0]) > 1
     profgen = (tool("llvm-profgen-19"), "--binary", program, "--perfdata", path, "--format=text")
     run(*profgen, "--output", tmp_path / "out.txt")
     assert re.search(r"^(\[.*)?count\]?:[1-9]", (tmp_path / "out.txt").read_text(), re.M)

@@ -95,6 +95,24 @@ static struct pm_open_tick *open_tick(struct pm_outbox *outbox,
 }
 
 /**
+ * llvm-profgen takes leading samples without branches for a call stack, and then finds nothing in
+ * the file. So a thread's first sample gets an entry of zeros, which stands for none, if need be.
+ */
+static void pack_stack(struct pm_outbox *outbox, const struct pm_burst_sample *sample)
+{
+	pid_t *known_tid = &outbox->known_tids[(uint32_t)sample->tid % PM_OPEN_TICKS];
+	if (*known_tid != sample->tid && !sample->burst->summary.branch_count &&
+	    (outbox->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY) &&
+	    !(outbox->attr.sample_type & PERF_SAMPLE_CALLCHAIN)) {
+		pm_pack_u64(&outbox->records, 1);
+		pm_buffer_fill(&outbox->records.bytes, 0, PM_BRANCH_ENTRY_SIZE);
+	} else {
+		pack_branches(sample->burst, outbox->attr.branch_sample_type, &outbox->records);
+	}
+	*known_tid = sample->tid;
+}
+
+/**
  * Without call stacks, every part is where the tick found the thread, and the last one has the
  * tick's time. With them, see tick_stack.h. A sample that stands for no time has a period of 1.
  */
@@ -111,7 +129,7 @@ static void pack_part(struct pm_outbox *outbox, const struct pm_burst_sample *sa
 	size_t depth = burst->summary.frame_count;
 	size_t start = begin_sample(outbox, period, depth ? burst->frames : &sample->start_vaddr,
 				    PM_MAX(depth, 1));
-	pack_branches(burst, outbox->attr.branch_sample_type, &outbox->records);
+	pack_stack(outbox, sample);
 	pm_pack_record_end(&outbox->records, start);
 	if (ends_tick && tick->period)
 		close_tick(outbox, tick);

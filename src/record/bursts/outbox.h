@@ -48,6 +48,7 @@ struct pm_outbox {
 	uint64_t branches;
 	uint64_t took_ns;
 	struct pm_open_tick ticks[PM_OPEN_TICKS]; /* by thread id */
+	pid_t known_tids[PM_OPEN_TICKS];	  /* likewise: threads that have had a sample */
 };
 
 void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sample);
