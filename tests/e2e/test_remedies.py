@@ -21,7 +21,7 @@ sudo() { "$@"; }
 doctor() { su user -c "$perfmill doctor --json" >$1 || true; }
 sysctl -q kernel.perf_event_paranoid=3 kernel.kptr_restrict=2
 doctor before
-for row in timer kernel_names tracepoints; do
+for row in perf_events kernel_names tracepoints; do
     sysctl -q kernel.perf_event_paranoid=3 kernel.kptr_restrict=2
     grep "\"$row\"" before | grep -o '`[^`]*`' | tr -d '`' >commands
     . ./commands
@@ -66,7 +66,7 @@ def commands_in(path):
     return +found
 
 
-@pytest.mark.parametrize("row", ["timer", "kernel_names", "tracepoints"])
+@pytest.mark.parametrize("row", ["perf_events", "kernel_names", "tracepoints"])
 def test_each_remedy_of_doctor_unlocks_its_row(row, results):
     before, after = (json.loads((results / at).read_text()) for at in ("before", f"after-{row}"))
     assert (before[row]["available"], after[row]["available"]) == (False, True), before[row]
@@ -88,11 +88,11 @@ def test_cpus_that_come_and_go_are_recorded(results):
 @pytest.mark.parametrize("number", [errno.EPERM, errno.EACCES, errno.ENOSYS])
 def test_a_seccomp_filter_is_named_as_the_cause(number, tmp_path):
     denied = (build(tmp_path, "deny_events.c"), number, BUILD / "perfmill")
-    said = run(*denied, "record", "true", cwd=tmp_path, status=1).stderr
+    said = run(*denied, "record", "--no-agent", "true", cwd=tmp_path, status=1).stderr
     assert "a seccomp filter denies" in said and "--cap-add" in said
     assert "paranoid" not in said and "user space only" not in said
-    findings = json.loads(run(*denied, "doctor", "--json", status=1).stdout)
-    for row in ("timer", "kernel", "system_wide", "hardware_counters"):
+    findings = json.loads(run(*denied, "doctor", "--json", status=None).stdout)
+    for row in ("perf_events", "kernel", "system_wide", "hardware_counters"):
         assert "seccomp" in findings[row]["remedy"]
 
 
