@@ -18,6 +18,9 @@ foreach(source IN LISTS drivers)
 	target_link_libraries(${name} PRIVATE perfmill_static)
 endforeach()
 
+# They look for the agent beside themselves.
+file(CREATE_LINK ../libperfmill-agent.so ${CMAKE_CURRENT_BINARY_DIR}/libperfmill-agent.so SYMBOLIC)
+
 # Runs a command again and again, with one allocation after another failing.
 add_executable(starve fuzz/starve.c)
 target_link_libraries(starve PRIVATE perfmill_commands)

@@ -84,7 +84,7 @@ def test_without_branch_hardware_the_service_line_computes_them(model, ticks, on
 
 @x86_only
 def test_a_period_in_branches_is_not_taken_for_nanoseconds(on):
-    outcome = on("none", "-e r20c4:pp -b -c 10007 true")
+    outcome = on("none", "-e r20c4:pp -b -c 10007 --no-agent true")
     assert outcome.has_everywhere(type=SOFTWARE, config=0, freq=97)
 
 
