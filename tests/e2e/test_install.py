@@ -1,5 +1,6 @@
 """A new user's path: a fresh clone, the quickstart, and what it installs and packages."""
 
+import errno
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from support import names, pprof, stepper
 from support.pages import broken_links
+from support.recorder import build, x86_only
 from support.synth import Recording
 from support.tools import PROGRAMS, ROOT, compile_program, missing, perf_record, run, tool
 
@@ -125,6 +127,30 @@ def test_the_portable_tarball_leaves_a_recorded_command_its_own_libraries(made, 
     printed = run(*record, "sh", "-c", script).stdout
     assert "libc.so" in printed and "lib/perfmill" not in printed and "GCONV_PATH" not in printed
     assert "heavy" in run(portable / "bin/perfmill", "report", tmp_path / "perf.data").stdout
+
+
+def branches_of(perfmill, made, folder):
+    """What the recorded program has mapped, and the branches that an agent alone computes."""
+    deny = build(folder, "deny_events.c")
+    script = f"cat /proc/self/maps; {made.program} 300"
+    record = (deny, errno.EPERM, perfmill, "record", "-N", "--branches", "sh", "-c", script)
+    maps = run(*record, cwd=folder).stdout
+    return maps, run(tool("perf"), "script", "-F", "brstacksym", cwd=folder).stdout
+
+
+@x86_only
+def test_the_portable_tarball_brings_its_agent_and_the_decoder(made, portable, tmp_path):
+    prefix = shutil.copytree(portable, tmp_path / "plain", symlinks=True)
+    maps, branches = branches_of(prefix / "bin/perfmill", made, tmp_path)
+    assert f"{prefix}/lib/perfmill/libZydis" in maps and f"{prefix}/lib/perfmill/libc" not in maps
+    assert branches.count("heavy+") > 1000
+
+
+@x86_only
+def test_the_moved_tree_finds_its_agent(made, tmp_path):
+    maps, branches = branches_of(made.prefix / "bin/perfmill", made, tmp_path)
+    assert re.search(rf"{made.prefix}/lib.*/libperfmill-agent.so", maps)
+    assert branches.count("heavy+") > 1000
 
 
 def test_the_portable_tarball_has_the_licence_of_each_library(portable):

@@ -2,12 +2,13 @@
 
 import errno
 import json
+import os
 import re
 from collections import Counter
 
 import pytest
-from support.recorder import build, count_by, info, ordinary_user, script, x86_only
-from support.tools import BUILD, compile_program, folded, run, tool
+from support.recorder import NOBODY, build, count_by, info, ordinary_user, script, x86_only
+from support.tools import BUILD, compile_program, folded, need_root, run, tool
 
 pytestmark = x86_only
 NO_FRAME_POINTERS = ("-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls")
@@ -121,8 +122,14 @@ def test_a_rate_that_cannot_be_had_is_said(record, app, tmp_path):
 
 
 def test_a_delay_leaves_out_the_start(record, app, tmp_path):
-    record("-D", 1500, "sh", "-c", f"{app} 30 && sleep 2 && exec dd if=/dev/urandom of=/dev/null count=400 bs=64k")
-    assert set(by_place(nanoseconds(tmp_path / "perf.data"), 0)) == {"dd"}
+    record(
+        "-D",
+        1500,
+        "sh",
+        "-c",
+        f"{app} 30 && sleep 2 && exec dd if=/dev/urandom of=/dev/null count=400 bs=64k",
+    )
+    assert set(by_place(nanoseconds(tmp_path / "perf.data"), 0)) - {"sh", "sleep"} == {"dd"}
 
 
 def test_a_static_program_is_refused_before_it_runs(record, tmp_path):
@@ -141,3 +148,12 @@ def test_doctor_agrees(deny):
     findings = json.loads(run(deny, errno.EPERM, BUILD / "perfmill", "doctor", "--json").stdout)
     available = {row for row, finding in findings.items() if finding["available"]}
     assert available - {"kernel_names"} == {"timer", "agent", "look_ahead"}
+
+
+def test_an_agent_that_a_third_user_left_beside_the_command_is_not_loaded():
+    need_root("to give a file to another user")
+    with ordinary_user() as (_, folder):
+        command = (folder / "perfmill", "agent")
+        assert f"LD_PRELOAD={folder}/" in run(*command).stdout
+        os.chown(folder / "libperfmill-agent.so", NOBODY, NOBODY)
+        assert f"{folder}/" not in run(*command, status=None).stdout

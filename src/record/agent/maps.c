@@ -58,7 +58,10 @@ static uint64_t scan_hex(const char **text)
 	return number;
 }
 
-/** Copies those whole lines of the text that are of code. Returns how much of it they all take. */
+/**
+ * Copies those whole lines of the text that are of code, and those of a file's read-only parts, in
+ * which perf looks for unwind tables. Returns how much of the text all whole lines take.
+ */
 static size_t copy_code_lines(struct pm_sent_maps *maps, size_t size, char *out, size_t *out_size)
 {
 	const char *line = maps->text;
@@ -68,9 +71,13 @@ static size_t copy_code_lines(struct pm_sent_maps *maps, size_t size, char *out,
 		struct pm_sent_range range;
 		range.start_vaddr = scan_hex(&next);
 		range.end_vaddr = scan_hex(&next);
-		if (next + 2 >= end || next[2] != 'x')
+		if (next + 4 >= end)
 			continue;
-		if (maps->count < PM_MAX_SENT_RANGES)
+		bool is_code = next[2] == 'x';
+		if (!is_code &&
+		    (memcmp(next, "r--p", 4) != 0 || !memchr(next, '/', (size_t)(end - next))))
+			continue;
+		if (is_code && maps->count < PM_MAX_SENT_RANGES)
 			maps->ranges[maps->count++] = range;
 		memcpy(out + *out_size, line, (size_t)(end + 1 - line));
 		*out_size += (size_t)(end + 1 - line);

@@ -22,15 +22,29 @@ static char *find_own_file(void)
 	return realpath(is_library ? place.dli_fname : "/proc/self/exe", NULL);
 }
 
+/** Beside a lone copy of the command in /tmp, anyone could leave a file of that name. */
+static bool is_trusted(const char *path, const char *own_path)
+{
+	struct stat agent;
+	struct stat own;
+	if (access(path, R_OK) != 0 || stat(path, &agent) != 0)
+		return false;
+	return !agent.st_uid || agent.st_uid == geteuid() ||
+	       (own_path && stat(own_path, &own) == 0 && agent.st_uid == own.st_uid);
+}
+
 struct pm_error *pm_agent_library_find(struct pm_arena *arena, const char **out_path)
 {
 #ifndef __x86_64__
 	return pm_error_new(PM_EUNSUPPORTED, "it runs only on x86-64");
 #endif
-	/* Beside us in a build; where an installation puts it; and for a program that links us in.
-	 */
-	static const char *const folders[] = { ".", "perfmill", PM_AGENT_FOLDER_FROM_BIN,
-					       PM_AGENT_FOLDER };
+	static const char *const folders[] = {
+		".",			  /* in a build */
+		"perfmill",		  /* from an installed library */
+		PM_AGENT_FOLDER_FROM_BIN, /* from an installed command */
+		"../agent",		  /* from the portable tarball's loader */
+		PM_AGENT_FOLDER,	  /* from a program that links us in */
+	};
 	PM_AUTO_FREE char *own = find_own_file();
 	int own_folder = own ? (int)(pm_text_base_name(own) - own) : 0;
 	for (size_t i = 0; i < PM_COUNTOF(folders); i++) {
@@ -40,7 +54,7 @@ struct pm_error *pm_agent_library_find(struct pm_arena *arena, const char **out_
 					is_absolute ? 0 : own_folder, own ? own : "", folders[i]);
 		PM_TRY_ALLOC(guess);
 		PM_AUTO_FREE char *path = own || is_absolute ? realpath(guess, NULL) : NULL;
-		if (!path || access(path, R_OK) != 0)
+		if (!path || !is_trusted(path, own))
 			continue;
 		if (strpbrk(path, " :$"))
 			return pm_error_new(PM_EUNSUPPORTED,
