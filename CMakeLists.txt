@@ -28,7 +28,7 @@ include(cmake/Tables.cmake)
 
 # Each layer is a folder of src/; docs/architecture.md says which may include which.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/record/agent/")
+list(FILTER library_sources EXCLUDE REGEX "/src/(record/agent|optimize/hook)/")
 perfmill_table(input_table pm_input_table "struct pm_input_kind" pm_input_ job/load.h src/job/inputs)
 perfmill_table(output_table pm_output_table "struct pm_output_format" pm_output_ job/format.h
 	src/job/outputs)
@@ -64,6 +64,7 @@ endforeach()
 include(cmake/SharedLibrary.cmake)
 include(cmake/Install.cmake)
 include(cmake/Agent.cmake)
+include(cmake/Hook.cmake)
 
 if(PERFMILL_WERROR)
 	set_property(TARGET perfmill_static perfmill_commands perfmill APPEND

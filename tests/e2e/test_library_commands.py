@@ -36,7 +36,8 @@ def run(command, settings, operands, **options):
 
 def test_every_command_is_tried_here():
     commands = set(re.findall(r"^  (\w+) ", perfmill("--help").stdout.split("Drop-in")[0], re.M))
-    assert commands == {*READERS, "record", "collect", "start", "stop", "view", "install"}
+    others = {"record", "collect", "start", "stop", "view", "install", "optimize"}
+    assert commands == {*READERS, *others}
 
 
 @pytest.mark.parametrize("command", READERS)
@@ -65,6 +66,7 @@ def test_without_an_output_the_result_is_printed():
         ("report", ["help"], [], "there is no setting 'help'"),
         ("report", ["max-stack=deep"], [], "--max-stack takes a whole number"),
         ("report", [], ["a", "b"], "'b' is a second"),
+        ("optimize", ["build=true", "train=true"], [], "run the perfmill executable"),
         ("view", ["perfopt=-n"], ["a"], "run `report`"),
     ],
 )

@@ -1,0 +1,12 @@
+/* The libraries that come with perfmill, to be preloaded into other programs. */
+#ifndef PM_OS_OWN_LIBRARY_H
+#define PM_OS_OWN_LIBRARY_H
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/** Gives the absolute path of the file @name, in a form that LD_PRELOAD can hold. */
+struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
+				     const char **out_path);
+
+#endif
