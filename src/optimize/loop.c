@@ -59,7 +59,7 @@ static struct pm_error *resolve(struct pm_loop *loop, const char *path, const ch
 
 struct pm_error *pm_loop_init(struct pm_loop *loop)
 {
-	PM_TRY(resolve(loop, "/proc/self/exe", &loop->perfmill));
+	PM_TRY(pm_own_command_find(&loop->arena, &loop->perfmill));
 	PM_TRY(pm_own_library_find(PM_HOOK_FILE_NAME, &loop->arena, &loop->hook));
 	PM_TRY(make_folder(loop->options->folder));
 	PM_TRY(resolve(loop, loop->options->folder, &loop->folder));

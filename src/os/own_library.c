@@ -3,7 +3,12 @@
 #include "base/text.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* What the kernel runs in the portable tarball: see packaging/launcher.c. */
+#define PORTABLE_LOADER "/lib/perfmill/loader/perfmill"
 
 /** The executable or the shared library that this code is in. */
 static char *find_own_file(void)
@@ -14,13 +19,27 @@ static char *find_own_file(void)
 	return realpath(is_library ? place.dli_fname : "/proc/self/exe", NULL);
 }
 
+/** Beside a lone copy of the command in /tmp, anyone could leave a file of that name. */
+static bool is_trusted(const char *path, const char *own_path)
+{
+	struct stat library;
+	struct stat own;
+	if (access(path, R_OK) != 0 || stat(path, &library) != 0)
+		return false;
+	return !library.st_uid || library.st_uid == geteuid() ||
+	       (own_path && stat(own_path, &own) == 0 && library.st_uid == own.st_uid);
+}
+
 struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 				     const char **out_path)
 {
-	/* Beside us in a build; where an installation puts it; and for a program that links us in.
-	 */
-	static const char *const folders[] = { ".", "perfmill", PM_OWN_FOLDER_FROM_BIN,
-					       PM_OWN_FOLDER };
+	static const char *const folders[] = {
+		".",			/* in a build */
+		"perfmill",		/* from an installed library */
+		PM_OWN_FOLDER_FROM_BIN, /* from an installed command */
+		"../agent",		/* from the portable tarball's loader */
+		PM_OWN_FOLDER,		/* from a program that links us in */
+	};
 	PM_AUTO_FREE char *own = find_own_file();
 	int own_folder = own ? (int)(pm_text_base_name(own) - own) : 0;
 	for (size_t i = 0; i < PM_COUNTOF(folders); i++) {
@@ -30,7 +49,7 @@ struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 					own ? own : "", folders[i], name);
 		PM_TRY_ALLOC(guess);
 		PM_AUTO_FREE char *path = own || is_absolute ? realpath(guess, NULL) : NULL;
-		if (!path || access(path, R_OK) != 0)
+		if (!path || !is_trusted(path, own))
 			continue;
 		if (strpbrk(path, " :$"))
 			return pm_error_new(PM_EUNSUPPORTED,
@@ -41,4 +60,18 @@ struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 		return NULL;
 	}
 	return pm_error_new(PM_EUNSUPPORTED, "%s is not installed with this perfmill", name);
+}
+
+struct pm_error *pm_own_command_find(struct pm_arena *arena, const char **out_path)
+{
+	PM_AUTO_FREE char *own = realpath("/proc/self/exe", NULL);
+	if (!own)
+		return pm_error_system(errno, "/proc/self/exe");
+	if (pm_text_ends_with(own, PORTABLE_LOADER))
+		*out_path = pm_arena_printf(arena, "%.*s/bin/perfmill",
+					    (int)(strlen(own) - strlen(PORTABLE_LOADER)), own);
+	else
+		*out_path = pm_arena_string(arena, own);
+	PM_TRY_ALLOC(*out_path);
+	return NULL;
 }

@@ -1,4 +1,4 @@
-/* The libraries that come with perfmill, to be preloaded into other programs. */
+/* Finds perfmill's own files: the libraries that it preloads into programs, and its command. */
 #ifndef PM_OS_OWN_LIBRARY_H
 #define PM_OS_OWN_LIBRARY_H
 
@@ -8,5 +8,7 @@
 /** Gives the absolute path of the file @name, in a form that LD_PRELOAD can hold. */
 struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 				     const char **out_path);
+/** Gives the absolute path that starts the running command again. */
+struct pm_error *pm_own_command_find(struct pm_arena *arena, const char **out_path);
 
 #endif

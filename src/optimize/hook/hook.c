@@ -2,6 +2,7 @@
 #include "optimize/hook/protocol.h"
 
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -10,6 +11,8 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#pragma weak gnu_get_libc_version
 
 /* Set in a compiler that has its flags. What it starts, such as the steps of LTO, needs no more. */
 #define DONE "PERFMILL_HOOK_DONE"
@@ -140,11 +143,11 @@ static void report_old_objects(const struct call *call)
 	long long start_ns = start ? strtoll(start, NULL, 10) : 0;
 	for (int i = 1; i < call->count; i++) {
 		const char *path = call->words[i];
-		struct stat status;
+		struct statx status; /* stat() would need glibc 2.33 */
 		if (has_ending(path, LIST("o", "obj")) && !starts_with(path, "/usr/") &&
 		    !starts_with(basename(path), "crt") && strcmp(call->words[i - 1], "-o") != 0 &&
-		    stat(path, &status) == 0 &&
-		    status.st_ctim.tv_sec * 1000000000LL + status.st_ctim.tv_nsec < start_ns)
+		    statx(AT_FDCWD, path, 0, STATX_CTIME, &status) == 0 &&
+		    status.stx_ctime.tv_sec * 1000000000LL + status.stx_ctime.tv_nsec < start_ns)
 			report(PM_HOOK_OLD_OBJECT, path);
 	}
 }
@@ -244,13 +247,13 @@ static void bypass_sccache(const struct call *call)
 	fail(call->words[1]);
 }
 
-/** glibc gives a constructor the arguments of main(). */
+/** glibc gives a constructor the arguments of main(). musl gives none. */
 __attribute__((constructor)) static void enter(int count, char **words)
 {
 	const char *stamp = getenv(PM_HOOK_STAMP);
 	char program[PATH_MAX] = "";
-	if (!stamp || !getenv(PM_HOOK_JOURNAL) || getenv(DONE) || count < 2 ||
-	    readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+	if (!gnu_get_libc_version || !stamp || !getenv(PM_HOOK_JOURNAL) || getenv(DONE) ||
+	    count < 2 || readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
 		return;
 	struct call call = { program, words, count };
 	char room[PATH_MAX];

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "os/own_library.h"
 #include "os/program.h"
 #include "record/agent/protocol.h"
 
-#include <dlfcn.h>
 #include <elf.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -13,59 +13,12 @@
 
 #define MAX_PROGRAM_HEADERS 64
 
-/** The executable or the shared library that this code is in. */
-static char *find_own_file(void)
-{
-	Dl_info place = { 0 };
-	bool is_library = dladdr((void *)find_own_file, &place) && place.dli_fname &&
-			  pm_text_starts_with(pm_text_base_name(place.dli_fname), "libperfmill.so");
-	return realpath(is_library ? place.dli_fname : "/proc/self/exe", NULL);
-}
-
-/** Beside a lone copy of the command in /tmp, anyone could leave a file of that name. */
-static bool is_trusted(const char *path, const char *own_path)
-{
-	struct stat agent;
-	struct stat own;
-	if (access(path, R_OK) != 0 || stat(path, &agent) != 0)
-		return false;
-	return !agent.st_uid || agent.st_uid == geteuid() ||
-	       (own_path && stat(own_path, &own) == 0 && agent.st_uid == own.st_uid);
-}
-
 struct pm_error *pm_agent_library_find(struct pm_arena *arena, const char **out_path)
 {
 #ifndef __x86_64__
 	return pm_error_new(PM_EUNSUPPORTED, "it runs only on x86-64");
 #endif
-	static const char *const folders[] = {
-		".",			  /* in a build */
-		"perfmill",		  /* from an installed library */
-		PM_AGENT_FOLDER_FROM_BIN, /* from an installed command */
-		"../agent",		  /* from the portable tarball's loader */
-		PM_AGENT_FOLDER,	  /* from a program that links us in */
-	};
-	PM_AUTO_FREE char *own = find_own_file();
-	int own_folder = own ? (int)(pm_text_base_name(own) - own) : 0;
-	for (size_t i = 0; i < PM_COUNTOF(folders); i++) {
-		bool is_absolute = folders[i][0] == '/';
-		const char *guess =
-			pm_arena_printf(arena, "%.*s%s/" PM_AGENT_FILE_NAME,
-					is_absolute ? 0 : own_folder, own ? own : "", folders[i]);
-		PM_TRY_ALLOC(guess);
-		PM_AUTO_FREE char *path = own || is_absolute ? realpath(guess, NULL) : NULL;
-		if (!path || !is_trusted(path, own))
-			continue;
-		if (strpbrk(path, " :$"))
-			return pm_error_new(PM_EUNSUPPORTED,
-					    "LD_PRELOAD cannot hold its path, %s, which has a "
-					    "space, a colon or a dollar",
-					    path);
-		PM_TRY_ALLOC(*out_path = pm_arena_string(arena, path));
-		return NULL;
-	}
-	return pm_error_new(PM_EUNSUPPORTED,
-			    PM_AGENT_FILE_NAME " is not installed with this perfmill");
+	return pm_own_library_find(PM_AGENT_FILE_NAME, arena, out_path);
 }
 
 static bool has_interpreter(int fd, const Elf64_Ehdr *header)
