@@ -1,6 +1,7 @@
 #include "base/macros.h"
 #include "cli/dispatch.h"
 #include "cli/invocation.h"
+#include "record/look_ahead/inmate.h"
 #include "record/unwind/live_unwinder.h"
 
 #include <fcntl.h>
@@ -61,8 +62,11 @@ static void reserve_closed_streams(void)
 	}
 }
 
+const bool pm_main_serves_as_sandbox = true;
+
 int main(int argc, char **argv)
 {
+	pm_inmate_serve_if_asked();
 	reserve_closed_streams();
 	const struct sigaction on_fault = { .sa_sigaction = report_lost_page,
 					    .sa_flags = SA_SIGINFO };

@@ -1,8 +1,11 @@
 #include "os/task.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "os/kernel.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define FLAG_FORKED_WITHOUT_EXEC 0x40
@@ -10,9 +13,11 @@
 /* Fields count from 1, as in proc(5). */
 enum stat_field {
 	STAT_STATE = 3,
+	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
 	STAT_USER_TIME = 14,
 	STAT_KERNEL_TIME = 15,
+	STAT_CHILDREN_USER_TIME = 16,
 	STAT_THREADS = 20,
 	STAT_START_TIME = 22,
 	STAT_STACK = 28,
@@ -37,12 +42,25 @@ struct pm_task_stat pm_task_stat_read(int fd)
 	return (struct pm_task_stat){ .state = state,
 				      .has_not_execed =
 					      numbers[STAT_FLAGS] & FLAG_FORKED_WITHOUT_EXEC,
+				      .parent_pid = (int32_t)numbers[STAT_PARENT],
 				      .user_ticks = numbers[STAT_USER_TIME],
 				      .kernel_ticks = numbers[STAT_KERNEL_TIME],
+				      .children_user_ticks = numbers[STAT_CHILDREN_USER_TIME],
 				      .thread_count = numbers[STAT_THREADS],
 				      .start_ticks = numbers[STAT_START_TIME],
 				      .stack_vaddr = numbers[STAT_STACK],
 				      .cpu = numbers[STAT_CPU] };
+}
+
+struct pm_task_stat pm_task_stat_of(int32_t pid, int32_t tid)
+{
+	char path[64];
+	if (tid)
+		snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, tid);
+	else
+		snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	PM_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return pm_task_stat_read(fd);
 }
 
 /** The last of the numbers on the line @key, which have tabs between them, or 0. */
@@ -72,6 +90,8 @@ struct pm_task_status pm_task_status_read(int32_t id)
 		.tracer_tid = (int32_t)last_number(text, "TracerPid", 10),
 		.uid = (uint32_t)last_number(text, "Uid", 10),
 		.thread_count = last_number(text, "Threads", 10),
+		.blocked_signals = last_number(text, "SigBlk", 16),
+		.caught_signals = last_number(text, "SigCgt", 16),
 		.effective_capabilities = last_number(text, "CapEff", 16),
 		.bounding_capabilities = last_number(text, "CapBnd", 16),
 	};

@@ -50,9 +50,11 @@ const struct pm_burst_cause *pm_miss_cause(enum pm_miss miss)
 					  "bursts are costly in this program and the default rate "
 					  "keeps its overhead low",
 					  "-F sets a fixed rate" },
-		[PM_MISS_TOO_LATE_FOR_NONSTOP] = { "not_stopped",
-						   "a thread that may not be stopped had run on",
-						   USE_AN_AGENT ", or give --always-stop" },
+		[PM_MISS_SIBLING_WAITS] = { "not_stopped",
+					    "stopping a main or parent thread could make another "
+					    "thread's "
+					    "epoll_wait() or the like fail with EINTR",
+					    USE_AN_AGENT ", or give --always-stop" },
 		[PM_MISS_FORBIDDEN] = { "forbidden",
 					"the thread could not be stopped: another debugger has it, "
 					"or ptrace is not permitted",
@@ -61,14 +63,18 @@ const struct pm_burst_cause *pm_miss_cause(enum pm_miss miss)
 					 "the thread runs 32-bit code, which look-ahead does not",
 					 "train a 64-bit build, or use branch hardware" },
 		[PM_MISS_SANDBOX_FAILED] = { "sandbox_failed",
-					     "the process that computes branches was killed or "
-					     "failed",
+					     "the process that computes branches was killed, "
+					     "failed or took too long",
 					     "record again" },
 		[PM_MISS_OUTBOX_FULL] = { "output_too_slow", "the output was too slow",
 					  "lower -F or --burst" },
 		[PM_MISS_AGENT_BUSY] = { "agent_busy",
 					 "the program was changing its handlers of faults",
 					 "record with --no-agent" },
+		[PM_MISS_USES_PTRACE] = { "uses_ptrace",
+					  "the program or its parent needs ptrace itself, as a "
+					  "debugger or LeakSanitizer does",
+					  USE_AN_AGENT },
 	};
 	return &causes[miss];
 }

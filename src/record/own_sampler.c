@@ -4,7 +4,7 @@
 #include "record/bursts/report.h"
 #include "record/bursts/user_time.h"
 #include "record/events/remedies.h"
-#include "record/look_ahead/look_ahead.h"
+#include "record/strays/watch.h"
 
 #define HOW_TO_HAVE_AN_AGENT "start it with the variables that `perfmill agent` prints"
 
@@ -16,8 +16,8 @@ struct pm_own_sampler {
 	struct pm_agents *agents;
 	struct pm_error *no_agent; /* why the target has none */
 	bool has_woken_agents;
-	struct pm_look_ahead *outside;
-	bool is_outbox_in_use; /* by a worker that is stuck */
+	struct pm_stray_watch watch; /* which has look-ahead from outside */
+	bool starts_outside;
 	bool is_enabled;
 	struct pm_buffer records; /* of agents, other than bursts */
 };
@@ -46,21 +46,16 @@ struct pm_error *pm_own_sampler_open(const struct pm_plan *plan,
 	return NULL;
 }
 
-static void close_outside(struct pm_own_sampler *sampler)
-{
-	sampler->is_outbox_in_use |= !pm_look_ahead_close(PM_MOVE(sampler->outside));
-}
-
 void pm_own_sampler_close(struct pm_own_sampler *sampler)
 {
 	if (!sampler)
 		return;
-	close_outside(sampler);
+	pm_stray_watch_fini(&sampler->watch);
 	pm_agents_close(sampler->agents);
 	pm_error_free(sampler->no_agent);
 	pm_buffer_fini(&sampler->records);
 	pm_user_time_fini(&sampler->user_time);
-	if (sampler->is_outbox_in_use)
+	if (sampler->watch.is_outbox_in_use)
 		return;
 	pm_packer_fini(&sampler->outbox.records);
 	free(sampler);
@@ -112,15 +107,38 @@ static const char *why_no_agent(const struct pm_own_sampler *sampler)
 }
 
 static struct pm_error *open_outside(struct pm_own_sampler *sampler,
-				     const struct pm_id_list *threads, pid_t child)
+				     const struct pm_id_list *threads)
 {
-	const struct pm_plan *plan = sampler->plan;
-	struct pm_error *error = plan->perf_refusal ?
-					 pm_error_new(PM_EREFUSED, "%s", plan->perf_refusal) :
-					 pm_look_ahead_open(plan, threads, child, &sampler->outbox,
-							    &sampler->outside);
-	return pm_error_wrap(error, "cannot record without the agent, which is not used as %s",
+	struct pm_error *error = pm_stray_watch_open_outside(&sampler->watch, threads);
+	sampler->starts_outside = !error;
+	return pm_error_wrap(error, "the agent is not used, as %s; and without it",
 			     why_no_agent(sampler));
+}
+
+static struct pm_error *start_watch(struct pm_own_sampler *sampler, const struct pm_scope *scope,
+				    pid_t child, bool has_agents)
+{
+	const struct pm_recorder_options *options = sampler->options;
+	const struct perf_event_attr *attr = &sampler->outbox.attr;
+	bool is_command = pm_recorder_follows_command(options);
+	struct pm_stray_watch *watch = &sampler->watch;
+	pm_stray_watch_fini(watch);
+	*watch = (struct pm_stray_watch){
+		.outside_options = { sampler->plan, &sampler->outbox, child,
+				     .waits_for_exec = true },
+		.agents = has_agents ? sampler->agents : NULL,
+		.has_sleeping_agents = has_agents && !is_command,
+		.is_outbox_in_use = watch->is_outbox_in_use,
+		.census.interval_ns =
+			attr->freq ? PM_NS_PER_SECOND / attr->sample_freq : attr->sample_period,
+	};
+	if (!pm_attr_is_timer(attr) || options->names_threads || !pm_recorder_inherits(options))
+		return NULL;
+	if (is_command)
+		PM_TRY(pm_census_add(&watch->census, child));
+	PM_VECTOR_EACH(pid, &scope->processes.ids)
+		PM_TRY(pm_census_add(&watch->census, *pid));
+	return pm_census_count(&watch->census, false);
 }
 
 /** Only where all threads are sampled, and in proportion to their time. */
@@ -145,13 +163,12 @@ struct pm_error *pm_own_sampler_attach(struct pm_own_sampler *sampler, const str
 				       pid_t child)
 {
 	const struct pm_buffer *ids = &sampler->plan->first->ids;
-	close_outside(sampler);
 	sampler->outbox.event_id = ids->size ? pm_load_u64(ids->data, false) : 0;
 	PM_TRY(follow_user_time(sampler, scope, child));
 	PM_SCOPED(pm_id_list) unserved = { 0 };
 	PM_TRY(list_unserved(sampler, scope, &unserved));
-	PM_AUTO(pm_error) error =
-		unserved.ids.count ? open_outside(sampler, &unserved, child) : NULL;
+	PM_TRY(start_watch(sampler, scope, child, unserved.ids.count < scope->threads.ids.count));
+	PM_AUTO(pm_error) error = unserved.ids.count ? open_outside(sampler, &unserved) : NULL;
 	if (error && unserved.ids.count == scope->threads.ids.count)
 		return PM_MOVE(error);
 	if (error)
@@ -174,8 +191,8 @@ struct pm_error *pm_own_sampler_enable(struct pm_own_sampler *sampler, bool is_e
 	/* Agents sample throughout, so what they have until now is kept or dropped as before. */
 	PM_TRY(take_from_agents(sampler));
 	sampler->is_enabled = is_enabled;
-	if (sampler->outside)
-		pm_look_ahead_enable(sampler->outside, is_enabled);
+	if (sampler->watch.outside)
+		pm_look_ahead_enable(sampler->watch.outside, is_enabled);
 	return NULL;
 }
 
@@ -188,10 +205,26 @@ struct pm_error *pm_own_sampler_take(struct pm_own_sampler *sampler, struct pm_b
 {
 	PM_TRY(take_from_agents(sampler));
 	PM_TRY(pm_buffer_check(&sampler->records));
+	size_t start = out->size;
 	pm_buffer_bytes(out, sampler->records.data, sampler->records.size);
 	sampler->records.size = 0;
 	pm_outbox_take_records(&sampler->outbox, out);
+	if (out->size > start)
+		pm_stray_watch_read_samples(
+			&sampler->watch,
+			pm_cursor_over(out->data + start, out->size - start, false));
 	return NULL;
+}
+
+struct pm_error *pm_own_sampler_follow(struct pm_own_sampler *sampler,
+				       const struct pm_buffer *records)
+{
+	return pm_stray_watch_follow(&sampler->watch, records, sampler->is_enabled);
+}
+
+struct pm_error *pm_own_sampler_settle(struct pm_own_sampler *sampler)
+{
+	return pm_stray_watch_report(&sampler->watch, sampler->is_enabled, sampler->options->notes);
 }
 
 struct pm_error *pm_own_sampler_report(struct pm_own_sampler *sampler)
@@ -203,11 +236,12 @@ struct pm_error *pm_own_sampler_report(struct pm_own_sampler *sampler)
 			     "an agent in the program took the samples, without the kernel's "
 			     "frames, since %s",
 			     plan->perf_refusal);
-	if (sampler->outside)
-		pm_notes_add(notes, PM_NOTE_SUMMARY,
-			     "branches were computed from outside, which costs more; the agent is "
-			     "not used as %s",
-			     why_no_agent(sampler));
+	if (sampler->starts_outside)
+		pm_notes_add(
+			notes, PM_NOTE_SUMMARY,
+			"the agent is not used, as %s; so branches were computed from outside, "
+			"which costs more",
+			why_no_agent(sampler));
 	if (sampler->agents)
 		pm_agents_report(sampler->agents, notes);
 	return plan->looks_ahead ? pm_bursts_report(&sampler->outbox, notes) : NULL;

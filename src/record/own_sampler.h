@@ -31,6 +31,11 @@ struct pm_error *pm_own_sampler_enable(struct pm_own_sampler *sampler, bool is_e
 int pm_own_sampler_descriptor(const struct pm_own_sampler *sampler);
 /** Appends the records that are ready. Each later one has a later time. */
 struct pm_error *pm_own_sampler_take(struct pm_own_sampler *sampler, struct pm_buffer *out);
+/** After each take, with all @records of the round: sees to programs that have got no agent. */
+struct pm_error *pm_own_sampler_follow(struct pm_own_sampler *sampler,
+				       const struct pm_buffer *records);
+/** After a recording's last round: names the programs that were missed. It adds records to take. */
+struct pm_error *pm_own_sampler_settle(struct pm_own_sampler *sampler);
 /** Says how it went. Fails when something kept all samples from being taken. */
 struct pm_error *pm_own_sampler_report(struct pm_own_sampler *sampler);
 

@@ -221,6 +221,14 @@ static struct pm_error *drain(struct pm_recorder *recorder, struct pm_recording_
 		PM_VECTOR_EACH(ring, &recorder->counters.rings)
 			pm_ring_take(ring, records);
 	}
+	if (recorder->own_sampler)
+		PM_TRY(pm_own_sampler_follow(recorder->own_sampler, records));
+	/* What was missed is known only now, and is stored with the bursts. */
+	if (recorder->own_sampler && is_last) {
+		PM_TRY(pm_own_sampler_settle(recorder->own_sampler));
+		if (recorder->plan.looks_ahead)
+			PM_TRY(pm_own_sampler_take(recorder->own_sampler, records));
+	}
 	return pm_recording_file_put_round(file, records);
 }
 

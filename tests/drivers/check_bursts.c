@@ -1,10 +1,10 @@
 /*
- * check_bursts [--nonstop] COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then
+ * check_bursts COUNT COMMAND...: stops COMMAND COUNT times, computes a burst, and then
  * single-steps the real thread to see whether it takes those branches. The command first raises
  * SIGTRAP, when it is ready, and must run for as long as it is needed. Prints how the bursts ended.
- * With --nonstop, a burst gets only the registers that a tick has.
  */
 #include "record/look_ahead/hold.h"
+#include "record/look_ahead/inmate.h"
 #include "record/look_ahead/sandbox.h"
 
 #include <stdio.h>
@@ -95,20 +95,12 @@ static void start_target(char **command)
 		"the command did not get ready");
 }
 
-static void keep_what_a_tick_has(struct pm_thread_state *state)
-{
-	struct pm_tick tick = { .tid = target, .ip = state->ip, .flags = state->flags };
-	memcpy(tick.general, state->general, sizeof(tick.general));
-	uint64_t fs_base = state->fs_base;
-	pm_nonstop_state(&tick, state);
-	require(state->fs_base == fs_base, "the thread pointer was not found");
-}
+const bool pm_main_serves_as_sandbox = true;
 
 int main(int argc, char **argv)
 {
-	bool is_nonstop = argc > 1 && strcmp(argv[1], "--nonstop") == 0;
-	argv += is_nonstop;
-	require(argc - is_nonstop >= 3, "usage: check_bursts [--nonstop] COUNT COMMAND...");
+	pm_inmate_serve_if_asked();
+	require(argc >= 3, "usage: check_bursts COUNT COMMAND...");
 	PM_AUTO(pm_sandbox) sandbox = NULL;
 	require(!pm_sandbox_open(&sandbox), "cannot open a sandbox");
 	start_target(argv + 2);
@@ -131,10 +123,8 @@ int main(int argc, char **argv)
 			require(pm_hold_end(&tracee), "the command died");
 			continue;
 		}
-		if (is_nonstop)
-			keep_what_a_tick_has(&request.state);
-		require(pm_sandbox_run(sandbox, target, target, NULL, &request, &burst) ==
-				PM_SANDBOX_DONE,
+		require(pm_sandbox_begin(sandbox, target, target, &request) &&
+				pm_sandbox_next(sandbox, &burst),
 			"the sandbox failed");
 		step_through(&burst);
 		released_vaddr = instruction_pointer();
@@ -145,10 +135,10 @@ int main(int argc, char **argv)
 	}
 	kill(target, SIGKILL);
 	waitpid(target, NULL, 0);
-	const char *const names[] = { "",      "complete", "system_call", "refused",
-				      "fault", "limit",	   "unknown",	  "stale" };
+	const char *const names[] = { "",	 "complete", "system_call", "absent",
+				      "refused", "fault",    "limit" };
 	printf("{\"branches\": %" PRIu64, branches);
-	for (size_t end = PM_BURST_COMPLETE; end < PM_BURST_END_COUNT; end++)
+	for (size_t end = PM_BURST_COMPLETE; end < PM_COUNTOF(names); end++)
 		printf(", \"%s\": %u", names[end], ends[end]);
 	puts("}");
 	return 0;

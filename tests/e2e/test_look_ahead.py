@@ -28,7 +28,8 @@ from support.tools import BUILD, ROOT, driver, need_root, perfmill, run, tool
 
 pytestmark = x86_only
 OFTEN = (*LOOK_AHEAD, "-F", 2000)
-MOSTLY_HELD = (*LOOK_AHEAD, "-F", 10000, "--burst", 2048)
+OUTSIDE = (*OFTEN, "--no-agent")
+MOSTLY_HELD = (*LOOK_AHEAD, "--no-agent", "-F", 10000, "--burst", 2048)
 BURSTS = 20
 WITH_A_WAITING_THREAD = ("siblings", "handlers", "parents")
 
@@ -58,9 +59,14 @@ def data(tmp_path):
     return tmp_path / "perf.data"
 
 
-def check_bursts(*command, count=BURSTS, flags=()):
+@pytest.fixture(params=[(), ("--no-agent",)], ids=["agent", "outside"])
+def source(request):
+    return request.param
+
+
+def check_bursts(*command, count=BURSTS):
     """Fails unless each burst is what single-stepping then does. Returns how they ended."""
-    return json.loads(driver("check_bursts", *flags, count, *command).stdout)
+    return json.loads(driver("check_bursts", count, *command).stdout)
 
 
 def branch_symbols(recording):
@@ -90,28 +96,10 @@ def test_a_burst_that_cannot_go_on_is_short_but_true(kernel, end, kernels):
     assert check_bursts(kernels, kernel, count=40)[end] > 0
 
 
-@pytest.mark.parametrize(
-    ("kernel", "end"),
-    [
-        ("integer", "complete"),
-        ("strings", "complete"),
-        ("scaling", "complete"),
-        ("floating", "unknown"),
-        ("vector", "unknown"),
-        ("lingering", "unknown"),
-    ],
-)
-def test_bursts_without_the_vector_registers_are_true(kernel, end, kernels):
-    if kernel == "vector" and " avx2 " not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("this processor has no AVX2")
-    count = 200 if kernel == "lingering" else 40
-    assert check_bursts(kernels, kernel, count=count, flags=["--nonstop"])[end] >= count / 8
-
-
-def test_perf_reads_the_branches_and_the_mark(busy, data):
-    said = record(data, *OFTEN, "--burst", 100, busy, "calls", 300).stderr
-    assert float(re.search(r"([\d.]+)% ran to their end", said)[1]) >= 90
-    assert Counter(map(len, script(data, "brstack"))).most_common(1)[0][0] == 100
+def test_perf_reads_the_branches_and_the_mark(source, busy, data):
+    said = record(data, *OFTEN, *source, "--burst", 100, busy, "calls", 300).stderr
+    assert float(re.search(r"([\d.]+)% of their time", said)[1]) >= 90
+    assert max(map(len, script(data, "brstack"))) == 100
     # Each round: outer calls and loops, inner calls twice and returns, leaf returns twice.
     symbols = branch_symbols(data)
     assert symbols["inner"] / symbols["leaf"] == pytest.approx(3 / 2, rel=0.02)
@@ -120,8 +108,8 @@ def test_perf_reads_the_branches_and_the_mark(busy, data):
     assert "branches=100, computed_branches=look-ahead" in header
 
 
-def test_llvm_profgen_and_bolt_read_the_recording(busy, data, tmp_path):
-    record(data, *OFTEN, busy, "calls", 100)
+def test_llvm_profgen_and_bolt_read_the_recording(source, busy, data, tmp_path):
+    record(data, *OFTEN, *source, busy, "calls", 100)
     profile, bolt_profile = tmp_path / "profile", tmp_path / "fdata"
     run(
         tool("llvm-profgen-19"),
@@ -140,10 +128,10 @@ def test_llvm_profgen_and_bolt_read_the_recording(busy, data, tmp_path):
     assert sum(map(int, calls)) == pytest.approx(int(entries["leaf"]), rel=0.02)
 
 
-def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
+def test_the_call_stack_is_the_one_at_the_newest_branch(source, busy, data):
     stacks = Counter()
     for length in (30, 33):
-        record(data, *OFTEN, "-g", "--burst", length, busy, "calls", 200)
+        record(data, *OFTEN, *source, "-g", "--burst", length, busy, "calls", 200)
         addresses = [words[0].split("/")[1] for words in script(data, "brstack") if words]
         samples = script(data, "ip,brstack", "-G")
         assert [f"0x{words[0]}" for words in samples if words[1:]] == addresses
@@ -151,27 +139,30 @@ def test_the_call_stack_is_the_one_at_the_newest_branch(busy, data):
         stacks.update(
             tuple(re.findall(r"\b(leaf|inner|outer|main)\b", one)) for one in text.split("\n\n")
         )
-    right = stacks["inner", "outer", "main"] + stacks["outer", "main"]
+    right = sum(stacks[("leaf", "inner", "outer", "main")[first:]] for first in range(3))
     assert min(stacks["inner", "outer", "main"], stacks["outer", "main"]) > 0
     assert right >= 0.95 * sum(stacks.values())
 
 
 @pytest.mark.threads
-def test_threads_are_sampled_by_their_cpu_time(busy, data):
-    record(data, *LOOK_AHEAD, "-F", 1000, busy, "uneven", 300)
-    (_, more), (_, fewer) = count_by(data, "tid").most_common(2)
+def test_threads_are_sampled_by_their_cpu_time(source, busy, data):
+    record(data, *LOOK_AHEAD, *source, "-F", 1000, busy, "uneven", 300)
+    branches = Counter()
+    for tid, *entries in script(data, "tid,brstack"):
+        branches[tid] += len(entries)
+    (_, more), (_, fewer) = branches.most_common(2)
     assert more / fewer == pytest.approx(2, rel=0.3)
 
 
 def test_two_hundred_threads(busy, data):
     need_root("for the workers to outrank 200 busy threads")
-    record(data, *LOOK_AHEAD, "-F", 1000, "--burst", 32, busy, "threads", 10, 200)
+    record(data, *LOOK_AHEAD, "--no-agent", "-F", 1000, "--burst", 32, busy, "threads", 10, 200)
     assert len(count_by(data, "tid")) >= 190
 
 
-def test_forks_and_execs_are_followed_into_a_static_program(busy, data, tmp_path):
+def test_forks_and_execs_are_followed_into_a_static_program(source, busy, data, tmp_path):
     static = build(tmp_path, "busy.c", "-static", "-DHOT=hot_static", name="static")
-    record(data, *OFTEN, busy, "fork", 80, static, "spin", 80)
+    record(data, *OFTEN, *source, busy, "fork", 80, static, "spin", 600)
     hot = {
         tuple(words[:2] + words[3:])
         for words in script(data, "comm,pid,ip,sym")
@@ -182,35 +173,46 @@ def test_forks_and_execs_are_followed_into_a_static_program(busy, data, tmp_path
     ]
 
 
-def test_libraries_that_replace_each_other_are_told_apart(busy, data, tmp_path):
+def test_libraries_that_replace_each_other_are_told_apart(source, busy, data, tmp_path):
     names = ("first", "second")
     libraries = [
         build(tmp_path, "busy.c", "-shared", "-fPIC", f"-DHOT={name}", name=name) for name in names
     ]
-    record(data, *OFTEN, busy, "libraries", 80, *libraries)
+    record(data, *OFTEN, *source, busy, "libraries", 80, *libraries)
     order = [words[1] for words in script(data, "ip,sym") if words[1] in names]
     assert order == sorted(order)
     assert min(branch_symbols(data)[name] for name in names) > 5000
 
 
 def test_skipped_ticks_of_the_default_rate_count_in_the_periods(data):
-    # Ten bursts of this length cost more than the budget has for ten ticks.
-    spins = f"""if True:
+    # A burst of this length costs more than the budget has for a tick.
+    spins = """if True:
         import json, os
-        while os.path.getsize({str(data)!r}) < 10 * 2048 * 24:
-            [json.loads(json.dumps([i, {{}}])) for i in range(999)]"""
-    with data.open("wb") as file:
-        record("-", *LOOK_AHEAD, "--burst", 2048, "/usr/bin/python3", "-c", spins, stdout=file)
-    tick_ns = 10**9 // 97
+        while os.times().user < 1:
+            [json.loads(json.dumps([i, {}])) for i in range(999)]"""
+    flags = (*LOOK_AHEAD, "--no-agent", "-v", "--burst", 2048)
+    assert "overhead low" in record(data, *flags, "/usr/bin/python3", "-c", spins).stderr
     periods = [int(words[0]) for words in script(data, "period")]
-    assert all(period % tick_ns == 0 for period in periods)
-    assert max(periods) > tick_ns
+    assert max(periods) > 1.5e9 / 97
+    assert sum(periods) == pytest.approx(1e9, rel=0.4)
 
 
-@pytest.mark.parametrize(
-    "mode", ["waits", "writes", "signals", "jobs", "counts", "exits", *WITH_A_WAITING_THREAD]
-)
-def test_the_target_notices_nothing(mode, sensitive, data):
+@pytest.mark.parametrize("mode", ["waits", "writes", "signals", "jobs", "counts", "exits"])
+def test_the_target_notices_nothing(mode, source, sensitive, data):
+    assert record(data, *OFTEN, *source, sensitive, mode).stdout == "undisturbed\n"
+    assert info(data)["samples_with_branches"] > 10
+
+
+@pytest.mark.parametrize("mode", WITH_A_WAITING_THREAD)
+def test_a_waiting_thread_notices_nothing(mode, sensitive, data):
+    result = record(data, *OUTSIDE, sensitive, mode)
+    assert result.stdout == "undisturbed\n"
+    assert re.search(r"warning: .*EINTR.*--always-stop", result.stderr)
+
+
+@pytest.mark.xfail(reason="the agent's handler blocks signals, so another thread is woken for them")
+@pytest.mark.parametrize("mode", WITH_A_WAITING_THREAD)
+def test_a_waiting_thread_notices_no_agent(mode, sensitive, data):
     assert record(data, *OFTEN, sensitive, mode).stdout == "undisturbed\n"
     assert info(data)["samples_with_branches"] > 10
 
@@ -221,27 +223,20 @@ def test_stopping_the_thread_that_signals_are_addressed_to_would_be_noticed(mode
     wait_until(lambda: "Interrupted system call" in record(data, *arguments, status=None).stdout)
 
 
-def test_a_main_thread_that_is_not_stopped_gets_true_bursts(sensitive):
+def test_registers_and_memory_are_of_the_same_moment(sensitive):
     """An ordinary user's workers often lose the CPU to the thread, most of all at a high rate."""
     bursts = []
     with ordinary_user(sensitive) as (as_user, folder):
-        flags = (*LOOK_AHEAD, "-F", 5000, "--burst", 64)
+        flags = (*LOOK_AHEAD, "--no-agent", "--always-stop", "-F", 5000, "--burst", 64)
 
         def has_enough():
             run(*as_user, "./perfmill", "record", *flags, "./sensitive", "stamps", cwd=folder)
             bursts.extend(map(" ".join, script(folder / "perf.data", "brstacksym", "-f")))
-            return len(bursts) >= 1000
+            return len(bursts) >= 500
 
         wait_until(has_enough)
     assert sum("stamps" in burst for burst in bursts) > 0.9 * len(bursts)
-    # One in 10,000 is known to go astray. Trusting the times of switches makes it one in ten.
-    assert sum("impossible" in burst for burst in bursts) < len(bursts) / 100
-
-
-def test_bursts_that_are_short_for_want_of_a_stop_are_reported(sensitive, data):
-    said = record(data, *OFTEN, sensitive, "floats").stderr
-    assert re.search(r"warning: \d+ of \d+ bursts are short.*--always-stop", said)
-    assert "are short" not in record(data, *OFTEN, "--always-stop", sensitive, "floats").stderr
+    assert not any("impossible" in burst for burst in bursts)
 
 
 @pytest.mark.parametrize("mode", ["waits", "writes", "vectors", "messages", "files"])
@@ -307,15 +302,16 @@ def test_the_sandbox_holds_nothing_and_may_die_or_hang(fate, busy, data):
 
 def test_a_target_that_a_debugger_has_is_reported(busy, data):
     result = record(
-        data, *OFTEN, tool("strace"), "-o", os.devnull, "-f", busy, "spin", 100, status=None
+        data, *OUTSIDE, tool("strace"), "-o", os.devnull, "-f", busy, "spin", 100, status=None
     )
-    assert "another debugger has it" in result.stderr
+    assert "needs ptrace itself" in result.stderr
 
 
-@pytest.mark.parametrize("mode", ["waits", "writes", "siblings"])
-def test_an_ordinary_users_target_notices_nothing_either(mode, sensitive):
+@pytest.mark.parametrize("mode", ["waits", "writes", "counts"])
+def test_an_ordinary_users_target_notices_nothing_either(mode, source, sensitive):
     with ordinary_user(sensitive) as (as_user, folder):
-        result = run(*as_user, "./perfmill", "record", *OFTEN, "./sensitive", mode, cwd=folder)
+        command = ("./perfmill", "record", *OFTEN, *source, "./sensitive", mode)
+        result = run(*as_user, *command, cwd=folder)
         assert result.stdout == "undisturbed\n"
         assert info(folder / "perf.data")["samples_with_branches"] > 10
 

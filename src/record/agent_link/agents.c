@@ -37,7 +37,8 @@ struct pm_agents {
 	struct pm_greetings greetings;
 	struct pm_translator translator;
 	PM_VECTOR(struct program) programs;
-	struct pm_map kept_threads; /* empty for all */
+	struct pm_map kept_threads;    /* empty for all */
+	struct pm_map dropped_threads; /* since when */
 	uint64_t problems[PM_AGENT_PROBLEM_COUNT];
 	uint64_t lost_samples; /* plain ones */
 	pm_string_list environment;
@@ -81,6 +82,7 @@ void pm_agents_close(struct pm_agents *agents)
 	PM_VECTOR_FINI(&agents->environment);
 	pm_packer_fini(&agents->translator.records);
 	pm_map_fini(&agents->kept_threads);
+	pm_map_fini(&agents->dropped_threads);
 	pm_arena_fini(&agents->arena);
 	free(agents);
 }
@@ -104,6 +106,22 @@ struct pm_error *pm_agents_keep_threads(struct pm_agents *agents, const struct p
 	PM_VECTOR_EACH(tid, &threads->ids)
 		PM_TRY_ALLOC(pm_map_entry(&agents->kept_threads, (uint32_t)*tid));
 	return NULL;
+}
+
+struct pm_error *pm_agents_drop_thread(struct pm_agents *agents, pid_t tid)
+{
+	struct pm_map_entry *entry = pm_map_entry(&agents->dropped_threads, (uint32_t)tid);
+	PM_TRY_ALLOC(entry);
+	entry->number = pm_clock_ns((clockid_t)agents->config.clock_id);
+	return NULL;
+}
+
+static bool is_kept(const struct pm_agents *agents, const struct program *program, uint32_t tid)
+{
+	const struct pm_map_entry *dropped = pm_map_find(&agents->dropped_threads, tid);
+	if (dropped && program->process.started_ns < dropped->number)
+		return false;
+	return !agents->kept_threads.count || pm_map_find(&agents->kept_threads, tid);
 }
 
 static struct program *find_program(const struct pm_agents *agents, pid_t pid)
@@ -227,10 +245,9 @@ static struct pm_error *empty_ring(struct pm_agents *agents, struct program *pro
 			continue;
 		memcpy(message, shared->bytes + at, size);
 		message->size = size;
-		bool is_kept = !agents->kept_threads.count ||
-			       pm_map_find(&agents->kept_threads, (uint32_t)message->tid);
 		PM_TRY(pm_translate(&agents->translator, &program->process, message,
-				    keeps_samples && is_kept));
+				    keeps_samples &&
+					    is_kept(agents, program, (uint32_t)message->tid)));
 	}
 	atomic_store_explicit(&shared->tail, ring->tail, memory_order_release);
 	count_losses(agents, shared->ticks_without_room, &ring->lost_without_room,

@@ -23,6 +23,8 @@ struct pm_error *pm_agents_environment(struct pm_agents *agents, const char *pro
 struct pm_error *pm_agents_wake(struct pm_agents *agents, const struct pm_id_list *processes);
 /** From now on, keeps the samples of these threads only. */
 struct pm_error *pm_agents_keep_threads(struct pm_agents *agents, const struct pm_id_list *threads);
+/** Drops the samples of @tid, which is sampled from outside, until it calls exec. */
+struct pm_error *pm_agents_drop_thread(struct pm_agents *agents, pid_t tid);
 /** Whether an agent in @pid has greeted us, and has not given up since. */
 bool pm_agents_serve(const struct pm_agents *agents, pid_t pid);
 /** Whether one that we tried to wake works for another recorder. */

@@ -201,6 +201,20 @@ void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sampl
 	pthread_mutex_unlock(&outbox->lock);
 }
 
+void pm_outbox_add_without_burst(struct pm_outbox *outbox, const struct pm_burst_sample *sample)
+{
+	pthread_mutex_lock(&outbox->lock);
+	if (outbox->records.bytes.size < MAX_WAITING_BYTES) {
+		turn_to(outbox, (struct pm_record_stamp){ sample->pid, sample->tid,
+							  (uint32_t)sample->cpu, sample->time_ns });
+		size_t start = begin_sample(outbox, sample->period, &sample->start_vaddr, 1);
+		static const struct pm_burst_part none;
+		pack_stack(outbox, &(struct pm_burst_sample){ .tid = sample->tid, .burst = &none });
+		pm_pack_record_end(&outbox->records, start);
+	}
+	pthread_mutex_unlock(&outbox->lock);
+}
+
 static void add_fact(struct pm_outbox *outbox, uint32_t number, uint64_t amount)
 {
 	pthread_mutex_lock(&outbox->lock);

@@ -23,7 +23,6 @@ struct pm_burst_sample {
 	uint64_t period;
 	uint64_t start_vaddr;
 	uint64_t took_ns;
-	bool is_nonstop;
 	bool is_from_agent;
 	bool is_made_up; /* it makes up for the rest of a window that the kernel cut short */
 	const struct pm_burst_part *burst;
@@ -52,6 +51,8 @@ struct pm_outbox {
 };
 
 void pm_outbox_add(struct pm_outbox *outbox, const struct pm_burst_sample *sample);
+/** A sample of time alone. Its tick is still to be counted as a miss. */
+void pm_outbox_add_without_burst(struct pm_outbox *outbox, const struct pm_burst_sample *sample);
 void pm_outbox_miss(struct pm_outbox *outbox, enum pm_miss miss, uint64_t count);
 /** Counts programs or threads that are not sampled, or no longer. */
 void pm_outbox_gap(struct pm_outbox *outbox, enum pm_gap gap, uint64_t count);

@@ -45,11 +45,10 @@ struct pm_error *pm_bursts_report(struct pm_outbox *outbox, struct pm_notes *not
 	for (enum pm_miss miss = 0; miss < PM_MISS_COUNT; miss++) {
 		const struct pm_burst_cause *cause = pm_miss_cause(miss);
 		uint64_t count = counts.facts.of[PM_FACT_MISSES + miss];
-		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE ||
-				   miss == PM_MISS_OVER_BUDGET ||
-				   miss == PM_MISS_TOO_LATE_FOR_NONSTOP;
+		bool is_expected = miss == PM_MISS_NOT_IN_USER_CODE || miss == PM_MISS_OVER_BUDGET;
+		bool is_by_choice = miss == PM_MISS_SIBLING_WAITS || miss == PM_MISS_USES_PTRACE;
 		/* One tick proves nothing: a thread that is just ending cannot be traced either. */
-		if (!bursts && count > 1 && !is_expected)
+		if (!bursts && count > 1 && !is_expected && !is_by_choice)
 			return pm_error_new(PM_EEMPTY, "no branches could be computed, as %s; %s",
 					    cause->words, cause->remedy);
 		enum pm_note_level level = is_expected ? PM_NOTE_SUMMARY : PM_NOTE_WARNING;

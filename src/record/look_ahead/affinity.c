@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define HIGHEST_PRIORITY (-20)
-#define SLICE_NS 200000 /* short enough to preempt, long enough to stop a thread in */
+#define SLICE_NS 400000 /* short enough to preempt, long enough to stop a thread in */
 /* Longer than an idle CPU takes to wake, and shorter than another thread's turn on a busy one. */
 #define SLOW_STEP_NS 700000
 #define MOST_SKIPPED_TURNS 255

@@ -14,15 +14,7 @@ bool pm_budget_admit(struct pm_budget *budget, uint64_t period_ns)
 		return true;
 	if (budget->debt_ns > -MOST_SAVINGS_NS)
 		budget->debt_ns -= (int64_t)(period_ns / SHARE_DIVISOR);
-	if (budget->debt_ns <= ALLOWED_DEBT_NS)
-		return true;
-	budget->skipped_ns += period_ns;
-	return false;
-}
-
-uint64_t pm_budget_take_skipped(struct pm_budget *budget)
-{
-	return atomic_exchange(&budget->skipped_ns, 0);
+	return budget->debt_ns <= ALLOWED_DEBT_NS;
 }
 
 void pm_budget_charge(struct pm_budget *budget, uint64_t cost_ns)

@@ -13,13 +13,10 @@
 struct pm_budget {
 	bool is_unlimited;
 	_Atomic int64_t debt_ns;
-	_Atomic uint64_t skipped_ns; /* the target's CPU time that no sample stands for yet */
 };
 
 /** Whether a tick, which stands for @period_ns of the target's time, may have a burst. */
 bool pm_budget_admit(struct pm_budget *budget, uint64_t period_ns);
-/** The time of the ticks skipped since the last call: with it, periods add up to the time used. */
-uint64_t pm_budget_take_skipped(struct pm_budget *budget);
 void pm_budget_charge(struct pm_budget *budget, uint64_t cost_ns);
 
 #endif

@@ -10,11 +10,16 @@
 enum pm_turn {
 	PM_TURN_SANDBOX,	/* to start up, to run a burst, or to go on with one */
 	PM_TURN_RECORDER_FETCH, /* to add the page at `wanted_vaddr`, if it can be read */
-	PM_TURN_RECORDER_DONE,
+	PM_TURN_RECORDER_DONE,	/* a part is ready, or the sandbox itself */
 };
 
 struct pm_channel {
 	uint32_t turn; /* a futex */
+	int32_t recorder_pid;
+	char version[32]; /* of the recorder */
+	bool continues;	  /* the next part is of the same burst */
+	enum pm_burst_end fetch_failure;
+	uint64_t below_vdso_bytes; /* where the wanted page is, if it is one of clock_pages.h */
 	uint32_t page_count;
 	uint64_t wanted_vaddr;
 	struct pm_burst_request request;

@@ -6,6 +6,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -48,7 +49,6 @@ static bool copy_state(pid_t tid, const struct user_regs_struct *from, struct pm
 	out->flags = from->eflags;
 	out->fs_base = from->fs_base;
 	out->gs_base = from->gs_base;
-	out->lacks_vectors = false;
 	struct iovec area = { out->xsave, sizeof(out->xsave) };
 	return ptrace(PTRACE_GETREGSET, tid, (long)NT_X86_XSTATE, &area) == 0 ||
 	       (errno == ENODEV && ptrace(PTRACE_GETFPREGS, tid, NULL, out->xsave) == 0);
@@ -92,5 +92,28 @@ enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid, struct p
 	if (outcome != PM_HOLD_HELD)
 		pm_hold_end(tracee);
 	return outcome;
+}
+
+struct pm_reveille pm_reveille_open(void)
+{
+	struct sigevent event = { .sigev_signo = SIGCONT,
+				  .sigev_notify = SIGEV_THREAD_ID,
+				  ._sigev_un._tid = (pid_t)syscall(SYS_gettid) };
+	struct pm_reveille reveille = { 0 };
+	reveille.exists = timer_create(CLOCK_MONOTONIC, &event, &reveille.timer) == 0;
+	return reveille;
+}
+
+void pm_reveille_set(const struct pm_reveille *reveille, bool is_on)
+{
+	const struct itimerspec times = { .it_value.tv_nsec = is_on ? 2 * PM_LONGEST_HOLD_NS : 0 };
+	if (reveille->exists)
+		timer_settime(reveille->timer, 0, &times, NULL);
+}
+
+void pm_reveille_fini(struct pm_reveille *reveille)
+{
+	if (reveille->exists)
+		timer_delete(reveille->timer);
 }
 #endif

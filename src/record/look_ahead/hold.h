@@ -8,6 +8,11 @@
 #include "record/look_ahead/channel.h"
 #include "record/look_ahead/tracee.h"
 
+#include <time.h>
+
+/** From the stop, until a thread is let go with or without its burst. */
+#define PM_LONGEST_HOLD_NS 100000000L
+
 enum pm_hold_outcome {
 	PM_HOLD_HELD,
 	PM_HOLD_MISSED,	   /* it has ended, or stopped for a signal, or is in a system call */
@@ -22,5 +27,20 @@ enum pm_hold_outcome pm_hold_begin(struct pm_tracee *tracee, pid_t tid,
 				   struct pm_thread_state *out);
 /** False when the thread was killed meanwhile. */
 bool pm_hold_end(struct pm_tracee *tracee);
+
+/**
+ * A recorder that was stopped during a hold, as by Ctrl-Z, would keep the thread stopped too. A
+ * *reveille* is a timer that sends it SIGCONT then.
+ */
+struct pm_reveille {
+	timer_t timer;
+	bool exists;
+};
+
+/** For the calling thread, which must block SIGCONT. */
+struct pm_reveille pm_reveille_open(void);
+/** Sets it for later than any hold should end, or clears it. */
+void pm_reveille_set(const struct pm_reveille *reveille, bool is_on);
+void pm_reveille_fini(struct pm_reveille *reveille);
 
 #endif

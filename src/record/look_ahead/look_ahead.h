@@ -14,13 +14,24 @@ struct pm_look_ahead;
 /** Tries what look-ahead needs of the kernel: to trace @tid, and to confine a process. */
 struct pm_error *pm_look_ahead_try(pid_t tid);
 
-/**
- * Computes the samples of @plan's first event for @threads and all that they start. @child, or 0,
- * is a process that the caller will wait for itself.
- */
-struct pm_error *pm_look_ahead_open(const struct pm_plan *plan, const struct pm_id_list *threads,
-				    pid_t child, struct pm_outbox *outbox,
-				    struct pm_look_ahead **out);
+struct pm_look_ahead_options {
+	const struct pm_plan *plan;
+	struct pm_outbox *outbox;
+	pid_t child;	     /* a process that the caller will wait for itself, or 0 */
+	bool waits_for_exec; /* if the plan does */
+	bool expects_short_processes;
+	bool works_beside_agents; /* then it serves only programs that get none, and the adopted */
+};
+
+/** Computes the samples of the plan's first event for @threads and all that they start. */
+struct pm_error *pm_look_ahead_open(const struct pm_look_ahead_options *options,
+				    const struct pm_id_list *threads, struct pm_look_ahead **out);
+/** Whether this user may sample @tid so. */
+bool pm_look_ahead_reaches(pid_t tid);
+/** Serves @tid, which its agent does not, until it calls exec. */
+struct pm_error *pm_look_ahead_adopt(struct pm_look_ahead *look_ahead, pid_t tid);
+/** Counts the ticks that no burst has made up for so far as missed. */
+void pm_look_ahead_settle(struct pm_look_ahead *look_ahead);
 /** Starts or stops the ticks. Those that wait for an exec start by themselves. */
 void pm_look_ahead_enable(struct pm_look_ahead *look_ahead, bool is_enabled);
 /** No thread of the target is stopped after this. False if a stuck worker still has the outbox. */

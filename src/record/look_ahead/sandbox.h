@@ -5,16 +5,12 @@
 #ifndef PM_RECORD_LOOK_AHEAD_SANDBOX_H
 #define PM_RECORD_LOOK_AHEAD_SANDBOX_H
 
-#include "record/look_ahead/nonstop.h"
+#include "base/error.h"
+#include "record/look_ahead/channel.h"
+
+#include <sys/types.h>
 
 struct pm_sandbox;
-
-enum pm_sandbox_outcome {
-	PM_SANDBOX_DONE,
-	PM_SANDBOX_TOO_LATE, /* a thread that was not stopped ran on before its first pages were
-				read */
-	PM_SANDBOX_FAILED,   /* it died, hung or gave nonsense: close it */
-};
 
 struct pm_error *pm_sandbox_open(struct pm_sandbox **out);
 void pm_sandbox_close(struct pm_sandbox *sandbox);
@@ -23,12 +19,13 @@ PM_DEFINE_AUTO(pm_sandbox, pm_sandbox_close)
 uint64_t pm_sandbox_cpu_time_ns(const struct pm_sandbox *sandbox);
 
 /**
- * Runs a burst from the state of @tid, a thread of process @pid, whose memory it reads as needed.
- * @nonstop is NULL when the thread is held.
+ * Prepares a burst of @tid, a held thread of process @pid. False if its memory is closed to us.
+ * Only pages that are present are read, but one that goes at that very moment can make this or the
+ * next function wait. So the thread that holds @tid must leave both to another: see runner.h.
  */
-enum pm_sandbox_outcome pm_sandbox_run(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
-				       struct pm_nonstop *nonstop,
-				       const struct pm_burst_request *request,
-				       struct pm_burst_part *out);
+bool pm_sandbox_begin(struct pm_sandbox *sandbox, pid_t pid, pid_t tid,
+		      const struct pm_burst_request *request);
+/** Computes the burst's next part. False if the sandbox died, hung or gave nonsense: close it. */
+bool pm_sandbox_next(struct pm_sandbox *sandbox, struct pm_burst_part *out);
 
 #endif

@@ -1,14 +1,16 @@
 #include "record/look_ahead/ticks.h"
 
-/* From a tick to the switch that it causes, with room for a virtual machine's slow interrupts. */
-#define AT_ONCE_NS 40000
-#define MOST_LATE_OF_16 4
-/* In perf's numbering: ax, bx, cx, dx, si, di, bp, sp, ip, flags, and r8 to r15. */
-#define SAMPLED_REGISTERS 0xff03ff
+#include <linux/hw_breakpoint.h>
 
-struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
+/* From a tick to the switch that it causes, with room for a virtual machine's slow interrupts. */
+#define AT_ONCE_NS 120000
+#define MOST_LATE_OF_16 4
+#define FINE_PERIOD_NS 250000
+#define IP_REGISTER (1 << 8) /* in perf's numbering */
+
+struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded, bool is_fine)
 {
-	return (struct perf_event_attr){
+	struct perf_event_attr attr = {
 		.size = recorded->size,
 		.type = recorded->type,
 		.config = recorded->config,
@@ -16,7 +18,7 @@ struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 		.freq = recorded->freq,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
 			       (recorded->freq ? PERF_SAMPLE_PERIOD : 0),
-		.sample_regs_user = SAMPLED_REGISTERS,
+		.sample_regs_user = IP_REGISTER,
 		.disabled = 1,
 		.inherit = recorded->inherit,
 		.enable_on_exec = recorded->enable_on_exec,
@@ -27,27 +29,54 @@ struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded)
 		.context_switch = 1,
 		.wakeup_events = 1,
 	};
+	if (!pm_attr_is_timer(recorded))
+		return attr;
+	uint64_t period_ns = attr.freq ? PM_NS_PER_SECOND / attr.sample_freq : attr.sample_period;
+	if (is_fine)
+		attr.wakeup_events = (uint32_t)PM_MIN(period_ns / FINE_PERIOD_NS + 1, UINT32_MAX);
+	attr.freq = 0;
+	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+	attr.sample_period = period_ns / attr.wakeup_events;
+	return attr;
 }
 
-/** @body is what follows the time. */
+struct perf_event_attr pm_ticks_breakpoint_attr(uint64_t vaddr)
+{
+	return (struct perf_event_attr){
+		.size = PM_RECORDED_ATTR_SIZE,
+		.type = PERF_TYPE_BREAKPOINT,
+		.bp_type = HW_BREAKPOINT_X,
+		.bp_addr = vaddr,
+		.bp_len = sizeof(long),
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.sample_id_all = 1,
+		.wakeup_events = 1,
+	};
+}
+
+/** @body is what follows the time. That of a breakpoint is the only one with a single word. */
 static void add_tick(struct pm_ticks *ticks, struct pm_tick *tick, struct pm_cursor *body)
 {
-	static const uint8_t first_eight[] = { PM_X86_RAX, PM_X86_RBX, PM_X86_RCX, PM_X86_RDX,
-					       PM_X86_RSI, PM_X86_RDI, PM_X86_RBP, PM_X86_RSP };
-	if (ticks->count == PM_MAX_WAITING_TICKS) {
-		ticks->overflows++;
+	const struct perf_event_attr *attr = &ticks->attr;
+	if (pm_cursor_left(body) == sizeof(uint64_t)) {
+		tick->breakpoint_vaddr = pm_cursor_u64(body);
+		tick->is_64_bit = true;
+	} else if (++ticks->sample_count % attr->wakeup_events == 0) {
+		tick->period = attr->freq ? pm_cursor_u64(body) :
+					    attr->sample_period * attr->wakeup_events;
+		tick->is_64_bit = pm_cursor_u64(body) == PERF_SAMPLE_REGS_ABI_64;
+		tick->ip = pm_cursor_u64(body);
+	} else {
 		return;
 	}
-	if (ticks->has_periods)
-		tick->period = pm_cursor_u64(body);
-	tick->is_64_bit = pm_cursor_u64(body) == PERF_SAMPLE_REGS_ABI_64;
-	for (size_t i = 0; i < PM_COUNTOF(first_eight); i++)
-		tick->general[first_eight[i]] = pm_cursor_u64(body);
-	tick->ip = pm_cursor_u64(body);
-	tick->flags = pm_cursor_u64(body);
-	for (size_t i = PM_COUNTOF(first_eight); i < PM_X86_REGISTER_COUNT; i++)
-		tick->general[i] = pm_cursor_u64(body);
-	ticks->waiting[ticks->count++] = *tick;
+	if (ticks->count == PM_MAX_WAITING_TICKS)
+		ticks->overflows++;
+	else
+		ticks->waiting[ticks->count++] = *tick;
 }
 
 /** @event has the thread and the time of the record with @header. */

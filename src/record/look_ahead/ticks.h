@@ -7,7 +7,6 @@
 #ifndef PM_RECORD_LOOK_AHEAD_TICKS_H
 #define PM_RECORD_LOOK_AHEAD_TICKS_H
 
-#include "arch/x86_instruction.h"
 #include "record/events/counters.h"
 
 #include <pthread.h>
@@ -26,10 +25,9 @@ struct pm_tick {
 	pid_t tid;
 	uint64_t time_ns;
 	uint64_t period;
-	bool is_64_bit;
-	uint64_t general[PM_X86_REGISTER_COUNT];
 	uint64_t ip;
-	uint64_t flags;
+	bool is_64_bit;
+	uint64_t breakpoint_vaddr; /* 0 unless it comes from a debt: see debts.h */
 	/* These belong to the ticks' lock. */
 	enum pm_tick_state state;
 	struct pm_tick *next_taken;
@@ -38,9 +36,10 @@ struct pm_tick {
 struct pm_ticks {
 	/* Set by the caller. */
 	struct pm_ring *ring;
-	bool has_periods; /* the event is sampled by frequency */
+	struct perf_event_attr attr; /* from pm_ticks_attr() */
 	pthread_mutex_t lock;
 
+	uint64_t sample_count;
 	struct pm_tick waiting[PM_MAX_WAITING_TICKS];
 	size_t count;
 	struct pm_tick *taken;
@@ -49,8 +48,15 @@ struct pm_ticks {
 	struct pm_buffer records;
 };
 
-/** The event that ticks, given the one that the recording describes. */
-struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded);
+/**
+ * The event that ticks, given the one that the recording describes. A new process gets its first
+ * sample only after a whole period. So for short ones, @is_fine makes a timer fire several times
+ * for each tick. Those samples are counted for the CPU, and so carry over from one process to the
+ * next.
+ */
+struct perf_event_attr pm_ticks_attr(const struct perf_event_attr *recorded, bool is_fine);
+/** An event that ticks when a thread is about to run the instruction at @vaddr. */
+struct perf_event_attr pm_ticks_breakpoint_attr(uint64_t vaddr);
 /** Takes the newest tick, and follows it at @out until it is released. False when there is none. */
 bool pm_ticks_take(struct pm_ticks *ticks, struct pm_tick *out);
 /** The state of a tick that has been taken, as of now. */

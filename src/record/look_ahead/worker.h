@@ -5,13 +5,15 @@
 #include "record/bursts/outbox.h"
 #include "record/events/counters.h"
 #include "record/look_ahead/budget.h"
+#include "record/look_ahead/roster.h"
 
 struct pm_burst_worker_options {
 	struct pm_ring *ring;
+	struct perf_event_attr attr; /* of the ticks */
 	struct pm_outbox *outbox;
+	struct pm_roster *roster;
 	struct pm_budget *budget;
 	uint32_t burst_length;
-	bool always_stops;
 	pid_t child; /* see struct pm_tracee */
 	int stop_fd; /* the worker ends once this is readable */
 };

@@ -229,7 +229,7 @@ static void system_calls(void)
 static void refused(void)
 {
 	some_work();
-	sink = __rdtsc();
+	__asm__ volatile("xor %%eax, %%eax; cpuid" ::: "eax", "ebx", "ecx", "edx");
 }
 
 static void skip_two_bytes(int number, siginfo_t *details, void *context)

@@ -271,17 +271,6 @@ static void stamps(void)
 	}
 }
 
-/* Branches on a value that never leaves its vector register, beside another thread. */
-static void floats(void)
-{
-	pthread_t thread;
-	pthread_create(&thread, NULL, wait_for_nothing, NULL);
-	while (!has_worked_enough()) {
-		for (double x = (double)(sink % 2); x < 1e6; x += 1.5)
-			sink++;
-	}
-}
-
 static volatile int received;
 
 static void count_signal(int number, siginfo_t *details, void *context)
@@ -395,7 +384,7 @@ int main(int argc, char **argv)
 		      { "jobs", jobs },		{ "counts", counts },	  { "exits", exits },
 		      { "siblings", siblings }, { "handlers", handlers }, { "parents", parents },
 		      { "vectors", vectors },	{ "messages", messages }, { "files", files },
-		      { "stamps", stamps },	{ "floats", floats } };
+		      { "stamps", stamps } };
 	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++) {
 		if (strcmp(argv[1], modes[i].name) == 0) {
 			modes[i].run();
