@@ -3,6 +3,7 @@
 #include "format/gcov/gcov.h"
 #include "job/format.h"
 #include "job/output.h"
+#include "job/refit.h"
 #include "job/save_flame.h"
 #include "pgo/compare.h"
 
@@ -40,6 +41,8 @@ struct pm_error *pm_job_load_compiler_file(const struct pm_job *job, struct pm_i
 	PM_TRY(read_profile(input, &part));
 	if (!pm_compiler_profile_has_counts(&part))
 		pm_notes_item(job->notes, PM_NOTE_WARNING, "empty profiles", "%s", input->name);
+	if (load->refit)
+		PM_TRY(pm_refit_input(job, load->refit, input->name, &part));
 	return pm_compiler_profile_merge(load->compiler, &part, load->weight, NULL);
 }
 

@@ -7,6 +7,7 @@
 
 struct pm_branch_profile;
 struct pm_compiler_profile;
+struct pm_refit;
 
 enum pm_content {
 	PM_CONTENT_RECORDS = 1 << 0,  /* it is a recording, which consumers can be run on */
@@ -20,6 +21,7 @@ struct pm_load {
 	struct pm_stack_profile *stacks;
 	struct pm_branch_profile *branches;
 	struct pm_compiler_profile *compiler;
+	struct pm_refit *refit; /* optional: tests each compiler profile before it is added */
 	/* Run on each recording, in the pass that counts its stacks. They fill in the others. */
 	const struct pm_consumer *consumers;
 	size_t consumer_count;

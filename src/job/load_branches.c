@@ -2,6 +2,7 @@
 
 #include "job/output.h"
 #include "job/pgo_flags.h"
+#include "job/refit.h"
 #include "pipeline/count_branches.h"
 
 static struct pm_error *check_binaries_are_kept(const struct pm_job *job)
@@ -32,8 +33,10 @@ struct pm_error *pm_job_load_branches(const struct pm_job *job,
 	if (pgo->options.folder_count)
 		pgo->options.folders = job->settings->binaries.items + pgo->search->binary_count;
 	struct pm_branch_profile *branches = &pgo->branches;
+	PM_SCOPED(pm_refit) refit = { 0 };
 	struct pm_load load = { .branches = branches,
 				.compiler = stored,
+				.refit = &refit,
 				.consumer_count = 1,
 				.needs_contexts = contexts };
 	PM_SCOPED(pm_branch_counting) counting = { .profile = branches,
@@ -47,6 +50,10 @@ struct pm_error *pm_job_load_branches(const struct pm_job *job,
 	load.consumers = consumers;
 	pm_job_note_idle(job, pm_stack_flags, "counts for compilers");
 	PM_TRY(pm_job_load(job, &load));
+	if (PM_WAS_GIVEN(job->settings, pm_refit_options, old_binaries) && !refit.kind)
+		return pm_error_new(PM_EUSAGE,
+				    "--old-binary carries over a compiler profile; first "
+				    "convert the recording with the old build as --binary");
 	if (!pm_branch_profile_is_empty(branches))
 		PM_TRY(check_binaries_are_kept(job));
 	if (!pm_branch_profile_is_empty(branches) || (stored && stored->compiler))

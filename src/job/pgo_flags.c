@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/gcov/gcov.h"
+#include "job/refit.h"
 
 PM_DEFINE_OPTIONS(pm_afdo_options, .threshold = 0);
 PM_DEFINE_OPTIONS(pm_branch_options, .repeat_stride = 0);
@@ -44,7 +45,8 @@ struct pm_error *pm_read_threshold(const struct pm_flag_value *value)
 	{ "no-branches", 0, NULL, "compiler profiles: use plain samples, not branch stacks", \
 	  PM_AS_AFDO_SWITCH(ignores_branches) }, \
 	{ "threshold", 0, "SHARE", "compiler profiles: leave out functions below this share", \
-	  PM_AS_THRESHOLD }
+	  PM_AS_THRESHOLD }, \
+	PM_OLD_BINARY_FLAG
 #define EXTENSIBLE_FLAGS \
 	{ "symbol-list", 0, NULL, "llvm: list functions that never ran, as cold", \
 	  PM_AS_AFDO_SWITCH(lists_cold_symbols) }, \

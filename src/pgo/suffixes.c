@@ -105,13 +105,17 @@ static size_t variant_to_rename(const char *name, enum pm_suffix_rule rule)
 	return rule == PM_SUFFIXES_GCC_16 ? find_unified_variant(name) : 0;
 }
 
-static void put_cut_name(const void *context, const char *name, struct pm_buffer *out)
+void pm_name_put_cut(const char *name, enum pm_suffix_rule rule, struct pm_buffer *out)
 {
-	enum pm_suffix_rule rule = *(const enum pm_suffix_rule *)context;
 	size_t variant = variant_to_rename(name, rule);
 	pm_buffer_bytes(out, name, pm_name_length(name, rule));
 	if (variant && variant < out->size)
 		out->data[variant] = '2';
+}
+
+static void put_cut_name(const void *rule, const char *name, struct pm_buffer *out)
+{
+	pm_name_put_cut(name, *(const enum pm_suffix_rule *)rule, out);
 }
 
 struct pm_error *pm_suffixes_cut(struct pm_compiler_profile *profile, enum pm_suffix_rule rule)

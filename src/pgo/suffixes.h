@@ -24,5 +24,7 @@ size_t pm_name_length_unsplit(const char *name);
  * constructors and destructors also get the name of their symbol.
  */
 struct pm_error *pm_suffixes_cut(struct pm_compiler_profile *profile, enum pm_suffix_rule rule);
+/** Puts into the empty @out what that makes of one name. */
+void pm_name_put_cut(const char *name, enum pm_suffix_rule rule, struct pm_buffer *out);
 
 #endif

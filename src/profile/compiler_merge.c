@@ -60,6 +60,13 @@ static bool loses_callers(const struct merge *merge, const struct pm_instance *i
 	return merge->edit->drops_contexts || instance->total < merge->edit->smallest_context;
 }
 
+static bool move_key(const struct merge *merge, uint32_t instance, struct pm_line_key *key)
+{
+	return !merge->edit->move ||
+	       merge->edit->move(merge->edit->context, merge->part->instances.items[instance].name,
+				 key);
+}
+
 static struct pm_error *find_instance(struct merge *merge, const struct pm_instance *instance,
 				      uint32_t *out)
 {
@@ -69,9 +76,10 @@ static struct pm_error *find_instance(struct merge *merge, const struct pm_insta
 		return NULL;
 	if (instance->parent != PM_NO_INSTANCE) {
 		uint32_t parent = merge->instances.items[instance->parent];
-		return parent == LEFT_OUT ? NULL :
-					    pm_compiler_add_inlined(merge->sum, parent,
-								    instance->site, name, out);
+		struct pm_line_key site = instance->site;
+		if (parent == LEFT_OUT || !move_key(merge, instance->parent, &site))
+			return NULL;
+		return pm_compiler_add_inlined(merge->sum, parent, site, name, out);
 	}
 	const struct pm_caller *callers;
 	size_t count = pm_compiler_callers_of(merge->part, instance, &callers);
@@ -130,8 +138,9 @@ static struct pm_error *add_counts(struct pm_compiler_profile *sum,
 	PM_VECTOR_EACH(line, &part->lines) {
 		uint32_t instance = merge.instances.items[line->instance];
 		uint32_t id = LEFT_OUT;
-		if (instance != LEFT_OUT)
-			PM_TRY(pm_compiler_add_line(sum, instance, line->key,
+		struct pm_line_key key = line->key;
+		if (instance != LEFT_OUT && move_key(&merge, line->instance, &key))
+			PM_TRY(pm_compiler_add_line(sum, instance, key,
 						    pm_saturating_multiply(line->count, weight),
 						    &id));
 		PM_TRY(PM_VECTOR_PUSH(&merge.lines, id));

@@ -199,6 +199,8 @@ struct pm_compiler_edit {
 	/** Optional: appends the name to use. Appending nothing leaves that function out. */
 	void (*rename)(const void *context, const char *name, struct pm_buffer *out);
 	const void *context;
+	/** Optional: changes the key of a line of the function @name. False leaves the line out. */
+	bool (*move)(const void *context, uint32_t name, struct pm_line_key *key);
 	bool drops_contexts;
 	uint64_t smallest_context; /* a function with a lower total loses its callers */
 };
