@@ -15,7 +15,7 @@ set(zydis_soname ${CMAKE_MATCH_1})
 
 file(GLOB agent_sources CONFIGURE_DEPENDS src/record/agent/*.c src/record/engine/*.c)
 add_library(perfmill-agent MODULE ${agent_sources} src/arch/x86_instruction.c src/arch/x86_flow.c
-	src/arch/x86_timing.c)
+	src/arch/x86_common.c src/arch/x86_operation.c src/arch/x86_timing.c)
 target_include_directories(perfmill-agent PRIVATE src include)
 target_compile_definitions(perfmill-agent PRIVATE PM_ZYDIS_SONAME="${zydis_soname}")
 target_compile_options(perfmill-agent PRIVATE -O2 -fno-sanitize=all -fno-stack-protector

@@ -23,7 +23,8 @@ enum pm_x86_register {
 	PM_X86_RBP,
 	PM_X86_RSI,
 	PM_X86_RDI,
-	PM_X86_R12 = 12,
+	PM_X86_R11 = 11,
+	PM_X86_R12,
 	PM_X86_REGISTER_COUNT = 16,
 	PM_X86_NO_REGISTER = PM_X86_REGISTER_COUNT,
 };
@@ -35,6 +36,7 @@ enum pm_x86_kind {
 	PM_X86_NATIVE,
 	PM_X86_NATIVE_BIT_TEST, /* in memory, at the bit offset in `source` */
 	PM_X86_MOVE,		/* zero-extends `size` bytes of `source` */
+	PM_X86_OPERATE,		/* `operation`, on `destination` and `size` bytes of `source` */
 	PM_X86_LOAD_ADDRESS,
 	PM_X86_PUSH,
 	PM_X86_POP,
@@ -91,6 +93,11 @@ struct pm_x86_instruction {
 		struct {
 			bool writes_memory;
 			bool needs_alignment;
+		};
+		struct {
+			uint8_t operation; /* enum pm_x86_operation */
+			uint8_t operation_size;
+			bool keeps_destination;
 		};
 		struct pm_x86_gather gather;
 	};

@@ -24,8 +24,8 @@
 
 /* Windows are measured in *slots*. A processor starts one instruction in each. */
 #define PM_SLOTS_PER_CYCLE 4
-/* About what typical code takes from one taken branch to the next. */
-#define PM_SLOTS_PER_BRANCH (UINT64_C(4) * PM_SLOTS_PER_CYCLE)
+/* A tight loop takes so many for a taken branch, and fills a part. Most code takes about 20. */
+#define PM_SLOTS_PER_BRANCH UINT64_C(8)
 /* The most ticks that one burst can stand for. */
 #define PM_MAX_WINDOW_TICKS 64
 

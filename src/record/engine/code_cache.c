@@ -37,14 +37,19 @@ static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *
 	return true;
 }
 
-struct pm_cached_instruction *pm_code_cache_refresh(struct pm_cached_instruction *instruction,
-						    struct pm_shadow *shadow,
-						    struct pm_stubs *stubs)
+static bool is_unchanged(const struct pm_cached_instruction *instruction, struct pm_shadow *shadow)
 {
 	size_t length = instruction->decoded.length;
+	uint8_t now[PM_X86_MAX_LENGTH];
+	return length && pm_shadow_fetch_code(shadow, instruction->vaddr, now, length) == length &&
+	       memcmp(now, instruction->bytes, length) == 0;
+}
+
+static struct pm_cached_instruction *refresh(struct pm_cached_instruction *instruction,
+					     struct pm_shadow *shadow, struct pm_stubs *stubs)
+{
 	bool is_current = instruction->code_version == shadow->code_version ||
-			  (length && pm_shadow_has_code(shadow, instruction->vaddr,
-							instruction->bytes, length));
+			  is_unchanged(instruction, shadow);
 	if (!is_current && !decode(instruction, shadow, stubs))
 		return NULL;
 	instruction->code_version = shadow->code_version;
@@ -60,16 +65,16 @@ struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
 		return NULL;
 	}
 	/* Neighbouring instructions get neighbouring buckets, which share cache lines. */
-	uint32_t *bucket = &cache->buckets[(vaddr / 4) % PM_CACHE_BUCKETS];
-	uint32_t index = *bucket;
+	uint16_t *bucket = &cache->buckets[(vaddr / 4) % PM_CACHE_BUCKETS];
+	uint16_t index = *bucket;
 	while (index && cache->instructions[index].vaddr != vaddr)
 		index = cache->instructions[index].next_in_bucket;
 	if (!index) {
-		index = ++cache->count;
+		index = (uint16_t)++cache->count;
 		cache->instructions[index] =
 			(struct pm_cached_instruction){ .vaddr = vaddr, .next_in_bucket = *bucket };
 		*bucket = index;
 	}
-	return pm_code_cache_refresh(&cache->instructions[index], shadow, stubs);
+	return refresh(&cache->instructions[index], shadow, stubs);
 }
 #endif

@@ -1,20 +1,22 @@
-/* Decoded instructions by address. Each is checked against memory before a burst first uses it. */
+/*
+ * The instructions that arch/x86_common.h leaves out, decoded and with their stubs, by address.
+ * Each is checked against memory before a burst first uses it.
+ */
 #ifndef PM_RECORD_ENGINE_CODE_CACHE_H
 #define PM_RECORD_ENGINE_CODE_CACHE_H
 
 #include "record/engine/shadow.h"
 #include "record/engine/stubs.h"
 
-#define PM_CACHED_INSTRUCTIONS (1 << 16)
-#define PM_CACHE_BUCKETS (1 << 15)
+#define PM_CACHED_INSTRUCTIONS (1 << 15)
+#define PM_CACHE_BUCKETS (1 << 13)
 
 struct pm_cached_instruction {
 	uint64_t vaddr;
 	struct pm_x86_instruction decoded;
 	struct pm_stub stub;
 	uint32_t code_version; /* the shadow's, when `bytes` last matched */
-	uint32_t next_in_bucket;
-	uint32_t successor; /* what ran after it last time */
+	uint16_t next_in_bucket;
 	uint8_t bytes[PM_X86_MAX_LENGTH];
 	struct pm_x86_flow flow; /* of a native one */
 };
@@ -22,7 +24,7 @@ struct pm_cached_instruction {
 /** All zeros is an empty one. Index 0 is never used. */
 struct pm_code_cache {
 	uint32_t count;
-	uint32_t buckets[PM_CACHE_BUCKETS];
+	uint16_t buckets[PM_CACHE_BUCKETS];
 	struct pm_cached_instruction instructions[PM_CACHED_INSTRUCTIONS];
 };
 
@@ -32,9 +34,5 @@ void pm_code_cache_make_room(struct pm_code_cache *cache, struct pm_stubs *stubs
 struct pm_cached_instruction *pm_code_cache_find(struct pm_code_cache *cache,
 						 struct pm_shadow *shadow, struct pm_stubs *stubs,
 						 uint64_t vaddr);
-/** The same for an instruction that is in the cache. */
-struct pm_cached_instruction *pm_code_cache_refresh(struct pm_cached_instruction *instruction,
-						    struct pm_shadow *shadow,
-						    struct pm_stubs *stubs);
 
 #endif

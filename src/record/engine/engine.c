@@ -1,6 +1,8 @@
 #include "record/engine/engine.h"
 
 #ifdef __x86_64__
+#include "arch/x86_common.h"
+#include "arch/x86_operation.h"
 #include "record/engine/string_instructions.h"
 #include "record/engine/taint.h"
 
@@ -36,11 +38,6 @@ static uint64_t *general(struct pm_engine *engine)
 	return engine->stubs.registers.general;
 }
 
-static uint64_t low_bytes(uint64_t value, unsigned size)
-{
-	return value & (UINT64_MAX >> (64 - 8 * size));
-}
-
 static int64_t sign_extend(uint64_t value, unsigned size)
 {
 	return (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size);
@@ -69,15 +66,13 @@ static enum pm_burst_end outcome(const struct pm_engine *engine, bool reached_me
 static inline bool read_source(struct pm_engine *engine,
 			       const struct pm_x86_instruction *instruction, uint64_t *out)
 {
-	if (instruction->source == PM_X86_MEMORY) {
-		*out = 0;
-		return pm_shadow_read(&engine->shadow, address_of(engine, instruction), out,
-				      instruction->size);
-	}
-	*out = low_bytes(instruction->source == PM_X86_IMMEDIATE ?
-				 instruction->immediate :
-				 general(engine)[instruction->source],
-			 instruction->size);
+	if (instruction->source == PM_X86_MEMORY)
+		return pm_shadow_load(&engine->shadow, address_of(engine, instruction),
+				      instruction->size, out);
+	*out = pm_low_bytes(instruction->source == PM_X86_IMMEDIATE ?
+				    instruction->immediate :
+				    general(engine)[instruction->source],
+			    instruction->size);
 	return true;
 }
 
@@ -85,8 +80,8 @@ static inline bool write_destination(struct pm_engine *engine,
 				     const struct pm_x86_instruction *instruction, uint64_t value)
 {
 	if (instruction->destination == PM_X86_MEMORY)
-		return pm_shadow_write(&engine->shadow, address_of(engine, instruction), &value,
-				       instruction->size);
+		return pm_shadow_store(&engine->shadow, address_of(engine, instruction),
+				       instruction->size, value);
 	general(engine)[instruction->destination] = value;
 	return true;
 }
@@ -94,14 +89,30 @@ static inline bool write_destination(struct pm_engine *engine,
 static bool push(struct pm_engine *engine, uint64_t value)
 {
 	general(engine)[PM_X86_RSP] -= sizeof(value);
-	return pm_shadow_write(&engine->shadow, general(engine)[PM_X86_RSP], &value, sizeof(value));
+	return pm_shadow_store(&engine->shadow, general(engine)[PM_X86_RSP], sizeof(value), value);
 }
 
 static bool pop(struct pm_engine *engine, uint64_t *out)
 {
 	general(engine)[PM_X86_RSP] += sizeof(*out);
-	return pm_shadow_read(&engine->shadow, general(engine)[PM_X86_RSP] - sizeof(*out), out,
-			      sizeof(*out));
+	return pm_shadow_load(&engine->shadow, general(engine)[PM_X86_RSP] - sizeof(*out),
+			      sizeof(*out), out);
+}
+
+static bool operate(struct pm_engine *engine, const struct pm_x86_instruction *instruction)
+{
+	uint64_t source;
+	uint64_t value;
+	if (!read_source(engine, instruction, &source))
+		return false;
+	if (instruction->destination != PM_X86_MEMORY)
+		value = general(engine)[instruction->destination];
+	else if (!pm_shadow_load(&engine->shadow, address_of(engine, instruction),
+				 instruction->size, &value))
+		return false;
+	value = pm_x86_operate(instruction->operation, instruction->operation_size, value, source,
+			       instruction->immediate, &engine->stubs.registers.flags);
+	return instruction->keeps_destination || write_destination(engine, instruction, value);
 }
 
 static bool condition_holds(unsigned condition, unsigned flags)
@@ -116,9 +127,7 @@ static bool condition_holds(unsigned condition, unsigned flags)
 	return holds != (condition & 1);
 }
 
-static enum pm_burst_end take_branch(struct pm_engine *engine,
-				     const struct pm_cached_instruction *branch, uint64_t to_vaddr,
-				     unsigned type)
+static enum pm_burst_end take_branch(struct pm_engine *engine, uint64_t to_vaddr, unsigned type)
 {
 	/* Going by the stack pointer also closes the calls that a throw or a longjmp leaves. */
 	while (engine->call_count &&
@@ -128,30 +137,38 @@ static enum pm_burst_end take_branch(struct pm_engine *engine,
 	engine->ip = to_vaddr;
 	engine->timing.started += PM_TAKEN_BRANCH_SLOTS;
 	engine->part->branches[engine->logged_count++] =
-		(struct pm_burst_branch){ branch->vaddr, type, to_vaddr };
+		(struct pm_burst_branch){ engine->running_vaddr, type, to_vaddr };
 	/* The first branch past the window closes the last range that began inside it. */
 	if (!slots_left(engine) && !(engine->wants_frames && is_call(type)))
 		return PM_BURST_COMPLETE;
 	return engine->logged_count == engine->length ? PM_BURST_COMPLETE : PM_BURST_GOES_ON;
 }
 
-static enum pm_burst_end branch_if(struct pm_engine *engine,
-				   const struct pm_cached_instruction *branch, bool is_taken)
+static void predict(struct pm_engine *engine, uint8_t turn, unsigned turn_bits)
 {
-	return is_taken ? take_branch(engine, branch, branch->decoded.immediate, PERF_BR_COND) :
-			  PM_BURST_GOES_ON;
+	pm_timing_resolve(
+		&engine->timing,
+		pm_predictor_misses(&engine->predictor, engine->running_vaddr, turn, turn_bits));
+}
+
+static enum pm_burst_end branch_if(struct pm_engine *engine,
+				   const struct pm_x86_instruction *branch, bool is_taken)
+{
+	predict(engine, is_taken, 1);
+	return is_taken ? take_branch(engine, branch->immediate, PERF_BR_COND) : PM_BURST_GOES_ON;
 }
 
 static enum pm_burst_end jump_or_call(struct pm_engine *engine,
-				      const struct pm_cached_instruction *branch)
+				      const struct pm_x86_instruction *branch)
 {
-	bool is_direct = branch->decoded.source == PM_X86_IMMEDIATE;
+	bool is_direct = branch->source == PM_X86_IMMEDIATE;
 	uint64_t to_vaddr;
-	if (!read_source(engine, &branch->decoded, &to_vaddr))
+	if (!read_source(engine, branch, &to_vaddr))
 		return engine->shadow.failure;
-	if (branch->decoded.kind == PM_X86_JUMP)
-		return take_branch(engine, branch, to_vaddr,
-				   is_direct ? PERF_BR_UNCOND : PERF_BR_IND);
+	if (!is_direct)
+		predict(engine, (uint8_t)pm_hash_u64(to_vaddr), 2);
+	if (branch->kind == PM_X86_JUMP)
+		return take_branch(engine, to_vaddr, is_direct ? PERF_BR_UNCOND : PERF_BR_IND);
 	if (engine->call_count == PM_COUNTOF(engine->calls))
 		return PM_BURST_AT_LIMIT;
 	if (!push(engine, engine->ip))
@@ -159,17 +176,17 @@ static enum pm_burst_end jump_or_call(struct pm_engine *engine,
 	engine->calls[engine->call_count++] =
 		(struct pm_open_call){ engine->ip, general(engine)[PM_X86_RSP],
 				       general(engine)[PM_X86_RBP] };
-	return take_branch(engine, branch, to_vaddr, is_direct ? PERF_BR_CALL : PERF_BR_IND_CALL);
+	return take_branch(engine, to_vaddr, is_direct ? PERF_BR_CALL : PERF_BR_IND_CALL);
 }
 
 static enum pm_burst_end return_from_call(struct pm_engine *engine,
-					  const struct pm_cached_instruction *branch)
+					  const struct pm_x86_instruction *branch)
 {
 	uint64_t to_vaddr;
 	if (!pop(engine, &to_vaddr))
 		return engine->shadow.failure;
-	general(engine)[PM_X86_RSP] += branch->decoded.immediate;
-	return take_branch(engine, branch, to_vaddr, PERF_BR_RET);
+	general(engine)[PM_X86_RSP] += branch->immediate;
+	return take_branch(engine, to_vaddr, PERF_BR_RET);
 }
 
 static enum pm_burst_end run_on_memory(struct pm_engine *engine,
@@ -294,20 +311,20 @@ static void read_clock(uint64_t *registers, bool with_processor)
 }
 
 static enum pm_burst_end execute_rare(struct pm_engine *engine,
-				      const struct pm_cached_instruction *instruction)
+				      const struct pm_recent_instruction *instruction)
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	struct pm_register_file *registers = &engine->stubs.registers;
 	switch (decoded->kind) {
 	case PM_X86_NATIVE_BIT_TEST:
-		return test_bit(engine, instruction);
+		return test_bit(engine, instruction->cached);
 	case PM_X86_LEAVE:
 		registers->general[PM_X86_RSP] = registers->general[PM_X86_RBP];
 		return outcome(engine, pop(engine, &registers->general[PM_X86_RBP]));
 	case PM_X86_JUMP_IF_COUNT_ZERO:
-		return branch_if(engine, instruction, registers->general[PM_X86_RCX] == 0);
+		return branch_if(engine, decoded, registers->general[PM_X86_RCX] == 0);
 	case PM_X86_LOOP:
-		return branch_if(engine, instruction, --registers->general[PM_X86_RCX] != 0);
+		return branch_if(engine, decoded, --registers->general[PM_X86_RCX] != 0);
 	case PM_X86_MOVE_STRING:
 	case PM_X86_STORE_STRING:
 	case PM_X86_COMPARE_STRING:
@@ -332,7 +349,7 @@ static enum pm_burst_end execute_rare(struct pm_engine *engine,
 }
 
 static enum pm_burst_end execute(struct pm_engine *engine,
-				 const struct pm_cached_instruction *instruction)
+				 const struct pm_recent_instruction *instruction)
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	uint64_t value;
@@ -340,13 +357,15 @@ static enum pm_burst_end execute(struct pm_engine *engine,
 	case PM_X86_NO_OPERATION:
 		return PM_BURST_GOES_ON;
 	case PM_X86_NATIVE:
-		return run_native(engine, instruction);
+		return run_native(engine, instruction->cached);
 	case PM_X86_MOVE:
 		return outcome(engine, read_source(engine, decoded, &value) &&
 					       write_destination(engine, decoded, value));
+	case PM_X86_OPERATE:
+		return outcome(engine, operate(engine, decoded));
 	case PM_X86_LOAD_ADDRESS:
 		general(engine)[decoded->destination] =
-			low_bytes(address_of(engine, decoded), decoded->size);
+			pm_low_bytes(address_of(engine, decoded), decoded->size);
 		return PM_BURST_GOES_ON;
 	case PM_X86_PUSH:
 		return outcome(engine, read_source(engine, decoded, &value) && push(engine, value));
@@ -355,37 +374,47 @@ static enum pm_burst_end execute(struct pm_engine *engine,
 			       pop(engine, &value) && write_destination(engine, decoded, value));
 	case PM_X86_JUMP_IF:
 		return branch_if(
-			engine, instruction,
+			engine, decoded,
 			condition_holds(decoded->condition, engine->stubs.registers.flags));
 	case PM_X86_JUMP:
 	case PM_X86_CALL:
-		return jump_or_call(engine, instruction);
+		return jump_or_call(engine, decoded);
 	case PM_X86_RETURN:
-		return return_from_call(engine, instruction);
+		return return_from_call(engine, decoded);
 	default:
 		return execute_rare(engine, instruction);
 	}
 }
 
-/** The instruction at engine->ip. NULL sets the shadow's `failure`. */
-static struct pm_cached_instruction *fetch_next(struct pm_engine *engine)
+/** False sets the shadow's `failure`. */
+static bool decode(struct pm_engine *engine, struct pm_recent_instruction *out)
 {
-	struct pm_cached_instruction *all = engine->cache.instructions;
-	struct pm_cached_instruction *previous = engine->previous;
-	struct pm_cached_instruction *next = &all[previous->successor];
-	if (PM_LIKELY(next->vaddr == engine->ip &&
-		      next->code_version == engine->shadow.code_version))
-		return next;
-	if (next->vaddr != engine->ip && next != all && previous != all &&
-	    previous->decoded.kind != PM_X86_RETURN)
-		engine->timing.started += PM_CHANGED_DIRECTION_SLOTS;
-	next = next->vaddr == engine->ip && next != all ?
-		       pm_code_cache_refresh(next, &engine->shadow, &engine->stubs) :
-		       pm_code_cache_find(&engine->cache, &engine->shadow, &engine->stubs,
-					  engine->ip);
-	if (next)
-		previous->successor = (uint32_t)(next - all);
-	return next;
+	uint64_t vaddr = engine->ip;
+	bool has_room = vaddr % PM_PAGE_BYTES <= PM_PAGE_BYTES - PM_X86_COMMON_BYTES;
+	const uint8_t *code = has_room ? pm_shadow_code(&engine->shadow, vaddr) : NULL;
+	out->cached = NULL;
+	if (code && pm_x86_decode_common(code, vaddr, &out->decoded))
+		return true;
+	out->cached = pm_code_cache_find(&engine->cache, &engine->shadow, &engine->stubs, vaddr);
+	if (out->cached)
+		out->decoded = out->cached->decoded;
+	return out->cached != NULL;
+}
+
+/** The instruction at engine->ip. NULL sets the shadow's `failure`. */
+static const struct pm_recent_instruction *fetch_next(struct pm_engine *engine)
+{
+	if (PM_UNLIKELY(engine->recent_code_version != engine->shadow.code_version)) {
+		engine->recent_code_version = engine->shadow.code_version;
+		/* An address that belongs to another place matches nothing. */
+		memset(engine->recent_vaddrs, 0, sizeof(engine->recent_vaddrs));
+		engine->recent_vaddrs[0] = UINT64_MAX;
+	}
+	size_t index = engine->ip / 2 % PM_RECENT_INSTRUCTIONS;
+	if (engine->recent_vaddrs[index] != engine->ip && !decode(engine, &engine->recent[index]))
+		return NULL;
+	engine->recent_vaddrs[index] = engine->ip;
+	return &engine->recent[index];
 }
 
 static void add_time(struct pm_engine *engine, const struct pm_x86_instruction *instruction)
@@ -393,7 +422,9 @@ static void add_time(struct pm_engine *engine, const struct pm_x86_instruction *
 	const struct pm_x86_timing *needs = &instruction->timing;
 	uint64_t vaddr = needs->loads || needs->stores ? address_of(engine, instruction) : 0;
 	pm_timing_add(&engine->timing, instruction, vaddr,
-		      needs->loads ? pm_shadow_miss_slots(&engine->shadow, vaddr) : 0);
+		      needs->loads ?
+			      pm_misses_slots(&engine->misses, &engine->shadow, engine->ip, vaddr) :
+			      0);
 }
 
 /** Returns PM_BURST_COMPLETE when the part is full, too. */
@@ -401,7 +432,7 @@ static enum pm_burst_end run_forward(struct pm_engine *engine)
 {
 	while (engine->steps_left) {
 		engine->steps_left--;
-		struct pm_cached_instruction *instruction = fetch_next(engine);
+		const struct pm_recent_instruction *instruction = fetch_next(engine);
 		if (!instruction)
 			return engine->shadow.failure;
 		if (instruction->decoded.kind != PM_X86_REFUSED)
@@ -409,13 +440,13 @@ static enum pm_burst_end run_forward(struct pm_engine *engine)
 		/* A window may hold no branch at all. The next one must not be counted for it. */
 		if (PM_UNLIKELY(!engine->logged_count) && !slots_left(engine))
 			return PM_BURST_COMPLETE;
+		engine->running_vaddr = engine->ip;
 		engine->ip += instruction->decoded.length;
-		engine->previous = instruction;
 		enum pm_burst_end end = execute(engine, instruction);
 		if (end == PM_BURST_GOES_ON)
 			continue;
 		if (end != PM_BURST_COMPLETE && end != PM_BURST_AT_SYSTEM_CALL)
-			engine->ip = instruction->vaddr;
+			engine->ip = engine->running_vaddr;
 		return end;
 	}
 	return PM_BURST_AT_LIMIT;
@@ -495,12 +526,15 @@ void pm_engine_start(struct pm_engine *engine, const struct pm_burst_request *re
 	engine->goes_down = request->state.flags & RFLAGS_DIRECTION;
 	engine->tracks_taint = request->state.lacks_vectors;
 	memset(&engine->unknown, engine->tracks_taint ? 0xff : 0, sizeof(engine->unknown));
+	engine->predictor.path = 0;
 	engine->call_count = engine->logged_count = engine->part_start_slots = 0;
-	engine->previous = &engine->cache.instructions[0];
 	memset(&engine->timing, 0, sizeof(engine->timing));
+	if (pm_returns_from_kernel(&request->state))
+		pm_timing_stall(&engine->timing, PM_AFTER_SYSTEM_CALL_SLOTS);
 	pm_code_cache_make_room(&engine->cache, &engine->stubs);
 	pm_shadow_reset(&engine->shadow, request->page_limit);
 	pm_stubs_load_state(&engine->stubs, &request->state);
+	pm_misses_start(&engine->misses, &engine->shadow, &request->state);
 	end_part(engine, run_forward(engine));
 }
 

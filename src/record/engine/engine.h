@@ -6,7 +6,17 @@
 #define PM_RECORD_ENGINE_ENGINE_H
 
 #include "record/engine/code_cache.h"
+#include "record/engine/misses.h"
+#include "record/engine/predictor.h"
 #include "record/engine/timing.h"
+
+#define PM_RECENT_INSTRUCTIONS 256
+
+/** An instruction that this burst has run, and may run again in a loop. */
+struct pm_recent_instruction {
+	struct pm_x86_instruction decoded;
+	const struct pm_cached_instruction *cached; /* NULL for a common one */
+};
 
 /** A call that the burst made and has not returned from. */
 struct pm_open_call {
@@ -22,6 +32,7 @@ struct pm_open_call {
 struct pm_engine {
 	struct pm_stubs stubs;
 	struct pm_burst_part *part;
+	uint64_t running_vaddr;
 	uint64_t ip; /* of the next instruction */
 	uint64_t segment_bases[3];
 	bool goes_down; /* the direction flag */
@@ -34,14 +45,25 @@ struct pm_engine {
 	uint32_t part_start_slots;
 	uint32_t logged_count; /* in `part`, with the calls that its summary leaves out */
 	size_t steps_left;     /* instructions, or repeats of one */
-	struct pm_cached_instruction *previous;
-	uint64_t frame_vaddr; /* the frame pointer at the latest branch */
+	uint64_t frame_vaddr;  /* the frame pointer at the latest branch */
 	struct pm_timing timing;
+	struct pm_predictor predictor;
+	struct pm_misses misses;
+	uint32_t recent_code_version;
+	uint64_t recent_vaddrs[PM_RECENT_INSTRUCTIONS];
+	struct pm_recent_instruction recent[PM_RECENT_INSTRUCTIONS];
 	size_t call_count;
 	struct pm_open_call calls[PM_MAX_BURST_LENGTH];
 	struct pm_shadow shadow;
 	struct pm_code_cache cache;
 };
+
+/** The `syscall` instruction leaves its return address and its flags in these registers. */
+static inline bool pm_returns_from_kernel(const struct pm_thread_state *state)
+{
+	return state->general[PM_X86_RCX] == state->ip &&
+	       (uint16_t)state->general[PM_X86_R11] == (uint16_t)state->flags;
+}
 
 /** Each part is written to @part. False on a processor whose registers it does not know. */
 bool pm_engine_init(struct pm_engine *engine, struct pm_page_source *memory,

@@ -1,13 +1,16 @@
-/* A thread's memory as a burst sees it. Pages are fetched on demand, and writes go to copies. */
+/*
+ * A thread's memory as a burst sees it. Pages are fetched on demand, and writes go to copies, which
+ * are made a cache line at a time.
+ */
 #ifndef PM_RECORD_ENGINE_SHADOW_H
 #define PM_RECORD_ENGINE_SHADOW_H
 
 #include "record/engine/burst.h"
 
+#define PM_LINE_BYTES 64
+#define PM_ALL_LINES UINT64_MAX
 #define PM_SHADOW_SLOTS (2 * PM_MAX_BURST_PAGES)
-#define PM_SHADOW_RECENT 64
-#define PM_SHADOW_SEEN 4096
-#define PM_SHADOW_LINES 512
+#define PM_SHADOW_RECENT 256
 
 struct pm_page_source {
 	/** Lends a page until the burst ends. NULL sets *@out_failure. */
@@ -17,8 +20,12 @@ struct pm_page_source {
 };
 
 struct pm_shadow_page {
-	uint64_t number; /* the address divided by the page size */
-	uint8_t *bytes;
+	uint64_t number;       /* the address divided by the page size */
+	uint8_t *bytes[2];     /* for the lines that are not copied, and for those that are */
+	uint64_t copied_lines; /* a bit for each; none or all if it holds code */
+	uint64_t judged_lines; /* for engine/misses.h */
+	bool holds_code;
+	bool has_had_unknown; /* then it is never among the recent ones */
 };
 
 struct pm_shadow {
@@ -29,86 +36,98 @@ struct pm_shadow {
 	uint32_t page_limit;
 	uint32_t page_count;
 	uint32_t copy_count;
-	struct pm_shadow_page code; /* the latest that had code, if no byte of it is unknown */
-	/* Pages that need no more bookkeeping for a read, and for a write. */
-	struct pm_shadow_page readable[PM_SHADOW_RECENT];
-	struct pm_shadow_page writable[PM_SHADOW_RECENT];
-	uint16_t slots[PM_SHADOW_SLOTS];	/* a hash table of page indexes plus one */
-	uint32_t loaded_lines[PM_SHADOW_LINES]; /* some of the cache lines that this burst has read
-						 */
-	uint32_t seen_pages[PM_SHADOW_SEEN];	/* some of the pages that any burst has read */
-	struct pm_fetched_page {
-		struct pm_shadow_page page;
-		bool may_be_written;
-		bool holds_code;
-		bool has_had_unknown; /* then it is never among the recent ones */
-	} pages[PM_MAX_BURST_PAGES];
+	/* These hold indexes of `pages`, whose first one matches no address. */
+	uint16_t recent[PM_SHADOW_RECENT];
+	uint16_t slots[PM_SHADOW_SLOTS]; /* a hash table of all */
+	struct pm_shadow_page pages[1 + PM_MAX_BURST_PAGES];
 	_Alignas(PM_PAGE_BYTES) uint8_t copies[PM_MAX_BURST_PAGES][PM_PAGE_BYTES];
-	uint8_t is_unknown[PM_MAX_BURST_PAGES][PM_PAGE_BYTES]; /* for each byte of those pages */
+	uint8_t is_unknown[1 + PM_MAX_BURST_PAGES][PM_PAGE_BYTES]; /* for each byte of `pages` */
 };
 
 /** Starts a burst, which may use @page_limit pages. */
 void pm_shadow_reset(struct pm_shadow *shadow, uint32_t page_limit);
-/** The slots that a first load from the cache line of @vaddr takes beyond a cache hit. */
-uint32_t pm_shadow_measure_miss(struct pm_shadow *shadow, uint64_t vaddr);
-/** Whether the code at @vaddr is still these @size bytes. */
-bool pm_shadow_has_code(struct pm_shadow *shadow, uint64_t vaddr, const uint8_t *bytes,
-			size_t size);
+/** NULL sets `failure`. */
+struct pm_shadow_page *pm_shadow_find_page(struct pm_shadow *shadow, uint64_t vaddr);
 /** The byte at @vaddr, and with it the rest of its page, all known. NULL sets `failure`. */
 uint8_t *pm_shadow_find(struct pm_shadow *shadow, uint64_t vaddr, bool for_writing);
+/** The same for code. */
+const uint8_t *pm_shadow_find_code(struct pm_shadow *shadow, uint64_t vaddr);
 /** Copies up to @size bytes of code, and returns how many could be read. */
 size_t pm_shadow_fetch_code(struct pm_shadow *shadow, uint64_t vaddr, uint8_t *bytes, size_t size);
-/** Copies between @bytes and memory, across pages. */
-bool pm_shadow_transfer(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_t size,
-			bool is_write);
+/** These copy between @bytes and memory, across pages. False sets `failure`. */
+bool pm_shadow_read(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_t size);
+bool pm_shadow_write(struct pm_shadow *shadow, uint64_t vaddr, const void *bytes, size_t size);
 /** Makes bytes unknown, so that reading them fails until they are written, or known again. */
 bool pm_shadow_mark(struct pm_shadow *shadow, uint64_t vaddr, size_t size, bool is_unknown);
 bool pm_shadow_has_unknown(struct pm_shadow *shadow, uint64_t vaddr, size_t size);
 
-/** Call it before the load itself, which brings the line into the cache. */
-static inline uint32_t pm_shadow_miss_slots(struct pm_shadow *shadow, uint64_t vaddr)
+static inline uint64_t pm_low_bytes(uint64_t value, unsigned size)
 {
-	uint32_t line = (uint32_t)(vaddr / 64);
-	uint32_t *loaded = &shadow->loaded_lines[line % PM_SHADOW_LINES];
-	if (*loaded == line)
-		return 0;
-	*loaded = line;
-	return pm_shadow_measure_miss(shadow, vaddr);
+	return value & (UINT64_MAX >> (64 - 8 * size));
 }
 
-static inline void pm_copy_small(void *to, const void *from, size_t size)
+/** The page of @vaddr if that was used lately, or else some other one. */
+static inline struct pm_shadow_page *pm_shadow_guess_page(struct pm_shadow *shadow, uint64_t vaddr)
 {
-	if (size == 8)
-		memcpy(to, from, 8);
-	else if (size == 4)
-		memcpy(to, from, 4);
-	else if (size == 1)
-		memcpy(to, from, 1);
-	else
-		memcpy(to, from, size);
+	return &shadow->pages[shadow->recent[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT]];
 }
 
-static inline bool pm_shadow_read(struct pm_shadow *shadow, uint64_t vaddr, void *bytes,
-				  size_t size)
+static inline uint64_t pm_line_bit(uint64_t vaddr)
 {
-	const struct pm_shadow_page *page =
-		&shadow->readable[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT];
-	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES ||
-			vaddr % PM_PAGE_BYTES + size > PM_PAGE_BYTES))
-		return pm_shadow_transfer(shadow, vaddr, bytes, size, false);
-	pm_copy_small(bytes, page->bytes + vaddr % PM_PAGE_BYTES, size);
+	return UINT64_C(1) << (vaddr % PM_PAGE_BYTES / PM_LINE_BYTES);
+}
+
+static inline bool pm_has_line(uint64_t lines, uint64_t vaddr)
+{
+	return lines & pm_line_bit(vaddr);
+}
+
+/** As pm_shadow_find_code(). */
+static inline const uint8_t *pm_shadow_code(struct pm_shadow *shadow, uint64_t vaddr)
+{
+	const struct pm_shadow_page *page = pm_shadow_guess_page(shadow, vaddr);
+	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES || !page->holds_code))
+		return pm_shadow_find_code(shadow, vaddr);
+	return page->bytes[page->copied_lines & 1] + vaddr % PM_PAGE_BYTES;
+}
+
+/** How far a word must start before @vaddr to end within its line. Whole words need no branch. */
+static inline size_t pm_word_lead(uint64_t vaddr)
+{
+	return PM_MAX(vaddr % PM_LINE_BYTES + sizeof(uint64_t), PM_LINE_BYTES) - PM_LINE_BYTES;
+}
+
+/** Reads an unsigned number of @size bytes. */
+static inline bool pm_shadow_load(struct pm_shadow *shadow, uint64_t vaddr, unsigned size,
+				  uint64_t *out)
+{
+	const struct pm_shadow_page *page = pm_shadow_guess_page(shadow, vaddr);
+	size_t lead = pm_word_lead(vaddr);
+	uint64_t word = 0;
+	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES || lead + size > sizeof(word))) {
+		*out = 0;
+		return pm_shadow_read(shadow, vaddr, out, size);
+	}
+	const uint8_t *bytes = page->bytes[pm_has_line(page->copied_lines, vaddr)];
+	memcpy(&word, bytes + vaddr % PM_PAGE_BYTES - lead, sizeof(word));
+	*out = pm_low_bytes(word >> 8 * lead, size);
 	return true;
 }
 
-static inline bool pm_shadow_write(struct pm_shadow *shadow, uint64_t vaddr, void *bytes,
-				   size_t size)
+/** Writes the low @size bytes of @value. */
+static inline bool pm_shadow_store(struct pm_shadow *shadow, uint64_t vaddr, unsigned size,
+				   uint64_t value)
 {
-	const struct pm_shadow_page *page =
-		&shadow->writable[vaddr / PM_PAGE_BYTES % PM_SHADOW_RECENT];
-	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES ||
-			vaddr % PM_PAGE_BYTES + size > PM_PAGE_BYTES))
-		return pm_shadow_transfer(shadow, vaddr, bytes, size, true);
-	pm_copy_small(page->bytes + vaddr % PM_PAGE_BYTES, bytes, size);
+	const struct pm_shadow_page *page = pm_shadow_guess_page(shadow, vaddr);
+	size_t lead = pm_word_lead(vaddr);
+	uint64_t word;
+	if (PM_UNLIKELY(page->number != vaddr / PM_PAGE_BYTES || lead + size > sizeof(word) ||
+			!pm_has_line(page->copied_lines, vaddr) || page->holds_code))
+		return pm_shadow_write(shadow, vaddr, &value, size);
+	uint8_t *bytes = page->bytes[1] + vaddr % PM_PAGE_BYTES - lead;
+	memcpy(&word, bytes, sizeof(word));
+	word ^= pm_low_bytes((word >> 8 * lead) ^ value, size) << 8 * lead;
+	memcpy(bytes, &word, sizeof(word));
 	return true;
 }
 

@@ -12,15 +12,17 @@
 #define PM_TRACKED_STORES 64
 #define PM_LOAD_SLOTS (4 * PM_SLOTS_PER_CYCLE)
 #define PM_FORWARDING_SLOTS (2 * PM_SLOTS_PER_CYCLE)
-/* With the branch's own slot, a taken branch ends its cycle. */
-#define PM_TAKEN_BRANCH_SLOTS (PM_SLOTS_PER_CYCLE - 1)
-/* A misprediction takes about 16 cycles, but most changes of direction are predicted. */
-#define PM_CHANGED_DIRECTION_SLOTS (4 * PM_SLOTS_PER_CYCLE)
+/* Fetching goes on elsewhere, which costs about half a cycle. */
+#define PM_TAKEN_BRANCH_SLOTS 2
+#define PM_MISPREDICTION_SLOTS (16 * PM_SLOTS_PER_CYCLE)
+/* The pipeline is empty, and the kernel has displaced the predictions of returns. */
+#define PM_AFTER_SYSTEM_CALL_SLOTS (48 * PM_SLOTS_PER_CYCLE)
 
 /** All zeros is the moment of the tick. */
 struct pm_timing {
-	uint32_t started;  /* when the latest instruction started */
-	uint32_t finished; /* when it and all before it were done */
+	uint32_t started;	/* when the latest instruction started */
+	uint32_t finished;	/* when it and all before it were done */
+	uint32_t latest_result; /* when it alone was done */
 	uint32_t count;
 	uint32_t ready[PM_X86_RESOURCE_COUNT];
 	uint32_t finished_lately[PM_REORDERED_INSTRUCTIONS];
@@ -49,10 +51,18 @@ static inline void pm_timing_add(struct pm_timing *timing,
 	for (size_t i = 0; i < PM_COUNTOF(needs->sources); i++)
 		now = PM_MAX(now, ready[needs->sources[i]]);
 	now += needs->cycles * PM_SLOTS_PER_CYCLE;
-	ready[needs->destinations[0]] = ready[needs->destinations[1]] = now;
+	timing->latest_result = ready[needs->destinations[0]] = ready[needs->destinations[1]] = now;
 	if (needs->stores)
 		*store = (struct pm_tracked_store){ (uint32_t)(vaddr / 8), now };
 	*oldest = timing->finished = PM_MAX(timing->finished, now);
+}
+
+/** After a branch. Nothing starts until a mispredicted one is done, and the pipeline refilled. */
+static inline void pm_timing_resolve(struct pm_timing *timing, bool is_mispredicted)
+{
+	uint32_t refilled =
+		(timing->latest_result + PM_MISPREDICTION_SLOTS) & -(uint32_t)is_mispredicted;
+	timing->started = PM_MAX(timing->started, refilled);
 }
 
 /** For work that nothing else overlaps with. */
