@@ -152,8 +152,10 @@ void pm_sample_burst(struct pm_thread *thread, const ucontext_t *context, uint64
 	const struct pm_agent_config *config = &pm_session.config;
 	thread->lane->header.kind = PM_AGENT_BURST;
 	copy_state(context, &thread->lane->request.state);
-	run_burst(thread,
-		  pm_burst_window((uint32_t)config->burst_length, period_ns, config->interval_ns),
+	uint64_t window_slots =
+		pm_burst_window((uint32_t)config->burst_length, period_ns, config->interval_ns);
+	/* Such a tick was held up by the kernel, and the code that follows has not earned it. */
+	run_burst(thread, pm_returns_from_kernel(&thread->lane->request.state) ? 1 : window_slots,
 		  period_ns);
 }
 

@@ -6,10 +6,15 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sys/resource.h>
 
 /* A perf event stops after so many, so that its signals cannot pile up while they are blocked. */
 #define PERF_TICKS_AT_ONCE 256
 #define SHORTEST_PERF_NS 50000
+/* At low rates it stops sooner, to see whether the thread has begun to switch often. */
+#define SLOW_PERF_TICKS_AT_ONCE 32
+/* Between switches on average. It lets through a thread that wakes each millisecond. */
+#define LEAST_NS_PER_SWITCH 700000
 
 enum posix_timer { FOR_TICKS, FOR_KERNEL };
 /* The low bits of a clock id, from the kernel's posix-timers_types.h. */
@@ -51,10 +56,15 @@ static void stop_perf(struct pm_timers *timers)
 		PM_SYSCALL(munmap, PM_MOVE(timers->perf_page), PM_PAGE_BYTES);
 }
 
+static bool may_use_perf(const struct pm_timers *timers)
+{
+	return !timers->lacks_perf && pm_session_has(PM_AGENT_MAY_USE_PERF_EVENTS);
+}
+
 /** The last of @count ticks has the code POLL_HUP. */
 static bool start_perf(struct pm_timers *timers, uint64_t interval_ns, int count)
 {
-	if (timers->lacks_perf || !pm_session_has(PM_AGENT_MAY_USE_PERF_EVENTS))
+	if (!may_use_perf(timers))
 		return false;
 	const struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -107,11 +117,27 @@ bool pm_tick_watches_kernel(const siginfo_t *tick)
 	return tick->si_code == SI_TIMER && tick->si_value.sival_int == FOR_KERNEL;
 }
 
-static bool start_fast_ticks(struct pm_timers *timers)
+/** Since the last call, which must be the thread's own too. */
+static bool switches_seldom(struct pm_timers *timers)
+{
+	struct rusage usage = { 0 };
+	PM_SYSCALL(getrusage, RUSAGE_THREAD, &usage);
+	uint64_t switches = (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
+	uint64_t now_ns = pm_now_ns(CLOCK_MONOTONIC);
+	bool is_seldom = (switches - timers->switches) * LEAST_NS_PER_SWITCH <
+			 now_ns - timers->counted_at_ns;
+	timers->switches = switches;
+	timers->counted_at_ns = now_ns;
+	return is_seldom;
+}
+
+static bool start_exact_ticks(struct pm_timers *timers)
 {
 	const struct pm_agent_config *config = &pm_session.config;
-	return config->interval_ns < config->jiffy_ns &&
-	       start_perf(timers, config->interval_ns, PERF_TICKS_AT_ONCE);
+	if (config->interval_ns < config->jiffy_ns)
+		return start_perf(timers, config->interval_ns, PERF_TICKS_AT_ONCE);
+	return may_use_perf(timers) && switches_seldom(timers) &&
+	       start_perf(timers, config->interval_ns, SLOW_PERF_TICKS_AT_ONCE);
 }
 
 /**
@@ -133,7 +159,7 @@ uint64_t pm_timers_take_tick(struct pm_timers *timers, const siginfo_t *tick)
 {
 	const struct pm_agent_config *config = &pm_session.config;
 	if (tick->si_code == SI_TIMER) {
-		if (start_fast_ticks(timers))
+		if (start_exact_ticks(timers))
 			stop_posix(timers, FOR_TICKS);
 		return config->interval_ns * (1 + (uint64_t)tick->si_overrun);
 	}
@@ -144,7 +170,7 @@ uint64_t pm_timers_take_tick(struct pm_timers *timers, const siginfo_t *tick)
 	stop_perf(timers);
 	timers->first_ns = wait_ns;
 	timers->is_first_tick = !counts && start_perf(timers, PM_MAX(wait_ns, SHORTEST_PERF_NS), 1);
-	if (!timers->is_first_tick && !start_fast_ticks(timers)) {
+	if (!timers->is_first_tick && !start_exact_ticks(timers)) {
 		/* Half a jiffy either way, so that rounding to jiffies delays none on average. */
 		uint64_t range_ns = PM_MIN(config->jiffy_ns, wait_ns);
 		wait_ns += pm_hash_u64(timers->first_set_ns) % range_ns - range_ns / 2;

@@ -3,8 +3,9 @@
  * to user space, so it breaks no system call.
  *
  * A POSIX timer needs no privilege, but fires only at the kernel's own ticks, 100 to 1,000 times a
- * second. A perf event is exact, but makes each context switch dearer. So where perf events are
- * allowed, they give the rates above the kernel's, and the first tick of a program.
+ * second. A program that works at a fixed pace can be in step with those. A perf event is exact,
+ * but makes each context switch dearer. So where perf events are allowed, they give the first tick
+ * of a program, the rates above the kernel's, and the ticks of threads that seldom switch.
  */
 #ifndef PM_RECORD_AGENT_TIMERS_H
 #define PM_RECORD_AGENT_TIMERS_H
@@ -22,6 +23,8 @@ struct pm_timers {
 	bool is_first_tick;
 	uint64_t first_ns;     /* of CPU time from the start to the first tick */
 	uint64_t first_set_ns; /* the thread's clock at that start */
+	uint64_t switches;     /* its context switches, when they were last counted */
+	uint64_t counted_at_ns;
 };
 
 /** With @is_exact it must be the calling thread's, with the tick's signal blocked. */
