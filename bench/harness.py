@@ -1,5 +1,6 @@
 """What the benchmarks share: finding tools, and measuring commands side by side."""
 
+import functools
 import os
 import platform
 import resource
@@ -52,6 +53,14 @@ def perfmill(name: str = "perfmill") -> Path:
     if not (BUILD / name).exists():
         sys.exit(f"there is no {BUILD / name}: build it, or set PERFMILL_BUILD")
     return BUILD / name
+
+
+@functools.cache
+def confine() -> Command:
+    """Words that run a command with perf_event_open and ptrace denied by seccomp."""
+    program = work_folder("record") / "confine"
+    run([tool("gcc"), "-O2", ROOT / "bench/confine.c", "-o", program])
+    return [program]
 
 
 def folded_samples(recording: Path, *flags: str) -> str:
