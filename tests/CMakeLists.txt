@@ -18,8 +18,10 @@ foreach(source IN LISTS drivers)
 	target_link_libraries(${name} PRIVATE perfmill_static)
 endforeach()
 
-# They look for the agent beside themselves.
-file(CREATE_LINK ../libperfmill-agent.so ${CMAKE_CURRENT_BINARY_DIR}/libperfmill-agent.so SYMBOLIC)
+# They look for these beside themselves.
+foreach(name libperfmill-agent.so perfmill)
+	file(CREATE_LINK ../${name} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
+endforeach()
 
 # Runs a command again and again, with one allocation after another failing.
 add_executable(starve fuzz/starve.c)

@@ -1,5 +1,6 @@
 /* The public functions that run a whole command. */
 #include "api/client.h"
+#include "api/delegate.h"
 
 const char *pm_version(void)
 {
@@ -18,7 +19,10 @@ struct pm_error *pm_run(const char *command_name, const char *const *operands,
 	PM_TRY(pm_client_init(&client, options, command));
 	for (; operands && *operands; operands++)
 		PM_TRY(pm_command_add_operand(command, &client.settings, *operands));
-	PM_TRY(pm_command_run(command, &client.settings, &client.frontend));
+	if (command->needs_own_process)
+		PM_TRY(pm_client_delegate(&client, command, options ? options->settings : NULL));
+	else
+		PM_TRY(pm_command_run(command, &client.settings, &client.frontend));
 	if (out_status)
 		*out_status = client.exit_status;
 	return NULL;

@@ -38,6 +38,7 @@ struct pm_command {
 	const char *examples; /* whole lines */
 	enum pm_operands operands;
 	bool has_perfcollect_syntax; /* its flags take one dash or two, in any case */
+	bool needs_own_process;	     /* so the library starts the executable for it */
 	const struct pm_flag *flags[6];
 
 	/** Optional: adds tables after the first of `flags`, such as those of the formats. */

@@ -1,5 +1,6 @@
 #include "os/own_library.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
@@ -24,10 +25,28 @@ static bool is_trusted(const char *path, const char *own_path)
 {
 	struct stat library;
 	struct stat own;
-	if (access(path, R_OK) != 0 || stat(path, &library) != 0)
+	if (access(path, R_OK) != 0 || stat(path, &library) != 0 || !S_ISREG(library.st_mode))
 		return false;
 	return !library.st_uid || library.st_uid == geteuid() ||
 	       (own_path && stat(own_path, &own) == 0 && library.st_uid == own.st_uid);
+}
+
+/** The first trusted file @name in @folders, which are absolute or start at our own; or NULL. */
+static char *search(const char *name, const char *const *folders)
+{
+	PM_AUTO_FREE char *own = find_own_file();
+	for (; *folders; folders++) {
+		bool is_absolute = **folders == '/';
+		PM_SCOPED(pm_buffer) guess = { 0 };
+		if (own && !is_absolute)
+			pm_buffer_bytes(&guess, own, (size_t)(pm_text_base_name(own) - own));
+		pm_buffer_printf(&guess, "%s/%s", *folders, name);
+		PM_AUTO_FREE char *path =
+			own || is_absolute ? realpath(pm_buffer_string(&guess), NULL) : NULL;
+		if (path && is_trusted(path, own))
+			return PM_MOVE(path);
+	}
+	return NULL;
 }
 
 struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
@@ -39,27 +58,31 @@ struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 		PM_OWN_FOLDER_FROM_BIN, /* from an installed command */
 		"../agent",		/* from the portable tarball's loader */
 		PM_OWN_FOLDER,		/* from a program that links us in */
+		NULL,
 	};
-	PM_AUTO_FREE char *own = find_own_file();
-	int own_folder = own ? (int)(pm_text_base_name(own) - own) : 0;
-	for (size_t i = 0; i < PM_COUNTOF(folders); i++) {
-		bool is_absolute = folders[i][0] == '/';
-		const char *guess =
-			pm_arena_printf(arena, "%.*s%s/%s", is_absolute ? 0 : own_folder,
-					own ? own : "", folders[i], name);
-		PM_TRY_ALLOC(guess);
-		PM_AUTO_FREE char *path = own || is_absolute ? realpath(guess, NULL) : NULL;
-		if (!path || !is_trusted(path, own))
-			continue;
-		if (strpbrk(path, " :$"))
-			return pm_error_new(PM_EUNSUPPORTED,
-					    "LD_PRELOAD cannot hold its path, %s, which has a "
-					    "space, a colon or a dollar",
-					    path);
-		PM_TRY_ALLOC(*out_path = pm_arena_string(arena, path));
-		return NULL;
-	}
-	return pm_error_new(PM_EUNSUPPORTED, "%s is not installed with this perfmill", name);
+	PM_AUTO_FREE char *path = search(name, folders);
+	if (!path)
+		return pm_error_new(PM_EUNSUPPORTED, "%s is not installed with this perfmill",
+				    name);
+	if (strpbrk(path, " :$"))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "LD_PRELOAD cannot hold its path, %s, which has a space, a "
+				    "colon or a dollar",
+				    path);
+	PM_TRY_ALLOC(*out_path = pm_arena_string(arena, path));
+	return NULL;
+}
+
+struct pm_error *pm_installed_command_find(struct pm_arena *arena, const char **out_path)
+{
+	static const char *const folders[] = { ".", PM_BIN_FROM_LIB, PM_BIN_FOLDER, NULL };
+	PM_AUTO_FREE char *path = search("perfmill", folders);
+	if (!path)
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"this needs the perfmill command, which is not installed with the library");
+	PM_TRY_ALLOC(*out_path = pm_arena_string(arena, path));
+	return NULL;
 }
 
 struct pm_error *pm_own_command_find(struct pm_arena *arena, const char **out_path)

@@ -10,5 +10,7 @@ struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 				     const char **out_path);
 /** Gives the absolute path that starts the running command again. */
 struct pm_error *pm_own_command_find(struct pm_arena *arena, const char **out_path);
+/** For the library inside another program: gives the command that was installed with it. */
+struct pm_error *pm_installed_command_find(struct pm_arena *arena, const char **out_path);
 
 #endif

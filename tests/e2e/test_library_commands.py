@@ -7,7 +7,9 @@ import subprocess
 import pytest
 from support import tools
 from support.collecting import Place
+from support.optimizing import ROUNDS, is_optimized, make_project
 from support.perfview import TraceZip
+from support.recorder import x86_only
 from support.tools import BUILD, ROOT, driver, folded, perfmill
 
 RECORDING = ROOT / "examples/primes/perf.data"
@@ -36,7 +38,7 @@ def run(command, settings, operands, **options):
 
 def test_every_command_is_tried_here():
     commands = set(re.findall(r"^  (\w+) ", perfmill("--help").stdout.split("Drop-in")[0], re.M))
-    others = {"record", "collect", "start", "stop", "view", "install", "optimize"}
+    others = {"record", "collect", "start", "stop", "view", "install", "optimize", "check"}
     assert commands == {*READERS, *others}
 
 
@@ -50,6 +52,31 @@ def test_a_command_writes_the_same_file(tmp_path, command):
     assert run(command, settings, operands, cwd=tmp_path).stdout == ""
     assert len(expected) > 50
     assert (tmp_path / "out").read_bytes() == expected
+
+
+@x86_only
+def test_optimize_runs_in_a_process_of_its_own(tmp_path):
+    folder = make_project(tmp_path)
+    settings = ["build=make clean && make", f"train=./app {ROUNDS}", "samples=100"]
+    result = run("optimize", settings, [], cwd=folder)
+    assert is_optimized(folder / "app") and "-fauto-profile=" in result.stdout
+    assert result.stderr.endswith("status 0\n") and "perfmill optimize:" not in result.stderr
+    failed = run("optimize", ["build=echo broken; false", "train=true"], [], cwd=folder, status=1)
+    assert re.search(r"\| broken\n(.*\n)*error: .*exited with status 1", failed.stderr)
+
+
+def test_optimize_stops_when_the_caller_says_so(tmp_path):
+    settings = ["build=sleep 600", "train=true"]
+    stop = {"env": {"STOP_AT_INPUT": "1"}, "input": "now", "timeout": 60}
+    result = run("optimize", settings, [], cwd=tmp_path, status=1, **stop)
+    assert "error: " in result.stderr
+
+
+def test_check_prints_the_same(tmp_path):
+    binary, profile = ROOT / "examples/primes/root/opt/primes/primes", tmp_path / "primes.gcov"
+    perfmill("convert", RECORDING, "--binary", binary, "-o", profile)
+    printed = run("check", [f"binary={binary}"], [profile]).stdout
+    assert "100" in printed and printed == perfmill("check", profile, "--binary", binary).stdout
 
 
 def test_without_an_output_the_result_is_printed():
@@ -66,7 +93,7 @@ def test_without_an_output_the_result_is_printed():
         ("report", ["help"], [], "there is no setting 'help'"),
         ("report", ["max-stack=deep"], [], "--max-stack takes a whole number"),
         ("report", [], ["a", "b"], "'b' is a second"),
-        ("optimize", ["build=true", "train=true"], [], "run the perfmill executable"),
+        ("optimize", ["build=true"], [], "give either a typical run"),
         ("view", ["perfopt=-n"], ["a"], "run `report`"),
     ],
 )

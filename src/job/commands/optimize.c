@@ -100,9 +100,6 @@ static void show_notes(void *job)
 
 static struct pm_error *run(const struct pm_job *job)
 {
-	if (!job->frontend->take_signal)
-		return pm_error_new(PM_EUNSUPPORTED, "optimize takes over the children of its "
-						     "process; run the perfmill executable for it");
 	PM_TRY(pm_job_prepare_process(job, PM_NEED_STOP_SIGNALS | PM_NEED_CHILD_STATUS));
 	const struct pm_optimize_host host = {
 		.notes = job->notes,
@@ -130,6 +127,7 @@ const struct pm_command pm_command_optimize = {
 		"  perfmill optimize --build ./build.sh --train ./train.sh --bench ./bench.sh\n"
 		"  perfmill optimize --build 'go build' --profile digests --binary deployed/app\n",
 	.operands = PM_OPERANDS_NONE,
+	.needs_own_process = true, /* it adopts and ends what its steps leave running */
 	.flags = { flags },
 	.settle = settle,
 	.run = run,

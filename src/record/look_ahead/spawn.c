@@ -3,35 +3,14 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "os/kernel.h"
+#include "os/own_library.h"
 #include "record/look_ahead/inmate.h"
 
-#include <dlfcn.h>
 #include <spawn.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_LOADER_WORDS 16
-
-/** For the library inside another program: beside it in a build, or where it is installed. */
-static const char *find_command(struct pm_arena *arena)
-{
-	Dl_info place = { 0 };
-	dladdr((void *)find_command, &place);
-	bool is_shared = place.dli_fname &&
-			 pm_text_starts_with(pm_text_base_name(place.dli_fname), "libperfmill.so");
-	PM_AUTO_FREE char *library = is_shared ? realpath(place.dli_fname, NULL) : NULL;
-	static const char *const folders[] = { ".", PM_BIN_FROM_LIB };
-	for (size_t i = 0; library && i < PM_COUNTOF(folders); i++) {
-		const char *path = pm_arena_printf(arena, "%.*s%s/perfmill",
-						   (int)(pm_text_base_name(library) - library),
-						   library, folders[i]);
-		struct stat status;
-		if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-			return path;
-	}
-	return PM_BIN_FOLDER "/perfmill";
-}
 
 /** Where a dynamic loader was run by name, that is our executable, and needs its words again. */
 static void repeat_loader_words(struct pm_buffer *text, char **words)
@@ -70,7 +49,7 @@ struct pm_error *pm_spawn_sandbox(int channel_fd, pid_t *out_pid)
 	if (&pm_main_serves_as_sandbox)
 		repeat_loader_words(&text, words);
 	else
-		path = find_command(&arena);
+		PM_TRY(pm_installed_command_find(&arena, &path));
 	char *variables[3] = { PM_INMATE_VARIABLE "=1" };
 	for (char **variable = environ; variable && *variable; variable++) {
 		if (pm_text_starts_with(*variable, "LD_LIBRARY_PATH="))
