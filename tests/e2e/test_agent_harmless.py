@@ -43,7 +43,13 @@ SAMPLED_THROUGHOUT = [
     "namespaces",
     "own_thread_pointer",
 ]
-ALSO_IN_A_CONTAINER = ("blocks_all_raw", "blocking_calls", "spawns", "timer_thread")
+ALSO_IN_A_CONTAINER = (
+    "blocks_all_raw",
+    "blocking_calls",
+    "spawns",
+    "timer_thread",
+    "unloads_libraries",
+)
 SAMPLED_AT_FIRST = {
     "strict_filter": "set a filter on system calls",
     "killing_filter": "set a filter on system calls",

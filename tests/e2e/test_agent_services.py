@@ -14,6 +14,14 @@ from support.tools import need_root, run, tool
 
 pytestmark = x86_only
 BRIEFLY = ("--duration", "300ms")
+STRANGER = ("setpriv", "--reuid=65533", "--regid=65533", "--clear-groups")
+LISTENER = """if True:
+    import socket, sys
+    server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    server.bind("\\0" + sys.argv[1])
+    server.listen()
+    print("listening", flush=True)
+    print(server.accept()[0].recv(100), flush=True)"""
 
 
 @dataclass
@@ -60,6 +68,12 @@ def sleeper_of(pid):
     return next(
         (one.name for one in tasks if status_of(one.name)["Name"] == "perfmill-agent"), None
     )
+
+
+def socket_name_of(recorder):
+    own = {os.readlink(one) for one in Path(f"/proc/{recorder}/fd").iterdir()}
+    rows = map(str.split, Path("/proc/net/unix").read_text().splitlines())
+    return next(row[7][1:] for row in rows if f"socket:[{row[6]}]" in own and row[7:])
 
 
 def is_asleep(pid):
@@ -123,12 +137,26 @@ def test_an_idle_service_falls_asleep_when_its_recorder_dies(host):
 
 def test_another_user_cannot_wake_it(host):
     need_root("to be two users")
-    stranger = [tool("setpriv"), "--reuid=65533", "--regid=65533", "--clear-groups"]
     with host.service("busy") as server:
         data = host.folder / "stranger"
-        run(*host.recorder(server.pid, *OFTEN, *BRIEFLY, "-o", data, as_user=stranger), status=1)
+        run(*host.recorder(server.pid, *OFTEN, *BRIEFLY, "-o", data, as_user=STRANGER), status=1)
         assert is_asleep(server.pid)
         assert not data.exists()
+
+
+def test_another_user_gets_nothing_in_the_place_of_a_dead_recorder(host):
+    need_root("to be two users")
+    with host.service() as server:
+        with started(*host.recorder(server.pid, *OFTEN, "-o", host.folder / "dead")) as recorder:
+            wait_until(lambda: has_timers(server.pid))
+            name = socket_name_of(recorder.pid)
+            server.send_signal(signal.SIGSTOP)  # or it would notice before the name is taken
+            wait_until(lambda: status_of(sleeper_of(server.pid))["State"].startswith("T"))
+        with started(*STRANGER, "/usr/bin/python3", "-c", LISTENER, name) as listener:
+            assert listener.stdout.readline() == "listening\n"
+            server.send_signal(signal.SIGCONT)
+            assert listener.stdout.readline() == "b''\n"
+        wait_until(lambda: is_asleep(server.pid))
 
 
 def test_a_service_with_one_thread_can_enter_a_user_namespace(host):

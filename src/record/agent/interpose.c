@@ -187,6 +187,16 @@ int pm_set_limit(int resource, const void *limit)
 	return CALL_KERNEL(prlimit64, 0, resource, (long)limit);
 }
 
+EXPORTED int pm_swap_limit(pid_t pid, int resource, const void *limit,
+			   void *out_old) __asm__("prlimit");
+EXPORTED int pm_swap_limit_64(pid_t pid, int resource, const void *limit,
+			      void *out_old) __asm__("prlimit64") __attribute__((alias("prlimit")));
+
+int pm_swap_limit(pid_t pid, int resource, const void *limit, void *out_old)
+{
+	return CALL_KERNEL(prlimit64, pid, resource, (long)limit, (long)out_old);
+}
+
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /** GCC's AddressSanitizer would end a program in which any library is loaded before its own. */

@@ -9,6 +9,7 @@
 #include "record/agent/threads.h"
 
 #include <errno.h>
+#include <linux/close_range.h>
 #include <sys/prctl.h>
 
 #define STACK_BYTES (256 * PM_KIB)
@@ -39,8 +40,15 @@ static void fall_asleep(void)
 	is_awake = false;
 }
 
+/** Ours must not take a number that a program with one thread counts on, or be closed by it. */
+static void use_own_descriptors(void)
+{
+	PM_SYSCALL(close_range, 0, UINT32_MAX, CLOSE_RANGE_UNSHARE);
+}
+
 static bool has_recorder(void)
 {
+	use_own_descriptors();
 	pm_session_greet(PM_AGENT_FINE, -1);
 	return pm_session.number;
 }

@@ -2,6 +2,7 @@
 #include "work.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -610,6 +611,18 @@ static void traces_its_child(void)
 	work(MS);
 }
 
+static void unloads_libraries(void)
+{
+	pthread_t other = start(work_until_stopped);
+	FOR_MS(MS)
+	{
+		void *library = dlopen("libm.so.6", RTLD_NOW);
+		CHECK(library && dlclose(library) == 0 && !dlerror());
+		hot(50000);
+	}
+	stop(other);
+}
+
 static void works(void)
 {
 	work(MS);
@@ -660,6 +673,7 @@ static const struct {
 	MODE(namespaces),
 	MODE(own_thread_pointer),
 	MODE(traces_its_child),
+	MODE(unloads_libraries),
 };
 
 int main(int argc, char **argv)
