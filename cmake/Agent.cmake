@@ -29,3 +29,5 @@ if(PERFMILL_WERROR)
 endif()
 add_dependencies(perfmill perfmill-agent)
 install(TARGETS perfmill-agent LIBRARY DESTINATION ${agent_folder})
+
+include(${CMAKE_CURRENT_LIST_DIR}/AgentPlatforms.cmake)

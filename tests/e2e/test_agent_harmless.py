@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.agent import OFTEN, ask, build_target, compare, has_timers, leaves, without_perf_events
 from support.recorder import let_it_work, record, script, started, status_of, wait_until, x86_only
-from support.tools import BUILD, driver
+from support.tools import BUILD, driver, missing
 
 pytestmark = x86_only
 # Each mode works for 100 ms, and the kernel's own ticks come at least every 10 ms.
@@ -124,6 +124,14 @@ def test_a_recording_inside_a_recording_gets_the_samples(awkward, data, tmp_path
     shown = record(data, *OFTEN, "--", *command, f"echo $LD_PRELOAD; {awkward} works").stdout
     assert shown.count("libperfmill-agent") == 1
     assert leaves(inner)["hot"] >= LEAST_SAMPLES
+
+
+def test_a_32_bit_child_hears_no_complaint(awkward, data):
+    library = Path("/lib32/libc.so.6")  # it prints its version when it is run
+    if not library.exists():
+        missing("libc6-i386 is not installed")
+    compare(data, "sh", "-c", f"{library}; {awkward} works")
+    assert leaves(data)["hot"] >= LEAST_SAMPLES
 
 
 def test_bursts_equal_single_stepping(tmp_path, data):

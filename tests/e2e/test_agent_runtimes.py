@@ -86,3 +86,8 @@ def test_python(data):
         print(list(concurrent.futures.ThreadPoolExecutor(2).map(work, [300000] * 2)))
         print(subprocess.check_output(["echo", "child"]))"""
     compare_through_agent(data, "/usr/bin/python3", "-c", source)
+
+
+def test_musl(tmp_path, data):
+    compare_through_agent(data, build_target(tmp_path, "sanitized", compiler="musl-gcc"), 60)
+    assert leaves(data)["hot"] >= 10

@@ -174,7 +174,15 @@ def test_the_sleeper_keeps_no_right_that_the_service_drops(host):
             assert ours[field] == theirs[field]
 
 
-def test_the_sleeper_ends_with_the_last_thread(host):
-    awkward = build_target(host.folder, "awkward")
+@pytest.mark.parametrize(
+    ("mode", "flags"),
+    [
+        ("main_thread_ends_first", ()),
+        ("filter_across_exec", ()),
+        ("forks_from_thread", ("-fsanitize=thread",)),
+    ],
+)
+def test_a_sleeping_agent_changes_nothing(mode, flags, host, tmp_path):
+    command = (tool("setarch"), "-R", build_target(tmp_path, "awkward", "-O0", *flags), mode)
     variables = run(host.folder / "perfmill", "agent").stdout.split()
-    run(tool("env"), *variables, awkward, "main_thread_ends_first", timeout=60)
+    assert run(tool("env"), *variables, *command, timeout=60).stdout == run(*command).stdout

@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 #define HWCAP2_FSGSBASE_BIT 1
+#define HALTED "halted"
+_Static_assert(sizeof(HALTED) == sizeof(PM_AGENT_ASLEEP), "it takes the place of the other");
 
 /* Before glibc 2.34, a program without threads lacks these. */
 #pragma weak pthread_key_create
@@ -24,9 +26,11 @@
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *) /* NOLINT */
 	__attribute__((weak));
 #pragma weak pthread_atfork
+extern void __tsan_init(void) __attribute__((weak));
 
 static bool is_active;
 static bool is_service;
+static char *setting; /* in the environment */
 static bool has_key;
 static pthread_key_t key; /* its destructor is how we learn that a thread ends */
 
@@ -52,6 +56,12 @@ void pm_agent_halt(enum pm_agent_problem problem)
 	/* Such a child has no timers yet. That of a vfork must leave its parent's memory alone. */
 	if (is_active && pm_session_was_forked())
 		pm_session.is_halted = true;
+}
+
+void pm_agent_keep_out_of_children(void)
+{
+	if (is_service && pm_session.is_halted)
+		memcpy(setting, HALTED, sizeof(HALTED));
 }
 
 bool pm_agent_hold_off_for(int signal_number)
@@ -196,7 +206,8 @@ static bool begin_session(const char *variable)
 
 static bool prepare_service(void)
 {
-	if (!pthread_key_create || find_obstacle(false))
+	/* ThreadSanitizer ends a process that starts a thread after a fork. */
+	if (!pthread_key_create || __tsan_init || find_obstacle(false))
 		return false;
 	pm_session_adopt_process();
 	/* Later it may be out of reach, and a program with one thread may not lock its malloc(). */
@@ -204,8 +215,9 @@ static bool prepare_service(void)
 	return true;
 }
 
-static void activate(const char *variable)
+static void activate(char *variable)
 {
+	setting = variable;
 	is_service = memcmp(variable, PM_AGENT_ASLEEP, sizeof(PM_AGENT_ASLEEP)) == 0;
 	if (is_service ? !prepare_service() : !begin_session(variable))
 		return;
@@ -232,7 +244,7 @@ __attribute__((constructor)) static void start(void)
 	if (!environ || !pm_try_lock(&has_started))
 		return;
 	int error_number = errno;
-	const char *variable = pm_variable_find(PM_AGENT_VARIABLE "=");
+	char *variable = (char *)pm_variable_find(PM_AGENT_VARIABLE "=");
 	if (variable && !getauxval(AT_SECURE))
 		activate(variable);
 	errno = error_number;

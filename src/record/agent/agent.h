@@ -11,6 +11,8 @@ bool pm_agent_is_active(void);
 bool pm_agent_is_here(void);
 /** Stops for good and frees its memory. Once it has returned, the agent makes no system call. */
 void pm_agent_halt(enum pm_agent_problem problem);
+/** Once a service has halted: the programs that inherit its environment start no sleeper. */
+void pm_agent_keep_out_of_children(void);
 
 /** Calls @create for a thread that gets timers. */
 int pm_agent_create_thread(pm_thread_creator *create, pthread_t *out,

@@ -39,6 +39,9 @@ static void *open_library(const char *name)
 bool pm_decoder_load(void)
 {
 	void *library = open_library(PM_ZYDIS_SONAME);
+	/* musl's loader does not look where glibc's libraries are. */
+	if (!library)
+		library = open_library(PM_ZYDIS_FOLDER "/" PM_ZYDIS_SONAME);
 	is_whole = library != NULL;
 	EACH_FUNCTION(FIND);
 	if (!is_whole)

@@ -7,6 +7,7 @@
 #include "record/agent/threads.h"
 #include "record/agent/tick.h"
 
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -38,11 +39,36 @@ static long restrict_self(long number, const long *arguments, bool can_succeed)
 	return pass_on(number, arguments);
 }
 
+static bool may_kill(const struct sock_fprog *filter)
+{
+	for (const struct sock_filter *rule = filter->filter; rule < filter->filter + filter->len;
+	     rule++) {
+		uint32_t action = rule->code == (BPF_RET | BPF_K) ?
+					  rule->k & SECCOMP_RET_ACTION_FULL :
+					  SECCOMP_RET_KILL;
+		if (BPF_CLASS(rule->code) == BPF_RET && action != SECCOMP_RET_ALLOW &&
+		    action != SECCOMP_RET_ERRNO)
+			return true;
+	}
+	return false;
+}
+
+/** It outlives an exec, where a sleeper could not tell it from the filter of its service. */
+static long add_filter(long number, const long *a)
+{
+	long result = restrict_self(number, a, a[2]);
+	if (result >= 0 && may_kill((void *)a[2]))
+		pm_agent_keep_out_of_children();
+	return result;
+}
+
 static long control_process(const long *a)
 {
 	switch ((int)a[0]) {
 	case PR_SET_SECCOMP:
-		return restrict_self(SYS_prctl, a, (int)a[1] == SECCOMP_MODE_STRICT || a[2]);
+		if ((int)a[1] == SECCOMP_MODE_FILTER)
+			return add_filter(SYS_prctl, a);
+		return restrict_self(SYS_prctl, a, (int)a[1] == SECCOMP_MODE_STRICT);
 	case PR_SET_TSC:
 		return restrict_self(SYS_prctl, a, (int)a[1] == PR_TSC_SIGSEGV);
 	case SET_SYSCALL_USER_DISPATCH:
@@ -102,11 +128,10 @@ long pm_kernel_call(long number, const long *a)
 {
 	switch (number) {
 	case SYS_seccomp:
+		if ((int)a[0] == SECCOMP_SET_MODE_FILTER)
+			return add_filter(number, a);
 		/* Libraries probe for features with calls that must fail. */
-		return restrict_self(number, a,
-				     (int)a[0] == SECCOMP_SET_MODE_STRICT ?
-					     !(int)a[1] :
-					     (int)a[0] == SECCOMP_SET_MODE_FILTER && a[2]);
+		return restrict_self(number, a, (int)a[0] == SECCOMP_SET_MODE_STRICT && !(int)a[1]);
 	case SYS_prctl:
 		return control_process(a);
 	case SYS_rt_sigaction:
