@@ -147,7 +147,9 @@ long pm_kernel_call(long number, const long *a)
 	case SYS_unshare:
 	case SYS_setns:
 	case SYS_capset:
+		return call_without_sleeper(number, a);
 	case LANDLOCK_RESTRICT_SELF:
+		pm_tick_connect_early();
 		return call_without_sleeper(number, a);
 	case SYS_mlockall:
 		if (pm_agent_is_active() && pm_locked_memory_is_tight() && PM_SYSCALL(geteuid))

@@ -11,6 +11,8 @@
 #define USER_CODE_SEGMENT_64 0x33
 /* A tick that comes sooner after the last one, at the same address, fell into our own handler. */
 #define LEAST_PROGRESS_NS 20000
+/* Ticks are short, so few fall into the same moment. One that finds no ring is counted as lost. */
+#define EARLY_LANES 4
 
 struct tick {
 	struct pm_thread *thread;
@@ -107,6 +109,30 @@ static void serve(struct pm_thread *thread, const siginfo_t *details, const ucon
 	uint64_t period_ns = pm_timers_take_tick(&thread->timers, details);
 	if (is_64_bit && period_ns)
 		take_timed(thread, context, period_ns);
+}
+
+static void connect_lane(struct pm_lane *lane, struct pm_thread *thread)
+{
+	static const ucontext_t nowhere;
+	if (!pm_lane_prepare(lane) || !pm_session_has(PM_AGENT_SENDS_MAPS))
+		return;
+	describe(&lane->header, &(struct tick){ thread, lane, &nowhere });
+	lane->maps.is_current = false;
+	pm_sent_maps_update(&lane->maps, &lane->writer, &lane->header);
+}
+
+void pm_tick_connect_early(void)
+{
+	if (!pm_session.number || !pm_this_thread || !pm_session_is_own_process())
+		return;
+	uint64_t mask = pm_signal_mask(SIG_BLOCK, UINT64_MAX);
+	struct pm_lane *lanes[EARLY_LANES];
+	size_t count = 0;
+	while (count < EARLY_LANES && (lanes[count] = pm_lane_take()))
+		connect_lane(lanes[count++], pm_this_thread);
+	while (count)
+		pm_lane_release(lanes[--count]);
+	pm_signal_mask(SIG_SETMASK, mask);
 }
 
 static void pass_on(int signal_number, siginfo_t *details, void *context)

@@ -9,5 +9,8 @@ bool pm_tick_install(void);
 /** As pm_signal_action_swap(), for that other handler. */
 void pm_tick_swap_displaced(const struct pm_signal_action *action,
 			    struct pm_signal_action *out_old);
+/** Does now what first ticks would, for a program that is about to shut out the recorder and /proc.
+ */
+void pm_tick_connect_early(void);
 
 #endif
