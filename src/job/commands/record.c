@@ -53,7 +53,10 @@ static struct pm_error *record_once(const struct pm_job *job, struct pm_recorder
 	uint64_t duration_ns = PM_OPTIONS(job->settings, pm_record_options)->duration_ns;
 	struct pm_recording_statistics statistics;
 	PM_TRY(pm_recorder_record(recorder, path, duration_ns, &statistics));
-	if (!statistics.samples && !statistics.has_switches)
+	bool is_empty = !statistics.samples && !statistics.has_switches;
+	if (is_empty && pm_notes_has(job->notes, PM_NOTE_WARNING))
+		return pm_error_new(PM_EEMPTY, "there are no samples; see the warnings above");
+	if (is_empty)
 		return pm_error_new(PM_EEMPTY,
 				    "there are no samples: the target was idle or brief; "
 				    "record longer, or %s",

@@ -168,13 +168,14 @@ static size_t report_short_ones(struct pm_stray_watch *watch, const char *served
 	if (pm_exits_list(&watch->exits, are_missing ? PM_NOTE_WARNING : PM_NOTE_DETAIL, missing,
 			  notes))
 		return are_missing;
-	/* With look-ahead, the verdict on its bursts says so. */
-	if (is_much && census->unseen_sampled_ns < unseen_ns / 10 &&
-	    !watch->outside_options.plan->looks_ahead)
-		pm_notes_item(notes, PM_NOTE_WARNING, missing,
-			      "short ones with %.0f%% of the user time",
-			      100 * (double)unseen_ns / (double)census->user_ns);
-	return 0;
+	/* The verdict on bursts says so itself, but knows only of a command's children. */
+	bool has_verdict = watch->outside_options.plan->looks_ahead && !watch->has_sleeping_agents;
+	if (!is_much || census->unseen_sampled_ns >= unseen_ns / 10 || has_verdict)
+		return 0;
+	pm_notes_item(notes, PM_NOTE_WARNING, missing, "short ones with %.0f%% of the user time%s",
+		      100 * (double)unseen_ns / (double)census->user_ns,
+		      watch->has_sleeping_agents ? " (ended before their agents were woken)" : "");
+	return 1;
 }
 
 struct pm_error *pm_stray_watch_report(struct pm_stray_watch *watch, bool is_enabled,
