@@ -32,6 +32,9 @@ OUTSIDE = (*OFTEN, "--no-agent")
 MOSTLY_HELD = (*LOOK_AHEAD, "--no-agent", "-F", 10000, "--burst", 2048)
 BURSTS = 20
 WITH_A_WAITING_THREAD = ("siblings", "handlers", "parents")
+HANDLED_ELSEWHERE = pytest.param(
+    "handlers", marks=pytest.mark.xfail(reason="during a tick, another thread handles a signal")
+)
 
 
 @pytest.fixture(scope="module")
@@ -210,8 +213,7 @@ def test_a_waiting_thread_notices_nothing(mode, sensitive, data):
     assert re.search(r"warning: .*EINTR.*--always-stop", result.stderr)
 
 
-@pytest.mark.xfail(reason="the agent's handler blocks signals, so another thread is woken for them")
-@pytest.mark.parametrize("mode", WITH_A_WAITING_THREAD)
+@pytest.mark.parametrize("mode", ["siblings", "parents", HANDLED_ELSEWHERE])
 def test_a_waiting_thread_notices_no_agent(mode, sensitive, data):
     assert record(data, *OFTEN, sensitive, mode).stdout == "undisturbed\n"
     assert info(data)["samples_with_branches"] > 10

@@ -66,10 +66,13 @@ void pm_agent_keep_out_of_children(void)
 
 bool pm_agent_hold_off_for(int signal_number)
 {
-	bool is_needed = pm_is_fault_signal(signal_number) && pm_agent_is_here();
-	if (is_needed)
-		pm_faults_hold_off();
-	return is_needed;
+	bool may_be_unblocked = pm_tick_may_leave_unblocked(signal_number);
+	if (!(pm_is_fault_signal(signal_number) || may_be_unblocked) || !pm_agent_is_here())
+		return false;
+	pm_faults_hold_off();
+	if (may_be_unblocked)
+		pm_tick_block(signal_number);
+	return true;
 }
 
 bool pm_agent_pause_sleeper(void)

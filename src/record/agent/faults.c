@@ -15,13 +15,18 @@ static struct {
 	struct pm_signal_action programs[FAULT_COUNT];
 } faults;
 
+static uint64_t fault_mask(void)
+{
+	uint64_t mask = 0;
+	for (size_t i = 0; i < FAULT_COUNT; i++)
+		mask |= PM_SIGNAL_BIT(fault_signals[i]);
+	return mask;
+}
+
 bool pm_is_fault_signal(int signal_number)
 {
-	for (size_t i = 0; i < FAULT_COUNT; i++) {
-		if (fault_signals[i] == signal_number)
-			return true;
-	}
-	return false;
+	return signal_number > 0 && signal_number < NSIG &&
+	       (fault_mask() & PM_SIGNAL_BIT(signal_number));
 }
 
 static void on_fault(int signal_number, siginfo_t *details, void *untyped_context);
@@ -81,7 +86,6 @@ bool pm_faults_catch(pm_fault_recovery *recover)
 		return false;
 	atomic_thread_fence(memory_order_seq_cst);
 	bool may_catch = !faults.waiters;
-	uint64_t mask = UINT64_MAX;
 	const struct pm_signal_action ours = pm_signal_action_of(on_fault);
 	faults.recover = recover;
 	for (size_t i = 0; may_catch && i < FAULT_COUNT; i++) {
@@ -90,18 +94,17 @@ bool pm_faults_catch(pm_fault_recovery *recover)
 			pm_signal_action_swap(fault_signals[i], &ours, &old);
 		if (old.handler != on_fault)
 			faults.programs[i] = old;
-		mask &= ~PM_SIGNAL_BIT(fault_signals[i]);
 	}
 	faults.bursts += may_catch;
 	pm_unlock(&faults.lock);
 	if (may_catch)
-		pm_signal_mask(SIG_SETMASK, mask);
+		pm_signal_mask(SIG_UNBLOCK, fault_mask());
 	return may_catch;
 }
 
 void pm_faults_release(void)
 {
-	pm_signal_mask(SIG_SETMASK, UINT64_MAX);
+	pm_signal_mask(SIG_BLOCK, fault_mask());
 	while (!pm_lock(&faults.lock))
 		;
 	if (faults.bursts == 1)

@@ -24,6 +24,51 @@ struct tick {
 /** The C library uses the signal to carry a change of user to every thread. */
 static volatile struct pm_signal_action displaced;
 
+/*
+ * A tick blocks the program's signals, whose handlers must not run on top of it. But the kernel
+ * wakes another thread for a blocked signal even if it is ignored, and that one's epoll_wait() then
+ * fails. So these, which other processes commonly cause, stay unblocked while they are ignored.
+ */
+static const int often_ignored[] = { SIGCHLD, SIGWINCH, SIGHUP };
+static _Atomic uint64_t unblocked;
+
+static void on_signal(int signal_number, siginfo_t *details, void *untyped_context);
+
+static uint64_t find_ignored(void)
+{
+	uint64_t ignored = 0;
+	for (size_t i = 0; i < PM_COUNTOF(often_ignored); i++) {
+		int number = often_ignored[i];
+		struct pm_signal_action action = { 0 };
+		pm_signal_action_swap(number, NULL, &action);
+		if ((uintptr_t)action.handler == (uintptr_t)SIG_IGN ||
+		    (!action.handler && number != SIGHUP))
+			ignored |= PM_SIGNAL_BIT(number);
+	}
+	return ignored;
+}
+
+static void set_action(uint64_t ignored)
+{
+	struct pm_signal_action action = pm_signal_action_of(on_signal);
+	struct pm_signal_action old = action;
+	action.mask = ~ignored;
+	unblocked = ignored;
+	pm_signal_action_swap(PM_AGENT_TICK_SIGNAL, &action, &old);
+	if (old.handler != on_signal)
+		displaced = old;
+}
+
+/** For a handler that was removed, or installed by a way that we do not see. */
+static void follow_handlers(void)
+{
+	uint64_t ignored = find_ignored();
+	if (ignored == unblocked)
+		return;
+	pm_signal_mask(SIG_BLOCK, unblocked & ~ignored);
+	set_action(ignored);
+}
+
 static uint64_t ip_of(const ucontext_t *context)
 {
 	return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
@@ -58,6 +103,7 @@ static void take_on_lane(void *untyped_tick)
 	lane->must_stop = false;
 	tick->thread->lane = lane;
 	if (pm_faults_catch(pm_sample_recover)) {
+		follow_handlers();
 		if (!tick->period_ns)
 			pm_sample_debts(tick->thread, tick->context);
 		else if (pm_session.config.burst_length)
@@ -174,9 +220,23 @@ bool pm_tick_install(void)
 	if (action.handler == on_signal)
 		return false;
 	displaced = action;
-	action = pm_signal_action_of(on_signal);
-	pm_signal_action_swap(PM_AGENT_TICK_SIGNAL, &action, NULL);
+	set_action(find_ignored());
 	return true;
+}
+
+bool pm_tick_may_leave_unblocked(int signal_number)
+{
+	for (size_t i = 0; i < PM_COUNTOF(often_ignored); i++) {
+		if (often_ignored[i] == signal_number)
+			return true;
+	}
+	return false;
+}
+
+void pm_tick_block(int signal_number)
+{
+	if (unblocked & PM_SIGNAL_BIT(signal_number))
+		set_action(unblocked & ~PM_SIGNAL_BIT(signal_number));
 }
 
 void pm_tick_swap_displaced(const struct pm_signal_action *action, struct pm_signal_action *out_old)

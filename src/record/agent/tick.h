@@ -13,4 +13,9 @@ void pm_tick_swap_displaced(const struct pm_signal_action *action,
  */
 void pm_tick_connect_early(void);
 
+/** Whether this is one of the signals that a tick leaves unblocked while they are ignored. */
+bool pm_tick_may_leave_unblocked(int signal_number);
+/** Makes ticks block it, before it gets a handler. The caller holds bursts off. */
+void pm_tick_block(int signal_number);
+
 #endif

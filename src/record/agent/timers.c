@@ -18,7 +18,15 @@
 
 enum posix_timer { FOR_TICKS, FOR_KERNEL };
 /* The low bits of a clock id, from the kernel's posix-timers_types.h. */
-enum cpu_clock { USER_AND_KERNEL_JIFFIES = 0, USER_JIFFIES = 1, OF_THREAD = 4 };
+enum cpu_clock { USER_AND_KERNEL_JIFFIES = 0, USER_JIFFIES = 1, RUNNING_TIME = 2, OF_THREAD = 4 };
+
+static enum cpu_clock clock_for(enum posix_timer which)
+{
+	if (which == FOR_KERNEL)
+		return USER_AND_KERNEL_JIFFIES;
+	/* On a busy machine, a thread that runs mostly between jiffies would lose their time. */
+	return pm_session_has(PM_AGENT_COUNTS_KERNEL_TIME) ? RUNNING_TIME : USER_JIFFIES;
+}
 
 static struct timespec timespec_of(uint64_t ns)
 {
@@ -28,9 +36,7 @@ static struct timespec timespec_of(uint64_t ns)
 static bool start_posix(struct pm_timers *timers, enum posix_timer which, uint64_t first_ns,
 			uint64_t interval_ns)
 {
-	bool counts_kernel = which == FOR_KERNEL || pm_session_has(PM_AGENT_COUNTS_KERNEL_TIME);
-	clockid_t clock = (clockid_t)(~(uint32_t)timers->tid << 3 | OF_THREAD |
-				      (counts_kernel ? USER_AND_KERNEL_JIFFIES : USER_JIFFIES));
+	clockid_t clock = (clockid_t)(~(uint32_t)timers->tid << 3 | OF_THREAD | clock_for(which));
 	const struct sigevent event = { .sigev_value.sival_int = (int)which,
 					.sigev_signo = PM_AGENT_TICK_SIGNAL,
 					.sigev_notify = SIGEV_THREAD_ID,
