@@ -104,6 +104,13 @@ def test_all_phases_of_short_processes_count(fragile, data):
     assert min(counts) > max(counts) / 2 > 0
 
 
+def test_the_default_rate_skips_no_tick_of_a_short_process(fragile, data):
+    loop = f"for i in $(seq 150); do {fragile} phases 1000000; done"
+    said = record(data, *OUTSIDE, "-v", "--burst", 2048, "sh", "-c", loop).stderr
+    assert "overhead low" not in said
+    assert len({words[0] for words in script(data, "pid")}) > 10
+
+
 def recorder_on(data, *pids, flags=OFTEN, **options):
     targets = ",".join(map(str, pids))
     return started(BUILD / "perfmill", "record", "-o", data, *flags, "-p", targets, **options)

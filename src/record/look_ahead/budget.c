@@ -7,6 +7,8 @@
 #define ALLOWED_DEBT_NS 3000000
 /* Savings from a cheap phase carry over to a costly one, so that both are sampled alike. */
 #define MOST_SAVINGS_NS 50000000
+/* Bursts that the budget could not refuse should not keep it in debt for long. */
+#define MOST_DEBT_NS 20000000
 
 bool pm_budget_admit(struct pm_budget *budget, uint64_t period_ns)
 {
@@ -19,5 +21,6 @@ bool pm_budget_admit(struct pm_budget *budget, uint64_t period_ns)
 
 void pm_budget_charge(struct pm_budget *budget, uint64_t cost_ns)
 {
-	budget->debt_ns += (int64_t)cost_ns;
+	if (budget->debt_ns < MOST_DEBT_NS)
+		budget->debt_ns += (int64_t)cost_ns;
 }

@@ -18,6 +18,8 @@
 
 /* Past these, the budget has no say: the burst is then cheap for the time that it stands for. */
 #define MOST_SKIPPED_TICKS 15
+/* A thread with less user time may end before it makes up for a skipped tick. In 1/100 s. */
+#define YOUNG_USER_TICKS 10
 #define MAX_TRACERS 128
 /* A longer step aside means busy CPUs, and is not soon repeated. */
 #define MOST_CHARGED_ASIDE_NS 1000000
@@ -131,7 +133,7 @@ static void sample(struct tracer *tracer, const struct pm_ticked_thread *thread,
 	tracer->job.period = arrears.period;
 	tracer->job.request.window_slots = pm_burst_window(options->burst_length, arrears.ticks, 1);
 	if (tick->is_64_bit && !pm_budget_admit(options->budget, tick->period) &&
-	    arrears.ticks <= MOST_SKIPPED_TICKS)
+	    arrears.ticks <= MOST_SKIPPED_TICKS && thread->stat.user_ticks >= YOUNG_USER_TICKS)
 		outcome.miss = PM_MISS_OVER_BUDGET;
 	else if (tick->is_64_bit)
 		outcome = try_burst(tracer, thread, clearance, NULL);
