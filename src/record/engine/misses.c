@@ -6,7 +6,6 @@
 /* In ticks of the time stamp counter, which are about cycles. They include the measurement. */
 #define MEASURING_CYCLES 60
 #define LEAST_MISS_CYCLES 200
-#define USUAL_MISS_CYCLES 400
 /* Longer ones were interrupted. */
 #define MOST_MISS_CYCLES 600
 /* A busy core's clock runs faster than that counter. */
@@ -17,12 +16,12 @@
 #define LEAST_COLD_HABIT 2
 #define STRONGEST_HABIT 3
 
-/** A copy of a page says nothing about the caches, so it is taken to be slow. */
+/** A copy says nothing about the caches. Only new pages count then, which miss the TLB as well. */
 static uint64_t time_load(const struct pm_shadow *shadow, const struct pm_shadow_page *page,
 			  uint64_t vaddr)
 {
 	if (!shadow->source->is_in_place)
-		return USUAL_MISS_CYCLES;
+		return MOST_MISS_CYCLES;
 	const volatile uint8_t *byte = page->bytes[0] + vaddr % PM_PAGE_BYTES;
 	__builtin_ia32_lfence();
 	uint64_t start = __builtin_ia32_rdtsc();
