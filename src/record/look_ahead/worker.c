@@ -3,6 +3,7 @@
 #ifdef __x86_64__
 #include "base/file.h"
 #include "os/clock.h"
+#include "record/engine/engine.h"
 #include "record/look_ahead/affinity.h"
 #include "record/look_ahead/debts.h"
 #include "record/look_ahead/hold.h"
@@ -73,6 +74,9 @@ static struct pm_burst_outcome hold(struct tracer *tracer, const struct pm_tick 
 		pm_reveille_set(&tracer->reveille, true);
 		job->pid = tick->pid;
 		job->tid = tracer->tracee.tid;
+		/* The kernel held such a tick up, and the code that follows has not earned it. */
+		if (!debt && pm_returns_from_kernel(&job->request.state))
+			job->request.window_slots = 1;
 		if (!debt || debt->vaddr == job->request.state.ip)
 			outcome = pm_runner_run(worker->runner, job);
 		if (outcome.last.end == PM_BURST_AT_SYSTEM_CALL && outcome.last.left_slots)
