@@ -46,6 +46,7 @@ def seconds_by_program(recording):
 def test_a_static_child_is_sampled_and_no_thread_twice(busy, static, data):
     said = record(data, *OFTEN, "sh", "-c", f"{static} spin 800; {busy} spin 400").stderr
     assert re.search(r"sampled from outside.*static \(is linked statically\)", said)
+    assert "moments: static (is linked statically)\n" in said
     seconds = seconds_by_program(data)
     assert 0.2 < seconds["static"] < 0.9
     assert 0.2 < seconds["busy"] < 0.5

@@ -13,6 +13,8 @@ struct latest_exec {
 	uint64_t agent_ns;
 	uint64_t exit_ns;
 	char name[16];
+	bool has_sample;
+	bool is_passed_over;
 };
 
 static uint64_t time_of(const struct perf_event_attr *attr, struct pm_cursor body)
@@ -30,6 +32,31 @@ static void forget_execs(struct pm_exits *exits)
 	pm_map_fini(&exits->execs);
 }
 
+/** NULL when out of memory. */
+static struct latest_exec *find_exec(struct pm_exits *exits, uint32_t pid)
+{
+	if (exits->execs.count == MAX_PROCESSES)
+		forget_execs(exits);
+	struct pm_map_entry *entry = pm_map_entry(&exits->execs, pid);
+	if (entry && !entry->pointer)
+		entry->pointer = calloc(1, sizeof(struct latest_exec));
+	return entry ? entry->pointer : NULL;
+}
+
+void pm_exits_note_sample(struct pm_exits *exits, pid_t pid)
+{
+	struct latest_exec *exec = find_exec(exits, (uint32_t)pid);
+	if (exec)
+		exec->has_sample = true;
+}
+
+void pm_exits_pass_over(struct pm_exits *exits, pid_t pid)
+{
+	struct latest_exec *exec = pm_map_pointer(&exits->execs, (uint32_t)pid);
+	if (exec)
+		exec->is_passed_over = true;
+}
+
 static struct pm_error *read_record(struct pm_exits *exits, const struct perf_event_header *header,
 				    uint64_t time_ns, struct pm_cursor body)
 {
@@ -43,13 +70,8 @@ static struct pm_error *read_record(struct pm_exits *exits, const struct perf_ev
 	bool is_exit = header->type == PERF_RECORD_EXIT && pm_cursor_u32(&body) == pid;
 	if (!maps_agent && !is_exec && !is_exit)
 		return NULL;
-	if (exits->execs.count == MAX_PROCESSES)
-		forget_execs(exits);
-	struct pm_map_entry *entry = pm_map_entry(&exits->execs, pid);
-	PM_TRY_ALLOC(entry);
-	if (!entry->pointer)
-		PM_TRY_ALLOC(entry->pointer = calloc(1, sizeof(struct latest_exec)));
-	struct latest_exec *exec = entry->pointer;
+	struct latest_exec *exec = find_exec(exits, pid);
+	PM_TRY_ALLOC(exec);
 	if (maps_agent)
 		exec->agent_ns = PM_MAX(exec->agent_ns, time_ns);
 	if (is_exec && time_ns > exec->exec_ns) {
@@ -70,13 +92,15 @@ static struct pm_error *close_process(struct pm_exits *exits, uint32_t pid)
 	if (!exec)
 		return NULL;
 	pm_map_remove(&exits->execs, pid);
-	if (exec->exec_ns <= exec->agent_ns || exec->exit_ns < exec->exec_ns)
+	if (exec->is_passed_over || exec->exec_ns <= exec->agent_ns ||
+	    exec->exit_ns < exec->exec_ns)
 		return NULL;
 	exits->agentless_ns += exec->exit_ns - exec->exec_ns;
-	if (!exits->names)
-		PM_TRY(pm_notes_new(&exits->names));
-	if (exits->name_count++ < MAX_NAMED_EXITS)
-		pm_notes_add(exits->names, PM_NOTE_DETAIL, "%s", exec->name);
+	struct pm_exit_names *list = exec->has_sample ? &exits->sampled : &exits->unsampled;
+	if (!list->names)
+		PM_TRY(pm_notes_new(&list->names));
+	if (list->count++ < MAX_NAMED_EXITS)
+		pm_notes_add(list->names, PM_NOTE_DETAIL, "%s", exec->name);
 	return NULL;
 }
 
@@ -107,15 +131,15 @@ static void list_name(void *context, enum pm_note_level level PM_UNUSED, const c
 	pm_notes_item(listing->notes, listing->level, listing->heading, "%s", name);
 }
 
-bool pm_exits_list(struct pm_exits *exits, enum pm_note_level level, const char *heading,
+bool pm_exits_list(struct pm_exit_names *list, enum pm_note_level level, const char *heading,
 		   struct pm_notes *notes)
 {
-	if (!exits->name_count)
+	if (!list->count)
 		return false;
-	pm_notes_visit(exits->names, PM_NOTE_DETAIL, true, list_name,
+	pm_notes_visit(list->names, PM_NOTE_DETAIL, true, list_name,
 		       &(struct listing){ level, heading, notes });
-	pm_notes_clear(exits->names);
-	exits->name_count = 0;
+	pm_notes_clear(list->names);
+	list->count = 0;
 	return true;
 }
 
@@ -123,5 +147,6 @@ void pm_exits_fini(struct pm_exits *exits)
 {
 	forget_execs(exits);
 	pm_id_list_fini(&exits->ended);
-	pm_notes_free(exits->names);
+	pm_notes_free(exits->unsampled.names);
+	pm_notes_free(exits->sampled.names);
 }

@@ -33,8 +33,11 @@ void pm_stray_watch_read_samples(struct pm_stray_watch *watch, struct pm_cursor 
 	for (struct pm_cursor body; pm_next_record(&records, &header, &body);) {
 		if (header.type != PERF_RECORD_SAMPLE)
 			continue;
-		/* Past the id, the address and the process; then past the time and the CPU. */
-		pm_cursor_bytes(&body, (fields & PERF_SAMPLE_IDENTIFIER ? 8 : 0) + 8 + 4);
+		/* Past the id and the address; then past the time and the CPU. */
+		pm_cursor_bytes(&body, (fields & PERF_SAMPLE_IDENTIFIER ? 8 : 0) + 8);
+		pid_t pid = (pid_t)pm_cursor_u32(&body);
+		if (watch->outside && watch->outside_options.works_beside_agents)
+			pm_exits_note_sample(&watch->exits, pid);
 		pid_t tid = (pid_t)pm_cursor_u32(&body);
 		pm_cursor_bytes(&body, 8 + (fields & PERF_SAMPLE_CPU ? 8 : 0));
 		pm_census_note_sample(&watch->census, tid, pm_cursor_u64(&body));
@@ -97,6 +100,7 @@ static struct pm_error *serve_strays(struct pm_stray_watch *watch, bool must_reo
 	bool lacks_outside = watch->agents && !watch->outside_options.works_beside_agents;
 	must_reopen |= lacks_outside && watch->exits.agentless_ns >= NOTABLE_LIFE_NS;
 	PM_VECTOR_EACH(stray, &watch->census.strays) {
+		pm_exits_pass_over(&watch->exits, stray->pid);
 		/* The kernel takes a thread's events away when it gains privileges. */
 		must_reopen |= !is_just_woken(watch, stray) &&
 			       (lacks_outside || stray->findings == LAST_FINDING);
@@ -161,12 +165,9 @@ static size_t report_short_ones(struct pm_stray_watch *watch, const char *served
 	bool is_much = unseen_ns > PM_MAX(LEAST_UNSEEN_NS, census->user_ns / 10);
 	bool are_missing =
 		is_much && census->unseen_sampled_ns < unseen_ns / (watch->outside ? 10 : 2);
-	if (!are_missing && watch->outside) {
-		pm_exits_list(&watch->exits, PM_NOTE_SUMMARY, served, notes);
-		return 0;
-	}
-	if (pm_exits_list(&watch->exits, are_missing ? PM_NOTE_WARNING : PM_NOTE_DETAIL, missing,
-			  notes))
+	pm_exits_list(&watch->exits.sampled, PM_NOTE_SUMMARY, served, notes);
+	if (pm_exits_list(&watch->exits.unsampled, are_missing ? PM_NOTE_WARNING : PM_NOTE_DETAIL,
+			  missing, notes))
 		return are_missing;
 	/* The verdict on bursts says so itself, but knows only of a command's children. */
 	bool has_verdict = watch->outside_options.plan->looks_ahead && !watch->has_sleeping_agents;
