@@ -91,7 +91,7 @@ def test_code_behind_an_obstacle_counts_as_much_as_code_before_it(obstacle, frag
         need_root("for the recorder to get the CPU at a breakpoint on a busy machine")
         if run(tool("perf"), "stat", "-e", "mem:0x1000:x", "true", status=None).returncode:
             pytest.skip("this machine has no breakpoints")
-    record(data, *OFTEN, fragile, obstacle, 600_000)
+    record(data, *OUTSIDE, "-F", 2000, fragile, obstacle, 800_000)
     branches = branches_from(data)
     assert branches["after"] / branches["before"] == pytest.approx(1, rel=0.25)
 

@@ -160,10 +160,10 @@ static void call_kernel(void)
 static int go_around(void (*obstacle)(void), long rounds)
 {
 	for (unsigned x = 1; rounds-- > 0;) {
-		x = before(x, 50);
+		x = before(x, 150);
 		obstacle();
-		x = after(x, 50);
-		x = between(x, 600);
+		x = after(x, 150);
+		x = between(x, 150);
 	}
 	return 0;
 }
