@@ -227,6 +227,13 @@ struct pm_error *pm_own_sampler_settle(struct pm_own_sampler *sampler)
 	return pm_stray_watch_report(&sampler->watch, sampler->is_enabled, sampler->options->notes);
 }
 
+/** Without perf events, a rate above that of the kernel's clock only makes bursts longer. */
+static bool can_tick_faster(const struct pm_plan *plan)
+{
+	return !plan->perf_refusal ||
+	       pm_attr_interval_ns(&plan->first->attr) > pm_kernel_jiffy_ns();
+}
+
 struct pm_error *pm_own_sampler_report(struct pm_own_sampler *sampler)
 {
 	const struct pm_plan *plan = sampler->plan;
@@ -244,5 +251,7 @@ struct pm_error *pm_own_sampler_report(struct pm_own_sampler *sampler)
 			why_no_agent(sampler));
 	if (sampler->agents)
 		pm_agents_report(sampler->agents, notes);
-	return plan->looks_ahead ? pm_bursts_report(&sampler->outbox, notes) : NULL;
+	return plan->looks_ahead ?
+		       pm_bursts_report(&sampler->outbox, can_tick_faster(plan), notes) :
+		       NULL;
 }

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 
 import pytest
+from support.isolation import without_network
 from support.recorder import NOBODY, build, count_by, info, ordinary_user, script, x86_only
 from support.tools import BUILD, compile_program, folded, need_root, run, tool
 
@@ -119,6 +120,16 @@ def test_a_rate_that_cannot_be_had_is_said(record, app, tmp_path):
     said = record("-F", 5000, app, 200).stderr
     hz = re.search(r"warning: sampling at (\d+) Hz, the most", said)[1]
     assert f"sample_freq }}: {hz}," in run(tool("perf"), "evlist", "-v", cwd=tmp_path).stdout
+
+
+def test_a_higher_rate_of_bursts_is_advised_only_where_it_can_be_had(record, app):
+    assert "record longer, or raise -F\n" in record("--branches", "-F", 50, app, 200).stderr
+    assert "record longer\n" in record("--branches", "-F", 2000, app, 200).stderr
+
+
+def test_a_child_in_another_network_namespace_is_named(record, app):
+    said = record(*without_network(app, 1500), status=None).stderr
+    assert re.search(r"warning: .*app \(is in another network namespace\)", said)
 
 
 def test_a_delay_leaves_out_the_start(record, app, tmp_path):

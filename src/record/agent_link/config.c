@@ -97,8 +97,7 @@ struct pm_error *pm_agent_config_init(struct pm_agent_config *config, const stru
 	uint64_t random[2];
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
 		return pm_error_system(errno, "cannot prepare it");
-	uint64_t interval_ns =
-		attr->freq ? PM_NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+	uint64_t interval_ns = pm_attr_interval_ns(attr);
 	*config = (struct pm_agent_config){
 		.protocol = PM_AGENT_PROTOCOL,
 		.socket_name = random[0],

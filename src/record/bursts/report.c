@@ -20,7 +20,7 @@ static void report_details(const struct pm_burst_counts *counts, uint64_t bursts
 }
 
 static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
-			  struct pm_notes *notes)
+			  bool can_tick_faster, struct pm_notes *notes)
 {
 	pm_notes_add(notes, PM_NOTE_SUMMARY,
 		     "computed %" PRIu64 " branches in %" PRIu64
@@ -32,13 +32,13 @@ static void report_bursts(const struct pm_burst_counts *counts, uint64_t bursts,
 		pm_notes_add(notes, PM_NOTE_WARNING, "a compiler profile will be skewed: %s",
 			     pm_buffer_string(&skew));
 	else if (bursts < PM_ENOUGH_BURSTS)
-		pm_notes_add(
-			notes, PM_NOTE_SUMMARY,
-			"a compiler profile wants %d bursts or more: record longer, or raise -F",
-			PM_ENOUGH_BURSTS);
+		pm_notes_add(notes, PM_NOTE_SUMMARY,
+			     "a compiler profile wants %d bursts or more: record longer%s",
+			     PM_ENOUGH_BURSTS, can_tick_faster ? ", or raise -F" : "");
 }
 
-struct pm_error *pm_bursts_report(struct pm_outbox *outbox, struct pm_notes *notes)
+struct pm_error *pm_bursts_report(struct pm_outbox *outbox, bool can_tick_faster,
+				  struct pm_notes *notes)
 {
 	const struct pm_burst_counts counts = pm_outbox_take_counts(outbox);
 	uint64_t bursts = pm_bursts_independent(&counts.facts);
@@ -58,6 +58,6 @@ struct pm_error *pm_bursts_report(struct pm_outbox *outbox, struct pm_notes *not
 			       cause->remedy);
 	}
 	if (bursts)
-		report_bursts(&counts, bursts, notes);
+		report_bursts(&counts, bursts, can_tick_faster, notes);
 	return NULL;
 }

@@ -36,4 +36,10 @@ static inline bool pm_attr_is_timer(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
+/** The time between the samples of a timer. */
+static inline uint64_t pm_attr_interval_ns(const struct perf_event_attr *attr)
+{
+	return attr->freq ? PM_NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+}
+
 #endif

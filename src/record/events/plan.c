@@ -77,8 +77,7 @@ static void keep_to_jiffies(struct pm_pending_event *pending)
 {
 	struct perf_event_attr *attr = &pending->attr;
 	uint64_t jiffy_ns = pm_kernel_jiffy_ns();
-	uint64_t interval_ns =
-		attr->freq ? PM_NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+	uint64_t interval_ns = pm_attr_interval_ns(attr);
 	if (interval_ns >= jiffy_ns)
 		return;
 	attr->sample_period = attr->freq ? PM_NS_PER_SECOND / jiffy_ns : jiffy_ns;
