@@ -63,7 +63,7 @@ def redis() -> Training:
 def openmp() -> Training:
     source = harness.ROOT / "bench/openmp_workload.c"
     workload = Workload("openmp", [str(source)], ["-fopenmp", "-lm"], training=[], timing=[])
-    program = pgo_steps.build(workload, pgo_steps.GCC, "plain", ["-g"], [source])
+    program = pgo_steps.build(workload, CLANG, "plain", PLAIN_FLAGS[CLANG], [source])
     # Under Valgrind, a thread that spins would keep the others waiting.
     settings = ["OMP_NUM_THREADS=4", "OMP_WAIT_POLICY=passive"]
     return Training("openmp", program, lambda start: ["env", *settings, *start], settings)

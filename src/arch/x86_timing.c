@@ -48,7 +48,7 @@ static uint8_t cycles_of(const ZydisDecodedInstruction *facts, const ZydisDecode
 	case ZYDIS_MNEMONIC_SQRTPD ... ZYDIS_MNEMONIC_SQRTSS:
 	case ZYDIS_MNEMONIC_VDIVPD ... ZYDIS_MNEMONIC_VDIVSS:
 	case ZYDIS_MNEMONIC_VSQRTPD ... ZYDIS_MNEMONIC_VSQRTSS:
-		return 14;
+		return PM_X86_DIVISION_CYCLES;
 	case ZYDIS_MNEMONIC_MUL:
 	case ZYDIS_MNEMONIC_IMUL:
 	case ZYDIS_MNEMONIC_MULX:

@@ -4,6 +4,9 @@
 
 #include "base/macros.h"
 
+/* Divisions and square roots take so long, and no other instruction does. */
+#define PM_X86_DIVISION_CYCLES 14
+
 /** Places that hold values. The general registers come first, by their encoding. */
 enum pm_x86_resource {
 	PM_X86_NO_SOURCE = 16, /* never written, and the number that a missing register has */

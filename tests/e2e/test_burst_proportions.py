@@ -40,8 +40,12 @@ def profgens_profile(program, data):
     return profile.read_text()
 
 
+def totals_of(profile):
+    return {name: int(total) for name, total in re.findall(r"^(\w+):(\d+):", profile, re.M)}
+
+
 def assert_equally_often(profile):
-    totals = {name: int(total) for name, total in re.findall(r"^(\w+):(\d+):", profile, re.M)}
+    totals = totals_of(profile)
     assert 0.8 <= totals["first"] / totals["second"] <= 1.25, totals
     assert not totals.get("never")
 
@@ -75,6 +79,12 @@ def test_short_tasks_get_their_share_without_perf_events(program, name, tmp_path
     periods = perfmill("script", "-i", data, "-F", "period").stdout.split()
     user_s = float(run("bash", "-c", 'TIMEFORMAT=%U; time "$@"', "-", program, name).stderr)
     assert 0.5 <= sum(map(int, periods)) / 1e9 / user_s <= 2
+
+
+def test_ticks_that_a_page_fault_held_up_do_not_double_the_code_after_it(program):
+    """Some excess remains here, as code runs slowly after a fault."""
+    totals = totals_of(our_profile(program, record(program, "page-faults", rate=("-F", 4000))))
+    assert 0.8 <= totals["second"] / totals["first"] <= 1.8, totals
 
 
 def test_a_program_in_step_with_the_kernels_tick_is_sampled_evenly(program):

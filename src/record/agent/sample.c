@@ -127,6 +127,7 @@ static void run_burst(struct pm_thread *thread, uint64_t window_slots, uint64_t 
 	const struct pm_burst_summary *summary = &lane->part.summary;
 	lane->request.window_slots = window_slots;
 	lane->request.length = (uint32_t)pm_session.config.burst_length;
+	lane->request.is_for_user_time = period_ns != 0;
 	lane->request.page_limit = PM_MAX_BURST_PAGES;
 	lane->request.wants_frames = pm_session_has(PM_AGENT_WANTS_FRAMES);
 	for (bool is_first = true; is_first || summary->end == PM_BURST_GOES_ON; is_first = false) {
@@ -152,10 +153,8 @@ void pm_sample_burst(struct pm_thread *thread, const ucontext_t *context, uint64
 	const struct pm_agent_config *config = &pm_session.config;
 	thread->lane->header.kind = PM_AGENT_BURST;
 	copy_state(context, &thread->lane->request.state);
-	uint64_t window_slots =
-		pm_burst_window((uint32_t)config->burst_length, period_ns, config->interval_ns);
-	/* Such a tick was held up by the kernel, and the code that follows has not earned it. */
-	run_burst(thread, pm_returns_from_kernel(&thread->lane->request.state) ? 1 : window_slots,
+	run_burst(thread,
+		  pm_burst_window((uint32_t)config->burst_length, period_ns, config->interval_ns),
 		  period_ns);
 }
 

@@ -46,6 +46,8 @@ struct pm_burst_request {
 	uint32_t length;       /* the most branches in a part */
 	uint32_t page_limit;   /* at most PM_MAX_BURST_PAGES */
 	bool wants_frames;
+	/* Its tick was meant for user code. If the kernel held that up, the window is empty. */
+	bool is_for_user_time;
 };
 
 enum pm_burst_end {

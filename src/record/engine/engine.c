@@ -14,6 +14,7 @@
 #define STRING_STEPS_PAST_WINDOW 128
 #define SLOTS_PER_STRING_STEP (16 * PM_SLOTS_PER_CYCLE)
 #define RFLAGS_DIRECTION (1 << 10)
+#define RFLAGS_RESUME (1 << 16)
 
 bool pm_engine_init(struct pm_engine *engine, struct pm_page_source *memory,
 		    struct pm_burst_part *part)
@@ -332,6 +333,7 @@ static enum pm_burst_end execute_rare(struct pm_engine *engine,
 		return run_string(engine, decoded);
 	case PM_X86_READ_CLOCK:
 		read_clock(registers->general, decoded->immediate);
+		pm_timing_stall(&engine->timing, PM_AFTER_CLOCK_SLOTS);
 		return PM_BURST_GOES_ON;
 	case PM_X86_SET_DIRECTION:
 		engine->goes_down = decoded->immediate;
@@ -420,11 +422,13 @@ static const struct pm_recent_instruction *fetch_next(struct pm_engine *engine)
 static void add_time(struct pm_engine *engine, const struct pm_x86_instruction *instruction)
 {
 	const struct pm_x86_timing *needs = &instruction->timing;
-	uint64_t vaddr = needs->loads || needs->stores ? address_of(engine, instruction) : 0;
-	pm_timing_add(&engine->timing, instruction, vaddr,
-		      needs->loads ?
-			      pm_misses_slots(&engine->misses, &engine->shadow, engine->ip, vaddr) :
-			      0);
+	uint64_t vaddr = 0;
+	uint32_t miss_slots = 0;
+	if (needs->loads || needs->stores) {
+		vaddr = address_of(engine, instruction);
+		miss_slots = pm_misses_slots(&engine->misses, &engine->shadow, engine->ip, vaddr);
+	}
+	pm_timing_add(&engine->timing, instruction, vaddr, miss_slots);
 }
 
 /** Returns PM_BURST_COMPLETE when the part is full, too. */
@@ -510,6 +514,24 @@ static void end_part(struct pm_engine *engine, enum pm_burst_end end)
 		list_frames(engine, final_calls);
 }
 
+/** The resume flag marks an instruction that has faulted, or a string's that was interrupted. */
+static bool follows_fault(struct pm_engine *engine, const struct pm_thread_state *state)
+{
+	const struct pm_recent_instruction *next =
+		state->flags & RFLAGS_RESUME ? fetch_next(engine) : NULL;
+	return next &&
+	       (next->decoded.kind < PM_X86_MOVE_STRING || next->decoded.kind > PM_X86_SCAN_STRING);
+}
+
+/** A tick that is due while the kernel returns has to wait for the first instruction after that. */
+static void allow_for_kernel(struct pm_engine *engine, const struct pm_burst_request *request)
+{
+	if (!pm_returns_from_kernel(&request->state) && !follows_fault(engine, &request->state))
+		return;
+	pm_timing_stall(&engine->timing,
+			request->is_for_user_time ? engine->window_slots : PM_AFTER_KERNEL_SLOTS);
+}
+
 void pm_engine_start(struct pm_engine *engine, const struct pm_burst_request *request)
 {
 	engine->has_window = request->window_slots != 0;
@@ -529,12 +551,11 @@ void pm_engine_start(struct pm_engine *engine, const struct pm_burst_request *re
 	engine->predictor.path = 0;
 	engine->call_count = engine->logged_count = engine->part_start_slots = 0;
 	memset(&engine->timing, 0, sizeof(engine->timing));
-	if (pm_returns_from_kernel(&request->state))
-		pm_timing_stall(&engine->timing, PM_AFTER_SYSTEM_CALL_SLOTS);
 	pm_code_cache_make_room(&engine->cache, &engine->stubs);
 	pm_shadow_reset(&engine->shadow, request->page_limit);
 	pm_stubs_load_state(&engine->stubs, &request->state);
-	pm_misses_start(&engine->misses, &engine->shadow, &request->state);
+	allow_for_kernel(engine, request);
+	pm_misses_start(&engine->misses, &engine->shadow, engine->ip);
 	end_part(engine, run_forward(engine));
 }
 

@@ -31,16 +31,14 @@ static uint64_t time_load(const struct pm_shadow *shadow, const struct pm_shadow
 	return __builtin_ia32_rdtsc() - start;
 }
 
-static bool is_slow(struct pm_shadow *shadow, uint64_t vaddr)
+void pm_misses_start(struct pm_misses *misses, struct pm_shadow *shadow, uint64_t ip)
 {
-	const struct pm_shadow_page *page = pm_shadow_find_page(shadow, vaddr);
-	return page && time_load(shadow, page, vaddr) >= LEAST_MISS_CYCLES;
-}
-
-void pm_misses_start(struct pm_misses *misses, struct pm_shadow *shadow,
-		     const struct pm_thread_state *state)
-{
-	misses->is_cold = is_slow(shadow, state->ip) || is_slow(shadow, state->general[PM_X86_RSP]);
+	const struct pm_shadow_page *page = pm_shadow_find_page(shadow, ip);
+	if (!page)
+		return;
+	/* The page has been used for code alone, so a first load waits for its translation too. */
+	time_load(shadow, page, ip + PM_PAGE_BYTES / 2);
+	misses->is_cold = time_load(shadow, page, ip) >= LEAST_MISS_CYCLES;
 }
 
 static bool is_new(struct pm_misses *misses, uint64_t vaddr)

@@ -14,15 +14,20 @@
 #define PM_FORWARDING_SLOTS (2 * PM_SLOTS_PER_CYCLE)
 /* Fetching goes on elsewhere, which costs about half a cycle. */
 #define PM_TAKEN_BRANCH_SLOTS 2
+/* Each division keeps the next one waiting. */
+#define PM_DIVIDER_SLOTS (4 * PM_SLOTS_PER_CYCLE)
 #define PM_MISPREDICTION_SLOTS (16 * PM_SLOTS_PER_CYCLE)
 /* The pipeline is empty, and the kernel has displaced the predictions of returns. */
-#define PM_AFTER_SYSTEM_CALL_SLOTS (48 * PM_SLOTS_PER_CYCLE)
+#define PM_AFTER_KERNEL_SLOTS (48 * PM_SLOTS_PER_CYCLE)
+/* A clock is read between fences, which let nothing overlap with it. */
+#define PM_AFTER_CLOCK_SLOTS (32 * PM_SLOTS_PER_CYCLE)
 
 /** All zeros is the moment of the tick. */
 struct pm_timing {
 	uint32_t started;	/* when the latest instruction started */
 	uint32_t finished;	/* when it and all before it were done */
 	uint32_t latest_result; /* when it alone was done */
+	uint32_t divider_free;
 	uint32_t count;
 	uint32_t ready[PM_X86_RESOURCE_COUNT];
 	uint32_t finished_lately[PM_REORDERED_INSTRUCTIONS];
@@ -32,7 +37,7 @@ struct pm_timing {
 	} stores[PM_TRACKED_STORES];
 };
 
-/** @vaddr is that of the memory operand, if any, and @miss_slots what a load of it takes extra. */
+/** @vaddr is that of the memory operand, if any, and @miss_slots what it takes beyond a hit. */
 static inline void pm_timing_add(struct pm_timing *timing,
 				 const struct pm_x86_instruction *instruction, uint64_t vaddr,
 				 uint32_t miss_slots)
@@ -50,10 +55,16 @@ static inline void pm_timing_add(struct pm_timing *timing,
 	}
 	for (size_t i = 0; i < PM_COUNTOF(needs->sources); i++)
 		now = PM_MAX(now, ready[needs->sources[i]]);
+	if (PM_UNLIKELY(needs->cycles == PM_X86_DIVISION_CYCLES)) {
+		now = PM_MAX(now, timing->divider_free);
+		timing->divider_free = now + PM_DIVIDER_SLOTS;
+	}
 	now += needs->cycles * PM_SLOTS_PER_CYCLE;
 	timing->latest_result = ready[needs->destinations[0]] = ready[needs->destinations[1]] = now;
 	if (needs->stores)
 		*store = (struct pm_tracked_store){ (uint32_t)(vaddr / 8), now };
+	/* Nothing waits for a store that misses, until the queues behind it are full. */
+	now += needs->loads ? 0 : miss_slots;
 	*oldest = timing->finished = PM_MAX(timing->finished, now);
 }
 

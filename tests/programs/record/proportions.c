@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -16,7 +17,7 @@
 #define LINKS (1U << 26)
 #define MILLISECOND 1000000
 
-static volatile unsigned char table[PAGES * STRIDE];
+static _Alignas(4096) volatile unsigned char table[PAGES * STRIDE];
 static volatile unsigned sink;
 
 #define WORK(name)                                                               \
@@ -59,6 +60,19 @@ static void with_many_pages(void)
 	for (int i = 0; i < 10; i++) {
 		first(31000000, 0);
 		second(31000000, STRIDE);
+	}
+}
+
+/** Only second() finds its page missing. */
+static void around_page_faults(void)
+{
+	for (int i = 0; i < 400000; i++) {
+		filler(300, 0);
+		first(60, 0);
+		madvise((void *)table, 4096, MADV_DONTNEED);
+		for (int j = 0; j < 300; j++)
+			sink = sink * 3;
+		second(60, 0);
 	}
 }
 
@@ -149,6 +163,8 @@ int main(int argc, char **argv)
 		around_a_clock();
 	else if (strcmp(name, "system-call") == 0)
 		around_a_system_call();
+	else if (strcmp(name, "page-faults") == 0)
+		around_page_faults();
 	else if (strcmp(name, "pages") == 0)
 		with_many_pages();
 	else if (strcmp(name, "threads") == 0)
