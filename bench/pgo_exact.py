@@ -108,6 +108,19 @@ def record(training: Training, recorder: harness.Command, samples: int) -> list[
     return recordings
 
 
+def sampled_profile(training: Training, recordings: list[Path]) -> Path:
+    """perfmill files OpenMP's regions under other names than llvm-profgen, so that reads those."""
+    if training.name != "openmp":
+        return pgo_steps.convert(recordings, training.program, ".prof")
+    profgen = [harness.tool("llvm-profgen-19"), f"--binary={training.program}"]
+    profiles = [recording.with_suffix(".profgen") for recording in recordings]
+    for recording, profile in zip(recordings, profiles, strict=True):
+        harness.run(in_scratch([*profgen, f"--perfdata={recording}", f"--output={profile}"]))
+    merged = recordings[0].with_suffix(".prof")
+    harness.run([harness.tool("llvm-profdata-19"), "merge", "--sample", *profiles, "-o", merged])
+    return merged
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workload", action="append", choices=TRAININGS, help="default: all")
@@ -127,7 +140,7 @@ def main() -> None:
         training = TRAININGS[name]()
         exact = profile_exactly(training)
         recordings = record(training, recorder, options.samples)
-        similar = similarity(exact, pgo_steps.convert(recordings, training.program, ".prof"))
+        similar = similarity(exact, sampled_profile(training, recordings))
         print(f"| {name} | {len(recordings)} | {similar:.1f}% |", flush=True)
         holds &= similar >= (LEAST_BATCH_SIMILARITY if name in WORKLOADS else LEAST_SIMILARITY)
     claim = f"{LEAST_BATCH_SIMILARITY}% similar for batch programs, {LEAST_SIMILARITY}% for others"
