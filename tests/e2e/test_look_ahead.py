@@ -194,10 +194,12 @@ def test_skipped_ticks_of_the_default_rate_count_in_the_periods(data):
         while os.times().user < 1:
             [json.loads(json.dumps([i, {}])) for i in range(999)]"""
     flags = (*LOOK_AHEAD, "--no-agent", "-v", "--burst", 2048)
-    assert "overhead low" in record(data, *flags, "/usr/bin/python3", "-c", spins).stderr
+    said = record(data, *flags, "/usr/bin/python3", "-c", spins).stderr
+    assert "overhead low" in said
+    lost = sum(map(int, re.findall(r"(\d+) ticks? gave no sample, as the ", said)))
     periods = [int(words[0]) for words in script(data, "period")]
     assert max(periods) > 1.5e9 / 97
-    assert sum(periods) == pytest.approx(1e9, rel=0.4)
+    assert sum(periods) + lost * 1e9 / 97 == pytest.approx(1e9, rel=0.4)
 
 
 @pytest.mark.parametrize("mode", ["waits", "writes", "signals", "jobs", "counts", "exits"])
