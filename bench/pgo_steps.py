@@ -84,12 +84,18 @@ def convert(recordings: Sequence[Path], program: Path, ending: str, *flags: str)
     return profile
 
 
+def gcc_use_flags(profile: Path) -> list[str]:
+    """What `convert` advises, which depends on the gcov version in the profile's header."""
+    version = int.from_bytes(profile.read_bytes()[4:8], "little")
+    return [f"-fauto-profile={profile}", *(["-fno-unroll-loops"] if version < 3 else [])]
+
+
 def sampled_build(workload: Workload, compiler: str, name: str, recordings: Sequence[Path]) -> Path:
     """Rebuilds with the profile of RECORDINGS, which are of the plain build."""
     is_clang = compiler == CLANG
     profile = convert(recordings, plain_build(workload, compiler), ".prof" if is_clang else ".gcov")
-    use = f"-fprofile-sample-use={profile}" if is_clang else f"-fauto-profile={profile}"
-    return build(workload, compiler, name, [*PLAIN_FLAGS[compiler], use], [profile])
+    use = [f"-fprofile-sample-use={profile}"] if is_clang else gcc_use_flags(profile)
+    return build(workload, compiler, name, [*PLAIN_FLAGS[compiler], *use], [profile])
 
 
 def instrumented_build(workload: Workload, compiler: str) -> Path:

@@ -72,6 +72,9 @@ static struct pm_error *add_profile(struct pm_loop *loop, const struct pm_traini
 	add_debug_flags(loop, build, compiler, has_probes);
 	pm_build_add(loop, build, compiler,
 		     PM_WORDS(pm_loop_text(loop, "%s=%s", use_flags[compiler], path)));
+	const char *companion = pm_gcc_companion_flag(busiest->gcc_major);
+	if (compiler == PM_BY_GCC && companion)
+		pm_build_add(loop, build, compiler, PM_WORDS(companion));
 	build->profiles[compiler] = path;
 	candidate->compilers |= 1U << compiler;
 	candidate->has_probes |= has_probes;

@@ -46,6 +46,7 @@ static struct pm_error *find_compiler(const struct pm_target *target, struct pm_
 		out->compiler = PM_BY_RUSTC;
 	else if (toolchain.compiler)
 		out->compiler = toolchain.compiler == PM_COMPILER_GCC ? PM_BY_GCC : PM_BY_CLANG;
+	out->gcc_major = toolchain.gcc_major;
 	out->rustc_minor = toolchain.rustc_minor;
 	out->has_probes = pm_binary_has_probes(target->binary);
 	return NULL;

@@ -14,6 +14,7 @@ struct pm_project_binary {
 	struct pm_build_id id;
 	uint64_t samples;
 	enum pm_built_by compiler; /* PM_BY_COUNT without debug info */
+	unsigned gcc_major;
 	unsigned rustc_minor;
 	bool has_probes;
 };

@@ -4,8 +4,24 @@
 #include "format/gcov/gcov.h"
 #include "pgo/clang_names.h"
 
+#define GCOV_VERSION_OF_GCC_16 3
 #define RUST_WITH_RENAMED_FLAG 98
 #define RUST_WITH_STABLE_FLAG 100
+
+/*
+ * -fauto-profile turns on unrolling, and trusts the trip counts that it infers. Up to GCC 15, the
+ * way into a loop gets the count of its test less that of its body. In optimized code these two run
+ * equally often, so a loop of three rounds can look endless.
+ */
+static const char *companion_flag(uint32_t gcov_version)
+{
+	return gcov_version < GCOV_VERSION_OF_GCC_16 ? "-fno-unroll-loops" : NULL;
+}
+
+const char *pm_gcc_companion_flag(unsigned major)
+{
+	return companion_flag(pm_gcov_version_for(major));
+}
 
 const char *pm_rustc_use_flag(unsigned minor)
 {
@@ -63,6 +79,15 @@ static void note_rust_use(struct pm_notes *notes, const struct pm_compiler_profi
 		     is_stable ? "" : mangling_flags(profile));
 }
 
+static void note_gcc_use(struct pm_notes *notes, uint32_t version, const char *path)
+{
+	const char *companion = companion_flag(version);
+	pm_notes_add(notes, PM_NOTE_SUMMARY,
+		     "compile with -fauto-profile=%s%s%s (gcov version %u, for %s)", path,
+		     companion ? " " : "", companion ? companion : "", version,
+		     pm_gcov_readers(version));
+}
+
 void pm_note_profile_use(struct pm_notes *notes, const struct pm_compiler_profile *profile,
 			 struct pm_toolchain toolchain, const char *path)
 {
@@ -74,9 +99,7 @@ void pm_note_profile_use(struct pm_notes *notes, const struct pm_compiler_profil
 			     "the right one",
 			     profile->gcov_version);
 	else if (profile->compiler == PM_COMPILER_GCC)
-		pm_notes_add(notes, PM_NOTE_SUMMARY,
-			     "compile with -fauto-profile=%s (gcov version %u, for %s)", path,
-			     profile->gcov_version, pm_gcov_readers(profile->gcov_version));
+		note_gcc_use(notes, profile->gcov_version, path);
 	else if (toolchain.rustc_minor)
 		note_rust_use(notes, profile, toolchain.rustc_minor, path);
 	else

@@ -220,12 +220,12 @@ def test_gcov_that_old_autofdo_mislabels_is_read(version):
     assert perfmill("dump", "odd.gcov").stdout == perfmill("dump", original).stdout
 
 
-def test_a_line_s_largest_count_is_written_last_for_gcc_12():
+def test_a_line_s_smallest_count_is_written_last_for_gcc_12():
     perfmill("convert", corpus("autofdo/test.lbr.gcov"), "-o", "ours.gcov")
     larger, smaller = (
         struct.pack("<IIQ", 82 << 16 | part, 0, runs) for part, runs in ((0, 22415), (1, 5532))
     )
-    assert smaller + larger in read("ours.gcov")
+    assert larger + smaller in read("ours.gcov")
 
 
 def test_profile_merger_adds_lines_and_targets():

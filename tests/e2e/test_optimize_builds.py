@@ -38,6 +38,13 @@ def test_a_makefile_with_its_own_flags_and_lto(tmp_path, compiler, flags):
     assert is_optimized(folder / "again")
 
 
+def test_gcc_12_is_kept_from_unrolling_loops(tmp_path):
+    folder = make_project(tmp_path)
+    result = optimize(folder, REBUILD, TRAIN, env={"CC": tool("gcc-12")})
+    assert printed_flags(result).endswith(" -fno-unroll-loops")
+    assert b" -fno-unroll-loops" in (folder / "app").read_bytes()
+
+
 def test_ccache_neither_hides_the_profile_nor_keeps_its_objects(tmp_path):
     env = {"CC": f"{tool('ccache')} gcc", "CCACHE_DIR": tmp_path / "cache"}
     folder = make_project(tmp_path)

@@ -106,14 +106,18 @@ static void put_key(struct pm_line_key key, struct pm_buffer *out)
 				    (key.discriminator & GCOV_DISCRIMINATOR_MASK));
 }
 
-/** GCC up to 12 ignores discriminators and keeps a line's last record: put the largest last. */
+/**
+ * GCC up to 12 ignores discriminators, and gives a line's last record to all its blocks. That has
+ * to be the smallest: GCC raises a block to the count of its other lines, but never lowers one.
+ * With the largest, the start of a `for` would seem to run as often as its test.
+ */
 static int compare_lines(const void *left, const void *right)
 {
 	const struct pm_line_count *a = *(const struct pm_line_count *const *)left;
 	const struct pm_line_count *b = *(const struct pm_line_count *const *)right;
 	int order = PM_COMPARE(a->key.offset, b->key.offset);
 	if (!order)
-		order = PM_COMPARE(a->count, b->count);
+		order = PM_COMPARE(b->count, a->count);
 	return order ? order : pm_line_key_compare(a->key, b->key);
 }
 

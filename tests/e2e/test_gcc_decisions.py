@@ -1,0 +1,41 @@
+"""What GCC makes of a short loop, given our profile and the flags that `convert` advises."""
+
+import re
+
+from support.source_profiles import compiler_path
+from support.tools import PROGRAMS, compile_program, perfmill, run
+from support.traces import trace
+
+SOURCE = "short_loop.c"
+CALLS, ROUNDS = 20, 3
+
+
+def advised_flags(folder, compiler):
+    flags = ("-O2", "-g")
+    app = compile_program(folder / "app", SOURCE, compiler=compiler_path(compiler), flags=flags)
+    recording = trace(app).recording(folder / "perf.data")
+    said = perfmill("convert", recording, "--binary", app, "-o", folder / "app.gcov").stderr
+    return re.search(r"compile with (.*) \(gcov version", said)[1].split()
+
+
+def gcc_12_says(folder, *flags):
+    arguments = ("-O2", "-g", *flags, "-c", PROGRAMS / SOURCE, "-o", folder / "app.o")
+    return run(compiler_path("gcc-12"), *arguments).stderr
+
+
+def test_each_block_of_a_for_loop_gets_its_true_count(tmp_path):
+    flags = advised_flags(tmp_path, "gcc-12")
+    dump = gcc_12_says(tmp_path, *flags, "-fdump-ipa-afdo-details-blocks=stderr")
+    function = re.search(r"^void repeat .*?^}", dump, re.M | re.S)[0]
+    start, body, test, end = map(int, re.findall(r"basic block .* count (\d+)", function))
+    assert (start, body, test, end) == (CALLS, CALLS * ROUNDS, CALLS * (ROUNDS + 1), CALLS)
+
+
+def test_a_short_loop_is_not_unrolled(tmp_path):
+    profile, *others = advised_flags(tmp_path, "gcc-12")
+    assert "loop unrolled" in gcc_12_says(tmp_path, "-fopt-info-loop", profile)
+    assert "loop unrolled" not in gcc_12_says(tmp_path, "-fopt-info-loop", profile, *others)
+
+
+def test_gcc_16_is_given_the_profile_alone(tmp_path):
+    assert advised_flags(tmp_path, "gcc-16") == [f"-fauto-profile={tmp_path}/app.gcov"]
