@@ -2,9 +2,6 @@
 # So it is linked against none: it asks for no symbol version, and brings its own string functions.
 
 set(agent_folder ${CMAKE_INSTALL_LIBDIR}/perfmill)
-file(RELATIVE_PATH agent_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/perfmill)
-set_property(SOURCE src/record/agent_link/library.c APPEND PROPERTY COMPILE_DEFINITIONS
-	PM_AGENT_FOLDER_FROM_BIN="${agent_from_bin}" PM_AGENT_FOLDER="${CMAKE_INSTALL_FULL_LIBDIR}/perfmill")
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
 	return()
 endif()
@@ -14,7 +11,7 @@ string(REGEX MATCH "SONAME +([^\n]+)" zydis_soname "${zydis_headers}")
 set(zydis_soname ${CMAKE_MATCH_1})
 
 file(GLOB agent_sources CONFIGURE_DEPENDS src/record/agent/*.c src/record/engine/*.c)
-add_library(perfmill-agent MODULE ${agent_sources} src/arch/x86_instruction.c src/arch/x86_flow.c
+add_library(perfmill-agent MODULE ${agent_sources} src/arch/x86_instruction.c
 	src/arch/x86_common.c src/arch/x86_operation.c src/arch/x86_timing.c)
 target_include_directories(perfmill-agent PRIVATE src include)
 target_compile_definitions(perfmill-agent PRIVATE PM_ZYDIS_SONAME="${zydis_soname}")

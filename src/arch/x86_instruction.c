@@ -235,7 +235,6 @@ static enum pm_x86_kind prepare_native(const struct decoded *decoded,
 		if (!is_allowed)
 			return PM_X86_REFUSED;
 	}
-	native->flow = pm_x86_flow_of(facts, decoded->operands);
 	memcpy(native->code, decoded->bytes, facts->length);
 	if (out->size)
 		redirect_memory(decoded, native);

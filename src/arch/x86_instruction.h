@@ -103,23 +103,6 @@ struct pm_x86_instruction {
 	};
 };
 
-/** A bit for each register. */
-struct pm_x86_vector_set {
-	uint32_t lows;	/* the first 16 bytes */
-	uint32_t highs; /* the rest */
-	uint8_t masks;
-};
-
-/** Where an instruction takes values from and puts them. A partial write counts as a read too. */
-struct pm_x86_flow {
-	struct pm_x86_vector_set reads;
-	struct pm_x86_vector_set writes;
-	bool reads_memory;
-	bool writes_memory;
-	bool writes_other_registers; /* general ones, flags or MXCSR */
-	bool uses_x87;		     /* or MMX */
-};
-
 /** A native instruction, with its memory operand made relative to the instruction pointer. */
 struct pm_x86_native {
 	uint8_t code[PM_X86_MAX_LENGTH + sizeof(int32_t)];
@@ -131,17 +114,10 @@ struct pm_x86_native {
 	uint8_t mask_registers;
 	bool uses_flags;
 	bool clears_upper_lanes; /* VEX and EVEX do; legacy SSE sees only the low 16 bytes */
-	struct pm_x86_flow flow;
 };
 
 /** Decodes the instruction at @vaddr. @out_native is written for the two native kinds. */
 void pm_x86_decode(const uint8_t *bytes, size_t size, uint64_t vaddr,
 		   struct pm_x86_instruction *out, struct pm_x86_native *out_native);
-
-/* In arch/x86_flow.c, for pm_x86_decode(). */
-struct ZydisDecodedInstruction_;
-struct ZydisDecodedOperand_;
-struct pm_x86_flow pm_x86_flow_of(const struct ZydisDecodedInstruction_ *facts,
-				  const struct ZydisDecodedOperand_ *operands);
 
 #endif

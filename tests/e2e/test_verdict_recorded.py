@@ -65,7 +65,7 @@ def test_ordinary_programs_raise_no_alarm(tmp_path, command):
     assert info(tmp_path / "perf.data")["bursts"]["skew"] is None
 
 
-@pytest.mark.parametrize("flags", [(), ("-g",), ("--burst", 4)], ids=str)
+@pytest.mark.parametrize("flags", [(), ("-g",), ("--burst", 4), ("-g", "--burst", 4)], ids=str)
 def test_slow_straight_code_keeps_its_time(program, tmp_path, flags):
     path = tmp_path / "perf.data"
     record(path, *OFTEN, *flags, program, "divide", 300)

@@ -66,6 +66,8 @@ static void put_operand(struct pm_buffer *out, const char *path)
 void pm_note_next_step(const struct pm_job *job, const char *path,
 		       const struct pm_recording_statistics *statistics)
 {
+	if (job->settings->is_quiet)
+		return; /* choosing the output reads debug info */
 	const char *output = statistics->has_branches ? choose_output(job, path) : "profile.html";
 	PM_SCOPED(pm_buffer) input = { 0 };
 	put_operand(&input, path);

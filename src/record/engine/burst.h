@@ -37,7 +37,6 @@ struct pm_thread_state {
 	uint64_t flags;
 	uint64_t fs_base;
 	uint64_t gs_base;
-	bool lacks_vectors; /* `xsave` has only a default MXCSR */
 };
 
 struct pm_burst_request {
@@ -56,11 +55,9 @@ enum pm_burst_end {
 	PM_BURST_AT_SYSTEM_CALL,
 	PM_BURST_AT_ABSENT_PAGE, /* which could block the thread */
 	PM_BURST_AT_REFUSED_INSTRUCTION,
-	PM_BURST_AT_FAULT, /* unreadable memory, a division by zero... */
-	PM_BURST_AT_LIMIT, /* of pages or instructions */
-	/* These two come only from a thread that was not stopped. */
-	PM_BURST_AT_UNKNOWN_VALUE,
-	PM_BURST_AT_STALE_PAGE,
+	PM_BURST_AT_FAULT,	   /* unreadable memory, a division by zero... */
+	PM_BURST_AT_LIMIT,	   /* of pages or instructions */
+	PM_BURST_AT_UNKNOWN_VALUE, /* the base of a segment */
 	PM_BURST_END_COUNT,
 };
 

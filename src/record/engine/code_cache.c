@@ -31,7 +31,6 @@ static bool decode(struct pm_cached_instruction *instruction, struct pm_shadow *
 	}
 	if (decoded->kind != PM_X86_NATIVE && decoded->kind != PM_X86_NATIVE_BIT_TEST)
 		return true;
-	instruction->flow = native.flow;
 	if (!pm_stubs_add(stubs, &native, &instruction->stub))
 		decoded->kind = PM_X86_REFUSED;
 	return true;

@@ -18,7 +18,6 @@ struct pm_cached_instruction {
 	uint32_t code_version; /* the shadow's, when `bytes` last matched */
 	uint16_t next_in_bucket;
 	uint8_t bytes[PM_X86_MAX_LENGTH];
-	struct pm_x86_flow flow; /* of a native one */
 };
 
 /** All zeros is an empty one. Index 0 is never used. */

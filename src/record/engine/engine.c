@@ -4,7 +4,6 @@
 #include "arch/x86_common.h"
 #include "arch/x86_operation.h"
 #include "record/engine/string_instructions.h"
-#include "record/engine/taint.h"
 
 #include <linux/perf_event.h>
 
@@ -212,13 +211,6 @@ static enum pm_burst_end run_native(struct pm_engine *engine,
 {
 	const struct pm_x86_instruction *decoded = &instruction->decoded;
 	uint64_t vaddr = decoded->size ? address_of(engine, decoded) : 0;
-	if (PM_UNLIKELY(engine->tracks_taint)) {
-		enum pm_taint_verdict verdict =
-			pm_taint_propagate(&engine->unknown, &instruction->flow, &engine->shadow,
-					   vaddr, decoded->size);
-		if (verdict != PM_TAINT_RUN)
-			return outcome(engine, verdict == PM_TAINT_SKIP);
-	}
 	if (decoded->size)
 		return run_on_memory(engine, instruction, vaddr);
 	return pm_stubs_run(&engine->stubs, instruction->stub) ? PM_BURST_GOES_ON :
@@ -241,11 +233,6 @@ static enum pm_burst_end test_bit(struct pm_engine *engine,
 	return end;
 }
 
-static bool is_vector_unknown(const struct pm_engine *engine, unsigned number)
-{
-	return (engine->unknown.lows | engine->unknown.highs) >> number & 1;
-}
-
 static enum pm_burst_end gather(struct pm_engine *engine,
 				const struct pm_x86_instruction *instruction)
 {
@@ -254,9 +241,6 @@ static enum pm_burst_end gather(struct pm_engine *engine,
 	uint8_t *result = registers->vectors[instruction->destination];
 	uint8_t *mask = registers->vectors[instruction->source];
 	size_t size = instruction->size;
-	if (is_vector_unknown(engine, instruction->source) ||
-	    is_vector_unknown(engine, shape->index_vector))
-		return PM_BURST_AT_UNKNOWN_VALUE;
 	for (size_t i = 0; i < shape->count; i++) {
 		uint64_t index = 0;
 		memcpy(&index, registers->vectors[shape->index_vector] + i * shape->index_bytes,
@@ -264,27 +248,19 @@ static enum pm_burst_end gather(struct pm_engine *engine,
 		uint64_t vaddr = address_with(engine, &instruction->address,
 					      (uint64_t)sign_extend(index, shape->index_bytes));
 		bool is_loaded = mask[(i + 1) * size - 1] & 0x80;
-		if (!is_loaded && is_vector_unknown(engine, instruction->destination))
-			return PM_BURST_AT_UNKNOWN_VALUE;
 		if (is_loaded && !pm_shadow_read(&engine->shadow, vaddr, result + i * size, size))
 			return engine->shadow.failure;
 	}
 	memset(result + shape->count * size, 0, PM_VECTOR_BYTES - shape->count * size);
 	memset(mask, 0, PM_VECTOR_BYTES);
-	engine->unknown.lows &= ~(1U << instruction->destination);
-	engine->unknown.highs &= ~(1U << instruction->destination);
 	return PM_BURST_GOES_ON;
 }
 
 static void zero_vectors(struct pm_engine *engine, size_t first_byte)
 {
-	const uint32_t above_15 = 0xffff0000;
 	for (size_t i = 0; i < 16; i++)
 		memset(engine->stubs.registers.vectors[i] + first_byte, 0,
 		       PM_VECTOR_BYTES - first_byte);
-	engine->unknown.highs &= above_15;
-	if (!first_byte)
-		engine->unknown.lows &= above_15;
 }
 
 static enum pm_burst_end run_string(struct pm_engine *engine,
@@ -478,7 +454,11 @@ static void list_frames(struct pm_engine *engine, size_t final_calls)
 {
 	struct pm_burst_part *part = engine->part;
 	size_t count = 0;
-	part->frames[count++] = part->branches[part->summary.branch_count - 1].to_vaddr;
+	size_t branch_count = part->summary.branch_count;
+	if (!branch_count)
+		engine->frame_vaddr = general(engine)[PM_X86_RBP];
+	part->frames[count++] =
+		branch_count ? part->branches[branch_count - 1].to_vaddr : engine->ip;
 	for (size_t i = engine->call_count - final_calls; i-- > 0 && count < PM_MAX_BURST_FRAMES;)
 		part->frames[count++] = engine->calls[i].return_vaddr;
 	uint64_t frame_vaddr =
@@ -510,7 +490,7 @@ static void end_part(struct pm_engine *engine, enum pm_burst_end end)
 		.resume_vaddr = engine->ip,
 	};
 	engine->part_start_slots = now_slots;
-	if (engine->wants_frames && engine->logged_count)
+	if (engine->wants_frames)
 		list_frames(engine, final_calls);
 }
 
@@ -546,8 +526,6 @@ void pm_engine_start(struct pm_engine *engine, const struct pm_burst_request *re
 	engine->segment_bases[PM_X86_FS] = request->state.fs_base;
 	engine->segment_bases[PM_X86_GS] = request->state.gs_base;
 	engine->goes_down = request->state.flags & RFLAGS_DIRECTION;
-	engine->tracks_taint = request->state.lacks_vectors;
-	memset(&engine->unknown, engine->tracks_taint ? 0xff : 0, sizeof(engine->unknown));
 	engine->predictor.path = 0;
 	engine->call_count = engine->logged_count = engine->part_start_slots = 0;
 	memset(&engine->timing, 0, sizeof(engine->timing));

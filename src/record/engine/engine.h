@@ -36,10 +36,8 @@ struct pm_engine {
 	uint64_t ip; /* of the next instruction */
 	uint64_t segment_bases[3];
 	bool goes_down; /* the direction flag */
-	bool tracks_taint;
 	bool wants_frames;
 	bool has_window;
-	struct pm_x86_vector_set unknown;
 	uint32_t length;
 	uint32_t window_slots;
 	uint32_t part_start_slots;

@@ -55,25 +55,8 @@ struct pm_shadow_page *pm_shadow_find_page(struct pm_shadow *shadow, uint64_t va
 	if (!*slot)
 		return NULL;
 	page = &shadow->pages[*slot];
-	if (!page->has_had_unknown)
-		shadow->recent[page->number % PM_SHADOW_RECENT] = *slot;
+	shadow->recent[page->number % PM_SHADOW_RECENT] = *slot;
 	return page;
-}
-
-static uint8_t *unknown_marks(struct pm_shadow *shadow, const struct pm_shadow_page *page,
-			      uint64_t vaddr)
-{
-	return shadow->is_unknown[page - shadow->pages] + vaddr % PM_PAGE_BYTES;
-}
-
-/** False sets `failure`. */
-static bool is_known(struct pm_shadow *shadow, const struct pm_shadow_page *page, uint64_t vaddr,
-		     size_t size)
-{
-	if (!page->has_had_unknown || !memchr(unknown_marks(shadow, page, vaddr), true, size))
-		return true;
-	shadow->failure = PM_BURST_AT_UNKNOWN_VALUE;
-	return false;
 }
 
 static void copy_lines(struct pm_shadow *shadow, struct pm_shadow_page *page, uint64_t lines)
@@ -98,13 +81,11 @@ static uint8_t *byte_of(const struct pm_shadow_page *page, uint64_t vaddr)
 	return page->bytes[pm_has_line(page->copied_lines, vaddr)] + vaddr % PM_PAGE_BYTES;
 }
 
-/** A page that has all its lines in one place, and whose @size bytes at @vaddr are known. */
-static struct pm_shadow_page *find_whole_page(struct pm_shadow *shadow, uint64_t vaddr, size_t size)
+/** A page that has all its lines in one place. */
+static struct pm_shadow_page *find_whole_page(struct pm_shadow *shadow, uint64_t vaddr)
 {
 	struct pm_shadow_page *page = pm_shadow_find_page(shadow, vaddr);
-	if (!page || !is_known(shadow, page, vaddr, size))
-		return NULL;
-	if (page->copied_lines)
+	if (page && page->copied_lines)
 		copy_lines(shadow, page, PM_ALL_LINES);
 	return page;
 }
@@ -117,25 +98,19 @@ static size_t first_piece(uint64_t vaddr, size_t size, size_t unit)
 
 uint8_t *pm_shadow_find(struct pm_shadow *shadow, uint64_t vaddr, bool for_writing)
 {
-	struct pm_shadow_page *page =
-		find_whole_page(shadow, vaddr, PM_PAGE_BYTES - vaddr % PM_PAGE_BYTES);
+	struct pm_shadow_page *page = find_whole_page(shadow, vaddr);
 	if (page && for_writing)
 		prepare_write(shadow, page, PM_ALL_LINES);
 	return page ? byte_of(page, vaddr) : NULL;
 }
 
-static const uint8_t *find_code(struct pm_shadow *shadow, uint64_t vaddr, size_t size)
+const uint8_t *pm_shadow_find_code(struct pm_shadow *shadow, uint64_t vaddr)
 {
-	struct pm_shadow_page *page = find_whole_page(shadow, vaddr, size);
+	struct pm_shadow_page *page = find_whole_page(shadow, vaddr);
 	if (!page)
 		return NULL;
 	page->holds_code = true;
 	return byte_of(page, vaddr);
-}
-
-const uint8_t *pm_shadow_find_code(struct pm_shadow *shadow, uint64_t vaddr)
-{
-	return find_code(shadow, vaddr, PM_PAGE_BYTES - vaddr % PM_PAGE_BYTES);
 }
 
 /** In a way that is quick for a few bytes, where memcpy() would take longer to start. */
@@ -153,7 +128,7 @@ size_t pm_shadow_fetch_code(struct pm_shadow *shadow, uint64_t vaddr, uint8_t *b
 	size_t done = 0;
 	while (done < size) {
 		size_t piece = first_piece(vaddr + done, size - done, PM_PAGE_BYTES);
-		const uint8_t *code = find_code(shadow, vaddr + done, piece);
+		const uint8_t *code = pm_shadow_find_code(shadow, vaddr + done);
 		if (!code)
 			break;
 		copy_piece(bytes + done, code, piece);
@@ -167,7 +142,7 @@ bool pm_shadow_read(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_
 	for (size_t done = 0, piece; done < size; done += piece, vaddr += piece) {
 		piece = first_piece(vaddr, size - done, PM_LINE_BYTES);
 		const struct pm_shadow_page *page = pm_shadow_find_page(shadow, vaddr);
-		if (!page || !is_known(shadow, page, vaddr, piece))
+		if (!page)
 			return false;
 		copy_piece((uint8_t *)bytes + done, byte_of(page, vaddr), piece);
 	}
@@ -181,40 +156,8 @@ bool pm_shadow_write(struct pm_shadow *shadow, uint64_t vaddr, const void *bytes
 		struct pm_shadow_page *page = pm_shadow_find_page(shadow, vaddr);
 		if (!page)
 			return false;
-		if (page->has_had_unknown)
-			memset(unknown_marks(shadow, page, vaddr), false, piece);
 		prepare_write(shadow, page, pm_line_bit(vaddr));
 		copy_piece(byte_of(page, vaddr), (const uint8_t *)bytes + done, piece);
 	}
 	return true;
-}
-
-bool pm_shadow_mark(struct pm_shadow *shadow, uint64_t vaddr, size_t size, bool is_unknown)
-{
-	for (size_t done = 0, piece; done < size; done += piece, vaddr += piece) {
-		piece = first_piece(vaddr, size - done, PM_PAGE_BYTES);
-		struct pm_shadow_page *page = pm_shadow_find_page(shadow, vaddr);
-		if (!page)
-			return false;
-		if (is_unknown && !page->has_had_unknown) {
-			shadow->recent[page->number % PM_SHADOW_RECENT] = 0;
-			page->has_had_unknown = true;
-			memset(unknown_marks(shadow, page, 0), false, PM_PAGE_BYTES);
-		}
-		if (page->has_had_unknown)
-			memset(unknown_marks(shadow, page, vaddr), is_unknown, piece);
-		shadow->code_version += page->holds_code;
-	}
-	return true;
-}
-
-bool pm_shadow_has_unknown(struct pm_shadow *shadow, uint64_t vaddr, size_t size)
-{
-	for (size_t done = 0, piece; done < size; done += piece, vaddr += piece) {
-		piece = first_piece(vaddr, size - done, PM_PAGE_BYTES);
-		uint16_t slot = *find_slot(shadow, vaddr);
-		if (slot && !is_known(shadow, &shadow->pages[slot], vaddr, piece))
-			return true;
-	}
-	return false;
 }

@@ -25,7 +25,6 @@ struct pm_shadow_page {
 	uint64_t copied_lines; /* a bit for each; none or all if it holds code */
 	uint64_t judged_lines; /* for engine/misses.h */
 	bool holds_code;
-	bool has_had_unknown; /* then it is never among the recent ones */
 };
 
 struct pm_shadow {
@@ -41,14 +40,13 @@ struct pm_shadow {
 	uint16_t slots[PM_SHADOW_SLOTS]; /* a hash table of all */
 	struct pm_shadow_page pages[1 + PM_MAX_BURST_PAGES];
 	_Alignas(PM_PAGE_BYTES) uint8_t copies[PM_MAX_BURST_PAGES][PM_PAGE_BYTES];
-	uint8_t is_unknown[1 + PM_MAX_BURST_PAGES][PM_PAGE_BYTES]; /* for each byte of `pages` */
 };
 
 /** Starts a burst, which may use @page_limit pages. */
 void pm_shadow_reset(struct pm_shadow *shadow, uint32_t page_limit);
 /** NULL sets `failure`. */
 struct pm_shadow_page *pm_shadow_find_page(struct pm_shadow *shadow, uint64_t vaddr);
-/** The byte at @vaddr, and with it the rest of its page, all known. NULL sets `failure`. */
+/** The byte at @vaddr, and with it the rest of its page. NULL sets `failure`. */
 uint8_t *pm_shadow_find(struct pm_shadow *shadow, uint64_t vaddr, bool for_writing);
 /** The same for code. */
 const uint8_t *pm_shadow_find_code(struct pm_shadow *shadow, uint64_t vaddr);
@@ -57,9 +55,6 @@ size_t pm_shadow_fetch_code(struct pm_shadow *shadow, uint64_t vaddr, uint8_t *b
 /** These copy between @bytes and memory, across pages. False sets `failure`. */
 bool pm_shadow_read(struct pm_shadow *shadow, uint64_t vaddr, void *bytes, size_t size);
 bool pm_shadow_write(struct pm_shadow *shadow, uint64_t vaddr, const void *bytes, size_t size);
-/** Makes bytes unknown, so that reading them fails until they are written, or known again. */
-bool pm_shadow_mark(struct pm_shadow *shadow, uint64_t vaddr, size_t size, bool is_unknown);
-bool pm_shadow_has_unknown(struct pm_shadow *shadow, uint64_t vaddr, size_t size);
 
 static inline uint64_t pm_low_bytes(uint64_t value, unsigned size)
 {
