@@ -22,9 +22,12 @@ struct code {
 
 static void what_does_more_than_compute_is_never_native(void **state PM_UNUSED)
 {
+	static const enum pm_x86_kind first_kinds[] = { PM_X86_SYSTEM_CALL, PM_X86_SYSTEM_CALL,
+							PM_X86_READ_CLOCK };
 	static const struct code codes[] = {
 		CODE("\x0f\x05"),		      /* syscall */
 		CODE("\x0f\x34"),		      /* sysenter */
+		CODE("\x0f\x31"),		      /* rdtsc */
 		CODE("\xcd\x80"),		      /* int 0x80 */
 		CODE("\xcc"),			      /* int3 */
 		CODE("\x48\xcf"),		      /* iretq */
@@ -40,7 +43,6 @@ static void what_does_more_than_compute_is_never_native(void **state PM_UNUSED)
 		CODE("\x0f\xae\x08"),		      /* fxrstor */
 		CODE("\x0f\xae\x38"),		      /* clflush */
 		CODE("\xc7\xf8\x00\x00\x00\x00"),     /* xbegin */
-		CODE("\x0f\x31"),		      /* rdtsc */
 		CODE("\x0f\xc7\xf0"),		      /* rdrand */
 		CODE("\x0f\x01\xc1"),		      /* vmcall */
 		CODE("\xec"),			      /* in */
@@ -54,7 +56,8 @@ static void what_does_more_than_compute_is_never_native(void **state PM_UNUSED)
 		pm_x86_decode((const uint8_t *)codes[i].bytes, codes[i].size, 0x1000, &instruction,
 			      &native);
 		assert_int_equal(instruction.length, codes[i].size);
-		assert_int_equal(instruction.kind, i < 2 ? PM_X86_SYSTEM_CALL : PM_X86_REFUSED);
+		assert_int_equal(instruction.kind,
+				 i < PM_COUNTOF(first_kinds) ? first_kinds[i] : PM_X86_REFUSED);
 	}
 }
 
