@@ -142,6 +142,18 @@ static struct pm_error *add_usable(struct pm_pgo *pgo, const struct candidates *
 	return NULL;
 }
 
+/** A program in which no sample lies can still be in their branch stacks. */
+static const struct pm_module *find_unsampled_program(const struct pm_pgo *pgo)
+{
+	PM_VECTOR_EACH(total, &pgo->ranking) {
+		const char *path = total->module->path;
+		if (total->module->kind == PM_MODULE_FILE && *path && !is_library(path) &&
+		    !is_of_system(path))
+			return total->module;
+	}
+	return NULL;
+}
+
 static struct pm_error *choose(struct pm_pgo *pgo)
 {
 	PM_SCOPED(candidates) candidates = { 0 };
@@ -155,8 +167,10 @@ static struct pm_error *choose(struct pm_pgo *pgo)
 		return add_module(pgo, candidates.own_program);
 	if (candidates.own.count)
 		return add_module(pgo, candidates.own.items[0]->module);
-	if (candidates.any_program && !pgo->options.folder_count)
-		return add_module(pgo, candidates.any_program);
+	const struct pm_module *program =
+		candidates.any_program ? candidates.any_program : find_unsampled_program(pgo);
+	if (program && !pgo->options.folder_count)
+		return add_module(pgo, program);
 	PM_SCOPED(pm_buffer) others = { 0 };
 	pm_target_put_others(pgo, NULL, &others);
 	return pm_error_new(PM_EEMPTY,

@@ -77,7 +77,8 @@ def test_the_kernel_line_says_that_it_takes_hardware(model, on):
 def test_without_branch_hardware_the_service_line_computes_them(model, ticks, on):
     with started("cat") as target:
         outcome = on(model, SERVICE_LINE.format(target.pid) + " true")
-    assert outcome.on_each_cpu("type", "config", "freq") == [(*ticks, 99)] * 4, outcome.said
+    rate = {"period": 10**9 // 99} if ticks[0] == SOFTWARE else {"freq": 99}
+    assert outcome.has_everywhere(type=ticks[0], config=ticks[1], **rate)
     assert "computed by look-ahead" in outcome.said
     assert ("no counter for br_inst_retired.near_taken" in outcome.said) == (model == "none")
 
@@ -85,7 +86,7 @@ def test_without_branch_hardware_the_service_line_computes_them(model, ticks, on
 @x86_only
 def test_a_period_in_branches_is_not_taken_for_nanoseconds(on):
     outcome = on("none", "-e r20c4:pp -b -c 10007 --no-agent true")
-    assert outcome.has_everywhere(type=SOFTWARE, config=0, freq=97)
+    assert outcome.has_everywhere(type=SOFTWARE, config=0, period=10**9 // 97)
 
 
 @pytest.mark.parametrize(

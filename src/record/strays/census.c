@@ -201,8 +201,12 @@ struct pm_error *pm_census_count(struct pm_census *census, bool expects_samples)
 	census->count_number++;
 	PM_TRY(count_processes(census, expects_samples));
 	uint64_t cost_ns = pm_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-	census->due_ns =
-		pm_clock_ns(CLOCK_MONOTONIC) + PM_MAX(cost_ns * PAUSE_PER_COST, LEAST_PAUSE_NS);
+	uint64_t now_ns = pm_clock_ns(CLOCK_MONOTONIC);
+	if (census->count_number == 1)
+		census->first_count_ns = now_ns;
+	/* One slow count must not leave most of a short recording unwatched. */
+	uint64_t pause_ns = PM_MIN(cost_ns * PAUSE_PER_COST, (now_ns - census->first_count_ns) / 4);
+	census->due_ns = now_ns + PM_MAX(pause_ns, LEAST_PAUSE_NS);
 	return forget_ended_threads(census);
 }
 

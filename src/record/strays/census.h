@@ -35,6 +35,7 @@ struct pm_census {
 	struct pm_map missing; /* programs, by a hash of their description */
 	uint64_t total_ticks;
 	uint64_t count_number;
+	uint64_t first_count_ns;
 	uint64_t due_ns;
 };
 
