@@ -1,5 +1,6 @@
 /* The readers of /proc, tried on the test's own process. */
 #include "base/file.h"
+#include "os/kernel.h"
 #include "os/maps.h"
 #include "os/process.h"
 #include "os/task.h"
@@ -16,10 +17,13 @@
 static void a_name_that_looks_like_fields_misleads_no_reader(void **state PM_UNUSED)
 {
 	assert_int_equal(prctl(PR_SET_NAME, ") Z 7\nPPid:\t7"), 0);
-	PM_AUTO_CLOSE int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+	/* qemu-user makes up /proc/self/stat, and has a thread of its own. */
+	PM_SCOPED(pm_id_list) threads = { 0 };
+	assert_null(pm_kernel_threads(getpid(), &threads));
+	PM_AUTO_CLOSE int fd = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
 	const struct pm_task_stat stat = pm_task_stat_read(fd);
 	assert_int_equal(stat.state, 'R');
-	assert_int_equal(stat.thread_count, 1);
+	assert_int_equal(stat.thread_count, threads.ids.count);
 	assert_false(stat.has_not_execed);
 	const struct pm_task_status status = pm_task_status_read(PM_TASK_SELF);
 	assert_int_equal(status.inner_pid, getpid());
