@@ -55,10 +55,12 @@ enum pm_fact {
 	PM_FACT_MADE_UP_BURSTS,
 	PM_FACT_COMPLETE_BURSTS, /* without the made-up ones, as are the cut ones below */
 	PM_FACT_COVERED_SLOTS,
-	PM_FACT_MADE_UP_SLOTS, /* with the address at which they were cut off */
-	PM_FACT_SAMPLED_NS,    /* what the ticks stand for, and what their bursts took */
-	PM_FACT_USER_NS,       /* the least user time that the target is known to have used */
-	PM_FACT_OLD_BURSTS,    /* counted by the reader, where the recorder stored no facts */
+	PM_FACT_MADE_UP_SLOTS,	/* with the address at which they were cut off */
+	PM_FACT_SAMPLED_NS,	/* what the ticks stand for, and what their bursts took */
+	PM_FACT_USER_NS,	/* the least user time that the target is known to have used */
+	PM_FACT_OLD_BURSTS,	/* counted by the reader, where the recorder stored no facts */
+	PM_FACT_IN_STEP_BURSTS, /* at the kernel's own ticks, in the first few that a thread ran for
+				 */
 	/* Each of these starts a list. */
 	PM_FACT_CUT_BURSTS = 16, /* by enum pm_cut */
 	PM_FACT_CUT_SLOTS = 32,	 /* the same, with the address at which the thread went on */

@@ -10,6 +10,8 @@
 #define LEAST_TICKS 20
 /* With so many made-up bursts for each tick, a window spans several system calls. */
 #define MADE_UP_IN_DENSE_CALLS 4
+/* Such bursts are only unevenly spread, and every thread has a few. */
+#define SKEWING_SHARE_IN_STEP 0.5
 #define LEAST_UNSAMPLED_NS (PM_NS_PER_SECOND / 4)
 
 #define USE_AN_AGENT \
@@ -250,9 +252,24 @@ static bool put_unsampled_time(const struct pm_burst_totals *totals, struct pm_b
 	return true;
 }
 
+static bool put_ticks_in_step(const struct pm_burst_totals *totals, struct pm_buffer *out)
+{
+	uint64_t bursts = pm_bursts_independent(totals);
+	double share = share_of(totals->of[PM_FACT_IN_STEP_BURSTS], bursts);
+	if (bursts < LEAST_TICKS || share <= SKEWING_SHARE_IN_STEP)
+		return false;
+	pm_buffer_printf(out,
+			 "%.0f%% of the ticks fell into the first milliseconds of a process or "
+			 "thread, where without perf events they favour some moments; train on "
+			 "larger inputs, or allow perf events",
+			 100 * share);
+	return true;
+}
+
 bool pm_bursts_put_skew(const struct pm_burst_totals *totals, const char *place,
 			struct pm_buffer *out)
 {
 	return put_old_bursts(totals, out) || put_missed_ticks(totals, out) ||
-	       put_cut_windows(totals, place, out) || put_unsampled_time(totals, out);
+	       put_cut_windows(totals, place, out) || put_unsampled_time(totals, out) ||
+	       put_ticks_in_step(totals, out);
 }

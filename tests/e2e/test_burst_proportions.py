@@ -70,6 +70,7 @@ def test_counts_are_equal_without_perf_events(program, name, tmp_path):
     recorder = (*without_perf_events(tmp_path), BUILD / "perfmill", "record", *LOOK_AHEAD)
     run(*recorder, "-F", 1000, "-o", data, "sh", "-c", '"$@"; "$@"; "$@"', "-", program, name)
     assert_equally_often(our_profile(program, data))
+    assert "allow perf events" not in perfmill("info", data).stdout
 
 
 @pytest.mark.parametrize("name", ["threads", "processes"])
@@ -79,6 +80,9 @@ def test_short_tasks_get_their_share_without_perf_events(program, name, tmp_path
     periods = perfmill("script", "-i", data, "-F", "period").stdout.split()
     user_s = float(run("bash", "-c", 'TIMEFORMAT=%U; time "$@"', "-", program, name).stderr)
     assert 0.5 <= sum(map(int, periods)) / 1e9 / user_s <= 2
+    said = perfmill("convert", data, "--binary", program, "-o", tmp_path / "a.prof").stderr
+    assert "skewed" in said and "enough samples" not in said
+    assert "allow perf events" in perfmill("info", data).stdout
 
 
 def test_ticks_that_a_page_fault_held_up_do_not_double_the_code_after_it(program):

@@ -118,7 +118,8 @@ enum pm_agent_message_kind {
 
 struct pm_agent_message {
 	uint32_t size; /* with its body; a multiple of 8 */
-	uint32_t kind;
+	uint16_t kind;
+	uint16_t is_in_step; /* see pm_timers_may_be_in_step() */
 	int32_t tid;
 	uint32_t cpu;
 	uint64_t time_ns;

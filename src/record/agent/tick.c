@@ -77,6 +77,7 @@ static uint64_t ip_of(const ucontext_t *context)
 static void describe(struct pm_agent_message *header, const struct tick *tick)
 {
 	*header = (struct pm_agent_message){
+		.is_in_step = tick->period_ns && pm_timers_may_be_in_step(&tick->thread->timers),
 		.tid = tick->thread->timers.tid,
 		.time_ns = pm_now_ns((clockid_t)pm_session.config.clock_id),
 		.ip = ip_of(tick->context),

@@ -15,6 +15,8 @@
 #define SLOW_PERF_TICKS_AT_ONCE 32
 /* Between switches on average. It lets through a thread that wakes each millisecond. */
 #define LEAST_NS_PER_SWITCH 700000
+/* By then, differences in speed have spread the ticks over a thread's code. */
+#define JIFFIES_IN_STEP 4
 
 enum posix_timer { FOR_TICKS, FOR_KERNEL };
 /* The low bits of a clock id, from the kernel's posix-timers_types.h. */
@@ -183,6 +185,12 @@ uint64_t pm_timers_take_tick(struct pm_timers *timers, const siginfo_t *tick)
 		start_posix(timers, FOR_TICKS, wait_ns, config->interval_ns);
 	}
 	return counts ? config->interval_ns : 0;
+}
+
+bool pm_timers_may_be_in_step(const struct pm_timers *timers)
+{
+	return !may_use_perf(timers) &&
+	       pm_now_ns(CLOCK_THREAD_CPUTIME_ID) < JIFFIES_IN_STEP * pm_session.config.jiffy_ns;
 }
 
 void pm_timers_stop(struct pm_timers *timers)

@@ -34,6 +34,11 @@ void pm_timers_watch_kernel(struct pm_timers *timers);
 bool pm_tick_watches_kernel(const siginfo_t *tick);
 /** Sets up the next tick. Returns the CPU time that this one stands for, which may be 0. */
 uint64_t pm_timers_take_tick(struct pm_timers *timers, const siginfo_t *tick);
+/**
+ * Without perf events a tick can only fall on one of the kernel's. A busy kernel also starts tasks
+ * on those, so a thread's first ticks may always find it at the same age. For the calling thread.
+ */
+bool pm_timers_may_be_in_step(const struct pm_timers *timers);
 void pm_timers_stop(struct pm_timers *timers);
 
 #endif

@@ -102,6 +102,7 @@ static void add_burst(struct pm_translator *translator, const struct pm_agent_pr
 					   .start_vaddr = message->ip,
 					   .took_ns = message->took_ns,
 					   .is_from_agent = true,
+					   .is_in_step = message->is_in_step,
 					   .is_made_up = message->kind == PM_AGENT_MADE_UP_BURST,
 					   .burst = part });
 }

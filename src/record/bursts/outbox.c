@@ -170,6 +170,7 @@ static void count_part(struct pm_outbox *outbox, const struct pm_burst_sample *s
 	facts[sample->is_made_up    ? PM_FACT_MADE_UP_BURSTS :
 	      sample->is_from_agent ? PM_FACT_AGENT_BURSTS :
 				      PM_FACT_OUTSIDE_BURSTS] += is_last;
+	facts[PM_FACT_IN_STEP_BURSTS] += is_last && sample->is_in_step && !sample->is_made_up;
 	/* It settles its whole window where it began, and owes any rest where it ends. */
 	if (sample->is_made_up)
 		put_placed(outbox, PM_FACT_MADE_UP_SLOTS, sample->start_vaddr,

@@ -24,6 +24,7 @@ struct pm_burst_sample {
 	uint64_t start_vaddr;
 	uint64_t took_ns;
 	bool is_from_agent;
+	bool is_in_step; /* see PM_FACT_IN_STEP_BURSTS */
 	bool is_made_up; /* it makes up for the rest of a window that the kernel cut short */
 	const struct pm_burst_part *burst;
 };
