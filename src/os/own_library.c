@@ -1,15 +1,20 @@
 #include "os/own_library.h"
 
 #include "base/buffer.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* What the kernel runs in the portable tarball: see packaging/launcher.c. */
 #define PORTABLE_LOADER "/lib/perfmill/loader/perfmill"
+/* Followed by the user's id. $TMPDIR and $HOME may hold the very characters that are in the way. */
+#define LINKS_FOLDER "/tmp/perfmill-links-"
 
 /** The executable or the shared library that this code is in. */
 static char *find_own_file(void)
@@ -49,6 +54,44 @@ static char *search(const char *name, const char *const *folders)
 	return NULL;
 }
 
+/** Only its owner can change what is in it, and /tmp lets nobody else move it. */
+static bool make_own_folder(const char *path)
+{
+	struct stat status;
+	if (mkdir(path, S_IRWXU) == 0) /* programs may change their user */
+		chmod(path, S_IRWXU | S_IXGRP | S_IXOTH);
+	return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/** The link stays, since a daemon may go on starting programs after perfmill has ended. */
+static struct pm_error *link_to_folder(const char *path, struct pm_arena *arena,
+				       const char **out_path)
+{
+	const char *name = pm_text_base_name(path);
+	size_t length = (size_t)(name - path);
+	const char *target = pm_arena_copy(arena, path, length);
+	const char *folder = pm_arena_printf(arena, LINKS_FOLDER "%u", geteuid());
+	PM_TRY_ALLOC(target && folder);
+	const char *link =
+		pm_arena_printf(arena, "%s/%016" PRIx64, folder, pm_hash_bytes(path, length));
+	PM_TRY_ALLOC(link);
+	char found[PATH_MAX] = "";
+	if (!make_own_folder(folder) || (symlink(target, link) != 0 && errno != EEXIST) ||
+	    readlink(link, found, sizeof(found) - 1) < 0 || !pm_text_equal(found, target))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "LD_PRELOAD cannot hold the path %s, and no link to it can be "
+				    "made in %s, which must be a folder of your own",
+				    path, folder);
+	PM_TRY_ALLOC(*out_path = pm_arena_printf(arena, "%s/%s", link, name));
+	return NULL;
+}
+
+bool pm_own_library_is_linked(const char *path)
+{
+	return pm_text_starts_with(path, LINKS_FOLDER);
+}
+
 struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 				     const char **out_path)
 {
@@ -65,10 +108,7 @@ struct pm_error *pm_own_library_find(const char *name, struct pm_arena *arena,
 		return pm_error_new(PM_EUNSUPPORTED, "%s is not installed with this perfmill",
 				    name);
 	if (strpbrk(path, " :$"))
-		return pm_error_new(PM_EUNSUPPORTED,
-				    "LD_PRELOAD cannot hold its path, %s, which has a space, a "
-				    "colon or a dollar",
-				    path);
+		return link_to_folder(path, arena, out_path);
 	PM_TRY_ALLOC(*out_path = pm_arena_string(arena, path));
 	return NULL;
 }

@@ -137,6 +137,11 @@ struct pm_error *pm_agent_library_put_asleep(struct pm_buffer *out)
 	PM_SCOPED(pm_arena) arena = { 0 };
 	const char *path = NULL;
 	PM_TRY(pm_agent_library_find(&arena, &path));
+	if (pm_own_library_is_linked(path))
+		return pm_error_new(
+			PM_EUNSUPPORTED,
+			"a service needs a lasting path in LD_PRELOAD; install perfmill "
+			"in one without a space, a colon or a dollar sign");
 	pm_buffer_printf(out, "LD_PRELOAD=%s\n" PM_AGENT_VARIABLE "=" PM_AGENT_ASLEEP "\n", path);
 	return pm_buffer_check(out);
 }
