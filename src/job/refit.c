@@ -1,5 +1,9 @@
 #include "job/refit.h"
 
+#include "object/build_tree.h"
+#include "object/probes.h"
+#include "pgo/toolchain.h"
+
 /* Between profiles only the hotter functions are compared, so that merging many stays fast. */
 #define LEAST_COMPARED_SHARE 0.001
 
@@ -30,17 +34,63 @@ static void forget_other_kind(struct pm_refit *refit, const struct pm_compiler_p
 	refit->kind = kind;
 }
 
-static struct pm_error *read_build(const struct pm_job *job, const char *const *paths, size_t count,
+static bool suits(struct pm_binary *binary, const struct pm_compiler_profile *profile)
+{
+	if (profile->traits & PM_TRAIT_PROBES)
+		return pm_binary_has_probes(binary);
+	return pm_binary_is_by_go(binary) == !profile->compiler && pm_binary_has_debug_info(binary);
+}
+
+/** A build tree has copies of one binary, such as libfoo.so and libfoo.so.1. */
+static struct pm_error *add_folder(const struct pm_job *job, const char *folder,
+				   const struct pm_compiler_profile *profile, pm_binary_list *out)
+{
+	PM_AUTO_FREE pm_binary_list found = { 0 };
+	PM_TRY(pm_build_tree_list(folder, job->pipeline.binaries, &found));
+	PM_VECTOR_EACH(binary, &found) {
+		const struct pm_build_id *id = &pm_binary_facts(*binary)->build_id;
+		bool is_new = true;
+		PM_VECTOR_EACH(known, out)
+			is_new &= !pm_build_id_matches(id, &pm_binary_facts(*known)->build_id);
+		if (is_new && suits(*binary, profile))
+			PM_TRY(PM_VECTOR_PUSH(out, *binary));
+	}
+	return NULL;
+}
+
+static struct pm_error *open_build(const struct pm_job *job, const pm_string_list *paths,
+				   const struct pm_compiler_profile *profile, pm_binary_list *out)
+{
+	const struct pm_settings *settings = job->settings;
+	size_t files = paths == &settings->binaries ? settings->search.binary_count : paths->count;
+	for (size_t i = 0; i < files; i++) {
+		struct pm_binary *binary;
+		PM_TRY(pm_binaries_open(job->pipeline.binaries, paths->items[i], &binary));
+		PM_TRY(PM_VECTOR_PUSH(out, binary));
+	}
+	for (size_t i = files; i < paths->count; i++)
+		PM_TRY(add_folder(job, paths->items[i], profile, out));
+	if (out->count)
+		return NULL;
+	return pm_error_new(PM_EEMPTY,
+			    "no %s in %s has %s to compare the profile with; build with %s, and do "
+			    "not strip",
+			    profile->compiler ? "program or library" : "Go program", *paths->items,
+			    profile->traits & PM_TRAIT_PROBES ? "probes" : "debug info",
+			    profile->traits & PM_TRAIT_PROBES ? "-fpseudo-probe-for-profiling" :
+								"debug info");
+}
+
+static struct pm_error *read_build(const struct pm_job *job, const pm_string_list *paths,
 				   const struct pm_shape_options *options, struct pm_shapes *out)
 {
-	if (out->functions.count || !count)
+	if (out->functions.count || !paths->count)
 		return NULL;
 	PM_SCOPED(pm_shapes) shapes = { 0 };
-	for (size_t i = 0; i < count; i++) {
-		struct pm_binary *binary;
-		PM_TRY(pm_binaries_open(job->pipeline.binaries, paths[i], &binary));
-		PM_TRY(pm_shapes_add_build(&shapes, binary, options));
-	}
+	PM_AUTO_FREE pm_binary_list binaries = { 0 };
+	PM_TRY(open_build(job, paths, options->like, &binaries));
+	PM_VECTOR_EACH(binary, &binaries)
+		PM_TRY(pm_shapes_add_build(&shapes, *binary, options));
 	pm_shapes_finish(&shapes);
 	*out = shapes;
 	shapes = (struct pm_shapes){ 0 };
@@ -56,8 +106,7 @@ static struct pm_error *measure(struct pm_compiler_profile *profile, struct pm_s
 	return NULL;
 }
 
-/** Of several inputs, some may be of the new build already. Their lines must stay where they are.
- */
+/** Of several inputs, some may be of the new build already. Their lines must not move. */
 static struct pm_error *use_old_build(struct pm_refit *refit, struct pm_profile_fit *fit)
 {
 	double old_percent;
@@ -79,12 +128,11 @@ static struct pm_error *use_old_build(struct pm_refit *refit, struct pm_profile_
 struct pm_error *pm_refit_test(const struct pm_job *job, struct pm_refit *refit,
 			       struct pm_profile_fit *fit)
 {
-	const struct pm_search_options *search = &job->settings->search;
 	const pm_string_list *old = &PM_OPTIONS(job->settings, pm_refit_options)->old_binaries;
 	const struct pm_shape_options options = { fit->profile, .has_columns = old->count };
 	forget_other_kind(refit, fit->profile);
-	PM_TRY(read_build(job, search->binaries, search->binary_count, &options, &refit->build));
-	PM_TRY(read_build(job, old->items, old->count, &options, &refit->old_build));
+	PM_TRY(read_build(job, &job->settings->binaries, &options, &refit->build));
+	PM_TRY(read_build(job, old, &options, &refit->old_build));
 	fit->build = &refit->build;
 	if (old->count)
 		PM_TRY(use_old_build(refit, fit));
@@ -183,15 +231,10 @@ struct pm_error *pm_refit_input(const struct pm_job *job, struct pm_refit *refit
 {
 	if (!pm_compiler_profile_has_lines(profile))
 		return NULL;
-	if (job->settings->search.binary_count)
+	if (job->settings->binaries.count)
 		return carry_to_binary(job, refit, name, profile);
 	if (PM_WAS_GIVEN(job->settings, pm_refit_options, old_binaries))
-		return pm_error_new(PM_EUSAGE,
-				    "--old-binary needs the new build too, as a file for --binary");
-	if (job->settings->binaries.count)
-		pm_notes_add(job->notes, PM_NOTE_WARNING,
-			     "stored profiles are not checked against a folder; give its binaries "
-			     "as --binary");
+		return pm_error_new(PM_EUSAGE, "--old-binary needs the new build too, as --binary");
 	return job->settings->inputs.count > 1 ? compare_with_previous(job, refit, name, profile) :
 						 NULL;
 }

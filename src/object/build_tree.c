@@ -34,3 +34,20 @@ struct pm_error *pm_build_tree_holds(const char *folder, struct pm_binaries *bin
 	}
 	return NULL;
 }
+
+struct pm_error *pm_build_tree_list(const char *folder, struct pm_binaries *binaries,
+				    pm_binary_list *out)
+{
+	struct pm_search *search = pm_binaries_search(binaries);
+	pm_search_scan(search);
+	PM_VECTOR_EACH(file, &search->scanned_files) {
+		const char *rest = file->path;
+		struct pm_binary *binary = NULL;
+		if (pm_text_skip(&rest, folder) && *rest == '/')
+			pm_search_pass_over(search,
+					    pm_binaries_open(binaries, file->path, &binary));
+		if (binary && !pm_binary_facts(binary)->is_relocatable)
+			PM_TRY(PM_VECTOR_PUSH(out, binary));
+	}
+	return pm_binaries_check(binaries);
+}

@@ -11,4 +11,10 @@
 struct pm_error *pm_build_tree_holds(const char *folder, struct pm_binaries *binaries,
 				     const struct pm_module *module, bool *out);
 
+typedef PM_VECTOR(struct pm_binary *) pm_binary_list;
+
+/** Appends the programs and libraries in such a @folder, at any depth. Copies are listed too. */
+struct pm_error *pm_build_tree_list(const char *folder, struct pm_binaries *binaries,
+				    pm_binary_list *out);
+
 #endif

@@ -1,6 +1,7 @@
 #include "pgo/counterparts.h"
 
 #include "base/bisect.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "object/demangle.h"
 #include "pgo/suffixes.h"
@@ -17,7 +18,8 @@ struct stem {
 struct search {
 	struct pm_counterparts *result;
 	PM_VECTOR(uint32_t) found; /* functions whose lines and callees are still to be followed */
-	PM_VECTOR(struct stem) stems; /* of the build, sorted; made on first use */
+	PM_VECTOR(struct stem) stems;	  /* of the build, sorted; made on first use */
+	PM_VECTOR(struct stem) unmangled; /* the same, with hash_of_identifier() for a stem */
 	pm_line_moves moves;
 };
 
@@ -25,6 +27,7 @@ static void search_fini(struct search *search)
 {
 	PM_VECTOR_FINI(&search->found);
 	PM_VECTOR_FINI(&search->stems);
+	PM_VECTOR_FINI(&search->unmangled);
 	PM_VECTOR_FINI(&search->moves);
 }
 
@@ -194,20 +197,59 @@ static struct pm_error *pair_by_stem(struct search *search, uint32_t function, b
 				 pm_name_has_hash(name_of(result->build, best))));
 }
 
-/** Where GCC has inlined a local C++ function everywhere, only its unqualified name is left. */
-static uint32_t find_unqualified(const struct pm_shapes *build, const char *name)
+/** Hashes the "fill" of "ns::list<int>::fill<ns::item>". */
+static uint64_t hash_of_identifier(const char *readable)
 {
-	PM_SCOPED(pm_buffer) readable = { 0 };
-	if (!(build->compilers & 1U << PM_COMPILER_GCC) ||
-	    !pm_demangle(name, PM_NAMES_BRIEF, &readable))
-		return PM_NO_FUNCTION;
-	uint32_t function = PM_NO_FUNCTION;
-	for (const char *rest = pm_buffer_string(&readable); rest && function == PM_NO_FUNCTION;) {
-		function = find_name(build, rest);
-		rest = strstr(rest, "::");
-		rest = rest ? rest + strlen("::") : NULL;
+	const char *start = readable;
+	int depth = 0;
+	for (const char *at = readable; *at; at++) {
+		depth += (*at == '<') - (*at == '>');
+		if (depth <= 0 && pm_text_starts_with(at, "::"))
+			start = at + strlen("::");
 	}
-	return function;
+	return pm_hash_bytes(start, strcspn(start, "<"));
+}
+
+static struct pm_error *list_unmangled(struct search *search)
+{
+	const struct pm_shapes *build = search->result->build;
+	if (search->unmangled.count)
+		return NULL;
+	for (uint32_t function = 0; function < build->functions.count; function++) {
+		const char *name = name_of(build, function);
+		if (!pm_text_starts_with(name, "_Z"))
+			PM_TRY(PM_VECTOR_PUSH(&search->unmangled,
+					      (struct stem){ hash_of_identifier(name), function }));
+	}
+	PM_VECTOR_SORT(&search->unmangled, compare_stems);
+	return NULL;
+}
+
+/**
+ * Where GCC has inlined a local C++ function everywhere, only its unqualified name is left. It
+ * spells a template's arguments in its own way, so the lines have to tell overloads apart.
+ */
+static struct pm_error *pair_unqualified(struct search *search, uint32_t function)
+{
+	const struct pm_counterparts *result = search->result;
+	PM_SCOPED(pm_buffer) readable = { 0 };
+	if (!(result->build->compilers & 1U << PM_COMPILER_GCC) ||
+	    !pm_demangle(name_of(result->profile, function), PM_NAMES_BRIEF, &readable))
+		return NULL;
+	PM_TRY(list_unmangled(search));
+	const struct stem *names = search->unmangled.items;
+	uint64_t stem = hash_of_identifier(pm_buffer_string(&readable));
+	size_t end = PM_COUNT_UP_TO(names, search->unmangled.count, stem, stem);
+	uint32_t best = PM_NO_FUNCTION;
+	int64_t most = INT64_MIN;
+	for (size_t i = end; i && names[i - 1].stem == stem && end - i <= MAX_NAMESAKES; i--) {
+		int64_t likeness = pm_shapes_likeness(
+			(struct pm_shape_of){ result->profile, function },
+			(struct pm_shape_of){ result->build, names[i - 1].function });
+		best = likeness > most ? names[i - 1].function : best;
+		most = PM_MAX(most, likeness);
+	}
+	return pair(search, function, best, false);
 }
 
 static struct pm_error *pair_leftover(struct search *search, uint32_t function)
@@ -222,7 +264,7 @@ static struct pm_error *pair_leftover(struct search *search, uint32_t function)
 	if (!has_hash || shape->has_own_counts || shape->checksum)
 		PM_TRY(pair_by_stem(search, function, has_hash));
 	if (!has_hash && is_open(result, function))
-		PM_TRY(pair(search, function, find_unqualified(result->build, name), false));
+		PM_TRY(pair_unqualified(search, function));
 	return follow_found(search);
 }
 

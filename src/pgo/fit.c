@@ -94,8 +94,8 @@ void pm_fit_put_heaviest(const struct pm_fit_report *report, struct pm_buffer *o
 		pm_buffer_printf(out, " and %zu more", report->misfits.count - NAMED_IN_A_NOTE);
 }
 
-void pm_fit_put_json(const struct pm_fit_report *report, const char *profile,
-		     unsigned least_percent, struct pm_buffer *out)
+void pm_fit_put_json(const struct pm_fit_report *report, const struct pm_fit_report *carried,
+		     const char *profile, unsigned least_percent, struct pm_buffer *out)
 {
 	PM_SCOPED(pm_buffer) name = { 0 };
 	struct pm_json json = { .out = out };
@@ -104,6 +104,8 @@ void pm_fit_put_json(const struct pm_fit_report *report, const char *profile,
 	pm_json_bool(&json, "fits", pm_fit_percent(report) >= least_percent);
 	pm_json_key(&json, "fit_percent");
 	pm_buffer_printf(out, "%.1f", pm_fit_percent(report));
+	pm_json_key(&json, "carried_fit_percent");
+	pm_buffer_printf(out, "%.1f", pm_fit_percent(carried));
 	pm_json_number(&json, "fail_below_percent", least_percent);
 	pm_json_open(&json, "stale_functions", '[');
 	PM_VECTOR_EACH(misfit, &report->misfits) {

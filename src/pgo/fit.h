@@ -43,7 +43,8 @@ double pm_fit_percent(const struct pm_fit_report *report);
 void pm_fit_put_table(const struct pm_fit_report *report, size_t most, struct pm_buffer *out);
 /** Appends "f (its lines have moved), g (...) and 3 more". */
 void pm_fit_put_heaviest(const struct pm_fit_report *report, struct pm_buffer *out);
-void pm_fit_put_json(const struct pm_fit_report *report, const char *profile,
-		     unsigned least_percent, struct pm_buffer *out);
+/** @carried is the report for the same profile once it is carried over. */
+void pm_fit_put_json(const struct pm_fit_report *report, const struct pm_fit_report *carried,
+		     const char *profile, unsigned least_percent, struct pm_buffer *out);
 
 #endif

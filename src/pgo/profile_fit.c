@@ -21,10 +21,9 @@ static bool has_other_checksum(const struct pm_profile_fit *fit, uint32_t functi
 			       uint64_t checksum)
 {
 	uint32_t counterpart = fit->counterparts.list.items[function].function;
-	uint64_t other = counterpart == PM_NO_FUNCTION ?
-				 0 :
-				 fit->build->functions.items[counterpart].checksum;
-	return checksum && other && checksum != other;
+	return checksum && counterpart != PM_NO_FUNCTION &&
+	       fit->build->functions.items[counterpart].checksum &&
+	       !pm_shapes_has_checksum(fit->build, counterpart, checksum);
 }
 
 static struct blame blame_line(const struct weighing *weighing, uint32_t instance, uint32_t offset)

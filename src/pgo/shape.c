@@ -25,6 +25,20 @@ struct pm_error *pm_shapes_add_fact(struct pm_shapes *shapes, uint32_t function,
 	return shapes->known_facts.count > known ? PM_VECTOR_PUSH(&shapes->facts, fact) : NULL;
 }
 
+bool pm_shapes_has_checksum(const struct pm_shapes *shapes, uint32_t function, uint64_t checksum)
+{
+	return shapes->functions.items[function].checksum == checksum ||
+	       pm_map_find(&shapes->checksums, pm_hash_u64(checksum) + function);
+}
+
+struct pm_error *pm_shapes_add_checksum(struct pm_shapes *shapes, uint32_t function,
+					uint64_t checksum)
+{
+	shapes->functions.items[function].checksum = checksum;
+	PM_TRY_ALLOC(pm_map_entry(&shapes->checksums, pm_hash_u64(checksum) + function));
+	return NULL;
+}
+
 static int compare_in_function(const void *left, const void *right)
 {
 	const struct pm_line_fact *a = left;
@@ -58,6 +72,7 @@ void pm_shapes_fini(struct pm_shapes *shapes)
 	PM_VECTOR_FINI(&shapes->functions);
 	PM_VECTOR_FINI(&shapes->facts);
 	pm_map_fini(&shapes->known_facts);
+	pm_map_fini(&shapes->checksums);
 	*shapes = (struct pm_shapes){ 0 };
 }
 

@@ -42,8 +42,9 @@ struct pm_shapes {
 	PM_VECTOR(struct pm_shape) functions; /* by name */
 	PM_VECTOR(struct pm_line_fact) facts;
 	struct pm_map known_facts;
-	bool is_of_profile; /* so a function that is absent may just not have run */
-	unsigned compilers; /* of a build: a bit for each enum pm_compiler */
+	struct pm_map checksums; /* of a build: a set, as binaries may have namesakes */
+	bool is_of_profile;	 /* so a function that is absent may just not have run */
+	unsigned compilers;	 /* of a build: a bit for each enum pm_compiler */
 };
 
 /** How the names and lines of a build are to be read. */
@@ -70,6 +71,11 @@ struct pm_error *pm_shapes_add_function(struct pm_shapes *shapes, const char *na
 /** Passes over lines above the declaration, which come from other files or from none. */
 struct pm_error *pm_shapes_add_fact(struct pm_shapes *shapes, uint32_t function, uint32_t offset,
 				    enum pm_line_fact_kind kind, uint32_t value);
+
+/** With probes: whether @function, or any of its namesakes in a build, has this control flow. */
+bool pm_shapes_has_checksum(const struct pm_shapes *shapes, uint32_t function, uint64_t checksum);
+struct pm_error *pm_shapes_add_checksum(struct pm_shapes *shapes, uint32_t function,
+					uint64_t checksum);
 
 /** A number for a function's *stem*: its readable name, which has none of the hashes below. */
 uint64_t pm_shapes_stem(struct pm_shapes *shapes, uint32_t function);

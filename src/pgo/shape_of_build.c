@@ -206,7 +206,7 @@ static struct pm_error *add_checksums(struct reader *reader)
 	PM_VECTOR_EACH(function, &probes.functions) {
 		uint32_t id;
 		PM_TRY(add_name(reader, function->name, function->name_size, &id));
-		reader->shapes->functions.items[id].checksum = function->checksum;
+		PM_TRY(pm_shapes_add_checksum(reader->shapes, id, function->checksum));
 	}
 	reader->shapes->compilers |= 1U << PM_COMPILER_LLVM;
 	return NULL;

@@ -154,6 +154,54 @@ def test_merge_notices_two_versions_and_carries_only_the_old_one(recorded, tmp_p
     assert "fits --old-binary" in said
 
 
+@pytest.mark.parametrize("kind", ["clang", "gcc", "probes"])
+def test_a_folder_stands_for_the_binaries_in_it(recorded, tmp_path, kind):
+    profile = recorded(kind)[1]
+    (tmp_path / "out/bin").mkdir(parents=True)
+    said = perfmill("check", profile, "--binary", tmp_path, status=1).stderr
+    assert "no program or library in" in said
+    build(kind, tmp_path / "out/other", "int main(int count, char **words) { return count > 1; }")
+    build(kind, tmp_path / "out/bin/app", SOURCE)
+    assert check(profile, tmp_path) == (100, {})
+    build(kind, tmp_path / "out/bin/app", EDITS["another name"][0])
+    assert check(profile, tmp_path, status=1)[1]["leaf"] == "missing"
+
+
+def test_check_says_what_carrying_over_would_win_back(recorded, tmp_path):
+    old, profile = recorded("clang")
+    flags = ("--binary", build("clang", tmp_path / "new", COMMENTED), "--old-binary", old)
+    report = json.loads(perfmill("check", profile, *flags, "--json", status=1).stdout)
+    assert report["fit_percent"] < 95 < report["carried_fit_percent"]
+
+
+LOCAL_TEMPLATE = """\
+namespace {
+enum mode { quick, slow };
+template <mode> struct tag {};
+template <class T> unsigned mix(unsigned x, T)
+{
+	x ^= x >> 7;
+	x *= 77;
+	x ^= x >> 5;
+	x *= 79;
+	return x + 1;
+}
+}
+int main()
+{
+	volatile unsigned x = 1;
+	for (int i = 0; i < 30000000; i++)
+		x = mix(x, tag<slow>());
+}
+"""
+
+
+def test_a_local_template_fits_where_gcc_has_inlined_it(tmp_path):
+    old = build("gcc", tmp_path / "old", LOCAL_TEMPLATE, "-fno-inline", name="app.cc")
+    new = build("gcc", tmp_path / "new", LOCAL_TEMPLATE, name="app.cc")
+    assert check(record(old), new) == (100, {})
+
+
 def test_hashed_names_are_checked_too(recorded, tmp_path):
     old, profile = recorded("clang")
     perfmill("convert", profile, "--md5", "-o", tmp_path / "md5.prof")

@@ -18,7 +18,7 @@ struct check_options {
 static PM_DEFINE_OPTIONS(check_options, .least_percent = PM_LEAST_FIT_PERCENT);
 
 static const struct pm_flag flags[] = {
-	{ "binary", 0, "ELF", "the build to check against; repeat it for a shared profile",
+	{ "binary", 0, "ELF", "the build to check against, or its folder; may repeat",
 	  PM_AS_WORDS(pm_settings, binaries, 0) },
 	PM_OLD_BINARY_FLAG,
 	{ "fail-below", 0, "PERCENT", "exit with 1 if less of the profile fits (default: 95)",
@@ -30,8 +30,9 @@ static const struct pm_flag flags[] = {
 	{ 0 },
 };
 
+/** @carried is what would fit after `convert` has carried the profile over. */
 static struct pm_error *conclude(const struct pm_job *job, const struct pm_fit_report *report,
-				 const char *remedy)
+				 const struct pm_fit_report *carried, const char *remedy)
 {
 	const struct pm_settings *settings = job->settings;
 	unsigned least = PM_OPTIONS(settings, check_options)->least_percent;
@@ -42,10 +43,13 @@ static struct pm_error *conclude(const struct pm_job *job, const struct pm_fit_r
 			PM_EEMPTY,
 			"%s has no counts to check; make it again with `perfmill convert`", path);
 	if (settings->wants_json) {
-		pm_fit_put_json(report, path, least, &text);
+		pm_fit_put_json(report, carried, path, least, &text);
 	} else {
 		pm_buffer_printf(&text, "%.1f%% of the profile fits\n", pm_fit_percent(report));
 		pm_fit_put_table(report, settings->is_verbose ? SIZE_MAX : FUNCTIONS_SHOWN, &text);
+		if (pm_fit_percent(carried) > pm_fit_percent(report))
+			pm_buffer_printf(&text, "%.1f%% would fit if it were carried over\n",
+					 pm_fit_percent(carried));
 	}
 	PM_TRY(pm_job_save(job, &text));
 	if (pm_fit_percent(report) >= least)
@@ -54,23 +58,18 @@ static struct pm_error *conclude(const struct pm_job *job, const struct pm_fit_r
 			    remedy);
 }
 
-static struct pm_error *open_binary(const struct pm_job *job, struct pm_binary **out)
-{
-	return pm_binaries_open(job->pipeline.binaries, job->settings->search.binaries[0], out);
-}
-
 static struct pm_error *check_post_link(const struct pm_job *job, struct pm_input *input)
 {
 	PM_SCOPED(pm_fit_report) report = { 0 };
 	struct pm_binary *binary;
-	if (job->settings->binaries.count > 1 ||
+	if (job->settings->binaries.count > 1 || !job->settings->search.binary_count ||
 	    PM_WAS_GIVEN(job->settings, pm_refit_options, old_binaries))
 		return pm_error_new(PM_EUSAGE,
 				    "a profile for BOLT or Propeller is checked against one "
-				    "--binary, and no --old-binary");
-	PM_TRY(open_binary(job, &binary));
+				    "file as --binary, and no --old-binary");
+	PM_TRY(pm_binaries_open(job->pipeline.binaries, *job->settings->binaries.items, &binary));
 	PM_TRY(pm_post_link_fit(input, binary, job->notes, &report));
-	return conclude(job, &report, "record this build again");
+	return conclude(job, &report, &report, "record this build again");
 }
 
 static struct pm_error *load_for_go(const struct pm_job *job, struct pm_input *input,
@@ -86,19 +85,21 @@ static struct pm_error *load(const struct pm_job *job, struct pm_compiler_profil
 {
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
-	struct pm_binary *binary;
-	PM_TRY(open_binary(job, &binary));
+	const char *build = *job->settings->binaries.items;
+	struct pm_binary *binary = NULL; /* of a folder, only the Go programs are taken for pprof */
+	if (job->settings->search.binary_count)
+		PM_TRY(pm_binaries_open(job->pipeline.binaries, build, &binary));
 	PM_TRY(pm_job_open_input(job, pm_job_input_path(job), &input, &kind));
 	if (kind->contents & PM_CONTENT_COMPILER)
 		return pm_job_load_input(job, input,
 					 &(struct pm_load){ .compiler = profile, .weight = 1 });
 	if (kind->merged_format && pm_text_equal(kind->merged_format, "pprof") &&
-	    pm_binary_is_by_go(binary))
+	    (!binary || pm_binary_is_by_go(binary)))
 		return load_for_go(job, input, profile);
 	return pm_error_new(PM_EUNSUPPORTED,
 			    "%s is %s, which the compiler of %s does not read; make a compiler "
 			    "profile with `perfmill convert`",
-			    input->name, kind->description, job->settings->search.binaries[0]);
+			    input->name, kind->description, build);
 }
 
 static struct pm_error *check_compiler_profile(const struct pm_job *job)
@@ -117,7 +118,7 @@ static struct pm_error *check_compiler_profile(const struct pm_job *job)
 			"and convert with -o profile.afdo",
 			is_for_gcc ? "GCC" : "LLVM", is_for_gcc ? "LLVM" : "GCC");
 	bool can_carry = profile.compiler && fit.after_carrying.lost < fit.report.lost;
-	return conclude(job, &fit.report,
+	return conclude(job, &fit.report, can_carry ? &fit.after_carrying : &fit.report,
 			can_carry ? "record again, or carry it over with `perfmill convert PROFILE "
 				    "--binary NEW [--old-binary OLD] -o OUT`" :
 				    "record again");
@@ -126,9 +127,6 @@ static struct pm_error *check_compiler_profile(const struct pm_job *job)
 static struct pm_error *run(const struct pm_job *job)
 {
 	const char *path = pm_job_input_path(job);
-	if (job->settings->search.binary_count < job->settings->binaries.count)
-		return pm_error_new(PM_EUSAGE, "--binary takes the programs and libraries that the "
-					       "profile is for, not a folder");
 	/* A pipe can be opened only once. */
 	struct stat status;
 	PM_AUTO(pm_input) input = NULL;
@@ -149,7 +147,7 @@ static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *no
 const struct pm_command pm_command_check = {
 	.name = "check",
 	.summary = "Tell how much of a compiler profile still fits a build",
-	.usage = "PROFILE --binary ELF [--fail-below PERCENT] [--json]",
+	.usage = "PROFILE --binary ELF|DIR [--fail-below PERCENT] [--json]",
 	.examples = "  perfmill check app.prof --binary app\n"
 		    "  perfmill check default.pgo --binary server --fail-below 80 --json\n",
 	.operands = PM_OPERANDS_ONE_INPUT,

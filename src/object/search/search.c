@@ -228,25 +228,29 @@ static void scan_folder(struct pm_search *search, const char *folder, unsigned d
 	free((void *)entries);
 }
 
+void pm_search_scan(struct pm_search *search)
+{
+	if (!pm_once_begin(&search->scan_once))
+		return;
+	for (size_t i = 0; i < search->options.debug_directory_count; i++) {
+		const char *folder = search->options.debug_directories[i];
+		size_t entries_left = MAX_SCAN_ENTRIES;
+		scan_folder(search, folder, 0, &entries_left);
+		if (!entries_left)
+			pm_notes_add(search->notes, PM_NOTE_WARNING,
+				     "only the first %d files of --debug-dir %s were searched; "
+				     "name a smaller folder",
+				     MAX_SCAN_ENTRIES, folder);
+	}
+	pm_once_end(&search->scan_once);
+}
+
 void pm_search_add_scanned_paths(struct pm_search *search, const struct pm_build_id *id,
 				 struct pm_paths *paths)
 {
 	if (!id->size)
 		return;
-	if (pm_once_begin(&search->scan_once)) {
-		for (size_t i = 0; i < search->options.debug_directory_count; i++) {
-			const char *folder = search->options.debug_directories[i];
-			size_t entries_left = MAX_SCAN_ENTRIES;
-			scan_folder(search, folder, 0, &entries_left);
-			if (!entries_left)
-				pm_notes_add(
-					search->notes, PM_NOTE_WARNING,
-					"only the first %d files of --debug-dir %s were searched; "
-					"name a smaller folder",
-					MAX_SCAN_ENTRIES, folder);
-		}
-		pm_once_end(&search->scan_once);
-	}
+	pm_search_scan(search);
 	/* A fingerprint takes too long to work out for every file beforehand. */
 	PM_VECTOR_EACH(known, &search->scanned_files) {
 		if (known->build_id.size ? pm_build_id_matches(&known->build_id, id) :

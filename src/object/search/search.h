@@ -69,6 +69,8 @@ void pm_search_add_id_paths(const struct pm_search *search, const struct pm_buil
 /** Adds, for every --debug-dir, the file at @path's place under it and by its base name. */
 void pm_search_add_folder_paths(const struct pm_search *search, const char *path,
 				const char *suffix, struct pm_paths *paths);
+/** Fills in `scanned_files`, unless that is done. */
+void pm_search_scan(struct pm_search *search);
 /** Adds the files of any name under each --debug-dir that have the build id @id. */
 void pm_search_add_scanned_paths(struct pm_search *search, const struct pm_build_id *id,
 				 struct pm_paths *paths);
