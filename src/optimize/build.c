@@ -31,6 +31,20 @@ void pm_build_add(struct pm_loop *loop, struct pm_build *build, enum pm_built_by
 		*list = pm_loop_text(loop, "%s%s" PM_HOOK_SEPARATOR, *list ? *list : "", *flags);
 }
 
+bool pm_build_clang_takes(struct pm_loop *loop, const char *mode, const char *const *flags)
+{
+	PM_AUTO_FREE pm_string_list words = { 0 };
+	const char *output = pm_loop_scratch_path(loop, ".trial");
+	PM_AUTO(pm_error) error =
+		pm_words_add(&words, PM_WORDS(loop->clang, mode, "-xc", "/dev/null", "-o", output));
+	error = error ? error : pm_words_add(&words, flags);
+	error = error ? error : PM_VECTOR_PUSH(&words, NULL);
+	error = error ? error : pm_step_run(loop, &(struct pm_step){ "Clang", words.items }, NULL);
+	loop->is_out_of_memory |= pm_error_code(error) == PM_ENOMEM;
+	loop->has_failed_step = false;
+	return !error;
+}
+
 struct pm_error *pm_build_missed(const char *path)
 {
 	return pm_error_new(PM_EREFUSED, "the build command did not rebuild %s; " HOW_TO_REBUILD,
@@ -92,6 +106,8 @@ static struct pm_error *read_journal(struct pm_loop *loop, const char *path, str
 	PM_TRY(pm_buffer_to_string(&bytes, &entries));
 	for (const char *entry = entries; entry < entries + bytes.size;
 	     entry += strlen(entry) + 1) {
+		if (*entry == PM_HOOK_LINKED)
+			PM_TRY(PM_VECTOR_PUSH(&loop->linked, pm_loop_text(loop, "%s", entry + 1)));
 		if (out->counts[(uint8_t)*entry]++)
 			continue;
 		if (*entry == PM_HOOK_OLD_OBJECT)
@@ -108,6 +124,7 @@ static struct pm_error *run_once(struct pm_loop *loop, const struct pm_build *bu
 {
 	const char *journal = pm_loop_scratch_path(loop, ".journal");
 	*out = (struct journal){ 0 };
+	loop->linked.count = 0;
 	PM_TRY(pm_output_save(journal, 0, &(struct pm_buffer){ 0 }));
 	loop->built_at_ns = pm_next_file_time_ns();
 	PM_TRY(set_variables(loop, build, journal));

@@ -15,6 +15,8 @@ struct pm_build {
 void pm_build_add(struct pm_loop *loop, struct pm_build *build, enum pm_built_by compiler,
 		  const char *const *flags);
 struct pm_error *pm_build_run(struct pm_loop *loop, const struct pm_build *build);
+/** Whether the latest build's Clang accepts @flags, with the @mode -c or -shared. */
+bool pm_build_clang_takes(struct pm_loop *loop, const char *mode, const char *const *flags);
 /** The error for a build that left @path as it was. */
 struct pm_error *pm_build_missed(const char *path);
 

@@ -22,12 +22,8 @@ const char *pm_propeller_obstacle(struct pm_loop *loop)
 	const char *lack = "it needs Clang 19 or later, with lld";
 	if (!loop->clang)
 		return loop->built_at_ns ? lack : NULL;
-	const char *const *trial =
-		PM_WORDS(loop->clang, PROPELLER_FLAGS, BLOCK_MAP_FLAGS, "-shared", "-xc",
-			 "/dev/null", "-o", pm_loop_scratch_path(loop, ".so"));
-	PM_AUTO(pm_error) error = pm_step_run(loop, &(struct pm_step){ "Clang", trial }, NULL);
-	loop->has_failed_step = false;
-	return error ? lack : NULL;
+	const char *const *flags = PM_WORDS(PROPELLER_FLAGS, BLOCK_MAP_FLAGS);
+	return pm_build_clang_takes(loop, "-shared", flags) ? NULL : lack;
 }
 
 static struct pm_error *record(struct pm_loop *loop, struct pm_build build, const char *tool,

@@ -74,6 +74,7 @@ void pm_loop_fini(struct pm_loop *loop)
 		pm_folder_remove(loop->scratch);
 	free(loop->scratch);
 	PM_VECTOR_FINI(&loop->variables);
+	PM_VECTOR_FINI(&loop->linked);
 	PM_VECTOR_FINI(&loop->replaced);
 	pm_arena_fini(&loop->arena);
 }

@@ -21,7 +21,8 @@ struct pm_loop {
 	pm_string_list variables;
 	uint64_t built_at_ns;
 	uint64_t compiles;
-	const char *clang; /* NULL if none ran */
+	const char *clang;     /* NULL if none ran */
+	pm_string_list linked; /* programs and libraries, of which some may be gone again */
 	bool stamps_target;
 
 	struct pm_arena arena;

@@ -1,48 +1,18 @@
 #include "optimize/recipes.h"
 
 #include "base/text.h"
+#include "optimize/carry.h"
+#include "optimize/flags.h"
 #include "optimize/layout.h"
 #include "optimize/step.h"
 #include "optimize/training.h"
-#include "os/program.h"
-#include "pgo/use_hint.h"
 
 #include <unistd.h>
-
-#define PROBES_FLAG "-fpseudo-probe-for-profiling"
 
 const char *pm_recipe_name(enum pm_recipe recipe)
 {
 	static const char *const names[] = { "lines", "probes", "propeller", "bolt" };
 	return names[recipe];
-}
-
-/** The 95 of Rust 1.95, or 0. The names of rustc's flags depend on it. */
-static unsigned ask_rustc_minor(void)
-{
-	PM_SCOPED(pm_buffer) printed = { 0 };
-	pm_error_free(pm_program_run(&(struct pm_program){ PM_WORDS("rustc", "-V") }, &printed));
-	const char *version = strstr(pm_buffer_string(&printed), "rustc 1.");
-	uint64_t minor = 0;
-	if (version && pm_text_skip(&version, "rustc 1."))
-		pm_text_scan_u64(&version, 10, &minor);
-	return (unsigned)minor;
-}
-
-/** What both the recorded and the final build need, for counts to find their way back. */
-static void add_debug_flags(struct pm_loop *loop, struct pm_build *build, enum pm_built_by compiler,
-			    bool has_probes)
-{
-	if (compiler == PM_BY_GCC)
-		pm_build_add(loop, build, compiler, PM_WORDS("-g"));
-	else if (compiler == PM_BY_CLANG)
-		pm_build_add(
-			loop, build, compiler,
-			PM_WORDS("-g", has_probes ? PROBES_FLAG : "-fdebug-info-for-profiling"));
-	else if (compiler == PM_BY_RUSTC)
-		pm_build_add(loop, build, compiler,
-			     PM_WORDS("-Cdebuginfo=1", "-Csymbol-mangling-version=v0",
-				      pm_rustc_discriminator_flag(ask_rustc_minor())));
 }
 
 static const struct pm_project_binary *busiest_by(const struct pm_survey *survey,
@@ -56,39 +26,31 @@ static const struct pm_project_binary *busiest_by(const struct pm_survey *survey
 
 /** One profile serves all binaries of a compiler, since they may share object files. */
 static struct pm_error *add_profile(struct pm_loop *loop, const struct pm_training *training,
-				    enum pm_built_by compiler, struct pm_candidate *candidate)
+				    enum pm_built_by compiler, enum pm_build_style style,
+				    struct pm_candidate *candidate)
 {
 	static const char *const names[] = { "gcc.gcov", "clang.prof", "rustc.prof", "go.pgo" };
 	const struct pm_project_binary *busiest = busiest_by(&training->survey, compiler);
-	const char *const use_flags[] = { "-fauto-profile", "-fprofile-sample-use",
-					  pm_rustc_use_flag(busiest->rustc_minor), "-pgo" };
 	bool has_probes = compiler == PM_BY_CLANG && busiest->has_probes;
 	const char *name = has_probes ? "clang-probes.prof" : names[compiler];
 	const char *path = pm_loop_scratch_path(loop, name);
 	PM_TRY(pm_training_convert(loop, training, compiler, NULL, PM_WORDS("-o", path)));
 	candidate->new_profiles[compiler] = path;
-	path = pm_loop_text(loop, "%s/%s", loop->folder, name);
-	struct pm_build *build = &candidate->build;
-	add_debug_flags(loop, build, compiler, has_probes);
-	pm_build_add(loop, build, compiler,
-		     PM_WORDS(pm_loop_text(loop, "%s=%s", use_flags[compiler], path)));
-	const char *companion = pm_gcc_companion_flag(busiest->gcc_major);
-	if (compiler == PM_BY_GCC && companion)
-		pm_build_add(loop, build, compiler, PM_WORDS(companion));
-	build->profiles[compiler] = path;
+	pm_flags_for_profile(loop, busiest, has_probes ? PM_STYLE_PROBES : style,
+			     pm_loop_text(loop, "%s/%s", loop->folder, name), &candidate->build);
 	candidate->compilers |= 1U << compiler;
 	candidate->has_probes |= has_probes;
 	return NULL;
 }
 
 static struct pm_error *add_profiles(struct pm_loop *loop, const struct pm_training *training,
-				     struct pm_candidate *out)
+				     enum pm_build_style style, struct pm_candidate *out)
 {
 	*out = (struct pm_candidate){ 0 };
 	pm_loop_say(loop, "making the profile");
 	for (enum pm_built_by compiler = 0; compiler < PM_BY_COUNT; compiler++) {
 		if (pm_survey_has(&training->survey, compiler))
-			PM_TRY(add_profile(loop, training, compiler, out));
+			PM_TRY(add_profile(loop, training, compiler, style, out));
 	}
 	out->name = pm_recipe_name(out->has_probes ? PM_RECIPE_PROBES : PM_RECIPE_LINES);
 	return NULL;
@@ -98,7 +60,8 @@ struct pm_error *pm_recipe_from_recordings(struct pm_loop *loop, struct pm_candi
 {
 	PM_SCOPED(pm_training) training = { 0 };
 	PM_TRY(pm_training_load(loop, &training));
-	return add_profiles(loop, &training, out);
+	PM_TRY(add_profiles(loop, &training, PM_STYLE_LINES, out));
+	return pm_carry_profiles(loop, &training.survey, out);
 }
 
 struct pm_error *pm_recipe_keep_profiles(struct pm_loop *loop, const struct pm_candidate *candidate)
@@ -112,19 +75,26 @@ struct pm_error *pm_recipe_keep_profiles(struct pm_loop *loop, const struct pm_c
 	return NULL;
 }
 
-static struct pm_error *build_for_recording(struct pm_loop *loop, bool has_probes)
+static struct pm_error *build_in_style(struct pm_loop *loop, enum pm_build_style style)
 {
 	struct pm_build build = { .keeps_symbols = true };
-	for (enum pm_built_by compiler = 0; compiler < PM_BY_COUNT; compiler++)
-		add_debug_flags(loop, &build, compiler, has_probes);
-	/* Two calls that the optimizer merges lose their probes, and with them their targets. */
-	if (has_probes)
-		pm_build_add(loop, &build, PM_BY_CLANG,
-			     PM_WORDS("-mllvm", "-simplifycfg-sink-common=false", "-mllvm",
-				      "-simplifycfg-hoist-common=false", "-mllvm",
-				      "-enable-tail-merge=false"));
-	pm_loop_say(loop, "building with %s", has_probes ? "probes" : "debug info");
+	pm_flags_for_recording(loop, style, &build);
 	return pm_build_run(loop, &build);
+}
+
+/**
+ * A literal build can fail where the usual one works: a function may exist only when it is inlined,
+ * -Werror may meet other warnings, and a newer compiler may lack one of the flags.
+ */
+static struct pm_error *build_for_recording(struct pm_loop *loop, enum pm_build_style *style)
+{
+	pm_loop_say(loop, "building with %s", *style == PM_STYLE_PROBES ? "probes" : "debug info");
+	PM_AUTO(pm_error) error = build_in_style(loop, *style);
+	if (!error || *style != PM_STYLE_LITERAL || !loop->has_failed_step || loop->is_stopped)
+		return PM_MOVE(error);
+	pm_loop_say(loop, "that failed; building again, without the flags that keep code in place");
+	*style = PM_STYLE_LINES;
+	return build_in_style(loop, *style);
 }
 
 /**
@@ -143,12 +113,13 @@ static struct pm_error *guide_compilers(struct pm_loop *loop, bool has_probes,
 					struct pm_candidate *out)
 {
 	PM_SCOPED(pm_training) training = { 0 };
-	PM_TRY(build_for_recording(loop, has_probes));
+	enum pm_build_style style = has_probes ? PM_STYLE_PROBES : PM_STYLE_LITERAL;
+	PM_TRY(build_for_recording(loop, &style));
 	uint64_t trained_at_ns = pm_next_file_time_ns();
 	PM_TRY(pm_training_record(loop, &training));
 	if (has_probes && !pm_survey_has(&training.survey, PM_BY_CLANG))
 		return pm_error_new(PM_EUNSUPPORTED, "probes need Clang; set CC and CXX");
-	PM_TRY(add_profiles(loop, &training, out));
+	PM_TRY(add_profiles(loop, &training, style, out));
 	PM_TRY(pm_recipe_keep_profiles(loop, out));
 	const char *witness = witness_of_rebuild(&training.survey, trained_at_ns);
 	pm_loop_say(loop, "building with the profile");

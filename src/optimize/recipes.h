@@ -11,7 +11,7 @@ struct pm_error *pm_recipe_make(struct pm_loop *loop, enum pm_recipe recipe,
 				const struct pm_candidate *best, struct pm_candidate *out);
 const char *pm_recipe_name(enum pm_recipe recipe);
 
-/** Makes profiles of the user's recordings, and flags for them. It leaves the build alone. */
+/** Makes profiles of the user's recordings, and flags for them. It does not build with those. */
 struct pm_error *pm_recipe_from_recordings(struct pm_loop *loop, struct pm_candidate *out);
 /** Puts those profiles where the flags expect them. */
 struct pm_error *pm_recipe_keep_profiles(struct pm_loop *loop,

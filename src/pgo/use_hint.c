@@ -12,10 +12,13 @@
  * -fauto-profile turns on unrolling, and trusts the trip counts that it infers. Up to GCC 15, the
  * way into a loop gets the count of its test less that of its body. In optimized code these two run
  * equally often, so a loop of three rounds can look endless.
+ *
+ * GCC 16 infers them better. But unlike the others it then vectorizes only the simplest loops.
  */
 static const char *companion_flag(uint32_t gcov_version)
 {
-	return gcov_version < GCOV_VERSION_OF_GCC_16 ? "-fno-unroll-loops" : NULL;
+	return gcov_version < GCOV_VERSION_OF_GCC_16 ? "-fno-unroll-loops" :
+						       "-fvect-cost-model=dynamic";
 }
 
 const char *pm_gcc_companion_flag(unsigned major)
@@ -81,11 +84,9 @@ static void note_rust_use(struct pm_notes *notes, const struct pm_compiler_profi
 
 static void note_gcc_use(struct pm_notes *notes, uint32_t version, const char *path)
 {
-	const char *companion = companion_flag(version);
 	pm_notes_add(notes, PM_NOTE_SUMMARY,
-		     "compile with -fauto-profile=%s%s%s (gcov version %u, for %s)", path,
-		     companion ? " " : "", companion ? companion : "", version,
-		     pm_gcov_readers(version));
+		     "compile with -fauto-profile=%s %s (gcov version %u, for %s)", path,
+		     companion_flag(version), version, pm_gcov_readers(version));
 }
 
 void pm_note_profile_use(struct pm_notes *notes, const struct pm_compiler_profile *profile,

@@ -11,7 +11,7 @@
 	"default.pgo, "                                                                \
 	"and build with -pgo=default.pgo"
 
-/** What goes with -fauto-profile in that release of GCC, or NULL. */
+/** What goes with -fauto-profile in that release of GCC. */
 const char *pm_gcc_companion_flag(unsigned major);
 
 /** These take the 95 of Rust 1.95. A flag that starts with -Z needs RUSTC_BOOTSTRAP=1. */

@@ -37,5 +37,6 @@ def test_a_short_loop_is_not_unrolled(tmp_path):
     assert "loop unrolled" not in gcc_12_says(tmp_path, "-fopt-info-loop", profile, *others)
 
 
-def test_gcc_16_is_given_the_profile_alone(tmp_path):
-    assert advised_flags(tmp_path, "gcc-16") == [f"-fauto-profile={tmp_path}/app.gcov"]
+def test_gcc_16_may_unroll_and_is_told_to_vectorize(tmp_path):
+    profile = f"-fauto-profile={tmp_path}/app.gcov"
+    assert advised_flags(tmp_path, "gcc-16") == [profile, "-fvect-cost-model=dynamic"]

@@ -1,13 +1,14 @@
 """`optimize` reaches the compiler through each build system, and changes the code that it makes."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 from support.optimizing import ROUNDS, callees, fill, is_optimized, is_plain, make_project, optimize
-from support.tools import perfmill, run, tool
+from support.tools import BUILD, PROGRAMS, perfmill, run, tool
 
 REBUILD = "make clean && make"
 TRAIN = f"./app {ROUNDS}"
@@ -43,6 +44,59 @@ def test_gcc_12_is_kept_from_unrolling_loops(tmp_path):
     result = optimize(folder, REBUILD, TRAIN, env={"CC": tool("gcc-12")})
     assert printed_flags(result).endswith(" -fno-unroll-loops")
     assert b" -fno-unroll-loops" in (folder / "app").read_bytes()
+
+
+def test_gcc_16_gets_the_passes_that_its_own_counters_would_turn_on(tmp_path):
+    gcc = tool("gcc", conda="gcc16")
+    result = optimize(make_project(tmp_path), REBUILD, TRAIN, env={"CC": gcc})
+
+    def loop_passes(*flags):
+        listing = run(gcc, "-Q", "--help=optimizers", "-O2", *flags).stdout
+        return re.findall(r"^.*(?:loop|commoning|vect-cost).*$", listing, re.M)
+
+    ours = loop_passes(*shlex.split(printed_flags(result)))
+    assert ours == loop_passes("-fprofile-use") != loop_passes("-fauto-profile")
+
+
+# At -O2 both compilers replace this branch with arithmetic.
+ONE_IN_EIGHT = """\
+__attribute__((noinline)) unsigned pick(unsigned x, unsigned y)
+{
+	if (x % 8 == 0)
+		y += 3;
+	return y * 5;
+}
+int main(void)
+{
+	volatile unsigned y = 0;
+	for (unsigned x = 0; x < 100000000; x++)
+		y = pick(x, y);
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc-12", "clang-14", "clang-19", "clang-22"])
+def test_the_recorded_build_keeps_the_branches_of_the_source(tmp_path, compiler):
+    folder = make_project(tmp_path, {"app.c": ONE_IN_EIGHT})
+    result = optimize(folder, f"{tool(compiler)} -O2 app.c -o app", "./app")
+    (profile,) = (folder / "profiles").iterdir()
+    perfmill("check", profile, "--binary", folder / "app")
+    is_gcc = compiler.startswith("gcc")
+    as_text = (BUILD / "perfmill", "convert", "--to", "llvm-text", "-o", "-")
+    text = run(*((BUILD / "dump_gcov",) if is_gcc else as_text), profile).stdout
+    pick = re.search(r"^pick.*\n((?: .*\n)+)", text, re.M)[1]
+    counts = {int(line): int(count) for line, count in re.findall(r"(\d+): (\d+)", pick)}
+    assert counts[2] / counts[3] == pytest.approx(8, rel=0.2)
+    assert ("use-profi" in printed_flags(result)) == (not is_gcc)
+
+
+def test_a_program_that_links_only_when_inlined_is_recorded_as_it_is(tmp_path):
+    steps = "x = (x ^ x >> 7) * 77; " * 8
+    source = f"inline unsigned mix(unsigned x) {{ {steps} return x; }}\n"
+    source += "unsigned twice(unsigned x) { return mix(x) + mix(~x); }\n"
+    folder = make_project(tmp_path, {"inline.c": source})
+    result = optimize(folder, "gcc -O2 main.c work.c inline.c -o app", TRAIN)
+    assert "building again" in result.stderr and is_optimized(folder / "app")
 
 
 def test_ccache_neither_hides_the_profile_nor_keeps_its_objects(tmp_path):
@@ -212,6 +266,38 @@ def test_a_digest_from_production_replaces_training(tmp_path):
     shutil.move(folder / "app", folder / "deployed")
     optimize(folder, REBUILD, None, "--profile", "in.pmd", "--binary", "deployed")
     assert is_optimized(folder / "app")
+
+
+def test_a_recording_of_older_sources_is_carried_over(tmp_path):
+    source = (PROGRAMS / "stale/branches.c").read_text()
+    folder = make_project(tmp_path, {"app.c": source})
+    build = f"{tool('clang-19')} -O2 -g -fdebug-info-for-profiling app.c -o app"
+    shell(folder, build)
+    perfmill("record", "-N", "-b", "-F", 2000, "./app", cwd=folder)
+    perfmill("convert", "-o", "old.prof", cwd=folder)
+    (folder / "app.c").write_text(source.replace("\tif (round %", "\n\n\tif (round %"))
+    result = optimize(folder, build, None, "--profile", "perf.data")
+    assert "warning" not in result.stderr
+    perfmill("check", "old.prof", "--binary", "app", cwd=folder, status=1)
+    perfmill("check", "profiles/clang.prof", "--binary", "app", cwd=folder)
+
+
+def test_a_recording_of_another_program_is_called_stale(tmp_path):
+    folder = make_project(tmp_path)
+    shell(folder, f"gcc -O2 -g {shlex.quote(str(PROGRAMS))}/stale/branches.c -o other")
+    perfmill("record", "-N", "-b", "-F", 2000, "./other", cwd=folder)
+    said = optimize(folder, REBUILD, None, "--profile", "perf.data").stderr
+    assert re.search(r"warning: .* is stale: .*not in the build", said)
+
+
+def test_an_installation_whose_path_no_preload_can_hold(tmp_path):
+    prefix = tmp_path / "my tools: $HOME"
+    run(tool("cmake"), "--install", BUILD, "--prefix", prefix)
+    folder = make_project(tmp_path)
+    command = (prefix / "bin/perfmill", "optimize", "--build", REBUILD, "--train", TRAIN)
+    said = run(*command, "--samples", 100, cwd=folder).stderr
+    assert is_optimized(folder / "app") and "warning" not in said
+    assert "lasting path" in run(prefix / "bin/perfmill", "agent", status=1).stderr
 
 
 def test_probes_propeller_and_bolt_build_on_each_other(tmp_path):

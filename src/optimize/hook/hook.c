@@ -152,6 +152,25 @@ static void report_old_objects(const struct call *call)
 	}
 }
 
+/** rustc links through a C compiler too. */
+static void report_linking(const struct call *call)
+{
+	if (has_word(call, LIST("-c", "-S", "-E", "-M", "-MM", "-r", "-cc1", "-cc1as")))
+		return;
+	for (int i = 1; i + 1 < call->count; i++) {
+		const char *output = call->words[i + 1];
+		char folder[PATH_MAX] = "";
+		if (strcmp(call->words[i], "-o") != 0 ||
+		    (*output != '/' && !getcwd(folder, sizeof(folder))))
+			continue;
+		char *path;
+		if (asprintf(&path, "%s%s%s", folder, *folder ? "/" : "", output) < 0)
+			fail("cannot name the output");
+		report(PM_HOOK_LINKED, path);
+		free(path);
+	}
+}
+
 static void enter_c_compiler(struct call *call, bool is_clang)
 {
 	bool has_input = false;
@@ -252,16 +271,20 @@ __attribute__((constructor)) static void enter(int count, char **words)
 {
 	const char *stamp = getenv(PM_HOOK_STAMP);
 	char program[PATH_MAX] = "";
-	if (!gnu_get_libc_version || !stamp || !getenv(PM_HOOK_JOURNAL) || getenv(DONE) ||
-	    count < 2 || readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+	if (!gnu_get_libc_version || !stamp || !getenv(PM_HOOK_JOURNAL) || count < 2 ||
+	    readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
 		return;
 	struct call call = { program, words, count };
 	char room[PATH_MAX];
 	const char *tool = tool_name(program, room);
-	if (is_among(tool, LIST("gcc", "g++", "cc", "c++", "gfortran")))
-		enter_c_compiler(&call, false);
-	else if (is_among(tool, LIST("clang", "clang++")))
-		enter_c_compiler(&call, true);
+	bool is_clang = is_among(tool, LIST("clang", "clang++"));
+	bool is_c_compiler =
+		is_clang || is_among(tool, LIST("gcc", "g++", "cc", "c++", "gfortran"));
+	if (getenv(DONE)) {
+		if (is_c_compiler)
+			report_linking(&call);
+	} else if (is_c_compiler)
+		enter_c_compiler(&call, is_clang);
 	else if (is_among(tool, LIST("rustc")))
 		enter_rustc(&call, stamp);
 	else if (is_among(tool, LIST("cargo")))

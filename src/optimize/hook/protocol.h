@@ -37,6 +37,7 @@ enum pm_hook_event {
 	PM_HOOK_UNOPTIMIZED = 'U', /* the same, but without optimization */
 	PM_HOOK_OLD_OBJECT = 'S',  /* this object is older than the build that links it */
 	PM_HOOK_CLANG_RAN = 'C',   /* this compiler is Clang */
+	PM_HOOK_LINKED = 'L',	   /* a compiler is to link this file */
 	PM_HOOK_CARGO_ASKED = 'Q', /* Cargo asked rustc about a target, as before each build */
 	PM_HOOK_STAMP_SEEN = 'M',  /* rustc compiled with the stamp */
 };
