@@ -1,100 +1,101 @@
 #!/usr/bin/env python3
-"""Record, convert, rebuild: how much of instrumented PGO's gain do computed branches win?
+"""How much of instrumented PGO's gain does `perfmill optimize` win, with its defaults?
 
-The first run downloads SQLite, Lua and tcc, and compiles for about a quarter of an hour.
+The first run downloads the programs, and compiles for about an hour of CPU time.
 """
 
 import argparse
+import os
 import statistics
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import harness
-import pgo_exact
-import pgo_steps
-from pgo_steps import BURST_FLAGS, CLANG, GCC
-from pgo_timing import speed_ups
-from pgo_workloads import WORKLOADS, Workload
+import pgo_compilers
+from pgo_compilers import COMPILERS, Compiler
+from pgo_timing import Gain, speed_ups
+from pgo_workloads import ALL_WORKLOADS, Workload
 
-TIMER_FLAGS = ["-e", "cpu-clock:u", "-F", "997"]
-LEAST_SHARE, LEAST_MEAN_SHARE, LEAST_SIMILARITY = 50, 70, 88
+LEAST_SHARES = {"llvm": 90, "gcc12": 75, "gcc16": 75}
+MOST_SLOWDOWN = 2
+
+Case = tuple[Workload, Compiler]
 
 
 @dataclass(frozen=True)
 class Result:
     workload: str
     compiler: str
-    bursts: int
-    gains: dict[str, float]
-    similarities: dict[str, float]
+    instrumented: Gain
+    sampled: Gain
 
     @property
     def share(self) -> float:
-        return 100 * self.gains["bursts"] / self.gains["instrumented"]
+        return 100 * self.sampled.percent / self.instrumented.percent
 
 
-def run_loop(workload: Workload, compiler: str, samples: int, rounds: int) -> Result:
-    plain = pgo_steps.plain_build(workload, compiler)
-    recordings = {
-        "bursts": pgo_steps.record(workload, plain, BURST_FLAGS, samples),
-        "timer": pgo_steps.record(workload, plain, TIMER_FLAGS, samples),
+def build(case: Case) -> dict[str, Path]:
+    return {
+        "plain": pgo_compilers.plain(*case),
+        "instrumented": pgo_compilers.instrumented(*case),
+        "sampled": pgo_compilers.optimized(*case),
     }
-    builds = {"instrumented": pgo_steps.instrumented_build(workload, compiler)}
-    similarities = {}
-    for name, files in recordings.items():
-        builds[name] = pgo_steps.sampled_build(workload, compiler, name, files)
-        if compiler == CLANG:
-            exact = pgo_exact.exact_profile(workload, plain)
-            similarities[name] = pgo_exact.similarity(
-                exact, pgo_steps.convert(files, plain, ".prof")
-            )
-    bursts = sum(map(pgo_steps.count_samples, recordings["bursts"]))
-    gains = speed_ups(plain, builds, workload.timing, rounds)
-    return Result(workload.name, compiler, bursts, gains, similarities)
 
 
-def print_row(result: Result) -> None:
-    gains = " | ".join(f"{gain:+.1f}%" for gain in result.gains.values())
-    similarities = " / ".join(f"{value:.1f}%" for value in result.similarities.values())
-    cells = f"{result.bursts} | {gains} | {result.share:.0f}% | {similarities}"
-    print(f"| {result.workload} | {result.compiler} | {cells} |", flush=True)
+def measure(case: Case, builds: dict[str, Path], rounds: int) -> Result:
+    workload, compiler = case
+    gains = speed_ups(workload, builds.pop("plain"), builds, rounds)
+    result = Result(workload.name, compiler.name, gains["instrumented"], gains["sampled"])
+    cells = " | ".join(f"{gain.percent:+.1f}% ± {gain.margin:.1f}" for gain in gains.values())
+    print(f"| {workload.name} | {compiler.name} | {cells} | {result.share:.0f}% |", flush=True)
+    return result
 
 
-def check_targets(results: list[Result]) -> bool:
-    shares = [result.share for result in results]
-    similarity = min(result.similarities["bursts"] for result in results)
-    mean = statistics.mean(shares)
+def check_targets(compiler: str, results: list[Result]) -> bool:
+    least = LEAST_SHARES[compiler]
+    short = [
+        r.workload for r in results if r.sampled.percent < r.instrumented.percent * least / 100
+    ]
+    worst = min(result.sampled.percent for result in results)
+    mean = statistics.mean(result.sampled.percent for result in results)
+    goal = statistics.mean(result.instrumented.percent for result in results)
     claims = {
-        f"at least {LEAST_SHARE}% of the gain on each ({min(shares):.0f}%)": min(shares)
-        >= LEAST_SHARE,
-        f"at least {LEAST_MEAN_SHARE}% on average ({mean:.0f}%)": mean >= LEAST_MEAN_SHARE,
-        f"similarity at least {LEAST_SIMILARITY}% ({similarity:.1f}%)": similarity
-        >= LEAST_SIMILARITY,
+        f"at least {least}% of the gain on each (short: {', '.join(short) or 'none'})": not short,
+        f"none over {MOST_SLOWDOWN}% slower than plain ({worst:+.1f}%)": worst >= -MOST_SLOWDOWN,
     }
-    verdicts = [harness.check(claim, holds) for claim, holds in claims.items()]
+    print(f"{compiler}: on average {mean:+.1f}%, and instrumented {goal:+.1f}%")
+    if compiler == "llvm":
+        claims["more than instrumented PGO on average"] = mean > goal
+    verdicts = [harness.check(f"{compiler}: {claim}", holds) for claim, holds in claims.items()]
     return all(verdicts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
-    parser.add_argument("--compiler", action="append", choices=[CLANG, GCC], help="default: both")
-    parser.add_argument("--bursts", type=int, default=5000, help="to train on, at least")
-    parser.add_argument("--rounds", type=int, default=9, help="of timing")
+    parser.add_argument("--workload", action="append", choices=ALL_WORKLOADS, help="default: all")
+    parser.add_argument("--compiler", action="append", choices=COMPILERS, help="default: all")
+    parser.add_argument("--rounds", type=int, default=16, help="of timing")
     options = parser.parse_args()
-    print(f"Speed-up over -O2, on {harness.describe_machine()}\n")
-    print(
-        "| Program | Compiler | Bursts | Instrumented | Look-ahead | Timer | Share | Similarity |"
-    )
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |", flush=True)
-    results = []
-    for compiler in options.compiler or [CLANG, GCC]:
-        for name in options.workload or WORKLOADS:
-            results.append(run_loop(WORKLOADS[name](), compiler, options.bursts, options.rounds))
-            print_row(results[-1])
-    with_clang = [result for result in results if result.compiler == CLANG]
-    if with_clang and not check_targets(with_clang):
-        sys.exit(1)
+    workloads = [ALL_WORKLOADS[name]() for name in options.workload or ALL_WORKLOADS]
+    cases = [
+        (workload, COMPILERS[name])
+        for name in options.compiler or COMPILERS
+        for workload in workloads
+        if workload.language in COMPILERS[name].drivers
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        builds = list(pool.map(build, cases))
+    print(f"Speed-up over the plain build, on {harness.describe_machine()}\n")
+    print("| Program | Compiler | Instrumented | perfmill | Share |")
+    print("| --- | --- | ---: | ---: | ---: |")
+    results = [measure(*job, options.rounds) for job in zip(cases, builds, strict=True)]
+    verdicts = [
+        check_targets(name, [result for result in results if result.compiler == name])
+        for name in dict.fromkeys(result.compiler for result in results)
+    ]
+    sys.exit(not all(verdicts))
 
 
 if __name__ == "__main__":

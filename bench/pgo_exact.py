@@ -11,10 +11,9 @@ from pathlib import Path
 
 import harness
 import pgo_steps
-import pgo_trainings
 from pgo_steps import fingerprint, in_scratch
 from pgo_trainings import TRAININGS, Training
-from pgo_workloads import WORKLOADS, Workload, folder
+from pgo_workloads import WORKLOADS, folder
 
 LEAST_SIMILARITY, LEAST_BATCH_SIMILARITY = 90, 95
 CALLGRIND = [
@@ -84,10 +83,6 @@ def profile_exactly(training: Training) -> Path:
         profgen = [harness.tool("llvm-profgen-19"), "--use-offset=0"]
         harness.run([*profgen, *inputs, f"--output={profile}"])
     return profile
-
-
-def exact_profile(workload: Workload, program: Path) -> Path:
-    return profile_exactly(pgo_trainings.batch(workload, program))
 
 
 def similarity(exact: Path, sampled: Path) -> float:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What do probes, contexts, Propeller and BOLT each add to AutoFDO, with no branch hardware?
 
-It shares its sources, builds and recordings with pgo.py. The first run compiles for 20 minutes.
+The first run compiles for 20 minutes.
 """
 
 import argparse
@@ -10,8 +10,9 @@ import sys
 from pathlib import Path
 
 import harness
+import pgo_compilers
 import pgo_steps
-from pgo_steps import BURST_FLAGS, CLANG
+from pgo_steps import BURST_FLAGS
 from pgo_timing import speed_ups
 from pgo_workloads import WORKLOADS, Workload
 
@@ -36,14 +37,14 @@ def bolt_tool(name: str, version: int = 22) -> Path:
 
 
 def probed_build(workload: Workload) -> Path:
-    return pgo_steps.build(workload, CLANG, "probed", [*PROBE_FLAGS, "-fno-omit-frame-pointer"])
+    return pgo_steps.build(workload, "probed", [*PROBE_FLAGS, "-fno-omit-frame-pointer"])
 
 
 def unmerged_build(workload: Workload) -> Path:
     flags = [*PROBE_FLAGS, "-fno-omit-frame-pointer"]
     flags += [word for option in NO_MERGING for word in ("-mllvm", option)]
     flags += [f"-Wl,-mllvm,{option}" for option in NO_MERGING if "-flto" in workload.flags]
-    return pgo_steps.build(workload, CLANG, "unmerged", flags)
+    return pgo_steps.build(workload, "unmerged", flags)
 
 
 def probe_profile(workload: Workload, program: Path, samples: int, *flags: str) -> Path:
@@ -61,7 +62,7 @@ class Stack:
         # The map and the relocations change no instruction.
         block_map = "-Wl,--lto-" if self.is_lto else "-f"
         extras = [f"{block_map}basic-block-address-map", "-Wl,--emit-relocs"]
-        self.program = pgo_steps.build(workload, CLANG, name, [*self.flags, *extras], [profile])
+        self.program = pgo_steps.build(workload, name, [*self.flags, *extras], [profile])
 
     def convert(self, form: str, samples: int) -> Path:
         recordings = pgo_steps.record(self.workload, self.program, BURST_FLAGS, samples)
@@ -76,7 +77,7 @@ class Stack:
         linking = [f"-Wl,--symbol-ordering-file={order}", "-Wl,--no-warn-symbol-ordering"]
         flags = [*self.flags, f"{sections}{clusters}", *linking]
         inputs = [self.profile, clusters, order]
-        return pgo_steps.build(self.workload, CLANG, f"{self.name}-propeller", flags, inputs)
+        return pgo_steps.build(self.workload, f"{self.name}-propeller", flags, inputs)
 
     def with_bolt(self, samples: int) -> Path:
         profile = self.convert("bolt", samples)
@@ -91,15 +92,15 @@ class Stack:
 
 
 def build_all(workload: Workload, samples: int) -> dict[str, Path]:
-    plain = pgo_steps.plain_build(workload, CLANG)
+    plain = pgo_steps.plain_build(workload)
     plain_recordings = pgo_steps.record(workload, plain, BURST_FLAGS, samples)
     merged = probe_profile(workload, probed_build(workload), samples)
     unmerged = unmerged_build(workload)
     probes = Stack(workload, "unmerged-probes", probe_profile(workload, unmerged, samples))
     contexts = probe_profile(workload, unmerged, samples, "--context")
     return {
-        "Instrumented PGO": pgo_steps.instrumented_build(workload, CLANG),
-        "Lines": pgo_steps.sampled_build(workload, CLANG, "bursts", plain_recordings),
+        "Instrumented PGO": pgo_compilers.instrumented(workload, pgo_compilers.COMPILERS["llvm"]),
+        "Lines": pgo_steps.sampled_build(workload, "bursts", plain_recordings),
         "Probes, with calls merged": Stack(workload, "probes", merged).program,
         "Probes": probes.program,
         "Contexts": Stack(workload, "unmerged-contexts", contexts).program,
@@ -117,13 +118,13 @@ def main() -> None:
     columns = {}
     for name in options.workload or WORKLOADS:
         workload = WORKLOADS[name]()
-        plain, builds = pgo_steps.plain_build(workload, CLANG), build_all(workload, options.bursts)
-        columns[name] = speed_ups(plain, builds, workload.timing, options.rounds)
+        plain, builds = pgo_steps.plain_build(workload), build_all(workload, options.bursts)
+        columns[name] = speed_ups(workload, plain, builds, options.rounds)
     print(f"Speed-up over -O2, on {harness.describe_machine()}\n")
     print(f"| Build | {' | '.join(columns)} | Mean |\n| --- |{' ---: |' * (len(columns) + 1)}")
     means = {}
     for step in builds:
-        gains = [column[step] for column in columns.values()]
+        gains = [column[step].percent for column in columns.values()]
         means[step] = statistics.mean(gains)
         print(f"| {step} | {' | '.join(f'{gain:+.1f}%' for gain in [*gains, means[step]])} |")
     goal = means.pop("Instrumented PGO")

@@ -1,57 +1,65 @@
 """Times builds of one program against each other on a machine whose speed keeps changing.
 
 All builds run at once, pinned to one CPU, so that the scheduler's slices deal them the same noise.
-A build that finishes early is started again, to keep the conditions equal for the slowest.
 """
 
+import math
 import os
+import random
 import statistics
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from pgo_workloads import folder
+from pgo_workloads import Workload, folder
+
+Z_95 = 1.96
 
 
-def cpu_seconds_together(
-    programs: Sequence[Path], arguments: Sequence[str], cpu: int
-) -> list[float]:
-    running: dict[int, tuple[int, subprocess.Popen[bytes]]] = {}
+@dataclass(frozen=True)
+class Gain:
+    percent: float
+    margin: float  # half the width of its 95% confidence interval
 
-    def start(index: int) -> None:
-        command = ["taskset", "-c", str(cpu), str(programs[index]), *arguments]
-        scratch = folder(f"scratch/{index}")
-        process = subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL)
-        running[process.pid] = index, process
+    @staticmethod
+    def of(ratios: list[float]) -> "Gain":
+        """Hodges and Lehmann's estimate, which a few disturbed rounds do not move."""
+        count = len(ratios)
+        means = sorted((a + b) / 2 for i, a in enumerate(ratios) for b in ratios[i:])
+        spread = math.sqrt(count * (count + 1) * (2 * count + 1) / 24)
+        cut = max(0, int(len(means) / 2 - Z_95 * spread))
+        return Gain(100 * (statistics.median(means) - 1), 50 * (means[-1 - cut] - means[cut]))
 
-    for index in range(len(programs)):
-        start(index)
-    seconds: dict[int, float] = {}
-    try:
-        while len(seconds) < len(programs):
-            pid, status, usage = os.wait4(-1, 0)
-            index, process = running.pop(pid)
-            process.returncode = status
-            if status:
-                sys.exit(f"{programs[index]} failed with wait status {status}")
-            seconds.setdefault(index, usage.ru_utime + usage.ru_stime)
-            start(index)
-    finally:
-        for _, process in running.values():
-            process.kill()
-            process.wait()
-    return [seconds[index] for index in range(len(programs))]
+
+def cpu_seconds_together(workload: Workload, programs: list[Path], cpu: int) -> list[float]:
+    running = {}
+    for index in random.sample(range(len(programs)), len(programs)):
+        words = [*workload.launcher, str(programs[index]), *workload.timing]
+        running[index] = subprocess.Popen(
+            ["taskset", "-c", str(cpu), *words],
+            cwd=folder(f"scratch/{index}"),
+            stdout=subprocess.DEVNULL,
+        )
+    seconds = []
+    for _, process in sorted(running.items()):
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds.append(usage.ru_utime + usage.ru_stime)
+    for index, process in running.items():
+        if process.returncode:
+            sys.exit(f"{programs[index]} failed with wait status {process.returncode}")
+    return seconds
 
 
 def speed_ups(
-    base: Path, others: Mapping[str, Path], arguments: Sequence[str], rounds: int
-) -> dict[str, float]:
-    """Each of OTHERS' median speed-up over BASE, in percent."""
+    workload: Workload, base: Path, others: Mapping[str, Path], rounds: int
+) -> dict[str, Gain]:
+    """Each of OTHERS' speed-up over BASE."""
     cpus = sorted(os.sched_getaffinity(0))
     programs = [base, *others.values()]
-    times = [cpu_seconds_together(programs, arguments, cpus[i % len(cpus)]) for i in range(rounds)]
+    times = [cpu_seconds_together(workload, programs, cpus[i % len(cpus)]) for i in range(rounds)]
     return {
-        name: 100 * (statistics.median(seconds[0] / seconds[index] for seconds in times) - 1)
+        name: Gain.of([seconds[0] / seconds[index] for seconds in times])
         for index, name in enumerate(others, 1)
     }

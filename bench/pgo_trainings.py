@@ -41,14 +41,14 @@ def batch(workload: Workload, program: Path) -> Training:
 
 def plain_batch(name: str) -> Training:
     workload = WORKLOADS[name]()
-    return batch(workload, pgo_steps.plain_build(workload, CLANG))
+    return batch(workload, pgo_steps.plain_build(workload))
 
 
 def redis() -> Training:
     tree = unpack("redis")
     program = tree / "src/redis-server"
     if not program.exists():
-        flags = f"OPTIMIZATION=-O2 {' '.join(PLAIN_FLAGS[CLANG])}"
+        flags = f"OPTIMIZATION=-O2 {' '.join(PLAIN_FLAGS)}"
         settings = [f"CC={harness.tool(CLANG)}", flags, "MALLOC=libc", "USE_SYSTEMD=no"]
         harness.run(["make", "-C", program.parent, *settings, program.name])
     harness.tool("redis-benchmark")
@@ -63,7 +63,7 @@ def redis() -> Training:
 def openmp() -> Training:
     source = harness.ROOT / "bench/openmp_workload.c"
     workload = Workload("openmp", [str(source)], ["-fopenmp", "-lm"], training=[], timing=[])
-    program = pgo_steps.build(workload, CLANG, "plain", PLAIN_FLAGS[CLANG], [source])
+    program = pgo_steps.build(workload, "plain", PLAIN_FLAGS, [source])
     # Under Valgrind, a thread that spins would keep the others waiting.
     settings = ["OMP_NUM_THREADS=4", "OMP_WAIT_POLICY=passive"]
     return Training("openmp", program, lambda start: ["env", *settings, *start], settings)
@@ -82,7 +82,7 @@ def build() -> Training:
     def command(start: harness.Command) -> harness.Command:
         return ["make", "-r", "-j2", "-f", makefile, f"CC={shlex.join(map(str, start))}"]
 
-    return Training("build", pgo_steps.plain_build(tcc, CLANG), command, rules)
+    return Training("build", pgo_steps.plain_build(tcc), command, rules)
 
 
 TRAININGS: dict[str, Callable[[], Training]] = {

@@ -1,16 +1,22 @@
 """The programs that the PGO benchmarks optimize, from the distribution's source packages."""
 
+import getpass
 import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import harness
+import pgo_inputs
 
-LUA_PROGRAM = harness.ROOT / "bench" / "pgo_workload.lua"
+PROGRAMS = harness.ROOT / "bench/pgo_programs"
+LUA_PROGRAM = PROGRAMS / "mix.lua"
+CRATES = Path("/usr/share/cargo/registry")
+# The client is left an orphan, so that its CPU time does not count as the server's.
+WITH_CLIENT = '("$0" -IS "$1" socket "$3" "$4" &); exec "$2" -s socket'
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,9 @@ class Workload:
     # Arguments of the program. A profile is never judged on the input that made it.
     training: list[str]
     timing: list[str]
+    language: str = "c"
+    # Words that come before the program in each run.
+    launcher: Sequence[str] = ()
 
 
 def folder(name: str = "") -> Path:
@@ -79,7 +88,7 @@ def sqlite() -> Workload:
         [str(generate(tree, "sqlite3.c")), str(tree / "test/speedtest1.c")],
         [f"-I{tree}", "-DSQLITE_THREADSAFE=0", "-DSQLITE_OMIT_LOAD_EXTENSION", "-lm"],
         training=["--memdb", "--size", "20"],
-        timing=["--memdb", "--size", "35"],
+        timing=["--memdb", "--size", "10"],
     )
 
 
@@ -94,7 +103,7 @@ def lua() -> Workload:
         sources,
         ["-flto", "-DLUA_USE_POSIX", "-lm"],
         training=[str(LUA_PROGRAM), "1", "3"],
-        timing=[str(LUA_PROGRAM), "2", "5"],
+        timing=[str(LUA_PROGRAM), "2", "2"],
     )
 
 
@@ -110,8 +119,84 @@ def tcc() -> Workload:
         [str(tree / "tcc.c")],
         ["-lm", "-ldl", "-lpthread"],
         training=[*compile_only, f"-I{tree}", f"-I{database}", *others * 4],
-        timing=[*compile_only, *[str(generate(database, "sqlite3.c"))] * 8],
+        timing=[*compile_only, *[str(generate(database, "sqlite3.c"))] * 3],
     )
 
 
+def made_input(make: Callable[[int], bytes], seed: int) -> str:
+    path = folder("inputs") / f"{make.__name__}-{seed}"
+    if not path.exists():
+        path.write_bytes(make(seed))
+    return str(path)
+
+
+def mujs() -> Workload:
+    tree, script = unpack("mujs"), str(PROGRAMS / "mix.js")
+    return Workload(
+        "mujs",
+        [str(tree / "one.c"), str(tree / "main.c")],
+        ["-lm"],
+        training=[script, "1", "20"],
+        timing=[script, "2", "12"],
+    )
+
+
+def pugixml() -> Workload:
+    sources = unpack("pugixml") / "src"
+    return Workload(
+        "pugixml",
+        [str(sources / "pugixml.cpp"), str(PROGRAMS / "catalog.cc")],
+        [f"-I{sources}", "-DNDEBUG"],
+        training=[made_input(pgo_inputs.xml_catalog, 1), "300"],
+        timing=[made_input(pgo_inputs.xml_catalog, 2), "100"],
+        language="c++",
+    )
+
+
+def stb() -> Workload:
+    return Workload(
+        "stb",
+        [str(PROGRAMS / "images.c")],
+        [f"-I{unpack('libstb')}", "-DNDEBUG", "-lm"],
+        training=["85", *[made_input(pgo_inputs.picture, 1)] * 12],
+        timing=["75", *[made_input(pgo_inputs.picture, 2)] * 4],
+    )
+
+
+def memcached() -> Workload:
+    tree = unpack("memcached")
+    generate(tree, "config.h", "--disable-extstore", "--disable-docs")
+    names = """memcached hash jenkins_hash murmur3_hash slabs items assoc thread daemon stats_prefix
+        util cache bipbuffer base64 logger crawler itoa_ljust slab_automove authfile restart
+        proto_text proto_bin"""
+    # The thread that maintains the LRU lists would work for as long as the client takes.
+    settings = "--threads 1 --enable-shutdown --max-reqs-per-event 1000 -o no_lru_maintainer"
+    script = f"{WITH_CLIENT} -u {getpass.getuser()} {settings}"
+    return Workload(
+        "memcached",
+        [str(tree / f"{name}.c") for name in names.split()],
+        [f"-I{tree}", "-DHAVE_CONFIG_H", "-DNDEBUG", "-pthread", "-levent"],
+        training=[made_input(pgo_inputs.cache_requests, 1), "100"],
+        timing=[made_input(pgo_inputs.cache_requests, 2), "20"],
+        launcher=["sh", "-c", script, sys.executable, str(PROGRAMS / "client.py")],
+    )
+
+
+def json() -> Workload:
+    """Its sources are the crate and the program."""
+    crate = max(CRATES.glob("json-0.*"), default=None)
+    if not crate:
+        sys.exit("librust-json-dev is not installed: run scripts/install-packages bench")
+    return Workload(
+        "json",
+        [str(crate / "src/lib.rs"), str(PROGRAMS / "catalog.rs")],
+        ["--edition=2018"],
+        training=[made_input(pgo_inputs.json_catalog, 1), "300"],
+        timing=[made_input(pgo_inputs.json_catalog, 2), "100"],
+        language="rust",
+    )
+
+
+# The benchmarks of accuracy and of layout use only these.
 WORKLOADS: dict[str, Callable[[], Workload]] = {"sqlite": sqlite, "lua": lua, "tcc": tcc}
+ALL_WORKLOADS = WORKLOADS | {make.__name__: make for make in (mujs, pugixml, stb, memcached, json)}

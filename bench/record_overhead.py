@@ -68,7 +68,7 @@ PROGRAMS: dict[str, Callable[[], harness.Command]] = {
     "python-2-threads": lambda: [sys.executable, "-c", IDLE_THREAD + PYTHON_LOOP],
     "sqlite": lambda: real_program("sqlite", lambda words: [*words[:-1], "48"]),
     "lua": lambda: real_program("lua", lambda words: [*words[:-1], "6"]),
-    "tcc": lambda: real_program("tcc", lambda words: [*words, *words[-1:] * 3]),
+    "tcc": lambda: real_program("tcc", lambda words: [*words, *words[-1:] * 8]),
     **record_stacks.PROGRAMS,
 }
 

@@ -1,4 +1,4 @@
--- A mix of what Lua programs do. Usage: lua pgo_workload.lua SEED SCALE
+-- A mix of what Lua programs do. Usage: lua mix.lua SEED SCALE
 local seed, scale = tonumber(arg[1]), tonumber(arg[2])
 math.randomseed(seed)
 local random = math.random
