@@ -35,6 +35,9 @@ class Result:
     def share(self) -> float:
         return 100 * self.sampled.percent / self.instrumented.percent
 
+    def reaches(self, share: float) -> bool:
+        return self.sampled.percent >= self.instrumented.percent * share / 100
+
 
 def build(case: Case) -> dict[str, Path]:
     return {
@@ -55,9 +58,7 @@ def measure(case: Case, builds: dict[str, Path], rounds: int) -> Result:
 
 def check_targets(compiler: str, results: list[Result]) -> bool:
     least = LEAST_SHARES[compiler]
-    short = [
-        r.workload for r in results if r.sampled.percent < r.instrumented.percent * least / 100
-    ]
+    short = [result.workload for result in results if not result.reaches(least)]
     worst = min(result.sampled.percent for result in results)
     mean = statistics.mean(result.sampled.percent for result in results)
     goal = statistics.mean(result.instrumented.percent for result in results)

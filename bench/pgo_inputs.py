@@ -85,9 +85,8 @@ def cache_requests(seed: int) -> bytes:
 def picture(seed: int) -> bytes:
     """A PPM file with tiles of waves, some flat and some grainy."""
     chance, width, height, tile = random.Random(seed), 400 + 56 * seed, 400, 30 + 13 * seed
-    looks = [
-        (chance.random() / 9, chance.random() / 9, chance.choice([0, 2, 9])) for _ in range(61)
-    ]
+    grains = [0, 2, 9]
+    looks = [(chance.random() / 9, chance.random() / 9, chance.choice(grains)) for _ in range(61)]
     pixels = bytearray()
     for y in range(height):
         for x in range(width):

@@ -1,4 +1,4 @@
-"""The steps of a PGO loop by hand, with Clang. Results are cached under what they were made from."""
+"""The steps of a PGO loop by hand, with Clang. Results are cached by their inputs."""
 
 import hashlib
 import sys
