@@ -72,7 +72,9 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 	const struct pm_job *job = &samples->client.job;
 	samples->details = job->settings->hides_inlines ? PM_DETAIL_NONE : PM_DETAIL_INLINES;
 	samples->drops_kernel_frames = job->settings->drops_kernel_frames;
-	samples->consumer = (struct pm_consumer){ .context = samples, .sample = enqueue };
+	samples->consumer = (struct pm_consumer){ .context = samples,
+						  .takes_named_waits = true,
+						  .sample = enqueue };
 	samples->namer.binaries = job->pipeline.binaries;
 	PM_TRY(pm_job_open_recording(job, path, &samples->input));
 	PM_TRY(pm_error_wrap(pm_pipeline_open(samples->input, &job->pipeline, &samples->consumer, 1,

@@ -1,5 +1,6 @@
 #include "job/weights.h"
 
+#include "base/activity.h"
 #include "base/event_scope.h"
 #include "base/text.h"
 #include "perfdata/statistics.h"
@@ -12,13 +13,19 @@ uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_pro
 {
 	const struct pm_stack_event *chosen =
 		&profile->events.items[pm_stack_profile_main_event(profile)];
+	bool is_wall = !chosen->is_bare &&
+		       pm_text_equal(pm_stack_profile_text(profile, chosen->name), PM_WALL_EVENT);
 	PM_SCOPED(pm_buffer) heading = { 0 };
 	pm_buffer_printf(&heading,
 			 "this output holds one event, %s; choose another with --event. Left out",
 			 pm_stack_profile_text(profile, chosen->name));
 	PM_VECTOR_EACH(event, &profile->events) {
+		/* `wall` holds the time on the CPU and off it, so nothing is missing. */
+		bool is_part = is_wall && pm_text_equal(pm_stack_profile_text(profile, event->unit),
+							"nanoseconds");
 		if (event != chosen && event->samples)
-			pm_notes_item(job->notes, PM_NOTE_WARNING, pm_buffer_string(&heading), "%s",
+			pm_notes_item(job->notes, is_part ? PM_NOTE_DETAIL : PM_NOTE_WARNING,
+				      pm_buffer_string(&heading), "%s",
 				      pm_stack_profile_text(profile, event->name));
 	}
 	return (uint32_t)(chosen - profile->events.items);
@@ -42,7 +49,10 @@ void pm_job_weigh_event(const struct pm_job *job, const struct pm_stack_profile 
 {
 	const struct pm_stack_event *weighed = &profile->events.items[event];
 	uint64_t mean = weighed->period_sum / PM_MAX(weighed->samples, 1);
-	bool varies = !all_have_period(profile, event, mean);
+	/* Waits are measured, not sampled, even if all happen to be equally long. */
+	bool varies = !all_have_period(profile, event, mean) ||
+		      (!weighed->is_bare &&
+		       pm_event_name_is_of_waits(pm_stack_profile_text(profile, weighed->name)));
 	weighing->period = varies || weighed->lacks_periods ? 0 : mean;
 	if (varies && weighed->lacks_periods)
 		pm_notes_item(

@@ -70,6 +70,11 @@ static void lay_out_trailer(struct pm_event *event)
 void pm_event_decode(struct pm_event *event)
 {
 	event->attr = decode_attr(event->raw_attr, event->raw_attr_size, event->swap);
+	pm_event_lay_out(event);
+}
+
+void pm_event_lay_out(struct pm_event *event)
+{
 	uint8_t at = 8;
 	uint8_t identifier_at = place(event, PM_SAMPLE_IDENTIFIER, &at);
 	place(event, PM_SAMPLE_IP, &at);

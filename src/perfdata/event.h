@@ -44,6 +44,7 @@ struct pm_event {
 	const char *group_name;	  /* set on a leader, else "" */
 	bool swap;		  /* its records are not in the host's byte order */
 	bool has_branch_counters; /* it, or another member of its group, asked for them */
+	bool is_synthesized;	  /* not in the file: see pm_header_synthesize_event() */
 	uint8_t name_quality;	  /* how good the source of `name` was */
 
 	/* Where fields lie in a sample, from the start of the record. 0 when absent. */
@@ -70,6 +71,8 @@ static inline bool pm_event_samples(const struct pm_event *event, enum pm_sample
 
 /** Fills in `attr` and the layout from `raw_attr` and `swap`. */
 void pm_event_decode(struct pm_event *event);
+/** Fills in the layout from `attr`. */
+void pm_event_lay_out(struct pm_event *event);
 /** The period of a sample that has no field for it: the fixed one, else 1. */
 uint64_t pm_event_default_period(const struct pm_event *event);
 /** Whether periods are nanoseconds rather than a count of events. */

@@ -84,8 +84,8 @@ static struct pm_error *name_by_attr(struct pm_header *header, struct pm_event *
 	return pm_header_name_event(header, event, name.data, name.size, PM_NAME_DERIVED);
 }
 
-struct pm_error *pm_header_add_event(struct pm_header *header, const uint8_t *attr, size_t size,
-				     const struct pm_words *ids)
+/** The event that comes next, not yet in the list. */
+static struct pm_error *new_event(struct pm_header *header, struct pm_event **out)
 {
 	if (header->events.count == PM_MAX_EVENTS)
 		return pm_error_new(PM_ELIMIT, "more events than the limit of %d", PM_MAX_EVENTS);
@@ -93,15 +93,38 @@ struct pm_error *pm_header_add_event(struct pm_header *header, const uint8_t *at
 	PM_TRY_ALLOC(event);
 	*event = (struct pm_event){
 		.index = (uint32_t)header->events.count,
-		.raw_attr = pm_arena_copy(&header->arena, attr, size),
-		.raw_attr_size = size,
 		.unit = "",
 		.scale = 1,
 		.leader_index = (uint32_t)header->events.count,
 		.group_name = "",
-		.swap = header->swap,
 	};
-	PM_TRY_ALLOC(event->raw_attr);
+	*out = event;
+	return NULL;
+}
+
+struct pm_error *pm_header_synthesize_event(struct pm_header *header, const char *name,
+					    const struct pm_attr *attr, struct pm_event **out)
+{
+	struct pm_event *event;
+	PM_TRY(new_event(header, &event));
+	event->attr = *attr;
+	event->is_synthesized = true;
+	pm_event_lay_out(event);
+	PM_TRY(pm_header_name_event(header, event, name, strlen(name), PM_NAME_FROM_UPDATE));
+	PM_TRY(PM_VECTOR_PUSH(&header->events, event));
+	header->synthesized_count++;
+	*out = event;
+	return NULL;
+}
+
+struct pm_error *pm_header_add_event(struct pm_header *header, const uint8_t *attr, size_t size,
+				     const struct pm_words *ids)
+{
+	struct pm_event *event;
+	PM_TRY(new_event(header, &event));
+	PM_TRY_ALLOC(event->raw_attr = pm_arena_copy(&header->arena, attr, size));
+	event->raw_attr_size = size;
+	event->swap = header->swap;
 	pm_event_decode(event);
 	PM_TRY(add_ids(header, event, ids));
 	PM_TRY(name_by_attr(header, event));
@@ -176,7 +199,7 @@ static const struct pm_event *find_owner(const struct pm_header *header,
 					 const struct pm_record *record)
 {
 	const struct pm_event *first = header->events.items[0];
-	if (header->events.count == 1 || !header->ids.count)
+	if (header->events.count - header->synthesized_count == 1 || !header->ids.count)
 		return first;
 	bool is_sample = record->type == PM_RECORD_SAMPLE;
 	bool has_unknown_id = false;

@@ -51,6 +51,7 @@ struct pm_header {
 	uint64_t data_size;
 
 	PM_VECTOR(struct pm_event *) events;
+	size_t synthesized_count;		    /* of those */
 	PM_VECTOR(const struct pm_event *) layouts; /* one event for each place that ids have */
 	struct pm_map ids;			    /* to struct pm_id_entry */
 
@@ -85,6 +86,13 @@ void pm_header_free(struct pm_header *header);
 /** Copies an attr of @size bytes and its ids. */
 struct pm_error *pm_header_add_event(struct pm_header *header, const uint8_t *attr, size_t size,
 				     const struct pm_words *ids);
+
+/**
+ * Adds an event whose samples are made while reading. It owns no record of the file, has no ids and
+ * no `raw_attr`, and is in the host's byte order. No other thread may be using the header.
+ */
+struct pm_error *pm_header_synthesize_event(struct pm_header *header, const char *name,
+					    const struct pm_attr *attr, struct pm_event **out);
 
 static inline struct pm_id_entry *pm_header_id(const struct pm_header *header, uint64_t id)
 {

@@ -2,6 +2,7 @@
 #ifndef PM_PIPELINE_BATCH_H
 #define PM_PIPELINE_BATCH_H
 
+#include "base/activity.h"
 #include "base/vector.h"
 #include "machine/view.h"
 #include "perfdata/block.h"
@@ -12,6 +13,7 @@ struct pm_batch_entry {
 	struct pm_view *view;
 	const struct pm_event *event; /* NULL unless it is a sample */
 	bool has_period;	      /* a counter's difference stands in for the record's period */
+	uint8_t activity;	      /* enum pm_activity; with one, `record.time_ns` is its end */
 	uint64_t period;
 	struct pm_words deferred;
 };

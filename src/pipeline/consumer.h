@@ -18,6 +18,8 @@ struct pm_recording {
 	struct pm_binaries *binaries;
 	struct pm_jit *jit;
 	struct pm_notes *notes;
+	/* `wall`, if that is what it was recorded for. Else NULL. */
+	const struct pm_event *leading_event;
 	unsigned jobs; /* how many threads state_merge() and finish() may use */
 };
 
@@ -34,8 +36,21 @@ struct pm_item {
 	const struct pm_event *event;
 	const struct pm_sample *sample;
 	const char *cgroup; /* "" when not sampled */
+	/*
+	 * Set for the events `wall` and `off-cpu`. The thread did this for sample->period
+	 * nanoseconds, up to the sample's time. A wait's leaf is the remark that names it.
+	 */
+	enum pm_activity activity;
 	struct pm_worker *worker;
 };
+
+/** When a wait began. For any other sample, its time. */
+static inline uint64_t pm_item_start_ns(const struct pm_item *item)
+{
+	uint64_t end_ns = item->record->time_ns;
+	bool has_start = item->activity > PM_RUNNING && end_ns < PM_FIRST_FAKE_TIME_NS;
+	return has_start ? end_ns - PM_MIN(item->sample->period, end_ns) : end_ns;
+}
 
 /** Whether the sample is a further counter of the record that the item before it came from. */
 bool pm_item_is_repeat(const struct pm_item *item);
@@ -60,7 +75,7 @@ struct pm_error *pm_item_has_frame_at(const struct pm_item *item, uint64_t vaddr
 /** Places any address of the sample's thread, such as a branch's. PM_MODE_UNKNOWN tries both. */
 struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum pm_cpu_mode mode,
 			       struct pm_frame *out);
-/** Places the sample's own instruction pointer. */
+/** Places the sample's own instruction pointer, or gives the remark that is a wait's leaf. */
 struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out);
 
 typedef struct pm_error *pm_item_function(void *state, const struct pm_item *item);
@@ -73,6 +88,8 @@ typedef struct pm_error *pm_item_function(void *state, const struct pm_item *ite
 struct pm_consumer {
 	void *context;
 	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
+	bool takes_waits;	/* gets the samples of `wall` and `off-cpu`: see `adds_all_waits` */
+	bool takes_named_waits; /* the same, but only if the filter names those events */
 	size_t state_size;
 	struct pm_error *(*state_init)(void *context, void *state);
 
@@ -112,6 +129,8 @@ struct pm_pipeline_options {
 	enum pm_stack_data stack_data;
 	bool has_raw_chains; /* --raw-chains */
 	bool guest_code;
+	/* Unless the filter names them, waits come only from `record --wall`, or with this. */
+	bool adds_all_waits;
 	const char *symfs; /* for JIT maps; the binaries have their own options */
 	const char *jit_directory;
 	struct pm_reader_options reader; /* its notes and callback are the pipeline's to set */

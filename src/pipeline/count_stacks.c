@@ -61,6 +61,14 @@ static struct pm_error *counter_init(void *context, void *state)
 	return NULL;
 }
 
+/** The first place makes `wall` the main event of the profile. */
+static uint32_t position_of(const struct pm_recording *recording, const struct pm_event *event)
+{
+	if (!recording->leading_event)
+		return event->index;
+	return event == recording->leading_event ? 0 : event->index + 1;
+}
+
 static struct pm_error *add_event(const struct pm_stack_counting *counting,
 				  const struct pm_event *event, uint32_t *out)
 {
@@ -69,7 +77,7 @@ static struct pm_error *add_event(const struct pm_stack_counting *counting,
 	PM_TRY(pm_buffer_check(&name));
 	return pm_stack_profile_event(counting->shared.profile, pm_buffer_string(&name),
 				      pm_event_counts_time(event) ? "nanoseconds" : "count",
-				      event->index, out);
+				      position_of(counting->recording, event), out);
 }
 
 static struct pm_error *find_event(struct counter *counter, const struct pm_event *event,
@@ -116,6 +124,17 @@ static struct pm_error *find_labels(struct counter *counter, const struct pm_ite
 	return NULL;
 }
 
+/** The kernel's frames of a wait lie between its remark, which stays, and the user's. */
+static size_t drop_kernel_of_wait(const struct pm_stack *stack, uint32_t *ids, size_t depth)
+{
+	size_t end = 1;
+	size_t dropped = 0;
+	for (; end < stack->depth && pm_mode_is_kernel(stack->frames[end].mode); end++)
+		dropped += 1U + stack->frames[end].packed_count;
+	memmove(ids + 1, ids + 1 + dropped, (depth - 1 - dropped) * sizeof(*ids));
+	return depth - dropped;
+}
+
 static struct pm_error *find_locations(struct counter *counter, const struct pm_stack *stack,
 				       uint32_t *ids, size_t *out_depth)
 {
@@ -123,6 +142,8 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	size_t first = counting->drops_kernel_frames ? pm_stack_kernel_depth(stack) : 0;
 	size_t depth;
 	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids, &depth));
+	if (counting->drops_kernel_frames && pm_frame_is_remark(&stack->frames[0]))
+		depth = drop_kernel_of_wait(stack, ids, depth);
 	if (depth && stack->end != PM_STACK_COMPLETE) {
 		if (counter->truncated_location == NO_ID)
 			PM_TRY(PM_LOCKED(&counting->shared.lock,
@@ -155,7 +176,7 @@ static struct pm_error *tally(struct counter *counter, const struct pm_item *ite
 {
 	uint64_t time_ns = item->record->time_ns;
 	if (time_ns && time_ns < PM_FIRST_FAKE_TIME_NS) {
-		counter->first_ns = PM_MIN(counter->first_ns, time_ns);
+		counter->first_ns = PM_MIN(counter->first_ns, pm_item_start_ns(item));
 		counter->last_ns = PM_MAX(counter->last_ns, time_ns);
 	}
 	counter->samples++;
@@ -272,6 +293,7 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
+		.takes_waits = true,
 		.state_size = sizeof(struct counter),
 		.state_init = counter_init,
 		.sample = count_sample,

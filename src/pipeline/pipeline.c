@@ -3,6 +3,7 @@
 
 #include "machine/origin.h"
 #include "pipeline/sequencer.h"
+#include "pipeline/waits.h"
 
 /* Ends a turn in which few records pass the filters, so that progress is still shown. */
 #define MAX_RECORDS_PER_TURN 65536
@@ -57,7 +58,6 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	run->sequencer.options = options;
 	run->sequencer.header = header;
 	run->sequencer.filters = !pm_filter_is_empty(&options->filter);
-	PM_TRY(pm_sequencer_review_events(&run->sequencer));
 	PM_TRY(pm_machines_new(header, &run->origin, options->guest_code, options->notes,
 			       &run->sequencer.machines));
 	run->recording = (struct pm_recording){
@@ -122,6 +122,9 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	struct pm_sequencer *sequencer = &run->sequencer;
 	run->options = options;
 	PM_TRY(open_recording(run, input, options));
+	PM_TRY(pm_waits_open(sequencer, (struct pm_header *)run->recording.header, consumers,
+			     consumer_count, &run->recording.leading_event));
+	PM_TRY(pm_sequencer_review_events(sequencer));
 	run->work = (struct pm_work){
 		.options = options,
 		.recording = &run->recording,

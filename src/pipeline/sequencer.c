@@ -1,6 +1,7 @@
 #include "pipeline/sequencer.h"
 
 #include "perfdata/off_cpu.h"
+#include "pipeline/waits.h"
 
 #define MAX_WAITING_BYTES (32 * PM_MIB)
 #define AARCH64_LINK_REGISTER_MASK (UINT64_C(1) << 30)
@@ -34,7 +35,10 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer)
 				event->name);
 		bool is_known = !(event->attr.sample_type & ~(uint64_t)PM_SAMPLE_KNOWN_FIELDS);
 		enum event_verdict verdict = is_known ? EVENT_TAKEN : EVENT_UNDECODABLE;
-		if (!pm_filter_takes_event(&sequencer->options->filter, header, event))
+		const struct pm_filter *filter = &sequencer->options->filter;
+		bool is_hidden = sequencer->waits && !filter->events.count &&
+				 pm_waits_hide_event(sequencer->waits, event);
+		if (is_hidden || !pm_filter_takes_event(filter, header, event))
 			verdict = is_known ? EVENT_FILTERED : EVENT_IGNORED;
 		sequencer->event_verdicts.items[event->index] = (uint8_t)verdict;
 	}
@@ -114,6 +118,12 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 								       NULL;
 }
 
+struct pm_error *pm_sequencer_pass(struct pm_sequencer *sequencer,
+				   const struct pm_batch_entry *entry, struct pm_block *block)
+{
+	return pass_sample(sequencer, entry, block);
+}
+
 static const struct pm_event *owner_of_counter(const struct pm_header *header,
 					       const struct pm_event *leader,
 					       const struct pm_counter *counter, size_t index)
@@ -174,12 +184,15 @@ static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct 
 		sequencer->undecodable_event = event;
 		return NULL;
 	}
+	if (PM_UNLIKELY(sequencer->waits))
+		PM_TRY(pm_waits_add(sequencer->waits, record));
 	struct pm_batch_entry *entry;
 	PM_TRY(pm_batch_next(sequencer->batch, &entry));
 	PM_TRY(pm_machines_view(sequencer->machines, record, &entry->view));
 	entry->record = *record;
 	entry->event = event;
 	entry->has_period = false;
+	entry->activity = PM_NO_ACTIVITY;
 	entry->deferred = (struct pm_words){ 0 };
 	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ)))
 		return pass_counters(sequencer, *entry, block);
@@ -227,6 +240,8 @@ struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct p
 			return add_wait(sequencer, record, block);
 		return add_sample(sequencer, record, block);
 	}
+	if (sequencer->waits)
+		PM_TRY(pm_waits_add(sequencer->waits, record));
 	if (sequencer->passes_records) {
 		struct pm_batch_entry entry = { .record = *record };
 		if (record->type < PM_RECORD_FIRST_TOOL_TYPE)
@@ -261,6 +276,8 @@ static struct pm_error *check_event_filter(const struct pm_sequencer *sequencer)
 
 struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer)
 {
+	if (sequencer->waits)
+		PM_TRY(pm_waits_finish(sequencer->waits));
 	PM_TRY(emit_all_waiting(sequencer));
 	const struct pm_event *event = sequencer->undecodable_event;
 	if (event && !sequencer->samples_passed)
@@ -281,6 +298,7 @@ struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer)
 void pm_sequencer_fini(struct pm_sequencer *sequencer)
 {
 	pm_deferred_fini(&sequencer->deferred);
+	pm_waits_close(sequencer->waits);
 	PM_VECTOR_FINI(&sequencer->event_verdicts);
 	pm_map_fini(&sequencer->last_values);
 	pm_map_fini(&sequencer->cgroups);

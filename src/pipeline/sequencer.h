@@ -19,6 +19,7 @@ struct pm_sequencer {
 	bool filters;
 	struct pm_batch *batch; /* that is being filled */
 
+	struct pm_waits *waits; /* NULL unless `wall` and `off-cpu` are derived */
 	PM_VECTOR(uint8_t) event_verdicts;
 	struct pm_map last_values; /* of the counters that samples read */
 	struct pm_map cgroups;
@@ -33,6 +34,9 @@ struct pm_sequencer {
 struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer);
 struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
 				  struct pm_block *block);
+/** Filters a sample that was made while reading, and adds it to the batch. @block has its bytes. */
+struct pm_error *pm_sequencer_pass(struct pm_sequencer *sequencer,
+				   const struct pm_batch_entry *entry, struct pm_block *block);
 /** Passes on what still waits, and fails if the recording's samples could not be used at all. */
 struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer);
 /** After the scheduler is freed. */

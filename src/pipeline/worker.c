@@ -95,6 +95,9 @@ static PM_ALWAYS_INLINE struct pm_error *deliver(struct pm_worker *worker,
 {
 	for (size_t i = 0; i < worker->work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &worker->work->consumers[i];
+		if (PM_UNLIKELY(item->activity) && !consumer->takes_waits &&
+		    !consumer->takes_named_waits)
+			continue;
 		pm_item_function *parallel = item->sample ? consumer->sample : consumer->record;
 		pm_item_function *ordered =
 			item->sample ? consumer->ordered_sample : consumer->ordered_record;
@@ -133,6 +136,7 @@ static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, siz
 				.view = entry->view,
 				.event = entry->event,
 				.cgroup = "",
+				.activity = entry->activity,
 				.worker = worker };
 	if (entry->event) {
 		if (PM_UNLIKELY(!pm_sample_decode(&entry->record, &sample))) {
@@ -141,6 +145,8 @@ static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, siz
 		}
 		if (entry->has_period)
 			sample.period = entry->period;
+		if (PM_UNLIKELY(entry->activity))
+			sample.who.time_ns = entry->record.time_ns;
 		const char *cgroup = pm_map_pointer(worker->work->cgroups, sample.cgroup);
 		item.cgroup = cgroup ? cgroup : "";
 		item.sample = &sample;
@@ -189,11 +195,37 @@ bool pm_item_is_repeat(const struct pm_item *item)
 	       at->file == last->file && at->is_compressed == last->is_compressed;
 }
 
+/** Time that has no stack comes in a record of the event's own, which has no address. */
+static bool is_stackless(const struct pm_batch_entry *entry)
+{
+	return entry->record.event->is_synthesized;
+}
+
+static bool has_remark_as_leaf(const struct pm_batch_entry *entry)
+{
+	return entry->activity && (entry->activity != PM_RUNNING || is_stackless(entry));
+}
+
+static struct pm_error *build_stack_of_wait(struct pm_worker *worker, enum pm_stack_form form)
+{
+	struct pm_stack *stack = &worker->resolver.stack;
+	if (is_stackless(worker->entry))
+		memset(stack, 0, offsetof(struct pm_stack, frames));
+	else
+		PM_TRY(pm_resolver_stack(&worker->resolver, form));
+	stack->depth = PM_MIN(stack->depth + 1, PM_MAX_STACK_DEPTH);
+	memmove(stack->frames + 1, stack->frames, (stack->depth - 1) * sizeof(*stack->frames));
+	stack->frames[0] = pm_activity_frame(worker->entry->activity);
+	return NULL;
+}
+
 static struct pm_error *build_stack(struct pm_worker *worker, enum pm_stack_form form,
 				    const struct pm_stack **out)
 {
 	if (!worker->has_stack || worker->stack_form != form)
-		PM_TRY(pm_resolver_stack(&worker->resolver, form));
+		PM_TRY(PM_UNLIKELY(has_remark_as_leaf(worker->entry)) ?
+			       build_stack_of_wait(worker, form) :
+			       pm_resolver_stack(&worker->resolver, form));
 	worker->has_stack = true;
 	worker->stack_form = form;
 	*out = &worker->resolver.stack;
@@ -244,7 +276,10 @@ struct pm_error *pm_item_place(const struct pm_item *item, uint64_t vaddr, enum 
 
 struct pm_error *pm_item_leaf(const struct pm_item *item, struct pm_frame *out)
 {
-	return pm_item_place(item, item->sample->ip, item->sample->mode, out);
+	if (PM_LIKELY(!has_remark_as_leaf(item->worker->entry)))
+		return pm_item_place(item, item->sample->ip, item->sample->mode, out);
+	*out = pm_activity_frame(item->activity);
+	return NULL;
 }
 
 struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t count)

@@ -1,5 +1,6 @@
 #include "profile/stacks.h"
 
+#include "base/activity.h"
 #include "base/text.h"
 
 struct pm_error *pm_stack_profile_new(struct pm_stack_profile **out)
@@ -204,11 +205,22 @@ void pm_stack_profile_put_unnamed(const struct pm_stack_profile *profile, uint32
 		pm_buffer_printf(out, "[%s]", name);
 }
 
+/** Waits give way to what was recorded, unless they are its purpose, which puts `wall` first. */
+static int precedence(const struct pm_stack_profile *profile, const struct pm_stack_event *event)
+{
+	if (event->is_bare ||
+	    !pm_event_name_is_of_waits(pm_stack_profile_text(profile, event->name)))
+		return 0;
+	return event->position ? -1 : 1;
+}
+
 static bool is_better_main(const struct pm_stack_profile *profile, const struct pm_stack_event *a,
 			   const struct pm_stack_event *b)
 {
 	if (a->is_default != b->is_default && a->samples && b->samples)
 		return a->is_default;
+	if (precedence(profile, a) != precedence(profile, b) && a->samples && b->samples)
+		return precedence(profile, a) > precedence(profile, b);
 	if (a->samples != b->samples)
 		return a->samples > b->samples;
 	if (a->position != b->position)

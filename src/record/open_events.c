@@ -13,7 +13,7 @@ static struct pm_error *map_rings(const struct pm_plan *plan,
 				  const struct pm_recorder_options *options,
 				  struct pm_counter_set *set)
 {
-	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF;
+	bool is_busy = options->call_graph == PM_CALL_GRAPH_DWARF || plan->wait_stacks;
 	PM_VECTOR_EACH(event, &plan->events)
 		is_busy |= event->tracepoint != NULL;
 	size_t bytes = is_busy ? LARGE_RING_BYTES : SMALL_RING_BYTES;
@@ -50,7 +50,8 @@ static struct pm_counter_request request_for(const struct pm_plan *plan,
 					      .cpus = plan->cpus,
 					      .filter = event->filter,
 					      .cgroup_path = event->cgroup_path,
-					      .joins_group = event->joins_group };
+					      .joins_group = event->joins_group,
+					      .is_gated = event == plan->wait_stacks };
 	struct perf_event_attr *attr = &request.attr;
 	/* With look-ahead, the kernel supplies only the side records of the first event. */
 	if (plan->looks_ahead && event == plan->first)

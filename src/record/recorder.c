@@ -10,6 +10,7 @@
 #include "record/synthesize/synthesize.h"
 #include "record/unwind/live_stacks.h"
 #include "record/unwind/stack_copy.h"
+#include "record/waits/watch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -28,6 +29,7 @@ struct pm_recorder {
 	struct pm_hotplug hotplug;
 	struct pm_own_sampler *own_sampler; /* unless the kernel takes all samples */
 	struct pm_live_stacks *live_stacks; /* while the file is written, if any event unwinds */
+	struct pm_wait_watch waits;
 	struct pm_buffer records;
 	uint64_t started_ns;
 	bool is_detached;
@@ -112,6 +114,7 @@ struct pm_error *pm_recorder_open(const struct pm_recorder_options *options,
 	PM_AUTO(pm_recorder) recorder = calloc(1, sizeof(*recorder));
 	PM_TRY_ALLOC(recorder);
 	recorder->options = *options;
+	recorder->waits = (struct pm_wait_watch){ &recorder->plan, &recorder->counters };
 	PM_TRY(pm_plan_init(&recorder->plan, options, false));
 	pm_stack_copy_plan(&recorder->plan, options);
 	for (size_t i = 0; i < options->pid_count; i++)
@@ -146,11 +149,26 @@ static struct pm_error *put_kernel(struct pm_recorder *recorder, struct pm_recor
 	return pm_recording_file_put(file, &records.bytes);
 }
 
+static struct pm_error *start_watching_waits(struct pm_recorder *recorder)
+{
+	if (!recorder->plan.wait_stacks)
+		return NULL;
+	PM_SCOPED(pm_scope) scope = { 0 };
+	if (!recorder->plan.starts_on_exec)
+		PM_TRY(list_scope(recorder, &scope));
+	else if (recorder->options.window_count)
+		PM_TRY(pm_kernel_threads(recorder->child.pid, &scope.threads));
+	return pm_wait_watch_start(&recorder->waits, &scope.threads);
+}
+
 static struct pm_error *set_sampling(struct pm_recorder *recorder, bool is_enabled)
 {
 	if (recorder->counters.is_enabled == is_enabled)
 		return NULL;
+	pm_wait_watch_stop(&recorder->waits);
 	pm_counter_set_enable(&recorder->counters, is_enabled);
+	if (is_enabled)
+		PM_TRY(start_watching_waits(recorder));
 	return recorder->own_sampler ? pm_own_sampler_enable(recorder->own_sampler, is_enabled) :
 				       NULL;
 }
@@ -181,6 +199,8 @@ static struct pm_error *begin(struct pm_recorder *recorder, struct pm_recording_
 				   &recorder->counters, &recorder->live_stacks));
 	if (!recorder->plan.starts_on_exec)
 		PM_TRY(set_sampling(recorder, !recorder->options.window_count));
+	if (!recorder->options.window_count)
+		PM_TRY(start_watching_waits(recorder));
 	/* Listed anew, as a process that started since attaching has inherited the events. */
 	PM_SCOPED(pm_scope) scope = { 0 };
 	PM_TRY(list_scope(recorder, &scope));
@@ -209,10 +229,25 @@ static struct pm_error *drain_unwound(struct pm_recorder *recorder, struct pm_re
 	return compresses ? pm_writer_compress(file->writer, 1) : NULL;
 }
 
+static struct pm_error *take_records_of_waits(struct pm_recorder *recorder, bool is_last)
+{
+	struct pm_buffer *own = &recorder->waits.records.bytes;
+	if (is_last)
+		pm_wait_watch_stop(&recorder->waits);
+	PM_TRY(pm_buffer_check(own));
+	if (recorder->live_stacks)
+		pm_live_stacks_add(recorder->live_stacks, own);
+	else
+		pm_buffer_bytes(&recorder->records, own->data, own->size);
+	own->size = 0;
+	return NULL;
+}
+
 static struct pm_error *drain(struct pm_recorder *recorder, struct pm_recording_file *file,
 			      bool is_last)
 {
 	struct pm_buffer *records = &recorder->records;
+	PM_TRY(take_records_of_waits(recorder, is_last));
 	if (recorder->own_sampler)
 		PM_TRY(pm_own_sampler_take(recorder->own_sampler, records));
 	if (recorder->live_stacks) {
@@ -223,6 +258,7 @@ static struct pm_error *drain(struct pm_recorder *recorder, struct pm_recording_
 	}
 	if (recorder->own_sampler)
 		PM_TRY(pm_own_sampler_follow(recorder->own_sampler, records));
+	PM_TRY(pm_wait_watch_follow(&recorder->waits, records));
 	/* What was missed is known only now, and is stored with the bursts. */
 	if (recorder->own_sampler && is_last) {
 		PM_TRY(pm_own_sampler_settle(recorder->own_sampler));
@@ -280,8 +316,9 @@ static struct pm_error *run(struct pm_recorder *recorder, struct pm_recording_fi
 		uint64_t switch_ns = 0;
 		if (!is_full)
 			PM_TRY(follow_windows(recorder, &switch_ns));
+		uint64_t due_ns = PM_MIN(switch_ns, pm_wait_watch_tick(&recorder->waits));
 		bool is_stopped = false;
-		PM_TRY(await(recorder, PM_MIN(deadline_ns, switch_ns), &is_stopped));
+		PM_TRY(await(recorder, PM_MIN(deadline_ns, due_ns), &is_stopped));
 		bool has_ended = pm_targets_have_ended(&recorder->attached) ||
 				 pm_targets_have_ended(&recorder->command);
 		bool is_last = has_ended || is_stopped || is_full ||
@@ -383,6 +420,7 @@ void pm_recorder_close(struct pm_recorder *recorder)
 	pm_child_fini(&recorder->child);
 	pm_targets_fini(&recorder->attached);
 	pm_targets_fini(&recorder->command);
+	pm_wait_watch_fini(&recorder->waits);
 	pm_buffer_fini(&recorder->records);
 	pm_plan_fini(&recorder->plan);
 	free(recorder);

@@ -7,6 +7,26 @@ static const struct pm_module cut = { PM_TRUNCATED_FRAME, .kind = PM_MODULE_MARK
 const struct pm_named_code pm_gap_remark = { PM_GAP_FRAME, &gap };
 const struct pm_named_code pm_cut_remark = { PM_TRUNCATED_FRAME, &cut };
 
+#define REMARK(name)                                                        \
+	{                                                                   \
+		name, &(const struct pm_module)                             \
+		{                                                           \
+			name, .kind = PM_MODULE_MARKER, .index = UINT32_MAX \
+		}                                                           \
+	}
+
+static const struct pm_named_code activities[] = {
+	[PM_RUNNING] = REMARK(PM_RUNNING_FRAME),
+	[PM_BLOCKED] = REMARK(PM_BLOCKED_FRAME),
+	[PM_PREEMPTED] = REMARK(PM_PREEMPTED_FRAME),
+	[PM_UNTRACED] = REMARK(PM_UNTRACED_FRAME),
+};
+
+struct pm_frame pm_activity_frame(enum pm_activity activity)
+{
+	return (struct pm_frame){ .code = &activities[activity], .mode = PM_MODE_USER };
+}
+
 enum pm_chain_cut pm_stack_chain_cut(const struct pm_stack *stack)
 {
 	switch (stack->end) {

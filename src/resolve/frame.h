@@ -2,6 +2,7 @@
 #ifndef PM_RESOLVE_FRAME_H
 #define PM_RESOLVE_FRAME_H
 
+#include "base/activity.h"
 #include "base/cursor.h"
 #include "base/remarks.h"
 #include "object/jit/details.h"
@@ -82,9 +83,12 @@ static inline struct pm_frame pm_cut_frame(void)
 	return (struct pm_frame){ .code = &pm_cut_remark, .mode = PM_MODE_USER };
 }
 
+/** The remark that names @activity. */
+struct pm_frame pm_activity_frame(enum pm_activity activity);
+
 static inline bool pm_frame_is_remark(const struct pm_frame *frame)
 {
-	return frame->code == &pm_gap_remark || frame->code == &pm_cut_remark;
+	return frame->code && frame->code->module && frame->code->module->kind == PM_MODULE_MARKER;
 }
 
 /** For a frame that no call made, such as a trampoline's: its address is to be looked up as it is.

@@ -3,6 +3,7 @@
 #include "inspect/info/survey.h"
 #include "object/binary.h"
 #include "perfdata/unwound_chain.h"
+#include "perfdata/wait_sources.h"
 #include "pipeline/stripped_files.h"
 
 /* Call graphs mislead when more than a tenth of the stacks are not whole. */
@@ -157,8 +158,7 @@ struct pm_error *pm_survey_judge_uses(struct pm_survey *survey)
 	const struct pm_tallies *tallies = &survey->tallies;
 	bool has_switches = survey->statistics->by_type[PM_RECORD_SWITCH] ||
 			    survey->statistics->by_type[PM_RECORD_SWITCH_CPU_WIDE];
-	PM_VECTOR_EACH(event, &header->events)
-		has_switches |= pm_text_equal((*event)->name, "sched:sched_switch");
+	enum pm_wait_timing timing = pm_wait_sources_of(header).timing;
 	const struct pm_use uses[PM_USE_COUNT] = {
 		judge_functions(survey),
 		judge_call_graphs(survey),
@@ -166,8 +166,9 @@ struct pm_error *pm_survey_judge_uses(struct pm_survey *survey)
 		judge_compiler_profiles(survey),
 		use("memory", "memory accesses", tallies->memory_samples,
 		    "perfmill report --mem-mode", "record with perf mem record"),
-		use("blocked_time", "blocked time", has_switches,
-		    "perfmill convert -o name.trace.zip", "record with --switch-events"),
+		use("blocked_time", "blocked time",
+		    timing == PM_TIMING_SWITCHES ? has_switches : timing != PM_TIMING_NONE,
+		    "perfmill convert --event off-cpu -o waits.html", "use perfmill record --wall"),
 	};
 	for (size_t i = 0; i < PM_USE_COUNT; i++)
 		PM_TRY_ALLOC(uses[i].remark);

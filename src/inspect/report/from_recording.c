@@ -441,6 +441,7 @@ struct pm_consumer pm_report_consumer(struct pm_report *report)
 	return (struct pm_consumer){
 		.context = report,
 		.start = start,
+		.takes_waits = true,
 		.state_size = sizeof(struct counter),
 		.state_init = counter_init,
 		.sample = count_sample,

@@ -138,6 +138,7 @@ struct pm_consumer pm_script_consumer(struct pm_script *script)
 	return (struct pm_consumer){
 		.context = script,
 		.start = start,
+		.takes_named_waits = true,
 		.state_size = sizeof(struct pm_printer),
 		.state_init = printer_init,
 		.sample = print_sample,

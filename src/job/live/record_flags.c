@@ -4,6 +4,7 @@
 #include "job/live/record_target.h"
 #include "os/kernel.h"
 #include "perfdata/constants.h"
+#include "perfdata/wait_sources.h"
 #include "record/events/kernel.h"
 
 #include <limits.h>
@@ -201,6 +202,8 @@ const struct pm_flag pm_record_flags[] = {
 	  AS(SWITCH, wants_stacks) },
 	{ "call-graph", 0, "HOW", "as perf records them: fp, dwarf[,BYTES] or lbr",
 	  AS(INTEGER, recorder.call_graph, read_call_graph), .keywords = call_graphs },
+	{ "wall", 0, NULL, "record where threads wait, as well as where they run",
+	  AS(SWITCH, wants_wall_time) },
 	{ "switch-events", 0, NULL, "record when threads leave and get a CPU",
 	  AS(SWITCH, recorder.has_switch_events) },
 	{ "sample-cpu", 0, NULL, "record each sample's CPU", AS(SWITCH, recorder.has_cpu_field) },
@@ -224,6 +227,30 @@ const struct pm_flag pm_record_flags[] = {
 	{ 0 },
 };
 
+static struct pm_error *add_wall_events(struct pm_recorder_options *recorder,
+					struct pm_event_list *list)
+{
+	if (recorder->branches || recorder->has_data_addresses || recorder->excludes_user ||
+	    recorder->call_graph == PM_CALL_GRAPH_LBR)
+		return pm_error_new(PM_EUSAGE, "--wall does not go with --branches, --data, "
+					       "--all-kernel or --call-graph lbr; record twice");
+	recorder->has_switch_events = true;
+	if (!recorder->call_graph)
+		recorder->call_graph = PM_CALL_GRAPH_UNWOUND;
+	bool has_clock = false;
+	PM_VECTOR_EACH(event, &list->events)
+		has_clock |= pm_text_starts_with(event->name, "cpu-clock") ||
+			     pm_text_starts_with(event->name, "task-clock") ||
+			     pm_text_starts_with(event->name, "cycles");
+	if (!has_clock)
+		PM_TRY(pm_event_list_add(list, "cpu-clock"));
+	return PM_VECTOR_PUSH(&list->events,
+			      (struct pm_recorder_event){ .name = "context-switches",
+							  .label = PM_WAIT_STACKS_EVENT,
+							  .period = 1,
+							  .has_wait_stacks = true });
+}
+
 /** In the order given, since a filter is for the events before it. */
 static struct pm_error *settle_events(struct pm_record_options *options, struct pm_arena *arena)
 {
@@ -231,6 +258,8 @@ static struct pm_error *settle_events(struct pm_record_options *options, struct 
 	PM_VECTOR_EACH(word, &options->events)
 		PM_TRY(word->tag == FILTER ? pm_event_list_filter(&list, word->text) :
 					     pm_event_list_add(&list, word->text));
+	if (options->wants_wall_time)
+		PM_TRY(add_wall_events(&options->recorder, &list));
 	PM_TRY(pm_record_target_settle_cgroups(options, &list));
 	if (options->recorder.excludes_kernel && options->recorder.excludes_user)
 		return pm_error_new(PM_EUSAGE, "give --all-user or --all-kernel, not both");

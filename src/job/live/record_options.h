@@ -21,6 +21,7 @@ struct pm_record_options {
 	pm_string_list delays;
 	pm_tagged_words events; /* and their filters */
 	bool wants_stacks;
+	bool wants_wall_time;
 	bool wants_branches;
 };
 

@@ -155,7 +155,8 @@ static struct pm_error *add_one(const struct opener *opener, int tid, const stru
 		return explain(&attr, tid, ring, leader_fd, errno);
 	PM_TRY(connect_counter(opener, fd, ring));
 	PM_TRY(PM_VECTOR_PUSH(&opener->set->counters,
-			      (struct pm_open_counter){ fd, ring->cpu, request->runs_throughout }));
+			      (struct pm_open_counter){ fd, ring->cpu, request->runs_throughout,
+							request->is_gated }));
 	*out_fd = pm_file_move(&fd);
 	return NULL;
 }
@@ -189,9 +190,22 @@ struct pm_error *pm_counter_set_add(struct pm_counter_set *set,
 void pm_counter_set_enable(struct pm_counter_set *set, bool is_enabled)
 {
 	set->is_enabled = is_enabled;
+	set->is_gate_closed = false;
 	PM_VECTOR_EACH(counter, &set->counters) {
 		bool is_on = is_enabled || counter->runs_throughout;
 		ioctl(counter->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+void pm_counter_set_gate(struct pm_counter_set *set, bool is_open)
+{
+	if (set->is_gate_closed != is_open)
+		return;
+	set->is_gate_closed = !is_open;
+	PM_VECTOR_EACH(counter, &set->counters) {
+		if (counter->is_gated)
+			ioctl(counter->fd, is_open ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+			      0);
 	}
 }
 

@@ -25,6 +25,7 @@ struct pm_open_counter {
 	int fd;
 	int cpu;
 	bool runs_throughout;
+	bool is_gated;
 };
 
 /** An event to open. */
@@ -37,12 +38,14 @@ struct pm_counter_request {
 	/* It joins the last request that did not, which had the same threads. */
 	bool joins_group;
 	bool runs_throughout; /* pm_counter_set_enable() switches it on, whatever it is told */
+	bool is_gated;	      /* it is off while the set's gate is closed */
 };
 
 /** All zeros is an empty set. */
 struct pm_counter_set {
 	bool skips_offline_cpus; /* set by the caller */
 	bool is_enabled;
+	bool is_gate_closed;
 	uint64_t closed_losses; /* those of counters that are gone */
 	PM_VECTOR(struct pm_ring) rings;
 	PM_VECTOR(struct pm_open_counter) counters;
@@ -63,6 +66,8 @@ struct pm_error *pm_counter_set_add(struct pm_counter_set *set,
 				    const struct pm_counter_request *request,
 				    const struct pm_id_list *threads, struct pm_buffer *ids);
 void pm_counter_set_enable(struct pm_counter_set *set, bool is_enabled);
+/** Only while the events are on. Enabling them opens the gate. */
+void pm_counter_set_gate(struct pm_counter_set *set, bool is_open);
 /** Closes the events on @cpu. Its ring stays. */
 void pm_counter_set_close_cpu(struct pm_counter_set *set, int cpu);
 /** All the records that found their ring full. 0 before Linux 6.0, which does not count them. */

@@ -22,10 +22,11 @@ struct pm_recorder_event {
 	uint64_t uprobe_file_off;
 	uint32_t uprobe_semaphore_off; /* of an SDT probe's counter, or 0 */
 	const char *filter;	       /* of a tracepoint's hits, in the kernel's language */
-	const char *cgroup; /* with `is_system_wide`, only this control group's processes */
-	uint64_t period;    /* overrides the options' rate */
-	bool joins_group;   /* is on the PMU only together with the event before it */
-	bool has_no_stacks; /* whatever the options' call graph */
+	const char *cgroup;   /* with `is_system_wide`, only this control group's processes */
+	uint64_t period;      /* overrides the options' rate */
+	bool joins_group;     /* is on the PMU only together with the event before it */
+	bool has_wait_stacks; /* the event of `record --wall`: see perfdata/wait_sources.h */
+	bool has_no_stacks;   /* whatever the options' call graph */
 	bool is_optional; /* left out where it cannot be opened: see pm_recorder_event_problem() */
 };
 

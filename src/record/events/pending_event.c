@@ -320,7 +320,9 @@ struct pm_error *pm_pending_event_fall_back(struct pm_pending_event *pending,
 	struct perf_event_attr *attr = &pending->attr;
 	unsigned wanted_precision = attr->precise_ip;
 	int number = pending->is_left_to_agents ? 0 : negotiate(pending);
-	if (pm_kernel_is_refusal(number) && !attr->exclude_kernel && happens_in_user_space(attr))
+	/* The recorder adds samples of its own to the event for the stacks of waits. */
+	bool is_of_use = happens_in_user_space(attr) || pending->request->has_wait_stacks;
+	if (pm_kernel_is_refusal(number) && !attr->exclude_kernel && is_of_use)
 		number = give_up_the_kernel(pending);
 	if (is_unsupported(number) && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY))
 		PM_TRY(try_branch_sampling(pending, arena, &number));

@@ -328,6 +328,8 @@ struct pm_error *pm_plan_init(struct pm_plan *plan, const struct pm_recorder_opt
 								      pm_error_message(error)));
 		else if (!plan->first)
 			plan->first = event;
+		if (requests[i].has_wait_stacks)
+			plan->wait_stacks = event;
 	}
 	if (!plan->first)
 		return pm_error_new(PM_ESYSTEM, "no event can be recorded: %s",

@@ -35,6 +35,7 @@ struct pm_planned_event {
 struct pm_plan {
 	PM_VECTOR(struct pm_planned_event) events; /* in the options' order */
 	struct pm_planned_event *first; /* without a `problem`; it reports tasks and mappings too */
+	const struct pm_planned_event *wait_stacks; /* of `record --wall`, or NULL */
 	bool looks_ahead; /* the first event's samples are computed, not the kernel's */
 	/* Why perf events are denied, and the remedy; else NULL. Agents then do all the work. */
 	const char *perf_refusal;

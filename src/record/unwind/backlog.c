@@ -11,7 +11,6 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 
-#define ROUND_MS 100
 #define URGENT_BYTES PM_MIB
 /* Past the first size, samples lose their stacks. Past the second, the kernel counts losses. */
 #define MOST_BYTES_WITH_STACKS (32 * PM_MIB)
@@ -21,6 +20,7 @@ struct pm_backlog {
 	struct pm_counter_set *counters;
 	const struct pm_header *header;
 	PM_VECTOR(struct pollfd) watches; /* `stop_fd`, then the rings */
+	int round_ms;
 	int stop_fd;
 	int ready_fd;
 	pthread_t thread;
@@ -120,7 +120,7 @@ static void *watch_rings(void *context)
 	if (prctl(PR_GET_SECCOMP) <= 0)
 		pm_affinity_hurry();
 	while (!backlog->watches.items[0].revents) {
-		poll(backlog->watches.items, backlog->watches.count, ROUND_MS);
+		poll(backlog->watches.items, backlog->watches.count, backlog->round_ms);
 		empty_rings(backlog, MOST_BYTES);
 		if (backlog->is_urgent)
 			eventfd_write(backlog->ready_fd, 1);
@@ -130,12 +130,13 @@ static void *watch_rings(void *context)
 }
 
 struct pm_error *pm_backlog_start(struct pm_counter_set *counters, const struct pm_header *header,
-				  struct pm_backlog **out)
+				  int round_ms, struct pm_backlog **out)
 {
 	PM_AUTO(pm_backlog) backlog = calloc(1, sizeof(*backlog));
 	PM_TRY_ALLOC(backlog);
 	backlog->counters = counters;
 	backlog->header = header;
+	backlog->round_ms = round_ms;
 	pthread_mutex_init(&backlog->lock, NULL);
 	backlog->stop_fd = eventfd(0, EFD_CLOEXEC);
 	backlog->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -21,9 +21,12 @@ struct pm_backlog_batch {
 	uint64_t dropped_stacks; /* copies that there was no room for; their samples are kept */
 };
 
-/** @header describes the events as the kernel has them. It and @counters are borrowed. */
+/**
+ * @header describes the events as the kernel has them. It and @counters are borrowed. The rings are
+ * emptied when they fill, and at least every @round_ms.
+ */
 struct pm_error *pm_backlog_start(struct pm_counter_set *counters, const struct pm_header *header,
-				  struct pm_backlog **out);
+				  int round_ms, struct pm_backlog **out);
 /** Readable when a batch should not wait. Take one a few times a second in any case. */
 int pm_backlog_descriptor(const struct pm_backlog *backlog);
 /** Replaces @batch by the next one, and reuses its memory. */

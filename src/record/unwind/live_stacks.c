@@ -11,6 +11,8 @@
 
 /* Start-up code has no frame pointers even where the program has. */
 #define BULK_ALLOWANCE (2 * PM_KIB)
+#define ROUND_MS 100
+#define ROUND_FOR_WAITS_MS 10 /* a wait must be known of before it ends */
 
 struct waiting_record {
 	uint64_t time_ns;
@@ -72,7 +74,9 @@ struct pm_error *pm_live_stacks_open(const struct pm_plan *plan, bool copies_fil
 	PM_TRY(pm_machines_new(live->header, &live->origin, false, NULL, &live->machines));
 	PM_TRY(pm_live_unwinder_new(live->origin.architecture, copies_files, &live->unwinder));
 	if (counters->rings.count)
-		PM_TRY(pm_backlog_start(counters, live->header, &live->backlog));
+		PM_TRY(pm_backlog_start(counters, live->header,
+					plan->wait_stacks ? ROUND_FOR_WAITS_MS : ROUND_MS,
+					&live->backlog));
 	*out = PM_MOVE(live);
 	return NULL;
 }
@@ -110,6 +114,11 @@ struct pm_error *pm_live_stacks_learn(struct pm_live_stacks *live, const struct 
 		at += record.size;
 	}
 	return NULL;
+}
+
+void pm_live_stacks_add(struct pm_live_stacks *live, const struct pm_buffer *records)
+{
+	pm_buffer_bytes(&live->held, records->data, records->size);
 }
 
 int pm_live_stacks_descriptor(const struct pm_live_stacks *live)

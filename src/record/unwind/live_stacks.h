@@ -21,6 +21,8 @@ PM_DEFINE_AUTO(pm_live_stacks, pm_live_stacks_close)
 
 /** Learns from @records that the recorder made of a process which was running already. */
 struct pm_error *pm_live_stacks_learn(struct pm_live_stacks *live, const struct pm_buffer *records);
+/** Takes the recorder's own @records of this moment, as if a ring had held them. */
+void pm_live_stacks_add(struct pm_live_stacks *live, const struct pm_buffer *records);
 /** Readable when there are records to take. */
 int pm_live_stacks_descriptor(const struct pm_live_stacks *live);
 /**

@@ -52,6 +52,8 @@ static uint64_t samples_in_a_wait(const struct perf_event_attr *attr)
 		hz = PM_NS_PER_SECOND / attr->sample_period;
 	else if (is_counter) /* which counts a few events in a nanosecond at most */
 		hz = 4 * PM_NS_PER_SECOND / attr->sample_period;
+	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
+		hz = BURST_HZ / 2;
 	return PM_MIN(hz, BURST_HZ) * RING_LASTS_MS / 1000 + 1;
 }
 
