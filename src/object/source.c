@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "object/binary_parts.h"
+#include "object/dwarf/file_facts.h"
 #include "object/dwarf/scopes.h"
 
 #include <dwarf.h>
@@ -403,5 +404,22 @@ struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
 	out->unit_name = unit->name;
 	out->producer = unit->producer;
 	fill_frames(unit, elf_addr, out);
+	return NULL;
+}
+
+struct pm_error *pm_source_unit_at(struct pm_binary *binary, uint64_t elf_addr,
+				   struct pm_unit_tables *out)
+{
+	*out = (struct pm_unit_tables){ 0 };
+	struct pm_source *source = source_of(binary);
+	uint64_t end = UINT64_MAX;
+	size_t hint = 0;
+	const struct pm_range *range =
+		source ? pm_range_map_find(&source->unit_ranges, elf_addr, &end, &hint) : NULL;
+	if (!range)
+		return NULL;
+	struct unit *unit = source->units.items[~range->value];
+	PM_TRY(load_unit(source, unit));
+	*out = (struct pm_unit_tables){ unit->header, &unit->lines, &unit->scopes };
 	return NULL;
 }

@@ -30,6 +30,12 @@ struct pm_error *pm_source_load(struct pm_binary *binary, const uint64_t *elf_ad
 struct pm_error *pm_source_lookup(struct pm_binary *binary, uint64_t elf_addr,
 				  struct pm_source_stack *out);
 
+struct pm_unit_tables;
+
+/** Lends the tables of the unit that holds @elf_addr. Their `header` is NULL if none does. */
+struct pm_error *pm_source_unit_at(struct pm_binary *binary, uint64_t elf_addr,
+				   struct pm_unit_tables *out);
+
 /** The files besides a binary that hold its names and lines. */
 enum pm_debug_part_kind {
 	PM_PART_DEBUG_FILE,

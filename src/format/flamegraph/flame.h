@@ -58,6 +58,7 @@ struct pm_flame {
 	/* The caller's to set. */
 	const char *title;
 	bool weighs_periods;
+	bool compares_amounts; /* in a comparison: a weight means the same on both sides */
 
 	bool is_comparison; /* the series are PM_FLAME_BEFORE and PM_FLAME_AFTER */
 	uint32_t main_series;

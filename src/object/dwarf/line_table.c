@@ -6,6 +6,7 @@
 
 #define MAX_PATH_BYTES 4096
 #define MAX_PATHS 200000
+#define LNCT_LLVM_SOURCE 0x2001 /* a column that dwarf.h does not name */
 
 struct header_reader {
 	const struct pm_dwarf_sections *sections;
@@ -16,12 +17,14 @@ struct header_reader {
 	struct pm_arena *arena;
 	PM_VECTOR(const char *) directories;
 	PM_VECTOR(const char *) files;
+	PM_VECTOR(struct pm_line_contents) contents; /* up to the last file that has any */
 };
 
 static void header_reader_fini(struct header_reader *reader)
 {
 	PM_VECTOR_FINI(&reader->directories);
 	PM_VECTOR_FINI(&reader->files);
+	PM_VECTOR_FINI(&reader->contents);
 }
 
 static struct pm_error *damaged(void)
@@ -85,6 +88,7 @@ static struct pm_error *read_old_lists(struct header_reader *reader)
 struct value {
 	const char *text;
 	uint64_t number;
+	const uint8_t *data16;
 };
 
 static struct value read_value(struct header_reader *reader, uint64_t form)
@@ -116,7 +120,7 @@ static struct value read_value(struct header_reader *reader, uint64_t form)
 		value.number = pm_dwarf_word(fields, form == DW_FORM_data4 ? 4 : 8);
 		break;
 	case DW_FORM_data16:
-		pm_cursor_skip(fields, 16);
+		value.data16 = pm_cursor_bytes(fields, PM_MD5_BYTES);
 		break;
 	case DW_FORM_block:
 		pm_cursor_skip(fields, pm_cursor_uleb(fields));
@@ -125,6 +129,22 @@ static struct value read_value(struct header_reader *reader, uint64_t form)
 		fields->overrun = true;
 	}
 	return value;
+}
+
+/** Describes the file that was added last. */
+static struct pm_error *add_contents(struct header_reader *reader, struct pm_line_contents contents)
+{
+	/* A column has a value for every file, so these stand for none. */
+	static const uint8_t zeros[PM_MD5_BYTES];
+	if (contents.md5 && memcmp(contents.md5, zeros, sizeof(zeros)) == 0)
+		contents.md5 = NULL;
+	if (contents.text && !contents.text[strspn(contents.text, "\n")])
+		contents.text = NULL;
+	if (!contents.md5 && !contents.text)
+		return NULL;
+	PM_TRY(PM_VECTOR_RESIZE(&reader->contents, reader->files.count));
+	reader->contents.items[reader->files.count - 1] = contents;
+	return NULL;
 }
 
 /** A list of version 5, which starts by describing its columns. */
@@ -140,14 +160,19 @@ static struct pm_error *read_described_list(struct header_reader *reader, bool i
 		struct pm_cursor columns = description;
 		const char *name = "";
 		uint64_t directory = 0;
+		struct pm_line_contents contents = { 0 };
 		for (unsigned i = 0; i < column_count; i++) {
 			uint64_t content = pm_cursor_uleb(&columns);
 			struct value value = read_value(reader, pm_cursor_uleb(&columns));
 			name = content == DW_LNCT_path ? value.text : name;
 			directory = content == DW_LNCT_directory_index ? value.number : directory;
+			contents.md5 = content == DW_LNCT_MD5 ? value.data16 : contents.md5;
+			contents.text = content == LNCT_LLVM_SOURCE ? value.text : contents.text;
 		}
 		PM_TRY(is_of_files ? add_file(reader, name, directory) :
 				     add_directory(reader, name));
+		if (is_of_files)
+			PM_TRY(add_contents(reader, contents));
 	}
 	return NULL;
 }
@@ -191,6 +216,12 @@ struct pm_error *pm_line_header_read(const struct pm_dwarf_sections *sections, u
 		PM_TRY_ALLOC(header.files = (const char **)pm_arena_copy(
 				     arena, (const void *)reader.files.items,
 				     header.file_count * sizeof(*header.files)));
+	if (reader.contents.count) {
+		PM_TRY(PM_VECTOR_RESIZE(&reader.contents, header.file_count));
+		PM_TRY_ALLOC(header.contents =
+				     pm_arena_copy(arena, reader.contents.items,
+						   header.file_count * sizeof(*header.contents)));
+	}
 	*out = header;
 	return NULL;
 }

@@ -10,9 +10,18 @@
 #include "object/dwarf/range_map.h"
 #include "object/dwarf/sections.h"
 
+#define PM_MD5_BYTES 16
+
+/** What version 5 may say of a file's contents. Either is NULL where it does not. */
+struct pm_line_contents {
+	const uint8_t *md5;
+	const char *text; /* from -gembed-source */
+};
+
 struct pm_line_header {
 	const char **files; /* whole paths, by the number that DWARF gives them */
 	size_t file_count;
+	const struct pm_line_contents *contents; /* by the same number; NULL if no file has any */
 
 	struct pm_cursor program;
 	const uint8_t *operand_counts; /* of each standard opcode, from 1 */
