@@ -5,6 +5,7 @@
 #include "format/llvm/llvm.h"
 #include "job/job.h"
 #include "profile/stacks.h"
+#include "profile/timeline.h"
 
 struct pm_branch_set;
 struct pm_pgo;
@@ -33,7 +34,9 @@ struct pm_output_format {
 	/** All inputs added up by call stack, with names. There is at least one sample. */
 	struct pm_error *(*write_stacks)(const struct pm_job *job, struct pm_stack_profile *profile,
 					 struct pm_output *output);
-	/** The same without names, and the branches too. One of the two has counts. */
+	/** Optional, beside write_stacks(): whether the profile is to have its `timeline`. */
+	enum pm_time_detail (*wants_times)(const struct pm_job *job);
+	/** As write_stacks() but without names, and the branches too. One of the two has counts. */
 	struct pm_error *(*write_counts)(const struct pm_job *job, struct pm_stack_profile *stacks,
 					 struct pm_branch_set *branches, struct pm_output *output);
 	/** One recording, to run a pm_consumer on. */

@@ -8,6 +8,7 @@
 
 #define MAX_NESTED_CONTAINERS 5
 #define MAX_UNCHECKED_BYTES (64 * PM_MIB)
+#define TIMELINE_BYTES (32 * PM_MIB) /* half of what --sort-memory is by default */
 
 enum pm_certainty pm_input_judge(const struct pm_input *input,
 				 const struct pm_input_kind **out_kind)
@@ -154,8 +155,20 @@ struct pm_error *pm_job_finish_stacks(const struct pm_job *job, struct pm_stack_
 
 struct pm_error *pm_job_load_stacks(const struct pm_job *job, struct pm_stack_profile **out)
 {
+	return pm_job_load_timeline(job, PM_NO_TIMES, out);
+}
+
+struct pm_error *pm_job_load_timeline(const struct pm_job *job, enum pm_time_detail detail,
+				      struct pm_stack_profile **out)
+{
 	PM_AUTO(pm_stack_profile) profile = NULL;
 	PM_TRY(pm_stack_profile_new(&profile));
+	if (detail != PM_NO_TIMES) {
+		uint64_t sort_bytes = job->pipeline.reader.sort_limit_bytes;
+		PM_TRY(pm_timeline_new(sort_bytes ? sort_bytes / 2 : TIMELINE_BYTES,
+				       &profile->timeline));
+		profile->timeline->wants_markers = detail == PM_TIMES_AND_MARKERS;
+	}
 	struct pm_load load = { .stacks = profile };
 	PM_TRY(pm_job_load(job, &load));
 	if (job->settings->hides_inlines && pm_stack_profile_has_inline_frames(profile))
@@ -164,6 +177,8 @@ struct pm_error *pm_job_load_stacks(const struct pm_job *job, struct pm_stack_pr
 			"--no-inline has no effect on the inline frames that an input has already");
 	PM_TRY(pm_job_finish_stacks(job, profile));
 	PM_TRY(pm_stack_profile_join_halves(profile, job->notes));
+	if (profile->timeline)
+		PM_TRY(pm_timeline_finish(profile->timeline));
 	*out = PM_MOVE(profile);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #define PM_JOB_LOAD_H
 
 #include "job/input_kind.h"
+#include "profile/timeline.h"
 
 /** Finds the kind that @input is most like, if any, and returns how sure that is. */
 enum pm_certainty pm_input_judge(const struct pm_input *input,
@@ -24,5 +25,8 @@ struct pm_error *pm_job_load(const struct pm_job *job, struct pm_load *load);
 struct pm_error *pm_job_finish_stacks(const struct pm_job *job, struct pm_stack_profile *profile);
 /** All inputs as one named profile that is not empty, with the halves of an event joined. */
 struct pm_error *pm_job_load_stacks(const struct pm_job *job, struct pm_stack_profile **out);
+/** The same with a finished timeline (profile/timeline.h), unless @detail is PM_NO_TIMES. */
+struct pm_error *pm_job_load_timeline(const struct pm_job *job, enum pm_time_detail detail,
+				      struct pm_stack_profile **out);
 
 #endif

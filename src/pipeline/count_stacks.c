@@ -2,7 +2,7 @@
 #include "pipeline/count_stacks.h"
 
 #include "base/parallel.h"
-#include "profile/stack_buffer.h"
+#include "pipeline/sample_times.h"
 
 #define THREAD_CACHE_SIZE 256
 #define NO_ID UINT32_MAX
@@ -15,6 +15,7 @@ struct cached_thread {
 struct counter {
 	struct pm_stack_counting *counting;
 	struct pm_stack_buffer *stacks;
+	struct pm_sample_times times; /* used if the profile has a timeline */
 
 	PM_VECTOR(uint32_t) events; /* by the recording's index: the profile's id plus one */
 	struct cached_thread threads[THREAD_CACHE_SIZE];
@@ -35,13 +36,17 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	struct pm_stack_counting *counting = context;
 	counting->recording = recording;
 	counting->shared.binaries = recording->binaries;
-	return NULL;
+	struct pm_timeline *timeline = counting->shared.profile->timeline;
+	const struct pm_timeline_source source = { .weight = counting->weight,
+						   .written_at_ns = counting->written_at_ns };
+	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
 }
 
 static void counter_fini(void *state)
 {
 	struct counter *counter = state;
 	free(counter->stacks);
+	pm_sample_times_fini(&counter->times);
 	PM_VECTOR_FINI(&counter->events);
 	pm_interner_fini(&counter->label_values);
 	PM_VECTOR_FINI(&counter->label_sets);
@@ -55,6 +60,8 @@ static struct pm_error *counter_init(void *context, void *state)
 	struct counter *counter = state;
 	PM_TRY(pm_stack_buffer_new(PM_MAX_STACK_DEPTH + 1, &counter->stacks));
 	counter->counting = counting;
+	counter->times.timeline = counting->shared.profile->timeline;
+	counter->times.header = counting->recording->header;
 	counter->truncated_location = NO_ID;
 	counter->first_ns = UINT64_MAX;
 	counter->locations.shared = &counting->shared;
@@ -156,17 +163,28 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	return NULL;
 }
 
+/** With the lock for the profile's stacks held. */
+static struct pm_error *empty_stacks(struct counter *counter)
+{
+	PM_TRY(pm_stack_buffer_empty(counter->stacks, counter->counting->shared.profile,
+				     counter->counting->weight));
+	pm_sample_times_take_ids(&counter->times, counter->stacks);
+	return NULL;
+}
+
 /** Waits for the profile's lock only when the buffer is full; before that, it just tries. */
-static struct pm_error *count_key(struct counter *counter, size_t depth, uint64_t period)
+static struct pm_error *count_key(struct counter *counter, size_t depth, const struct pm_item *item)
 {
 	struct pm_shared_profile *shared = &counter->counting->shared;
-	enum pm_stack_buffer_level level = pm_stack_buffer_count(counter->stacks, depth, period);
+	enum pm_stack_buffer_level level =
+		pm_stack_buffer_count(counter->stacks, depth, item->sample->period);
+	if (counter->times.timeline)
+		PM_TRY(pm_sample_times_add(&counter->times, item, counter->stacks));
 	if (level == PM_STACKS_FULL)
 		pthread_mutex_lock(&shared->stacks_lock);
 	else if (level == PM_STACKS_FIT || pthread_mutex_trylock(&shared->stacks_lock) != 0)
 		return NULL;
-	struct pm_error *error =
-		pm_stack_buffer_empty(counter->stacks, shared->profile, counter->counting->weight);
+	struct pm_error *error = empty_stacks(counter);
 	pthread_mutex_unlock(&shared->stacks_lock);
 	return error;
 }
@@ -203,7 +221,21 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	PM_TRY(find_event(counter, item->event, &key->event));
 	PM_TRY(find_labels(counter, item, &key->labels));
 	PM_TRY(tally(counter, item, &stack->frames[0]));
-	return count_key(counter, depth, item->sample->period);
+	return count_key(counter, depth, item);
+}
+
+static struct pm_error *time_record(void *state, const struct pm_item *item)
+{
+	struct counter *counter = state;
+	return pm_sample_times_add_record(&counter->times, item);
+}
+
+static struct pm_error *commit_times(void *context, void *state)
+{
+	struct pm_stack_counting *counting = context;
+	struct counter *counter = state;
+	PM_TRY(PM_LOCKED(&counting->shared.stacks_lock, empty_stacks(counter)));
+	return pm_sample_times_commit(&counter->times);
 }
 
 /** Only a program that has frames in the profile can be its main one. */
@@ -229,7 +261,7 @@ static struct pm_error *merge(void *context, void *state)
 	counting->samples += counter->samples;
 	counting->unmapped_samples += counter->unmapped_samples;
 	credit_programs(counting, counter);
-	return pm_stack_buffer_empty(counter->stacks, counting->shared.profile, counting->weight);
+	return empty_stacks(counter);
 }
 
 static struct pm_error *add_perf_comments(struct pm_stack_profile *profile,
@@ -251,6 +283,9 @@ static struct pm_error *add_perf_comments(struct pm_stack_profile *profile,
 static void add_times(const struct pm_stack_counting *counting, const struct pm_header *header)
 {
 	struct pm_stack_profile *profile = counting->shared.profile;
+	if (profile->timeline && header->wall_clock_ns)
+		profile->timeline->sources.items[profile->timeline->sources.count - 1]
+			.wall_offset_ns = header->wall_clock_ns - header->sample_clock_ns;
 	if (counting->first_ns > counting->last_ns)
 		return;
 	profile->duration_ns =
@@ -290,6 +325,7 @@ void pm_stack_counting_init(struct pm_stack_counting *counting, struct pm_stack_
 
 struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 {
+	bool keeps_times = counting->shared.profile->timeline;
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
@@ -297,6 +333,8 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 		.state_size = sizeof(struct counter),
 		.state_init = counter_init,
 		.sample = count_sample,
+		.record = keeps_times ? time_record : NULL,
+		.ordered_batch = keeps_times ? commit_times : NULL,
 		.state_merge = merge,
 		.state_fini = counter_fini,
 		.finish = finish,

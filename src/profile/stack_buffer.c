@@ -19,9 +19,11 @@ struct slot {
 struct pm_stack_buffer {
 	size_t count;
 	size_t key_bytes;
+	size_t last;
 	struct slot slots[SLOTS];
 	struct pm_hashed_key keys[MAX_STACKS];
 	struct pm_stack_count counts[MAX_STACKS];
+	uint32_t ids[MAX_STACKS];
 	uint32_t key_words[];
 };
 
@@ -56,8 +58,10 @@ enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer,
 	if (slot->tag == key.hash >> 16 && index < buffer->count && known->size == key.size &&
 	    memcmp(known->bytes, key.bytes, key.size) == 0) {
 		pm_count_add(&buffer->counts[index], (struct pm_stack_count){ 1, period });
+		buffer->last = index;
 		return PM_STACKS_FIT;
 	}
+	buffer->last = buffer->count;
 	*slot = (struct slot){ (uint16_t)(key.hash >> 16), (uint16_t)buffer->count };
 	buffer->keys[buffer->count] = key;
 	buffer->counts[buffer->count++] = (struct pm_stack_count){ 1, period };
@@ -76,5 +80,15 @@ struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
 	}
 	buffer->count = 0;
 	buffer->key_bytes = 0;
-	return pm_stack_profile_add_many(profile, buffer->keys, buffer->counts, count);
+	return pm_stack_profile_add_many(profile, buffer->keys, buffer->counts, count, buffer->ids);
+}
+
+uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer)
+{
+	return (uint32_t)buffer->last;
+}
+
+uint32_t pm_stack_buffer_id(const struct pm_stack_buffer *buffer, uint32_t place)
+{
+	return buffer->ids[place];
 }

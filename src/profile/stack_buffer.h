@@ -23,4 +23,9 @@ enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer,
 struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
 				       struct pm_stack_profile *profile, uint64_t weight);
 
+/** The place in the buffer of the stack that was counted last. */
+uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer);
+/** The profile's id for the stack that was at @place when the buffer was last emptied. */
+uint32_t pm_stack_buffer_id(const struct pm_stack_buffer *buffer, uint32_t place);
+
 #endif

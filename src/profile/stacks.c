@@ -2,6 +2,7 @@
 
 #include "base/activity.h"
 #include "base/text.h"
+#include "profile/timeline.h"
 
 struct pm_error *pm_stack_profile_new(struct pm_stack_profile **out)
 {
@@ -31,6 +32,7 @@ void pm_stack_profile_free(struct pm_stack_profile *profile)
 	pm_interner_fini(&profile->stacks);
 	PM_VECTOR_FINI(&profile->counts);
 	pm_interner_fini(&profile->comments);
+	pm_timeline_free(profile->timeline);
 	free(profile);
 }
 
@@ -153,12 +155,13 @@ struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
 				      struct pm_stack_count count)
 {
 	const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
-	return pm_stack_profile_add_many(profile, &hashed, &count, 1);
+	return pm_stack_profile_add_many(profile, &hashed, &count, 1, NULL);
 }
 
 struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
 					   const struct pm_hashed_key *keys,
-					   const struct pm_stack_count *counts, size_t count)
+					   const struct pm_stack_count *counts, size_t count,
+					   uint32_t *out_ids)
 {
 	PM_TRY(PM_VECTOR_RESERVE(&profile->counts, profile->counts.count + count));
 	for (size_t first = 0; first < count; first += PM_INTERNER_GROUP) {
@@ -176,6 +179,8 @@ struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
 			__builtin_prefetch(&profile->counts.items[ids[i]]);
 		for (size_t i = 0; i < group; i++)
 			add_count(profile, ids[i], keys[first + i].bytes, counts[first + i]);
+		if (out_ids)
+			memcpy(out_ids + first, ids, group * sizeof(*ids));
 	}
 	return NULL;
 }

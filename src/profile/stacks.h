@@ -83,9 +83,10 @@ struct pm_stack_profile {
 	struct pm_interner stacks;     /* struct pm_stack_key */
 	PM_VECTOR(struct pm_stack_count) counts; /* by stack */
 	struct pm_interner comments;
-	uint64_t start_wall_ns; /* the earliest; 0 when unknown */
-	uint64_t duration_ns;	/* summed over the inputs */
-	bool is_script_text;	/* its names were read from the text of `perf script` */
+	uint64_t start_wall_ns;	      /* the earliest; 0 when unknown */
+	uint64_t duration_ns;	      /* summed over the inputs */
+	bool is_script_text;	      /* its names were read from the text of `perf script` */
+	struct pm_timeline *timeline; /* owned; NULL unless it was asked for: profile/timeline.h */
 };
 
 struct pm_error *pm_stack_profile_new(struct pm_stack_profile **out);
@@ -126,10 +127,11 @@ struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
 struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
 				      const struct pm_stack_key *key, size_t depth,
 				      struct pm_stack_count count);
-/** The same for many, each a struct pm_stack_key. */
+/** The same for many, each a struct pm_stack_key. @out_ids may be NULL. */
 struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
 					   const struct pm_hashed_key *keys,
-					   const struct pm_stack_count *counts, size_t count);
+					   const struct pm_stack_count *counts, size_t count,
+					   uint32_t *out_ids);
 /** Adds @weight times @from to @into. Names found by symbolizing @from become given ones. */
 struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 					const struct pm_stack_profile *from, uint64_t weight);

@@ -1,5 +1,6 @@
 /* Adding one stack profile to another. Each item of a table is translated once, when first used. */
 #include "profile/select.h"
+#include "profile/timeline.h"
 
 struct merge {
 	struct pm_stack_profile *into;
@@ -11,6 +12,7 @@ struct merge {
 	uint32_t *events;
 	uint32_t *locations;
 	uint32_t *label_sets;
+	uint32_t *stacks; /* for the timeline, if there is one: the ids in `into`, or PM_NO_STACK */
 };
 
 static void merge_fini(struct merge *merge)
@@ -19,6 +21,7 @@ static void merge_fini(struct merge *merge)
 	free(merge->events);
 	free(merge->locations);
 	free(merge->label_sets);
+	free(merge->stacks);
 }
 
 typedef struct pm_error *translator(struct merge *merge, uint32_t id, uint32_t *out);
@@ -167,7 +170,9 @@ static struct pm_error *add_stacks(struct merge *merge)
 		struct pm_stack_count count = merge->from->counts.items[id];
 		count.samples = pm_saturating_multiply(count.samples, merge->weight);
 		count.period_sum = pm_saturating_multiply(count.period_sum, merge->weight);
-		PM_TRY(pm_stack_profile_add(merge->into, key, depth, count));
+		const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
+		PM_TRY(pm_stack_profile_add_many(merge->into, &hashed, &count, 1,
+						 merge->stacks ? &merge->stacks[id] : NULL));
 	}
 	return NULL;
 }
@@ -206,7 +211,14 @@ struct pm_error *pm_stack_profile_add_selected(struct pm_stack_profile *into,
 	};
 	PM_TRY_ALLOC(merge.modules && merge.events && merge.locations && merge.label_sets);
 	PM_TRY(add_unused(&merge));
+	if (into->timeline && from->timeline) {
+		size_t size = (from->counts.count + 1) * sizeof(*merge.stacks);
+		PM_TRY_ALLOC(merge.stacks = malloc(size));
+		memset(merge.stacks, (uint8_t)PM_NO_STACK, size);
+	}
 	PM_TRY(add_stacks(&merge));
+	if (merge.stacks)
+		PM_TRY(pm_timeline_append(into->timeline, from->timeline, merge.stacks, weight));
 	uint32_t id;
 	PM_VECTOR_EACH(comment, &from->comments.keys)
 		PM_TRY(pm_interner_add(&into->comments, comment->bytes, comment->size, &id));
@@ -227,6 +239,8 @@ struct pm_error *pm_stack_profile_unite_events(struct pm_stack_profile *profile)
 {
 	PM_AUTO(pm_stack_profile) other = NULL;
 	PM_TRY(pm_stack_profile_new(&other));
+	if (profile->timeline)
+		PM_TRY(pm_timeline_new(profile->timeline->limit_bytes, &other->timeline));
 	PM_TRY(pm_stack_profile_merge(other, profile, 1));
 	const struct pm_stack_profile united = *other;
 	*other = *profile;

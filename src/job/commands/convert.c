@@ -129,7 +129,9 @@ static struct pm_error *write_stacks(const struct pm_job *job,
 	PM_SCOPED(pm_branch_set) branches = { 0 };
 	PM_TRY(pm_job_open_output(job, &output));
 	if (format->write_stacks) {
-		PM_TRY(pm_job_load_stacks(job, &profile));
+		enum pm_time_detail detail =
+			format->wants_times ? format->wants_times(job) : PM_NO_TIMES;
+		PM_TRY(pm_job_load_timeline(job, detail, &profile));
 		PM_TRY(format->write_stacks(job, profile, output));
 	} else {
 		PM_TRY(pm_stack_profile_new(&profile));
