@@ -44,6 +44,38 @@ struct pm_error *pm_line_profile_raise_to_calls(struct pm_compiler_profile *prof
 	return NULL;
 }
 
+/**
+ * A function that is called seldom and runs for long has counts, while no sample saw it entered.
+ * GCC would take it for never called, and its loops for cold. But it was entered, and a line of it
+ * that has no count may have run as often.
+ */
+static struct pm_error *repair_entries(struct pm_compiler_profile *profile)
+{
+	enum { RAN = 1, WAS_NOT_SEEN_ENTERED = 2 };
+	struct pm_instance *instances = profile->instances.items;
+	PM_AUTO_FREE uint8_t *marks = calloc(profile->instances.count + 1, sizeof(*marks));
+	PM_TRY_ALLOC(marks);
+	PM_VECTOR_EACH(line, &profile->lines) {
+		for (uint32_t id = line->instance;
+		     line->count && id != PM_NO_INSTANCE && !marks[id]; id = instances[id].parent)
+			marks[id] = RAN;
+	}
+	for (uint32_t id = 0; id < profile->instances.count; id++) {
+		struct pm_instance *instance = &instances[id];
+		if (instance->depth) {
+			marks[id] |= marks[id] ? marks[instance->parent] : 0;
+		} else if (marks[id] && !instance->head) {
+			marks[id] |= WAS_NOT_SEEN_ENTERED;
+			instance->head = 1;
+		}
+	}
+	PM_VECTOR_EACH(line, &profile->lines) {
+		if (marks[line->instance] & WAS_NOT_SEEN_ENTERED)
+			line->count = PM_MAX(line->count, 1);
+	}
+	return NULL;
+}
+
 static struct pm_error *add_workers(struct work *work, struct pm_compiler_profile *result)
 {
 	size_t count = PM_MIN(PM_MAX(work->plan.options->jobs, 1), PM_MAX_JOBS);
@@ -132,6 +164,8 @@ struct pm_error *pm_line_profile_build(const struct pm_binary_counts *counts,
 	if (options->suffixes == PM_SUFFIXES_LLVM)
 		PM_TRY(pm_clang_names_apply(profile));
 	/* Calls come from branch stacks, and have no common scale with plain samples. */
-	bool has_calls = options->compiler == PM_COMPILER_LLVM && options->kind == PM_COUNT_RANGE;
-	return has_calls ? pm_line_profile_raise_to_calls(profile) : NULL;
+	if (options->kind != PM_COUNT_RANGE)
+		return NULL;
+	return options->compiler == PM_COMPILER_LLVM ? pm_line_profile_raise_to_calls(profile) :
+						       repair_entries(profile);
 }

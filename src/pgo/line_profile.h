@@ -1,7 +1,7 @@
 /*
  * From a binary's counts to a line-based compiler profile. A line's count is the highest among its
  * bytes, and an instance's total is the sum over its bytes. For LLVM the rules are llvm-profgen's,
- * and for GCC they are those of autofdo's create_gcov.
+ * and for GCC they are those of autofdo's create_gcov, with one repair: see repair_entries().
  */
 #ifndef PM_PGO_LINE_PROFILE_H
 #define PM_PGO_LINE_PROFILE_H

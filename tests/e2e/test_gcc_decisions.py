@@ -2,6 +2,7 @@
 
 import re
 
+from support.names import functions
 from support.source_profiles import compiler_path
 from support.tools import PROGRAMS, compile_program, perfmill, run
 from support.traces import trace
@@ -29,6 +30,22 @@ def test_each_block_of_a_for_loop_gets_its_true_count(tmp_path):
     function = re.search(r"^void repeat .*?^}", dump, re.M | re.S)[0]
     start, body, test, end = map(int, re.findall(r"basic block .* count (\d+)", function))
     assert (start, body, test, end) == (CALLS, CALLS * ROUNDS, CALLS * (ROUNDS + 1), CALLS)
+
+
+def test_a_function_that_ran_was_entered_though_no_sample_saw_it(tmp_path):
+    compiler = compiler_path("gcc-12")
+    app = compile_program(tmp_path / "app", SOURCE, compiler=compiler)
+    steps = trace(app)
+    (entry,) = {target for _, target, _, _ in steps.branches if is_entry(steps, target)}
+    steps.branches = [branch for branch in steps.branches if branch[1] != entry]
+    perfmill("convert", steps.recording(tmp_path / "perf.data"), "-o", tmp_path / "app.gcov")
+    text = perfmill("dump", tmp_path / "app.gcov").stdout
+    assert re.search(r"^repeat total:\d+ head:1$", text, re.M)
+
+
+def is_entry(steps, address):
+    start, _, _, offset = next(one for one in steps.mappings if one[2] == str(steps.binary))
+    return address - start + offset == functions(steps.binary)["repeat"][0]
 
 
 def test_a_short_loop_is_not_unrolled(tmp_path):
