@@ -177,7 +177,7 @@ def measure_page() -> None:
     profile = test_support("stored").write_pprof(WORK / "page.pb.gz", made_up_stacks(100_000))
     cost = harness.measure([perfmill(), "convert", profile, "-o", page])
     print(f"\n100,000 stacks: {page.stat().st_size / 1e6:.1f} MB, written in {cost.wall_s:.2f} s\n")
-    browser = test_support("browser").Browser(WORK / "chromium")
+    browser = test_support("browser").Chromium(WORK / "chromium")
     steps: dict[str, Callable[[], object]] = {
         "open": lambda: browser.open(page),
         "point at a frame": lambda: (browser.move(200, 200), browser.settle()),

@@ -18,4 +18,5 @@ endfunction()
 
 perfmill_embed_page(markup page.html)
 perfmill_embed_page(style page.css)
-perfmill_embed_page(script profile.js look.js graph.js table.js page.js)
+perfmill_embed_page(script profile.js tree.js look.js search.js graph.js table.js threads.js
+	timeline.js source.js page.js)

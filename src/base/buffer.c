@@ -41,16 +41,24 @@ void pm_buffer_le64(struct pm_buffer *buffer, uint64_t value)
 static inline void put_number(struct pm_buffer *buffer, uint64_t value, unsigned base,
 			      unsigned width, char pad)
 {
-	char digits[20];
-	size_t first = sizeof(digits);
-	do {
-		digits[--first] = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (value);
-	size_t length = sizeof(digits) - first;
+	static const uint8_t digits[] = "0123456789abcdef";
+	size_t length = 1;
+	for (uint64_t power = 1; power <= value / base; power *= base)
+		length++;
 	if (width > length)
 		pm_buffer_fill(buffer, (uint8_t)pad, width - length);
-	pm_buffer_bytes(buffer, digits + first, length);
+	uint8_t *room = pm_buffer_room(buffer, length);
+	if (!room)
+		return;
+	buffer->size += length;
+	/* Two digits at a time halve the chain of divisions. */
+	for (; length > 1; length -= 2, value /= (uint64_t)base * base) {
+		unsigned pair = (unsigned)(value % ((uint64_t)base * base));
+		room[length - 1] = digits[pair % base];
+		room[length - 2] = digits[pair / base];
+	}
+	if (length)
+		room[0] = digits[value];
 }
 
 void pm_buffer_decimal(struct pm_buffer *buffer, uint64_t value, unsigned width, char pad)

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <math.h>
+
 static void indent(struct pm_json *json)
 {
 	if (json->layout != PM_JSON_INDENTED)
@@ -46,6 +48,18 @@ void pm_json_close(struct pm_json *json, char bracket)
 	json->has_member = true;
 }
 
+void pm_json_open_row(struct pm_json *json, const char *key)
+{
+	pm_json_open(json, key, '{');
+	json->layout = PM_JSON_ONE_LINE;
+}
+
+void pm_json_close_row(struct pm_json *json)
+{
+	pm_json_close(json, '}');
+	json->layout = PM_JSON_INDENTED;
+}
+
 void pm_json_string(struct pm_json *json, const char *key, const char *text)
 {
 	pm_json_key(json, key);
@@ -67,6 +81,18 @@ void pm_json_signed(struct pm_json *json, const char *key, int64_t value)
 	if (value < 0)
 		pm_buffer_char(json->out, '-');
 	pm_buffer_decimal(json->out, value < 0 ? -(uint64_t)value : (uint64_t)value, 0, ' ');
+}
+
+void pm_json_real(struct pm_json *json, const char *key, double value)
+{
+	if (!isfinite(value)) {
+		pm_json_string(json, key, NULL);
+		return;
+	}
+	pm_json_key(json, key);
+	double parts = round(fabs(value) * 10000);
+	pm_buffer_printf(json->out, "%s%.0f.%04.0f", value < 0 && parts ? "-" : "",
+			 floor(parts / 10000), fmod(parts, 10000));
 }
 
 void pm_json_address(struct pm_json *json, const char *key, uint64_t value)

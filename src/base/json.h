@@ -23,10 +23,15 @@ void pm_json_key(struct pm_json *json, const char *key);
 void pm_json_open(struct pm_json *json, const char *key, char bracket);
 /** @bracket is '}' or ']'. */
 void pm_json_close(struct pm_json *json, char bracket);
+/** Opens an object that takes one line of an indented text. */
+void pm_json_open_row(struct pm_json *json, const char *key);
+void pm_json_close_row(struct pm_json *json);
 /** NULL is null. */
 void pm_json_string(struct pm_json *json, const char *key, const char *text);
 void pm_json_number(struct pm_json *json, const char *key, uint64_t value);
 void pm_json_signed(struct pm_json *json, const char *key, int64_t value);
+/** Rounded to four decimals, whatever the locale. What is not finite is null. */
+void pm_json_real(struct pm_json *json, const char *key, double value);
 /** As the string "0x...", since readers of JSON round numbers above 2^53. */
 void pm_json_address(struct pm_json *json, const char *key, uint64_t value);
 void pm_json_bool(struct pm_json *json, const char *key, bool value);

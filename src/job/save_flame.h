@@ -7,6 +7,8 @@
 
 struct pm_flame_options {
 	const char *title; /* NULL for the default */
+	bool holds_source;
+	bool lacks_timeline;
 };
 
 PM_DECLARE_OPTIONS(pm_flame_options);

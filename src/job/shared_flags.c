@@ -1,6 +1,7 @@
 /* The flags that mean the same in every command. */
 #include "base/text.h"
 #include "job/settings.h"
+#include "job/time_flag.h"
 #include "pipeline/labels.h"
 
 #define SWITCH(member) PM_AS_SWITCH(pm_settings, member)
@@ -39,23 +40,6 @@ static struct pm_error *read_id(const struct pm_flag_value *value)
 	return PM_SETTINGS_PUSH(value->settings, ids, (int32_t)id);
 }
 
-static struct pm_error *read_time(const struct pm_flag_value *value)
-{
-	struct pm_filter *filter = &value->settings->pipeline.filter;
-	const char *next = value->text;
-	filter->has_time = true;
-	filter->start_ns = 0;
-	filter->end_ns = UINT64_MAX;
-	bool valid = *next == ',' || pm_text_scan_seconds(&next, &filter->start_ns);
-	valid = valid && *next++ == ',';
-	valid = valid && (!*next || pm_text_scan_seconds(&next, &filter->end_ns));
-	if (!valid || *next || filter->start_ns > filter->end_ns)
-		return pm_flag_refuse(
-			value,
-			"START,END in seconds, such as 1067.25,1068 (either may be left out)");
-	return NULL;
-}
-
 const struct pm_flag pm_filter_flags[] = {
 	{ "event", 0, "NAME,...", "only samples of these events",
 	  PM_AS_WORDS(pm_settings, pipeline.filter.events, ',') },
@@ -65,8 +49,8 @@ const struct pm_flag pm_filter_flags[] = {
 	  PM_AS_CUSTOM(pm_settings, pipeline.filter.tids, read_id), .separator = ',' },
 	{ "comm", 0, "NAME,...", "only threads with these names",
 	  PM_AS_WORDS(pm_settings, pipeline.filter.comms, ',') },
-	{ "time", 0, "A,B", "only samples from A to B seconds on the recording's clock",
-	  PM_AS_CUSTOM(pm_settings, pipeline.filter.has_time, read_time) },
+	{ "time", 0, "A,B", "only from A to B: 1067.25,1068 on the clock, +1,+2 or 10%-30%",
+	  PM_AS_CUSTOM(pm_settings, pipeline.filter.has_time, pm_read_time_range) },
 	{ 0 },
 };
 

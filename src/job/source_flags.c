@@ -3,15 +3,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-static PM_DEFINE_OPTIONS(pm_source_options, .shows_unproven = false);
+PM_DEFINE_OPTIONS(pm_source_options, .shows_unproven = false);
 
-const struct pm_flag pm_source_flags[] = {
-	{ "source-dir", 0, "DIR", "a folder that holds the source code now; may repeat",
-	  PM_AS_WORDS(pm_source_options, directories, 0) },
-	{ "trust-source", 0, NULL, "also show source that fits the build, but is newer than it",
-	  PM_AS_SWITCH(pm_source_options, shows_unproven) },
-	{ 0 },
-};
+const struct pm_flag pm_source_flags[] = { PM_SOURCE_FLAGS, { 0 } };
 
 struct pm_error *pm_job_source_texts(const struct pm_job *job, struct pm_source_texts **out)
 {

@@ -37,8 +37,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	counting->recording = recording;
 	counting->shared.binaries = recording->binaries;
 	struct pm_timeline *timeline = counting->shared.profile->timeline;
-	const struct pm_timeline_source source = { .weight = counting->weight,
-						   .written_at_ns = counting->written_at_ns };
+	const struct pm_timeline_source source = { .weight = counting->weight };
 	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
 }
 

@@ -11,7 +11,6 @@ struct pm_stack_counting {
 	uint64_t weight;
 	bool drops_kernel_frames;
 	bool adds_perf_comments; /* perf's version and command line, as perf_to_profile does */
-	uint64_t written_at_ns;	 /* of the input, for the timeline */
 
 	struct pm_shared_profile shared;
 	const struct pm_recording *recording;

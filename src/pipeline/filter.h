@@ -5,15 +5,28 @@
 #include "base/string_list.h"
 #include "perfdata/header.h"
 
-/** Its lists are borrowed. */
+/** Both ends are included. */
+struct pm_time_range {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+enum pm_time_base { PM_TIME_ON_THE_CLOCK, PM_TIME_FROM_THE_START, PM_TIME_IN_SHARES };
+
+/** Shares are in billionths of a percent. */
+#define PM_WHOLE_RECORDING UINT64_C(100000000000)
+
+/** What it points to is borrowed. */
 struct pm_filter {
 	pm_string_list events;
 	pm_string_list comms;
 	PM_VECTOR(int32_t) pids;
 	PM_VECTOR(int32_t) tids;
 	bool has_time;
-	uint64_t start_ns; /* both ends are included */
-	uint64_t end_ns;
+	enum pm_time_base time_base;
+	struct pm_time_range given_range;
+	/* On the clock of the recording that is being read: see pipeline/time_range.h. */
+	struct pm_time_range *range;
 };
 
 bool pm_filter_is_empty(const struct pm_filter *filter);
@@ -29,7 +42,8 @@ bool pm_filter_takes_thread(const struct pm_filter *filter, int32_t pid, int32_t
 
 static inline bool pm_filter_takes_time(const struct pm_filter *filter, uint64_t time_ns)
 {
-	return !filter->has_time || (time_ns >= filter->start_ns && time_ns <= filter->end_ns);
+	return !filter->has_time ||
+	       (time_ns >= filter->range->start_ns && time_ns <= filter->range->end_ns);
 }
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "machine/origin.h"
 #include "pipeline/sequencer.h"
+#include "pipeline/time_range.h"
 #include "pipeline/waits.h"
 
 /* Ends a turn in which few records pass the filters, so that progress is still shown. */
@@ -113,6 +114,19 @@ static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *
 	return NULL;
 }
 
+static struct pm_error *open_waits(struct pm_pipeline *run, const struct pm_consumer *consumers,
+				   size_t consumer_count)
+{
+	const struct pm_wait_outlet outlet = { run->options,
+					       (struct pm_header *)run->recording.header,
+					       run->sequencer.machines, pm_sequencer_pass,
+					       &run->sequencer };
+	PM_TRY(pm_waits_open(&outlet, consumers, consumer_count, &run->sequencer.waits));
+	if (run->sequencer.waits)
+		run->recording.leading_event = pm_waits_leading_event(run->sequencer.waits);
+	return NULL;
+}
+
 struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeline_options *options,
 				  const struct pm_consumer *consumers, size_t consumer_count,
 				  struct pm_pipeline **out)
@@ -121,9 +135,9 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	PM_TRY_ALLOC(run);
 	struct pm_sequencer *sequencer = &run->sequencer;
 	run->options = options;
+	PM_TRY(pm_filter_find_range(&options->filter, input));
 	PM_TRY(open_recording(run, input, options));
-	PM_TRY(pm_waits_open(sequencer, (struct pm_header *)run->recording.header, consumers,
-			     consumer_count, &run->recording.leading_event));
+	PM_TRY(open_waits(run, consumers, consumer_count));
 	PM_TRY(pm_sequencer_review_events(sequencer));
 	run->work = (struct pm_work){
 		.options = options,

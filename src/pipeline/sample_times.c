@@ -68,6 +68,13 @@ struct pm_error *pm_sample_times_add(struct pm_sample_times *times, const struct
 			   .kind = PM_TIMED_SAMPLE },
 		.view = item->view,
 	};
+	if (item->activity > PM_RUNNING) {
+		sample.entry.time_ns = pm_item_start_ns(item);
+		sample.entry.duration_ns = item->record->time_ns - sample.entry.time_ns;
+		sample.entry.kind = item->activity == PM_BLOCKED   ? PM_TIMED_BLOCKED :
+				    item->activity == PM_PREEMPTED ? PM_TIMED_PREEMPTED :
+								     PM_TIMED_UNTRACED;
+	}
 	PM_TRY(PM_VECTOR_PUSH(&times->gathered, sample));
 	if (times->timeline->wants_markers && item->event->attr.type == PM_EVENT_TRACEPOINT)
 		return add_marker(times, item, sample.entry.stack);

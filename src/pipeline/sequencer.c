@@ -118,8 +118,8 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 								       NULL;
 }
 
-struct pm_error *pm_sequencer_pass(struct pm_sequencer *sequencer,
-				   const struct pm_batch_entry *entry, struct pm_block *block)
+struct pm_error *pm_sequencer_pass(void *sequencer, const struct pm_batch_entry *entry,
+				   struct pm_block *block)
 {
 	return pass_sample(sequencer, entry, block);
 }

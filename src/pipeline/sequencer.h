@@ -35,8 +35,8 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer);
 struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
 				  struct pm_block *block);
 /** Filters a sample that was made while reading, and adds it to the batch. @block has its bytes. */
-struct pm_error *pm_sequencer_pass(struct pm_sequencer *sequencer,
-				   const struct pm_batch_entry *entry, struct pm_block *block);
+struct pm_error *pm_sequencer_pass(void *sequencer, const struct pm_batch_entry *entry,
+				   struct pm_block *block);
 /** Passes on what still waits, and fails if the recording's samples could not be used at all. */
 struct pm_error *pm_sequencer_finish(struct pm_sequencer *sequencer);
 /** After the scheduler is freed. */

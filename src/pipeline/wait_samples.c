@@ -1,8 +1,9 @@
 #include "pipeline/wait_samples.h"
 
 struct pm_error *pm_wait_samples_init(struct pm_wait_samples *samples,
-				      struct pm_sequencer *sequencer, struct pm_header *header)
+				      const struct pm_wait_outlet *outlet)
 {
+	struct pm_header *header = outlet->header;
 	/* The type and config are cpu-clock's, as periods are nanoseconds. */
 	struct pm_attr attr = { .type = PM_EVENT_SOFTWARE,
 				.sample_period = 1,
@@ -10,7 +11,7 @@ struct pm_error *pm_wait_samples_init(struct pm_wait_samples *samples,
 					       PM_SAMPLE_PERIOD | PM_SAMPLE_CALLCHAIN };
 	PM_VECTOR_EACH(event, &header->events)
 		attr.sample_type |= (*event)->attr.sample_type & PM_SAMPLE_CPU;
-	samples->sequencer = sequencer;
+	samples->outlet = *outlet;
 	PM_TRY(pm_header_synthesize_event(header, PM_WALL_EVENT, &attr, &samples->wall));
 	return pm_header_synthesize_event(header, PM_OFF_CPU_EVENT, &attr, &samples->off_cpu);
 }
@@ -41,7 +42,7 @@ static struct pm_error *keep_stackless(struct pm_wait_samples *samples,
 		.misc = PM_MODE_KERNEL,
 		.size = (uint16_t)packer->bytes.size,
 	};
-	return pm_machines_view(samples->sequencer->machines, &out->record, &out->view);
+	return pm_machines_view(samples->outlet.machines, &out->record, &out->view);
 }
 
 /** Cuts a stretch to the times that pass the filter. A sample of CPU time stays whole. */
@@ -50,8 +51,8 @@ static void clip(const struct pm_filter *filter, struct pm_stretch *stretch)
 	if (!filter->has_time || stretch->end_ns >= PM_FIRST_FAKE_TIME_NS)
 		return;
 	uint64_t start_ns = stretch->end_ns - PM_MIN(stretch->length_ns, stretch->end_ns);
-	start_ns = PM_MAX(start_ns, filter->start_ns);
-	stretch->end_ns = PM_MIN(stretch->end_ns, filter->end_ns);
+	start_ns = PM_MAX(start_ns, filter->range->start_ns);
+	stretch->end_ns = PM_MIN(stretch->end_ns, filter->range->end_ns);
 	stretch->length_ns = stretch->end_ns - PM_MIN(start_ns, stretch->end_ns);
 }
 
@@ -67,10 +68,10 @@ static struct pm_error *pass(struct pm_wait_samples *samples, const struct pm_st
 	entry.record.time_ns = stretch->end_ns;
 	/* With the sample's own position, that sample would count as a repeat of this one. */
 	entry.record.position = (struct pm_position){ .file = UINT32_MAX };
-	PM_TRY(pm_sequencer_pass(samples->sequencer, &entry, sample->block));
+	PM_TRY(samples->outlet.pass(samples->outlet.context, &entry, sample->block));
 	entry.event = samples->off_cpu;
 	return pm_activity_is_wait(stretch->activity) ?
-		       pm_sequencer_pass(samples->sequencer, &entry, sample->block) :
+		       samples->outlet.pass(samples->outlet.context, &entry, sample->block) :
 		       NULL;
 }
 
@@ -78,7 +79,7 @@ struct pm_error *pm_wait_samples_pass(struct pm_wait_samples *samples, struct pm
 				      const struct pm_kept_sample *sample)
 {
 	if (!sample || stretch.activity != PM_RUNNING)
-		clip(&samples->sequencer->options->filter, &stretch);
+		clip(&samples->outlet.options->filter, &stretch);
 	if (!stretch.length_ns)
 		return NULL;
 	samples->total_ns[stretch.activity] += stretch.length_ns;

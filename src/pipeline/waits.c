@@ -32,11 +32,12 @@ static bool is_named(const struct pm_filter *filter, const struct pm_header *hea
 	return false;
 }
 
-struct pm_error *pm_waits_open(struct pm_sequencer *sequencer, struct pm_header *header,
+struct pm_error *pm_waits_open(const struct pm_wait_outlet *outlet,
 			       const struct pm_consumer *consumers, size_t consumer_count,
-			       const struct pm_event **out_leading)
+			       struct pm_waits **out)
 {
-	const struct pm_pipeline_options *options = sequencer->options;
+	const struct pm_pipeline_options *options = outlet->options;
+	const struct pm_header *header = outlet->header;
 	const struct pm_wait_sources sources = pm_wait_sources_of(header);
 	bool takes_unnamed = false;
 	bool takes_named = false;
@@ -58,18 +59,21 @@ struct pm_error *pm_waits_open(struct pm_sequencer *sequencer, struct pm_header 
 				     sources.stacks->name);
 		return NULL;
 	}
-	struct pm_waits *waits = sequencer->waits = malloc(sizeof(*waits));
+	struct pm_waits *waits = *out = malloc(sizeof(*waits));
 	PM_TRY_ALLOC(waits);
 	*waits = (struct pm_waits){ .lives.sources = sources,
-				    .machines = sequencer->machines,
+				    .machines = outlet->machines,
 				    .header = header,
 				    .notes = options->notes };
 	/* Nobody has asked for these, so their flaws are no cause for a warning. */
 	if (!is_asked && !sources.is_for_wall_time)
 		waits->notes = NULL;
-	PM_TRY(pm_wait_samples_init(&waits->lives.samples, sequencer, header));
-	*out_leading = sources.is_for_wall_time ? waits->lives.samples.wall : NULL;
-	return NULL;
+	return pm_wait_samples_init(&waits->lives.samples, outlet);
+}
+
+const struct pm_event *pm_waits_leading_event(const struct pm_waits *waits)
+{
+	return waits->lives.sources.is_for_wall_time ? waits->lives.samples.wall : NULL;
 }
 
 static void free_life(struct pm_waits *waits, struct pm_map_entry *entry)
@@ -406,7 +410,7 @@ static const char *explain_missing_stacks(const struct pm_wait_sources *sources)
 
 static bool is_wall_named(const struct pm_waits *waits)
 {
-	const struct pm_filter *filter = &waits->lives.samples.sequencer->options->filter;
+	const struct pm_filter *filter = &waits->lives.samples.outlet.options->filter;
 	return filter->events.count && pm_filter_takes_event_name(filter, PM_WALL_EVENT);
 }
 

@@ -5,15 +5,19 @@
 #ifndef PM_PIPELINE_WAITS_H
 #define PM_PIPELINE_WAITS_H
 
-#include "pipeline/sequencer.h"
+#include "pipeline/wait_samples.h"
+
+struct pm_waits;
 
 /**
- * Sets sequencer->waits and adds the events to @header, if @consumers are to get them. Call it
- * before the events are reviewed. *@out_leading is as in struct pm_recording.
+ * Adds the events to the header, if @consumers are to get them, and else leaves *@out alone. Call
+ * it before the events are reviewed.
  */
-struct pm_error *pm_waits_open(struct pm_sequencer *sequencer, struct pm_header *header,
+struct pm_error *pm_waits_open(const struct pm_wait_outlet *outlet,
 			       const struct pm_consumer *consumers, size_t consumer_count,
-			       const struct pm_event **out_leading);
+			       struct pm_waits **out);
+/** As in struct pm_recording. */
+const struct pm_event *pm_waits_leading_event(const struct pm_waits *waits);
 /** After the scheduler is freed. */
 void pm_waits_close(struct pm_waits *waits);
 

@@ -42,7 +42,6 @@ struct pm_error *pm_timeline_add_source(struct pm_timeline *timeline,
 							  .weight = PM_MAX(source->weight, 1),
 							  .first_ns = UINT64_MAX,
 							  .wall_offset_ns = source->wall_offset_ns,
-							  .written_at_ns = source->written_at_ns,
 						  });
 }
 
@@ -186,6 +185,8 @@ struct pm_error *pm_timeline_add(struct pm_timeline *timeline, uint32_t index,
 	thread->count++;
 	source->first_ns = PM_MIN(source->first_ns, entry->time_ns);
 	source->last_ns = PM_MAX(source->last_ns, pm_timed_end_ns(entry));
+	timeline->has_markers |= entry->kind == PM_TIMED_MARKER;
+	timeline->has_cpu_times |= entry->kind == PM_TIMED_SAMPLE && entry->duration_ns;
 	if (pm_timed_is_counted(entry))
 		timeline->samples = pm_saturating_add(timeline->samples, source->weight);
 	return PM_VECTOR_PUSH(&thread->held, *entry);

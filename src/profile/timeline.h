@@ -25,7 +25,6 @@ enum pm_time_detail { PM_NO_TIMES, PM_TIMES, PM_TIMES_AND_MARKERS };
 /** Each entry but a marker is one sample of its stack in the profile. */
 enum pm_timed_kind {
 	PM_TIMED_SAMPLE,    /* of one instant */
-	PM_TIMED_STRETCH,   /* the thread ran with this stack throughout, as a trace shows */
 	PM_TIMED_BLOCKED,   /* a wait for a lock, a timer or input */
 	PM_TIMED_PREEMPTED, /* a wait for a processor */
 	PM_TIMED_UNTRACED,  /* records were lost, so what the thread did is not known */
@@ -49,10 +48,9 @@ struct pm_timeline_source {
 	uint64_t weight;   /* how many times each of its samples counts in the profile */
 	uint64_t first_ns; /* on its clock */
 	uint64_t last_ns;
-	/* Added to its clock, this gives UTC. Both are 0 when they are not known. */
+	/* Added to its clock, this gives UTC. 0 when it is not known. */
 	uint64_t wall_offset_ns;
-	uint64_t written_at_ns; /* when its file was last changed, in UTC */
-	uint64_t start_ns;	/* where first_ns lies on the finished timeline */
+	uint64_t start_ns; /* where first_ns lies on the finished timeline */
 };
 
 /** A stretch of a thread's entries in the scratch file, in time order. */
@@ -88,7 +86,9 @@ struct pm_timeline {
 	PM_VECTOR(struct pm_timeline_thread) threads;
 	uint64_t samples;     /* with their weights, of all events */
 	uint64_t duration_ns; /* once finished */
-	bool wants_markers;   /* set by whoever asked for the timeline */
+	bool has_markers;
+	bool has_cpu_times; /* some sample says how much CPU time it stands for */
+	bool wants_markers; /* set by whoever asked for the timeline */
 
 	/* For timeline.c and timeline_reader.c alone. */
 	uint64_t limit_bytes;
@@ -126,7 +126,7 @@ void pm_timeline_free(struct pm_timeline *timeline);
 
 /* Filling it. Times are on the clock of the source. */
 
-/** Starts the next input. Only its weight and its two UTC fields are taken from @source. */
+/** Starts the next input. Only its weight and `wall_offset_ns` are taken from @source. */
 struct pm_error *pm_timeline_add_source(struct pm_timeline *timeline,
 					const struct pm_timeline_source *source);
 /** The index in `threads` of the last source's thread with these ids, which is added if new. */

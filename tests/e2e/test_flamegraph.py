@@ -1,11 +1,11 @@
 """Flame graphs and comparisons, with the page driven in a real browser."""
 
-import json
 import random
 import xml.etree.ElementTree as xml
 
 import pytest
-from support.browser import Browser
+from support.browser import Chromium
+from support.flame_page import choose, color_of, draw, levels, middle_of, table
 from support.stored import write_pprof
 from support.tools import corpus, perfmill
 
@@ -36,7 +36,7 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 @pytest.fixture(scope="module")
 def running_browser(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    browser = Chromium(tmp_path_factory.mktemp("chromium"))
     yield browser
     browser.close()
 
@@ -48,51 +48,10 @@ def browser(running_browser):
     assert [url.split(":")[0] for url in running_browser.requests()] == ["file"]
 
 
-def draw(folder, samples, *flags, name="graph.html", **options):
-    source = write_pprof(folder / "in.pb.gz", samples, **options)
-    perfmill("convert", source, *flags, "-o", folder / name)
-    return folder / name
-
-
 @pytest.fixture
 def shop(browser, tmp_path):
     browser.open(draw(tmp_path, SHOP, "--weight", "samples"), "#split=")
     return browser
-
-
-def levels(browser):
-    """For each level of the graph, {name: percent of its width}."""
-    return browser.evaluate("""page.graph.levels.map(level => Object.fromEntries(level.map(box => [
-        box.node ? page.profile.functions[box.node.frame >> 1].name : "...",
-        Math.round(100 * box.width / page.graph.width)])))""")
-
-
-def middle_of(browser, name):
-    """Where the first box of this name is in the window."""
-    return browser.evaluate(f"""page.graph.levels.flatMap((level, depth) => level
-        .filter(box => page.profile.functions[box.node?.frame >> 1]?.name === {json.dumps(name)})
-        .map(box => [canvas.getBoundingClientRect().x + box.x + box.width / 2,
-                     canvas.getBoundingClientRect().y + (depth + 0.5) * ROW_HEIGHT
-                     - graph.scrollTop]))[0]""")
-
-
-def color_of(browser, name):
-    x, y = middle_of(browser, name)
-    return browser.evaluate(f"""((bounds, copy) => {{
-        copy.drawImage(canvas, bounds.x - {int(x)}, bounds.y - {int(y)} + 7);
-        return [...copy.getImageData(0, 0, 1, 1).data];
-    }})(canvas.getBoundingClientRect(), new OffscreenCanvas(1, 1).getContext("2d"))""")
-
-
-def table(browser):
-    return browser.evaluate("[...rows.children].map(row => [...row.cells].map(c => c.textContent))")
-
-
-def choose(browser, control, label):
-    browser.evaluate(f"""(select => {{
-        select.value = [...select.options].find(one => one.text === {json.dumps(label)}).value;
-        select.dispatchEvent(new Event("change"));
-    }})(document.getElementById("{control}"))""")
 
 
 def boxes(path):
@@ -113,7 +72,7 @@ def test_widths_follow_the_samples(shop):
 def test_zoom_by_mouse_keys_and_history(shop):
     shop.click(*middle_of(shop, "flush"))
     assert levels(shop)[2:] == [{"flush": 100}, {"copy": 60, "sys_write": 40}]
-    assert [row[4] for row in table(shop)] == ["copy", "sys_write", "flush", "main"]
+    assert [row[4] for row in table(shop)] == ["copy", "sys_write", "flush"]
     shop.press("ArrowLeft")
     assert levels(shop)[2] == {"serve": 100}
     shop.evaluate("new Promise(done => { addEventListener('popstate', done); history.back(); })")
@@ -130,7 +89,7 @@ def test_search_counts_each_stack_once_and_marks_the_boxes(shop):
     assert plain != color_of(shop, "render") and color_of(shop, "parse")[3] < 255
     shop.press("Escape", "/", *"/^(copy|deep)$/")
     assert shop.text("#matches") == "Matched: 40.00% (40 samples)"
-    shop.press("Escape", "/", *"/(/")
+    shop.press("Escape", "/", *"/x{9}/")
     assert shop.text("#matches") == "No match"
 
 
@@ -179,7 +138,8 @@ def test_events_are_never_added_up(browser, tmp_path):
 def test_kinds_of_frame_are_told_apart_in_both_themes(shop):
     names = ("parse", "next_token", "sys_write", "template", "[truncated]")
     light = [tuple(color_of(shop, name)) for name in names]
-    assert shop.text("#legend").replace(" ", "") == "userinlinedkernelJITcutstack"
+    assert "".join(shop.text("#totals").split()) == "user90.00%kernel10.00%"
+    assert "".join(shop.text("#legend").split()) == "inlinedJITcutstack"
     shop.move(*middle_of(shop, "next_token"))
     assert "inlined" in shop.text("#tip") and "Self: 40.00%" in shop.text("#tip")
     shop.click_on("#theme")
@@ -273,7 +233,7 @@ def test_order_of_samples_does_not_show(tmp_path):
 @pytest.fixture
 def pair(tmp_path):
     old, new = write_pprof(tmp_path / "old", SHOP), write_pprof(tmp_path / "new", SLOWER_SHOP)
-    return old, new, "--weight=samples"
+    return old, new, "--weight=samples", "--shares"
 
 
 def test_diff_lists_the_largest_change_first(pair):
@@ -293,7 +253,7 @@ def test_diff_lists_the_largest_change_first(pair):
     changes = {row[8]: (row[0], row[3]) for row in rows}
     assert changes["compress"] == ("+10.00", "+10.00") and changes["flush"] == ("+0.00", "-25.00")
     assert "next_token" not in changes, "inlined or not, it has the same share"
-    assert "no function's share changed" in perfmill("diff", pair[0], pair[0]).stdout
+    assert "no function's amount changed" in perfmill("diff", pair[0], pair[0]).stdout
 
 
 def test_diff_draws_what_grew_red_and_what_vanished_blue(browser, pair, tmp_path):
@@ -301,7 +261,7 @@ def test_diff_draws_what_grew_red_and_what_vanished_blue(browser, pair, tmp_path
     assert "flush (25 samples, 25.00% → 0 samples, 0.00%)" in boxes(tmp_path / "change.svg")
     perfmill("diff", *pair, "-o", tmp_path / "change.html")
     browser.open(tmp_path / "change.html")
-    grown, gone, same = (color_of(browser, name) for name in ("compress", "flush", "parse"))
+    grown, gone, same = (color_of(browser, name) for name in ("render", "flush", "parse"))
     assert grown[0] > grown[2] + 80 and gone[2] > gone[0] + 80 and same[0] == same[2]
     assert table(browser)[0][:3] + table(browser)[0][6:7] == ["+15.00", "35.00%", "50.00%", "copy"]
     choose(browser, "series", "Width: after")

@@ -9,7 +9,7 @@ from support import names, pprof, synth
 from support.perfview import TraceZip
 from support.tools import PROGRAMS, driver, folded, perf_record, perfmill, run, tool
 
-NO_CHANGE = "# no function's share changed"
+NO_CHANGE = "# no function's amount changed"
 PID = 0x3FFFFF + 9  # above any that Linux gives out
 TEXT = 0xFFFFFFFF82A01000
 USER_CONTEXT = 2**64 - 512
@@ -182,7 +182,8 @@ def test_a_real_change_shows_against_script_text(tmp_path):
     binary = build_lambdas(tmp_path)[0]
     go, main = (names.functions(binary)[name][0] for name in ("_ZN5space4Task2goEi", "main"))
     before = script_text(record_addresses(binary, [go, main]))
-    table = perfmill("diff", before, record_addresses(binary, [go, go, go, main])).stdout
+    after = record_addresses(binary, [go, go, go, main])
+    table = perfmill("diff", "--shares", before, after).stdout
     rows = [(line.split()[0], line.split()[-1]) for line in table.splitlines() if line[0] != "#"]
     assert rows == [("+25.00", "space::Task::go"), ("-25.00", "main")]
 

@@ -53,13 +53,15 @@ def test_equal_periods_leave_samples_and_two_rates_do_not(tmp_path):
     assert shares_in_picture(tmp_path, slow) == {"a": "3 samples, 100.00%"}
     assert folded(slow, fast)[0] == {A: 1200, B: 400}
     assert "self samples" in perfmill("diff", slow, recording(tmp_path / "b", ("b", 400))).stdout
-    assert re.search(r" 1200 +0  \[a\]", perfmill("diff", slow, fast).stdout)
+    assert re.search(r"-1200 +1200 +0 .* \[a\]", perfmill("diff", slow, fast).stdout)
 
 
 def test_a_comparison_is_of_periods(tmp_path):
     before = recording(tmp_path / "before", ("a", 50), ("b", 50))
     after = recording(tmp_path / "after", ("a", 90), ("b", 10))
-    assert re.search(r"\+40.00 +50.00% +90.00% .*\[a\]", perfmill("diff", before, after).stdout)
+    assert re.search(r"\+40 +50 +90 .*\[a\]", perfmill("diff", before, after).stdout)
+    shares = perfmill("diff", "--shares", before, after).stdout
+    assert re.search(r"\+40.00 +50.00% +90.00% .*\[a\]", shares)
 
 
 def test_text_without_periods_is_not_outweighed(tmp_path):

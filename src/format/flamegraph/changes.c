@@ -1,130 +1,105 @@
-/* What changed between two profiles, as a table of functions. */
-#include "base/text.h"
-#include "format/flamegraph/flame.h"
+#include "format/flamegraph/changes.h"
 
-#include <inttypes.h>
+#include "base/text.h"
+
 #include <math.h>
 
-struct change {
-	uint32_t function;
-	size_t last_row; /* plus one; a recursive function counts once for each stack */
-	uint64_t self[2];
-	uint64_t total[2];
-	double self_points;
-	double total_points;
-};
+/* Chance gives so many standard deviations in one function of a thousand. */
+#define NOISE_DEVIATIONS 3.3
 
-static void add_row(const struct pm_flame *flame, size_t index, struct change *changes)
+/** Samples fall as if at random, each with its weight. Waits are measured and not sampled. */
+static double variance_of(const struct pm_flame *flame, const struct pm_flame_row *row)
 {
+	const struct pm_flame_stack *stack = &flame->stacks.items[row->stack];
+	if (stack->depth &&
+	    flame->functions.items[stack->frames[stack->depth - 1] / 2].kind >= PM_FLAME_RUNNING)
+		return 0;
+	double weight = (double)pm_flame_weight(flame, row->count);
+	return weight * weight / (double)PM_MAX(row->count.samples, 1);
+}
+
+static void add_weight(struct pm_changed_weight *sum, uint32_t side, uint64_t weight,
+		       double variance)
+{
+	sum->weights[side] = pm_saturating_add(sum->weights[side], weight);
+	sum->variances[side] += variance;
+}
+
+static void add_row(struct pm_changes *changes, size_t index)
+{
+	const struct pm_flame *flame = changes->flame;
 	const struct pm_flame_row *row = &flame->rows.items[index];
 	const struct pm_flame_stack *stack = &flame->stacks.items[row->stack];
 	uint64_t weight = pm_flame_weight(flame, row->count);
+	double variance = variance_of(flame, row);
 	for (size_t i = 0; i < stack->depth; i++) {
-		struct change *change = &changes[stack->frames[i] / 2];
-		uint64_t *self = &change->self[row->series];
-		uint64_t *total = &change->total[row->series];
+		struct pm_change *change = &changes->list.items[stack->frames[i] / 2];
 		if (i + 1 == stack->depth)
-			*self = pm_saturating_add(*self, weight);
+			add_weight(&change->self, row->series, weight, variance);
 		if (change->last_row != index + 1)
-			*total = pm_saturating_add(*total, weight);
+			add_weight(&change->total, row->series, weight, variance);
 		change->last_row = index + 1;
 	}
 }
 
-static double percent(const struct pm_flame *flame, const uint64_t weights[2], uint32_t side)
+static void judge(const struct pm_changes *changes, struct pm_changed_weight *weight)
 {
-	return 100 * pm_flame_share(flame, side, weights[side]);
-}
-
-static double points(const struct pm_flame *flame, const uint64_t weights[2])
-{
-	double before = percent(flame, weights, PM_FLAME_BEFORE);
-	double after = percent(flame, weights, PM_FLAME_AFTER);
+	bool compares_amounts = changes->flame->compares_amounts;
+	double variance = 0;
+	for (size_t side = 0; side < 2; side++) {
+		double scale = compares_amounts ? 1 : 100 / (double)changes->totals[side];
+		weight->change += (side ? scale : -scale) * (double)weight->weights[side];
+		variance += scale * scale * weight->variances[side];
+	}
 	/* Rounded as it is printed; adding zero turns -0.00 into 0.00. */
-	return round(100 * (after - before)) / 100 + 0.0;
+	if (!compares_amounts)
+		weight->change = round(100 * weight->change) / 100 + 0.0;
+	weight->exceeds_noise =
+		changes->knows_noise && fabs(weight->change) > NOISE_DEVIATIONS * sqrt(variance);
 }
 
 static int compare_changes(const void *first, const void *second)
 {
-	const struct change *a = first;
-	const struct change *b = second;
-	int order = PM_COMPARE(fabs(b->self_points), fabs(a->self_points));
+	const struct pm_change *a = first;
+	const struct pm_change *b = second;
+	int order = PM_COMPARE(fabs(b->self.change), fabs(a->self.change));
 	if (!order)
-		order = PM_COMPARE(b->self_points, a->self_points);
+		order = PM_COMPARE(b->self.change, a->self.change);
 	if (!order)
-		order = PM_COMPARE(fabs(b->total_points), fabs(a->total_points));
+		order = PM_COMPARE(fabs(b->total.change), fabs(a->total.change));
 	return order ? order : PM_COMPARE(a->function, b->function);
 }
 
-static void put_side(const struct pm_flame *flame, uint32_t side, struct pm_buffer *out)
+struct pm_error *pm_changes_find(struct pm_changes *changes)
 {
-	const struct pm_flame_series *series = &flame->series.items[side];
-	pm_buffer_text(out, side == PM_FLAME_BEFORE ? "# before: " : "# after:  ");
-	pm_text_put_printable(out, series->source);
-	pm_buffer_printf(out, ", %" PRIu64 " ", series->total.samples);
-	if (!series->is_bare) {
-		pm_buffer_printf(out, "sample%s of ", pm_text_plural(series->total.samples));
-	} else if (!pm_text_equal(series->unit, "count")) {
-		pm_text_put_printable(out, series->unit);
-		pm_buffer_text(out, " of ");
+	const struct pm_flame *flame = changes->flame;
+	changes->knows_noise = true;
+	for (size_t side = 0; side < 2; side++) {
+		const struct pm_flame_series *series = &flame->series.items[side];
+		changes->totals[side] = pm_flame_weight(flame, series->total);
+		changes->knows_noise &= !series->is_bare || pm_text_equal(series->event, "samples");
 	}
-	pm_text_put_printable(out, series->event);
-	if (flame->weighs_periods && !series->is_bare)
-		pm_buffer_printf(out, ", periods adding up to %" PRIu64, series->total.period_sum);
-	pm_buffer_char(out, '\n');
-}
-
-static void put_change(const struct pm_flame *flame, const struct change *change, int count_width,
-		       struct pm_buffer *out)
-{
-	const struct pm_flame_function *function = &flame->functions.items[change->function];
-	pm_buffer_printf(out, "%+8.2f %7.2f%% %7.2f%%  %+8.2f %7.2f%% %7.2f%%  ",
-			 change->self_points, percent(flame, change->self, PM_FLAME_BEFORE),
-			 percent(flame, change->self, PM_FLAME_AFTER), change->total_points,
-			 percent(flame, change->total, PM_FLAME_BEFORE),
-			 percent(flame, change->total, PM_FLAME_AFTER));
-	pm_buffer_printf(out, "%*" PRIu64 " %*" PRIu64 "  ", count_width,
-			 change->self[PM_FLAME_BEFORE], count_width, change->self[PM_FLAME_AFTER]);
-	pm_text_put_printable(out, function->name);
-	pm_buffer_text(out, function->kind == PM_FLAME_KERNEL ? " [k]\n" : "\n");
-}
-
-static void put_table(const struct pm_flame *flame, const struct change *changes, size_t count,
-		      struct pm_buffer *out)
-{
-	int width = flame->weighs_periods ? 14 : 9;
-	const char *counted = flame->weighs_periods ? "self periods" : "self samples";
-	if (flame->series.items[PM_FLAME_AFTER].is_bare)
-		counted = "self values";
-	pm_buffer_printf(out, "#\n#%25s  %26s  %*s\n", "self share", "total share", 2 * width + 1,
-			 counted);
-	pm_buffer_printf(out, "#%7s %8s %8s  %8s %8s %8s  %*s %*s  function\n", "change", "before",
-			 "after", "change", "before", "after", width, "before", width, "after");
-	for (size_t i = 0; i < count; i++)
-		put_change(flame, &changes[i], width, out);
-}
-
-struct pm_error *pm_flame_put_changes(const struct pm_flame *flame, struct pm_buffer *out)
-{
-	PM_AUTO_FREE struct change *changes = calloc(flame->functions.count + 1, sizeof(*changes));
-	PM_TRY_ALLOC(changes);
+	PM_VECTOR_EACH(function, &flame->functions)
+		PM_TRY(PM_VECTOR_PUSH(&changes->list, (struct pm_change){ function }));
 	for (size_t i = 0; i < flame->rows.count; i++)
-		add_row(flame, i, changes);
-	size_t count = 0;
-	for (uint32_t function = 0; function < flame->functions.count; function++) {
-		struct change change = changes[function];
-		change.function = function;
-		change.self_points = points(flame, change.self);
-		change.total_points = points(flame, change.total);
-		if (change.self_points != 0 || change.total_points != 0)
-			changes[count++] = change;
+		add_row(changes, i);
+	PM_VECTOR_EACH(change, &changes->list) {
+		judge(changes, &change->self);
+		judge(changes, &change->total);
+		changes->changed_count += change->self.change != 0 || change->total.change != 0;
 	}
-	pm_sort(changes, count, sizeof(*changes), compare_changes);
-	put_side(flame, PM_FLAME_BEFORE, out);
-	put_side(flame, PM_FLAME_AFTER, out);
-	if (count)
-		put_table(flame, changes, count, out);
-	else
-		pm_buffer_text(out, "# no function's share changed\n");
-	return pm_buffer_check(out);
+	PM_VECTOR_SORT(&changes->list, compare_changes);
+	return NULL;
+}
+
+void pm_changes_fini(struct pm_changes *changes)
+{
+	PM_VECTOR_FINI(&changes->list);
+}
+
+double pm_growth_percent(const uint64_t weights[2])
+{
+	if (!weights[PM_FLAME_BEFORE])
+		return weights[PM_FLAME_AFTER] ? INFINITY : 0;
+	return 100 * ((double)weights[PM_FLAME_AFTER] / (double)weights[PM_FLAME_BEFORE] - 1);
 }

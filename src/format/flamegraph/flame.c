@@ -2,8 +2,11 @@
 
 #include "base/remarks.h"
 #include "base/text.h"
+#include "profile/timeline.h"
 
 #define LEFT_OUT UINT32_MAX
+/* Past this many locations in all stacks, their lines would double the size of a large page. */
+#define MAX_CALL_SITES 8000000
 
 /** One profile on its way into the flame. */
 struct source {
@@ -13,20 +16,39 @@ struct source {
 	bool ignores_mode;	    /* a kernel function is the same as a user's of its name */
 	PM_VECTOR(uint32_t) series; /* by event, or LEFT_OUT */
 	PM_VECTOR(uint32_t) frames; /* of each location in turn, outermost first */
+	PM_VECTOR(uint32_t) sites;  /* beside `frames`, if there are sites */
 	PM_VECTOR(size_t) location_start; /* by location, and one more: an index in `frames` */
+	struct pm_buffer scratch;
 };
 
 static void source_fini(struct source *source)
 {
 	PM_VECTOR_FINI(&source->series);
 	PM_VECTOR_FINI(&source->frames);
+	PM_VECTOR_FINI(&source->sites);
 	PM_VECTOR_FINI(&source->location_start);
+	pm_buffer_fini(&source->scratch);
+}
+
+static enum pm_flame_kind kind_of_remark(const char *name)
+{
+	static const char *const names[] = {
+		[PM_FLAME_RUNNING] = PM_RUNNING_FRAME,
+		[PM_FLAME_PREEMPTED] = PM_PREEMPTED_FRAME,
+		[PM_FLAME_BLOCKED] = PM_BLOCKED_FRAME,
+		[PM_FLAME_UNTRACED] = PM_UNTRACED_FRAME,
+	};
+	for (enum pm_flame_kind kind = PM_FLAME_RUNNING; kind <= PM_FLAME_UNTRACED; kind++) {
+		if (pm_text_equal(name, names[kind]))
+			return kind;
+	}
+	return PM_FLAME_REMARK;
 }
 
 static enum pm_flame_kind kind_of(const struct pm_module *module, bool is_named)
 {
 	if (module->kind == PM_MODULE_MARKER)
-		return PM_FLAME_REMARK;
+		return kind_of_remark(module->path);
 	if (pm_module_is_kernel(module))
 		return PM_FLAME_KERNEL;
 	if (!is_named)
@@ -138,6 +160,43 @@ static struct pm_error *add_locations(struct source *source)
 	return PM_VECTOR_PUSH(&source->location_start, source->frames.count);
 }
 
+static bool has_line(const struct pm_stack_profile *profile, uint32_t location)
+{
+	size_t count;
+	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
+	while (count && !lines[count - 1].line)
+		count--;
+	return count;
+}
+
+/** Adds a site for each of the frames of @location. Sorting makes one of those that are the same.
+ */
+static struct pm_error *add_sites_of(struct source *source, uint32_t location)
+{
+	const struct pm_stack_profile *profile = source->profile;
+	size_t count;
+	const struct pm_line *lines = pm_stack_profile_lines_of(profile, location, &count);
+	const size_t *start = &source->location_start.items[location];
+	for (size_t at = start[0]; at < start[1]; at++) {
+		struct pm_flame_site site = {
+			.function = source->frames.items[at] / 2,
+			.file = "",
+			.module = pm_stack_profile_module_of(profile, location),
+			.offset = pm_stack_profile_location_at(profile, location)->offset,
+		};
+		const struct pm_line *line = count ? &lines[start[1] - 1 - at] : NULL;
+		if (line && line->line) {
+			const struct pm_function *named =
+				pm_stack_profile_function_at(profile, line->function);
+			site.line = line->line;
+			site.start_line = named->start_line;
+			site.file = pm_stack_profile_text(profile, named->file);
+		}
+		PM_TRY(PM_VECTOR_PUSH(&source->flame->sites, site));
+	}
+	return NULL;
+}
+
 /** Adds a thread for each label set. Sorting makes one of those that are the same. */
 static struct pm_error *add_threads(struct source *source)
 {
@@ -157,31 +216,37 @@ static struct pm_error *add_threads(struct source *source)
 	return NULL;
 }
 
-static struct pm_error *add_stack(struct source *source, const struct pm_stack_key *key,
-				  size_t depth, struct pm_buffer *scratch, uint32_t *out)
+/** Interns in @keys what @frames has for the innermost @depth locations of @key. */
+static struct pm_error *add_stack(struct source *source, const uint32_t *frames,
+				  const struct pm_stack_key *key, size_t depth,
+				  struct pm_interner *keys, uint32_t *out)
 {
-	struct pm_flame *flame = source->flame;
+	struct pm_buffer *scratch = &source->scratch;
 	scratch->size = 0;
 	for (size_t i = depth; i-- > 0;) {
 		const size_t *start = &source->location_start.items[key->locations[i]];
-		pm_buffer_bytes(scratch, &source->frames.items[start[0]],
-				(start[1] - start[0]) * sizeof(uint32_t));
+		pm_buffer_bytes(scratch, &frames[start[0]],
+				(start[1] - start[0]) * sizeof(*frames));
 	}
-	const char *frames = pm_buffer_string(scratch);
+	const char *bytes = pm_buffer_string(scratch);
 	PM_TRY(pm_buffer_check(scratch));
-	PM_TRY(pm_interner_add(&flame->stack_keys, frames, scratch->size, out));
-	if (*out < flame->stacks.count)
-		return NULL;
-	const struct pm_flame_stack stack = { pm_interner_bytes(&flame->stack_keys, *out),
-					      scratch->size / sizeof(uint32_t) };
-	return PM_VECTOR_PUSH(&flame->stacks, stack);
+	return pm_interner_add(keys, bytes, scratch->size, out);
+}
+
+static struct pm_error *add_site_stack(struct source *source, const struct pm_stack_key *key,
+				       size_t depth, uint32_t *out)
+{
+	size_t kept = source->flame->lacks_call_sites ? 0 : depth;
+	while (kept < depth && !(kept && has_line(source->profile, key->locations[kept - 1])))
+		kept++;
+	return add_stack(source, source->sites.items, key, kept, &source->flame->site_stack_keys,
+			 out);
 }
 
 static struct pm_error *add_rows(struct source *source)
 {
 	uint32_t first_thread = (uint32_t)source->flame->threads.count;
 	PM_TRY(add_threads(source));
-	PM_SCOPED(pm_buffer) scratch = { 0 };
 	for (uint32_t id = 0; id < source->profile->counts.count; id++) {
 		size_t depth;
 		const struct pm_stack_key *key =
@@ -189,11 +254,15 @@ static struct pm_error *add_rows(struct source *source)
 		struct pm_flame_row row = {
 			.thread = first_thread + key->labels,
 			.series = source->series.items[key->event],
+			.origin = id,
 			.count = source->profile->counts.items[id],
 		};
 		if (row.series == LEFT_OUT)
 			continue;
-		PM_TRY(add_stack(source, key, depth, &scratch, &row.stack));
+		PM_TRY(add_stack(source, source->frames.items, key, depth,
+				 &source->flame->stack_keys, &row.stack));
+		if (source->sites.count)
+			PM_TRY(add_site_stack(source, key, depth, &row.site_stack));
 		PM_TRY(PM_VECTOR_PUSH(&source->flame->rows, row));
 	}
 	return NULL;
@@ -273,6 +342,20 @@ static int compare_functions(const void *first, const void *second)
 	return order ? order : strcmp(a->module, b->module);
 }
 
+static int compare_sites(const void *first, const void *second)
+{
+	const struct pm_flame_site *a = first;
+	const struct pm_flame_site *b = second;
+	int order = PM_COMPARE(a->function, b->function);
+	if (!order && a->module != b->module)
+		order = pm_module_compare(a->module, b->module);
+	if (!order && a->file != b->file)
+		order = strcmp(a->file, b->file);
+	if (!order)
+		order = PM_COMPARE(a->line, b->line);
+	return order ? order : PM_COMPARE(a->start_line, b->start_line);
+}
+
 static int compare_stacks(const void *first, const void *second)
 {
 	const struct pm_flame_stack *a = first;
@@ -301,7 +384,9 @@ static int compare_rows(const void *first, const void *second)
 	int order = PM_COMPARE(a->stack, b->stack);
 	if (!order)
 		order = PM_COMPARE(a->thread, b->thread);
-	return order ? order : PM_COMPARE(a->series, b->series);
+	if (!order)
+		order = PM_COMPARE(a->series, b->series);
+	return order ? order : PM_COMPARE(a->site_stack, b->site_stack);
 }
 
 static int compare_series(const void *first, const void *second)
@@ -312,14 +397,27 @@ static int compare_series(const void *first, const void *second)
 	return order ? order : strcmp(a->unit, b->unit);
 }
 
+static struct pm_error *sort_stacks(const struct pm_interner *keys, pm_flame_stacks *stacks,
+				    uint32_t **out)
+{
+	PM_VECTOR_EACH(key, &keys->keys) {
+		const struct pm_flame_stack stack = { key->bytes, key->size / sizeof(uint32_t) };
+		PM_TRY(PM_VECTOR_PUSH(stacks, stack));
+	}
+	return sort_table(TABLE(stacks, compare_stacks), out);
+}
+
 static struct pm_error *sort_rows(struct pm_flame *flame)
 {
 	PM_AUTO_FREE uint32_t *stacks = NULL;
+	PM_AUTO_FREE uint32_t *site_stacks = NULL;
 	PM_AUTO_FREE uint32_t *threads = NULL;
-	PM_TRY(sort_table(TABLE(&flame->stacks, compare_stacks), &stacks));
+	PM_TRY(sort_stacks(&flame->stack_keys, &flame->stacks, &stacks));
+	PM_TRY(sort_stacks(&flame->site_stack_keys, &flame->site_stacks, &site_stacks));
 	PM_TRY(sort_table(TABLE(&flame->threads, compare_threads), &threads));
 	PM_VECTOR_EACH(row, &flame->rows) {
 		row->stack = stacks[row->stack];
+		row->site_stack = site_stacks[row->site_stack];
 		row->thread = threads[row->thread];
 	}
 	PM_VECTOR_SORT(&flame->rows, compare_rows);
@@ -329,8 +427,46 @@ static struct pm_error *sort_rows(struct pm_flame *flame)
 			pm_count_add(&flame->rows.items[kept - 1].count, row->count);
 		else
 			flame->rows.items[kept++] = *row;
+		if (flame->timeline)
+			flame->row_of_stack.items[row->origin] = (uint32_t)kept - 1;
 	}
 	flame->rows.count = kept;
+	return NULL;
+}
+
+static struct pm_error *sort_sites(struct source *source)
+{
+	struct pm_flame *flame = source->flame;
+	PM_AUTO_FREE uint32_t *moved_to = NULL;
+	PM_TRY(sort_table(TABLE(&flame->sites, compare_sites), &moved_to));
+	for (uint32_t location = 0; location < source->profile->lines.count; location++) {
+		uint64_t offset = pm_stack_profile_location_at(source->profile, location)->offset;
+		while (source->sites.count < source->location_start.items[location + 1]) {
+			uint32_t site = moved_to[source->sites.count];
+			flame->sites.items[site].offset =
+				PM_MIN(flame->sites.items[site].offset, offset);
+			PM_TRY(PM_VECTOR_PUSH(&source->sites, 2 * site));
+		}
+	}
+	return NULL;
+}
+
+static struct pm_error *add_sites(struct source *source)
+{
+	struct pm_flame *flame = source->flame;
+	const struct pm_stack_profile *profile = source->profile;
+	uint32_t lineless = 0;
+	while (lineless < profile->lines.count && !has_line(profile, lineless))
+		lineless++;
+	if (lineless == profile->lines.count)
+		return NULL;
+	for (uint32_t location = 0; location < profile->lines.count; location++)
+		PM_TRY(add_sites_of(source, location));
+	PM_TRY(sort_sites(source));
+	size_t bytes = 0;
+	PM_VECTOR_EACH(key, &profile->stacks.keys)
+		bytes += key->size - pm_stack_key_size(0);
+	flame->lacks_call_sites = bytes / sizeof(uint32_t) > MAX_CALL_SITES;
 	return NULL;
 }
 
@@ -343,6 +479,8 @@ static struct pm_error *build(struct pm_flame *flame, struct source **sources, s
 	for (size_t i = 0; i < count; i++) {
 		PM_VECTOR_EACH(frame, &sources[i]->frames)
 			*frame = 2 * functions[*frame / 2] + *frame % 2;
+		if (flame->wants_sites)
+			PM_TRY(add_sites(sources[i]));
 		PM_TRY(add_rows(sources[i]));
 	}
 	return sort_rows(flame);
@@ -363,6 +501,12 @@ struct pm_error *pm_flame_init(struct pm_flame *flame, const struct pm_stack_pro
 			*series = moved_to[*series];
 		if (series == &source.series.items[main_event])
 			flame->main_series = *series;
+	}
+	if (profile->timeline && profile->timeline->samples) {
+		flame->timeline = profile->timeline;
+		flame->has_untimed = !pm_stack_profile_is_timed(profile);
+		for (size_t id = 0; id < profile->counts.count; id++)
+			PM_TRY(PM_VECTOR_PUSH(&flame->row_of_stack, LEFT_OUT));
 	}
 	return build(flame, (struct source *[]){ &source }, 1);
 }
@@ -403,6 +547,10 @@ void pm_flame_fini(struct pm_flame *flame)
 	PM_VECTOR_FINI(&flame->stacks);
 	PM_VECTOR_FINI(&flame->threads);
 	PM_VECTOR_FINI(&flame->rows);
+	PM_VECTOR_FINI(&flame->sites);
+	PM_VECTOR_FINI(&flame->site_stacks);
+	PM_VECTOR_FINI(&flame->row_of_stack);
 	pm_interner_fini(&flame->function_keys);
 	pm_interner_fini(&flame->stack_keys);
+	pm_interner_fini(&flame->site_stack_keys);
 }

@@ -14,6 +14,11 @@ enum pm_flame_kind {
 	PM_FLAME_JIT,
 	PM_FLAME_UNNAMED,
 	PM_FLAME_REMARK, /* such as the root of a cut stack */
+	/* The leaves that say what a thread did where no code of its own was sampled. */
+	PM_FLAME_RUNNING,
+	PM_FLAME_PREEMPTED,
+	PM_FLAME_BLOCKED,
+	PM_FLAME_UNTRACED,
 };
 
 struct pm_flame_function {
@@ -27,6 +32,18 @@ struct pm_flame_function {
 struct pm_flame_stack {
 	const uint32_t *frames;
 	size_t depth;
+};
+
+typedef PM_VECTOR(struct pm_flame_stack) pm_flame_stacks;
+
+/** A source line of a function. Stacks of sites have frames that are twice a site's index. */
+struct pm_flame_site {
+	uint32_t function;
+	uint32_t line; /* these two are 0 when unknown */
+	uint32_t start_line;
+	const char *file;
+	const struct pm_module *module;
+	uint64_t offset; /* the lowest in the module of those on this line */
 };
 
 struct pm_flame_thread {
@@ -50,6 +67,8 @@ struct pm_flame_row {
 	uint32_t stack;
 	uint32_t thread;
 	uint32_t series;
+	uint32_t site_stack; /* 0 where there are no sites */
+	uint32_t origin;     /* one of the profile's stacks that it was made from */
 	struct pm_stack_count count;
 };
 
@@ -59,17 +78,30 @@ struct pm_flame {
 	const char *title;
 	bool weighs_periods;
 	bool compares_amounts; /* in a comparison: a weight means the same on both sides */
+	bool wants_sites;      /* not in a comparison */
 
 	bool is_comparison; /* the series are PM_FLAME_BEFORE and PM_FLAME_AFTER */
 	uint32_t main_series;
 	PM_VECTOR(struct pm_flame_series) series;
 	PM_VECTOR(struct pm_flame_function) functions;
-	PM_VECTOR(struct pm_flame_stack) stacks;
+	pm_flame_stacks stacks;
 	PM_VECTOR(struct pm_flame_thread) threads;
 	PM_VECTOR(struct pm_flame_row) rows;
 
+	/* Empty unless they are wanted, and some location has a line. */
+	PM_VECTOR(struct pm_flame_site) sites;
+	pm_flame_stacks site_stacks;
+	bool lacks_call_sites; /* to bound their size, they begin at the last location with a line
+				*/
+
+	/* NULL and empty unless it was made from one profile, and that has a timeline. */
+	const struct pm_timeline *timeline;
+	bool has_untimed;		  /* some samples are not on it */
+	PM_VECTOR(uint32_t) row_of_stack; /* by the profile's stack; UINT32_MAX for none */
+
 	struct pm_interner function_keys;
 	struct pm_interner stack_keys;
+	struct pm_interner site_stack_keys;
 };
 
 struct pm_flame_side {
@@ -98,11 +130,12 @@ static inline double pm_flame_share(const struct pm_flame *flame, uint32_t serie
 	return total ? (double)weight / (double)total : 0;
 }
 
-/** One self-contained, interactive HTML page. */
-struct pm_error *pm_flame_put_html(const struct pm_flame *flame, struct pm_buffer *out);
+struct pm_source_texts;
+
+/** One self-contained, interactive HTML page. It holds source text only if @texts is not NULL. */
+struct pm_error *pm_flame_put_html(const struct pm_flame *flame, struct pm_source_texts *texts,
+				   struct pm_buffer *out);
 /** A picture of the main series, or of the comparison, without any script. */
 struct pm_error *pm_flame_put_svg(const struct pm_flame *flame, struct pm_buffer *out);
-/** A comparison as a table of functions, the largest change first. */
-struct pm_error *pm_flame_put_changes(const struct pm_flame *flame, struct pm_buffer *out);
 
 #endif

@@ -31,6 +31,7 @@ struct layout {
 	const struct pm_flame *flame;
 	bool splits_threads;
 	double position;
+	double largest_change; /* of any box, in a comparison */
 	size_t levels;
 	PM_VECTOR(struct pm_flame_row) rows;
 	PM_VECTOR(struct box) open; /* the stack of the last row */
@@ -74,6 +75,23 @@ static struct pm_error *choose_rows(struct layout *layout)
 	return NULL;
 }
 
+/** In a comparison, each side has half the width, unless their amounts compare. */
+static double width_of(const struct pm_flame *flame, uint32_t series, uint64_t weight)
+{
+	if (!flame->compares_amounts)
+		return pm_flame_share(flame, series, weight) / (flame->is_comparison ? 2 : 1);
+	double whole = 0;
+	PM_VECTOR_EACH(side, &flame->series)
+		whole += (double)pm_flame_weight(flame, side->total);
+	return (double)weight / whole;
+}
+
+static double change_of(const struct pm_flame *flame, const struct box *box)
+{
+	return width_of(flame, PM_FLAME_AFTER, box->weights[PM_FLAME_AFTER]) -
+	       width_of(flame, PM_FLAME_BEFORE, box->weights[PM_FLAME_BEFORE]);
+}
+
 static struct pm_error *close_boxes(struct layout *layout, size_t level)
 {
 	for (; layout->open.count > level; layout->open.count--) {
@@ -82,6 +100,9 @@ static struct pm_error *close_boxes(struct layout *layout, size_t level)
 		if (box.width * (WIDTH - 2 * MARGIN) < NARROWEST_BOX)
 			continue;
 		layout->levels = PM_MAX(layout->levels, box.level + 1);
+		if (layout->flame->is_comparison)
+			layout->largest_change = PM_MAX(layout->largest_change,
+							fabs(change_of(layout->flame, &box)));
 		PM_TRY(PM_VECTOR_PUSH(&layout->boxes, box));
 	}
 	return NULL;
@@ -118,10 +139,9 @@ static struct pm_error *lay_out(struct layout *layout)
 			PM_TRY(enter(layout, row, level++, stack->frames[i],
 				     flame->functions.items[stack->frames[i] / 2].name));
 		PM_TRY(close_boxes(layout, level));
-		/* Each side of a comparison gets half the width, so that what vanished shows. */
+		/* Both sides of a comparison have width, so that what vanished shows. */
 		layout->position +=
-			pm_flame_share(flame, row->series, pm_flame_weight(flame, row->count)) /
-			(flame->is_comparison ? 2 : 1);
+			width_of(flame, row->series, pm_flame_weight(flame, row->count));
 	}
 	return close_boxes(layout, 0);
 }
@@ -165,29 +185,35 @@ static const struct {
 	[PM_FLAME_JIT] = { "JIT", { 105, 50, 66 } },
 	[PM_FLAME_UNNAMED] = { "no name", { 30, 8, 78 } },
 	[PM_FLAME_REMARK] = { "cut stack", { 262, 60, 78 } },
+	[PM_FLAME_RUNNING] = { "running", { 42, 85, 66 } },
+	[PM_FLAME_PREEMPTED] = { "preempted", { 345, 72, 70 } },
+	[PM_FLAME_BLOCKED] = { "blocked", { 172, 24, 76 } },
+	[PM_FLAME_UNTRACED] = { "untraced", { 262, 20, 66 } },
 };
 static const struct color neutral = { 220, 14, 86 };
 #define INLINED_LIGHTNESS 86
 
-/** @change is from -1, for what vanished, to 1, for what is new. */
+/** @change is from -1 to 1, as a part of the largest change in the picture. */
 static struct color change_color(double change)
 {
-	double strength = sqrt(fabs(change));
+	double strength = pow(fabs(change), 0.7);
 	return (struct color){ change > 0 ? 6 : 214, (unsigned)(90 * strength),
 			       (unsigned)(88 - 24 * strength) };
 }
 
-static struct color box_color(const struct pm_flame *flame, const struct box *box)
+static struct color box_color(const struct layout *layout, const struct box *box)
 {
-	if (flame->is_comparison) {
-		double before =
-			pm_flame_share(flame, PM_FLAME_BEFORE, box->weights[PM_FLAME_BEFORE]);
-		double after = pm_flame_share(flame, PM_FLAME_AFTER, box->weights[PM_FLAME_AFTER]);
-		return change_color((after - before) / PM_MAX(before, after));
-	}
+	const struct pm_flame *flame = layout->flame;
+	if (flame->is_comparison)
+		return change_color(layout->largest_change > 0 ?
+					    change_of(flame, box) / layout->largest_change :
+					    0);
 	if (box->frame >= THREAD_NAME)
 		return neutral;
-	struct color color = kinds[flame->functions.items[box->frame / 2].kind].color;
+	enum pm_flame_kind kind = flame->functions.items[box->frame / 2].kind;
+	struct color color = kinds[kind].color;
+	if (kind > PM_FLAME_REMARK)
+		return color;
 	unsigned variation = 0;
 	for (const char *next = box->name; *next; next++)
 		variation = (variation * 31 + (uint8_t)*next) % 65521;
@@ -234,8 +260,9 @@ static void put_share(const struct pm_flame *flame, uint32_t series, uint64_t we
 	pm_buffer_printf(out, ", %.2f%%", 100 * pm_flame_share(flame, series, weight));
 }
 
-static void put_box(const struct pm_flame *flame, const struct box *box, struct pm_buffer *out)
+static void put_box(const struct layout *layout, const struct box *box, struct pm_buffer *out)
 {
+	const struct pm_flame *flame = layout->flame;
 	bool is_inlined = box->frame < THREAD_NAME && box->frame % 2;
 	double x = MARGIN + box->left * (WIDTH - 2 * MARGIN);
 	double width = box->width * (WIDTH - 2 * MARGIN);
@@ -249,7 +276,7 @@ static void put_box(const struct pm_flame *flame, const struct box *box, struct 
 	}
 	put_share(flame, flame->main_series, box->weights[PM_FLAME_AFTER], out);
 	pm_buffer_text(out, is_inlined ? ") inlined</title>" : ")</title>");
-	put_rectangle(out, x, y, width > 2 ? width - 0.6 : width, box_color(flame, box));
+	put_rectangle(out, x, y, width > 2 ? width - 0.6 : width, box_color(layout, box));
 	if (width >= 6 + 3 * CHARACTER_WIDTH) {
 		pm_buffer_text(out, is_inlined ? "<text font-style=\"italic\"" : "<text");
 		put_coordinate(out, "x", x + 3);
@@ -273,13 +300,20 @@ static void put_legend(const struct pm_flame *flame, size_t y, struct pm_buffer 
 {
 	unsigned x = MARGIN;
 	if (flame->is_comparison) {
-		put_legend_item(out, &x, y, "smaller share", change_color(-1));
+		put_legend_item(out, &x, y, flame->compares_amounts ? "shrank" : "smaller share",
+				change_color(-1));
 		put_legend_item(out, &x, y, "same", change_color(0));
-		put_legend_item(out, &x, y, "larger share", change_color(1));
+		put_legend_item(out, &x, y, flame->compares_amounts ? "grew" : "larger share",
+				change_color(1));
 		return;
 	}
-	for (size_t kind = 0; kind < PM_COUNTOF(kinds); kind++)
-		put_legend_item(out, &x, y, kinds[kind].legend, kinds[kind].color);
+	bool is_used[PM_COUNTOF(kinds)] = { 0 };
+	PM_VECTOR_EACH(function, &flame->functions)
+		is_used[function->kind] = true;
+	for (size_t kind = 0; kind < PM_COUNTOF(kinds); kind++) {
+		if (is_used[kind])
+			put_legend_item(out, &x, y, kinds[kind].legend, kinds[kind].color);
+	}
 	struct color inlined = kinds[PM_FLAME_USER].color;
 	inlined.lightness = INLINED_LIGHTNESS;
 	put_legend_item(out, &x, y, "inlined", inlined);
@@ -322,7 +356,7 @@ struct pm_error *pm_flame_put_svg(const struct pm_flame *flame, struct pm_buffer
 	size_t bottom = HEADING_HEIGHT + layout.levels * ROW_HEIGHT;
 	put_heading(flame, bottom + LEGEND_HEIGHT, out);
 	PM_VECTOR_EACH(box, &layout.boxes)
-		put_box(flame, box, out);
+		put_box(&layout, box, out);
 	put_legend(flame, bottom + 9, out);
 	pm_buffer_text(out, "</svg>\n");
 	return pm_buffer_check(out);

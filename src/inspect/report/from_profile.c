@@ -83,9 +83,10 @@ static struct pm_error *settle(struct pm_report *report, const struct pm_stack_p
 	PM_TRY(pm_report_settle(report, keys, depth > 1));
 	for (size_t i = 0; i < report->order.count; i++) {
 		const struct pm_sort_key *key = report->order.keys[i];
-		bool is_kept = key->subject == PM_KEY_CODE ?
-				       key->detail != PM_ASPECT_ADDRESS :
-				       has_label(profile, labels[key->subject]);
+		bool is_kept =
+			key->subject == PM_KEY_CODE ?
+				key->detail != PM_ASPECT_ADDRESS && key->detail <= PM_ASPECT_FILE :
+				has_label(profile, labels[key->subject]);
 		if (!is_kept)
 			return pm_error_new(PM_EEMPTY,
 					    "the profile does not keep the key %s; give the "
@@ -219,7 +220,8 @@ struct pm_error *pm_report_add_profile(struct pm_report *report,
 		const char *name = pm_arena_string(&report->arena,
 						   pm_stack_profile_text(profile, event->name));
 		PM_TRY_ALLOC(name);
-		PM_TRY(PM_VECTOR_PUSH(&report->events, (struct pm_report_event){ .name = name }));
+		uint32_t table = report->options.joins_groups ? 0 : (uint32_t)report->events.count;
+		PM_TRY(PM_VECTOR_PUSH(&report->events, (struct pm_report_event){ name, table }));
 	}
 	const struct pm_place_facts nowhere = { .name.object = "[unknown]" };
 	PM_TRY(pm_report_place(report, PM_KEY_CODE, &nowhere, &filler.nowhere));

@@ -5,6 +5,7 @@
 #include "inspect/header_text.h"
 #include "inspect/report/report.h"
 #include "inspect/tracepoints/tracepoints.h"
+#include "object/binary.h"
 #include "perfdata/off_cpu.h"
 #include "resolve/frame_cache.h"
 
@@ -37,6 +38,7 @@ struct counter {
 	struct pm_perf_namer namer;
 	struct pm_tracepoints *tracepoints;
 	struct pm_buffer text;
+	uint32_t parent;			 /* of the item */
 	PM_VECTOR(struct pm_stack_count) totals; /* by event */
 
 	struct pm_interner contexts;
@@ -54,8 +56,7 @@ static struct pm_error *choose_mode(struct pm_report *report, uint64_t sampled,
 {
 	const struct pm_report_options *options = &report->options;
 	struct pm_sort_order chosen = { 0 };
-	if (options->sort)
-		PM_TRY(pm_sort_order_add(&chosen, options->sort + (*options->sort == '+')));
+	PM_TRY(pm_report_chosen_keys(options, &chosen));
 	bool wants_branches = options->branch_mode == PM_CHOSEN_ON ||
 			      pm_sort_order_has(&chosen, PM_KEY_BRANCH_FROM) ||
 			      pm_sort_order_has(&chosen, PM_KEY_BRANCH_TO) ||
@@ -109,7 +110,10 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 			   report->mode == PM_REPORT_MEMORY		     ? MEMORY_KEYS :
 			   has_only_tracepoints && (sampled & PM_SAMPLE_RAW) ? "trace" :
 									       SAMPLE_KEYS;
-	return pm_report_settle(report, keys, sampled & PM_SAMPLE_CALLCHAIN);
+	PM_TRY(pm_report_settle(report, keys, sampled & PM_SAMPLE_CALLCHAIN));
+	return pm_sort_order_has(&report->order, PM_KEY_SOCKET) ?
+		       pm_machine_facts_init(&report->machine, header) :
+		       NULL;
 }
 
 static void counter_fini(void *state)
@@ -157,6 +161,25 @@ static struct pm_error *add_places(struct counter *counter, enum pm_key_subject 
 	return NULL;
 }
 
+static struct pm_error *find_sizes(struct pm_binaries *binaries, const struct pm_view *view,
+				   const struct pm_frame *frame, struct pm_place_facts *facts)
+{
+	const struct pm_module *module = frame->module;
+	if (!module || module->kind > PM_MODULE_VDSO)
+		return NULL;
+	struct pm_found_binary found;
+	uint64_t elf_addr;
+	const struct pm_mapping *mapping = pm_view_find(view, frame->vaddr);
+	facts->object_size = mapping ? mapping->end_vaddr - mapping->start_vaddr : 0;
+	PM_TRY(pm_binaries_find(binaries, module, &found));
+	if (!found.binary ||
+	    !pm_binary_module_address(found.binary, module, frame->offset, &elf_addr))
+		return NULL;
+	const struct pm_symbol *symbol = pm_binary_symbol_at(found.binary, elf_addr);
+	facts->symbol_size = symbol ? symbol->size : 0;
+	return NULL;
+}
+
 static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject subject,
 				    const struct pm_frame *frame, struct pm_buffer *entry)
 {
@@ -172,6 +195,8 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 	PM_TRY(pm_perf_namer_name(&counter->namer, frame, details, &facts.name));
 	if (subject == PM_KEY_DATA)
 		PM_TRY(pm_perf_namer_add_variable(&counter->namer, frame, &facts.name));
+	if (report->aspects[subject] & (1U << PM_ASPECT_SYMBOL_SIZE | 1U << PM_ASPECT_OBJECT_SIZE))
+		PM_TRY(find_sizes(report->recording->binaries, counter->item->view, frame, &facts));
 	facts.start = facts.name.offset - facts.name.distance;
 	if (subject == PM_KEY_DATA)
 		facts.name.offset = frame->vaddr;
@@ -216,8 +241,8 @@ static struct known_view *view_of(struct counter *counter)
 	return &counter->views[counter->item->view->serial % VIEW_CACHE_SIZE];
 }
 
-static uint64_t number_of(const struct pm_item *item, const struct pm_sort_key *key,
-			  const struct pm_branch *branch)
+static uint64_t number_of(const struct pm_report *report, const struct pm_item *item,
+			  const struct pm_sort_key *key, const struct pm_branch *branch)
 {
 	const struct pm_sample *sample = item->sample;
 	struct pm_weights weights = pm_sample_weights(item->record->event, sample);
@@ -228,6 +253,18 @@ static uint64_t number_of(const struct pm_item *item, const struct pm_sort_key *
 		return (uint32_t)item->view->pid;
 	case PM_KEY_CPU:
 		return (uint32_t)sample->who.cpu;
+	case PM_KEY_SOCKET:
+		return (size_t)sample->who.cpu < report->machine.cpus.count ?
+			       (uint32_t)report->machine.cpus.items[sample->who.cpu].socket :
+			       UINT32_MAX;
+	case PM_KEY_TIME:
+		return sample->who.time_ns - sample->who.time_ns % report->options.time_quantum_ns;
+	case PM_KEY_DATA_ADDRESS:
+		return sample->data_vaddr & ~(uint64_t)key->detail;
+	case PM_KEY_TRANSACTION:
+		return sample->transaction;
+	case PM_KEY_CGROUP_ID:
+		return sample->cgroup;
 	case PM_KEY_BRANCH_FLAGS:
 		return branch->flags & key->detail;
 	case PM_KEY_DATA_SOURCE:
@@ -265,6 +302,20 @@ static struct pm_error *address_cell(struct counter *counter, const struct pm_so
 	return NULL;
 }
 
+/** Sets `parent` to the cell of the sample's parent, or to 0 if it has none. */
+static struct pm_error *find_parent(struct counter *counter)
+{
+	const struct pm_stack *stack;
+	PM_TRY(pm_item_stack(counter->item, &stack));
+	counter->parent = 0;
+	for (size_t i = 0; i < stack->depth && !counter->parent; i++) {
+		const struct known_frame *known;
+		PM_TRY(find_frame(counter, PM_KEY_CODE, &stack->frames[i], &known));
+		counter->parent = known->place->cells[PM_ASPECT_PARENT];
+	}
+	return NULL;
+}
+
 static struct pm_error *cell_of(struct counter *counter, const struct pm_sort_key *key,
 				const struct pm_branch *branch, uint32_t *out)
 {
@@ -277,6 +328,10 @@ static struct pm_error *cell_of(struct counter *counter, const struct pm_sort_ke
 	case PM_KEY_COMM:
 		*out = view_of(counter)->comm;
 		return NULL;
+	case PM_KEY_PARENT:
+		*out = counter->parent;
+		return *out ? NULL :
+			      PM_LOCKED(&report->lock, pm_report_text(report, "[other]", out));
 	case PM_KEY_CGROUP:
 		return PM_LOCKED(&report->lock,
 				 pm_report_text(report, *item->cgroup ? item->cgroup : "N/A", out));
@@ -307,8 +362,9 @@ static struct pm_error *find_context(struct counter *counter, const struct pm_br
 		uint32_t cell = 0;
 		if (!pm_sort_key_is_number(key))
 			PM_TRY(cell_of(counter, key, branch, &cell));
-		context[i + 1] =
-			pm_sort_key_is_number(key) ? number_of(counter->item, key, branch) : cell;
+		context[i + 1] = pm_sort_key_is_number(key) ?
+					 number_of(report, counter->item, key, branch) :
+					 cell;
 	}
 	uint32_t id;
 	size_t size = pm_report_context_size(report);
@@ -360,7 +416,10 @@ static struct pm_error *count(struct counter *counter, const struct pm_frame *fr
 	struct pm_report *report = counter->report;
 	const struct pm_stack_count one = { 1, period };
 	pm_count_add(&counter->totals.items[counter->item->event->index], one);
-	if (!view_of(counter)->is_taken)
+	if (report->has_parent)
+		PM_TRY(find_parent(counter));
+	if (!view_of(counter)->is_taken ||
+	    (report->has_parent && report->options.hides_orphans && !counter->parent))
 		return NULL;
 	uint32_t context;
 	const struct known_frame *known;
@@ -425,9 +484,20 @@ static struct pm_error *merge(void *context, void *state)
 static struct pm_error *finish(void *context, const struct pm_recording *recording)
 {
 	struct pm_report *report = context;
-	for (size_t i = 0; i < report->events.count; i++)
-		PM_TRY_ALLOC(report->events.items[i].name = pm_arena_string(
-				     &report->arena, recording->header->events.items[i]->name));
+	const struct pm_header *header = recording->header;
+	bool has_groups = false;
+	PM_VECTOR_EACH(event, &header->events)
+		has_groups |= (*event)->leader_index != (*event)->index;
+	for (uint32_t i = 0; i < report->events.count; i++) {
+		const struct pm_event *event = header->events.items[i];
+		struct pm_report_event *kept = &report->events.items[i];
+		PM_TRY_ALLOC(kept->name = pm_arena_string(&report->arena, event->name));
+		kept->leads = event == recording->leading_event;
+		/* As in perf, events that were recorded in no group are then shown as one. */
+		kept->table = !report->options.joins_groups ? i :
+			      has_groups		    ? event->leader_index :
+							      0;
+	}
 	report->lost_samples = pm_statistics_lost(pm_reader_statistics(recording->reader));
 	report->recording = NULL;
 	if (!report->options.shows_header)

@@ -18,9 +18,12 @@ enum pm_key_subject {
 	PM_KEY_COMM,
 	PM_KEY_CGROUP,
 	PM_KEY_TRACE,
+	PM_KEY_PARENT, /* the innermost function of the stack that matches --parent */
 	/* Numbers. */
 	PM_KEY_THREAD,
 	PM_KEY_PROCESS,
+	PM_KEY_SOCKET,
+	PM_KEY_TIME,
 	PM_KEY_CPU,
 	PM_KEY_BRANCH_FLAGS,
 	PM_KEY_DATA_SOURCE,
@@ -30,6 +33,9 @@ enum pm_key_subject {
 	PM_KEY_PHYSICAL_ADDRESS,
 	PM_KEY_DATA_PAGE_SIZE,
 	PM_KEY_CODE_PAGE_SIZE,
+	PM_KEY_DATA_ADDRESS, /* without the bits of `detail` */
+	PM_KEY_TRANSACTION,
+	PM_KEY_CGROUP_ID,
 	PM_KEY_SUBJECT_COUNT,
 };
 
@@ -39,7 +45,10 @@ enum pm_aspect {
 	PM_ASPECT_ADDRESS, /* the symbol and the distance from it */
 	PM_ASPECT_LINE,
 	PM_ASPECT_FILE,
-	PM_ASPECT_GRAPH, /* its name in a call graph */
+	PM_ASPECT_SYMBOL_SIZE,
+	PM_ASPECT_OBJECT_SIZE,
+	PM_ASPECT_PARENT, /* its symbol, if that matches --parent */
+	PM_ASPECT_GRAPH,  /* its name in a call graph */
 	PM_ASPECT_COUNT,
 };
 
@@ -59,8 +68,9 @@ struct pm_sort_order {
 	const struct pm_sort_key *keys[PM_MAX_SORT_KEYS];
 };
 
-/** Adds the keys of @list, which has commas between. Those that @order has already are skipped. */
-struct pm_error *pm_sort_order_add(struct pm_sort_order *order, const char *list);
+/** Adds the key @name, unless @order has it already. */
+struct pm_error *pm_sort_order_add(struct pm_sort_order *order, const char *name,
+				   size_t *out_index);
 bool pm_sort_order_has(const struct pm_sort_order *order, enum pm_key_subject subject);
 
 const char *pm_sort_key_title(const struct pm_sort_key *key, enum pm_architecture architecture);

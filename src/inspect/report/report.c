@@ -26,29 +26,9 @@ void pm_report_fini(struct pm_report *report)
 	pm_buffer_fini(&report->heading);
 	pm_buffer_fini(&report->scratch);
 	pm_arena_fini(&report->arena);
-}
-
-struct pm_error *pm_report_settle(struct pm_report *report, const char *usual_keys, bool has_chains)
-{
-	const struct pm_report_options *options = &report->options;
-	const char *chosen = options->sort ? options->sort : "+";
-	if (*chosen == '+')
-		PM_TRY(pm_sort_order_add(&report->order, usual_keys));
-	PM_TRY(pm_sort_order_add(&report->order, chosen + (*chosen == '+')));
-	if (!report->order.count)
-		return pm_error_new(PM_EUSAGE, "--sort needs a key, such as comm,dso,symbol");
-	for (size_t i = 0; i < report->order.count; i++) {
-		const struct pm_sort_key *key = report->order.keys[i];
-		if (key->subject <= PM_KEY_DATA)
-			report->aspects[key->subject] |= 1U << key->detail;
-	}
-	has_chains &= report->mode != PM_REPORT_BRANCHES;
-	report->has_graphs = has_chains && options->graph.shape != PM_GRAPH_NONE;
-	report->has_children = has_chains && report->mode == PM_REPORT_SAMPLES &&
-			       options->children != PM_CHOSEN_OFF;
-	report->aspects[PM_KEY_CODE] |= report->has_graphs ? 1U << PM_ASPECT_GRAPH : 0;
-	uint32_t empty;
-	return pm_report_text(report, "", &empty);
+	pm_machine_facts_fini(&report->machine);
+	if (report->has_parent)
+		regfree(&report->parent);
 }
 
 /** Interns @text, made printable, with whatever sets it apart from cells that read the same. */
@@ -128,6 +108,28 @@ static void put_graph_name(const struct pm_report *report, const struct pm_place
 	pm_buffer_text(out, facts->name.is_inlined ? " (inlined)" : "");
 }
 
+static void put_size(uint64_t size, struct pm_buffer *out)
+{
+	if (size)
+		pm_buffer_decimal(out, size, 0, ' ');
+	else
+		pm_buffer_text(out, "unknown");
+}
+
+static void put_parent(const struct pm_report *report, const struct pm_place_facts *facts,
+		       struct pm_buffer *out)
+{
+	if (facts->name.symbol && regexec(&report->parent, facts->name.symbol, 0, NULL, 0) == 0)
+		pm_buffer_text(out, facts->name.symbol);
+}
+
+static bool is_selected(const struct pm_report_options *options, const struct pm_frame_name *name)
+{
+	if (options->symbol_part && !(name->symbol && strstr(name->symbol, options->symbol_part)))
+		return false;
+	return pm_selection_takes_code(&options->selection, name->object, name->symbol);
+}
+
 static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspect,
 				   const struct pm_place_facts *facts, uint32_t *out)
 {
@@ -138,13 +140,18 @@ static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspe
 		put_line(report, facts, &text);
 	else if (aspect == PM_ASPECT_FILE)
 		put_file(report, facts, &text);
+	else if (aspect == PM_ASPECT_SYMBOL_SIZE || aspect == PM_ASPECT_OBJECT_SIZE)
+		put_size(aspect == PM_ASPECT_SYMBOL_SIZE ? facts->symbol_size : facts->object_size,
+			 &text);
+	else if (aspect == PM_ASPECT_PARENT)
+		put_parent(report, facts, &text);
 	else if (aspect == PM_ASPECT_GRAPH)
 		put_graph_name(report, facts, &text);
 	else
 		put_symbol(facts, aspect == PM_ASPECT_ADDRESS, &text);
 	const char *string = pm_buffer_string(&text);
 	PM_TRY(pm_buffer_check(&text));
-	if (aspect == PM_ASPECT_OBJECT || aspect == PM_ASPECT_LINE || aspect == PM_ASPECT_FILE)
+	if (aspect != PM_ASPECT_SYMBOL && aspect != PM_ASPECT_ADDRESS && aspect != PM_ASPECT_GRAPH)
 		return pm_report_text(report, string, out);
 	/* Static functions of one name differ in their start, except in graphs and if inlined. */
 	bool has_start = aspect != PM_ASPECT_GRAPH && facts->name.symbol && !facts->name.is_inlined;
@@ -154,9 +161,12 @@ static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspe
 struct pm_error *pm_report_place(struct pm_report *report, enum pm_key_subject subject,
 				 const struct pm_place_facts *facts, uint32_t *out)
 {
-	const struct pm_selection *selection = &report->options.selection;
-	struct pm_place place = { .is_selected = pm_selection_takes_code(
-					  selection, facts->name.object, facts->name.symbol) };
+	bool is_hidden = report->options.hides_unnamed &&
+			 (!facts->name.symbol || pm_name_is_stand_in(facts->name.symbol));
+	struct pm_place place = { .is_selected =
+					  !is_hidden && is_selected(&report->options, &facts->name),
+				  .is_hidden = is_hidden,
+				  .mode = facts->mode & PM_MODE_MASK };
 	for (unsigned aspect = 0; aspect < PM_ASPECT_COUNT; aspect++) {
 		if (report->aspects[subject] & (1U << aspect))
 			PM_TRY(add_aspect(report, aspect, facts, &place.cells[aspect]));

@@ -8,12 +8,14 @@
 
 #include "base/output.h"
 #include "inspect/frame_names.h"
-#include "inspect/report/keys.h"
+#include "inspect/report/columns.h"
 #include "inspect/selection.h"
+#include "perfdata/machine_facts.h"
 #include "pipeline/pipeline.h"
 #include "profile/stacks.h"
 
 #include <pthread.h>
+#include <regex.h>
 
 enum pm_choice { PM_UNCHOSEN, PM_CHOSEN_ON, PM_CHOSEN_OFF };
 enum pm_report_mode { PM_REPORT_SAMPLES, PM_REPORT_BRANCHES, PM_REPORT_MEMORY };
@@ -35,7 +37,8 @@ struct pm_graph_options {
 };
 
 struct pm_report_options {
-	const char *sort; /* NULL for the mode's own; "+KEY" adds to that */
+	const char *sort;   /* NULL for the mode's own; "+KEY" adds to that */
+	const char *fields; /* the same, for the columns */
 	bool is_memory_mode;
 	enum pm_choice branch_mode;
 	enum pm_choice children;
@@ -45,9 +48,19 @@ struct pm_report_options {
 	bool shows_topology;
 	bool shows_samples;
 	bool shows_periods;
-	bool is_quiet;		  /* no comment lines */
-	bool is_relative;	  /* percentages are of what passes the filters */
-	const char *separator;	  /* between columns; NULL aligns them */
+	bool shows_modes;
+	bool is_hierarchy;
+	bool joins_groups;
+	bool is_json;
+	bool hides_unnamed;
+	const char *symbol_part; /* that the name of a row must hold, or NULL */
+	const char *parent;	 /* a regular expression, or NULL for the usual one */
+	bool hides_orphans;	 /* the samples that have no such parent */
+	uint64_t time_quantum_ns;
+	PM_VECTOR(uint64_t) widths; /* of the first columns; 0 for any */
+	bool is_quiet;		    /* no comment lines */
+	bool is_relative;	    /* percentages are of what passes the filters */
+	const char *separator;	    /* between columns; NULL aligns them */
 	struct pm_filter threads; /* applied here, since what it drops still counts in the total */
 	struct pm_selection selection;
 	struct pm_naming naming;
@@ -57,14 +70,18 @@ struct pm_report_options {
 /** What a recording or a profile says of an address. */
 struct pm_place_facts {
 	struct pm_frame_name name;
-	uint64_t start; /* of the symbol, to tell namesakes apart */
+	uint64_t start;	      /* of the symbol, to tell namesakes apart */
+	uint64_t symbol_size; /* these two are 0 when unknown */
+	uint64_t object_size;
 	enum pm_cpu_mode mode;
 };
 
 /** The cells of an address, for the aspects that the report shows; the others are 0. */
 struct pm_place {
 	uint32_t cells[PM_ASPECT_COUNT];
-	uint32_t is_selected;
+	uint8_t is_selected;
+	uint8_t is_hidden; /* its samples are in no total either */
+	uint16_t mode;	   /* enum pm_cpu_mode */
 };
 
 /** A key of `stacks`: then come the places of the call chain, leaf first. */
@@ -76,6 +93,8 @@ struct pm_report_stack {
 
 struct pm_report_event {
 	const char *name;
+	uint32_t table;		     /* the event whose table it is in */
+	bool leads;		     /* its table comes first */
 	struct pm_stack_count total; /* with what the filters drop */
 	struct pm_stack_count shown;
 };
@@ -86,6 +105,10 @@ struct pm_report {
 	/* Settled from the options, once the input is known. */
 	enum pm_report_mode mode;
 	struct pm_sort_order order;
+	struct pm_columns columns;
+	struct pm_columns ranking;
+	regex_t parent;
+	bool has_parent;
 	unsigned aspects[PM_KEY_DATA + 1]; /* by subject: a bit for each that is shown */
 	bool has_children;
 	bool has_graphs;
@@ -105,6 +128,7 @@ struct pm_report {
 	struct pm_buffer scratch;
 	struct pm_arena arena;
 	const struct pm_recording *recording;
+	struct pm_machine_facts machine; /* of that, if a key needs it */
 };
 
 /** Set the options next. */
@@ -121,6 +145,9 @@ struct pm_error *pm_report_print(struct pm_report *report, struct pm_output *out
 
 /* For those two sources. */
 
+/** The keys that the user has named. */
+struct pm_error *pm_report_chosen_keys(const struct pm_report_options *options,
+				       struct pm_sort_order *out);
 /** Settles the keys and columns, for the mode that is set. @usual_keys apply without --sort. */
 struct pm_error *pm_report_settle(struct pm_report *report, const char *usual_keys,
 				  bool has_chains);

@@ -8,6 +8,7 @@ struct pm_row {
 	const uint64_t *context;
 	const struct pm_place *place;
 	struct pm_stack_count self;
+	uint64_t by_mode[PM_COLUMN_SAMPLES - PM_COLUMN_KERNEL]; /* parts of its own period */
 	uint64_t period;     /* what ranks it: with its callees', if the report has children */
 	uint32_t last_stack; /* that was added to it, plus one */
 	uint32_t path_count;
@@ -17,7 +18,7 @@ struct pm_row {
 /** Start from { .report = report }. */
 struct pm_rows {
 	struct pm_report *report;
-	PM_VECTOR(struct pm_row) rows; /* by event, then by falling period */
+	PM_VECTOR(struct pm_row) rows; /* by table and event, then by the report's ranking */
 
 	struct pm_map ids;	   /* by context and code: the row, until they are sorted */
 	PM_VECTOR(uint32_t) codes; /* by place: the same for places that no key tells apart */
@@ -27,6 +28,23 @@ struct pm_rows {
 /** Also sets the `shown` counts of the report's events. */
 struct pm_error *pm_rows_build(struct pm_rows *rows);
 void pm_rows_fini(struct pm_rows *rows);
+
+/** Orders two rows by the first @key_count keys alone. */
+int pm_rows_compare_keys(const struct pm_report *report, const struct pm_row *a,
+			 const struct pm_row *b, size_t key_count);
+/** Orders two rows by the report's ranking. */
+int pm_rows_compare(const struct pm_report *report, const struct pm_row *a, const struct pm_row *b);
+
+/** For any column but a key's. */
+static inline uint64_t pm_row_amount(const struct pm_row *row, enum pm_column_kind kind)
+{
+	if (kind == PM_COLUMN_CHILDREN)
+		return row->period;
+	if (kind == PM_COLUMN_SELF || kind == PM_COLUMN_PERIOD)
+		return row->self.period_sum;
+	return kind >= PM_COLUMN_SAMPLES ? row->self.samples :
+					   row->by_mode[kind - PM_COLUMN_KERNEL];
+}
 
 /** The cell, or the number, of a row in the column of key @index. */
 static inline uint64_t pm_row_value(const struct pm_report *report, const struct pm_row *row,

@@ -1,11 +1,33 @@
 #include "base/text.h"
 #include "job/command.h"
 #include "job/compiler_files.h"
+#include "job/diff_gate.h"
 #include "job/format.h"
 #include "job/output.h"
 #include "job/save_flame.h"
+#include "job/table_flags.h"
 #include "pipeline/symbolize.h"
 #include "profile/halves.h"
+
+#define MOST_GROWTH_PERCENT 1000000
+
+struct diff_options {
+	bool compares_shares;
+	double most_percent;
+	pm_string_list symbols;
+};
+
+static PM_DEFINE_OPTIONS(diff_options, .compares_shares = false);
+
+static bool has_gate(const struct pm_settings *settings)
+{
+	return PM_WAS_GIVEN(settings, diff_options, most_percent);
+}
+
+static bool is_graph(const char *path)
+{
+	return pm_path_ends_with(path, ".html") || pm_path_ends_with(path, ".svg");
+}
 
 static struct pm_error *load_side(const struct pm_job *job, struct pm_input *input,
 				  struct pm_stack_profile **out)
@@ -37,20 +59,86 @@ static bool follow_event(struct pm_flame_side *side, const struct pm_flame_side 
 	return false;
 }
 
+static const struct pm_stack_event *event_of(const struct pm_flame_side *side)
+{
+	return &side->profile->events.items[side->event];
+}
+
+/** Why a weight does not mean the same on both sides, or NULL. */
+static const char *find_mismatch(const struct pm_flame_side *before,
+				 const struct pm_flame_side *after, bool counts_one_rate,
+				 const struct pm_flame *flame)
+{
+	const struct pm_stack_event *old = event_of(before);
+	const struct pm_stack_event *new = event_of(after);
+	if (!pm_text_equal(event_name(before, before->event), event_name(after, after->event)) ||
+	    !pm_text_equal(pm_stack_profile_text(before->profile, old->unit),
+			   pm_stack_profile_text(after->profile, new->unit)))
+		return "they count different events";
+	if (old->lacks_periods != new->lacks_periods || old->is_bare != new->is_bare)
+		return "only one of them has periods";
+	if (!flame->weighs_periods && !counts_one_rate && !old->lacks_periods && !old->is_bare)
+		return "their samples have different periods, and --weight counts samples";
+	return NULL;
+}
+
 /** At two rates the shares hold either way, but only periods give counts that compare. */
-static bool weighs_periods(const struct pm_job *job, const struct pm_flame_side *before,
-			   const struct pm_flame_side *after)
+static struct pm_error *choose_weights(const struct pm_job *job, const struct pm_flame_side *before,
+				       const struct pm_flame_side *after, struct pm_flame *flame)
 {
 	struct pm_weighing weighing = *PM_OPTIONS(job->settings, pm_weighing);
 	pm_job_weigh_event(job, before->profile, before->event, &weighing);
 	uint64_t old_period = weighing.period;
 	pm_job_weigh_event(job, after->profile, after->event, &weighing);
 	bool has_two_rates = old_period && weighing.period && old_period != weighing.period;
-	return weighing.sums_periods ||
-	       (has_two_rates && !PM_WAS_GIVEN(job->settings, pm_weighing, sums_periods));
+	flame->weighs_periods =
+		weighing.sums_periods ||
+		(has_two_rates && !PM_WAS_GIVEN(job->settings, pm_weighing, sums_periods));
+	if (PM_OPTIONS(job->settings, diff_options)->compares_shares)
+		return NULL;
+	const char *mismatch =
+		find_mismatch(before, after, old_period && old_period == weighing.period, flame);
+	if (mismatch && has_gate(job->settings))
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "cannot tell what grew, as %s; record both in the same way",
+				    mismatch);
+	if (mismatch)
+		pm_notes_add(job->notes, PM_NOTE_SUMMARY, "comparing shares, as %s", mismatch);
+	flame->compares_amounts = !mismatch;
+	return NULL;
 }
 
-static struct pm_error *save(const struct pm_job *job, const struct pm_flame *flame)
+static struct pm_error *save(const struct pm_job *job, const struct pm_changes *changes,
+			     const struct pm_diff_gate *gate)
+{
+	if (is_graph(job->output)) {
+		PM_AUTO(pm_output) output = NULL;
+		PM_TRY(pm_job_open_output(job, &output));
+		PM_TRY(pm_job_write_flame(job, changes->flame, output));
+		return pm_job_commit(job, output);
+	}
+	const struct pm_output_format *format = pm_format_of_path(job->output);
+	if (format)
+		return pm_error_new(PM_EUSAGE,
+				    "a comparison is a table or a graph, and cannot be written as "
+				    "%s; name a .txt, .json, .html or .svg file",
+				    format->name);
+	PM_SCOPED(pm_buffer) text = { 0 };
+	if (job->settings->wants_json) {
+		struct pm_json json = { &text };
+		pm_json_open(&json, NULL, '{');
+		if (has_gate(job->settings))
+			pm_diff_gate_put_json(gate, &json);
+		pm_changes_put_json(changes, &json);
+		pm_json_close(&json, '}');
+	} else {
+		pm_changes_put_text(changes, &text);
+	}
+	return pm_job_save(job, &text);
+}
+
+/** The comparison is written even when the gate fails, since it shows why. */
+static struct pm_error *conclude(const struct pm_job *job, const struct pm_flame *flame)
 {
 	PM_VECTOR_EACH(series, &flame->series) {
 		if (!pm_flame_weight(flame, series->total))
@@ -58,21 +146,14 @@ static struct pm_error *save(const struct pm_job *job, const struct pm_flame *fl
 					    "%s: the samples weigh nothing; try another --weight",
 					    series->source);
 	}
-	if (pm_path_ends_with(job->output, ".html") || pm_path_ends_with(job->output, ".svg")) {
-		PM_AUTO(pm_output) output = NULL;
-		PM_TRY(pm_job_open_output(job, &output));
-		PM_TRY(pm_job_write_flame(job, flame, output));
-		return pm_job_commit(job, output);
-	}
-	const struct pm_output_format *format = pm_format_of_path(job->output);
-	if (format)
-		return pm_error_new(PM_EUSAGE,
-				    "a comparison is a table or a graph, and cannot be written as "
-				    "%s; name a .txt, .html or .svg file",
-				    format->name);
-	PM_SCOPED(pm_buffer) table = { 0 };
-	PM_TRY(pm_flame_put_changes(flame, &table));
-	return pm_job_save(job, &table);
+	const struct diff_options *options = PM_OPTIONS(job->settings, diff_options);
+	PM_SCOPED(pm_changes) changes = { flame };
+	PM_SCOPED(pm_diff_gate) gate = { options->most_percent, options->symbols };
+	PM_TRY(pm_changes_find(&changes));
+	if (has_gate(job->settings))
+		PM_TRY(pm_diff_gate_test(&gate, &changes, job->notes));
+	PM_TRY(save(job, &changes, &gate));
+	return pm_diff_gate_verdict(&gate, &changes);
 }
 
 /** Writes a table of what changed, or a flame graph if the output ends in .html or .svg. */
@@ -96,15 +177,39 @@ static struct pm_error *diff_stacks(const struct pm_job *job, struct pm_input *b
 			"comparing samples of %s with samples of %s; --event chooses one event",
 			event_name(&old_side, old_side.event),
 			event_name(&new_side, new_side.event));
-	flame.weighs_periods = weighs_periods(job, &old_side, &new_side);
+	PM_TRY(choose_weights(job, &old_side, &new_side, &flame));
 	PM_TRY(pm_flame_init_comparison(&flame, &old_side, &new_side));
 	if (!flame.title)
 		PM_TRY_ALLOC(flame.title = pm_arena_printf(job->arena, "%s \xe2\x86\x92 %s",
 							   before->name, after->name));
-	return save(job, &flame);
+	return conclude(job, &flame);
 }
 
-static const struct pm_flag flags[] = { PM_TEXT_OUTPUT_FLAG, PM_FLAME_FLAGS, { 0 } };
+static const struct pm_flag flags[] = {
+	PM_TEXT_OUTPUT_FLAG,
+	{ "fail-above", 0, "PERCENT", "exit with 1 if the total or a function grew by more",
+	  PM_AS_PERCENT(diff_options, most_percent, MOST_GROWTH_PERCENT) },
+	{ "symbol", 0, "NAME", "with --fail-above: watch only this function; may repeat",
+	  PM_AS_WORDS(diff_options, symbols, 0) },
+	{ "shares", 0, NULL, "compare shares, for runs that did unlike amounts of work",
+	  PM_AS_SWITCH(diff_options, compares_shares) },
+	PM_JSON_FLAG,
+	PM_FLAME_FLAGS,
+	{ 0 },
+};
+
+static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *notes PM_UNUSED)
+{
+	const struct diff_options *options = PM_OPTIONS(settings, diff_options);
+	pm_settings_settle_json(settings);
+	if (settings->wants_json && is_graph(settings->output))
+		return pm_error_new(PM_EUSAGE, "give --json or the name of a graph, not both");
+	if (options->symbols.count && !has_gate(settings))
+		return pm_error_new(PM_EUSAGE, "--symbol needs --fail-above");
+	if (options->compares_shares && has_gate(settings))
+		return pm_error_new(PM_EUSAGE, "--fail-above compares amounts; leave out --shares");
+	return NULL;
+}
 
 static struct pm_error *run(const struct pm_job *job)
 {
@@ -120,6 +225,10 @@ static struct pm_error *run(const struct pm_job *job)
 	unsigned shared = before_kind->contents & after_kind->contents;
 	if (shared & PM_CONTENT_STACKS)
 		return diff_stacks(job, before, after);
+	if ((shared & PM_CONTENT_COMPILER) &&
+	    (job->settings->wants_json || has_gate(job->settings)))
+		return pm_error_new(PM_EUSAGE, "--json and --fail-above are for call stacks; "
+					       "`perfmill check` tests a compiler profile");
 	if (shared & PM_CONTENT_COMPILER)
 		return pm_job_diff_compiler_files(job, before, after);
 	return pm_error_new(PM_EUNSUPPORTED,
@@ -132,9 +241,11 @@ static struct pm_error *run(const struct pm_job *job)
 const struct pm_command pm_command_diff = {
 	.name = "diff",
 	.summary = "Show what changed between two profiles of one kind",
-	.usage = "A B [-o OUT]",
+	.usage = "A B [-o OUT] [--fail-above PERCENT]",
 	.examples = "  perfmill diff old.prof new.prof\n"
-		    "  perfmill diff old.data new.data -o change.html\n",
+		    "  perfmill diff old.data new.data -o change.html\n"
+		    "  perfmill diff main.data branch.data --fail-above 10 -o change.json\n",
 	.flags = { flags, pm_search_flags, pm_filter_flags, pm_pipeline_flags },
+	.settle = settle,
 	.run = run,
 };

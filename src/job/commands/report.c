@@ -7,19 +7,17 @@
 #include "job/load.h"
 #include "job/output.h"
 #include "job/perf_flags.h"
+#include "job/table_flags.h"
 
 #define USUAL_GRAPH_PERCENT 0.5
+#define MAX_COLUMN_WIDTH 1024
 
-PM_DEFINE_OPTIONS(pm_report_flags, .report.graph.least_percent = USUAL_GRAPH_PERCENT);
+PM_DEFINE_OPTIONS(pm_report_flags, .report.graph.least_percent = USUAL_GRAPH_PERCENT,
+		  .report.time_quantum_ns = PM_NS_PER_SECOND / 10);
 
 static bool parse_percent(const char *text, double *out)
 {
-	uint64_t billionths;
-	if (!pm_text_scan_seconds(&text, &billionths) || *text ||
-	    billionths > 100 * PM_NS_PER_SECOND)
-		return false;
-	*out = (double)billionths / (double)PM_NS_PER_SECOND;
-	return true;
+	return pm_parse_percent(text, out) && *out <= 100;
 }
 
 static bool find_word(const char *word, const char *const *words, size_t count, unsigned *out)
@@ -71,11 +69,14 @@ static struct pm_error *read_graph_word(const struct pm_flag_value *value)
 	return NULL;
 }
 
-static struct pm_error *read_percent(const struct pm_flag_value *value)
+static struct pm_error *read_width(const struct pm_flag_value *value)
 {
-	return parse_percent(value->text, value->field) ?
-		       NULL :
-		       pm_flag_refuse(value, "a number from 0 to 100");
+	struct pm_report_flags *options = value->options;
+	uint64_t width;
+	if (!pm_text_parse_u64(value->text, &width) || width > MAX_COLUMN_WIDTH)
+		return pm_flag_refuse(value, "widths up to %d, with commas between",
+				      MAX_COLUMN_WIDTH);
+	return PM_SETTINGS_PUSH(value->settings, &options->report.widths, width);
 }
 
 static const struct pm_keyword percentages[] = { { "absolute", false },
@@ -87,6 +88,27 @@ static const struct pm_keyword percentages[] = { { "absolute", false },
 static const struct pm_flag flags[] = {
 	{ "sort", 's', "KEY,...", "what makes a row (default: comm,dso,symbol); +KEY adds one",
 	  AS(TEXT, report.sort) },
+	{ "fields", 'F', "NAME,...", "the columns: overhead, sample, period and keys",
+	  AS(TEXT, report.fields) },
+	{ "hierarchy", 'H', NULL, "a tree, with a level for each key",
+	  AS(SWITCH, report.is_hierarchy) },
+	{ "group", 0, NULL, "one table for the events of a group",
+	  AS(SWITCH, report.joins_groups) },
+	{ "symbol-filter", 0, "TEXT", "only functions with this in their name",
+	  AS(TEXT, report.symbol_part) },
+	{ "hide-unresolved", 'U', NULL, "leave out the samples in code without a name",
+	  AS(SWITCH, report.hides_unnamed) },
+	{ "column-widths", 'w', "N,...", "cut the columns to these widths",
+	  AS(CUSTOM, report.widths, read_width), .separator = ',' },
+	{ "parent", 'p', "REGEX", "group by the innermost caller that matches",
+	  AS(TEXT, report.parent) },
+	{ "exclude-other", 'x', NULL, "leave out the samples that have no such caller",
+	  AS(SWITCH, report.hides_orphans) },
+	{ "time-quantum", 0, "TIME", "the step of --sort time (default: 100ms)",
+	  AS(DURATION, report.time_quantum_ns) },
+	{ "show-cpu-utilization", 0, NULL, "add the shares of the kernel and of user code",
+	  AS(SWITCH, report.shows_modes) },
+	PM_JSON_FLAG,
 	{ "no-children", 0, NULL, "rank by a row's own samples, without its callees'",
 	  AS(CONSTANT, report.children, PM_CHOSEN_OFF) },
 	{ "call-graph", 'g', "[ SPEC]",
@@ -94,7 +116,7 @@ static const struct pm_flag flags[] = {
 	  AS(CUSTOM, report.graph, read_graph_word), .separator = ',' },
 	{ "inverted", 'G', NULL, "start graphs at the callers", AS(SWITCH, is_inverted) },
 	{ "percent-limit", 0, "PERCENT", "leave out smaller rows and branches of graphs",
-	  AS(CUSTOM, report.least_percent, read_percent) },
+	  AS(PERCENT, report.least_percent, 100) },
 	{ "percentage", 0, "absolute|relative", "of all samples, or of those that pass the filters",
 	  AS(KEYWORD, report.is_relative, percentages) },
 	{ "show-nr-samples", 'n', NULL, "add a column of sample counts",
@@ -117,7 +139,8 @@ static const struct pm_flag flags[] = {
 	{ "skip-empty", 0, NULL, NULL, AS(CONSTANT, shows_empty_counts, false) },
 	{ "children", 0, NULL, NULL, AS(CONSTANT, report.children, PM_CHOSEN_ON) },
 	{ "stdio" },
-	{ "no-group" },
+	{ "showcpuutilization", 0, NULL, NULL, AS(SWITCH, report.shows_modes) },
+	{ "no-group", 0, NULL, NULL, AS(CONSTANT, report.joins_groups, false) },
 	{ 0 },
 };
 
@@ -139,13 +162,24 @@ static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *no
 		report->graph.least_percent = report->least_percent;
 	if (own->is_inverted)
 		report->graph.starts_at_callers = PM_CHOSEN_ON;
+	pm_settings_settle_json(settings);
+	report->is_json = settings->wants_json;
+	report->joins_groups &= !report->is_json;
+	if (report->is_hierarchy && (report->joins_groups || report->children == PM_CHOSEN_ON))
+		return pm_error_new(PM_EUSAGE,
+				    "--hierarchy goes with neither --group nor --children");
+	if (report->is_json && (own->counts_records || own->dumps || perf->shows_only_header))
+		return pm_error_new(PM_EUSAGE, "--json is for the table; `perfmill info --json` "
+					       "has the header and the counts of records");
+	report->time_quantum_ns = PM_MAX(report->time_quantum_ns, 1);
 	report->shows_header = perf->shows_header || perf->shows_topology;
 	report->shows_topology = perf->shows_topology;
 	report->is_quiet = settings->is_quiet;
 	report->selection = perf->selection;
 	report->max_stack = perf->max_stack;
-	settings->needs_cpu_labels =
-		perf->selection.cpus.count || (report->sort && strstr(report->sort, "cpu"));
+	settings->needs_cpu_labels = perf->selection.cpus.count ||
+				     (report->sort && strstr(report->sort, "cpu")) ||
+				     (report->fields && strstr(report->fields, "cpu"));
 	return NULL;
 }
 
@@ -169,6 +203,7 @@ static struct pm_error *list_functions(const struct pm_job *job, struct pm_input
 				       const struct pm_report_options *options)
 {
 	if (options->sort || options->is_memory_mode || options->branch_mode == PM_CHOSEN_ON ||
+	    options->fields || options->is_json || options->is_hierarchy || options->symbol_part ||
 	    options->separator || options->selection.cpus.count ||
 	    options->selection.objects.count || pm_job_is_filtered(job))
 		return pm_error_new(PM_EUSAGE,
@@ -187,10 +222,7 @@ static struct pm_error *list_functions(const struct pm_job *job, struct pm_input
 static void take_thread_filters(struct pm_filter *from, struct pm_filter *to)
 {
 	*to = (struct pm_filter){ .comms = from->comms, .pids = from->pids, .tids = from->tids };
-	*from = (struct pm_filter){ .events = from->events,
-				    .has_time = from->has_time,
-				    .start_ns = from->start_ns,
-				    .end_ns = from->end_ns };
+	from->comms.count = from->pids.count = from->tids.count = 0;
 }
 
 static struct pm_error *fill(const struct pm_job *whole, struct pm_input *input, bool is_recording,
@@ -225,6 +257,11 @@ static struct pm_error *print_table(const struct pm_job *job, struct pm_input *i
 	    !report->counts.count)
 		return pm_error_new(PM_EEMPTY, "no sample holds a branch; --no-branch-stack counts "
 					       "the samples themselves");
+	const struct pm_report_options *options = &report->options;
+	if (!has_rows && report->counts.count && (options->symbol_part || options->hides_unnamed))
+		return pm_error_new(
+			PM_EEMPTY,
+			"no function passes --symbol-filter or -U; leave them out to see all");
 	if (has_rows && !report->printed_rows)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "no row reaches --percent-limit; lower it");

@@ -23,7 +23,6 @@ static struct pm_error *load(const struct pm_job *job, struct pm_input *input, s
 		counting.weight = PM_MAX(load->weight, 1);
 		counting.drops_kernel_frames = settings->drops_kernel_frames;
 		counting.adds_perf_comments = settings->adds_perf_comments;
-		counting.written_at_ns = (uint64_t)PM_MAX(input->written_at_ns, 0);
 		consumers[count++] = pm_count_stacks(&counting);
 	}
 	for (size_t i = 0; i < load->consumer_count; i++)

@@ -20,12 +20,16 @@ static struct pm_error *load_text(const struct pm_job *job, struct pm_input *inp
 {
 	const char *labels = job->settings->labels;
 	const struct pm_filter *filter = &job->pipeline.filter;
+	if (filter->time_base != PM_TIME_ON_THE_CLOCK)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "for text, --time takes the times that it shows, "
+				    "as in 1067.25,1068; or give the recording");
 	const struct pm_script_text_options options = {
 		.notes = job->notes,
 		.labels_cpus = job->settings->needs_cpu_labels || (labels && strstr(labels, "cpu")),
 		.has_time_range = filter->has_time,
-		.start_ns = filter->start_ns,
-		.end_ns = filter->end_ns,
+		.start_ns = filter->given_range.start_ns,
+		.end_ns = filter->given_range.end_ns,
 		.takes_event = takes_event,
 		.context = filter,
 	};
