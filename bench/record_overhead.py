@@ -57,7 +57,7 @@ def busy_threads(count: int) -> harness.Command:
 
 def real_program(name: str, lengthen: Callable[[list[str]], Sequence[str]]) -> harness.Command:
     workload = WORKLOADS[name]()
-    return [pgo_steps.plain_build(workload, pgo_steps.CLANG), *lengthen(workload.timing)]
+    return [pgo_steps.plain_build(workload), *lengthen(workload.timing)]
 
 
 # Each does a fixed amount of work, which takes a little over a second.

@@ -99,7 +99,7 @@ def measure_firefox() -> list[bool]:
 def gate_fails(command: Command, work: int, is_together: bool) -> list[bool]:
     """Records a run, and compares with it a rerun and a run of a fifth more work."""
     recordings = [WORK / f"run-{index}.data" for index in range(3)]
-    pinned = [tool("taskset"), "-c", min(os.sched_getaffinity(0))] if is_together else []
+    pinned: Command = [tool("taskset"), "-c", min(os.sched_getaffinity(0))] if is_together else []
     with ThreadPoolExecutor(len(recordings) if is_together else 1) as pool:
         commands: list[Command] = [
             [perfmill(), "record", "-g", "-o", recording, "--", *pinned, *command, amount]

@@ -207,8 +207,8 @@ struct pm_error *pm_firefox_stack(struct pm_firefox_tables *tables, uint32_t sta
 			PM_TRY(add_frames(tables, location));
 		uint32_t frame = first->id;
 		do
-			PM_TRY(descend(tables, frame, &node));
-		while (++frame < tables->frames.count && tables->frames.items[frame].inline_depth);
+			PM_TRY(descend(tables, frame++, &node));
+		while (frame < tables->frames.count && tables->frames.items[frame].inline_depth);
 		PM_TRY(PM_VECTOR_PUSH(&tables->path, (struct pm_firefox_step){ location, node }));
 	}
 	*known = (struct pm_firefox_id){ tables->thread, *out = node };

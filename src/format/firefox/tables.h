@@ -52,8 +52,8 @@ struct pm_firefox_tables {
 	PM_VECTOR(struct pm_firefox_node) nodes;
 	struct pm_id_index node_index; /* of those that are no first child */
 	size_t indexed_nodes;
-	PM_VECTOR(struct pm_firefox_step)
-		path; /* of the last stack, which the next mostly shares */
+	/* Of the last stack, which the next one mostly shares. */
+	PM_VECTOR(struct pm_firefox_step) path;
 	struct pm_buffer scratch;
 };
 

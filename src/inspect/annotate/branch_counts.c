@@ -105,8 +105,8 @@ struct pm_instruction_counts pm_branch_counts_at(const struct pm_branch_counts *
 		found.taken = compare_places(point, &place) == 0 ? point->taken : 0;
 	}
 	for (size_t i = count_up_to(&counts->branches, &place);
-	     i-- > 0 && compare_places(&counts->branches.items[i], &place) == 0;) {
-		found.targets = &counts->branches.items[i];
+	     i && compare_places(&counts->branches.items[i - 1], &place) == 0; i--) {
+		found.targets = &counts->branches.items[i - 1];
 		found.target_count++;
 		found.jumps = pm_saturating_add(found.jumps, found.targets->branch->count);
 		found.mispredicted =

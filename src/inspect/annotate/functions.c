@@ -211,8 +211,8 @@ struct pm_error *pm_sampled_function_is_called(struct pm_sampled_functions *func
 	size_t count;
 	PM_TRY(pm_binary_symbols(function->binary, &symbols, &count));
 	for (size_t i = PM_COUNT_UP_TO(symbols, count, elf_addr, function->start_elf_addr);
-	     function->size && i-- > 0 && symbols[i].elf_addr == function->start_elf_addr;)
-		*out |= pm_text_equal(symbols[i].name, name);
+	     function->size && i && symbols[i - 1].elf_addr == function->start_elf_addr; i--)
+		*out |= pm_text_equal(symbols[i - 1].name, name);
 	for (size_t i = 0; or_inlined && !*out && i < function->hit_count; i++) {
 		const struct pm_frame frame =
 			pm_sampled_function_frame(function, function->hits[i].address);
