@@ -31,6 +31,7 @@ struct pm_lenders {
 	unsigned class; /* of their waits' kind and length */
 	size_t added;
 	size_t borrowed;
+	double recent; /* like `added`, but fading with each later lender of the thread */
 	struct pm_kept_sample samples[PM_LENDERS_PER_CLASS];
 };
 
@@ -39,6 +40,7 @@ struct pm_wait_stacks {
 	struct pm_kept_sample own;     /* of the wait that is open, or about to start */
 	struct pm_kept_sample running; /* the latest sample of CPU time */
 	PM_VECTOR(struct pm_lenders) lent;
+	uint64_t draws;
 };
 
 /** Replaces *@kept. Past the limit on memory it is left empty. */
