@@ -35,6 +35,7 @@ struct announced_thread {
 	const char *comm;
 	int32_t pid;
 	uint64_t announced_ns;
+	bool is_newborn; /* its FORK is still to be written */
 };
 
 struct pm_announced_module {
@@ -115,11 +116,11 @@ static struct pm_error *end_in_kernel(struct pm_announcer *announcer)
 	return end(announcer);
 }
 
-/** Only a FORK makes perf forget which process a thread id belonged to. */
-static struct pm_error *put_fork(struct pm_announcer *announcer, int32_t tid)
+static struct pm_error *put_task(struct pm_announcer *announcer, uint32_t type, int32_t pid,
+				 int32_t tid)
 {
-	int32_t pid = announcer->view->pid;
-	struct pm_packer *body = begin(announcer, PM_RECORD_FORK, false, PM_MISC_FORK_SYNTHESIZED);
+	struct pm_packer *body = begin(announcer, type, false,
+				       type == PM_RECORD_FORK ? PM_MISC_FORK_SYNTHESIZED : 0);
 	const int32_t ids[] = { pid, pid, tid, pid };
 	for (size_t i = 0; i < PM_COUNTOF(ids); i++)
 		pm_pack_u32(body, (uint32_t)ids[i]);
@@ -138,8 +139,9 @@ static struct pm_error *announce_name(struct pm_announcer *announcer, int32_t ti
 	    thread->announced_ns <= announcer->who.time_ns)
 		return NULL;
 	bool is_new = !thread->comm;
-	if (!is_new && thread->pid != pid && tid != -1)
-		PM_TRY(put_fork(announcer, tid));
+	/* Only a FORK makes perf forget which process a thread id belonged to. */
+	if (thread->is_newborn || (!is_new && thread->pid != pid && tid != -1))
+		PM_TRY(put_task(announcer, PM_RECORD_FORK, pid, tid));
 	*thread = (struct announced_thread){ comm, pid, announcer->who.time_ns };
 	/* Readers make these names up by themselves. */
 	bool is_unnamed = !tid || (comm[0] == ':' && !comm[1 + strspn(comm + 1, "-0123456789")]);
@@ -436,6 +438,29 @@ struct pm_error *pm_announcer_thread(struct pm_announcer *announcer, const struc
 		PM_TRY(announce_name(announcer, view->pid, view->process_comm, false));
 	PM_TRY(announce_name(announcer, view->tid, view->comm, is_new_program));
 	return announce_jit_dump(announcer);
+}
+
+struct pm_error *pm_announcer_task(struct pm_announcer *announcer, const struct pm_item *item)
+{
+	const struct pm_record *record = item->record;
+	struct pm_task_record task;
+	if (!pm_record_task(record, &task) || !record->time_ns || !record->event)
+		return NULL;
+	announcer->view = item->view;
+	announcer->event = record->event->index;
+	announcer->who = pm_record_id(record);
+	struct announced_thread *thread =
+		state_of(announcer, &announcer->threads, task.tid, sizeof(*thread));
+	struct pm_announced_space *user =
+		state_of(announcer, &announcer->processes, task.pid, sizeof(*user));
+	PM_TRY_ALLOC(thread && user);
+	bool was_announced = thread->comm;
+	*thread = (struct announced_thread){ .is_newborn = record->type == PM_RECORD_FORK };
+	if (thread->is_newborn || !was_announced)
+		return NULL;
+	/* A reader may take it for the last thread of its process, and forget the mappings. */
+	pm_space_release(PM_MOVE(user->space));
+	return put_task(announcer, PM_RECORD_EXIT, task.pid, task.tid);
 }
 
 static const struct pm_mapping *mapping_of(const struct pm_view *view, const struct pm_frame *frame)

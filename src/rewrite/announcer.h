@@ -45,6 +45,11 @@ void pm_announcer_fini(struct pm_announcer *announcer);
 /** Makes the thread of a kernel record the current one, and writes a COMM if its name is new. */
 struct pm_error *pm_announcer_thread(struct pm_announcer *announcer, const struct pm_item *item);
 /**
+ * For a FORK or an EXIT, where waiting time needs to know how long threads lived. A thread is born
+ * at its first record that stays, and one that has none stays unknown.
+ */
+struct pm_error *pm_announcer_task(struct pm_announcer *announcer, const struct pm_item *item);
+/**
  * Announces the mapping of @frame, and gives its address in the output. That is 0 for an address
  * that must not be shown: one of the kernel's that cannot be moved, and with @is_from_stack, any
  * that is not in code.

@@ -5,6 +5,7 @@
  */
 #include "perfdata/features.h"
 #include "perfdata/off_cpu.h"
+#include "perfdata/wait_sources.h"
 #include "pipeline/count_branches.h"
 #include "rewrite/announcer.h"
 #include "rewrite/event_names.h"
@@ -56,6 +57,7 @@ struct scrubber {
 	struct pm_packer chain;
 	struct pm_packer branches;
 	bool has_described;
+	bool has_switches;
 	uint64_t blanked_chains;
 };
 
@@ -347,6 +349,13 @@ static struct pm_error *keep_burst_fact(struct scrubber *scrubber, const struct 
 
 static struct pm_error *take_record(void *context, const struct pm_item *item)
 {
+	struct scrubber *scrubber = context;
+	uint32_t type = item->record->type;
+	if (scrubber->has_switches && (type == PM_RECORD_FORK || type == PM_RECORD_EXIT))
+		return pm_filter_takes_time(&scrubber->rewrite->options->filter,
+					    item->record->time_ns) ?
+			       pm_announcer_task(&scrubber->announcer, item) :
+			       NULL;
 	struct pm_burst_fact fact;
 	if (pm_item_burst_fact(item, &fact))
 		return keep_burst_fact(context, item, fact);
@@ -364,6 +373,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	struct scrubber *scrubber = context;
 	bool swap = recording->header->swap;
 	scrubber->announcer.recording = recording;
+	scrubber->has_switches = pm_wait_sources_of(recording->header).timing == PM_TIMING_SWITCHES;
 	scrubber->chain.swap = scrubber->branches.swap = swap;
 	return pm_rewriter_start(&scrubber->rewriter, scrubber->rewrite->output, swap);
 }
