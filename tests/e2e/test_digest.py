@@ -60,8 +60,18 @@ def hosts(tmp_path_factory):
 def test_merged_digests_convert_like_their_recordings(kinds, recordings, service, tmp_path):
     inputs = [path for kind in kinds.split() for path in recordings[kind]]
     perfmill("merge", *map(digest, inputs), "-o", tmp_path / "all.pmd")
-    for to in ("pprof", "folded", "flamegraph", "llvm", "llvm-text", "gcov", "text-samples"):
-        direct = converted(*inputs, "--binary", service, to=to)
+    for to in (
+        "pprof",
+        "folded",
+        "flamegraph",
+        "callgrind",
+        "llvm",
+        "llvm-text",
+        "gcov",
+        "text-samples",
+    ):
+        untimed = ["--no-timeline"] if to == "flamegraph" else []  # a digest has no times
+        direct = converted(*inputs, "--binary", service, *untimed, to=to)
         assert converted(tmp_path / "all.pmd", "--binary", service, to=to) == direct, to
         assert to in ("pprof", "llvm", "text-samples") or b"parse" in direct
 

@@ -18,6 +18,7 @@ SYMFS = f"symfs={ROOT}/examples/primes/root"
 # Those whose result is one file that depends on nothing but the arguments.
 READERS = {
     "agent": ([], []),
+    "annotate": ([SYMFS, "json"], [RECORDING]),
     "archive": ([SYMFS], [RECORDING]),
     "convert": ([SYMFS, "to=folded", "labels=none"], [RECORDING]),
     "diff": ([SYMFS], [RECORDING, RECORDING]),

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from support import names, synth
 from support.tools import ROOT, driver, folded, perfmill
+from support.waiting import switching_thread
 
 EXAMPLE = ROOT / "examples/primes"
 SEARCH = ("--symfs", EXAMPLE / "root", "-j1")
@@ -23,7 +24,10 @@ def starve(output, *command, stride=STRIDE):
     assert [line for line in errors if "memory" not in line] == []
 
 
-@pytest.mark.parametrize("name", ["pb.gz", "folded", "html", "svg", "pmd", "prof", "gcov"])
+@pytest.mark.parametrize(
+    "name",
+    ["pb.gz", "folded", "html", "svg", "pmd", "prof", "gcov", "json.gz", "otlp", "callgrind"],
+)
 def test_converting_a_recording(tmp_path, name):
     starve(tmp_path / f"out.{name}", "convert", EXAMPLE / "perf.data", *SEARCH)
 
@@ -54,11 +58,16 @@ def test_searching_for_the_names_of_generated_code(tmp_path, is_running):
         starve(tmp_path / "out.folded", "convert", *search, stride=1)
 
 
+def test_counting_waits(tmp_path):
+    recording = switching_thread(("run", 3), ("block", 5), ("run", 3)).save(tmp_path / "in.data")
+    starve(tmp_path / "out.json.gz", "convert", recording, "--event", "wall", "-j1", stride=1)
+
+
 def test_describing_a_recording(tmp_path):
     starve(tmp_path / "out", "info", EXAMPLE / "perf.data", *SEARCH, stride=1)
 
 
-@pytest.mark.parametrize("command", ["script", "report"])
+@pytest.mark.parametrize("command", ["script", "report", "annotate"])
 def test_reading_a_recording(tmp_path, command):
     starve(tmp_path / "out", command, EXAMPLE / "perf.data", *SEARCH)
 

@@ -7,7 +7,7 @@ import time
 import pytest
 from support import pprof
 from support.browser import Chromium
-from support.recorder import ordinary_user, record, started, status_of, wait_until
+from support.recorder import count_by, ordinary_user, record, started, status_of, wait_until
 from support.tools import corpus, folded, need_root, perf_record, perfmill, run
 from support.waiting import MS, build_waits, switching_thread, time_in, truth_in
 
@@ -78,6 +78,23 @@ def test_a_digest_keeps_the_waits(service, tmp_path):
         assert folded(tmp_path / "wall.pmd", *event)[0] == folded(service[0], *event)[0]
 
 
+def test_a_scrubbed_copy_keeps_the_waits_and_how_long_threads_lived(program, tmp_path):
+    need_root("to take the stacks of waits")
+    script = f"sleep 0.3; {program} service; sleep 0.3"
+    truth = truth_in(record(tmp_path / "in.data", "--wall", "sh", "-c", script).stdout)
+    perfmill("scrub", tmp_path / "in.data", "-o", tmp_path / "public.data")
+    whole, scrubbed = (folded(tmp_path / name)[0] for name in ("in.data", "public.data"))
+    assert_true_to(truth, lambda name: time_in(scrubbed, name), WAITS + THREADS)
+    assert sum(scrubbed.values()) == pytest.approx(sum(whole.values()), rel=0.02)
+    assert count_by(tmp_path / "public.data", "comm") == count_by(tmp_path / "in.data", "comm")
+
+
+def test_annotate_shows_only_code_that_ran(service):
+    functions = json.loads(perfmill("annotate", service[0], "--json").stdout)["functions"]
+    assert functions[0]["name"] == "compute"
+    assert "are waits" in perfmill("annotate", service[0], "--event", "off-cpu", status=1).stderr
+
+
 @pytest.mark.threads
 def test_the_number_of_threads_changes_no_byte(service, tmp_path):
     for ending in ("html", "json.gz", "otlp", "callgrind"):
@@ -106,7 +123,7 @@ def test_rapid_switches_are_sampled_without_bias(program, tmp_path):
     # On a busy machine a few long waits hold most of the time, so it is their number that tells.
     stacks = folded(recording, "--event", "off-cpu", "--weight", "samples")[0]
     first, second = (time_in(stacks, name) for name in ("await_first", "await_second"))
-    assert first / (first + second) == pytest.approx(1 / 4, abs=0.05)
+    assert first / (first + second) == pytest.approx(1 / 4, abs=0.03)
 
 
 def test_a_thread_that_sleeps_throughout_is_seen_where_it_waits(program, tmp_path):

@@ -161,7 +161,10 @@ static struct pm_error *count_leaves(struct pm_sampled_functions *functions)
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
 		size_t depth;
 		const struct pm_stack_key *stack = pm_stack_profile_stack_at(profile, id, &depth);
-		if (stack->event != functions->event)
+		/* A wait ends in a frame such as [blocked], which is no code. */
+		if (stack->event != functions->event ||
+		    (depth && pm_stack_profile_module_of(profile, stack->locations[0])->kind ==
+				      PM_MODULE_MARKER))
 			continue;
 		pm_count_add(&functions->total, profile->counts.items[id]);
 		if (depth)

@@ -177,6 +177,10 @@ static struct pm_error *choose(struct annotation *annotation)
 					       pm_job_single_event(job, annotation->stacks),
 					       { job->pipeline.binaries, PM_NAMING_PROFILE } };
 	PM_TRY(pm_sampled_functions_find(&annotation->functions));
+	if (!annotation->functions.total.samples)
+		return pm_error_new(PM_EEMPTY,
+				    "all samples are waits, in which no code ran; a flame graph "
+				    "made with --source shows the lines that waited");
 	if (!has_places(annotation))
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "%s has neither addresses nor lines; give the recording that "
