@@ -11,7 +11,7 @@
 /* With so many made-up bursts for each tick, a window spans several system calls. */
 #define MADE_UP_IN_DENSE_CALLS 4
 /* Such bursts are only unevenly spread, and every thread has a few. */
-#define SKEWING_SHARE_IN_STEP 0.5
+#define SKEWING_SHARE_IN_STEP 0.25
 #define LEAST_UNSAMPLED_NS (PM_NS_PER_SECOND / 4)
 
 #define USE_AN_AGENT \

@@ -17,14 +17,29 @@ __attribute__((weak)) unsigned hot(unsigned rounds)
 	return sum;
 }
 
-static inline long used_ms(void)
+static inline long ms_on(clockid_t clock)
 {
 	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-#define FOR_MS(ms) for (long end_ms = used_ms() + (ms); used_ms() < end_ms;)
+/*
+ * Reads the CPU clock only when the time may be up. On a busy machine each reading can end the
+ * thread's turn, and one that always leaves before the kernel's tick is never sampled by it.
+ */
+static inline int has_time_left(long end_ms, long *due_ms)
+{
+	if (ms_on(CLOCK_MONOTONIC) < *due_ms)
+		return 1;
+	long left_ms = end_ms - ms_on(CLOCK_THREAD_CPUTIME_ID);
+	*due_ms = ms_on(CLOCK_MONOTONIC) + left_ms;
+	return left_ms > 0;
+}
+
+#define FOR_MS(ms)                                                            \
+	for (long end_ms = ms_on(CLOCK_THREAD_CPUTIME_ID) + (ms), due_ms = 0; \
+	     has_time_left(end_ms, &due_ms);)
 
 static inline void work(long ms)
 {
