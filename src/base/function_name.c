@@ -15,16 +15,33 @@ static const char *skip_arguments(const char *text)
 	return text;
 }
 
-static bool is_only_suffix(const char *rest)
+/** Not any dot: in Go and Java, what follows one is another function. */
+static bool is_clone_suffix(const char *rest)
 {
-	/* Not any dot: in Go and Java, what follows one is another function. */
-	static const char *const starts[] = { "[abi:",	" [clone ", "@@",	   ".cold",
-					      ".part.", ".isra.",   ".constprop.", ".lto_priv.",
-					      ".llvm.", ".__uniq.", ".localalias" };
-	for (size_t i = 0; i < PM_COUNTOF(starts); i++) {
-		if (pm_text_starts_with(rest, starts[i]))
+	static const char *const numbered[] = { ".cold.",     ".part.", ".isra.",  ".constprop.",
+						".lto_priv.", ".llvm.", ".__uniq." };
+	for (size_t i = 0; i < PM_COUNTOF(numbered); i++) {
+		if (pm_text_starts_with(rest, numbered[i]) &&
+		    strspn(rest + strlen(numbered[i]), "0123456789"))
 			return true;
 	}
+	return pm_text_equal(rest, ".cold") || pm_text_equal(rest, ".localalias") ||
+	       pm_text_starts_with(rest, " [clone ");
+}
+
+size_t pm_name_size_without_clone(const char *full)
+{
+	size_t size = strcspn(full, ". ");
+	while (full[size] && !(size && is_clone_suffix(full + size)))
+		size += 1 + strcspn(full + size + 1, ". ");
+	return size;
+}
+
+static bool is_only_suffix(const char *rest)
+{
+	if (is_clone_suffix(rest) || pm_text_starts_with(rest, "[abi:") ||
+	    pm_text_starts_with(rest, "@@"))
+		return true;
 	/* A lambda goes by the name of the function around it, and is not that function. */
 	return !*rest || (*rest == '(' && !strstr(rest, ")::") && !strstr(rest, " const::"));
 }

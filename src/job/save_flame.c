@@ -12,7 +12,7 @@ static struct pm_error *put_page(const struct pm_job *job, const struct pm_flame
 {
 	PM_AUTO(pm_source_texts) texts = NULL;
 	if (PM_OPTIONS(job->settings, pm_flame_options)->holds_source)
-		PM_TRY(pm_job_source_texts(job, &texts));
+		PM_TRY(pm_job_source_texts(job, flame->end_wall_ns, &texts));
 	if (texts && !flame->sites.count)
 		pm_notes_add(job->notes, PM_NOTE_WARNING,
 			     "the page has no source, as no sample has a line; lines need debug "

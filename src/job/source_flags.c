@@ -7,7 +7,8 @@ PM_DEFINE_OPTIONS(pm_source_options, .shows_unproven = false);
 
 const struct pm_flag pm_source_flags[] = { PM_SOURCE_FLAGS, { 0 } };
 
-struct pm_error *pm_job_source_texts(const struct pm_job *job, struct pm_source_texts **out)
+struct pm_error *pm_job_source_texts(const struct pm_job *job, uint64_t ran_wall_ns,
+				     struct pm_source_texts **out)
 {
 	const struct pm_source_options *options = PM_OPTIONS(job->settings, pm_source_options);
 	PM_VECTOR_EACH(folder, &options->directories) {
@@ -17,5 +18,5 @@ struct pm_error *pm_job_source_texts(const struct pm_job *job, struct pm_source_
 			return pm_error_system(exists ? ENOTDIR : errno, "--source-dir %s",
 					       *folder);
 	}
-	return pm_source_texts_new(job->pipeline.binaries, options, out);
+	return pm_source_texts_new(job->pipeline.binaries, options, ran_wall_ns, out);
 }

@@ -19,6 +19,7 @@ PM_DECLARE_OPTIONS(pm_source_options);
 extern const struct pm_flag pm_source_flags[]; /* just those */
 
 /** A set of texts that follows those flags. The caller owns *out. */
-struct pm_error *pm_job_source_texts(const struct pm_job *job, struct pm_source_texts **out);
+struct pm_error *pm_job_source_texts(const struct pm_job *job, uint64_t ran_wall_ns,
+				     struct pm_source_texts **out);
 
 #endif

@@ -163,6 +163,14 @@ pm_stack_profile_stack_at(const struct pm_stack_profile *profile, uint32_t stack
 	return pm_interner_bytes(&profile->stacks, stack);
 }
 
+/** 0 if it is not known. */
+static inline uint64_t pm_stack_profile_end_wall_ns(const struct pm_stack_profile *profile)
+{
+	return profile->start_wall_ns ?
+		       pm_saturating_add(profile->start_wall_ns, profile->duration_ns) :
+		       0;
+}
+
 static inline const struct pm_location *
 pm_stack_profile_location_at(const struct pm_stack_profile *profile, uint32_t location)
 {

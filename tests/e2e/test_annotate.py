@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import time
 
 import pytest
 from support import names, synth
@@ -122,6 +123,22 @@ def test_a_newer_file_without_a_checksum_needs_trust(tmp_path):
     assert texts(annotate(recording)) == []
     assert texts(annotate(recording, "--trust-source"))
     assert texts(annotate(recording, "--trust-source", "--no-source")) == []
+
+
+def test_a_binary_with_a_new_date_does_not_vouch_for_an_edit(tmp_path):
+    record_copy(tmp_path)
+    perfmill("record", "-o", tmp_path / "dated.data", tmp_path / "loop", 20_000_000)
+    source = tmp_path / "src/loop.c"
+    source.write_text(source.read_text().replace("i | 1", "i | 3"))
+    for minutes, path in enumerate((source, tmp_path / "loop"), 1):
+        os.utime(path, (time.time() + 60 * minutes,) * 2)
+    assert texts(annotate(tmp_path / "dated.data")) == []
+
+
+def test_code_without_lines_gets_the_remedy(tmp_path):
+    program = compile_program(tmp_path / "loop", "annotate/loop.c", flags=["-O2"])
+    recording = perf_record(tmp_path / "perf.data", program, 20_000_000)
+    assert "build with -g" in perfmill("annotate", recording, "--symbol", "work").stderr
 
 
 def test_a_function_without_samples_is_an_error(tmp_path):

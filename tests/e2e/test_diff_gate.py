@@ -55,6 +55,19 @@ def test_a_function_cannot_hide_behind_another_that_got_faster(compare):
     assert compare(traded, "--fail-above", 10, "--symbol", "parse")["gate"]["passes"]
 
 
+def test_a_clone_is_the_function_that_it_was_made_from(tmp_path):
+    old = {"hash.constprop.0.isra.0": 400, "hash.cold": 100, "f(int) [clone .part.0]": 9}
+    others = {"store.part.Read": 3000, "store.coldStart": 1}
+    sides = (
+        profile(tmp_path / "old", old | others),
+        profile(tmp_path / "new", {"hash": 800, "f(int)": 9} | others),
+    )
+    result = json.loads(perfmill("diff", *sides, "--json", "--fail-above", 20, status=1).stdout)
+    assert list(own_changes(result)) == result["gate"]["failed_functions"] == ["hash"]
+    for name in others:
+        perfmill("diff", *sides, "--fail-above", 20, "--symbol", name)
+
+
 def test_a_name_that_is_in_neither_profile_cannot_pass(tmp_path):
     same = profile(tmp_path / "same", BASE)
     said = perfmill("diff", same, same, "--fail-above", 10, "--symbol", "prase", status=1).stderr

@@ -89,6 +89,15 @@ def test_a_scrubbed_copy_keeps_the_waits_and_how_long_threads_lived(program, tmp
     assert count_by(tmp_path / "public.data", "comm") == count_by(tmp_path / "in.data", "comm")
 
 
+def test_a_wait_is_neither_kernel_nor_user_time(tmp_path):
+    recording = switching_thread(("run", 10), ("block", 80), ("run", 10)).save(tmp_path / "in")
+    perfmill("convert", recording, "--event", "wall", "-o", tmp_path / "wall.pmd")
+    flags = ("--event", "wall", "--sort", "comm", "--show-cpu-utilization", "--json")
+    for source in (recording, tmp_path / "wall.pmd"):
+        row = json.loads(perfmill("report", source, *flags).stdout)["events"][0]["rows"][0]
+        assert (row["sys_percent"], row["us_percent"]) == pytest.approx((0, 20), abs=1)
+
+
 def test_annotate_shows_only_code_that_ran(service):
     functions = json.loads(perfmill("annotate", service[0], "--json").stdout)["functions"]
     assert functions[0]["name"] == "compute"

@@ -1,5 +1,6 @@
 #include "format/flamegraph/flame.h"
 
+#include "base/function_name.h"
 #include "base/remarks.h"
 #include "base/text.h"
 #include "profile/timeline.h"
@@ -75,7 +76,11 @@ static struct pm_error *add_frame(struct source *source, struct pm_flame_functio
 {
 	struct pm_flame *flame = source->flame;
 	PM_SCOPED(pm_buffer) key = { 0 };
-	pm_buffer_bytes(&key, function.name, strlen(function.name) + 1);
+	/* Which clones the compiler makes of a function differs from build to build. */
+	pm_buffer_bytes(&key, function.name,
+			flame->is_comparison ? pm_name_size_without_clone(function.name) :
+					       strlen(function.name));
+	pm_buffer_u8(&key, 0);
 	pm_buffer_u8(&key, function.kind == PM_FLAME_KERNEL && !source->ignores_mode);
 	if (!flame->is_comparison)
 		pm_buffer_text(&key, function.module);
@@ -275,6 +280,8 @@ static struct pm_error *add_series(struct source *source, uint32_t event, const 
 		PM_TRY(PM_VECTOR_PUSH(&source->series, LEFT_OUT));
 	source->series.items[event] = (uint32_t)source->flame->series.count;
 	const struct pm_stack_event *counted = &profile->events.items[event];
+	source->flame->end_wall_ns =
+		PM_MAX(source->flame->end_wall_ns, pm_stack_profile_end_wall_ns(profile));
 	source->flame->weighs_periods |= counted->is_bare; /* such as bytes, which are no samples */
 	const struct pm_flame_series series = {
 		.event = pm_stack_profile_text(profile, counted->name),

@@ -80,7 +80,8 @@ struct pm_flame {
 	bool compares_amounts; /* in a comparison: a weight means the same on both sides */
 	bool wants_sites;      /* not in a comparison */
 
-	bool is_comparison; /* the series are PM_FLAME_BEFORE and PM_FLAME_AFTER */
+	uint64_t end_wall_ns; /* of the latest profile; 0 if it is not known */
+	bool is_comparison;   /* the series are PM_FLAME_BEFORE and PM_FLAME_AFTER */
 	uint32_t main_series;
 	PM_VECTOR(struct pm_flame_series) series;
 	PM_VECTOR(struct pm_flame_function) functions;

@@ -301,6 +301,11 @@ struct pm_error *pm_listing_init(struct pm_listing *listing, const struct pm_ann
 			      "only the sampled addresses are listed for {count} function{s}, for "
 			      "the reason above each",
 			      "%s", function->name);
+	else if (!listing->blocks.count && !annotator->hides_inlines)
+		pm_notes_item(annotator->notes, PM_NOTE_WARNING,
+			      "no source lines are known for {count} function{s} (build with -g, "
+			      "or install the debug package)",
+			      "%s", function->name);
 	pm_sort((void *)listing->blocks.items, listing->blocks.count,
 		sizeof(struct pm_source_block *), compare_blocks);
 	PM_VECTOR_SORT(&listing->lines, compare_lines);

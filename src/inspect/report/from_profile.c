@@ -121,7 +121,9 @@ static struct pm_error *learn_location(struct filler *filler, uint32_t id,
 		.name = { .object = pm_buffer_string(&filler->object),
 			  .offset = location->offset + (is_kernel ? module->base_vaddr : 0),
 			  .is_mapped = is_mapped(module) },
-		.mode = is_kernel ? PM_MODE_KERNEL : PM_MODE_USER,
+		.mode = is_kernel			 ? PM_MODE_KERNEL :
+			module->kind == PM_MODULE_MARKER ? PM_MODE_UNKNOWN :
+							   PM_MODE_USER,
 	};
 	if (module->is_guest)
 		facts.mode = is_kernel ? PM_MODE_GUEST_KERNEL : PM_MODE_GUEST_USER;

@@ -191,7 +191,8 @@ static struct pm_error *learn_frame(struct counter *counter, enum pm_key_subject
 		(report->aspects[subject] & (1U << PM_ASPECT_LINE | 1U << PM_ASPECT_FILE));
 	unsigned details =
 		(shows_inlines ? PM_DETAIL_INLINES : 0) | (shows_lines ? PM_DETAIL_LINE : 0);
-	struct pm_place_facts facts = { .mode = frame->mode };
+	struct pm_place_facts facts = { .mode = pm_frame_is_remark(frame) ? PM_MODE_UNKNOWN :
+									    frame->mode };
 	PM_TRY(pm_perf_namer_name(&counter->namer, frame, details, &facts.name));
 	if (subject == PM_KEY_DATA)
 		PM_TRY(pm_perf_namer_add_variable(&counter->namer, frame, &facts.name));

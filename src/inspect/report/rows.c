@@ -63,7 +63,7 @@ static void add_own(struct pm_report *report, struct pm_row *row, enum pm_cpu_mo
 				   mode == PM_MODE_GUEST_USER	? PM_COLUMN_GUEST_USER :
 								  PM_COLUMN_USER;
 	uint64_t *part = &row->by_mode[kind - PM_COLUMN_KERNEL];
-	*part = pm_saturating_add(*part, count.period_sum);
+	*part = pm_saturating_add(*part, mode == PM_MODE_UNKNOWN ? 0 : count.period_sum);
 	pm_count_add(&row->self, count);
 	pm_count_add(&report->events.items[row->context[0]].shown, count);
 }

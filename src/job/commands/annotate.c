@@ -144,7 +144,13 @@ static struct pm_error *choose_by_name(struct annotation *annotation, const char
 				     "%s is inlined, so these are the functions that hold its code",
 				     name);
 	}
-	return is_found ? NULL : no_samples_in(annotation, name);
+	if (is_found)
+		return NULL;
+	const char *where =
+		annotation->options->objects.count ? " within the binaries of --dsos" : "";
+	const char *what = pm_arena_printf(annotation->job->arena, "%s%s", name, where);
+	PM_TRY_ALLOC(what);
+	return no_samples_in(annotation, what);
 }
 
 static struct pm_error *choose_hottest(struct annotation *annotation)
@@ -246,9 +252,10 @@ static struct pm_error *run(const struct pm_job *job)
 	PM_AUTO(pm_output) output = NULL;
 	PM_TRY(pm_job_open_output(job, &output));
 	PM_TRY(pm_disassembler_new(annotation.options->is_intel, &annotator->disassembler));
-	if (!annotation.options->hides_source)
-		PM_TRY(pm_job_source_texts(job, &annotator->texts));
 	PM_TRY(load(&annotation));
+	if (!annotation.options->hides_source)
+		PM_TRY(pm_job_source_texts(job, pm_stack_profile_end_wall_ns(annotation.stacks),
+					   &annotator->texts));
 	PM_TRY(choose(&annotation));
 	PM_TRY(pm_job_check(job));
 	PM_TRY(print(&annotation, output));

@@ -98,10 +98,14 @@ static struct pm_error *choose_weights(const struct pm_job *job, const struct pm
 		return NULL;
 	const char *mismatch =
 		find_mismatch(before, after, old_period && old_period == weighing.period, flame);
-	if (mismatch && has_gate(job->settings))
+	if (mismatch && has_gate(job->settings)) {
+		pm_job_show_notes(job); /* a file that was cut short has lost its events' names */
 		return pm_error_new(PM_EUNSUPPORTED,
-				    "cannot tell what grew, as %s; record both in the same way",
-				    mismatch);
+				    "cannot tell what grew from %s to %s, as %s; give two whole "
+				    "recordings that were made in the same way",
+				    event_name(before, before->event),
+				    event_name(after, after->event), mismatch);
+	}
 	if (mismatch)
 		pm_notes_add(job->notes, PM_NOTE_SUMMARY, "comparing shares, as %s", mismatch);
 	flame->compares_amounts = !mismatch;

@@ -19,6 +19,7 @@ struct pm_source_texts {
 	struct pm_binaries *binaries;
 	struct pm_search *search;
 	const struct pm_source_options *options;
+	uint64_t ran_wall_ns;
 	struct pm_arena arena;
 	struct pm_interner questions; /* a unit and a path */
 	PM_VECTOR(struct pm_source_text) answers;
@@ -42,11 +43,12 @@ static void question_fini(struct question *question)
 }
 
 struct pm_error *pm_source_texts_new(struct pm_binaries *binaries,
-				     const struct pm_source_options *options,
+				     const struct pm_source_options *options, uint64_t ran_wall_ns,
 				     struct pm_source_texts **out)
 {
 	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
-	**out = (struct pm_source_texts){ binaries, pm_binaries_search(binaries), options };
+	**out = (struct pm_source_texts){ binaries, pm_binaries_search(binaries), options,
+					  ran_wall_ns };
 	return NULL;
 }
 
@@ -97,7 +99,10 @@ static struct pm_source_text judge_age(const struct question *question,
 		return verdict(
 			PM_SOURCE_UNPROVEN,
 			"it fits the line table, but the build has no checksum for it and no date");
+	/* Copying a binary renews its date, but it was built before it ran. */
+	uint64_t ran_ns = question->texts->ran_wall_ns;
 	if (file->modified_at_ns > built->at_ns ||
+	    (ran_ns && file->modified_at_ns > (int64_t)ran_ns) ||
 	    (built->is_original && !has_moved && file->changed_at_ns > built->at_ns))
 		return verdict(PM_SOURCE_UNPROVEN,
 			       "it fits the line table, but was written after the build");

@@ -35,9 +35,9 @@ struct pm_source_options {
 
 struct pm_source_texts;
 
-/** @options must outlive the set. */
+/** @options must outlive the set. The code had run by @ran_wall_ns, which is 0 if not known. */
 struct pm_error *pm_source_texts_new(struct pm_binaries *binaries,
-				     const struct pm_source_options *options,
+				     const struct pm_source_options *options, uint64_t ran_wall_ns,
 				     struct pm_source_texts **out);
 void pm_source_texts_free(struct pm_source_texts *texts);
 PM_DEFINE_AUTO(pm_source_texts, pm_source_texts_free)
