@@ -226,9 +226,11 @@ static void system_calls(void)
 	getppid();
 }
 
+/* A virtual machine is nearly always stopped just after cpuid, so the next must be within reach. */
 static void refused(void)
 {
-	some_work();
+	for (int i = 0; i < 10; i++)
+		reveal(1);
 	__asm__ volatile("xor %%eax, %%eax; cpuid" ::: "eax", "ebx", "ecx", "edx");
 }
 
