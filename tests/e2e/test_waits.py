@@ -7,6 +7,7 @@ import time
 import pytest
 from support import pprof
 from support.browser import Chromium
+from support.flame_page import table
 from support.recorder import count_by, ordinary_user, record, started, status_of, wait_until
 from support.tools import corpus, folded, need_root, perf_record, perfmill, run
 from support.waiting import MS, build_waits, switching_thread, time_in, truth_in
@@ -55,7 +56,7 @@ def test_the_page_opens_on_wall_time(service, tmp_path):
     browser = Chromium(tmp_path / "chromium")
     try:
         browser.open(tmp_path / "wall.html")
-        rows = browser.evaluate("[...rows.children].map(r => [...r.cells].map(c => c.textContent))")
+        rows = table(browser)
         assert browser.text("#summary").endswith("of wall")
     finally:
         browser.close()
