@@ -5,8 +5,8 @@
 #ifndef PM_REWRITE_REWRITER_H
 #define PM_REWRITE_REWRITER_H
 
+#include "perfdata/encode.h"
 #include "perfdata/writer.h"
-#include "rewrite/encode.h"
 
 /* The longest attr that perf 6.1 reads. */
 #define PM_PORTABLE_ATTR_SIZE 128

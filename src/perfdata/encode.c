@@ -1,4 +1,4 @@
-#include "rewrite/encode.h"
+#include "perfdata/encode.h"
 
 static void word_if(struct pm_packer *packer, uint64_t is_present, uint64_t value)
 {

@@ -1,6 +1,6 @@
 /* Packs samples and id trailers again, with the fields that their new event has. */
-#ifndef PM_REWRITE_ENCODE_H
-#define PM_REWRITE_ENCODE_H
+#ifndef PM_PERFDATA_ENCODE_H
+#define PM_PERFDATA_ENCODE_H
 
 #include "perfdata/sections.h"
 
