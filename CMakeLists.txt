@@ -28,7 +28,7 @@ include(cmake/Tables.cmake)
 
 # Each layer is a folder of src/; docs/architecture.md says which may include which.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(record/agent|optimize/hook)/")
+list(FILTER library_sources EXCLUDE REGEX "/src/(record/agent|optimize/hook|trace/pt|trace/coresight)/")
 perfmill_table(input_table pm_input_table "struct pm_input_kind" pm_input_ job/load.h src/job/inputs)
 perfmill_table(output_table pm_output_table "struct pm_output_format" pm_output_ job/format.h
 	src/job/outputs)

@@ -74,6 +74,7 @@ struct pm_error *pm_samples_open(const char *path, const struct pm_options *opti
 	samples->drops_kernel_frames = job->settings->drops_kernel_frames;
 	samples->consumer = (struct pm_consumer){ .context = samples,
 						  .takes_named_waits = true,
+						  .trace_uses = PM_TRACE_FOR_STACKS,
 						  .sample = enqueue };
 	samples->namer.binaries = job->pipeline.binaries;
 	PM_TRY(pm_job_open_recording(job, path, &samples->input));

@@ -1,24 +1,20 @@
 #include "arch/disassembler.h"
 
 #include "base/cursor.h"
+#include "base/late_library.h"
 
 #include <Zydis/Zydis.h>
 #include <capstone.h>
-#include <dlfcn.h>
 #include <stdio.h>
 
-#define TEXT_OF(number) #number
-#define CAPSTONE_LIBRARY(version) "libcapstone.so." TEXT_OF(version)
+#define CAPSTONE_LIBRARY PM_SONAME("libcapstone", CS_API_MAJOR)
+#define CAPSTONE_FUNCTIONS(EACH) EACH(cs_open) EACH(cs_close) EACH(cs_disasm) EACH(cs_free)
 #define A64_BYTES 4
 
 /* Loading Capstone's tables would add a quarter to the start of every command, so it waits. */
 struct capstone {
-	void *library;
+	CAPSTONE_FUNCTIONS(PM_LATE_MEMBER)
 	csh handle;
-	__typeof__(cs_open) *open;
-	__typeof__(cs_close) *close;
-	__typeof__(cs_disasm) *disassemble;
-	__typeof__(cs_free) *free;
 };
 
 struct pm_disassembler {
@@ -50,33 +46,18 @@ void pm_disassembler_free(struct pm_disassembler *disassembler)
 	if (!disassembler)
 		return;
 	if (disassembler->capstone.handle)
-		disassembler->capstone.close(&disassembler->capstone.handle);
-	if (disassembler->capstone.library)
-		dlclose(disassembler->capstone.library);
+		disassembler->capstone.cs_close(&disassembler->capstone.handle);
 	free(disassembler);
-}
-
-static bool load(const struct capstone *capstone, const char *name, void *out_function)
-{
-	void *function = dlsym(capstone->library, name);
-	memcpy(out_function, (const void *)&function, sizeof(function));
-	return function != NULL;
 }
 
 static struct pm_error *open_capstone(struct capstone *capstone)
 {
-	if (!capstone->library)
-		capstone->library =
-			dlopen(CAPSTONE_LIBRARY(CS_API_MAJOR), RTLD_NOW | RTLD_NODELETE);
-	if (capstone->handle ||
-	    (capstone->library && load(capstone, "cs_open", (void *)&capstone->open) &&
-	     load(capstone, "cs_close", (void *)&capstone->close) &&
-	     load(capstone, "cs_disasm", (void *)&capstone->disassemble) &&
-	     load(capstone, "cs_free", (void *)&capstone->free) &&
-	     capstone->open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &capstone->handle) == CS_ERR_OK))
+	if (capstone->handle || (PM_LATE_LOAD(CAPSTONE_LIBRARY, CAPSTONE_FUNCTIONS, capstone) &&
+				 capstone->cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN,
+						   &capstone->handle) == CS_ERR_OK))
 		return NULL;
-	return pm_error_new(PM_EUNSUPPORTED, "AArch64 code needs " CAPSTONE_LIBRARY(
-						     CS_API_MAJOR) "; install Capstone");
+	return pm_error_new(PM_EUNSUPPORTED,
+			    "AArch64 code needs " CAPSTONE_LIBRARY "; install Capstone");
 }
 
 struct pm_error *pm_disassembler_prepare(struct pm_disassembler *disassembler,
@@ -175,13 +156,13 @@ static bool disassemble_a64(const struct capstone *capstone, const uint8_t *code
 	out->size = A64_BYTES;
 	find_a64_jump(word, elf_addr, out);
 	cs_insn *instruction;
-	if (!capstone->disassemble(capstone->handle, code, A64_BYTES, elf_addr, 1, &instruction)) {
+	if (!capstone->cs_disasm(capstone->handle, code, A64_BYTES, elf_addr, 1, &instruction)) {
 		snprintf(out->text, sizeof(out->text), ".inst 0x%08x", word);
 		return true;
 	}
 	snprintf(out->text, sizeof(out->text), "%s%s%s", instruction->mnemonic,
 		 *instruction->op_str ? " " : "", instruction->op_str);
-	capstone->free(instruction, 1);
+	capstone->cs_free(instruction, 1);
 	return true;
 }
 

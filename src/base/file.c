@@ -88,6 +88,20 @@ struct pm_error *pm_file_read_at(int fd, uint64_t offset, void *bytes, size_t si
 	return read_fully(fd, &offset, bytes, size, out_size);
 }
 
+struct pm_error *pm_file_read_exactly_at(int fd, uint64_t offset, void *bytes, size_t size)
+{
+	size_t got;
+	PM_TRY(pm_file_read_at(fd, offset, bytes, size, &got));
+	return got == size ? NULL : pm_file_changed();
+}
+
+struct pm_error *pm_file_changed(void)
+{
+	return pm_error_new(
+		PM_ESYSTEM,
+		"the file changed while it was read; try again once nothing writes to it");
+}
+
 static struct pm_error *write_fully(int fd, const uint64_t *offset, const uint8_t *bytes,
 				    size_t size)
 {

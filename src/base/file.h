@@ -31,6 +31,9 @@ struct pm_error *pm_file_read_whole(const char *path, uint64_t limit_bytes, stru
 struct pm_error *pm_file_read(int fd, void *bytes, size_t size, size_t *out_size);
 struct pm_error *pm_file_read_at(int fd, uint64_t offset, void *bytes, size_t size,
 				 size_t *out_size);
+/** For bytes that the file is known to have, so that a short read means that it has changed. */
+struct pm_error *pm_file_read_exactly_at(int fd, uint64_t offset, void *bytes, size_t size);
+struct pm_error *pm_file_changed(void);
 struct pm_error *pm_file_write(int fd, const void *bytes, size_t size);
 struct pm_error *pm_file_write_at(int fd, uint64_t offset, const void *bytes, size_t size);
 

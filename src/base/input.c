@@ -193,7 +193,18 @@ struct pm_error *pm_input_read_rest(struct pm_input *input, uint64_t limit_bytes
 			    limit_bytes / PM_MIB);
 }
 
+static struct pm_error *write_scratch(int fd, const void *bytes, size_t size)
+{
+	return pm_error_wrap(pm_file_write(fd, bytes, size), "scratch file in %s (set TMPDIR)",
+			     pm_file_temporary_directory());
+}
+
 struct pm_error *pm_input_make_seekable(struct pm_input *input)
+{
+	return pm_input_rewind(input, &(struct pm_buffer){ 0 });
+}
+
+struct pm_error *pm_input_rewind(struct pm_input *input, const struct pm_buffer *consumed)
 {
 	if (input->is_seekable || input->is_directory)
 		return NULL;
@@ -201,11 +212,10 @@ struct pm_error *pm_input_make_seekable(struct pm_input *input)
 	PM_TRY(pm_file_open_temporary(&scratch));
 	PM_AUTO_FREE uint8_t *bytes = malloc(COPY_BYTES);
 	PM_TRY_ALLOC(bytes);
+	PM_TRY(write_scratch(scratch, consumed->data, consumed->size));
 	for (size_t got = 1; got;) {
 		PM_TRY(pm_input_read(input, bytes, COPY_BYTES, &got));
-		PM_TRY(pm_error_wrap(pm_file_write(scratch, bytes, got),
-				     "scratch file in %s (set TMPDIR)",
-				     pm_file_temporary_directory()));
+		PM_TRY(write_scratch(scratch, bytes, got));
 	}
 	close_stream(input);
 	input->fd = pm_file_move(&scratch);

@@ -71,5 +71,7 @@ struct pm_error *pm_input_read_rest(struct pm_input *input, uint64_t limit_bytes
 				    struct pm_buffer *out);
 /** Copies a pipe that was not read yet to a scratch file, for formats that need to seek. */
 struct pm_error *pm_input_make_seekable(struct pm_input *input);
+/** The same for a pipe of which some was read. @consumed is all of that. */
+struct pm_error *pm_input_rewind(struct pm_input *input, const struct pm_buffer *consumed);
 
 #endif

@@ -67,6 +67,12 @@ static PM_ALWAYS_INLINE void pm_prefetch_bytes(const void *bytes, size_t size)
 }
 
 /** Counts stop at the largest value: a wrapped sum would turn the hottest code cold. */
+/** The earlier of two times, where 0 is unknown. */
+static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
+{
+	return a && (!b || a < b) ? a : b;
+}
+
 static inline uint64_t pm_saturating_add(uint64_t a, uint64_t b)
 {
 	uint64_t sum;

@@ -63,6 +63,11 @@ const struct pm_flag pm_stack_flags[] = {
 	{ 0 },
 };
 
+static struct pm_error *read_itrace(const struct pm_flag_value *value)
+{
+	return pm_itrace_parse(value->text, value->field);
+}
+
 const struct pm_flag pm_pipeline_flags[] = {
 	{ "jobs", 'j', "N", "threads to use (default: the processors, at most 8)", PM_AS_JOBS },
 	{ "no-unwind", 0, NULL, "ignore register and stack dumps", SWITCH(ignores_stack_data) },
@@ -70,6 +75,10 @@ const struct pm_flag pm_pipeline_flags[] = {
 	  SWITCH(rejects_stack_data) },
 	{ "raw-chains", 0, NULL, "show call chains unchecked, as perf does, false callers included",
 	  SWITCH(pipeline.has_raw_chains) },
+	{ "itrace", 0, "[LETTERS]", "which samples to make of a hardware trace, as in perf",
+	  PM_AS_CUSTOM(pm_settings, pipeline.itrace, read_itrace) },
+	{ "no-itrace", 0, NULL, "leave a hardware trace undecoded",
+	  SWITCH(pipeline.itrace.is_off) },
 	{ "sort-memory", 0, "MIB", "memory for putting records in time order (default: 64)",
 	  PM_AS_NUMBER(pm_settings, sort_memory_mib, 1, PM_MIB) },
 	{ "strict", 0, NULL, "fail on damaged or incomplete input", SWITCH(is_strict) },

@@ -35,6 +35,13 @@ static inline uint64_t pm_mapping_offset(const struct pm_mapping *mapping, uint6
 	return vaddr - mapping->start_vaddr + mapping->offset;
 }
 
+/** Whether two mappings that hold @vaddr have the same bytes there. */
+static inline bool pm_mappings_agree(const struct pm_mapping *a, const struct pm_mapping *b,
+				     uint64_t vaddr)
+{
+	return a->module == b->module && pm_mapping_offset(a, vaddr) == pm_mapping_offset(b, vaddr);
+}
+
 /** The mapping that holds @vaddr, or NULL. It lives as long as this version. */
 static inline const struct pm_mapping *pm_space_find(const struct pm_space *space, uint64_t vaddr)
 {

@@ -41,6 +41,21 @@ struct pm_time_conversion {
 	bool is_short;
 };
 
+static inline bool pm_time_conversion_is_valid(const struct pm_time_conversion *rule)
+{
+	return rule->multiplier && rule->shift < 64;
+}
+
+/** The time at which the processor's counter had @ticks. */
+static inline uint64_t pm_time_from_ticks(const struct pm_time_conversion *rule, uint64_t ticks)
+{
+	if (rule->is_short)
+		ticks = rule->cycles + ((ticks - rule->cycles) & rule->mask);
+	uint64_t remainder = ticks & ((UINT64_C(1) << rule->shift) - 1);
+	return rule->zero_ns + (ticks >> rule->shift) * rule->multiplier +
+	       ((remainder * rule->multiplier) >> rule->shift);
+}
+
 struct pm_header {
 	enum pm_layout layout;
 	bool swap;
@@ -75,6 +90,7 @@ struct pm_header {
 	uint64_t wall_clock_ns;
 	uint64_t sample_clock_ns;
 	struct pm_time_conversion time_conversion;
+	struct pm_bytes aux_info; /* the body of the AUXTRACE_INFO record, once that was read */
 
 	struct pm_arena arena;
 	struct pm_notes *notes;
@@ -88,7 +104,7 @@ struct pm_error *pm_header_add_event(struct pm_header *header, const uint8_t *at
 				     const struct pm_words *ids);
 
 /**
- * Adds an event whose samples are made while reading. It owns no record of the file, has no ids and
+ * Adds an event whose samples are made while reading. It owns no record of the file, has
  * no `raw_attr`, and is in the host's byte order. No other thread may be using the header.
  */
 struct pm_error *pm_header_synthesize_event(struct pm_header *header, const char *name,

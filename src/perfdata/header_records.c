@@ -21,9 +21,7 @@ static struct pm_error *apply_attr(struct pm_header *header, struct pm_cursor *b
 	return pm_header_add_event(header, attr, size, &ids);
 }
 
-static struct pm_error *apply_event_type(struct pm_header *header,
-
-					 struct pm_cursor *body)
+static struct pm_error *apply_event_type(struct pm_header *header, struct pm_cursor *body)
 {
 	uint64_t config = pm_cursor_u64(body);
 	size_t size = pm_cursor_left(body);
@@ -46,9 +44,7 @@ static struct pm_error *apply_tracing_data(struct pm_header *header, struct pm_c
 			   NULL;
 }
 
-static struct pm_error *apply_feature(struct pm_header *header,
-
-				      struct pm_cursor *body)
+static struct pm_error *apply_feature(struct pm_header *header, struct pm_cursor *body)
 {
 	uint64_t feature = pm_cursor_u64(body);
 	size_t size = pm_cursor_left(body);
@@ -59,9 +55,7 @@ static struct pm_error *apply_feature(struct pm_header *header,
 	return add_feature(header, (unsigned)feature, pm_cursor_bytes(body, size), size);
 }
 
-static struct pm_error *apply_id_index(struct pm_header *header,
-
-				       struct pm_cursor *body)
+static struct pm_error *apply_id_index(struct pm_header *header, struct pm_cursor *body)
 {
 	uint64_t count = pm_cursor_u64(body);
 	struct pm_cursor entries =
@@ -82,9 +76,7 @@ static struct pm_error *apply_id_index(struct pm_header *header,
 	return NULL;
 }
 
-static struct pm_error *apply_event_update(struct pm_header *header,
-
-					   struct pm_cursor *body)
+static struct pm_error *apply_event_update(struct pm_header *header, struct pm_cursor *body)
 {
 	uint64_t kind = pm_cursor_u64(body);
 	const struct pm_id_entry *entry = pm_header_id(header, pm_cursor_u64(body));
@@ -108,9 +100,7 @@ static struct pm_error *apply_event_update(struct pm_header *header,
 	return NULL;
 }
 
-static struct pm_error *apply_time_conversion(struct pm_header *header,
-
-					      struct pm_cursor *body)
+static struct pm_error *apply_time_conversion(struct pm_header *header, struct pm_cursor *body)
 {
 	struct pm_time_conversion conversion = { 0 };
 	conversion.shift = pm_cursor_u64(body);
@@ -127,12 +117,24 @@ static struct pm_error *apply_time_conversion(struct pm_header *header,
 	return NULL;
 }
 
+static struct pm_error *apply_aux_info(struct pm_header *header, struct pm_cursor *body)
+{
+	if (header->aux_info.bytes)
+		return NULL;
+	size_t size = pm_cursor_left(body);
+	PM_TRY_ALLOC(header->aux_info.bytes =
+			     pm_arena_copy(&header->arena, pm_cursor_bytes(body, size), size));
+	header->aux_info.size = size;
+	return NULL;
+}
+
 static record_applier *const appliers[PM_RECORD_TYPE_COUNT] = {
 	[PM_RECORD_ATTR] = apply_attr,
 	[PM_RECORD_EVENT_TYPE] = apply_event_type,
 	[PM_RECORD_TRACING_DATA] = apply_tracing_data,
 	[PM_RECORD_BUILD_ID] = pm_feature_add_build_id,
 	[PM_RECORD_ID_INDEX] = apply_id_index,
+	[PM_RECORD_AUXTRACE_INFO] = apply_aux_info,
 	[PM_RECORD_EVENT_UPDATE] = apply_event_update,
 	[PM_RECORD_TIME_CONV] = apply_time_conversion,
 	[PM_RECORD_FEATURE] = apply_feature,

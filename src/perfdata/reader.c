@@ -32,7 +32,7 @@ struct pm_reader {
 	struct pm_stream stream;
 	struct pm_sorter sorter;
 
-	/* A pipe's first records, read ahead to learn its header. */
+	/* The first records, read ahead to learn a pipe's header, or whether there is a trace. */
 	PM_VECTOR(struct held_record) early;
 	size_t early_taken;
 
@@ -105,19 +105,28 @@ static inline struct pm_error *read_record(struct pm_reader *reader, struct held
 	return pm_statistics_count(&reader->statistics, &out->record);
 }
 
+/** Reads one more of the first records. *@out is NULL at the end, and when too many are held. */
+static struct pm_error *read_early(struct pm_reader *reader, const struct pm_record **out)
+{
+	struct held_record held;
+	*out = NULL;
+	if (reader->pool.live_bytes + reader->early.count * sizeof(held) >= MAX_EARLY_BYTES)
+		return NULL;
+	PM_TRY(read_record(reader, &held));
+	if (!held.block)
+		return NULL;
+	PM_TRY(PM_VECTOR_PUSH(&reader->early, held));
+	pm_block_retain(held.block);
+	*out = &reader->early.items[reader->early.count - 1].record;
+	return NULL;
+}
+
 static struct pm_error *read_pipe_header(struct pm_reader *reader)
 {
-	while (reader->pool.live_bytes + reader->early.count * sizeof(struct held_record) <
-	       MAX_EARLY_BYTES) {
-		struct held_record held;
-		PM_TRY(read_record(reader, &held));
-		if (!held.block)
-			break;
-		PM_TRY(PM_VECTOR_PUSH(&reader->early, held));
-		pm_block_retain(held.block);
-		if (held.record.type < PM_RECORD_FIRST_TOOL_TYPE)
-			break;
-	}
+	const struct pm_record *record;
+	do
+		PM_TRY(read_early(reader, &record));
+	while (record && record->type >= PM_RECORD_FIRST_TOOL_TYPE);
 	if (!reader->header->events.count)
 		return pm_error_new(PM_EEMPTY, "the stream describes no event, so the recorder "
 					       "failed at its start; see what it printed");
@@ -176,6 +185,61 @@ struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_o
 	/* Until our recorder finishes a file, its features come first, as in a pipe. */
 	if (is_pipe || reader->header->is_unfinished)
 		PM_TRY(read_pipe_header(reader));
+	*out = PM_MOVE(reader);
+	return NULL;
+}
+
+/** Reads ahead until the header has its AUXTRACE_INFO, or surely has none. */
+static struct pm_error *find_trace(struct pm_reader *reader)
+{
+	const struct pm_header *header = reader->header;
+	bool may_have_one = false;
+	PM_VECTOR_EACH(event, &header->events)
+		may_have_one |= (*event)->attr.type > PM_EVENT_BREAKPOINT;
+	while (may_have_one && !header->aux_info.bytes &&
+	       !reader->statistics.by_type[PM_RECORD_SAMPLE]) {
+		const struct pm_record *record;
+		PM_TRY(read_early(reader, &record));
+		may_have_one = record;
+	}
+	return NULL;
+}
+
+static struct pm_error *spool(struct pm_reader *reader)
+{
+	struct pm_input *input = reader->main;
+	const struct pm_window *window = &reader->stream.plain;
+	PM_SCOPED(pm_buffer) consumed = { 0 };
+	pm_buffer_bytes(&consumed, input->head,
+			PM_MIN(reader->header->data_offset, input->head_size));
+	PM_VECTOR_EACH(held, &reader->early) {
+		if (!held->record.position.is_compressed)
+			pm_buffer_bytes(&consumed, held->record.bytes,
+					(size_t)held->record.size + held->record.payload_size);
+	}
+	pm_buffer_bytes(&consumed, window->block->bytes + window->start,
+			window->end - window->start);
+	PM_TRY(pm_buffer_check(&consumed));
+	if (consumed.size != input->position)
+		return pm_error_new(PM_EUNSUPPORTED,
+				    "its hardware trace cannot be read from a pipe; "
+				    "save it to a file first");
+	return pm_input_rewind(input, &consumed);
+}
+
+struct pm_error *pm_reader_open_for_trace(struct pm_input *input,
+					  const struct pm_reader_options *options,
+					  struct pm_reader **out)
+{
+	PM_AUTO(pm_reader) reader = NULL;
+	PM_TRY(pm_reader_open(input, options, &reader));
+	PM_TRY(find_trace(reader));
+	if (reader->header->aux_info.bytes && !reader->main->is_seekable) {
+		PM_TRY(spool(reader));
+		pm_reader_close(PM_MOVE(reader));
+		PM_TRY(pm_reader_open(input, options, &reader));
+		PM_TRY(find_trace(reader));
+	}
 	*out = PM_MOVE(reader);
 	return NULL;
 }

@@ -29,6 +29,13 @@ bool pm_reader_recognizes(const struct pm_input *input);
 /** Borrows @input. The header of a pipe is read as far as the first kernel record. */
 struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_options *options,
 				struct pm_reader **out);
+/**
+ * The same, but the header has its `aux_info` at once if there is a hardware trace. A trace is read
+ * twice and out of order, so a pipe that has one goes to a scratch file.
+ */
+struct pm_error *pm_reader_open_for_trace(struct pm_input *input,
+					  const struct pm_reader_options *options,
+					  struct pm_reader **out);
 void pm_reader_close(struct pm_reader *reader);
 PM_DEFINE_AUTO(pm_reader, pm_reader_close)
 

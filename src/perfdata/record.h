@@ -26,6 +26,7 @@ struct pm_record {
 	/* Bytes that follow `size`: tracing data, or AUX data when the reader keeps it. */
 	uint32_t payload_size;
 	bool swap;
+	uint16_t branch_kind; /* of a sample from a hardware trace: see perfdata/traced.h */
 };
 
 /** An array in a record, such as a call chain: unaligned 64-bit words in the file's order. */

@@ -140,21 +140,12 @@ struct pm_error *pm_run_evict(struct pm_run_store *store, struct pm_run *run)
 	return NULL;
 }
 
-static struct pm_error *changed_input(void)
-{
-	return pm_error_new(
-		PM_ESYSTEM,
-		"the file changed while it was read; try again once nothing writes to it");
-}
-
 static struct pm_error *read_bytes(struct pm_run_store *store, const struct pm_run *run,
 				   uint8_t *bytes)
 {
 	size_t got;
-	if (!run->packed_size) {
-		PM_TRY(pm_file_read_at(run->fd, run->stored_at, bytes, run->size, &got));
-		return got == run->size ? NULL : changed_input();
-	}
+	if (!run->packed_size)
+		return pm_file_read_exactly_at(run->fd, run->stored_at, bytes, run->size);
 	uint8_t *packed = pm_buffer_room(&store->packed, run->packed_size);
 	PM_TRY_ALLOC(packed);
 	PM_TRY(pm_file_read_at(run->fd, run->stored_at, packed, run->packed_size, &got));
@@ -171,13 +162,13 @@ static struct pm_error *index_again(struct pm_run_store *store, struct pm_run *r
 	for (uint32_t i = 0; i < run->count; i++) {
 		struct pm_record record;
 		if (run->size - at < PM_RECORD_HEADER_SIZE)
-			return changed_input();
+			return pm_file_changed();
 		pm_record_frame(&record, run->block->bytes + at, store->header->swap);
 		if (record.size < PM_RECORD_HEADER_SIZE || record.size > run->size - at)
-			return changed_input();
+			return pm_file_changed();
 		pm_header_identify(store->header, &record);
 		if (!record.event)
-			return changed_input();
+			return pm_file_changed();
 		run->keys.items[run->keys.count++] =
 			(struct pm_run_key){ record.time_ns, at, at, record.event->index };
 		at += record.size;

@@ -51,6 +51,8 @@ enum pm_branch_flag {
 	PM_BRANCH_NEW_TYPE_SHIFT = 26,	  /* 4 bits */
 };
 
+#define PM_BRANCH_NOT_TAKEN (UINT64_C(1) << 33)
+
 /** Absent fields are zero, or -1 for pid, tid and cpu. */
 struct pm_sample {
 	struct pm_record_id who;

@@ -52,6 +52,7 @@ static inline void pm_record_frame(struct pm_record *record, const uint8_t *byte
 	record->size = pm_load_u16(bytes + 6, swap);
 	record->payload_size = 0;
 	record->swap = swap;
+	record->branch_kind = 0;
 }
 
 #endif

@@ -294,6 +294,7 @@ struct pm_consumer pm_perfview_text_consumer(struct pm_perfview_text *text)
 {
 	return (struct pm_consumer){ .context = text,
 				     .start = start,
+				     .trace_uses = PM_TRACE_FOR_STACKS,
 				     .sample = unwind,
 				     .ordered_sample = take_sample,
 				     .ordered_record = take_record,

@@ -317,6 +317,7 @@ struct pm_consumer pm_count_contexts(struct pm_context_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
+		.trace_uses = PM_TRACE_FOR_BRANCH_STACKS,
 		.state_size = sizeof(struct worker),
 		.state_init = state_init,
 		.sample = count_sample,

@@ -1,5 +1,7 @@
 #include "pgo/offset_counts.h"
 
+#include "base/text.h"
+#include "perfdata/traced.h"
 #include "pgo/code_lookup.h"
 
 /** False for a place that is not in @target. */
@@ -27,14 +29,19 @@ struct pm_error *pm_offset_counts_select(struct pm_pgo *pgo, struct pm_branch_pr
 	struct pm_target *target = pgo->targets.items;
 	PM_TRY(pm_target_match(pgo, target));
 	const struct pm_module *modules = pgo->branches.modules.modules.items;
+	/* As simpleperf has it, a branch that leaves a trace goes to 0. */
+	bool keeps_exits =
+		pgo->branches.event && pm_text_equal(pgo->branches.event, PM_TRACED_COUNTS_EVENT);
 	for (size_t kind = 0; kind < PM_COUNT_KINDS; kind++) {
 		PM_VECTOR_EACH(count, &pgo->branches.tables[kind].counts) {
 			struct pm_code_count kept = { 0, 0, count->from_offset, count->to_offset,
 						      count->count };
 			if (to_file_offset(pgo, target, &modules[count->from_module],
 					   &kept.from_offset) &&
-			    to_file_offset(pgo, target, &modules[count->to_module],
-					   &kept.to_offset))
+			    ((keeps_exits &&
+			      modules[count->to_module].kind == PM_MODULE_UNMAPPED) ||
+			     to_file_offset(pgo, target, &modules[count->to_module],
+					    &kept.to_offset)))
 				PM_TRY(pm_count_table_add(&out->tables[kind], &kept));
 		}
 	}

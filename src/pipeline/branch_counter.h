@@ -38,11 +38,17 @@ struct pm_branch_tally {
 	PM_VECTOR(const struct pm_module *) modules;
 	uint64_t samples;
 	uint64_t faults[PM_FAULT_KINDS];
+	/* For Arm SPE, which samples single branches. */
+	bool has_sampled_branches;
+	struct pm_count_table not_taken;
 };
 
 struct pm_error *pm_branch_tally_new(struct pm_branch_tally **out);
 void pm_branch_tally_free(struct pm_branch_tally *tally);
 
+/** Makes room for @module, which may be NULL, and gives its id. */
+struct pm_error *pm_branch_tally_add_module(struct pm_branch_tally *tally,
+					    const struct pm_module *module, uint32_t *out_id);
 /** Adds a fact that was recorded for the thread of @view, which may be NULL. Any thread. */
 struct pm_error *pm_branch_tally_add_fact(struct pm_branch_tally *tally, const struct pm_view *view,
 					  struct pm_burst_fact fact);

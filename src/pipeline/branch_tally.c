@@ -25,12 +25,13 @@ void pm_branch_tally_free(struct pm_branch_tally *tally)
 		return;
 	pthread_mutex_destroy(&tally->lock);
 	pm_branch_profile_fini(&tally->counts);
+	pm_count_table_fini(&tally->not_taken);
 	PM_VECTOR_FINI(&tally->modules);
 	free(tally);
 }
 
-static struct pm_error *add_module(struct pm_branch_tally *tally, const struct pm_module *module,
-				   uint32_t *out_id)
+struct pm_error *pm_branch_tally_add_module(struct pm_branch_tally *tally,
+					    const struct pm_module *module, uint32_t *out_id)
 {
 	*out_id = module ? module->index + 1 : 0;
 	if (*out_id >= tally->modules.count)
@@ -47,8 +48,9 @@ static struct pm_error *add_fact(struct pm_branch_tally *tally, const struct pm_
 	struct pm_code_count count = { .to_offset = fact.number, .count = fact.amount };
 	if (mapping && mapping->module->kind != PM_MODULE_ANONYMOUS)
 		count.from_offset = pm_mapping_offset(mapping, fact.vaddr);
-	PM_TRY(add_module(tally, mapping ? mapping->module : NULL, &count.from_module));
-	PM_TRY(add_module(tally, view ? view->program : NULL, &count.to_module));
+	PM_TRY(pm_branch_tally_add_module(tally, mapping ? mapping->module : NULL,
+					  &count.from_module));
+	PM_TRY(pm_branch_tally_add_module(tally, view ? view->program : NULL, &count.to_module));
 	return pm_count_table_add(&tally->counts.burst_facts, &count);
 }
 

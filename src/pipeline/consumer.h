@@ -8,6 +8,7 @@
 #include "perfdata/reader.h"
 #include "pipeline/filter.h"
 #include "resolve/frame.h"
+#include "trace/itrace.h"
 
 /** The open recording. It and all that it points to stay valid until finish() returns. */
 struct pm_recording {
@@ -20,6 +21,7 @@ struct pm_recording {
 	struct pm_notes *notes;
 	/* `wall`, if that is what it was recorded for. Else NULL. */
 	const struct pm_event *leading_event;
+	const struct pm_trace_source *trace; /* NULL unless a hardware trace is decoded */
 	unsigned jobs; /* how many threads state_merge() and finish() may use */
 };
 
@@ -90,6 +92,7 @@ struct pm_consumer {
 	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
 	bool takes_waits;	/* gets the samples of `wall` and `off-cpu`: see `adds_all_waits` */
 	bool takes_named_waits; /* the same, but only if the filter names those events */
+	unsigned trace_uses;	/* enum pm_trace_use; with none, a trace is not decoded for it */
 	size_t state_size;
 	struct pm_error *(*state_init)(void *context, void *state);
 
@@ -131,6 +134,7 @@ struct pm_pipeline_options {
 	bool guest_code;
 	/* Unless the filter names them, waits come only from `record --wall`, or with this. */
 	bool adds_all_waits;
+	struct pm_itrace itrace;
 	const char *symfs; /* for JIT maps; the binaries have their own options */
 	const char *jit_directory;
 	struct pm_reader_options reader; /* its notes and callback are the pipeline's to set */

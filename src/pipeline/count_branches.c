@@ -1,7 +1,8 @@
 #include "pipeline/count_branches.h"
 
 #include "base/parallel.h"
-#include "pipeline/branch_counter.h"
+#include "perfdata/traced.h"
+#include "pipeline/traced_counts.h"
 #include "pipeline/worker.h"
 
 /* The bits of attr.branch_sample_type that choose calls, returns or one kind of jump. */
@@ -10,6 +11,7 @@
 struct worker {
 	struct pm_branch_counting *counting;
 	PM_VECTOR(struct pm_branch_counter *) counters; /* by event */
+	struct pm_branch_tally *traced;
 };
 
 bool pm_branches_are_filtered(const struct pm_event *event)
@@ -30,6 +32,11 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	struct pm_branch_counting *counting = context;
 	pm_branch_counting_fini(counting);
 	counting->jobs = recording->jobs;
+	counting->traced_event = NULL;
+	PM_VECTOR_EACH(event, &recording->header->events) {
+		if ((*event)->traced == PM_TRACED_COUNTS)
+			counting->traced_event = *event;
+	}
 	counting->origin = pm_branch_origin_of(recording->header);
 	counting->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	return NULL;
@@ -48,6 +55,7 @@ static void state_fini(void *state)
 	PM_VECTOR_EACH(counter, &worker->counters)
 		pm_branch_counter_free(*counter);
 	PM_VECTOR_FINI(&worker->counters);
+	pm_branch_tally_free(worker->traced);
 }
 
 static struct pm_error *add_counter(struct worker *worker, size_t event)
@@ -63,9 +71,21 @@ static struct pm_error *add_counter(struct worker *worker, size_t event)
 				     &worker->counters.items[event]);
 }
 
+/** The other samples of a trace are for other consumers. */
+static struct pm_error *count_traced(struct worker *worker, const struct pm_item *item)
+{
+	if (item->event != worker->counting->traced_event)
+		return NULL;
+	if (!worker->traced)
+		PM_TRY(pm_branch_tally_new(&worker->traced));
+	return pm_traced_counts_add(worker->traced, item->view, item->sample);
+}
+
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
 {
 	struct worker *worker = state;
+	if (PM_UNLIKELY(item->event->traced && worker->counting->traced_event))
+		return count_traced(worker, item);
 	enum pm_branch_origin origin = worker->counting->origin;
 	bool has_stack = pm_event_samples(item->event, PM_SAMPLE_BRANCH_STACK);
 	if (worker->counting->skips_plain_recordings && !has_stack)
@@ -118,7 +138,11 @@ static struct pm_error *state_merge(void *context PM_UNUSED, void *state)
 		if (*counter)
 			PM_TRY(pm_branch_counter_flush(*counter, worker->counting->jobs));
 	}
-	return NULL;
+	if (!worker->traced)
+		return NULL;
+	size_t event = worker->counting->traced_event->index;
+	PM_TRY(add_counter(worker, event));
+	return pm_traced_counts_merge(worker->counting->tallies.items[event], worker->traced);
 }
 
 static uint64_t stack_count(const struct pm_branch_tally *tally)
@@ -144,6 +168,9 @@ static struct pm_error *add_run(const struct pm_branch_counting *counting,
 	struct pm_event *const *events = recording->header->events.items;
 	size_t count = counting->tallies.count;
 	size_t best = count;
+	size_t traced = counting->traced_event ? counting->traced_event->index : count;
+	if (traced < count && tallies[traced])
+		PM_TRY(pm_traced_counts_infer_ranges(tallies[traced], recording->binaries));
 	for (size_t i = 0; i < count; i++) {
 		if (tallies[i] && (best == count || compare_use(tallies[i], events[i],
 								tallies[best], events[best]) > 0))
@@ -188,6 +215,7 @@ struct pm_consumer pm_count_branches(struct pm_branch_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
+		.trace_uses = PM_TRACE_FOR_COUNTS,
 		.state_size = sizeof(struct worker),
 		.state_init = state_init,
 		.sample = count_sample,

@@ -23,6 +23,7 @@ struct pm_branch_counting {
 	/* The consumer's own. Events are tallied apart, as only the end shows which one counts. */
 	PM_VECTOR(struct pm_branch_tally *) tallies; /* by event; NULL where it has no samples */
 	pthread_mutex_t lock;			     /* for those */
+	const struct pm_event *traced_event;	     /* that has the counts of a trace, or NULL */
 	unsigned jobs;
 	enum pm_branch_origin origin;
 };

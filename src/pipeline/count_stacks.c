@@ -2,7 +2,9 @@
 #include "pipeline/count_stacks.h"
 
 #include "base/parallel.h"
+#include "perfdata/traced.h"
 #include "pipeline/sample_times.h"
+#include "trace/source.h"
 
 #define THREAD_CACHE_SIZE 256
 #define NO_ID UINT32_MAX
@@ -294,12 +296,21 @@ static void add_times(const struct pm_stack_counting *counting, const struct pm_
 		profile->start_wall_ns = wall_ns;
 }
 
+/** The event that recorded a trace has no samples but those that were made from it. */
+static bool is_shown(const struct pm_recording *recording, const struct pm_event *event)
+{
+	return event->traced != PM_TRACED_COUNTS &&
+	       !(recording->trace && event->index == recording->trace->setup.event->index);
+}
+
 static struct pm_error *finish(void *context, const struct pm_recording *recording)
 {
 	struct pm_stack_counting *counting = context;
 	uint32_t id;
-	PM_VECTOR_EACH(event, &recording->header->events)
-		PM_TRY(add_event(counting, *event, &id));
+	PM_VECTOR_EACH(event, &recording->header->events) {
+		if (is_shown(recording, *event))
+			PM_TRY(add_event(counting, *event, &id));
+	}
 	if (counting->adds_perf_comments)
 		PM_TRY(add_perf_comments(counting->shared.profile, recording->header));
 	add_times(counting, recording->header);
@@ -324,11 +335,14 @@ void pm_stack_counting_init(struct pm_stack_counting *counting, struct pm_stack_
 
 struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 {
-	bool keeps_times = counting->shared.profile->timeline;
+	const struct pm_timeline *timeline = counting->shared.profile->timeline;
+	bool keeps_times = timeline;
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
 		.takes_waits = true,
+		.trace_uses = keeps_times && timeline->wants_markers ? PM_TRACE_FOR_TIMELINE :
+								       PM_TRACE_FOR_STACKS,
 		.state_size = sizeof(struct counter),
 		.state_init = counter_init,
 		.sample = count_sample,

@@ -5,6 +5,7 @@
 #include "pipeline/sequencer.h"
 #include "pipeline/time_range.h"
 #include "pipeline/waits.h"
+#include "trace/trace.h"
 
 /* Ends a turn in which few records pass the filters, so that progress is still shown. */
 #define MAX_RECORDS_PER_TURN 65536
@@ -15,6 +16,8 @@
 struct pm_pipeline {
 	const struct pm_pipeline_options *options;
 	struct pm_reader *reader;
+	struct pm_trace *trace;	      /* takes the place of the reader, if it is not NULL */
+	struct pm_error *trace_error; /* why the trace is left out */
 	struct pm_origin origin;
 	struct pm_recording recording;
 	struct pm_work work;
@@ -30,6 +33,8 @@ void pm_pipeline_close(struct pm_pipeline *run)
 	pm_unwind_rules_free(run->work.unwind_rules);
 	pm_frame_use_maps_free(run->work.frame_uses);
 	pm_sequencer_fini(&run->sequencer);
+	pm_trace_close(run->trace);
+	pm_error_free(run->trace_error);
 	pm_jit_free(run->recording.jit);
 	pm_machines_free(run->sequencer.machines);
 	pm_origin_fini(&run->origin);
@@ -46,14 +51,55 @@ static struct pm_error *pause_workers(void *context)
 	return NULL;
 }
 
+static struct pm_error *open_reader(struct pm_pipeline *run, struct pm_input *input,
+				    bool wants_trace)
+{
+	struct pm_reader_options options = run->options->reader;
+	options.notes = run->options->notes;
+	options.before_header_change = pause_workers;
+	options.context = run;
+	return (wants_trace ? pm_reader_open_for_trace : pm_reader_open)(input, &options,
+									 &run->reader);
+}
+
+/** Unless --itrace asks for it, a trace that cannot be decoded costs only its own samples. */
+static struct pm_error *open_trace(struct pm_pipeline *run, const struct pm_input *input,
+				   unsigned uses)
+{
+	const struct pm_pipeline_options *options = run->options;
+	struct pm_trace_request request = {
+		input,
+		&run->origin,
+		options->binaries,
+		options->notes,
+		&options->itrace,
+		uses,
+		options->jobs,
+		options->reader.sort_limit_bytes,
+		options->guest_code,
+	};
+	if (options->filter.has_time) {
+		request.edges_ns[0] = options->filter.range->start_ns;
+		request.edges_ns[1] = pm_saturating_add(options->filter.range->end_ns, 1);
+	}
+	PM_AUTO(pm_error) error = pm_trace_open(&request, run->reader, &run->trace);
+	enum pm_error_code code = pm_error_code(error);
+	if (!error)
+		run->recording.trace = pm_trace_source(run->trace);
+	if (options->itrace.is_given || (code != PM_EUNSUPPORTED && code != PM_ECORRUPT) ||
+	    run->recording.header->synthesized_count)
+		return PM_MOVE(error);
+	pm_trace_close(PM_MOVE(run->trace));
+	pm_notes_add(options->notes, PM_NOTE_DAMAGE, "left out the hardware trace: %s",
+		     pm_error_message(error));
+	if (!(uses & PM_TRACE_FOR_SURVEY))
+		run->trace_error = PM_MOVE(error);
+	return NULL;
+}
+
 static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input *input,
 				       const struct pm_pipeline_options *options)
 {
-	struct pm_reader_options reader_options = options->reader;
-	reader_options.notes = options->notes;
-	reader_options.before_header_change = pause_workers;
-	reader_options.context = run;
-	PM_TRY(pm_reader_open(input, &reader_options, &run->reader));
 	const struct pm_header *header = pm_reader_header(run->reader);
 	PM_TRY(pm_origin_init(&run->origin, input, run->reader));
 	run->sequencer.options = options;
@@ -83,20 +129,34 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	return pm_jit_new(&jit_options, &run->recording.jit);
 }
 
+static inline struct pm_error *next_record(struct pm_pipeline *run, const struct pm_record **out,
+					   struct pm_block **out_block)
+{
+	if (PM_UNLIKELY(run->trace))
+		return pm_trace_next(run->trace, out, out_block);
+	PM_TRY(pm_reader_next(run->reader, out));
+	*out_block = pm_reader_block(run->reader);
+	return NULL;
+}
+
 static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *out_has_ended)
 {
 	struct pm_pipeline *run = context;
 	run->sequencer.batch = batch;
 	uint64_t done;
 	uint64_t total;
-	pm_reader_progress(run->reader, &done, &total);
+	if (run->trace)
+		pm_trace_progress(run->trace, &done, &total);
+	else
+		pm_reader_progress(run->reader, &done, &total);
 	if (run->options->progress)
 		run->options->progress(run->options->progress_context, done, total);
 	bool is_short = batch->number == 1 && total >= LARGE_INPUT_BYTES;
 	size_t left = is_short ? RECORDS_IN_SHORT_TURN : MAX_RECORDS_PER_TURN;
 	for (; left && !pm_batch_is_full(batch); left--) {
 		const struct pm_record *record;
-		PM_TRY(pm_reader_next(run->reader, &record));
+		struct pm_block *block;
+		PM_TRY(next_record(run, &record, &block));
 		/* The workers have been idle since the change, as this turn is not over. */
 		if (PM_UNLIKELY(run->has_header_changed)) {
 			run->has_header_changed = false;
@@ -105,11 +165,13 @@ static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *
 		}
 		if (!record) {
 			*out_has_ended = true;
+			if (run->trace_error && !run->sequencer.samples_passed)
+				return PM_MOVE(run->trace_error);
 			return pm_sequencer_finish(&run->sequencer);
 		}
 		if (PM_UNLIKELY(record->type != PM_RECORD_SAMPLE))
 			PM_TRY(pm_jit_add_record(run->recording.jit, record));
-		PM_TRY(pm_sequencer_add(&run->sequencer, record, pm_reader_block(run->reader)));
+		PM_TRY(pm_sequencer_add(&run->sequencer, record, block));
 	}
 	return NULL;
 }
@@ -136,8 +198,19 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	struct pm_sequencer *sequencer = &run->sequencer;
 	run->options = options;
 	PM_TRY(pm_filter_find_range(&options->filter, input));
+	unsigned trace_uses = 0;
+	for (size_t i = 0; i < consumer_count && !options->itrace.is_off && options->binaries; i++)
+		trace_uses |= consumers[i].trace_uses;
+	PM_TRY(open_reader(run, input, trace_uses));
 	PM_TRY(open_recording(run, input, options));
-	PM_TRY(open_waits(run, consumers, consumer_count));
+	if (trace_uses && run->recording.header->aux_info.bytes)
+		PM_TRY(open_trace(run, input, trace_uses));
+	else if (options->itrace.is_given)
+		pm_notes_add(options->notes, PM_NOTE_WARNING, "--itrace has no effect %s",
+			     trace_uses ? "without a hardware trace" : "here");
+	/* The switches in a traced recording are there to tell whose trace it is. */
+	if (!run->trace || options->filter.events.count)
+		PM_TRY(open_waits(run, consumers, consumer_count));
 	PM_TRY(pm_sequencer_review_events(sequencer));
 	run->work = (struct pm_work){
 		.options = options,

@@ -184,7 +184,7 @@ static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct 
 		sequencer->undecodable_event = event;
 		return NULL;
 	}
-	if (PM_UNLIKELY(sequencer->waits))
+	if (PM_UNLIKELY(sequencer->waits) && !event->traced)
 		PM_TRY(pm_waits_add(sequencer->waits, record));
 	struct pm_batch_entry *entry;
 	PM_TRY(pm_batch_next(sequencer->batch, &entry));

@@ -19,7 +19,8 @@ static struct pm_error *measure(struct pm_input *input, struct pm_time_range *ou
 		PM_TRY(pm_reader_next(reader, &record));
 		if (!record)
 			return NULL;
-		bool counts = record->type == PM_RECORD_SAMPLE ||
+		bool counts = record->type == PM_RECORD_SAMPLE || record->type == PM_RECORD_AUX ||
+			      record->type == PM_RECORD_ITRACE_START ||
 			      (is_for_wall_time && record->type == PM_RECORD_SWITCH);
 		if (!counts || !record->time_ns || record->time_ns >= PM_FIRST_FAKE_TIME_NS)
 			continue;

@@ -1,5 +1,7 @@
 #include "pipeline/used_modules.h"
 
+#include "perfdata/traced.h"
+
 void pm_used_modules_fini(struct pm_used_modules *used)
 {
 	PM_VECTOR_FINI(&used->by_index);
@@ -27,6 +29,8 @@ static struct pm_error *take_sample(void *state, const struct pm_item *item)
 {
 	struct pm_used_modules *used = state;
 	used->samples++;
+	for (size_t i = 0; item->event->traced && i < pm_sample_traced_counts(item->sample); i++)
+		PM_TRY(use_address(used, item, pm_sample_traced_count(item->sample, i).from_vaddr));
 	struct pm_frame leaf;
 	PM_TRY(pm_item_leaf(item, &leaf));
 	PM_TRY(use(used, leaf.module));
@@ -60,6 +64,7 @@ static void state_fini(void *state)
 struct pm_consumer pm_find_used_modules(struct pm_used_modules *used)
 {
 	return (struct pm_consumer){ .context = used,
+				     .trace_uses = PM_TRACE_FOR_COUNTS | PM_TRACE_FOR_SURVEY,
 				     .state_size = sizeof(struct pm_used_modules),
 				     .sample = take_sample,
 				     .state_merge = state_merge,

@@ -1,6 +1,7 @@
 #include "pipeline/worker.h"
 
 #include "base/parallel.h"
+#include "perfdata/traced.h"
 
 #define RECORDS_AHEAD 2
 #define FETCHED_BYTES 320
@@ -97,6 +98,9 @@ static PM_ALWAYS_INLINE struct pm_error *deliver(struct pm_worker *worker,
 		const struct pm_consumer *consumer = &worker->work->consumers[i];
 		if (PM_UNLIKELY(item->activity) && !consumer->takes_waits &&
 		    !consumer->takes_named_waits)
+			continue;
+		if (PM_UNLIKELY(item->event && item->event->traced == PM_TRACED_COUNTS) &&
+		    !(consumer->trace_uses & PM_TRACE_FOR_COUNTS))
 			continue;
 		pm_item_function *parallel = item->sample ? consumer->sample : consumer->record;
 		pm_item_function *ordered =

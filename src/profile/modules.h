@@ -33,10 +33,4 @@ struct pm_error *pm_module_pin(struct pm_binaries *binaries, const struct pm_mod
 struct pm_error *pm_module_identify(struct pm_binaries *binaries, const struct pm_module *module,
 				    struct pm_module *out);
 
-/** The earlier of two times, where 0 is unknown. */
-static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
-{
-	return a && (!b || a < b) ? a : b;
-}
-
 #endif

@@ -91,16 +91,10 @@ static bool adopt_sample_clock(const struct pm_header *header, bool counts_cycle
 	if (!counts_cycles)
 		return names_clock && attr->clock_id == CLOCK_MONOTONIC;
 	const struct pm_time_conversion *rule = &header->time_conversion;
-	if (names_clock || !rule->multiplier || rule->shift >= 64)
+	if (names_clock || !pm_time_conversion_is_valid(rule))
 		return false;
-	PM_VECTOR_EACH(function, &table->functions) {
-		uint64_t cycles = function->loaded_ns;
-		if (rule->is_short)
-			cycles = rule->cycles + ((cycles - rule->cycles) & rule->mask);
-		uint64_t remainder = cycles & ((UINT64_C(1) << rule->shift) - 1);
-		function->loaded_ns = rule->zero_ns + (cycles >> rule->shift) * rule->multiplier +
-				      ((remainder * rule->multiplier) >> rule->shift);
-	}
+	PM_VECTOR_EACH(function, &table->functions)
+		function->loaded_ns = pm_time_from_ticks(rule, function->loaded_ns);
 	return true;
 }
 

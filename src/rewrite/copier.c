@@ -81,6 +81,33 @@ bool pm_copier_accepts(struct pm_copier *copier, const struct pm_record *record)
 	return is_accepted;
 }
 
+uint64_t pm_copier_own_id(const struct pm_header *header, const struct pm_event *event, uint64_t id)
+{
+	const struct pm_id_entry *entry = pm_header_id(header, id);
+	return entry && entry->event == event ? id : 0;
+}
+
+struct pm_error *pm_copier_identify(struct pm_copier *copier, const struct pm_record *record,
+				    uint32_t event)
+{
+	struct pm_rewriter *rewriter = copier->rewriter;
+	struct pm_record_id who = pm_record_id(record);
+	if (!pm_copier_own_id(copier->header, record->event, who.id))
+		who.id = rewriter->events.items[event].ids[0];
+	if (record->type == PM_RECORD_SAMPLE) {
+		struct pm_sample sample;
+		pm_sample_decode(record, &sample);
+		sample.who = who;
+		return pm_rewriter_put_sample(rewriter, event, record->misc, &sample);
+	}
+	struct pm_bytes contents;
+	if (!pm_record_contents(record, &contents))
+		return NULL;
+	pm_buffer_bytes(&pm_rewriter_begin(rewriter, record->type, record->misc)->bytes,
+			contents.bytes, contents.size);
+	return pm_rewriter_end_as(rewriter, event, &who);
+}
+
 static bool takes_feature(const struct pm_copier *copier, unsigned feature)
 {
 	const struct pm_bytes *section = &copier->header->features[feature];
@@ -96,6 +123,8 @@ static bool takes_feature(const struct pm_copier *copier, unsigned feature)
 	case PM_FEATURE_BRANCH_STACK:
 	case PM_FEATURE_STAT:
 		return section->bytes;
+	case PM_FEATURE_GROUP_DESCRIPTION:
+		return section->size && !copier->changes_events;
 	case PM_FEATURE_SAMPLE_TIME:
 		return section->size && !copier->changes_samples;
 	default:

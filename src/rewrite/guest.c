@@ -51,17 +51,11 @@ struct pm_error *pm_guest_check_events(const struct pm_header *header)
 	return NULL;
 }
 
-uint64_t pm_guest_own_id(const struct pm_header *header, const struct pm_event *event, uint64_t id)
-{
-	const struct pm_id_entry *entry = pm_header_id(header, id);
-	return entry && entry->event == event ? id : 0;
-}
-
 /** @cpu is the record's own, which is the better witness; else -1. */
 static struct pm_guest_id identify(const struct pm_header *header, const struct pm_event *event,
 				   uint64_t id, int32_t cpu)
 {
-	id = pm_guest_own_id(header, event, id);
+	id = pm_copier_own_id(header, event, id);
 	if (cpu < 0 && id)
 		cpu = pm_header_id(header, id)->cpu;
 	if (cpu < 0)

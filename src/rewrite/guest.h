@@ -35,8 +35,6 @@ struct pm_guest {
 
 /** Fails unless every record of @header can be given a new id and ordered by time. */
 struct pm_error *pm_guest_check_events(const struct pm_header *header);
-/** The id that a record of @event has if it is the event's own, else 0. */
-uint64_t pm_guest_own_id(const struct pm_header *header, const struct pm_event *event, uint64_t id);
 
 /** Reads the recording once to learn its ids, adds its events, and stands at its first record. */
 struct pm_error *pm_guest_open(struct pm_guest *guest);

@@ -163,21 +163,7 @@ static struct pm_error *put_host_record(struct injection *injection, const struc
 		return pm_error_new(PM_EUNSUPPORTED,
 				    "it gains events on its way; `perfmill convert "
 				    "--to perf` it first");
-	struct pm_record_id who = pm_record_id(record);
-	if (!pm_guest_own_id(injection->copier.header, event, who.id))
-		who.id = rewriter->events.items[event->index].ids[0];
-	if (record->type == PM_RECORD_SAMPLE) {
-		struct pm_sample sample;
-		pm_sample_decode(record, &sample);
-		sample.who = who;
-		return pm_rewriter_put_sample(rewriter, event->index, record->misc, &sample);
-	}
-	struct pm_bytes contents;
-	if (!pm_record_contents(record, &contents))
-		return NULL;
-	pm_buffer_bytes(&pm_rewriter_begin(rewriter, record->type, record->misc)->bytes,
-			contents.bytes, contents.size);
-	return pm_rewriter_end_as(rewriter, event->index, &who);
+	return pm_copier_identify(&injection->copier, record, event->index);
 }
 
 static struct pm_error *take_host_record(struct injection *injection,

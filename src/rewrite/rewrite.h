@@ -20,6 +20,9 @@ struct pm_rewrite {
 /** Honours the filter, and drops register and stack dumps with PM_STACK_DATA_IGNORE. */
 struct pm_error *pm_rewrite_plain(struct pm_rewrite *rewrite);
 
+/** Puts the samples of a hardware trace in its place. Honours the filter. */
+struct pm_error *pm_rewrite_decoded(struct pm_rewrite *rewrite);
+
 struct pm_scrub_options {
 	bool hashes_names;
 	bool hashes_paths;
@@ -40,7 +43,7 @@ struct pm_guest_recording {
 struct pm_error *pm_rewrite_with_guests(struct pm_rewrite *rewrite,
 					struct pm_guest_recording *guests, size_t guest_count);
 
-/* For the three above. */
+/* For those above. */
 
 /** The options for a reader of the rewrite's inputs, which keeps AUX data. */
 struct pm_reader_options pm_rewrite_reader_options(const struct pm_rewrite *rewrite);

@@ -9,7 +9,7 @@ import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support import synth
+from support import encoders, executions, synth, traced
 from support.synth import Event, Recording
 from support.tools import ROOT, perf_record, perfmill, run, tool
 
@@ -310,7 +310,62 @@ RECORDING_COMMANDS = [
 FIXED = f"convert fixed.data {SEARCH} {OUT}"
 CLANG = ("clang-19", "-g", "-static")
 
+
+def hardware_trace(kind):
+    """Short parts of a real execution, whose program stays beside the input."""
+
+    def seeds(_):
+        program = traced.program(processor="x86_64" if kind == "pt" else "aarch64")
+        shutil.copy(program.path, "walk")
+        parts = list(executions.slices(program.steps[20000:], 700))[:2]
+        return [seed.file_bytes() for seed in TRACE_SEEDS[kind](program, parts)]
+
+    return seeds
+
+
+def with_buffers(recording, program, buffers, **more):
+    recording.load(program.path)
+    recording.start()
+    recording.switch(synth.PID, False)
+    for data in buffers:
+        recording.trace(data, time=2 * traced.START_NS, **more)
+    return recording
+
+
+def pt_seeds(program, parts):
+    for style, is_snapshot in (
+        (encoders.PtStyle(counts_cycles=True, psb_bytes=80, traces_kernel=True), False),
+        (encoders.PtStyle(has_clock=False, defers_targets=True, tnt_bits=47), True),
+    ):
+        buffers = [encoders.Pt(program.code, style, traced.START_NS).run(p).data for p in parts]
+        yield with_buffers(traced.pt_recording(style, 1, is_snapshot), program, buffers)
+
+
+def spe_seeds(program, parts):
+    for ticks in (0, traced.START_NS):
+        records = encoders.spe_sample(parts[0], program.code, 20, ticks, tid=synth.PID)[0]
+        records.append(encoders.spe_record(TEXT, b"\x49\x00", data=8, source=14))
+        recording = traced.spe_recording(has_clock=bool(ticks), lists_cores=bool(ticks))
+        yield with_buffers(recording, program, [b"".join(records)])
+
+
+def coresight_seeds(program, parts):
+    buffers = [encoders.etm(part, program.code, synth.PID, traced.START_NS) for part in parts]
+    yield with_buffers(traced.etm_recording(1, True, True), program, buffers, flags=traced.UNFRAMED)
+    framed = [encoders.frames({0x10: buffers[0], 0x12: buffers[1]})]
+    yield with_buffers(traced.etm_recording(2), program, framed)
+
+
+TRACE_SEEDS = {"pt": pt_seeds, "spe": spe_seeds, "coresight": coresight_seeds}
+TRACE_COMMANDS = [
+    f"script input --itrace=i50ibeglM --binary walk {OUT}",
+    f"convert input --to text-samples --binary walk {OUT}",
+    f"convert input --to firefox --binary walk {OUT}",
+    f"dump input {OUT}",
+]
+
 TARGETS = {
+    **{kind: Target(TRACE_COMMANDS, hardware_trace(kind)) for kind in TRACE_SEEDS},
     "recording": Target(RECORDING_COMMANDS, recordings),
     "pipe": Target(RECORDING_COMMANDS, pipes),
     "rewriting": Target(

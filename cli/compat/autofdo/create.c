@@ -8,9 +8,10 @@
 
 static struct pm_error *read_profiler(const struct pm_flag_value *value)
 {
-	if (pm_text_equal(value->text, "perf") || pm_text_equal(value->text, "text"))
+	if (pm_text_equal(value->text, "perf") || pm_text_equal(value->text, "perf_spe") ||
+	    pm_text_equal(value->text, "text"))
 		return NULL;
-	return pm_error_new(PM_EUSAGE, "--profiler=%s is not supported; use perf or text",
+	return pm_error_new(PM_EUSAGE, "--profiler=%s is not supported; use perf, perf_spe or text",
 			    value->text);
 }
 
@@ -32,7 +33,7 @@ static struct pm_error *read_binary_name(const struct pm_flag_value *value)
 }
 
 const struct pm_flag autofdo_sample_flags[] = {
-	{ "profiler", 0, "perf", "perf or text; the input's content decides",
+	{ "profiler", 0, "perf", "perf, perf_spe or text; the input's content decides",
 	  PM_AS_CUSTOM(autofdo_options, profiler, read_profiler) },
 	{ "focus_binary_re", 0, "", "take the mappings whose path matches as the binary",
 	  PM_AS_TEXT(pm_branch_options, target.mapping) },

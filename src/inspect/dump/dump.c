@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "machine/machines.h"
+#include "trace/listing.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,8 @@ struct dump {
 	const struct pm_header *header;
 	struct pm_origin origin;
 	struct pm_machines *machines; /* NULL when records are skipped or out of order */
+	struct pm_trace_listing listing;
+	struct pm_output *output;
 	struct pm_buffer text;
 	size_t events_reviewed;
 	bool has_stack_dumps;
@@ -26,6 +29,7 @@ struct hidden_bytes {
 
 static void dump_fini(struct dump *dump)
 {
+	pm_trace_listing_fini(&dump->listing);
 	pm_machines_free(dump->machines);
 	pm_reader_close(dump->reader);
 	pm_buffer_fini(&dump->text);
@@ -185,6 +189,9 @@ static struct pm_error *put_record(struct dump *dump, const struct pm_record *re
 	put_heading(dump, record, is_decoded ? &sample : NULL);
 	if (!is_sample) {
 		pm_dump_other(record, &dump->text);
+		if (record->type == PM_RECORD_AUXTRACE && dump->listing.source.request.input)
+			PM_TRY(pm_trace_listing_put(&dump->listing, record, &dump->text,
+						    dump->output));
 		return dump->machines ? pm_machines_apply(dump->machines, record) : NULL;
 	}
 	pm_buffer_text(&dump->text, "PERF_RECORD_SAMPLE");
@@ -203,7 +210,6 @@ static struct pm_error *put_record(struct dump *dump, const struct pm_record *re
 static struct pm_error *put_all(struct dump *dump, struct pm_output *output)
 {
 	const struct pm_pipeline_options *pipeline = dump->options->pipeline;
-	dump->origin = (struct pm_origin){ dump->header->architecture, "", "", "" };
 	if (!dump->options->in_file_order)
 		PM_TRY(pm_machines_new(dump->header, &dump->origin, pipeline->guest_code,
 				       pipeline->notes, &dump->machines));
@@ -267,12 +273,19 @@ static struct pm_error *put_one(struct dump *dump, struct pm_output *output)
 struct pm_error *pm_dump_recording(struct pm_input *input, const struct pm_dump_options *options,
 				   struct pm_output *output)
 {
-	PM_SCOPED(dump) dump = { .options = options };
+	PM_SCOPED(dump) dump = { .options = options, .output = output };
 	struct pm_reader_options reader_options = options->pipeline->reader;
 	reader_options.notes = options->pipeline->notes;
 	reader_options.file_order = options->in_file_order || options->is_one_record;
-	PM_TRY(pm_reader_open(input, &reader_options, &dump.reader));
+	const struct pm_itrace *itrace = &options->pipeline->itrace;
+	PM_TRY((itrace->is_off ? pm_reader_open : pm_reader_open_for_trace)(input, &reader_options,
+									    &dump.reader));
 	dump.header = pm_reader_header(dump.reader);
+	dump.origin = (struct pm_origin){ dump.header->architecture, "", "", "" };
+	if (!itrace->is_off && dump.header->aux_info.bytes)
+		dump.listing.source.request = (struct pm_trace_request){
+			input, &dump.origin, .notes = reader_options.notes, .itrace = itrace
+		};
 	PM_TRY(options->is_one_record ? put_one(&dump, output) : put_all(&dump, output));
 	return pm_output_flush(output, &dump.text);
 }

@@ -101,6 +101,10 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	tallies->kernel_samples += pm_mode_is_kernel(item->sample->mode);
 	tallies->samples_with_callers += stack->depth > 1;
 	tallies->samples_with_branches += has_history && pm_sample_branch_count(item->sample);
+	/* A trace of the flow has every branch, and a sample of SPE may be one. */
+	tallies->traced_branches +=
+		item->event->traced &&
+		(item->record->branch_kind || !pm_event_samples(item->event, PM_SAMPLE_WEIGHT));
 	tallies->memory_samples += (item->sample->data_source & DATA_SOURCE_ACCESS_BITS) != 0;
 	tallies->cut_stacks += stack->end != PM_STACK_COMPLETE;
 	tallies->stacks_with_gaps += stack->has_gap;
@@ -127,6 +131,7 @@ static struct pm_error *merge(void *context, void *state)
 	all->kernel_samples += part->kernel_samples;
 	all->samples_with_callers += part->samples_with_callers;
 	all->samples_with_branches += part->samples_with_branches;
+	all->traced_branches += part->traced_branches;
 	all->memory_samples += part->memory_samples;
 	all->jit_samples += part->jit_samples;
 	all->named_jit_samples += part->named_jit_samples;
@@ -232,6 +237,7 @@ struct pm_error *pm_survey_run(struct pm_input *input, const struct pm_pipeline_
 	const struct pm_consumer consumers[] = {
 		{
 			.context = &surveying,
+			.trace_uses = PM_TRACE_FOR_STACKS | PM_TRACE_FOR_SURVEY,
 			.state_size = sizeof(struct pm_tallies),
 			.sample = count_sample,
 			.state_merge = merge,

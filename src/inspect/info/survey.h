@@ -46,6 +46,7 @@ struct pm_tallies {
 	uint64_t kernel_samples;
 	uint64_t samples_with_callers;
 	uint64_t samples_with_branches;
+	uint64_t traced_branches;
 	uint64_t memory_samples;
 	uint64_t jit_samples;
 	uint64_t named_jit_samples;

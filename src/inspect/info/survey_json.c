@@ -3,6 +3,7 @@
 #include "inspect/attr_text.h"
 #include "inspect/info/survey.h"
 #include "perfdata/features.h"
+#include "trace/source.h"
 
 static void put_header(struct pm_json *json, const struct pm_survey *survey)
 {
@@ -162,6 +163,16 @@ static void put_notes(struct pm_json *json, const char *key, struct pm_notes *no
 	pm_json_close(json, ']');
 }
 
+static void put_trace(struct pm_json *json, const struct pm_trace_source *trace)
+{
+	pm_json_open(json, "trace", '{');
+	pm_json_string(json, "kind", trace->setup.name);
+	pm_json_number(json, "bytes", trace->streams.bytes);
+	pm_json_number(json, "streams", trace->streams.streams.count);
+	pm_json_bool(json, "has_clock", trace->has_clock);
+	pm_json_close(json, '}');
+}
+
 void pm_survey_put_json(const struct pm_survey *survey, bool is_verbose PM_UNUSED,
 			struct pm_buffer *out)
 {
@@ -170,6 +181,8 @@ void pm_survey_put_json(const struct pm_survey *survey, bool is_verbose PM_UNUSE
 	put_header(&json, survey);
 	put_machine(&json, survey);
 	put_counts(&json, survey);
+	if (survey->recording->trace)
+		put_trace(&json, survey->recording->trace);
 	if (survey->has_computed_branches)
 		pm_survey_put_bursts_json(&survey->bursts, &json);
 	pm_json_open(&json, "events", '[');

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "inspect/attr_text.h"
 #include "inspect/info/survey.h"
+#include "trace/source.h"
 
 #include <inttypes.h>
 
@@ -78,6 +79,12 @@ static void put_samples(const struct pm_survey *survey, struct pm_buffer *out)
 	uint64_t lost = pm_statistics_lost(statistics);
 	line(out, "Samples    %" PRIu64 " in %" PRIu64 " records; %" PRIu64 " lost (%.1f%%)",
 	     samples, statistics->records, lost, percent(lost, pm_saturating_add(lost, samples)));
+	const struct pm_trace_source *trace = survey->recording->trace;
+	if (trace)
+		line(out, "Trace      %s, %" PRIu64 " bytes in %zu stream%s, %s a clock of its own",
+		     trace->setup.name, trace->streams.bytes, trace->streams.streams.count,
+		     pm_text_plural(trace->streams.streams.count),
+		     trace->has_clock ? "with" : "without");
 	if (statistics->first_sample_ns)
 		line(out, "Time       %.6f to %.6f (%.3f s)",
 		     (double)statistics->first_sample_ns / 1e9,
@@ -104,7 +111,9 @@ static void put_event(const struct pm_survey *survey, const struct pm_event *eve
 {
 	const struct pm_stack_count *count = &survey->tallies.events.items[event->index];
 	PM_SCOPED(pm_buffer) how = { 0 };
-	if (event->attr.sample_period)
+	if (event->traced)
+		pm_buffer_text(&how, ", from the trace");
+	else if (event->attr.sample_period)
 		pm_buffer_printf(&how,
 				 pm_attr_has(&event->attr, PM_ATTR_FREQ) ? ", %" PRIu64 " Hz" :
 									   ", every %" PRIu64,

@@ -149,7 +149,8 @@ static struct pm_use judge_compiler_profiles(struct pm_survey *survey)
 				      "%s, but that wants %d bursts: record longer, or raise -F",
 				      how, PM_ENOUGH_BURSTS);
 	return use("compiler_profiles", "AutoFDO and BOLT",
-		   tallies->samples_with_branches && !is_jit, how, remedy);
+		   (tallies->samples_with_branches || tallies->traced_branches) && !is_jit, how,
+		   remedy);
 }
 
 struct pm_error *pm_survey_judge_uses(struct pm_survey *survey)

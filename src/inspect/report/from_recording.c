@@ -507,12 +507,21 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 				  report->options.shows_topology, &report->heading);
 }
 
+static enum pm_trace_use trace_use(const struct pm_report_options *options)
+{
+	if (options->is_memory_mode)
+		return PM_TRACE_FOR_MEMORY;
+	return options->branch_mode == PM_CHOSEN_ON ? PM_TRACE_FOR_BRANCH_STACKS :
+						      PM_TRACE_FOR_STACKS;
+}
+
 struct pm_consumer pm_report_consumer(struct pm_report *report)
 {
 	return (struct pm_consumer){
 		.context = report,
 		.start = start,
 		.takes_waits = true,
+		.trace_uses = trace_use(&report->options),
 		.state_size = sizeof(struct counter),
 		.state_init = counter_init,
 		.sample = count_sample,

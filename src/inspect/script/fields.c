@@ -1,6 +1,7 @@
 #include "inspect/script/fields.h"
 
 #include "base/text.h"
+#include "perfdata/traced.h"
 
 #define OTHER_TYPE (PM_FIELD_TYPE_COUNT - 1)
 #define WHO_AND_WHEN (PM_FIELD_COMM | PM_FIELD_TID | PM_FIELD_CPU | PM_FIELD_TIME | PM_FIELD_EVENT)
@@ -49,6 +50,7 @@ static const struct field {
 	  "--data-page-size" },
 	{ "code_page_size", PM_FIELD_PAGE_SIZE_OF_CODE, PM_SAMPLE_CODE_PAGE_SIZE,
 	  "--code-page-size" },
+	{ "flags", PM_FIELD_BRANCH_KIND, 0, NULL },
 	{ "machine_pid", PM_FIELD_MACHINE_PID, 0, NULL },
 	{ "vcpu", PM_FIELD_VCPU, 0, NULL },
 };
@@ -123,6 +125,7 @@ static uint64_t default_fields(const struct pm_event *event, bool shows_chains)
 		return WHO_AND_WHEN | PM_FIELD_TRACE |
 		       (shows_chains && pm_event_samples(event, PM_SAMPLE_CALLCHAIN) ? WHERE : 0);
 	return WHO_AND_WHEN | PM_FIELD_PERIOD | WHERE |
+	       (pm_event_lists_branches(event) ? PM_FIELD_ADDRESS : 0) |
 	       (event->attr.type == PM_EVENT_RAW ? MEMORY_ACCESS : 0);
 }
 

@@ -35,6 +35,7 @@ enum pm_field {
 	PM_FIELD_PHYSICAL_ADDRESS = 1 << 27,
 	PM_FIELD_PAGE_SIZE_OF_DATA = 1 << 28,
 	PM_FIELD_PAGE_SIZE_OF_CODE = 1 << 29,
+	PM_FIELD_BRANCH_KIND = 1 << 30,
 };
 
 /* Two more than an enum holds. */

@@ -67,6 +67,10 @@ struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_record(struct pm_printer *printer, uint64_t fields);
 struct pm_error *pm_printer_counters(struct pm_printer *printer);
+void pm_printer_trace_error(struct pm_printer *printer);
+
+/** Appends perf's words for an enum pm_branch_kind, such as "tr end  syscall". */
+void pm_branch_kind_put(unsigned kind, struct pm_buffer *out);
 
 /** The consumer's ordered_batch(): writes the batch's text, with its gaps filled in. */
 struct pm_error *pm_printer_flush(void *context, void *state);

@@ -4,6 +4,7 @@
 #include "inspect/data_source.h"
 #include "inspect/register_names.h"
 #include "inspect/script/printer.h"
+#include "perfdata/traced.h"
 
 #include <stdio.h>
 
@@ -87,8 +88,11 @@ static struct pm_error *put_memory_access(struct pm_printer *printer, uint64_t f
 {
 	const struct pm_sample *sample = printer->item->sample;
 	if (fields & PM_FIELD_ADDRESS) {
+		bool is_code = pm_event_lists_branches(printer->item->event);
 		pm_json_key(json, "addr");
-		PM_TRY(pm_printer_address(printer, fields, PM_STYLE_JSON_DATA, sample->data_vaddr));
+		PM_TRY(pm_printer_address(printer, fields,
+					  is_code ? PM_STYLE_JSON : PM_STYLE_JSON_DATA,
+					  sample->data_vaddr));
 	}
 	if (fields & PM_FIELD_DATA_SOURCE) {
 		printer->scratch.size = 0;
@@ -204,6 +208,11 @@ struct pm_error *pm_printer_sample_json(struct pm_printer *printer, uint64_t fie
 		pm_json_number(json, "period", sample->period);
 	if (fields & PM_FIELD_EVENT)
 		pm_json_string(json, "event", item->event->name);
+	if ((fields & PM_FIELD_BRANCH_KIND) && item->record->branch_kind) {
+		printer->scratch.size = 0;
+		pm_branch_kind_put(item->record->branch_kind, &printer->scratch);
+		pm_json_string(json, "flags", pm_buffer_string(&printer->scratch));
+	}
 	if (fields & PM_FIELD_TRACE)
 		PM_TRY(put_trace(printer, json));
 	PM_TRY(put_memory_access(printer, fields, json));

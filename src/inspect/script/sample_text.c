@@ -4,12 +4,14 @@
 #include "inspect/data_source.h"
 #include "inspect/register_names.h"
 #include "inspect/script/printer.h"
+#include "perfdata/traced.h"
 
 #include <time.h>
 
 #define COMM_WIDTH 16
 #define USUAL_MAX_STACK 127
 #define MISC_WIDTH 6
+#define BRANCH_KIND_WIDTH 21
 #define NS_PER_MICROSECOND 1000
 
 enum fault_event { PAGE_FAULTS = 2, MINOR_FAULTS = 5, MAJOR_FAULTS = 6 };
@@ -240,14 +242,15 @@ static void put_registers(struct pm_printer *printer, const struct pm_registers 
 static void put_branch_flags(uint64_t flags, enum pm_architecture architecture,
 			     struct pm_buffer *out)
 {
-	char letters[] = "/-/-/-/";
+	char letters[] = "/-N/-/-/";
 	if (flags & (PM_BRANCH_PREDICTED | PM_BRANCH_MISPREDICTED))
 		letters[1] = flags & PM_BRANCH_PREDICTED ? 'P' : 'M';
 	if (flags & PM_BRANCH_IN_TRANSACTION)
-		letters[3] = 'X';
+		letters[4] = 'X';
 	if (flags & PM_BRANCH_ABORT)
-		letters[5] = 'A';
-	pm_buffer_bytes(out, letters, sizeof(letters) - 1);
+		letters[6] = 'A';
+	pm_buffer_bytes(out, letters, flags & PM_BRANCH_NOT_TAKEN ? 3 : 2);
+	pm_buffer_text(out, letters + 3);
 	pm_buffer_decimal(out, pm_branch_cycles(flags), 0, ' ');
 	pm_buffer_char(out, '/');
 	pm_buffer_text(out, pm_branch_type_name(flags, architecture));
@@ -290,6 +293,28 @@ static void put_pages(const struct pm_sample *sample, uint64_t fields, struct pm
 	}
 }
 
+static void put_branch_kind(unsigned kind, struct pm_buffer *out)
+{
+	pm_buffer_text(out, "  ");
+	size_t start = out->size;
+	pm_branch_kind_put(kind, out);
+	pm_buffer_fill(out, ' ',
+		       BRANCH_KIND_WIDTH + 1 - PM_MIN(out->size - start, BRANCH_KIND_WIDTH));
+}
+
+static struct pm_error *put_taken_branch(struct pm_printer *printer, uint64_t fields)
+{
+	if (fields & PM_FIELD_IP)
+		PM_TRY(put_location(printer, fields));
+	if (fields & PM_FIELD_ADDRESS) {
+		pm_buffer_text(&printer->text, " => ");
+		PM_TRY(pm_printer_address(printer, fields & ~(uint64_t)PM_FIELD_SOURCE_LINE,
+					  PM_STYLE_LEAF, printer->item->sample->data_vaddr));
+	}
+	pm_buffer_char(&printer->text, '\n');
+	return NULL;
+}
+
 struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields)
 {
 	const struct pm_item *item = printer->item;
@@ -304,6 +329,10 @@ struct pm_error *pm_printer_sample(struct pm_printer *printer, uint64_t fields)
 		put_right_aligned(item->event->name, printer->event_name_width, out);
 		pm_buffer_text(out, ": ");
 	}
+	if (fields & PM_FIELD_BRANCH_KIND)
+		put_branch_kind(item->record->branch_kind, out);
+	if (PM_UNLIKELY(pm_event_lists_branches(item->event)))
+		return put_taken_branch(printer, fields);
 	/* The raw data of a group's sample is its leader's. */
 	if ((fields & PM_FIELD_TRACE) && item->event == item->record->event)
 		PM_TRY(pm_tracepoints_put(printer->tracepoints, item->event, sample->raw, out));

@@ -111,8 +111,10 @@ static struct pm_error *print_record(void *state, const struct pm_item *item)
 {
 	struct pm_printer *printer = state;
 	const struct pm_record *record = item->record;
-	size_t size_before = printer->text.size;
 	printer->item = printer->namer.item = item;
+	if (record->type == PM_RECORD_AUXTRACE_ERROR)
+		pm_printer_trace_error(printer);
+	size_t size_before = printer->text.size;
 	if (record->type < PM_RECORD_TYPE_COUNT && printer->script->shown_records[record->type])
 		PM_TRY(pm_printer_record(
 			printer, record->event ? fields_of(printer->script, record->event) : 0));
@@ -139,6 +141,7 @@ struct pm_consumer pm_script_consumer(struct pm_script *script)
 		.context = script,
 		.start = start,
 		.takes_named_waits = true,
+		.trace_uses = PM_TRACE_FOR_LISTING,
 		.state_size = sizeof(struct pm_printer),
 		.state_init = printer_init,
 		.sample = print_sample,

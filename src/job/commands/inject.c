@@ -63,6 +63,7 @@ static const struct pm_flag flags[] = {
 	{ "guest", 0, "FILE,PID[,TIME_OFFSET]",
 	  "a guest's recording, its hypervisor, and nanoseconds to add to its times; may repeat",
 	  PM_AS_CUSTOM(inject_options, guests, read_guest) },
+	{ "strip", 0, NULL, NULL }, /* perf's flag for what --itrace always does here */
 	{ 0 },
 };
 
@@ -70,8 +71,14 @@ static const struct pm_flag flags[] = {
 static struct pm_error *settle(struct pm_settings *settings, struct pm_notes *notes PM_UNUSED)
 {
 	const pm_string_list *paths = &PM_OPTIONS(settings, inject_options)->paths;
-	if (!paths->count || paths->count > MAX_GUESTS)
-		return pm_error_new(PM_EUSAGE, "name 1 to %d guests, each with --guest FILE,PID",
+	bool decodes = PM_WAS_GIVEN(settings, pm_settings, pipeline.itrace);
+	if (decodes && paths->count)
+		return pm_error_new(PM_EUSAGE, "add the guests first, and then give --itrace with "
+					       "the result of that");
+	if (!decodes && (!paths->count || paths->count > MAX_GUESTS))
+		return pm_error_new(PM_EUSAGE,
+				    "name 1 to %d guests, each with --guest FILE,PID; or give "
+				    "--itrace to decode a hardware trace",
 				    MAX_GUESTS);
 	PM_VECTOR_EACH(path, paths)
 		PM_TRY(pm_settings_add_input(settings, *path, 1));
@@ -90,8 +97,19 @@ static void open_guests_fini(struct open_guests *guests)
 		pm_input_close(guests->items[i].input);
 }
 
+static struct pm_error *decode_trace(const struct pm_job *job)
+{
+	PM_SCOPED(pm_rewrite) rewrite = { 0 };
+	PM_TRY(pm_job_open_rewrite(job, &rewrite));
+	PM_TRY(pm_error_wrap(pm_rewrite_decoded(&rewrite), "%s", rewrite.input->name));
+	PM_TRY(pm_job_sum_up_rewrite(job, &rewrite, true));
+	return pm_job_commit(job, rewrite.output);
+}
+
 static struct pm_error *run(const struct pm_job *job)
 {
+	if (PM_WAS_GIVEN(job->settings, pm_settings, pipeline.itrace))
+		return decode_trace(job);
 	if (job->pipeline.stack_data != PM_STACK_DATA_UNWIND)
 		return pm_error_new(
 			PM_EUSAGE,
@@ -118,11 +136,12 @@ static struct pm_error *run(const struct pm_job *job)
 
 const struct pm_command pm_command_inject = {
 	.name = "inject",
-	.summary = "Add recordings made inside virtual machines to their host's",
-	.usage = "[INPUT] --guest FILE,PID[,TIME_OFFSET] -o OUT",
-	.examples = "  perfmill inject host.data --guest guest.data,4242 -o both.data\n",
+	.summary = "Add guests' recordings to their host's, or the samples of a hardware trace",
+	.usage = "[INPUT] --guest FILE,PID[,TIME_OFFSET] | --itrace=LETTERS -o OUT",
+	.examples = "  perfmill inject host.data --guest guest.data,4242 -o both.data\n"
+		    "  perfmill inject pt.data --itrace=i10000il -o branches.data\n",
 	.operands = PM_OPERANDS_ONE_INPUT,
-	.flags = { flags, pm_pipeline_flags },
+	.flags = { flags, pm_search_flags, pm_pipeline_flags },
 	.settle = settle,
 	.run = run,
 };

@@ -102,7 +102,7 @@ static struct pm_error *run(const struct pm_job *job)
 	options.reader.file_order = script.shown_records[PM_RECORD_FINISHED_ROUND];
 	const struct pm_consumer consumer = pm_script_consumer(&script);
 	PM_TRY(pm_error_wrap(pm_pipeline_run(input, &options, &consumer, 1), "%s", input->name));
-	if (!script.printed) {
+	if (!script.printed && options.itrace.kinds != PM_ITRACE_ERRORS) {
 		PM_AUTO(pm_error) lack = pm_job_no_samples(job);
 		if (!script.shows_header)
 			return PM_MOVE(lack);

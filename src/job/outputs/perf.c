@@ -13,8 +13,11 @@ static struct pm_error *write_copy(const struct pm_job *job, struct pm_input *in
 				   struct pm_output *output)
 {
 	struct pm_rewrite rewrite = { input, output, &job->pipeline };
-	pm_job_note_one_thread(job);
-	PM_TRY(pm_error_wrap(pm_rewrite_plain(&rewrite), "%s", input->name));
+	bool decodes = PM_WAS_GIVEN(job->settings, pm_settings, pipeline.itrace);
+	if (!decodes)
+		pm_job_note_one_thread(job);
+	PM_TRY(pm_error_wrap((decodes ? pm_rewrite_decoded : pm_rewrite_plain)(&rewrite), "%s",
+			     input->name));
 	return pm_job_sum_up_rewrite(job, &rewrite, false);
 }
 

@@ -34,6 +34,7 @@ static struct pm_error *add_running_total(const struct pm_job *job,
 static struct pm_error *settle(struct pm_settings *settings)
 {
 	settings->search.allows_missing_binaries = true;
+	settings->pipeline.itrace.splits_ranges = true;
 	return NULL;
 }
 

@@ -73,7 +73,7 @@ class Recording:
         self.clock = self.clock + 1000 if time is None else max(self.clock, time)
         return self.clock if time is None else time
 
-    def side(self, kind, body, misc=USER, pid=PID, tid=None, time=None, event=0, id=None):
+    def side(self, kind, body, misc=USER, pid=PID, tid=None, time=None, event=0, id=None, cpu=0):
         """A kernel record with the id trailer of its event."""
         owner = self.events[event]
         identifier = self.pack("Q", owner.ids[0] if id is None else id)
@@ -82,7 +82,7 @@ class Recording:
             (TIME, self.pack("Q", self.tick(time))),
             (ID, identifier),
             (STREAM_ID, identifier),
-            (CPU, bytes(8)),
+            (CPU, self.pack("iI", cpu, 0)),
             (IDENTIFIER, identifier),
         )
         if owner.flags & SAMPLE_ID_ALL:

@@ -1,0 +1,184 @@
+#include "trace/calls.h"
+
+#include "perfdata/unwound_chain.h"
+
+#define MAX_FRAMES (4 * PM_MAX_ITRACE_DEPTH)
+/* A system call that is restarted goes on before itself, and a trap after itself. */
+#define DETOUR_SLACK 4
+/* How far up a jump is believed to unwind. It bounds the work for each indirect one. */
+#define MAX_UNWOUND_FRAMES 256
+
+void pm_calls_fini(struct pm_calls *calls)
+{
+	PM_VECTOR_FINI(&calls->frames);
+	free(calls->branches);
+}
+
+/** 0 when it is not known. */
+static uint64_t function_at(struct pm_function_finder *finder, uint64_t vaddr)
+{
+	uint64_t key = pm_hash_pair(pm_code_key(finder->context), vaddr);
+	struct pm_known_function *known = &finder->known[key % PM_COUNTOF(finder->known)];
+	if (known->key == key)
+		return known->start_vaddr;
+	const struct pm_code_window *window = pm_code_window(&finder->code, finder->context, vaddr);
+	uint64_t elf_addr = window->elf_addr + (vaddr - window->start_vaddr);
+	const struct pm_symbol *symbol =
+		window->binary ? pm_binary_symbol_at(window->binary, elf_addr) : NULL;
+	*known = (struct pm_known_function){ key,
+					     symbol ? vaddr - (elf_addr - symbol->elf_addr) : 0 };
+	return known->start_vaddr;
+}
+
+static struct pm_error *push(struct pm_calls *calls, struct pm_call call)
+{
+	if (PM_UNLIKELY(calls->frames.count == MAX_FRAMES)) {
+		calls->frames.count /= 2;
+		memcpy(calls->frames.items, calls->frames.items + calls->frames.count,
+		       calls->frames.count * sizeof(call));
+		calls->hidden -= PM_MIN(calls->hidden, calls->frames.count);
+		calls->is_cut = true;
+	}
+	return PM_VECTOR_PUSH(&calls->frames, call);
+}
+
+static void pop_to(struct pm_calls *calls, size_t count)
+{
+	calls->frames.count = count;
+	if (count < calls->hidden)
+		calls->hidden = 0;
+}
+
+/** Drops the innermost frame that goes on at @vaddr, and all inside it. */
+static bool return_to(struct pm_calls *calls, uint64_t vaddr)
+{
+	for (size_t i = calls->frames.count; i--;) {
+		const struct pm_call *call = &calls->frames.items[i];
+		uint64_t slack = call->is_detour ? DETOUR_SLACK : 0;
+		if (vaddr - call->return_vaddr + slack <= 2 * slack) {
+			pop_to(calls, i);
+			return true;
+		}
+	}
+	return false;
+}
+
+/** longjmp() and exceptions go into the middle of a function that is on the stack. */
+static bool unwind_to(struct pm_calls *calls, const struct pm_step *run,
+		      struct pm_function_finder *finder)
+{
+	uint64_t function = function_at(finder, run->to_vaddr);
+	if (!function || function == run->to_vaddr ||
+	    function == function_at(finder, run->from_vaddr))
+		return false;
+	size_t count = calls->frames.count;
+	for (size_t i = count; i-- > count - PM_MIN(count, MAX_UNWOUND_FRAMES);) {
+		if (function_at(finder, calls->frames.items[i].return_vaddr - 1) == function) {
+			pop_to(calls, i);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void leave_kernel(struct pm_calls *calls, enum pm_architecture architecture)
+{
+	size_t count = calls->frames.count;
+	while (count &&
+	       pm_vaddr_is_kernel(architecture, calls->frames.items[count - 1].return_vaddr))
+		count--;
+	calls->frames.count = count;
+	calls->hidden = PM_MIN(calls->hidden, count);
+}
+
+static void take_return(struct pm_calls *calls, const struct pm_step *run,
+			struct pm_function_finder *finder)
+{
+	if (PM_LIKELY(return_to(calls, run->to_vaddr)) || unwind_to(calls, run, finder))
+		return;
+	/* A return to no caller is a jump, as in a retpoline, or ends a signal handler. */
+	size_t count = calls->frames.count;
+	if (count == calls->hidden)
+		calls->is_cut |= !count;
+	else if (!calls->frames.items[count - 1].is_detour)
+		calls->frames.count--;
+}
+
+struct pm_error *pm_calls_follow(struct pm_calls *calls, const struct pm_step *run,
+				 struct pm_function_finder *finder)
+{
+	unsigned kind = run->branch_kind;
+	enum pm_architecture architecture = finder->code.source->request.origin->architecture;
+	bool is_detour =
+		kind & (PM_KIND_ASYNC | PM_KIND_SYSTEM | PM_KIND_INTERRUPT | PM_KIND_VM_ENTRY);
+	uint64_t next_vaddr = run->from_vaddr + run->branch_size;
+	if (kind & (PM_KIND_VM_ENTRY | PM_KIND_VM_EXIT | PM_KIND_ABORT))
+		return NULL; /* the first two go to another thread's stack */
+	if ((kind & PM_KIND_BEGIN) || (is_detour && (kind & PM_KIND_RETURN))) {
+		if (run->to_vaddr && !pm_vaddr_is_kernel(architecture, run->to_vaddr))
+			leave_kernel(calls, architecture);
+		if (!return_to(calls, run->to_vaddr) && calls->is_doubted)
+			pm_calls_break(calls, false);
+		calls->is_doubted = false;
+	} else if (is_detour || ((kind & PM_KIND_CALL) && run->to_vaddr != next_vaddr)) {
+		/* A sample's chain is looked up one byte back. */
+		return push(calls, (struct pm_call){ next_vaddr + !run->branch_size, is_detour });
+	} else if (kind & PM_KIND_RETURN) {
+		take_return(calls, run, finder);
+	} else if (kind & PM_KIND_INDIRECT) {
+		unwind_to(calls, run, finder);
+	}
+	return NULL;
+}
+
+struct pm_error *pm_calls_remember(struct pm_calls *calls, const struct pm_step *run, size_t depth)
+{
+	if (!calls->branches)
+		PM_TRY_ALLOC(calls->branches = calloc(depth, sizeof(*calls->branches)));
+	uint64_t flags =
+		(run->branch_kind & PM_KIND_IN_TRANSACTION ? PM_BRANCH_IN_TRANSACTION : 0) |
+		(run->branch_kind & PM_KIND_ABORT ? PM_BRANCH_ABORT : 0);
+	calls->branches[calls->branch_count++ % depth] =
+		(struct pm_branch){ run->from_vaddr, run->to_vaddr, flags };
+	return NULL;
+}
+
+void pm_calls_break(struct pm_calls *calls, bool may_return)
+{
+	calls->branch_count = 0;
+	calls->frames.count = may_return ? calls->frames.count : 0;
+	calls->hidden = calls->frames.count;
+	calls->is_cut |= !calls->frames.count;
+}
+
+void pm_calls_put_chain(const struct pm_calls *calls, uint64_t vaddr, size_t depth,
+			enum pm_architecture architecture, struct pm_packer *out)
+{
+	size_t count = calls->frames.count;
+	bool is_in_kernel = pm_vaddr_is_kernel(architecture, vaddr);
+	pm_pack_u64(out, is_in_kernel ? PM_CONTEXT_KERNEL : PM_CONTEXT_USER);
+	pm_pack_u64(out, vaddr);
+	for (; count > calls->hidden && --depth; count--) {
+		vaddr = calls->frames.items[count - 1].return_vaddr;
+		bool is_kernels = pm_vaddr_is_kernel(architecture, vaddr);
+		if (is_kernels && !is_in_kernel)
+			break;
+		if (is_kernels != is_in_kernel)
+			pm_pack_u64(out, PM_CONTEXT_USER);
+		/* The first address of a part is looked up as it is. */
+		pm_pack_u64(out, vaddr - (is_kernels != is_in_kernel));
+		is_in_kernel = is_kernels;
+	}
+	enum pm_chain_cut cut = count > calls->hidden  ? PM_CHAIN_TOO_DEEP :
+				count || calls->is_cut ? PM_CHAIN_NO_UNWIND_INFO :
+							 PM_CHAIN_WHOLE;
+	for (unsigned i = 0; i < cut; i++)
+		pm_pack_u64(out, PM_CONTEXT_USER);
+}
+
+void pm_calls_put_branches(const struct pm_calls *calls, size_t depth, struct pm_packer *out)
+{
+	for (size_t back = 1; back <= PM_MIN(calls->branch_count, depth); back++)
+		pm_buffer_bytes(&out->bytes, &calls->branches[(calls->branch_count - back) % depth],
+				sizeof(*calls->branches));
+}
