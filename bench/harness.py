@@ -21,6 +21,8 @@ CACHE = Path.home() / ".cache/perfmill"
 CONDA_TOOLS = Path(os.environ.get("PERFMILL_TOOLS", CACHE / "tools"))
 # A debuginfod server would be measured along with the tool that asks it.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "DEBUGINFOD_URLS"}
+NEWEST_LLVM = "llvm-22"
+NEWEST_PACKAGES = ("linux-perf", NEWEST_LLVM)
 
 Command = Sequence[str | int | Path]
 
@@ -46,6 +48,22 @@ def tool(name: str, conda: str | None = None) -> str:
     if not path:
         sys.exit(f"{name} is not installed: run scripts/install-packages bench")
     return path
+
+
+def newest(name: str) -> Path:
+    """A peer as Debian unstable has it, run with the libraries of its root. Its PATH finds perf."""
+    root = Path(os.environ.get("PERFMILL_ROOTS", CACHE / "roots")) / "sid"
+    programs = {name: root / "usr/lib" / NEWEST_LLVM / "bin" / name, "perf": root / "usr/bin/perf"}
+    if not all(path.exists() for path in programs.values()):
+        run([ROOT / "scripts/in-debian", "sid", "apt-get", "install", "-y", *NEWEST_PACKAGES])
+    libraries = root / "usr/lib" / run([tool("gcc"), "-print-multiarch"]).strip()
+    loader, folder = next(libraries.glob("ld-linux*")), work_folder("newest")
+    for each, path in programs.items():
+        words = shlex.join(map(str, [loader, "--library-path", libraries, path]))
+        script = f'#!/bin/sh\nPATH={shlex.quote(str(folder))}:$PATH exec {words} "$@"\n'
+        (folder / each).write_text(script)
+        (folder / each).chmod(0o755)
+    return folder / name
 
 
 def perfmill(name: str = "perfmill") -> Path:

@@ -92,6 +92,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME perfmill)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
+string(REGEX MATCH "^[0-9]+" capstone_major ${CAPSTONE_VERSION})
+# dpkg-shlibdeps does not see the libraries that are loaded when they are first needed.
+set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS "libcapstone${capstone_major}, libipt2, libopencsd1")
 set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "python3 (>= 3.10)") # for perfmill-fleet
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The perfmill command, libperfmill and its headers.")
 set(CPACK_DEBIAN_DROP-INS_PACKAGE_NAME perfmill-drop-ins)

@@ -56,7 +56,6 @@ const struct pm_flag pm_perf_flags[] = {
 	{ "demangle", 0, NULL, NULL, AS(CONSTANT, naming.keeps_mangled, false) },
 	{ "demangle-kernel" },
 	{ "force", 'f' },
-	{ "no-itrace" },
 	{ 0 },
 };
 

@@ -2,12 +2,13 @@
 
 import errno
 import os
+import platform
 import re
 import shutil
 from types import SimpleNamespace
 
 import pytest
-from support import names, pprof, stepper
+from support import names, pprof, stepper, traced
 from support.pages import broken_links
 from support.recorder import build, x86_only
 from support.synth import Recording
@@ -15,6 +16,10 @@ from support.tools import PROGRAMS, ROOT, compile_program, missing, perf_record,
 
 EXAMPLE = ROOT / "examples/primes"
 SYMFS = EXAMPLE / "root"
+# Each needs a library that is loaded late, to name that packet.
+TRACES = {"I_ATOM": "simpleperf-etm/perf_etm.data"}
+if platform.machine() == "x86_64":
+    TRACES["PSBEND"] = "quipper-pt/perf.data.intel_pt-4.14"
 FIRST_RELEASE = """pm_convert pm_error_code pm_error_free pm_error_message pm_records_close
     pm_records_next pm_records_open pm_records_peek pm_samples_close pm_samples_next
     pm_samples_open pm_version"""
@@ -119,6 +124,9 @@ def test_the_portable_tarball_needs_nothing_of_its_machine(portable, tmp_path, e
     (root / "wide.folded").write_text("main;gr\u00f6\u00dfe 3\n", "utf-16")
     run(*enter, "/perfmill", "convert", "/wide.folded", "-o", "/out.folded")
     assert (root / "out.folded").read_text("utf-8") == "main;gr\u00f6\u00dfe 3\n"
+    for name, trace in TRACES.items():
+        shutil.copy(traced.real_trace(trace), root / "traced.data")
+        assert name in run(*enter, "/perfmill", "dump", "/traced.data").stdout
 
 
 def test_the_portable_tarball_leaves_a_recorded_command_its_own_libraries(made, portable, tmp_path):

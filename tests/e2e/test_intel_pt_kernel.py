@@ -98,7 +98,7 @@ def test_the_kernel_is_followed_in_its_copy(walk, kernel, tmp_path):
     stacks, messages = folded(folder, "--no-inline", "--itrace=i1ig1024", "--strict")
     assert "gap" not in messages
     assert {stack[1] for stack in stacks} == {"_start"}
-    assert any(stack[-4:] == ("work", "getppid", "enter_call", "serve") for stack in stacks)
+    assert any(stack[-4:] == ("work", "__getppid", "enter_call", "serve") for stack in stacks)
     assert any(stack[-3:] == ("choose", "enter_interrupt", "serve") for stack in stacks)
 
     archive = tmp_path / "perf.tar"

@@ -56,7 +56,7 @@ def test_the_llvm_profile_from_pt_is_the_exact_one_and_llvm_profgens(tmp_path):
     sampled, theirs = tmp_path / "sampled.data", tmp_path / "theirs.prof"
     perfmill("inject", path, "--itrace=i97il", "--strip", "-o", sampled)
     run(tool("llvm-profgen-19"), "--binary", program.path, "--perfdata", sampled, "-o", theirs)
-    assert similarity(ours, theirs) > 95
+    assert similarity(ours, theirs) > 90  # sampling by instructions favours long ranges
     perfmill("convert", path, "--itrace=i97il", "--binary", program.path, "-o", ours)
     assert similarity(ours, theirs) > 99.5
 
@@ -85,10 +85,7 @@ def test_bolt_and_propeller_get_the_counts(kind, tmp_path):
         flags += ("--target=aarch64-linux-gnu", "-fuse-ld=lld")
         program = built(tmp_path, *flags, processor="aarch64", sources=["traces/walk.c"])
         recording = traced.spe_recording()
-        recording.comm("app", exec=True)
-        recording.features.pop(9)
-        for start, size, offset in code_segments(program.path):
-            recording.mmap(start, size, str(program.path), offset)
+        recording.load(program.path)
         recording.trace(b"".join(encoders.spe_sample(program.steps, program.code, 1, tid=100)[0]))
     inputs = (recording.save(tmp_path / "perf.data"), "--binary", program.path)
     perfmill("convert", *inputs, "--to", "bolt", "-o", tmp_path / "profile.txt")
@@ -102,19 +99,14 @@ def test_bolt_and_propeller_get_the_counts(kind, tmp_path):
     assert re.search(r"^f choose\nc 0( \d+){3,}$", clusters, re.MULTILINE)
 
 
-def code_segments(binary):
-    text = run(tool("readelf"), "-lW", binary).stdout
-    found = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", text)
-    return [(int(start, 16), int(size, 16), int(offset, 16)) for offset, start, size in found]
-
-
 def test_contexts_come_from_the_traces_own_stacks(tmp_path):
     flags = ("-O2", "-g", "-fpseudo-probe-for-profiling")
     program = built(tmp_path, *flags, sources=["traces/walk.c"])
     path = one_thread(program).save(tmp_path / "perf.data")
     form = ("--context", "--to", "llvm-text", "-o", "-")
     text = perfmill("convert", path, "--binary", program.path, *form).stdout
-    assert re.search(r"^\[.*work:\d+ @ choose:\d+ @ twice:\d+ @ leaf\]", text, re.MULTILINE)
+    calls = r"\S* @ \S*".join(("main", "work", "choose", "twice", "leaf"))
+    assert re.search(rf"^\[{calls}\S*\]", text, re.MULTILINE)
 
 
 def instructions_in(walk, function):
@@ -144,6 +136,7 @@ def test_a_timeline_has_each_call_for_as_long_as_it_took(walk, tmp_path):
     (thread,) = profile["threads"]
     names, samples = thread["stringArray"], thread["samples"]
     assert samples["weightType"] == "tracing-ms"
+    assert 0 < profile["meta"]["interval"] < 0.001
     spent = Counter()
     for stack, weight in zip(samples["stack"], samples["weight"], strict=True):
         function = thread["frameTable"]["func"][thread["stackTable"]["frame"][stack]]

@@ -108,13 +108,15 @@ static struct pm_error *put_schemas(struct pm_firefox_writer *writer)
 	return NULL;
 }
 
-/** The mean period of the first event that samples CPU time. */
+/** The shortest mean period of the events that sample time. The viewer zooms in no further. */
 static uint64_t interval_ns(const struct pm_stack_profile *profile)
 {
 	uint64_t shortest_ns = UINT64_MAX;
 	PM_VECTOR_EACH(event, &profile->events) {
-		if (event->samples && !event->is_bare &&
-		    strstr(pm_stack_profile_text(profile, event->name), "-clock"))
+		const char *name = pm_stack_profile_text(profile, event->name);
+		if (event->samples && pm_text_starts_with(name, "traced-time"))
+			return PM_MAX(event->period_sum / event->samples, 1);
+		if (event->samples && !event->is_bare && strstr(name, "-clock"))
 			shortest_ns = PM_MIN(shortest_ns, event->period_sum / event->samples);
 	}
 	return shortest_ns > 1000 && shortest_ns != UINT64_MAX ? shortest_ns : USUAL_INTERVAL_NS;

@@ -9,6 +9,7 @@ from support.executions import ENTER_GUEST, Before, address_of, transfers
 PSB = b"\x02\x82" * 8
 TIP, ENABLE, DISABLE, FUP = 0x0D, 0x11, 0x01, 0x1D
 TSC_PER_CRYSTAL, MTC_SHIFT, BUS_RATIO = 50, 3, 20
+MTC_TICKS = TSC_PER_CRYSTAL << MTC_SHIFT
 TICKS_PER_INSTRUCTION = 3
 RETURN_STACK = 64
 
@@ -55,10 +56,10 @@ class Pt:
         if len(self.bits) == self.style.tnt_bits:
             self.flush()
 
-    def cycles(self):
+    def cycles(self, tsc=None):
         if not self.style.counts_cycles:
             return
-        count, self.cycles_at = self.tsc - self.cycles_at, self.tsc
+        count, self.cycles_at = (tsc or self.tsc) - self.cycles_at, tsc or self.tsc
         self.data.append(3 | (count > 31) << 2 | (count & 31) << 3)
         count >>= 5
         while count:
@@ -103,12 +104,13 @@ class Pt:
         self.data += b"\x02\x23"
 
     def tick(self):
-        self.tsc += TICKS_PER_INSTRUCTION
-        mtc = self.tsc // TSC_PER_CRYSTAL >> MTC_SHIFT
+        mtc = (self.tsc + TICKS_PER_INSTRUCTION) // MTC_TICKS
         if self.style.has_clock and mtc != self.mtc:
             self.flush()
-            self.mtc, self.cycles_at = mtc, (mtc << MTC_SHIFT) * TSC_PER_CRYSTAL
+            self.cycles(mtc * MTC_TICKS)
+            self.mtc = mtc
             self.data += bytes([0x59, mtc & 0xFF])
+        self.tsc += TICKS_PER_INSTRUCTION
 
     def wait_until(self, tsc):
         """The processor says where its clock stands when it wakes."""

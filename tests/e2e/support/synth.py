@@ -192,22 +192,27 @@ class Recording:
         return b"PERFILE2" if self.order == "<" else b"2ELIFREP"
 
     def file_bytes(self):
+        data = b"".join(self.records)
+        head, tail = self.around(len(data))
+        return head + data + tail
+
+    def around(self, data_size):
+        """What a file has before its records, and after them."""
         ids, attrs = b"", b""
         for event in self.events:
             attrs += self.attr(event) + self.pack("QQ", 104 + len(ids), 8 * len(event.ids))
             ids += self.words(event.ids)
-        data = b"".join(self.records)
         data_at = 104 + len(ids) + len(attrs)
         features = self.all_features()
-        table, at = b"", data_at + len(data) + 16 * len(features)
+        table, at = b"", data_at + data_size + 16 * len(features)
         for section in features.values():
             table += self.pack("QQ", at, len(section))
             at += len(section)
         bits = sum(1 << number for number in features)
         header = self.magic() + self.words([104, self.events[0].size + 16, 104 + len(ids)])
-        header += self.words([len(attrs), data_at, len(data), 0, 0])
+        header += self.words([len(attrs), data_at, data_size, 0, 0])
         header += self.words([bits >> shift & 2**64 - 1 for shift in range(0, 256, 64)])
-        return header + ids + attrs + data + table + b"".join(features.values())
+        return header + ids + attrs, table + b"".join(features.values())
 
     def pipe_bytes(self):
         bodies = [(ATTR, self.attr(event) + self.words(event.ids)) for event in self.events]

@@ -70,8 +70,12 @@ class Traced(synth.Recording):
     def load(self, binary, pid=synth.PID, **more):
         """Starts a static program."""
         self.comm(Path(binary).name, pid, exec=True, **more)
-        size = Path(binary).stat().st_size
-        self.mmap(BASE, size, str(binary), pid=pid, build_id=build_id(binary), **more)
+        segments = run(tool("readelf"), "-lW", binary).stdout
+        for found in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", segments):
+            offset, start, size = (int(number, 16) for number in found)
+            lead = offset % 4096
+            place = (start - lead, size + lead, str(binary), offset - lead)
+            self.mmap(*place, pid=pid, build_id=build_id(binary), **more)
 
     def start(self, tid=synth.PID, pid=synth.PID, **more):
         self.side(ITRACE_START, self.pack("ii", pid, tid), 0, pid, tid, **more)
@@ -79,11 +83,11 @@ class Traced(synth.Recording):
     def switch(self, tid, is_out, pid=synth.PID, **more):
         self.side(SWITCH, b"", is_out << 13, pid, tid, **more)
 
-    def mark(self, size, cpu=0, tid=synth.PID, flags=0, time=None):
+    def mark(self, size, cpu=0, tid=synth.PID, flags=0, time=None, pid=synth.PID):
         """The AUX record for the next SIZE bytes."""
         offset = self.offsets.get(("marked", cpu), 0)
         self.offsets["marked", cpu] = offset + size
-        self.side(AUX, self.words([offset, size, flags]), 0, tid=tid, cpu=cpu, time=time)
+        self.side(AUX, self.words([offset, size, flags]), 0, pid, tid, cpu=cpu, time=time)
 
     def buffer(self, data, cpu=0, tid=synth.PID, offset=None):
         offset = self.offsets.get(cpu, 0) if offset is None else offset
