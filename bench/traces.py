@@ -76,9 +76,8 @@ def measure(kind: str, repeats: int, has_growth: bool) -> list[bool]:
     costs[f"{case.peer_name} (one run)"] = theirs
     if has_growth:
         large = make(kind, GROWTH * case.size)[0]
-        grown = costs[f"perfmill, {GROWTH} times the size"] = harness.measure(
-            convert(large, binary)
-        )
+        grown = harness.measure(convert(large, binary))
+        costs[f"perfmill, {GROWTH} times the size"] = grown
         large.unlink()
     harness.print_costs(f"{kind}: {case.size / 1e9:g} GB of trace to an LLVM profile", costs)
     return [
