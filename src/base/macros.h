@@ -28,6 +28,7 @@
 #define PM_KIB ((uint64_t)1 << 10)
 #define PM_MIB ((uint64_t)1 << 20)
 #define PM_GIB ((uint64_t)1 << 30)
+#define PM_NS_PER_MS UINT64_C(1000000)
 #define PM_NS_PER_SECOND UINT64_C(1000000000)
 
 /** Makes PM_AUTO(@type) available. @release accepts NULL. */

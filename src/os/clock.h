@@ -6,8 +6,6 @@
 
 #include <time.h>
 
-#define PM_NS_PER_MS UINT64_C(1000000)
-
 /** 0 when the kernel has no such clock. */
 static inline uint64_t pm_clock_ns(clockid_t clock)
 {

@@ -126,6 +126,12 @@ struct pm_error *pm_afdo_produce(const struct pm_afdo *afdo, const struct pm_tar
 			"file or the --debug-dir that holds its debug file",
 			target->path, debug_flags(profile));
 	}
+	if (afdo->options.ignores_branches && !target->counts.totals[PM_COUNT_ADDRESS])
+		return pm_error_new(
+			PM_EEMPTY,
+			"%s has only ranges and branches, and no sampled addresses; drop "
+			"--no-branches",
+			target->path);
 	uint64_t mark;
 	struct pm_line_options options = {
 		.compiler = profile->compiler,

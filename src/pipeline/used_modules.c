@@ -29,6 +29,7 @@ static struct pm_error *take_sample(void *state, const struct pm_item *item)
 {
 	struct pm_used_modules *used = state;
 	used->samples++;
+	used->has_trace |= item->event->traced != 0;
 	for (size_t i = 0; item->event->traced && i < pm_sample_traced_counts(item->sample); i++)
 		PM_TRY(use_address(used, item, pm_sample_traced_count(item->sample, i).from_vaddr));
 	struct pm_frame leaf;
@@ -50,9 +51,11 @@ static struct pm_error *take_sample(void *state, const struct pm_item *item)
 static struct pm_error *state_merge(void *context, void *state)
 {
 	const struct pm_used_modules *part = state;
-	((struct pm_used_modules *)context)->samples += part->samples;
+	struct pm_used_modules *sum = context;
+	sum->samples += part->samples;
+	sum->has_trace |= part->has_trace;
 	PM_VECTOR_EACH(module, &part->by_index)
-		PM_TRY(use(context, *module));
+		PM_TRY(use(sum, *module));
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
 struct pm_used_modules {
 	PM_VECTOR(const struct pm_module *) by_index; /* NULL for those that are not used */
 	uint64_t samples;
+	bool has_trace; /* some of them were made from it */
 };
 
 void pm_used_modules_fini(struct pm_used_modules *used);

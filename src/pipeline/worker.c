@@ -312,7 +312,7 @@ struct pm_error *pm_workers_finish(struct pm_worker *const *workers, size_t coun
 				PM_TRY(consumer->state_merge(consumer->context, worker->states[j]));
 		}
 	}
-	pm_chain_tally_report(&linked, &unwound, notes);
+	pm_chain_tally_report(&linked, &unwound, work->recording->trace, notes);
 	pm_jit_cuts_report(&jit_cuts, notes);
 	if (work->unwind_rules)
 		pm_unwinder_report(unwinders, count, notes);

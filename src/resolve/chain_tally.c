@@ -43,8 +43,18 @@ static const char *advice_for_unwound(const struct pm_chain_tally *unwound)
 			     "nowhere: " KEEP_FRAME_POINTERS;
 }
 
+static const char *advice_for_traced(const struct pm_chain_tally *traced)
+{
+	if (traced->too_deep > traced->cut / 2)
+		return "there are more frames than the g of --itrace allows, so they start "
+		       "at " PM_TRUNCATED_FRAME;
+	return "the outer calls were made before the trace began, or before a gap in it, so they "
+	       "start at " PM_TRUNCATED_FRAME;
+}
+
 void pm_chain_tally_report(const struct pm_chain_tally *linked,
-			   const struct pm_chain_tally *unwound, struct pm_notes *notes)
+			   const struct pm_chain_tally *unwound, bool is_traced,
+			   struct pm_notes *notes)
 {
 	report(linked->cut, linked->chains,
 	       "the chain of frame pointers breaks off in code that keeps none, so they start "
@@ -54,7 +64,8 @@ void pm_chain_tally_report(const struct pm_chain_tally *linked,
 	       "the chain of frame pointers skips the caller of a function without a frame, shown "
 	       "as " PM_GAP_FRAME "; " UNWIND_INSTEAD,
 	       notes);
-	report(unwound->cut, unwound->chains, advice_for_unwound(unwound), notes);
+	report(unwound->cut, unwound->chains,
+	       is_traced ? advice_for_traced(unwound) : advice_for_unwound(unwound), notes);
 	report(unwound->with_gaps, unwound->chains,
 	       "unwinding passed over callers when they were recorded, shown as " PM_GAP_FRAME,
 	       notes);

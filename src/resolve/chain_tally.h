@@ -27,6 +27,7 @@ static inline void pm_chain_tally_count(struct pm_chain_tally *tally, const stru
 void pm_chain_tally_add(struct pm_chain_tally *sum, const struct pm_chain_tally *part);
 /** Of chains of frame pointers, and of chains that were unwound before they were stored. */
 void pm_chain_tally_report(const struct pm_chain_tally *linked,
-			   const struct pm_chain_tally *unwound, struct pm_notes *notes);
+			   const struct pm_chain_tally *unwound, bool is_traced,
+			   struct pm_notes *notes);
 
 #endif

@@ -3,6 +3,8 @@
 #include "object/elf/file.h"
 #include "object/search/search.h"
 
+const struct pm_module pm_replaced_code = { .kind = PM_MODULE_ANONYMOUS, .path = "" };
+
 struct pm_known_module {
 	bool is_known;
 	struct pm_found_binary found;
@@ -43,11 +45,7 @@ static bool was_replaced(const struct pm_trace_context *context, const struct pm
 	for (const struct pm_generation *each = context->generation; each != first;) {
 		each = each->earlier;
 		const struct pm_mapping *old = pm_space_find(each->space, vaddr);
-		/* Tracing starts with the exec of the program that perf runs. */
-		if (!context->since && each->life != context->generation->life)
-			return false;
-		if (old && old->is_executable && old->module->kind != PM_MODULE_ANONYMOUS &&
-		    !pm_mappings_agree(old, mapping, vaddr))
+		if (old && pm_code_is_replaced(old, mapping, vaddr))
 			return true;
 	}
 	return false;
@@ -139,10 +137,10 @@ const struct pm_code_window *pm_code_window(struct pm_code_reader *reader,
 	const struct pm_mapping *mapping =
 		generation ? pm_space_find(generation->space, vaddr) : NULL;
 	if (mapping) {
-		window->module = mapping->module;
-		window->mapped_at =
-			pm_history_mapped_at(&reader->source->history, generation, mapping->module);
-		if (!was_replaced(context, mapping, vaddr))
+		window->module =
+			was_replaced(context, mapping, vaddr) ? &pm_replaced_code : mapping->module;
+		window->mapped_at = pm_generation_mapped_at(generation, vaddr);
+		if (window->module == mapping->module)
 			open_mapping(reader, mapping, vaddr);
 	} else if (pm_vaddr_is_kernel(reader->source->request.origin->architecture, vaddr)) {
 		open_kernel(reader, context, vaddr);

@@ -4,6 +4,9 @@
 
 #include "trace/source.h"
 
+/** The module of an address that held one file, and then another, at times that are unknown. */
+extern const struct pm_module pm_replaced_code;
+
 /** Addresses that lie one after another in one file. */
 struct pm_code_window {
 	uint64_t start_vaddr;

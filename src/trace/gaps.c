@@ -10,6 +10,8 @@ static const char *const remedies[PM_NAMELESS_KINDS] = {
 	[PM_IN_KERNEL] = "the kernel (record with --kcore)",
 	[PM_IN_GUEST] = "a guest (inject its recording, or give --guest-code)",
 	[PM_IN_GENERATED_CODE] = "generated code (run `perf inject --jit` first)",
+	[PM_IN_REPLACED_CODE] = "files that replaced each other, as at an exec (record the trace "
+				"with timestamps)",
 	[PM_IN_NO_MAPPING] = "addresses that no recorded mapping holds",
 };
 
@@ -37,7 +39,9 @@ struct pm_error *pm_gap_tally_add(struct pm_gap_tally *tally, const struct pm_st
 		return module ? add_file(&tally->misfit_files, module) : NULL;
 	if (module && module->kind <= PM_MODULE_VDSO)
 		return add_file(&tally->missing_files, module);
-	if (context->thread.is_guest && !context->thread.virtual_cpu)
+	if (module == &pm_replaced_code)
+		tally->nameless[PM_IN_REPLACED_CODE]++;
+	else if (context->thread.is_guest && !context->thread.virtual_cpu)
 		tally->nameless[PM_IN_GUEST]++;
 	else if (pm_vaddr_is_kernel(architecture, gap->from_vaddr))
 		tally->nameless[PM_IN_KERNEL]++;
@@ -106,6 +110,34 @@ static void note_losses(const struct pm_gap_tally *tally, const struct pm_trace_
 			       counts[PM_GAP_LOST_DATA], "the trace has {count} hole{s}");
 }
 
+static struct pm_error *explain_emptiness(const struct pm_gap_tally *tally,
+					  const struct pm_trace_source *source, const char *missing)
+{
+	const uint64_t *counts = tally->counts;
+	const char *name = source->setup.name;
+	if (counts[PM_GAP_NO_CODE])
+		return pm_error_new(PM_EEMPTY,
+				    "its %s trace cannot be followed without the code of %s", name,
+				    missing);
+	if (!source->streams.bytes && source->streams.lost_bytes)
+		return pm_error_new(PM_EEMPTY,
+				    "the file lacks all %" PRIu64 " bytes of its %s trace; record "
+				    "again with a larger buffer",
+				    source->streams.lost_bytes, name);
+	if (counts[PM_GAP_BAD_PACKET] || counts[PM_GAP_MISFIT] || counts[PM_GAP_UNVERIFIED_MISFIT])
+		return pm_error_new(
+			PM_EEMPTY,
+			"its %s trace gives no samples, as it is damaged or does not fit "
+			"the code; `perfmill script --itrace=e` shows where",
+			name);
+	if (source->streams.bytes && source->request.itrace->is_given)
+		return pm_error_new(PM_EEMPTY,
+				    "its %s trace gives no samples with this --itrace; give other "
+				    "letters, or a shorter period",
+				    name);
+	return NULL;
+}
+
 struct pm_error *pm_gap_tally_report(const struct pm_gap_tally *tally,
 				     const struct pm_trace_source *source, bool is_empty)
 {
@@ -122,15 +154,8 @@ struct pm_error *pm_gap_tally_report(const struct pm_gap_tally *tally,
 				    "its %s trace does not fit the code of %s; give the very build "
 				    "that ran, and for a kernel record with --kcore",
 				    name, pm_buffer_string(&misfits));
-	if (is_empty && counts[PM_GAP_NO_CODE])
-		return pm_error_new(PM_EEMPTY,
-				    "its %s trace cannot be followed without the code of %s", name,
-				    pm_buffer_string(&missing));
-	if (is_empty && !source->streams.bytes && source->streams.lost_bytes)
-		return pm_error_new(PM_EEMPTY,
-				    "the file lacks all %" PRIu64 " bytes of its %s trace; record "
-				    "again with a larger buffer",
-				    source->streams.lost_bytes, name);
+	if (is_empty)
+		PM_TRY(explain_emptiness(tally, source, pm_buffer_string(&missing)));
 	note_losses(tally, source);
 	pm_notes_count(
 		source->request.notes, PM_NOTE_WARNING, counts[PM_GAP_NO_CODE],

@@ -107,6 +107,8 @@ static struct pm_error *start_generation(struct pm_history *history, uint64_t ke
 	fresh.life = last && !is_new_life ? last->generation->life : fresh.serial;
 	PM_TRY_ALLOC(*out = pm_arena_copy(&history->arena, &fresh, sizeof(fresh)));
 	PM_TRY(PM_VECTOR_PUSH(&history->generations, *out));
+	if (last && !is_new_life)
+		(*out)->arrivals = pm_space_retain(fresh.earlier->arrivals);
 	return append(history, key, (struct change){ moment, .generation = *out });
 }
 
@@ -117,9 +119,7 @@ static bool replaces_code(const struct pm_space *before, const struct pm_space *
 	for (const struct pm_mapping *old = pm_space_next(before, mmap->start_vaddr);
 	     old && old->start_vaddr < end_vaddr; old = pm_space_next(before, old->end_vaddr)) {
 		uint64_t vaddr = PM_MAX(old->start_vaddr, mmap->start_vaddr);
-		const struct pm_mapping *now = pm_space_find(after, vaddr);
-		if (old->is_executable && old->module->kind != PM_MODULE_ANONYMOUS &&
-		    !(now && pm_mappings_agree(old, now, vaddr)))
+		if (pm_code_is_replaced(old, pm_space_find(after, vaddr), vaddr))
 			return true;
 	}
 	return false;
@@ -150,19 +150,22 @@ static struct pm_error *add_mapping(struct pm_history *history, const struct pm_
 	uint64_t key = key_of(PROCESS, place.machine_pid, mmap.pid);
 	const struct change *last = latest(history, key);
 	struct pm_generation *generation = last ? last->generation : NULL;
+	const struct pm_mapping *added = pm_space_find(view->user, mmap.start_vaddr);
+	const struct pm_mapping *old =
+		generation ? pm_space_find(generation->space, mmap.start_vaddr) : NULL;
+	/* mprotect() reports code again that has been there all along. */
+	bool is_new =
+		added && added->is_executable &&
+		!(old && old->is_executable && pm_mappings_agree(old, added, mmap.start_vaddr));
 	if (!generation || replaces_code(generation->space, view->user, &mmap))
 		PM_TRY(start_generation(history, key, place.moment, false, &generation));
 	pm_space_release(generation->space);
 	generation->space = pm_space_retain(view->user);
-	const struct pm_mapping *added = pm_space_find(view->user, mmap.start_vaddr);
-	if (!added || !added->is_executable)
+	if (!is_new)
 		return NULL;
-	uint64_t pair = generation->serial << 32 | added->module->index;
-	if (pm_map_find(&history->mapped_at, pair))
-		return NULL;
-	struct pm_map_entry *entry = pm_map_entry(&history->mapped_at, pair);
-	PM_TRY_ALLOC(entry);
-	entry->number = place.moment;
+	struct pm_mapping arrival = *added;
+	arrival.offset = arrival.start_vaddr + place.moment;
+	PM_TRY(pm_space_map(&generation->arrivals, &arrival));
 	return set_id(history, key_of(THREAD, place.machine_pid, mmap.tid), place.moment, mmap.pid);
 }
 
@@ -300,11 +303,12 @@ void pm_history_fini(struct pm_history *history)
 	}
 	PM_MAP_EACH(entry, &history->kernels)
 		pm_space_release(entry->pointer);
-	PM_VECTOR_EACH(generation, &history->generations)
+	PM_VECTOR_EACH(generation, &history->generations) {
 		pm_space_release((*generation)->space);
+		pm_space_release((*generation)->arrivals);
+	}
 	pm_map_fini(&history->chronicles);
 	pm_map_fini(&history->kernels);
-	pm_map_fini(&history->mapped_at);
 	PM_VECTOR_FINI(&history->generations);
 	PM_VECTOR_FINI(&history->pokes);
 	PM_VECTOR_FINI(&history->virtual_cpus);
@@ -355,13 +359,4 @@ uint32_t pm_history_virtual_cpu(const struct pm_history *history, int32_t pid, i
 		count++;
 	}
 	return count == 1 ? only : 0;
-}
-
-uint64_t pm_history_mapped_at(const struct pm_history *history,
-			      const struct pm_generation *generation,
-			      const struct pm_module *module)
-{
-	const struct pm_map_entry *entry =
-		pm_map_find(&history->mapped_at, generation->serial << 32 | module->index);
-	return entry ? entry->number : 0;
 }

@@ -16,6 +16,8 @@ struct pm_generation {
 	uint64_t serial; /* never 0 */
 	uint64_t life;	 /* the serial of the first one since the fork or the exec */
 	struct pm_space *space;
+	/* Its code again, where an offset less its address is the moment at which it was mapped. */
+	struct pm_space *arrivals;
 	const struct pm_generation *earlier; /* of the same process, or NULL */
 	uint64_t since;			     /* a moment */
 };
@@ -68,8 +70,7 @@ struct pm_history {
 
 	struct pm_map chronicles; /* by CPU, thread or process */
 	PM_VECTOR(struct pm_generation *) generations;
-	struct pm_map mapped_at; /* by generation and module */
-	struct pm_map kernels;	 /* the last space of each machine */
+	struct pm_map kernels; /* the last space of each machine */
 	PM_VECTOR(struct pm_text_poke) pokes;
 	PM_VECTOR(struct pm_virtual_cpu) virtual_cpus;
 	bool has_switches;
@@ -93,10 +94,23 @@ void pm_history_describe(const struct pm_history *history, uint64_t moment,
 			 struct pm_trace_context *context);
 /** The virtual CPU that a thread of the host runs, as in struct pm_traced_thread. */
 uint32_t pm_history_virtual_cpu(const struct pm_history *history, int32_t pid, int32_t tid);
-/** When @module was first mapped in @generation; 0 if it was inherited. */
-uint64_t pm_history_mapped_at(const struct pm_history *history,
-			      const struct pm_generation *generation,
-			      const struct pm_module *module);
+
+/** When the code at @vaddr was mapped; 0 if that is unknown. */
+static inline uint64_t pm_generation_mapped_at(const struct pm_generation *generation,
+					       uint64_t vaddr)
+{
+	const struct pm_mapping *arrival = pm_space_find(generation->arrivals, vaddr);
+	return arrival ? arrival->offset - arrival->start_vaddr : 0;
+}
+
+/** Whether @old had other code at @vaddr than @now has, which may be NULL. */
+static inline bool pm_code_is_replaced(const struct pm_mapping *old, const struct pm_mapping *now,
+				       uint64_t vaddr)
+{
+	if (old->module->kind == PM_MODULE_ANONYMOUS)
+		return old->is_executable && now && now->module->kind != PM_MODULE_ANONYMOUS;
+	return old->is_executable && !(now && pm_mappings_agree(old, now, vaddr));
+}
 
 static inline const struct pm_space *pm_history_kernel(const struct pm_history *history,
 						       uint32_t machine_pid)

@@ -184,4 +184,13 @@ static inline void pm_decoding_set_time(struct pm_decoding *decoding, uint64_t t
 		decoding->piece->place.moment = PM_MAX(time_ns, decoding->piece->least_moment);
 }
 
+/** Most times are just after the last one, which is quick to see. */
+static inline bool pm_decoding_believes(const struct pm_decoding *decoding, uint64_t position,
+					uint64_t time_ns)
+{
+	const struct pm_piece *piece = decoding->piece;
+	return time_ns - piece->place.moment < PM_NS_PER_MS ||
+	       pm_trace_time_is_possible(decoding->source, piece->stream, position, time_ns);
+}
+
 #endif

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#define CLOCK_SLACK_NS (10 * PM_NS_PER_MS)
+
 static struct pm_error *add_mark(struct pm_trace_source *source, const struct pm_record *record,
 				 uint64_t moment)
 {
@@ -210,4 +212,18 @@ struct pm_placed_spot pm_trace_place(const struct pm_trace_source *source,
 			context->until = PM_MIN(context->until, source->request.edges_ns[i]);
 	}
 	return placed;
+}
+
+bool pm_trace_time_is_possible(const struct pm_trace_source *source,
+			       const struct pm_aux_stream *stream, uint64_t position,
+			       uint64_t time_ns)
+{
+	/* An AUX record comes after its bytes. The next one allows for a position on their edge. */
+	size_t count = stream->marks.count;
+	size_t passed = PM_COUNT_UP_TO(stream->marks.items, count, end, position);
+	uint64_t end_ns =
+		passed < count ? stream->marks.items[PM_MIN(passed + 1, count - 1)].moment : 0;
+	return !time_ns || !end_ns ||
+	       (time_ns <= pm_saturating_add(end_ns, CLOCK_SLACK_NS) &&
+		pm_saturating_add(time_ns, CLOCK_SLACK_NS) >= source->first_moment);
 }

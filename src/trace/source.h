@@ -70,4 +70,9 @@ struct pm_placed_spot {
 struct pm_placed_spot pm_trace_place(const struct pm_trace_source *source,
 				     const struct pm_trace_spot *spot);
 
+/** False for a timestamp at @position that only damage can explain. */
+bool pm_trace_time_is_possible(const struct pm_trace_source *source,
+			       const struct pm_aux_stream *stream, uint64_t position,
+			       uint64_t time_ns);
+
 #endif

@@ -58,7 +58,7 @@ def test_dump_lists_packets_as_perf_does(tmp_path):
     text = perfmill("dump", saved([records], tmp_path / "perf.data")).stdout
     expected = real_trace("spe-fragments/two-records.packets.txt").read_text()
     assert re.findall(r"^\.  \w{8}:.*", text, re.MULTILINE) == expected.splitlines()
-    fields = ("--itrace=Mb", "-F", "tid,event,ip,addr,weight")
+    fields = ("--itrace=MbZ", "-F", "tid,event,ip,addr,weight")  # their clock is another machine's
     assert perfmill("script", tmp_path / "perf.data", *fields).stdout.split() == [
         *("24448", "memory:", "ffff0e3703096b28", "12", "ffffba66eda1c2d0"),
         *("14", "branch:", "ffffba66edefb0e4", "17", "ffffba66edefb0e0"),

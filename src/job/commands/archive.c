@@ -180,11 +180,17 @@ static struct pm_error *run(const struct pm_job *job)
 	PM_TRY(pm_job_check(job));
 	PM_TRY(write_members(&packing));
 	PM_TRY(pm_job_commit(job, packing.output));
-	uint64_t samples = packing.files.used.samples;
-	pm_notes_add(job->notes, PM_NOTE_SUMMARY,
-		     "wrote %" PRIu64 " sample%s and %zu file%s for their names to %s (%.1f MB)",
-		     samples, pm_text_plural(samples), packing.files.list.count,
-		     pm_text_plural(packing.files.list.count), job->output,
+	const struct pm_used_modules *used = &packing.files.used;
+	PM_SCOPED(pm_buffer) content = { 0 };
+	if (used->has_trace)
+		pm_buffer_text(&content, "a hardware trace");
+	else
+		pm_buffer_printf(&content, "%" PRIu64 " sample%s", used->samples,
+				 pm_text_plural(used->samples));
+	pm_notes_add(job->notes, PM_NOTE_SUMMARY, "wrote %s and %zu file%s for %s to %s (%.1f MB)",
+		     pm_buffer_string(&content), packing.files.list.count,
+		     pm_text_plural(packing.files.list.count),
+		     used->has_trace ? "its code" : "their names", job->output,
 		     (double)pm_output_size(packing.output) / 1e6);
 	PM_SCOPED(pm_buffer) text = { 0 };
 	put_private_data(&packing, &text);

@@ -204,7 +204,12 @@ static void take_time(struct state *state, struct channel *channel, uint64_t tic
 	struct pm_decoding *decoding = state->decoding;
 	if (!decoding->source->has_clock || !ticks)
 		return;
-	channel->time_ns = pm_time_from_ticks(&decoding->source->setup.clock, ticks);
+	uint64_t time_ns = pm_time_from_ticks(&decoding->source->setup.clock, ticks);
+	if (!pm_decoding_believes(decoding, decoding->piece->begin, time_ns)) {
+		put_gap(state, channel, PM_GAP_BAD_PACKET, 0);
+		return;
+	}
+	channel->time_ns = time_ns;
 	place(state, channel);
 	if (state->has_time)
 		return;

@@ -6,7 +6,7 @@
 #define TSC_PACKET_BITS 56
 /* So far outside the recording may a timestamp lie that a guest has not shifted. */
 #define CLOCK_SLACK_NS PM_NS_PER_SECOND
-/* Bounds how far the output of one call overshoots its limit. */
+/* Bounds how far the graph grows past its limit in one call. */
 #define BITS_BYTES_PER_CALL 2048
 
 /** What the next FUP packet is for. */
@@ -101,10 +101,14 @@ static void pass_time(struct state *state)
 {
 	struct pm_decoding *decoding = decoding_of(state);
 	uint64_t time_ns = time_of(state, state->clock.tsc);
-	if (time_ns >= decoding->piece->place.context.until)
+	if (!pm_decoding_believes(decoding, position_of(state) - 1, time_ns)) {
+		pm_pt_flow_break(&state->flow, PM_GAP_BAD_PACKET, PM_FLOW_UNSYNCED);
+		state->clock = (struct pm_pt_clock){ 0 };
+	} else if (time_ns >= decoding->piece->place.context.until) {
 		place(state, false);
-	else
+	} else {
 		pm_decoding_set_time(decoding, time_ns);
+	}
 }
 
 static bool changes_mode(const struct state *state)
@@ -154,6 +158,12 @@ static bool is_hosts_tsc(const struct state *state, uint64_t tsc, bool is_guest)
 	return !is_guest || !time_ns ||
 	       (pm_saturating_add(time_ns, CLOCK_SLACK_NS) >= source->first_moment &&
 		time_ns <= pm_saturating_add(source->last_moment, CLOCK_SLACK_NS));
+}
+
+static bool is_damaged_tsc(const struct state *state, uint64_t tsc, bool is_guest)
+{
+	return !is_guest && !pm_decoding_believes(decoding_of(state), position_of(state) - 1,
+						  time_of(state, tsc));
 }
 
 static void take_timing(struct pm_pt_clock *clock, const struct pm_pt_setup *setup,
@@ -226,7 +236,8 @@ static bool read_summary(struct state *state, struct summary *summary)
 		}
 	} while (sum_up(state, &packet, summary));
 	summary->has_overflow = packet.type == ppt_ovf;
-	if (packet.type == ppt_psbend || summary->has_overflow)
+	if ((packet.type == ppt_psbend || summary->has_overflow) &&
+	    !is_damaged_tsc(state, summary->tsc, summary->mode.is_guest))
 		return true;
 	if (state->has_synced)
 		pm_pt_flow_break(&state->flow, PM_GAP_BAD_PACKET, PM_FLOW_UNSYNCED);
@@ -471,7 +482,9 @@ static void take_clock(struct state *state, const struct pt_packet *packet)
 	const struct pm_pt_setup *setup = &decoding_of(state)->source->setup.pt;
 	if (packet->type == ppt_tsc) {
 		uint64_t tsc = whole_tsc(state, packet->payload.tsc.tsc);
-		if (is_hosts_tsc(state, tsc, state->next_mode.is_guest))
+		if (is_damaged_tsc(state, tsc, state->next_mode.is_guest))
+			pm_pt_flow_break(&state->flow, PM_GAP_BAD_PACKET, PM_FLOW_UNSYNCED);
+		else if (is_hosts_tsc(state, tsc, state->next_mode.is_guest))
 			pm_pt_clock_set(&state->clock, tsc);
 		place(state, false);
 	} else if (packet->type == ppt_tma && !state->clock.knows_crystal) {

@@ -217,7 +217,8 @@ static PM_ALWAYS_INLINE void take_bits(struct pm_pt_flow *flow, struct pm_trace_
 	bool compresses = flow->decoding->source->setup.pt.compresses_returns;
 	for (unsigned silent = 0;;) {
 		if (!left) {
-			if (next >= end || !pm_pt_is_short_tnt(*next))
+			if (next >= end || !pm_pt_is_short_tnt(*next) ||
+			    (!counts && pm_decoding_must_pause(flow->decoding)))
 				break;
 			bits = *next++ >> 1;
 			left = 31 - (unsigned)__builtin_clz((unsigned)bits);

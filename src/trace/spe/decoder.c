@@ -109,17 +109,23 @@ static uint64_t find_start(struct pm_decoding *decoding, uint64_t position)
 	return pm_trace_window_position(window);
 }
 
+static uint64_t time_of(const struct pm_trace_source *source,
+			const struct pm_spe_operation *operation)
+{
+	return source->has_clock && operation->ticks ?
+		       pm_time_from_ticks(&source->setup.clock, operation->ticks) :
+		       0;
+}
+
 static void place(struct pm_decoding *decoding, struct state *state,
-		  const struct pm_spe_operation *operation)
+		  const struct pm_spe_operation *operation, uint64_t time_ns)
 {
 	const struct pm_trace_source *source = decoding->source;
 	const struct pm_piece *piece = decoding->piece;
-	struct pm_trace_spot spot = { piece->stream, state->position - 1, .tid = -1,
+	struct pm_trace_spot spot = { piece->stream, state->position - 1, time_ns, .tid = -1,
 				      .cpu = piece->stream->cpu };
 	if (operation->has_context)
 		spot.tid = (int32_t)(operation->context & INT32_MAX);
-	if (source->has_clock && operation->ticks)
-		spot.time_ns = pm_time_from_ticks(&source->setup.clock, operation->ticks);
 	bool is_outside = spot.time_ns && (spot.time_ns < piece->place.context.since ||
 					   spot.time_ns >= piece->place.context.until);
 	if (!state->is_placed || spot.tid != state->tid || is_outside ||
@@ -177,8 +183,12 @@ static void decode(struct pm_decoding *decoding)
 		struct pm_spe_operation operation;
 		enum outcome outcome = read_record(decoding, &operation);
 		state->position = pm_trace_window_position(window);
+		uint64_t time_ns = time_of(decoding->source, &operation);
+		if (outcome == WHOLE &&
+		    !pm_decoding_believes(decoding, state->position - 1, time_ns))
+			outcome = DAMAGED;
 		if (outcome == WHOLE) {
-			place(decoding, state, &operation);
+			place(decoding, state, &operation, time_ns);
 			put(decoding, &operation);
 		} else if (outcome == DAMAGED && !state->is_in_gap) {
 			pm_decoding_put_gap(decoding, PM_GAP_BAD_PACKET, 0);

@@ -157,3 +157,10 @@ def folded(*arguments, **options):
     """The stacks that `convert` gives, and what it said on standard error."""
     result = perfmill("convert", *arguments, "--to", "folded", "-o", "-", **options)
     return parse_folded(result.stdout), result.stderr
+
+
+def peak_mb(*arguments):
+    """The most memory that perfmill takes, without what AddressSanitizer holds back."""
+    options = environment().get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+    measured = (tool("time"), "-f", "%M", BUILD / "perfmill", *arguments)
+    return int(run(*measured, env={"ASAN_OPTIONS": options}).stderr.split()[-1]) / 1024

@@ -70,6 +70,9 @@ class Traced(synth.Recording):
     def load(self, binary, pid=synth.PID, **more):
         """Starts a static program."""
         self.comm(Path(binary).name, pid, exec=True, **more)
+        self.map_code(binary, pid, **more)
+
+    def map_code(self, binary, pid=synth.PID, **more):
         segments = run(tool("readelf"), "-lW", binary).stdout
         for found in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", segments):
             offset, start, size = (int(number, 16) for number in found)
@@ -99,7 +102,7 @@ class Traced(synth.Recording):
 
     def trace(self, data, cpu=0, tid=synth.PID, flags=0, time=None, buffer_bytes=None):
         """Without BUFFER_BYTES a buffer ends at a PSB, if at all: perf wants whole packets."""
-        self.mark(len(data), cpu, tid, flags, time)
+        self.mark(len(data), cpu, tid, flags, time or max(self.clock + 1000, 2 * START_NS))
         at = 0
         while at < len(data):
             end = at + buffer_bytes if buffer_bytes else data.find(encoders.PSB, at + 10_000)

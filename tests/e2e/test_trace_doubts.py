@@ -1,0 +1,112 @@
+"""What a hardware trace leaves in doubt is never guessed, and the message names the cause."""
+
+import pytest
+from support import encoders, synth, traced
+from support.encoders import PSB, Pt, PtStyle
+from support.executions import taken_branches
+from support.tools import folded, peak_mb, perfmill
+from support.traced import BASE, START_NS, listed_branches, one_thread
+
+LATER_NS = START_NS + 10**9
+
+
+@pytest.fixture
+def walk():
+    return traced.program()
+
+
+@pytest.fixture
+def other():
+    return traced.program(flags=("-O1",))
+
+
+@pytest.mark.parametrize("has_times", [False, True])
+def test_without_a_clock_two_programs_of_an_exec_are_not_confused(has_times, walk, other, tmp_path):
+    style = PtStyle(has_clock=False)
+    recording = traced.pt_recording(style, has_times=has_times)
+    recording.load(walk.path)
+    recording.start()
+    recording.load(other.path)
+    recording.trace(b"".join(Pt(one.code, style).run(one.steps).data for one in (walk, other)))
+    result = perfmill("report", recording.save(tmp_path / "perf.data"), status=1)
+    assert "files that replaced each other" in result.stderr
+
+
+def test_generated_code_is_not_read_from_a_file_that_came_later(walk, tmp_path):
+    recording = traced.pt_recording(PtStyle())
+    recording.mmap(BASE, 1 << 20, "//anon")
+    recording.start()
+    recording.mmap(BASE, 1 << 20, str(walk.path), time=LATER_NS)
+    recording.trace(Pt(walk.code, tsc=START_NS).run(walk.steps).data, time=2 * START_NS)
+    result = perfmill("report", recording.save(tmp_path / "perf.data"), status=1)
+    assert "generated code" in result.stderr
+
+
+def test_code_that_is_reported_again_keeps_its_times(walk, tmp_path):
+    child = synth.PID + 1
+    recording = traced.pt_recording(PtStyle())
+    recording.load(walk.path)
+    recording.fork(child, synth.PID)
+    recording.start(child, child)
+    recording.map_code(walk.path, child, time=LATER_NS)
+    data = Pt(walk.code, tsc=START_NS).run(walk.steps).data
+    recording.mark(len(data), tid=child, pid=child, time=2 * START_NS)
+    recording.buffer(data, tid=child)
+    ours = listed_branches(recording.save(tmp_path / "perf.data"))
+    usual = listed_branches(one_thread(walk).save(tmp_path / "usual.data"))
+    assert [one.time for one in ours] == [one.time for one in usual]
+
+
+def before_an_exec(recording, first, second, data, path):
+    recording.load(first.path)
+    recording.start()
+    recording.clock = LATER_NS
+    recording.comm("second", exec=True)
+    recording.map_code(second.path)
+    recording.trace(data, time=2 * START_NS)
+    return folded(recording.save(path))
+
+
+def test_a_damaged_timestamp_of_pt_costs_only_its_part(walk, other, tmp_path):
+    data = Pt(walk.code, PtStyle(psb_bytes=300), START_NS).run(walk.steps).data
+    data[data.find(PSB, 20) + len(PSB) + 5] ^= 0x40
+    path = tmp_path / "perf.data"
+    stacks, messages = before_an_exec(traced.pt_recording(PtStyle()), walk, other, data, path)
+    assert {stack[0] for stack in stacks} == {"walk"}
+    assert "damaged in 1 place" in messages
+    assert len(listed_branches(path)) > 0.9 * len(taken_branches(walk.steps, walk.code))
+
+
+def test_a_damaged_timestamp_of_spe_costs_only_its_record(tmp_path):
+    walk = traced.program(processor="aarch64")
+    records = encoders.spe_sample(walk.steps, walk.code, 10, START_NS, tid=synth.PID)[0]
+    records[5] = records[5][:-4] + b"\x41" + records[5][-3:]
+    recording, path = traced.spe_recording(), tmp_path / "perf.data"
+    stacks, messages = before_an_exec(recording, walk, walk, b"".join(records), path)
+    assert {stack[0] for stack in stacks} == {"walk"}
+    assert sum(stacks.values()) == len(records) - 1
+    assert "damaged in 1 place" in messages
+
+
+def test_a_few_bits_for_many_jumps_take_little_memory(tmp_path):
+    jumps = traced.program("traces/jumps.c", flags=("-nostdlib",))
+    style = PtStyle(has_clock=False)
+    # Its last bits leave the loop. In their place it goes round 12,000 times.
+    start = Pt(jumps.code, style).run(jumps.steps).data[:-2]
+    path = one_thread(jumps, style, start + b"\xfe" * 2000).save(tmp_path / "perf.data")
+    assert peak_mb("convert", path, "--itrace=i100000i", "--to", "folded", "-o", "-") < 400
+
+
+def test_messages_fit_a_trace(walk, tmp_path):
+    encoder = Pt(walk.code, tsc=START_NS).run(walk.steps[:20000])
+    encoder.overflow(walk.steps[30000])
+    data = encoder.run(walk.steps[30000:], True).data
+    path = one_thread(walk, data=data).save(tmp_path / "perf.data")
+    assert "or before a gap in it" in folded(path)[1]
+    assert "than the g of --itrace" in folded(one_thread(walk).save(path), "--itrace=i99ig2")[1]
+    form = ("convert", path, "-o", tmp_path / "out.prof")
+    assert "drop --no-branches" in perfmill(*form, "--no-branches", status=1).stderr
+    for letters in ("p", "i99999999i"):
+        result = perfmill("report", path, f"--itrace={letters}", status=1)
+        assert "no samples with this --itrace" in result.stderr
+    assert "wrote a hardware trace" in perfmill("archive", path, "-o", tmp_path / "a.zip").stderr
