@@ -47,8 +47,8 @@ def python() -> tuple[Path, Command]:
 
 
 PROGRAMS: dict[str, tuple[Callable[[], tuple[Path, Command]], int]] = {
-    "small": (small_program, 30),
-    "python": (python, 20),
+    "small": (small_program, 90),
+    "python": (python, 90),
 }
 
 
@@ -69,11 +69,11 @@ def against_profgen(name: str, size: int, repeats: int) -> bool:
     binary, seed = recorded(name)
     large, ours, theirs = (WORK / f"{name}-{end}" for end in ("large.data", "a.prof", "b.prof"))
     inflate.inflate_to_size(seed, large, size)
-    profgen = tool("llvm-profgen-19")
+    profgen = harness.newest("llvm-profgen")
     commands: dict[str, Command] = {
         "perfmill": convert(large, binary, ours),
         "perfmill -j 1": [*convert(large, binary, ours), "-j", 1],
-        "llvm-profgen 19": [profgen, "--perfdata", large, "--binary", binary, "-o", theirs],
+        "llvm-profgen 22": [profgen, "--perfdata", large, "--binary", binary, "-o", theirs],
     }
     try:
         costs = harness.compare(commands, repeats)
@@ -83,7 +83,7 @@ def against_profgen(name: str, size: int, repeats: int) -> bool:
     similarity = run([perfmill(), "diff", ours, theirs]).splitlines()[0]
     print(f"\n{similarity}")
     target = PROGRAMS[name][1]
-    ratio = costs["llvm-profgen 19"].wall_s / costs["perfmill"].wall_s
+    ratio = costs["llvm-profgen 22"].wall_s / costs["perfmill"].wall_s
     return all(
         [
             harness.check(f"{target}x llvm-profgen", ratio >= target),

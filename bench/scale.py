@@ -20,6 +20,7 @@ import autofdo
 import convert
 import harness
 import inflate
+import recordings
 from harness import Command, perfmill, run, tool
 
 WORK = harness.work_folder("scale")
@@ -84,8 +85,8 @@ def against_floor(title: str, recording: Path, command: Command, repeats: int) -
 
 def floors(repeats: int) -> list[bool]:
     results = []
-    for case in convert.CASES:
-        recording, _ = convert.prepare(case, harness.work_folder("convert"), record_again=False)
+    for name in ("fp", "dwarf"):
+        case, recording = recordings.CASES[name], recordings.prepare(name)[0]
         command = convert.convert(recording, "--no-inline")
         results += against_floor(case.title, recording, command, repeats)
     large = WORK / "branches.data"
@@ -107,9 +108,9 @@ def against_perf(title: str, recording: Path, flags: Command, repeats: int) -> l
         "perfmill convert": ours,
         "perf script --no-inline": [tool("perf"), "script", "--no-inline", "-i", recording],
     }
-    samples = convert.recorded_samples(recording)
+    samples = recordings.recorded_samples(recording)
     harness.print_costs(f"{title}, {samples:,} samples", harness.compare(commands, repeats))
-    return [harness.check("all samples arrive", convert.converted_samples(recording) == samples)]
+    return [harness.check("all samples arrive", recordings.converted_samples(recording) == samples)]
 
 
 def mappings(repeats: int) -> list[bool]:
@@ -117,7 +118,7 @@ def mappings(repeats: int) -> list[bool]:
     if not recording.exists():
         (WORK / "mapper.c").write_text(MAPPER)
         run([tool("gcc"), "-O2", "-g", WORK / "mapper.c", "-o", WORK / "mapper"])
-        convert.perf_record(recording, ["-g", "-m", "64M"], [WORK / "mapper"])
+        recordings.perf_record(recording, ["-g", "-m", "64M"], [WORK / "mapper"])
     count = json.loads(run([perfmill(), "info", "--json", recording]))["record_types"]["MMAP2"]
     results = against_perf(f"{count:,} mappings", recording, [], repeats)
     return [*results, harness.check("they are a million", count >= 10**6)]
@@ -141,7 +142,7 @@ def large(repeats: int) -> list[bool]:
     root, recording = unpack_ceph(), WORK / "ceph.data"
     if not recording.exists():
         flags: Command = ["--call-graph", "dwarf", "-F", 10000, "-m", "64M"]
-        convert.perf_record(recording, flags, ["bash", "-ec", CEPH, "bash", WORK])
+        recordings.perf_record(recording, flags, ["bash", "-ec", CEPH, "bash", WORK])
     return against_perf("Ceph", recording, ["--debug-dir", root / "usr/lib/debug"], repeats)
 
 

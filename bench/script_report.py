@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times `perfmill script` and `perfmill report` beside perf, on the inputs of convert.py.
+"""Times `perfmill script` and `perfmill report` beside perf 7.2, on recordings of real programs.
 
-`perf report` takes minutes and several GB on the larger input, so each peer runs once. The exit
+`perf report` and `perf script --inline` take minutes, so those races run once. The exit
 status is 1 when a target is missed.
 """
 
@@ -11,9 +11,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import convert
 import harness
-from harness import Command, perfmill, run, tool
+import recordings
+from harness import Command, newest, perfmill, run
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ RACES = [
     Race("script", "fp", ("script", "--no-inline"), lead=10),
     Race("report", "fp", ("report", "--stdio", "--no-inline"), lead=20),
     Race("inline", "dwarf", ("script", "--inline"), lead=10),
+    Race("dwarf", "dwarf", ("script", "--no-inline"), lead=12),
+    Race("shared", "shared", ("script", "--no-inline"), lead=12),
+    Race("zstd", "zstd", ("script", "--no-inline"), lead=12),
 ]
 
 
@@ -38,14 +41,16 @@ def samples_shown(race: Race, recording: Path) -> int:
     return run([perfmill(), "script", "-F", "tid", recording]).count("\n")
 
 
-def measure(race: Race, folder: Path) -> bool:
-    case = next(case for case in convert.CASES if case.name == race.case)
-    recording, _ = convert.prepare(case, folder, record_again=False)
-    samples = convert.recorded_samples(recording)
+def measure(race: Race) -> bool:
+    case, recording = recordings.CASES[race.case], recordings.prepare(race.case)[0]
+    samples = recordings.recorded_samples(recording)
     arguments: Command = [*race.arguments, "-i", recording]
     title = " ".join(race.arguments)
-    costs = harness.compare({f"perfmill {title}": [perfmill(), *arguments]})
-    costs |= harness.compare({f"perf {title}": [tool("perf"), *arguments]}, repeats=1)
+    commands: dict[str, Command] = {
+        f"perfmill {title}": [perfmill(), *arguments],
+        f"perf {title}": [newest("perf"), *arguments],
+    }
+    costs = harness.compare(commands, 1 if race.name in ("report", "inline") else 3)
     size_mb = recording.stat().st_size / 1e6
     harness.print_costs(f"{case.title}, {samples:,} samples, {size_mb:.0f} MB", costs)
     ours, theirs = costs.values()
@@ -59,9 +64,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=names, action="append", help="run just this comparison")
     chosen = parser.parse_args().only or names
-    print(harness.describe_machine(), run([tool("perf"), "version"]).strip(), sep="; ")
-    folder = harness.work_folder("convert")
-    results = [measure(race, folder) for race in RACES if race.name in chosen]
+    print(harness.describe_machine(), run([newest("perf"), "version"]).strip(), sep="; ")
+    results = [measure(race) for race in RACES if race.name in chosen]
     return 0 if all(results) else 1
 
 

@@ -20,8 +20,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import convert
 import harness
+import recordings
 from harness import Command, check, perfmill, run, tool
 
 from fleet import test_support, time_of
@@ -73,7 +73,7 @@ def measure_wall() -> list[bool]:
 
 @functools.cache
 def million_samples() -> Path:
-    return convert.prepare(convert.CASES[0], harness.work_folder("convert"), False)[0]
+    return recordings.prepare("fp")[0]
 
 
 def measure_firefox() -> list[bool]:
@@ -84,7 +84,7 @@ def measure_firefox() -> list[bool]:
         "samply import --save-only": [*samply, "-o", WORK / "theirs.json.gz"],
     }
     costs = harness.compare(commands, repeats=5)
-    samples = convert.recorded_samples(recording)
+    samples = recordings.recorded_samples(recording)
     harness.print_costs(f"{samples:,} samples to a Firefox profile", costs)
     ours, theirs = costs.values()
     threads = json.loads(gzip.decompress(output.read_bytes()))["threads"]
