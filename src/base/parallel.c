@@ -80,7 +80,7 @@ bool pm_parallel_start(pthread_t *out, void *(*function)(void *), void *argument
 	return pthread_create(out, NULL, function, argument) == 0;
 }
 
-static void *run(void *argument)
+static void *run_tasks(void *argument)
 {
 	struct runner *runner = argument;
 	struct loop *loop = runner->loop;
@@ -106,10 +106,10 @@ struct pm_error *pm_parallel_for(unsigned jobs, size_t count, pm_parallel_task *
 	/* A thread that cannot start only makes the loop slower. */
 	for (; started < jobs && started < count && started < PM_MAX_JOBS; started++) {
 		runners[started] = (struct runner){ .loop = &loop, .worker = started };
-		if (!pm_parallel_start(&runners[started].thread, run, &runners[started]))
+		if (!pm_parallel_start(&runners[started].thread, run_tasks, &runners[started]))
 			break;
 	}
-	run(&runners[0]);
+	run_tasks(&runners[0]);
 	struct runner *first = &runners[0];
 	for (unsigned i = 1; i < started; i++) {
 		struct runner *other = &runners[i];

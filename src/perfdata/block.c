@@ -31,6 +31,16 @@ void pm_block_release(struct pm_block *block)
 	pool->free_count++;
 }
 
+void pm_block_pool_restock(struct pm_block_pool *pool, struct pm_block_pool *from, size_t count)
+{
+	for (; from->free_count && pool->free_count < count; from->free_count--, pool->free_count++) {
+		struct pm_block *block = from->free_blocks;
+		from->free_blocks = block->next_free;
+		block->next_free = pool->free_blocks;
+		pool->free_blocks = block;
+	}
+}
+
 void pm_block_pool_fini(struct pm_block_pool *pool)
 {
 	while (pool->free_blocks) {

@@ -1,4 +1,4 @@
-/* Reference-counted buffers of record bytes. Only the thread that reads may retain or release. */
+/* Reference-counted buffers of record bytes. One thread at a time may use a pool and its blocks. */
 #ifndef PM_PERFDATA_BLOCK_H
 #define PM_PERFDATA_BLOCK_H
 
@@ -27,6 +27,9 @@ struct pm_block_pool {
 /** A block with one reference, or NULL. */
 struct pm_block *pm_block_new(struct pm_block_pool *pool, size_t capacity);
 void pm_block_release(struct pm_block *block);
+PM_DEFINE_AUTO(pm_block, pm_block_release)
+/** Moves the blocks that @from got back last, until @pool has @count. */
+void pm_block_pool_restock(struct pm_block_pool *pool, struct pm_block_pool *from, size_t count);
 void pm_block_pool_fini(struct pm_block_pool *pool);
 
 static inline struct pm_block *pm_block_retain(struct pm_block *block)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "perfdata/directory.h"
 #include "perfdata/file_header.h"
+#include "perfdata/read_ahead.h"
 #include "perfdata/sorter.h"
 #include "perfdata/stream.h"
 
@@ -14,11 +15,11 @@
 
 #define DEFAULT_SORT_LIMIT (64 * PM_MIB)
 #define MAX_EARLY_BYTES (16 * PM_MIB)
-
-struct held_record {
-	struct pm_record record;
-	struct pm_block *block;
-};
+/* A shorter rest of a file is read before another thread would have started. */
+#define LEAST_AHEAD_BYTES (4 * PM_MIB)
+/* A slab is large enough that its own thread gets most of it, and small enough for the cache. */
+#define SLAB_RECORDS 6000
+#define MAX_SLAB_BYTES (2 * PM_MIB - 128 * PM_KIB)
 
 struct pm_reader {
 	struct pm_reader_options options;
@@ -33,10 +34,16 @@ struct pm_reader {
 	struct pm_sorter sorter;
 
 	/* The first records, read ahead to learn a pipe's header, or whether there is a trace. */
-	PM_VECTOR(struct held_record) early;
+	PM_VECTOR(struct pm_held_record) early;
 	size_t early_taken;
 
-	struct held_record current;
+	struct pm_read_ahead *ahead;  /* NULL unless threads take turns */
+	struct pm_slab_items slab;    /* of the last one that was taken */
+	uint64_t alone_until_off;     /* before this in the stream's file, no slab will start */
+	pm_run_list reloads;
+	bool may_take_slab; /* in this turn */
+
+	struct pm_held_record current;
 	bool is_releasing; /* the sorter may have records to hand out */
 	bool has_ended;
 	uint64_t finished_files_bytes;
@@ -66,6 +73,9 @@ static struct pm_input *input_of(const struct pm_reader *reader, uint32_t file)
 static void start_stream(struct pm_reader *reader, uint32_t file)
 {
 	const struct pm_header *header = reader->header;
+	if (reader->ahead)
+		pm_read_ahead_cancel(reader->ahead);
+	reader->alone_until_off = 0;
 	pm_stream_fini(&reader->stream);
 	reader->stream = (struct pm_stream){
 		.input = input_of(reader, file),
@@ -83,11 +93,16 @@ static struct pm_error *change_header(struct pm_reader *reader, const struct pm_
 {
 	if (reader->options.before_header_change)
 		PM_TRY(reader->options.before_header_change(reader->options.context));
-	return pm_header_apply_record(reader->header, record);
+	if (reader->ahead)
+		pm_read_ahead_lock_header(reader->ahead);
+	struct pm_error *error = pm_header_apply_record(reader->header, record);
+	if (reader->ahead)
+		pm_read_ahead_unlock_header(reader->ahead);
+	return error;
 }
 
 /** The next record in file order, counted and identified. Its block is NULL at the end. */
-static inline struct pm_error *read_record(struct pm_reader *reader, struct held_record *out)
+static inline struct pm_error *read_record(struct pm_reader *reader, struct pm_held_record *out)
 {
 	struct pm_stream *stream = &reader->stream;
 	PM_TRY(pm_stream_next(stream, &out->record, &out->block));
@@ -108,7 +123,7 @@ static inline struct pm_error *read_record(struct pm_reader *reader, struct held
 /** Reads one more of the first records. *@out is NULL at the end, and when too many are held. */
 static struct pm_error *read_early(struct pm_reader *reader, const struct pm_record **out)
 {
-	struct held_record held;
+	struct pm_held_record held;
 	*out = NULL;
 	if (reader->pool.live_bytes + reader->early.count * sizeof(held) >= MAX_EARLY_BYTES)
 		return NULL;
@@ -256,6 +271,10 @@ void pm_reader_close(struct pm_reader *reader)
 	if (!reader)
 		return;
 	release_early(reader);
+	pm_read_ahead_free(reader->ahead);
+	pm_slab_items_clear(&reader->slab, &reader->sorter.store);
+	PM_VECTOR_FINI(&reader->slab.list);
+	PM_VECTOR_FINI(&reader->reloads);
 	pm_sorter_fini(&reader->sorter);
 	pm_stream_fini(&reader->stream);
 	pm_block_pool_fini(&reader->pool);
@@ -267,7 +286,7 @@ void pm_reader_close(struct pm_reader *reader)
 	free(reader);
 }
 
-static inline struct pm_error *next_in_file_order(struct pm_reader *reader, struct held_record *out)
+static inline struct pm_error *next_in_file_order(struct pm_reader *reader, struct pm_held_record *out)
 {
 	if (PM_UNLIKELY(reader->early.count)) {
 		if (reader->early_taken < reader->early.count) {
@@ -292,12 +311,6 @@ static bool trusts_rounds(const struct pm_reader *reader)
 	return !reader->parts.files.count;
 }
 
-/** Where mappings carry no times, only file order keeps samples in step with them. */
-static inline bool needs_sorting(const struct pm_reader *reader, const struct pm_record *record)
-{
-	return record->time_ns && record->event->trailer_size && !reader->options.file_order;
-}
-
 void pm_reader_report_so_far(const struct pm_reader *reader)
 {
 	if (!reader->has_ended)
@@ -310,38 +323,181 @@ static struct pm_error *end_input(struct pm_reader *reader)
 	reader->has_ended = true;
 	reader->is_releasing = true;
 	pm_statistics_check_periods(&reader->statistics, reader->header, reader->options.notes);
-	return pm_sorter_end_input(&reader->sorter);
+	PM_TRY(pm_sorter_end_input(&reader->sorter));
+	if (!reader->ahead)
+		return NULL;
+	pm_read_ahead_cancel(reader->ahead);
+	PM_TRY(pm_sorter_list_evicted(&reader->sorter, &reader->reloads));
+	pm_read_ahead_plan_reloads(reader->ahead, reader->reloads.items, reader->reloads.count);
+	return NULL;
 }
 
-static struct pm_error *advance(struct pm_reader *reader, struct held_record *held)
+/** Whether the turn must end here, so that its thread goes and fills a slab. */
+static bool must_pause(const struct pm_reader *reader)
 {
-	for (;;) {
-		if (reader->is_releasing) {
-			PM_TRY(pm_sorter_next(&reader->sorter, &held->record, &held->block));
-			if (held->block || reader->has_ended)
-				return NULL;
-			reader->is_releasing = false;
-		}
-		PM_TRY(next_in_file_order(reader, held));
-		if (!held->block) {
-			PM_TRY(end_input(reader));
-		} else if (needs_sorting(reader, &held->record)) {
-			const struct pm_input *input = input_of(reader, held->record.position.file);
-			PM_TRY(pm_sorter_add(&reader->sorter, &held->record, held->block,
-					     input->is_seekable ? input->fd : -1));
-		} else {
-			reader->is_releasing = held->record.type == PM_RECORD_FINISHED_ROUND &&
-					       trusts_rounds(reader);
-			return reader->is_releasing ? pm_sorter_end_round(&reader->sorter) : NULL;
-		}
+	return !reader->may_take_slab || pm_read_ahead_state(reader->ahead) != PM_AHEAD_CLAIMED;
+}
+
+static void size_slabs(const struct pm_reader *reader, uint64_t bytes, uint64_t records)
+{
+	uint64_t wanted = PM_MAX(bytes / PM_MAX(records, 1) * SLAB_RECORDS, PM_BLOCK_BYTES);
+	pm_read_ahead_size_slabs(reader->ahead, PM_MIN(wanted, MAX_SLAB_BYTES));
+}
+
+/** False if what is left of the file is not worth it, or can only be read in order. */
+static bool plan_slabs(struct pm_reader *reader)
+{
+	const struct pm_stream *stream = &reader->stream;
+	const struct pm_file_part rest = { stream->input->fd, stream->file, pm_stream_offset(stream),
+					   .end_off = PM_MIN(stream->end_offset, stream->input->size) };
+	if (stream->decoder || stream->has_ended) {
+		pm_read_ahead_cancel(reader->ahead);
+		return false;
 	}
+	if (pm_read_ahead_state(reader->ahead) != PM_AHEAD_IDLE)
+		return true;
+	if (!stream->input->is_seekable || rest.from_off + LEAST_AHEAD_BYTES > rest.end_off)
+		return false;
+	size_slabs(reader, 0, 0);
+	pm_read_ahead_plan_file(reader->ahead, &rest);
+	return true;
+}
+
+static struct pm_error *take_slab(struct pm_reader *reader)
+{
+	const struct pm_slab *slab = pm_read_ahead_take(reader->ahead, &reader->slab);
+	struct pm_error *error = NULL;
+	reader->may_take_slab = false;
+	reader->alone_until_off = slab->part.to_off;
+	if (slab->first_off == pm_stream_offset(&reader->stream)) {
+		pm_stream_seek(&reader->stream, slab->next_off);
+		size_slabs(reader, slab->next_off - slab->first_off, slab->statistics.records);
+		error = pm_statistics_add(&reader->statistics, &slab->statistics);
+	} else {
+		pm_slab_items_clear(&reader->slab, &reader->sorter.store);
+	}
+	pm_read_ahead_give_back(reader->ahead);
+	return error;
+}
+
+static void take_reloads(struct pm_reader *reader)
+{
+	const struct pm_slab *slab = pm_read_ahead_take(reader->ahead, &reader->slab);
+	reader->may_take_slab = false;
+	for (size_t i = slab->reload_count; i-- && pm_sorter_is_crowded(&reader->sorter);)
+		pm_run_unload(&reader->sorter.store, slab->reloads[i]);
+	pm_read_ahead_give_back(reader->ahead);
+}
+
+enum outcome { GOES_ON, HAS_RECORD, PAUSES };
+
+static struct pm_error *pass_unsorted(struct pm_reader *reader, enum outcome *out)
+{
+	*out = HAS_RECORD;
+	reader->is_releasing =
+		reader->current.record.type == PM_RECORD_FINISHED_ROUND && trusts_rounds(reader);
+	return reader->is_releasing ? pm_sorter_end_round(&reader->sorter) : NULL;
+}
+
+static struct pm_error *feed_from_slab(struct pm_reader *reader, enum outcome *out)
+{
+	struct pm_slab_item *item = &reader->slab.list.items[reader->slab.taken++];
+	if (item->run)
+		return pm_sorter_add_run(&reader->sorter, PM_MOVE(item->run));
+	reader->current = item->held;
+	return pass_unsorted(reader, out);
+}
+
+/** Gives the sorter more, or finds a record that needs no sorting. */
+static inline struct pm_error *feed(struct pm_reader *reader, enum outcome *out)
+{
+	struct pm_held_record *held = &reader->current;
+	if (reader->slab.taken < reader->slab.list.count)
+		return feed_from_slab(reader, out);
+	if (reader->ahead && !reader->early.count &&
+	    PM_UNLIKELY(pm_stream_offset(&reader->stream) >= reader->alone_until_off)) {
+		if (plan_slabs(reader)) {
+			*out = must_pause(reader) ? PAUSES : GOES_ON;
+			return *out == PAUSES ? NULL : take_slab(reader);
+		}
+		reader->alone_until_off = UINT64_MAX;
+	}
+	PM_TRY(next_in_file_order(reader, held));
+	if (!held->block)
+		return end_input(reader);
+	if (!pm_record_can_be_sorted(&held->record) || reader->options.file_order)
+		return pass_unsorted(reader, out);
+	const struct pm_input *input = input_of(reader, held->record.position.file);
+	return pm_sorter_add(&reader->sorter, &held->record, held->block,
+			     input->is_seekable ? input->fd : -1);
+}
+
+static inline struct pm_error *release(struct pm_reader *reader, size_t limit,
+				       struct pm_reading *out, enum outcome *out_outcome)
+{
+	struct pm_run *run;
+	PM_TRY(pm_sorter_peek(&reader->sorter, &run));
+	if (!run) {
+		out->has_ended = reader->is_releasing = reader->has_ended;
+		*out_outcome = reader->has_ended ? PAUSES : GOES_ON;
+		return NULL;
+	}
+	if (PM_UNLIKELY(run->is_promised)) {
+		if (must_pause(reader))
+			*out_outcome = PAUSES;
+		else
+			take_reloads(reader);
+		return NULL;
+	}
+	PM_TRY(pm_sorter_take(&reader->sorter, limit, &out->samples));
+	*out_outcome = HAS_RECORD;
+	reader->current.block = run->block;
+	if (out->samples.keys->is_plain && limit > 1)
+		return NULL;
+	pm_run_record(reader->header, run, out->samples.keys, &reader->current.record);
+	out->samples.count = 0;
+	return NULL;
+}
+
+struct pm_error *pm_reader_read(struct pm_reader *reader, size_t limit, struct pm_reading *out)
+{
+	enum outcome outcome = GOES_ON;
+	*out = (struct pm_reading){ 0 };
+	while (outcome == GOES_ON)
+		PM_TRY(reader->is_releasing ? release(reader, limit, out, &outcome) :
+					      feed(reader, &outcome));
+	if (outcome == PAUSES)
+		reader->current.block = NULL;
+	else if (!out->samples.count)
+		out->record = &reader->current.record;
+	return NULL;
 }
 
 struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record **out)
 {
-	PM_TRY(advance(reader, &reader->current));
-	*out = reader->current.block ? &reader->current.record : NULL;
+	struct pm_reading reading;
+	PM_TRY(pm_reader_read(reader, 1, &reading));
+	*out = reading.record;
 	return NULL;
+}
+
+struct pm_error *pm_reader_take_turns(struct pm_reader *reader)
+{
+	return reader->options.file_order ? NULL :
+					    pm_read_ahead_new(&reader->sorter.store, &reader->ahead);
+}
+
+void pm_reader_read_ahead(struct pm_reader *reader, unsigned worker)
+{
+	if (reader->ahead)
+		pm_read_ahead_fill(reader->ahead, worker);
+}
+
+struct pm_error *pm_reader_start_turn(struct pm_reader *reader, unsigned worker)
+{
+	reader->may_take_slab = true;
+	bool is_alone = !reader->ahead || (reader->alone_until_off == UINT64_MAX && !reader->reloads.count);
+	return is_alone ? NULL : pm_read_ahead_restock(reader->ahead, worker);
 }
 
 struct pm_block *pm_reader_block(const struct pm_reader *reader)

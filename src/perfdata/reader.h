@@ -1,13 +1,13 @@
 /*
  * Pulls the records of a file, pipe or directory recording, decompressed and in time order, in
- * bounded memory. Damage costs only what it touches and is reported in the notes. One thread.
+ * bounded memory. Damage costs only what it touches and is reported in the notes. One thread at
+ * a time.
  */
 #ifndef PM_PERFDATA_READER_H
 #define PM_PERFDATA_READER_H
 
 #include "base/input.h"
-#include "perfdata/block.h"
-#include "perfdata/header.h"
+#include "perfdata/run.h"
 #include "perfdata/statistics.h"
 
 /** All zeros gives the defaults. */
@@ -41,6 +41,26 @@ PM_DEFINE_AUTO(pm_reader, pm_reader_close)
 
 /** Lends the next record until the next call. *out is NULL at the end. */
 struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record **out);
+
+/** One record, or some plain samples. With neither, the input or the turn has ended. */
+struct pm_reading {
+	const struct pm_record *record;
+	struct pm_run_span samples;
+	bool has_ended;
+};
+
+/** The same, but it gives up to @limit plain samples at once, if that is over 1. */
+struct pm_error *pm_reader_read(struct pm_reader *reader, size_t limit, struct pm_reading *out);
+
+/**
+ * From now on, threads take turns at pm_reader_read(), and share the reading of a file. Each has a
+ * @worker of its own below PM_MAX_JOBS. It calls pm_reader_read_ahead() before its turn, even while
+ * another has the turn, and pm_reader_start_turn() in it.
+ */
+struct pm_error *pm_reader_take_turns(struct pm_reader *reader);
+void pm_reader_read_ahead(struct pm_reader *reader, unsigned worker);
+struct pm_error *pm_reader_start_turn(struct pm_reader *reader, unsigned worker);
+
 /** For a caller that stops early: notes the losses so far, as the end of the input would have. */
 void pm_reader_report_so_far(const struct pm_reader *reader);
 /** The block with the last record's bytes. Retain it to keep them, up to pm_reader_close(). */

@@ -60,8 +60,7 @@ void pm_run_free(struct pm_run_store *store, struct pm_run *run)
 	if (run->packed_size)
 		(void)fallocate(run->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 				(off_t)run->stored_at, run->packed_size);
-	drop_block(store, run);
-	drop_keys(store, run);
+	pm_run_unload(store, run);
 	free(run);
 }
 
@@ -131,12 +130,17 @@ static struct pm_error *spill(struct pm_run_store *store, struct pm_run *run)
 	return NULL;
 }
 
+void pm_run_unload(struct pm_run_store *store, struct pm_run *run)
+{
+	drop_block(store, run);
+	drop_keys(store, run);
+}
+
 struct pm_error *pm_run_evict(struct pm_run_store *store, struct pm_run *run)
 {
 	if (run->fd < 0)
 		PM_TRY(spill(store, run));
-	drop_block(store, run);
-	drop_keys(store, run);
+	pm_run_unload(store, run);
 	return NULL;
 }
 
@@ -169,16 +173,10 @@ static struct pm_error *index_again(struct pm_run_store *store, struct pm_run *r
 		pm_header_identify(store->header, &record);
 		if (!record.event)
 			return pm_file_changed();
-		run->keys.items[run->keys.count++] =
-			(struct pm_run_key){ record.time_ns, at, at, record.event->index };
+		pm_run_key_set(&run->keys.items[run->keys.count++], &record, at, at);
 		at += record.size;
 	}
 	return sort_keys(store, run);
-}
-
-static uint16_t record_size(const struct pm_run_store *store, const struct pm_run *run, size_t key)
-{
-	return pm_load_u16(run->block->bytes + run->keys.items[key].at + 6, store->header->swap);
 }
 
 /** Keeps only the next records, in a block of their own. */
@@ -187,21 +185,20 @@ static struct pm_error *trim(struct pm_run_store *store, struct pm_run *run, uin
 	size_t end = run->taken;
 	size_t size = 0;
 	while (end < run->count && (!size || size < budget_bytes))
-		size += record_size(store, run, end++);
+		size += run->keys.items[end++].size;
 	PM_AUTO_FREE struct pm_run_key *keys = calloc(end - run->taken, sizeof(*keys));
 	struct pm_block *block = keys ? pm_block_new(store->pool, size) : NULL;
 	PM_TRY_ALLOC(block);
 	uint32_t at = 0;
 	for (size_t i = run->taken; i < end; i++) {
 		memcpy(block->bytes + at, run->block->bytes + run->keys.items[i].at,
-		       record_size(store, run, i));
+		       run->keys.items[i].size);
 		keys[i - run->taken] = run->keys.items[i];
 		keys[i - run->taken].at = at;
-		at += record_size(store, run, i);
+		at += run->keys.items[i].size;
 	}
 	run->time_after_keys_ns = end < run->count ? run->keys.items[end].time_ns : 0;
-	drop_block(store, run);
-	drop_keys(store, run);
+	pm_run_unload(store, run);
 	hold_block(store, run, block);
 	pm_block_release(block);
 	run->keys.items = PM_MOVE(keys);
@@ -224,21 +221,4 @@ struct pm_error *pm_run_load(struct pm_run_store *store, struct pm_run *run, uin
 		PM_TRY(trim(store, run, budget_bytes));
 	charge_keys(store, run);
 	return NULL;
-}
-
-void pm_run_take(const struct pm_run_store *store, struct pm_run *run, struct pm_record *record)
-{
-	const struct pm_run_key key = run->keys.items[run->next_key++];
-	pm_record_frame(record, run->block->bytes + key.at, store->header->swap);
-	record->event = store->header->events.items[key.event];
-	record->time_ns = key.time_ns;
-	record->position = run->position;
-	if (run->position.is_compressed)
-		record->position.inner_off += key.distance;
-	else
-		record->position.file_off += key.distance;
-	run->taken++;
-	run->next_time_ns = run->next_key < run->keys.count ?
-				    run->keys.items[run->next_key].time_ns :
-				    run->time_after_keys_ns;
 }

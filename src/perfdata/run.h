@@ -9,12 +9,18 @@
 
 #include "perfdata/block.h"
 #include "perfdata/header.h"
+#include "perfdata/sample.h"
 
+/** It has all that ordering needs of a plain sample, so the record stays out of that cache. */
 struct pm_run_key {
 	uint64_t time_ns;
-	uint64_t at : 24;	/* in the block */
-	uint64_t distance : 24; /* from the run's first record, as it was read */
-	uint64_t event : 16;
+	uint64_t owner;	   /* of a plain sample: its pid and tid, as they lie in the record */
+	uint32_t at;	   /* in the block */
+	uint32_t distance; /* from the run's first record, as it was read */
+	uint16_t event;
+	uint16_t misc;
+	uint16_t size;
+	bool is_plain; /* see pm_sample_is_plain() */
 };
 
 /** What all runs of a recording share. Set the first three fields, and `scratch_fd` to -1. */
@@ -46,6 +52,14 @@ struct pm_run {
 	int fd; /* where its bytes can be read again, or -1 */
 	uint64_t stored_at;
 	uint32_t packed_size; /* in the scratch file; 0 in the input */
+	bool is_promised;     /* a slab will load it, and until then nothing else may be used */
+};
+
+/** Records of one run that follow one another in time. */
+struct pm_run_span {
+	const struct pm_run *run;
+	const struct pm_run_key *keys;
+	size_t count;
 };
 
 /** Starts a run at @record. @fd is the input's, if the record can be read again from it. */
@@ -63,16 +77,29 @@ static inline bool pm_run_continues(const struct pm_run *run, const struct pm_re
 		record->position.file_off == run->position.file_off);
 }
 
+static inline void pm_run_key_set(struct pm_run_key *key, const struct pm_record *record,
+				  uint32_t at, uint32_t distance)
+{
+	bool is_plain = pm_sample_is_plain(record);
+	*key = (struct pm_run_key){
+		record->time_ns,
+		is_plain ? pm_load_u64(record->bytes + record->event->tid_at, record->swap) : 0,
+		at,
+		distance,
+		(uint16_t)record->event->index,
+		record->misc,
+		record->size,
+		is_plain,
+	};
+}
+
 static inline struct pm_error *pm_run_append(struct pm_run *run, const struct pm_record *record)
 {
-	const struct pm_run_key key = { record->time_ns,
-					(uint32_t)(record->bytes - run->block->bytes), run->size,
-					record->event->index };
+	PM_TRY(PM_VECTOR_RESERVE(&run->keys, (size_t)run->count + 1));
+	pm_run_key_set(&run->keys.items[run->keys.count++], record,
+		       (uint32_t)(record->bytes - run->block->bytes), run->size);
 	run->size += record->size;
 	run->count++;
-	PM_TRY(PM_VECTOR_RESERVE(&run->keys, run->count));
-	/* Assigning bit fields would first load the fresh memory that they go to. */
-	memcpy(&run->keys.items[run->keys.count++], &key, sizeof(key));
 	return NULL;
 }
 
@@ -82,7 +109,37 @@ struct pm_error *pm_run_seal(struct pm_run_store *store, struct pm_run *run);
 struct pm_error *pm_run_evict(struct pm_run_store *store, struct pm_run *run);
 /** Makes a evicted run resident: its next record, and further ones up to @budget_bytes. */
 struct pm_error *pm_run_load(struct pm_run_store *store, struct pm_run *run, uint64_t budget_bytes);
-/** Hands out the next record of a resident run. It lies in run->block. */
-void pm_run_take(const struct pm_run_store *store, struct pm_run *run, struct pm_record *record);
+/** Drops the bytes of a run that can read them again. */
+void pm_run_unload(struct pm_run_store *store, struct pm_run *run);
+
+/** The record of a key of a resident run. It lies in run->block. */
+static inline void pm_run_record(const struct pm_header *header, const struct pm_run *run,
+				 const struct pm_run_key *key, struct pm_record *record)
+{
+	const uint8_t *bytes = run->block->bytes + key->at;
+	bool is_compressed = run->position.is_compressed;
+	*record = (struct pm_record){
+		.bytes = bytes,
+		.event = header->events.items[key->event],
+		.time_ns = key->time_ns,
+		.position = { run->position.file_off + (is_compressed ? 0 : key->distance),
+			      run->position.inner_off + (is_compressed ? key->distance : 0),
+			      run->position.file, is_compressed },
+		.type = key->is_plain ? PM_RECORD_SAMPLE : pm_load_u32(bytes, header->swap),
+		.misc = key->misc,
+		.size = key->size,
+		.swap = header->swap,
+	};
+}
+
+/** Steps over the next @count keys. */
+static inline void pm_run_take(struct pm_run *run, size_t count)
+{
+	run->next_key += count;
+	run->taken += (uint32_t)count;
+	run->next_time_ns = run->next_key < run->keys.count ?
+				    run->keys.items[run->next_key].time_ns :
+				    run->time_after_keys_ns;
+}
 
 #endif

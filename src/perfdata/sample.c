@@ -2,6 +2,8 @@
 
 #include "perfdata/off_cpu.h"
 
+#include "perfdata/off_cpu.h"
+
 #define ABI_MASK 3
 #define ABI_HAS_VECTORS 4
 #define SAMPLE_HALF 192
@@ -231,4 +233,36 @@ bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
 	struct pm_cursor copy = cursor;
 	take_tail(&copy, &event->attr, out);
 	return !copy.overrun;
+}
+
+bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
+{
+	const struct pm_event *event = record->event;
+	if (!pm_event_samples(event, PM_SAMPLE_CALLCHAIN))
+		return false;
+	struct pm_cursor cursor = pm_cursor_over(record->bytes, record->size, record->swap);
+	pm_cursor_skip(&cursor, event->fixed_size);
+	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ))) {
+		struct pm_cursor copy = cursor; /* lets the original stay in registers */
+		pm_counters_decode(&copy, event->attr.read_format);
+		cursor = copy;
+	}
+	uint64_t count = pm_cursor_u64(&cursor);
+	if (count < 2)
+		return false;
+	pm_cursor_array(&cursor, count - 2, 8);
+	if (pm_cursor_u64(&cursor) != PM_CONTEXT_USER_DEFERRED)
+		return false;
+	*out = pm_cursor_u64(&cursor);
+	return !cursor.overrun;
+}
+
+bool pm_sample_is_plain(const struct pm_record *record)
+{
+	const struct pm_event *event = record->event;
+	uint64_t cookie;
+	return record->type == PM_RECORD_SAMPLE && event->tid_at &&
+	       event->tid_at + 8U <= record->size && !pm_mode_is_guest(pm_record_mode(record)) &&
+	       !pm_event_samples(event, PM_SAMPLE_READ) && !pm_event_has_raw_waits(event) &&
+	       !pm_sample_cookie(record, &cookie);
 }

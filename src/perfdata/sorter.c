@@ -1,5 +1,7 @@
 #include "perfdata/sorter.h"
 
+#include "base/bisect.h"
+
 void pm_sorter_init(struct pm_sorter *sorter, const struct pm_header *header,
 		    struct pm_block_pool *pool, uint64_t limit_bytes)
 {
@@ -47,12 +49,15 @@ static inline void sift_down(struct pm_sorter *sorter, struct pm_sorter_entry mo
 	heap[at] = moving;
 }
 
-static struct pm_error *seal_open_run(struct pm_sorter *sorter)
+/** Puts the open run, which is sealed, on the heap. */
+static struct pm_error *push_open_run(struct pm_sorter *sorter)
 {
 	struct pm_run *run = sorter->open;
-	if (!run)
-		return NULL;
-	PM_TRY(pm_run_seal(&sorter->store, run));
+	/* perf gives off-CPU sums a time in the far future, which must release no record early. */
+	size_t real = PM_COUNT_UP_TO(run->keys.items, run->keys.count, time_ns,
+				     PM_FIRST_FAKE_TIME_NS - 1);
+	if (real)
+		sorter->newest_ns = PM_MAX(sorter->newest_ns, run->keys.items[real - 1].time_ns);
 	/* Half of the limit is kept for the evicted runs that must be resident at the same time. */
 	if (sorter->store.resident_bytes > sorter->limit_bytes / 2)
 		PM_TRY(pm_run_evict(&sorter->store, run));
@@ -64,6 +69,25 @@ static struct pm_error *seal_open_run(struct pm_sorter *sorter)
 	return NULL;
 }
 
+static struct pm_error *seal_open_run(struct pm_sorter *sorter)
+{
+	if (!sorter->open)
+		return NULL;
+	PM_TRY(pm_run_seal(&sorter->store, sorter->open));
+	return push_open_run(sorter);
+}
+
+struct pm_error *pm_sorter_add_run(struct pm_sorter *sorter, struct pm_run *run)
+{
+	struct pm_error *error = seal_open_run(sorter);
+	if (error) {
+		pm_run_free(&sorter->store, run);
+		return error;
+	}
+	sorter->open = run;
+	return push_open_run(sorter);
+}
+
 struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record *record,
 			       struct pm_block *block, int fd)
 {
@@ -71,17 +95,15 @@ struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record 
 		PM_TRY(seal_open_run(sorter));
 		PM_TRY(pm_run_new(&sorter->store, record, block, fd, &sorter->open));
 	}
-	/* perf gives off-CPU sums a time in the far future, which must release no record early. */
-	if (record->time_ns < PM_FIRST_FAKE_TIME_NS)
-		sorter->newest_ns = PM_MAX(sorter->newest_ns, record->time_ns);
 	return pm_run_append(sorter->open, record);
 }
 
 struct pm_error *pm_sorter_end_round(struct pm_sorter *sorter)
 {
+	PM_TRY(seal_open_run(sorter));
 	sorter->release_ns = sorter->newest_at_marker_ns;
 	sorter->newest_at_marker_ns = sorter->newest_ns;
-	return seal_open_run(sorter);
+	return NULL;
 }
 
 struct pm_error *pm_sorter_end_input(struct pm_sorter *sorter)
@@ -107,23 +129,60 @@ static struct pm_error *advance(struct pm_sorter *sorter)
 							  NULL;
 }
 
-struct pm_error *pm_sorter_next(struct pm_sorter *sorter, struct pm_record *record,
-				struct pm_block **out_block)
+static int compare_entries(const void *left, const void *right)
 {
-	*out_block = NULL;
+	return is_earlier(left, right) ? -1 : is_earlier(right, left);
+}
+
+struct pm_error *pm_sorter_list_evicted(struct pm_sorter *sorter, pm_run_list *out)
+{
+	PM_VECTOR_SORT(&sorter->heap, compare_entries); /* which leaves it a heap */
+	PM_VECTOR_EACH(entry, &sorter->heap) {
+		if (!entry->run->block && !entry->run->taken)
+			PM_TRY(PM_VECTOR_PUSH(out, entry->run));
+	}
+	return NULL;
+}
+
+struct pm_error *pm_sorter_peek(struct pm_sorter *sorter, struct pm_run **out)
+{
 	if (sorter->has_lent)
 		PM_TRY(advance(sorter));
-	if (!sorter->heap.count || sorter->heap.items[0].time_ns > sorter->release_ns)
-		return NULL;
+	bool has_one = sorter->heap.count && sorter->heap.items[0].time_ns <= sorter->release_ns;
+	*out = has_one ? sorter->heap.items[0].run : NULL;
+	return NULL;
+}
+
+/** The latest time up to which the top run's records come before all others. */
+static uint64_t end_of_lead(const struct pm_sorter *sorter)
+{
+	const struct pm_sorter_entry *heap = sorter->heap.items;
+	uint64_t last_ns = sorter->release_ns;
+	for (size_t child = 1; child <= 2 && child < sorter->heap.count; child++)
+		last_ns = PM_MIN(last_ns,
+				 heap[child].time_ns - (heap[child].sequence < heap[0].sequence));
+	return last_ns;
+}
+
+struct pm_error *pm_sorter_take(struct pm_sorter *sorter, size_t limit, struct pm_run_span *out)
+{
 	struct pm_run *run = sorter->heap.items[0].run;
 	if (PM_UNLIKELY(!run->block)) {
 		/* When too many runs overlap in time, each gets a share and is read repeatedly. */
-		bool is_crowded = sorter->store.resident_bytes > sorter->limit_bytes;
 		uint64_t share = PM_MAX(sorter->limit_bytes / sorter->heap.count, 4 * PM_KIB);
-		PM_TRY(pm_run_load(&sorter->store, run, is_crowded ? share : UINT64_MAX));
+		PM_TRY(pm_run_load(&sorter->store, run,
+				   pm_sorter_is_crowded(sorter) ? share : UINT64_MAX));
 	}
-	pm_run_take(&sorter->store, run, record);
+	const struct pm_run_key *keys = run->keys.items + run->next_key;
+	size_t count = 1;
+	if (keys->is_plain) {
+		uint64_t last_ns = end_of_lead(sorter);
+		limit = PM_MIN(limit, run->keys.count - run->next_key);
+		while (count < limit && keys[count].time_ns <= last_ns && keys[count].is_plain)
+			count++;
+	}
+	pm_run_take(run, count);
 	sorter->has_lent = true;
-	*out_block = run->block;
+	*out = (struct pm_run_span){ run, keys, count };
 	return NULL;
 }

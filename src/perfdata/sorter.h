@@ -22,6 +22,8 @@ struct pm_sorter_entry {
 	struct pm_run *run;
 };
 
+typedef PM_VECTOR(struct pm_run *) pm_run_list;
+
 struct pm_sorter {
 	struct pm_run_store store;
 	uint64_t limit_bytes;
@@ -43,8 +45,22 @@ struct pm_error *pm_sorter_add(struct pm_sorter *sorter, const struct pm_record 
 			       struct pm_block *block, int fd);
 struct pm_error *pm_sorter_end_round(struct pm_sorter *sorter);
 struct pm_error *pm_sorter_end_input(struct pm_sorter *sorter);
-/** Lends the next released record. Add more records only once *out_block is NULL. */
-struct pm_error *pm_sorter_next(struct pm_sorter *sorter, struct pm_record *record,
-				struct pm_block **out_block);
+/** Takes over a sealed run of the sorter's store, even on failure. */
+struct pm_error *pm_sorter_add_run(struct pm_sorter *sorter, struct pm_run *run);
+/** Appends the evicted runs of which nothing was taken, in the order in which they are needed. */
+struct pm_error *pm_sorter_list_evicted(struct pm_sorter *sorter, pm_run_list *out);
+
+/** The run with the next released record. Add more records only once *@out is NULL. */
+struct pm_error *pm_sorter_peek(struct pm_sorter *sorter, struct pm_run **out);
+/**
+ * Lends the next record of that run, and if it is a plain sample, up to @limit of those. They stay
+ * until the next pm_sorter_peek().
+ */
+struct pm_error *pm_sorter_take(struct pm_sorter *sorter, size_t limit, struct pm_run_span *out);
+
+static inline bool pm_sorter_is_crowded(const struct pm_sorter *sorter)
+{
+	return sorter->store.resident_bytes > sorter->limit_bytes;
+}
 
 #endif

@@ -84,6 +84,38 @@ struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
 	return NULL;
 }
 
+static void add_event(struct pm_event_statistics *sum, const struct pm_event_statistics *part)
+{
+	sum->samples += part->samples;
+	sum->period_sum = pm_saturating_add(sum->period_sum, part->period_sum);
+	sum->longest_period = PM_MAX(sum->longest_period, part->longest_period);
+	sum->lost_samples = pm_saturating_add(sum->lost_samples, part->lost_samples);
+	sum->filtered_samples = pm_saturating_add(sum->filtered_samples, part->filtered_samples);
+}
+
+struct pm_error *pm_statistics_add(struct pm_statistics *sum, const struct pm_statistics *part)
+{
+	if (part->events.count > sum->events.count)
+		PM_TRY(PM_VECTOR_RESIZE(&sum->events, part->events.count));
+	for (size_t i = 0; i < part->events.count; i++)
+		add_event(&sum->events.items[i], &part->events.items[i]);
+	for (size_t type = 0; type < PM_RECORD_TYPE_COUNT; type++)
+		sum->by_type[type] += part->by_type[type];
+	sum->records += part->records;
+	sum->lost_records = pm_saturating_add(sum->lost_records, part->lost_records);
+	sum->unowned_samples += part->unowned_samples;
+	sum->incomplete_maps += part->incomplete_maps;
+	sum->first_sample_ns = pm_earliest_ns(sum->first_sample_ns, part->first_sample_ns);
+	sum->last_sample_ns = PM_MAX(sum->last_sample_ns, part->last_sample_ns);
+	return NULL;
+}
+
+void pm_statistics_clear(struct pm_statistics *statistics)
+{
+	pm_statistics_fini(statistics);
+	*statistics = (struct pm_statistics){ 0 };
+}
+
 struct pm_event_statistics pm_statistics_of_event(const struct pm_statistics *statistics,
 						  const struct pm_event *event)
 {

@@ -27,6 +27,9 @@ struct pm_statistics {
 
 struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
 				     const struct pm_record *record);
+/** @part has no records of other types. */
+struct pm_error *pm_statistics_add(struct pm_statistics *sum, const struct pm_statistics *part);
+void pm_statistics_clear(struct pm_statistics *statistics);
 struct pm_event_statistics pm_statistics_of_event(const struct pm_statistics *statistics,
 						  const struct pm_event *event);
 /** The samples that the kernel dropped. A loss that is reported in two ways counts once. */

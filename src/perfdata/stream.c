@@ -261,6 +261,18 @@ struct pm_error *pm_stream_next(struct pm_stream *stream, struct pm_record *reco
 	return NULL;
 }
 
+uint64_t pm_stream_offset(const struct pm_stream *stream)
+{
+	return stream->plain.block ? stream->plain.offset : stream->input->position;
+}
+
+void pm_stream_seek(struct pm_stream *stream, uint64_t file_off)
+{
+	pm_block_release(stream->plain.block);
+	stream->plain = (struct pm_window){ .offset = file_off };
+	stream->input->position = file_off;
+}
+
 void pm_stream_fini(struct pm_stream *stream)
 {
 	pm_block_release(PM_MOVE(stream->plain.block));

@@ -41,6 +41,10 @@ struct pm_stream {
 /** Sets all of @record but its event and time. *out_block, which holds it, is NULL at the end. */
 struct pm_error *pm_stream_next(struct pm_stream *stream, struct pm_record *record,
 				struct pm_block **out_block);
+/** Of the next record that is not inside a compressed one. */
+uint64_t pm_stream_offset(const struct pm_stream *stream);
+/** Goes on with the record at @file_off of a seekable input. */
+void pm_stream_seek(struct pm_stream *stream, uint64_t file_off);
 void pm_stream_fini(struct pm_stream *stream);
 
 /** Reads the 8-byte header at @bytes into @record. */

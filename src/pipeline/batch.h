@@ -18,6 +18,16 @@ struct pm_batch_entry {
 	struct pm_words deferred;
 };
 
+/** Makes an entry whose `record` is set that of a sample as it was recorded. */
+static inline void pm_batch_entry_start(struct pm_batch_entry *entry, struct pm_view *view)
+{
+	entry->view = view;
+	entry->event = entry->record.event;
+	entry->has_period = false;
+	entry->activity = PM_NO_ACTIVITY;
+	entry->deferred = (struct pm_words){ 0 };
+}
+
 /** A thread clears and fills its batch while it is the sequencer. All zeros is empty. */
 struct pm_batch {
 	uint64_t number; /* unique, and never 0 while it is in use */
@@ -67,10 +77,10 @@ pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct 
 	return NULL;
 }
 
-/** A batch is large enough that its own thread read most of it, and small enough for the cache. */
+/** It has room for a slab, and for the records that waited for that. */
 static inline bool pm_batch_is_full(const struct pm_batch *batch)
 {
-	return batch->entries.count >= 8192 || batch->record_bytes >= 2 * PM_MIB ||
+	return batch->entries.count >= 12288 || batch->record_bytes >= 3 * PM_MIB ||
 	       batch->held_bytes >= 64 * PM_MIB;
 }
 

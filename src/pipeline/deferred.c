@@ -1,27 +1,5 @@
 #include "pipeline/deferred.h"
 
-bool pm_deferred_cookie(const struct pm_record *record, uint64_t *out)
-{
-	const struct pm_event *event = record->event;
-	if (!pm_event_samples(event, PM_SAMPLE_CALLCHAIN))
-		return false;
-	struct pm_cursor cursor = pm_cursor_over(record->bytes, record->size, record->swap);
-	pm_cursor_skip(&cursor, event->fixed_size);
-	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ))) {
-		struct pm_cursor copy = cursor; /* lets the original stay in registers */
-		pm_counters_decode(&copy, event->attr.read_format);
-		cursor = copy;
-	}
-	uint64_t count = pm_cursor_u64(&cursor);
-	if (count < 2)
-		return false;
-	pm_cursor_array(&cursor, count - 2, 8);
-	if (pm_cursor_u64(&cursor) != PM_CONTEXT_USER_DEFERRED)
-		return false;
-	*out = pm_cursor_u64(&cursor);
-	return !cursor.overrun;
-}
-
 static size_t cost(const struct pm_waiting_sample *sample)
 {
 	return sizeof(*sample) + sizeof(*sample->block) + sample->entry.record.size;

@@ -25,8 +25,6 @@ struct pm_deferred {
 	size_t waiting_bytes;
 };
 
-/** Whether the sample's chain ends in a cookie. */
-bool pm_deferred_cookie(const struct pm_record *record, uint64_t *out);
 struct pm_error *pm_deferred_add(struct pm_deferred *deferred, const struct pm_batch_entry *entry,
 				 uint64_t cookie);
 /** Moves the samples that wait on @tid to @out, which is empty. */

@@ -129,20 +129,29 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 	return pm_jit_new(&jit_options, &run->recording.jit);
 }
 
-static inline struct pm_error *next_record(struct pm_pipeline *run, const struct pm_record **out,
-					   struct pm_block **out_block)
+static inline struct pm_error *read_on(struct pm_pipeline *run, size_t limit,
+				       struct pm_reading *out, struct pm_block **out_block)
 {
-	if (PM_UNLIKELY(run->trace))
-		return pm_trace_next(run->trace, out, out_block);
-	PM_TRY(pm_reader_next(run->reader, out));
+	if (PM_UNLIKELY(run->trace)) {
+		*out = (struct pm_reading){ 0 };
+		PM_TRY(pm_trace_next(run->trace, &out->record, out_block));
+		out->has_ended = !out->record;
+		return NULL;
+	}
+	PM_TRY(pm_reader_read(run->reader, limit, out));
 	*out_block = pm_reader_block(run->reader);
 	return NULL;
 }
 
-static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *out_has_ended)
+static void read_ahead(void *context, unsigned worker)
 {
 	struct pm_pipeline *run = context;
-	run->sequencer.batch = batch;
+	pm_reader_read_ahead(run->reader, worker);
+}
+
+/** Returns the size of the input, or 0. */
+static uint64_t show_progress(const struct pm_pipeline *run)
+{
 	uint64_t done;
 	uint64_t total;
 	if (run->trace)
@@ -151,27 +160,44 @@ static struct pm_error *fill_batch(void *context, struct pm_batch *batch, bool *
 		pm_reader_progress(run->reader, &done, &total);
 	if (run->options->progress)
 		run->options->progress(run->options->progress_context, done, total);
-	bool is_short = batch->number == 1 && total >= LARGE_INPUT_BYTES;
+	return total;
+}
+
+static struct pm_error *end_input(struct pm_pipeline *run)
+{
+	if (run->trace_error && !run->sequencer.samples_passed)
+		return PM_MOVE(run->trace_error);
+	return pm_sequencer_finish(&run->sequencer);
+}
+
+static struct pm_error *fill_batch(void *context, unsigned worker, struct pm_batch *batch,
+				   bool *out_has_ended)
+{
+	struct pm_pipeline *run = context;
+	pm_sequencer_start_batch(&run->sequencer, batch);
+	PM_TRY(pm_reader_start_turn(run->reader, worker));
+	bool is_short = show_progress(run) >= LARGE_INPUT_BYTES && batch->number == 1;
 	size_t left = is_short ? RECORDS_IN_SHORT_TURN : MAX_RECORDS_PER_TURN;
-	for (; left && !pm_batch_is_full(batch); left--) {
-		const struct pm_record *record;
+	while (left && !pm_batch_is_full(batch)) {
+		struct pm_reading next;
 		struct pm_block *block;
-		PM_TRY(next_record(run, &record, &block));
+		PM_TRY(read_on(run, left, &next, &block));
 		/* The workers have been idle since the change, as this turn is not over. */
 		if (PM_UNLIKELY(run->has_header_changed)) {
 			run->has_header_changed = false;
 			PM_TRY(pm_sequencer_review_events(&run->sequencer));
 			PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
 		}
-		if (!record) {
-			*out_has_ended = true;
-			if (run->trace_error && !run->sequencer.samples_passed)
-				return PM_MOVE(run->trace_error);
-			return pm_sequencer_finish(&run->sequencer);
+		left -= PM_MAX(next.samples.count, 1);
+		if (next.samples.count) {
+			PM_TRY(pm_sequencer_add_samples(&run->sequencer, &next.samples));
+			continue;
 		}
-		if (PM_UNLIKELY(record->type != PM_RECORD_SAMPLE))
-			PM_TRY(pm_jit_add_record(run->recording.jit, record));
-		PM_TRY(pm_sequencer_add(&run->sequencer, record, block));
+		if (!next.record)
+			return (*out_has_ended = next.has_ended) ? end_input(run) : NULL;
+		if (next.record->type != PM_RECORD_SAMPLE)
+			PM_TRY(pm_jit_add_record(run->recording.jit, next.record));
+		PM_TRY(pm_sequencer_add(&run->sequencer, next.record, block));
 	}
 	return NULL;
 }
@@ -231,7 +257,9 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 		PM_TRY(pm_unwind_rules_new(&run->work.unwind_rules));
 	if (!options->has_raw_chains)
 		PM_TRY(pm_frame_use_maps_new(&run->work.frame_uses));
-	PM_TRY(pm_scheduler_start(&run->work, fill_batch, run));
+	if (!run->trace)
+		PM_TRY(pm_reader_take_turns(run->reader));
+	PM_TRY(pm_scheduler_start(&run->work, (struct pm_batch_source){ run, read_ahead, fill_batch }));
 	sequencer->scheduler = run->work.scheduler;
 	*out = PM_MOVE(run);
 	return NULL;

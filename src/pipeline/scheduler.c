@@ -6,8 +6,7 @@
 
 struct pm_scheduler {
 	const struct pm_work *work;
-	pm_batch_filler *fill;
-	void *context;
+	struct pm_batch_source source;
 	atomic_uint waiting_workers;
 	atomic_bool is_stopping;
 
@@ -41,12 +40,13 @@ static struct pm_error *add_worker(struct pm_scheduler *scheduler)
 }
 
 /** A thread is added only if none waits for its turn, so a small recording pays for none. */
-static struct pm_error *fill_batch(struct pm_scheduler *scheduler, struct pm_batch *batch,
+static struct pm_error *fill_batch(struct pm_scheduler *scheduler, struct pm_worker *worker,
 				   bool *out_has_ended)
 {
+	struct pm_batch *batch = &worker->batch;
 	pm_batch_clear(batch);
 	batch->number = ++scheduler->started_batches;
-	PM_TRY(scheduler->fill(scheduler->context, batch, out_has_ended));
+	PM_TRY(scheduler->source.fill(scheduler->source.context, worker->index, batch, out_has_ended));
 	if (*out_has_ended || scheduler->worker_count == scheduler->jobs ||
 	    scheduler->waiting_workers)
 		return NULL;
@@ -88,6 +88,7 @@ static void end_batch(struct pm_scheduler *scheduler, struct pm_worker *worker,
 static bool take_turn(struct pm_worker *worker)
 {
 	struct pm_scheduler *scheduler = worker->work->scheduler;
+	scheduler->source.prepare(scheduler->source.context, worker->index);
 	if (scheduler->waiting_workers++)
 		pthread_mutex_lock(&scheduler->turn);
 	else
@@ -98,7 +99,7 @@ static bool take_turn(struct pm_worker *worker)
 		return false;
 	}
 	bool has_ended = false;
-	struct pm_error *error = fill_batch(scheduler, &worker->batch, &has_ended);
+	struct pm_error *error = fill_batch(scheduler, worker, &has_ended);
 	if (error || has_ended)
 		scheduler->is_stopping = true;
 	pthread_mutex_unlock(&scheduler->turn);
@@ -126,13 +127,12 @@ static void stop(struct pm_scheduler *scheduler)
 		pthread_join(scheduler->workers[++scheduler->joined_threads]->thread, NULL);
 }
 
-struct pm_error *pm_scheduler_start(struct pm_work *work, pm_batch_filler *fill, void *context)
+struct pm_error *pm_scheduler_start(struct pm_work *work, struct pm_batch_source source)
 {
 	PM_TRY_ALLOC(work->scheduler = malloc(sizeof(*work->scheduler)));
 	*work->scheduler = (struct pm_scheduler){
 		.work = work,
-		.fill = fill,
-		.context = context,
+		.source = source,
 		.turn = PTHREAD_MUTEX_INITIALIZER,
 		.jobs = PM_MIN(PM_MAX(work->options->jobs, 1), PM_MAX_JOBS),
 		.lock = PTHREAD_MUTEX_INITIALIZER,

@@ -1,24 +1,30 @@
 /*
- * Runs the threads of a pipeline. They take turns to fill a batch, and each then works on its own
- * batch while the next thread fills. So one thread at a time is the sequencer, and most bytes are
- * used by the core that read them: handing them to another can cost more than the work.
+ * Runs the threads of a pipeline. Each reads a part of the input, and waits for its turn to put
+ * that in order and fill a batch. It then works on that batch. So one thread at a time is the
+ * sequencer, and most bytes are used by the core that read them: handing them to another can cost
+ * more than the work.
  *
  * If a consumer needs order, each batch then passes the ordered stage, after the batch before it.
  *
- *     thread 1:  fill  work . . . . ordered  fill  work . . . . ordered
- *     thread 2:        fill  work . . . .    ordered  fill  work . . . . ordered
+ *     thread 1:  read . . fill  work . . . . ordered  read . . fill  work . . . .
+ *     thread 2:    read . .     fill  work . . . .    ordered  read . . fill  work
  */
 #ifndef PM_PIPELINE_SCHEDULER_H
 #define PM_PIPELINE_SCHEDULER_H
 
 #include "pipeline/worker.h"
 
-/** Adds to an empty @batch until that is full or the input ends. Calls never overlap. */
-typedef struct pm_error *pm_batch_filler(void *context, struct pm_batch *batch,
-					 bool *out_has_ended);
+struct pm_batch_source {
+	void *context;
+	/** What @worker can do before its turn. */
+	void (*prepare)(void *context, unsigned worker);
+	/** Adds to an empty @batch until that is full or the input ends. Calls never overlap. */
+	struct pm_error *(*fill)(void *context, unsigned worker, struct pm_batch *batch,
+				 bool *out_has_ended);
+};
 
 /** Sets work->scheduler, which the caller frees even after a failure. @work must outlive it. */
-struct pm_error *pm_scheduler_start(struct pm_work *work, pm_batch_filler *fill, void *context);
+struct pm_error *pm_scheduler_start(struct pm_work *work, struct pm_batch_source source);
 void pm_scheduler_free(struct pm_scheduler *scheduler);
 
 /**

@@ -111,7 +111,7 @@ static inline struct pm_error *pass_sample(struct pm_sequencer *sequencer,
 	if (verdict == EVENT_FILTERED || verdict == EVENT_IGNORED)
 		return NULL;
 	uint64_t cookie;
-	if (PM_LIKELY(!pm_deferred_cookie(&entry->record, &cookie)))
+	if (PM_LIKELY(!pm_sample_cookie(&entry->record, &cookie)))
 		return emit_sample(sequencer, entry, block);
 	PM_TRY(pm_deferred_add(&sequencer->deferred, entry, cookie));
 	return sequencer->deferred.waiting_bytes > MAX_WAITING_BYTES ? emit_all_waiting(sequencer) :
@@ -188,12 +188,10 @@ static struct pm_error *add_sample(struct pm_sequencer *sequencer, const struct 
 		PM_TRY(pm_waits_add(sequencer->waits, record));
 	struct pm_batch_entry *entry;
 	PM_TRY(pm_batch_next(sequencer->batch, &entry));
-	PM_TRY(pm_machines_view(sequencer->machines, record, &entry->view));
+	struct pm_view *view;
+	PM_TRY(pm_machines_view(sequencer->machines, record, &view));
 	entry->record = *record;
-	entry->event = event;
-	entry->has_period = false;
-	entry->activity = PM_NO_ACTIVITY;
-	entry->deferred = (struct pm_words){ 0 };
+	pm_batch_entry_start(entry, view);
 	if (PM_UNLIKELY(pm_event_samples(event, PM_SAMPLE_READ)))
 		return pass_counters(sequencer, *entry, block);
 	return pass_sample(sequencer, entry, block);
@@ -235,6 +233,7 @@ static struct pm_error *add_cgroup(struct pm_sequencer *sequencer, const struct 
 struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
 				  struct pm_block *block)
 {
+	sequencer->epoch++;
 	if (PM_LIKELY(record->type == PM_RECORD_SAMPLE)) {
 		if (PM_UNLIKELY(record->event && pm_event_has_raw_waits(record->event)))
 			return add_wait(sequencer, record, block);
@@ -253,6 +252,61 @@ struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct p
 	if (record->type == PM_RECORD_CGROUP)
 		return add_cgroup(sequencer, record);
 	return pm_machines_apply(sequencer->machines, record);
+}
+
+void pm_sequencer_start_batch(struct pm_sequencer *sequencer, struct pm_batch *batch)
+{
+	sequencer->batch = batch;
+	sequencer->epoch++;
+}
+
+/** A thread id that comes with another pid displaces its old entry, which no longer holds. */
+static inline struct pm_known_view *slot_of(struct pm_sequencer *sequencer, uint64_t owner)
+{
+	bool is_big_endian = sequencer->header->swap != PM_HOST_IS_BIG_ENDIAN;
+	return &sequencer->known_views[(is_big_endian ? owner : owner >> 32) % PM_KNOWN_VIEWS];
+}
+
+static struct pm_error *add_unknown(struct pm_sequencer *sequencer, const struct pm_run *run,
+				    const struct pm_run_key *key)
+{
+	struct pm_record record;
+	struct pm_known_view *slot = slot_of(sequencer, key->owner);
+	size_t count = sequencer->batch->entries.count;
+	pm_run_record(sequencer->header, run, key, &record);
+	slot->epoch = 0;
+	PM_TRY(add_sample(sequencer, &record, run->block));
+	if (sequencer->filters || sequencer->waits || sequencer->batch->entries.count == count)
+		return NULL;
+	/* The first sample of a new program takes the old one from the views of its process. */
+	struct pm_view *view = sequencer->batch->entries.items[count].view;
+	if (!view->before_exec)
+		*slot = (struct pm_known_view){ sequencer->epoch, key->owner, view };
+	return NULL;
+}
+
+struct pm_error *pm_sequencer_add_samples(struct pm_sequencer *sequencer,
+					  const struct pm_run_span *samples)
+{
+	struct pm_batch *batch = sequencer->batch;
+	PM_TRY(pm_batch_hold(batch, samples->run->block));
+	for (const struct pm_run_key *key = samples->keys; key < samples->keys + samples->count;
+	     key++) {
+		const struct pm_known_view *known = slot_of(sequencer, key->owner);
+		if (PM_UNLIKELY(known->epoch != sequencer->epoch || known->owner != key->owner ||
+				sequencer->event_verdicts.items[key->event] != EVENT_TAKEN)) {
+			PM_TRY(add_unknown(sequencer, samples->run, key));
+			continue;
+		}
+		struct pm_batch_entry *entry;
+		PM_TRY(pm_batch_next(batch, &entry));
+		pm_run_record(sequencer->header, samples->run, key, &entry->record);
+		pm_batch_entry_start(entry, known->view);
+		batch->entries.count++;
+		batch->record_bytes += key->size;
+		sequencer->samples_passed++;
+	}
+	return NULL;
 }
 
 static struct pm_error *check_event_filter(const struct pm_sequencer *sequencer)

@@ -77,18 +77,23 @@ static void write_random_rounds(struct bench *bench, uint64_t seed, bool has_mar
 static struct pm_error *drain(struct bench *bench)
 {
 	for (;;) {
-		struct pm_record record;
-		struct pm_block *block;
-		struct pm_sample sample;
-		PM_TRY(pm_sorter_next(&bench->sorter, &record, &block));
-		bench->peak_bytes = PM_MAX(bench->peak_bytes, bench->sorter.store.resident_bytes);
-		if (!block)
+		struct pm_run *run;
+		struct pm_run_span span;
+		PM_TRY(pm_sorter_peek(&bench->sorter, &run));
+		if (!run)
 			return NULL;
-		assert_true(pm_sample_decode(&record, &sample));
-		assert_int_equal(record.time_ns, sample.who.time_ns);
-		PM_TRY(PM_VECTOR_PUSH(&bench->sorted,
-				      (struct key){ record.time_ns, sample.data_vaddr,
-						    record.position.file_off }));
+		PM_TRY(pm_sorter_take(&bench->sorter, 50, &span));
+		bench->peak_bytes = PM_MAX(bench->peak_bytes, bench->sorter.store.resident_bytes);
+		for (size_t i = 0; i < span.count; i++) {
+			struct pm_record record;
+			struct pm_sample sample;
+			pm_run_record(bench->sorter.store.header, run, &span.keys[i], &record);
+			assert_true(pm_sample_decode(&record, &sample));
+			assert_int_equal(record.time_ns, sample.who.time_ns);
+			PM_TRY(PM_VECTOR_PUSH(&bench->sorted,
+					      (struct key){ record.time_ns, sample.data_vaddr,
+							    record.position.file_off }));
+		}
 	}
 }
 

@@ -1,0 +1,167 @@
+#include "perfdata/slab.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "perfdata/stream.h"
+
+#define RECORDS_IN_A_GUESS 4
+
+void pm_slab_init(struct pm_slab *slab, const struct pm_header *header)
+{
+	*slab = (struct pm_slab){ .store = { header, &slab->pool, .scratch_fd = -1 } };
+}
+
+void pm_slab_fini(struct pm_slab *slab)
+{
+	PM_VECTOR_FINI(&slab->items.list);
+	pm_statistics_fini(&slab->statistics);
+	pm_run_store_fini(&slab->store);
+	pm_block_pool_fini(&slab->pool);
+}
+
+static inline bool is_usual(const struct pm_record *record)
+{
+	return record->size >= PM_RECORD_HEADER_SIZE &&
+	       ((record->type >= PM_RECORD_MMAP && record->type <= PM_RECORD_CALLCHAIN_DEFERRED) ||
+		record->type == PM_RECORD_FINISHED_ROUND);
+}
+
+static bool look_like_records(const uint8_t *bytes, size_t size, bool swap)
+{
+	struct pm_record record;
+	for (size_t at = 0, seen = 0; at + PM_RECORD_HEADER_SIZE <= size && seen < RECORDS_IN_A_GUESS;
+	     at += record.size, seen++) {
+		pm_record_frame(&record, bytes + at, swap);
+		if (!is_usual(&record) || record.size % 8)
+			return false;
+	}
+	return true;
+}
+
+static size_t guess_start(const uint8_t *bytes, size_t size, bool swap)
+{
+	size_t at = 0;
+	while (at < size && !look_like_records(bytes + at, size - at, swap))
+		at += 8;
+	return at;
+}
+
+static struct pm_run *open_run(const struct pm_slab *slab)
+{
+	size_t count = slab->items.list.count;
+	return count ? slab->items.list.items[count - 1].run : NULL;
+}
+
+static inline struct pm_error *add_record(struct pm_slab *slab, const struct pm_record *record,
+					  struct pm_block *block)
+{
+	struct pm_run *run = open_run(slab);
+	bool is_sorted = pm_record_can_be_sorted(record);
+	if (PM_UNLIKELY(!is_sorted || !run || run->block != block)) {
+		PM_TRY(PM_VECTOR_RESERVE(&slab->items.list, slab->items.list.count + 1));
+		struct pm_slab_item item = { 0 };
+		if (is_sorted)
+			PM_TRY(pm_run_new(&slab->store, record, block, slab->part.fd, &item.run));
+		else
+			item.held = (struct pm_held_record){ *record, pm_block_retain(block) };
+		slab->items.list.items[slab->items.list.count++] = item;
+		run = item.run;
+	}
+	if (run)
+		PM_TRY(pm_run_append(run, record));
+	return pm_statistics_count(&slab->statistics, record);
+}
+
+/** Takes the whole records of the @size bytes from @block_off on. */
+static struct pm_error *index_block(struct pm_slab *slab, struct pm_block *block,
+				    uint64_t block_off, size_t size, bool *out_goes_on)
+{
+	const struct pm_header *header = slab->store.header;
+	size_t at = (size_t)(slab->next_off - block_off);
+	struct pm_record record = { .position.file = slab->part.file };
+	while (at + PM_RECORD_HEADER_SIZE <= size && block_off + at < slab->part.to_off) {
+		pm_record_frame(&record, block->bytes + at, header->swap);
+		if (!is_usual(&record) || record.size > size - at)
+			break;
+		record.position.file_off = block_off + at;
+		pm_header_identify(header, &record);
+		PM_TRY(add_record(slab, &record, block));
+		at += record.size;
+	}
+	*out_goes_on = block_off + at > slab->next_off && is_usual(&record);
+	slab->next_off = block_off + at;
+	return NULL;
+}
+
+/** A record that a block has only the start of is read again with the next. */
+static struct pm_error *read_block(struct pm_slab *slab, bool *out_goes_on)
+{
+	const struct pm_file_part *part = &slab->part;
+	uint64_t block_off = slab->next_off;
+	bool is_fresh_memory = !slab->pool.free_count;
+	PM_AUTO(pm_block) block = pm_block_new(&slab->pool, PM_BLOCK_BYTES);
+	PM_TRY_ALLOC(block);
+	if (is_fresh_memory)
+		pm_memory_populate(block->bytes, PM_BLOCK_BYTES);
+	size_t size = PM_MIN(PM_MIN(part->to_off + UINT16_MAX, part->end_off) - block_off,
+			     PM_BLOCK_BYTES);
+	PM_TRY(pm_file_read_exactly_at(part->fd, block_off, block->bytes, size));
+	if (block_off == part->from_off) {
+		slab->first_off += guess_start(block->bytes, size, slab->store.header->swap);
+		slab->next_off = slab->first_off;
+	}
+	return index_block(slab, block, block_off, size, out_goes_on);
+}
+
+static struct pm_error *read_part(struct pm_slab *slab)
+{
+	slab->first_off = slab->next_off = slab->part.from_off;
+	for (bool goes_on = true; goes_on && slab->next_off < slab->part.to_off;)
+		PM_TRY(read_block(slab, &goes_on));
+	PM_VECTOR_EACH(item, &slab->items.list) {
+		if (item->run)
+			PM_TRY(pm_run_seal(&slab->store, item->run));
+	}
+	return NULL;
+}
+
+void pm_slab_fill(struct pm_slab *slab)
+{
+	for (size_t i = 0; i < slab->reload_count; i++) {
+		PM_AUTO(pm_error) error = pm_run_load(&slab->store, slab->reloads[i], UINT64_MAX);
+		if (error)
+			pm_run_unload(&slab->store, slab->reloads[i]);
+	}
+	pm_statistics_clear(&slab->statistics);
+	PM_AUTO(pm_error) error = slab->reload_count ? NULL : read_part(slab);
+	if (error)
+		slab->first_off = UINT64_MAX;
+}
+
+void pm_slab_hand_over(struct pm_slab *slab, struct pm_run_store *store,
+		       struct pm_slab_items *items)
+{
+	PM_VECTOR_EACH(item, &slab->items.list)
+		(item->run ? item->run->block : item->held.block)->pool = store->pool;
+	for (size_t i = 0; i < slab->reload_count; i++) {
+		slab->reloads[i]->is_promised = false;
+		if (slab->reloads[i]->block)
+			slab->reloads[i]->block->pool = store->pool;
+	}
+	store->resident_bytes += slab->store.resident_bytes;
+	store->pool->live_bytes += slab->pool.live_bytes;
+	slab->store.resident_bytes = slab->pool.live_bytes = 0;
+	pm_slab_items_clear(items, store);
+	const struct pm_slab_items spent = *items;
+	*items = slab->items;
+	slab->items = spent;
+}
+
+void pm_slab_items_clear(struct pm_slab_items *items, struct pm_run_store *store)
+{
+	PM_VECTOR_EACH(item, &items->list) {
+		pm_run_free(store, item->run);
+		pm_block_release(item->held.block);
+	}
+	items->list.count = items->taken = 0;
+}
