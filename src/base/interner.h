@@ -1,7 +1,7 @@
 /*
  * Gives each distinct byte string a dense id, counted from 0 in order of arrival. With a vector
- * indexed by id beside it, this is the hash table for every key wider than a word: names, structs
- * without padding, whole stacks. All zeros is an empty one. One thread may add; many may read
+ * indexed by id beside it, this is the hash table for every key wider than a word: names, and
+ * structs without padding. All zeros is an empty one. One thread may add; many may read
  * while none adds.
  */
 #ifndef PM_BASE_INTERNER_H
@@ -11,8 +11,6 @@
 #include "base/hash.h"
 #include "base/id_index.h"
 #include "base/vector.h"
-
-#define PM_INTERNER_GROUP 64
 
 struct pm_interned {
 	const void *bytes; /* never move; aligned to 8 and followed by a NUL */
@@ -36,13 +34,6 @@ PM_MUST_CHECK struct pm_error *pm_interner_add(struct pm_interner *interner, con
 					       size_t size, uint32_t *out);
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
 		      uint32_t *out);
-/**
- * Adds at most PM_INTERNER_GROUP keys, in order. In a table larger than the caches that is much
- * faster than adding each, since their misses overlap.
- */
-PM_MUST_CHECK struct pm_error *pm_interner_add_group(struct pm_interner *interner,
-						     const struct pm_hashed_key *keys, size_t count,
-						     uint32_t *out_ids);
 void pm_interner_fini(struct pm_interner *interner);
 
 /** @size is below 4 GiB. */

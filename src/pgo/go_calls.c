@@ -62,16 +62,19 @@ struct pm_error *pm_go_drop_wrappers(struct pm_stack_profile *profile)
 	for (uint32_t location = 0; location < profile->lines.count; location++)
 		PM_TRY(drop_from_location(profile, location, &dropped[location]));
 
-	PM_SCOPED(pm_interner) stacks = profile->stacks;
+	PM_AUTO(pm_stack_table) old_table = PM_MOVE(profile->stack_table);
+	PM_AUTO_FREE struct pm_interned *stacks = profile->stacks.items;
 	PM_AUTO_FREE struct pm_stack_count *counts = profile->counts.items;
-	profile->stacks = (struct pm_interner){ 0 };
-	memset(&profile->counts, 0, sizeof(profile->counts));
+	size_t count = profile->stacks.count;
+	profile->stacks = (pm_stack_keys){ 0 };
+	profile->counts = (pm_stack_counts){ 0 };
+	PM_TRY(pm_stack_table_new(&profile->stack_table));
 	PM_VECTOR_EACH(event, &profile->events)
 		event->samples = event->period_sum = 0;
-	for (uint32_t id = 0; id < pm_interner_count(&stacks); id++) {
+	for (uint32_t id = 0; id < count; id++) {
 		size_t depth =
-			(pm_interner_size(&stacks, id) - pm_stack_key_size(0)) / sizeof(uint32_t);
-		PM_TRY(add_without(profile, pm_interner_bytes(&stacks, id), depth, dropped,
+			(stacks[id].size - pm_stack_key_size(0)) / sizeof(uint32_t);
+		PM_TRY(add_without(profile, stacks[id].bytes, depth, dropped,
 				   counts[id]));
 	}
 	return NULL;

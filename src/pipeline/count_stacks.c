@@ -14,12 +14,19 @@ struct cached_thread {
 	uint32_t labels;
 };
 
+struct counted_event {
+	bool is_known;
+	uint32_t id; /* in the profile */
+	struct pm_stack_count total;
+};
+
 struct counter {
 	struct pm_stack_counting *counting;
 	struct pm_stack_buffer *stacks;
 	struct pm_sample_times times; /* used if the profile has a timeline */
 
-	PM_VECTOR(uint32_t) events; /* by the recording's index: the profile's id plus one */
+	unsigned worker;
+	PM_VECTOR(struct counted_event) events; /* by the recording's index */
 	struct cached_thread threads[THREAD_CACHE_SIZE];
 	struct pm_interner label_values;
 	PM_VECTOR(uint32_t) label_sets; /* by id in label_values */
@@ -61,6 +68,7 @@ static struct pm_error *counter_init(void *context, void *state)
 	struct counter *counter = state;
 	PM_TRY(pm_stack_buffer_new(PM_MAX_STACK_DEPTH + 1, &counter->stacks));
 	counter->counting = counting;
+	counter->worker = counting->workers++;
 	counter->times.timeline = counting->shared.profile->timeline;
 	counter->times.header = counting->recording->header;
 	counter->truncated_location = NO_ID;
@@ -88,22 +96,20 @@ static struct pm_error *add_event(const struct pm_stack_counting *counting,
 				      position_of(counting->recording, event), out);
 }
 
-static struct pm_error *find_event(struct counter *counter, const struct pm_event *event,
-				   uint32_t *out)
+static struct pm_error *count_event(struct counter *counter, const struct pm_item *item,
+				    uint32_t *out)
 {
+	const struct pm_event *event = item->event;
 	if (PM_UNLIKELY(event->index >= counter->events.count))
 		PM_TRY(PM_VECTOR_RESIZE(&counter->events, event->index + 1));
-	uint32_t *known = &counter->events.items[event->index];
-	if (PM_UNLIKELY(!*known)) {
-		/* Adding stacks updates the events, which must not move meanwhile. */
-		pthread_mutex_lock(&counter->counting->shared.stacks_lock);
-		struct pm_error *error = PM_LOCKED(&counter->counting->shared.lock,
-						   add_event(counter->counting, event, out));
-		pthread_mutex_unlock(&counter->counting->shared.stacks_lock);
-		PM_TRY(error);
-		*known = *out + 1;
+	struct counted_event *counted = &counter->events.items[event->index];
+	if (PM_UNLIKELY(!counted->is_known)) {
+		PM_TRY(PM_LOCKED(&counter->counting->shared.lock,
+				 add_event(counter->counting, event, &counted->id)));
+		counted->is_known = true;
 	}
-	*out = *known - 1;
+	pm_count_add(&counted->total, (struct pm_stack_count){ 1, item->sample->period });
+	*out = counted->id;
 	return NULL;
 }
 
@@ -164,30 +170,20 @@ static struct pm_error *find_locations(struct counter *counter, const struct pm_
 	return NULL;
 }
 
-/** With the lock for the profile's stacks held. */
 static struct pm_error *empty_stacks(struct counter *counter)
 {
 	PM_TRY(pm_stack_buffer_empty(counter->stacks, counter->counting->shared.profile,
-				     counter->counting->weight));
+				     counter->worker, counter->counting->weight));
 	pm_sample_times_take_ids(&counter->times, counter->stacks);
 	return NULL;
 }
 
-/** Waits for the profile's lock only when the buffer is full; before that, it just tries. */
 static struct pm_error *count_key(struct counter *counter, size_t depth, const struct pm_item *item)
 {
-	struct pm_shared_profile *shared = &counter->counting->shared;
-	enum pm_stack_buffer_level level =
-		pm_stack_buffer_count(counter->stacks, depth, item->sample->period);
+	bool is_full = pm_stack_buffer_count(counter->stacks, depth, item->sample->period);
 	if (counter->times.timeline)
 		PM_TRY(pm_sample_times_add(&counter->times, item, counter->stacks));
-	if (level == PM_STACKS_FULL)
-		pthread_mutex_lock(&shared->stacks_lock);
-	else if (level == PM_STACKS_FIT || pthread_mutex_trylock(&shared->stacks_lock) != 0)
-		return NULL;
-	struct pm_error *error = empty_stacks(counter);
-	pthread_mutex_unlock(&shared->stacks_lock);
-	return error;
+	return is_full ? empty_stacks(counter) : NULL;
 }
 
 static struct pm_error *tally(struct counter *counter, const struct pm_item *item,
@@ -219,7 +215,7 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	PM_TRY(find_locations(counter, stack, key->locations, &depth));
 	if (!depth)
 		return NULL;
-	PM_TRY(find_event(counter, item->event, &key->event));
+	PM_TRY(count_event(counter, item, &key->event));
 	PM_TRY(find_labels(counter, item, &key->labels));
 	PM_TRY(tally(counter, item, &stack->frames[0]));
 	return count_key(counter, depth, item);
@@ -231,11 +227,10 @@ static struct pm_error *time_record(void *state, const struct pm_item *item)
 	return pm_sample_times_add_record(&counter->times, item);
 }
 
-static struct pm_error *commit_times(void *context, void *state)
+static struct pm_error *commit_times(void *context PM_UNUSED, void *state)
 {
-	struct pm_stack_counting *counting = context;
 	struct counter *counter = state;
-	PM_TRY(PM_LOCKED(&counting->shared.stacks_lock, empty_stacks(counter)));
+	PM_TRY(empty_stacks(counter));
 	return pm_sample_times_commit(&counter->times);
 }
 
@@ -262,6 +257,11 @@ static struct pm_error *merge(void *context, void *state)
 	counting->samples += counter->samples;
 	counting->unmapped_samples += counter->unmapped_samples;
 	credit_programs(counting, counter);
+	PM_VECTOR_EACH(event, &counter->events) {
+		if (event->is_known)
+			pm_stack_profile_count_event(counting->shared.profile, event->id,
+						     pm_count_times(event->total, counting->weight));
+	}
 	return empty_stacks(counter);
 }
 
@@ -330,7 +330,6 @@ void pm_stack_counting_init(struct pm_stack_counting *counting, struct pm_stack_
 	*counting = (struct pm_stack_counting){ .weight = 1, .first_ns = UINT64_MAX };
 	counting->shared.profile = profile;
 	pthread_mutex_init(&counting->shared.lock, NULL);
-	pthread_mutex_init(&counting->shared.stacks_lock, NULL);
 }
 
 struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
@@ -357,6 +356,5 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
 	PM_VECTOR_FINI(&counting->shared.modules);
-	pthread_mutex_destroy(&counting->shared.stacks_lock);
 	pthread_mutex_destroy(&counting->shared.lock);
 }

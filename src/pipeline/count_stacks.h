@@ -14,6 +14,7 @@ struct pm_stack_counting {
 
 	struct pm_shared_profile shared;
 	const struct pm_recording *recording;
+	unsigned workers;
 	uint64_t first_ns;
 	uint64_t last_ns;
 	uint64_t samples;

@@ -13,8 +13,7 @@
 
 /** Shared by the workers of one recording. */
 struct pm_shared_profile {
-	pthread_mutex_t stacks_lock; /* for the profile's stacks and events; taken first */
-	pthread_mutex_t lock;	     /* for all the rest */
+	pthread_mutex_t lock; /* for all of the profile but its rows of stacks */
 	struct pm_stack_profile *profile;
 	struct pm_binaries *binaries;
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */

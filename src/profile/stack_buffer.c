@@ -2,11 +2,8 @@
 
 #include "base/hash.h"
 
-/* The room beyond the usual is touched only while another thread keeps the profile busy. */
-#define USUAL_STACKS 3072
-#define USUAL_KEY_BYTES (288 * PM_KIB)
-#define MAX_STACKS (8 * USUAL_STACKS)
-#define MAX_KEY_BYTES (8 * USUAL_KEY_BYTES)
+#define MAX_STACKS 3072
+#define MAX_KEY_BYTES (288 * PM_KIB)
 /* A stack that loses its slot is merely listed twice. So few stay in the nearest cache. */
 #define SLOTS 4096
 
@@ -39,15 +36,7 @@ struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer)
 	return (void *)&buffer->key_words[buffer->key_bytes / sizeof(*buffer->key_words)];
 }
 
-static enum pm_stack_buffer_level level(const struct pm_stack_buffer *buffer)
-{
-	if (buffer->count < USUAL_STACKS && buffer->key_bytes < USUAL_KEY_BYTES)
-		return PM_STACKS_FIT;
-	bool is_full = buffer->count == MAX_STACKS || buffer->key_bytes >= MAX_KEY_BYTES;
-	return is_full ? PM_STACKS_FULL : PM_STACKS_NEARLY_FULL;
-}
-
-enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
+bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
 						 uint64_t period)
 {
 	const struct pm_hashed_key key =
@@ -59,28 +48,25 @@ enum pm_stack_buffer_level pm_stack_buffer_count(struct pm_stack_buffer *buffer,
 	    memcmp(known->bytes, key.bytes, key.size) == 0) {
 		pm_count_add(&buffer->counts[index], (struct pm_stack_count){ 1, period });
 		buffer->last = index;
-		return PM_STACKS_FIT;
+		return false;
 	}
 	buffer->last = buffer->count;
 	*slot = (struct slot){ (uint16_t)(key.hash >> 16), (uint16_t)buffer->count };
 	buffer->keys[buffer->count] = key;
 	buffer->counts[buffer->count++] = (struct pm_stack_count){ 1, period };
 	buffer->key_bytes += key.size;
-	return level(buffer);
+	return buffer->count == MAX_STACKS || buffer->key_bytes >= MAX_KEY_BYTES;
 }
 
 struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
-				       struct pm_stack_profile *profile, uint64_t weight)
+				       struct pm_stack_profile *profile, unsigned worker, uint64_t weight)
 {
 	size_t count = buffer->count;
-	for (struct pm_stack_count *each = buffer->counts;
-	     weight != 1 && each < buffer->counts + count; each++) {
-		each->samples = pm_saturating_multiply(each->samples, weight);
-		each->period_sum = pm_saturating_multiply(each->period_sum, weight);
-	}
+	for (size_t i = 0; weight != 1 && i < count; i++)
+		buffer->counts[i] = pm_count_times(buffer->counts[i], weight);
 	buffer->count = 0;
 	buffer->key_bytes = 0;
-	return pm_stack_profile_add_many(profile, buffer->keys, buffer->counts, count, buffer->ids);
+	return pm_stack_table_add(pm_stack_profile_rows(profile), worker, &(struct pm_counted_stacks){ buffer->keys, buffer->counts, buffer->ids, count });
 }
 
 uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer)

@@ -111,7 +111,7 @@ static int compare_label_sets(const void *context, uint32_t first, uint32_t seco
 static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_stack_profile *profile,
 					 const struct pm_ranked *entries, size_t left, size_t frame)
 {
-	const struct pm_interned *keys = profile->stacks.keys.items;
+	const struct pm_interned *keys = profile->stacks.items;
 	if (left > 4 * PM_STACKS_AHEAD && entries[4 * PM_STACKS_AHEAD].needs_word)
 		__builtin_prefetch(&keys[entries[4 * PM_STACKS_AHEAD].id]);
 	if (left > 2 * PM_STACKS_AHEAD && entries[2 * PM_STACKS_AHEAD].needs_word) {

@@ -31,10 +31,10 @@ static PM_ALWAYS_INLINE void pm_stack_order_prefetch(const struct pm_stack_order
 	if (rank + 2 * PM_STACKS_AHEAD >= order->stacks.count)
 		return;
 	uint32_t later = order->stacks.ids[rank + 2 * PM_STACKS_AHEAD];
-	__builtin_prefetch(&profile->stacks.keys.items[later]);
+	__builtin_prefetch(&profile->stacks.items[later]);
 	__builtin_prefetch(&profile->counts.items[later]);
 	const struct pm_interned *soon =
-		&profile->stacks.keys.items[order->stacks.ids[rank + PM_STACKS_AHEAD]];
+		&profile->stacks.items[order->stacks.ids[rank + PM_STACKS_AHEAD]];
 	pm_prefetch_bytes(soon->bytes, soon->size);
 }
 

@@ -8,6 +8,7 @@ struct pm_error *pm_stack_profile_new(struct pm_stack_profile **out)
 {
 	PM_AUTO(pm_stack_profile) profile = calloc(1, sizeof(*profile));
 	PM_TRY_ALLOC(profile);
+	PM_TRY(pm_stack_table_new(&profile->stack_table));
 	uint32_t empty;
 	PM_TRY(pm_interner_add(&profile->strings, "", 0, &empty));
 	PM_TRY(pm_interner_add(&profile->line_lists, "", 0, &empty));
@@ -29,7 +30,8 @@ void pm_stack_profile_free(struct pm_stack_profile *profile)
 	pm_interner_fini(&profile->locations);
 	PM_VECTOR_FINI(&profile->lines);
 	pm_interner_fini(&profile->label_sets);
-	pm_interner_fini(&profile->stacks);
+	pm_stack_table_free(profile->stack_table);
+	PM_VECTOR_FINI(&profile->stacks);
 	PM_VECTOR_FINI(&profile->counts);
 	pm_interner_fini(&profile->comments);
 	pm_timeline_free(profile->timeline);
@@ -141,48 +143,31 @@ struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
 	return pm_interner_add(&profile->label_sets, labels, count * sizeof(*labels), out);
 }
 
-static inline void add_count(struct pm_stack_profile *profile, uint32_t id,
-			     const struct pm_stack_key *key, struct pm_stack_count count)
+void pm_stack_profile_count_event(struct pm_stack_profile *profile, uint32_t event,
+				  struct pm_stack_count count)
 {
-	pm_count_add(&profile->counts.items[id], count);
-	struct pm_stack_event *event = &profile->events.items[key->event];
-	event->samples = pm_saturating_add(event->samples, count.samples);
-	event->period_sum = pm_saturating_add(event->period_sum, count.period_sum);
+	struct pm_stack_event *totals = &profile->events.items[event];
+	totals->samples = pm_saturating_add(totals->samples, count.samples);
+	totals->period_sum = pm_saturating_add(totals->period_sum, count.period_sum);
+}
+
+struct pm_error *pm_stack_profile_add_numbered(struct pm_stack_profile *profile,
+					       const struct pm_stack_key *key, size_t depth,
+					       struct pm_stack_count count, uint32_t *out)
+{
+	const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
+	PM_TRY(pm_stack_table_add_one(pm_stack_profile_rows(profile),
+				      &(struct pm_counted_stacks){ &hashed, &count, out, 1 }));
+	pm_stack_profile_count_event(profile, key->event, count);
+	return NULL;
 }
 
 struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
 				      const struct pm_stack_key *key, size_t depth,
 				      struct pm_stack_count count)
 {
-	const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
-	return pm_stack_profile_add_many(profile, &hashed, &count, 1, NULL);
-}
-
-struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
-					   const struct pm_hashed_key *keys,
-					   const struct pm_stack_count *counts, size_t count,
-					   uint32_t *out_ids)
-{
-	PM_TRY(PM_VECTOR_RESERVE(&profile->counts, profile->counts.count + count));
-	for (size_t first = 0; first < count; first += PM_INTERNER_GROUP) {
-		size_t group = PM_MIN(count - first, PM_INTERNER_GROUP);
-		uint32_t ids[PM_INTERNER_GROUP];
-		size_t known = profile->counts.count;
-		struct pm_error *error =
-			pm_interner_add_group(&profile->stacks, keys + first, group, ids);
-		/* Even after a failure every stack has a count, as other threads go on adding. */
-		profile->counts.count = pm_interner_count(&profile->stacks);
-		memset(profile->counts.items + known, 0,
-		       (profile->counts.count - known) * sizeof(*counts));
-		PM_TRY(error);
-		for (size_t i = 0; i < group; i++)
-			__builtin_prefetch(&profile->counts.items[ids[i]]);
-		for (size_t i = 0; i < group; i++)
-			add_count(profile, ids[i], keys[first + i].bytes, counts[first + i]);
-		if (out_ids)
-			memcpy(out_ids + first, ids, group * sizeof(*ids));
-	}
-	return NULL;
+	uint32_t id;
+	return pm_stack_profile_add_numbered(profile, key, depth, count, &id);
 }
 
 const struct pm_label *pm_stack_profile_label(const struct pm_stack_profile *profile, uint32_t set,

@@ -10,6 +10,7 @@
 #include "base/remarks.h"
 #include "base/stand_in.h"
 #include "profile/modules.h"
+#include "profile/stack_table.h"
 
 /* Names, files, keys and units below are ids in `strings`, where 0 is "". */
 
@@ -58,16 +59,11 @@ struct pm_label {
 	int64_t number;
 };
 
-/** A key of the `stacks` table. */
+/** A key of `stacks`. */
 struct pm_stack_key {
 	uint32_t event;
 	uint32_t labels;      /* an id in `label_sets` */
 	uint32_t locations[]; /* leaf first */
-};
-
-struct pm_stack_count {
-	uint64_t samples;
-	uint64_t period_sum;
 };
 
 struct pm_stack_profile {
@@ -80,8 +76,9 @@ struct pm_stack_profile {
 	struct pm_interner locations;  /* struct pm_location */
 	PM_VECTOR(uint32_t) lines;     /* by location: its list, given or found by symbolizing */
 	struct pm_interner label_sets; /* struct pm_label[], by key text; 0 is empty */
-	struct pm_interner stacks;     /* struct pm_stack_key */
-	PM_VECTOR(struct pm_stack_count) counts; /* by stack */
+	pm_stack_keys stacks;	       /* struct pm_stack_key */
+	pm_stack_counts counts;	       /* by stack */
+	struct pm_stack_table *stack_table;
 	struct pm_interner comments;
 	uint64_t start_wall_ns;	      /* the earliest; 0 when unknown */
 	uint64_t duration_ns;	      /* summed over the inputs */
@@ -127,21 +124,22 @@ struct pm_error *pm_stack_profile_label_set(struct pm_stack_profile *profile,
 struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
 				      const struct pm_stack_key *key, size_t depth,
 				      struct pm_stack_count count);
-/** The same for many, each a struct pm_stack_key. @out_ids may be NULL. */
-struct pm_error *pm_stack_profile_add_many(struct pm_stack_profile *profile,
-					   const struct pm_hashed_key *keys,
-					   const struct pm_stack_count *counts, size_t count,
-					   uint32_t *out_ids);
+/** The same, for a caller that needs the stack's id. */
+struct pm_error *pm_stack_profile_add_numbered(struct pm_stack_profile *profile,
+					       const struct pm_stack_key *key, size_t depth,
+					       struct pm_stack_count count, uint32_t *out);
+/** Adds @count to the totals of @event, for stacks that went straight into the rows. */
+void pm_stack_profile_count_event(struct pm_stack_profile *profile, uint32_t event,
+				  struct pm_stack_count count);
 /** Adds @weight times @from to @into. Names found by symbolizing @from become given ones. */
 struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 					const struct pm_stack_profile *from, uint64_t weight);
 /** Makes one event of those that have been given the same name and unit. All ids change. */
 struct pm_error *pm_stack_profile_unite_events(struct pm_stack_profile *profile);
 
-static inline void pm_count_add(struct pm_stack_count *sum, struct pm_stack_count part)
+static inline struct pm_stack_rows pm_stack_profile_rows(struct pm_stack_profile *profile)
 {
-	sum->samples = pm_saturating_add(sum->samples, part.samples);
-	sum->period_sum = pm_saturating_add(sum->period_sum, part.period_sum);
+	return (struct pm_stack_rows){ profile->stack_table, &profile->stacks, &profile->counts };
 }
 
 static inline size_t pm_stack_key_size(size_t depth)
@@ -158,9 +156,9 @@ static inline const char *pm_stack_profile_text(const struct pm_stack_profile *p
 static inline const struct pm_stack_key *
 pm_stack_profile_stack_at(const struct pm_stack_profile *profile, uint32_t stack, size_t *out_depth)
 {
-	*out_depth = (pm_interner_size(&profile->stacks, stack) - pm_stack_key_size(0)) /
+	*out_depth = (profile->stacks.items[stack].size - pm_stack_key_size(0)) /
 		     sizeof(uint32_t);
-	return pm_interner_bytes(&profile->stacks, stack);
+	return profile->stacks.items[stack].bytes;
 }
 
 /** 0 if it is not known. */

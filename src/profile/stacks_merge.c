@@ -167,12 +167,11 @@ static struct pm_error *add_stacks(struct merge *merge)
 		for (size_t i = 0; i < depth; i++)
 			PM_TRY(translate(merge, merge->locations, translate_location,
 					 old->locations[first + i], &key->locations[i]));
-		struct pm_stack_count count = merge->from->counts.items[id];
-		count.samples = pm_saturating_multiply(count.samples, merge->weight);
-		count.period_sum = pm_saturating_multiply(count.period_sum, merge->weight);
-		const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
-		PM_TRY(pm_stack_profile_add_many(merge->into, &hashed, &count, 1,
-						 merge->stacks ? &merge->stacks[id] : NULL));
+		uint32_t new_id;
+		PM_TRY(pm_stack_profile_add_numbered(
+			merge->into, key, depth,
+			pm_count_times(merge->from->counts.items[id], merge->weight),
+			merge->stacks ? &merge->stacks[id] : &new_id));
 	}
 	return NULL;
 }

@@ -184,23 +184,31 @@ static enum pm_frame_use use_of_named_code(const struct pm_frame *frame)
 	return layout && layout->word_size ? pm_frame_use_of_row(layout, &row) : PM_FRAME_GENERATED;
 }
 
+static enum pm_frame_use work_out(struct pm_frame_use_cache *cache, const struct pm_frame *frame)
+{
+	const struct pm_unwind_site site = pm_frame_use_cache_site(cache, frame);
+	const struct pm_module_uses *uses = pm_module_uses(cache, frame->module);
+	if (!site.binary)
+		return uses->use_without_binary;
+	struct pm_code_range alike;
+	enum pm_frame_use use = pm_frame_use_at(&site, &alike);
+	cache->error = pm_error_first(cache->error, open_map(cache, frame, &site));
+	if (use != PM_FRAME_UNKNOWN && use <= PM_FRAME_OVERWRITTEN)
+		remember(&uses->map, frame, site.elf_addr, alike, use);
+	return use;
+}
+
 enum pm_frame_use pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
 					 const struct pm_frame *frame)
 {
 	if (frame->code)
 		return use_of_named_code(frame);
-	const struct pm_unwind_site site = pm_frame_use_cache_site(cache, frame);
 	const struct pm_module_uses *uses = pm_module_uses(cache, frame->module);
-	if (!site.binary)
+	if (!frame->module || (uses->is_open && !uses->site.binary))
 		return uses->use_without_binary;
 	struct pm_frame_use_slot *slot;
 	if (!find_slot(cache, frame->module, frame->offset,
-		       frame->is_return_address ? RETURN_USE : SAMPLED_USE, &slot)) {
-		struct pm_code_range alike;
-		slot->use = pm_frame_use_at(&site, &alike);
-		cache->error = pm_error_first(cache->error, open_map(cache, frame, &site));
-		if (slot->use != PM_FRAME_UNKNOWN && slot->use <= PM_FRAME_OVERWRITTEN)
-			remember(&uses->map, frame, site.elf_addr, alike, slot->use);
-	}
+		       frame->is_return_address ? RETURN_USE : SAMPLED_USE, &slot))
+		slot->use = work_out(cache, frame);
 	return slot->use;
 }

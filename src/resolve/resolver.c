@@ -17,7 +17,7 @@ struct builder {
 	bool packs;
 	const struct pm_frame_use_cache *uses; /* NULL unless the chain is to be checked */
 	bool shows_gaps; /* of a chain that was unwound before it was stored */
-	const struct pm_resolver *resolver;
+	struct pm_resolver *resolver;
 	bool may_have_jit_frames;
 };
 
@@ -72,6 +72,21 @@ static inline bool is_known_as_compiled(const struct pm_resolver *resolver,
 	       resolver->jit_verdicts.items[module->index] == JIT_NEVER;
 }
 
+/** The stacks of a JIT go back and forth between many mappings. */
+static inline const struct pm_mapping *find_mapping(const struct builder *builder, uint64_t vaddr)
+{
+	uint64_t serial = builder->resolver->view->serial;
+	struct pm_found_mapping *found =
+		&builder->resolver->found[((vaddr >> 18) ^ (vaddr >> 40) ^ serial << 4) % PM_FOUND_MAPPINGS];
+	if (found->serial == serial && found->space == builder->space &&
+	    pm_mapping_holds(found->mapping, vaddr))
+		return found->mapping;
+	const struct pm_mapping *mapping = pm_space_find(builder->space, vaddr);
+	if (mapping)
+		*found = (struct pm_found_mapping){ serial, builder->space, mapping };
+	return mapping;
+}
+
 /* Field by field: a frame that is built whole and then copied stalls on its own stores. */
 static inline void place(struct builder *builder, uint64_t vaddr, bool is_return_address,
 			 struct pm_frame *out)
@@ -79,7 +94,7 @@ static inline void place(struct builder *builder, uint64_t vaddr, bool is_return
 	uint64_t inside = vaddr - is_return_address;
 	const struct pm_mapping *mapping = builder->last;
 	if (!mapping || !pm_mapping_holds(mapping, inside)) {
-		mapping = pm_space_find(builder->space, inside);
+		mapping = find_mapping(builder, inside);
 		/* A chain that was walked without frame pointers picks up pointers to data. */
 		if (mapping && is_return_address && !mapping->is_executable &&
 		    !builder->trusts_data_addresses)

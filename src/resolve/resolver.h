@@ -7,6 +7,15 @@
 #include "resolve/jit_cuts.h"
 #include "resolve/unwinder.h"
 
+#define PM_FOUND_MAPPINGS 256
+
+/** It holds as long as the view with that serial lives. */
+struct pm_found_mapping {
+	uint64_t serial;
+	const struct pm_space *space;
+	const struct pm_mapping *mapping;
+};
+
 /** One for each thread. Set the first group of fields and zero the rest. */
 struct pm_resolver {
 	struct pm_unwinder *unwinder;	  /* NULL to ignore stack dumps */
@@ -21,6 +30,7 @@ struct pm_resolver {
 	struct pm_words deferred; /* its user frames, when they came in a later record */
 
 	PM_VECTOR(uint8_t) jit_verdicts; /* by module */
+	struct pm_found_mapping found[PM_FOUND_MAPPINGS];
 	uint64_t chains_at_limit;
 	struct pm_chain_tally linked_chains;
 	struct pm_chain_tally unwound_chains;

@@ -471,7 +471,7 @@ static struct pm_error *add_sites(struct source *source)
 		PM_TRY(add_sites_of(source, location));
 	PM_TRY(sort_sites(source));
 	size_t bytes = 0;
-	PM_VECTOR_EACH(key, &profile->stacks.keys)
+	PM_VECTOR_EACH(key, &profile->stacks)
 		bytes += key->size - pm_stack_key_size(0);
 	flame->lacks_call_sites = bytes / sizeof(uint32_t) > MAX_CALL_SITES;
 	return NULL;
