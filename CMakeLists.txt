@@ -41,6 +41,7 @@ target_include_directories(perfmill_static PUBLIC src include)
 
 # Each file there adds one group of libraries, or of embedded files, to perfmill_static.
 find_package(PkgConfig REQUIRED)
+include(cmake/LateLibrary.cmake)
 file(GLOB dependency_files CONFIGURE_DEPENDS cmake/dependencies/*.cmake)
 foreach(dependency_file IN LISTS dependency_files)
 	include(${dependency_file})

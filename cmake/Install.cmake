@@ -94,6 +94,8 @@ set(CPACK_DEBIAN_MAIN_PACKAGE_NAME perfmill)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
 string(REGEX MATCH "^[0-9]+" capstone_major ${CAPSTONE_VERSION})
 # dpkg-shlibdeps does not see the libraries that are loaded when they are first needed.
+get_property(late_packages GLOBAL PROPERTY perfmill_late_packages)
+list(JOIN late_packages ", " CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS "libcapstone${capstone_major}, libipt2, libopencsd1")
 set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "python3 (>= 3.10)") # for perfmill-fleet
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The perfmill command, libperfmill and its headers.")

@@ -1,5 +1,6 @@
 #include "base/decompress.h"
 
+#include "base/text.h"
 #include "base/unpacker.h"
 
 #define ZLIB_CONST
@@ -10,15 +11,12 @@
 struct filter {
 	const char *name;
 	const char *magic;
-	int (*support)(struct archive *);
 };
 
 static const struct filter filters[] = {
-	{ "gzip", "\x1f\x8b\x08", archive_read_support_filter_gzip },
-	{ "zstd", "\x28\xb5\x2f\xfd", archive_read_support_filter_zstd },
-	{ "zstd", "\x50\x2a\x4d\x18", archive_read_support_filter_zstd }, /* as pzstd starts */
-	{ "xz", "\xfd\x37\x7a\x58\x5a", archive_read_support_filter_xz },
-	{ "bzip2", "BZh", archive_read_support_filter_bzip2 },
+	{ "gzip", "\x1f\x8b\x08" },	  { "zstd", "\x28\xb5\x2f\xfd" },
+	{ "zstd", "\x50\x2a\x4d\x18" }, /* as pzstd starts */
+	{ "xz", "\xfd\x37\x7a\x58\x5a" }, { "bzip2", "BZh" },
 };
 
 struct decompressor {
@@ -93,13 +91,6 @@ static void free_source(struct pm_input_source *self)
 	decompressor_free((struct decompressor *)self);
 }
 
-/** The whole stream is one nameless member, or none when nothing was compressed. */
-static int support_bare_data(struct archive *archive)
-{
-	int status = archive_read_support_format_raw(archive);
-	return status == ARCHIVE_OK ? archive_read_support_format_empty(archive) : status;
-}
-
 struct pm_error *pm_decompress_open(struct pm_input *packed, struct pm_notes *notes,
 				    struct pm_input **out)
 {
@@ -110,18 +101,18 @@ struct pm_error *pm_decompress_open(struct pm_input *packed, struct pm_notes *no
 	struct pm_unpacker *unpacker = &decompressor->unpacker;
 	*unpacker = (struct pm_unpacker){ .notes = notes, .format = filter->name };
 	PM_TRY(pm_input_move(packed, &unpacker->input));
-	if (filter->support == archive_read_support_filter_gzip) {
+	if (pm_text_equal(filter->name, "gzip")) {
 		PM_TRY_ALLOC(inflateInit2(&decompressor->gzip_check, GZIP_WINDOW_BITS) == Z_OK);
 		unpacker->inspect = check_gzip;
 	}
-	PM_TRY(pm_unpacker_open(unpacker, filter->support, support_bare_data));
+	PM_TRY(pm_unpacker_open(unpacker));
 	struct archive_entry *entry;
 	PM_TRY(pm_unpacker_next(unpacker, &entry));
 	if (!entry)
 		return pm_error_new(PM_EEMPTY, "its %s data is empty; did the recording fail?",
 				    filter->name);
 	/* The signature fitted, but libarchive found the rest of the header unfit. */
-	if (archive_filter_count(unpacker->archive) < 2)
+	if (unpacker->library.archive_filter_count(unpacker->archive) < 2)
 		return pm_error_new(PM_ECORRUPT, "its %s header is damaged; copy it again",
 				    filter->name);
 	PM_TRY(pm_input_from_source(&PM_MOVE(decompressor)->source, packed->name, out));

@@ -1,6 +1,7 @@
 #include "base/late_library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 bool pm_late_library_load(const char *soname, const char *const *names, void *table)
 {
@@ -16,4 +17,13 @@ bool pm_late_library_load(const char *soname, const char *const *names, void *ta
 	}
 	dlclose(library);
 	return has_all;
+}
+
+struct pm_error *pm_late_library_need(const char *soname, const char *const *names, void *table)
+{
+	errno = 0;
+	if (pm_late_library_load(soname, names, table))
+		return NULL;
+	PM_TRY_ALLOC(errno != ENOMEM);
+	return pm_error_new(PM_ESYSTEM, "cannot load %s; install the package that has it", soname);
 }

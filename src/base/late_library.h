@@ -9,12 +9,14 @@
 #ifndef PM_BASE_LATE_LIBRARY_H
 #define PM_BASE_LATE_LIBRARY_H
 
-#include "base/macros.h"
+#include "base/error.h"
 
 #define PM_LATE_MEMBER(function) __typeof__(function) *(function);
 #define PM_LATE_NAME(function) #function,
 #define PM_LATE_LOAD(soname, list, table) \
 	pm_late_library_load(soname, (const char *const[]){ list(PM_LATE_NAME) NULL }, table)
+#define PM_LATE_NEED(soname, list, table) \
+	pm_late_library_need(soname, (const char *const[]){ list(PM_LATE_NAME) NULL }, table)
 
 #define PM_TEXT_OF(number) #number
 /** The name of @library with the major @version of its header. */
@@ -22,5 +24,7 @@
 
 /** Fills @table with a pointer for each name. The library then stays until the process ends. */
 bool pm_late_library_load(const char *soname, const char *const *names, void *table);
+/** The same, for a library without which the installation is broken. */
+struct pm_error *pm_late_library_need(const char *soname, const char *const *names, void *table);
 
 #endif

@@ -38,6 +38,14 @@ void pm_memory_populate(void *bytes, size_t size)
 		advise(bytes, size, MADV_POPULATE_WRITE);
 }
 
+void pm_memory_forget_mapped(const void *bytes, size_t size)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	size_t before = -(uintptr_t)bytes % page;
+	if (size >= before + page)
+		(void)madvise((char *)bytes + before, (size - before) / page * page, MADV_DONTNEED);
+}
+
 void *pm_memory_table(size_t count, size_t item_size)
 {
 	void *items = calloc(count, item_size);

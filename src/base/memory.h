@@ -16,7 +16,10 @@ size_t pm_memory_good_size(size_t size);
  * and interrupts all other threads.
  */
 void pm_memory_populate(void *bytes, size_t size);
-/** calloc() with both, for a table that will be used all over. */
+/** Takes the whole pages of a range of a mapped file out of the process, until they are next read.
+ */
+void pm_memory_forget_mapped(const void *bytes, size_t size);
+/** calloc() with huge pages that are made at once, for a table that will be used all over. */
 void *pm_memory_table(size_t count, size_t item_size);
 
 #endif

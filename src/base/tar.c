@@ -5,13 +5,14 @@
 #include "base/text.h"
 #include "base/unpacker.h"
 
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #define MAX_MEMBERS 100000
 #define MAX_NAME_BYTES (64 * PM_MIB)
+#define HEADER_BYTES 512
+#define CHECKSUM_AT 148
 #define COPY_BYTES (256 * PM_KIB)
 /* Large members get a file each, so that they are copied only once. Descriptors are few. */
 #define OWN_FILE_BYTES (4 * PM_MIB)
@@ -38,37 +39,53 @@ struct pm_tar {
 	size_t own_files;
 };
 
+/** A header has its checksum in octal. That spares most inputs the loading of libarchive. */
+static bool may_be_tar(const struct pm_input *input)
+{
+	const char *checksum = (const char *)input->head + CHECKSUM_AT;
+	return input->head_size >= HEADER_BYTES && input->head[0] &&
+	       strspn(checksum, " 01234567") >= 2 &&
+	       strspn(checksum + strspn(checksum, " "), "01234567");
+}
+
 bool pm_tar_recognizes(const struct pm_input *input)
 {
-	struct archive *archive = input->head[0] ? archive_read_new() : NULL;
-	bool is_tar =
-		archive && archive_read_support_format_tar(archive) == ARCHIVE_OK &&
-		archive_read_open_memory(archive, input->head, input->head_size) == ARCHIVE_OK;
-	archive_read_free(archive);
+	if (!may_be_tar(input))
+		return false;
+	struct pm_libarchive library;
+	PM_AUTO(pm_error) error = pm_libarchive_load(&library);
+	struct archive *archive = error ? NULL : library.archive_read_new();
+	if (!archive)
+		return true; /* so that reading it tells what is wrong */
+	bool is_tar = library.archive_read_support_format_tar(archive) == ARCHIVE_OK &&
+		      library.archive_read_open_memory(archive, input->head, input->head_size) ==
+			      ARCHIVE_OK;
+	library.archive_read_free(archive);
 	return is_tar;
 }
 
 /** A time by which the member was written: the end of its second, as most archives round down. */
-static int64_t time_of(struct archive_entry *entry)
+static int64_t time_of(int64_t seconds)
 {
-	int64_t seconds = archive_entry_mtime(entry);
 	if (seconds <= 0 || seconds >= INT64_MAX / (int64_t)PM_NS_PER_SECOND)
 		return 0;
 	return seconds * (int64_t)PM_NS_PER_SECOND + (int64_t)PM_NS_PER_SECOND - 1;
 }
 
-static struct pm_error *add_member(struct pm_tar *tar, struct archive_entry *entry)
+static struct pm_error *add_member(struct pm_tar *tar, const struct pm_unpacker *unpacker,
+				   struct archive_entry *entry)
 {
 	if (tar->members.count == MAX_MEMBERS || tar->names.total_bytes > MAX_NAME_BYTES)
 		return pm_error_new(PM_ELIMIT,
 				    "the tar archive has over %d files or 64 MiB of names; unpack "
 				    "the recording first",
 				    MAX_MEMBERS);
-	const char *name = archive_entry_pathname(entry);
+	const char *name = unpacker->library.archive_entry_pathname(entry);
 	struct member member = { .name = pm_arena_string(&tar->names, name ? name : ""),
 				 .own_fd = -1,
 				 .offset = tar->shared_size,
-				 .written_at_ns = time_of(entry) };
+				 .written_at_ns =
+					 time_of(unpacker->library.archive_entry_mtime(entry)) };
 	PM_TRY_ALLOC(member.name);
 	uint32_t id;
 	PM_TRY(pm_interner_add_string(&tar->base_names, pm_text_base_name(member.name), &id));
@@ -81,9 +98,9 @@ static struct pm_error *add_member(struct pm_tar *tar, struct archive_entry *ent
 static struct pm_error *store_member(struct pm_tar *tar, struct pm_unpacker *unpacker,
 				     struct archive_entry *entry, uint8_t *bytes)
 {
-	PM_TRY(add_member(tar, entry));
+	PM_TRY(add_member(tar, unpacker, entry));
 	struct member *member = &tar->members.items[tar->members.count - 1];
-	bool is_large = archive_entry_size(entry) >= (int64_t)OWN_FILE_BYTES;
+	bool is_large = unpacker->library.archive_entry_size(entry) >= (int64_t)OWN_FILE_BYTES;
 	if (is_large && tar->own_files++ < MAX_OWN_FILES) {
 		PM_TRY(pm_file_open_temporary(&member->own_fd));
 		member->offset = 0;
@@ -108,13 +125,14 @@ struct pm_error *pm_tar_read(struct pm_input *input, struct pm_notes *notes, str
 	PM_AUTO_FREE uint8_t *bytes = malloc(COPY_BYTES);
 	PM_TRY_ALLOC(bytes);
 	PM_SCOPED(pm_unpacker) unpacker = { .input = input, .notes = notes, .format = "tar" };
-	PM_TRY(pm_unpacker_open(&unpacker, archive_read_support_format_tar, NULL));
+	PM_TRY(pm_unpacker_open(&unpacker));
 	for (;;) {
 		struct archive_entry *entry;
 		PM_TRY(pm_unpacker_next(&unpacker, &entry));
 		if (!entry)
 			break;
-		if (archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry))
+		if (unpacker.library.archive_entry_filetype(entry) == AE_IFREG &&
+		    !unpacker.library.archive_entry_hardlink(entry))
 			PM_TRY(store_member(tar, &unpacker, entry, bytes));
 	}
 	/* The checksum of a compressed archive comes after the last member. */

@@ -1,5 +1,7 @@
 #include "base/unpacker.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 
 #define BLOCK_BYTES (128 * PM_KIB)
@@ -26,8 +28,8 @@ static struct pm_error *failure(struct pm_unpacker *unpacker)
 {
 	if (unpacker->input_error)
 		return PM_MOVE(unpacker->input_error);
-	PM_TRY_ALLOC(archive_errno(unpacker->archive) != ENOMEM);
-	const char *cause = archive_error_string(unpacker->archive);
+	PM_TRY_ALLOC(unpacker->library.archive_errno(unpacker->archive) != ENOMEM);
+	const char *cause = unpacker->library.archive_error_string(unpacker->archive);
 	return pm_error_new(PM_ECORRUPT,
 			    "its %s data cannot be unpacked (%s); copy it again, or pipe in what "
 			    "`%s` makes of it",
@@ -46,12 +48,37 @@ static struct pm_error *stop(struct pm_unpacker *unpacker)
 	return NULL;
 }
 
-struct pm_error *pm_unpacker_open(struct pm_unpacker *unpacker, int (*support)(struct archive *),
-				  int (*more_support)(struct archive *))
+struct pm_error *pm_libarchive_load(struct pm_libarchive *out)
 {
+	return PM_LATE_NEED(PM_LIBARCHIVE_SONAME, PM_LIBARCHIVE_FUNCTIONS, out);
+}
+
+static int teach_filter(const struct pm_libarchive *library, struct archive *archive,
+			const char *format)
+{
+	if (pm_text_equal(format, "gzip"))
+		return library->archive_read_support_filter_gzip(archive);
+	if (pm_text_equal(format, "zstd"))
+		return library->archive_read_support_filter_zstd(archive);
+	return pm_text_equal(format, "xz") ? library->archive_read_support_filter_xz(archive) :
+					     library->archive_read_support_filter_bzip2(archive);
+}
+
+static int teach(const struct pm_libarchive *library, struct archive *archive, const char *format)
+{
+	if (pm_text_equal(format, "tar"))
+		return library->archive_read_support_format_tar(archive);
+	int status = teach_filter(library, archive, format);
+	status = status == ARCHIVE_OK ? library->archive_read_support_format_raw(archive) : status;
+	return status == ARCHIVE_OK ? library->archive_read_support_format_empty(archive) : status;
+}
+
+struct pm_error *pm_unpacker_open(struct pm_unpacker *unpacker)
+{
+	PM_TRY(pm_libarchive_load(&unpacker->library));
 	PM_TRY_ALLOC(unpacker->block = malloc(BLOCK_BYTES));
-	PM_TRY_ALLOC(unpacker->archive = archive_read_new());
-	int status = support(unpacker->archive);
+	PM_TRY_ALLOC(unpacker->archive = unpacker->library.archive_read_new());
+	int status = teach(&unpacker->library, unpacker->archive, unpacker->format);
 	/* With a warning, a libarchive that lacks the library offers to run a program instead. */
 	if (status == ARCHIVE_WARN)
 		return pm_error_new(PM_EUNSUPPORTED,
@@ -59,16 +86,17 @@ struct pm_error *pm_unpacker_open(struct pm_unpacker *unpacker, int (*support)(s
 				    "input first",
 				    unpacker->format);
 	if (status != ARCHIVE_OK ||
-	    (more_support && more_support(unpacker->archive) != ARCHIVE_OK) ||
-	    archive_read_open(unpacker->archive, unpacker, NULL, feed, NULL) != ARCHIVE_OK)
+	    unpacker->library.archive_read_open(unpacker->archive, unpacker, NULL, feed, NULL) !=
+		    ARCHIVE_OK)
 		return failure(unpacker);
 	return NULL;
 }
 
 struct pm_error *pm_unpacker_next(struct pm_unpacker *unpacker, struct archive_entry **out)
 {
-	int status =
-		unpacker->is_cut ? ARCHIVE_EOF : archive_read_next_header(unpacker->archive, out);
+	int status = unpacker->is_cut ?
+			     ARCHIVE_EOF :
+			     unpacker->library.archive_read_next_header(unpacker->archive, out);
 	/* A warning is about a name that the locale cannot spell, or about attributes. */
 	if (status == ARCHIVE_OK || status == ARCHIVE_WARN)
 		return NULL;
@@ -83,7 +111,8 @@ struct pm_error *pm_unpacker_read(struct pm_unpacker *unpacker, void *bytes, siz
 	while (done < size && !unpacker->is_cut) {
 		/* In small steps, since a step that meets a cut yields nothing. */
 		size_t wanted = PM_MIN(size - done, STEP_BYTES);
-		la_ssize_t got = archive_read_data(unpacker->archive, (char *)bytes + done, wanted);
+		la_ssize_t got = unpacker->library.archive_read_data(unpacker->archive,
+								     (char *)bytes + done, wanted);
 		if (got < 0 || unpacker->input_error)
 			PM_TRY(stop(unpacker));
 		if (got <= 0)
@@ -104,7 +133,8 @@ struct pm_error *pm_unpacker_read(struct pm_unpacker *unpacker, void *bytes, siz
 
 void pm_unpacker_fini(struct pm_unpacker *unpacker)
 {
-	archive_read_free(unpacker->archive);
+	if (unpacker->archive)
+		unpacker->library.archive_read_free(unpacker->archive);
 	pm_error_free(unpacker->input_error);
 	free(unpacker->block);
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/interner.h"
+#include "base/late_library.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -15,6 +16,16 @@
 
 #define COPY_BYTES (256 * PM_KIB)
 
+#define LIBZIP_FUNCTIONS(EACH)                                                         \
+	EACH(zip_discard)                                                              \
+	EACH(zip_fclose)                                                               \
+	EACH(zip_fdopen) EACH(zip_file_strerror) EACH(zip_fopen_index) EACH(zip_fread) \
+		EACH(zip_get_num_entries) EACH(zip_stat_index) EACH(zip_strerror)
+
+struct libzip {
+	LIBZIP_FUNCTIONS(PM_LATE_MEMBER)
+};
+
 struct member {
 	const char *name;
 	uint64_t size;
@@ -25,6 +36,7 @@ struct pm_zip_reader {
 	struct pm_companions companions;
 	atomic_uint owners;
 	pthread_mutex_t lock; /* for `archive` */
+	struct libzip library;
 	zip_t *archive;
 	PM_VECTOR(struct member) members;
 	struct pm_interner keys;
@@ -50,7 +62,7 @@ static void free_companions(struct pm_companions *self)
 static struct pm_error *list_member(struct pm_zip_reader *zip, size_t index, enum pm_zip_key key)
 {
 	zip_stat_t status = { 0 };
-	zip_stat_index(zip->archive, index, ZIP_FL_ENC_RAW, &status);
+	zip->library.zip_stat_index(zip->archive, index, ZIP_FL_ENC_RAW, &status);
 	char *name = pm_arena_string(&zip->arena, status.name ? status.name : "");
 	PM_TRY_ALLOC(name);
 	for (char *backslash = name; (backslash = strchr(backslash, '\\'));)
@@ -72,11 +84,12 @@ struct pm_error *pm_zip_reader_open(struct pm_input *input, enum pm_zip_key key,
 	*zip = (struct pm_zip_reader){ { open_companion, free_companions },
 				       1,
 				       PTHREAD_MUTEX_INITIALIZER };
+	PM_TRY(PM_LATE_NEED(PM_LIBZIP_SONAME, LIBZIP_FUNCTIONS, &zip->library));
 	PM_AUTO_CLOSE int fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return pm_error_system(errno, "cannot read");
 	int code = 0;
-	zip->archive = zip_fdopen(fd, 0, &code);
+	zip->archive = zip->library.zip_fdopen(fd, 0, &code);
 	if (!zip->archive)
 		return code == ZIP_ER_MEMORY ?
 			       pm_error_nomem() :
@@ -84,7 +97,7 @@ struct pm_error *pm_zip_reader_open(struct pm_input *input, enum pm_zip_key key,
 					    "the zip archive is cut short or damaged; copy "
 					    "it again, or try `zip -FF` on it");
 	fd = -1; /* libzip has closed it */
-	zip_int64_t count = zip_get_num_entries(zip->archive, 0);
+	zip_int64_t count = zip->library.zip_get_num_entries(zip->archive, 0);
 	for (zip_int64_t index = 0; index < count; index++)
 		PM_TRY(list_member(zip, (size_t)index, key));
 	*out = PM_MOVE(zip);
@@ -96,7 +109,7 @@ void pm_zip_reader_close(struct pm_zip_reader *zip)
 	if (!zip || --zip->owners)
 		return;
 	if (zip->archive)
-		zip_discard(zip->archive);
+		zip->library.zip_discard(zip->archive);
 	PM_VECTOR_FINI(&zip->members);
 	PM_VECTOR_FINI(&zip->first_members);
 	pm_interner_fini(&zip->keys);
@@ -126,17 +139,18 @@ uint64_t pm_zip_reader_size(const struct pm_zip_reader *zip, size_t index)
 	return zip->members.items[index].size;
 }
 
-static struct pm_error *copy(zip_file_t *member, uint64_t size, int fd)
+static struct pm_error *copy(const struct pm_zip_reader *zip, zip_file_t *member, uint64_t size,
+			     int fd)
 {
 	PM_AUTO_FREE uint8_t *bytes = malloc(COPY_BYTES);
 	PM_TRY_ALLOC(bytes);
 	for (uint64_t done = 0;;) {
-		zip_int64_t count = zip_fread(member, bytes, COPY_BYTES);
+		zip_int64_t count = zip->library.zip_fread(member, bytes, COPY_BYTES);
 		if (!count)
 			return NULL;
 		if (count < 0 || (done += (uint64_t)count) > size)
 			return pm_error_new(PM_ECORRUPT, "damaged (%s); copy the archive again",
-					    count < 0 ? zip_file_strerror(member) :
+					    count < 0 ? zip->library.zip_file_strerror(member) :
 							"longer than the archive says");
 		PM_TRY(pm_file_write(fd, bytes, (size_t)count));
 	}
@@ -152,13 +166,13 @@ struct pm_error *pm_zip_reader_extract(struct pm_zip_reader *zip, size_t index, 
 				    "%s: no room to unpack its %" PRIu64 " bytes in %s; set TMPDIR",
 				    member->name, member->size, pm_file_temporary_directory());
 	pthread_mutex_lock(&zip->lock);
-	zip_file_t *file = zip_fopen_index(zip->archive, index, 0);
+	zip_file_t *file = zip->library.zip_fopen_index(zip->archive, index, 0);
 	struct pm_error *error =
-		file ? copy(file, member->size, fd) :
+		file ? copy(zip, file, member->size, fd) :
 		       pm_error_new(PM_EUNSUPPORTED, "%s; unpack the archive first",
-				    zip_strerror(zip->archive));
+				    zip->library.zip_strerror(zip->archive));
 	if (file)
-		zip_fclose(file);
+		zip->library.zip_fclose(file);
 	pthread_mutex_unlock(&zip->lock);
 	/* A recording's age tells which files on this machine may belong to it. */
 	(void)futimens(

@@ -54,7 +54,8 @@ struct pm_settings {
 	bool rejects_stack_data;
 
 	/* Counting and naming stacks. */
-	const char *labels; /* with commas between; NULL for the default */
+	const char *labels;	  /* with commas between; NULL for the default */
+	const char *shown_labels; /* that default, if the output would merge the others */
 	bool needs_cpu_labels;
 	bool drops_kernel_frames;
 	bool hides_inlines;

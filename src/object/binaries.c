@@ -44,7 +44,7 @@ struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path
 				  struct pm_binary **out)
 {
 	PM_AUTO(pm_elf_file) file = NULL;
-	PM_TRY(pm_elf_file_open(path, binaries->search.options.copies_files, &file));
+	PM_TRY(pm_elf_file_open(path, pm_search_holding(&binaries->search), &file));
 	return PM_LOCKED(&binaries->lock, share(binaries, &file, out));
 }
 

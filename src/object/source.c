@@ -183,6 +183,7 @@ static struct pm_error *open_source(struct pm_binary *binary, const struct pm_el
 	PM_TRY(open_shared_file(source, file));
 	PM_TRY(pm_dwarf_reader_new(&source->info, &source->idle_readers));
 	PM_TRY(list_units(source, source->idle_readers));
+	pm_dwarf_image_let_go(&source->info.own, PM_DWARF_INFO, 0, UINT64_MAX);
 	*out = PM_MOVE(source);
 	return NULL;
 }
@@ -307,6 +308,12 @@ static struct pm_error *index_unit(struct pm_source *source, struct unit *unit)
 		error = pm_error_first(error, read_scopes(source, reader, unit, &top));
 	}
 	return_reader(source, reader);
+	struct pm_cursor rest =
+		pm_dwarf_cursor(&source->info.own.sections, PM_DWARF_INFO, unit->offset);
+	unsigned offset_size;
+	pm_dwarf_image_let_go(&source->info.own, PM_DWARF_INFO, unit->offset,
+			      pm_dwarf_next_part(&rest, &offset_size).size);
+	pm_dwarf_image_let_go(&source->info.own, PM_DWARF_LINE, 0, UINT64_MAX);
 	return error;
 }
 

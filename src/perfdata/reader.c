@@ -41,6 +41,8 @@ struct pm_reader {
 	struct pm_slab_items slab;    /* of the last one that was taken */
 	uint64_t alone_until_off;     /* before this in the stream's file, no slab will start */
 	pm_run_list reloads;
+	bool has_planned;
+	bool must_change_header; /* by `current`, before anything else */
 	bool may_take_slab; /* in this turn */
 
 	struct pm_held_record current;
@@ -115,8 +117,12 @@ static inline struct pm_error *read_record(struct pm_reader *reader, struct pm_h
 	}
 	pm_header_identify(reader->header, &out->record);
 	if (PM_UNLIKELY(out->record.type >= PM_RECORD_FIRST_TOOL_TYPE) &&
-	    pm_header_takes_record(out->record.type))
-		PM_TRY(change_header(reader, &out->record));
+	    pm_header_takes_record(out->record.type)) {
+		/* With slabs, where a turn ends is chance, so a change waits for the next one. */
+		reader->must_change_header = reader->has_planned;
+		if (!reader->has_planned)
+			PM_TRY(change_header(reader, &out->record));
+	}
 	return pm_statistics_count(&reader->statistics, &out->record);
 }
 
@@ -358,6 +364,7 @@ static bool plan_slabs(struct pm_reader *reader)
 		return true;
 	if (!stream->input->is_seekable || rest.from_off + LEAST_AHEAD_BYTES > rest.end_off)
 		return false;
+	reader->has_planned = true;
 	size_slabs(reader, 0, 0);
 	pm_read_ahead_plan_file(reader->ahead, &rest);
 	return true;
@@ -412,6 +419,11 @@ static struct pm_error *feed_from_slab(struct pm_reader *reader, enum outcome *o
 static inline struct pm_error *feed(struct pm_reader *reader, enum outcome *out)
 {
 	struct pm_held_record *held = &reader->current;
+	if (PM_UNLIKELY(reader->must_change_header)) {
+		reader->must_change_header = false;
+		PM_TRY(change_header(reader, &held->record));
+		return pass_unsorted(reader, out);
+	}
 	if (reader->slab.taken < reader->slab.list.count)
 		return feed_from_slab(reader, out);
 	if (reader->ahead && !reader->early.count &&
@@ -425,6 +437,10 @@ static inline struct pm_error *feed(struct pm_reader *reader, enum outcome *out)
 	PM_TRY(next_in_file_order(reader, held));
 	if (!held->block)
 		return end_input(reader);
+	if (PM_UNLIKELY(reader->must_change_header)) {
+		*out = PAUSES;
+		return NULL;
+	}
 	if (!pm_record_can_be_sorted(&held->record) || reader->options.file_order)
 		return pass_unsorted(reader, out);
 	const struct pm_input *input = input_of(reader, held->record.position.file);
@@ -466,9 +482,9 @@ struct pm_error *pm_reader_read(struct pm_reader *reader, size_t limit, struct p
 	while (outcome == GOES_ON)
 		PM_TRY(reader->is_releasing ? release(reader, limit, out, &outcome) :
 					      feed(reader, &outcome));
-	if (outcome == PAUSES)
+	if (out->has_ended)
 		reader->current.block = NULL;
-	else if (!out->samples.count)
+	else if (outcome == HAS_RECORD && !out->samples.count)
 		out->record = &reader->current.record;
 	return NULL;
 }

@@ -12,6 +12,7 @@
 
 #define CACHED_ADDRESSES 8192
 #define CACHED_PROCESSES 64
+#define NAMELESS_PROCESSES 4096
 /* Of forks of forks, each of which may add to the code. */
 #define MAX_GENERATIONS 256
 
@@ -23,11 +24,18 @@ struct pm_jit {
 	struct pm_interner places;
 	PM_VECTOR(struct pm_jit_source *) sources;
 	struct pm_arena arena;
+	/* Nearly every process has a stray address, so only the last of those are remembered. */
+	struct pm_jit_subject *nameless; /* NULL until there is one */
+};
+
+struct cached_process {
+	struct pm_jit_subject key;
+	struct pm_jit_process *process; /* NULL for a nameless one */
 };
 
 struct pm_jit_cache {
 	struct pm_jit *jit;
-	struct pm_jit_process *processes[CACHED_PROCESSES];
+	struct cached_process processes[CACHED_PROCESSES];
 	struct pm_jit_answer answers[CACHED_ADDRESSES];
 };
 
@@ -63,6 +71,7 @@ void pm_jit_free(struct pm_jit *jit)
 	pm_interner_fini(&jit->subjects);
 	pm_interner_fini(&jit->places);
 	pm_arena_fini(&jit->arena);
+	free(jit->nameless);
 	pm_jit_lives_free(jit->options.lives);
 	pthread_mutex_destroy(&jit->lock);
 	free(jit);
@@ -231,16 +240,12 @@ static bool has_ancestors_dump(const struct pm_jit_process *process)
 }
 
 static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
-				     unsigned generation, struct pm_jit_process **out)
+				     unsigned generation, struct pm_jit_process **out);
+
+static struct pm_error *describe_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
+					 unsigned generation, struct pm_jit_process *process)
 {
-	uint32_t id;
-	if (pm_interner_find(&jit->subjects, subject, sizeof(*subject), &id)) {
-		*out = jit->processes.items[id];
-		return NULL;
-	}
-	struct pm_jit_process *process = pm_arena_allocate(&jit->arena, sizeof(*process));
-	PM_TRY_ALLOC(process);
-	process->key = process->subject = *subject;
+	*process = (struct pm_jit_process){ .subject = *subject };
 	struct pm_jit_lives *lives = jit->options.lives;
 	process->life = pm_jit_lives_recall(lives, (int32_t)subject->pid, subject->started_ns);
 	const struct pm_jit_subject parent_subject = parent_of(jit, process);
@@ -253,13 +258,63 @@ static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_sub
 	if (has_ancestors_dump(process))
 		process->subject.dump = NULL;
 	PM_TRY(find_sources(jit, process));
-	if (process->has_names)
-		PM_TRY(pm_jit_lives_foresee(lives, (int32_t)subject->pid, subject->started_ns,
-					    &process->life));
+	if (!process->has_names)
+		return NULL;
+	return pm_jit_lives_foresee(lives, (int32_t)subject->pid, subject->started_ns,
+				    &process->life);
+}
+
+static struct pm_error *keep_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
+				     const struct pm_jit_process *process,
+				     struct pm_jit_process **out)
+{
+	uint32_t id;
+	PM_TRY_ALLOC(*out = pm_arena_copy(&jit->arena, process, sizeof(*process)));
 	PM_TRY(PM_VECTOR_RESERVE(&jit->processes, jit->processes.count + 1));
 	PM_TRY(pm_interner_add(&jit->subjects, subject, sizeof(*subject), &id));
 	PM_TRY(PM_VECTOR_RESIZE(&jit->processes, pm_interner_count(&jit->subjects)));
-	*out = jit->processes.items[id] = process;
+	jit->processes.items[id] = *out;
+	return NULL;
+}
+
+static struct pm_jit_process *known_process(const struct pm_jit *jit,
+					    const struct pm_jit_subject *subject)
+{
+	uint32_t id;
+	return pm_interner_find(&jit->subjects, subject, sizeof(*subject), &id) ?
+		       jit->processes.items[id] :
+		       NULL;
+}
+
+static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
+				     unsigned generation, struct pm_jit_process **out)
+{
+	if ((*out = known_process(jit, subject)))
+		return NULL;
+	struct pm_jit_process process;
+	PM_TRY(describe_process(jit, subject, generation, &process));
+	return keep_process(jit, subject, &process, out);
+}
+
+static inline bool is_same_subject(const struct pm_jit_subject *a, const struct pm_jit_subject *b)
+{
+	return a->pid == b->pid && a->started_ns == b->started_ns && a->dump == b->dump;
+}
+
+/** The same, but *@out is NULL for a process without any JIT file. */
+static struct pm_error *find_named_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
+					   struct pm_jit_process **out)
+{
+	if (!jit->nameless)
+		PM_TRY_ALLOC(jit->nameless = calloc(NAMELESS_PROCESSES, sizeof(*jit->nameless)));
+	struct pm_jit_subject *slot = &jit->nameless[(uint64_t)subject->pid % NAMELESS_PROCESSES];
+	if ((*out = known_process(jit, subject)) || is_same_subject(slot, subject))
+		return NULL;
+	struct pm_jit_process process;
+	PM_TRY(describe_process(jit, subject, 0, &process));
+	if (process.has_names || process.sources[PM_JIT_MAP] || process.sources[PM_JIT_DUMP])
+		return keep_process(jit, subject, &process, out);
+	*slot = *subject;
 	return NULL;
 }
 
@@ -309,10 +364,18 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 	if (view->is_guest || view->pid <= 0)
 		return NULL;
 	const struct pm_jit_subject subject = { view->pid, view->started_ns, view->jit_dump };
-	struct pm_jit_process **slot = &cache->processes[(uint32_t)view->pid % CACHED_PROCESSES];
-	if (PM_UNLIKELY(!*slot || memcmp(&(*slot)->key, &subject, sizeof(subject)) != 0))
-		PM_TRY(PM_LOCKED(&cache->jit->lock, find_process(cache->jit, &subject, 0, slot)));
-	struct pm_jit_process *process = *slot;
+	struct cached_process *slot = &cache->processes[(uint32_t)view->pid % CACHED_PROCESSES];
+	if (PM_UNLIKELY(!is_same_subject(&slot->key, &subject) || (module && !slot->process))) {
+		struct pm_jit *jit = cache->jit;
+		slot->key.pid = 0;
+		PM_TRY(PM_LOCKED(&jit->lock,
+				 module ? find_process(jit, &subject, 0, &slot->process) :
+					  find_named_process(jit, &subject, &slot->process)));
+		slot->key = subject;
+	}
+	struct pm_jit_process *process = slot->process;
+	if (!process)
+		return NULL;
 	if (!process->has_names) {
 		if (module)
 			tell_once(cache->jit, process, view, vaddr, PM_JIT_NO_FILE);

@@ -28,7 +28,6 @@ enum pm_jit_doubt {
 };
 
 struct pm_jit_process {
-	struct pm_jit_subject key;     /* as its samples show it */
 	struct pm_jit_subject subject; /* without a jitdump that it only inherited */
 	struct pm_jit_life life;
 	struct pm_jit_source *sources[PM_JIT_FORMAT_COUNT]; /* NULL for a file that is not there */

@@ -88,9 +88,10 @@ static struct pm_error *open_kernel_image(struct pm_trace_source *source, uint32
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return NULL;
 	PM_AUTO(pm_elf_file) image = NULL;
-	bool is_copied = pm_binaries_search(source->request.binaries)->options.copies_files;
+	enum pm_elf_holding holding =
+		pm_search_holding(pm_binaries_search(source->request.binaries));
 	struct pm_error *error =
-		pm_elf_file_from_fd(fd, (uint64_t)status.st_size, name, is_copied, &image);
+		pm_elf_file_from_fd(fd, (uint64_t)status.st_size, name, holding, &image);
 	if (error) {
 		pm_notes_add(source->request.notes, PM_NOTE_DAMAGE, "cannot use %s: %s", name,
 			     pm_error_message(error));

@@ -44,7 +44,7 @@ struct pm_error *pm_sdt_notes_read(int fd, uint64_t size, pm_sdt_visitor *visit,
 {
 	PM_AUTO(pm_elf_file) file = NULL;
 	struct pm_cursor notes = { 0 };
-	PM_TRY(pm_only_out_of_memory(pm_elf_file_from_fd(fd, size, "", true, &file)));
+	PM_TRY(pm_only_out_of_memory(pm_elf_file_from_fd(fd, size, "", PM_ELF_COPIED, &file)));
 	if (file)
 		PM_TRY(pm_elf_file_cursor(file, ".note.stapsdt", &notes));
 	while (pm_cursor_left(&notes)) {

@@ -18,8 +18,8 @@ static struct pm_error *load(const struct pm_job *job, struct pm_input *input, s
 	pm_stack_counting_init(&counting, load->stacks);
 	if (load->stacks) {
 		const struct pm_settings *settings = job->settings;
-		PM_TRY(pm_labels_choose(settings->labels ? settings->labels : PM_DEFAULT_LABELS,
-					&counting.labels));
+		const char *labels = settings->labels ? settings->labels : settings->shown_labels;
+		PM_TRY(pm_labels_choose(labels ? labels : PM_DEFAULT_LABELS, &counting.labels));
 		counting.weight = PM_MAX(load->weight, 1);
 		counting.drops_kernel_frames = settings->drops_kernel_frames;
 		counting.adds_perf_comments = settings->adds_perf_comments;

@@ -5,6 +5,12 @@
 
 static const struct pm_flag flags[] = { PM_WEIGHT_FLAG, { 0 } };
 
+static struct pm_error *settle(struct pm_settings *settings)
+{
+	settings->shown_labels = "none";
+	return NULL;
+}
+
 static struct pm_error *write_callgrind(const struct pm_job *job, struct pm_stack_profile *profile,
 					struct pm_output *output)
 {
@@ -20,5 +26,6 @@ const struct pm_output_format pm_output_callgrind = {
 	.read_by = "KCachegrind, callgrind_annotate",
 	.endings = { ".callgrind" },
 	.flags = flags,
+	.settle = settle,
 	.write_stacks = write_callgrind,
 };

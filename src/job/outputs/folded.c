@@ -5,6 +5,12 @@
 
 static const struct pm_flag flags[] = { PM_WEIGHT_FLAG, { 0 } };
 
+static struct pm_error *settle(struct pm_settings *settings)
+{
+	settings->shown_labels = "comm";
+	return NULL;
+}
+
 static struct pm_error *write_folded(const struct pm_job *job, struct pm_stack_profile *profile,
 				     struct pm_output *output)
 {
@@ -19,5 +25,6 @@ const struct pm_output_format pm_output_folded = {
 	.read_by = "flame graph tools",
 	.endings = { ".folded" },
 	.flags = flags,
+	.settle = settle,
 	.write_stacks = write_folded,
 };

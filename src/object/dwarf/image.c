@@ -1,9 +1,14 @@
 #include "object/dwarf/image.h"
 
+#include "base/file.h"
 #include "base/memory.h"
+
+#include <errno.h>
+#include <sys/mman.h>
 
 #define FIRST_DWARF_SECTION 2 /* after the null section and the names */
 #define NAME_BYTES 32
+#define LEAST_SCRATCH_BYTES (32 * PM_MIB)
 
 /* What an image starts with. It is always of the 64-bit class; each unit has its own word size. */
 struct headers {
@@ -81,21 +86,34 @@ static void finish(struct pm_dwarf_image *image)
 	write_headers(image);
 }
 
-/** Gives each section, whose size is set, a place in new memory. */
-static struct pm_error *allocate(struct pm_dwarf_image *image)
+static uint64_t total_size(const struct pm_dwarf_image *image)
 {
-	struct pm_section *of = image->sections.of;
 	uint64_t size = sizeof(struct headers);
 	for (unsigned i = 0; i < PM_DWARF_SECTION_COUNT; i++)
-		size += of[i].size;
-	PM_TRY_ALLOC(size < SIZE_MAX / 2 && (image->bytes = malloc(pm_memory_good_size(size))));
-	pm_memory_prefer_huge_pages(image->bytes, size);
-	image->is_owned = true;
+		size += image->sections.of[i].size;
+	return size;
+}
+
+/** Gives each section, whose size is set, its place in @bytes. */
+static void lay_out(struct pm_dwarf_image *image, uint8_t *bytes, enum pm_dwarf_storage storage)
+{
+	struct pm_section *of = image->sections.of;
+	image->bytes = bytes;
+	image->storage = storage;
 	image->size = sizeof(struct headers);
 	for (unsigned i = 0; i < PM_DWARF_SECTION_COUNT; i++) {
 		of[i].bytes = image->bytes + image->size;
 		image->size += of[i].size;
 	}
+}
+
+static struct pm_error *allocate(struct pm_dwarf_image *image)
+{
+	uint64_t size = total_size(image);
+	uint8_t *bytes = size < SIZE_MAX / 2 ? malloc(pm_memory_good_size(size)) : NULL;
+	PM_TRY_ALLOC(bytes);
+	pm_memory_prefer_huge_pages(bytes, size);
+	lay_out(image, bytes, PM_DWARF_IN_MEMORY);
 	return NULL;
 }
 
@@ -110,14 +128,42 @@ static const struct pm_elf_section *find(const struct pm_elf_file *file,
 	return pm_elf_file_find(file, pm_dwarf_section_name(section));
 }
 
+static struct pm_error *extract_to_memory(struct pm_dwarf_image *image)
+{
+	const struct pm_elf_file *file = image->sections.file;
+	PM_TRY(allocate(image));
+	for (unsigned i = 0; i < PM_DWARF_SECTION_COUNT; i++)
+		PM_TRY(pm_elf_file_extract(file, find(file, i), place_of(image, i)));
+	return NULL;
+}
+
+/** All of the file is written first, so that a full disk is an error and never a signal. */
+static struct pm_error *extract_to_scratch(struct pm_dwarf_image *image)
+{
+	const struct pm_elf_file *file = image->sections.file;
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(pm_file_open_temporary(&fd));
+	uint64_t size = sizeof(struct headers);
+	PM_TRY(pm_file_write_at(fd, 0, &(struct headers){ 0 }, size));
+	for (unsigned i = 0; i < PM_DWARF_SECTION_COUNT; size += image->sections.of[i++].size)
+		PM_TRY(pm_elf_file_extract_to_file(file, find(file, i), fd, size));
+	uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (bytes == MAP_FAILED)
+		return pm_error_system(errno, "cannot map a scratch file");
+	lay_out(image, bytes, PM_DWARF_IN_SCRATCH);
+	return NULL;
+}
+
 static struct pm_error *extract(struct pm_dwarf_image *image, const struct pm_elf_file *file)
 {
 	image->sections = (struct pm_dwarf_sections){ .file = file };
 	for (unsigned i = 0; i < PM_DWARF_SECTION_COUNT; i++)
 		PM_TRY(pm_elf_file_measure(file, find(file, i), &image->sections.of[i].size));
-	PM_TRY(allocate(image));
-	for (unsigned i = 0; i < PM_DWARF_SECTION_COUNT; i++)
-		PM_TRY(pm_elf_file_extract(file, find(file, i), place_of(image, i)));
+	/* A scratch file only saves memory, so nothing depends on there being room for it. */
+	if (total_size(image) >= LEAST_SCRATCH_BYTES && !file->facts.is_relocatable)
+		pm_error_free(extract_to_scratch(image));
+	if (!image->bytes)
+		PM_TRY(extract_to_memory(image));
 	pm_dwarf_sections_mend(&image->sections, place_of(image, PM_DWARF_INFO));
 	return NULL;
 }
@@ -160,9 +206,20 @@ struct pm_error *pm_dwarf_image_copy(struct pm_dwarf_image *image,
 	return NULL;
 }
 
+void pm_dwarf_image_let_go(const struct pm_dwarf_image *image, enum pm_dwarf_section section,
+			   uint64_t offset, uint64_t size)
+{
+	const struct pm_section *contents = &image->sections.of[section];
+	if (image->storage == PM_DWARF_IN_SCRATCH && offset < contents->size)
+		pm_memory_forget_mapped(contents->bytes + offset,
+					PM_MIN(size, contents->size - offset));
+}
+
 void pm_dwarf_image_fini(struct pm_dwarf_image *image)
 {
-	if (image->is_owned)
+	if (image->storage == PM_DWARF_IN_MEMORY)
 		free(image->bytes);
+	else if (image->storage == PM_DWARF_IN_SCRATCH)
+		munmap(image->bytes, image->size);
 	*image = (struct pm_dwarf_image){ 0 };
 }

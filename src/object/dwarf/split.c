@@ -134,7 +134,7 @@ static const struct pm_elf_file *package_of(struct pm_split_places *places)
 }
 
 static struct pm_error *try_dwo_file(struct pm_split_unit *unit, const struct skeleton *skeleton,
-				     const struct pm_search *search, const char *path)
+				     struct pm_search *search, const char *path)
 {
 	pm_elf_file_close(PM_MOVE(unit->file));
 	PM_TRY(pm_only_out_of_memory(pm_search_open(search, path, &unit->file)));

@@ -15,6 +15,18 @@ struct pm_error *pm_check_section_expansion(unsigned method, size_t size, uint64
 struct pm_error *pm_expand_section(unsigned method, const uint8_t *bytes, size_t size,
 				   size_t expanded_size, uint8_t *out);
 
+struct pm_section_stream {
+	unsigned method;
+	const uint8_t *bytes;
+	size_t size;
+	bool is_mapped; /* from a file, so that they can be let go once they are read */
+	size_t expanded_size;
+};
+
+/** The same in little memory, to the file @fd from @file_off on. */
+struct pm_error *pm_expand_section_to_file(const struct pm_section_stream *section, int fd,
+					   uint64_t file_off);
+
 /** Fills @out from an xz, zstd or gzip file, giving up early on one that does not hold ELF. */
 struct pm_error *pm_expand_elf_file(const uint8_t *bytes, size_t size, struct pm_buffer *out);
 

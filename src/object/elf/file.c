@@ -1,5 +1,6 @@
 #include "object/elf/file.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "object/elf/compression.h"
@@ -224,6 +225,22 @@ struct pm_error *pm_elf_file_extract(const struct pm_elf_file *file,
 	struct stored_section stored;
 	PM_TRY(find_stored(file, section, &stored));
 	return stored.size ? unpack(file, section, &stored, out) : NULL;
+}
+
+struct pm_error *pm_elf_file_extract_to_file(const struct pm_elf_file *file,
+					     const struct pm_elf_section *section, int fd,
+					     uint64_t file_off)
+{
+	struct stored_section stored;
+	PM_TRY(find_stored(file, section, &stored));
+	if (!stored.size)
+		return NULL;
+	const struct pm_section_stream stream = { stored.method,
+						  stored.bytes.data + stored.bytes.position,
+						  pm_cursor_left(&stored.bytes),
+						  file->spare && !file->lazy_copy, stored.size };
+	return stored.method ? pm_expand_section_to_file(&stream, fd, file_off) :
+			       pm_file_write_at(fd, file_off, stream.bytes, stream.size);
 }
 
 static struct pm_error *make_copy(const struct pm_elf_file *file, struct pm_elf_section *section,

@@ -104,6 +104,10 @@ struct pm_error *pm_elf_file_measure(const struct pm_elf_file *file,
 /** Writes those contents to @out, and keeps no copy. */
 struct pm_error *pm_elf_file_extract(const struct pm_elf_file *file,
 				     const struct pm_elf_section *section, uint8_t *out);
+/** The same to the file @fd, for an ELF file that needs no relocation. */
+struct pm_error *pm_elf_file_extract_to_file(const struct pm_elf_file *file,
+					     const struct pm_elf_section *section, int fd,
+					     uint64_t file_off);
 /** A cursor over the named section, empty if that is missing or damaged. Only memory can fail. */
 struct pm_error *pm_elf_file_cursor(const struct pm_elf_file *file, const char *name,
 				    struct pm_cursor *out);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PIECE_BYTES (64 * PM_KIB)
@@ -16,6 +17,8 @@
 
 struct pm_lazy_copy {
 	uint8_t *mapped; /* only ever read by the kernel */
+	char *path;	 /* in its place */
+	struct stat status;
 	uint8_t *bytes;
 	size_t size;
 	pthread_mutex_t lock;
@@ -56,6 +59,39 @@ static size_t next_missing(struct pm_lazy_copy *copy, size_t piece, size_t end)
 	return piece;
 }
 
+static struct pm_error *changed(void)
+{
+	return pm_error_new(PM_ESYSTEM,
+			    "it changed while in use; try again once nothing writes to it");
+}
+
+static void mark_copied(struct pm_lazy_copy *copy, size_t piece)
+{
+	copy->is_copied[piece / PIECES_PER_WORD] |= UINT64_C(1) << piece % PIECES_PER_WORD;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+	       a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static struct pm_error *read_pieces(struct pm_lazy_copy *copy, size_t first, size_t end)
+{
+	PM_AUTO_CLOSE int fd = -1;
+	PM_TRY(pm_file_open_regular(copy->path, &fd, NULL));
+	for (size_t piece = first; (piece = next_missing(copy, piece, end)) < end; piece++) {
+		size_t at = piece * PIECE_BYTES;
+		struct stat status;
+		PM_TRY(pm_file_read_exactly_at(fd, at, copy->bytes + at,
+					       PM_MIN(PIECE_BYTES, copy->size - at)));
+		if (fstat(fd, &status) != 0 || !is_same_file(&status, &copy->status))
+			return changed();
+		mark_copied(copy, piece);
+	}
+	return NULL;
+}
+
 static struct pm_error *copy_pieces(struct pm_lazy_copy *copy, size_t first, size_t end)
 {
 	int ends[2];
@@ -68,10 +104,9 @@ static struct pm_error *copy_pieces(struct pm_lazy_copy *copy, size_t first, siz
 		size_t size = PM_MIN(PIECE_BYTES, copy->size - at);
 		if (!transfer(ends, copy->mapped + at, copy->bytes + at, size) ||
 		    !is_unchanged(copy, ends))
-			return pm_error_new(PM_ESYSTEM, "it changed while in use; try again once "
-							"nothing writes to it");
+			return changed();
 		madvise(copy->mapped + at, size, MADV_DONTNEED); /* or it would count twice */
-		copy->is_copied[piece / PIECES_PER_WORD] |= UINT64_C(1) << piece % PIECES_PER_WORD;
+		mark_copied(copy, piece);
 	}
 	return NULL;
 }
@@ -80,24 +115,48 @@ struct pm_error *pm_lazy_copy_fetch(struct pm_lazy_copy *copy, size_t file_off, 
 {
 	size_t end = size ? PM_ALIGN_UP(file_off + size, PIECE_BYTES) / PIECE_BYTES : 0;
 	size_t first = next_missing(copy, file_off / PIECE_BYTES, end);
-	return first < end ? PM_LOCKED(&copy->lock, copy_pieces(copy, first, end)) : NULL;
+	return first < end ? PM_LOCKED(&copy->lock,
+				       (copy->path ? read_pieces : copy_pieces)(copy, first, end)) :
+			     NULL;
 }
 
 PM_DEFINE_AUTO(pm_lazy_copy, pm_lazy_copy_free)
 
-struct pm_error *pm_lazy_copy_new(int fd, size_t size, uint8_t *bytes, struct pm_lazy_copy **out)
+static struct pm_error *allocate(size_t size, uint8_t *bytes, struct pm_lazy_copy **out)
 {
 	size_t words = size / PIECE_BYTES / PIECES_PER_WORD + 1;
-	PM_AUTO(pm_lazy_copy) copy = calloc(1, sizeof(*copy) + words * sizeof(*copy->is_copied));
-	PM_TRY_ALLOC(copy);
-	pthread_mutex_init(&copy->lock, NULL);
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out) + words * sizeof(*(*out)->is_copied)));
+	pthread_mutex_init(&(*out)->lock, NULL);
+	(*out)->bytes = bytes;
+	(*out)->size = size;
+	return NULL;
+}
+
+struct pm_error *pm_lazy_copy_new(int fd, size_t size, uint8_t *bytes, struct pm_lazy_copy **out)
+{
+	PM_AUTO(pm_lazy_copy) copy = NULL;
+	PM_TRY(allocate(size, bytes, &copy));
 	uint8_t *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (mapped == MAP_FAILED)
 		return pm_error_system(errno, "cannot map it");
 	copy->mapped = mapped;
-	copy->bytes = bytes;
-	copy->size = size;
 	PM_TRY(pm_lazy_copy_fetch(copy, 0, 1)); /* the head, by which a change is told */
+	*out = PM_MOVE(copy);
+	return NULL;
+}
+
+struct pm_error *pm_lazy_copy_by_path(int fd, const char *path, size_t size, uint8_t *bytes,
+				      struct pm_lazy_copy **out)
+{
+	PM_AUTO(pm_lazy_copy) copy = NULL;
+	PM_TRY(allocate(size, bytes, &copy));
+	struct stat named;
+	*out = NULL;
+	if (fstat(fd, &copy->status) != 0 || stat(path, &named) != 0 ||
+	    !is_same_file(&named, &copy->status))
+		return NULL;
+	PM_TRY_ALLOC(copy->path = strdup(path));
+	PM_TRY(pm_lazy_copy_fetch(copy, 0, 1));
 	*out = PM_MOVE(copy);
 	return NULL;
 }
@@ -109,5 +168,6 @@ void pm_lazy_copy_free(struct pm_lazy_copy *copy)
 	if (copy->mapped)
 		munmap(copy->mapped, copy->size);
 	pthread_mutex_destroy(&copy->lock);
+	free(copy->path);
 	free(copy);
 }

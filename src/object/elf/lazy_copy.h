@@ -17,6 +17,12 @@ struct pm_lazy_copy;
  * page is fetched at once.
  */
 struct pm_error *pm_lazy_copy_new(int fd, size_t size, uint8_t *bytes, struct pm_lazy_copy **out);
+/**
+ * The same without a mapping, of which a process may have only some 65,000: it opens @path again
+ * for each fetch. *@out is NULL unless @fd is the file at @path.
+ */
+struct pm_error *pm_lazy_copy_by_path(int fd, const char *path, size_t size, uint8_t *bytes,
+				      struct pm_lazy_copy **out);
 void pm_lazy_copy_free(struct pm_lazy_copy *copy);
 /** Makes a range within the file valid in the copy. Fails if the file has changed meanwhile. */
 struct pm_error *pm_lazy_copy_fetch(struct pm_lazy_copy *copy, size_t file_off, size_t size);

@@ -229,8 +229,10 @@ static uint64_t scan_limit(int fd, uint64_t size)
 	return PM_MIN(PM_MAX(allowed, SCAN_BYTES_WITH_HOLES), PM_ELF_MAX_SCAN_BYTES);
 }
 
-static struct pm_error *make_image(struct pm_elf_file *file, int fd, size_t size, bool is_copied)
+static struct pm_error *make_image(struct pm_elf_file *file, int fd, size_t size,
+				   enum pm_elf_holding holding)
 {
+	bool is_copied = holding != PM_ELF_MAPPED;
 	uint8_t *spare = mmap(NULL, PM_ELF_SPARE_BYTES + size, PROT_READ,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	PM_TRY_ALLOC(spare != MAP_FAILED);
@@ -241,8 +243,11 @@ static struct pm_error *make_image(struct pm_elf_file *file, int fd, size_t size
 	file->max_scan_bytes = scan_limit(fd, size);
 	size_t writable = PM_ELF_SPARE_BYTES + (is_copied ? size : 0);
 	PM_TRY_ALLOC(mprotect(spare, writable, PROT_READ | PROT_WRITE) == 0);
+	/* The kernel joins such memory with its neighbours into one mapping. */
+	if (holding == PM_ELF_REOPENED)
+		PM_TRY(pm_lazy_copy_by_path(fd, file->facts.path, size, image, &file->lazy_copy));
 	if (is_copied)
-		return pm_lazy_copy_new(fd, size, image, &file->lazy_copy);
+		return file->lazy_copy ? NULL : pm_lazy_copy_new(fd, size, image, &file->lazy_copy);
 	if (mmap(image, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED)
 		return pm_error_system(errno, "cannot map it");
 	return NULL;
@@ -256,14 +261,14 @@ static struct pm_error *expand(const struct pm_elf_file *packed, struct pm_buffe
 	return pm_expand_elf_file(bytes, size, out);
 }
 
-struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path, bool is_copied,
-				     struct pm_elf_file **out)
+struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path,
+				     enum pm_elf_holding holding, struct pm_elf_file **out)
 {
 	if (size < EI_NIDENT || size > SIZE_MAX / 2)
 		return pm_error_new(PM_ECORRUPT, "%s: not an ELF file", path);
 	PM_AUTO(pm_elf_file) file = calloc(1, sizeof(*file));
 	PM_TRY_ALLOC(file && (file->facts.path = strdup(path)));
-	PM_TRY(pm_error_wrap(make_image(file, fd, size, is_copied), "%s", path));
+	PM_TRY(pm_error_wrap(make_image(file, fd, size, holding), "%s", path));
 	if (pm_expand_recognizes(file->image, size)) {
 		PM_SCOPED(pm_buffer) expanded = { 0 };
 		PM_TRY(pm_error_wrap(expand(file, &expanded), "%s", path));
@@ -276,12 +281,13 @@ struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path, bo
 	return NULL;
 }
 
-struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out)
+struct pm_error *pm_elf_file_open(const char *path, enum pm_elf_holding holding,
+				  struct pm_elf_file **out)
 {
 	PM_AUTO_CLOSE int fd = -1;
 	uint64_t size;
 	PM_TRY(pm_file_open_regular(path, &fd, &size));
-	return pm_elf_file_from_fd(fd, size, path, is_copied, out);
+	return pm_elf_file_from_fd(fd, size, path, holding, out);
 }
 
 void pm_elf_file_close(struct pm_elf_file *file)

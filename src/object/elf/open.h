@@ -8,15 +8,18 @@
 /* The address that we give a kernel module's first byte. DWARF takes zero for discarded code. */
 #define PM_RELOCATABLE_BASE UINT64_C(0x10000000)
 
-/**
- * Opens a regular file, which may be compressed as kernel modules are. Mapping it is cheaper, but
- * raises SIGBUS if the file shrinks; with @is_copied, reading it then fails with an error.
- */
-struct pm_error *pm_elf_file_open(const char *path, bool is_copied, struct pm_elf_file **out);
-/** The same as pm_elf_file_open(), for a file of @size bytes that is open. @fd stays the caller's.
- */
-struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path, bool is_copied,
-				     struct pm_elf_file **out);
+enum pm_elf_holding {
+	PM_ELF_MAPPED,	 /* cheapest, but it raises SIGBUS if the file shrinks */
+	PM_ELF_COPIED,	 /* reading it then fails with an error */
+	PM_ELF_REOPENED, /* the same, without using up a mapping */
+};
+
+/** Opens a regular file, which may be compressed as kernel modules are. */
+struct pm_error *pm_elf_file_open(const char *path, enum pm_elf_holding holding,
+				  struct pm_elf_file **out);
+/** The same for a file of @size bytes that is open. @fd stays the caller's. */
+struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path,
+				     enum pm_elf_holding holding, struct pm_elf_file **out);
 /** Takes over the bytes of @image. */
 struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 				   struct pm_elf_file **out);

@@ -226,7 +226,7 @@ struct pm_error *pm_host_find_namesake(const struct pm_module *module, const str
 	if (made_at_ns >= origin->written_at_ns)
 		return NULL;
 	PM_AUTO(pm_elf_file) file = NULL;
-	PM_TRY(pm_only_out_of_memory(pm_elf_file_open(module->path, true, &file)));
+	PM_TRY(pm_only_out_of_memory(pm_elf_file_open(module->path, PM_ELF_COPIED, &file)));
 	if (file && pm_build_id_matches(id, &file->facts.build_id))
 		*out = made_at_ns < origin->created_at_ns ? PM_OLDER_NAMESAKE : PM_LATER_NAMESAKE;
 	return NULL;

@@ -12,6 +12,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+/* Each takes two of the mappings that a process may have, which are 65,530 by default. */
+#define MAX_MAPPED_FILES 8192
+
 #define MAX_SCAN_DEPTH 16
 #define MAX_SCAN_ENTRIES 100000
 
@@ -140,13 +143,20 @@ struct pm_error *pm_search_open_file(const struct pm_search *search, const char 
 	return pm_file_open_regular(path, out_fd, out_size);
 }
 
-struct pm_error *pm_search_open(const struct pm_search *search, const char *path,
+enum pm_elf_holding pm_search_holding(struct pm_search *search)
+{
+	if (search->opened_files++ >= MAX_MAPPED_FILES)
+		return PM_ELF_REOPENED;
+	return search->options.copies_files ? PM_ELF_COPIED : PM_ELF_MAPPED;
+}
+
+struct pm_error *pm_search_open(struct pm_search *search, const char *path,
 				struct pm_elf_file **out)
 {
 	PM_AUTO_CLOSE int fd = -1;
 	uint64_t size = 0;
 	PM_TRY(pm_search_open_file(search, path, &fd, &size));
-	return pm_elf_file_from_fd(fd, size, path, search->options.copies_files, out);
+	return pm_elf_file_from_fd(fd, size, path, pm_search_holding(search), out);
 }
 
 static void add_id_path(const char *folder, const char *subfolder, const struct pm_build_id *id,
@@ -192,7 +202,7 @@ void pm_search_add_folder_paths(const struct pm_search *search, const char *path
 static void remember_file(struct pm_search *search, const char *path)
 {
 	PM_AUTO(pm_elf_file) file = NULL;
-	pm_search_pass_over(search, pm_elf_file_open(path, search->options.copies_files, &file));
+	pm_search_pass_over(search, pm_elf_file_open(path, pm_search_holding(search), &file));
 	if (!file || (!file->facts.build_id.size && !file->segment_count))
 		return;
 	struct pm_known_file known = { file->facts.build_id, pm_arena_string(&search->text, path) };

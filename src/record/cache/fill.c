@@ -178,8 +178,8 @@ static struct pm_error *keep_debug_files(struct filler *filler, struct pm_search
 	PM_AUTO(pm_elf_file) binary = NULL;
 	if (fstat(file.fd, &status) == 0)
 		PM_TRY(pm_only_out_of_memory(pm_elf_file_from_fd(file.fd, (uint64_t)status.st_size,
-								 pm_buffer_string(&path), false,
-								 &binary)));
+								 pm_buffer_string(&path),
+								 PM_ELF_MAPPED, &binary)));
 	PM_AUTO(pm_elf_file) debug_file = NULL;
 	file.name = "debug";
 	if (binary && !pm_elf_file_find(binary, ".debug_info") &&

@@ -130,8 +130,8 @@ static struct pm_error *take_fingerprint(struct pm_held_file *file, struct pm_bu
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return NULL;
 	PM_AUTO(pm_elf_file) elf = NULL;
-	PM_TRY(pm_only_out_of_memory(
-		pm_elf_file_from_fd(fd, (uint64_t)status.st_size, file->module.path, false, &elf)));
+	PM_TRY(pm_only_out_of_memory(pm_elf_file_from_fd(fd, (uint64_t)status.st_size,
+							 file->module.path, PM_ELF_MAPPED, &elf)));
 	if (!elf)
 		return NULL;
 	bool is_unchanged = memcmp(&status.st_mtim, &file->modified, sizeof(file->modified)) == 0;

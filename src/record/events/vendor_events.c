@@ -1,5 +1,6 @@
 #include "record/events/vendor_events.h"
 
+#include "base/late_library.h"
 #include "base/text.h"
 
 #include <perfmon/pfmlib_perf_event.h>
@@ -11,20 +12,31 @@
 #define INTEL_EARLY_ATOM_TAKEN_BRANCHES 0x80c4
 #define AMD_TAKEN_BRANCHES 0xc4
 
+#define LIBPFM_FUNCTIONS(EACH) \
+	EACH(pfm_initialize) EACH(pfm_get_os_event_encoding) EACH(pfm_get_pmu_info)
+
+/* Its tables are global, and are filled once for the process. */
+static struct {
+	LIBPFM_FUNCTIONS(PM_LATE_MEMBER)
+	bool is_loaded;
+} libpfm;
+
 static void initialize(void)
 {
-	pfm_initialize();
+	libpfm.is_loaded = PM_LATE_LOAD(PM_LIBPFM_SONAME, LIBPFM_FUNCTIONS, &libpfm);
+	if (libpfm.is_loaded)
+		libpfm.pfm_initialize();
 }
 
 static bool encode(const char *name, struct perf_event_attr *out)
 {
-	/* The tables are global, and are filled once for the process. */
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, initialize);
 	*out = (struct perf_event_attr){ .size = sizeof(*out) };
 	pfm_perf_encode_arg_t request = { .attr = out, .size = sizeof(request) };
-	return pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
-					 &request) == PFM_SUCCESS;
+	return libpfm.is_loaded &&
+	       libpfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
+						&request) == PFM_SUCCESS;
 }
 
 static void adopt(const struct perf_event_attr *found, struct pm_encoding *encoding,
@@ -56,9 +68,10 @@ bool pm_vendor_event_encode(const char *name, struct pm_encoding *core,
 	struct perf_event_attr found;
 	bool is_found = encode(name, &found) && is_for(&found, core);
 	/* A bare name finds the first type of core only, so each table is asked in turn. */
-	for (pfm_pmu_t table = PFM_PMU_NONE; !is_found && table < PFM_PMU_MAX; table++) {
+	for (pfm_pmu_t table = PFM_PMU_NONE; libpfm.is_loaded && !is_found && table < PFM_PMU_MAX;
+	     table++) {
 		pfm_pmu_info_t info = { .size = sizeof(info) };
-		if (pfm_get_pmu_info(table, &info) != PFM_SUCCESS || !info.is_present ||
+		if (libpfm.pfm_get_pmu_info(table, &info) != PFM_SUCCESS || !info.is_present ||
 		    info.type != PFM_PMU_TYPE_CORE)
 			continue;
 		PM_SCOPED(pm_buffer) full_name = { 0 };

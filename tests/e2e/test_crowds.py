@@ -1,0 +1,42 @@
+"""Very many processes or binaries, and very large debug info."""
+
+import pytest
+from support import crowds
+from support.tools import compile_program, folded, peak_mb, perfmill, run, tool
+
+EXPECTED = ("job", "[truncated]", "main")
+
+
+@pytest.fixture
+def program(tmp_path):
+    return compile_program(tmp_path / "walk", "traces/walk.c", flags=("-O2", "-g"))
+
+
+def test_processes_that_have_exited_take_no_memory(program, tmp_path):
+    few, many = (crowds.processes(n, tmp_path / f"{n}.data", program) for n in (15_000, 75_000))
+    form = ("--to", "folded", "-o", "-", "-j1")
+    assert peak_mb("convert", many, *form) < peak_mb("convert", few, *form) + 6
+    assert folded(many)[0] == {EXPECTED: 75_000}
+
+
+def test_there_may_be_more_binaries_than_mappings(program, tmp_path):
+    path = crowds.binaries(36_000, tmp_path / "perf.data", program)
+    assert folded(path, "--no-inline")[0] == {EXPECTED: 36_000}
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_large_debug_info_is_not_held_in_memory(method, program, tmp_path):
+    path = crowds.processes(1, tmp_path / "perf.data", program)
+    script = ("script", path, "-F", "ip,sym,srcline")
+    expected, usual_mb = perfmill(*script).stdout, peak_mb(*script)
+    assert "walk.c:" in expected
+    strings = tmp_path / "strings"
+    run(tool("objcopy"), f"--dump-section=.debug_str={strings}", program)
+    with open(strings, "ab") as file:
+        file.writelines(b"%d%s\0" % (number, b"x" * 1000) for number in range(100_000))
+    run(tool("objcopy"), f"--update-section=.debug_str={strings}", program)
+    run(tool("llvm-objcopy-19"), f"--compress-debug-sections={method}", program)
+    assert program.stat().st_size < 2 << 20
+    assert perfmill(*script).stdout == expected
+    assert peak_mb(*script) < usual_mb + 30
+    assert perfmill(*script, env={"TMPDIR": tmp_path / "absent"}).stdout == expected
