@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times lines and inline frames for a recording of python3, beside two standalone symbolizers.
+"""Times lines and inline frames for a recording of python3, beside standalone symbolizers.
 
 perfmill does the whole conversion. The peers are given only the distinct addresses in python3.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 import harness
 
 PYTHON = Path("/usr/bin/python3").resolve()
+LOOK_UP = 'sed "s|$| $1|" "$2" | "$0" --addresses-from-stdin'
 
 
 def record(output: Path) -> None:
@@ -25,6 +26,12 @@ def sampled_addresses(recording: Path) -> list[str]:
     return sorted({"0x" + line.split()[0] for line in text.splitlines() if str(PYTHON) in line})
 
 
+def debug_file() -> str:
+    notes = harness.run([harness.tool("readelf"), "-n", PYTHON])
+    identifier = notes.split("Build ID: ")[1].split()[0]
+    return f"/usr/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug"
+
+
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     folder = harness.work_folder("names")
@@ -37,11 +44,14 @@ def main() -> None:
         sys.exit(f"{PYTHON} has no debug info: run scripts/install-packages bench")
 
     convert = [*convert, "-o", folder / "python.pb.gz"]
+    gsymutil, table = harness.newest("llvm-gsymutil"), folder / "python.gsym"
     listed = f"@{folder / 'addresses'}"
     commands: dict[str, harness.Command] = {
         "perfmill convert": convert,
         "perfmill convert --no-inline": [*convert, "--no-inline"],
-        "llvm-symbolizer": [harness.tool("llvm-symbolizer-19"), f"--obj={PYTHON}", listed],
+        "llvm-symbolizer": [harness.newest("llvm-symbolizer"), f"--obj={PYTHON}", listed],
+        "llvm-gsymutil --convert": [gsymutil, "--convert", debug_file(), "-o", table, "--quiet"],
+        "llvm-gsymutil, looking up": ["sh", "-c", LOOK_UP, gsymutil, table, folder / "addresses"],
         "addr2line -fi": [harness.tool("addr2line"), "-fi", "-e", PYTHON, listed],
     }
     title = f"{len(addresses)} addresses in {PYTHON.name}; {harness.describe_machine()}"

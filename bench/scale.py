@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""How near conversion comes to a count-only floor, how it scales with threads, and two hard cases.
+"""How near conversion comes to a count-only floor, how it scales with threads, and hard cases.
 
   floor      each conversion benchmark beside bench/floor.c, with one thread and with two
   mappings   a recording of a million mappings
   large      Ceph's tools: C++ with about 500 MB of debug info, from Debian's packages
+  crowds     very many processes that have exited, and very many binaries
+  small      recordings of a few hundred samples, with kernel frames and without
 
 The exit status is 1 when a target is missed.
 """
@@ -36,6 +38,16 @@ int main(int argc, char **argv)
 	munmap(start, 1L << 33);
 	for (long i = 0; i < 1000000; i++)
 		munmap(mmap(start + i * 8192, 4096, PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0), 4096);
+}
+"""
+
+BUSY = """
+#include <unistd.h>
+int main(void)
+{
+	for (volatile long i = 0; i < 300000000; i++)
+		if (i % 2000 == 0)
+			getppid();
 }
 """
 
@@ -101,16 +113,28 @@ def floors(repeats: int) -> list[bool]:
     return results
 
 
-def against_perf(title: str, recording: Path, flags: Command, repeats: int) -> list[bool]:
+def against_perf(
+    title: str, recording: Path, flags: Command, repeats: int, most_mb: int
+) -> list[bool]:
     ours: Command = [perfmill(), "convert", recording, *flags, "-o", OUT]
     commands: dict[str, Command] = {
         "perfmill convert --no-inline": [*ours, "--no-inline"],
         "perfmill convert": ours,
-        "perf script --no-inline": [tool("perf"), "script", "--no-inline", "-i", recording],
+        "perf script --no-inline": [
+            harness.newest("perf"),
+            "script",
+            "--no-inline",
+            "-i",
+            recording,
+        ],
     }
     samples = recordings.recorded_samples(recording)
-    harness.print_costs(f"{title}, {samples:,} samples", harness.compare(commands, repeats))
-    return [harness.check("all samples arrive", recordings.converted_samples(recording) == samples)]
+    costs = harness.compare(commands, repeats)
+    harness.print_costs(f"{title}, {samples:,} samples", costs)
+    return [
+        harness.check("all samples arrive", recordings.converted_samples(recording) == samples),
+        harness.check(f"within {most_mb} MB", costs["perfmill convert"].peak_mb <= most_mb),
+    ]
 
 
 def mappings(repeats: int) -> list[bool]:
@@ -120,7 +144,7 @@ def mappings(repeats: int) -> list[bool]:
         run([tool("gcc"), "-O2", "-g", WORK / "mapper.c", "-o", WORK / "mapper"])
         recordings.perf_record(recording, ["-g", "-m", "64M"], [WORK / "mapper"])
     count = json.loads(run([perfmill(), "info", "--json", recording]))["record_types"]["MMAP2"]
-    results = against_perf(f"{count:,} mappings", recording, [], repeats)
+    results = against_perf(f"{count:,} mappings", recording, [], repeats, 256)
     return [*results, harness.check("they are a million", count >= 10**6)]
 
 
@@ -143,13 +167,59 @@ def large(repeats: int) -> list[bool]:
     if not recording.exists():
         flags: Command = ["--call-graph", "dwarf", "-F", 10000, "-m", "64M"]
         recordings.perf_record(recording, flags, ["bash", "-ec", CEPH, "bash", WORK])
-    return against_perf("Ceph", recording, ["--debug-dir", root / "usr/lib/debug"], repeats)
+    return against_perf("Ceph", recording, ["--debug-dir", root / "usr/lib/debug"], repeats, 350)
+
+
+def busy_program() -> Path:
+    (WORK / "busy.c").write_text(BUSY)
+    run([tool("gcc"), "-O2", "-g", WORK / "busy.c", "-o", WORK / "busy"])
+    return WORK / "busy"
+
+
+def crowds(_repeats: int) -> list[bool]:
+    commands: dict[str, Command] = {}
+    for kind, count in (("processes", 50_000), ("processes", 500_000), ("binaries", 100_000)):
+        recording = WORK / f"{kind}-{count}.data"
+        if not recording.exists():
+            driver = harness.ROOT / "tests/drivers/make_crowds.py"
+            run([sys.executable, driver, kind, count, recording, busy_program()])
+        form: Command = ["--to", "folded", "-o", "-"]
+        commands[f"{count:,} {kind}"] = [perfmill(), "convert", recording, *form]
+    costs = harness.compare(commands, 1)
+    harness.print_costs("To folded stacks", costs)
+    few, many, _ = costs.values()
+    growth = many.peak_mb / few.peak_mb
+    return [harness.check(f"{growth:.2f} times the memory (at most 1.2)", growth <= 1.2)]
+
+
+def small(_repeats: int) -> list[bool]:
+    commands: dict[str, Command] = {"cat /proc/kallsyms": ["cat", "/proc/kallsyms"]}
+    for name, event in (("with kernel frames", "cpu-clock"), ("without", "cpu-clock:u")):
+        recording = WORK / f"{event}.data"
+        flags: Command = ["-q", "-N", "-g", "-F", 1500, "-e", event, "-o", recording]
+        run([tool("perf"), "record", *flags, busy_program()])
+        commands[name] = [perfmill(), "convert", recording, "-o", OUT]
+    commands["without, --no-inline"] = [*commands["without"], "--no-inline"]
+    # An empty root hides the debug info of the C library, which few machines have.
+    commands["without, and only its program"] = [
+        *commands["without"],
+        *("--symfs", harness.work_folder("scale/empty"), "--binary", WORK / "busy"),
+    ]
+    costs = harness.compare(commands, 41)
+    harness.print_costs(f"{recordings.recorded_samples(recording)} samples", costs)
+    ratio = costs["with kernel frames"].wall_s / costs["cat /proc/kallsyms"].wall_s
+    return [
+        harness.check(f"{ratio:.1f} times the reading of kallsyms (under 2)", ratio < 2),
+        harness.check("under 10 ms without", costs["without"].wall_s < 0.01),
+    ]
 
 
 PARTS: dict[str, Callable[[int], list[bool]]] = {
     "floor": floors,
     "mappings": mappings,
     "large": large,
+    "crowds": crowds,
+    "small": small,
 }
 
 

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <sys/prctl.h>
 
-/* One thread reads and orders the input, and cannot feed more workers than this. */
-#define MAX_DEFAULT_JOBS 8
+/* One thread orders the input, and cannot feed many more workers than this. */
+#define MAX_DEFAULT_JOBS 16
 
 #define TRIES_BEFORE_SLEEP 256
 #define PAUSES_PER_TRY 16

@@ -69,7 +69,7 @@ static struct pm_error *read_itrace(const struct pm_flag_value *value)
 }
 
 const struct pm_flag pm_pipeline_flags[] = {
-	{ "jobs", 'j', "N", "threads to use (default: the processors, at most 8)", PM_AS_JOBS },
+	{ "jobs", 'j', "N", "threads to use (default: the processors, at most 16)", PM_AS_JOBS },
 	{ "no-unwind", 0, NULL, "ignore register and stack dumps", SWITCH(ignores_stack_data) },
 	{ "reject-stack-data", 0, NULL, "refuse recordings that hold such dumps",
 	  SWITCH(rejects_stack_data) },

@@ -33,7 +33,8 @@ void pm_block_release(struct pm_block *block)
 
 void pm_block_pool_restock(struct pm_block_pool *pool, struct pm_block_pool *from, size_t count)
 {
-	for (; from->free_count && pool->free_count < count; from->free_count--, pool->free_count++) {
+	for (; from->free_count && pool->free_count < count;
+	     from->free_count--, pool->free_count++) {
 		struct pm_block *block = from->free_blocks;
 		from->free_blocks = block->next_free;
 		block->next_free = pool->free_blocks;

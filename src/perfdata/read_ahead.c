@@ -68,7 +68,8 @@ static void cut_slab(struct pm_read_ahead *ahead, struct pm_slab *slab)
 	rest->from_off = slab->part.to_off;
 	slab->reloads = ahead->reloads;
 	slab->reload_count = 0;
-	for (size_t bytes = 0; ahead->reloads_left && bytes < RELOADED_BYTES; ahead->reloads_left--) {
+	for (size_t bytes = 0; ahead->reloads_left && bytes < RELOADED_BYTES;
+	     ahead->reloads_left--) {
 		bytes += (*ahead->reloads++)->size;
 		slab->reload_count++;
 	}

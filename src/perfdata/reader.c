@@ -37,13 +37,13 @@ struct pm_reader {
 	PM_VECTOR(struct pm_held_record) early;
 	size_t early_taken;
 
-	struct pm_read_ahead *ahead;  /* NULL unless threads take turns */
-	struct pm_slab_items slab;    /* of the last one that was taken */
-	uint64_t alone_until_off;     /* before this in the stream's file, no slab will start */
+	struct pm_read_ahead *ahead; /* NULL unless threads take turns */
+	struct pm_slab_items slab;   /* of the last one that was taken */
+	uint64_t alone_until_off;    /* before this in the stream's file, no slab will start */
 	pm_run_list reloads;
 	bool has_planned;
 	bool must_change_header; /* by `current`, before anything else */
-	bool may_take_slab; /* in this turn */
+	bool may_take_slab;	 /* in this turn */
 
 	struct pm_held_record current;
 	bool is_releasing; /* the sorter may have records to hand out */
@@ -292,7 +292,8 @@ void pm_reader_close(struct pm_reader *reader)
 	free(reader);
 }
 
-static inline struct pm_error *next_in_file_order(struct pm_reader *reader, struct pm_held_record *out)
+static inline struct pm_error *next_in_file_order(struct pm_reader *reader,
+						  struct pm_held_record *out)
 {
 	if (PM_UNLIKELY(reader->early.count)) {
 		if (reader->early_taken < reader->early.count) {
@@ -354,8 +355,10 @@ static void size_slabs(const struct pm_reader *reader, uint64_t bytes, uint64_t 
 static bool plan_slabs(struct pm_reader *reader)
 {
 	const struct pm_stream *stream = &reader->stream;
-	const struct pm_file_part rest = { stream->input->fd, stream->file, pm_stream_offset(stream),
-					   .end_off = PM_MIN(stream->end_offset, stream->input->size) };
+	const struct pm_file_part rest = {
+		stream->input->fd, stream->file, pm_stream_offset(stream),
+		.end_off = PM_MIN(stream->end_offset, stream->input->size)
+	};
 	if (stream->decoder || stream->has_ended) {
 		pm_read_ahead_cancel(reader->ahead);
 		return false;
@@ -499,8 +502,9 @@ struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record
 
 struct pm_error *pm_reader_take_turns(struct pm_reader *reader)
 {
-	return reader->options.file_order ? NULL :
-					    pm_read_ahead_new(&reader->sorter.store, &reader->ahead);
+	return reader->options.file_order ?
+		       NULL :
+		       pm_read_ahead_new(&reader->sorter.store, &reader->ahead);
 }
 
 void pm_reader_read_ahead(struct pm_reader *reader, unsigned worker)
@@ -512,7 +516,8 @@ void pm_reader_read_ahead(struct pm_reader *reader, unsigned worker)
 struct pm_error *pm_reader_start_turn(struct pm_reader *reader, unsigned worker)
 {
 	reader->may_take_slab = true;
-	bool is_alone = !reader->ahead || (reader->alone_until_off == UINT64_MAX && !reader->reloads.count);
+	bool is_alone =
+		!reader->ahead || (reader->alone_until_off == UINT64_MAX && !reader->reloads.count);
 	return is_alone ? NULL : pm_read_ahead_restock(reader->ahead, worker);
 }
 

@@ -116,7 +116,8 @@ static inline bool pm_registers_get(const struct pm_registers *registers, unsign
 
 /** Whether the sample's chain ends in a cookie, under which its user frames come later. */
 bool pm_sample_cookie(const struct pm_record *record, uint64_t *out);
-/** Whether a record with an event is a sample that needs nothing but the view of a host's thread. */
+/** Whether a record with an event is a sample that needs nothing but the view of a host's thread.
+ */
 bool pm_sample_is_plain(const struct pm_record *record);
 
 #endif

@@ -29,7 +29,8 @@ static inline bool is_usual(const struct pm_record *record)
 static bool look_like_records(const uint8_t *bytes, size_t size, bool swap)
 {
 	struct pm_record record;
-	for (size_t at = 0, seen = 0; at + PM_RECORD_HEADER_SIZE <= size && seen < RECORDS_IN_A_GUESS;
+	for (size_t at = 0, seen = 0;
+	     at + PM_RECORD_HEADER_SIZE <= size && seen < RECORDS_IN_A_GUESS;
 	     at += record.size, seen++) {
 		pm_record_frame(&record, bytes + at, swap);
 		if (!is_usual(&record) || record.size % 8)

@@ -72,10 +72,8 @@ struct pm_error *pm_go_drop_wrappers(struct pm_stack_profile *profile)
 	PM_VECTOR_EACH(event, &profile->events)
 		event->samples = event->period_sum = 0;
 	for (uint32_t id = 0; id < count; id++) {
-		size_t depth =
-			(stacks[id].size - pm_stack_key_size(0)) / sizeof(uint32_t);
-		PM_TRY(add_without(profile, stacks[id].bytes, depth, dropped,
-				   counts[id]));
+		size_t depth = (stacks[id].size - pm_stack_key_size(0)) / sizeof(uint32_t);
+		PM_TRY(add_without(profile, stacks[id].bytes, depth, dropped, counts[id]));
 	}
 	return NULL;
 }

@@ -45,6 +45,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	struct pm_stack_counting *counting = context;
 	counting->recording = recording;
 	counting->shared.binaries = recording->binaries;
+	counting->shared.has_many_workers = recording->jobs > 2;
 	struct pm_timeline *timeline = counting->shared.profile->timeline;
 	const struct pm_timeline_source source = { .weight = counting->weight };
 	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
@@ -259,8 +260,9 @@ static struct pm_error *merge(void *context, void *state)
 	credit_programs(counting, counter);
 	PM_VECTOR_EACH(event, &counter->events) {
 		if (event->is_known)
-			pm_stack_profile_count_event(counting->shared.profile, event->id,
-						     pm_count_times(event->total, counting->weight));
+			pm_stack_profile_count_event(
+				counting->shared.profile, event->id,
+				pm_count_times(event->total, counting->weight));
 	}
 	return empty_stacks(counter);
 }
@@ -356,5 +358,6 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
 	PM_VECTOR_FINI(&counting->shared.modules);
+	pm_shared_ids_fini(&counting->shared.ids);
 	pthread_mutex_destroy(&counting->shared.lock);
 }

@@ -70,16 +70,19 @@ struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared)
 	return NULL;
 }
 
-static struct pm_error *name_now(struct pm_locations *locations, const struct pm_frame *frame,
-				 struct pm_location *location)
+static struct pm_error *find_name(struct pm_locations *locations, const struct pm_frame *frame,
+				  struct pm_inline_frame *out)
 {
-	struct pm_stack_profile *profile = locations->shared->profile;
 	struct pm_inline_stack stack;
 	locations->namer.binaries = locations->shared->binaries;
 	PM_TRY(pm_namer_name(&locations->namer, frame, PM_DETAIL_NONE, &stack));
-	const struct pm_inline_frame *named = pm_outermost(&stack);
-	if (!named->name)
-		return NULL;
+	*out = *pm_outermost(&stack);
+	return NULL;
+}
+
+static struct pm_error *give_name(struct pm_stack_profile *profile,
+				  const struct pm_inline_frame *named, struct pm_location *location)
+{
 	struct pm_line line = { .line = named->line };
 	PM_TRY(pm_stack_profile_function(profile, named->name, named->system_name, named->file, 0,
 					 &line.function));
@@ -87,32 +90,44 @@ static struct pm_error *name_now(struct pm_locations *locations, const struct pm
 }
 
 static struct pm_error *add_locked(struct pm_locations *locations, const struct pm_frame *frame,
-				   uint64_t offset, uint32_t *out)
+				   uint64_t offset, struct pm_inline_frame *named, uint32_t *out)
 {
 	struct pm_stack_profile *profile = locations->shared->profile;
 	struct pm_location location = { .offset = offset };
 	if (frame->code) {
 		PM_TRY(pm_stack_profile_module(profile, frame->code->module, &location.module));
-		PM_TRY(name_now(locations, frame, &location));
 	} else if (frame->module) {
 		struct pm_module_use use;
 		PM_TRY(use_module(locations->shared, frame->module, &use));
-		if (use.is_named_now)
-			PM_TRY(name_now(locations, frame, &location));
+		if (use.is_named_now && !pm_module_is_kernel(frame->module))
+			PM_TRY(find_name(locations, frame, named));
 		location.module = use.id;
 		location.offset = pm_kernel_safe_offset(frame->module, offset);
 	} else {
 		PM_TRY(pm_stack_profile_module(profile, &pm_unmapped_module, &location.module));
 	}
+	if (named->name)
+		PM_TRY(give_name(profile, named, &location));
 	return pm_stack_profile_location(profile, &location, out);
 }
 
 static struct pm_error *add(struct pm_locations *locations, const struct pm_frame *frame,
 			    uint64_t offset, uint32_t *out)
 {
-	pm_parallel_lock(&locations->shared->lock);
-	struct pm_error *error = add_locked(locations, frame, offset, out);
-	pthread_mutex_unlock(&locations->shared->lock);
+	struct pm_shared_profile *shared = locations->shared;
+	const void *owner = frame->code ? (const void *)frame->code : frame->module;
+	uint64_t key = frame->code ? offset - frame->code->start_vaddr : offset;
+	bool is_shared = owner && shared->has_many_workers;
+	if (is_shared && pm_shared_ids_find(&shared->ids, owner, key, out))
+		return NULL;
+	struct pm_inline_frame named = { 0 };
+	if (frame->code || (frame->module && pm_module_is_kernel(frame->module)))
+		PM_TRY(find_name(locations, frame, &named));
+	pm_parallel_lock(&shared->lock);
+	struct pm_error *error = add_locked(locations, frame, offset, &named, out);
+	if (!error && is_shared)
+		error = pm_shared_ids_add(&shared->ids, owner, key, *out);
+	pthread_mutex_unlock(&shared->lock);
 	return error;
 }
 

@@ -3,6 +3,7 @@
 #define PM_PIPELINE_LOCATIONS_H
 
 #include "pipeline/offset_ids.h"
+#include "pipeline/shared_ids.h"
 #include "profile/stacks.h"
 #include "resolve/frame.h"
 #include "resolve/namer.h"
@@ -16,6 +17,8 @@ struct pm_shared_profile {
 	pthread_mutex_t lock; /* for all of the profile but its rows of stacks */
 	struct pm_stack_profile *profile;
 	struct pm_binaries *binaries;
+	bool has_many_workers;
+	struct pm_shared_ids ids;		 /* used if it has */
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */
 };
 

@@ -259,7 +259,8 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 		PM_TRY(pm_frame_use_maps_new(&run->work.frame_uses));
 	if (!run->trace)
 		PM_TRY(pm_reader_take_turns(run->reader));
-	PM_TRY(pm_scheduler_start(&run->work, (struct pm_batch_source){ run, read_ahead, fill_batch }));
+	PM_TRY(pm_scheduler_start(&run->work,
+				  (struct pm_batch_source){ run, read_ahead, fill_batch }));
 	sequencer->scheduler = run->work.scheduler;
 	*out = PM_MOVE(run);
 	return NULL;

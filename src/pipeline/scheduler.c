@@ -46,7 +46,8 @@ static struct pm_error *fill_batch(struct pm_scheduler *scheduler, struct pm_wor
 	struct pm_batch *batch = &worker->batch;
 	pm_batch_clear(batch);
 	batch->number = ++scheduler->started_batches;
-	PM_TRY(scheduler->source.fill(scheduler->source.context, worker->index, batch, out_has_ended));
+	PM_TRY(scheduler->source.fill(scheduler->source.context, worker->index, batch,
+				      out_has_ended));
 	if (*out_has_ended || scheduler->worker_count == scheduler->jobs ||
 	    scheduler->waiting_workers)
 		return NULL;

@@ -36,8 +36,7 @@ struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer)
 	return (void *)&buffer->key_words[buffer->key_bytes / sizeof(*buffer->key_words)];
 }
 
-bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
-						 uint64_t period)
+bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth, uint64_t period)
 {
 	const struct pm_hashed_key key =
 		pm_hashed_key_of(pm_stack_buffer_next(buffer), pm_stack_key_size(depth));
@@ -59,14 +58,17 @@ bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
 }
 
 struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
-				       struct pm_stack_profile *profile, unsigned worker, uint64_t weight)
+				       struct pm_stack_profile *profile, unsigned worker,
+				       uint64_t weight)
 {
 	size_t count = buffer->count;
 	for (size_t i = 0; weight != 1 && i < count; i++)
 		buffer->counts[i] = pm_count_times(buffer->counts[i], weight);
 	buffer->count = 0;
 	buffer->key_bytes = 0;
-	return pm_stack_table_add(pm_stack_profile_rows(profile), worker, &(struct pm_counted_stacks){ buffer->keys, buffer->counts, buffer->ids, count });
+	return pm_stack_table_add(
+		pm_stack_profile_rows(profile), worker,
+		&(struct pm_counted_stacks){ buffer->keys, buffer->counts, buffer->ids, count });
 }
 
 uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer)

@@ -15,11 +15,12 @@ struct pm_error *pm_stack_buffer_new(size_t max_depth, struct pm_stack_buffer **
 /** Where to build the next stack, with the ids of the profile. */
 struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer);
 /** Counts one sample of the stack that was built. True if the buffer must now be emptied. */
-bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth,
-						 uint64_t period);
-/** Adds @weight times the counts to the rows of @profile, but not to its events, and forgets them. */
+bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth, uint64_t period);
+/** Adds @weight times the counts to the rows of @profile, but not to its events, and forgets them.
+ */
 struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
-				       struct pm_stack_profile *profile, unsigned worker, uint64_t weight);
+				       struct pm_stack_profile *profile, unsigned worker,
+				       uint64_t weight);
 
 /** The place in the buffer of the stack that was counted last. */
 uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer);

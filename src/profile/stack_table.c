@@ -22,8 +22,8 @@ struct pm_stack_table {
 	struct shard shards[SHARDS];
 	pthread_rwlock_t growth; /* held for writing while the rows move */
 	atomic_size_t count;
-	atomic_size_t promised;			 /* the count, if all that is being added is new */
-	pthread_mutex_t count_lock;		 /* for the counts of the rows */
+	atomic_size_t promised;		      /* the count, if all that is being added is new */
+	pthread_mutex_t count_lock;	      /* for the counts of the rows */
 	struct pm_arena *arenas[PM_MAX_JOBS]; /* by worker */
 };
 
@@ -37,7 +37,8 @@ struct adding {
 struct pm_error *pm_stack_table_new(struct pm_stack_table **out)
 {
 	PM_TRY_ALLOC(*out = aligned_alloc(_Alignof(struct pm_stack_table), sizeof(**out)));
-	**out = (struct pm_stack_table){ 					 .growth = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+	**out = (struct pm_stack_table){ .growth =
+						 PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 					 .count_lock = PTHREAD_MUTEX_INITIALIZER };
 	for (size_t i = 0; i < SHARDS; i++)
 		pthread_mutex_init(&(*out)->shards[i].lock, NULL);
@@ -129,9 +130,9 @@ static struct pm_error *add_group(struct adding *adding, struct shard *shard,
 		slots[done] = pm_id_index_find(&shard->index, key->hash, is_same, adding, key);
 		if (slots[done]->id_plus_one)
 			continue;
-		copies[new_count] = (struct pm_interned){
-			pm_arena_copy(adding->arena, key->bytes, key->size), key->size
-		};
+		copies[new_count] =
+			(struct pm_interned){ pm_arena_copy(adding->arena, key->bytes, key->size),
+					      key->size };
 		if (!copies[new_count].bytes)
 			break;
 		*slots[done] = (struct pm_id_slot){ key->hash, (PENDING | places[done]) + 1 };
@@ -226,9 +227,10 @@ struct pm_error *pm_stack_table_add(struct pm_stack_rows rows, unsigned worker,
 	PM_TRY(make_room(rows, stacks->count));
 	struct pm_error *error = NULL;
 	for (size_t first = 0; first < stacks->count && !error; first += PORTION) {
-		adding.stacks = (struct pm_counted_stacks){ stacks->keys + first,
-							    stacks->counts + first, stacks->ids + first,
-							    PM_MIN(stacks->count - first, PORTION) };
+		adding.stacks =
+			(struct pm_counted_stacks){ stacks->keys + first, stacks->counts + first,
+						    stacks->ids + first,
+						    PM_MIN(stacks->count - first, PORTION) };
 		error = add_portion(&adding);
 	}
 	atomic_fetch_sub(&table->promised, stacks->count - adding.added);

@@ -156,8 +156,7 @@ static inline const char *pm_stack_profile_text(const struct pm_stack_profile *p
 static inline const struct pm_stack_key *
 pm_stack_profile_stack_at(const struct pm_stack_profile *profile, uint32_t stack, size_t *out_depth)
 {
-	*out_depth = (profile->stacks.items[stack].size - pm_stack_key_size(0)) /
-		     sizeof(uint32_t);
+	*out_depth = (profile->stacks.items[stack].size - pm_stack_key_size(0)) / sizeof(uint32_t);
 	return profile->stacks.items[stack].bytes;
 }
 

@@ -280,7 +280,8 @@ static inline bool is_plain(const struct check *check, enum pm_frame_use use)
 	const struct pm_frame *frame = &stack->frames[check->at];
 	if (use == PM_FRAME_UNKNOWN && !frame->packed_count)
 		return true;
-	bool is_linked = use == PM_FRAME_LINKED || (use == PM_FRAME_GENERATED && !frame->packed_count);
+	bool is_linked =
+		use == PM_FRAME_LINKED || (use == PM_FRAME_GENERATED && !frame->packed_count);
 	if (!is_linked || check->links_to_verify)
 		return use == PM_FRAME_UNKNOWN &&
 		       !pm_module_uses(&check->checker->uses, frame->module)->site.binary;

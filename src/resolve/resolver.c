@@ -77,7 +77,8 @@ static inline const struct pm_mapping *find_mapping(const struct builder *builde
 {
 	uint64_t serial = builder->resolver->view->serial;
 	struct pm_found_mapping *found =
-		&builder->resolver->found[((vaddr >> 18) ^ (vaddr >> 40) ^ serial << 4) % PM_FOUND_MAPPINGS];
+		&builder->resolver
+			 ->found[((vaddr >> 18) ^ (vaddr >> 40) ^ serial << 4) % PM_FOUND_MAPPINGS];
 	if (found->serial == serial && found->space == builder->space &&
 	    pm_mapping_holds(found->mapping, vaddr))
 		return found->mapping;

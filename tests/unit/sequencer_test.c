@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define SAMPLES 30000 /* for several batches */
+#define SAMPLES 45000 /* for several batches */
 #define PROCESSES 3
 #define SLOTS 4
 #define SLOT_BYTES 0x10000
