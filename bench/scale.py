@@ -116,17 +116,12 @@ def floors(repeats: int) -> list[bool]:
 def against_perf(
     title: str, recording: Path, flags: Command, repeats: int, most_mb: int
 ) -> list[bool]:
+    perf = harness.newest("perf")
     ours: Command = [perfmill(), "convert", recording, *flags, "-o", OUT]
     commands: dict[str, Command] = {
         "perfmill convert --no-inline": [*ours, "--no-inline"],
         "perfmill convert": ours,
-        "perf script --no-inline": [
-            harness.newest("perf"),
-            "script",
-            "--no-inline",
-            "-i",
-            recording,
-        ],
+        "perf script --no-inline": [perf, "script", "--no-inline", "-i", recording],
     }
     samples = recordings.recorded_samples(recording)
     costs = harness.compare(commands, repeats)

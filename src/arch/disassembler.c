@@ -8,7 +8,11 @@
 #include <stdio.h>
 
 #define CAPSTONE_LIBRARY PM_SONAME("libcapstone", CS_API_MAJOR)
-#define CAPSTONE_FUNCTIONS(EACH) EACH(cs_open) EACH(cs_close) EACH(cs_disasm) EACH(cs_free)
+#define CAPSTONE_FUNCTIONS(EACH) \
+	EACH(cs_open)            \
+	EACH(cs_close)           \
+	EACH(cs_disasm)          \
+	EACH(cs_free)
 #define A64_BYTES 4
 
 /* Loading Capstone's tables would add a quarter to the start of every command, so it waits. */

@@ -9,21 +9,28 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#define PM_LIBARCHIVE_FUNCTIONS(EACH)                                                         \
-	EACH(archive_entry_filetype)                                                          \
-	EACH(archive_entry_hardlink)                                                          \
-	EACH(archive_entry_mtime)                                                             \
-	EACH(archive_entry_pathname) EACH(archive_entry_size) EACH(archive_errno) EACH(       \
-		archive_error_string) EACH(archive_filter_count) EACH(archive_read_data)      \
-		EACH(archive_read_free) EACH(archive_read_new) EACH(archive_read_next_header) \
-			EACH(archive_read_open) EACH(archive_read_open_memory)                \
-				EACH(archive_read_support_filter_bzip2) EACH(                 \
-					archive_read_support_filter_gzip)                     \
-					EACH(archive_read_support_filter_xz) EACH(            \
-						archive_read_support_filter_zstd)             \
-						EACH(archive_read_support_format_empty) EACH( \
-							archive_read_support_format_raw)      \
-							EACH(archive_read_support_format_tar)
+#define PM_LIBARCHIVE_FUNCTIONS(EACH)           \
+	EACH(archive_entry_filetype)            \
+	EACH(archive_entry_hardlink)            \
+	EACH(archive_entry_mtime)               \
+	EACH(archive_entry_pathname)            \
+	EACH(archive_entry_size)                \
+	EACH(archive_errno)                     \
+	EACH(archive_error_string)              \
+	EACH(archive_filter_count)              \
+	EACH(archive_read_data)                 \
+	EACH(archive_read_free)                 \
+	EACH(archive_read_new)                  \
+	EACH(archive_read_next_header)          \
+	EACH(archive_read_open)                 \
+	EACH(archive_read_open_memory)          \
+	EACH(archive_read_support_filter_bzip2) \
+	EACH(archive_read_support_filter_gzip)  \
+	EACH(archive_read_support_filter_xz)    \
+	EACH(archive_read_support_filter_zstd)  \
+	EACH(archive_read_support_format_empty) \
+	EACH(archive_read_support_format_raw)   \
+	EACH(archive_read_support_format_tar)
 
 struct pm_libarchive {
 	PM_LIBARCHIVE_FUNCTIONS(PM_LATE_MEMBER)

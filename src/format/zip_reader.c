@@ -16,12 +16,16 @@
 
 #define COPY_BYTES (256 * PM_KIB)
 
-#define LIBZIP_FUNCTIONS(EACH)                                                                  \
-	EACH(zip_discard)                                                                       \
-	EACH(zip_fclose)                                                                        \
-	EACH(zip_fdopen)                                                                        \
-	EACH(zip_file_strerror) EACH(zip_fopen_index) EACH(zip_fread) EACH(zip_get_num_entries) \
-		EACH(zip_stat_index) EACH(zip_strerror)
+#define LIBZIP_FUNCTIONS(EACH)    \
+	EACH(zip_discard)         \
+	EACH(zip_fclose)          \
+	EACH(zip_fdopen)          \
+	EACH(zip_file_strerror)   \
+	EACH(zip_fopen_index)     \
+	EACH(zip_fread)           \
+	EACH(zip_get_num_entries) \
+	EACH(zip_stat_index)      \
+	EACH(zip_strerror)
 
 struct libzip {
 	LIBZIP_FUNCTIONS(PM_LATE_MEMBER)

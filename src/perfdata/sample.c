@@ -2,8 +2,6 @@
 
 #include "perfdata/off_cpu.h"
 
-#include "perfdata/off_cpu.h"
-
 #define ABI_MASK 3
 #define ABI_HAS_VECTORS 4
 #define SAMPLE_HALF 192

@@ -10,8 +10,7 @@ static const char *const remedies[PM_NAMELESS_KINDS] = {
 	[PM_IN_KERNEL] = "the kernel (record with --kcore)",
 	[PM_IN_GUEST] = "a guest (inject its recording, or give --guest-code)",
 	[PM_IN_GENERATED_CODE] = "generated code (run `perf inject --jit` first)",
-	[PM_IN_REPLACED_CODE] = "files that replaced each other, as at an exec (record the trace "
-				"with timestamps)",
+	[PM_IN_REPLACED_CODE] = "files that replaced each other (record with timestamps)",
 	[PM_IN_NO_MAPPING] = "addresses that no recorded mapping holds",
 };
 

@@ -22,9 +22,9 @@ static void send_context(struct pm_decoding *decoding)
 	struct pm_piece *piece = decoding->piece;
 	const struct pm_step step = { piece->place.moment, .index = (uint32_t)piece->contexts.count,
 				      .kind = PM_STEP_CONTEXT };
-	decoding->is_context_sent =
-		pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->contexts, piece->place.context)) &&
-		pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->steps, step));
+	if (pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->contexts, piece->place.context)))
+		decoding->is_context_sent =
+			pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->steps, step));
 }
 
 void pm_decoding_put(struct pm_decoding *decoding, const struct pm_step *step)
@@ -32,7 +32,8 @@ void pm_decoding_put(struct pm_decoding *decoding, const struct pm_step *step)
 	struct pm_piece *piece = decoding->piece;
 	if (PM_UNLIKELY(!decoding->is_context_sent))
 		send_context(decoding);
-	if (pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->steps, *step)) && !step->moment)
+	bool is_put = pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->steps, *step));
+	if (is_put && !step->moment)
 		piece->steps.items[piece->steps.count - 1].moment = piece->place.moment;
 }
 

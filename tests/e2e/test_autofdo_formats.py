@@ -301,7 +301,7 @@ def test_drop_ins_take_the_flag_syntax_of_gflags(words):
         ("create_gcov", ("--use_lbr=maybe",), "true or false"),
         ("create_gcov", ("--gcov",), "needs a value"),
         ("create_gcov", ("stray",), "belongs to no flag"),
-        ("create_gcov", ("--profiler=perf_spe",), "not supported"),
+        ("create_gcov", ("--profiler=prefetch",), "not supported"),
         ("create_llvm_prof", (), "--out"),
         ("create_llvm_prof", ("--out=x", "--format=xml"), "--format"),
         ("profile_merger", ("plain", "--gcov_version=4"), "3 (GCC 16)"),

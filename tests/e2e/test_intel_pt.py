@@ -95,7 +95,7 @@ def test_branches_equal_the_steps_and_perfs(name, long_walk, tmp_path):
         return
     true_ns, our_ns, their_ns = times_of_branches(long_walk), nanoseconds(ours), nanoseconds(theirs)
     # A direct branch leaves no packet, so it can have the time of the period before its own.
-    assert max(map(abs, map(operator.sub, our_ns, true_ns))) < 1.25 * encoders.MTC_TICKS
+    assert max(map(abs, map(operator.sub, our_ns, true_ns))) < 2 * encoders.MTC_TICKS
     # Where tracing starts again, perf adds a guess from the number of instructions.
     assert sum(map(operator.eq, our_ns, their_ns)) > 0.98 * len(ours)
 

@@ -12,8 +12,10 @@
 #define INTEL_EARLY_ATOM_TAKEN_BRANCHES 0x80c4
 #define AMD_TAKEN_BRANCHES 0xc4
 
-#define LIBPFM_FUNCTIONS(EACH) \
-	EACH(pfm_initialize) EACH(pfm_get_os_event_encoding) EACH(pfm_get_pmu_info)
+#define LIBPFM_FUNCTIONS(EACH)          \
+	EACH(pfm_initialize)            \
+	EACH(pfm_get_os_event_encoding) \
+	EACH(pfm_get_pmu_info)
 
 /* Its tables are global, and are filled once for the process. */
 static struct {

@@ -86,6 +86,24 @@ static const struct pm_trace_unit *unit_with(const struct pm_coresight_tree *tre
 	return OCSD_IS_VALID_CS_SRC_ID(id) ? found : NULL;
 }
 
+/* They exist only in a process that checks for leaks. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
+// NOLINTEND(bugprone-reserved-identifier)
+
+/** OpenCSD 1.3 never frees the 32 bytes in which it wraps this callback. */
+static ocsd_err_t set_element_taker(struct pm_coresight_tree *tree)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+	ocsd_err_t code =
+		tree->library->ocsd_dt_set_gen_elem_outfn(tree->handle, tree->take_element, tree);
+	if (__lsan_enable)
+		__lsan_enable();
+	return code;
+}
+
 /** OpenCSD gives its callbacks only to the decoders that it has by then. */
 static struct pm_error *plant(struct pm_coresight_tree *tree, const bool *has_id)
 {
@@ -103,7 +121,7 @@ static struct pm_error *plant(struct pm_coresight_tree *tree, const bool *has_id
 	}
 	if (!tree->take_element)
 		return NULL;
-	PM_TRY(check(library->ocsd_dt_set_gen_elem_outfn(tree->handle, tree->take_element, tree)));
+	PM_TRY(check(set_element_taker(tree)));
 	return check(library->ocsd_dt_add_callback_trcid_mem_acc(
 		tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, tree->read_code, tree));
 }

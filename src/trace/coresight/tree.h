@@ -9,15 +9,16 @@
 
 #define PM_TRACE_IDS 128
 
-#define PM_OPENCSD_FUNCTIONS(EACH)                                                    \
-	EACH(ocsd_def_errlog_init)                                                    \
-	EACH(ocsd_create_dcd_tree)                                                    \
-	EACH(ocsd_destroy_dcd_tree)                                                   \
-	EACH(ocsd_dt_create_decoder)                                                  \
-	EACH(ocsd_dt_process_data)                                                    \
-	EACH(ocsd_dt_set_gen_elem_outfn)                                              \
-	EACH(ocsd_dt_add_callback_trcid_mem_acc) EACH(ocsd_dt_attach_packet_callback) \
-		EACH(ocsd_pkt_str)
+#define PM_OPENCSD_FUNCTIONS(EACH)               \
+	EACH(ocsd_def_errlog_init)               \
+	EACH(ocsd_create_dcd_tree)               \
+	EACH(ocsd_destroy_dcd_tree)              \
+	EACH(ocsd_dt_create_decoder)             \
+	EACH(ocsd_dt_process_data)               \
+	EACH(ocsd_dt_set_gen_elem_outfn)         \
+	EACH(ocsd_dt_add_callback_trcid_mem_acc) \
+	EACH(ocsd_dt_attach_packet_callback)     \
+	EACH(ocsd_pkt_str)
 
 struct pm_opencsd {
 	PM_OPENCSD_FUNCTIONS(PM_LATE_MEMBER)

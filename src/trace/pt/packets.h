@@ -19,8 +19,11 @@ enum pm_pt_newer_packet {
 	PM_PT_BEP_WITH_IP = 0xb3,
 };
 
-#define PM_LIBIPT_FUNCTIONS(EACH) \
-	EACH(pt_pkt_alloc_decoder) EACH(pt_pkt_free_decoder) EACH(pt_pkt_sync_set) EACH(pt_pkt_next)
+#define PM_LIBIPT_FUNCTIONS(EACH)  \
+	EACH(pt_pkt_alloc_decoder) \
+	EACH(pt_pkt_free_decoder)  \
+	EACH(pt_pkt_sync_set)      \
+	EACH(pt_pkt_next)
 
 struct pm_libipt {
 	PM_LIBIPT_FUNCTIONS(PM_LATE_MEMBER)

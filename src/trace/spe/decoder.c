@@ -163,8 +163,9 @@ static void put(struct pm_decoding *decoding, const struct pm_spe_operation *ope
 				      .kind = PM_STEP_OPERATION };
 	if (decoding->wants_counts)
 		count(decoding, operation);
-	if (decoding->wants_steps &&
-	    pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->operations, *operation)))
+	if (!decoding->wants_steps)
+		return;
+	if (pm_decoding_try(decoding, PM_VECTOR_PUSH(&piece->operations, *operation)))
 		pm_decoding_put(decoding, &step);
 }
 
