@@ -46,10 +46,15 @@ bool pm_agent_is_here(void)
 
 void pm_agent_halt(enum pm_agent_problem problem)
 {
+	static const struct timespec last_ticks = { .tv_nsec = 30 * PM_NS_PER_MS };
 	if (pm_agent_is_here()) {
 		pm_sleeper_stop();
 		pm_session_fail(problem);
 		pm_threads_stop_timers();
+		/* A filter may hold for all threads, and kill one that has yet to return from a
+		 * tick. */
+		if (problem == PM_AGENT_FILTERED && pm_threads_count() > 1)
+			PM_SYSCALL(nanosleep, &last_ticks, NULL);
 		pm_lanes_free();
 		pm_session.is_halted = true;
 	}
