@@ -37,6 +37,8 @@ def against_peers(recording: Path, repeats: int) -> dict[str, Cost]:
         WITH_INLINES: convert(recording),
         SAMPLY: [*samply, "-o", recording.with_name("out.json.gz")],
     }
+    if recording.stem == "zstd":
+        del commands[SAMPLY]  # it finds no samples there
     return harness.compare(commands, repeats)
 
 
@@ -94,7 +96,7 @@ def main() -> None:
             f"{case.title}, {samples:,} samples, {megabytes:.0f} MB, {origin}", costs
         )
         results += [harness.check(f"all {samples:,} samples arrive", counted == samples)]
-        results += check_peers(case, costs)
+        results += check_peers(case, costs) if SAMPLY in costs else []
         if not arguments.no_growth and name in ("fp", "dwarf"):
             results += check_growth(recording, samples, arguments.repeats)
     sys.exit(0 if all(results) else 1)
