@@ -314,9 +314,9 @@ CLANG = ("clang-19", "-g", "-static")
 def hardware_trace(kind):
     """Short parts of a real execution, whose program stays beside the input."""
 
-    def seeds(_):
+    def seeds(folder):
         program = traced.program(processor="x86_64" if kind == "pt" else "aarch64")
-        shutil.copy(program.path, "walk")
+        shutil.copy(program.path, folder / "walk")
         parts = list(executions.slices(program.steps[20000:], 700))[:2]
         return [seed.file_bytes() for seed in TRACE_SEEDS[kind](program, parts)]
 
