@@ -39,10 +39,7 @@ def python() -> tuple[Path, Command]:
     """Debian's python3.11 joined with its debug file, which llvm-profgen would not look for."""
     binary = WORK / PYTHON.name
     if not binary.exists():
-        notes = run([tool("eu-readelf"), "-n", PYTHON])
-        identifier = notes.split("Build ID: ")[1].split()[0]
-        debug_file = f"/usr/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug"
-        run([tool("eu-unstrip"), PYTHON, debug_file, "-o", binary])
+        run([tool("eu-unstrip"), PYTHON, harness.debug_file(PYTHON), "-o", binary])
     return binary, [PYTHON, harness.ROOT / "bench/python_workload.py", 8]
 
 

@@ -104,6 +104,12 @@ def run(command: Command, keep_output: bool = True) -> str:
     return result.stdout or ""
 
 
+def debug_file(binary: Path) -> Path:
+    """Where the distribution's debug package puts it."""
+    identifier = run([tool("readelf"), "-n", binary]).split("Build ID: ")[1].split()[0]
+    return Path(f"/usr/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug")
+
+
 def measure(command: Command) -> Cost:
     """Runs COMMAND once, discarding what it prints."""
     # A direct child would inherit this process's peak memory, so GNU time stands in between.

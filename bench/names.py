@@ -26,12 +26,6 @@ def sampled_addresses(recording: Path) -> list[str]:
     return sorted({"0x" + line.split()[0] for line in text.splitlines() if str(PYTHON) in line})
 
 
-def debug_file() -> str:
-    notes = harness.run([harness.tool("readelf"), "-n", PYTHON])
-    identifier = notes.split("Build ID: ")[1].split()[0]
-    return f"/usr/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug"
-
-
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     folder = harness.work_folder("names")
@@ -45,12 +39,13 @@ def main() -> None:
 
     convert = [*convert, "-o", folder / "python.pb.gz"]
     gsymutil, table = harness.newest("llvm-gsymutil"), folder / "python.gsym"
+    debug_file = harness.debug_file(PYTHON)
     listed = f"@{folder / 'addresses'}"
     commands: dict[str, harness.Command] = {
         "perfmill convert": convert,
         "perfmill convert --no-inline": [*convert, "--no-inline"],
         "llvm-symbolizer": [harness.newest("llvm-symbolizer"), f"--obj={PYTHON}", listed],
-        "llvm-gsymutil --convert": [gsymutil, "--convert", debug_file(), "-o", table, "--quiet"],
+        "llvm-gsymutil --convert": [gsymutil, "--convert", debug_file, "-o", table, "--quiet"],
         "llvm-gsymutil, looking up": ["sh", "-c", LOOK_UP, gsymutil, table, folder / "addresses"],
         "addr2line -fi": [harness.tool("addr2line"), "-fi", "-e", PYTHON, listed],
     }

@@ -17,12 +17,6 @@ struct pm_interned {
 	size_t size;
 };
 
-struct pm_hashed_key {
-	const void *bytes;
-	uint32_t size;
-	uint32_t hash;
-};
-
 struct pm_interner {
 	PM_VECTOR(struct pm_interned) keys;
 	struct pm_id_index index;
@@ -35,13 +29,6 @@ PM_MUST_CHECK struct pm_error *pm_interner_add(struct pm_interner *interner, con
 bool pm_interner_find(const struct pm_interner *interner, const void *bytes, size_t size,
 		      uint32_t *out);
 void pm_interner_fini(struct pm_interner *interner);
-
-/** @size is below 4 GiB. */
-static inline struct pm_hashed_key pm_hashed_key_of(const void *bytes, size_t size)
-{
-	return (struct pm_hashed_key){ bytes, (uint32_t)size,
-				       (uint32_t)pm_hash_bytes(bytes, size) };
-}
 
 PM_MUST_CHECK static inline struct pm_error *pm_interner_add_string(struct pm_interner *interner,
 								    const char *text, uint32_t *out)

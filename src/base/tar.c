@@ -44,7 +44,6 @@ static bool may_be_tar(const struct pm_input *input)
 {
 	const char *checksum = (const char *)input->head + CHECKSUM_AT;
 	return input->head_size >= HEADER_BYTES && input->head[0] &&
-	       strspn(checksum, " 01234567") >= 2 &&
 	       strspn(checksum + strspn(checksum, " "), "01234567");
 }
 

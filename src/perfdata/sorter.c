@@ -175,7 +175,7 @@ struct pm_error *pm_sorter_take(struct pm_sorter *sorter, size_t limit, struct p
 	}
 	const struct pm_run_key *keys = run->keys.items + run->next_key;
 	size_t count = 1;
-	if (keys->is_plain) {
+	if (keys->is_plain && limit > 1) {
 		uint64_t last_ns = end_of_lead(sorter);
 		limit = PM_MIN(limit, run->keys.count - run->next_key);
 		while (count < limit && keys[count].time_ns <= last_ns && keys[count].is_plain)

@@ -38,6 +38,19 @@ struct pm_error *pm_stack_table_new(struct pm_stack_table **out);
 void pm_stack_table_free(struct pm_stack_table *table);
 PM_DEFINE_AUTO(pm_stack_table, pm_stack_table_free)
 
+struct pm_hashed_key {
+	const void *bytes;
+	uint32_t size;
+	uint32_t hash;
+};
+
+/** @size is below 4 GiB. */
+static inline struct pm_hashed_key pm_hashed_key_of(const void *bytes, size_t size)
+{
+	return (struct pm_hashed_key){ bytes, (uint32_t)size,
+				       (uint32_t)pm_hash_bytes(bytes, size) };
+}
+
 struct pm_counted_stacks {
 	const struct pm_hashed_key *keys;
 	const struct pm_stack_count *counts;

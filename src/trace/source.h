@@ -50,6 +50,12 @@ static inline uint64_t pm_trace_moment(const struct pm_trace_source *source,
 	return source->has_times ? record->time_ns : ++*records;
 }
 
+/** 0 when the trace has no clock, or @ticks is 0. */
+static inline uint64_t pm_trace_time(const struct pm_trace_source *source, uint64_t ticks)
+{
+	return source->has_clock && ticks ? pm_time_from_ticks(&source->setup.clock, ticks) : 0;
+}
+
 /** A place in a stream, as far as a decoder knows it. */
 struct pm_trace_spot {
 	const struct pm_aux_stream *stream;

@@ -13,8 +13,7 @@ struct pm_ring_writer {
 	uint64_t unread_ns; /* the time of the ticks since that last moved */
 };
 
-/** Makes sure that it has a ring which this session's recorder reads. *@out_is_new may become true.
- */
+/** Makes sure that it has a ring which the current recorder reads. *@out_is_new may become true. */
 bool pm_ring_writer_connect(struct pm_ring_writer *writer, bool *out_is_new);
 void pm_ring_writer_fini(struct pm_ring_writer *writer);
 /** Room for a message with a body of up to @body_bytes, which follows it. NULL if there is none. */

@@ -70,8 +70,7 @@ static uint64_t position_of(const struct state *state)
 
 static uint64_t time_of(const struct state *state, uint64_t tsc)
 {
-	const struct pm_trace_source *source = decoding_of(state)->source;
-	return source->has_clock && tsc ? pm_time_from_ticks(&source->setup.clock, tsc) : 0;
+	return pm_trace_time(decoding_of(state)->source, tsc);
 }
 
 static void place(struct state *state, bool is_starting)

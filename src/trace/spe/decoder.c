@@ -109,14 +109,6 @@ static uint64_t find_start(struct pm_decoding *decoding, uint64_t position)
 	return pm_trace_window_position(window);
 }
 
-static uint64_t time_of(const struct pm_trace_source *source,
-			const struct pm_spe_operation *operation)
-{
-	return source->has_clock && operation->ticks ?
-		       pm_time_from_ticks(&source->setup.clock, operation->ticks) :
-		       0;
-}
-
 static void place(struct pm_decoding *decoding, struct state *state,
 		  const struct pm_spe_operation *operation, uint64_t time_ns)
 {
@@ -184,7 +176,7 @@ static void decode(struct pm_decoding *decoding)
 		struct pm_spe_operation operation;
 		enum outcome outcome = read_record(decoding, &operation);
 		state->position = pm_trace_window_position(window);
-		uint64_t time_ns = time_of(decoding->source, &operation);
+		uint64_t time_ns = pm_trace_time(decoding->source, operation.ticks);
 		if (outcome == WHOLE &&
 		    !pm_decoding_believes(decoding, state->position - 1, time_ns))
 			outcome = DAMAGED;
