@@ -72,13 +72,21 @@ static bool unwind_to(struct pm_calls *calls, const struct pm_step *run,
 	    function == function_at(finder, run->from_vaddr))
 		return false;
 	size_t count = calls->frames.count;
+	size_t outermost = count;
+	size_t found = 0;
 	for (size_t i = count; i-- > count - PM_MIN(count, MAX_UNWOUND_FRAMES);) {
 		if (function_at(finder, calls->frames.items[i].return_vaddr - 1) == function) {
-			pop_to(calls, i);
-			return true;
+			outermost = i;
+			found++;
 		}
 	}
-	return false;
+	pop_to(calls, outermost);
+	/* Nothing says which call of a recursion it was, so its callers show once it has ended. */
+	if (found > 1) {
+		calls->hidden = outermost;
+		calls->is_cut |= !outermost;
+	}
+	return found;
 }
 
 static void leave_kernel(struct pm_calls *calls, enum pm_architecture architecture)

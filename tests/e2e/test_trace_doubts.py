@@ -110,3 +110,11 @@ def test_messages_fit_a_trace(walk, tmp_path):
         result = perfmill("report", path, f"--itrace={letters}", status=1)
         assert "no samples with this --itrace" in result.stderr
     assert "wrote a hardware trace" in perfmill("archive", path, "-o", tmp_path / "a.zip").stderr
+
+
+def test_a_jump_into_a_recursion_makes_up_no_callers(tmp_path):
+    path = one_thread(traced.program("traces/caught.c")).save(tmp_path / "perf.data")
+    stacks = folded(path, "--no-inline", "--itrace=i1ig1024")[0]
+    assert {s[1:] for s in stacks if s[-1] == "inside"} == {("[truncated]", "descend", "inside")}
+    ((_, root, *_, caller, _),) = (s for s in stacks if s[-1] == "afterwards")
+    assert (root, caller) == ("_start", "main")
