@@ -21,6 +21,7 @@ def error_of(*arguments, status=1):
         (b"\0\1\2 no profile", "unsupported"),
         (gzip.compress(b"\x89PMD\r\n"), "corrupt"),
     ],
+    ids=["missing", "empty", "no profile", "cut short"],
 )
 def test_an_error_has_a_code_and_names_its_input(tmp_path, content, code, output):
     good, bad = tmp_path / "good", tmp_path / 'good: "bad"\n'
