@@ -6,6 +6,14 @@
 
 uint64_t pm_hash_bytes(const void *bytes, size_t size);
 
+/** Wide enough to stand for the bytes that it was made of. */
+struct pm_wide_hash {
+	uint64_t low;
+	uint64_t high;
+};
+
+struct pm_wide_hash pm_hash_widely(const void *bytes, size_t size);
+
 /** Every bit of the result is usable as a table index. */
 static inline uint64_t pm_hash_u64(uint64_t value)
 {

@@ -59,21 +59,28 @@ static inline void pm_free_indirect(void *address)
 	free(pointer);
 }
 
+/** Starts to load the cache line of @address, which need not be valid. */
+static PM_ALWAYS_INLINE void pm_prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ volatile(""); /* or GCC drops the call of a function that only prefetches */
+}
+
 /** Starts to load every cache line of a range. */
 static PM_ALWAYS_INLINE void pm_prefetch_bytes(const void *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at += 64)
-		__builtin_prefetch((const char *)bytes + at);
-	__builtin_prefetch((const char *)bytes + size);
+		pm_prefetch((const char *)bytes + at);
+	pm_prefetch((const char *)bytes + size);
 }
 
-/** Counts stop at the largest value: a wrapped sum would turn the hottest code cold. */
 /** The earlier of two times, where 0 is unknown. */
 static inline uint64_t pm_earliest_ns(uint64_t a, uint64_t b)
 {
 	return a && (!b || a < b) ? a : b;
 }
 
+/** Counts stop at the largest value: a wrapped sum would turn the hottest code cold. */
 static inline uint64_t pm_saturating_add(uint64_t a, uint64_t b)
 {
 	uint64_t sum;

@@ -121,13 +121,12 @@ static struct pm_error *add_cost(struct writer *writer, struct site site,
 /** From here on `period_sum` is the cost, and `samples` what stands for the number of calls. */
 static struct pm_error *add_stack(struct writer *writer, uint32_t id)
 {
-	size_t depth;
-	const struct pm_stack_key *stack = pm_stack_profile_stack_at(writer->profile, id, &depth);
+	const struct pm_profile_stack stack = pm_stack_profile_stack_at(writer->profile, id);
 	struct pm_stack_count count = writer->profile->counts.items[id];
 	count.period_sum = writer->sums_periods ? count.period_sum : count.samples;
 	struct site caller = { ROOT };
-	while (depth--) {
-		uint32_t location = stack->locations[depth];
+	for (size_t level = stack.depth; level--;) {
+		uint32_t location = pm_stack_location(&stack, level);
 		size_t lines;
 		pm_stack_profile_lines_of(writer->profile, location, &lines);
 		if (!writer->first_frames.items[location])
@@ -218,9 +217,8 @@ struct pm_error *pm_callgrind_write(const struct pm_stack_profile *profile, uint
 	PM_TRY(PM_VECTOR_RESIZE(&writer.first_frames, profile->lines.count));
 	PM_TRY(add_function(&writer, (const char *[]){ "", "", ROOT_NAME }, 0, &root));
 	for (size_t rank = 0; rank < order.stacks.count; rank++) {
-		size_t depth;
 		uint32_t id = order.stacks.ids[rank];
-		if (pm_stack_profile_stack_at(profile, id, &depth)->event == event)
+		if (profile->stacks.items[id].event == event)
 			PM_TRY(add_stack(&writer, id));
 	}
 	PM_VECTOR_SORT(&writer.costs, compare_costs);

@@ -83,14 +83,14 @@ static struct pm_error *name_all(struct folder *folder)
 	return NULL;
 }
 
-static struct pm_error *add_stack(struct folder *folder, const struct pm_stack_key *key,
-				  size_t depth, uint64_t count)
+static struct pm_error *add_stack(struct folder *folder, const struct pm_profile_stack *key,
+				  uint64_t count)
 {
 	folder->path.count = 0;
 	if (folder->comms.items[key->labels])
 		PM_TRY(PM_VECTOR_PUSH(&folder->path, folder->comms.items[key->labels] - 1));
-	while (depth-- > 0) {
-		uint32_t location = key->locations[depth];
+	for (size_t level = key->depth; level--;) {
+		uint32_t location = pm_stack_location(key, level);
 		for (size_t i = location ? folder->ends.items[location - 1] : 0;
 		     i < folder->ends.items[location]; i++)
 			PM_TRY(PM_VECTOR_PUSH(&folder->path, folder->location_names.items[i]));
@@ -169,11 +169,10 @@ struct pm_error *pm_folded_write(const struct pm_stack_profile *profile, uint32_
 				     .decimals = pm_fraction_decimals(profile, event) };
 	PM_TRY(name_all(&folder));
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
-		const struct pm_stack_key *key = pm_stack_profile_stack_at(profile, id, &depth);
+		const struct pm_profile_stack key = pm_stack_profile_stack_at(profile, id);
 		const struct pm_stack_count *count = &profile->counts.items[id];
-		if (key->event == event)
-			PM_TRY(add_stack(&folder, key, depth,
+		if (key.event == event)
+			PM_TRY(add_stack(&folder, &key,
 					 sums_periods ? count->period_sum : count->samples));
 	}
 	return write_paths(&folder, output);

@@ -178,30 +178,30 @@ static uint32_t enter_location(struct writer *writer, uint32_t id)
 	return enter(writer, LOCATIONS, &message);
 }
 
-static uint32_t enter_stack(struct writer *writer, const struct pm_stack_key *stack, size_t depth)
+static uint32_t enter_stack(struct writer *writer, const struct pm_profile_stack *stack)
 {
 	PM_SCOPED(pm_buffer) message = { 0 };
 	PM_SCOPED(pm_buffer) indexes = { 0 };
-	for (size_t i = 0; i < depth; i++) {
-		uint32_t *known = &writer->location_ids.items[stack->locations[i]];
-		*known = *known ? *known : enter_location(writer, stack->locations[i]) + 1;
+	for (size_t i = 0; i < stack->depth; i++) {
+		uint32_t location = pm_stack_location(stack, i);
+		uint32_t *known = &writer->location_ids.items[location];
+		*known = *known ? *known : enter_location(writer, location) + 1;
 		pm_buffer_uleb(&indexes, *known - 1);
 	}
-	if (depth)
+	if (stack->depth)
 		pm_protobuf_part(&message, STACK_LOCATIONS, &indexes);
 	return enter(writer, STACKS, &message);
 }
 
 static void put_sample(struct writer *writer, uint32_t id, struct pm_buffer *out)
 {
-	size_t depth;
 	size_t count;
-	const struct pm_stack_key *stack = pm_stack_profile_stack_at(writer->profile, id, &depth);
+	const struct pm_profile_stack stack = pm_stack_profile_stack_at(writer->profile, id);
 	const struct pm_label *labels =
-		pm_stack_profile_labels_at(writer->profile, stack->labels, &count);
+		pm_stack_profile_labels_at(writer->profile, stack.labels, &count);
 	PM_SCOPED(pm_buffer) message = { 0 };
 	PM_SCOPED(pm_buffer) part = { 0 };
-	pm_protobuf_number(&message, SAMPLE_STACK, enter_stack(writer, stack, depth));
+	pm_protobuf_number(&message, SAMPLE_STACK, enter_stack(writer, &stack));
 	for (size_t i = 0; i < count; i++)
 		pm_buffer_uleb(&part, enter_label(writer, &labels[i]));
 	pm_protobuf_part(&message, SAMPLE_ATTRIBUTES, &part);
@@ -233,9 +233,8 @@ static void put_profile(struct writer *writer, uint32_t event_id, struct pm_buff
 	PM_SCOPED(pm_buffer) message = { 0 };
 	put_type(writer, event, PROFILE_SAMPLE_TYPE, &message);
 	for (size_t rank = 0; rank < writer->order.stacks.count; rank++) {
-		size_t depth;
 		uint32_t id = writer->order.stacks.ids[rank];
-		if (pm_stack_profile_stack_at(profile, id, &depth)->event == event_id)
+		if (profile->stacks.items[id].event == event_id)
 			put_sample(writer, id, &message);
 	}
 	pm_buffer_uleb(&message, PROFILE_TIME << 3 | PM_WIRE_FIXED64);

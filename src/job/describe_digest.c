@@ -76,8 +76,7 @@ static struct pm_error *make_rows(const struct pm_job *job, struct description *
 	PM_VECTOR_EACH(part, &description->branches.parts)
 		PM_TRY(count_branches(description, part));
 	for (uint32_t id = 0; id < stacks->counts.count; id++) {
-		size_t depth;
-		uint32_t leaf = pm_stack_profile_stack_at(stacks, id, &depth)->locations[0];
+		uint32_t leaf = stacks->stacks.items[id].leaf;
 		struct module_row *row =
 			&description->rows
 				 .items[pm_stack_profile_location_at(stacks, leaf)->module];

@@ -35,10 +35,9 @@ uint32_t pm_job_single_event(const struct pm_job *job, const struct pm_stack_pro
 static bool all_have_period(const struct pm_stack_profile *profile, uint32_t event, uint64_t period)
 {
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
 		const struct pm_stack_count *count = &profile->counts.items[id];
 		if (count->period_sum != pm_saturating_multiply(count->samples, period) &&
-		    pm_stack_profile_stack_at(profile, id, &depth)->event == event)
+		    profile->stacks.items[id].event == event)
 			return false;
 	}
 	return true;
@@ -88,9 +87,7 @@ struct pm_error *pm_job_check_periods(const struct pm_job *job,
 		calloc(profile->events.count + 1, sizeof(*ranges));
 	PM_TRY_ALLOC(ranges);
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
-		struct period_range *range =
-			&ranges[pm_stack_profile_stack_at(profile, id, &depth)->event];
+		struct period_range *range = &ranges[profile->stacks.items[id].event];
 		const struct pm_stack_count *count = &profile->counts.items[id];
 		uint64_t mean = count->period_sum / PM_MAX(count->samples, 1);
 		range->least = range->greatest ? PM_MIN(range->least, mean) : mean;

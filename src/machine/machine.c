@@ -26,6 +26,7 @@ static void leave_process(struct pm_machine *machine, struct pm_thread *thread)
 		return;
 	if (pm_map_pointer(&machine->processes, key_of(process->pid)) == process)
 		pm_map_remove(&machine->processes, key_of(process->pid));
+	pm_view_release(process->view);
 	pm_space_release(process->space);
 	pm_space_release(process->before_exec);
 	free(process);
@@ -127,19 +128,24 @@ struct pm_error *pm_machine_name_thread(struct pm_machine *machine, struct pm_th
 }
 
 /** A view keeps its spaces alive, so an equal pointer is an equal space. */
+static bool has_layout_of(const struct pm_machine *machine, const struct pm_process *process,
+			  const struct pm_view *view)
+{
+	return view && view->user == process->space && view->kernel == machine->kernel &&
+	       view->before_exec == process->before_exec && view->started_ns == process->started_ns;
+}
+
 static bool is_current(const struct pm_machine *machine, const struct pm_thread *thread)
 {
 	const struct pm_view *view = thread->view;
 	const struct pm_process *process = thread->process;
-	return view && view->user == process->space && view->kernel == machine->kernel &&
-	       view->before_exec == process->before_exec && view->program == process->program &&
-	       view->started_ns == process->started_ns &&
+	return has_layout_of(machine, process, view) && view->program == process->program &&
 	       (!process->comm || view->process_comm == process->comm);
 }
 
 static struct pm_error *renew_view(struct pm_machine *machine, struct pm_thread *thread)
 {
-	const struct pm_process *process = thread->process;
+	struct pm_process *process = thread->process;
 	const char *comm = thread->comm;
 	const char *process_comm = process->comm;
 	if (!comm)
@@ -148,8 +154,11 @@ static struct pm_error *renew_view(struct pm_machine *machine, struct pm_thread 
 		PM_TRY(default_comm(machine, process->pid, &process_comm));
 	struct pm_view *view = aligned_alloc(_Alignof(struct pm_view), sizeof(*view));
 	PM_TRY_ALLOC(view);
+	uint64_t serial = ++machine->context->views_made;
 	*view = (struct pm_view){
-		.serial = ++machine->context->views_made,
+		.serial = serial,
+		.layout = has_layout_of(machine, process, process->view) ? process->view->layout :
+									   serial,
 		.pid = process->pid,
 		.tid = thread->tid,
 		.comm = comm,
@@ -162,10 +171,11 @@ static struct pm_error *renew_view(struct pm_machine *machine, struct pm_thread 
 		.program = process->program,
 		.jit_dump = process->jit_dump,
 		.started_ns = process->started_ns,
-		.references = 1,
+		.references = 2,
 	};
 	pm_view_release(thread->view);
-	thread->view = view;
+	pm_view_release(process->view);
+	thread->view = process->view = view;
 	return NULL;
 }
 

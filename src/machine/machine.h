@@ -16,6 +16,7 @@ struct pm_process {
 	const struct pm_module *program;
 	const struct pm_module *jit_dump;
 	uint64_t started_ns;
+	struct pm_view *view; /* the last one made for any of its threads */
 	/* Renamed on a kernel that does not flag exec: the next program mapped may be a new one. */
 	bool may_have_execed;
 };

@@ -7,6 +7,7 @@
 
 struct pm_view {
 	uint64_t serial; /* unique in the recording and never 0: the key for caches */
+	uint64_t layout; /* the same, but shared by views in which all addresses mean the same */
 	int32_t pid;
 	int32_t tid;
 	const char *comm;	  /* lives as long as the recording; ":TID" when never named */

@@ -233,7 +233,8 @@ bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
 	return !copy.overrun;
 }
 
-bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
+/** What stands in the place of the chain, which for an off-CPU sample is not its chain. */
+static inline bool find_chain(const struct pm_record *record, struct pm_words *out)
 {
 	const struct pm_event *event = record->event;
 	if (!pm_event_samples(event, PM_SAMPLE_CALLCHAIN))
@@ -245,14 +246,23 @@ bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
 		pm_counters_decode(&copy, event->attr.read_format);
 		cursor = copy;
 	}
-	uint64_t count = pm_cursor_u64(&cursor);
-	if (count < 2)
-		return false;
-	pm_cursor_array(&cursor, count - 2, 8);
-	if (pm_cursor_u64(&cursor) != PM_CONTEXT_USER_DEFERRED)
-		return false;
-	*out = pm_cursor_u64(&cursor);
+	*out = take_words(&cursor, pm_cursor_u64(&cursor));
 	return !cursor.overrun;
+}
+
+bool pm_sample_chain(const struct pm_record *record, struct pm_words *out)
+{
+	return !pm_event_has_raw_waits(record->event) && find_chain(record, out);
+}
+
+bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
+{
+	struct pm_words chain;
+	if (!find_chain(record, &chain) || chain.count < 2 ||
+	    pm_words_at(&chain, chain.count - 2) != PM_CONTEXT_USER_DEFERRED)
+		return false;
+	*out = pm_words_at(&chain, chain.count - 1);
+	return true;
 }
 
 bool pm_sample_is_plain(const struct pm_record *record)

@@ -114,6 +114,8 @@ static inline bool pm_registers_get(const struct pm_registers *registers, unsign
 	return true;
 }
 
+/** Finds the chain of a sample with an event, without decoding the rest. */
+bool pm_sample_chain(const struct pm_record *record, struct pm_words *out);
 /** Whether the sample's chain ends in a cookie, under which its user frames come later. */
 bool pm_sample_cookie(const struct pm_record *record, uint64_t *out);
 /** Whether a record with an event is a sample that needs nothing but the view of a host's thread.

@@ -39,20 +39,22 @@ static struct pm_error *drop_from_location(struct pm_stack_profile *profile, uin
 					  &profile->lines.items[location]);
 }
 
-/** Adds @key, which has @depth locations, without those that are @dropped. */
+/** Adds @stack without the locations that are @dropped, unless it has no others. */
 static struct pm_error *add_without(struct pm_stack_profile *profile,
-				    const struct pm_stack_key *key, size_t depth,
-				    const bool *dropped, struct pm_stack_count count)
+				    const struct pm_profile_stack *stack, const bool *dropped,
+				    struct pm_stack_count count)
 {
-	PM_AUTO_FREE struct pm_stack_key *rest = malloc(pm_stack_key_size(depth));
+	PM_AUTO_FREE struct pm_stack_key *rest = malloc(pm_stack_key_size(stack->depth));
 	PM_TRY_ALLOC(rest);
-	*rest = *key;
+	*rest = (struct pm_stack_key){ stack->event, stack->labels };
 	size_t kept = 0;
-	for (size_t i = 0; i < depth; i++) {
-		if (!dropped[key->locations[i]])
-			rest->locations[kept++] = key->locations[i];
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (!dropped[pm_stack_location(stack, i)])
+			rest->locations[kept++] = pm_stack_location(stack, i);
 	}
-	return pm_stack_profile_add(profile, kept ? rest : key, kept ? kept : depth, count);
+	for (size_t i = 0; !kept && i < stack->depth; i++)
+		rest->locations[i] = pm_stack_location(stack, i);
+	return pm_stack_profile_add(profile, rest, kept ? kept : stack->depth, count);
 }
 
 struct pm_error *pm_go_drop_wrappers(struct pm_stack_profile *profile)
@@ -62,18 +64,11 @@ struct pm_error *pm_go_drop_wrappers(struct pm_stack_profile *profile)
 	for (uint32_t location = 0; location < profile->lines.count; location++)
 		PM_TRY(drop_from_location(profile, location, &dropped[location]));
 
-	PM_AUTO(pm_stack_table) old_table = PM_MOVE(profile->stack_table);
-	PM_AUTO_FREE struct pm_interned *stacks = profile->stacks.items;
-	PM_AUTO_FREE struct pm_stack_count *counts = profile->counts.items;
-	size_t count = profile->stacks.count;
-	profile->stacks = (pm_stack_keys){ 0 };
-	profile->counts = (pm_stack_counts){ 0 };
-	PM_TRY(pm_stack_table_new(&profile->stack_table));
-	PM_VECTOR_EACH(event, &profile->events)
-		event->samples = event->period_sum = 0;
-	for (uint32_t id = 0; id < count; id++) {
-		size_t depth = (stacks[id].size - pm_stack_key_size(0)) / sizeof(uint32_t);
-		PM_TRY(add_without(profile, stacks[id].bytes, depth, dropped, counts[id]));
+	PM_AUTO(pm_stack_profile) old = NULL;
+	PM_TRY(pm_stack_profile_take_stacks(profile, &old));
+	for (uint32_t id = 0; id < old->counts.count; id++) {
+		const struct pm_profile_stack stack = pm_stack_profile_stack_at(old, id);
+		PM_TRY(add_without(profile, &stack, dropped, old->counts.items[id]));
 	}
 	return NULL;
 }
@@ -97,11 +92,9 @@ static bool has_start_line(const struct pm_stack_profile *profile, uint32_t loca
 bool pm_go_has_calls(const struct pm_stack_profile *profile, uint32_t event)
 {
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
-		const struct pm_stack_key *key = pm_stack_profile_stack_at(profile, id, &depth);
-		if (key->event == event && depth > 1 &&
-		    has_start_line(profile, key->locations[0]) &&
-		    has_start_line(profile, key->locations[1]))
+		const struct pm_profile_stack key = pm_stack_profile_stack_at(profile, id);
+		if (key.event == event && key.depth > 1 && has_start_line(profile, key.leaf) &&
+		    has_start_line(profile, pm_stack_location(&key, 1)))
 			return true;
 	}
 	return false;

@@ -33,13 +33,12 @@ struct pm_error *pm_go_edges(const struct pm_stack_profile *stacks, struct pm_co
 {
 	uint32_t event = pm_stack_profile_main_event(stacks);
 	for (uint32_t id = 0; id < stacks->counts.count; id++) {
-		size_t depth;
-		const struct pm_stack_key *stack = pm_stack_profile_stack_at(stacks, id, &depth);
+		const struct pm_profile_stack stack = pm_stack_profile_stack_at(stacks, id);
 		uint32_t callee = NO_NAME;
-		for (size_t i = 0, level = 0; stack->event == event && i < depth; i++) {
+		for (size_t i = 0, level = 0; stack.event == event && i < stack.depth; i++) {
 			size_t count;
-			const struct pm_line *frames =
-				pm_stack_profile_lines_of(stacks, stack->locations[i], &count);
+			const struct pm_line *frames = pm_stack_profile_lines_of(
+				stacks, pm_stack_location(&stack, i), &count);
 			for (size_t j = 0; j < count; j++, level++)
 				PM_TRY(add_frame(stacks, &frames[j],
 						 level && i < WEIGHED_LOCATIONS ?

@@ -63,8 +63,6 @@ bool pm_item_is_repeat(const struct pm_item *item);
  * (pm_frame_is_remark) among them. The work is done once, and only if someone asks.
  */
 struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out);
-/** The same and faster, for a consumer that follows the frames' `packed_count`. */
-struct pm_error *pm_item_packed_stack(const struct pm_item *item, const struct pm_stack **out);
 /**
  * The same, but with the chain as the kernel wrote it, as perf prints it: its first address stays
  * even where the sample has a more precise one, nothing is added or judged, and it may be empty.
@@ -97,6 +95,7 @@ struct pm_consumer {
 	struct pm_error *(*state_init)(void *context, void *state);
 
 	/* The parallel stage. A state gets the items of a batch in order, but not every batch. */
+	void (*foresee)(void *state, struct pm_worker *worker, size_t index); /* a little earlier */
 	pm_item_function *sample;
 	pm_item_function *record; /* for records other than samples, which no filter drops */
 

@@ -4,10 +4,10 @@
 #include "base/parallel.h"
 #include "perfdata/traced.h"
 #include "pipeline/sample_times.h"
+#include "pipeline/stack_finder.h"
 #include "trace/source.h"
 
 #define THREAD_CACHE_SIZE 256
-#define NO_ID UINT32_MAX
 
 struct cached_thread {
 	uint64_t serial;
@@ -29,15 +29,14 @@ struct counter {
 	PM_VECTOR(struct counted_event) events; /* by the recording's index */
 	struct cached_thread threads[THREAD_CACHE_SIZE];
 	struct pm_interner label_values;
-	PM_VECTOR(uint32_t) label_sets; /* by id in label_values */
-	uint32_t truncated_location;
+	PM_VECTOR(uint32_t) label_sets;	     /* by id in label_values */
 	PM_VECTOR(uint64_t) program_samples; /* by the recording's module index */
 
 	uint64_t first_ns;
 	uint64_t last_ns;
 	uint64_t samples;
 	uint64_t unmapped_samples;
-	struct pm_locations locations;
+	struct pm_stack_finder finder;
 };
 
 static struct pm_error *start(void *context, const struct pm_recording *recording)
@@ -46,6 +45,7 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	counting->recording = recording;
 	counting->shared.binaries = recording->binaries;
 	counting->shared.has_many_workers = recording->jobs > 2;
+	PM_TRY(pm_known_chains_init(&counting->known_chains));
 	struct pm_timeline *timeline = counting->shared.profile->timeline;
 	const struct pm_timeline_source source = { .weight = counting->weight };
 	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
@@ -60,7 +60,7 @@ static void counter_fini(void *state)
 	pm_interner_fini(&counter->label_values);
 	PM_VECTOR_FINI(&counter->label_sets);
 	PM_VECTOR_FINI(&counter->program_samples);
-	pm_locations_fini(&counter->locations);
+	pm_locations_fini(&counter->finder.locations);
 }
 
 static struct pm_error *counter_init(void *context, void *state)
@@ -72,9 +72,11 @@ static struct pm_error *counter_init(void *context, void *state)
 	counter->worker = counting->workers++;
 	counter->times.timeline = counting->shared.profile->timeline;
 	counter->times.header = counting->recording->header;
-	counter->truncated_location = NO_ID;
 	counter->first_ns = UINT64_MAX;
-	counter->locations.shared = &counting->shared;
+	counter->finder.stacks = counter->stacks;
+	counter->finder.known = &counting->known_chains;
+	counter->finder.drops_kernel_frames = counting->drops_kernel_frames;
+	counter->finder.locations.shared = &counting->shared;
 	return NULL;
 }
 
@@ -139,56 +141,24 @@ static struct pm_error *find_labels(struct counter *counter, const struct pm_ite
 	return NULL;
 }
 
-/** The kernel's frames of a wait lie between its remark, which stays, and the user's. */
-static size_t drop_kernel_of_wait(const struct pm_stack *stack, uint32_t *ids, size_t depth)
-{
-	size_t end = 1;
-	size_t dropped = 0;
-	for (; end < stack->depth && pm_mode_is_kernel(stack->frames[end].mode); end++)
-		dropped += 1U + stack->frames[end].packed_count;
-	memmove(ids + 1, ids + 1 + dropped, (depth - 1 - dropped) * sizeof(*ids));
-	return depth - dropped;
-}
-
-static struct pm_error *find_locations(struct counter *counter, const struct pm_stack *stack,
-				       uint32_t *ids, size_t *out_depth)
-{
-	struct pm_stack_counting *counting = counter->counting;
-	size_t first = counting->drops_kernel_frames ? pm_stack_kernel_depth(stack) : 0;
-	size_t depth;
-	PM_TRY(pm_locations_of_stack(&counter->locations, stack, first, ids, &depth));
-	if (counting->drops_kernel_frames && pm_frame_is_remark(&stack->frames[0]))
-		depth = drop_kernel_of_wait(stack, ids, depth);
-	if (depth && stack->end != PM_STACK_COMPLETE) {
-		if (counter->truncated_location == NO_ID)
-			PM_TRY(PM_LOCKED(&counting->shared.lock,
-					 pm_stack_profile_marker(counting->shared.profile,
-								 PM_TRUNCATED_FRAME,
-								 &counter->truncated_location)));
-		ids[depth++] = counter->truncated_location;
-	}
-	*out_depth = depth;
-	return NULL;
-}
-
 static struct pm_error *empty_stacks(struct counter *counter)
 {
 	PM_TRY(pm_stack_buffer_empty(counter->stacks, counter->counting->shared.profile,
 				     counter->worker, counter->counting->weight));
 	pm_sample_times_take_ids(&counter->times, counter->stacks);
-	return NULL;
+	return pm_stack_finder_learn(&counter->finder);
 }
 
-static struct pm_error *count_key(struct counter *counter, size_t depth, const struct pm_item *item)
+static struct pm_error *count_row(struct counter *counter, const struct pm_stack_row *row,
+				  const struct pm_item *item)
 {
-	bool is_full = pm_stack_buffer_count(counter->stacks, depth, item->sample->period);
+	bool is_full = pm_stack_buffer_count(counter->stacks, row, item->sample->period);
 	if (counter->times.timeline)
 		PM_TRY(pm_sample_times_add(&counter->times, item, counter->stacks));
-	return is_full ? empty_stacks(counter) : NULL;
+	return is_full || pm_stack_finder_is_full(&counter->finder) ? empty_stacks(counter) : NULL;
 }
 
-static struct pm_error *tally(struct counter *counter, const struct pm_item *item,
-			      const struct pm_frame *leaf)
+static struct pm_error *tally(struct counter *counter, const struct pm_item *item, bool is_unmapped)
 {
 	uint64_t time_ns = item->record->time_ns;
 	if (time_ns && time_ns < PM_FIRST_FAKE_TIME_NS) {
@@ -196,7 +166,7 @@ static struct pm_error *tally(struct counter *counter, const struct pm_item *ite
 		counter->last_ns = PM_MAX(counter->last_ns, time_ns);
 	}
 	counter->samples++;
-	counter->unmapped_samples += !leaf->module && !leaf->code;
+	counter->unmapped_samples += is_unmapped;
 	const struct pm_module *program = item->view->program;
 	if (!program)
 		return NULL;
@@ -206,20 +176,24 @@ static struct pm_error *tally(struct counter *counter, const struct pm_item *ite
 	return NULL;
 }
 
+static void foresee(void *state, struct pm_worker *worker, size_t index)
+{
+	struct counter *counter = state;
+	pm_stack_finder_foresee(&counter->finder, worker, index);
+}
+
 static struct pm_error *count_sample(void *state, const struct pm_item *item)
 {
 	struct counter *counter = state;
-	const struct pm_stack *stack;
-	struct pm_stack_key *key = pm_stack_buffer_next(counter->stacks);
-	size_t depth;
-	PM_TRY(pm_item_packed_stack(item, &stack));
-	PM_TRY(find_locations(counter, stack, key->locations, &depth));
-	if (!depth)
+	struct pm_stack_row row;
+	bool is_unmapped;
+	PM_TRY(pm_stack_finder_find(&counter->finder, item, &row, &is_unmapped));
+	if (row.leaf == PM_NO_LOCATION)
 		return NULL;
-	PM_TRY(count_event(counter, item, &key->event));
-	PM_TRY(find_labels(counter, item, &key->labels));
-	PM_TRY(tally(counter, item, &stack->frames[0]));
-	return count_key(counter, depth, item);
+	PM_TRY(count_event(counter, item, &row.event));
+	PM_TRY(find_labels(counter, item, &row.labels));
+	PM_TRY(tally(counter, item, is_unmapped));
+	return count_row(counter, &row, item);
 }
 
 static struct pm_error *time_record(void *state, const struct pm_item *item)
@@ -346,6 +320,7 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 								       PM_TRACE_FOR_STACKS,
 		.state_size = sizeof(struct counter),
 		.state_init = counter_init,
+		.foresee = foresee,
 		.sample = count_sample,
 		.record = keeps_times ? time_record : NULL,
 		.ordered_batch = keeps_times ? commit_times : NULL,
@@ -358,6 +333,7 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
 	PM_VECTOR_FINI(&counting->shared.modules);
+	pm_known_chains_fini(&counting->known_chains);
 	pm_shared_ids_fini(&counting->shared.ids);
 	pthread_mutex_destroy(&counting->shared.lock);
 }

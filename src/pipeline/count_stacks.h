@@ -2,6 +2,7 @@
 #ifndef PM_PIPELINE_COUNT_STACKS_H
 #define PM_PIPELINE_COUNT_STACKS_H
 
+#include "pipeline/known_chains.h"
 #include "pipeline/labels.h"
 #include "pipeline/locations.h"
 
@@ -13,6 +14,7 @@ struct pm_stack_counting {
 	bool adds_perf_comments; /* perf's version and command line, as perf_to_profile does */
 
 	struct pm_shared_profile shared;
+	struct pm_known_chains known_chains;
 	const struct pm_recording *recording;
 	unsigned workers;
 	uint64_t first_ns;

@@ -196,47 +196,38 @@ static inline const struct pm_module_ids *known_for(const struct pm_locations *l
 	return PM_LIKELY(has_any) ? &locations->known.items[module->index] : &none;
 }
 
-static inline struct pm_error *find_packed(struct pm_locations *locations, const uint8_t *chain,
-					   const struct pm_frame *frame, uint32_t *out_ids)
+void pm_locations_prefetch_leaf(const struct pm_locations *locations, const struct pm_frame *frame)
 {
-	/* Copies, as the stores of ids could change the originals for all the compiler knows. */
-	const struct pm_frame head = *frame;
-	struct pm_offset_ids callers = known_for(locations, frame)->callers;
-	for (size_t i = 0; i < head.packed_count; i++) {
-		uint64_t offset = pm_packed_offset(chain, &head, i);
-		if (PM_LIKELY(pm_offset_ids_find(&callers, offset, &out_ids[i])))
+	pm_offset_ids_prefetch(&known_for(locations, frame)->leaves, frame->offset);
+}
+
+struct pm_error *pm_locations_of_leaf(struct pm_locations *locations, const struct pm_frame *frame,
+				      bool is_sampled, uint32_t *out)
+{
+	if (pm_offset_ids_find(&known_for(locations, frame)->leaves, frame->offset, out))
+		return NULL;
+	return learn(locations, frame, is_sampled ? LEAF : INNERMOST_KEPT, out);
+}
+
+struct pm_error *pm_locations_of_callers(struct pm_locations *locations,
+					 const struct pm_frame *frames, size_t count,
+					 uint32_t *out_ids)
+{
+	const struct pm_module *module = NULL;
+	/* A copy, as the stores of ids could change the original for all the compiler knows. */
+	struct pm_offset_ids callers = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		const struct pm_frame *frame = &frames[i];
+		if (PM_UNLIKELY(frame->module != module || frame->code)) {
+			module = frame->code ? NULL : frame->module;
+			callers = known_for(locations, frame)->callers;
+		}
+		if (PM_LIKELY(pm_offset_ids_find(&callers, frame->offset, &out_ids[i])))
 			continue;
-		const struct pm_frame caller = { .offset = offset, .module = head.module };
-		PM_TRY(learn(locations, &caller, CALLER, &out_ids[i]));
+		PM_TRY(learn(locations, frame, CALLER, &out_ids[i]));
 		callers = known_for(locations, frame)->callers;
 	}
 	return NULL;
-}
-
-struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
-				       size_t first, uint32_t *out_ids, size_t *out_depth)
-{
-	*out_depth = 0;
-	if (first == stack->depth)
-		return NULL;
-	/* The innermost frame's slot is seldom in the CPU's cache: fetch it now, use it last. */
-	const struct pm_frame *innermost = &stack->frames[first]; /* it has no packed callers */
-	pm_offset_ids_prefetch(&known_for(locations, innermost)->leaves, innermost->offset);
-	uint32_t *id = out_ids + 1;
-	for (const struct pm_frame *frame = innermost + 1; frame < stack->frames + stack->depth;
-	     frame++) {
-		if (!pm_offset_ids_find(&known_for(locations, frame)->callers, frame->offset, id))
-			PM_TRY(learn(locations, frame, CALLER, id));
-		id++;
-		if (frame->packed_count)
-			PM_TRY(find_packed(locations, stack->chain, frame, id));
-		id += frame->packed_count;
-	}
-	*out_depth = (size_t)(id - out_ids);
-	if (pm_offset_ids_find(&known_for(locations, innermost)->leaves, innermost->offset,
-			       out_ids))
-		return NULL;
-	return learn(locations, innermost, first ? INNERMOST_KEPT : LEAF, out_ids);
 }
 
 void pm_locations_fini(struct pm_locations *locations)

@@ -45,9 +45,13 @@ struct pm_locations {
 	struct pm_cached_location cache[1 << PM_LOCATION_CACHE_BITS];
 };
 
-/** Gives the ids of the frames of @stack, which may be packed, from frame @first on. */
-struct pm_error *pm_locations_of_stack(struct pm_locations *locations, const struct pm_stack *stack,
-				       size_t first, uint32_t *out_ids, size_t *out_depth);
+void pm_locations_prefetch_leaf(const struct pm_locations *locations, const struct pm_frame *frame);
+/** For the innermost frame that is kept, which @is_sampled unless the kernel's were dropped. */
+struct pm_error *pm_locations_of_leaf(struct pm_locations *locations, const struct pm_frame *frame,
+				      bool is_sampled, uint32_t *out);
+struct pm_error *pm_locations_of_callers(struct pm_locations *locations,
+					 const struct pm_frame *frames, size_t count,
+					 uint32_t *out_ids);
 void pm_locations_fini(struct pm_locations *locations);
 
 /** Whether some frame lay in the recording's module @index, and if so its id in the profile. */

@@ -28,7 +28,7 @@ static PM_ALWAYS_INLINE void pm_offset_ids_prefetch(const struct pm_offset_ids *
 						    uint64_t offset)
 {
 	if (ids->slots)
-		__builtin_prefetch(&ids->slots[pm_offset_ids_home(ids, offset)]);
+		pm_prefetch(&ids->slots[pm_offset_ids_home(ids, offset)]);
 }
 
 /** The slow half of pm_offset_ids_find(). Returns the id plus one, or 0. */

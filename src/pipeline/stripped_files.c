@@ -35,13 +35,11 @@ static struct pm_error *survey_stacks(void *context, size_t start, size_t end)
 	uint64_t total = 0;
 	for (size_t stack = start; stack < end; stack++) {
 		uint64_t samples = profile->counts.items[stack].samples;
-		size_t depth;
-		const struct pm_stack_key *key =
-			pm_stack_profile_stack_at(profile, (uint32_t)stack, &depth);
+		uint32_t leaf = profile->stacks.items[stack].leaf;
 		total = pm_saturating_add(total, samples);
-		if (!depth || pm_stack_profile_is_named(profile, key->locations[0]))
+		if (leaf == PM_NO_LOCATION || pm_stack_profile_is_named(profile, leaf))
 			continue;
-		uint32_t module = pm_stack_profile_location_at(profile, key->locations[0])->module;
+		uint32_t module = pm_stack_profile_location_at(profile, leaf)->module;
 		unnamed[module] = pm_saturating_add(unnamed[module], samples);
 	}
 	pthread_mutex_lock(&survey->lock);

@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "perfdata/traced.h"
 
-#define RECORDS_AHEAD 2
+#define RECORDS_AHEAD (PM_ENTRIES_FORESEEN + 4)
 #define FETCHED_BYTES 320
 #define MAX_SAVED_BYTES (4 * PM_MIB)
 
@@ -124,8 +124,8 @@ static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_batch *batch,
 	if (batch->entries.items + batch->entries.count - entry > RECORDS_AHEAD) {
 		const struct pm_record *soon = &entry[RECORDS_AHEAD].record;
 		for (size_t at = 0; at < FETCHED_BYTES; at += 64)
-			__builtin_prefetch(soon->bytes + PM_MIN(at, soon->size));
-		__builtin_prefetch(soon->bytes + soon->size - 1);
+			pm_prefetch(soon->bytes + PM_MIN(at, soon->size));
+		pm_prefetch(soon->bytes + soon->size - 1);
 	}
 }
 
@@ -162,15 +162,28 @@ static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, siz
 	return deliver(worker, &item, stages);
 }
 
+static inline void foresee(struct pm_worker *worker, size_t index)
+{
+	for (size_t i = 0; index < worker->batch.entries.count && i < worker->work->consumer_count;
+	     i++) {
+		if (worker->work->consumers[i].foresee)
+			worker->work->consumers[i].foresee(worker->states[i], worker, index);
+	}
+}
+
 struct pm_error *pm_worker_run(struct pm_worker *worker)
 {
 	worker->entries_done = worker->saved_stacks.size = worker->restored_bytes = 0;
 	/* A lone thread gains nothing from two passes, so it leaves all to the ordered stage. */
 	if (worker->work->has_ordered_items && worker->work->options->jobs <= 1)
 		return NULL;
+	for (size_t index = 0; index < PM_ENTRIES_FORESEEN; index++)
+		foresee(worker, index);
 	while (worker->entries_done < worker->batch.entries.count &&
-	       worker->saved_stacks.size < MAX_SAVED_BYTES)
+	       worker->saved_stacks.size < MAX_SAVED_BYTES) {
+		foresee(worker, worker->entries_done + PM_ENTRIES_FORESEEN);
 		PM_TRY(run_entry(worker, worker->entries_done++, PARALLEL));
+	}
 	return NULL;
 }
 
@@ -239,13 +252,6 @@ static struct pm_error *build_stack(struct pm_worker *worker, enum pm_stack_form
 struct pm_error *pm_item_stack(const struct pm_item *item, const struct pm_stack **out)
 {
 	return build_stack(item->worker, PM_STACK_WHOLE, out);
-}
-
-struct pm_error *pm_item_packed_stack(const struct pm_item *item, const struct pm_stack **out)
-{
-	/* Another consumer may want it whole, and building it twice would also count it twice. */
-	bool is_alone = item->worker->work->consumer_count == 1;
-	return build_stack(item->worker, is_alone ? PM_STACK_PACKED : PM_STACK_WHOLE, out);
 }
 
 struct pm_error *pm_item_recorded_stack(const struct pm_item *item, const struct pm_stack **out)

@@ -8,6 +8,9 @@
 
 #include <pthread.h>
 
+/* How many entries before its turn an entry is foreseen. */
+#define PM_ENTRIES_FORESEEN 4
+
 /** What all workers of a run share. */
 struct pm_work {
 	const struct pm_pipeline_options *options;

@@ -57,8 +57,7 @@ static uint64_t rescaled(uint64_t value, unsigned from, unsigned to)
 static struct pm_error *rescale(struct pm_stack_profile *profile, uint32_t name, unsigned to)
 {
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
-		uint32_t event = pm_stack_profile_stack_at(profile, id, &depth)->event;
+		uint32_t event = profile->stacks.items[id].event;
 		unsigned from = scale_of(profile, event);
 		struct pm_stack_count *count = &profile->counts.items[id];
 		if (profile->events.items[event].name == name && from != NO_SCALE)

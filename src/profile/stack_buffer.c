@@ -2,73 +2,128 @@
 
 #include "base/hash.h"
 
-#define MAX_STACKS 3072
-#define MAX_KEY_BYTES (288 * PM_KIB)
-/* A stack that loses its slot is merely listed twice. So few stay in the nearest cache. */
+#define MAX_KEYS 3072
+#define MAX_LIST_WORDS (64 * PM_KIB)
+/* A key that loses its slot is merely listed twice. So few stay in the nearest cache. */
 #define SLOTS 4096
+#define DRAFT (UINT32_C(1) << 31)
 
 struct slot {
-	/* The high half of the hash, which spares most new stacks a look at the key. */
+	/* The high half of the hash, which spares most new keys a comparison. */
 	uint16_t tag;
-	uint16_t index; /* may be stale */
+	uint16_t place; /* may be stale */
+};
+
+/** What lists and rows both have. */
+struct keys {
+	size_t count;
+	struct slot slots[SLOTS];
+	uint32_t hashes[MAX_KEYS];
+	uint32_t ids[MAX_KEYS];
 };
 
 struct pm_stack_buffer {
-	size_t count;
-	size_t key_bytes;
 	size_t last;
-	struct slot slots[SLOTS];
-	struct pm_hashed_key keys[MAX_STACKS];
-	struct pm_stack_count counts[MAX_STACKS];
-	uint32_t ids[MAX_STACKS];
-	uint32_t key_words[];
+	struct keys of_rows;
+	struct pm_stack_row rows[MAX_KEYS];
+	struct pm_stack_count counts[MAX_KEYS];
+	struct keys of_lists;
+	struct pm_interned lists[MAX_KEYS];
+	size_t word_count;
+	uint32_t words[];
 };
 
 struct pm_error *pm_stack_buffer_new(size_t max_depth, struct pm_stack_buffer **out)
 {
-	PM_TRY_ALLOC(*out = calloc(1,
-				   sizeof(**out) + MAX_KEY_BYTES + pm_stack_key_size(max_depth)));
+	size_t words = MAX_LIST_WORDS + max_depth;
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out) + words * sizeof(uint32_t)));
 	return NULL;
 }
 
-struct pm_stack_key *pm_stack_buffer_next(struct pm_stack_buffer *buffer)
+/** Where a key with @hash may be already. */
+static inline bool find_candidate(const struct keys *keys, uint32_t hash, size_t *out_place)
 {
-	return (void *)&buffer->key_words[buffer->key_bytes / sizeof(*buffer->key_words)];
+	struct slot slot = keys->slots[hash % SLOTS];
+	*out_place = slot.place;
+	return slot.tag == hash >> 16 && slot.place < keys->count;
 }
 
-bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, size_t depth, uint64_t period)
+static inline size_t add_key(struct keys *keys, uint32_t hash)
 {
-	const struct pm_hashed_key key =
-		pm_hashed_key_of(pm_stack_buffer_next(buffer), pm_stack_key_size(depth));
-	struct slot *slot = &buffer->slots[key.hash % SLOTS];
-	size_t index = slot->index;
-	const struct pm_hashed_key *known = &buffer->keys[index];
-	if (slot->tag == key.hash >> 16 && index < buffer->count && known->size == key.size &&
-	    memcmp(known->bytes, key.bytes, key.size) == 0) {
-		pm_count_add(&buffer->counts[index], (struct pm_stack_count){ 1, period });
-		buffer->last = index;
-		return false;
+	keys->slots[hash % SLOTS] = (struct slot){ (uint16_t)(hash >> 16), (uint16_t)keys->count };
+	keys->hashes[keys->count] = hash;
+	return keys->count++;
+}
+
+uint32_t *pm_stack_buffer_next_list(struct pm_stack_buffer *buffer)
+{
+	return buffer->words + buffer->word_count;
+}
+
+uint32_t pm_stack_buffer_add_list(struct pm_stack_buffer *buffer, size_t count)
+{
+	const struct pm_interned list = { pm_stack_buffer_next_list(buffer),
+					  count * sizeof(uint32_t) };
+	uint32_t hash = (uint32_t)pm_hash_bytes(list.bytes, list.size);
+	size_t place;
+	if (!find_candidate(&buffer->of_lists, hash, &place) ||
+	    buffer->lists[place].size != list.size ||
+	    memcmp(buffer->lists[place].bytes, list.bytes, list.size) != 0) {
+		place = add_key(&buffer->of_lists, hash);
+		buffer->lists[place] = list;
+		buffer->word_count += count;
 	}
-	buffer->last = buffer->count;
-	*slot = (struct slot){ (uint16_t)(key.hash >> 16), (uint16_t)buffer->count };
-	buffer->keys[buffer->count] = key;
-	buffer->counts[buffer->count++] = (struct pm_stack_count){ 1, period };
-	buffer->key_bytes += key.size;
-	return buffer->count == MAX_STACKS || buffer->key_bytes >= MAX_KEY_BYTES;
+	return DRAFT | (uint32_t)place;
+}
+
+bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, const struct pm_stack_row *row,
+			   uint64_t period)
+{
+	uint32_t hash = pm_stack_row_hash(row);
+	size_t place;
+	if (find_candidate(&buffer->of_rows, hash, &place) &&
+	    memcmp(&buffer->rows[place], row, sizeof(*row)) == 0) {
+		pm_count_add(&buffer->counts[place], (struct pm_stack_count){ 1, period });
+	} else {
+		place = add_key(&buffer->of_rows, hash);
+		buffer->rows[place] = *row;
+		buffer->counts[place] = (struct pm_stack_count){ 1, period };
+	}
+	buffer->last = place;
+	return buffer->of_rows.count == MAX_KEYS || buffer->of_lists.count == MAX_KEYS ||
+	       buffer->word_count >= MAX_LIST_WORDS;
+}
+
+/** Forgets them too. */
+static struct pm_stack_batch batch_of(struct keys *keys)
+{
+	struct pm_stack_batch batch = { keys->count, keys->hashes, keys->ids };
+	keys->count = 0;
+	return batch;
 }
 
 struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
 				       struct pm_stack_profile *profile, unsigned worker,
 				       uint64_t weight)
 {
-	size_t count = buffer->count;
-	for (size_t i = 0; weight != 1 && i < count; i++)
-		buffer->counts[i] = pm_count_times(buffer->counts[i], weight);
-	buffer->count = 0;
-	buffer->key_bytes = 0;
-	return pm_stack_table_add(
-		pm_stack_profile_rows(profile), worker,
-		&(struct pm_counted_stacks){ buffer->keys, buffer->counts, buffer->ids, count });
+	struct pm_stack_batch lists = batch_of(&buffer->of_lists);
+	struct pm_stack_batch rows = batch_of(&buffer->of_rows);
+	lists.lists = buffer->lists;
+	rows.rows = buffer->rows;
+	rows.counts = buffer->counts;
+	buffer->word_count = 0;
+	PM_TRY(pm_stack_table_add(pm_stack_profile_store(profile), worker, &lists));
+	for (size_t i = 0; i < rows.count; i++) {
+		struct pm_stack_row *row = &buffer->rows[i];
+		/* Without a branch, which could not be predicted. */
+		uint32_t is_draft = -(row->callers / DRAFT);
+		uint32_t id = pm_stack_buffer_list_id(buffer, row->callers & is_draft);
+		row->callers = (id & is_draft) | (row->callers & ~is_draft);
+		buffer->of_rows.hashes[i] = pm_stack_row_hash(row);
+		if (weight != 1)
+			buffer->counts[i] = pm_count_times(buffer->counts[i], weight);
+	}
+	return pm_stack_table_add(pm_stack_profile_store(profile), worker, &rows);
 }
 
 uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer)
@@ -78,5 +133,10 @@ uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer)
 
 uint32_t pm_stack_buffer_id(const struct pm_stack_buffer *buffer, uint32_t place)
 {
-	return buffer->ids[place];
+	return buffer->of_rows.ids[place];
+}
+
+uint32_t pm_stack_buffer_list_id(const struct pm_stack_buffer *buffer, uint32_t draft_id)
+{
+	return buffer->of_lists.ids[draft_id & ~DRAFT];
 }

@@ -1,11 +1,12 @@
 #include "profile/stack_order.h"
 
-/* Nearly all stacks differ within this much. */
+/* Nearly all lists of callers differ within this much. */
 #define FETCHED_KEY_BYTES 256
 
 struct sorting {
 	const struct pm_stack_profile *profile;
 	const struct pm_stack_order *order;
+	const struct pm_ranking *lists;
 };
 
 static int compare_strings(const struct pm_stack_profile *profile, uint32_t a, uint32_t b)
@@ -107,26 +108,31 @@ static int compare_label_sets(const void *context, uint32_t first, uint32_t seco
 	return order;
 }
 
-/** Only the first words are set in the order in which the stacks lie. */
+/** Only the first words are set in the order in which the lists lie. */
 static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_stack_profile *profile,
 					 const struct pm_ranked *entries, size_t left, size_t frame)
 {
-	const struct pm_interned *keys = profile->stacks.items;
+	const struct pm_interned *keys = profile->caller_lists.items;
 	if (left > 4 * PM_STACKS_AHEAD && entries[4 * PM_STACKS_AHEAD].needs_word)
-		__builtin_prefetch(&keys[entries[4 * PM_STACKS_AHEAD].id]);
+		pm_prefetch(&keys[entries[4 * PM_STACKS_AHEAD].id]);
 	if (left > 2 * PM_STACKS_AHEAD && entries[2 * PM_STACKS_AHEAD].needs_word) {
 		const struct pm_interned *soon = &keys[entries[2 * PM_STACKS_AHEAD].id];
 		pm_prefetch_bytes(soon->bytes, PM_MIN(soon->size, frame ? FETCHED_KEY_BYTES : 0));
 	}
 }
 
+static unsigned bits_for(size_t count)
+{
+	return 64 - (unsigned)__builtin_clzll(count | 1);
+}
+
 /** A word has the ranks of as many frames as fit in it, innermost first. */
-static void set_stack_words(const void *context, struct pm_ranked *entries, size_t count,
-			    size_t index)
+static void set_list_words(const void *context, struct pm_ranked *entries, size_t count,
+			   size_t index)
 {
 	const struct sorting *sorting = context;
 	const uint32_t *ranks = sorting->order->locations.ranks;
-	unsigned bits = 64 - (unsigned)__builtin_clzll(sorting->order->locations.count + 1);
+	unsigned bits = bits_for(sorting->order->locations.count);
 	size_t width = 64 / bits;
 	size_t first = index * width;
 	for (size_t i = 0; i < count; i++) {
@@ -134,35 +140,73 @@ static void set_stack_words(const void *context, struct pm_ranked *entries, size
 		if (!entries[i].needs_word)
 			continue;
 		size_t depth;
-		const struct pm_stack_key *key =
-			pm_stack_profile_stack_at(sorting->profile, entries[i].id, &depth);
+		const uint32_t *callers =
+			pm_stack_profile_callers_at(sorting->profile, entries[i].id, &depth);
 		uint64_t word = 0;
 		for (size_t at = first; at < first + width; at++)
-			word = word << bits | (at < depth ? ranks[key->locations[at]] + 1 : 0);
+			word = word << bits | (at < depth ? ranks[callers[at]] + 1 : 0);
 		entries[i].word = word;
 	}
 }
 
-static int compare_stacks(const void *context, uint32_t first, uint32_t second)
+static int compare_lists(const void *context, uint32_t first, uint32_t second)
 {
 	const struct sorting *sorting = context;
-	const struct pm_stack_order *ranked = sorting->order;
+	const uint32_t *ranks = sorting->order->locations.ranks;
 	size_t a_depth;
 	size_t b_depth;
-	const struct pm_stack_key *a = pm_stack_profile_stack_at(sorting->profile, first, &a_depth);
-	const struct pm_stack_key *b =
-		pm_stack_profile_stack_at(sorting->profile, second, &b_depth);
+	const uint32_t *a = pm_stack_profile_callers_at(sorting->profile, first, &a_depth);
+	const uint32_t *b = pm_stack_profile_callers_at(sorting->profile, second, &b_depth);
 	for (size_t i = 0; i < a_depth && i < b_depth; i++) {
-		if (a->locations[i] != b->locations[i])
-			return PM_COMPARE(ranked->locations.ranks[a->locations[i]],
-					  ranked->locations.ranks[b->locations[i]]);
+		if (a[i] != b[i])
+			return PM_COMPARE(ranks[a[i]], ranks[b[i]]);
 	}
-	int order = PM_COMPARE(a_depth, b_depth);
-	if (!order)
-		order = PM_COMPARE(ranked->label_sets.ranks[a->labels],
-				   ranked->label_sets.ranks[b->labels]);
-	return order ? order :
-		       PM_COMPARE(ranked->events.ranks[a->event], ranked->events.ranks[b->event]);
+	return PM_COMPARE(a_depth, b_depth);
+}
+
+static inline uint64_t rank_of_frames(const struct sorting *sorting, const struct pm_stack_row *row)
+{
+	uint64_t leaf =
+		row->leaf == PM_NO_LOCATION ? 0 : sorting->order->locations.ranks[row->leaf] + 1;
+	return leaf * sorting->lists->count + sorting->lists->ranks[row->callers];
+}
+
+static inline uint64_t rank_of_context(const struct pm_stack_order *order,
+				       const struct pm_stack_row *row)
+{
+	return order->label_sets.ranks[row->labels] * (uint64_t)order->events.count +
+	       order->events.ranks[row->event];
+}
+
+/** How far a stack's frames are shifted in its word, or 0 if there is no room for the rest. */
+static unsigned context_bits(const struct sorting *sorting)
+{
+	const struct pm_stack_order *order = sorting->order;
+	unsigned bits = bits_for(order->label_sets.count) + bits_for(order->events.count);
+	return bits_for(order->locations.count) + bits_for(sorting->lists->count) + bits <= 64 ?
+		       bits :
+		       0;
+}
+
+static void set_stack_words(const void *context, struct pm_ranked *entries, size_t count,
+			    size_t index)
+{
+	const struct sorting *sorting = context;
+	unsigned bits = context_bits(sorting);
+	for (struct pm_ranked *entry = entries; entry < entries + count; entry++) {
+		const struct pm_stack_row *row = &sorting->profile->stacks.items[entry->id];
+		entry->word = index ? 0 : rank_of_frames(sorting, row) << bits;
+		if (bits)
+			entry->word |= rank_of_context(sorting->order, row);
+	}
+}
+
+static int compare_contexts(const void *context, uint32_t a, uint32_t b)
+{
+	const struct sorting *sorting = context;
+	const struct pm_stack_row *rows = sorting->profile->stacks.items;
+	return PM_COMPARE(rank_of_context(sorting->order, &rows[a]),
+			  rank_of_context(sorting->order, &rows[b]));
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -176,7 +220,8 @@ struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
 	PM_VECTOR_EACH(comment, &profile->comments.keys)
 		PM_TRY(PM_VECTOR_PUSH(&order->comments, comment->bytes));
 	PM_VECTOR_SORT(&order->comments, compare_texts);
-	const struct sorting sorting = { profile, order };
+	PM_SCOPED(pm_ranking) lists = { 0 };
+	const struct sorting sorting = { profile, order, &lists };
 	struct pm_ranking_key key = { &sorting, NULL, compare_events };
 	PM_TRY(pm_ranking_init(&order->events, &key, profile->events.count, 1));
 	key.compare = compare_modules;
@@ -186,7 +231,10 @@ struct pm_error *pm_stack_order_init(struct pm_stack_order *order,
 			       1));
 	key = (struct pm_ranking_key){ &sorting, set_location_words, compare_locations };
 	PM_TRY(pm_ranking_init(&order->locations, &key, profile->lines.count, jobs));
-	key = (struct pm_ranking_key){ &sorting, set_stack_words, compare_stacks,
+	key = (struct pm_ranking_key){ &sorting, set_list_words, compare_lists };
+	PM_TRY(pm_ranking_init(&lists, &key, profile->caller_lists.count, jobs));
+	key = (struct pm_ranking_key){ &sorting, set_stack_words,
+				       context_bits(&sorting) ? NULL : compare_contexts,
 				       .omits_ranks = true };
 	return pm_ranking_init(&order->stacks, &key, profile->counts.count, jobs);
 }

@@ -28,13 +28,15 @@ static PM_ALWAYS_INLINE void pm_stack_order_prefetch(const struct pm_stack_order
 						     const struct pm_stack_profile *profile,
 						     size_t rank)
 {
-	if (rank + 2 * PM_STACKS_AHEAD >= order->stacks.count)
+	if (rank + 3 * PM_STACKS_AHEAD >= order->stacks.count)
 		return;
-	uint32_t later = order->stacks.ids[rank + 2 * PM_STACKS_AHEAD];
-	__builtin_prefetch(&profile->stacks.items[later]);
-	__builtin_prefetch(&profile->counts.items[later]);
-	const struct pm_interned *soon =
-		&profile->stacks.items[order->stacks.ids[rank + PM_STACKS_AHEAD]];
+	const uint32_t *ids = order->stacks.ids + rank;
+	const struct pm_stack_row *rows = profile->stacks.items;
+	const struct pm_interned *lists = profile->caller_lists.items;
+	pm_prefetch(&rows[ids[3 * PM_STACKS_AHEAD]]);
+	pm_prefetch(&profile->counts.items[ids[2 * PM_STACKS_AHEAD]]);
+	pm_prefetch(&lists[rows[ids[2 * PM_STACKS_AHEAD]].callers]);
+	const struct pm_interned *soon = &lists[rows[ids[PM_STACKS_AHEAD]].callers];
 	pm_prefetch_bytes(soon->bytes, soon->size);
 }
 

@@ -31,6 +31,7 @@ void pm_stack_profile_free(struct pm_stack_profile *profile)
 	PM_VECTOR_FINI(&profile->lines);
 	pm_interner_fini(&profile->label_sets);
 	pm_stack_table_free(profile->stack_table);
+	PM_VECTOR_FINI(&profile->caller_lists);
 	PM_VECTOR_FINI(&profile->stacks);
 	PM_VECTOR_FINI(&profile->counts);
 	pm_interner_fini(&profile->comments);
@@ -155,9 +156,18 @@ struct pm_error *pm_stack_profile_add_numbered(struct pm_stack_profile *profile,
 					       const struct pm_stack_key *key, size_t depth,
 					       struct pm_stack_count count, uint32_t *out)
 {
-	const struct pm_hashed_key hashed = pm_hashed_key_of(key, pm_stack_key_size(depth));
-	PM_TRY(pm_stack_table_add_one(pm_stack_profile_rows(profile),
-				      &(struct pm_counted_stacks){ &hashed, &count, out, 1 }));
+	struct pm_stack_store store = pm_stack_profile_store(profile);
+	struct pm_stack_row row = { key->event, key->labels,
+				    depth ? key->locations[0] : PM_NO_LOCATION };
+	size_t leaves = PM_MIN(depth, 1);
+	const struct pm_interned callers = { key->locations + leaves,
+					     (depth - leaves) * sizeof(uint32_t) };
+	uint32_t hash = (uint32_t)pm_hash_bytes(callers.bytes, callers.size);
+	PM_TRY(pm_stack_table_add_one(
+		store, &(struct pm_stack_batch){ 1, &hash, &row.callers, .lists = &callers }));
+	hash = pm_stack_row_hash(&row);
+	PM_TRY(pm_stack_table_add_one(
+		store, &(struct pm_stack_batch){ 1, &hash, out, .rows = &row, .counts = &count }));
 	pm_stack_profile_count_event(profile, key->event, count);
 	return NULL;
 }
@@ -168,6 +178,24 @@ struct pm_error *pm_stack_profile_add(struct pm_stack_profile *profile,
 {
 	uint32_t id;
 	return pm_stack_profile_add_numbered(profile, key, depth, count, &id);
+}
+
+struct pm_error *pm_stack_profile_take_stacks(struct pm_stack_profile *from,
+					      struct pm_stack_profile **out)
+{
+	PM_TRY(pm_stack_profile_new(out));
+	struct pm_stack_table *empty = (*out)->stack_table;
+	(*out)->stack_table = from->stack_table;
+	(*out)->caller_lists = from->caller_lists;
+	(*out)->stacks = from->stacks;
+	(*out)->counts = from->counts;
+	from->stack_table = empty;
+	from->caller_lists = (pm_caller_lists){ 0 };
+	from->stacks = (pm_stack_rows){ 0 };
+	from->counts = (pm_stack_counts){ 0 };
+	PM_VECTOR_EACH(event, &from->events)
+		event->samples = event->period_sum = 0;
+	return NULL;
 }
 
 const struct pm_label *pm_stack_profile_label(const struct pm_stack_profile *profile, uint32_t set,

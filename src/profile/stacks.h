@@ -59,11 +59,20 @@ struct pm_label {
 	int64_t number;
 };
 
-/** A key of `stacks`. */
+/** A stack as it is added. */
 struct pm_stack_key {
 	uint32_t event;
 	uint32_t labels;      /* an id in `label_sets` */
 	uint32_t locations[]; /* leaf first */
+};
+
+/** A stack as it is read. pm_stack_location() gives its frames. */
+struct pm_profile_stack {
+	uint32_t event;
+	uint32_t labels;
+	size_t depth;
+	uint32_t leaf;
+	const uint32_t *callers;
 };
 
 struct pm_stack_profile {
@@ -76,8 +85,9 @@ struct pm_stack_profile {
 	struct pm_interner locations;  /* struct pm_location */
 	PM_VECTOR(uint32_t) lines;     /* by location: its list, given or found by symbolizing */
 	struct pm_interner label_sets; /* struct pm_label[], by key text; 0 is empty */
-	pm_stack_keys stacks;	       /* struct pm_stack_key */
-	pm_stack_counts counts;	       /* by stack */
+	pm_caller_lists caller_lists;  /* of locations, innermost first */
+	pm_stack_rows stacks;
+	pm_stack_counts counts; /* by stack */
 	struct pm_stack_table *stack_table;
 	struct pm_interner comments;
 	uint64_t start_wall_ns;	      /* the earliest; 0 when unknown */
@@ -131,15 +141,19 @@ struct pm_error *pm_stack_profile_add_numbered(struct pm_stack_profile *profile,
 /** Adds @count to the totals of @event, for stacks that went straight into the rows. */
 void pm_stack_profile_count_event(struct pm_stack_profile *profile, uint32_t event,
 				  struct pm_stack_count count);
+/** Moves all stacks with their counts to *@out, which has nothing else. Their ids stay @from's. */
+struct pm_error *pm_stack_profile_take_stacks(struct pm_stack_profile *from,
+					      struct pm_stack_profile **out);
 /** Adds @weight times @from to @into. Names found by symbolizing @from become given ones. */
 struct pm_error *pm_stack_profile_merge(struct pm_stack_profile *into,
 					const struct pm_stack_profile *from, uint64_t weight);
 /** Makes one event of those that have been given the same name and unit. All ids change. */
 struct pm_error *pm_stack_profile_unite_events(struct pm_stack_profile *profile);
 
-static inline struct pm_stack_rows pm_stack_profile_rows(struct pm_stack_profile *profile)
+static inline struct pm_stack_store pm_stack_profile_store(struct pm_stack_profile *profile)
 {
-	return (struct pm_stack_rows){ profile->stack_table, &profile->stacks, &profile->counts };
+	return (struct pm_stack_store){ profile->stack_table, &profile->caller_lists,
+					&profile->stacks, &profile->counts };
 }
 
 static inline size_t pm_stack_key_size(size_t depth)
@@ -153,11 +167,28 @@ static inline const char *pm_stack_profile_text(const struct pm_stack_profile *p
 	return pm_interner_string(&profile->strings, string);
 }
 
-static inline const struct pm_stack_key *
-pm_stack_profile_stack_at(const struct pm_stack_profile *profile, uint32_t stack, size_t *out_depth)
+static inline const uint32_t *pm_stack_profile_callers_at(const struct pm_stack_profile *profile,
+							  uint32_t list, size_t *out_count)
 {
-	*out_depth = (profile->stacks.items[stack].size - pm_stack_key_size(0)) / sizeof(uint32_t);
-	return profile->stacks.items[stack].bytes;
+	*out_count = profile->caller_lists.items[list].size / sizeof(uint32_t);
+	return profile->caller_lists.items[list].bytes;
+}
+
+static inline struct pm_profile_stack
+pm_stack_profile_stack_at(const struct pm_stack_profile *profile, uint32_t stack)
+{
+	const struct pm_stack_row *row = &profile->stacks.items[stack];
+	size_t count;
+	const uint32_t *callers = pm_stack_profile_callers_at(profile, row->callers, &count);
+	return (struct pm_profile_stack){ row->event, row->labels,
+					  count + (row->leaf != PM_NO_LOCATION), row->leaf,
+					  callers };
+}
+
+/** The location of frame @index, where the leaf is 0. */
+static inline uint32_t pm_stack_location(const struct pm_profile_stack *stack, size_t index)
+{
+	return index ? stack->callers[index - 1] : stack->leaf;
 }
 
 /** 0 if it is not known. */

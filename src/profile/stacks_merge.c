@@ -122,26 +122,27 @@ static bool is_in_kernel(const struct merge *merge, uint32_t location)
 }
 
 /** How many of the innermost frames to leave out. */
-static size_t dropped_frames(const struct merge *merge, const struct pm_stack_key *key,
-			     size_t depth)
+static size_t dropped_frames(const struct merge *merge, const struct pm_profile_stack *key)
 {
 	size_t count = 0;
-	while (merge->selection->drops_kernel_frames && count < depth &&
-	       is_in_kernel(merge, key->locations[count]))
+	while (merge->selection->drops_kernel_frames && count < key->depth &&
+	       is_in_kernel(merge, pm_stack_location(key, count)))
 		count++;
-	bool leaves_remark = count && count < depth &&
-			     pm_stack_profile_module_of(merge->from, key->locations[count])->kind ==
-				     PM_MODULE_MARKER;
-	return leaves_remark ? depth : count;
+	bool leaves_remark =
+		count && count < key->depth &&
+		pm_stack_profile_module_of(merge->from, pm_stack_location(key, count))->kind ==
+			PM_MODULE_MARKER;
+	return leaves_remark ? key->depth : count;
 }
 
-static bool takes_stack(const struct merge *merge, const struct pm_stack_key *key, size_t depth)
+static bool takes_stack(const struct merge *merge, const struct pm_profile_stack *key)
 {
 	const struct pm_stack_selection *selection = merge->selection;
 	if (!takes(selection->events, key->event) || !takes(selection->label_sets, key->labels))
 		return false;
-	for (size_t i = 0; selection->modules && i < depth; i++) {
-		if (selection->modules[pm_stack_profile_module_of(merge->from, key->locations[i])
+	for (size_t i = 0; selection->modules && i < key->depth; i++) {
+		if (selection->modules[pm_stack_profile_module_of(merge->from,
+								  pm_stack_location(key, i))
 					       ->index])
 			return true;
 	}
@@ -152,21 +153,20 @@ static struct pm_error *add_stacks(struct merge *merge)
 {
 	PM_SCOPED(pm_buffer) scratch = { 0 };
 	for (uint32_t id = 0; id < merge->from->counts.count; id++) {
-		size_t depth;
-		const struct pm_stack_key *old = pm_stack_profile_stack_at(merge->from, id, &depth);
-		size_t first = dropped_frames(merge, old, depth);
-		if (first == depth || !takes_stack(merge, old, depth))
+		const struct pm_profile_stack old = pm_stack_profile_stack_at(merge->from, id);
+		size_t first = dropped_frames(merge, &old);
+		size_t depth = old.depth - first;
+		if (!depth || !takes_stack(merge, &old))
 			continue;
-		depth -= first;
 		struct pm_stack_key *key =
 			(void *)pm_buffer_room(&scratch, pm_stack_key_size(depth));
 		PM_TRY_ALLOC(key);
-		PM_TRY(translate(merge, merge->events, translate_event, old->event, &key->event));
-		PM_TRY(translate(merge, merge->label_sets, translate_label_set, old->labels,
+		PM_TRY(translate(merge, merge->events, translate_event, old.event, &key->event));
+		PM_TRY(translate(merge, merge->label_sets, translate_label_set, old.labels,
 				 &key->labels));
 		for (size_t i = 0; i < depth; i++)
 			PM_TRY(translate(merge, merge->locations, translate_location,
-					 old->locations[first + i], &key->locations[i]));
+					 pm_stack_location(&old, first + i), &key->locations[i]));
 		uint32_t new_id;
 		PM_TRY(pm_stack_profile_add_numbered(
 			merge->into, key, depth,

@@ -42,31 +42,12 @@ static void insert(struct pm_stack *stack, size_t index, const struct pm_frame *
 
 static bool has_room(const struct pm_stack *stack)
 {
-	size_t depth = stack->depth;
-	for (size_t i = 0; stack->is_packed && i < stack->depth; i++)
-		depth += stack->frames[i].packed_count;
-	return depth + MAX_INSERTED <= PM_MAX_STACK_DEPTH;
-}
-
-/** Leaves @kept callers packed into frame @index, and makes the next a frame with the rest. */
-static void unpack(struct pm_stack *stack, size_t index, size_t kept)
-{
-	struct pm_frame *head = &stack->frames[index];
-	if (kept >= head->packed_count)
-		return;
-	struct pm_frame next = *head;
-	next.offset = pm_packed_offset(stack->chain, head, kept);
-	next.vaddr += next.offset - head->offset;
-	next.packed_at = (uint16_t)(head->packed_at + kept + 1);
-	next.packed_count = (uint16_t)(head->packed_count - kept - 1);
-	head->packed_count = (uint16_t)kept;
-	insert(stack, index + 1, &next);
+	return stack->depth + MAX_INSERTED <= PM_MAX_STACK_DEPTH;
 }
 
 static void end_here(struct check *check, enum pm_stack_end end)
 {
 	struct pm_stack *stack = check->stack;
-	stack->frames[check->at].packed_count = 0;
 	stack->depth = check->at + 1;
 	stack->end = end;
 	check->has_ended = true;
@@ -190,7 +171,6 @@ static void insert_caller(struct check *check, const struct pm_bridge *bridge)
 	struct pm_frame caller = check->stack->frames[check->at + 1];
 	caller.is_inferred = bridge->kind == PM_SKIPPED_FUNCTION;
 	caller.is_return_address = !caller.is_inferred;
-	caller.packed_count = 0;
 	caller.offset += bridge->distance;
 	caller.vaddr += bridge->distance - caller.is_inferred;
 	insert(check->stack, check->at + 1, &caller);
@@ -241,7 +221,6 @@ static void drop_interrupted_link(struct check *check)
 	const struct pm_unwind_site site = pm_frame_use_cache_site(&check->checker->uses, frame);
 	if (!pm_layout_has_link_register(site.layout) || check->at + 1 == stack->depth)
 		return;
-	unpack(stack, check->at + 1, 0);
 	memmove(frame + 1, frame + 2, (--stack->depth - check->at - 1) * sizeof(*frame));
 }
 
@@ -250,7 +229,6 @@ static __attribute__((noinline)) struct pm_error *check_unusual(struct check *ch
 {
 	struct pm_stack *stack = check->stack;
 	struct pm_frame *frame = &stack->frames[check->at];
-	unpack(stack, check->at, 0);
 	if (use == PM_FRAME_SIGNAL || use == PM_FRAME_PLANTED)
 		pm_frame_make_exact(frame);
 	if (use == PM_FRAME_ROOT || use == PM_FRAME_PLANTED) {
@@ -278,14 +256,27 @@ static inline bool is_plain(const struct check *check, enum pm_frame_use use)
 {
 	const struct pm_stack *stack = check->stack;
 	const struct pm_frame *frame = &stack->frames[check->at];
-	if (use == PM_FRAME_UNKNOWN && !frame->packed_count)
+	if (use == PM_FRAME_UNKNOWN)
 		return true;
-	bool is_linked =
-		use == PM_FRAME_LINKED || (use == PM_FRAME_GENERATED && !frame->packed_count);
-	if (!is_linked || check->links_to_verify)
-		return use == PM_FRAME_UNKNOWN &&
-		       !pm_module_uses(&check->checker->uses, frame->module)->site.binary;
-	return check->at + 1 < stack->depth && is_in_code(frame + 1, frame);
+	return (use == PM_FRAME_LINKED || use == PM_FRAME_GENERATED) && !check->links_to_verify &&
+	       check->at + 1 < stack->depth && is_in_code(frame + 1, frame);
+}
+
+/** Passes over plain frames whose caller is in the same binary, as most are. */
+static inline size_t skip_linked(const struct check *check)
+{
+	const struct pm_frame *frames = check->stack->frames;
+	const struct pm_frame *frame = frames + check->at;
+	const struct pm_frame *last = frames + check->stack->depth - 1;
+	const struct pm_module *module = frame->module;
+	const struct pm_frame_use_map map = pm_module_uses(&check->checker->uses, module)->map;
+	if (check->links_to_verify || !frame->is_return_address)
+		return check->at;
+	while (frame < last && frame->offset < map.size &&
+	       pm_frame_use_at_offset(&map, frame->offset, true) == PM_FRAME_LINKED &&
+	       frame[1].module == module && is_in_code(frame + 1, frame))
+		frame++;
+	return (size_t)(frame - frames);
 }
 
 struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stack *stack,
@@ -293,6 +284,7 @@ struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stac
 {
 	struct check check = { checker, stack, first };
 	for (; check.at < stack->depth && !check.has_ended; check.at++) {
+		check.at = skip_linked(&check);
 		enum pm_frame_use use = pm_frame_use_of(&checker->uses, &stack->frames[check.at]);
 		if (PM_UNLIKELY(!is_plain(&check, use)))
 			PM_TRY(check_unusual(&check, use));
@@ -330,7 +322,6 @@ struct pm_error *pm_chain_replace_leaf(struct pm_chain_checker *checker, struct 
 		PM_TRY(pm_chain_compare_functions(checker, leaf, &stack->frames[caller],
 						  &likeness));
 	if (likeness == PM_SAME_FUNCTION) {
-		unpack(stack, caller, 0);
 		stack->depth -= caller;
 		memmove(&stack->frames[1], &stack->frames[caller + 1],
 			(stack->depth - 1) * sizeof(*leaf));

@@ -33,8 +33,7 @@ struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries, struct pm_fr
 void pm_chain_checker_free(struct pm_chain_checker *checker);
 
 /**
- * Checks the callers of frame @first of @stack, into which only callers that are known
- * to be linked may be packed. Frames of JIT code have their names already.
+ * Checks the callers of frame @first of @stack. Frames of JIT code have their names already.
  * Changes stack->end only if it cuts the stack or finds its root.
  */
 struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stack *stack,

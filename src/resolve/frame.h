@@ -29,10 +29,6 @@ struct pm_frame {
 	bool is_return_address;
 	bool is_unwound;  /* from a stack dump, not from the recorded chain */
 	bool is_inferred; /* only its function is known, so it stands at the start of that */
-	/* In a packed stack: how many callers follow it in the same mapping, and where in the
-	 * chain. */
-	uint16_t packed_count;
-	uint16_t packed_at;
 };
 
 /** Why a stack stops where it does. */
@@ -49,22 +45,14 @@ enum pm_stack_form {
 	PM_STACK_WHOLE,
 	PM_STACK_AS_RECORDED,
 	PM_STACK_AS_PRINTED,
-	PM_STACK_PACKED, /* whole, but most return addresses stay in the chain: see pm_frame */
 };
 
-static inline bool pm_stack_form_starts_at_sample(enum pm_stack_form form)
-{
-	return form == PM_STACK_WHOLE || form == PM_STACK_PACKED;
-}
-
 struct pm_stack {
-	size_t depth; /* of `frames`, so without the callers that are packed into them */
+	size_t depth;
 	enum pm_stack_end end;
 	bool is_chain_cut; /* by the check of its frame pointers, or by the recorder that unwound it
 			    */
 	bool has_gap;
-	bool is_packed;
-	const uint8_t *chain; /* of a packed stack; in the host's byte order */
 	struct pm_frame frames[PM_MAX_STACK_DEPTH]; /* leaf first */
 };
 
@@ -112,14 +100,6 @@ static inline size_t pm_stack_kernel_depth(const struct pm_stack *stack)
 	while (depth < stack->depth && pm_mode_is_kernel(stack->frames[depth].mode))
 		depth++;
 	return depth;
-}
-
-/** The offset of the @index-th caller that is packed into @frame. */
-static inline uint64_t pm_packed_offset(const uint8_t *chain, const struct pm_frame *frame,
-					size_t index)
-{
-	return pm_load_u64(chain + 8 * (frame->packed_at + index), false) - frame->vaddr +
-	       frame->offset;
 }
 
 #endif

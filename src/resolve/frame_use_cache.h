@@ -88,7 +88,7 @@ static PM_ALWAYS_INLINE void pm_frame_use_prefetch(const struct pm_frame_use_cac
 {
 	const struct pm_frame_use_map *map = &pm_module_uses(cache, frame->module)->map;
 	if (frame->offset < map->size)
-		__builtin_prefetch((const void *)&map->bits[false][frame->offset / 4]);
+		pm_prefetch((const void *)&map->bits[false][frame->offset / 4]);
 }
 
 static inline enum pm_frame_use pm_frame_use_of(struct pm_frame_use_cache *cache,

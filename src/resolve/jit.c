@@ -358,7 +358,7 @@ static void tell_once(const struct pm_jit *jit, struct pm_jit_process *process,
 
 struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view *view,
 			       const struct pm_module *module, uint64_t vaddr, uint64_t time_ns,
-			       const struct pm_named_code **out)
+			       struct pm_jit_span *span, const struct pm_named_code **out)
 {
 	*out = NULL;
 	if (view->is_guest || view->pid <= 0)
@@ -390,6 +390,8 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 					&doubt);
 		tell_once(cache->jit, process, view, vaddr, doubt);
 	}
+	span->from_ns = PM_MAX(span->from_ns, answer->from_ns);
+	span->until_ns = PM_MIN(span->until_ns, answer->until_ns);
 	*out = answer->code;
 	return NULL;
 }

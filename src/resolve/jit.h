@@ -20,13 +20,20 @@ struct pm_error *pm_jit_add_record(struct pm_jit *jit, const struct pm_record *r
 struct pm_error *pm_jit_cache_new(struct pm_jit *jit, struct pm_jit_cache **out);
 void pm_jit_cache_free(struct pm_jit_cache *cache);
 
+/** The times at which some names hold, both included. */
+struct pm_jit_span {
+	uint64_t from_ns;
+	uint64_t until_ns;
+};
+
 /**
  * *out is the code at @vaddr (one byte back for a return address), or NULL. It lives as long as the
- * pm_jit. Its module stands for the file that named it, and has no valid index.
+ * pm_jit. Its module stands for the file that named it, and has no valid index. @span is
+ * narrowed to the times at which the answer is the same.
  */
 struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view *view,
 			       const struct pm_module *module, uint64_t vaddr, uint64_t time_ns,
-			       const struct pm_named_code **out);
+			       struct pm_jit_span *span, const struct pm_named_code **out);
 
 /** @name is perf-PID.map or jit-PID.dump, with the recorded pid. @fd is lent. */
 typedef struct pm_error *pm_jit_file_visitor(void *context, const char *name, int fd);

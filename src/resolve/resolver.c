@@ -10,12 +10,11 @@ enum jit_verdict { JIT_UNDECIDED, JIT_NEVER, JIT_POSSIBLE };
 /** Adds the frames of one part of a stack. Neighbours mostly share a mapping. */
 struct builder {
 	struct pm_stack *stack;
+	uint64_t layout;
 	const struct pm_space *space;
 	const struct pm_mapping *last;
 	enum pm_cpu_mode mode;
 	bool trusts_data_addresses;
-	bool packs;
-	const struct pm_frame_use_cache *uses; /* NULL unless the chain is to be checked */
 	bool shows_gaps; /* of a chain that was unwound before it was stored */
 	struct pm_resolver *resolver;
 	bool may_have_jit_frames;
@@ -62,6 +61,7 @@ static void start_part(struct builder *builder, const struct pm_view *view, enum
 {
 	builder->mode = settle_mode(view, mode, vaddr);
 	builder->space = space_for(view, builder->mode, vaddr);
+	builder->layout = view->layout;
 	builder->last = NULL;
 }
 
@@ -75,16 +75,16 @@ static inline bool is_known_as_compiled(const struct pm_resolver *resolver,
 /** The stacks of a JIT go back and forth between many mappings. */
 static inline const struct pm_mapping *find_mapping(const struct builder *builder, uint64_t vaddr)
 {
-	uint64_t serial = builder->resolver->view->serial;
+	uint64_t layout = builder->layout;
 	struct pm_found_mapping *found =
 		&builder->resolver
-			 ->found[((vaddr >> 18) ^ (vaddr >> 40) ^ serial << 4) % PM_FOUND_MAPPINGS];
-	if (found->serial == serial && found->space == builder->space &&
+			 ->found[((vaddr >> 18) ^ (vaddr >> 40) ^ layout << 4) % PM_FOUND_MAPPINGS];
+	if (found->layout == layout && found->space == builder->space &&
 	    pm_mapping_holds(found->mapping, vaddr))
 		return found->mapping;
 	const struct pm_mapping *mapping = pm_space_find(builder->space, vaddr);
 	if (mapping)
-		*found = (struct pm_found_mapping){ serial, builder->space, mapping };
+		*found = (struct pm_found_mapping){ layout, builder->space, mapping };
 	return mapping;
 }
 
@@ -113,7 +113,6 @@ static inline void place(struct builder *builder, uint64_t vaddr, bool is_return
 	out->is_return_address = is_return_address;
 	out->is_unwound = false;
 	out->is_inferred = false;
-	out->packed_count = 0;
 }
 
 static inline void push(struct builder *builder, uint64_t vaddr, bool is_return_address)
@@ -182,51 +181,6 @@ static inline size_t push_neighbours(const struct builder *builder, const struct
 	return count;
 }
 
-/** The same for return addresses that are known to be linked, and so need no further check. */
-static inline size_t count_linked_neighbours(const struct builder *builder,
-					     const struct pm_words *chain, size_t first,
-					     struct pm_frame_use_map map)
-{
-	const struct pm_mapping *mapping = builder->last;
-	if (chain->swap || mapping->offset >= map.size || mapping->end_vaddr >= PM_CONTEXT_FIRST)
-		return 0;
-	uint64_t size =
-		PM_MIN(mapping->end_vaddr - mapping->start_vaddr, map.size - mapping->offset);
-	uint64_t start_vaddr = mapping->start_vaddr + 1;
-	uint64_t start_offset = mapping->offset;
-	size_t end = PM_MIN(chain->count, first + PM_MAX_STACK_DEPTH - builder->stack->depth);
-	size_t at = first;
-	for (; at < end; at++) {
-		uint64_t into = pm_load_u64(chain->bytes + 8 * at, false) - start_vaddr;
-		if (into >= size ||
-		    pm_frame_use_at_offset(&map, start_offset + into, true) != PM_FRAME_LINKED)
-			break;
-	}
-	return at - first;
-}
-
-/** The first frame of a part may yet be replaced, so it takes none. Returns how many it took. */
-static inline size_t pack_neighbours(const struct builder *builder, const struct pm_words *chain,
-				     size_t first)
-{
-	struct pm_frame *frame = &builder->stack->frames[builder->stack->depth - 1];
-	const struct pm_frame_use_cache *uses = builder->uses;
-	if (!frame->is_return_address) {
-		if (uses)
-			pm_frame_use_prefetch(uses, frame);
-		return 0;
-	}
-	const struct pm_module_uses *known = uses && is_user(builder->mode) && builder->last ?
-						     pm_module_uses(uses, frame->module) :
-						     NULL;
-	bool is_checked = known && (!known->is_open || known->site.binary);
-	frame->packed_at = (uint16_t)first;
-	frame->packed_count =
-		(uint16_t)(is_checked ? count_linked_neighbours(builder, chain, first, known->map) :
-					count_neighbours(builder, chain, first, true));
-	return frame->packed_count;
-}
-
 static void push_gap(struct builder *builder)
 {
 	struct pm_stack *stack = builder->stack;
@@ -258,10 +212,8 @@ static size_t add_chain(const struct pm_resolver *resolver, struct builder *buil
 		}
 		push(builder, vaddr, !starts_part && !resolver->chains_are_adjusted);
 		starts_part = false;
-		size_t neighbours = builder->packs && !builder->may_have_jit_frames ?
-					    pack_neighbours(builder, chain, i + 1) :
-					    push_neighbours(builder, chain, i + 1,
-							    !resolver->chains_are_adjusted);
+		size_t neighbours =
+			push_neighbours(builder, chain, i + 1, !resolver->chains_are_adjusted);
 		addresses += 1 + neighbours;
 		i += neighbours;
 	}
@@ -338,7 +290,8 @@ static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_
 		else
 			PM_TRY(pm_jit_lookup(resolver->jit, resolver->view, module,
 					     frame->vaddr - frame->is_return_address,
-					     resolver->sample->who.time_ns, &frame->code));
+					     resolver->sample->who.time_ns, &resolver->span,
+					     &frame->code));
 	}
 	return NULL;
 }
@@ -453,7 +406,7 @@ static struct pm_error *check_chain(struct pm_resolver *resolver, size_t sure_ca
 		return NULL;
 	PM_TRY(pm_chain_check(resolver->checker, stack, first + sure_callers));
 	stack->is_chain_cut = stack->end == PM_STACK_BROKEN_CHAIN;
-	pm_chain_tally_count(&resolver->linked_chains, stack);
+	resolver->traits = PM_TRAIT_LINKED | pm_chain_traits_of(stack);
 	return NULL;
 }
 
@@ -468,12 +421,12 @@ static struct pm_error *finish_user_part(struct pm_resolver *resolver, struct bu
 	bool is_linked = false;
 	bool has_leaf_caller = false;
 	if ((attr->branch_sample_type & PM_BRANCH_CALL_STACK) && pm_sample_branch_count(sample)) {
-		add_hardware_calls(resolver, builder, !pm_stack_form_starts_at_sample(form));
+		add_hardware_calls(resolver, builder, form != PM_STACK_WHOLE);
 	} else if (pm_attr_has_unwound_chains(attr)) {
 		if (builder->shows_gaps)
 			read_cut_mark(resolver);
 		if (builder->shows_gaps && form != PM_STACK_AS_RECORDED)
-			pm_chain_tally_count(&resolver->unwound_chains, stack);
+			resolver->traits = PM_TRAIT_UNWOUND | pm_chain_traits_of(stack);
 	} else if (has_registers && (attr->sample_type & PM_SAMPLE_STACK_USER) &&
 		   user_part(stack) == stack->depth) {
 		PM_TRY(add_unwound(resolver, stack));
@@ -489,41 +442,49 @@ static struct pm_error *finish_user_part(struct pm_resolver *resolver, struct bu
 	return NULL;
 }
 
+void pm_resolver_count(struct pm_resolver *resolver, unsigned traits)
+{
+	if (traits & PM_TRAIT_LINKED)
+		pm_chain_tally_count(&resolver->linked_chains, traits);
+	if (traits & PM_TRAIT_UNWOUND)
+		pm_chain_tally_count(&resolver->unwound_chains, traits);
+	resolver->chains_at_limit += (traits & PM_TRAIT_AT_LIMIT) != 0;
+	resolver->jit_cuts.stacks++;
+	if (PM_UNLIKELY(traits & PM_TRAIT_CUT_IN_JIT))
+		pm_jit_cuts_count(&resolver->jit_cuts, resolver->view);
+}
+
 struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_form form)
 {
 	const struct pm_sample *sample = resolver->sample;
 	struct pm_stack *stack = &resolver->stack;
 	bool has_registers = resolver->unwinder && sample->user_registers.abi != PM_ABI_NONE;
-	/* A leaf's caller is put between frames, and a second chain may pass the depth limit. */
-	bool may_pack =
-		!has_registers && !resolver->deferred.count && !resolver->chains_are_adjusted;
 	struct builder builder = {
 		.resolver = resolver,
 		.stack = stack,
 		.trusts_data_addresses = form == PM_STACK_AS_RECORDED ||
 					 (form == PM_STACK_AS_PRINTED && !resolver->checker),
-		.packs = form == PM_STACK_PACKED && may_pack,
 		.shows_gaps = pm_attr_has_unwound_chains(&resolver->event->attr) &&
 			      (resolver->checker || form == PM_STACK_AS_RECORDED),
 	};
-	if (resolver->checker && !builder.shows_gaps)
-		builder.uses = &resolver->checker->uses;
+	resolver->traits = 0;
+	resolver->span = (struct pm_jit_span){ 0, UINT64_MAX };
 	stack->depth = 0;
 	stack->end = PM_STACK_COMPLETE;
 	stack->is_chain_cut = stack->has_gap = false;
-	stack->is_packed = builder.packs;
-	stack->chain = sample->callchain.bytes;
 	bool is_at_limit = add_chains(resolver, &builder);
 	if (is_at_limit)
 		stack->end = PM_STACK_DEPTH_LIMIT;
 	PM_TRY(finish_user_part(resolver, &builder, form));
-	if (form != PM_STACK_AS_RECORDED || has_registers) {
-		resolver->jit_cuts.stacks++;
-		if (PM_UNLIKELY(pm_stack_is_cut_in_jit(stack)))
-			pm_jit_cuts_count(&resolver->jit_cuts, resolver->view);
-	}
-	resolver->chains_at_limit += is_at_limit && stack->end == PM_STACK_DEPTH_LIMIT;
-	return pm_stack_form_starts_at_sample(form) ? put_sample_first(resolver, &builder) : NULL;
+	if (is_at_limit && stack->end == PM_STACK_DEPTH_LIMIT)
+		resolver->traits |= PM_TRAIT_AT_LIMIT;
+	if (pm_stack_is_cut_in_jit(stack))
+		resolver->traits |= PM_TRAIT_CUT_IN_JIT;
+	if (form != PM_STACK_AS_RECORDED || has_registers)
+		pm_resolver_count(resolver, resolver->traits);
+	else
+		resolver->chains_at_limit += (resolver->traits & PM_TRAIT_AT_LIMIT) != 0;
+	return form == PM_STACK_WHOLE ? put_sample_first(resolver, &builder) : NULL;
 }
 
 struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
@@ -533,4 +494,56 @@ struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 	start_part(&builder, resolver->view, mode, vaddr);
 	place(&builder, vaddr, false, out);
 	return name_jit_frames(resolver, out, 1);
+}
+
+void pm_resolver_place_first(struct pm_resolver *resolver, const struct pm_view *view,
+			     const struct pm_words *chain, struct pm_frame *out)
+{
+	struct builder builder = { .resolver = resolver };
+	uint64_t vaddr = pm_words_at(chain, 1);
+	start_part(&builder, view, mode_of_marker(view, pm_words_at(chain, 0)), vaddr);
+	place(&builder, vaddr, false, out);
+	if (resolver->checker)
+		pm_frame_use_prefetch(&resolver->checker->uses, out);
+}
+
+/** Replaces @frame as put_sample_first() does. *@out_bears is set if that may change callers. */
+static struct pm_error *take_sampled_leaf(struct pm_resolver *resolver, struct pm_frame *frame,
+					  bool *out_bears)
+{
+	const struct pm_frame first = *frame;
+	PM_TRY(pm_resolver_place(resolver, resolver->sample->ip, resolver->sample->mode, frame));
+	enum pm_likeness likeness = PM_UNKNOWN_FUNCTION;
+	if (resolver->checker && frame->mode == first.mode && is_user(first.mode))
+		PM_TRY(pm_chain_compare_functions(resolver->checker, frame, &first, &likeness));
+	*out_bears |= frame->mode != first.mode || likeness == PM_OTHER_FUNCTION;
+	return NULL;
+}
+
+struct pm_error *pm_resolver_leaf(struct pm_resolver *resolver, struct pm_frame *frame,
+				  struct pm_leaf_bearing *out)
+{
+	const struct pm_sample *sample = resolver->sample;
+	uint64_t first_vaddr = frame->vaddr;
+	bool is_compiled = frame->module && is_known_as_compiled(resolver, frame->module);
+	if (!is_compiled && frame->mode == PM_MODE_USER) {
+		PM_TRY(name_jit_frames(resolver, frame, 1));
+		is_compiled = frame->module && is_known_as_compiled(resolver, frame->module);
+	}
+	enum pm_frame_use use = PM_FRAME_UNKNOWN;
+	if (resolver->checker && is_user(frame->mode) && !resolver->chains_are_adjusted &&
+	    !pm_attr_has_unwound_chains(&resolver->event->attr)) {
+		use = pm_frame_use_of(&resolver->checker->uses, frame);
+		PM_TRY(PM_MOVE(resolver->checker->uses.error));
+	}
+	/* A stack that is cut right at its leaf is counted by whether that is generated code. */
+	bool is_generated =
+		frame->mode == PM_MODE_USER && (frame->code || (frame->module && !is_compiled));
+	bool bears = use != PM_FRAME_UNKNOWN && use != PM_FRAME_LINKED && use != PM_FRAME_GENERATED;
+	if (sample->ip && sample->ip != first_vaddr)
+		PM_TRY(take_sampled_leaf(resolver, frame, &bears));
+	*out = (struct pm_leaf_bearing){ (unsigned)frame->mode << 8 | use << 2 | is_generated << 1 |
+						 bears,
+					 bears ? first_vaddr : 0, bears ? frame->vaddr : 0 };
+	return NULL;
 }

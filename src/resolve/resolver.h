@@ -9,9 +9,9 @@
 
 #define PM_FOUND_MAPPINGS 256
 
-/** It holds as long as the view with that serial lives. */
+/** It holds as long as a view with that layout lives. */
 struct pm_found_mapping {
-	uint64_t serial;
+	uint64_t layout;
 	const struct pm_space *space;
 	const struct pm_mapping *mapping;
 };
@@ -35,6 +35,10 @@ struct pm_resolver {
 	struct pm_chain_tally linked_chains;
 	struct pm_chain_tally unwound_chains;
 	struct pm_jit_cuts jit_cuts;
+
+	/* Of the last stack. */
+	uint8_t traits;		 /* enum pm_stack_trait */
+	struct pm_jit_span span; /* when its addresses have these names */
 	struct pm_stack stack;
 };
 
@@ -45,5 +49,26 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_f
 /** PM_MODE_UNKNOWN tries user space and then the kernel. */
 struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 				   enum pm_cpu_mode mode, struct pm_frame *out);
+
+/*
+ * The rest is for a caller that remembers stacks. It takes samples with neither registers nor
+ * hardware calls nor an old program, whose chain starts with a marker and an address. In one
+ * layout, their callers follow from the rest of the chain and from the leaf's *bearing*.
+ */
+struct pm_leaf_bearing {
+	uint64_t kind;
+	/* Both are 0 for a leaf that has the same callers as any other of its kind. */
+	uint64_t vaddr;
+	uint64_t sampled_vaddr;
+};
+
+/** Places the first address of @chain, for a sample of @view that is yet to come. */
+void pm_resolver_place_first(struct pm_resolver *resolver, const struct pm_view *view,
+			     const struct pm_words *chain, struct pm_frame *out);
+/** Makes that @frame the leaf of the whole stack of the sample at hand. */
+struct pm_error *pm_resolver_leaf(struct pm_resolver *resolver, struct pm_frame *frame,
+				  struct pm_leaf_bearing *out);
+/** Counts the sample at hand for the notes, as if its stack had been built and had @traits. */
+void pm_resolver_count(struct pm_resolver *resolver, unsigned traits);
 
 #endif

@@ -8,18 +8,16 @@
 static bool comes_before(const struct pm_stack_profile *profile, const struct pm_stack_order *order,
 			 uint32_t first, uint32_t second)
 {
-	size_t a_depth;
-	size_t b_depth;
-	const struct pm_stack_key *a = pm_stack_profile_stack_at(profile, first, &a_depth);
-	const struct pm_stack_key *b = pm_stack_profile_stack_at(profile, second, &b_depth);
+	const struct pm_profile_stack a = pm_stack_profile_stack_at(profile, first);
+	const struct pm_profile_stack b = pm_stack_profile_stack_at(profile, second);
 	const uint32_t *ranks = order->locations.ranks;
-	for (size_t i = 0; i < PM_MIN(a_depth, b_depth); i++) {
-		if (a->locations[i] != b->locations[i])
-			return ranks[a->locations[i]] < ranks[b->locations[i]];
+	for (size_t i = 0; i < PM_MIN(a.depth, b.depth); i++) {
+		if (pm_stack_location(&a, i) != pm_stack_location(&b, i))
+			return ranks[pm_stack_location(&a, i)] < ranks[pm_stack_location(&b, i)];
 	}
-	if (a_depth != b_depth)
-		return a_depth < b_depth;
-	return order->events.ranks[a->event] < order->events.ranks[b->event];
+	if (a.depth != b.depth)
+		return a.depth < b.depth;
+	return order->events.ranks[a.event] < order->events.ranks[b.event];
 }
 
 static void stacks_that_share_any_number_of_frames_are_in_order(void **state PM_UNUSED)

@@ -170,17 +170,16 @@ static void put_stacks(struct writer *writer)
 	const struct pm_stack_order *order = &writer->order;
 	put(writer, order->stacks.count);
 	for (size_t i = 0; i < order->stacks.count; i++) {
-		size_t depth;
-		const struct pm_stack_key *key =
-			pm_stack_profile_stack_at(writer->profile, order->stacks.ids[i], &depth);
+		const struct pm_profile_stack key =
+			pm_stack_profile_stack_at(writer->profile, order->stacks.ids[i]);
 		struct pm_stack_count count = writer->profile->counts.items[order->stacks.ids[i]];
-		put(writer, order->events.ranks[key->event]);
-		put(writer, order->label_sets.ranks[key->labels]);
+		put(writer, order->events.ranks[key.event]);
+		put(writer, order->label_sets.ranks[key.labels]);
 		put(writer, count.samples);
 		put(writer, count.period_sum);
-		put(writer, depth);
-		for (size_t frame = 0; frame < depth; frame++)
-			put(writer, order->locations.ranks[key->locations[frame]]);
+		put(writer, key.depth);
+		for (size_t frame = 0; frame < key.depth; frame++)
+			put(writer, order->locations.ranks[pm_stack_location(&key, frame)]);
 	}
 }
 

@@ -323,8 +323,7 @@ static struct pm_error *prepare(struct pm_firefox_writer *writer)
 		return NULL;
 	PM_TRY_ALLOC(writer->event_of_stack = calloc(profile->counts.count + 1, sizeof(uint32_t)));
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
-		writer->event_of_stack[id] = pm_stack_profile_stack_at(profile, id, &depth)->event;
+		writer->event_of_stack[id] = profile->stacks.items[id].event;
 	}
 	return NULL;
 }

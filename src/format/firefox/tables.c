@@ -193,15 +193,14 @@ struct pm_error *pm_firefox_stack(struct pm_firefox_tables *tables, uint32_t sta
 	*out = known->id;
 	if (known->thread == tables->thread)
 		return NULL;
-	size_t depth;
-	const struct pm_stack_key *key = pm_stack_profile_stack_at(tables->profile, stack, &depth);
+	const struct pm_profile_stack key = pm_stack_profile_stack_at(tables->profile, stack);
 	size_t level = 0;
-	while (level < PM_MIN(depth, tables->path.count) &&
-	       tables->path.items[level].location == key->locations[depth - 1 - level])
+	while (level < PM_MIN(key.depth, tables->path.count) &&
+	       tables->path.items[level].location == pm_stack_location(&key, key.depth - 1 - level))
 		level++;
 	uint32_t node = level ? tables->path.items[level - 1].node : PM_FIREFOX_NULL;
-	for (tables->path.count = level; level < depth; level++) {
-		uint32_t location = key->locations[depth - 1 - level];
+	for (tables->path.count = level; level < key.depth; level++) {
+		uint32_t location = pm_stack_location(&key, key.depth - 1 - level);
 		const struct pm_firefox_id *first = &tables->frame_of_location.items[location];
 		if (PM_UNLIKELY(first->thread != tables->thread))
 			PM_TRY(add_frames(tables, location));
@@ -220,12 +219,11 @@ struct pm_error *pm_firefox_add_samples(struct pm_firefox_tables *tables, const 
 {
 	/* Waiting for memory is most of the cost. */
 	for (size_t i = 0; i < count; i++) {
-		size_t depth;
-		const struct pm_stack_key *key =
-			pm_stack_profile_stack_at(tables->profile, stacks[i], &depth);
-		__builtin_prefetch(&tables->node_of_stack.items[stacks[i]]);
-		__builtin_prefetch(key);
-		__builtin_prefetch(key->locations + depth);
+		const struct pm_profile_stack stack =
+			pm_stack_profile_stack_at(tables->profile, stacks[i]);
+		pm_prefetch(&tables->node_of_stack.items[stacks[i]]);
+		pm_prefetch(stack.callers);
+		pm_prefetch(stack.callers + PM_MAX(stack.depth, 1) - 1);
 	}
 	for (size_t i = 0; i < count; i++) {
 		uint32_t node;

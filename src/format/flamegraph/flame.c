@@ -223,13 +223,13 @@ static struct pm_error *add_threads(struct source *source)
 
 /** Interns in @keys what @frames has for the innermost @depth locations of @key. */
 static struct pm_error *add_stack(struct source *source, const uint32_t *frames,
-				  const struct pm_stack_key *key, size_t depth,
+				  const struct pm_profile_stack *key, size_t depth,
 				  struct pm_interner *keys, uint32_t *out)
 {
 	struct pm_buffer *scratch = &source->scratch;
 	scratch->size = 0;
 	for (size_t i = depth; i-- > 0;) {
-		const size_t *start = &source->location_start.items[key->locations[i]];
+		const size_t *start = &source->location_start.items[pm_stack_location(key, i)];
 		pm_buffer_bytes(scratch, &frames[start[0]],
 				(start[1] - start[0]) * sizeof(*frames));
 	}
@@ -238,11 +238,12 @@ static struct pm_error *add_stack(struct source *source, const uint32_t *frames,
 	return pm_interner_add(keys, bytes, scratch->size, out);
 }
 
-static struct pm_error *add_site_stack(struct source *source, const struct pm_stack_key *key,
-				       size_t depth, uint32_t *out)
+static struct pm_error *add_site_stack(struct source *source, const struct pm_profile_stack *key,
+				       uint32_t *out)
 {
-	size_t kept = source->flame->lacks_call_sites ? 0 : depth;
-	while (kept < depth && !(kept && has_line(source->profile, key->locations[kept - 1])))
+	size_t kept = source->flame->lacks_call_sites ? 0 : key->depth;
+	while (kept < key->depth &&
+	       !(kept && has_line(source->profile, pm_stack_location(key, kept - 1))))
 		kept++;
 	return add_stack(source, source->sites.items, key, kept, &source->flame->site_stack_keys,
 			 out);
@@ -253,21 +254,19 @@ static struct pm_error *add_rows(struct source *source)
 	uint32_t first_thread = (uint32_t)source->flame->threads.count;
 	PM_TRY(add_threads(source));
 	for (uint32_t id = 0; id < source->profile->counts.count; id++) {
-		size_t depth;
-		const struct pm_stack_key *key =
-			pm_stack_profile_stack_at(source->profile, id, &depth);
+		const struct pm_profile_stack key = pm_stack_profile_stack_at(source->profile, id);
 		struct pm_flame_row row = {
-			.thread = first_thread + key->labels,
-			.series = source->series.items[key->event],
+			.thread = first_thread + key.labels,
+			.series = source->series.items[key.event],
 			.origin = id,
 			.count = source->profile->counts.items[id],
 		};
 		if (row.series == LEFT_OUT)
 			continue;
-		PM_TRY(add_stack(source, source->frames.items, key, depth,
+		PM_TRY(add_stack(source, source->frames.items, &key, key.depth,
 				 &source->flame->stack_keys, &row.stack));
 		if (source->sites.count)
-			PM_TRY(add_site_stack(source, key, depth, &row.site_stack));
+			PM_TRY(add_site_stack(source, &key, &row.site_stack));
 		PM_TRY(PM_VECTOR_PUSH(&source->flame->rows, row));
 	}
 	return NULL;
@@ -470,10 +469,10 @@ static struct pm_error *add_sites(struct source *source)
 	for (uint32_t location = 0; location < profile->lines.count; location++)
 		PM_TRY(add_sites_of(source, location));
 	PM_TRY(sort_sites(source));
-	size_t bytes = 0;
-	PM_VECTOR_EACH(key, &profile->stacks)
-		bytes += key->size - pm_stack_key_size(0);
-	flame->lacks_call_sites = bytes / sizeof(uint32_t) > MAX_CALL_SITES;
+	size_t frames = 0;
+	for (uint32_t id = 0; id < profile->stacks.count; id++)
+		frames += pm_stack_profile_stack_at(profile, id).depth;
+	flame->lacks_call_sites = frames > MAX_CALL_SITES;
 	return NULL;
 }
 

@@ -36,11 +36,10 @@ static struct pm_error *rank_by_usage(struct pm_pprof_samples *samples, unsigned
 	PM_TRY_ALLOC(counts);
 	size_t stride = 1 + order->stacks.count / STACKS_TO_SURVEY;
 	for (size_t rank = 0; rank < order->stacks.count; rank += stride) {
-		size_t depth;
-		const struct pm_stack_key *key = pm_stack_profile_stack_at(
-			samples->profile, order->stacks.ids[rank], &depth);
-		for (size_t i = 0; i < depth; i++)
-			counts[key->locations[i]]++;
+		const struct pm_profile_stack key =
+			pm_stack_profile_stack_at(samples->profile, order->stacks.ids[rank]);
+		for (size_t i = 0; i < key.depth; i++)
+			counts[pm_stack_location(&key, i)]++;
 	}
 	const struct usage usage = { &order->locations, counts };
 	const struct pm_ranking_key key = { &usage, set_usage_words, NULL };
@@ -98,31 +97,35 @@ static uint8_t *put_values(const struct pm_pprof_samples *samples, uint32_t even
 	return at;
 }
 
+static inline uint8_t *put_id(const struct pm_ready_varint *id, uint8_t *at)
+{
+	size_t size = id->size;
+	memcpy(at, id, sizeof(*id));
+	return at + size;
+}
+
 static void put_sample(const struct pm_pprof_samples *samples, uint32_t stack,
 		       struct pm_buffer *out)
 {
-	size_t depth;
-	const struct pm_stack_key *key = pm_stack_profile_stack_at(samples->profile, stack, &depth);
-	if (samples->columns.items[key->event] == PM_PPROF_NO_COLUMN)
+	const struct pm_profile_stack key = pm_stack_profile_stack_at(samples->profile, stack);
+	if (samples->columns.items[key.event] == PM_PPROF_NO_COLUMN)
 		return;
 	const struct pm_ready_varint *ids = samples->location_ids.items;
 	const size_t *labels =
-		&samples->label_starts.items[samples->order->label_sets.ranks[key->labels]];
+		&samples->label_starts.items[samples->order->label_sets.ranks[key.labels]];
 	size_t label_size = labels[1] - labels[0];
-	uint8_t *at = pm_buffer_room(out, MAX_FIXED_BYTES + depth * sizeof(*ids) +
+	uint8_t *at = pm_buffer_room(out, MAX_FIXED_BYTES + key.depth * sizeof(*ids) +
 						  samples->column_count + label_size);
 	if (!at)
 		return;
 	uint8_t *sample = open_field(at, PROFILE_SAMPLE);
 	uint8_t *field = at = open_field(sample, SAMPLE_LOCATION);
-	for (size_t i = 0; i < depth; i++) {
-		const struct pm_ready_varint *id = &ids[key->locations[i]];
-		size_t size = id->size;
-		memcpy(at, id, sizeof(*id));
-		at += size;
-	}
+	if (key.depth)
+		at = put_id(&ids[key.leaf], at);
+	for (size_t i = 1; i < key.depth; i++)
+		at = put_id(&ids[key.callers[i - 1]], at);
 	field = open_field(close_field(field, at), SAMPLE_VALUE);
-	at = put_values(samples, key->event, samples->profile->counts.items[stack], field);
+	at = put_values(samples, key.event, samples->profile->counts.items[stack], field);
 	at = close_field(field, at);
 	if (label_size)
 		memcpy(at, samples->label_bytes.data + labels[0], label_size);

@@ -159,16 +159,15 @@ static struct pm_error *count_leaves(struct pm_sampled_functions *functions)
 	const struct pm_stack_profile *profile = functions->profile;
 	PM_TRY(PM_VECTOR_RESIZE(&functions->hits, pm_interner_count(&profile->locations)));
 	for (uint32_t id = 0; id < profile->counts.count; id++) {
-		size_t depth;
-		const struct pm_stack_key *stack = pm_stack_profile_stack_at(profile, id, &depth);
+		const struct pm_profile_stack stack = pm_stack_profile_stack_at(profile, id);
 		/* A wait ends in a frame such as [blocked], which is no code. */
-		if (stack->event != functions->event ||
-		    (depth && pm_stack_profile_module_of(profile, stack->locations[0])->kind ==
-				      PM_MODULE_MARKER))
+		if (stack.event != functions->event ||
+		    (stack.depth &&
+		     pm_stack_profile_module_of(profile, stack.leaf)->kind == PM_MODULE_MARKER))
 			continue;
 		pm_count_add(&functions->total, profile->counts.items[id]);
-		if (depth)
-			pm_count_add(&functions->hits.items[stack->locations[0]].count,
+		if (stack.depth)
+			pm_count_add(&functions->hits.items[stack.leaf].count,
 				     profile->counts.items[id]);
 	}
 	size_t kept = 0;

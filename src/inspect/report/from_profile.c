@@ -76,7 +76,7 @@ static struct pm_error *settle(struct pm_report *report, const struct pm_stack_p
 		has_objects |= is_mapped(module);
 	size_t depth = 0;
 	for (uint32_t id = 0; id < profile->counts.count && depth < 2; id++)
-		pm_stack_profile_stack_at(profile, id, &depth);
+		depth = pm_stack_profile_stack_at(profile, id).depth;
 	char keys[32];
 	snprintf(keys, sizeof(keys), "%s%ssymbol", has_label(profile, "comm") ? "comm," : "",
 		 has_objects ? "dso," : "");
@@ -147,7 +147,7 @@ static struct pm_error *learn_location(struct filler *filler, uint32_t id,
 	return pm_report_place(filler->report, PM_KEY_CODE, &innermost, &known->self);
 }
 
-static struct pm_error *find_context(struct filler *filler, const struct pm_stack_key *stack,
+static struct pm_error *find_context(struct filler *filler, const struct pm_profile_stack *stack,
 				     uint32_t *out)
 {
 	struct pm_report *report = filler->report;
@@ -182,29 +182,28 @@ static struct pm_error *add_stack(struct filler *filler, uint32_t id)
 {
 	struct pm_report *report = filler->report;
 	const struct pm_stack_profile *profile = filler->profile;
-	size_t depth;
-	const struct pm_stack_key *stack = pm_stack_profile_stack_at(profile, id, &depth);
+	const struct pm_profile_stack stack = pm_stack_profile_stack_at(profile, id);
 	if (!pm_selection_takes_cpu(&report->options.selection,
-				    (int32_t)number_in(profile, stack->labels, "cpu")))
+				    (int32_t)number_in(profile, stack.labels, "cpu")))
 		return NULL;
-	pm_count_add(&report->events.items[stack->event].total, profile->counts.items[id]);
+	pm_count_add(&report->events.items[stack.event].total, profile->counts.items[id]);
 	if (!pm_filter_takes_thread(&report->options.threads,
-				    (int32_t)number_in(profile, stack->labels, "pid"),
-				    (int32_t)number_in(profile, stack->labels, "tid"),
-				    text_in(profile, stack->labels, "comm")))
+				    (int32_t)number_in(profile, stack.labels, "pid"),
+				    (int32_t)number_in(profile, stack.labels, "tid"),
+				    text_in(profile, stack.labels, "comm")))
 		return NULL;
 	uint32_t context;
-	PM_TRY(find_context(filler, stack, &context));
+	PM_TRY(find_context(filler, &stack, &context));
 	filler->key.count = 0;
 	PM_TRY(PM_VECTOR_PUSH(&filler->key, context));
-	PM_TRY(PM_VECTOR_PUSH(&filler->key,
-			      depth ? filler->locations.items[stack->locations[0]].self :
-				      filler->nowhere));
-	depth = report->has_children || report->has_graphs ?
-			PM_MIN(depth, report->options.max_stack) :
-			0;
+	PM_TRY(PM_VECTOR_PUSH(&filler->key, stack.depth ? filler->locations.items[stack.leaf].self :
+							  filler->nowhere));
+	size_t depth = report->has_children || report->has_graphs ?
+			       PM_MIN(stack.depth, report->options.max_stack) :
+			       0;
 	for (size_t i = 0; i < depth; i++) {
-		const struct known_location *known = &filler->locations.items[stack->locations[i]];
+		const struct known_location *known =
+			&filler->locations.items[pm_stack_location(&stack, i)];
 		for (uint32_t link = 0; link < known->count; link++)
 			PM_TRY(PM_VECTOR_PUSH(&filler->key,
 					      filler->chain_places.items[known->first + link]));
