@@ -30,6 +30,7 @@ struct pm_cfi {
 	struct pm_binary *binary;
 	struct table tables[2]; /* .eh_frame, then .debug_frame */
 	struct pm_go_table go;
+	struct pm_cfi_entry last; /* that .eh_frame gave: the next question is often about it too */
 };
 
 struct pm_error *pm_cfi_new(struct pm_binary *binary, struct pm_cfi **out)
@@ -159,11 +160,18 @@ static bool find_in(const struct table *table, uint64_t elf_addr, struct pm_cfi_
 
 static bool find_entry(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_entry *out)
 {
+	if (elf_addr - cfi->last.start_elf_addr < cfi->last.size) {
+		*out = cfi->last;
+		return true;
+	}
 	for (size_t i = 0; i < PM_COUNTOF(cfi->tables); i++) {
 		if (!cfi->tables[i].is_open)
 			open_table(cfi->binary, &cfi->tables[i]);
-		if (find_in(&cfi->tables[i], elf_addr, out))
-			return true;
+		if (!find_in(&cfi->tables[i], elf_addr, out))
+			continue;
+		if (i == 0)
+			cfi->last = *out;
+		return true;
 	}
 	return false;
 }

@@ -195,11 +195,16 @@ static bool read_id(const struct pm_record *record, const struct pm_event *layou
 	return true;
 }
 
+static bool has_one_owner(const struct pm_header *header)
+{
+	return header->events.count - header->synthesized_count == 1 || !header->ids.count;
+}
+
 static const struct pm_event *find_owner(const struct pm_header *header,
 					 const struct pm_record *record)
 {
 	const struct pm_event *first = header->events.items[0];
-	if (header->events.count - header->synthesized_count == 1 || !header->ids.count)
+	if (has_one_owner(header))
 		return first;
 	bool is_sample = record->type == PM_RECORD_SAMPLE;
 	bool has_unknown_id = false;
@@ -243,4 +248,20 @@ void pm_header_identify(const struct pm_header *header, struct pm_record *record
 	size_t at = record->event ? time_position(record) : 0;
 	uint64_t time_ns = at ? pm_load_u64(record->bytes + at, record->swap) : 0;
 	record->time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
+}
+
+void pm_header_identify_anew(const struct pm_header *header, struct pm_record *record,
+			     struct pm_last_owner *last)
+{
+	pm_header_identify(header, record);
+	const struct pm_event *event = record->event;
+	if (record->type != PM_RECORD_SAMPLE || !event || !event->time_at ||
+	    record->size < event->fixed_size)
+		return;
+	if (has_one_owner(header))
+		*last = (struct pm_last_owner){ event };
+	else if (event->id_at && header->layouts.count == 1)
+		*last = (struct pm_last_owner){ event,
+						pm_load_u64(record->bytes + event->id_at, false),
+						event->id_at };
 }

@@ -356,8 +356,11 @@ static bool plan_slabs(struct pm_reader *reader)
 {
 	const struct pm_stream *stream = &reader->stream;
 	const struct pm_file_part rest = {
-		stream->input->fd, stream->file, pm_stream_offset(stream),
-		.end_off = PM_MIN(stream->end_offset, stream->input->size)
+		stream->input->fd,
+		stream->file,
+		pm_stream_offset(stream),
+		.end_off = PM_MIN(stream->end_offset, stream->input->size),
+		.skips_samples = reader->options.skips_samples,
 	};
 	if (stream->decoder || stream->has_ended) {
 		pm_read_ahead_cancel(reader->ahead);
@@ -444,6 +447,8 @@ static inline struct pm_error *feed(struct pm_reader *reader, enum outcome *out)
 		*out = PAUSES;
 		return NULL;
 	}
+	if (reader->options.skips_samples && held->record.type == PM_RECORD_SAMPLE)
+		return NULL;
 	if (!pm_record_can_be_sorted(&held->record) || reader->options.file_order)
 		return pass_unsorted(reader, out);
 	const struct pm_input *input = input_of(reader, held->record.position.file);

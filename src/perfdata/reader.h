@@ -14,6 +14,7 @@
 struct pm_reader_options {
 	bool file_order;	   /* as stored: an outer COMPRESSED record precedes its contents */
 	bool keep_aux_data;	   /* deliver AUXTRACE payloads instead of stepping over them */
+	bool skips_samples;	   /* they are only counted */
 	uint64_t sort_limit_bytes; /* held for ordering before records are evicted to disk */
 	struct pm_notes *notes;
 	/* Called before a record changes the header, so that other threads can stop reading it. */

@@ -8,6 +8,7 @@
 
 /* Stack dumps shrink a hundredfold even at the fastest setting. */
 #define SCRATCH_COMPRESSION_LEVEL (-1)
+#define SHORT_RUN 16
 
 static void hold_block(struct pm_run_store *store, struct pm_run *run, struct pm_block *block)
 {
@@ -50,6 +51,17 @@ struct pm_error *pm_run_new(struct pm_run_store *store, const struct pm_record *
 	hold_block(store, run, block);
 	*out = run;
 	return NULL;
+}
+
+struct pm_error *pm_run_grow(struct pm_run *run)
+{
+	/* One that has come so far mostly goes on to the end of its block, with like records. */
+	size_t likely = run->count < SHORT_RUN ?
+				0 :
+				(run->block->capacity - run->first_at) / (run->size / run->count);
+	return PM_VECTOR_RESERVE(&run->keys,
+				 PM_MAX((size_t)run->count + 4,
+					PM_MIN(likely + likely / 8, 8 * (size_t)run->count)));
 }
 
 void pm_run_free(struct pm_run_store *store, struct pm_run *run)

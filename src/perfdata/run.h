@@ -93,9 +93,13 @@ static inline void pm_run_key_set(struct pm_run_key *key, const struct pm_record
 	};
 }
 
+/** The slow path of pm_run_append(). */
+struct pm_error *pm_run_grow(struct pm_run *run);
+
 static inline struct pm_error *pm_run_append(struct pm_run *run, const struct pm_record *record)
 {
-	PM_TRY(PM_VECTOR_RESERVE(&run->keys, (size_t)run->count + 1));
+	if (PM_UNLIKELY(run->count == run->keys.capacity))
+		PM_TRY(pm_run_grow(run));
 	pm_run_key_set(&run->keys.items[run->keys.count++], record,
 		       (uint32_t)(record->bytes - run->block->bytes), run->size);
 	run->size += record->size;

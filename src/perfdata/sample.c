@@ -264,13 +264,3 @@ bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
 	*out = pm_words_at(&chain, chain.count - 1);
 	return true;
 }
-
-bool pm_sample_is_plain(const struct pm_record *record)
-{
-	const struct pm_event *event = record->event;
-	uint64_t cookie;
-	return record->type == PM_RECORD_SAMPLE && event->tid_at &&
-	       event->tid_at + 8U <= record->size && !pm_mode_is_guest(pm_record_mode(record)) &&
-	       !pm_event_samples(event, PM_SAMPLE_READ) && !pm_event_has_raw_waits(event) &&
-	       !pm_sample_cookie(record, &cookie);
-}

@@ -2,6 +2,7 @@
 #ifndef PM_PERFDATA_SAMPLE_H
 #define PM_PERFDATA_SAMPLE_H
 
+#include "perfdata/off_cpu.h"
 #include "perfdata/record.h"
 
 #define PM_BRANCH_ENTRY_SIZE 24
@@ -120,6 +121,14 @@ bool pm_sample_chain(const struct pm_record *record, struct pm_words *out);
 bool pm_sample_cookie(const struct pm_record *record, uint64_t *out);
 /** Whether a record with an event is a sample that needs nothing but the view of a host's thread.
  */
-bool pm_sample_is_plain(const struct pm_record *record);
+static inline bool pm_sample_is_plain(const struct pm_record *record)
+{
+	const struct pm_event *event = record->event;
+	uint64_t cookie;
+	return record->type == PM_RECORD_SAMPLE && event->tid_at &&
+	       event->tid_at + 8U <= record->size && !pm_mode_is_guest(pm_record_mode(record)) &&
+	       !pm_event_samples(event, PM_SAMPLE_READ) && !pm_event_has_raw_waits(event) &&
+	       !(pm_event_samples(event, PM_SAMPLE_CALLCHAIN) && pm_sample_cookie(record, &cookie));
+}
 
 #endif

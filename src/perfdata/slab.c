@@ -47,30 +47,32 @@ static size_t guess_start(const uint8_t *bytes, size_t size, bool swap)
 	return at;
 }
 
-static struct pm_run *open_run(const struct pm_slab *slab)
+static struct pm_error *add_item(struct pm_slab *slab, const struct pm_record *record,
+				 struct pm_block *block, struct pm_run **out_run)
 {
-	size_t count = slab->items.list.count;
-	return count ? slab->items.list.items[count - 1].run : NULL;
+	PM_TRY(PM_VECTOR_RESERVE(&slab->items.list, slab->items.list.count + 1));
+	struct pm_slab_item item = { 0 };
+	if (pm_record_can_be_sorted(record))
+		PM_TRY(pm_run_new(&slab->store, record, block, slab->part.fd, &item.run));
+	else
+		item.held = (struct pm_held_record){ *record, pm_block_retain(block) };
+	slab->items.list.items[slab->items.list.count++] = item;
+	*out_run = item.run;
+	return NULL;
 }
 
+/** *@run is the one that the record before went into, or NULL. */
 static inline struct pm_error *add_record(struct pm_slab *slab, const struct pm_record *record,
-					  struct pm_block *block)
+					  struct pm_block *block, struct pm_run **run)
 {
-	struct pm_run *run = open_run(slab);
-	bool is_sorted = pm_record_can_be_sorted(record);
-	if (PM_UNLIKELY(!is_sorted || !run || run->block != block)) {
-		PM_TRY(PM_VECTOR_RESERVE(&slab->items.list, slab->items.list.count + 1));
-		struct pm_slab_item item = { 0 };
-		if (is_sorted)
-			PM_TRY(pm_run_new(&slab->store, record, block, slab->part.fd, &item.run));
-		else
-			item.held = (struct pm_held_record){ *record, pm_block_retain(block) };
-		slab->items.list.items[slab->items.list.count++] = item;
-		run = item.run;
+	PM_TRY(pm_statistics_count(&slab->statistics, record));
+	if (PM_UNLIKELY(slab->part.skips_samples) && record->type == PM_RECORD_SAMPLE) {
+		*run = NULL;
+		return NULL;
 	}
-	if (run)
-		PM_TRY(pm_run_append(run, record));
-	return pm_statistics_count(&slab->statistics, record);
+	if (PM_UNLIKELY(!*run || !pm_record_can_be_sorted(record)))
+		PM_TRY(add_item(slab, record, block, run));
+	return *run ? pm_run_append(*run, record) : NULL;
 }
 
 /** Takes the whole records of the @size bytes from @block_off on. */
@@ -80,13 +82,15 @@ static struct pm_error *index_block(struct pm_slab *slab, struct pm_block *block
 	const struct pm_header *header = slab->store.header;
 	size_t at = (size_t)(slab->next_off - block_off);
 	struct pm_record record = { .position.file = slab->part.file };
+	struct pm_last_owner owner = { 0 };
+	struct pm_run *run = NULL;
 	while (at + PM_RECORD_HEADER_SIZE <= size && block_off + at < slab->part.to_off) {
 		pm_record_frame(&record, block->bytes + at, header->swap);
 		if (!is_usual(&record) || record.size > size - at)
 			break;
 		record.position.file_off = block_off + at;
-		pm_header_identify(header, &record);
-		PM_TRY(add_record(slab, &record, block));
+		pm_header_identify_next(header, &record, &owner);
+		PM_TRY(add_record(slab, &record, block, &run));
 		at += record.size;
 	}
 	*out_goes_on = block_off + at > slab->next_off && is_usual(&record);

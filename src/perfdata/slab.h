@@ -33,6 +33,7 @@ struct pm_file_part {
 	uint64_t from_off;
 	uint64_t to_off;
 	uint64_t end_off; /* of all the file's records */
+	bool skips_samples;
 };
 
 struct pm_slab {

@@ -1,20 +1,27 @@
 #include "pipeline/branch_counter.h"
 
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/parallel.h"
 #include "object/kernel/addresses.h"
+#include "pipeline/place_counts.h"
 
 /*
  * A place is a module and an offset in one word: the low half of the offset, below the number of a
  * segment, which stands for the module and the high half. Segment 0 is "no mapping".
  */
 #define SEGMENT_BYTES (UINT64_C(1) << 32)
-#define MISPREDICTED (UINT64_C(1) << 63)
-#define NO_RANGE UINT64_MAX
+#define SEGMENT_BITS 21
+#define MAX_SEGMENTS (UINT64_C(1) << SEGMENT_BITS)
 
-#define FIRST_TRACE_BITS 8
-#define MAX_TRACE_BITS 18
+/*
+ * A *trace* is a branch, and where the code that followed it ended. The first word of its key has
+ * the low halves of the branch's places. The second has that of the end, below the one segment of
+ * all three, and these flags.
+ */
+#define MISPREDICTED (UINT64_C(1) << 63)
+#define NO_RANGE (UINT64_C(1) << 62) /* there is no end; this also stands for its place */
+#define CROSSING (UINT64_C(1) << 61) /* in place of the segment, the number of a crossing */
+
 #define MAX_ADDRESSES 32768
 #define RECENT_WINDOWS 8
 #define WRONG_PATH 1
@@ -33,18 +40,11 @@ struct window {
 	uint64_t bias;
 };
 
-/** A branch, and where the code that followed it ended. */
 struct trace {
-	uint64_t from; /* may have MISPREDICTED */
+	uint64_t from;
 	uint64_t to;
 	uint64_t end;
-	uint64_t count;
-};
-
-struct address {
-	uint64_t place;
-	uint64_t count;
-	uint64_t first_ns;
+	bool is_mispredicted;
 };
 
 struct pm_branch_counter {
@@ -55,19 +55,19 @@ struct pm_branch_counter {
 	bool counts_bursts;
 	struct pm_error *error; /* of a slow path, picked up once for each sample */
 
-	/* The hot ones come early, and so lie together. The first matches nothing. */
-	PM_VECTOR(struct trace) traces;
-	uint32_t *trace_slots; /* indexes, and 0 where free */
-	unsigned trace_bits;
-	struct pm_map address_numbers; /* from 1 */
-	PM_VECTOR(struct address) addresses;
+	struct pm_place_counts traces;
+	struct pm_place_counts addresses;
 
 	const struct pm_view *view;
-	uint64_t view_serial;
+	uint64_t view_layout;
+	struct window window; /* of the last address */
 	struct window windows[RECENT_WINDOWS];
 	size_t windows_opened; /* in this view */
 	struct pm_map segment_numbers;
 	PM_VECTOR(struct segment) segments;
+	/* The three segments of the traces that lie in more than one, in a word each. */
+	struct pm_map crossing_numbers; /* from 1 */
+	PM_VECTOR(uint64_t) crossings;
 
 	uint64_t samples;
 	uint64_t plain_samples;
@@ -82,9 +82,8 @@ struct pm_error *pm_branch_counter_new(struct pm_branch_tally *tally, uint64_t r
 	counter->tally = tally;
 	counter->weight = counter->stack_weight = 1;
 	counter->repeat_stride = repeat_stride ? repeat_stride : PM_DEFAULT_REPEAT_STRIDE;
-	counter->trace_bits = FIRST_TRACE_BITS;
-	PM_TRY_ALLOC(counter->trace_slots = calloc(1U << FIRST_TRACE_BITS, sizeof(uint32_t)));
-	PM_TRY(PM_VECTOR_PUSH(&counter->traces, (struct trace){ .to = UINT64_MAX }));
+	PM_TRY(pm_place_counts_init(&counter->traces, false));
+	PM_TRY(pm_place_counts_init(&counter->addresses, true));
 	PM_TRY(PM_VECTOR_RESIZE(&counter->segments, 1));
 	*out = PM_MOVE(counter);
 	return NULL;
@@ -95,12 +94,12 @@ void pm_branch_counter_free(struct pm_branch_counter *counter)
 	if (!counter)
 		return;
 	pm_error_free(counter->error);
-	PM_VECTOR_FINI(&counter->traces);
-	free(counter->trace_slots);
-	pm_map_fini(&counter->address_numbers);
-	PM_VECTOR_FINI(&counter->addresses);
+	pm_place_counts_fini(&counter->traces);
+	pm_place_counts_fini(&counter->addresses);
 	pm_map_fini(&counter->segment_numbers);
 	PM_VECTOR_FINI(&counter->segments);
+	pm_map_fini(&counter->crossing_numbers);
+	PM_VECTOR_FINI(&counter->crossings);
 	free(counter);
 }
 
@@ -116,7 +115,7 @@ static uint32_t module_id(const struct pm_module *module)
 
 static struct segment locate(const struct pm_branch_counter *counter, uint64_t place)
 {
-	struct segment segment = counter->segments.items[(place & ~MISPREDICTED) / SEGMENT_BYTES];
+	struct segment segment = counter->segments.items[place / SEGMENT_BYTES];
 	segment.offset =
 		pm_kernel_safe_offset(segment.module, segment.offset + place % SEGMENT_BYTES);
 	return segment;
@@ -138,35 +137,59 @@ static enum pm_branch_fault range_fault(struct segment begin, struct segment end
 	return end.offset - begin.offset > PM_MAX_RANGE_BYTES ? PM_FAULT_TOO_LONG : PM_FAULT_KINDS;
 }
 
-/** Either entry around a faulty range may be the wrong one, so its branch is dropped too. */
-static struct pm_error *tally_trace(struct pm_branch_counter *counter, const struct trace *trace,
-				    enum pm_count_kind kind, struct pm_count_table *table)
+static uint64_t place_in(uint64_t segment, uint64_t low_half)
 {
-	struct segment to = locate(counter, trace->to);
-	bool has_range = trace->end != NO_RANGE && has_offsets(to.module);
-	struct segment end = has_range ? locate(counter, trace->end) : to;
+	return segment % MAX_SEGMENTS * SEGMENT_BYTES + low_half % SEGMENT_BYTES;
+}
+
+static uint64_t segments_of(uint64_t from, uint64_t to, uint64_t end)
+{
+	return (from << SEGMENT_BITS | to) << SEGMENT_BITS | end;
+}
+
+static struct trace trace_of(const struct pm_branch_counter *counter, const uint64_t *key)
+{
+	uint64_t number = key[1] % CROSSING / SEGMENT_BYTES;
+	uint64_t segments = key[1] & CROSSING ? counter->crossings.items[number - 1] :
+						segments_of(number, number, number);
+	return (struct trace){ place_in(segments >> 2 * SEGMENT_BITS, key[0] / SEGMENT_BYTES),
+			       place_in(segments >> SEGMENT_BITS, key[0]),
+			       key[1] & NO_RANGE ? NO_RANGE : place_in(segments, key[1]),
+			       key[1] & MISPREDICTED };
+}
+
+/** Either entry around a faulty range may be the wrong one, so its branch is dropped too. */
+static struct pm_error *tally_trace(struct pm_branch_counter *counter,
+				    const struct pm_place_count *slot, enum pm_count_kind kind,
+				    struct pm_count_table *table)
+{
+	const struct trace trace = trace_of(counter, slot->key);
+	struct segment to = locate(counter, trace.to);
+	bool has_range = trace.end != NO_RANGE && has_offsets(to.module);
+	struct segment end = has_range ? locate(counter, trace.end) : to;
 	enum pm_branch_fault fault = range_fault(to, end);
 	if (fault != PM_FAULT_KINDS) {
 		if (kind == PM_COUNT_RANGE)
-			counter->faults[fault] += trace->count;
+			counter->faults[fault] += slot->count;
 		return NULL;
 	}
 	if (kind == PM_COUNT_RANGE) {
-		struct pm_code_count range = count_between(to, end, has_range ? trace->count : 0);
+		struct pm_code_count range = count_between(to, end, has_range ? slot->count : 0);
 		return pm_count_table_add(table, &range);
 	}
-	struct pm_code_count branch = count_between(locate(counter, trace->from), to, trace->count);
-	branch.newest = trace->end == NO_RANGE ? trace->count : 0;
-	branch.mispredicted = trace->from & MISPREDICTED ? trace->count : 0;
+	struct pm_code_count branch =
+		count_between(locate(counter, trace.from), to, slot->count);
+	branch.newest = trace.end == NO_RANGE ? slot->count : 0;
+	branch.mispredicted = trace.is_mispredicted ? slot->count : 0;
 	return pm_count_table_add(table, &branch);
 }
 
 static struct pm_error *tally_traces(struct pm_branch_counter *counter, enum pm_count_kind kind,
 				     struct pm_count_table *table)
 {
-	PM_TRY(pm_count_table_reserve(table, counter->traces.count - 1));
-	for (size_t i = 1; i < counter->traces.count; i++)
-		PM_TRY(tally_trace(counter, &counter->traces.items[i], kind, table));
+	PM_TRY(pm_count_table_reserve(table, counter->traces.count));
+	PM_PLACE_COUNTS_EACH(trace, &counter->traces)
+		PM_TRY(tally_trace(counter, trace, kind, table));
 	return NULL;
 }
 
@@ -174,8 +197,8 @@ static struct pm_error *tally_addresses(const struct pm_branch_counter *counter,
 					struct pm_count_table *table)
 {
 	PM_TRY(pm_count_table_reserve(table, counter->addresses.count));
-	PM_VECTOR_EACH(address, &counter->addresses) {
-		struct segment place = locate(counter, address->place);
+	PM_PLACE_COUNTS_EACH(address, &counter->addresses) {
+		struct segment place = locate(counter, address->key[0]);
 		struct pm_code_count count = count_between(place, place, address->count);
 		count.first_ns = address->first_ns;
 		PM_TRY(pm_count_table_add(table, &count));
@@ -215,54 +238,25 @@ static struct pm_error *tally_all(struct pm_branch_counter *counter, unsigned jo
 
 struct pm_error *pm_branch_counter_flush(struct pm_branch_counter *counter, unsigned jobs)
 {
+	PM_TRY(pm_place_counts_settle(&counter->traces));
+	PM_TRY(pm_place_counts_settle(&counter->addresses));
 	struct pm_error *error = PM_LOCKED(&counter->tally->lock, tally_all(counter, jobs));
-	memset(counter->trace_slots, 0, sizeof(uint32_t) << counter->trace_bits);
+	pm_place_counts_clear(&counter->traces);
+	pm_place_counts_clear(&counter->addresses);
+	pm_map_fini(&counter->crossing_numbers);
+	counter->crossings.count = 0;
 	memset(counter->faults, 0, sizeof(counter->faults));
-	pm_map_fini(&counter->address_numbers);
-	counter->traces.count = 1;
-	counter->addresses.count = 0;
 	counter->samples = counter->plain_samples = 0;
 	return error;
 }
 
-/** The slot of a trace, or the free one where it belongs. */
-static inline uint32_t *find_trace(const struct trace *traces, uint32_t *slots, unsigned bits,
-				   uint64_t from, uint64_t to, uint64_t end)
+/** Empties the queue of @counts, which are the counter's. */
+static struct pm_error *make_room(struct pm_branch_counter *counter, struct pm_place_counts *counts)
 {
-	uint64_t hash = from * UINT64_C(0x9e3779b97f4a7c15) + to * UINT64_C(0xc2b2ae3d27d4eb4f) +
-			end * UINT64_C(0xd6e8feb86659fd93);
-	for (size_t i = hash >> (64 - bits);; i = (i + 1) & (((size_t)1 << bits) - 1)) {
-		const struct trace *trace = &traces[slots[i]];
-		if (PM_LIKELY(!((trace->from ^ from) | (trace->to ^ to) | (trace->end ^ end))) ||
-		    !slots[i])
-			return &slots[i];
-	}
-}
-
-static struct pm_error *grow_slots(struct pm_branch_counter *counter)
-{
-	unsigned bits = counter->trace_bits + 1;
-	uint32_t *grown = pm_memory_table((size_t)1 << bits, sizeof(*grown));
-	PM_TRY_ALLOC(grown);
-	const struct trace *traces = counter->traces.items;
-	for (uint32_t i = 1; i < counter->traces.count; i++)
-		*find_trace(traces, grown, bits, traces[i].from, traces[i].to, traces[i].end) = i;
-	free(counter->trace_slots);
-	counter->trace_slots = grown;
-	counter->trace_bits = bits;
-	return NULL;
-}
-
-/** A collision costs a mispredicted jump, so the slots stay sparse while they can grow. */
-static struct pm_error *make_room(struct pm_branch_counter *counter, size_t entries)
-{
-	while (counter->trace_bits < MAX_TRACE_BITS &&
-	       8 * (counter->traces.count + entries) > (size_t)1 << counter->trace_bits)
-		PM_TRY(grow_slots(counter));
-	if (2 * (counter->traces.count + entries) > (size_t)1 << counter->trace_bits ||
-	    counter->addresses.count >= MAX_ADDRESSES)
-		PM_TRY(pm_branch_counter_flush(counter, 1));
-	return PM_VECTOR_RESERVE(&counter->traces, counter->traces.count + entries);
+	PM_TRY(pm_place_counts_settle(counts));
+	bool is_full = pm_place_counts_is_full(&counter->traces) ||
+		       counter->addresses.count >= MAX_ADDRESSES;
+	return is_full ? pm_branch_counter_flush(counter, 1) : NULL;
 }
 
 static struct pm_error *find_segment(struct pm_branch_counter *counter, struct segment segment,
@@ -271,6 +265,9 @@ static struct pm_error *find_segment(struct pm_branch_counter *counter, struct s
 	uint64_t key = segment.offset | segment.module->index;
 	struct pm_map_entry *entry = pm_map_entry(&counter->segment_numbers, key);
 	PM_TRY_ALLOC(entry);
+	if (!entry->number && counter->segments.count == MAX_SEGMENTS)
+		return pm_error_new(PM_ELIMIT, "branches in more than %u mapped files",
+				    (unsigned)MAX_SEGMENTS - 1);
 	if (!entry->number) {
 		PM_TRY(PM_VECTOR_PUSH(&counter->segments, segment));
 		entry->number = counter->segments.count - 1;
@@ -312,9 +309,9 @@ __attribute__((noinline)) static const struct window *find_window(struct pm_bran
 	return window;
 }
 
-static inline uint64_t place_of(struct pm_branch_counter *counter, struct window *window,
-				uint64_t vaddr)
+static inline uint64_t place_of(struct pm_branch_counter *counter, uint64_t vaddr)
 {
+	struct window *window = &counter->window;
 	if (PM_UNLIKELY(vaddr - window->start_vaddr >= window->size))
 		*window = *find_window(counter, vaddr);
 	return (vaddr & window->mask) + window->bias;
@@ -339,58 +336,106 @@ static size_t first_real_entry(struct pm_branch_counter *counter, const struct p
 	return 1;
 }
 
-/** Inlined twice, so that the loop for the host's byte order has no trace of the other. */
-__attribute__((always_inline)) static inline void
-count_stack(struct pm_branch_counter *counter, const struct pm_sample *sample, bool swap)
+/** The queue has room. */
+static struct pm_error *add_trace(struct pm_branch_counter *counter, struct trace trace)
 {
-	const uint8_t *entry =
-		sample->branches.bytes + first_real_entry(counter, sample) * PM_BRANCH_ENTRY_SIZE;
-	const uint8_t *last =
-		sample->branches.bytes + pm_sample_branch_count(sample) * PM_BRANCH_ENTRY_SIZE;
-	struct trace *traces = counter->traces.items;
-	uint32_t *slots = counter->trace_slots;
-	unsigned bits = counter->trace_bits;
-	struct window window = counter->windows_opened ? counter->windows[0] : (struct window){ 0 };
-	uint64_t weight = counter->stack_weight;
-	uint64_t end = NO_RANGE;
+	uint64_t number = trace.to / SEGMENT_BYTES;
+	uint64_t last = trace.end == NO_RANGE ? number : trace.end / SEGMENT_BYTES;
+	uint64_t flags = trace.is_mispredicted * MISPREDICTED | (trace.end & NO_RANGE);
+	if (trace.from / SEGMENT_BYTES != number || last != number) {
+		uint64_t segments = segments_of(trace.from / SEGMENT_BYTES, number, last);
+		struct pm_map_entry *entry = pm_map_find(&counter->crossing_numbers, segments);
+		if (!entry) {
+			PM_TRY(PM_VECTOR_PUSH(&counter->crossings, segments));
+			PM_TRY_ALLOC(entry = pm_map_entry(&counter->crossing_numbers, segments));
+			entry->number = counter->crossings.count;
+		}
+		number = entry->number;
+		flags |= CROSSING;
+	}
+	struct pm_place_queue queue = pm_place_queue_of(&counter->traces);
+	pm_place_queue_add(&queue, trace.from * SEGMENT_BYTES + trace.to % SEGMENT_BYTES,
+			   flags | number * SEGMENT_BYTES | trace.end % SEGMENT_BYTES,
+			   counter->stack_weight, false);
+	counter->traces.next = queue.next;
+	return NULL;
+}
+
+/**
+ * The same for as many entries from @first up to @stop as lie in the last window, as nearly all do.
+ * Returns the first that does not, and moves *@end on.
+ */
+static inline size_t add_plain_traces(struct pm_branch_counter *counter,
+				      const struct pm_sample *sample, size_t first, size_t stop,
+				      uint64_t *end)
+{
+	const struct window *window = &counter->window;
+	const uint64_t start_vaddr = window->start_vaddr;
+	const uint64_t size = window->size;
+	const uint64_t start = start_vaddr + window->bias;
+	const uint64_t segment = start - start % SEGMENT_BYTES;
+	if (sample->branches.swap || PM_HOST_IS_BIG_ENDIAN || !window->mask || !start_vaddr ||
+	    (*end != NO_RANGE && *end - segment >= SEGMENT_BYTES))
+		return first;
+	const uint64_t both_starts = start % SEGMENT_BYTES * (SEGMENT_BYTES + 1);
+	const uint64_t weight = counter->stack_weight;
+	const uint8_t *entry = sample->branches.bytes + first * PM_BRANCH_ENTRY_SIZE;
+	const uint8_t *last = sample->branches.bytes + stop * PM_BRANCH_ENTRY_SIZE;
+	struct pm_place_queue queue = pm_place_queue_of(&counter->traces);
+	uint64_t word = *end | segment;
 	for (; entry < last; entry += PM_BRANCH_ENTRY_SIZE) {
-		uint64_t from_vaddr = pm_load_u64(entry, swap);
-		uint64_t to_vaddr = pm_load_u64(entry + 8, swap);
-		uint64_t flags = pm_load_u64(entry + 16, swap);
-		if (swap != PM_HOST_IS_BIG_ENDIAN)
-			flags = pm_branch_flags_from_big_endian(flags);
-		if (PM_UNLIKELY(!(from_vaddr | to_vaddr)))
+		uint64_t from = pm_load_u64(entry, false) - start_vaddr;
+		uint64_t to = pm_load_u64(entry + 8, false) - start_vaddr;
+		uint64_t flags = pm_load_u64(entry + 16, false);
+		if (PM_UNLIKELY(from >= size || to >= size || is_wrong_path(flags)))
 			break;
-		if (PM_UNLIKELY(is_wrong_path(flags))) {
+		pm_place_queue_add(&queue, from * SEGMENT_BYTES + to + both_starts,
+				   word | (flags & PM_BRANCH_MISPREDICTED) * MISPREDICTED, weight,
+				   false);
+		word = start + from;
+	}
+	size_t count = (size_t)(queue.next - counter->traces.next);
+	counter->traces.next = queue.next;
+	*end = count ? word : *end;
+	return first + count;
+}
+
+static struct pm_error *count_stack(struct pm_branch_counter *counter,
+				    const struct pm_sample *sample)
+{
+	size_t count = pm_sample_branch_count(sample);
+	uint64_t end = NO_RANGE;
+	for (size_t i = first_real_entry(counter, sample); i < count;) {
+		if (pm_place_counts_room(&counter->traces) < PM_MIN(count - i, PM_PLACE_QUEUE))
+			PM_TRY(make_room(counter, &counter->traces));
+		size_t stop = PM_MIN(count, i + PM_PLACE_QUEUE);
+		i = add_plain_traces(counter, sample, i, stop, &end);
+		if (i == stop)
+			continue;
+		struct pm_branch branch = pm_sample_branch(sample, i++);
+		if (!(branch.from_vaddr | branch.to_vaddr))
+			break;
+		if (is_wrong_path(branch.flags)) {
 			counter->faults[PM_FAULT_WRONG_PATH]++;
 			continue;
 		}
-		uint64_t to = place_of(counter, &window, to_vaddr);
-		uint64_t from = place_of(counter, &window, from_vaddr);
-		uint64_t marked = from | (flags & PM_BRANCH_MISPREDICTED) * MISPREDICTED;
-		uint32_t *slot = find_trace(traces, slots, bits, marked, to, end);
-		if (PM_UNLIKELY(!*slot)) {
-			*slot = (uint32_t)counter->traces.count++;
-			traces[*slot] = (struct trace){ marked, to, end };
-		}
-		traces[*slot].count += weight;
+		uint64_t to = place_of(counter, branch.to_vaddr);
+		uint64_t from = place_of(counter, branch.from_vaddr);
+		PM_TRY(add_trace(counter, (struct trace){ from, to, end,
+							  branch.flags & PM_BRANCH_MISPREDICTED }));
 		end = from;
 	}
+	return NULL;
 }
 
-static struct pm_error *count_address(struct pm_branch_counter *counter, uint64_t place,
-				      uint64_t time_ns)
+static inline struct pm_error *count_address(struct pm_branch_counter *counter, uint64_t place,
+					     uint64_t time_ns)
 {
-	struct pm_map_entry *entry = pm_map_find(&counter->address_numbers, place);
-	if (PM_UNLIKELY(!entry)) {
-		PM_TRY(PM_VECTOR_PUSH(&counter->addresses, (struct address){ .place = place }));
-		PM_TRY_ALLOC(entry = pm_map_entry(&counter->address_numbers, place));
-		entry->number = counter->addresses.count;
-	}
-	struct address *address = &counter->addresses.items[entry->number - 1];
-	address->count += counter->weight;
-	address->first_ns = pm_earliest_ns(address->first_ns, time_ns);
-	return NULL;
+	struct pm_place_counts *addresses = &counter->addresses;
+	struct pm_place_queue queue = pm_place_queue_of(addresses);
+	pm_place_queue_add(&queue, place, time_ns, counter->weight, true);
+	addresses->next = queue.next;
+	return pm_place_counts_room(addresses) ? NULL : make_room(counter, addresses);
 }
 
 void pm_branch_counter_set_weight(struct pm_branch_counter *counter, uint64_t weight)
@@ -409,24 +454,20 @@ struct pm_error *pm_branch_counter_add(struct pm_branch_counter *counter,
 				       bool with_branches)
 {
 	size_t entries = with_branches ? pm_sample_branch_count(sample) : 0;
-	PM_TRY(make_room(counter, entries));
 	counter->samples += counter->weight;
 	counter->plain_samples +=
 		entries || (with_branches && counter->counts_bursts) ? 0 : counter->weight;
 	if (sample->mode == PM_MODE_HYPERVISOR || pm_mode_is_guest(sample->mode) != view->is_guest)
 		return count_address(counter, 0, sample->who.time_ns);
 	counter->view = view;
-	if (counter->view_serial != view->serial)
+	if (counter->view_layout != view->layout) {
+		counter->view_layout = view->layout;
 		counter->windows_opened = 0;
-	counter->view_serial = view->serial;
-	if (sample->ip) {
-		struct window window = { 0 };
-		uint64_t place = place_of(counter, &window, sample->ip);
-		PM_TRY(count_address(counter, place, sample->who.time_ns));
+		counter->window = (struct window){ 0 };
 	}
-	if (entries && sample->branches.swap)
-		count_stack(counter, sample, true);
-	else if (entries)
-		count_stack(counter, sample, false);
+	if (sample->ip)
+		PM_TRY(count_address(counter, place_of(counter, sample->ip), sample->who.time_ns));
+	if (entries)
+		PM_TRY(count_stack(counter, sample));
 	return PM_MOVE(counter->error);
 }

@@ -31,7 +31,7 @@ void pm_pipeline_close(struct pm_pipeline *run)
 		return;
 	pm_scheduler_free(run->work.scheduler);
 	pm_unwind_rules_free(run->work.unwind_rules);
-	pm_frame_use_maps_free(run->work.frame_uses);
+	pm_chain_findings_free(run->work.chain_findings);
 	pm_sequencer_fini(&run->sequencer);
 	pm_trace_close(run->trace);
 	pm_error_free(run->trace_error);
@@ -125,6 +125,7 @@ static struct pm_error *open_recording(struct pm_pipeline *run, struct pm_input 
 		.companions = input->companions,
 		.places = options->binaries ? pm_binaries_search(options->binaries) : NULL,
 		.notes = options->notes,
+		.jobs = options->jobs,
 	};
 	return pm_jit_new(&jit_options, &run->recording.jit);
 }
@@ -256,7 +257,7 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	if (options->stack_data != PM_STACK_DATA_IGNORE)
 		PM_TRY(pm_unwind_rules_new(&run->work.unwind_rules));
 	if (!options->has_raw_chains)
-		PM_TRY(pm_frame_use_maps_new(&run->work.frame_uses));
+		PM_TRY(pm_chain_findings_new(&run->work.chain_findings));
 	if (!run->trace)
 		PM_TRY(pm_reader_take_turns(run->reader));
 	PM_TRY(pm_scheduler_start(&run->work,

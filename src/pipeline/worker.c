@@ -29,8 +29,8 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 		PM_TRY(pm_unwinder_new(recording->binaries, work->unwind_rules,
 				       recording->header->architecture,
 				       &worker->resolver.unwinder));
-	if (work->frame_uses)
-		PM_TRY(pm_chain_checker_new(recording->binaries, work->frame_uses,
+	if (work->chain_findings)
+		PM_TRY(pm_chain_checker_new(recording->binaries, work->chain_findings,
 					    &worker->resolver.checker));
 	for (size_t i = 0; i < work->consumer_count; i++) {
 		const struct pm_consumer *consumer = &work->consumers[i];

@@ -21,8 +21,8 @@ struct pm_work {
 	bool has_ordered_stage;
 	bool has_ordered_items;	      /* some consumer has ordered_sample() or ordered_record() */
 	const struct pm_map *cgroups; /* ids to paths; changes only while no worker runs */
-	struct pm_unwind_rules *unwind_rules; /* NULL to ignore stack dumps */
-	struct pm_frame_use_maps *frame_uses; /* NULL to take chains as they are */
+	struct pm_unwind_rules *unwind_rules;	  /* NULL to ignore stack dumps */
+	struct pm_chain_findings *chain_findings; /* NULL to take chains as they are */
 };
 
 /** When the reader of streamed output leaves early, the warnings still hold for what it took. */

@@ -15,12 +15,36 @@ struct check {
 	bool has_ended;
 };
 
-struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries, struct pm_frame_use_maps *maps,
+struct pm_chain_findings {
+	struct pm_frame_use_maps *maps;
+	struct pm_skipped_answers skipped;
+};
+
+struct pm_error *pm_chain_findings_new(struct pm_chain_findings **out)
+{
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
+	pthread_mutex_init(&(*out)->skipped.lock, NULL);
+	return pm_frame_use_maps_new(&(*out)->maps);
+}
+
+void pm_chain_findings_free(struct pm_chain_findings *findings)
+{
+	if (!findings)
+		return;
+	pm_frame_use_maps_free(findings->maps);
+	pm_skipped_answers_fini(&findings->skipped);
+	pthread_mutex_destroy(&findings->skipped.lock);
+	free(findings);
+}
+
+struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries,
+				      struct pm_chain_findings *findings,
 				      struct pm_chain_checker **out)
 {
 	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
 	(*out)->uses.binaries = binaries;
-	(*out)->uses.maps = maps;
+	(*out)->uses.maps = findings->maps;
+	(*out)->skipped.shared = &findings->skipped;
 	return NULL;
 }
 

@@ -21,6 +21,12 @@ struct pm_bridge {
 	enum pm_skipped_kind kind;
 };
 
+/** What the checkers of one recording find out together. */
+struct pm_chain_findings;
+
+struct pm_error *pm_chain_findings_new(struct pm_chain_findings **out);
+void pm_chain_findings_free(struct pm_chain_findings *findings);
+
 /** One for each thread. */
 struct pm_chain_checker {
 	struct pm_skipped_callers skipped;
@@ -28,7 +34,8 @@ struct pm_chain_checker {
 	struct pm_bridge bridges[PM_BRIDGE_SLOTS];
 };
 
-struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries, struct pm_frame_use_maps *maps,
+struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries,
+				      struct pm_chain_findings *findings,
 				      struct pm_chain_checker **out);
 void pm_chain_checker_free(struct pm_chain_checker *checker);
 

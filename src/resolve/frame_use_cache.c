@@ -9,8 +9,9 @@
 /* How far around an address its answer is spread at once. */
 #define MAX_SPREAD 1024
 #define FUNCTION_GRAIN 32
-
-enum slot_kind { SAMPLED_USE, RETURN_USE, FUNCTION, SLOT_KINDS };
+/* Of the word for an answer. The module has the rest. */
+#define USE_BITS 3
+#define OFFSET_BITS 36
 
 struct pm_frame_use_maps {
 	pthread_mutex_t lock;
@@ -116,26 +117,15 @@ struct pm_unwind_site pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
 	return site;
 }
 
-/** Returns whether *@out is already that of @place. If not, it is emptied for it. */
-static bool find_slot(struct pm_frame_use_cache *cache, const struct pm_module *module,
-		      uint64_t place, enum slot_kind kind, struct pm_frame_use_slot **out)
-{
-	uint64_t key = place * SLOT_KINDS + kind;
-	*out = &cache->slots[pm_hash_pair(module->index, key) >> (64 - PM_FRAME_USE_SLOT_BITS)];
-	if ((*out)->module == module && (*out)->key == key)
-		return true;
-	**out = (struct pm_frame_use_slot){ module, key };
-	return false;
-}
-
 struct pm_code_range pm_frame_use_cache_function(struct pm_frame_use_cache *cache,
 						 const struct pm_frame *frame,
 						 const struct pm_unwind_site *site)
 {
-	struct pm_frame_use_slot *slot;
-	find_slot(cache, frame->module, frame->offset / FUNCTION_GRAIN, FUNCTION, &slot);
-	if (pm_code_range_holds(slot->function, site->elf_addr))
+	uint64_t hash = pm_hash_pair(frame->module->index, frame->offset / FUNCTION_GRAIN);
+	struct pm_function_slot *slot = &cache->functions[hash >> (64 - PM_FUNCTION_SLOT_BITS)];
+	if (slot->module == frame->module && pm_code_range_holds(slot->function, site->elf_addr))
 		return slot->function;
+	slot->module = frame->module;
 	/* Symbols may overlap, so only what the tables say holds for other addresses too. */
 	slot->function = pm_cfi_find_function(site->cfi, site->elf_addr);
 	return slot->function.size ? slot->function : pm_site_function(site, site->elf_addr);
@@ -206,9 +196,12 @@ enum pm_frame_use pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
 	const struct pm_module_uses *uses = pm_module_uses(cache, frame->module);
 	if (!frame->module || (uses->is_open && !uses->site.binary))
 		return uses->use_without_binary;
-	struct pm_frame_use_slot *slot;
-	if (!find_slot(cache, frame->module, frame->offset,
-		       frame->is_return_address ? RETURN_USE : SAMPLED_USE, &slot))
-		slot->use = work_out(cache, frame);
-	return slot->use;
+	uint64_t module = (uint64_t)frame->module->index + 1;
+	if (frame->offset >> OFFSET_BITS || module >> (63 - OFFSET_BITS - USE_BITS))
+		return work_out(cache, frame);
+	uint64_t question = (module << OFFSET_BITS | frame->offset) << 1 | frame->is_return_address;
+	uint64_t *answer = &cache->answers[pm_hash_u64(question) >> (64 - PM_FRAME_USE_SLOT_BITS)];
+	if (*answer >> USE_BITS != question)
+		*answer = question << USE_BITS | work_out(cache, frame);
+	return (enum pm_frame_use)(*answer % (1 << USE_BITS));
 }

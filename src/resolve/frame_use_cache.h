@@ -13,7 +13,8 @@
 
 #include <stdatomic.h>
 
-#define PM_FRAME_USE_SLOT_BITS 13
+#define PM_FRAME_USE_SLOT_BITS 15
+#define PM_FUNCTION_SLOT_BITS 13
 
 /** The maps of one recording. */
 struct pm_frame_use_maps;
@@ -33,11 +34,9 @@ struct pm_module_uses {
 	struct pm_unwind_site site; /* its binary is NULL when there is none to read */
 };
 
-struct pm_frame_use_slot {
+struct pm_function_slot {
 	const struct pm_module *module;
-	uint64_t key;
 	struct pm_code_range function;
-	enum pm_frame_use use;
 };
 
 /** Set `binaries` and `maps`, and zero the rest. */
@@ -46,8 +45,9 @@ struct pm_frame_use_cache {
 	struct pm_frame_use_maps *maps;
 	struct pm_error *error; /* the first; lookups answer "unknown", and the caller takes it */
 	PM_VECTOR(struct pm_module_uses) modules; /* by index */
-	/* The answers that no map has room for, and the functions around addresses. */
-	struct pm_frame_use_slot slots[1 << PM_FRAME_USE_SLOT_BITS];
+	/* The answers that no map has room for, each in one word with its question. */
+	uint64_t answers[1 << PM_FRAME_USE_SLOT_BITS];
+	struct pm_function_slot functions[1 << PM_FUNCTION_SLOT_BITS];
 };
 
 void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache);

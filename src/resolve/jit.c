@@ -44,8 +44,8 @@ struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit 
 	struct pm_jit *jit = calloc(1, sizeof(*jit));
 	PM_TRY_ALLOC(jit);
 	jit->options = *options;
-	struct pm_error *error =
-		pm_jit_lives_new(options->input, options->header, &jit->options.lives);
+	struct pm_error *error = pm_jit_lives_new(options->input, options->header, options->jobs,
+						  &jit->options.lives);
 	if (error) {
 		free(jit);
 		return error;

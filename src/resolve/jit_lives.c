@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 #include "machine/machine.h"
-#include "perfdata/reader.h"
+#include "perfdata/side_band.h"
 
 /* Later processes are named from their own files alone. */
 #define MAX_KEPT_LIVES (1U << 18)
@@ -33,6 +33,7 @@ struct history {
 struct pm_jit_lives {
 	const struct pm_input *input;
 	const struct pm_header *header;
+	unsigned jobs;
 	pthread_mutex_t past_lock;
 	struct history past; /* as far as the recording was read */
 	pthread_mutex_t whole_lock;
@@ -300,23 +301,22 @@ static void close_files(struct history *history)
 	}
 }
 
-static struct pm_error *read_history(const struct pm_input *original, struct history *history)
+static struct pm_error *visit(void *context, const struct pm_header *header,
+			      const struct pm_record *record)
 {
-	PM_AUTO(pm_input) input = NULL;
-	PM_AUTO(pm_reader) reader = NULL;
-	PM_TRY(pm_input_reopen(original, &input));
-	PM_TRY(pm_reader_open(input, NULL, &reader));
-	for (;;) {
-		const struct pm_record *record;
-		PM_TRY(pm_reader_next(reader, &record));
-		if (!record)
-			break;
-		if (PM_UNLIKELY(!history->first_ns))
-			history->first_ns = record->time_ns;
-		history->last_ns = PM_MAX(history->last_ns, record->time_ns);
-		if (is_about_a_process(pm_reader_header(reader), record))
-			PM_TRY(add_record(history, record));
-	}
+	struct history *history = context;
+	history->first_ns = pm_earliest_ns(history->first_ns, record->time_ns);
+	history->last_ns = PM_MAX(history->last_ns, record->time_ns);
+	return is_about_a_process(header, record) ? add_record(history, record) : NULL;
+}
+
+static struct pm_error *read_history(struct pm_jit_lives *lives)
+{
+	struct history *history = &lives->whole;
+	struct pm_sample_span samples;
+	PM_TRY(pm_side_band_read(lives->input, lives->jobs, visit, history, &samples));
+	history->first_ns = pm_earliest_ns(history->first_ns, samples.first_ns);
+	history->last_ns = PM_MAX(history->last_ns, samples.last_ns);
 	close_files(history);
 	return NULL;
 }
@@ -332,12 +332,13 @@ static struct pm_jit_life find(const struct history *history, int32_t pid, uint6
 }
 
 struct pm_error *pm_jit_lives_new(const struct pm_input *input, const struct pm_header *header,
-				  struct pm_jit_lives **out)
+				  unsigned jobs, struct pm_jit_lives **out)
 {
 	struct pm_jit_lives *lives = calloc(1, sizeof(*lives));
 	PM_TRY_ALLOC(lives);
 	lives->input = input;
 	lives->header = header;
+	lives->jobs = jobs;
 	pthread_mutex_init(&lives->past_lock, NULL);
 	pthread_mutex_init(&lives->whole_lock, NULL);
 	*out = lives;
@@ -383,8 +384,7 @@ struct pm_error *pm_jit_lives_foresee(struct pm_jit_lives *lives, int32_t pid, u
 		return NULL;
 	}
 	pthread_mutex_lock(&lives->whole_lock);
-	struct pm_error *error =
-		lives->has_read_whole ? NULL : read_history(lives->input, &lives->whole);
+	struct pm_error *error = lives->has_read_whole ? NULL : read_history(lives);
 	lives->has_read_whole = true;
 	pthread_mutex_unlock(&lives->whole_lock);
 	PM_TRY(error);

@@ -52,9 +52,9 @@ bool pm_jit_may_name(const struct pm_module *module);
 
 struct pm_jit_lives;
 
-/** Borrows both. */
+/** Borrows both. @jobs threads read the recording through, if that is needed. */
 struct pm_error *pm_jit_lives_new(const struct pm_input *input, const struct pm_header *header,
-				  struct pm_jit_lives **out);
+				  unsigned jobs, struct pm_jit_lives **out);
 void pm_jit_lives_free(struct pm_jit_lives *lives);
 
 /** Takes the recording's records in time order. Samples may be left out. */

@@ -18,6 +18,7 @@ struct pm_jit_options {
 	const struct pm_search
 		*places; /* for the copies that `record` kept in the build-id cache */
 	struct pm_notes *notes;
+	unsigned jobs;
 	struct pm_jit_lives *lives; /* pm_jit_new() sets it in its copy */
 };
 

@@ -1,5 +1,6 @@
 #include "resolve/skipped_caller.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "resolve/frame_use.h"
 
@@ -45,14 +46,17 @@ struct search {
 	enum reach reach;
 };
 
+void pm_skipped_answers_fini(struct pm_skipped_answers *shared)
+{
+	pm_interner_fini(&shared->questions);
+	PM_VECTOR_FINI(&shared->answers);
+}
+
 void pm_skipped_callers_fini(struct pm_skipped_callers *known)
 {
-	pm_interner_fini(&known->questions);
-	PM_VECTOR_FINI(&known->answers);
 	pm_interner_fini(&known->functions);
 	PM_VECTOR_FINI(&known->summaries);
 	PM_VECTOR_FINI(&known->exits);
-	*known = (struct pm_skipped_callers){ 0 };
 }
 
 static bool is_exit(const struct pm_stack_effect *effect, struct pm_code_range function)
@@ -199,17 +203,46 @@ static struct pm_skipped conclude(const struct search *search)
 				    search->return_elf_addr };
 }
 
+struct question {
+	uint64_t binary;
+	uint64_t outer_elf_addr;
+	uint64_t inner_elf_addr;
+};
+
+static bool recall(struct pm_skipped_answers *shared, const struct question *question,
+		   struct pm_skipped *out)
+{
+	uint32_t id;
+	pm_parallel_lock(&shared->lock);
+	bool is_known = pm_interner_find(&shared->questions, question, sizeof(*question), &id);
+	if (is_known)
+		*out = shared->answers.items[id];
+	pthread_mutex_unlock(&shared->lock);
+	return is_known;
+}
+
+static struct pm_error *remember(struct pm_skipped_answers *shared, const struct question *question,
+				 struct pm_skipped answer)
+{
+	if (shared->answers.count > MAX_REMEMBERED)
+		pm_skipped_answers_fini(shared);
+	uint32_t id;
+	PM_TRY(PM_VECTOR_RESERVE(&shared->answers, shared->answers.count + 1));
+	PM_TRY(pm_interner_add(&shared->questions, question, sizeof(*question), &id));
+	if (id == shared->answers.count)
+		shared->answers.items[shared->answers.count++] = answer;
+	return NULL;
+}
+
 struct pm_error *pm_skipped_callers_find(struct pm_skipped_callers *known,
 					 const struct pm_unwind_site *outer,
 					 uint64_t inner_elf_addr, struct pm_skipped *out)
 {
-	const uint64_t question[] = { (uintptr_t)outer->binary, outer->elf_addr, inner_elf_addr };
-	uint32_t id;
-	if (pm_interner_find(&known->questions, question, sizeof(question), &id)) {
-		*out = known->answers.items[id];
+	const struct question question = { (uintptr_t)outer->binary, outer->elf_addr,
+					   inner_elf_addr };
+	if (recall(known->shared, &question, out))
 		return NULL;
-	}
-	if (known->answers.count + known->summaries.count + known->exits.count > MAX_REMEMBERED)
+	if (known->summaries.count + known->exits.count > MAX_REMEMBERED)
 		pm_skipped_callers_fini(known);
 	struct pm_stack_effect call = pm_site_call_before(outer, pm_site_next(outer));
 	*out = (struct pm_skipped){ call.size ? PM_SKIPPED_UNKNOWN : PM_SKIPPED_GARBAGE };
@@ -218,6 +251,5 @@ struct pm_error *pm_skipped_callers_find(struct pm_skipped_callers *known,
 		PM_TRY(visit_part(&search, call.target));
 		*out = conclude(&search);
 	}
-	PM_TRY(PM_VECTOR_PUSH(&known->answers, *out));
-	return pm_interner_add(&known->questions, question, sizeof(question), &id);
+	return PM_LOCKED(&known->shared->lock, remember(known->shared, &question, *out));
 }

@@ -10,6 +10,8 @@
 #include "base/interner.h"
 #include "resolve/code_site.h"
 
+#include <pthread.h>
+
 enum pm_skipped_kind {
 	PM_SKIPPED_GARBAGE,   /* no frame record can hold that return address */
 	PM_SKIPPED_UNKNOWN,   /* callers are missing */
@@ -27,10 +29,19 @@ struct pm_skipped {
 /* In place of an inner function: code that a signal interrupted, wherever it was. */
 #define PM_INNER_INTERRUPTED UINT64_MAX
 
-/** What one thread has found out so far. All zeros is an empty one. */
-struct pm_skipped_callers {
+/** What all threads have found out so far. Initialize `lock`, and zero the rest. */
+struct pm_skipped_answers {
+	pthread_mutex_t lock;
 	struct pm_interner questions;
 	PM_VECTOR(struct pm_skipped) answers;
+};
+
+/** Empties it. */
+void pm_skipped_answers_fini(struct pm_skipped_answers *shared);
+
+/** The functions that one thread has read. Set `shared`, and zero the rest. */
+struct pm_skipped_callers {
+	struct pm_skipped_answers *shared;
 	struct pm_interner functions;
 	PM_VECTOR(struct pm_function_exits) summaries; /* by function */
 	PM_VECTOR(struct pm_code_exit) exits;

@@ -6,6 +6,8 @@
 #include "perfdata/sample.h"
 #include "resolve/unwind_rule.h"
 
+#define PM_SMALLEST_PAGE 4096
+
 struct pm_unwind_walk {
 	const struct pm_register_layout *layout;
 	struct pm_cfi_state state;

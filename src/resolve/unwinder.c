@@ -4,10 +4,9 @@
 #include "resolve/unwind_cache.h"
 #include "resolve/unwind_generated.h"
 #include "resolve/unwind_red_zone.h"
-#include "resolve/unwind_step.h"
+#include "resolve/unwind_skim.h"
 #include "resolve/unwind_tally.h"
 
-#define SMALLEST_PAGE 4096
 /* How far past the top of a stack the rule of its first function may look for a caller. */
 #define ROOT_FRAME_SLACK 32
 /* A read further above the stack pointer than a default stack is large is on another stack. */
@@ -25,6 +24,14 @@ struct pm_unwinder {
 	struct pm_generated_unwinder generated;
 	pm_code_namer *name_code; /* may be NULL */
 	void *name_context;
+	struct pm_skim_rules skim_rules;
+};
+
+/** Where a walk first skimmed. */
+struct bookmark {
+	struct pm_unwind_walk walk;
+	const struct pm_mapping *mapping;
+	size_t depth; /* 0 while all registers are followed */
 };
 
 /* The unwinding of one sample. */
@@ -118,7 +125,7 @@ static inline bool enter_caller_code(struct trace *trace, uint64_t *vaddr)
 {
 	static const uint8_t address_widths[] = { 52, 48, 47, 42, 39, 36 };
 	/* An emulator's trampoline starts its page, so the byte before it is in another mapping. */
-	if (PM_UNLIKELY(*vaddr % SMALLEST_PAGE == 0) &&
+	if (PM_UNLIKELY(*vaddr % PM_SMALLEST_PAGE == 0) &&
 	    pm_unwind_walk_is_at_signal_frame(&trace->walk))
 		trace->walk.is_interrupted = true;
 	bool is_return_address = !trace->walk.is_interrupted;
@@ -160,7 +167,7 @@ static enum pm_unwind_end explain_failure(const struct trace *trace, enum pm_unw
 	 * there, it would be present: so this is the top of the stack.
 	 */
 	uint64_t top = state->stack_vaddr + state->stack_size;
-	bool is_top = state->stack_size && top % SMALLEST_PAGE == 0 &&
+	bool is_top = state->stack_size && top % PM_SMALLEST_PAGE == 0 &&
 		      state->missed_vaddr - top < ROOT_FRAME_SLACK;
 	return is_top ? PM_UNWIND_COMPLETE : PM_UNWIND_NOT_COPIED;
 }
@@ -184,11 +191,9 @@ static struct pm_error *step_by_row(struct pm_unwinder *unwinder, struct pm_unwi
 
 /** Moves the walk from @frame to its caller, or sets trace->end. */
 static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *trace,
-				    struct pm_frame *frame)
+				    struct pm_frame *frame, const struct pm_unwind_rule *rule)
 {
 	struct pm_unwind_walk *walk = &trace->walk;
-	const struct pm_unwind_rule *rule;
-	PM_TRY(pm_unwind_cache_rule(&unwinder->cache, walk->layout, frame, &rule));
 	bool moved = false;
 	if (PM_LIKELY(rule->kind == PM_RULE_OFFSETS)) {
 		moved = pm_unwind_step_by_offsets(walk, rule);
@@ -220,32 +225,67 @@ static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *
 	return NULL;
 }
 
+/** Adds the caller of the last frame, which has @rule, or sets trace->end. */
+static struct pm_error *add_caller(struct pm_unwinder *unwinder, struct trace *trace,
+				   const struct pm_unwind_rule *rule, struct pm_stack *stack)
+{
+	struct pm_unwind_walk *walk = &trace->walk;
+	struct pm_unwind_stop *stop = &unwinder->stop;
+	/* A step that fails may have changed these. */
+	stop->stack_vaddr = walk->registers[walk->layout->stack_pointer];
+	stop->has_frame_vaddr =
+		pm_cfi_register(&walk->state, walk->layout->frame_pointer, &stop->frame_vaddr);
+	PM_TRY(step(unwinder, trace, &stack->frames[stack->depth - 1], rule));
+	if (trace->end != PM_UNWIND_GOES_ON)
+		return NULL;
+	uint64_t vaddr = walk->registers[walk->layout->program_counter];
+	if (!vaddr && !walk->is_interrupted)
+		trace->end = PM_UNWIND_COMPLETE;
+	else if (!enter_caller_code(trace, &vaddr))
+		trace->end = PM_UNWIND_NO_RULE;
+	else if (stack->depth >= PM_MAX_STACK_DEPTH - 1) /* leaves room for a marker */
+		trace->end = PM_UNWIND_TOO_DEEP;
+	else
+		push_frame(trace, vaddr, !walk->is_interrupted, stack);
+	return NULL;
+}
+
+static void skim(const struct pm_unwinder *unwinder, struct trace *trace, struct bookmark *bookmark,
+		 struct pm_stack *stack)
+{
+	if (!bookmark->depth) {
+		bookmark->walk = trace->walk;
+		bookmark->mapping = trace->mapping;
+		bookmark->depth = stack->depth;
+	}
+	pm_skim(&unwinder->skim_rules, trace->space, &trace->mapping, &trace->walk, stack);
+}
+
+/** If a frame needs the registers that skimming has lost, the walk goes back and does without. */
 static struct pm_error *add_callers(struct pm_unwinder *unwinder, struct trace *trace,
 				    struct pm_stack *stack)
 {
-	struct pm_unwind_walk *walk = &trace->walk;
-	struct pm_frame *frame = &stack->frames[stack->depth - 1];
-	struct pm_unwind_stop *stop = &unwinder->stop;
-	stop->layout = walk->layout;
-	for (;;) {
-		/* A step that fails may have changed these. */
-		stop->stack_vaddr = walk->registers[walk->layout->stack_pointer];
-		stop->has_frame_vaddr = pm_cfi_register(&walk->state, walk->layout->frame_pointer,
-							&stop->frame_vaddr);
-		PM_TRY(step(unwinder, trace, frame));
-		if (trace->end != PM_UNWIND_GOES_ON)
-			return NULL;
-		uint64_t vaddr = walk->registers[walk->layout->program_counter];
-		if (!vaddr && !walk->is_interrupted)
-			trace->end = PM_UNWIND_COMPLETE;
-		else if (!enter_caller_code(trace, &vaddr))
-			trace->end = PM_UNWIND_NO_RULE;
-		else if (stack->depth >= PM_MAX_STACK_DEPTH - 1) /* leaves room for a marker */
-			trace->end = PM_UNWIND_TOO_DEEP;
-		if (trace->end != PM_UNWIND_GOES_ON)
-			return NULL;
-		frame = push_frame(trace, vaddr, !walk->is_interrupted, stack);
+	const struct pm_register_layout *layout = unwinder->stop.layout = trace->walk.layout;
+	struct bookmark bookmark;
+	bookmark.depth = 0;
+	for (bool may_skim = true; trace->end == PM_UNWIND_GOES_ON;) {
+		if (may_skim && pm_skim_can_start(&unwinder->skim_rules, &trace->walk))
+			skim(unwinder, trace, &bookmark, stack);
+		const struct pm_frame *frame = &stack->frames[stack->depth - 1];
+		const struct pm_unwind_rule *rule;
+		PM_TRY(pm_unwind_cache_rule(&unwinder->cache, layout, frame, &rule));
+		if (may_skim && bookmark.depth && !pm_skim_serves(layout, rule)) {
+			trace->walk = bookmark.walk;
+			trace->mapping = bookmark.mapping;
+			stack->depth = bookmark.depth;
+			may_skim = false;
+			continue;
+		}
+		if (may_skim)
+			pm_skim_rules_add(&unwinder->skim_rules, layout, frame, rule);
+		PM_TRY(add_caller(unwinder, trace, rule, stack));
 	}
+	return NULL;
 }
 
 /** Recordings with stack dumps also have the data mappings, so the stack's top is mostly known. */

@@ -52,7 +52,10 @@ struct pm_elf_section *pm_elf_file_find(const struct pm_elf_file *file, const ch
 {
 	for (size_t i = 0; i < file->section_count; i++) {
 		struct pm_elf_section *section = &file->sections[i];
-		if (section->header.sh_type == SHT_NOBITS || !section->header.sh_size)
+		/* The second letter rules most out, as all start with a dot. */
+		if (section->header.sh_type == SHT_NOBITS || !section->header.sh_size ||
+		    (*name && *section->name && section->name[1] != name[1] &&
+		     section->name[1] != 'z'))
 			continue;
 		if (pm_text_equal(section->name, name) ||
 		    (is_gnu_compressed(section) && *name &&

@@ -25,7 +25,7 @@ struct pm_live_unwinder {
 	struct pm_map misses; /* modules, each with a process through which it was looked for */
 	struct pm_unwind_rules *rules;
 	struct pm_unwinder *unwinder;
-	struct pm_frame_use_maps *frame_uses;
+	struct pm_chain_findings *chain_findings;
 	struct pm_chain_checker *checker;
 	struct pm_packer chain;
 	struct pm_stack stack;
@@ -39,14 +39,14 @@ static void forget_rules(struct pm_live_unwinder *live)
 	pm_unwinder_free(PM_MOVE(live->unwinder));
 	pm_unwind_rules_free(PM_MOVE(live->rules));
 	pm_chain_checker_free(PM_MOVE(live->checker));
-	pm_frame_use_maps_free(PM_MOVE(live->frame_uses));
+	pm_chain_findings_free(PM_MOVE(live->chain_findings));
 }
 
 static struct pm_error *renew_rules(struct pm_live_unwinder *live)
 {
 	forget_rules(live);
-	PM_TRY(pm_frame_use_maps_new(&live->frame_uses));
-	PM_TRY(pm_chain_checker_new(live->binaries, live->frame_uses, &live->checker));
+	PM_TRY(pm_chain_findings_new(&live->chain_findings));
+	PM_TRY(pm_chain_checker_new(live->binaries, live->chain_findings, &live->checker));
 	PM_TRY(pm_unwind_rules_new(&live->rules));
 	return pm_unwinder_new(live->binaries, live->rules, live->architecture, &live->unwinder);
 }
