@@ -87,6 +87,9 @@ void pm_event_lay_out(struct pm_event *event)
 	place(event, PM_SAMPLE_CPU, &at);
 	event->period_at = place(event, PM_SAMPLE_PERIOD, &at);
 	event->fixed_size = at;
+	event->chain_at = pm_event_samples(event, PM_SAMPLE_READ) ?
+				  0 :
+				  place(event, PM_SAMPLE_CALLCHAIN, &at);
 
 	event->has_branch_counters = event->attr.branch_sample_type & PM_BRANCH_COUNTERS;
 	if (pm_attr_has(&event->attr, PM_ATTR_SAMPLE_ID_ALL))

@@ -54,6 +54,7 @@ struct pm_event {
 	uint8_t id_at;
 	uint8_t period_at;
 	uint8_t fixed_size; /* up to the end of the period */
+	uint8_t chain_at;   /* 0 also where counters come first */
 	/* The id trailer of other kernel records. */
 	uint8_t trailer_size;
 	uint8_t trailer_time_at; /* from the trailer's start */

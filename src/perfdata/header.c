@@ -250,18 +250,11 @@ void pm_header_identify(const struct pm_header *header, struct pm_record *record
 	record->time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
 }
 
-void pm_header_identify_anew(const struct pm_header *header, struct pm_record *record,
-			     struct pm_last_owner *last)
+bool pm_header_tells_by_id(const struct pm_header *header, const struct pm_event *event,
+			   size_t *out_id_at)
 {
-	pm_header_identify(header, record);
-	const struct pm_event *event = record->event;
-	if (record->type != PM_RECORD_SAMPLE || !event || !event->time_at ||
-	    record->size < event->fixed_size)
-		return;
-	if (has_one_owner(header))
-		*last = (struct pm_last_owner){ event };
-	else if (event->id_at && header->layouts.count == 1)
-		*last = (struct pm_last_owner){ event,
-						pm_load_u64(record->bytes + event->id_at, false),
-						event->id_at };
+	*out_id_at = has_one_owner(header) ? 0 : event->id_at;
+	return has_one_owner(header) ||
+	       (event->id_at && event->id_at == header->layouts.items[0]->id_at &&
+		header->layouts.count == 1);
 }

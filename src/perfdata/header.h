@@ -145,32 +145,11 @@ struct pm_error *pm_header_add_id(struct pm_header *header, uint64_t id, struct 
 bool pm_header_takes_record(uint32_t type);
 struct pm_error *pm_header_apply_record(struct pm_header *header, const struct pm_record *record);
 
-/** What pm_header_identify_next() keeps from one record to the next. Start from all zeros. */
-struct pm_last_owner {
-	const struct pm_event *event;
-	uint64_t id;
-	size_t id_at; /* 0 if all samples are that event's */
-};
-
-/** Identifies @record the slow way, and notes in @last how to tell others of its event. */
-void pm_header_identify_anew(const struct pm_header *header, struct pm_record *record,
-			     struct pm_last_owner *last);
-
-/** The same as pm_header_identify(). Adjacent samples come from one buffer, and mostly one id. */
-static inline void pm_header_identify_next(const struct pm_header *header, struct pm_record *record,
-					   struct pm_last_owner *last)
-{
-	const struct pm_event *event = last->event;
-	if (PM_UNLIKELY(
-		    record->type != PM_RECORD_SAMPLE || !event ||
-		    record->size < event->fixed_size ||
-		    (last->id_at && pm_load_u64(record->bytes + last->id_at, false) != last->id))) {
-		pm_header_identify_anew(header, record, last);
-		return;
-	}
-	uint64_t time_ns = pm_load_u64(record->bytes + event->time_at, record->swap);
-	record->event = event;
-	record->time_ns = time_ns == UINT64_MAX ? 0 : time_ns;
-}
+/**
+ * Whether every sample with the id of one of @event's is its own too. *@out_id_at is where that
+ * lies, or 0 if the id does not matter.
+ */
+bool pm_header_tells_by_id(const struct pm_header *header, const struct pm_event *event,
+			   size_t *out_id_at);
 
 #endif

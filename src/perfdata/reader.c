@@ -14,12 +14,16 @@
 #include <unistd.h>
 
 #define DEFAULT_SORT_LIMIT (64 * PM_MIB)
+#define SAMPLES_AT_ONCE 64
 #define MAX_EARLY_BYTES (16 * PM_MIB)
 /* A shorter rest of a file is read before another thread would have started. */
 #define LEAST_AHEAD_BYTES (4 * PM_MIB)
-/* A slab is large enough that its own thread gets most of it, and small enough for the cache. */
+/*
+ * A slab is large enough that its own thread gets most of it. A small one stays in that thread's
+ * cache, but many threads would then spend their time handing the turn on.
+ */
 #define SLAB_RECORDS 6000
-#define MAX_SLAB_BYTES (2 * PM_MIB - 128 * PM_KIB)
+#define MAX_SLAB_BLOCKS 8
 
 struct pm_reader {
 	struct pm_reader_options options;
@@ -40,12 +44,14 @@ struct pm_reader {
 	struct pm_read_ahead *ahead; /* NULL unless threads take turns */
 	struct pm_slab_items slab;   /* of the last one that was taken */
 	uint64_t alone_until_off;    /* before this in the stream's file, no slab will start */
+	size_t max_slab_bytes;
 	pm_run_list reloads;
 	bool has_planned;
 	bool must_change_header; /* by `current`, before anything else */
 	bool may_take_slab;	 /* in this turn */
 
 	struct pm_held_record current;
+	struct pm_run_entry samples[SAMPLES_AT_ONCE];
 	bool is_releasing; /* the sorter may have records to hand out */
 	bool has_ended;
 	uint64_t finished_files_bytes;
@@ -348,7 +354,7 @@ static bool must_pause(const struct pm_reader *reader)
 static void size_slabs(const struct pm_reader *reader, uint64_t bytes, uint64_t records)
 {
 	uint64_t wanted = PM_MAX(bytes / PM_MAX(records, 1) * SLAB_RECORDS, PM_BLOCK_BYTES);
-	pm_read_ahead_size_slabs(reader->ahead, PM_MIN(wanted, MAX_SLAB_BYTES));
+	pm_read_ahead_size_slabs(reader->ahead, PM_MIN(wanted, reader->max_slab_bytes));
 }
 
 /** False if what is left of the file is not worth it, or can only be read in order. */
@@ -473,13 +479,17 @@ static inline struct pm_error *release(struct pm_reader *reader, size_t limit,
 			take_reloads(reader);
 		return NULL;
 	}
-	PM_TRY(pm_sorter_take(&reader->sorter, limit, &out->samples));
 	*out_outcome = HAS_RECORD;
-	reader->current.block = run->block;
-	if (out->samples.keys->is_plain && limit > 1)
+	out->samples = reader->samples;
+	if (limit > 1)
+		out->sample_count = pm_sorter_take_samples(
+			&reader->sorter, PM_MIN(limit, SAMPLES_AT_ONCE), reader->samples);
+	if (out->sample_count)
 		return NULL;
-	pm_run_record(reader->header, run, out->samples.keys, &reader->current.record);
-	out->samples.count = 0;
+	struct pm_run_entry next;
+	PM_TRY(pm_sorter_take(&reader->sorter, &next));
+	reader->current.block = run->block;
+	pm_run_record(reader->header, run, next.key, &reader->current.record);
 	return NULL;
 }
 
@@ -492,7 +502,7 @@ struct pm_error *pm_reader_read(struct pm_reader *reader, size_t limit, struct p
 					      feed(reader, &outcome));
 	if (out->has_ended)
 		reader->current.block = NULL;
-	else if (outcome == HAS_RECORD && !out->samples.count)
+	else if (outcome == HAS_RECORD && !out->sample_count)
 		out->record = &reader->current.record;
 	return NULL;
 }
@@ -505,8 +515,10 @@ struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record
 	return NULL;
 }
 
-struct pm_error *pm_reader_take_turns(struct pm_reader *reader)
+struct pm_error *pm_reader_take_turns(struct pm_reader *reader, unsigned jobs)
 {
+	/* Less than whole blocks, each of which ends with a record that is read again. */
+	reader->max_slab_bytes = PM_MIN(PM_MAX(jobs, 2), MAX_SLAB_BLOCKS) * (PM_BLOCK_BYTES / 16 * 15);
 	return reader->options.file_order ?
 		       NULL :
 		       pm_read_ahead_new(&reader->sorter.store, &reader->ahead);

@@ -46,7 +46,8 @@ struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record
 /** One record, or some plain samples. With neither, the input or the turn has ended. */
 struct pm_reading {
 	const struct pm_record *record;
-	struct pm_run_span samples;
+	const struct pm_run_entry *samples;
+	size_t sample_count;
 	bool has_ended;
 };
 
@@ -58,7 +59,7 @@ struct pm_error *pm_reader_read(struct pm_reader *reader, size_t limit, struct p
  * @worker of its own below PM_MAX_JOBS. It calls pm_reader_read_ahead() before its turn, even while
  * another has the turn, and pm_reader_start_turn() in it.
  */
-struct pm_error *pm_reader_take_turns(struct pm_reader *reader);
+struct pm_error *pm_reader_take_turns(struct pm_reader *reader, unsigned jobs);
 void pm_reader_read_ahead(struct pm_reader *reader, unsigned worker);
 struct pm_error *pm_reader_start_turn(struct pm_reader *reader, unsigned worker);
 

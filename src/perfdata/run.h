@@ -55,11 +55,10 @@ struct pm_run {
 	bool is_promised;     /* a slab will load it, and until then nothing else may be used */
 };
 
-/** Records of one run that follow one another in time. */
-struct pm_run_span {
+/** A record of a resident run. */
+struct pm_run_entry {
 	const struct pm_run *run;
-	const struct pm_run_key *keys;
-	size_t count;
+	const struct pm_run_key *key;
 };
 
 /** Starts a run at @record. @fd is the input's, if the record can be read again from it. */

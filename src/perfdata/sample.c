@@ -142,8 +142,8 @@ static bool lacks_hardware_index(struct pm_cursor cursor, const struct pm_attr *
 	return !cursor.overrun && cursor.position == cursor.size;
 }
 
-static inline void take_branches(struct pm_cursor *cursor, const struct pm_event *event,
-				 struct pm_sample *sample)
+static PM_ALWAYS_INLINE void take_branches(struct pm_cursor *cursor, const struct pm_event *event,
+					   struct pm_sample *sample)
 {
 	uint64_t count = pm_cursor_u64(cursor);
 	if ((event->attr.branch_sample_type & PM_BRANCH_HW_INDEX) &&
@@ -155,7 +155,7 @@ static inline void take_branches(struct pm_cursor *cursor, const struct pm_event
 }
 
 /** The fields up to the period, which are all there. */
-static inline void take_head(const struct pm_record *record, struct pm_sample *out)
+static PM_ALWAYS_INLINE void take_head(const struct pm_record *record, struct pm_sample *out)
 {
 	const uint64_t fields = record->event->attr.sample_type;
 	const bool swap = record->swap;
@@ -233,8 +233,27 @@ bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out)
 	return !copy.overrun;
 }
 
-/** What stands in the place of the chain, which for an off-CPU sample is not its chain. */
-static inline bool find_chain(const struct pm_record *record, struct pm_words *out)
+bool pm_sample_decode_again(const struct pm_record *record, struct pm_sample *sample)
+{
+	const struct pm_event *event = record->event;
+	const uint64_t fields = event->attr.sample_type;
+	if ((fields & (TAIL_FIELDS | PM_SAMPLE_READ | PM_SAMPLE_RAW)) ||
+	    record->size < event->fixed_size)
+		return pm_sample_decode(record, sample);
+	sample->mode = pm_record_mode(record);
+	take_head(record, sample);
+	if (!(fields & PM_SAMPLE_BRANCH_STACK))
+		return !event->chain_at || pm_sample_chain(record, &sample->callchain);
+	struct pm_cursor cursor = pm_cursor_over(record->bytes, record->size, record->swap);
+	cursor.position = event->fixed_size;
+	if (fields & PM_SAMPLE_CALLCHAIN)
+		sample->callchain = take_words(&cursor, pm_cursor_u64(&cursor));
+	sample->branch_hardware_index = 0;
+	take_branches(&cursor, event, sample);
+	return !cursor.overrun;
+}
+
+bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
 {
 	const struct pm_event *event = record->event;
 	if (!pm_event_samples(event, PM_SAMPLE_CALLCHAIN))
@@ -246,21 +265,19 @@ static inline bool find_chain(const struct pm_record *record, struct pm_words *o
 		pm_counters_decode(&copy, event->attr.read_format);
 		cursor = copy;
 	}
-	*out = take_words(&cursor, pm_cursor_u64(&cursor));
-	return !cursor.overrun;
-}
-
-bool pm_sample_chain(const struct pm_record *record, struct pm_words *out)
-{
-	return !pm_event_has_raw_waits(record->event) && find_chain(record, out);
-}
-
-bool pm_sample_cookie(const struct pm_record *record, uint64_t *out)
-{
-	struct pm_words chain;
-	if (!find_chain(record, &chain) || chain.count < 2 ||
-	    pm_words_at(&chain, chain.count - 2) != PM_CONTEXT_USER_DEFERRED)
+	struct pm_words chain = take_words(&cursor, pm_cursor_u64(&cursor));
+	if (!pm_chain_is_deferred(&chain))
 		return false;
 	*out = pm_words_at(&chain, chain.count - 1);
 	return true;
+}
+
+bool pm_sample_is_plain(const struct pm_record *record)
+{
+	const struct pm_event *event = record->event;
+	uint64_t cookie;
+	return record->type == PM_RECORD_SAMPLE && event->tid_at &&
+	       event->tid_at + 8U <= record->size && !pm_mode_is_guest(pm_record_mode(record)) &&
+	       !pm_event_samples(event, PM_SAMPLE_READ) && !pm_event_has_raw_waits(event) &&
+	       !pm_sample_cookie(record, &cookie);
 }

@@ -2,7 +2,6 @@
 #ifndef PM_PERFDATA_SAMPLE_H
 #define PM_PERFDATA_SAMPLE_H
 
-#include "perfdata/off_cpu.h"
 #include "perfdata/record.h"
 
 #define PM_BRANCH_ENTRY_SIZE 24
@@ -83,6 +82,8 @@ struct pm_sample {
 
 /** @record is a sample with an event. False when it is cut short. */
 bool pm_sample_decode(const struct pm_record *record, struct pm_sample *out);
+/** The same and faster, where @sample holds what was last decoded for that event. */
+bool pm_sample_decode_again(const struct pm_record *record, struct pm_sample *sample);
 /** Reads counter values in @format at @cursor. */
 struct pm_counters pm_counters_decode(struct pm_cursor *cursor, uint64_t format);
 struct pm_counter pm_counters_at(const struct pm_counters *counters, size_t index);
@@ -115,20 +116,28 @@ static inline bool pm_registers_get(const struct pm_registers *registers, unsign
 	return true;
 }
 
-/** Finds the chain of a sample with an event, without decoding the rest. */
-bool pm_sample_chain(const struct pm_record *record, struct pm_words *out);
-/** Whether the sample's chain ends in a cookie, under which its user frames come later. */
+/** Finds the chain of a sample whose event has a `chain_at`, without decoding the rest. */
+static inline bool pm_sample_chain(const struct pm_record *record, struct pm_words *out)
+{
+	size_t at = record->event->chain_at;
+	if (!at || at + 8 > record->size)
+		return false;
+	*out = (struct pm_words){ record->bytes + at + 8,
+				  pm_load_u64(record->bytes + at, record->swap), record->swap };
+	return out->count <= (record->size - at - 8) / 8;
+}
+
+/** Whether @chain ends in a cookie, under which its user frames come later. */
+static inline bool pm_chain_is_deferred(const struct pm_words *chain)
+{
+	return chain->count >= 2 &&
+	       pm_words_at(chain, chain->count - 2) == PM_CONTEXT_USER_DEFERRED;
+}
+
+/** Whether the sample's chain is deferred, and then its cookie. */
 bool pm_sample_cookie(const struct pm_record *record, uint64_t *out);
 /** Whether a record with an event is a sample that needs nothing but the view of a host's thread.
  */
-static inline bool pm_sample_is_plain(const struct pm_record *record)
-{
-	const struct pm_event *event = record->event;
-	uint64_t cookie;
-	return record->type == PM_RECORD_SAMPLE && event->tid_at &&
-	       event->tid_at + 8U <= record->size && !pm_mode_is_guest(pm_record_mode(record)) &&
-	       !pm_event_samples(event, PM_SAMPLE_READ) && !pm_event_has_raw_waits(event) &&
-	       !(pm_event_samples(event, PM_SAMPLE_CALLCHAIN) && pm_sample_cookie(record, &cookie));
-}
+bool pm_sample_is_plain(const struct pm_record *record);
 
 #endif

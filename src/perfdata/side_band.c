@@ -50,11 +50,11 @@ struct pm_error *pm_side_band_read(const struct pm_input *original, unsigned job
 	PM_TRY(pm_input_reopen(original, &input));
 	PM_TRY(pm_reader_open(input, &(struct pm_reader_options){ .skips_samples = true },
 			      &reader));
-	PM_TRY(pm_reader_take_turns(reader));
 	uint64_t done_bytes;
 	uint64_t total_bytes;
 	pm_reader_progress(reader, &done_bytes, &total_bytes);
 	jobs = (unsigned)PM_MIN(PM_MAX(jobs, 1), 1 + total_bytes / BYTES_PER_THREAD);
+	PM_TRY(pm_reader_take_turns(reader, jobs));
 	struct scan scan = { reader, visit, context, PTHREAD_MUTEX_INITIALIZER };
 	PM_TRY(pm_parallel_for(jobs, jobs, take_turns, &scan));
 	const struct pm_statistics *statistics = pm_reader_statistics(reader);

@@ -75,6 +75,86 @@ static inline struct pm_error *add_record(struct pm_slab *slab, const struct pm_
 	return *run ? pm_run_append(*run, record) : NULL;
 }
 
+/** What the samples after a plain one must have, to be as plain and of the same event. */
+struct pattern {
+	struct pm_event event;
+	size_t id_at;
+	uint64_t id;
+};
+
+static inline bool fits(const struct pattern *pattern, const struct pm_record *record)
+{
+	struct pm_words chain;
+	return record->type == PM_RECORD_SAMPLE && record->size >= pattern->event.fixed_size &&
+	       !pm_mode_is_guest(pm_record_mode(record)) &&
+	       (!pattern->id_at ||
+		pm_load_u64(record->bytes + pattern->id_at, false) == pattern->id) &&
+	       !(pm_sample_chain(record, &chain) && pm_chain_is_deferred(&chain));
+}
+
+/**
+ * Does what add_record() would for the samples that are like @first and follow it within @room
+ * bytes, at a third of the cost. Returns their size.
+ */
+static size_t add_like_samples(struct pm_slab *slab, const struct pm_record *first, size_t room,
+			       struct pm_run *run)
+{
+	struct pattern pattern;
+	if (first->swap || !pm_record_can_be_sorted(first) || !pm_sample_is_plain(first) ||
+	    first->size < first->event->fixed_size ||
+	    !pm_header_tells_by_id(slab->store.header, first->event, &pattern.id_at))
+		return 0;
+	pattern.event = *first->event;
+	pattern.id = pm_load_u64(first->bytes + pattern.id_at, false);
+	const struct pm_event *event = &pattern.event;
+	const uint8_t *start = first->bytes + first->size;
+	uint64_t to_part_end = slab->part.to_off - first->position.file_off;
+	size_t stop = PM_MIN(room - PM_MIN(room, PM_RECORD_HEADER_SIZE - 1),
+			     to_part_end - PM_MIN(to_part_end, first->size));
+	uint64_t default_period = pm_event_default_period(first->event);
+	struct pm_run_key unused;
+	struct pm_run_key *key = run ? run->keys.items + run->count : &unused;
+	size_t left = run ? run->keys.capacity - run->count : SIZE_MAX;
+	const uint32_t first_at = run ? run->first_at : 0;
+	const uint32_t distance = run ? run->size : 0;
+	struct pm_event_statistics sum = { 0 };
+	uint64_t first_ns = UINT64_MAX;
+	uint64_t last_ns = 0;
+	size_t at = 0;
+	for (struct pm_record record = { .event = event }; at < stop && sum.samples < left;
+	     at += record.size, key += run != NULL) {
+		pm_record_frame(&record, start + at, false);
+		if (record.size > room - at || !fits(&pattern, &record))
+			break;
+		uint64_t time_ns = pm_load_u64(record.bytes + event->time_at, false);
+		if (time_ns - 1 >= PM_FIRST_FAKE_TIME_NS - 1)
+			break;
+		uint64_t period = event->period_at ?
+					  pm_load_u64(record.bytes + event->period_at, false) :
+					  default_period;
+		sum.samples++;
+		sum.period_sum = pm_saturating_add(sum.period_sum, period);
+		sum.longest_period = PM_MAX(sum.longest_period, period);
+		first_ns = PM_MIN(first_ns, time_ns);
+		last_ns = PM_MAX(last_ns, time_ns);
+		*key = (struct pm_run_key){ time_ns,
+					    pm_load_u64(record.bytes + event->tid_at, false),
+					    first_at + distance + (uint32_t)at,
+					    distance + (uint32_t)at,
+					    (uint16_t)event->index,
+					    record.misc,
+					    record.size,
+					    true };
+	}
+	pm_statistics_add_samples(&slab->statistics, event, &sum, sum.samples ? first_ns : 0,
+				  last_ns);
+	if (run) {
+		run->keys.count = run->count += (uint32_t)sum.samples;
+		run->size += (uint32_t)at;
+	}
+	return at;
+}
+
 /** Takes the whole records of the @size bytes from @block_off on. */
 static struct pm_error *index_block(struct pm_slab *slab, struct pm_block *block,
 				    uint64_t block_off, size_t size, bool *out_goes_on)
@@ -82,16 +162,17 @@ static struct pm_error *index_block(struct pm_slab *slab, struct pm_block *block
 	const struct pm_header *header = slab->store.header;
 	size_t at = (size_t)(slab->next_off - block_off);
 	struct pm_record record = { .position.file = slab->part.file };
-	struct pm_last_owner owner = { 0 };
 	struct pm_run *run = NULL;
 	while (at + PM_RECORD_HEADER_SIZE <= size && block_off + at < slab->part.to_off) {
 		pm_record_frame(&record, block->bytes + at, header->swap);
 		if (!is_usual(&record) || record.size > size - at)
 			break;
 		record.position.file_off = block_off + at;
-		pm_header_identify_next(header, &record, &owner);
+		pm_header_identify(header, &record);
 		PM_TRY(add_record(slab, &record, block, &run));
 		at += record.size;
+		if (record.type == PM_RECORD_SAMPLE)
+			at += add_like_samples(slab, &record, size - at, run);
 	}
 	*out_goes_on = block_off + at > slab->next_off && is_usual(&record);
 	slab->next_off = block_off + at;

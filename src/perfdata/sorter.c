@@ -164,7 +164,7 @@ static uint64_t end_of_lead(const struct pm_sorter *sorter)
 	return last_ns;
 }
 
-struct pm_error *pm_sorter_take(struct pm_sorter *sorter, size_t limit, struct pm_run_span *out)
+struct pm_error *pm_sorter_take(struct pm_sorter *sorter, struct pm_run_entry *out)
 {
 	struct pm_run *run = sorter->heap.items[0].run;
 	if (PM_UNLIKELY(!run->block)) {
@@ -173,16 +173,36 @@ struct pm_error *pm_sorter_take(struct pm_sorter *sorter, size_t limit, struct p
 		PM_TRY(pm_run_load(&sorter->store, run,
 				   pm_sorter_is_crowded(sorter) ? share : UINT64_MAX));
 	}
-	const struct pm_run_key *keys = run->keys.items + run->next_key;
-	size_t count = 1;
-	if (keys->is_plain && limit > 1) {
-		uint64_t last_ns = end_of_lead(sorter);
-		limit = PM_MIN(limit, run->keys.count - run->next_key);
-		while (count < limit && keys[count].time_ns <= last_ns && keys[count].is_plain)
-			count++;
-	}
-	pm_run_take(run, count);
+	*out = (struct pm_run_entry){ run, run->keys.items + run->next_key };
+	pm_run_take(run, 1);
 	sorter->has_lent = true;
-	*out = (struct pm_run_span){ run, keys, count };
 	return NULL;
+}
+
+size_t pm_sorter_take_samples(struct pm_sorter *sorter, size_t limit, struct pm_run_entry *out)
+{
+	size_t count = 0;
+	while (count < limit) {
+		struct pm_sorter_entry top = sorter->heap.items[0];
+		struct pm_run *run = top.run;
+		if (top.time_ns > sorter->release_ns || run->is_promised || !run->block)
+			break;
+		const struct pm_run_key *first = run->keys.items + run->next_key;
+		const struct pm_run_key *end =
+			first + PM_MIN(limit - count, run->keys.count - run->next_key);
+		const struct pm_run_key *key = first;
+		if (!key->is_plain)
+			break;
+		uint64_t last_ns = end_of_lead(sorter);
+		do
+			out[count++] = (struct pm_run_entry){ run, key++ };
+		while (key < end && key->time_ns <= last_ns && key->is_plain);
+		pm_run_take(run, (size_t)(key - first));
+		/* Its keys must stay until the next peek. */
+		if ((sorter->has_lent = run->next_key == run->keys.count))
+			break;
+		top.time_ns = run->next_time_ns;
+		sift_down(sorter, top);
+	}
+	return count;
 }

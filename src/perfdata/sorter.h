@@ -52,11 +52,13 @@ struct pm_error *pm_sorter_list_evicted(struct pm_sorter *sorter, pm_run_list *o
 
 /** The run with the next released record. Add more records only once *@out is NULL. */
 struct pm_error *pm_sorter_peek(struct pm_sorter *sorter, struct pm_run **out);
+/** Lends the next record of that run, until the next pm_sorter_peek(). */
+struct pm_error *pm_sorter_take(struct pm_sorter *sorter, struct pm_run_entry *out);
 /**
- * Lends the next record of that run, and if it is a plain sample, up to @limit of those. They stay
- * until the next pm_sorter_peek().
+ * Instead lends up to @limit released records of any runs, as far as they are plain samples and
+ * resident. Returns how many.
  */
-struct pm_error *pm_sorter_take(struct pm_sorter *sorter, size_t limit, struct pm_run_span *out);
+size_t pm_sorter_take_samples(struct pm_sorter *sorter, size_t limit, struct pm_run_entry *out);
 
 static inline bool pm_sorter_is_crowded(const struct pm_sorter *sorter)
 {

@@ -14,9 +14,27 @@
 
 static uint64_t period_of(const struct pm_record *record)
 {
+	const struct pm_event *event = record->event;
 	struct pm_off_cpu_wait wait;
-	bool is_wait = pm_event_has_raw_waits(record->event) && pm_off_cpu_decode(record, &wait);
-	return is_wait ? wait.duration_ns : pm_record_period(record);
+	if (pm_event_has_raw_waits(event) && pm_off_cpu_decode(record, &wait))
+		return wait.duration_ns;
+	bool has_period = event->period_at && event->period_at + 8U <= record->size;
+	return has_period ? pm_load_u64(record->bytes + event->period_at, record->swap) :
+			    pm_event_default_period(event);
+}
+
+static void count_sample(struct pm_statistics *statistics, struct pm_event_statistics *counts,
+			 const struct pm_record *record)
+{
+	uint64_t period = period_of(record);
+	counts->samples++;
+	counts->period_sum = pm_saturating_add(counts->period_sum, period);
+	counts->longest_period = PM_MAX(counts->longest_period, period);
+	if (!record->time_ns || record->time_ns >= PM_FIRST_FAKE_TIME_NS)
+		return;
+	if (!statistics->first_sample_ns || record->time_ns < statistics->first_sample_ns)
+		statistics->first_sample_ns = record->time_ns;
+	statistics->last_sample_ns = PM_MAX(statistics->last_sample_ns, record->time_ns);
 }
 
 static void count_loss(struct pm_statistics *statistics, struct pm_event_statistics *counts,
@@ -43,8 +61,8 @@ static struct pm_error *count_other_type(struct pm_statistics *statistics, uint3
 	return NULL;
 }
 
-struct pm_error *pm_statistics_count_any(struct pm_statistics *statistics,
-					 const struct pm_record *record)
+struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
+				     const struct pm_record *record)
 {
 	statistics->records++;
 	if (record->type >= PM_RECORD_TYPE_COUNT)
@@ -58,7 +76,7 @@ struct pm_error *pm_statistics_count_any(struct pm_statistics *statistics,
 		PM_TRY(PM_VECTOR_RESIZE(&statistics->events, record->event->index + 1));
 	struct pm_event_statistics *counts = &statistics->events.items[record->event->index];
 	if (record->type == PM_RECORD_SAMPLE)
-		pm_statistics_count_sample(statistics, record, period_of(record));
+		count_sample(statistics, counts, record);
 	else if (record->type == PM_RECORD_LOST || record->type == PM_RECORD_LOST_SAMPLES)
 		count_loss(statistics, counts, record);
 	else if (record->type == PM_RECORD_MMAP || record->type == PM_RECORD_MMAP2)
@@ -73,6 +91,17 @@ static void add_event(struct pm_event_statistics *sum, const struct pm_event_sta
 	sum->longest_period = PM_MAX(sum->longest_period, part->longest_period);
 	sum->lost_samples = pm_saturating_add(sum->lost_samples, part->lost_samples);
 	sum->filtered_samples = pm_saturating_add(sum->filtered_samples, part->filtered_samples);
+}
+
+void pm_statistics_add_samples(struct pm_statistics *statistics, const struct pm_event *event,
+			       const struct pm_event_statistics *samples, uint64_t first_ns,
+			       uint64_t last_ns)
+{
+	add_event(&statistics->events.items[event->index], samples);
+	statistics->records += samples->samples;
+	statistics->by_type[PM_RECORD_SAMPLE] += samples->samples;
+	statistics->first_sample_ns = pm_earliest_ns(statistics->first_sample_ns, first_ns);
+	statistics->last_sample_ns = PM_MAX(statistics->last_sample_ns, last_ns);
 }
 
 struct pm_error *pm_statistics_add(struct pm_statistics *sum, const struct pm_statistics *part)

@@ -3,7 +3,6 @@
 #define PM_PERFDATA_STATISTICS_H
 
 #include "perfdata/header.h"
-#include "perfdata/off_cpu.h"
 
 /** SAMPLE records as stored: group values are not expanded. */
 struct pm_event_statistics {
@@ -26,44 +25,12 @@ struct pm_statistics {
 	uint64_t last_sample_ns;
 };
 
-/** Of a sample with an event. */
-static inline uint64_t pm_record_period(const struct pm_record *record)
-{
-	const struct pm_event *event = record->event;
-	bool has_period = event->period_at && event->period_at + 8U <= record->size;
-	return has_period ? pm_load_u64(record->bytes + event->period_at, record->swap) :
-			    pm_event_default_period(event);
-}
-
-/* The parts of pm_statistics_count(). */
-struct pm_error *pm_statistics_count_any(struct pm_statistics *statistics,
-					 const struct pm_record *record);
-static inline void pm_statistics_count_sample(struct pm_statistics *statistics,
-					      const struct pm_record *record, uint64_t period)
-{
-	struct pm_event_statistics *counts = &statistics->events.items[record->event->index];
-	counts->samples++;
-	counts->period_sum = pm_saturating_add(counts->period_sum, period);
-	counts->longest_period = PM_MAX(counts->longest_period, period);
-	if (!record->time_ns || record->time_ns >= PM_FIRST_FAKE_TIME_NS)
-		return;
-	statistics->first_sample_ns = pm_earliest_ns(statistics->first_sample_ns, record->time_ns);
-	statistics->last_sample_ns = PM_MAX(statistics->last_sample_ns, record->time_ns);
-}
-
-static inline struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
-						   const struct pm_record *record)
-{
-	const struct pm_event *event = record->event;
-	if (PM_UNLIKELY(record->type != PM_RECORD_SAMPLE || !event ||
-			event->index >= statistics->events.count || pm_event_has_raw_waits(event)))
-		return pm_statistics_count_any(statistics, record);
-	statistics->records++;
-	statistics->by_type[PM_RECORD_SAMPLE]++;
-	pm_statistics_count_sample(statistics, record, pm_record_period(record));
-	return NULL;
-}
-
+struct pm_error *pm_statistics_count(struct pm_statistics *statistics,
+				     const struct pm_record *record);
+/** Adds @samples of an @event that has been counted before. The times are those of real ones. */
+void pm_statistics_add_samples(struct pm_statistics *statistics, const struct pm_event *event,
+			       const struct pm_event_statistics *samples, uint64_t first_ns,
+			       uint64_t last_ns);
 /** @part has no records of other types. */
 struct pm_error *pm_statistics_add(struct pm_statistics *sum, const struct pm_statistics *part);
 void pm_statistics_clear(struct pm_statistics *statistics);

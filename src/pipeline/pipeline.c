@@ -189,9 +189,10 @@ static struct pm_error *fill_batch(void *context, unsigned worker, struct pm_bat
 			PM_TRY(pm_sequencer_review_events(&run->sequencer));
 			PM_TRY(pm_machines_take_build_ids(run->sequencer.machines));
 		}
-		left -= PM_MAX(next.samples.count, 1);
-		if (next.samples.count) {
-			PM_TRY(pm_sequencer_add_samples(&run->sequencer, &next.samples));
+		left -= PM_MAX(next.sample_count, 1);
+		if (next.sample_count) {
+			PM_TRY(pm_sequencer_add_samples(&run->sequencer, next.samples,
+							next.sample_count));
 			continue;
 		}
 		if (!next.record)
@@ -259,7 +260,7 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	if (!options->has_raw_chains)
 		PM_TRY(pm_chain_findings_new(&run->work.chain_findings));
 	if (!run->trace)
-		PM_TRY(pm_reader_take_turns(run->reader));
+		PM_TRY(pm_reader_take_turns(run->reader, options->jobs));
 	PM_TRY(pm_scheduler_start(&run->work,
 				  (struct pm_batch_source){ run, read_ahead, fill_batch }));
 	sequencer->scheduler = run->work.scheduler;

@@ -286,21 +286,21 @@ static struct pm_error *add_unknown(struct pm_sequencer *sequencer, const struct
 }
 
 struct pm_error *pm_sequencer_add_samples(struct pm_sequencer *sequencer,
-					  const struct pm_run_span *samples)
+					  const struct pm_run_entry *samples, size_t count)
 {
 	struct pm_batch *batch = sequencer->batch;
-	PM_TRY(pm_batch_hold(batch, samples->run->block));
-	for (const struct pm_run_key *key = samples->keys; key < samples->keys + samples->count;
-	     key++) {
+	for (const struct pm_run_entry *sample = samples; sample < samples + count; sample++) {
+		const struct pm_run_key *key = sample->key;
 		const struct pm_known_view *known = slot_of(sequencer, key->owner);
 		if (PM_UNLIKELY(known->epoch != sequencer->epoch || known->owner != key->owner ||
 				sequencer->event_verdicts.items[key->event] != EVENT_TAKEN)) {
-			PM_TRY(add_unknown(sequencer, samples->run, key));
+			PM_TRY(add_unknown(sequencer, sample->run, key));
 			continue;
 		}
 		struct pm_batch_entry *entry;
+		PM_TRY(pm_batch_hold(batch, sample->run->block));
 		PM_TRY(pm_batch_next(batch, &entry));
-		pm_run_record(sequencer->header, samples->run, key, &entry->record);
+		pm_run_record(sequencer->header, sample->run, key, &entry->record);
 		pm_batch_entry_start(entry, known->view);
 		batch->entries.count++;
 		batch->record_bytes += key->size;

@@ -46,7 +46,7 @@ struct pm_error *pm_sequencer_review_events(struct pm_sequencer *sequencer);
 void pm_sequencer_start_batch(struct pm_sequencer *sequencer, struct pm_batch *batch);
 /** The same as pm_sequencer_add() for each, but without touching their bytes. */
 struct pm_error *pm_sequencer_add_samples(struct pm_sequencer *sequencer,
-					  const struct pm_run_span *samples);
+					  const struct pm_run_entry *samples, size_t count);
 struct pm_error *pm_sequencer_add(struct pm_sequencer *sequencer, const struct pm_record *record,
 				  struct pm_block *block);
 /** Filters a sample that was made while reading, and adds it to the batch. @block has its bytes. */

@@ -20,10 +20,11 @@ static bool has_plain_chain(const struct pm_batch_entry *entry, struct pm_words 
 	       pm_words_at(out, 1) < PM_CONTEXT_FIRST;
 }
 
-static struct pm_wide_hash extend_key(struct pm_wide_hash key, uint64_t first, uint64_t second)
+static inline struct pm_wide_hash extend_key(struct pm_wide_hash key, uint64_t first,
+					     uint64_t second)
 {
-	const uint64_t words[] = { key.low, key.high, first, second };
-	return pm_hash_widely(words, sizeof(words));
+	return (struct pm_wide_hash){ key.low + pm_hash_pair(first, second),
+				      key.high + pm_hash_pair(second, first) };
 }
 
 void pm_stack_finder_foresee(struct pm_stack_finder *finder, struct pm_worker *worker, size_t index)

@@ -23,6 +23,7 @@ struct pm_error *pm_worker_new(const struct pm_work *work, struct pm_worker **ou
 	PM_AUTO(pm_worker) worker = calloc(1, sizeof(*worker));
 	PM_TRY_ALLOC(worker);
 	worker->work = work;
+	worker->resolver.sample = &worker->sample;
 	worker->resolver.chains_are_adjusted = recording->header->is_simpleperf;
 	PM_TRY(pm_jit_cache_new(recording->jit, &worker->resolver.jit));
 	if (work->unwind_rules)
@@ -124,9 +125,23 @@ static PM_ALWAYS_INLINE void fetch_ahead(const struct pm_batch *batch,
 	if (batch->entries.items + batch->entries.count - entry > RECORDS_AHEAD) {
 		const struct pm_record *soon = &entry[RECORDS_AHEAD].record;
 		for (size_t at = 0; at < FETCHED_BYTES; at += 64)
-			pm_prefetch(soon->bytes + PM_MIN(at, soon->size));
+			pm_prefetch(soon->bytes + at);
 		pm_prefetch(soon->bytes + soon->size - 1);
 	}
+}
+
+static PM_ALWAYS_INLINE bool decode(struct pm_worker *worker, const struct pm_batch_entry *entry)
+{
+	const struct pm_record *record = &entry->record;
+	bool is_whole = record->event == worker->decoded_event ?
+				pm_sample_decode_again(record, &worker->sample) :
+				pm_sample_decode(record, &worker->sample);
+	worker->decoded_event = is_whole && !entry->activity ? record->event : NULL;
+	if (entry->has_period)
+		worker->sample.period = entry->period;
+	if (PM_UNLIKELY(entry->activity))
+		worker->sample.who.time_ns = record->time_ns;
+	return is_whole;
 }
 
 static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, size_t index,
@@ -135,7 +150,6 @@ static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, siz
 	const struct pm_batch_entry *entry = worker->entry = &worker->batch.entries.items[index];
 	fetch_ahead(&worker->batch, entry);
 	worker->has_stack = false;
-	struct pm_sample sample;
 	struct pm_item item = { .record = &entry->record,
 				.view = entry->view,
 				.event = entry->event,
@@ -143,20 +157,15 @@ static PM_ALWAYS_INLINE struct pm_error *run_entry(struct pm_worker *worker, siz
 				.activity = entry->activity,
 				.worker = worker };
 	if (entry->event) {
-		if (PM_UNLIKELY(!pm_sample_decode(&entry->record, &sample))) {
+		if (PM_UNLIKELY(!decode(worker, entry))) {
 			worker->short_samples += stages != ORDERED;
 			return NULL;
 		}
-		if (entry->has_period)
-			sample.period = entry->period;
-		if (PM_UNLIKELY(entry->activity))
-			sample.who.time_ns = entry->record.time_ns;
-		const char *cgroup = pm_map_pointer(worker->work->cgroups, sample.cgroup);
+		const char *cgroup = pm_map_pointer(worker->work->cgroups, worker->sample.cgroup);
 		item.cgroup = cgroup ? cgroup : "";
-		item.sample = &sample;
+		item.sample = &worker->sample;
 		worker->resolver.view = entry->view;
 		worker->resolver.event = entry->record.event;
-		worker->resolver.sample = &sample;
 		worker->resolver.deferred = entry->deferred;
 	}
 	return deliver(worker, &item, stages);
@@ -173,6 +182,7 @@ static inline void foresee(struct pm_worker *worker, size_t index)
 
 struct pm_error *pm_worker_run(struct pm_worker *worker)
 {
+	worker->decoded_event = NULL; /* the header may have changed since */
 	worker->entries_done = worker->saved_stacks.size = worker->restored_bytes = 0;
 	/* A lone thread gains nothing from two passes, so it leaves all to the ordered stage. */
 	if (worker->work->has_ordered_items && worker->work->options->jobs <= 1)

@@ -45,6 +45,8 @@ struct pm_worker {
 
 	/* Of the item at hand. */
 	const struct pm_batch_entry *entry;
+	struct pm_sample sample;
+	const struct pm_event *decoded_event; /* of `sample`, if that was whole and is unchanged */
 	bool has_stack;
 	enum pm_stack_form stack_form;
 	struct pm_resolver resolver;

@@ -78,16 +78,19 @@ static struct pm_error *drain(struct bench *bench)
 {
 	for (;;) {
 		struct pm_run *run;
-		struct pm_run_span span;
+		struct pm_run_entry taken[50];
 		PM_TRY(pm_sorter_peek(&bench->sorter, &run));
 		if (!run)
 			return NULL;
-		PM_TRY(pm_sorter_take(&bench->sorter, 50, &span));
+		size_t count = pm_sorter_take_samples(&bench->sorter, PM_COUNTOF(taken), taken);
+		if (!count)
+			PM_TRY(pm_sorter_take(&bench->sorter, &taken[count++]));
 		bench->peak_bytes = PM_MAX(bench->peak_bytes, bench->sorter.store.resident_bytes);
-		for (size_t i = 0; i < span.count; i++) {
+		for (size_t i = 0; i < count; i++) {
 			struct pm_record record;
 			struct pm_sample sample;
-			pm_run_record(bench->sorter.store.header, run, &span.keys[i], &record);
+			pm_run_record(bench->sorter.store.header, taken[i].run, taken[i].key,
+				      &record);
 			assert_true(pm_sample_decode(&record, &sample));
 			assert_int_equal(record.time_ns, sample.who.time_ns);
 			PM_TRY(PM_VECTOR_PUSH(&bench->sorted,
