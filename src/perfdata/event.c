@@ -77,7 +77,7 @@ void pm_event_lay_out(struct pm_event *event)
 {
 	uint8_t at = 8;
 	uint8_t identifier_at = place(event, PM_SAMPLE_IDENTIFIER, &at);
-	place(event, PM_SAMPLE_IP, &at);
+	event->ip_at = place(event, PM_SAMPLE_IP, &at);
 	event->tid_at = place(event, PM_SAMPLE_TID, &at);
 	event->time_at = place(event, PM_SAMPLE_TIME, &at);
 	place(event, PM_SAMPLE_ADDR, &at);

@@ -49,6 +49,7 @@ struct pm_event {
 	uint8_t name_quality;	  /* how good the source of `name` was */
 
 	/* Where fields lie in a sample, from the start of the record. 0 when absent. */
+	uint8_t ip_at;
 	uint8_t tid_at;
 	uint8_t time_at;
 	uint8_t id_at;

@@ -6,7 +6,10 @@
 #include "base/vector.h"
 #include "machine/view.h"
 #include "perfdata/block.h"
+#include "perfdata/header.h"
 #include "perfdata/sample.h"
+
+#define PM_BATCH_ENTRIES 12288
 
 struct pm_batch_entry {
 	struct pm_record record;
@@ -28,10 +31,24 @@ static inline void pm_batch_entry_start(struct pm_batch_entry *entry, struct pm_
 	entry->deferred = (struct pm_words){ 0 };
 }
 
+/** All that the turn decides about a plain sample, which is far less to write than its entry. */
+struct pm_batch_draft {
+	const uint8_t *bytes;
+	struct pm_view *view;
+	uint64_t time_ns;
+	uint64_t file_off;
+	uint32_t file;
+	uint32_t index; /* of its entry */
+	uint16_t event;
+	uint16_t misc;
+	uint16_t size;
+};
+
 /** A thread clears and fills its batch while it is the sequencer. All zeros is empty. */
 struct pm_batch {
 	uint64_t number; /* unique, and never 0 while it is in use */
 	PM_VECTOR(struct pm_batch_entry) entries;
+	PM_VECTOR(struct pm_batch_draft) drafts; /* their entries are blank until it is completed */
 	PM_VECTOR(struct pm_block *) blocks;
 	PM_VECTOR(struct pm_view *) views;
 	size_t record_bytes;
@@ -80,10 +97,14 @@ pm_batch_add(struct pm_batch *batch, const struct pm_batch_entry *entry, struct 
 /** It has room for a slab, and for the records that waited for that. */
 static inline bool pm_batch_is_full(const struct pm_batch *batch)
 {
-	return batch->entries.count >= 12288 || batch->record_bytes >= 3 * PM_MIB ||
+	return batch->entries.count >= PM_BATCH_ENTRIES || batch->record_bytes >= 3 * PM_MIB ||
 	       batch->held_bytes >= 64 * PM_MIB;
 }
 
+/** Makes room for @count more entries with a draft each. */
+struct pm_error *pm_batch_expect_drafts(struct pm_batch *batch, size_t count);
+/** Turns the drafts into entries, after the turn. */
+void pm_batch_complete(struct pm_batch *batch, const struct pm_header *header);
 void pm_batch_clear(struct pm_batch *batch);
 void pm_batch_fini(struct pm_batch *batch);
 

@@ -213,19 +213,20 @@ struct pm_error *pm_locations_of_callers(struct pm_locations *locations,
 					 const struct pm_frame *frames, size_t count,
 					 uint32_t *out_ids)
 {
-	const struct pm_module *module = NULL;
-	/* A copy, as the stores of ids could change the original for all the compiler knows. */
-	struct pm_offset_ids callers = { 0 };
-	for (size_t i = 0; i < count; i++) {
-		const struct pm_frame *frame = &frames[i];
-		if (PM_UNLIKELY(frame->module != module || frame->code)) {
-			module = frame->code ? NULL : frame->module;
-			callers = known_for(locations, frame)->callers;
-		}
-		if (PM_LIKELY(pm_offset_ids_find(&callers, frame->offset, &out_ids[i])))
+	for (const struct pm_frame *frame = frames, *end = frames + count; frame < end;) {
+		/* Copies, as the stores of ids could change the originals for all the compiler
+		 * knows. */
+		const struct pm_module *module = frame->module;
+		const struct pm_offset_ids callers = known_for(locations, frame)->callers;
+		if (!pm_offset_ids_find(&callers, frame->offset, out_ids)) {
+			PM_TRY(learn(locations, frame++, CALLER, out_ids++));
 			continue;
-		PM_TRY(learn(locations, frame, CALLER, &out_ids[i]));
-		callers = known_for(locations, frame)->callers;
+		}
+		do {
+			frame++;
+			out_ids++;
+		} while (frame < end && frame->module == module && !frame->code &&
+			 pm_offset_ids_find_at_home(&callers, frame->offset, out_ids));
 	}
 	return NULL;
 }

@@ -31,6 +31,15 @@ static PM_ALWAYS_INLINE void pm_offset_ids_prefetch(const struct pm_offset_ids *
 		pm_prefetch(&ids->slots[pm_offset_ids_home(ids, offset)]);
 }
 
+/** Finds what lies in its first slot, as the hot offsets do. There are slots. */
+static inline bool pm_offset_ids_find_at_home(const struct pm_offset_ids *ids, uint64_t offset,
+					      uint32_t *out)
+{
+	struct pm_offset_id home = ids->slots[pm_offset_ids_home(ids, offset)];
+	*out = home.id_plus_one - 1;
+	return home.offset == offset && home.id_plus_one;
+}
+
 /** The slow half of pm_offset_ids_find(). Returns the id plus one, or 0. */
 uint32_t pm_offset_ids_search(struct pm_offset_ids ids, uint64_t offset);
 

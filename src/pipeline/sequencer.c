@@ -285,26 +285,48 @@ static struct pm_error *add_unknown(struct pm_sequencer *sequencer, const struct
 	return NULL;
 }
 
+/** The batch has room for it. */
+static inline void add_known(struct pm_sequencer *sequencer, const struct pm_run_entry *sample,
+			     struct pm_view *view)
+{
+	struct pm_batch *batch = sequencer->batch;
+	const struct pm_run *run = sample->run;
+	const struct pm_run_key *key = sample->key;
+	size_t index = batch->entries.count++;
+	if (PM_UNLIKELY(run->position.is_compressed)) {
+		pm_run_record(sequencer->header, run, key, &batch->entries.items[index].record);
+		pm_batch_entry_start(&batch->entries.items[index], view);
+	} else {
+		batch->drafts.items[batch->drafts.count++] =
+			(struct pm_batch_draft){ run->block->bytes + key->at,
+						 view,
+						 key->time_ns,
+						 run->position.file_off + key->distance,
+						 run->position.file,
+						 (uint32_t)index,
+						 key->event,
+						 key->misc,
+						 key->size };
+	}
+	batch->record_bytes += key->size;
+	sequencer->samples_passed++;
+}
+
 struct pm_error *pm_sequencer_add_samples(struct pm_sequencer *sequencer,
 					  const struct pm_run_entry *samples, size_t count)
 {
-	struct pm_batch *batch = sequencer->batch;
-	for (const struct pm_run_entry *sample = samples; sample < samples + count; sample++) {
-		const struct pm_run_key *key = sample->key;
+	PM_TRY(pm_batch_expect_drafts(sequencer->batch, count));
+	for (size_t i = 0; i < count; i++) {
+		const struct pm_run_key *key = samples[i].key;
 		const struct pm_known_view *known = slot_of(sequencer, key->owner);
-		if (PM_UNLIKELY(known->epoch != sequencer->epoch || known->owner != key->owner ||
-				sequencer->event_verdicts.items[key->event] != EVENT_TAKEN)) {
-			PM_TRY(add_unknown(sequencer, sample->run, key));
+		if (PM_LIKELY(known->epoch == sequencer->epoch && known->owner == key->owner &&
+			      sequencer->event_verdicts.items[key->event] == EVENT_TAKEN)) {
+			PM_TRY(pm_batch_hold(sequencer->batch, samples[i].run->block));
+			add_known(sequencer, &samples[i], known->view);
 			continue;
 		}
-		struct pm_batch_entry *entry;
-		PM_TRY(pm_batch_hold(batch, sample->run->block));
-		PM_TRY(pm_batch_next(batch, &entry));
-		pm_run_record(sequencer->header, sample->run, key, &entry->record);
-		pm_batch_entry_start(entry, known->view);
-		batch->entries.count++;
-		batch->record_bytes += key->size;
-		sequencer->samples_passed++;
+		PM_TRY(add_unknown(sequencer, samples[i].run, key));
+		PM_TRY(pm_batch_expect_drafts(sequencer->batch, count - i));
 	}
 	return NULL;
 }

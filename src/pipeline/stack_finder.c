@@ -27,6 +27,20 @@ static inline struct pm_wide_hash extend_key(struct pm_wide_hash key, uint64_t f
 				      key.high + pm_hash_pair(second, first) };
 }
 
+static void foresee_dump(const struct pm_stack_finder *finder, struct pm_worker *worker,
+			 const struct pm_batch_entry *entry)
+{
+	const struct pm_record *record = &entry->record;
+	if (!entry->event || !pm_event_samples(record->event, PM_SAMPLE_STACK_USER) ||
+	    !record->event->ip_at || record->size < record->event->fixed_size)
+		return;
+	struct pm_frame leaf;
+	pm_resolver_place_dumped(&worker->resolver, entry->view,
+				 pm_load_u64(record->bytes + record->event->ip_at, record->swap),
+				 &leaf);
+	pm_locations_prefetch_leaf(&finder->locations, &leaf);
+}
+
 void pm_stack_finder_foresee(struct pm_stack_finder *finder, struct pm_worker *worker, size_t index)
 {
 	const struct pm_batch_entry *entry = &worker->batch.entries.items[index];
@@ -36,8 +50,10 @@ void pm_stack_finder_foresee(struct pm_stack_finder *finder, struct pm_worker *w
 	/* Another consumer may build the stack all the same, and would count its traits again. */
 	foreseen->may_be_known =
 		worker->work->consumer_count == 1 && has_plain_chain(entry, &chain);
-	if (!foreseen->may_be_known)
+	if (!foreseen->may_be_known) {
+		foresee_dump(finder, worker, entry);
 		return;
+	}
 	struct pm_frame *first = &foreseen->first;
 	pm_resolver_place_first(&worker->resolver, entry->view, &chain, first);
 	pm_locations_prefetch_leaf(&finder->locations, first);

@@ -182,6 +182,7 @@ static inline void foresee(struct pm_worker *worker, size_t index)
 
 struct pm_error *pm_worker_run(struct pm_worker *worker)
 {
+	pm_batch_complete(&worker->batch, worker->work->recording->header);
 	worker->decoded_event = NULL; /* the header may have changed since */
 	worker->entries_done = worker->saved_stacks.size = worker->restored_bytes = 0;
 	/* A lone thread gains nothing from two passes, so it leaves all to the ordered stage. */

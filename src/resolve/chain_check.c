@@ -293,12 +293,14 @@ static inline size_t skip_linked(const struct check *check)
 	const struct pm_frame *frame = frames + check->at;
 	const struct pm_frame *last = frames + check->stack->depth - 1;
 	const struct pm_module *module = frame->module;
+	const uint8_t mode = frame->mode;
 	const struct pm_frame_use_map map = pm_module_uses(&check->checker->uses, module)->map;
 	if (check->links_to_verify || !frame->is_return_address)
 		return check->at;
-	while (frame < last && frame->offset < map.size &&
-	       pm_frame_use_at_offset(&map, frame->offset, true) == PM_FRAME_LINKED &&
-	       frame[1].module == module && is_in_code(frame + 1, frame))
+	for (uint64_t offset; frame < last && (offset = frame->offset) < map.size &&
+			      frame[1].module == module && frame[1].mode == mode &&
+			      frame[1].is_return_address &&
+			      pm_frame_use_at_offset(&map, offset, true) == PM_FRAME_LINKED;)
 		frame++;
 	return (size_t)(frame - frames);
 }

@@ -140,42 +140,32 @@ static enum pm_cpu_mode mode_of_marker(const struct pm_view *view, uint64_t mark
 	}
 }
 
-/** How many addresses from @first on lie in the last frame's mapping, as most do. */
-static inline size_t count_neighbours(const struct builder *builder, const struct pm_words *chain,
-				      size_t first, bool are_return_addresses)
-{
-	if (!builder->last || chain->swap)
-		return 0;
-	struct pm_mapping mapping = *builder->last;
-	mapping.end_vaddr = PM_MIN(mapping.end_vaddr, PM_CONTEXT_FIRST - 1);
-	mapping.start_vaddr = PM_MIN(mapping.start_vaddr, mapping.end_vaddr);
-	size_t end = PM_MIN(chain->count, first + PM_MAX_STACK_DEPTH - builder->stack->depth);
-	size_t at = first;
-	while (at < end && pm_mapping_holds(&mapping, pm_load_u64(chain->bytes + 8 * at, false) -
-							      are_return_addresses))
-		at++;
-	return at - first;
-}
-
-/** Returns how many addresses it took. */
+/** Takes the addresses from @first on that lie in the last frame's mapping, and says how many. */
 static inline size_t push_neighbours(const struct builder *builder, const struct pm_words *chain,
 				     size_t first, bool are_return_addresses)
 {
-	size_t count = count_neighbours(builder, chain, first, are_return_addresses);
-	if (!count)
+	const struct pm_mapping *mapping = builder->last;
+	if (!mapping || chain->swap || mapping->start_vaddr >= PM_CONTEXT_FIRST - 1)
 		return 0;
 	struct pm_stack *stack = builder->stack;
-	const struct pm_mapping mapping = *builder->last;
-	const struct pm_frame like = { .module = mapping.module,
+	const uint64_t start_vaddr = mapping->start_vaddr + are_return_addresses;
+	const uint64_t size =
+		PM_MIN(mapping->end_vaddr, PM_CONTEXT_FIRST - 1) - mapping->start_vaddr;
+	const uint64_t start_offset = mapping->offset;
+	const struct pm_frame like = { .module = mapping->module,
 				       .mode = (uint8_t)builder->mode,
 				       .is_return_address = are_return_addresses };
 	const uint8_t *words = chain->bytes + 8 * first;
 	struct pm_frame *frames = stack->frames + stack->depth;
-	for (size_t i = 0; i < count; i++) {
-		uint64_t vaddr = pm_load_u64(words + 8 * i, false);
-		frames[i] = like;
-		frames[i].vaddr = vaddr;
-		frames[i].offset = pm_mapping_offset(&mapping, vaddr - are_return_addresses);
+	size_t most = PM_MIN(chain->count - first, PM_MAX_STACK_DEPTH - stack->depth);
+	size_t count = 0;
+	for (; count < most; count++) {
+		uint64_t vaddr = pm_load_u64(words + 8 * count, false);
+		if (vaddr - start_vaddr >= size)
+			break;
+		frames[count] = like;
+		frames[count].vaddr = vaddr;
+		frames[count].offset = vaddr - start_vaddr + start_offset;
 	}
 	stack->depth += count;
 	return count;
@@ -278,10 +268,11 @@ static struct pm_error *judge_module(struct pm_resolver *resolver, const struct 
 static struct pm_error *name_jit_frames(struct pm_resolver *resolver, struct pm_frame *frames,
 					size_t count)
 {
-	const struct pm_module *compiled = NULL; /* the last module that no JIT can own */
+	static const struct pm_module none = { 0 };
+	const struct pm_module *compiled = &none; /* the last module that no JIT can own */
 	for (struct pm_frame *frame = frames; frame < frames + count; frame++) {
 		const struct pm_module *module = frame->module;
-		if ((module && module == compiled) || frame->mode != PM_MODE_USER || frame->code)
+		if (PM_LIKELY(module == compiled) || frame->mode != PM_MODE_USER || frame->code)
 			continue;
 		if (module)
 			PM_TRY(judge_module(resolver, module));
@@ -494,6 +485,16 @@ struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 	start_part(&builder, resolver->view, mode, vaddr);
 	place(&builder, vaddr, false, out);
 	return name_jit_frames(resolver, out, 1);
+}
+
+void pm_resolver_place_dumped(struct pm_resolver *resolver, const struct pm_view *view,
+			      uint64_t vaddr, struct pm_frame *out)
+{
+	struct builder builder = { .resolver = resolver };
+	start_part(&builder, view, mode_for(view, false), vaddr);
+	place(&builder, vaddr, false, out);
+	if (resolver->unwinder)
+		pm_unwinder_prefetch(resolver->unwinder, out);
 }
 
 void pm_resolver_place_first(struct pm_resolver *resolver, const struct pm_view *view,

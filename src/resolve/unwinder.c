@@ -354,7 +354,11 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 		[PM_UNWIND_TOO_DEEP] = PM_STACK_DEPTH_LIMIT,
 		[PM_UNWIND_UNSUPPORTED] = PM_STACK_UNSUPPORTED,
 	};
-	struct trace trace = { .sample = sample, .space = space };
+	struct trace trace; /* its walk is too large to clear for every sample */
+	trace.sample = sample;
+	trace.space = space;
+	trace.mapping = NULL;
+	trace.end = PM_UNWIND_GOES_ON;
 	unwinder->stop.layout = NULL;
 	PM_TRY(follow(unwinder, &trace, stack));
 	unwinder->stop.lacks_binary = unwinder->stop.layout && trace.end == PM_UNWIND_NO_BINARY;
@@ -364,6 +368,12 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 		pm_unwind_tally_want(&unwinder->tally, sample->user_stack.size,
 				     estimate_stack_size(&trace));
 	return PM_MOVE(unwinder->cache.error);
+}
+
+void pm_unwinder_prefetch(const struct pm_unwinder *unwinder, const struct pm_frame *frame)
+{
+	if (frame->module)
+		pm_prefetch(&unwinder->cache.rules->slots[pm_unwind_cache_place(frame)]);
 }
 
 struct pm_unwind_stop pm_unwinder_stop(const struct pm_unwinder *unwinder)

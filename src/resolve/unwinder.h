@@ -31,6 +31,9 @@ void pm_unwinder_use_jitdumps(struct pm_unwinder *unwinder, pm_code_namer *name,
 struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct pm_space *space,
 				    const struct pm_sample *sample, struct pm_stack *stack);
 
+/** Starts to load the rule of a sampled @frame, which is seldom in the core's cache. */
+void pm_unwinder_prefetch(const struct pm_unwinder *unwinder, const struct pm_frame *frame);
+
 /** The last frame that unwinding reached. */
 struct pm_unwind_stop {
 	const struct pm_register_layout *layout; /* NULL when it could not start */
