@@ -31,6 +31,7 @@ struct pm_cfi {
 	struct table tables[2]; /* .eh_frame, then .debug_frame */
 	struct pm_go_table go;
 	struct pm_cfi_entry last; /* that .eh_frame gave: the next question is often about it too */
+	struct pm_cfi_walk *walk;
 };
 
 struct pm_error *pm_cfi_new(struct pm_binary *binary, struct pm_cfi **out)
@@ -59,6 +60,7 @@ void pm_cfi_free(struct pm_cfi *cfi)
 		return;
 	for (size_t i = 0; i < PM_COUNTOF(cfi->tables); i++)
 		free(cfi->tables[i].index);
+	free(cfi->walk);
 	free(cfi);
 }
 
@@ -181,7 +183,8 @@ bool pm_cfi_find(struct pm_cfi *cfi, uint64_t elf_addr, struct pm_cfi_row *out)
 	if (pm_go_find_row(&cfi->go, pm_binary_facts(cfi->binary)->architecture, elf_addr, out))
 		return true;
 	struct pm_cfi_entry entry;
-	return find_entry(cfi, elf_addr, &entry) && pm_cfi_entry_row(&entry, elf_addr, out);
+	return find_entry(cfi, elf_addr, &entry) &&
+	       pm_cfi_walk_row(&cfi->walk, &entry, elf_addr, out);
 }
 
 struct pm_code_range pm_cfi_find_function(struct pm_cfi *cfi, uint64_t elf_addr)

@@ -63,9 +63,9 @@ static inline struct set *set_at(const struct pm_chain_table *table, uint64_t pl
 	return &table->sets[place & (table->set_count - 1)];
 }
 
-void pm_known_chains_prefetch(const struct pm_known_chains *chains, struct pm_wide_hash key)
+void pm_known_chains_prefetch(const struct pm_known_chains *chains, uint64_t key_high)
 {
-	pm_prefetch(set_at(chains->table, key.high));
+	pm_prefetch(set_at(chains->table, key_high));
 }
 
 bool pm_known_chains_find(const struct pm_known_chains *chains, struct pm_wide_hash key,

@@ -30,7 +30,7 @@ struct pm_known_chains {
 };
 
 struct pm_error *pm_known_chains_init(struct pm_known_chains *chains);
-void pm_known_chains_prefetch(const struct pm_known_chains *chains, struct pm_wide_hash key);
+void pm_known_chains_prefetch(const struct pm_known_chains *chains, uint64_t key_high);
 bool pm_known_chains_find(const struct pm_known_chains *chains, struct pm_wide_hash key,
 			  uint64_t time_ns, struct pm_chain_answer *out);
 /** The caller found @hits chains since it last added some. The table grows only while it pays. */

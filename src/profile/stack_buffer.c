@@ -23,8 +23,9 @@ struct keys {
 };
 
 struct pm_stack_buffer {
-	size_t last;
-	struct keys of_rows;
+	size_t sample_count;
+	uint16_t row_of_sample[MAX_KEYS];
+	struct keys of_rows; /* which are one for each sample until they are merged */
 	struct pm_stack_row rows[MAX_KEYS];
 	struct pm_stack_count counts[MAX_KEYS];
 	struct keys of_lists;
@@ -79,18 +80,9 @@ uint32_t pm_stack_buffer_add_list(struct pm_stack_buffer *buffer, size_t count)
 bool pm_stack_buffer_count(struct pm_stack_buffer *buffer, const struct pm_stack_row *row,
 			   uint64_t period)
 {
-	uint32_t hash = pm_stack_row_hash(row);
-	size_t place;
-	if (find_candidate(&buffer->of_rows, hash, &place) &&
-	    memcmp(&buffer->rows[place], row, sizeof(*row)) == 0) {
-		pm_count_add(&buffer->counts[place], (struct pm_stack_count){ 1, period });
-	} else {
-		place = add_key(&buffer->of_rows, hash);
-		buffer->rows[place] = *row;
-		buffer->counts[place] = (struct pm_stack_count){ 1, period };
-	}
-	buffer->last = place;
-	return buffer->of_rows.count == MAX_KEYS || buffer->of_lists.count == MAX_KEYS ||
+	buffer->rows[buffer->sample_count] = *row;
+	buffer->counts[buffer->sample_count++] = (struct pm_stack_count){ 1, period };
+	return buffer->sample_count == MAX_KEYS || buffer->of_lists.count == MAX_KEYS ||
 	       buffer->word_count >= MAX_LIST_WORDS;
 }
 
@@ -102,38 +94,58 @@ static struct pm_stack_batch batch_of(struct keys *keys)
 	return batch;
 }
 
-struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
-				       struct pm_stack_profile *profile, unsigned worker,
-				       uint64_t weight)
+/** Gives the rows the ids of their lists, and adds up those that are equal. */
+static void merge_rows(struct pm_stack_buffer *buffer)
 {
-	struct pm_stack_batch lists = batch_of(&buffer->of_lists);
-	struct pm_stack_batch rows = batch_of(&buffer->of_rows);
-	lists.lists = buffer->lists;
-	rows.rows = buffer->rows;
-	rows.counts = buffer->counts;
-	buffer->word_count = 0;
-	PM_TRY(pm_stack_table_add(pm_stack_profile_store(profile), worker, &lists));
-	for (size_t i = 0; i < rows.count; i++) {
+	for (size_t i = 0; i < buffer->sample_count; i++) {
 		struct pm_stack_row *row = &buffer->rows[i];
 		/* Without a branch, which could not be predicted. */
 		uint32_t is_draft = -(row->callers / DRAFT);
 		uint32_t id = pm_stack_buffer_list_id(buffer, row->callers & is_draft);
 		row->callers = (id & is_draft) | (row->callers & ~is_draft);
 		buffer->of_rows.hashes[i] = pm_stack_row_hash(row);
-		if (weight != 1)
-			buffer->counts[i] = pm_count_times(buffer->counts[i], weight);
 	}
-	return pm_stack_table_add(pm_stack_profile_store(profile), worker, &rows);
+	for (size_t i = 0; i < buffer->sample_count; i++) {
+		uint32_t hash = buffer->of_rows.hashes[i];
+		size_t place;
+		if (find_candidate(&buffer->of_rows, hash, &place) &&
+		    memcmp(&buffer->rows[place], &buffer->rows[i], sizeof(*buffer->rows)) == 0) {
+			pm_count_add(&buffer->counts[place], buffer->counts[i]);
+		} else {
+			place = add_key(&buffer->of_rows, hash);
+			buffer->rows[place] = buffer->rows[i];
+			buffer->counts[place] = buffer->counts[i];
+		}
+		buffer->row_of_sample[i] = (uint16_t)place;
+	}
+}
+
+struct pm_error *pm_stack_buffer_empty(struct pm_stack_buffer *buffer,
+				       struct pm_stack_profile *profile, unsigned worker,
+				       uint64_t weight)
+{
+	struct pm_stack_batch lists = batch_of(&buffer->of_lists);
+	lists.lists = buffer->lists;
+	struct pm_error *error =
+		pm_stack_table_add(pm_stack_profile_store(profile), worker, &lists);
+	merge_rows(buffer);
+	buffer->sample_count = buffer->word_count = 0;
+	struct pm_stack_batch rows = batch_of(&buffer->of_rows);
+	rows.rows = buffer->rows;
+	rows.counts = buffer->counts;
+	for (size_t i = 0; weight != 1 && i < rows.count; i++)
+		buffer->counts[i] = pm_count_times(buffer->counts[i], weight);
+	return error ? error : pm_stack_table_add(pm_stack_profile_store(profile), worker, &rows);
 }
 
 uint32_t pm_stack_buffer_last(const struct pm_stack_buffer *buffer)
 {
-	return (uint32_t)buffer->last;
+	return (uint32_t)buffer->sample_count - 1;
 }
 
 uint32_t pm_stack_buffer_id(const struct pm_stack_buffer *buffer, uint32_t place)
 {
-	return buffer->of_rows.ids[place];
+	return buffer->of_rows.ids[buffer->row_of_sample[place]];
 }
 
 uint32_t pm_stack_buffer_list_id(const struct pm_stack_buffer *buffer, uint32_t draft_id)

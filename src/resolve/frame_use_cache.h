@@ -82,22 +82,20 @@ static inline const struct pm_module_uses *pm_module_uses(const struct pm_frame_
 		       &none;
 }
 
-/** Sampled addresses lie all over a binary, so their answers are seldom in the core's cache. */
-static PM_ALWAYS_INLINE void pm_frame_use_prefetch(const struct pm_frame_use_cache *cache,
-						   const struct pm_frame *frame)
+/** PM_FRAME_UNKNOWN where no map has the answer. */
+static inline enum pm_frame_use pm_frame_use_if_mapped(const struct pm_frame_use_cache *cache,
+						       const struct pm_frame *frame)
 {
 	const struct pm_frame_use_map *map = &pm_module_uses(cache, frame->module)->map;
-	if (frame->offset < map->size)
-		pm_prefetch((const void *)&map->bits[false][frame->offset / 4]);
+	return PM_LIKELY(frame->offset < map->size) ?
+		       pm_frame_use_at_offset(map, frame->offset, frame->is_return_address) :
+		       PM_FRAME_UNKNOWN;
 }
 
 static inline enum pm_frame_use pm_frame_use_of(struct pm_frame_use_cache *cache,
 						const struct pm_frame *frame)
 {
-	const struct pm_frame_use_map *map = &pm_module_uses(cache, frame->module)->map;
-	enum pm_frame_use use = PM_FRAME_UNKNOWN;
-	if (PM_LIKELY(frame->offset < map->size))
-		use = pm_frame_use_at_offset(map, frame->offset, frame->is_return_address);
+	enum pm_frame_use use = pm_frame_use_if_mapped(cache, frame);
 	return PM_LIKELY(use != PM_FRAME_UNKNOWN) ? use : pm_frame_use_cache_add(cache, frame);
 }
 

@@ -4,6 +4,8 @@
 
 /* Compilers nest one deep, and hand-written code a little more. */
 #define MAX_REMEMBERED_ROWS 8
+/* Fewer bytes of them run faster than a row is copied. */
+#define LONG_INSTRUCTIONS 48
 #define PACKED_OPERATION 0xc0
 #define PACKED_OPERAND 0x3f
 #define AARCH64_NEGATE_RA_STATE_WITH_PC 0x2c
@@ -17,6 +19,14 @@ struct program {
 	struct pm_cfi_row initial;
 	struct pm_cfi_row remembered[MAX_REMEMBERED_ROWS];
 	size_t remembered_count;
+};
+
+struct pm_cfi_walk {
+	struct program program;
+	struct pm_cfi_entry entry;
+	struct pm_cfi_row row;
+	uint64_t asked_elf_addr;
+	bool can_go_on;
 };
 
 static void set_column(struct program *program, uint64_t column, struct pm_cfi_rule rule)
@@ -185,9 +195,8 @@ static bool run_instruction(struct program *program)
 	}
 }
 
-static bool run_until(struct program *program, struct pm_cursor instructions, uint64_t elf_addr)
+static bool run_until(struct program *program, uint64_t elf_addr)
 {
-	program->cursor = instructions;
 	while (pm_cursor_left(&program->cursor) && program->elf_addr <= elf_addr) {
 		program->row_elf_addr = program->elf_addr;
 		if (!run_instruction(program))
@@ -196,29 +205,64 @@ static bool run_until(struct program *program, struct pm_cursor instructions, ui
 	return !program->cursor.overrun;
 }
 
-bool pm_cfi_entry_row(const struct pm_cfi_entry *entry, uint64_t elf_addr, struct pm_cfi_row *out)
+/** Runs the instructions that @entry shares with others. */
+static bool start(struct program *program, const struct pm_cfi_entry *entry, uint64_t elf_addr,
+		  struct pm_cfi_row *row)
 {
-	if (entry->return_column >= PM_CFI_COLUMNS)
-		return false;
-	*out = (struct pm_cfi_row){ .return_column = (uint8_t)entry->return_column,
+	*row = (struct pm_cfi_row){ .return_column = (uint8_t)entry->return_column,
 				    .is_signal_frame = entry->is_signal_frame,
 				    .is_from_debug_frame = entry->section->is_debug_frame };
+	program->entry = entry;
+	program->elf_addr = entry->start_elf_addr;
+	program->row_elf_addr = entry->start_elf_addr;
+	program->row = row;
+	program->initial = *row;
+	program->remembered_count = 0;
+	program->cursor = entry->shared_instructions;
+	if (entry->return_column >= PM_CFI_COLUMNS || !run_until(program, elf_addr))
+		return false;
+	program->initial = *row;
+	program->cursor = entry->instructions;
+	return true;
+}
 
+static bool finish(struct program *program, uint64_t elf_addr)
+{
+	if (!run_until(program, elf_addr))
+		return false;
+	uint64_t end = pm_saturating_add(program->entry->start_elf_addr, program->entry->size);
+	if (program->elf_addr > elf_addr)
+		end = PM_MIN(end, program->elf_addr);
+	program->row->range =
+		(struct pm_code_range){ program->row_elf_addr, end - program->row_elf_addr };
+	return program->row->cfa.kind != PM_CFI_UNCHANGED;
+}
+
+bool pm_cfi_entry_row(const struct pm_cfi_entry *entry, uint64_t elf_addr, struct pm_cfi_row *out)
+{
 	struct program program; /* the remembered rows are too large to clear for every address */
-	program.entry = entry;
-	program.elf_addr = entry->start_elf_addr;
-	program.row_elf_addr = entry->start_elf_addr;
-	program.row = out;
-	program.initial = *out;
-	program.remembered_count = 0;
-	if (!run_until(&program, entry->shared_instructions, elf_addr))
-		return false;
-	program.initial = *out;
-	if (!run_until(&program, entry->instructions, elf_addr))
-		return false;
-	uint64_t end = pm_saturating_add(entry->start_elf_addr, entry->size);
-	if (program.elf_addr > elf_addr)
-		end = PM_MIN(end, program.elf_addr);
-	out->range = (struct pm_code_range){ program.row_elf_addr, end - program.row_elf_addr };
-	return out->cfa.kind != PM_CFI_UNCHANGED;
+	return start(&program, entry, elf_addr, out) && finish(&program, elf_addr);
+}
+
+bool pm_cfi_walk_row(struct pm_cfi_walk **walk_address, const struct pm_cfi_entry *entry,
+		     uint64_t elf_addr, struct pm_cfi_row *out)
+{
+	bool is_long = pm_cursor_left(&entry->instructions) >= LONG_INSTRUCTIONS;
+	if (!is_long || !(*walk_address || (*walk_address = calloc(1, sizeof(**walk_address)))))
+		return pm_cfi_entry_row(entry, elf_addr, out);
+	struct pm_cfi_walk *walk = *walk_address;
+	if (!walk->can_go_on || walk->entry.instructions.data != entry->instructions.data ||
+	    walk->entry.size != entry->size || elf_addr < walk->asked_elf_addr) {
+		walk->entry = *entry;
+		walk->can_go_on = false;
+		if (!start(&walk->program, &walk->entry, elf_addr, &walk->row))
+			return false;
+		/* Otherwise the shared instructions may have been left unfinished. */
+		walk->can_go_on = walk->program.elf_addr <= elf_addr;
+	}
+	walk->asked_elf_addr = elf_addr;
+	bool is_found = finish(&walk->program, elf_addr);
+	walk->can_go_on &= is_found;
+	*out = walk->row;
+	return is_found;
 }

@@ -48,5 +48,12 @@ struct pm_cfi_row {
 
 /** False when the instructions are damaged or define no CFA. *@out is then meaningless. */
 bool pm_cfi_entry_row(const struct pm_cfi_entry *entry, uint64_t elf_addr, struct pm_cfi_row *out);
+/**
+ * The same. Where the last question was about an earlier address of that entry, it goes on from
+ * there. *@walk starts as NULL, and the caller frees it with free().
+ */
+struct pm_cfi_walk;
+bool pm_cfi_walk_row(struct pm_cfi_walk **walk, const struct pm_cfi_entry *entry, uint64_t elf_addr,
+		     struct pm_cfi_row *out);
 
 #endif
