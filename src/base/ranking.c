@@ -20,8 +20,8 @@
 struct sorting {
 	const struct pm_ranking_key *key;
 	struct pm_ranking *ranking;
+	uint64_t *first_words; /* by id */
 	struct pm_ranked *entries;
-	struct pm_ranked *scratch;
 	int bucket_shift;
 	size_t share_size;
 	uint32_t (*places)[BUCKETS]; /* for each share; in the end the last has the buckets' ends */
@@ -52,13 +52,19 @@ static void sort_by_comparing(const struct pm_ranking_key *key, struct pm_ranked
 	}
 }
 
-/** How far to shift the words for the highest @bits in which they differ. -1 when none do. */
+/** How far to shift words for the highest @bits of their @differences, which are not 0. */
+static int shift_for(uint64_t differences, int bits)
+{
+	return PM_MAX(64 - bits - __builtin_clzll(differences), 0);
+}
+
+/** The same for @entries. -1 when their words are all equal. */
 static int telling_shift(const struct pm_ranked *entries, size_t count, int bits)
 {
 	uint64_t differences = 0;
 	for (size_t i = 1; i < count; i++)
 		differences |= entries[i].word ^ entries[0].word;
-	return differences ? PM_MAX(64 - bits - __builtin_clzll(differences), 0) : -1;
+	return differences ? shift_for(differences, bits) : -1;
 }
 
 static void sort_by_insertion(struct pm_ranked *entries, size_t count)
@@ -135,10 +141,13 @@ static struct pm_error *set_first_words(void *context, size_t start, size_t end)
 {
 	const struct sorting *sorting = context;
 	const struct pm_ranking_key *key = sorting->key;
+	struct pm_ranked entries[ENTRIES_PER_TASK];
 	for (size_t id = start; id < end; id++)
-		sorting->scratch[id] = (struct pm_ranked){ .id = (uint32_t)id, .needs_word = true };
+		entries[id - start] = (struct pm_ranked){ .id = (uint32_t)id, .needs_word = true };
 	if (key->set_words)
-		key->set_words(key->context, sorting->scratch + start, end - start, 0);
+		key->set_words(key->context, entries, end - start, 0);
+	for (size_t id = start; id < end; id++)
+		sorting->first_words[id] = entries[id - start].word;
 	return NULL;
 }
 
@@ -147,8 +156,7 @@ static struct pm_error *count_share(void *context, size_t share, unsigned worker
 	const struct sorting sorting = *(const struct sorting *)context;
 	size_t end = PM_MIN((share + 1) * sorting.share_size, sorting.ranking->count);
 	for (size_t i = share * sorting.share_size; i < end; i++)
-		sorting.places[share]
-			      [(sorting.scratch[i].word >> sorting.bucket_shift) % BUCKETS]++;
+		sorting.places[share][(sorting.first_words[i] >> sorting.bucket_shift) % BUCKETS]++;
 	return NULL;
 }
 
@@ -158,8 +166,9 @@ static struct pm_error *scatter_share(void *context, size_t share, unsigned work
 	uint32_t *places = sorting.places[share];
 	size_t end = PM_MIN((share + 1) * sorting.share_size, sorting.ranking->count);
 	for (size_t i = share * sorting.share_size; i < end; i++) {
-		size_t bucket = (sorting.scratch[i].word >> sorting.bucket_shift) % BUCKETS;
-		sorting.entries[places[bucket]++] = sorting.scratch[i];
+		size_t bucket = (sorting.first_words[i] >> sorting.bucket_shift) % BUCKETS;
+		sorting.entries[places[bucket]++] =
+			(struct pm_ranked){ sorting.first_words[i], (uint32_t)i, true };
 	}
 	return NULL;
 }
@@ -168,8 +177,10 @@ static struct pm_error *scatter_share(void *context, size_t share, unsigned work
 static struct pm_error *fill_buckets(struct sorting *sorting, size_t shares)
 {
 	size_t count = sorting->ranking->count;
-	int shift = telling_shift(sorting->scratch, count, BUCKET_BITS);
-	sorting->bucket_shift = PM_MAX(shift, 0);
+	uint64_t differences = 1;
+	for (size_t id = 1; id < count; id++)
+		differences |= sorting->first_words[id] ^ sorting->first_words[0];
+	sorting->bucket_shift = shift_for(differences, BUCKET_BITS);
 	sorting->share_size = count / shares + 1;
 	PM_TRY(pm_parallel_for((unsigned)shares, shares, count_share, sorting));
 	for (uint32_t bucket = 0, start = 0; bucket < BUCKETS; bucket++) {
@@ -198,8 +209,10 @@ static struct pm_error *sort_buckets(void *context, size_t from, size_t to)
 	size_t start = first_boundary_from(sorting, from);
 	size_t end = first_boundary_from(sorting, to);
 	struct pm_ranked *entries = sorting->entries;
+	PM_AUTO_FREE struct pm_ranked *scratch = malloc((end - start + 1) * sizeof(*scratch));
+	PM_TRY_ALLOC(scratch);
 	if (sorting->key->set_words)
-		sort_group(sorting->key, entries + start, sorting->scratch + start, end - start, 0);
+		sort_group(sorting->key, entries + start, scratch, end - start, 0);
 	else
 		sort_by_comparing(sorting->key, entries + start, end - start);
 	for (size_t rank = start; rank < end; rank++)
@@ -207,19 +220,27 @@ static struct pm_error *sort_buckets(void *context, size_t from, size_t to)
 	return NULL;
 }
 
+static void *allocate(size_t count, size_t item_size)
+{
+	size_t size = pm_memory_good_size((count + 1) * item_size);
+	void *items = malloc(size);
+	pm_memory_prefer_huge_pages(items, size);
+	return items;
+}
+
 struct pm_error *pm_ranking_init(struct pm_ranking *ranking, const struct pm_ranking_key *key,
 				 size_t count, unsigned jobs)
 {
 	size_t shares = PM_MIN(PM_MAX(jobs, 1), 1 + count / ENTRIES_PER_SHARE);
-	size_t entry_bytes = (2 * count + 1) * sizeof(struct pm_ranked);
-	PM_AUTO_FREE struct pm_ranked *entries = malloc(pm_memory_good_size(entry_bytes));
+	PM_AUTO_FREE struct pm_ranked *entries = allocate(count, sizeof(*entries));
 	PM_AUTO_FREE void *places = calloc(shares, BUCKETS * sizeof(uint32_t));
-	ranking->ids = calloc((key->omits_ranks ? count : 2 * count) + 1, sizeof(*ranking->ids));
+	/* The ids and their ranks take the place of the first words, once those are used. */
+	uint64_t *first_words = allocate(count, sizeof(*first_words));
+	ranking->ids = (void *)first_words;
 	PM_TRY_ALLOC(entries && places && ranking->ids);
-	pm_memory_prefer_huge_pages(entries, entry_bytes);
 	ranking->ranks = key->omits_ranks ? NULL : ranking->ids + count;
 	ranking->count = count;
-	struct sorting sorting = { key, ranking, entries, entries + count, .places = places };
+	struct sorting sorting = { key, ranking, first_words, entries, .places = places };
 	PM_TRY(pm_parallel_for_ranges(jobs, count, ENTRIES_PER_TASK, set_first_words, &sorting));
 	PM_TRY(fill_buckets(&sorting, shares));
 	PM_TRY(pm_parallel_for_ranges(jobs, count, ENTRIES_PER_TASK, sort_buckets, &sorting));

@@ -8,6 +8,9 @@
 
 #include <unistd.h>
 
+/* So many come from sandboxes or containers, which show one build under a new path each time. */
+#define MANY_BINARIES 1024
+
 struct pm_binaries {
 	struct pm_search search;
 
@@ -22,6 +25,13 @@ struct pm_binaries {
 	struct pm_kallsyms_cache kallsyms;
 };
 
+/** Where there are few, each keeps its own path, beside which its debug files may lie. */
+static bool may_stand_for_copies(const struct pm_binaries *binaries, const struct pm_elf_file *file)
+{
+	return binaries->binaries.count >= MANY_BINARIES && file->facts.build_id.size &&
+	       !pm_elf_file_find(file, ".gnu_debuglink");
+}
+
 /** The binary of *@file, which is taken over unless the set already has that file. */
 static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file **file,
 			      struct pm_binary **out)
@@ -29,7 +39,8 @@ static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file *
 	PM_SCOPED(pm_buffer) key = { 0 };
 	pm_buffer_le64(&key, (*file)->image_size);
 	pm_buffer_bytes(&key, &(*file)->facts.build_id, sizeof(struct pm_build_id));
-	pm_buffer_text(&key, (*file)->facts.path);
+	if (!may_stand_for_copies(binaries, *file))
+		pm_buffer_text(&key, (*file)->facts.path);
 	PM_TRY(pm_buffer_check(&key));
 	uint32_t id;
 	PM_TRY(pm_interner_add(&binaries->files, key.data, key.size, &id));

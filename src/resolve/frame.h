@@ -6,19 +6,12 @@
 #include "base/cursor.h"
 #include "base/remarks.h"
 #include "object/jit/details.h"
+#include "object/jit/table.h"
 #include "object/module/module.h"
 #include "perfdata/unwound_chain.h"
 
 /* A sample is at most 64 KiB, so no recorded chain is deeper. */
 #define PM_MAX_STACK_DEPTH 8192
-
-/** Code whose name depends on the time of the sample, since a JIT uses its addresses again. */
-struct pm_named_code {
-	const char *name;
-	const struct pm_module *module; /* to show in place of the mapping's */
-	uint64_t start_vaddr;
-	const struct pm_jit_details *details; /* may be NULL */
-};
 
 struct pm_frame {
 	uint64_t vaddr;	 /* as recorded or unwound */

@@ -113,8 +113,8 @@ static struct pm_error *demangle_names(struct pm_jit_table *table)
 	PM_SCOPED(pm_buffer) text = { 0 };
 	PM_VECTOR_EACH(function, &table->functions) {
 		text.size = 0;
-		if (pm_demangle_java(function->name, &text))
-			PM_TRY_ALLOC(function->name =
+		if (pm_demangle_java(function->code.name, &text))
+			PM_TRY_ALLOC(function->code.name =
 					     pm_arena_copy(&table->names, text.data, text.size));
 	}
 	return pm_buffer_check(&text);
@@ -150,15 +150,8 @@ static struct pm_error *read_source(struct pm_jit *jit, struct pm_jit_source *so
 	source->creator_pid = facts.creator_pid;
 	pm_notes_count(notes, PM_NOTE_DAMAGE, facts.bad_entries,
 		       "skipped {count} malformed function{s} in perf maps and jitdumps");
-	source->codes = pm_arena_allocate(&jit->arena,
-					  (table->functions.count + 1) * sizeof(*source->codes));
-	PM_TRY_ALLOC(source->codes);
-	for (size_t i = 0; i < table->functions.count; i++) {
-		const struct pm_jit_function *function = &table->functions.items[i];
-		source->codes[i] =
-			(struct pm_named_code){ function->name, &source->module,
-						function->start_vaddr, function->details };
-	}
+	PM_VECTOR_EACH(function, &table->functions)
+		function->code.module = &source->module;
 	return NULL;
 }
 

@@ -151,7 +151,8 @@ static uint32_t choose_last(struct question *question, const struct pm_jit_sourc
 	uint32_t first = pm_jit_table_find(table, vaddr, 0).after;
 	if (first != last && first != PM_JIT_NONE && last != PM_JIT_NONE &&
 	    is_visible(question, source, &table->functions.items[first]) &&
-	    !pm_text_equal(source->codes[first].name, source->codes[last].name))
+	    !pm_text_equal(table->functions.items[first].code.name,
+			   table->functions.items[last].code.name))
 		question->doubt = is_map ? PM_JIT_REUSED_IN_MAP : PM_JIT_REUSED_IN_DUMP;
 	return last;
 }
@@ -183,7 +184,7 @@ static void ask_owner(struct question *question)
 		uint32_t index = source->has_sample_clock ? choose_by_time(question, source) :
 							    choose_last(question, source);
 		if (index != PM_JIT_NONE)
-			question->answer.code = &source->codes[index];
+			question->answer.code = &source->table.functions.items[index].code;
 	}
 }
 

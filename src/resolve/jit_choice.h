@@ -9,7 +9,6 @@
 /** One perf map or jitdump. */
 struct pm_jit_source {
 	struct pm_jit_table table;
-	struct pm_named_code *codes; /* one for each function of the table */
 	struct pm_module module;
 	int64_t changed_at_ns;
 	int32_t creator_pid; /* as a jitdump states it, so in the pid namespace of its process */

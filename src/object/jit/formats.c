@@ -129,19 +129,20 @@ static struct pm_error *read_lines(struct dump *dump, struct pm_cursor *body)
 /** Gives @function the details that were waiting for it. */
 static struct pm_error *add_details(struct dump *dump, struct pm_jit_function *function)
 {
-	struct pm_jit_details *details = pm_map_pointer(&dump->lines, function->start_vaddr);
+	struct pm_jit_details *details = pm_map_pointer(&dump->lines, function->code.start_vaddr);
 	if (details) {
-		pm_map_remove(&dump->lines, function->start_vaddr);
-		PM_TRY(pm_jit_details_name_file(details, function->name, &dump->table->files));
+		pm_map_remove(&dump->lines, function->code.start_vaddr);
+		PM_TRY(pm_jit_details_name_file(details, function->code.name, &dump->table->files));
 	}
 	if (dump->unwind_table.contents.size) {
 		if (!details)
 			PM_TRY_ALLOC(
 				details = pm_arena_allocate(&dump->table->names, sizeof(*details)));
 		details->eh_frame = dump->unwind_table;
-		pm_jit_details_place_table(details, function->end_vaddr - function->start_vaddr);
+		pm_jit_details_place_table(details,
+					   function->end_vaddr - function->code.start_vaddr);
 	}
-	function->details = details;
+	function->code.details = details;
 	return NULL;
 }
 
@@ -184,9 +185,9 @@ static struct pm_error *read_move(struct dump *dump, struct pm_cursor *body, uin
 	struct pm_jit_table *table = dump->table;
 	const struct pm_jit_function moved = table->functions.items[load->number - 1];
 	size_t place = table->functions.count;
-	PM_TRY(pm_jit_table_add(table, start_vaddr, size, time_ns, moved.name, 0));
+	PM_TRY(pm_jit_table_add(table, start_vaddr, size, time_ns, moved.code.name, 0));
 	if (place < table->functions.count)
-		table->functions.items[place].details = moved.details;
+		table->functions.items[place].code.details = moved.code.details;
 	return NULL;
 }
 

@@ -12,14 +12,20 @@
 #define PM_JIT_MAX_NAME_BYTES (32 * PM_KIB)
 #define PM_JIT_NONE UINT32_MAX
 
-struct pm_jit_function {
-	uint64_t start_vaddr;
-	uint64_t end_vaddr; /* exclusive */
-	uint64_t loaded_ns; /* the same for all in a file without times */
+/** Code whose name depends on the time of the sample, since a JIT uses its addresses again. */
+struct pm_named_code {
 	const char *name;
-	uint32_t arrival;
-	int32_t writer_pid;		      /* 0 for the process that made the file */
+	const struct pm_module *module; /* to show in place of the mapping's */
+	uint64_t start_vaddr;
 	const struct pm_jit_details *details; /* usually NULL */
+};
+
+struct pm_jit_function {
+	struct pm_named_code code; /* its module is for the table's user to set */
+	uint64_t end_vaddr;	   /* exclusive */
+	uint64_t loaded_ns;	   /* the same for all in a file without times */
+	uint32_t arrival;
+	int32_t writer_pid; /* 0 for the process that made the file */
 };
 
 struct pm_jit_table {
@@ -27,10 +33,12 @@ struct pm_jit_table {
 	struct pm_arena names;			     /* and details */
 	struct pm_interner files;		     /* of their source lines */
 
+	PM_VECTOR(uint32_t) lone; /* the functions that overlap no other, by address */
+
 	/*
-	 * A segment tree whose leaves are the stretches between neighbouring bounds. Each node
-	 * lists the functions that cover all of it, oldest first. So a lookup is logarithmic
-	 * however often an address was reused, and functions that overlap nothing are listed once.
+	 * For the rest, a segment tree whose leaves are the stretches between neighbouring bounds.
+	 * Each node lists the functions that cover all of it, oldest first. So a lookup is
+	 * logarithmic however often an address was reused.
 	 */
 	PM_VECTOR(uint64_t) bounds;
 	PM_VECTOR(uint32_t) list_starts;
