@@ -27,6 +27,7 @@ struct pm_load {
 	size_t consumer_count;
 	bool needs_contexts; /* the branches are to be counted by calling context too */
 
+	bool will_name;	 /* `stacks` will be named, so debug info may load meanwhile */
 	uint64_t weight; /* of the input being loaded; pm_job_load() sets it */
 };
 
@@ -35,7 +36,8 @@ enum pm_certainty { PM_NOT_THIS_KIND, PM_COULD_BE_THIS_KIND, PM_LIKELY_THIS_KIND
 /** The file job/inputs/NAME.c defines pm_input_NAME, and the build lists it in the table. */
 struct pm_input_kind {
 	const char *description; /* "a perf recording" */
-	unsigned contents;	 /* enum pm_content */
+	bool loads_apart;  /* load() changes only what it adds to, so several may run at once */
+	unsigned contents; /* enum pm_content */
 	/** Judges by input->head, and must not read on. */
 	enum pm_certainty (*recognize)(const struct pm_input *input);
 
@@ -56,5 +58,9 @@ struct pm_input_kind {
 
 /** Ends with NULL. */
 extern const struct pm_input_kind *const pm_input_table[];
+
+/** Finds the kind that @input is most like, if any, and returns how sure that is. */
+enum pm_certainty pm_input_judge(const struct pm_input *input,
+				 const struct pm_input_kind **out_kind);
 
 #endif

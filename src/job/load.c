@@ -1,5 +1,6 @@
 #include "job/load.h"
 
+#include "job/load_many.h"
 #include "job/stored_stacks.h"
 #include "job/weights.h"
 #include "pipeline/symbolize.h"
@@ -9,21 +10,6 @@
 #define MAX_NESTED_CONTAINERS 5
 #define MAX_UNCHECKED_BYTES (64 * PM_MIB)
 #define TIMELINE_BYTES (32 * PM_MIB) /* half of what --sort-memory is by default */
-
-enum pm_certainty pm_input_judge(const struct pm_input *input,
-				 const struct pm_input_kind **out_kind)
-{
-	enum pm_certainty best = PM_NOT_THIS_KIND;
-	for (const struct pm_input_kind *const *kind = pm_input_table;
-	     *kind && best != PM_IS_THIS_KIND; kind++) {
-		enum pm_certainty certainty = (*kind)->recognize(input);
-		if (certainty > best) {
-			best = certainty;
-			*out_kind = *kind;
-		}
-	}
-	return best;
-}
 
 static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
 {
@@ -118,17 +104,34 @@ struct pm_error *pm_job_load_input(const struct pm_job *job, struct pm_input *in
 	return pm_error_wrap(kind->load(job, input, load), "%s", input->name);
 }
 
+static struct pm_error *load_listed(const struct pm_job *job,
+				    const struct pm_weighted_input *listed, struct pm_load *load)
+{
+	PM_AUTO(pm_input) input = NULL;
+	const struct pm_input_kind *kind;
+	PM_TRY(open_input(job, listed->path, &input, &kind));
+	load->weight = listed->weight;
+	return pm_job_load_input(job, input, load);
+}
+
 struct pm_error *pm_job_load(const struct pm_job *job, struct pm_load *load)
 {
-	PM_VECTOR_EACH(listed, &job->settings->inputs) {
-		PM_AUTO(pm_input) input = NULL;
-		const struct pm_input_kind *kind;
-		PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
-		load->weight = listed->weight;
-		PM_TRY(pm_error_about_input(pm_job_load_input(job, input, load), listed->path));
-	}
-	if (load->stacks)
-		PM_TRY(pm_job_note_absent_labels(job, load->stacks));
+	PM_VECTOR_EACH(listed, &job->settings->inputs)
+		PM_TRY(pm_error_about_input(load_listed(job, listed, load), listed->path));
+	return pm_job_check(job);
+}
+
+static struct pm_error *add_stacks(const struct pm_job *job, const struct pm_weighted_input *listed,
+				   struct pm_input_sum sum)
+{
+	return load_listed(job, listed,
+			   &(struct pm_load){ .stacks = sum.stacks, .will_name = true });
+}
+
+static struct pm_error *load_stacks(const struct pm_job *job, struct pm_stack_profile *profile)
+{
+	PM_TRY(pm_job_add_inputs(job, add_stacks, (struct pm_input_sum){ profile }));
+	PM_TRY(pm_job_note_absent_labels(job, profile));
 	return pm_job_check(job);
 }
 
@@ -169,8 +172,7 @@ struct pm_error *pm_job_load_timeline(const struct pm_job *job, enum pm_time_det
 				       &profile->timeline));
 		profile->timeline->wants_markers = detail == PM_TIMES_AND_MARKERS;
 	}
-	struct pm_load load = { .stacks = profile };
-	PM_TRY(pm_job_load(job, &load));
+	PM_TRY(load_stacks(job, profile));
 	if (job->settings->hides_inlines && pm_stack_profile_has_inline_frames(profile))
 		pm_notes_add(
 			job->notes, PM_NOTE_WARNING,

@@ -5,9 +5,6 @@
 #include "job/input_kind.h"
 #include "profile/timeline.h"
 
-/** Finds the kind that @input is most like, if any, and returns how sure that is. */
-enum pm_certainty pm_input_judge(const struct pm_input *input,
-				 const struct pm_input_kind **out_kind);
 /** Opens @path, unwraps it and tells its kind. */
 struct pm_error *pm_job_open_input(const struct pm_job *job, const char *path,
 				   struct pm_input **out, const struct pm_input_kind **out_kind);

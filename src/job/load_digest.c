@@ -1,6 +1,7 @@
 #include "job/load_digest.h"
 
 #include "format/digest/digest.h"
+#include "job/load_many.h"
 #include "job/stored_stacks.h"
 #include "object/kernel/addresses.h"
 #include "pipeline/count_branches.h"
@@ -38,14 +39,14 @@ struct pm_error *pm_job_load_digest(const struct pm_job *job, struct pm_input *i
 
 /** Fills in the stacks and the branches of one input in a single pass over it. */
 static struct pm_error *add_input(const struct pm_job *job, const struct pm_weighted_input *listed,
-				  struct pm_stack_profile *stacks, struct pm_branch_set *branches)
+				  struct pm_input_sum sum)
 {
 	PM_AUTO(pm_input) input = NULL;
 	const struct pm_input_kind *kind;
 	PM_TRY(pm_job_open_input(job, listed->path, &input, &kind));
-	struct pm_load load = { .stacks = stacks, .weight = listed->weight };
+	struct pm_load load = { .stacks = sum.stacks, .weight = listed->weight };
 	if (pm_digest_recognizes(input))
-		return pm_error_wrap(pm_job_load_digest(job, input, &load, branches), "%s",
+		return pm_error_wrap(pm_job_load_digest(job, input, &load, sum.branches), "%s",
 				     input->name);
 
 	PM_SCOPED(pm_branch_profile) part = { 0 };
@@ -61,15 +62,13 @@ static struct pm_error *add_input(const struct pm_job *job, const struct pm_weig
 	PM_TRY(pm_job_load_input(job, input, &load));
 	PM_VECTOR_EACH(module, &part.modules.modules)
 		*module = pm_kernel_moved(module);
-	return pm_branch_set_add(branches, &part, 1);
+	return pm_branch_set_add(sum.branches, &part, 1);
 }
 
 struct pm_error *pm_job_load_counts(const struct pm_job *job, struct pm_stack_profile *stacks,
 				    struct pm_branch_set *branches)
 {
-	PM_VECTOR_EACH(listed, &job->settings->inputs)
-		PM_TRY(pm_error_about_input(add_input(job, listed, stacks, branches),
-					    listed->path));
+	PM_TRY(pm_job_add_inputs(job, add_input, (struct pm_input_sum){ stacks, branches }));
 	/* On an empty profile this names nothing, and only words the error. */
 	if (!stacks->counts.count && !branches->parts.count)
 		return pm_job_finish_stacks(job, stacks);

@@ -8,6 +8,8 @@
 #include "trace/source.h"
 
 #define THREAD_CACHE_SIZE 256
+/* With fewer samples the reading soon ends, and then all threads can load at once. */
+#define SAMPLES_WORTH_PRELOADING 2048
 
 struct cached_thread {
 	uint64_t serial;
@@ -47,6 +49,9 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	counting->shared.has_many_workers = recording->jobs > 2;
 	PM_TRY(pm_known_chains_init(&counting->known_chains));
 	struct pm_timeline *timeline = counting->shared.profile->timeline;
+	/* The others go on meanwhile, unless they must wait to add to a timeline in order. */
+	if (timeline || recording->jobs < 2)
+		counting->preloads = PM_PRELOAD_NOTHING;
 	const struct pm_timeline_source source = { .weight = counting->weight };
 	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
 }
@@ -155,7 +160,13 @@ static struct pm_error *count_row(struct counter *counter, const struct pm_stack
 	bool is_full = pm_stack_buffer_count(counter->stacks, row, item->sample->period);
 	if (counter->times.timeline)
 		PM_TRY(pm_sample_times_add(&counter->times, item, counter->stacks));
-	return is_full || pm_stack_finder_is_full(&counter->finder) ? empty_stacks(counter) : NULL;
+	if (PM_LIKELY(!is_full && !pm_stack_finder_is_full(&counter->finder)))
+		return NULL;
+	PM_TRY(empty_stacks(counter));
+	struct pm_stack_counting *counting = counter->counting;
+	return counter->samples < SAMPLES_WORTH_PRELOADING ?
+		       NULL :
+		       pm_shared_profile_preload(&counting->shared, counting->preloads);
 }
 
 static struct pm_error *tally(struct counter *counter, const struct pm_item *item, bool is_unmapped)
@@ -333,6 +344,7 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
 	PM_VECTOR_FINI(&counting->shared.modules);
+	PM_VECTOR_FINI(&counting->shared.to_preload);
 	pm_known_chains_fini(&counting->known_chains);
 	pm_shared_ids_fini(&counting->shared.ids);
 	pthread_mutex_destroy(&counting->shared.lock);

@@ -11,6 +11,7 @@ struct pm_stack_counting {
 	struct pm_label_choice labels;
 	uint64_t weight;
 	bool drops_kernel_frames;
+	enum pm_preload preloads;
 	bool adds_perf_comments; /* perf's version and command line, as perf_to_profile does */
 
 	struct pm_shared_profile shared;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "object/kernel/addresses.h"
+#include "object/source.h"
 #include "profile/select.h"
 
 #define MISSES_OF_A_BUSY_CACHE 32
@@ -42,6 +43,8 @@ static struct pm_error *use_module(struct pm_shared_profile *shared, const struc
 		PM_TRY(pm_stack_profile_module(shared->profile, &pinned, &use->id));
 		PM_TRY(needs_naming_now(shared->binaries, module, &use->is_named_now));
 		use->recorded = module;
+		if (module->kind == PM_MODULE_FILE)
+			PM_TRY(PM_VECTOR_PUSH(&shared->to_preload, module));
 	}
 	*out = *use;
 	return NULL;
@@ -53,6 +56,29 @@ bool pm_shared_profile_uses(const struct pm_shared_profile *shared, uint32_t ind
 		return false;
 	*out = shared->modules.items[index].id;
 	return true;
+}
+
+static const struct pm_module *take_to_preload(struct pm_shared_profile *shared)
+{
+	pm_parallel_lock(&shared->lock);
+	const struct pm_module *module = shared->preloaded < shared->to_preload.count ?
+						 shared->to_preload.items[shared->preloaded++] :
+						 NULL;
+	pthread_mutex_unlock(&shared->lock);
+	return module;
+}
+
+struct pm_error *pm_shared_profile_preload(struct pm_shared_profile *shared, enum pm_preload what)
+{
+	for (const struct pm_module *module; what && (module = take_to_preload(shared));) {
+		struct pm_found_binary found;
+		PM_TRY(pm_binaries_find(shared->binaries, module, &found));
+		if (found.binary)
+			pm_binary_symbol_at(found.binary, 0);
+		if (found.binary && what == PM_PRELOAD_DEBUG_INFO)
+			pm_source_is_available(found.binary);
+	}
+	return NULL;
 }
 
 struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared)

@@ -42,6 +42,7 @@ static const struct pm_flag dump_flags[] = {
 const struct pm_input_kind pm_input_digest = {
 	.description = "a perfmill digest",
 	.contents = PM_CONTENT_STACKS | PM_CONTENT_BRANCHES,
+	.loads_apart = true,
 	.recognize = recognize,
 	.dump_flags = dump_flags,
 	.merged_format = "digest",

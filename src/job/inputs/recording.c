@@ -23,6 +23,9 @@ static struct pm_error *load(const struct pm_job *job, struct pm_input *input, s
 		counting.weight = PM_MAX(load->weight, 1);
 		counting.drops_kernel_frames = settings->drops_kernel_frames;
 		counting.adds_perf_comments = settings->adds_perf_comments;
+		if (load->will_name)
+			counting.preloads = settings->hides_inlines ? PM_PRELOAD_SYMBOLS :
+								      PM_PRELOAD_DEBUG_INFO;
 		consumers[count++] = pm_count_stacks(&counting);
 	}
 	for (size_t i = 0; i < load->consumer_count; i++)
@@ -82,6 +85,7 @@ static struct pm_error *dump(const struct pm_job *job, struct pm_input *input)
 const struct pm_input_kind pm_input_recording = {
 	.description = "a perf recording",
 	.contents = PM_CONTENT_RECORDS | PM_CONTENT_STACKS,
+	.loads_apart = true,
 	.recognize = recognize,
 	.dump_flags = dump_flags,
 	.load = load,
