@@ -4,9 +4,7 @@
 #include "base/text.h"
 #include "perfdata/directory.h"
 #include "perfdata/file_header.h"
-#include "perfdata/read_ahead.h"
-#include "perfdata/sorter.h"
-#include "perfdata/stream.h"
+#include "perfdata/turns.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,14 +14,6 @@
 #define DEFAULT_SORT_LIMIT (64 * PM_MIB)
 #define SAMPLES_AT_ONCE 64
 #define MAX_EARLY_BYTES (16 * PM_MIB)
-/* A shorter rest of a file is read before another thread would have started. */
-#define LEAST_AHEAD_BYTES (4 * PM_MIB)
-/*
- * A slab is large enough that its own thread gets most of it. A small one stays in that thread's
- * cache, but many threads would then spend their time handing the turn on.
- */
-#define SLAB_RECORDS 6000
-#define MAX_SLAB_BLOCKS 8
 
 struct pm_reader {
 	struct pm_reader_options options;
@@ -41,14 +31,8 @@ struct pm_reader {
 	PM_VECTOR(struct pm_held_record) early;
 	size_t early_taken;
 
-	struct pm_read_ahead *ahead; /* NULL unless threads take turns */
-	struct pm_slab_items slab;   /* of the last one that was taken */
-	uint64_t alone_until_off;    /* before this in the stream's file, no slab will start */
-	size_t max_slab_bytes;
-	pm_run_list reloads;
-	bool has_planned;
+	struct pm_turns turns;
 	bool must_change_header; /* by `current`, before anything else */
-	bool may_take_slab;	 /* in this turn */
 
 	struct pm_held_record current;
 	struct pm_run_entry samples[SAMPLES_AT_ONCE];
@@ -81,9 +65,7 @@ static struct pm_input *input_of(const struct pm_reader *reader, uint32_t file)
 static void start_stream(struct pm_reader *reader, uint32_t file)
 {
 	const struct pm_header *header = reader->header;
-	if (reader->ahead)
-		pm_read_ahead_cancel(reader->ahead);
-	reader->alone_until_off = 0;
+	pm_turns_leave_file(&reader->turns);
 	pm_stream_fini(&reader->stream);
 	reader->stream = (struct pm_stream){
 		.input = input_of(reader, file),
@@ -101,11 +83,11 @@ static struct pm_error *change_header(struct pm_reader *reader, const struct pm_
 {
 	if (reader->options.before_header_change)
 		PM_TRY(reader->options.before_header_change(reader->options.context));
-	if (reader->ahead)
-		pm_read_ahead_lock_header(reader->ahead);
+	if (reader->turns.ahead)
+		pm_read_ahead_lock_header(reader->turns.ahead);
 	struct pm_error *error = pm_header_apply_record(reader->header, record);
-	if (reader->ahead)
-		pm_read_ahead_unlock_header(reader->ahead);
+	if (reader->turns.ahead)
+		pm_read_ahead_unlock_header(reader->turns.ahead);
 	return error;
 }
 
@@ -125,8 +107,8 @@ static inline struct pm_error *read_record(struct pm_reader *reader, struct pm_h
 	if (PM_UNLIKELY(out->record.type >= PM_RECORD_FIRST_TOOL_TYPE) &&
 	    pm_header_takes_record(out->record.type)) {
 		/* With slabs, where a turn ends is chance, so a change waits for the next one. */
-		reader->must_change_header = reader->has_planned;
-		if (!reader->has_planned)
+		reader->must_change_header = reader->turns.has_planned;
+		if (!reader->turns.has_planned)
 			PM_TRY(change_header(reader, &out->record));
 	}
 	return pm_statistics_count(&reader->statistics, &out->record);
@@ -283,10 +265,7 @@ void pm_reader_close(struct pm_reader *reader)
 	if (!reader)
 		return;
 	release_early(reader);
-	pm_read_ahead_free(reader->ahead);
-	pm_slab_items_clear(&reader->slab, &reader->sorter.store);
-	PM_VECTOR_FINI(&reader->slab.list);
-	PM_VECTOR_FINI(&reader->reloads);
+	pm_turns_fini(&reader->turns);
 	pm_sorter_fini(&reader->sorter);
 	pm_stream_fini(&reader->stream);
 	pm_block_pool_fini(&reader->pool);
@@ -337,75 +316,7 @@ static struct pm_error *end_input(struct pm_reader *reader)
 	reader->is_releasing = true;
 	pm_statistics_check_periods(&reader->statistics, reader->header, reader->options.notes);
 	PM_TRY(pm_sorter_end_input(&reader->sorter));
-	if (!reader->ahead)
-		return NULL;
-	pm_read_ahead_cancel(reader->ahead);
-	PM_TRY(pm_sorter_list_evicted(&reader->sorter, &reader->reloads));
-	pm_read_ahead_plan_reloads(reader->ahead, reader->reloads.items, reader->reloads.count);
-	return NULL;
-}
-
-/** Whether the turn must end here, so that its thread goes and fills a slab. */
-static bool must_pause(const struct pm_reader *reader)
-{
-	return !reader->may_take_slab || pm_read_ahead_state(reader->ahead) != PM_AHEAD_CLAIMED;
-}
-
-static void size_slabs(const struct pm_reader *reader, uint64_t bytes, uint64_t records)
-{
-	uint64_t wanted = PM_MAX(bytes / PM_MAX(records, 1) * SLAB_RECORDS, PM_BLOCK_BYTES);
-	pm_read_ahead_size_slabs(reader->ahead, PM_MIN(wanted, reader->max_slab_bytes));
-}
-
-/** False if what is left of the file is not worth it, or can only be read in order. */
-static bool plan_slabs(struct pm_reader *reader)
-{
-	const struct pm_stream *stream = &reader->stream;
-	const struct pm_file_part rest = {
-		stream->input->fd,
-		stream->file,
-		pm_stream_offset(stream),
-		.end_off = PM_MIN(stream->end_offset, stream->input->size),
-		.skips_samples = reader->options.skips_samples,
-	};
-	if (stream->decoder || stream->has_ended) {
-		pm_read_ahead_cancel(reader->ahead);
-		return false;
-	}
-	if (pm_read_ahead_state(reader->ahead) != PM_AHEAD_IDLE)
-		return true;
-	if (!stream->input->is_seekable || rest.from_off + LEAST_AHEAD_BYTES > rest.end_off)
-		return false;
-	reader->has_planned = true;
-	size_slabs(reader, 0, 0);
-	pm_read_ahead_plan_file(reader->ahead, &rest);
-	return true;
-}
-
-static struct pm_error *take_slab(struct pm_reader *reader)
-{
-	const struct pm_slab *slab = pm_read_ahead_take(reader->ahead, &reader->slab);
-	struct pm_error *error = NULL;
-	reader->may_take_slab = false;
-	reader->alone_until_off = slab->part.to_off;
-	if (slab->first_off == pm_stream_offset(&reader->stream)) {
-		pm_stream_seek(&reader->stream, slab->next_off);
-		size_slabs(reader, slab->next_off - slab->first_off, slab->statistics.records);
-		error = pm_statistics_add(&reader->statistics, &slab->statistics);
-	} else {
-		pm_slab_items_clear(&reader->slab, &reader->sorter.store);
-	}
-	pm_read_ahead_give_back(reader->ahead);
-	return error;
-}
-
-static void take_reloads(struct pm_reader *reader)
-{
-	const struct pm_slab *slab = pm_read_ahead_take(reader->ahead, &reader->slab);
-	reader->may_take_slab = false;
-	for (size_t i = slab->reload_count; i-- && pm_sorter_is_crowded(&reader->sorter);)
-		pm_run_unload(&reader->sorter.store, slab->reloads[i]);
-	pm_read_ahead_give_back(reader->ahead);
+	return pm_turns_end_input(&reader->turns);
 }
 
 enum outcome { GOES_ON, HAS_RECORD, PAUSES };
@@ -420,7 +331,7 @@ static struct pm_error *pass_unsorted(struct pm_reader *reader, enum outcome *ou
 
 static struct pm_error *feed_from_slab(struct pm_reader *reader, enum outcome *out)
 {
-	struct pm_slab_item *item = &reader->slab.list.items[reader->slab.taken++];
+	struct pm_slab_item *item = &reader->turns.slab.list.items[reader->turns.slab.taken++];
 	if (item->run)
 		return pm_sorter_add_run(&reader->sorter, PM_MOVE(item->run));
 	reader->current = item->held;
@@ -436,15 +347,14 @@ static inline struct pm_error *feed(struct pm_reader *reader, enum outcome *out)
 		PM_TRY(change_header(reader, &held->record));
 		return pass_unsorted(reader, out);
 	}
-	if (reader->slab.taken < reader->slab.list.count)
+	if (reader->turns.slab.taken < reader->turns.slab.list.count)
 		return feed_from_slab(reader, out);
-	if (reader->ahead && !reader->early.count &&
-	    PM_UNLIKELY(pm_stream_offset(&reader->stream) >= reader->alone_until_off)) {
-		if (plan_slabs(reader)) {
-			*out = must_pause(reader) ? PAUSES : GOES_ON;
-			return *out == PAUSES ? NULL : take_slab(reader);
-		}
-		reader->alone_until_off = UINT64_MAX;
+	if (!reader->early.count && PM_UNLIKELY(pm_turns_may_have_slab(&reader->turns))) {
+		enum pm_turn_step step;
+		PM_TRY(pm_turns_take_slab(&reader->turns, &step));
+		*out = step == PM_TURN_PAUSES ? PAUSES : GOES_ON;
+		if (step != PM_TURN_ALONE)
+			return NULL;
 	}
 	PM_TRY(next_in_file_order(reader, held));
 	if (!held->block)
@@ -473,10 +383,7 @@ static inline struct pm_error *release(struct pm_reader *reader, size_t limit,
 		return NULL;
 	}
 	if (PM_UNLIKELY(run->is_promised)) {
-		if (must_pause(reader))
-			*out_outcome = PAUSES;
-		else
-			take_reloads(reader);
+		*out_outcome = pm_turns_take_reloads(&reader->turns) ? GOES_ON : PAUSES;
 		return NULL;
 	}
 	*out_outcome = HAS_RECORD;
@@ -517,25 +424,20 @@ struct pm_error *pm_reader_next(struct pm_reader *reader, const struct pm_record
 
 struct pm_error *pm_reader_take_turns(struct pm_reader *reader, unsigned jobs)
 {
-	/* Less than whole blocks, each of which ends with a record that is read again. */
-	reader->max_slab_bytes = PM_MIN(PM_MAX(jobs, 2), MAX_SLAB_BLOCKS) * (PM_BLOCK_BYTES / 16 * 15);
-	return reader->options.file_order ?
-		       NULL :
-		       pm_read_ahead_new(&reader->sorter.store, &reader->ahead);
+	reader->turns = (struct pm_turns){ &reader->stream, &reader->sorter, &reader->statistics,
+					   reader->options.skips_samples };
+	return reader->options.file_order ? NULL : pm_turns_start(&reader->turns, jobs);
 }
 
 void pm_reader_read_ahead(struct pm_reader *reader, unsigned worker)
 {
-	if (reader->ahead)
-		pm_read_ahead_fill(reader->ahead, worker);
+	if (reader->turns.ahead)
+		pm_read_ahead_fill(reader->turns.ahead, worker);
 }
 
 struct pm_error *pm_reader_start_turn(struct pm_reader *reader, unsigned worker)
 {
-	reader->may_take_slab = true;
-	bool is_alone =
-		!reader->ahead || (reader->alone_until_off == UINT64_MAX && !reader->reloads.count);
-	return is_alone ? NULL : pm_read_ahead_restock(reader->ahead, worker);
+	return pm_turns_begin_turn(&reader->turns, worker);
 }
 
 struct pm_block *pm_reader_block(const struct pm_reader *reader)

@@ -122,7 +122,7 @@ static bool must_grow(struct pm_chain_table *table, size_t added, size_t hits)
 	added += atomic_fetch_add(&table->added, added);
 	hits += atomic_fetch_add(&table->hits, hits);
 	bool pays = table->set_count < TRIAL_SETS || hits > added / 8;
-	return table->set_count < MAX_SETS && added > table->set_count && pays &&
+	return table->set_count < MAX_SETS && added > table->set_count / 2 * 3 && pays &&
 	       !atomic_exchange(&table->is_outgrown, true);
 }
 
