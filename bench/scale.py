@@ -4,7 +4,7 @@
   floor      each conversion benchmark beside bench/floor.c, with one thread and with two
   mappings   a recording of a million mappings
   large      Ceph's tools: C++ with about 500 MB of debug info, from Debian's packages
-  crowds     very many processes that have exited, and very many binaries
+  crowds     very many processes that have exited, binaries, JIT functions, and small inputs
   small      recordings of a few hundred samples, with kernel frames and without
 
 The exit status is 1 when a target is missed.
@@ -171,18 +171,31 @@ def busy_program() -> Path:
     return WORK / "busy"
 
 
-def crowds(_repeats: int) -> list[bool]:
-    commands: dict[str, Command] = {}
-    for kind, count in (("processes", 50_000), ("processes", 500_000), ("binaries", 100_000)):
-        recording = WORK / f"{kind}-{count}.data"
-        if not recording.exists():
-            driver = harness.ROOT / "tests/drivers/make_crowds.py"
-            run([sys.executable, driver, kind, count, recording, busy_program()])
-        form: Command = ["--to", "folded", "-o", "-"]
-        commands[f"{count:,} {kind}"] = [perfmill(), "convert", recording, *form]
-    costs = harness.compare(commands, 1)
+def crowd(kind: str, count: int) -> Command:
+    recording = WORK / f"{kind}-{count}.data"
+    if not recording.exists():
+        driver = harness.ROOT / "tests/drivers/make_crowds.py"
+        run([sys.executable, driver, kind, count, recording, busy_program()])
+    return [perfmill(), "convert", recording, "--jit-dir", WORK, "--to", "folded", "-o", "-"]
+
+
+def many_inputs(repeats: int) -> None:
+    recording = WORK / "short.data"
+    recordings.perf_record(recording, ["-g", "-F", 8000], [busy_program()])
+    merge: Command = [perfmill(), "convert", "--no-inline", *[recording] * 200, "-o", OUT]
+    costs = harness.compare({"-j1": [*merge, "-j1"], "-j2": [*merge, "-j2"]}, repeats)
+    harness.print_costs(f"200 times {recordings.recorded_samples(recording)} samples", costs)
+
+
+def crowds(repeats: int) -> list[bool]:
+    processes = {f"{count:,} processes": crowd("processes", count) for count in (50_000, 500_000)}
+    costs = harness.compare(processes, repeats)
     harness.print_costs("To folded stacks", costs)
-    few, many, _ = costs.values()
+    few, many = costs.values()
+    sizes = {"copies": 100_000, "binaries": 100_000, "idle_jit": 2 * 10**6, "busy_jit": 2 * 10**6}
+    others = {f"{count:,} {kind}": crowd(kind, count) for kind, count in sizes.items()}
+    harness.print_costs("To folded stacks, once", harness.compare(others, 1))
+    many_inputs(repeats)
     growth = many.peak_mb / few.peak_mb
     return [harness.check(f"{growth:.2f} times the memory (at most 1.2)", growth <= 1.2)]
 

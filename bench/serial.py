@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """The share of perfmill's CPU time that only one thread can spend, by recording perfmill itself.
 
-A sample is parallel if its stack is inside a worker's batch, a slab or a parallel loop, and not
-under a lock that all threads share. All else counts as serial, from the loader to the exit.
+A sample is parallel if it is in a worker's batch, a slab, a parallel loop or the loading of debug
+info beside those, and not under a lock that all threads share. All else counts as serial, from the
+loader to the exit.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from harness import Command, perfmill, run
 
 WORK = harness.work_folder("scale")
 JOBS, MOST_PERCENT = 16, 8
-PARALLEL = {"pm_worker_run", "pm_slab_fill", "run_tasks", "pm_parallel_for"}
+PARALLEL = {"pm_worker_run", "pm_slab_fill", "run_tasks", "pm_parallel_for", "open_debug_info"}
 LOCKED = {"add_locked", "pm_shared_ids_add", "pm_locate", "describe_process"}
 LOCKED |= {"pm_worker_run_ordered", "pm_output_flush"}
 # Sixteen threads on fewer cores wait for each other in ways that they would not on sixteen.

@@ -90,12 +90,15 @@ struct pm_consumer {
 	struct pm_error *(*start)(void *context, const struct pm_recording *recording);
 	bool takes_waits;	/* gets the samples of `wall` and `off-cpu`: see `adds_all_waits` */
 	bool takes_named_waits; /* the same, but only if the filter names those events */
-	unsigned trace_uses;	/* enum pm_trace_use; with none, a trace is not decoded for it */
+	bool ignores_stacks; /* never asks for one, which lets another consumer skip building it */
+	unsigned trace_uses; /* enum pm_trace_use; with none, a trace is not decoded for it */
 	size_t state_size;
 	struct pm_error *(*state_init)(void *context, void *state);
 
 	/* The parallel stage. A state gets the items of a batch in order, but not every batch. */
-	void (*foresee)(void *state, struct pm_worker *worker, size_t index); /* a little earlier */
+	/** Gets each entry of the worker's batch a little before it comes, to fetch ahead for it.
+	 */
+	void (*foresee)(void *state, struct pm_worker *worker, size_t index);
 	pm_item_function *sample;
 	pm_item_function *record; /* for records other than samples, which no filter drops */
 

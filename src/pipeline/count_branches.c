@@ -215,6 +215,7 @@ struct pm_consumer pm_count_branches(struct pm_branch_counting *counting)
 	return (struct pm_consumer){
 		.context = counting,
 		.start = start,
+		.ignores_stacks = true,
 		.trace_uses = PM_TRACE_FOR_COUNTS,
 		.state_size = sizeof(struct worker),
 		.state_init = state_init,

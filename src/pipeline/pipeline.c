@@ -250,6 +250,7 @@ struct pm_error *pm_pipeline_open(struct pm_input *input, const struct pm_pipeli
 	for (size_t i = 0; i < consumer_count; i++) {
 		const struct pm_consumer *each = &consumers[i];
 		sequencer->passes_records |= each->record || each->ordered_record;
+		run->work.stack_users += !each->ignores_stacks;
 		run->work.has_ordered_items |= each->ordered_sample || each->ordered_record;
 		run->work.has_ordered_stage |= run->work.has_ordered_items || each->ordered_batch;
 		if (each->start)

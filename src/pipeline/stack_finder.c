@@ -48,8 +48,7 @@ void pm_stack_finder_foresee(struct pm_stack_finder *finder, struct pm_worker *w
 		&finder->foreseen[index % PM_COUNTOF(finder->foreseen)];
 	struct pm_words chain;
 	/* Another consumer may build the stack all the same, and would count its traits again. */
-	foreseen->may_be_known =
-		worker->work->consumer_count == 1 && has_plain_chain(entry, &chain);
+	foreseen->may_be_known = worker->work->stack_users == 1 && has_plain_chain(entry, &chain);
 	if (!foreseen->may_be_known) {
 		foresee_dump(finder, worker, entry);
 		return;

@@ -18,6 +18,7 @@ struct pm_work {
 	struct pm_scheduler *scheduler;
 	const struct pm_consumer *consumers;
 	size_t consumer_count;
+	size_t stack_users; /* the consumers that may ask for stacks */
 	bool has_ordered_stage;
 	bool has_ordered_items;	      /* some consumer has ordered_sample() or ordered_record() */
 	const struct pm_map *cgroups; /* ids to paths; changes only while no worker runs */

@@ -1,7 +1,7 @@
-"""make_crowds.py processes|binaries COUNT OUTPUT PROGRAM
+"""make_crowds.py processes|copies|binaries|idle_jit|busy_jit COUNT OUTPUT PROGRAM
 
-Writes a recording in which COUNT processes run PROGRAM and exit, or in which each runs a link of
-its own to it. It is for bench/scale.py.
+Writes a recording with COUNT of these, as tests/e2e/support/crowds.py describes them. It is for
+bench/scale.py.
 """
 
 import sys

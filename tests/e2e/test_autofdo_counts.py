@@ -235,3 +235,21 @@ def test_counts_after_the_third_block_are_not_dropped_silently(tmp_path):
     files = (f"--profile={tmp_path}/one", f"--output_file={tmp_path}/two")
     assert "would be lost" in drop_in("sample_merger", *files, status=1).stderr
     assert (tmp_path / "two").read_text() == 2 * one
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_long_stacks_that_leave_the_program_count_entry_by_entry(tmp_path, order):
+    recording, choose = new_recording(order=order), random.Random(5)
+    ranges, branches = Counter(), Counter()
+    for _ in range(700):
+        # Code runs from each target to the source after it, in the program or in the library.
+        starts = [
+            choose.choices([BASE, LIBRARY], [9, 1])[0] + choose.randrange(1 << 19)
+            for _ in range(300)
+        ]
+        entries = [(before + 4, start) for before, start in zip(starts, starts[1:])]
+        recording.sample(BASE, branches=entries[::-1])
+        ranges.update((at - BASE, at + 4 - BASE) for at in starts[1:-1] if at < LIBRARY)
+        branches.update((a - BASE, b - BASE) for a, b in entries if max(a, b) < LIBRARY)
+    counted = count(recording.save(tmp_path / "perf.data"), "-j1")
+    assert (counted[0], counted[2]) == (ranges, branches)

@@ -19,6 +19,13 @@ def test_processes_that_have_exited_take_no_memory(program, tmp_path):
     assert folded(many)[0] == {EXPECTED: 75_000}
 
 
+def test_copies_of_one_build_take_little_memory(program, tmp_path):
+    few, many = (crowds.copies(n, tmp_path / f"{n}.data", program) for n in (1500, 4500))
+    form = ("--to", "folded", "-o", "-", "-j1")
+    assert peak_mb("convert", many, *form) < peak_mb("convert", few, *form) + 40
+    assert folded(many)[0] == {EXPECTED: 4500}
+
+
 def test_there_may_be_more_binaries_than_mappings(program, tmp_path):
     path = crowds.binaries(36_000, tmp_path / "perf.data", program)
     assert folded(path, "--no-inline")[0] == {EXPECTED: 36_000}

@@ -112,6 +112,35 @@ static void a_rule_starts_exactly_at_its_address(void **state PM_UNUSED)
 	}
 }
 
+static void a_walk_gives_the_rows_of_a_fresh_start_in_any_order(void **state PM_UNUSED)
+{
+	enum { STEPS = 20 };
+	uint8_t instructions[STEPS][8];
+	for (size_t i = 0; i < STEPS; i++)
+		memcpy(instructions[i],
+		       (const uint8_t[]){ DW_CFA_remember_state, DW_CFA_def_cfa_offset, (uint8_t)i,
+					  DW_CFA_advance_loc | 1, DW_CFA_restore_state,
+					  DW_CFA_offset | 3, (uint8_t)i, DW_CFA_advance_loc | 2 },
+		       sizeof(*instructions));
+	struct table table;
+	struct pm_cfi_entry entry;
+	make_table(&table, (const uint8_t *)instructions, sizeof(instructions));
+	assert_true(pm_cfi_entry_at(&table.section, ENTRY_AT, &entry));
+	PM_AUTO_FREE struct pm_cfi_walk *walk = NULL;
+	uint64_t seed = 1;
+	for (int round = 0; round < 500; round++) {
+		uint64_t elf_addr = FUNCTION + test_random(&seed) % (3 * STEPS + 2);
+		struct pm_cfi_row fresh;
+		struct pm_cfi_row walked;
+		assert_true(pm_cfi_entry_row(&entry, elf_addr, &fresh));
+		assert_true(pm_cfi_walk_row(&walk, &entry, elf_addr, &walked));
+		assert_int_equal(walked.cfa.offset, fresh.cfa.offset);
+		assert_int_equal(walked.columns[3].offset, fresh.columns[3].offset);
+		assert_memory_equal(&walked.range, &fresh.range, sizeof(fresh.range));
+	}
+	assert_non_null(walk);
+}
+
 static void damaged_instructions_give_no_row(void **state PM_UNUSED)
 {
 	struct pm_cfi_row row;
@@ -247,6 +276,7 @@ int main(void)
 		cmocka_unit_test(every_register_rule_is_read),
 		cmocka_unit_test(every_cfa_rule_is_read),
 		cmocka_unit_test(a_rule_starts_exactly_at_its_address),
+		cmocka_unit_test(a_walk_gives_the_rows_of_a_fresh_start_in_any_order),
 		cmocka_unit_test(damaged_instructions_give_no_row),
 		cmocka_unit_test(operators_take_their_operands_in_order),
 		cmocka_unit_test(expressions_read_constants_registers_and_the_dump),

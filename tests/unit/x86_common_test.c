@@ -3,6 +3,7 @@
 #include "test.h"
 
 #ifdef __x86_64__
+#include "arch/stack_effect.h"
 #include "arch/x86_operation.h"
 #include "base/hash.h"
 #include "record/engine/shadow.h"
@@ -153,10 +154,28 @@ static void common_instructions_mean_what_zydis_and_the_processor_say(void **sta
 	munmap(stubs, sizeof(*stubs));
 }
 
+static void a_sweep_finds_the_transfers_that_zydis_finds(void **state PM_UNUSED)
+{
+	uint64_t seed = 0;
+	for (size_t i = 0; i < TRIALS; i++) {
+		uint8_t bytes[PM_X86_COMMON_BYTES];
+		draw_code(&seed, bytes);
+		struct pm_stack_effect ours =
+			pm_transfer_of(PM_ARCH_X86_64, bytes, sizeof(bytes), VADDR);
+		struct pm_stack_effect theirs =
+			pm_x86_stack_effect(true, false, bytes, sizeof(bytes), VADDR);
+		assert_int_equal(ours.size, theirs.size);
+		assert_int_equal(ours.transfer, theirs.transfer);
+		assert_int_equal(ours.is_direct, theirs.is_direct);
+		assert_int_equal(ours.target, theirs.target);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(common_instructions_mean_what_zydis_and_the_processor_say),
+		cmocka_unit_test(a_sweep_finds_the_transfers_that_zydis_finds),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

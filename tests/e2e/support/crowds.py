@@ -1,9 +1,10 @@
-"""Recordings of very many processes, or of very many binaries."""
+"""Recordings of very many processes, binaries or JIT functions."""
 
-from support import synth, traces
+from support import synth, tools, traces
 
 FIRST_PID = 1000
 STRAY = 0x1234
+JIT_CODE = 0x7F00_0000_0000
 
 
 def write(count, output, program, path_of):
@@ -28,7 +29,9 @@ def processes(count, output, program):
     return write(count, output, program, lambda _: program)
 
 
-def binaries(count, output, program):
+def copies(count, output, program):
+    """Each process runs a link of its own to PROGRAM."""
+
     def link(number):
         path = output.with_suffix(".links") / str(number // 1000) / str(number)
         if not path.exists():
@@ -37,3 +40,33 @@ def binaries(count, output, program):
         return path
 
     return write(count, output, program, link)
+
+
+def binaries(count, output, program):
+    """A file that links to debug info beside it cannot stand for its copies, so each is opened."""
+    linking = output.with_suffix(".program")
+    tools.run(tools.tool("objcopy"), f"--add-gnu-debuglink={program}", program, linking)
+    return copies(count, output, linking)
+
+
+def jit_functions(count, output, step):
+    """A perf map beside OUTPUT names COUNT functions, and one in each STEP has a sample."""
+    with open(output.with_name(f"perf-{synth.PID}.map"), "w") as names:
+        for n in range(count):
+            names.write(
+                f"{JIT_CODE + 128 * n:x} 70 JS:*method{n} /srv/module{n % 5000}.js:{n % 900}\n"
+            )
+    recording = synth.Recording()
+    for number in range(0, count, step):
+        recording.sample(JIT_CODE + 128 * number + 8)
+        if number % 1000 == 0:
+            recording.round()
+    return recording.save(output)
+
+
+def idle_jit(count, output, _program):
+    return jit_functions(count, output, 1000)
+
+
+def busy_jit(count, output, _program):
+    return jit_functions(count, output, 1)
