@@ -61,6 +61,7 @@ static struct pm_error *add_locked(struct pm_notes *notes, enum pm_note_level le
 			(struct note){ .level = level,
 				       .text = pm_interner_string(&notes->texts, id) };
 	struct note *note = &notes->lines.items[id];
+	note->level = PM_MIN(note->level, level); /* the gravest, whichever input came first */
 	note->count = pm_saturating_add(note->count, count);
 	if (item) {
 		PM_TRY(pm_interner_add_string(&note->items, item, &id));

@@ -9,7 +9,7 @@
 
 #define MAX_NESTED_CONTAINERS 5
 #define MAX_UNCHECKED_BYTES (64 * PM_MIB)
-#define TIMELINE_BYTES (32 * PM_MIB) /* half of what --sort-memory is by default */
+#define TIMELINE_BYTES (PM_DEFAULT_SORT_BYTES / 2)
 
 static struct pm_error *recognize(const struct pm_input *input, const struct pm_input_kind **out)
 {

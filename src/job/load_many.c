@@ -3,8 +3,12 @@
 #include "base/parallel.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define SMALL_INPUT_BYTES (8 * PM_MIB)
+#define MAX_INPUTS_AT_ONCE 16
+/* Of the limit on open files: the input, its second reading, scratch files and binaries. */
+#define FILES_PER_INPUT 16
 #define INPUTS_PER_THREAD_AND_ROUND 32
 /* A thread's sum joins the whole once it is this large, so memory does not grow with threads. */
 #define MAX_STACKS_APART 65536
@@ -19,7 +23,7 @@ struct crowd {
 	pm_input_adder *add;
 	struct pm_input_sum whole;
 	const struct pm_weighted_input *round;
-	struct part parts[PM_MAX_JOBS]; /* by worker; the first adds to the whole */
+	struct part parts[MAX_INPUTS_AT_ONCE]; /* by worker; the first adds to the whole */
 };
 
 static void part_fini(struct part *part)
@@ -74,7 +78,7 @@ static size_t size_of(const struct part *part)
 
 static struct pm_error *join_parts(struct crowd *crowd, size_t least_size)
 {
-	for (struct part *part = crowd->parts; part < crowd->parts + PM_MAX_JOBS; part++) {
+	for (struct part *part = crowd->parts; part < crowd->parts + MAX_INPUTS_AT_ONCE; part++) {
 		if (!part->stacks || size_of(part) < least_size)
 			continue;
 		PM_TRY(pm_stack_profile_merge(crowd->whole.stacks, part->stacks, 1));
@@ -89,9 +93,12 @@ static struct pm_error *add_side_by_side(const struct pm_job *job, pm_input_adde
 					 struct pm_input_sum whole,
 					 const struct pm_weighted_input *inputs, size_t count)
 {
-	unsigned threads = (unsigned)PM_MIN(PM_MIN(job->pipeline.jobs, PM_MAX_JOBS), count);
+	size_t most = PM_MIN((size_t)sysconf(_SC_OPEN_MAX) / FILES_PER_INPUT, MAX_INPUTS_AT_ONCE);
+	unsigned threads = (unsigned)PM_MIN(PM_MIN(job->pipeline.jobs, PM_MAX(most, 1)), count);
 	PM_SCOPED(crowd) crowd = { *job, add, whole };
 	crowd.job.pipeline.jobs /= threads;
+	uint64_t *sort_bytes = &crowd.job.pipeline.reader.sort_limit_bytes;
+	*sort_bytes = (*sort_bytes ? *sort_bytes : PM_DEFAULT_SORT_BYTES) / threads;
 	crowd.job.pipeline.progress = NULL;
 	size_t at_once = (size_t)threads * INPUTS_PER_THREAD_AND_ROUND;
 	for (size_t first = 0; first < count; first += at_once) {

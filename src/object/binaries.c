@@ -17,7 +17,7 @@ struct pm_binaries {
 	pthread_mutex_t lock;
 	struct pm_interner identities;		   /* of the modules asked about */
 	PM_VECTOR(struct pm_found_binary) answers; /* by identity */
-	struct pm_interner files;		   /* path, size and build id */
+	struct pm_interner files;		   /* size, build id, and mostly the path */
 	PM_VECTOR(struct pm_binary *) binaries;	   /* by file */
 	PM_VECTOR(struct pm_binary *) named;	   /* --binary */
 
@@ -25,11 +25,23 @@ struct pm_binaries {
 	struct pm_kallsyms_cache kallsyms;
 };
 
-/** Where there are few, each keeps its own path, beside which its debug files may lie. */
+/** Whether it has all its debug info, so that nothing is looked for beside it. */
+static bool is_self_contained(const struct pm_elf_file *file)
+{
+	/* Split DWARF always has the last one. */
+	static const char *const links[] = { ".gnu_debugaltlink", ".debug_sup", ".debug_addr" };
+	for (size_t i = 0; i < PM_COUNTOF(links); i++) {
+		if (pm_elf_file_find(file, links[i]))
+			return false;
+	}
+	return pm_elf_file_find(file, ".debug_info");
+}
+
+/** Where there are few, each keeps its own path for messages. */
 static bool may_stand_for_copies(const struct pm_binaries *binaries, const struct pm_elf_file *file)
 {
 	return binaries->binaries.count >= MANY_BINARIES && file->facts.build_id.size &&
-	       !pm_elf_file_find(file, ".gnu_debuglink");
+	       is_self_contained(file);
 }
 
 /** The binary of *@file, which is taken over unless the set already has that file. */

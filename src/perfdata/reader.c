@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEFAULT_SORT_LIMIT (64 * PM_MIB)
 #define SAMPLES_AT_ONCE 64
 #define MAX_EARLY_BYTES (16 * PM_MIB)
 
@@ -180,7 +179,7 @@ struct pm_error *pm_reader_open(struct pm_input *input, const struct pm_reader_o
 	struct pm_error *error = pm_header_new(reader->options.notes, &reader->header);
 	uint64_t limit_bytes = reader->options.sort_limit_bytes;
 	pm_sorter_init(&reader->sorter, reader->header, &reader->pool,
-		       limit_bytes ? limit_bytes : DEFAULT_SORT_LIMIT);
+		       limit_bytes ? limit_bytes : PM_DEFAULT_SORT_BYTES);
 	PM_TRY(error);
 	if (input->is_directory)
 		PM_TRY_ALLOC(reader->directory = strdup(input->name));

@@ -10,6 +10,8 @@
 #include "perfdata/run.h"
 #include "perfdata/statistics.h"
 
+#define PM_DEFAULT_SORT_BYTES (64 * PM_MIB)
+
 /** All zeros gives the defaults. */
 struct pm_reader_options {
 	bool file_order;	   /* as stored: an outer COMPRESSED record precedes its contents */

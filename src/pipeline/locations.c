@@ -31,9 +31,10 @@ static struct pm_error *needs_naming_now(struct pm_binaries *binaries,
 	return NULL;
 }
 
-static struct pm_error *use_module(struct pm_shared_profile *shared, const struct pm_module *module,
+static struct pm_error *use_module(struct pm_shared_profile *shared, const struct pm_frame *frame,
 				   struct pm_module_use *out)
 {
+	const struct pm_module *module = frame->module;
 	if (module->index >= shared->modules.count)
 		PM_TRY(PM_VECTOR_RESIZE(&shared->modules, module->index + 1));
 	struct pm_module_use *use = &shared->modules.items[module->index];
@@ -44,7 +45,7 @@ static struct pm_error *use_module(struct pm_shared_profile *shared, const struc
 		PM_TRY(needs_naming_now(shared->binaries, module, &use->is_named_now));
 		use->recorded = module;
 		if (module->kind == PM_MODULE_FILE)
-			PM_TRY(PM_VECTOR_PUSH(&shared->to_preload, module));
+			PM_TRY(PM_VECTOR_PUSH(&shared->to_preload, *frame));
 	}
 	*out = *use;
 	return NULL;
@@ -58,24 +59,28 @@ bool pm_shared_profile_uses(const struct pm_shared_profile *shared, uint32_t ind
 	return true;
 }
 
-static const struct pm_module *take_to_preload(struct pm_shared_profile *shared)
+static bool take_to_preload(struct pm_shared_profile *shared, struct pm_frame *out)
 {
 	pm_parallel_lock(&shared->lock);
-	const struct pm_module *module = shared->preloaded < shared->to_preload.count ?
-						 shared->to_preload.items[shared->preloaded++] :
-						 NULL;
+	bool has_one = shared->preloaded < shared->to_preload.count;
+	if (has_one)
+		*out = shared->to_preload.items[shared->preloaded++];
 	pthread_mutex_unlock(&shared->lock);
-	return module;
+	return has_one;
 }
 
 struct pm_error *pm_shared_profile_preload(struct pm_shared_profile *shared, enum pm_preload what)
 {
-	for (const struct pm_module *module; what && (module = take_to_preload(shared));) {
+	for (struct pm_frame frame; what && take_to_preload(shared, &frame);) {
 		struct pm_found_binary found;
-		PM_TRY(pm_binaries_find(shared->binaries, module, &found));
-		if (found.binary)
-			pm_binary_symbol_at(found.binary, 0);
-		if (found.binary && what == PM_PRELOAD_DEBUG_INFO)
+		uint64_t elf_addr;
+		PM_TRY(pm_binaries_find(shared->binaries, frame.module, &found));
+		/* Only what naming reads too, so that the notes do not depend on the threads. */
+		if (!found.binary ||
+		    !pm_binary_module_address(found.binary, frame.module, frame.offset, &elf_addr))
+			continue;
+		pm_binary_symbol_at(found.binary, elf_addr);
+		if (what == PM_PRELOAD_DEBUG_INFO)
 			pm_source_is_available(found.binary);
 	}
 	return NULL;
@@ -124,7 +129,7 @@ static struct pm_error *add_locked(struct pm_locations *locations, const struct 
 		PM_TRY(pm_stack_profile_module(profile, frame->code->module, &location.module));
 	} else if (frame->module) {
 		struct pm_module_use use;
-		PM_TRY(use_module(locations->shared, frame->module, &use));
+		PM_TRY(use_module(locations->shared, frame, &use));
 		if (use.is_named_now && !pm_module_is_kernel(frame->module))
 			PM_TRY(find_name(locations, frame, named));
 		location.module = use.id;

@@ -20,7 +20,7 @@ struct pm_shared_profile {
 	bool has_many_workers;
 	struct pm_shared_ids ids;		 /* used if it has */
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */
-	PM_VECTOR(const struct pm_module *) to_preload;
+	PM_VECTOR(struct pm_frame) to_preload;	 /* the first in each file */
 	size_t preloaded;
 };
 

@@ -54,13 +54,16 @@ void pm_stack_finder_foresee(struct pm_stack_finder *finder, struct pm_worker *w
 		return;
 	}
 	struct pm_frame *first = &foreseen->first;
-	bool may_bear = pm_resolver_place_first(&worker->resolver, entry->view, &chain, first);
+	enum pm_first_frame kind =
+		pm_resolver_place_first(&worker->resolver, entry->view, &chain, first);
+	foreseen->may_be_known = kind != PM_FIRST_IN_DATA;
 	pm_locations_prefetch_leaf(&finder->locations, first);
 	foreseen->key = extend_key(
 		pm_hash_widely(chain.bytes + 8 * LEAF_WORDS, 8 * (chain.count - LEAF_WORDS)),
 		entry->view->layout, pm_words_at(&chain, 0) << 32 | entry->record.event->index);
 	struct pm_wide_hash with_leaf = extend_key(foreseen->key, first->vaddr, first->vaddr);
-	pm_known_chains_prefetch(finder->known, may_bear ? with_leaf.high : foreseen->key.high);
+	pm_known_chains_prefetch(finder->known,
+				 kind == PM_FIRST_MAY_BEAR ? with_leaf.high : foreseen->key.high);
 }
 
 /** The kernel's frames of a wait lie between its remark, which stays, and the user's. */

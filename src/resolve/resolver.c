@@ -497,15 +497,19 @@ void pm_resolver_place_dumped(struct pm_resolver *resolver, const struct pm_view
 		pm_unwinder_prefetch(resolver->unwinder, out);
 }
 
-bool pm_resolver_place_first(struct pm_resolver *resolver, const struct pm_view *view,
-			     const struct pm_words *chain, struct pm_frame *out)
+enum pm_first_frame pm_resolver_place_first(struct pm_resolver *resolver,
+					    const struct pm_view *view,
+					    const struct pm_words *chain, struct pm_frame *out)
 {
 	struct builder builder = { .resolver = resolver };
 	uint64_t vaddr = pm_words_at(chain, 1);
 	start_part(&builder, view, mode_of_marker(view, pm_words_at(chain, 0)), vaddr);
 	place(&builder, vaddr, false, out);
-	return resolver->checker &&
-	       pm_frame_use_if_mapped(&resolver->checker->uses, out) > PM_FRAME_LINKED;
+	if (builder.last && !builder.last->is_executable)
+		return PM_FIRST_IN_DATA;
+	bool may_bear = resolver->checker &&
+			pm_frame_use_if_mapped(&resolver->checker->uses, out) > PM_FRAME_LINKED;
+	return may_bear ? PM_FIRST_MAY_BEAR : PM_FIRST_PLAIN;
 }
 
 /** Replaces @frame as put_sample_first() does. *@out_bears is set if that may change callers. */

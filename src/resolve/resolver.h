@@ -65,12 +65,16 @@ struct pm_leaf_bearing {
 	uint64_t sampled_vaddr;
 };
 
-/**
- * Places the first address of @chain, for a sample of @view that is yet to come. Returns a guess at
- * whether its bearing will have addresses.
- */
-bool pm_resolver_place_first(struct pm_resolver *resolver, const struct pm_view *view,
-			     const struct pm_words *chain, struct pm_frame *out);
+enum pm_first_frame {
+	PM_FIRST_PLAIN,
+	PM_FIRST_MAY_BEAR, /* a guess that its bearing will have addresses */
+	PM_FIRST_IN_DATA, /* callers beside it are taken for code too, so no bearing tells enough */
+};
+
+/** Places the first address of @chain, for a sample of @view that is yet to come. */
+enum pm_first_frame pm_resolver_place_first(struct pm_resolver *resolver,
+					    const struct pm_view *view,
+					    const struct pm_words *chain, struct pm_frame *out);
 /** Makes that @frame the leaf of the whole stack of the sample at hand. */
 struct pm_error *pm_resolver_leaf(struct pm_resolver *resolver, struct pm_frame *frame,
 				  struct pm_leaf_bearing *out);

@@ -1,6 +1,7 @@
 """Small inputs are read side by side, and must add up as if they came one after another."""
 
 import random
+import resource
 from collections import Counter
 
 import pytest
@@ -59,3 +60,22 @@ def test_the_first_input_that_fails_is_named(inputs, tmp_path):
     output = tmp_path / "sum.pb.gz"
     said = perfmill("merge", *good[:9], *bad, *good[9:], "-j", 8, "-o", output, status=1).stderr
     assert "first.pmd" in said and "second.pmd" not in said and not output.exists()
+
+
+@pytest.mark.parametrize("counts", [(1, 50), (50, 1)])
+def test_a_warning_about_one_input_is_shown_whichever_comes_first(tmp_path, counts):
+    paths = []
+    for unmapped in counts:
+        recording = Recording()
+        recording.mmap(TEXT, 1 << 12, "/absent/app")
+        for number in range(1000):
+            recording.sample(1 if number < unmapped else TEXT)
+        paths.append(recording.save(tmp_path / f"{unmapped}.data"))
+    assert "no recorded mapping holds the address of 51 samples" in folded(*paths, "-j1")[1]
+
+
+def test_a_low_limit_on_open_files_is_enough(inputs):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
+
+    assert folded(*inputs[0], "-j", 64, preexec_fn=limit)[0] == inputs[1]

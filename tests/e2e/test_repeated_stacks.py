@@ -15,6 +15,7 @@ TEXT = 0x400000
 KERNEL_TEXT = 0xFFFF_FFFF_8100_0000
 WITH_CHAINS = synth.BASIC | synth.CALLCHAIN
 GAP = "[missing callers]"
+MMAP_DATA = 1 << 13
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +83,18 @@ def test_equal_chains_follow_each_process_and_its_mappings(tmp_path, jobs):
         expected[(f"[{mapped[pid]}]",) * 3] += 1
     stacks, _ = tools.folded(recording.save(tmp_path / "perf.data"), "-j", jobs, "--labels", "none")
     assert stacks == expected
+
+
+def test_callers_in_data_count_as_code_only_beside_a_leaf_in_that_data(tmp_path):
+    recording, data = Recording(Event(sample_type=WITH_CHAINS)), TEXT + 0x1000
+    recording.mmap(TEXT, 0x1000, "/absent/code")
+    recording.mmap(data, 0x1000, "/absent/data", prot=1, misc=synth.USER | MMAP_DATA)
+    for leaf in [data, TEXT] * 10:
+        recording.sample(leaf, [CONTEXT_USER, leaf, data + 8, data + 16, TEXT + 8])
+    assert stacks_of(recording, tmp_path)[0] == {
+        ("[code]", "[data]", "[data]", "[data]"): 10,
+        ("[code]", "[unknown]", "[unknown]", "[code]"): 10,
+    }
 
 
 @pytest.mark.parametrize("jobs", [1, 4])

@@ -43,10 +43,10 @@ def copies(count, output, program):
 
 
 def binaries(count, output, program):
-    """A file that links to debug info beside it cannot stand for its copies, so each is opened."""
-    linking = output.with_suffix(".program")
-    tools.run(tools.tool("objcopy"), f"--add-gnu-debuglink={program}", program, linking)
-    return copies(count, output, linking)
+    """A file without its own debug info cannot stand for its copies, so each is kept apart."""
+    stripped = output.with_suffix(".program")
+    tools.run(tools.tool("objcopy"), "--strip-debug", program, stripped)
+    return copies(count, output, stripped)
 
 
 def jit_functions(count, output, step):
