@@ -132,14 +132,15 @@ static struct pm_error *run(struct pm_fit_test *test, const struct pm_module *mo
 	return NULL;
 }
 
-struct pm_error *pm_fit_test_new(const struct pm_input *input, struct pm_fit_test **out)
+struct pm_error *pm_fit_test_new(const struct pm_input *input, bool doubts_ids,
+				 struct pm_fit_test **out)
 {
 	*out = NULL;
 	if (!input->is_seekable && !input->is_directory)
 		return NULL;
 	struct recording_test *made = malloc(sizeof(*made));
 	PM_TRY_ALLOC(made);
-	*made = (struct recording_test){ .test.run = run, .prescan.original = input };
+	*made = (struct recording_test){ .test.run = run, .prescan = { input, doubts_ids } };
 	*out = &made->test;
 	return NULL;
 }

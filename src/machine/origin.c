@@ -40,7 +40,9 @@ struct pm_error *pm_origin_init(struct pm_origin *origin, const struct pm_input 
 		origin->written_at_ns = input->written_at_ns;
 		origin->written_at_s = input->written_at_ns / (int64_t)PM_NS_PER_SECOND;
 	}
-	return pm_fit_test_new(input, &origin->fit_test);
+	/* An id may turn out to be a namesake's on this host, and one of several in a pipe. */
+	bool doubts_ids = pm_host_is_origin(origin) || header->layout == PM_LAYOUT_PIPE;
+	return pm_fit_test_new(input, doubts_ids, &origin->fit_test);
 }
 
 void pm_origin_fini(struct pm_origin *origin)

@@ -9,6 +9,7 @@
 /* Past these, a file is judged by what was seen, so that a large recording is not read twice. */
 #define MAX_RECORDS_READ 400000
 #define MAX_BYTES_READ (128 * PM_MIB)
+#define MAPPINGS_TO_ASK 256
 #define SORT_BYTES (8 * PM_MIB)
 
 void pm_prescan_fini(struct pm_prescan *prescan)
@@ -30,6 +31,7 @@ static struct pm_error *open_recording(struct pm_prescan *prescan)
 	PM_TRY(pm_input_reopen(prescan->original, &prescan->input));
 	const struct pm_reader_options options = { .sort_limit_bytes = SORT_BYTES };
 	PM_TRY(pm_reader_open(prescan->input, &options, &prescan->reader));
+	PM_TRY(pm_reader_take_turns(prescan->reader, 1)); /* slabs are indexed faster */
 	const struct pm_header *header = pm_reader_header(prescan->reader);
 	prescan->origin = (struct pm_origin){ header->architecture, "", "", "" };
 	return pm_machines_new(header, &prescan->origin, false, NULL, &prescan->machines);
@@ -48,11 +50,30 @@ static struct pm_error *number_file(struct pm_prescan *prescan, const struct pm_
 
 enum role { INSTRUCTION, RETURN, RETURN_OR_ONE_BACK };
 
+static bool may_be_asked_about(const struct pm_prescan *prescan, const struct pm_mapping *mapping)
+{
+	return mapping->is_executable && mapping->module->kind == PM_MODULE_FILE &&
+	       (prescan->doubts_ids || !mapping->module->build_id.size);
+}
+
+static bool needs_scan(struct pm_prescan *prescan, const struct pm_view *view)
+{
+	struct pm_scanned_layout *known = &prescan->layouts[view->layout % PM_PRESCAN_LAYOUTS];
+	if (known->layout != view->layout) {
+		const struct pm_mapping *mapping = pm_space_next(view->user, 0);
+		for (int left = MAPPINGS_TO_ASK;
+		     mapping && left && !may_be_asked_about(prescan, mapping); left--)
+			mapping = pm_space_next(view->user, mapping->end_vaddr);
+		*known = (struct pm_scanned_layout){ view->layout, mapping != NULL };
+	}
+	return known->needs_scan;
+}
+
 static struct pm_error *scan_address(struct pm_prescan *prescan, const struct pm_view *view,
 				     uint64_t vaddr, enum role role)
 {
 	const struct pm_mapping *mapping = pm_space_find(view->user, vaddr);
-	if (!mapping || !mapping->is_executable || mapping->module->kind != PM_MODULE_FILE)
+	if (!mapping || !may_be_asked_about(prescan, mapping))
 		return NULL;
 	const struct pm_module *module = mapping->module;
 	if (module->index >= prescan->file_of_module.count)
@@ -91,12 +112,13 @@ static struct pm_error *scan_chain(struct pm_prescan *prescan, const struct pm_v
 static struct pm_error *scan_sample(struct pm_prescan *prescan, const struct pm_record *record)
 {
 	struct pm_sample sample;
-	if (!record->event || !pm_sample_decode(record, &sample))
-		return NULL;
 	struct pm_view *view;
+	if (!record->event)
+		return NULL;
 	PM_TRY(pm_machines_view(prescan->machines, record, &view));
-	if (view->before_exec)
-		return NULL; /* its addresses may be those of the old program */
+	/* Right after an exec, the addresses may be those of the old program. */
+	if (view->before_exec || !needs_scan(prescan, view) || !pm_sample_decode(record, &sample))
+		return NULL;
 	if (!pm_mode_is_kernel(sample.mode))
 		PM_TRY(scan_address(prescan, view, sample.ip, INSTRUCTION));
 	for (size_t i = 0; i < pm_sample_branch_count(&sample); i++) {
@@ -112,18 +134,31 @@ static struct pm_error *scan_sample(struct pm_prescan *prescan, const struct pm_
 			  is_unwound ? RETURN_OR_ONE_BACK : RETURN);
 }
 
-static struct pm_error *read_record(struct pm_prescan *prescan)
+static struct pm_error *scan_record(struct pm_prescan *prescan, const struct pm_record *record)
+{
+	prescan->has_ended |= ++prescan->records_read >= MAX_RECORDS_READ ||
+			      (prescan->bytes_read += record->size) >= MAX_BYTES_READ;
+	return record->type == PM_RECORD_SAMPLE ? scan_sample(prescan, record) :
+						  pm_machines_apply(prescan->machines, record);
+}
+
+static struct pm_error *read_on(struct pm_prescan *prescan)
 {
 	if (!prescan->machines)
 		PM_TRY(open_recording(prescan));
-	const struct pm_record *record;
-	PM_TRY(pm_reader_next(prescan->reader, &record));
-	prescan->has_ended = !record || ++prescan->records_read == MAX_RECORDS_READ ||
-			     (prescan->bytes_read += record->size) >= MAX_BYTES_READ;
-	if (!record)
-		return NULL;
-	return record->type == PM_RECORD_SAMPLE ? scan_sample(prescan, record) :
-						  pm_machines_apply(prescan->machines, record);
+	struct pm_reading next;
+	PM_TRY(pm_reader_read(prescan->reader, SIZE_MAX, &next));
+	for (const struct pm_run_entry *sample = next.samples;
+	     next.sample_count && sample < next.samples + next.sample_count; sample++) {
+		struct pm_record record;
+		pm_run_record(pm_reader_header(prescan->reader), sample->run, sample->key, &record);
+		PM_TRY(scan_record(prescan, &record));
+	}
+	prescan->has_ended |= next.has_ended;
+	if (next.record || next.sample_count || next.has_ended)
+		return next.record ? scan_record(prescan, next.record) : NULL;
+	pm_reader_read_ahead(prescan->reader, 0);
+	return pm_reader_start_turn(prescan->reader, 0);
 }
 
 static bool is_enough(const struct pm_scanned_file *file)
@@ -139,7 +174,7 @@ struct pm_error *pm_prescan_file(struct pm_prescan *prescan, const struct pm_mod
 	PM_TRY(number_file(prescan, module, &number));
 	while (!prescan->has_ended && !is_enough(&prescan->files.items[number])) {
 		/* Damage is for the recording's own reader to report, once it gets there. */
-		PM_AUTO(pm_error) error = read_record(prescan);
+		PM_AUTO(pm_error) error = read_on(prescan);
 		prescan->has_ended |= error != NULL;
 		if (pm_error_code(error) == PM_ENOMEM)
 			return PM_MOVE(error);

@@ -17,9 +17,17 @@ struct pm_scanned_file {
 	uint64_t end_offset; /* of the mapping */
 };
 
-/** Set `original` and zero the rest. One thread uses it at a time. */
+#define PM_PRESCAN_LAYOUTS 64
+
+struct pm_scanned_layout {
+	uint64_t layout;
+	bool needs_scan;
+};
+
+/** Set the first two fields and zero the rest. One thread uses it at a time. */
 struct pm_prescan {
 	const struct pm_input *original; /* a regular file or a folder; opened again when needed */
+	bool doubts_ids; /* a file may be asked about although the recording lists an id for it */
 	struct pm_input *input;
 	struct pm_reader *reader;
 	struct pm_origin origin;
@@ -27,6 +35,7 @@ struct pm_prescan {
 	uint64_t records_read;
 	uint64_t bytes_read;
 	bool has_ended;
+	struct pm_scanned_layout layouts[PM_PRESCAN_LAYOUTS];
 
 	struct pm_interner names; /* of the files, as in their pins */
 	PM_VECTOR(struct pm_scanned_file) files;

@@ -179,6 +179,16 @@ enum pm_read_ahead_state pm_read_ahead_state(struct pm_read_ahead *ahead)
 	return state;
 }
 
+bool pm_read_ahead_is_worth_taking(struct pm_read_ahead *ahead, unsigned worker)
+{
+	const struct claim *own = ahead->claims[worker];
+	pm_parallel_lock(&ahead->lock);
+	bool could_fill = own && !own->is_claimed && has_plan(ahead);
+	bool is_worth = ahead->first && (ahead->first->is_filled || !could_fill);
+	pthread_mutex_unlock(&ahead->lock);
+	return is_worth;
+}
+
 const struct pm_slab *pm_read_ahead_take(struct pm_read_ahead *ahead, struct pm_slab_items *items)
 {
 	pm_parallel_lock(&ahead->lock);

@@ -38,6 +38,8 @@ void pm_read_ahead_cancel(struct pm_read_ahead *ahead);
 enum pm_read_ahead_state { PM_AHEAD_IDLE, PM_AHEAD_PLANNED, PM_AHEAD_CLAIMED };
 enum pm_read_ahead_state pm_read_ahead_state(struct pm_read_ahead *ahead);
 
+/** Whether a slab is claimed, unless @worker would wait for it while it could fill another. */
+bool pm_read_ahead_is_worth_taking(struct pm_read_ahead *ahead, unsigned worker);
 /** Waits for the first claimed slab, and hands it over. It is lent until it is given back. */
 const struct pm_slab *pm_read_ahead_take(struct pm_read_ahead *ahead, struct pm_slab_items *items);
 void pm_read_ahead_give_back(struct pm_read_ahead *ahead);

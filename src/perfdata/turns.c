@@ -29,6 +29,7 @@ void pm_turns_fini(struct pm_turns *turns)
 
 struct pm_error *pm_turns_begin_turn(struct pm_turns *turns, unsigned worker)
 {
+	turns->worker = worker;
 	turns->may_take_slab = true;
 	bool is_alone =
 		!turns->ahead || (turns->alone_until_off == UINT64_MAX && !turns->reloads.count);
@@ -54,7 +55,7 @@ struct pm_error *pm_turns_end_input(struct pm_turns *turns)
 
 static bool must_pause(const struct pm_turns *turns)
 {
-	return !turns->may_take_slab || pm_read_ahead_state(turns->ahead) != PM_AHEAD_CLAIMED;
+	return !turns->may_take_slab || !pm_read_ahead_is_worth_taking(turns->ahead, turns->worker);
 }
 
 static void size_slabs(const struct pm_turns *turns, uint64_t bytes, uint64_t records)

@@ -22,6 +22,7 @@ struct pm_turns {
 	size_t max_slab_bytes;
 	pm_run_list reloads;
 	bool has_planned;
+	unsigned worker;    /* whose turn it is */
 	bool may_take_slab; /* in this turn */
 };
 

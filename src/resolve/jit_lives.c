@@ -86,14 +86,14 @@ bool pm_jit_may_name(const struct pm_module *module)
 	}
 	if (module->kind != PM_MODULE_FILE)
 		return module->kind == PM_MODULE_ANONYMOUS;
+	if (module->build_id.size)
+		return false; /* an ELF program, which may be run from a memfd too */
 	/* O_TMPFILE gives a name such as "#1234 (deleted)". */
 	bool is_nameless = pm_text_ends_with(module->path, " (deleted)") &&
 			   (pm_text_starts_with(module->path, "/dev/shm/") ||
 			    *pm_text_base_name(module->path) == '#');
-	/* A build id shows an ELF program, which may be run from a memfd too. */
-	return !module->build_id.size &&
-	       (is_nameless || pm_text_starts_with(module->path, "/memfd:") ||
-		pm_text_ends_with(module->path, ".dll"));
+	return is_nameless || pm_text_starts_with(module->path, "/memfd:") ||
+	       pm_text_ends_with(module->path, ".dll");
 }
 
 static struct pm_jit_life unknown_life(int32_t pid, uint64_t started_ns)
