@@ -208,6 +208,13 @@ bool pm_source_is_available(struct pm_binary *binary)
 	return source && source->units.count;
 }
 
+uint64_t pm_source_file_size(struct pm_binary *binary)
+{
+	const struct pm_elf_file *file = pm_binary_debug_file(binary);
+	file = file ? file : binary->file;
+	return pm_elf_file_find(file, ".debug_info") ? file->image_size : 0;
+}
+
 struct pm_error *pm_source_check(struct pm_binary *binary)
 {
 	source_of(binary);

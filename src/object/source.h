@@ -18,6 +18,8 @@ struct pm_source_stack {
 };
 
 bool pm_source_is_available(struct pm_binary *binary);
+/** Of the file that holds the debug info, which is not loaded for this. 0 if there is none. */
+uint64_t pm_source_file_size(struct pm_binary *binary);
 /** An error if some debug info exists but could not be read, of all that was asked for so far. */
 struct pm_error *pm_source_check(struct pm_binary *binary);
 /** The path of the file that dwz moved part of the debug info to, if that is missing; else NULL. */

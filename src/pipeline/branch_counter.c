@@ -177,8 +177,7 @@ static struct pm_error *tally_trace(struct pm_branch_counter *counter,
 		struct pm_code_count range = count_between(to, end, has_range ? slot->count : 0);
 		return pm_count_table_add(table, &range);
 	}
-	struct pm_code_count branch =
-		count_between(locate(counter, trace.from), to, slot->count);
+	struct pm_code_count branch = count_between(locate(counter, trace.from), to, slot->count);
 	branch.newest = trace.end == NO_RANGE ? slot->count : 0;
 	branch.mispredicted = trace.is_mispredicted ? slot->count : 0;
 	return pm_count_table_add(table, &branch);

@@ -10,6 +10,8 @@
 #define THREAD_CACHE_SIZE 256
 /* With fewer samples the reading soon ends, and then all threads can load at once. */
 #define SAMPLES_WORTH_PRELOADING 2048
+/* So many bytes of samples are read while one of debug info loads. Both should end together. */
+#define READ_BYTES_PER_PRELOADED 32
 
 struct cached_thread {
 	uint64_t serial;
@@ -52,6 +54,10 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	/* The others go on meanwhile, unless they must wait to add to a timeline in order. */
 	if (timeline || recording->jobs < 2)
 		counting->preloads = PM_PRELOAD_NOTHING;
+	uint64_t done_bytes;
+	uint64_t total_bytes;
+	pm_reader_progress(recording->reader, &done_bytes, &total_bytes);
+	counting->shared.preload_bytes = (int64_t)(total_bytes / READ_BYTES_PER_PRELOADED);
 	const struct pm_timeline_source source = { .weight = counting->weight };
 	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
 }

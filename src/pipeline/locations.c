@@ -69,6 +69,13 @@ static bool take_to_preload(struct pm_shared_profile *shared, struct pm_frame *o
 	return has_one;
 }
 
+static bool may_preload(struct pm_shared_profile *shared, uint64_t size)
+{
+	bool fits = (int64_t)size <= shared->preload_bytes;
+	shared->preload_bytes -= fits ? (int64_t)size : 0;
+	return fits;
+}
+
 struct pm_error *pm_shared_profile_preload(struct pm_shared_profile *shared, enum pm_preload what)
 {
 	for (struct pm_frame frame; what && take_to_preload(shared, &frame);) {
@@ -80,7 +87,8 @@ struct pm_error *pm_shared_profile_preload(struct pm_shared_profile *shared, enu
 		    !pm_binary_module_address(found.binary, frame.module, frame.offset, &elf_addr))
 			continue;
 		pm_binary_symbol_at(found.binary, elf_addr);
-		if (what == PM_PRELOAD_DEBUG_INFO)
+		if (what == PM_PRELOAD_DEBUG_INFO &&
+		    may_preload(shared, pm_source_file_size(found.binary)))
 			pm_source_is_available(found.binary);
 	}
 	return NULL;

@@ -22,6 +22,7 @@ struct pm_shared_profile {
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */
 	PM_VECTOR(struct pm_frame) to_preload;	 /* the first in each file */
 	size_t preloaded;
+	_Atomic int64_t preload_bytes; /* of debug info that may still load early */
 };
 
 struct pm_cached_location {

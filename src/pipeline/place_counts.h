@@ -26,7 +26,7 @@ struct pm_place_counts {
 	struct pm_place_count *slots;
 	void *memory;
 	unsigned bits;
-	bool is_timed; /* what is added as the second word is a time, and only the earliest is kept */
+	bool is_timed; /* the second word is a time, of which only the earliest is kept */
 	size_t count;
 	struct pm_waiting_count *next; /* in `waiting` */
 	struct pm_waiting_count waiting[PM_PLACE_QUEUE];
@@ -62,7 +62,8 @@ static inline struct pm_place_queue pm_place_queue_of(const struct pm_place_coun
 static inline struct pm_place_count *pm_place_home(const struct pm_place_queue *queue,
 						   uint64_t first, uint64_t second)
 {
-	uint64_t hash = first * UINT64_C(0x9e3779b97f4a7c15) + second * UINT64_C(0xc2b2ae3d27d4eb4f);
+	uint64_t hash =
+		first * UINT64_C(0x9e3779b97f4a7c15) + second * UINT64_C(0xc2b2ae3d27d4eb4f);
 	return &queue->slots[hash >> queue->shift];
 }
 
@@ -75,8 +76,8 @@ static PM_ALWAYS_INLINE void pm_place_queue_add(struct pm_place_queue *queue, ui
 	*queue->next++ = (struct pm_waiting_count){ { first, second }, count, home };
 }
 
-#define PM_PLACE_COUNTS_EACH(slot, counts)                               \
-	for (const struct pm_place_count *slot = (counts)->slots;        \
+#define PM_PLACE_COUNTS_EACH(slot, counts)                                   \
+	for (const struct pm_place_count *slot = (counts)->slots;            \
 	     slot < (counts)->slots + ((size_t)1 << (counts)->bits); slot++) \
 		if (slot->count)
 
