@@ -110,8 +110,15 @@ def debug_file(binary: Path) -> Path:
     return Path(f"/usr/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug")
 
 
+def warm(command: Command) -> None:
+    """Reads the files that COMMAND names. Some hosts drop them from memory during a peer's turn."""
+    files = {word for word in command if isinstance(word, Path) and word.is_file()}
+    run(["cat", *files], keep_output=False)
+
+
 def measure(command: Command) -> Cost:
     """Runs COMMAND once, discarding what it prints."""
+    warm(command)
     # A direct child would inherit this process's peak memory, so GNU time stands in between.
     with tempfile.NamedTemporaryFile("r") as report:
         timed: Command = [tool("time"), "-f", "%M", "-o", report.name, *command]
