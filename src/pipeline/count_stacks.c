@@ -10,8 +10,6 @@
 #define THREAD_CACHE_SIZE 256
 /* With fewer samples the reading soon ends, and then all threads can load at once. */
 #define SAMPLES_WORTH_PRELOADING 2048
-/* So many bytes of samples are read while one of debug info loads. Both should end together. */
-#define READ_BYTES_PER_PRELOADED 32
 
 struct cached_thread {
 	uint64_t serial;
@@ -40,6 +38,7 @@ struct counter {
 	uint64_t last_ns;
 	uint64_t samples;
 	uint64_t unmapped_samples;
+	bool awaits_kernel;
 	struct pm_stack_finder finder;
 };
 
@@ -50,14 +49,8 @@ static struct pm_error *start(void *context, const struct pm_recording *recordin
 	counting->shared.binaries = recording->binaries;
 	counting->shared.has_many_workers = recording->jobs > 2;
 	PM_TRY(pm_known_chains_init(&counting->known_chains));
+	pm_preloader_start(&counting->preloader, &counting->shared, recording);
 	struct pm_timeline *timeline = counting->shared.profile->timeline;
-	/* The others go on meanwhile, unless they must wait to add to a timeline in order. */
-	if (timeline || recording->jobs < 2)
-		counting->preloads = PM_PRELOAD_NOTHING;
-	uint64_t done_bytes;
-	uint64_t total_bytes;
-	pm_reader_progress(recording->reader, &done_bytes, &total_bytes);
-	counting->shared.preload_bytes = (int64_t)(total_bytes / READ_BYTES_PER_PRELOADED);
 	const struct pm_timeline_source source = { .weight = counting->weight };
 	return timeline ? pm_timeline_add_source(timeline, &source) : NULL;
 }
@@ -84,6 +77,7 @@ static struct pm_error *counter_init(void *context, void *state)
 	counter->times.timeline = counting->shared.profile->timeline;
 	counter->times.header = counting->recording->header;
 	counter->first_ns = UINT64_MAX;
+	counter->awaits_kernel = !counting->drops_kernel_frames;
 	counter->finder.stacks = counter->stacks;
 	counter->finder.known = &counting->known_chains;
 	counter->finder.drops_kernel_frames = counting->drops_kernel_frames;
@@ -169,10 +163,9 @@ static struct pm_error *count_row(struct counter *counter, const struct pm_stack
 	if (PM_LIKELY(!is_full && !pm_stack_finder_is_full(&counter->finder)))
 		return NULL;
 	PM_TRY(empty_stacks(counter));
-	struct pm_stack_counting *counting = counter->counting;
 	return counter->samples < SAMPLES_WORTH_PRELOADING ?
 		       NULL :
-		       pm_shared_profile_preload(&counting->shared, counting->preloads);
+		       pm_preload_used_files(&counter->counting->preloader);
 }
 
 static struct pm_error *tally(struct counter *counter, const struct pm_item *item, bool is_unmapped)
@@ -204,6 +197,10 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	struct counter *counter = state;
 	struct pm_stack_row row;
 	bool is_unmapped;
+	if (PM_UNLIKELY(counter->awaits_kernel && item->sample->mode == PM_MODE_KERNEL)) {
+		counter->awaits_kernel = false;
+		PM_TRY(pm_preload_beside_kernel(&counter->counting->preloader, item));
+	}
 	PM_TRY(pm_stack_finder_find(&counter->finder, item, &row, &is_unmapped));
 	if (row.leaf == PM_NO_LOCATION)
 		return NULL;
@@ -350,7 +347,7 @@ struct pm_consumer pm_count_stacks(struct pm_stack_counting *counting)
 void pm_stack_counting_fini(struct pm_stack_counting *counting)
 {
 	PM_VECTOR_FINI(&counting->shared.modules);
-	PM_VECTOR_FINI(&counting->shared.to_preload);
+	PM_VECTOR_FINI(&counting->shared.first_frames);
 	pm_known_chains_fini(&counting->known_chains);
 	pm_shared_ids_fini(&counting->shared.ids);
 	pthread_mutex_destroy(&counting->shared.lock);

@@ -4,14 +4,14 @@
 
 #include "pipeline/known_chains.h"
 #include "pipeline/labels.h"
-#include "pipeline/locations.h"
+#include "pipeline/preloader.h"
 
 /** For one recording. Start from pm_stack_counting_init(), then set the first group of fields. */
 struct pm_stack_counting {
 	struct pm_label_choice labels;
 	uint64_t weight;
 	bool drops_kernel_frames;
-	enum pm_preload preloads;
+	struct pm_preloader preloader;
 	bool adds_perf_comments; /* perf's version and command line, as perf_to_profile does */
 
 	struct pm_shared_profile shared;

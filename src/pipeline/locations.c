@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "object/kernel/addresses.h"
-#include "object/source.h"
 #include "profile/select.h"
 
 #define MISSES_OF_A_BUSY_CACHE 32
@@ -45,7 +44,7 @@ static struct pm_error *use_module(struct pm_shared_profile *shared, const struc
 		PM_TRY(needs_naming_now(shared->binaries, module, &use->is_named_now));
 		use->recorded = module;
 		if (module->kind == PM_MODULE_FILE)
-			PM_TRY(PM_VECTOR_PUSH(&shared->to_preload, *frame));
+			PM_TRY(PM_VECTOR_PUSH(&shared->first_frames, *frame));
 	}
 	*out = *use;
 	return NULL;
@@ -57,41 +56,6 @@ bool pm_shared_profile_uses(const struct pm_shared_profile *shared, uint32_t ind
 		return false;
 	*out = shared->modules.items[index].id;
 	return true;
-}
-
-static bool take_to_preload(struct pm_shared_profile *shared, struct pm_frame *out)
-{
-	pm_parallel_lock(&shared->lock);
-	bool has_one = shared->preloaded < shared->to_preload.count;
-	if (has_one)
-		*out = shared->to_preload.items[shared->preloaded++];
-	pthread_mutex_unlock(&shared->lock);
-	return has_one;
-}
-
-static bool may_preload(struct pm_shared_profile *shared, uint64_t size)
-{
-	bool fits = (int64_t)size <= shared->preload_bytes;
-	shared->preload_bytes -= fits ? (int64_t)size : 0;
-	return fits;
-}
-
-struct pm_error *pm_shared_profile_preload(struct pm_shared_profile *shared, enum pm_preload what)
-{
-	for (struct pm_frame frame; what && take_to_preload(shared, &frame);) {
-		struct pm_found_binary found;
-		uint64_t elf_addr;
-		PM_TRY(pm_binaries_find(shared->binaries, frame.module, &found));
-		/* Only what naming reads too, so that the notes do not depend on the threads. */
-		if (!found.binary ||
-		    !pm_binary_module_address(found.binary, frame.module, frame.offset, &elf_addr))
-			continue;
-		pm_binary_symbol_at(found.binary, elf_addr);
-		if (what == PM_PRELOAD_DEBUG_INFO &&
-		    may_preload(shared, pm_source_file_size(found.binary)))
-			pm_source_is_available(found.binary);
-	}
-	return NULL;
 }
 
 struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared)

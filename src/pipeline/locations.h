@@ -20,9 +20,7 @@ struct pm_shared_profile {
 	bool has_many_workers;
 	struct pm_shared_ids ids;		 /* used if it has */
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */
-	PM_VECTOR(struct pm_frame) to_preload;	 /* the first in each file */
-	size_t preloaded;
-	_Atomic int64_t preload_bytes; /* of debug info that may still load early */
+	PM_VECTOR(struct pm_frame) first_frames; /* one in each file that was used */
 };
 
 struct pm_cached_location {
@@ -59,10 +57,6 @@ void pm_locations_fini(struct pm_locations *locations);
 
 /** Whether some frame lay in the recording's module @index, and if so its id in the profile. */
 bool pm_shared_profile_uses(const struct pm_shared_profile *shared, uint32_t index, uint32_t *out);
-enum pm_preload { PM_PRELOAD_NOTHING, PM_PRELOAD_SYMBOLS, PM_PRELOAD_DEBUG_INFO };
-
-/** Loads what naming will need of the files that were used so far. Any worker may call it. */
-struct pm_error *pm_shared_profile_preload(struct pm_shared_profile *shared, enum pm_preload what);
 /** Gives the modules that were used their address ranges, once those are final. */
 struct pm_error *pm_shared_profile_settle(struct pm_shared_profile *shared);
 

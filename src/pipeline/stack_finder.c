@@ -35,7 +35,7 @@ static void foresee_dump(const struct pm_stack_finder *finder, struct pm_worker 
 	    !record->event->ip_at || record->size < record->event->fixed_size)
 		return;
 	struct pm_frame leaf;
-	pm_resolver_place_dumped(&worker->resolver, entry->view,
+	pm_resolver_place_coming(&worker->resolver, entry->view,
 				 pm_load_u64(record->bytes + record->event->ip_at, record->swap),
 				 &leaf);
 	pm_locations_prefetch_leaf(&finder->locations, &leaf);

@@ -487,7 +487,7 @@ struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 	return name_jit_frames(resolver, out, 1);
 }
 
-void pm_resolver_place_dumped(struct pm_resolver *resolver, const struct pm_view *view,
+void pm_resolver_place_coming(struct pm_resolver *resolver, const struct pm_view *view,
 			      uint64_t vaddr, struct pm_frame *out)
 {
 	struct builder builder = { .resolver = resolver };

@@ -49,8 +49,8 @@ struct pm_error *pm_resolver_stack(struct pm_resolver *resolver, enum pm_stack_f
 /** PM_MODE_UNKNOWN tries user space and then the kernel. */
 struct pm_error *pm_resolver_place(struct pm_resolver *resolver, uint64_t vaddr,
 				   enum pm_cpu_mode mode, struct pm_frame *out);
-/** For a sample with a stack dump that is yet to come: places its address, and fetches its rule. */
-void pm_resolver_place_dumped(struct pm_resolver *resolver, const struct pm_view *view,
+/** Places the user address of a sample that is yet to come, and fetches its unwind rule. */
+void pm_resolver_place_coming(struct pm_resolver *resolver, const struct pm_view *view,
 			      uint64_t vaddr, struct pm_frame *out);
 
 /*

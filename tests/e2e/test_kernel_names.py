@@ -228,3 +228,33 @@ def test_a_module_file_is_laid_out_as_the_kernel_does(tmp_path, compiler, flags,
         found, _ = leaves(recording, tmp_path)
         assert {stack.split(";")[0] for stack in found} == {function}
         assert deepest in found
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("flags", [(), ("--no-inline",), ("--no-kernel",)], ids=str)
+def test_files_that_load_beside_kallsyms_change_nothing(tmp_path, kallsyms, flags):
+    """More files than load early are entered by a system call. Two have damaged debug info, and
+    one of those is mapped but never sampled."""
+    app = build_app(tmp_path / "app", "-no-pie")
+    main, code = names.functions(app)["main"][0], names.code_segment(app)
+    recording = synth.Recording(synth.Event(sample_type=synth.BASIC | synth.CALLCHAIN))
+    recording.kernel(TEXT, 1 << 24)
+    for number in range(20):
+        copy, pid = tmp_path / f"copy{number}", synth.PID + number
+        copy.write_bytes(app.read_bytes())
+        if number < 2:
+            names.patch(copy, names.section(copy, ".debug_info")[0], "<I", 1 << 30)
+        recording.comm("app", pid)
+        recording.mmap(
+            code.address, code.size, copy, code.offset, pid, build_id=names.build_id(app)
+        )
+        chain = [synth.CONTEXT_KERNEL, TEXT + 0x300, synth.CONTEXT_USER, main + 1]
+        if number:
+            recording.sample(TEXT + 0x300, chain, pid, misc=synth.KERNEL)
+    path = recording.save(tmp_path / "perf.data")
+    alone, *others = (
+        leaves(path, tmp_path, "--kallsyms", kallsyms, *flags, "-j", jobs) for jobs in (1, 2, 64)
+    )
+    assert others == [alone, alone]
+    assert alone[0] == {"[truncated];main" + ("" if "--no-kernel" in flags else ";schedule"): 19}
+    assert "copy0" not in alone[1] and ("copy1" in alone[1]) == ("--no-inline" not in flags)

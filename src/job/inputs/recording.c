@@ -24,8 +24,8 @@ static struct pm_error *load(const struct pm_job *job, struct pm_input *input, s
 		counting.drops_kernel_frames = settings->drops_kernel_frames;
 		counting.adds_perf_comments = settings->adds_perf_comments;
 		if (load->will_name)
-			counting.preloads = settings->hides_inlines ? PM_PRELOAD_SYMBOLS :
-								      PM_PRELOAD_DEBUG_INFO;
+			counting.preloader.what = settings->hides_inlines ? PM_PRELOAD_SYMBOLS :
+									    PM_PRELOAD_DEBUG_INFO;
 		consumers[count++] = pm_count_stacks(&counting);
 	}
 	for (size_t i = 0; i < load->consumer_count; i++)
