@@ -3,7 +3,6 @@
 #include "machine/pins.h"
 #include "perfdata/unwound_chain.h"
 
-#define MAX_OFFSETS_KEPT 256
 #define ENOUGH_OFFSETS 96
 #define ENOUGH_HITS 4096
 /* Past these, a file is judged by what was seen, so that a large recording is not read twice. */
@@ -69,6 +68,12 @@ static bool needs_scan(struct pm_prescan *prescan, const struct pm_view *view)
 	return known->needs_scan;
 }
 
+static bool is_enough(const struct pm_scanned_file *file)
+{
+	return file->hits >= ENOUGH_HITS ||
+	       file->instructions.count + file->returns.count >= ENOUGH_OFFSETS;
+}
+
 static struct pm_error *scan_address(struct pm_prescan *prescan, const struct pm_view *view,
 				     uint64_t vaddr, enum role role)
 {
@@ -84,12 +89,14 @@ static struct pm_error *scan_address(struct pm_prescan *prescan, const struct pm
 		++*known;
 	}
 	struct pm_scanned_file *file = &prescan->files.items[*known - 1];
+	/* Else its verdict would depend on how far the scan went for other files. */
+	if (is_enough(file))
+		return NULL;
 	file->hits++;
 	file->may_be_one_back |= role == RETURN_OR_ONE_BACK;
 	file->end_offset = pm_mapping_offset(mapping, mapping->end_vaddr);
 	struct pm_map *offsets = role == INSTRUCTION ? &file->instructions : &file->returns;
-	if (offsets->count < MAX_OFFSETS_KEPT)
-		PM_TRY_ALLOC(pm_map_entry(offsets, pm_mapping_offset(mapping, vaddr)));
+	PM_TRY_ALLOC(pm_map_entry(offsets, pm_mapping_offset(mapping, vaddr)));
 	return NULL;
 }
 
@@ -159,12 +166,6 @@ static struct pm_error *read_on(struct pm_prescan *prescan)
 		return next.record ? scan_record(prescan, next.record) : NULL;
 	pm_reader_read_ahead(prescan->reader, 0);
 	return pm_reader_start_turn(prescan->reader, 0);
-}
-
-static bool is_enough(const struct pm_scanned_file *file)
-{
-	return file->hits >= ENOUGH_HITS ||
-	       file->instructions.count + file->returns.count >= ENOUGH_OFFSETS;
 }
 
 struct pm_error *pm_prescan_file(struct pm_prescan *prescan, const struct pm_module *module,

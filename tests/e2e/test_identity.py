@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from copy import deepcopy
 
 import pytest
 from support import names, synth
@@ -122,6 +123,32 @@ def test_return_addresses_must_follow_calls(versions, tmp_path, shift, is_named)
         recording.sample(leaf, [leaf, names.LOAD_ADDRESS + address])
     assert len(returns) > 2
     assert (hottest(recording.save(tmp_path / "perf.data")) == "outer") == is_named
+
+
+@x86_only
+def test_the_order_in_which_files_are_tested_changes_no_verdict(versions, tmp_path):
+    """Looking for samples of the rare file reads on past many addresses that do not fit the app."""
+    app = names.build_app(tmp_path / "app", "-static")
+    rare = versions[True, "first"]
+    listing = run(tool("objdump"), "-d", "-w", "-j", ".text", app).stdout
+    rows = [line.split("\t") for line in listing.splitlines() if line.count("\t") == 2]
+    starts = [int(row[0].strip(" :"), 16) for row in rows if len(row[1].split()) == 7]
+    recording = names.recording_of(app, [], identify=False)
+    code, rare_base = names.code_segment(rare), 2 * names.LOAD_ADDRESS
+    recording.mmap(rare_base + code.address, code.size, rare, code.offset)
+    verdicts = []
+    for is_rare_first in (False, True):
+        played = deepcopy(recording)
+        if is_rare_first:
+            played.sample(rare_base + names.functions(rare)["outer"][0])
+        for address in starts[:100]:
+            played.sample(names.LOAD_ADDRESS + address)
+        played.comm("app")
+        for address in starts[100:250]:
+            played.sample(names.LOAD_ADDRESS + address + 3)
+        stacks = folded(played.save(tmp_path / "perf.data"), "-j1")[0]
+        verdicts.append({stack: count for stack, count in stacks.items() if stack[-1] != "outer"})
+    assert verdicts[0] == verdicts[1] and sum(verdicts[0].values()) == 250
 
 
 def build_server(folder):
