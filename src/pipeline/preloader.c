@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "object/source.h"
 #include "pipeline/worker.h"
+#include "resolve/jit_lives.h"
 
 /* So many bytes of samples are read while one of debug info loads. Both should end together. */
 #define READ_BYTES_PER_PRELOADED 32
@@ -88,9 +89,11 @@ static bool find_user_address(const struct pm_batch_entry *entry, uint64_t *out_
 	return false;
 }
 
+/** A file whose code a JIT names may never be looked for. */
 static void add_if_new_file(struct meeting *meeting, const struct pm_frame *frame)
 {
 	bool is_new = frame->module && frame->module->kind == PM_MODULE_FILE &&
+		      !pm_jit_may_name(frame->module) &&
 		      meeting->count < PM_COUNTOF(meeting->frames);
 	for (size_t i = 0; is_new && i < meeting->count; i++)
 		is_new = meeting->frames[i].module != frame->module;

@@ -258,3 +258,13 @@ def test_files_that_load_beside_kallsyms_change_nothing(tmp_path, kallsyms, flag
     assert others == [alone, alone]
     assert alone[0] == {"[truncated];main" + ("" if "--no-kernel" in flags else ";schedule"): 19}
     assert "copy0" not in alone[1] and ("copy1" in alone[1]) == ("--no-inline" not in flags)
+
+
+@pytest.mark.parametrize("path", ["/absent/System.dll", "/dev/shm/code (deleted)"])
+def test_files_whose_code_a_jit_names_are_not_looked_for(tmp_path, kallsyms, path):
+    (tmp_path / f"perf-{synth.PID}.map").write_text("400000 1000 Managed.Method\n")
+    recording = kernel_recording([0x300])
+    recording.mmap(0x400000, 0x1000, path)
+    recording.sample(0x400010)
+    flags = ("--kallsyms", kallsyms, "--jit-dir", tmp_path, "-j2")
+    assert leaves(recording, tmp_path, *flags) == ({"schedule": 1, "Managed.Method": 1}, "")
