@@ -15,7 +15,7 @@ struct pm_naming {
 /** One for each thread. */
 struct pm_perf_namer {
 	struct pm_namer namer;
-	const struct pm_item *item; /* the caller sets it to the sample whose frames are named */
+	const struct pm_item *item; /* the sample whose frames are named */
 	struct pm_variables variables;
 	struct pm_buffer object;
 	struct pm_inline_stack stack; /* of the frame that was named last */
@@ -35,6 +35,13 @@ struct pm_frame_name {
 };
 
 struct pm_perf_namer pm_perf_namer(struct pm_binaries *binaries, const struct pm_naming *naming);
+
+static inline void pm_perf_namer_start(struct pm_perf_namer *perf, const struct pm_item *item)
+{
+	perf->item = item;
+	pm_namer_thin_out(&perf->namer);
+}
+
 /** Gives the frame's symbol, with the source line of its instruction if @details ask for one. */
 struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_frame *frame,
 				    unsigned details, struct pm_frame_name *out);

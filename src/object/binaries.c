@@ -20,6 +20,7 @@ struct pm_binaries {
 	struct pm_interner files;		   /* size, build id, and mostly the path */
 	PM_VECTOR(struct pm_binary *) binaries;	   /* by file */
 	PM_VECTOR(struct pm_binary *) named;	   /* --binary */
+	struct pm_loans loans;
 
 	pthread_mutex_t kernel_lock;
 	struct pm_kallsyms_cache kallsyms;
@@ -58,9 +59,18 @@ static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file *
 	PM_TRY(pm_interner_add(&binaries->files, key.data, key.size, &id));
 	PM_TRY(PM_VECTOR_RESIZE(&binaries->binaries, pm_interner_count(&binaries->files)));
 	if (!binaries->binaries.items[id])
-		PM_TRY(pm_binary_new(&binaries->search, file, &binaries->binaries.items[id]));
+		PM_TRY(pm_binary_new(&binaries->search, &binaries->binaries.items[id]));
 	*out = binaries->binaries.items[id];
+	if (!(*out)->file)
+		pm_binary_open(*out, file);
 	return NULL;
+}
+
+static struct pm_error *share_for_good(struct pm_binaries *binaries, struct pm_elf_file **file,
+				       struct pm_binary **out)
+{
+	PM_TRY(share(binaries, file, out));
+	return pm_loans_lend(&binaries->loans, *out);
 }
 
 struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
@@ -68,7 +78,7 @@ struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path
 {
 	PM_AUTO(pm_elf_file) file = NULL;
 	PM_TRY(pm_elf_file_open(path, pm_search_holding(&binaries->search), &file));
-	return PM_LOCKED(&binaries->lock, share(binaries, &file, out));
+	return PM_LOCKED(&binaries->lock, share_for_good(binaries, &file, out));
 }
 
 static struct pm_error *check_vmlinux(struct pm_binaries *binaries, const char *path)
@@ -84,6 +94,7 @@ struct pm_error *pm_binaries_new(const struct pm_search_options *options, struct
 	PM_TRY_ALLOC(binaries);
 	pthread_mutex_init(&binaries->lock, NULL);
 	pthread_mutex_init(&binaries->kernel_lock, NULL);
+	pm_loans_init(&binaries->loans);
 	PM_TRY(pm_search_init(&binaries->search, options, notes));
 	for (size_t i = 0; i < options->binary_count; i++) {
 		if (options->allows_missing_binaries && access(options->binaries[i], F_OK) != 0)
@@ -187,13 +198,15 @@ static struct pm_error *search_for(struct pm_binaries *binaries, const struct pm
 	pm_located_report(&located, module, binaries->search.notes);
 	out->match = located.match;
 	out->id = located.file ? located.identity.id : module->build_id;
-	if (located.file && !(out->binary = named_twin(binaries, &out->id)))
-		PM_TRY(share(binaries, &located.file, &out->binary));
+	if (!located.file || (out->binary = named_twin(binaries, &out->id)))
+		return NULL;
+	PM_TRY(share(binaries, &located.file, &out->binary));
+	out->binary->loan.id = out->id;
 	return NULL;
 }
 
-static struct pm_error *find_locked(struct pm_binaries *binaries, const struct pm_module *module,
-				    struct pm_found_binary *out)
+static struct pm_error *answer(struct pm_binaries *binaries, const struct pm_module *module,
+			       struct pm_found_binary *out)
 {
 	PM_SCOPED(pm_buffer) key = { 0 };
 	PM_TRY(put_identity(module, &key));
@@ -217,6 +230,22 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 	return remember(binaries, &pinned, *out);
 }
 
+static struct pm_error *find_locked(struct pm_binaries *binaries, const struct pm_module *module,
+				    struct pm_found_binary *out)
+{
+	PM_TRY(answer(binaries, module, out));
+	struct pm_error *error = out->binary ? pm_loans_lend(&binaries->loans, out->binary) : NULL;
+	if (!error)
+		return NULL;
+	out->binary = NULL;
+	if (pm_error_code(error) != PM_ENOMEM)
+		pm_notes_item(binaries->search.notes, PM_NOTE_DAMAGE,
+			      "names or callers are missing, as {count} file{s} changed while in "
+			      "use (try again once nothing writes there)",
+			      "%s", pm_error_message(error));
+	return pm_only_out_of_memory(error);
+}
+
 struct pm_error *pm_binaries_check(struct pm_binaries *binaries)
 {
 	return binaries && atomic_load(&binaries->search.ran_out_of_memory) ? pm_error_nomem() :
@@ -237,6 +266,15 @@ struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_
 	*out = (struct pm_found_binary){ .match = PM_MATCH_MISSING, .id = module->build_id };
 	return has_file(module) ? PM_LOCKED(&binaries->lock, find_locked(binaries, module, out)) :
 				  NULL;
+}
+
+void pm_binaries_give_back(struct pm_binaries *binaries, struct pm_binary *binary)
+{
+	if (!binary || binaries->search.options.keeps_files_open)
+		return;
+	pm_parallel_lock(&binaries->lock);
+	pm_loans_take_back(&binaries->loans, binary);
+	pthread_mutex_unlock(&binaries->lock);
 }
 
 static struct pm_error *find_again_locked(struct pm_binaries *binaries,

@@ -1,4 +1,4 @@
-/* Finds the binary behind a module, once, and keeps it open. Any thread may use the set. */
+/* Finds the binary behind a module, once, and lends it out. Any thread may use the set. */
 #ifndef PM_OBJECT_BINARIES_H
 #define PM_OBJECT_BINARIES_H
 
@@ -6,6 +6,11 @@
 #include "object/kernel/names.h"
 #include "object/search/locate.h"
 #include "object/search/options.h"
+
+/* A thread that has borrowed so many binaries gives them back. */
+#define PM_MANY_BORROWED 256
+/* But it keeps one that it has wanted again so often, which bounds the time spent on opening. */
+#define PM_MAX_RETURNS 3
 
 struct pm_found_binary {
 	struct pm_binary *binary; /* NULL unless matched; owned by the set */
@@ -26,10 +31,15 @@ struct pm_search *pm_binaries_search(struct pm_binaries *binaries);
 
 /**
  * A missing or wrong file is no error: *out says so, and so does a note. It takes a lock, so hot
- * paths remember the answer by module->index.
+ * paths remember the answer by module->index. The binary stays open until it is given back.
  */
 struct pm_error *pm_binaries_find(struct pm_binaries *binaries, const struct pm_module *module,
 				  struct pm_found_binary *out);
+/**
+ * Says that one binary from pm_binaries_find(), or NULL, is no longer used, nor is anything that it
+ * lent. That is optional, and only saves memory.
+ */
+void pm_binaries_give_back(struct pm_binaries *binaries, struct pm_binary *binary);
 /** Looks for the same file as pm_binaries_find(), but keeps nothing open and adds no notes. */
 struct pm_error *pm_binaries_identify(struct pm_binaries *binaries, const struct pm_module *module,
 				      struct pm_identity *out);

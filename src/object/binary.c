@@ -30,12 +30,16 @@ static void restore_file_offsets(struct pm_elf_file *file)
 	}
 }
 
-struct pm_error *pm_binary_new(struct pm_search *search, struct pm_elf_file **file,
-			       struct pm_binary **out)
+struct pm_error *pm_binary_new(struct pm_search *search, struct pm_binary **out)
 {
-	struct pm_binary *binary = calloc(1, sizeof(*binary));
-	PM_TRY_ALLOC(binary);
-	binary->search = search;
+	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
+	(*out)->search = search;
+	return NULL;
+}
+
+void pm_binary_open(struct pm_binary *binary, struct pm_elf_file **file)
+{
+	binary->search->open_binaries++;
 	binary->file = PM_MOVE(*file);
 	if (binary->file->is_debug_only)
 		restore_file_offsets(binary->file);
@@ -43,14 +47,11 @@ struct pm_error *pm_binary_new(struct pm_search *search, struct pm_elf_file **fi
 	pm_once_init(&binary->symbols_once);
 	pm_once_init(&binary->source_once);
 	pthread_mutex_init(&binary->value_lock, NULL);
-	*out = binary;
-	return NULL;
 }
 
-void pm_binary_free(struct pm_binary *binary)
+void pm_binary_close(struct pm_binary *binary)
 {
-	if (!binary)
-		return;
+	binary->search->open_binaries--;
 	if (binary->source)
 		binary->free_source(binary->source);
 	pm_symbol_table_fini(&binary->symbols);
@@ -63,6 +64,16 @@ void pm_binary_free(struct pm_binary *binary)
 	pthread_mutex_destroy(&binary->value_lock);
 	pm_error_free(binary->debug_info_failure);
 	free(binary->value_name);
+	*binary = (struct pm_binary){ binary->search, binary->loan };
+}
+
+void pm_binary_free(struct pm_binary *binary)
+{
+	if (!binary)
+		return;
+	if (binary->file)
+		pm_binary_close(binary);
+	free(binary->loan.path);
 	free(binary);
 }
 

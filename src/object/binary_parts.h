@@ -4,11 +4,14 @@
 
 #include "base/once.h"
 #include "object/elf/symbol_table.h"
+#include "object/loans.h"
 #include "object/search/search.h"
 
 struct pm_binary {
 	struct pm_search *search;
-	struct pm_elf_file *file;
+	struct pm_loan loan;
+
+	struct pm_elf_file *file; /* NULL while it is closed, and then all the rest is zero too */
 
 	struct pm_once debug_file_once;
 	struct pm_elf_file *debug_file; /* NULL when there is no separate one */
@@ -29,9 +32,12 @@ struct pm_binary {
 	bool has_value;
 };
 
+/** A closed one. */
+struct pm_error *pm_binary_new(struct pm_search *search, struct pm_binary **out);
 /** Takes over *@file. */
-struct pm_error *pm_binary_new(struct pm_search *search, struct pm_elf_file **file,
-			       struct pm_binary **out);
+void pm_binary_open(struct pm_binary *binary, struct pm_elf_file **file);
+/** Frees all that was read from its files. Its address still stands for the same build. */
+void pm_binary_close(struct pm_binary *binary);
 void pm_binary_free(struct pm_binary *binary);
 /** The separate debug file, looked for on first use; or NULL. */
 struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary);

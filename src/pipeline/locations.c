@@ -8,6 +8,8 @@
 #define MISSES_OF_A_BUSY_CACHE 32
 /* A worker that knows this many offsets starts again, which bounds their tables to 8 MiB. */
 #define MAX_KNOWN_OFFSETS (128 * 1024)
+/* Their files are loaded early, and stay open from then on. */
+#define MAX_FIRST_FRAMES 256
 
 enum role { LEAF, INNERMOST_KEPT, CALLER };
 
@@ -27,6 +29,7 @@ static struct pm_error *needs_naming_now(struct pm_binaries *binaries,
 	struct pm_found_binary found;
 	PM_TRY(pm_binaries_find(binaries, module, &found));
 	*out = !found.binary;
+	pm_binaries_give_back(binaries, found.binary);
 	return NULL;
 }
 
@@ -43,7 +46,7 @@ static struct pm_error *use_module(struct pm_shared_profile *shared, const struc
 		PM_TRY(pm_stack_profile_module(shared->profile, &pinned, &use->id));
 		PM_TRY(needs_naming_now(shared->binaries, module, &use->is_named_now));
 		use->recorded = module;
-		if (module->kind == PM_MODULE_FILE)
+		if (module->kind == PM_MODULE_FILE && shared->first_frames.count < MAX_FIRST_FRAMES)
 			PM_TRY(PM_VECTOR_PUSH(&shared->first_frames, *frame));
 	}
 	*out = *use;

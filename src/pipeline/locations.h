@@ -20,7 +20,7 @@ struct pm_shared_profile {
 	bool has_many_workers;
 	struct pm_shared_ids ids;		 /* used if it has */
 	PM_VECTOR(struct pm_module_use) modules; /* by the recording's module index */
-	PM_VECTOR(struct pm_frame) first_frames; /* one in each file that was used */
+	PM_VECTOR(struct pm_frame) first_frames; /* one in each of the first files used */
 };
 
 struct pm_cached_location {

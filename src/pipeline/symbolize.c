@@ -22,6 +22,7 @@ struct request {
 struct task {
 	struct request *requests;
 	size_t count;
+	size_t wave;
 	size_t rank;				  /* among the tasks of its module */
 	PM_VECTOR(struct pm_inline_frame) frames; /* the answers, one after another */
 };
@@ -31,18 +32,31 @@ struct work {
 	const struct pm_symbolize_options *options;
 	PM_VECTOR(struct request) requests;
 	PM_VECTOR(struct task) tasks;
+};
+
+/** Tasks for a limited number of modules, as their symbols and debug info are in use at once. */
+struct wave {
+	const struct work *work;
+	struct task *tasks;
+	size_t task_count;
 	PM_VECTOR(struct pm_namer) namers; /* by worker */
 };
 
 static void work_fini(struct work *work)
 {
-	PM_VECTOR_EACH(task, &work->tasks)
-		PM_VECTOR_FINI(&task->frames);
 	PM_VECTOR_FINI(&work->tasks);
 	PM_VECTOR_FINI(&work->requests);
-	PM_VECTOR_EACH(namer, &work->namers)
+}
+
+static void wave_fini(struct wave *wave)
+{
+	PM_VECTOR_EACH(namer, &wave->namers) {
+		pm_namer_give_back(namer);
 		pm_namer_fini(namer);
-	PM_VECTOR_FINI(&work->namers);
+	}
+	PM_VECTOR_FINI(&wave->namers);
+	for (size_t i = 0; i < wave->task_count; i++)
+		PM_VECTOR_FINI(&wave->tasks[i].frames);
 }
 
 static uint64_t word_of_request(const void *item)
@@ -64,6 +78,8 @@ static int compare_tasks(const void *left, const void *right)
 {
 	const struct task *a = left;
 	const struct task *b = right;
+	if (a->wave != b->wave)
+		return PM_COMPARE(a->wave, b->wave);
 	return a->rank != b->rank ? PM_COMPARE(a->rank, b->rank) :
 				    compare_requests(a->requests, b->requests);
 }
@@ -90,6 +106,7 @@ static struct pm_error *plan(struct work *work)
 				(struct request){ location->offset, location->module, id }));
 	}
 	PM_VECTOR_SORT_BY_WORD(&work->requests, word_of_request, compare_requests);
+	size_t module_count = 0;
 	PM_VECTOR_EACH(request, &work->requests) {
 		struct task *last =
 			work->tasks.count ? &work->tasks.items[work->tasks.count - 1] : NULL;
@@ -98,7 +115,9 @@ static struct pm_error *plan(struct work *work)
 			last->count++;
 			continue;
 		}
-		struct task task = { request, 1, is_same_module ? last->rank + 1 : 0 };
+		module_count += !is_same_module;
+		struct task task = { request, 1, (module_count - 1) / PM_MANY_BORROWED,
+				     is_same_module ? last->rank + 1 : 0 };
 		PM_TRY(PM_VECTOR_PUSH(&work->tasks, task));
 	}
 	PM_VECTOR_SORT(&work->tasks, compare_tasks);
@@ -130,10 +149,10 @@ static struct pm_error *answer(const struct work *work, struct pm_namer *namer, 
 
 static struct pm_error *run_task(void *context, size_t index, unsigned worker)
 {
-	struct work *work = context;
-	struct task *task = &work->tasks.items[index];
+	struct wave *wave = context;
+	struct task *task = &wave->tasks[index];
 	for (size_t i = 0; i < task->count; i++)
-		PM_TRY(answer(work, &work->namers.items[worker], task, &task->requests[i]));
+		PM_TRY(answer(wave->work, &wave->namers.items[worker], task, &task->requests[i]));
 	return NULL;
 }
 
@@ -174,20 +193,34 @@ static struct pm_error *store_answers(struct pm_stack_profile *profile, const st
 	return NULL;
 }
 
+static struct pm_error *run_wave(struct wave *wave, enum pm_naming_style style)
+{
+	const struct pm_symbolize_options *options = wave->work->options;
+	size_t jobs = PM_MIN(PM_MAX(options->jobs, 1), PM_MAX_JOBS);
+	if (options->symbols_only)
+		jobs = PM_MIN(jobs, 1 + wave->work->requests.count / SYMBOL_LOOKUPS_PER_THREAD);
+	while (wave->namers.count < jobs)
+		PM_TRY(PM_VECTOR_PUSH(&wave->namers,
+				      (struct pm_namer){ options->binaries, style }));
+	PM_TRY(pm_parallel_for((unsigned)jobs, wave->task_count, run_task, wave));
+	for (size_t i = 0; i < wave->task_count; i++)
+		PM_TRY(store_answers(wave->work->profile, &wave->tasks[i]));
+	return NULL;
+}
+
 static struct pm_error *name_locations(struct pm_stack_profile *profile,
 				       const struct pm_symbolize_options *options,
 				       enum pm_naming_style style)
 {
 	PM_SCOPED(work) work = { .profile = profile, .options = options };
 	PM_TRY(plan(&work));
-	size_t jobs = PM_MIN(PM_MAX(options->jobs, 1), PM_MAX_JOBS);
-	if (options->symbols_only)
-		jobs = PM_MIN(jobs, 1 + work.requests.count / SYMBOL_LOOKUPS_PER_THREAD);
-	while (work.namers.count < jobs)
-		PM_TRY(PM_VECTOR_PUSH(&work.namers, (struct pm_namer){ options->binaries, style }));
-	PM_TRY(pm_parallel_for((unsigned)jobs, work.tasks.count, run_task, &work));
-	PM_VECTOR_EACH(task, &work.tasks)
-		PM_TRY(store_answers(profile, task));
+	struct task *tasks = work.tasks.items;
+	for (size_t first = 0, end = 0; first < work.tasks.count; first = end) {
+		while (end < work.tasks.count && tasks[end].wave == tasks[first].wave)
+			end++;
+		PM_SCOPED(wave) wave = { &work, tasks + first, end - first };
+		PM_TRY(run_wave(&wave, style));
+	}
 	return pm_binaries_check(options->binaries);
 }
 

@@ -72,6 +72,7 @@ struct pm_error *pm_module_pin(struct pm_binaries *binaries, const struct pm_mod
 {
 	struct pm_found_binary found = { 0 };
 	PM_TRY(pm_binaries_find(binaries, module, &found));
+	pm_binaries_give_back(binaries, found.binary);
 	*out = (struct pm_module){
 		.path = module->path,
 		.build_id = found.id,

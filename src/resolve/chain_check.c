@@ -42,7 +42,7 @@ struct pm_error *pm_chain_checker_new(struct pm_binaries *binaries,
 				      struct pm_chain_checker **out)
 {
 	PM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
-	(*out)->uses.binaries = binaries;
+	(*out)->uses.files.binaries = binaries;
 	(*out)->uses.maps = findings->maps;
 	(*out)->skipped.shared = &findings->skipped;
 	return NULL;
@@ -309,6 +309,7 @@ struct pm_error *pm_chain_check(struct pm_chain_checker *checker, struct pm_stac
 				size_t first)
 {
 	struct check check = { checker, stack, first };
+	pm_module_files_thin_out(&checker->uses.files);
 	for (; check.at < stack->depth && !check.has_ended; check.at++) {
 		check.at = skip_linked(&check);
 		enum pm_frame_use use = pm_frame_use_of(&checker->uses, &stack->frames[check.at]);
@@ -322,6 +323,7 @@ struct pm_error *pm_chain_compare_functions(struct pm_chain_checker *checker,
 					    const struct pm_frame *frame,
 					    const struct pm_frame *other, enum pm_likeness *out)
 {
+	pm_module_files_thin_out(&checker->uses.files);
 	const struct pm_unwind_site site = pm_frame_use_cache_site(&checker->uses, frame);
 	struct pm_code_range function = { 0 };
 	if (site.binary)

@@ -6,6 +6,7 @@
 
 /* Of all binaries together. Maps take half as much address space, and memory only where used. */
 #define MAX_MAPPED_CODE_BYTES (512 * PM_MIB)
+#define MAX_MAPS 4096
 /* How far around an address its answer is spread at once. */
 #define MAX_SPREAD 1024
 #define FUNCTION_GRAIN 32
@@ -44,8 +45,7 @@ void pm_frame_use_maps_free(struct pm_frame_use_maps *maps)
 
 void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache)
 {
-	PM_VECTOR_EACH(uses, &cache->modules)
-		pm_cfi_free(uses->site.cfi);
+	pm_module_files_fini(&cache->files);
 	PM_VECTOR_FINI(&cache->modules);
 	pm_error_free(cache->error);
 }
@@ -54,6 +54,8 @@ void pm_frame_use_cache_fini(struct pm_frame_use_cache *cache)
 static struct pm_error *find_map(struct pm_frame_use_maps *maps, const struct pm_binary *binary,
 				 uint64_t size, struct pm_frame_use_map *out)
 {
+	if (maps->by_binary.count == MAX_MAPS && !pm_map_find(&maps->by_binary, (uintptr_t)binary))
+		return NULL;
 	struct pm_map_entry *entry = pm_map_entry(&maps->by_binary, (uintptr_t)binary);
 	PM_TRY_ALLOC(entry);
 	struct shared_map *map = entry->pointer;
@@ -70,36 +72,34 @@ static struct pm_error *find_map(struct pm_frame_use_maps *maps, const struct pm
 static struct pm_error *open_map(struct pm_frame_use_cache *cache, const struct pm_frame *frame,
 				 const struct pm_unwind_site *site)
 {
-	struct pm_frame_use_map *map = &cache->modules.items[frame->module->index].map;
+	struct pm_module_uses *uses = &cache->modules.items[frame->module->index];
 	struct pm_section segment;
-	if (map->bits[0] || !pm_binary_bytes_at(site->binary, site->elf_addr, &segment))
+	if (uses->has_asked_for_map || !pm_binary_bytes_at(site->binary, site->elf_addr, &segment))
 		return NULL;
-	return PM_LOCKED(&cache->maps->lock,
-			 find_map(cache->maps, site->binary, frame->offset + segment.size, map));
+	uses->has_asked_for_map = true;
+	return PM_LOCKED(&cache->maps->lock, find_map(cache->maps, site->binary,
+						      frame->offset + segment.size, &uses->map));
 }
 
-static struct pm_error *open_module(struct pm_frame_use_cache *cache,
+static struct pm_error *meet_module(struct pm_frame_use_cache *cache,
 				    const struct pm_module *module)
 {
 	if (module->index >= cache->modules.count)
 		PM_TRY(PM_VECTOR_RESIZE(&cache->modules, module->index + 1));
 	struct pm_module_uses *uses = &cache->modules.items[module->index];
-	struct pm_found_binary found = { 0 };
-	uses->is_open = true;
+	struct pm_module_file file = { 0 };
+	uses->is_known = true;
 	if (pm_jit_may_name(module))
 		uses->use_without_binary = PM_FRAME_GENERATED;
-	else if (module->kind == PM_MODULE_FILE || module->kind == PM_MODULE_VDSO)
-		PM_TRY(pm_binaries_find(cache->binaries, module, &found));
-	if (!found.binary)
+	else
+		PM_TRY(pm_module_files_find(&cache->files, module, &file));
+	if (!file.binary)
 		return NULL;
-	const struct pm_binary_facts *facts = pm_binary_facts(found.binary);
+	const struct pm_binary_facts *facts = pm_binary_facts(file.binary);
 	const struct pm_register_layout *layout =
 		pm_register_layout(facts->architecture, !facts->is_64_bit);
-	if (!layout || !layout->word_size || layout->architecture != facts->architecture)
-		return NULL;
-	PM_TRY(pm_cfi_new(found.binary, &uses->site.cfi));
-	uses->site.layout = layout;
-	uses->site.binary = found.binary;
+	if (layout && layout->word_size && layout->architecture == facts->architecture)
+		uses->layout = layout;
 	return NULL;
 }
 
@@ -107,10 +107,14 @@ struct pm_unwind_site pm_frame_use_cache_site(struct pm_frame_use_cache *cache,
 					      const struct pm_frame *frame)
 {
 	const struct pm_module *module = frame->code ? NULL : frame->module;
-	if (module && !pm_module_uses(cache, module)->is_open)
-		cache->error = pm_error_first(cache->error, open_module(cache, module));
-	struct pm_unwind_site site = pm_module_uses(cache, module)->site;
-	site.is_return_address = frame->is_return_address;
+	if (module && !pm_module_uses(cache, module)->is_known)
+		cache->error = pm_error_first(cache->error, meet_module(cache, module));
+	const struct pm_register_layout *layout = pm_module_uses(cache, module)->layout;
+	struct pm_module_file file = { 0 };
+	if (module && layout)
+		cache->error = pm_error_first(cache->error,
+					      pm_module_files_find(&cache->files, module, &file));
+	struct pm_unwind_site site = { layout, file.binary, file.cfi, 0, frame->is_return_address };
 	if (site.binary &&
 	    !pm_binary_module_address(site.binary, module, frame->offset, &site.elf_addr))
 		site.binary = NULL;
@@ -194,7 +198,7 @@ enum pm_frame_use pm_frame_use_cache_add(struct pm_frame_use_cache *cache,
 	if (frame->code)
 		return use_of_named_code(frame);
 	const struct pm_module_uses *uses = pm_module_uses(cache, frame->module);
-	if (!frame->module || (uses->is_open && !uses->site.binary))
+	if (!frame->module || (uses->is_known && !uses->layout))
 		return uses->use_without_binary;
 	uint64_t module = (uint64_t)frame->module->index + 1;
 	if (frame->offset >> OFFSET_BITS || module >> (63 - OFFSET_BITS - USE_BITS))

@@ -6,10 +6,9 @@
 #ifndef PM_RESOLVE_FRAME_USE_CACHE_H
 #define PM_RESOLVE_FRAME_USE_CACHE_H
 
-#include "base/vector.h"
-#include "object/binaries.h"
 #include "resolve/frame.h"
 #include "resolve/frame_use.h"
+#include "resolve/module_files.h"
 
 #include <stdatomic.h>
 
@@ -29,9 +28,10 @@ struct pm_frame_use_map {
 
 struct pm_module_uses {
 	struct pm_frame_use_map map;
-	bool is_open;
+	bool has_asked_for_map;
+	bool is_known;
 	uint8_t use_without_binary;
-	struct pm_unwind_site site; /* its binary is NULL when there is none to read */
+	const struct pm_register_layout *layout; /* NULL when there is no binary to read */
 };
 
 struct pm_function_slot {
@@ -39,9 +39,9 @@ struct pm_function_slot {
 	struct pm_code_range function;
 };
 
-/** Set `binaries` and `maps`, and zero the rest. */
+/** Set `files.binaries` and `maps`, and zero the rest. */
 struct pm_frame_use_cache {
-	struct pm_binaries *binaries;
+	struct pm_module_files files;
 	struct pm_frame_use_maps *maps;
 	struct pm_error *error; /* the first; lookups answer "unknown", and the caller takes it */
 	PM_VECTOR(struct pm_module_uses) modules; /* by index */

@@ -9,6 +9,8 @@
 /** Where the names of one module come from. */
 struct module_names {
 	struct pm_binary *binary;
+	bool is_open;
+	uint8_t closings;
 	bool has_lists; /* the next two were looked for */
 	struct pm_kernel_names kernel;
 	struct pm_simpleperf_symbols stored;
@@ -22,16 +24,31 @@ struct symbol {
 	bool is_stand_in; /* see base/stand_in.h */
 };
 
+static void forget(struct module_names *names)
+{
+	pm_symbol_table_fini(&names->stored.table);
+	pm_cfi_free(names->cfi);
+	pm_map_fini(&names->stand_ins);
+	*names = (struct module_names){ .closings = names->closings + 1 };
+}
+
+void pm_namer_give_back(struct pm_namer *namer)
+{
+	PM_VECTOR_EACH(names, &namer->to_close) {
+		struct pm_binary *binary = (*names)->binary;
+		forget(*names);
+		pm_binaries_give_back(namer->binaries, binary);
+	}
+	namer->to_close.count = 0;
+}
+
 void pm_namer_fini(struct pm_namer *namer)
 {
 	PM_MAP_EACH(entry, &namer->modules) {
-		struct module_names *names = entry->pointer;
-		if (!names)
-			continue;
-		pm_symbol_table_fini(&names->stored.table);
-		pm_cfi_free(names->cfi);
-		pm_map_fini(&names->stand_ins);
+		if (entry->pointer)
+			forget(entry->pointer);
 	}
+	PM_VECTOR_FINI(&namer->to_close);
 	pm_map_fini(&namer->modules);
 	pm_interner_fini(&namer->mangled);
 	PM_VECTOR_FINI(&namer->demangled);
@@ -45,16 +62,21 @@ static struct pm_error *names_of(struct pm_namer *namer, const struct pm_module 
 				 struct module_names **out)
 {
 	*out = pm_map_pointer(&namer->modules, (uintptr_t)module);
-	if (PM_LIKELY(*out))
+	if (PM_LIKELY(*out && (*out)->is_open))
 		return NULL;
-	struct pm_map_entry *entry = pm_map_entry(&namer->modules, (uintptr_t)module);
-	struct module_names *names = pm_arena_allocate(&namer->arena, sizeof(*names));
-	PM_TRY_ALLOC(entry && names);
+	if (!*out) {
+		struct pm_map_entry *entry = pm_map_entry(&namer->modules, (uintptr_t)module);
+		*out = pm_arena_allocate(&namer->arena, sizeof(**out));
+		PM_TRY_ALLOC(entry && *out);
+		entry->pointer = *out;
+	}
+	struct module_names *names = *out;
 	struct pm_found_binary found;
 	PM_TRY(pm_binaries_find(namer->binaries, module, &found));
 	names->binary = found.binary;
-	*out = entry->pointer = names;
-	return NULL;
+	names->is_open = true;
+	bool may_close = found.binary && module->kind == PM_MODULE_FILE && names->closings < PM_MAX_RETURNS;
+	return may_close ? PM_VECTOR_PUSH(&namer->to_close, names) : NULL;
 }
 
 static struct pm_error *load_lists(struct pm_namer *namer, const struct pm_module *module,

@@ -43,14 +43,15 @@ struct pm_inline_stack {
 };
 
 /**
- * One for each thread: set the first two fields and zero the rest. It remembers modules by their
- * address, so it must not be used after one that it was asked about is freed.
+ * One for each thread: set the first two fields and zero the rest. It remembers modules by
+ * their address, so it must not be used after one that it was asked about is freed.
  */
 struct pm_namer {
 	struct pm_binaries *binaries;
 	enum pm_naming_style style;
 
 	struct pm_map modules; /* by address, to struct module_names */
+	PM_VECTOR(struct module_names *) to_close;
 	struct pm_interner mangled;
 	PM_VECTOR(const char *) demangled; /* by id in `mangled`; NULL where it is the same */
 	struct pm_arena arena;
@@ -67,7 +68,16 @@ struct pm_error *pm_namer_has_debug_info(struct pm_namer *namer, const struct pm
 					 bool *out);
 /** Spells a symbol in the namer's style. *out is @system_name itself where that changes nothing. */
 struct pm_error *pm_namer_spell(struct pm_namer *namer, const char *system_name, const char **out);
+/** Gives back the binaries that it has used, so that they can be closed. Its strings go too. */
+void pm_namer_give_back(struct pm_namer *namer);
 void pm_namer_fini(struct pm_namer *namer);
+
+/** The same, once they are many. Call it between samples. */
+static inline void pm_namer_thin_out(struct pm_namer *namer)
+{
+	if (PM_UNLIKELY(namer->to_close.count >= PM_MANY_BORROWED))
+		pm_namer_give_back(namer);
+}
 
 /** The function that was not inlined. */
 static inline const struct pm_inline_frame *pm_outermost(const struct pm_inline_stack *stack)

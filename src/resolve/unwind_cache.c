@@ -9,13 +9,7 @@
 #define MAX_RULES (PM_UNWIND_RULE_SLOTS / 4 * 3)
 #define RULES_OF_A_BUSY_TABLE 32
 
-struct pm_unwind_module {
-	bool is_open;
-	struct pm_binary *binary; /* NULL when it is missing */
-	struct pm_cfi *cfi;
-	bool knows_language;
-	bool is_python;
-};
+enum language { LANGUAGE_UNKNOWN, LANGUAGE_PYTHON, LANGUAGE_OTHER };
 
 struct pm_error *pm_unwind_rules_new(struct pm_unwind_rules **out)
 {
@@ -35,9 +29,8 @@ void pm_unwind_rules_free(struct pm_unwind_rules *rules)
 
 void pm_unwind_cache_fini(struct pm_unwind_cache *cache)
 {
-	PM_VECTOR_EACH(known, &cache->modules)
-		pm_cfi_free(known->cfi);
-	PM_VECTOR_FINI(&cache->modules);
+	pm_module_files_fini(&cache->files);
+	PM_VECTOR_FINI(&cache->languages);
 	pm_unwind_rules_free(cache->own_rules);
 	pm_error_free(cache->error);
 }
@@ -48,36 +41,20 @@ static bool is_generated_code(const struct pm_module *module)
 	return module->kind == PM_MODULE_ANONYMOUS || strncmp(module->path, "/memfd:", 7) == 0;
 }
 
-static struct pm_error *open_module(struct pm_unwind_cache *cache, const struct pm_module *module)
+static struct pm_module_file find_file(struct pm_unwind_cache *cache,
+				       const struct pm_module *module)
 {
-	if (module->index >= cache->modules.count)
-		PM_TRY(PM_VECTOR_RESIZE(&cache->modules, module->index + 1));
-	struct pm_unwind_module *known = &cache->modules.items[module->index];
-	if (known->is_open || (module->kind != PM_MODULE_FILE && module->kind != PM_MODULE_VDSO))
-		return NULL;
-	known->is_open = true;
-	struct pm_found_binary found;
-	PM_TRY(pm_binaries_find(cache->binaries, module, &found));
-	if (found.binary)
-		PM_TRY(pm_cfi_new(found.binary, &known->cfi));
-	known->binary = found.binary;
-	return NULL;
-}
-
-/** Lends what is known of @module until the next call. NULL when it has no binary. */
-static struct pm_unwind_module *find_module(struct pm_unwind_cache *cache,
-					    const struct pm_module *module)
-{
-	cache->error = pm_error_first(cache->error, open_module(cache, module));
-	struct pm_unwind_module *known = cache->error ? NULL : &cache->modules.items[module->index];
-	return known && known->binary ? known : NULL;
+	struct pm_module_file file = { 0 };
+	if (!cache->error)
+		cache->error = pm_module_files_find(&cache->files, module, &file);
+	return file;
 }
 
 enum pm_architecture pm_unwind_cache_architecture(struct pm_unwind_cache *cache,
 						  const struct pm_module *module)
 {
-	const struct pm_unwind_module *known = find_module(cache, module);
-	return known ? pm_binary_facts(known->binary)->architecture : PM_ARCH_UNKNOWN;
+	const struct pm_binary *binary = find_file(cache, module).binary;
+	return binary ? pm_binary_facts(binary)->architecture : PM_ARCH_UNKNOWN;
 }
 
 /*
@@ -94,25 +71,30 @@ struct pm_unwind_site pm_unwind_cache_site(struct pm_unwind_cache *cache,
 					   const struct pm_register_layout *layout,
 					   const struct pm_frame *frame)
 {
-	const struct pm_unwind_module *known = find_module(cache, frame->module);
+	const struct pm_module_file file = find_file(cache, frame->module);
 	uint64_t elf_addr;
-	if (!known || pm_binary_facts(known->binary)->architecture != layout->architecture ||
-	    !pm_binary_module_address(known->binary, frame->module, frame->offset, &elf_addr))
+	if (!file.binary || pm_binary_facts(file.binary)->architecture != layout->architecture ||
+	    !pm_binary_module_address(file.binary, frame->module, frame->offset, &elf_addr))
 		return (struct pm_unwind_site){ 0 };
-	return (struct pm_unwind_site){ layout, known->binary, known->cfi, elf_addr,
+	return (struct pm_unwind_site){ layout, file.binary, file.cfi, elf_addr,
 					frame->is_return_address };
 }
 
 bool pm_unwind_cache_is_python(struct pm_unwind_cache *cache, const struct pm_module *module)
 {
-	struct pm_unwind_module *known = find_module(cache, module);
-	if (known && !known->knows_language) {
-		uint64_t elf_addr;
-		known->is_python = pm_binary_symbol_value(
-			known->binary, "PyUnstable_PerfMapState_Init", &elf_addr);
-		known->knows_language = true;
-	}
-	return known && known->is_python;
+	struct pm_binary *binary = find_file(cache, module).binary;
+	if (binary && module->index >= cache->languages.count)
+		cache->error = PM_VECTOR_RESIZE(&cache->languages, module->index + 1);
+	if (!binary || cache->error)
+		return false;
+	uint8_t *language = &cache->languages.items[module->index];
+	uint64_t elf_addr;
+	if (*language == LANGUAGE_UNKNOWN)
+		*language =
+			pm_binary_symbol_value(binary, "PyUnstable_PerfMapState_Init", &elf_addr) ?
+				LANGUAGE_PYTHON :
+				LANGUAGE_OTHER;
+	return *language == LANGUAGE_PYTHON;
 }
 
 static struct pm_error *make_rule(struct pm_unwind_cache *cache,

@@ -6,9 +6,8 @@
 #ifndef PM_RESOLVE_UNWIND_CACHE_H
 #define PM_RESOLVE_UNWIND_CACHE_H
 
-#include "base/vector.h"
-#include "object/binaries.h"
 #include "resolve/frame.h"
+#include "resolve/module_files.h"
 #include "resolve/unwind_rule.h"
 
 #include <stdatomic.h>
@@ -41,17 +40,25 @@ struct pm_cached_row {
 	struct pm_cfi_row row;
 };
 
-/** Set `binaries` and `rules`, and zero the rest. */
+/** Set `files.binaries` and `rules`, and zero the rest. */
 struct pm_unwind_cache {
-	struct pm_binaries *binaries;
-	PM_VECTOR(struct pm_unwind_module) modules; /* by index */
-	struct pm_unwind_rules *rules;		    /* the shared ones, or `own_rules` */
+	struct pm_module_files files;
+	PM_VECTOR(uint8_t) languages;  /* by module index */
+	struct pm_unwind_rules *rules; /* the shared ones, or `own_rules` */
 	struct pm_unwind_rules *own_rules;
 	struct pm_error *error; /* the first; lookups find no binary, and the caller takes it */
 	struct pm_cached_row rows[PM_UNWIND_ROW_SLOTS];
 };
 
 void pm_unwind_cache_fini(struct pm_unwind_cache *cache);
+
+/** Call it between samples. */
+static inline void pm_unwind_cache_thin_out(struct pm_unwind_cache *cache)
+{
+	/* A row points into its binary. */
+	if (pm_module_files_thin_out(&cache->files))
+		memset(cache->rows, 0, sizeof(cache->rows));
+}
 
 /** The architecture of @module's binary; unknown when that is missing. */
 enum pm_architecture pm_unwind_cache_architecture(struct pm_unwind_cache *cache,

@@ -49,7 +49,7 @@ struct pm_error *pm_unwinder_new(struct pm_binaries *binaries, struct pm_unwind_
 	struct pm_unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	PM_TRY_ALLOC(unwinder);
 	unwinder->architecture = architecture;
-	unwinder->cache.binaries = binaries;
+	unwinder->cache.files.binaries = binaries;
 	unwinder->cache.rules = rules;
 	*out = unwinder;
 	return NULL;
@@ -360,6 +360,7 @@ struct pm_error *pm_unwinder_unwind(struct pm_unwinder *unwinder, const struct p
 	trace.mapping = NULL;
 	trace.end = PM_UNWIND_GOES_ON;
 	unwinder->stop.layout = NULL;
+	pm_unwind_cache_thin_out(&unwinder->cache);
 	PM_TRY(follow(unwinder, &trace, stack));
 	unwinder->stop.lacks_binary = unwinder->stop.layout && trace.end == PM_UNWIND_NO_BINARY;
 	stack->end = stack_ends[trace.end];
@@ -406,6 +407,7 @@ struct pm_error *pm_unwinder_leaf_caller(struct pm_unwinder *unwinder, const str
 		return NULL;
 	const struct pm_unwind_rule *rule;
 	int64_t offset;
+	pm_unwind_cache_thin_out(&unwinder->cache);
 	PM_TRY(pm_unwind_cache_rule(&unwinder->cache, layout, leaf, &rule));
 	if (rule->kind != PM_RULE_OFFSETS ||
 	    pm_unwind_rule_saves(rule, layout, layout->return_address, &offset))

@@ -1,5 +1,8 @@
 """Very many processes or binaries, and very large debug info."""
 
+import json
+from collections import Counter
+
 import pytest
 from support import crowds
 from support.tools import compile_program, folded, peak_mb, perfmill, run, tool
@@ -28,7 +31,16 @@ def test_copies_of_one_build_take_little_memory(program, tmp_path):
 
 def test_there_may_be_more_binaries_than_mappings(program, tmp_path):
     path = crowds.binaries(36_000, tmp_path / "perf.data", program)
-    assert folded(path, "--no-inline")[0] == {EXPECTED: 36_000}
+    # This command closes none of them.
+    binaries = json.loads(perfmill("info", "--json", path).stdout)["binaries"]
+    assert Counter(one["status"] for one in binaries) == {"found": 36_000}
+
+
+def test_binaries_that_are_not_in_use_take_little_memory(program, tmp_path):
+    few, many = (crowds.binaries(n, tmp_path / f"{n}.data", program) for n in (5000, 8000))
+    for command in (("convert", "--to", "folded", "-o", "-"), ("script",), ("report",)):
+        assert peak_mb(*command, "-j1", many) < peak_mb(*command, "-j1", few) + 25, command
+    assert folded(many)[0] == {EXPECTED: 8000}
 
 
 @pytest.mark.parametrize("method", ["zlib", "zstd"])

@@ -449,7 +449,8 @@ static struct pm_error *count_sample(void *state, const struct pm_item *item)
 	struct counter *counter = state;
 	struct pm_report *report = counter->report;
 	const struct pm_sample *sample = item->sample;
-	counter->item = counter->namer.item = item;
+	counter->item = item;
+	pm_perf_namer_start(&counter->namer, item);
 	if (!pm_selection_takes_cpu(&report->options.selection, sample->who.cpu))
 		return NULL;
 	if (view_of(counter)->serial != item->view->serial)

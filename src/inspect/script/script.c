@@ -94,7 +94,8 @@ static struct pm_error *is_selected(struct pm_printer *printer, bool *out)
 static struct pm_error *print_sample(void *state, const struct pm_item *item)
 {
 	struct pm_printer *printer = state;
-	printer->item = printer->namer.item = item;
+	printer->item = item;
+	pm_perf_namer_start(&printer->namer, item);
 	bool is_wanted;
 	PM_TRY(is_selected(printer, &is_wanted));
 	if (!is_wanted)
@@ -111,7 +112,8 @@ static struct pm_error *print_record(void *state, const struct pm_item *item)
 {
 	struct pm_printer *printer = state;
 	const struct pm_record *record = item->record;
-	printer->item = printer->namer.item = item;
+	printer->item = item;
+	pm_perf_namer_start(&printer->namer, item);
 	if (record->type == PM_RECORD_AUXTRACE_ERROR)
 		pm_printer_trace_error(printer);
 	size_t size_before = printer->text.size;

@@ -19,7 +19,8 @@ struct pm_search_options {
 	const char *guest_vmlinux;
 	const char *guest_kallsyms;
 	const char *guest_mount;
-	bool copies_files; /* rather than map them: see object/elf/lazy_copy.h */
+	bool copies_files;     /* rather than map them: see object/elf/lazy_copy.h */
+	bool keeps_files_open; /* however many there are, as they may be deleted at any time */
 };
 
 #endif

@@ -12,8 +12,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* Each takes two of the mappings that a process may have, which are 65,530 by default. */
-#define MAX_MAPPED_FILES 8192
+/* Each has up to four files of two mappings, and by default a process may have 65,530 mappings. */
+#define MAX_MAPPED_BINARIES 6144
 
 #define MAX_SCAN_DEPTH 16
 #define MAX_SCAN_ENTRIES 100000
@@ -143,9 +143,9 @@ struct pm_error *pm_search_open_file(const struct pm_search *search, const char 
 	return pm_file_open_regular(path, out_fd, out_size);
 }
 
-enum pm_elf_holding pm_search_holding(struct pm_search *search)
+enum pm_elf_holding pm_search_holding(const struct pm_search *search)
 {
-	if (search->opened_files++ >= MAX_MAPPED_FILES)
+	if (search->open_binaries >= MAX_MAPPED_BINARIES)
 		return PM_ELF_REOPENED;
 	return search->options.copies_files ? PM_ELF_COPIED : PM_ELF_MAPPED;
 }

@@ -31,7 +31,7 @@ struct pm_search {
 	PM_VECTOR(struct pm_search_archive) archives;
 	struct pm_arena text;
 	PM_VECTOR(struct pm_known_file) named_files; /* --binary; fixed before any search */
-	atomic_size_t opened_files;
+	atomic_size_t open_binaries;
 	atomic_bool ran_out_of_memory;
 	struct pm_once scan_once;
 	PM_VECTOR(struct pm_known_file) scanned_files; /* what lies under each --debug-dir */
@@ -58,7 +58,7 @@ void pm_search_pass_over(struct pm_search *search, struct pm_error *error);
 struct pm_error *pm_search_open_file(const struct pm_search *search, const char *path, int *out_fd,
 				     uint64_t *out_size);
 /** How to hold one more ELF file. */
-enum pm_elf_holding pm_search_holding(struct pm_search *search);
+enum pm_elf_holding pm_search_holding(const struct pm_search *search);
 /** pm_elf_file_open() in the same way as pm_search_open_file(). */
 struct pm_error *pm_search_open(struct pm_search *search, const char *path,
 				struct pm_elf_file **out);

@@ -58,7 +58,8 @@ static struct pm_error *renew_binaries(struct pm_live_unwinder *live)
 	pm_map_fini(&live->misses);
 	/* No download could be waited for. */
 	const struct pm_search_options options = { .is_offline = true,
-						   .copies_files = live->copies_files };
+						   .copies_files = live->copies_files,
+						   .keeps_files_open = true };
 	PM_TRY(pm_binaries_new(&options, NULL, &live->binaries));
 	return renew_rules(live);
 }
