@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.agent import OFTEN, ask, build_target, compare, has_timers, leaves, without_perf_events
 from support.recorder import let_it_work, record, script, started, status_of, wait_until, x86_only
-from support.tools import BUILD, driver, missing
+from support.tools import BUILD, driver, missing, perfmill
 
 pytestmark = x86_only
 # Each mode works for 100 ms, and the kernel's own ticks come at least every 10 ms.
@@ -106,6 +106,11 @@ def test_the_agent_withdraws_where_it_could_harm(mode, awkward, data):
         pytest.skip("there is no strict mode under a filter")
     assert SAMPLED_AT_FIRST[mode] in compare(data, awkward, mode)
     assert leaves(data)["hot"] >= LEAST_SAMPLES
+
+
+def test_a_filter_for_all_threads_waits_for_their_ticks(awkward, data):
+    recorded = perfmill("record", *OFTEN, "-o", data, awkward, "filter_in_a_crowd")
+    assert recorded.stdout.splitlines()[0] == "alive"
 
 
 def test_no_tick_lands_on_a_signal_stack_that_was_a_local_variable(awkward, data):

@@ -31,6 +31,7 @@ extern void __tsan_init(void) __attribute__((weak));
 static bool is_active;
 static bool is_service;
 static char *setting; /* in the environment */
+static atomic_int entering_threads;
 static bool has_key;
 static pthread_key_t key; /* its destructor is how we learn that a thread ends */
 
@@ -44,19 +45,24 @@ bool pm_agent_is_here(void)
 	return pm_agent_is_active() && pm_session_is_own_process();
 }
 
+/** A filter may hold for all threads, and kill one that is still in our code. */
+static void await_other_threads(void)
+{
+	for (int pauses = 0; entering_threads && pauses < 5 * PM_PAUSES_PER_SECOND; pauses++)
+		pm_pause();
+	pm_threads_await_return();
+}
+
 void pm_agent_halt(enum pm_agent_problem problem)
 {
-	static const struct timespec last_ticks = { .tv_nsec = 30 * PM_NS_PER_MS };
 	if (pm_agent_is_here()) {
 		pm_sleeper_stop();
 		pm_session_fail(problem);
 		pm_threads_stop_timers();
-		/* A filter may hold for all threads, and kill one that has yet to return from a
-		 * tick. */
-		if (problem == PM_AGENT_FILTERED && pm_threads_count() > 1)
-			PM_SYSCALL(nanosleep, &last_ticks, NULL);
 		pm_lanes_free();
 		pm_session.is_halted = true;
+		if (problem == PM_AGENT_FILTERED && pm_threads_count() > 1)
+			await_other_threads();
 	}
 	/* Such a child has no timers yet. That of a vfork must leave its parent's memory alone. */
 	if (is_active && pm_session_was_forked())
@@ -126,6 +132,7 @@ static void restart_after_fork(void)
 	pm_debts_clear();
 	pm_sleeper_forget();
 	pm_threads_forget_others();
+	entering_threads = 0;
 	if (pm_session.number)
 		pm_session_begin();
 	if (pm_this_thread)
@@ -138,9 +145,11 @@ static void *run_thread(void *untyped_thread)
 	struct pm_thread *thread = untyped_thread;
 	void *(*start)(void *) = thread->start;
 	void *argument = thread->start_argument;
+	entering_threads++;
 	/* The C library's frames lie a little above, and those of a sanitizer. */
 	if (!pm_session.is_halted)
 		enter_thread(thread, (uint8_t *)__builtin_frame_address(0) + PM_KIB, false);
+	entering_threads--;
 	return start(argument);
 }
 

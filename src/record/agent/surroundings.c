@@ -41,22 +41,40 @@ static uint64_t find_field(const char *text, const char *name)
 	return number;
 }
 
+static bool read_start(const char *path, char *text, size_t capacity)
+{
+	long fd = PM_SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	long size = fd < 0 ? 0 : PM_SYSCALL(read, fd, text, capacity - 1);
+	if (fd >= 0)
+		PM_SYSCALL(close, fd);
+	text[PM_MAX(size, 0)] = '\0';
+	return size > 0;
+}
+
 struct pm_supervision pm_supervision_read(void)
 {
 	char text[8 * PM_KIB];
-	long fd = PM_SYSCALL(openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-	long size = fd < 0 ? 0 : PM_SYSCALL(read, fd, text, sizeof(text) - 1);
-	if (fd >= 0)
-		PM_SYSCALL(close, fd);
-	if (size <= 0)
+	if (!read_start("/proc/thread-self/status", text, sizeof(text)))
 		return (struct pm_supervision){ .seccomp_filters = UINT64_MAX };
-	text[size] = '\0';
 	uint64_t mode = find_field(text, "\nSeccomp:\t");
 	bool is_filtered = mode != 0 && mode != UINT64_MAX;
 	return (struct pm_supervision){
 		.seccomp_filters = is_filtered ? find_field(text, "\nSeccomp_filters:\t") : 0,
 		.is_traced = !find_after(text, "\nTracerPid:\t0"),
 	};
+}
+
+bool pm_thread_wants_cpu(int32_t tid)
+{
+	static const char before[] = "/proc/self/task/";
+	char path[] = "/proc/self/task/0123456789/status";
+	char *start = path + sizeof(path) - sizeof("/status");
+	for (; tid > 0; tid /= 10)
+		*--start = (char)('0' + tid % 10);
+	start = memmove(start - (sizeof(before) - 1), before, sizeof(before) - 1);
+	char text[256];
+	return read_start(start, text, sizeof(text)) &&
+	       (find_after(text, "\nState:\tR") || find_after(text, "\nState:\tD"));
 }
 
 uint64_t pm_soft_limit(int resource)

@@ -11,6 +11,8 @@ struct pm_supervision {
 
 /** Of this thread, by calls that the dynamic loader has made too, as any other might be fatal. */
 struct pm_supervision pm_supervision_read(void);
+/** Whether a thread of this process is running or soon will be. False if it cannot tell. */
+bool pm_thread_wants_cpu(int32_t tid);
 /** The soft limit on @resource. */
 uint64_t pm_soft_limit(int resource);
 /** Whether the program would miss the memory and the queued signals that the agent takes. */

@@ -19,6 +19,9 @@
 /* Each costs the program two of its 65,530 mappings, and its user two queued signals. */
 #define MAX_THREADS 4096
 #define QUEUED_SIGNALS_PER_THREAD 8
+/* In so much CPU time a thread takes a tick that waits for it, and returns from that. */
+#define RETURN_NS PM_NS_PER_MS
+#define MAX_RETURN_PAUSES (5 * PM_PAUSES_PER_SECOND)
 /* In place of a thread pointer. */
 #define FREE 0
 #define NOT_ENTERED 1
@@ -199,6 +202,28 @@ void pm_threads_stop_timers(void)
 {
 	pm_session_end();
 	pm_threads_start_timers();
+}
+
+static bool may_be_in_tick(const struct pm_thread *thread)
+{
+	return thread != pm_this_thread && thread_pointers[thread - threads] > NOT_ENTERED &&
+	       pm_timers_running_ns(&thread->timers) - thread->halted_at_ns < RETURN_NS &&
+	       pm_thread_wants_cpu(thread->timers.tid);
+}
+
+void pm_threads_await_return(void)
+{
+	/* Enough for most, and all that can be done without /proc. */
+	static const struct timespec usual = { .tv_nsec = 30 * PM_NS_PER_MS };
+	struct pm_thread *end = threads + used_count;
+	for (struct pm_thread *thread = threads; thread < end; thread++)
+		thread->halted_at_ns = pm_timers_running_ns(&thread->timers);
+	PM_SYSCALL(nanosleep, &usual, NULL);
+	int pauses = 0;
+	for (struct pm_thread *thread = threads; thread < end; thread++) {
+		while (may_be_in_tick(thread) && pauses++ < MAX_RETURN_PAUSES)
+			pm_pause();
+	}
 }
 
 void pm_threads_forget_others(void)

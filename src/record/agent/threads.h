@@ -24,6 +24,8 @@ struct pm_thread {
 	uint64_t latest_end_ns; /* by its CPU clock */
 	uint64_t latest_took_ns;
 
+	uint64_t halted_at_ns; /* by its CPU clock; for the thread that halts the agent alone */
+
 	uint64_t registers[REG_RSP]; /* the general ones, which the handler has displaced */
 
 	void *(*start)(void *);
@@ -50,6 +52,8 @@ size_t pm_threads_count(void);
 /* These wait for the ticks that are under way. */
 void pm_threads_start_timers(void);
 void pm_threads_stop_timers(void);
+/** After a halt: gives the other threads time to return from their last ticks. */
+void pm_threads_await_return(void);
 /** In the child of a fork, which has only the calling thread and no timer. */
 void pm_threads_forget_others(void);
 

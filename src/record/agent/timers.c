@@ -35,10 +35,20 @@ static struct timespec timespec_of(uint64_t ns)
 	return (struct timespec){ (time_t)(ns / PM_NS_PER_SECOND), (long)(ns % PM_NS_PER_SECOND) };
 }
 
+static clockid_t clock_of(const struct pm_timers *timers, enum cpu_clock kind)
+{
+	return (clockid_t)(~(uint32_t)timers->tid << 3 | OF_THREAD | kind);
+}
+
+uint64_t pm_timers_running_ns(const struct pm_timers *timers)
+{
+	return pm_now_ns(clock_of(timers, RUNNING_TIME));
+}
+
 static bool start_posix(struct pm_timers *timers, enum posix_timer which, uint64_t first_ns,
 			uint64_t interval_ns)
 {
-	clockid_t clock = (clockid_t)(~(uint32_t)timers->tid << 3 | OF_THREAD | clock_for(which));
+	clockid_t clock = clock_of(timers, clock_for(which));
 	const struct sigevent event = { .sigev_value.sival_int = (int)which,
 					.sigev_signo = PM_AGENT_TICK_SIGNAL,
 					.sigev_notify = SIGEV_THREAD_ID,

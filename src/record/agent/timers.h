@@ -39,6 +39,8 @@ uint64_t pm_timers_take_tick(struct pm_timers *timers, const siginfo_t *tick);
  * on those, so a thread's first ticks may always find it at the same age. For the calling thread.
  */
 bool pm_timers_may_be_in_step(const struct pm_timers *timers);
+/** How long their thread has run, which need not be the calling one. */
+uint64_t pm_timers_running_ns(const struct pm_timers *timers);
 void pm_timers_stop(struct pm_timers *timers);
 
 #endif

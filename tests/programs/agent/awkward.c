@@ -30,6 +30,7 @@
 
 #define MS 100
 #define TICK 33
+#define CROWD 48
 
 static atomic_int handled;
 static atomic_bool must_stop;
@@ -348,6 +349,39 @@ static void killing_filter(void)
 	stop(other);
 }
 
+static atomic_int crowd_size;
+static atomic_int crowd_tids[CROWD];
+
+static void *work_in_crowd(void *unused)
+{
+	static atomic_int places;
+	crowd_tids[places++] = gettid();
+	crowd_size++;
+	return work_until_stopped(NULL);
+}
+
+/* Each thread waits long for its turn, with a tick that has fired. That is seldom so by itself. */
+static void filter_in_a_crowd(void)
+{
+	work(MS);
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	CHECK(sched_setaffinity(0, sizeof(one), &one) == 0);
+	pthread_t others[CROWD];
+	for (int i = 0; i < CROWD; i++)
+		others[i] = start(work_in_crowd);
+	while (crowd_size < CROWD)
+		usleep(1000);
+	siginfo_t tick = { .si_signo = TICK, .si_code = SI_TIMER };
+	for (int i = 0; i < CROWD; i++)
+		CHECK(syscall(SYS_rt_tgsigqueueinfo, getpid(), crowd_tids[i], TICK, &tick) == 0);
+	forbid_sampling();
+	for (int i = 0; i < CROWD; i++)
+		stop(others[i]);
+	puts("alive");
+}
+
 static void filter_after_raw_fork(void)
 {
 	pid_t child = (pid_t)syscall(SYS_fork);
@@ -651,6 +685,7 @@ static const struct {
 	MODE(crashes_after_raw_fork),
 	MODE(strict_filter),
 	MODE(killing_filter),
+	MODE(filter_in_a_crowd),
 	MODE(filter_after_raw_fork),
 	MODE(filter_across_exec),
 	MODE(forks_from_thread),
