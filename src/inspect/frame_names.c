@@ -69,11 +69,17 @@ struct pm_perf_namer pm_perf_namer(struct pm_binaries *binaries, const struct pm
 	};
 }
 
+static void set_symbol(const struct pm_inline_frame *function, struct pm_frame_name *name)
+{
+	name->symbol = function->name;
+	name->mangled = function->system_name != function->name ? function->system_name : NULL;
+}
+
 void pm_perf_namer_select(const struct pm_perf_namer *perf, size_t level,
 			  struct pm_frame_name *name)
 {
 	const struct pm_inline_frame *function = &perf->stack.frames[level];
-	name->symbol = function->name;
+	set_symbol(function, name);
 	name->file = *function->file ? function->file : NULL;
 	name->line = function->line;
 	name->is_inlined = level + 1 < perf->stack.depth;
@@ -97,7 +103,7 @@ struct pm_error *pm_perf_namer_name(struct pm_perf_namer *perf, const struct pm_
 		.is_mapped = frame->module || frame->code,
 	};
 	pm_perf_namer_select(perf, 0, out);
-	out->symbol = pm_outermost(&perf->stack)->name;
+	set_symbol(pm_outermost(&perf->stack), out);
 	out->is_inlined = false;
 	return pm_buffer_check(&perf->object);
 }

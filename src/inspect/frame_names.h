@@ -23,12 +23,13 @@ struct pm_perf_namer {
 
 /** Strings last until the next frame is named. */
 struct pm_frame_name {
-	const char *symbol; /* NULL when there is none */
-	const char *object; /* a path, "[kernel.kallsyms]" or "[unknown]" */
-	const char *file;   /* NULL when the source line is not known */
-	uint64_t vaddr;	    /* as perf shows it: one byte back for an unwound return address */
-	uint64_t distance;  /* of `vaddr` from the symbol's start */
-	uint64_t offset;    /* of `vaddr` in its file; `vaddr` itself where there is no file */
+	const char *symbol;  /* NULL when there is none */
+	const char *mangled; /* NULL unless `symbol` was demangled from it */
+	const char *object;  /* a path, "[kernel.kallsyms]" or "[unknown]" */
+	const char *file;    /* NULL when the source line is not known */
+	uint64_t vaddr;	     /* as perf shows it: one byte back for an unwound return address */
+	uint64_t distance;   /* of `vaddr` from the symbol's start */
+	uint64_t offset;     /* of `vaddr` in its file; `vaddr` itself where there is no file */
 	uint32_t line;
 	bool is_mapped;
 	bool is_inlined;

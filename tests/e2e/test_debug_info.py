@@ -1,5 +1,6 @@
 """Lines and inline frames from every form of DWARF, with llvm-symbolizer as the reference."""
 
+import json
 import os
 import random
 import shutil
@@ -266,6 +267,17 @@ def test_cpp_frames_are_demangled_and_overloads_differ(templates, tmp_path):
         ("shapes::Box<int>::area(int)", "_ZN6shapes3BoxIiE4areaEi"),
         ("shapes::measure(int)", "_ZN6shapesL7measureEi"),
     ) in stacks
+
+
+def test_overloads_differ_in_a_json_report(templates, tmp_path):
+    path = names.recording_of(templates, names.code_addresses(templates)).save(tmp_path / "in")
+    (event,) = json.loads(perfmill("report", path, "--json").stdout)["events"]
+    rows = [(row["symbol"], row["signature"]) for row in event["rows"]]
+    assert ("main", "main") in rows
+    assert sorted(full for brief, full in rows if brief == "shapes::measure") == [
+        "shapes::measure(double)",
+        "shapes::measure(int)",
+    ]
 
 
 def test_go_functions_have_full_names_and_start_lines(tmp_path):

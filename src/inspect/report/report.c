@@ -32,16 +32,20 @@ void pm_report_fini(struct pm_report *report)
 }
 
 /** Interns @text, made printable, with whatever sets it apart from cells that read the same. */
-static struct pm_error *add_cell(struct pm_report *report, const char *text, const char *object,
-				 uint64_t start, uint32_t *out)
+static struct pm_error *add_cell(struct pm_report *report, const char *text,
+				 const struct pm_frame_name *name, uint64_t start, uint32_t *out)
 {
 	struct pm_buffer *key = &report->scratch;
 	key->size = 0;
 	pm_text_put_printable(key, text);
-	if (object) {
+	if (name) {
 		pm_buffer_u8(key, 0);
 		pm_buffer_le64(key, start);
-		pm_buffer_text(key, object);
+		pm_buffer_text(key, name->object);
+	}
+	if (name && report->options.is_json) {
+		pm_buffer_u8(key, 0);
+		pm_buffer_text(key, name->mangled ? name->mangled : "");
 	}
 	const char *bytes = pm_buffer_string(key);
 	PM_TRY(pm_buffer_check(key));
@@ -51,6 +55,13 @@ static struct pm_error *add_cell(struct pm_report *report, const char *text, con
 struct pm_error *pm_report_text(struct pm_report *report, const char *text, uint32_t *out_cell)
 {
 	return add_cell(report, text, NULL, 0, out_cell);
+}
+
+const char *pm_report_mangled_name(const struct pm_report *report, uint32_t cell)
+{
+	const char *bytes = pm_interner_string(&report->cells, cell);
+	const char *last_zero = memrchr(bytes, 0, pm_interner_size(&report->cells, cell));
+	return last_zero ? last_zero + 1 : "";
 }
 
 static void put_symbol(const struct pm_place_facts *facts, bool with_distance,
@@ -155,7 +166,7 @@ static struct pm_error *add_aspect(struct pm_report *report, enum pm_aspect aspe
 		return pm_report_text(report, string, out);
 	/* Static functions of one name differ in their start, except in graphs and if inlined. */
 	bool has_start = aspect != PM_ASPECT_GRAPH && facts->name.symbol && !facts->name.is_inlined;
-	return add_cell(report, string, facts->name.object, has_start ? facts->start : 0, out);
+	return add_cell(report, string, &facts->name, has_start ? facts->start : 0, out);
 }
 
 struct pm_error *pm_report_place(struct pm_report *report, enum pm_key_subject subject,

@@ -162,6 +162,9 @@ struct pm_error *pm_report_name_thread(struct pm_report *report, enum pm_key_sub
 const char *pm_report_thread_name(const struct pm_report *report, enum pm_key_subject subject,
 				  int32_t id);
 
+/** What the symbol in @cell of a JSON report was demangled from, or "". */
+const char *pm_report_mangled_name(const struct pm_report *report, uint32_t cell);
+
 /** A total order that does not depend on the ids. */
 int pm_report_compare_cells(const struct pm_interner *cells, uint32_t a, uint32_t b);
 

@@ -1,6 +1,19 @@
 /* A table of a report for programs. docs/report.md lists the members. */
 #include "inspect/report/table.h"
 
+#include "object/demangle.h"
+
+/** Symbols are spelled as in perf, without the parameters that tell overloads apart. */
+static void put_signature(struct pm_table *table, uint32_t cell, const char *symbol,
+			  struct pm_json *json)
+{
+	PM_SCOPED(pm_buffer) full = { 0 };
+	if (pm_demangle(pm_report_mangled_name(table->report, cell), PM_NAMES_FULL, &full))
+		symbol = pm_buffer_string(&full);
+	json->out->failed |= full.failed;
+	pm_json_string(json, "signature", symbol);
+}
+
 /** perf's columns hold more than their value, such as "[k] " before a symbol. */
 static void put_key(struct pm_table *table, const struct pm_row *row, size_t index,
 		    struct pm_json *json)
@@ -21,8 +34,10 @@ static void put_key(struct pm_table *table, const struct pm_row *row, size_t ind
 		pm_json_signed(json, key->name, id);
 	else
 		pm_json_string(json, key->name, text + (has_mode ? strlen("[.] ") : 0));
-	if (key->subject == PM_KEY_CODE && key->detail == PM_ASPECT_SYMBOL)
-		pm_json_bool(json, "kernel", text[1] == 'k' || text[1] == 'g');
+	if (key->subject != PM_KEY_CODE || key->detail != PM_ASPECT_SYMBOL)
+		return;
+	put_signature(table, (uint32_t)id, text + strlen("[.] "), json);
+	pm_json_bool(json, "kernel", text[1] == 'k' || text[1] == 'g');
 }
 
 static void put_row(struct pm_table *table, const struct pm_row *row, size_t level,
