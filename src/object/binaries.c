@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
+#include "object/loans.h"
 
 #include <unistd.h>
 

@@ -4,8 +4,21 @@
 
 #include "base/once.h"
 #include "object/elf/symbol_table.h"
-#include "object/loans.h"
 #include "object/search/search.h"
+
+#include <sys/queue.h>
+
+/** For object/loans.h. */
+struct pm_loan {
+	uint64_t borrowers;
+	bool is_idle;
+	TAILQ_ENTRY(pm_binary) neighbours; /* among the idle ones */
+
+	/* What it must be when it is opened again. */
+	char *path;
+	uint64_t size;
+	struct pm_build_id id;
+};
 
 struct pm_binary {
 	struct pm_search *search;

@@ -1,7 +1,6 @@
 #include "object/loans.h"
 
 #include "base/text.h"
-#include "object/binary.h"
 #include "object/binary_parts.h"
 #include "object/elf/fingerprint.h"
 

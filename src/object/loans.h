@@ -5,24 +5,11 @@
 #ifndef PM_OBJECT_LOANS_H
 #define PM_OBJECT_LOANS_H
 
-#include "base/build_id.h"
 #include "base/error.h"
 
 #include <sys/queue.h>
 
 struct pm_binary;
-
-/** Each binary has one. */
-struct pm_loan {
-	uint64_t borrowers;
-	bool is_idle;
-	TAILQ_ENTRY(pm_binary) neighbours; /* among the idle ones */
-
-	/* What it must be when it is opened again. */
-	char *path;
-	uint64_t size;
-	struct pm_build_id id;
-};
 
 struct pm_loans {
 	TAILQ_HEAD(, pm_binary) idle; /* open, but without a borrower; the oldest first */

@@ -1,4 +1,4 @@
-"""With so many binaries that some are closed and opened again, each keeps its own code and names."""
+"""So many binaries that some are closed and opened again. Each keeps its own code and names."""
 
 import struct
 import subprocess
