@@ -53,6 +53,7 @@ ALSO_IN_A_CONTAINER = (
 SAMPLED_AT_FIRST = {
     "strict_filter": "set a filter on system calls",
     "killing_filter": "set a filter on system calls",
+    "two_filters_at_once": "set a filter on system calls",
     "filter_across_exec": "set a filter on system calls",
     "no_files": "limits left it no room",
     "no_queued_signals": "limits left it no room",

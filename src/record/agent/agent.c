@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 #define HWCAP2_FSGSBASE_BIT 1
+#define LONGEST_WAIT_NS (2 * PM_NS_PER_SECOND)
+#define MOST_SPINS (1L << 28) /* a few seconds */
 #define HALTED "halted"
 _Static_assert(sizeof(HALTED) == sizeof(PM_AGENT_ASLEEP), "it takes the place of the other");
 
@@ -32,6 +34,7 @@ static bool is_active;
 static bool is_service;
 static char *setting; /* in the environment */
 static atomic_int entering_threads;
+static atomic_bool filter_lock;
 static bool has_key;
 static pthread_key_t key; /* its destructor is how we learn that a thread ends */
 
@@ -45,14 +48,6 @@ bool pm_agent_is_here(void)
 	return pm_agent_is_active() && pm_session_is_own_process();
 }
 
-/** A filter may hold for all threads, and kill one that is still in our code. */
-static void await_other_threads(void)
-{
-	for (int pauses = 0; entering_threads && pauses < 5 * PM_PAUSES_PER_SECOND; pauses++)
-		pm_pause();
-	pm_threads_await_return();
-}
-
 void pm_agent_halt(enum pm_agent_problem problem)
 {
 	if (pm_agent_is_here()) {
@@ -61,12 +56,32 @@ void pm_agent_halt(enum pm_agent_problem problem)
 		pm_threads_stop_timers();
 		pm_lanes_free();
 		pm_session.is_halted = true;
-		if (problem == PM_AGENT_FILTERED && pm_threads_count() > 1)
-			await_other_threads();
 	}
 	/* Such a child has no timers yet. That of a vfork must leave its parent's memory alone. */
 	if (is_active && pm_session_was_forked())
 		pm_session.is_halted = true;
+}
+
+static void await_other_threads(bool was_ticking)
+{
+	uint64_t deadline_ns = pm_now_ns(CLOCK_MONOTONIC) + LONGEST_WAIT_NS;
+	while (entering_threads && pm_now_ns(CLOCK_MONOTONIC) < deadline_ns)
+		pm_pause();
+	if (was_ticking)
+		pm_threads_await_return(deadline_ns);
+}
+
+void pm_agent_halt_for_filter(void)
+{
+	/* Without a system call, which the filter of the thread that goes first may forbid. */
+	for (long spins = 0; !pm_try_lock(&filter_lock) && spins < MOST_SPINS; spins++)
+		__builtin_ia32_pause();
+	bool has_others = pm_agent_is_here() && pm_threads_count() > 1;
+	bool was_ticking = pm_session.latest_number != 0;
+	pm_agent_halt(PM_AGENT_FILTERED);
+	if (has_others)
+		await_other_threads(was_ticking);
+	pm_unlock(&filter_lock);
 }
 
 void pm_agent_keep_out_of_children(void)
@@ -124,6 +139,7 @@ static void enter_thread(struct pm_thread *thread, const void *stack_end, bool i
 
 static void restart_after_fork(void)
 {
+	pm_unlock(&filter_lock);
 	if (!pm_agent_is_active())
 		return;
 	pm_session_adopt_process();

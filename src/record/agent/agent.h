@@ -11,6 +11,9 @@ bool pm_agent_is_active(void);
 bool pm_agent_is_here(void);
 /** Stops for good and frees its memory. Once it has returned, the agent makes no system call. */
 void pm_agent_halt(enum pm_agent_problem problem);
+/** The same, and waits until no other thread is in our code, where a filter for all could kill it.
+ */
+void pm_agent_halt_for_filter(void);
 /** Once a service has halted: the programs that inherit its environment start no sleeper. */
 void pm_agent_keep_out_of_children(void);
 

@@ -35,7 +35,7 @@ static long call_without_sleeper(long number, const long *arguments)
 static long restrict_self(long number, const long *arguments, bool can_succeed)
 {
 	if (can_succeed)
-		pm_agent_halt(PM_AGENT_FILTERED);
+		pm_agent_halt_for_filter();
 	return pass_on(number, arguments);
 }
 

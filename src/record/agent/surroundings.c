@@ -73,8 +73,7 @@ bool pm_thread_wants_cpu(int32_t tid)
 		*--start = (char)('0' + tid % 10);
 	start = memmove(start - (sizeof(before) - 1), before, sizeof(before) - 1);
 	char text[256];
-	return read_start(start, text, sizeof(text)) &&
-	       (find_after(text, "\nState:\tR") || find_after(text, "\nState:\tD"));
+	return read_start(start, text, sizeof(text)) && find_after(text, "\nState:\tR");
 }
 
 uint64_t pm_soft_limit(int resource)

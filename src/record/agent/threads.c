@@ -21,7 +21,6 @@
 #define QUEUED_SIGNALS_PER_THREAD 8
 /* In so much CPU time a thread takes a tick that waits for it, and returns from that. */
 #define RETURN_NS PM_NS_PER_MS
-#define MAX_RETURN_PAUSES (5 * PM_PAUSES_PER_SECOND)
 /* In place of a thread pointer. */
 #define FREE 0
 #define NOT_ENTERED 1
@@ -211,7 +210,7 @@ static bool may_be_in_tick(const struct pm_thread *thread)
 	       pm_thread_wants_cpu(thread->timers.tid);
 }
 
-void pm_threads_await_return(void)
+void pm_threads_await_return(uint64_t deadline_ns)
 {
 	/* Enough for most, and all that can be done without /proc. */
 	static const struct timespec usual = { .tv_nsec = 30 * PM_NS_PER_MS };
@@ -219,9 +218,8 @@ void pm_threads_await_return(void)
 	for (struct pm_thread *thread = threads; thread < end; thread++)
 		thread->halted_at_ns = pm_timers_running_ns(&thread->timers);
 	PM_SYSCALL(nanosleep, &usual, NULL);
-	int pauses = 0;
 	for (struct pm_thread *thread = threads; thread < end; thread++) {
-		while (may_be_in_tick(thread) && pauses++ < MAX_RETURN_PAUSES)
+		while (may_be_in_tick(thread) && pm_now_ns(CLOCK_MONOTONIC) < deadline_ns)
 			pm_pause();
 	}
 }

@@ -53,7 +53,7 @@ size_t pm_threads_count(void);
 void pm_threads_start_timers(void);
 void pm_threads_stop_timers(void);
 /** After a halt: gives the other threads time to return from their last ticks. */
-void pm_threads_await_return(void);
+void pm_threads_await_return(uint64_t deadline_ns);
 /** In the child of a fork, which has only the calling thread and no timer. */
 void pm_threads_forget_others(void);
 

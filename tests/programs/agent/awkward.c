@@ -382,6 +382,22 @@ static void filter_in_a_crowd(void)
 	puts("alive");
 }
 
+static void *forbid_clocks(void *unused)
+{
+	usleep(1000 * (10 + 15 * handled++));
+	kill_for(SYS_clock_gettime, SYS_openat, SYS_getpid);
+	return NULL;
+}
+
+static void two_filters_at_once(void)
+{
+	work(MS);
+	pthread_t first = start(forbid_clocks);
+	pthread_t second = start(forbid_clocks);
+	pthread_join(first, NULL);
+	pthread_join(second, NULL);
+}
+
 static void filter_after_raw_fork(void)
 {
 	pid_t child = (pid_t)syscall(SYS_fork);
@@ -686,6 +702,7 @@ static const struct {
 	MODE(strict_filter),
 	MODE(killing_filter),
 	MODE(filter_in_a_crowd),
+	MODE(two_filters_at_once),
 	MODE(filter_after_raw_fork),
 	MODE(filter_across_exec),
 	MODE(forks_from_thread),
