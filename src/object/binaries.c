@@ -5,7 +5,6 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/loans.h"
 
 #include <unistd.h>
 
@@ -63,7 +62,7 @@ static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file *
 		PM_TRY(pm_binary_new(&binaries->search, &binaries->binaries.items[id]));
 	*out = binaries->binaries.items[id];
 	if (!(*out)->file)
-		pm_binary_open(*out, file);
+		(*out)->file = PM_MOVE(*file);
 	return NULL;
 }
 
@@ -71,7 +70,8 @@ static struct pm_error *share_for_good(struct pm_binaries *binaries, struct pm_e
 				       struct pm_binary **out)
 {
 	PM_TRY(share(binaries, file, out));
-	return pm_loans_lend(&binaries->loans, *out);
+	pm_loans_lend(&binaries->loans, *out);
+	return NULL;
 }
 
 struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path,
@@ -191,6 +191,25 @@ static struct pm_binary *named_twin(const struct pm_binaries *binaries,
 	return NULL;
 }
 
+/** Others are known by more than a profile keeps of them, or only a running process shows them. */
+static bool can_be_found_by_id(const struct pm_module *module, const struct pm_located *located)
+{
+	return module->kind == PM_MODULE_FILE && !module->is_guest && located->identity.id.size &&
+	       !pm_text_starts_with(located->file->facts.path, "/proc/");
+}
+
+static struct pm_error *adopt(struct pm_binaries *binaries, const struct pm_module *module,
+			      struct pm_located *located, struct pm_binary **out)
+{
+	*out = located->file ? named_twin(binaries, &located->identity.id) : NULL;
+	if (*out || !located->file)
+		return NULL;
+	bool is_irreplaceable = !can_be_found_by_id(module, located);
+	PM_TRY(share(binaries, &located->file, out));
+	(*out)->loan.is_irreplaceable |= is_irreplaceable;
+	return NULL;
+}
+
 static struct pm_error *search_for(struct pm_binaries *binaries, const struct pm_module *module,
 				   struct pm_found_binary *out)
 {
@@ -199,11 +218,24 @@ static struct pm_error *search_for(struct pm_binaries *binaries, const struct pm
 	pm_located_report(&located, module, binaries->search.notes);
 	out->match = located.match;
 	out->id = located.file ? located.identity.id : module->build_id;
-	if (!located.file || (out->binary = named_twin(binaries, &out->id)))
-		return NULL;
-	PM_TRY(share(binaries, &located.file, &out->binary));
-	out->binary->loan.id = out->id;
-	return NULL;
+	return adopt(binaries, module, &located, &out->binary);
+}
+
+/** For a binary whose file was closed. Any file of the same build will do. */
+static struct pm_error *replace_file(struct pm_binaries *binaries, const struct pm_module *module,
+				     struct pm_found_binary *found)
+{
+	struct pm_module same_build = *module;
+	same_build.build_id = found->id;
+	PM_SCOPED(pm_located) located = { 0 };
+	PM_TRY(pm_locate(&binaries->search, &same_build, NULL, &located));
+	if (!located.file)
+		pm_notes_item(
+			binaries->search.notes, PM_NOTE_DAMAGE,
+			"names or callers are missing, as {count} file{s} changed or vanished "
+			"while in use (try again once nothing writes there)",
+			"%s", module->path);
+	return adopt(binaries, module, &located, &found->binary);
 }
 
 static struct pm_error *answer(struct pm_binaries *binaries, const struct pm_module *module,
@@ -235,16 +267,11 @@ static struct pm_error *find_locked(struct pm_binaries *binaries, const struct p
 				    struct pm_found_binary *out)
 {
 	PM_TRY(answer(binaries, module, out));
-	struct pm_error *error = out->binary ? pm_loans_lend(&binaries->loans, out->binary) : NULL;
-	if (!error)
-		return NULL;
-	out->binary = NULL;
-	if (pm_error_code(error) != PM_ENOMEM)
-		pm_notes_item(binaries->search.notes, PM_NOTE_DAMAGE,
-			      "names or callers are missing, as {count} file{s} changed while in "
-			      "use (try again once nothing writes there)",
-			      "%s", pm_error_message(error));
-	return pm_only_out_of_memory(error);
+	if (out->binary && !out->binary->file)
+		PM_TRY(replace_file(binaries, module, out));
+	if (out->binary)
+		pm_loans_lend(&binaries->loans, out->binary);
+	return NULL;
 }
 
 struct pm_error *pm_binaries_check(struct pm_binaries *binaries)

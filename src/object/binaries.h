@@ -4,13 +4,12 @@
 
 #include "object/binary.h"
 #include "object/kernel/names.h"
+#include "object/loans.h"
 #include "object/search/locate.h"
 #include "object/search/options.h"
 
 /* A thread that has borrowed so many binaries gives them back. */
 #define PM_MANY_BORROWED 256
-/* But it keeps one that it has wanted again so often, which bounds the time spent on opening. */
-#define PM_MAX_RETURNS 3
 
 struct pm_found_binary {
 	struct pm_binary *binary; /* NULL unless matched; owned by the set */

@@ -37,10 +37,10 @@ struct pm_error *pm_binary_new(struct pm_search *search, struct pm_binary **out)
 	return NULL;
 }
 
-void pm_binary_open(struct pm_binary *binary, struct pm_elf_file **file)
+void pm_binary_load(struct pm_binary *binary)
 {
-	binary->search->open_binaries++;
-	binary->file = PM_MOVE(*file);
+	binary->search->loaded_binaries++;
+	binary->is_loaded = true;
 	if (binary->file->is_debug_only)
 		restore_file_offsets(binary->file);
 	pm_once_init(&binary->debug_file_once);
@@ -49,31 +49,30 @@ void pm_binary_open(struct pm_binary *binary, struct pm_elf_file **file)
 	pthread_mutex_init(&binary->value_lock, NULL);
 }
 
-void pm_binary_close(struct pm_binary *binary)
+void pm_binary_unload(struct pm_binary *binary)
 {
-	binary->search->open_binaries--;
+	binary->search->loaded_binaries--;
 	if (binary->source)
 		binary->free_source(binary->source);
 	pm_symbol_table_fini(&binary->symbols);
 	pm_elf_file_close(binary->mini_debug_file);
 	pm_elf_file_close(binary->debug_file);
-	pm_elf_file_close(binary->file);
 	pm_once_fini(&binary->debug_file_once);
 	pm_once_fini(&binary->symbols_once);
 	pm_once_fini(&binary->source_once);
 	pthread_mutex_destroy(&binary->value_lock);
 	pm_error_free(binary->debug_info_failure);
 	free(binary->value_name);
-	*binary = (struct pm_binary){ binary->search, binary->loan };
+	*binary = (struct pm_binary){ binary->search, binary->loan, binary->file };
 }
 
 void pm_binary_free(struct pm_binary *binary)
 {
 	if (!binary)
 		return;
-	if (binary->file)
-		pm_binary_close(binary);
-	free(binary->loan.path);
+	if (binary->is_loaded)
+		pm_binary_unload(binary);
+	pm_elf_file_close(binary->file);
 	free(binary);
 }
 

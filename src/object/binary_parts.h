@@ -11,20 +11,18 @@
 /** For object/loans.h. */
 struct pm_loan {
 	uint64_t borrowers;
+	uint8_t unloadings;
 	bool is_idle;
+	bool holds_file;
+	bool is_irreplaceable;		   /* a second search might not find its file */
 	TAILQ_ENTRY(pm_binary) neighbours; /* among the idle ones */
-
-	/* What it must be when it is opened again. */
-	char *path;
-	uint64_t size;
-	struct pm_build_id id;
 };
 
 struct pm_binary {
 	struct pm_search *search;
 	struct pm_loan loan;
-
-	struct pm_elf_file *file; /* NULL while it is closed, and then all the rest is zero too */
+	struct pm_elf_file *file; /* may be NULL while it is not loaded */
+	bool is_loaded;		  /* or else all the rest is zero */
 
 	struct pm_once debug_file_once;
 	struct pm_elf_file *debug_file; /* NULL when there is no separate one */
@@ -45,12 +43,12 @@ struct pm_binary {
 	bool has_value;
 };
 
-/** A closed one. */
+/** It has no file yet. */
 struct pm_error *pm_binary_new(struct pm_search *search, struct pm_binary **out);
-/** Takes over *@file. */
-void pm_binary_open(struct pm_binary *binary, struct pm_elf_file **file);
+/** Makes a binary that has a file ready for use. */
+void pm_binary_load(struct pm_binary *binary);
 /** Frees all that was read from its files. Its address still stands for the same build. */
-void pm_binary_close(struct pm_binary *binary);
+void pm_binary_unload(struct pm_binary *binary);
 void pm_binary_free(struct pm_binary *binary);
 /** The separate debug file, looked for on first use; or NULL. */
 struct pm_elf_file *pm_binary_debug_file(struct pm_binary *binary);

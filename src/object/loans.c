@@ -1,11 +1,11 @@
 #include "object/loans.h"
 
-#include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/elf/fingerprint.h"
 
-/* A busy machine runs fewer, so that most recordings have none closed. */
+/* A busy machine runs fewer, so that most recordings have none unloaded. */
 #define MAX_IDLE_BINARIES 512
+/* A file that is held outlives its deletion, but takes two of the process's mappings. */
+#define MAX_HELD_FILES 8192
 
 void pm_loans_init(struct pm_loans *loans)
 {
@@ -19,50 +19,35 @@ static void end_idleness(struct pm_loans *loans, struct pm_binary *binary)
 	binary->loan.is_idle = false;
 }
 
-static struct pm_error *open_again(struct pm_binary *binary)
+void pm_loans_lend(struct pm_loans *loans, struct pm_binary *binary)
 {
-	const struct pm_loan *loan = &binary->loan;
-	PM_AUTO(pm_elf_file) file = NULL;
-	PM_TRY(pm_search_open(binary->search, loan->path, &file));
-	const struct pm_build_id id = pm_elf_file_id(file);
-	if (file->image_size != loan->size || !pm_build_id_matches(&loan->id, &id))
-		return pm_error_new(PM_ESYSTEM, "%s: it is another build now", loan->path);
-	pm_binary_open(binary, &file);
-	return NULL;
-}
-
-struct pm_error *pm_loans_lend(struct pm_loans *loans, struct pm_binary *binary)
-{
-	if (!binary->file)
-		PM_TRY(open_again(binary));
 	if (binary->loan.is_idle)
 		end_idleness(loans, binary);
+	if (!binary->is_loaded)
+		pm_binary_load(binary);
 	binary->loan.borrowers++;
-	return NULL;
 }
 
-/** Not an image that was made in memory, nor a file that only a running process shows. */
-static bool can_be_opened_again(const struct pm_elf_file *file)
-{
-	return file->spare && !pm_text_starts_with(file->facts.path, "/proc/");
-}
-
-/** It stays open if nothing would prove later that the file is still the same. */
-static void close_if_possible(struct pm_binary *binary)
+static void unload(struct pm_loans *loans, struct pm_binary *binary)
 {
 	struct pm_loan *loan = &binary->loan;
-	if (!can_be_opened_again(binary->file))
+	if (!loan->holds_file && loans->held_count < MAX_HELD_FILES) {
+		loan->holds_file = true;
+		loans->held_count++;
+	}
+	if (!loan->holds_file && loan->is_irreplaceable)
 		return;
-	free(loan->path);
-	loan->path = strdup(binary->file->facts.path);
-	loan->size = binary->file->image_size;
-	if (loan->path && loan->id.size)
-		pm_binary_close(binary);
+	loan->unloadings++;
+	pm_binary_unload(binary);
+	if (loan->holds_file)
+		pm_elf_file_let_go(binary->file);
+	else
+		pm_elf_file_close(PM_MOVE(binary->file));
 }
 
 void pm_loans_take_back(struct pm_loans *loans, struct pm_binary *binary)
 {
-	if (--binary->loan.borrowers)
+	if (--binary->loan.borrowers || binary->loan.unloadings == PM_MAX_UNLOADINGS)
 		return;
 	TAILQ_INSERT_TAIL(&loans->idle, binary, loan.neighbours);
 	binary->loan.is_idle = true;
@@ -70,5 +55,5 @@ void pm_loans_take_back(struct pm_loans *loans, struct pm_binary *binary)
 		return;
 	struct pm_binary *oldest = TAILQ_FIRST(&loans->idle);
 	end_idleness(loans, oldest);
-	close_if_possible(oldest);
+	unload(loans, oldest);
 }

@@ -13,8 +13,9 @@ struct pm_error *pm_module_files_open(struct pm_module_files *files, const struc
 		return NULL;
 	PM_TRY(pm_cfi_new(found.binary, &file->cfi));
 	file->binary = found.binary;
-	return file->closings < PM_MAX_RETURNS ? PM_VECTOR_PUSH(&files->to_close, module->index) :
-						 NULL;
+	return file->closings < PM_MAX_UNLOADINGS ?
+		       PM_VECTOR_PUSH(&files->to_close, module->index) :
+		       NULL;
 }
 
 static void close_file(struct pm_module_files *files, struct pm_module_file *file)

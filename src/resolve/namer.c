@@ -75,7 +75,8 @@ static struct pm_error *names_of(struct pm_namer *namer, const struct pm_module 
 	PM_TRY(pm_binaries_find(namer->binaries, module, &found));
 	names->binary = found.binary;
 	names->is_open = true;
-	bool may_close = found.binary && module->kind == PM_MODULE_FILE && names->closings < PM_MAX_RETURNS;
+	bool may_close = found.binary && module->kind == PM_MODULE_FILE &&
+			 names->closings < PM_MAX_UNLOADINGS;
 	return may_close ? PM_VECTOR_PUSH(&namer->to_close, names) : NULL;
 }
 

@@ -166,7 +166,10 @@ struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache,
 	    slot->is_return_address != frame->is_return_address) {
 		struct pm_unwind_rule rule;
 		slot->module = NULL;
+		*out = NULL;
 		PM_TRY(make_rule(cache, layout, frame, &rule, &slot->row));
+		if (rule.kind == PM_RULE_NO_BINARY)
+			return NULL;
 		if (rule.kind != PM_RULE_FULL_ROW)
 			return pm_error_new(PM_ECORRUPT, "%s changed while it was being read",
 					    frame->module->path);

@@ -78,7 +78,10 @@ struct pm_error *pm_unwind_cache_add(struct pm_unwind_cache *cache,
 				     const struct pm_frame *frame,
 				     const struct pm_unwind_rule **out);
 
-/** Lends the whole row of a frame whose rule is PM_RULE_FULL_ROW, until the next call. */
+/**
+ * Lends the whole row of a frame whose rule is PM_RULE_FULL_ROW, until the next call. It is NULL if
+ * the binary has vanished since.
+ */
 struct pm_error *pm_unwind_cache_row(struct pm_unwind_cache *cache,
 				     const struct pm_register_layout *layout,
 				     const struct pm_frame *frame, const struct pm_cfi_row **out);

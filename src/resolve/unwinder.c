@@ -172,11 +172,16 @@ static enum pm_unwind_end explain_failure(const struct trace *trace, enum pm_unw
 	return is_top ? PM_UNWIND_COMPLETE : PM_UNWIND_NOT_COPIED;
 }
 
-static struct pm_error *step_by_row(struct pm_unwinder *unwinder, struct pm_unwind_walk *walk,
+static struct pm_error *step_by_row(struct pm_unwinder *unwinder, struct trace *trace,
 				    struct pm_frame *frame, bool *out_moved)
 {
+	struct pm_unwind_walk *walk = &trace->walk;
 	const struct pm_cfi_row *row;
 	PM_TRY(pm_unwind_cache_row(&unwinder->cache, walk->layout, frame, &row));
+	if (!row) {
+		trace->end = PM_UNWIND_NO_BINARY;
+		return NULL;
+	}
 	if (row->is_signal_frame)
 		pm_frame_make_exact(frame);
 	*out_moved = pm_unwind_step_by_row(walk, row);
@@ -198,7 +203,7 @@ static inline struct pm_error *step(struct pm_unwinder *unwinder, struct trace *
 	if (PM_LIKELY(rule->kind == PM_RULE_OFFSETS)) {
 		moved = pm_unwind_step_by_offsets(walk, rule);
 	} else if (rule->kind == PM_RULE_FULL_ROW) {
-		PM_TRY(step_by_row(unwinder, walk, frame, &moved));
+		PM_TRY(step_by_row(unwinder, trace, frame, &moved));
 	} else if (rule->kind == PM_RULE_SIGNAL_CONTEXT ||
 		   (rule->kind == PM_RULE_FRAME_POINTER &&
 		    pm_unwind_walk_is_at_signal_frame(walk))) {

@@ -37,10 +37,10 @@ def test_there_may_be_more_binaries_than_mappings(program, tmp_path):
 
 
 def test_binaries_that_are_not_in_use_take_little_memory(program, tmp_path):
-    few, many = (crowds.binaries(n, tmp_path / f"{n}.data", program) for n in (5000, 8000))
+    few, many = (crowds.binaries(n, tmp_path / f"{n}.data", program) for n in (9000, 12_000))
     for command in (("convert", "--to", "folded", "-o", "-"), ("script",), ("report",)):
         assert peak_mb(*command, "-j1", many) < peak_mb(*command, "-j1", few) + 25, command
-    assert folded(many)[0] == {EXPECTED: 8000}
+    assert folded(many)[0] == {EXPECTED: 12_000}
 
 
 @pytest.mark.parametrize("method", ["zlib", "zstd"])

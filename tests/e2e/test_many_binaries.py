@@ -1,4 +1,4 @@
-"""So many binaries that some are closed and opened again. Each keeps its own code and names."""
+"""So many binaries that some are unloaded and loaded again. Each keeps its own code and names."""
 
 import struct
 import subprocess
@@ -14,24 +14,36 @@ BASE = 0x5500_0000_0000
 FIRST_PID = 1000
 CALL = b"\xe8"
 SP_AND_IP = 1 << 7 | 1 << 8
+BY_EXPRESSION = 4  # see nops.c
+
+
+def name_of(number):
+    return f"{number:04x}".replace("0", "o")
 
 
 class Builds:
-    """COUNT programs, each with its own build id and its own name for leaf(), as l000."""
+    """Programs that each have their own build id and their own name for leaf()."""
 
-    def __init__(self, folder, flags=()):
-        program = compile_program(folder / "nops", "nops.c", flags=("-O1", "-g", *flags))
+    def __init__(self, folder, count, flags=()):
+        flags = ("-O1", "-g", "-Wl,-z,noseparate-code", *flags)
+        program = compile_program(folder / "nops", "nops.c", flags=flags)
         image, old_id = program.read_bytes(), traces.build_id(program)
         symbols = traces.symbols(program)
         self.leaf = BASE + symbols["leaf"][0]
         self.return_address = BASE + image.index(CALL, symbols["main"][0]) + 5
         self.files = []
-        for number in range(COUNT):
-            own = image.replace(b"leaf\0", b"l%03x\0" % number)
+        for number in range(count):
+            own = image.replace(b"leaf\0", name_of(number).encode() + b"\0")
             identifier = old_id and number.to_bytes(4, "big") + old_id[4:]
             path = folder / f"build-{number}"
             path.write_bytes(own.replace(old_id, identifier) if old_id else own)
             self.files.append((path, identifier))
+
+    def sample(self, recording, number, distance):
+        ip, stack = self.leaf + distance, struct.pack("<Q", self.return_address)
+        dumps_stacks = recording.events[0].sample_type & synth.STACK_USER
+        chain = [] if dumps_stacks else [synth.CONTEXT_USER, ip, self.return_address]
+        recording.sample(ip, chain, FIRST_PID + number, registers=[0x7100, ip], stack=stack)
 
     def recording(self, rounds, dumps_stacks):
         """Each round has one sample in each program, at an address that is new."""
@@ -42,11 +54,9 @@ class Builds:
         for pid, (path, identifier) in enumerate(self.files, FIRST_PID):
             recording.comm("job", pid, exec=True)
             recording.mmap(BASE, 1 << 16, str(path), pid=pid, build_id=identifier)
-        stack = struct.pack("<Q", self.return_address)
-        for ip in range(self.leaf, self.leaf + rounds):
-            chain = [] if dumps_stacks else [synth.CONTEXT_USER, ip, self.return_address]
-            for pid in range(FIRST_PID, FIRST_PID + COUNT):
-                recording.sample(ip, chain, pid, registers=[0x7100, ip], stack=stack)
+        for distance in range(rounds):
+            for number in range(len(self.files)):
+                self.sample(recording, number, distance)
             recording.round()
         return recording
 
@@ -59,35 +69,47 @@ def leaves_and_callers(stacks):
 @pytest.mark.parametrize("has_ids", [True, False])
 @pytest.mark.parametrize("dumps_stacks", [True, False])
 def test_each_is_read_again_when_it_comes_back(dumps_stacks, has_ids, tmp_path):
-    builds = Builds(tmp_path, () if has_ids else ("-Wl,--build-id=none",))
+    builds = Builds(tmp_path, COUNT, () if has_ids else ("-Wl,--build-id=none",))
     path = builds.recording(6, dumps_stacks).save(tmp_path / "perf.data")
     stacks, said = folded(path, "-j1")
-    assert leaves_and_callers(stacks) == {("main", f"l{n:03x}"): 6 for n in range(COUNT)}
+    assert leaves_and_callers(stacks) == {("main", name_of(n)): 6 for n in range(COUNT)}
     assert "changed" not in said
     assert folded(path, "-j8") == (stacks, said)
     printed = perfmill("script", path, "-j2", "-G", "-F", "ip,sym").stdout.split()[1::2]
-    assert printed == [f"l{n:03x}" for n in range(COUNT)] * 6
+    assert printed == [name_of(n) for n in range(COUNT)] * 6
 
 
-def test_a_file_that_is_replaced_meanwhile_gives_no_names(tmp_path):
-    builds = Builds(tmp_path)
-    recording = builds.recording(1, dumps_stacks=True)
+def test_files_may_go_while_their_recording_is_read(tmp_path):
+    count, held, replaced, moved = 9400, 300, 8400, 8401
+    builds = Builds(tmp_path, count)
+    recording = builds.recording(0, dumps_stacks=True)
+    for number in range(count):
+        builds.sample(recording, number, BY_EXPRESSION)
     # Once all of these have gone into the pipe, the samples before them are done.
     for number in range(100_000):
-        recording.sample(builds.leaf, pid=FIRST_PID + COUNT - 1)
+        recording.sample(builds.leaf, pid=FIRST_PID + count - 1)
         if number % 1000 == 0:
             recording.round()
+    first_part = recording.pipe_bytes()
+    for number in (held, replaced, moved):
+        builds.sample(recording, number, BY_EXPRESSION)
+    (tmp_path / "kept").mkdir()
     command = [BUILD / "perfmill", "convert", "-", "-j1", "--to", "folded", "-o", "-"]
+    command += ["--debug-dir", tmp_path / "kept"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    paths = [path for path, _ in builds.files]
     with subprocess.Popen(command, env=environment(), **pipes) as process:
-        process.stdin.write(recording.pipe_bytes())
+        process.stdin.write(first_part)
         process.stdin.flush()
-        replaced = builds.files[300][0]
-        replaced.unlink()
-        replaced.write_bytes(builds.files[301][0].read_bytes())
-        output, said = (text.decode() for text in process.communicate(timeout=120))
-    assert process.returncode == 0
-    assert f"1 file changed while in use (try again once nothing writes there): {replaced}" in said
+        paths[held].unlink()
+        paths[0].replace(paths[replaced])
+        paths[moved].rename(tmp_path / "kept" / paths[moved].name)
+        rest = recording.pipe_bytes()[len(first_part) :]
+        output, said = (text.decode() for text in process.communicate(rest, timeout=120))
+    assert process.returncode == 0, said
+    (warning,) = (line for line in said.splitlines() if "1 file changed or vanished" in line)
+    assert warning.endswith(f": {paths[replaced]}")
     stacks = leaves_and_callers(parse_folded(output))
-    assert stacks["[build-300]", "[build-300]"] == 1
-    assert stacks["main", f"l{301:03x}"] == 1
+    assert stacks["main", name_of(held)] == stacks["main", name_of(moved)] == 2
+    unnamed = f"[{paths[replaced].name}]"
+    assert stacks[unnamed, unnamed] == stacks["[truncated]", unnamed] == 1

@@ -2,6 +2,7 @@
 
 #include "base/expand.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "object/elf/compression.h"
 #include "object/elf/lazy_copy.h"
@@ -288,6 +289,16 @@ struct pm_error *pm_elf_file_open(const char *path, enum pm_elf_holding holding,
 	uint64_t size;
 	PM_TRY(pm_file_open_regular(path, &fd, &size));
 	return pm_elf_file_from_fd(fd, size, path, holding, out);
+}
+
+void pm_elf_file_let_go(struct pm_elf_file *file)
+{
+	for (size_t i = 0; i < file->section_count; i++)
+		free(PM_MOVE(file->sections[i].copy));
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	if (file->spare && !file->lazy_copy)
+		pm_memory_forget_mapped(file->spare,
+					PM_ELF_SPARE_BYTES + PM_ALIGN_UP(file->image_size, page));
 }
 
 void pm_elf_file_close(struct pm_elf_file *file)

@@ -23,6 +23,8 @@ struct pm_error *pm_elf_file_from_fd(int fd, uint64_t size, const char *path,
 /** Takes over the bytes of @image. */
 struct pm_error *pm_elf_file_adopt(struct pm_buffer *image, const char *name,
 				   struct pm_elf_file **out);
+/** Frees what memory it can. Nothing that was read from it may be in use. */
+void pm_elf_file_let_go(struct pm_elf_file *file);
 void pm_elf_file_close(struct pm_elf_file *file);
 PM_DEFINE_AUTO(pm_elf_file, pm_elf_file_close)
 

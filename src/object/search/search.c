@@ -12,8 +12,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* Each has up to four files of two mappings, and by default a process may have 65,530 mappings. */
-#define MAX_MAPPED_BINARIES 6144
+/* Each has up to four files of two mappings: half of the 65,530 that a process may usually have. */
+#define MAX_MAPPED_BINARIES 4096
 
 #define MAX_SCAN_DEPTH 16
 #define MAX_SCAN_ENTRIES 100000
@@ -145,7 +145,7 @@ struct pm_error *pm_search_open_file(const struct pm_search *search, const char 
 
 enum pm_elf_holding pm_search_holding(const struct pm_search *search)
 {
-	if (search->open_binaries >= MAX_MAPPED_BINARIES)
+	if (search->loaded_binaries >= MAX_MAPPED_BINARIES)
 		return PM_ELF_REOPENED;
 	return search->options.copies_files ? PM_ELF_COPIED : PM_ELF_MAPPED;
 }

@@ -31,7 +31,7 @@ struct pm_search {
 	PM_VECTOR(struct pm_search_archive) archives;
 	struct pm_arena text;
 	PM_VECTOR(struct pm_known_file) named_files; /* --binary; fixed before any search */
-	atomic_size_t open_binaries;
+	atomic_size_t loaded_binaries;
 	atomic_bool ran_out_of_memory;
 	struct pm_once scan_once;
 	PM_VECTOR(struct pm_known_file) scanned_files; /* what lies under each --debug-dir */
