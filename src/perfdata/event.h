@@ -46,6 +46,7 @@ struct pm_event {
 	bool has_branch_counters; /* it, or another member of its group, asked for them */
 	bool is_synthesized;	  /* not in the file: see pm_header_synthesize_event() */
 	uint8_t traced;		  /* enum pm_traced_event */
+	uint32_t tracer_index;	  /* if it is: the event that recorded the trace */
 	uint8_t name_quality;	  /* how good the source of `name` was */
 
 	/* Where fields lie in a sample, from the start of the record. 0 when absent. */

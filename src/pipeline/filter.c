@@ -36,6 +36,9 @@ static bool matches(const char *name, uint64_t number, const char *wanted)
 bool pm_filter_word_takes_event(const char *wanted, const struct pm_header *header,
 				const struct pm_event *event)
 {
+	if (event->traced &&
+	    pm_filter_word_takes_event(wanted, header, header->events.items[event->tracer_index]))
+		return true;
 	unsigned number = strchr(wanted, '#') ? pm_header_namesake_number(header, event) : 0;
 	return matches(event->name, number, wanted);
 }

@@ -383,13 +383,18 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 	struct scrubber *scrubber = context;
 	scrubber->rewrite->records = scrubber->rewriter.records;
 	scrubber->rewrite->samples = scrubber->rewriter.samples;
+	uint64_t buffers = pm_reader_statistics(recording->reader)->by_type[PM_RECORD_AUXTRACE];
+	if (!scrubber->rewriter.samples && buffers)
+		return pm_error_new(
+			PM_EEMPTY,
+			"it has only a hardware trace, which cannot be scrubbed; turn that "
+			"into samples first, as with `perfmill inject --itrace=i10000ig`");
 	if (!scrubber->rewriter.samples)
 		return NULL;
 	pm_notes_count(recording->notes, PM_NOTE_WARNING, scrubber->blanked_chains,
 		       "blanked words that point at no code in {count} call chain{s}, as they may "
 		       "be data; code without frame pointers leaves such words");
-	pm_notes_count(recording->notes, PM_NOTE_WARNING,
-		       pm_reader_statistics(recording->reader)->by_type[PM_RECORD_AUXTRACE],
+	pm_notes_count(recording->notes, PM_NOTE_WARNING, buffers,
 		       "dropped {count} buffer{s} of hardware trace, which can hold private data");
 	return pm_rewriter_finish(&scrubber->rewriter);
 }

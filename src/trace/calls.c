@@ -1,5 +1,7 @@
 #include "trace/calls.h"
 
+#include "base/text.h"
+#include "object/unwind_tables.h"
 #include "perfdata/unwound_chain.h"
 
 #define MAX_FRAMES (4 * PM_MAX_ITRACE_DEPTH)
@@ -7,6 +9,7 @@
 #define DETOUR_SLACK 4
 /* How far up a jump is believed to unwind. It bounds the work for each indirect one. */
 #define MAX_UNWOUND_FRAMES 256
+#define MAX_THUNK_BYTES 32
 
 void pm_calls_fini(struct pm_calls *calls)
 {
@@ -14,39 +17,97 @@ void pm_calls_fini(struct pm_calls *calls)
 	free(calls->branches);
 }
 
-/** 0 when it is not known. */
-static uint64_t function_at(struct pm_function_finder *finder, uint64_t vaddr)
+void pm_function_finder_fini(struct pm_function_finder *finder)
+{
+	PM_MAP_EACH(entry, &finder->tables)
+		pm_cfi_free(entry->pointer);
+	pm_map_fini(&finder->tables);
+	pm_code_reader_fini(&finder->code);
+}
+
+/** Coroutines share their code, so after one of these the same return address proves nothing. */
+static bool switches_stacks(const char *name)
+{
+	static const char *const switchers[] = { "swapcontext", "setcontext", "jump_fcontext",
+						 "ontop_fcontext", "gogo" };
+	for (size_t i = 0; i < PM_COUNTOF(switchers); i++) {
+		if (pm_text_equal(name + strspn(name, "_"), switchers[i]))
+			return true;
+	}
+	return false;
+}
+
+/** In a stripped file, the unwind tables still say where functions start. */
+static struct pm_error *describe(struct pm_function_finder *finder, uint64_t vaddr,
+				 struct pm_known_function *out)
+{
+	const struct pm_code_window *window = pm_code_window(&finder->code, finder->context, vaddr);
+	if (!window->binary)
+		return NULL;
+	uint64_t elf_addr = window->elf_addr + (vaddr - window->start_vaddr);
+	const struct pm_symbol *symbol = pm_binary_symbol_at(window->binary, elf_addr);
+	if (symbol) {
+		out->start_vaddr = vaddr - (elf_addr - symbol->elf_addr);
+		out->switches_stacks = switches_stacks(symbol->name);
+		return NULL;
+	}
+	struct pm_map_entry *entry = pm_map_entry(&finder->tables, (uintptr_t)window->binary);
+	PM_TRY_ALLOC(entry);
+	struct pm_cfi *cfi = entry->pointer;
+	if (!cfi)
+		PM_TRY(pm_cfi_new(window->binary, &cfi));
+	entry->pointer = cfi;
+	const struct pm_code_range function = pm_cfi_find_function(cfi, elf_addr);
+	out->start_vaddr = function.size ? vaddr - (elf_addr - function.elf_addr) : 0;
+	return NULL;
+}
+
+static const struct pm_known_function *find_function(struct pm_function_finder *finder,
+						     uint64_t vaddr)
 {
 	uint64_t key = pm_hash_pair(pm_code_key(finder->context), vaddr);
 	struct pm_known_function *known = &finder->known[key % PM_COUNTOF(finder->known)];
-	if (known->key == key)
-		return known->start_vaddr;
-	const struct pm_code_window *window = pm_code_window(&finder->code, finder->context, vaddr);
-	uint64_t elf_addr = window->elf_addr + (vaddr - window->start_vaddr);
-	const struct pm_symbol *symbol =
-		window->binary ? pm_binary_symbol_at(window->binary, elf_addr) : NULL;
-	*known = (struct pm_known_function){ key,
-					     symbol ? vaddr - (elf_addr - symbol->elf_addr) : 0 };
-	return known->start_vaddr;
+	if (known->key != key) {
+		*known = (struct pm_known_function){ key };
+		struct pm_error *error = describe(finder, vaddr, known);
+		finder->code.error = pm_error_first(finder->code.error, error);
+	}
+	return known;
 }
 
-static struct pm_error *push(struct pm_calls *calls, struct pm_call call)
+/** 0 when it is not known. */
+static uint64_t function_at(struct pm_function_finder *finder, uint64_t vaddr)
+{
+	return find_function(finder, vaddr)->start_vaddr;
+}
+
+static struct pm_error *push(struct pm_calls *calls, uint64_t return_vaddr, bool is_detour)
 {
 	if (PM_UNLIKELY(calls->frames.count == MAX_FRAMES)) {
 		calls->frames.count /= 2;
 		memcpy(calls->frames.items, calls->frames.items + calls->frames.count,
-		       calls->frames.count * sizeof(call));
+		       calls->frames.count * sizeof(*calls->frames.items));
+		PM_VECTOR_EACH(call, &calls->frames)
+			call->hidden -= (uint32_t)PM_MIN(call->hidden, calls->frames.count);
 		calls->hidden -= PM_MIN(calls->hidden, calls->frames.count);
 		calls->is_cut = true;
 	}
-	return PM_VECTOR_PUSH(&calls->frames, call);
+	return PM_VECTOR_PUSH(&calls->frames,
+			      (struct pm_call){ return_vaddr, (uint32_t)calls->hidden, is_detour });
 }
 
+/** A return into hidden frames shows them again, as far out as the gap before them. */
 static void pop_to(struct pm_calls *calls, size_t count)
 {
-	calls->frames.count = count;
 	if (count < calls->hidden)
-		calls->hidden = 0;
+		calls->hidden = calls->frames.items[count].hidden;
+	calls->frames.count = count;
+}
+
+static void hide_frames(struct pm_calls *calls)
+{
+	calls->hidden = calls->frames.count;
+	calls->is_cut |= !calls->frames.count;
 }
 
 /** Drops the innermost frame that goes on at @vaddr, and all inside it. */
@@ -99,17 +160,36 @@ static void leave_kernel(struct pm_calls *calls, enum pm_architecture architectu
 	calls->hidden = PM_MIN(calls->hidden, count);
 }
 
+/**
+ * Tracing begins where no call or detour leads back to. At the start of a function, that is a call
+ * from untraced code. Elsewhere, untraced code has left some frames, as longjmp() does.
+ */
+static void resume_elsewhere(struct pm_calls *calls, const struct pm_step *run,
+			     struct pm_function_finder *finder)
+{
+	if (calls->frames.count == calls->hidden)
+		return;
+	uint64_t function = function_at(finder, run->to_vaddr);
+	if (function && function != run->to_vaddr && !unwind_to(calls, run, finder))
+		hide_frames(calls);
+}
+
 static void take_return(struct pm_calls *calls, const struct pm_step *run,
 			struct pm_function_finder *finder)
 {
 	if (PM_LIKELY(return_to(calls, run->to_vaddr)) || unwind_to(calls, run, finder))
 		return;
-	/* A return to no caller is a jump, as in a retpoline, or ends a signal handler. */
 	size_t count = calls->frames.count;
-	if (count == calls->hidden)
-		calls->is_cut |= !count;
-	else if (!calls->frames.items[count - 1].is_detour)
+	const struct pm_call *last = count > calls->hidden ? &calls->frames.items[count - 1] : NULL;
+	enum pm_architecture architecture = finder->code.source->request.origin->architecture;
+	if (last && last->is_detour)
+		return; /* a signal handler ends */
+	/* A return to no caller is a jump, as in a retpoline, or else goes to another stack. */
+	if (last && (run->from_vaddr - last->return_vaddr < MAX_THUNK_BYTES ||
+		     pm_vaddr_is_kernel(architecture, run->from_vaddr)))
 		calls->frames.count--;
+	else
+		hide_frames(calls);
 }
 
 struct pm_error *pm_calls_follow(struct pm_calls *calls, const struct pm_step *run,
@@ -122,15 +202,26 @@ struct pm_error *pm_calls_follow(struct pm_calls *calls, const struct pm_step *r
 	uint64_t next_vaddr = run->from_vaddr + run->branch_size;
 	if (kind & (PM_KIND_VM_ENTRY | PM_KIND_VM_EXIT | PM_KIND_ABORT))
 		return NULL; /* the first two go to another thread's stack */
+	/* Each of those makes a system call or an indirect jump, which are far rarer than returns.
+	 */
+	if ((kind & (PM_KIND_SYSTEM | PM_KIND_INDIRECT)) &&
+	    find_function(finder, run->from_vaddr)->switches_stacks) {
+		calls->frames.count = 0;
+		hide_frames(calls);
+	}
 	if ((kind & PM_KIND_BEGIN) || (is_detour && (kind & PM_KIND_RETURN))) {
-		if (run->to_vaddr && !pm_vaddr_is_kernel(architecture, run->to_vaddr))
+		bool is_in_user = run->to_vaddr && !pm_vaddr_is_kernel(architecture, run->to_vaddr);
+		if (is_in_user)
 			leave_kernel(calls, architecture);
-		if (!return_to(calls, run->to_vaddr) && calls->is_doubted)
+		bool has_returned = return_to(calls, run->to_vaddr);
+		if (!has_returned && calls->is_doubted)
 			pm_calls_break(calls, false);
+		else if (!has_returned && is_in_user)
+			resume_elsewhere(calls, run, finder);
 		calls->is_doubted = false;
 	} else if (is_detour || ((kind & PM_KIND_CALL) && run->to_vaddr != next_vaddr)) {
 		/* A sample's chain is looked up one byte back. */
-		return push(calls, (struct pm_call){ next_vaddr + !run->branch_size, is_detour });
+		return push(calls, next_vaddr + !run->branch_size, is_detour);
 	} else if (kind & PM_KIND_RETURN) {
 		take_return(calls, run, finder);
 	} else if (kind & PM_KIND_INDIRECT) {
@@ -155,8 +246,7 @@ void pm_calls_break(struct pm_calls *calls, bool may_return)
 {
 	calls->branch_count = 0;
 	calls->frames.count = may_return ? calls->frames.count : 0;
-	calls->hidden = calls->frames.count;
-	calls->is_cut |= !calls->frames.count;
+	hide_frames(calls);
 }
 
 void pm_calls_put_chain(const struct pm_calls *calls, uint64_t vaddr, size_t depth,

@@ -7,7 +7,8 @@
 
 struct pm_call {
 	uint64_t return_vaddr;
-	bool is_detour; /* a system call or an interrupt, after which the code goes on as it was */
+	uint32_t hidden; /* of the frames outside it, when it was made */
+	bool is_detour;	 /* a system call or an interrupt, after which the code goes on as it was */
 };
 
 /** All zeros is a thread of which nothing is known. */
@@ -27,11 +28,15 @@ struct pm_calls {
 struct pm_function_finder {
 	struct pm_code_reader code;
 	const struct pm_trace_context *context;
+	struct pm_map tables; /* by a binary's address: its struct pm_cfi */
 	struct pm_known_function {
 		uint64_t key;
 		uint64_t start_vaddr;
+		bool switches_stacks;
 	} known[1024];
 };
+
+void pm_function_finder_fini(struct pm_function_finder *finder);
 
 void pm_calls_fini(struct pm_calls *calls);
 /** Applies the branch of @run. */

@@ -144,6 +144,8 @@ const struct pm_code_window *pm_code_window(struct pm_code_reader *reader,
 			open_mapping(reader, mapping, vaddr);
 	} else if (pm_vaddr_is_kernel(reader->source->request.origin->architecture, vaddr)) {
 		open_kernel(reader, context, vaddr);
+	} else if (generation && was_replaced(context, NULL, vaddr)) {
+		window->module = &pm_replaced_code;
 	}
 	return window;
 }

@@ -109,6 +109,25 @@ static void note_losses(const struct pm_gap_tally *tally, const struct pm_trace_
 			       counts[PM_GAP_LOST_DATA], "the trace has {count} hole{s}");
 }
 
+/** Without a clock, PT belongs to the thread of its AUX record, unless that spans a switch. */
+static void note_doubtful_threads(const struct pm_trace_source *source)
+{
+	uint64_t edges = 0;
+	bool is_per_cpu = false;
+	PM_VECTOR_EACH(stream, &source->streams.streams) {
+		edges += stream->marks.count - PM_MIN(stream->marks.count, 1);
+		is_per_cpu |= stream->cpu >= 0;
+	}
+	if (source->setup.kind == PM_TRACE_PT && !source->has_clock && is_per_cpu &&
+	    source->history.handovers > edges)
+		pm_notes_add(source->request.notes, PM_NOTE_WARNING,
+			     "without its clock, a CPU's trace does not say which thread ran, so "
+			     "threads may be wrong; %s",
+			     source->request.itrace->ignores_times ?
+				     "leave Z out of --itrace" :
+				     "record with timestamps, or with --per-thread");
+}
+
 static struct pm_error *explain_emptiness(const struct pm_gap_tally *tally,
 					  const struct pm_trace_source *source, const char *missing)
 {
@@ -134,6 +153,11 @@ static struct pm_error *explain_emptiness(const struct pm_gap_tally *tally,
 				    "its %s trace gives no samples with this --itrace; give other "
 				    "letters, or a shorter period",
 				    name);
+	if (source->streams.bytes && (source->itrace.kinds & PM_ITRACE_DURATIONS))
+		return pm_error_new(PM_EEMPTY,
+				    "the clock of its %s trace never moves while code runs; give "
+				    "--itrace=Z to place instructions on the timeline instead",
+				    name);
 	return NULL;
 }
 
@@ -156,6 +180,7 @@ struct pm_error *pm_gap_tally_report(const struct pm_gap_tally *tally,
 	if (is_empty)
 		PM_TRY(explain_emptiness(tally, source, pm_buffer_string(&missing)));
 	note_losses(tally, source);
+	note_doubtful_threads(source);
 	pm_notes_count(
 		source->request.notes, PM_NOTE_WARNING, counts[PM_GAP_NO_CODE],
 		"the trace has {count} gap{s} where it runs through code that is not at hand: %s",

@@ -72,9 +72,13 @@ static struct pm_error *run_thread(struct pm_history *history, struct place plac
 {
 	if (pid >= 0 && tid >= 0)
 		PM_TRY(set_id(history, key_of(THREAD, place.machine_pid, tid), place.moment, pid));
-	return place.cpu < 0 ? NULL :
-			       set_id(history, key_of(CPU, place.machine_pid, place.cpu),
-				      place.moment, tid);
+	if (place.cpu < 0)
+		return NULL;
+	uint64_t key = key_of(CPU, place.machine_pid, place.cpu);
+	const struct change *last = latest(history, key);
+	/* Only a thread that ran switches out, so there is an entry before such a one. */
+	history->handovers += tid > 0 && last && last[-(last->id == SWITCHED_OUT)].id != tid;
+	return set_id(history, key, place.moment, tid);
 }
 
 static struct pm_error *add_switch(struct pm_history *history, const struct pm_record *record,

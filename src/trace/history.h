@@ -68,6 +68,7 @@ struct pm_history {
 	const struct pm_header *header;
 	struct pm_machines *machines;
 
+	uint64_t handovers;	  /* of a CPU from one thread to another */
 	struct pm_map chronicles; /* by CPU, thread or process */
 	PM_VECTOR(struct pm_generation *) generations;
 	struct pm_map kernels; /* the last space of each machine */

@@ -9,8 +9,9 @@
 
 /* A byte of trace stands for about 20 instructions, so this gives some 200,000 samples. */
 #define BYTES_PER_PERIOD 10000
-/* A byte stands for a few nanoseconds, so this gives under a million slices of time. */
-#define BYTES_PER_SLICE_NS 100
+#define MOST_SLICES 1000000
+/* Even while the code stalls, the clock's packets come at about this rate. */
+#define MOST_NS_PER_BYTE 150
 
 static unsigned kind_of_letter(char letter)
 {
@@ -114,17 +115,10 @@ struct pm_error *pm_itrace_parse(const char *text, struct pm_itrace *itrace)
 	return NULL;
 }
 
-/** A prime period keeps step with no loop. */
-static uint64_t period_for(uint64_t bytes)
+static uint64_t shortest_slice_ns(struct pm_trace_facts facts)
 {
-	uint64_t period = bytes / BYTES_PER_PERIOD + 1;
-	for (uint64_t factor = 2; factor * factor <= period; factor++) {
-		if (period % factor == 0) {
-			period++;
-			factor = 1;
-		}
-	}
-	return period;
+	uint64_t traced_ns = pm_saturating_multiply(facts.bytes, MOST_NS_PER_BYTE);
+	return PM_MIN(traced_ns, facts.most_ns) / MOST_SLICES + 1;
 }
 
 static unsigned kinds_for(unsigned uses, struct pm_trace_facts facts)
@@ -152,7 +146,7 @@ static struct pm_itrace suit(unsigned uses, struct pm_trace_facts facts)
 		itrace.chain_depth = PM_MAX_ITRACE_DEPTH;
 	if (itrace.kinds & PM_ITRACE_DURATIONS) {
 		itrace.unit = PM_UNIT_NS;
-		itrace.period = facts.bytes / BYTES_PER_SLICE_NS / PM_KIB * PM_KIB + 1;
+		itrace.period = shortest_slice_ns(facts);
 	}
 	return itrace;
 }
@@ -176,7 +170,8 @@ struct pm_itrace pm_itrace_settle(const struct pm_itrace *given, unsigned uses,
 	} else if (itrace.unit == PM_UNIT_UNSTATED) {
 		bool takes_all = facts.is_of_operations || (uses & PM_TRACE_FOR_LISTING);
 		itrace.unit = PM_UNIT_INSTRUCTIONS;
-		itrace.period = takes_all ? 1 : period_for(facts.bytes);
+		itrace.period = takes_all ? 1 : facts.bytes / BYTES_PER_PERIOD + 1;
+		itrace.has_jitter = true;
 	}
 	/* Samples that a compiler profile can be made from must be asked for. */
 	bool has_branch_stacks = (itrace.kinds & PM_ITRACE_INSTRUCTIONS) && itrace.branch_depth &&

@@ -46,6 +46,7 @@ struct pm_itrace {
 	unsigned kinds; /* enum pm_itrace_kind */
 	enum pm_itrace_unit unit;
 	uint64_t period;
+	bool has_jitter;       /* so that samples keep step with no loop */
 	unsigned chain_depth;  /* g; 0 for no call chains */
 	unsigned branch_depth; /* l; 0 for no branch stacks */
 	uint64_t skipped;      /* s: so many samples are left out at the start */
@@ -72,6 +73,7 @@ struct pm_trace_facts {
 	bool is_of_operations; /* SPE: single operations, not the flow */
 	bool has_clock;
 	uint64_t bytes;
+	uint64_t most_ns; /* that its streams can have run for, together */
 };
 
 /** @given, with all that it leaves open chosen for @uses, which are enum pm_trace_use. */

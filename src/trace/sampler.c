@@ -47,7 +47,7 @@ void pm_sampler_fini(struct pm_sampler *sampler)
 	pm_map_fini(&sampler->threads);
 	pm_packer_fini(&sampler->chain);
 	pm_packer_fini(&sampler->branches);
-	pm_code_reader_fini(&sampler->finder.code);
+	pm_function_finder_fini(&sampler->finder);
 	pm_gap_tally_fini(&sampler->gaps);
 	pm_trace_samples_fini(&sampler->samples);
 }
@@ -128,18 +128,32 @@ static uint64_t skip_instructions(struct pm_sampler *sampler,
 	return vaddr;
 }
 
+/** The instructions from the last sample to the next. On average they are the period. */
+static inline uint64_t interval_of(const struct pm_lane *lane, uint64_t period)
+{
+	return period + lane->last_lead - lane->next_lead;
+}
+
+static void choose_lead(const struct pm_itrace *itrace, struct pm_lane *lane)
+{
+	lane->last_lead = lane->next_lead;
+	if (itrace->has_jitter)
+		lane->next_lead = pm_hash_u64(++lane->sample_count) % itrace->period;
+}
+
 /** Samples every so many instructions. It may stop in the middle of @run. */
 static struct pm_error *sample_by_count(struct pm_sampler *sampler, struct pm_lane *lane,
 					const struct pm_step *run)
 {
 	uint64_t period = itrace_of(sampler)->period;
 	uint32_t done = lane->instructions_done;
-	for (unsigned made = 0; period - lane->unsampled <= run->instructions - done; made++) {
+	for (unsigned made = 0;
+	     interval_of(lane, period) - lane->unsampled <= run->instructions - done; made++) {
 		if (made == MAX_SAMPLES_PER_CALL) {
 			lane->instructions_done = done;
 			return NULL;
 		}
-		uint32_t more = (uint32_t)(period - lane->unsampled);
+		uint32_t more = (uint32_t)(interval_of(lane, period) - lane->unsampled);
 		uint64_t vaddr =
 			done ? skip_instructions(sampler, &lane->context, lane->last_vaddr, more) :
 			       skip_instructions(sampler, &lane->context, run->start_vaddr,
@@ -147,6 +161,7 @@ static struct pm_error *sample_by_count(struct pm_sampler *sampler, struct pm_la
 		done += more;
 		lane->unsampled = 0;
 		lane->last_vaddr = vaddr;
+		choose_lead(itrace_of(sampler), lane);
 		PM_TRY(add_with_stacks(sampler, lane, PM_MADE_INSTRUCTIONS, run->moment,
 				       &(struct pm_sample){ .ip = vaddr, .period = period }));
 	}

@@ -15,6 +15,10 @@ struct pm_lane {
 	struct pm_calls *calls; /* of that thread; NULL until they are needed */
 	uint64_t unsampled;	/* instructions or operations since the last sample */
 	uint64_t sampled_at;	/* the moment of that */
+	/* With jitter, a sample comes up to a period before its usual place. */
+	uint64_t sample_count;
+	uint64_t last_lead;
+	uint64_t next_lead;
 	/* Within a run that gives several samples: */
 	uint32_t instructions_done;
 	uint64_t last_vaddr; /* of the last of those */

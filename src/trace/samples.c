@@ -111,6 +111,7 @@ struct pm_error *pm_trace_samples_init(struct pm_trace_samples *samples, struct 
 		PM_TRY(pm_buffer_check(&name));
 		PM_TRY(pm_header_synthesize_event(header, text, &attr, &event));
 		event->traced = which == PM_MADE_COUNTS ? PM_TRACED_COUNTS : PM_TRACED_SAMPLES;
+		event->tracer_index = source->setup.event->index;
 		PM_TRY(add_ids(&source->history, header, event, &last_id));
 		samples->events[which] = event;
 	}

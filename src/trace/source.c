@@ -120,8 +120,11 @@ struct pm_error *pm_trace_source_init(struct pm_trace_source *source)
 	}
 	PM_TRY(pm_history_settle(&source->history));
 	PM_TRY(pm_aux_streams_settle(&source->streams, &source->setup));
-	const struct pm_trace_facts facts = { source->setup.kind == PM_TRACE_SPE, source->has_clock,
-					      source->streams.bytes };
+	const struct pm_trace_facts facts = {
+		source->setup.kind == PM_TRACE_SPE, source->has_clock, source->streams.bytes,
+		pm_saturating_multiply(source->last_moment - source->first_moment,
+				       source->streams.streams.count)
+	};
 	source->itrace = pm_itrace_settle(source->request.itrace, source->request.uses, facts);
 	PM_VECTOR_EACH(cpu, &source->history.virtual_cpus)
 		PM_TRY(open_kernel_image(source, cpu->machine_pid));

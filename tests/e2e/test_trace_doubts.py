@@ -1,5 +1,8 @@
 """What a hardware trace leaves in doubt is never guessed, and the message names the cause."""
 
+import gzip
+import json
+
 import pytest
 from support import encoders, synth, traced
 from support.encoders import PSB, Pt, PtStyle
@@ -110,6 +113,26 @@ def test_messages_fit_a_trace(walk, tmp_path):
         result = perfmill("report", path, f"--itrace={letters}", status=1)
         assert "no samples with this --itrace" in result.stderr
     assert "wrote a hardware trace" in perfmill("archive", path, "-o", tmp_path / "a.zip").stderr
+
+
+def test_without_the_clock_threads_that_share_a_cpu_are_doubted(tmp_path):
+    recording = traced.scheduled(traced.program("traces/walk.c", "threads"), PtStyle())[0]
+    path = recording.save(tmp_path / "perf.data")
+    assert "threads may be wrong" in folded(path, "--itrace=Z")[1]
+    assert "threads may be wrong" not in folded(path)[1]
+
+
+def test_a_clock_that_stands_still_gives_no_timeline(tmp_path):
+    walk = traced.program(processor="aarch64")
+    recording = traced.etm_recording(has_clock=True)
+    recording.load(walk.path)
+    recording.start()
+    recording.trace(encoders.frames({0x10: encoders.etm(walk.steps, walk.code, 100, START_NS)}))
+    form = ("convert", recording.save(tmp_path / "perf.data"), "-o", tmp_path / "out.json.gz")
+    assert "give --itrace=Z" in perfmill(*form, status=1).stderr
+    perfmill(*form, "--itrace=Z")
+    (thread,) = json.loads(gzip.decompress(form[-1].read_bytes()))["threads"]
+    assert len(thread["samples"]["stack"]) > 1000
 
 
 def test_a_jump_into_a_recursion_makes_up_no_callers(tmp_path):

@@ -214,3 +214,12 @@ def test_the_other_commands_take_a_trace(walk, recording, tmp_path):
     assert (first["flags"], first["ip"]["sym"]) == ("call", "_start")
     assert "libc_start_main" in first["addr"]["sym"]
     assert "no samples" in perfmill("report", recording, "--no-itrace", status=1).stderr
+    assert folded(recording, "--event", "intel_pt//")[0] == folded(recording)[0]
+
+
+def test_a_trace_is_scrubbed_once_it_is_samples(recording, tmp_path):
+    decoded, clean = tmp_path / "decoded.data", tmp_path / "clean.data"
+    said = perfmill("scrub", recording, "-o", clean, status=1).stderr
+    perfmill(*re.search(r"`perfmill (.*)`", said)[1].split(), recording, "-o", decoded)
+    perfmill("scrub", decoded, "-o", clean)
+    assert folded(clean)[0] == folded(recording, "--itrace=i10000ig")[0]
