@@ -122,6 +122,24 @@ struct pm_error *pm_input_reopen(const struct pm_input *input, struct pm_input *
 	return NULL;
 }
 
+struct pm_error *pm_input_open_beside(const struct pm_input *input, const char *name, int *out_fd)
+{
+	*out_fd = -1;
+	if (input->companions)
+		return input->companions->open(input->companions, name, out_fd);
+	if (!input->is_directory)
+		return NULL;
+	PM_SCOPED(pm_buffer) path = { 0 };
+	pm_buffer_printf(&path, "%s/%s", input->name, name);
+	const char *text = pm_buffer_string(&path);
+	PM_TRY(pm_buffer_check(&path));
+	struct pm_error *error = pm_file_open_regular(text, out_fd, NULL);
+	if (pm_error_code(error) == PM_ENOMEM)
+		return error;
+	pm_error_free(error);
+	return NULL;
+}
+
 struct pm_error *pm_input_move(struct pm_input *input, struct pm_input **out)
 {
 	PM_AUTO_FREE char *name = strdup(input->name);

@@ -55,6 +55,8 @@ struct pm_error *pm_input_from_source(struct pm_input_source *source, const char
 				      struct pm_input **out);
 /** Opens a seekable input or a folder once more, from its start. @input must outlive *@out. */
 struct pm_error *pm_input_reopen(const struct pm_input *input, struct pm_input **out);
+/** Opens a file of the folder or the archive that @input is. *@out_fd is -1 if there is none. */
+struct pm_error *pm_input_open_beside(const struct pm_input *input, const char *name, int *out_fd);
 /** Moves all that @input holds to *@out. @input is then only good for its name and for closing. */
 struct pm_error *pm_input_move(struct pm_input *input, struct pm_input **out);
 void pm_input_close(struct pm_input *input);

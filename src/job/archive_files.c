@@ -5,7 +5,9 @@
 #include "object/binary_parts.h"
 #include "object/search/archive_members.h"
 #include "object/source.h"
+#include "perfdata/directory.h"
 #include "resolve/jit.h"
+#include "trace/source.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -117,9 +119,9 @@ static struct pm_error *add_kernel_symbols(struct pm_archive_files *files,
 	return NULL;
 }
 
-static struct pm_error *add_jit_file(void *context, const char *name, int fd)
+static struct pm_error *add_copy(struct pm_archive_files *files, enum pm_archived_kind kind,
+				 const char *name, int fd)
 {
-	struct pm_archive_files *files = context;
 	if (files->spool_fd < 0)
 		PM_TRY(pm_file_open_temporary(&files->spool_fd));
 	struct stat status;
@@ -129,11 +131,35 @@ static struct pm_error *add_jit_file(void *context, const char *name, int fd)
 		count = sendfile(files->spool_fd, fd, &done, (size_t)(status.st_size - done));
 	if (count < 0)
 		return pm_error_system(errno, "cannot copy %s", name);
-	const struct pm_archived_file file = { PM_ARCHIVED_JIT_FILE, name, name,
-					       .bytes.size = (size_t)done,
+	const struct pm_archived_file file = { kind, name, name, .bytes.size = (size_t)done,
 					       .spool_offset = files->spool_size };
 	files->spool_size += (uint64_t)done;
 	return add(files, file);
+}
+
+static struct pm_error *add_jit_file(void *files, const char *name, int fd)
+{
+	return add_copy(files, PM_ARCHIVED_JIT_FILE, name, fd);
+}
+
+/** Each keeps its place beside the recording, where a trace looks for it. */
+static struct pm_error *add_kernel_code(struct pm_archive_files *files,
+					const struct pm_trace_source *trace)
+{
+	PM_AUTO_FREE PM_VECTOR(uint32_t) machines = { 0 };
+	PM_TRY(PM_VECTOR_PUSH(&machines, 0));
+	PM_VECTOR_EACH(cpu, &trace->history.virtual_cpus) {
+		if (cpu->machine_pid != machines.items[machines.count - 1])
+			PM_TRY(PM_VECTOR_PUSH(&machines, cpu->machine_pid));
+	}
+	PM_VECTOR_EACH(machine, &machines) {
+		const struct pm_kcore_path path = pm_kcore_path(*machine, "kcore");
+		PM_AUTO_CLOSE int fd = -1;
+		PM_TRY(pm_input_open_beside(trace->request.input, path.text, &fd));
+		if (fd >= 0)
+			PM_TRY(add_copy(files, PM_ARCHIVED_KERNEL_CODE, path.text, fd));
+	}
+	return NULL;
 }
 
 static struct pm_error *finish(void *context, const struct pm_recording *recording)
@@ -149,6 +175,8 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 		if (module->kind == PM_MODULE_KERNEL || module->kind == PM_MODULE_KERNEL_MODULE)
 			PM_TRY(add_kernel_symbols(files, recording, module));
 	}
+	if (recording->trace)
+		PM_TRY(add_kernel_code(files, recording->trace));
 	return pm_jit_visit_files(recording->jit, add_jit_file, files);
 }
 

@@ -8,6 +8,7 @@ enum pm_archived_kind {
 	PM_ARCHIVED_BINARY,
 	PM_ARCHIVED_DEBUG_FILE,
 	PM_ARCHIVED_KERNEL_SYMBOLS,
+	PM_ARCHIVED_KERNEL_CODE,
 	PM_ARCHIVED_JIT_FILE,
 	PM_ARCHIVED_KINDS,
 };
@@ -26,7 +27,7 @@ struct pm_archived_file {
 struct pm_archive_files {
 	PM_VECTOR(struct pm_archived_file) list;
 	struct pm_used_modules used;
-	int spool_fd; /* holds the JIT files, which may be many and may change */
+	int spool_fd; /* holds kernels' code, and the JIT files, which may change */
 	uint64_t spool_size;
 	bool lacks_ids; /* the recording does not tell which build some of its files were */
 	bool has_stack_dumps;

@@ -18,6 +18,7 @@ struct pm_error *pm_job_open_rewrite(const struct pm_job *job, struct pm_rewrite
 
 void pm_rewrite_fini(struct pm_rewrite *rewrite)
 {
+	pm_kernel_copies_fini(&rewrite->kernel_copies);
 	pm_input_close(rewrite->input);
 	pm_output_close(rewrite->output);
 }

@@ -167,6 +167,7 @@ static struct pm_error *finish(void *context, const struct pm_recording *recordi
 			recording->trace->setup.name);
 	copy->rewrite->records = copy->rewriter.records;
 	copy->rewrite->samples = copy->rewriter.samples;
+	PM_TRY(pm_rewrite_find_kernel_copies(copy->rewrite, recording->header));
 	return pm_copier_finish(&copy->copier);
 }
 

@@ -216,6 +216,19 @@ static struct pm_error *check_machine_is_new(const struct pm_header *header, uin
 	return NULL;
 }
 
+static struct pm_error *find_kernel_copies(const struct injection *injection)
+{
+	struct pm_rewrite *rewrite = injection->rewrite;
+	const struct pm_header *header = injection->copier.header;
+	rewrite->kernel_copies.are_needed = header->aux_info.bytes;
+	PM_VECTOR_EACH(guest, &injection->guests)
+		PM_TRY(pm_kernel_copies_add(
+			&rewrite->kernel_copies,
+			(struct pm_kernel_copy){ guest->recording->input, 0,
+						 guest->recording->machine_pid }));
+	return pm_rewrite_find_kernel_copies(rewrite, header);
+}
+
 struct pm_error *pm_rewrite_with_guests(struct pm_rewrite *rewrite,
 					struct pm_guest_recording *guests, size_t guest_count)
 {
@@ -251,5 +264,6 @@ struct pm_error *pm_rewrite_with_guests(struct pm_rewrite *rewrite,
 		rewrite->holds_dumps |= (event->attr.sample_type & PM_SAMPLE_STACK_USER) != 0;
 	rewrite->records = injection.rewriter.records;
 	rewrite->samples = injection.rewriter.samples;
+	PM_TRY(find_kernel_copies(&injection));
 	return pm_copier_finish(&injection.copier);
 }

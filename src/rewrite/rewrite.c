@@ -24,6 +24,21 @@ struct pm_error *pm_rewrite_next(const struct pm_rewrite *rewrite, struct pm_rea
 	return pm_reader_next(reader, out);
 }
 
+struct pm_error *pm_rewrite_find_kernel_copies(struct pm_rewrite *rewrite,
+					       const struct pm_header *header)
+{
+	PM_MAP_EACH(entry, &header->ids) {
+		const struct pm_id_entry *id = entry->pointer;
+		if (id && id->machine_pid)
+			PM_TRY(pm_kernel_copies_add(&rewrite->kernel_copies,
+						    (struct pm_kernel_copy){ rewrite->input,
+									     id->machine_pid,
+									     id->machine_pid }));
+	}
+	return pm_kernel_copies_add(&rewrite->kernel_copies,
+				    (struct pm_kernel_copy){ rewrite->input });
+}
+
 struct pm_error *pm_rewrite_check_filter(const struct pm_rewrite *rewrite,
 					 const struct pm_event *event)
 {

@@ -3,6 +3,7 @@
 #define PM_REWRITE_REWRITE_H
 
 #include "pipeline/pipeline.h"
+#include "rewrite/kernel_copies.h"
 
 struct pm_rewrite {
 	struct pm_input *input;
@@ -15,6 +16,7 @@ struct pm_rewrite {
 	uint64_t records;
 	uint64_t samples;
 	bool holds_dumps;
+	struct pm_kernel_copies kernel_copies; /* for the caller to commit with it */
 };
 
 /** Honours the filter, and drops register and stack dumps with PM_STACK_DATA_IGNORE. */
@@ -50,6 +52,9 @@ struct pm_reader_options pm_rewrite_reader_options(const struct pm_rewrite *rewr
 /** pm_reader_next(), with a call to the progress function now and then. */
 struct pm_error *pm_rewrite_next(const struct pm_rewrite *rewrite, struct pm_reader *reader,
 				 const struct pm_record **out);
+/** Adds those of the input: its own, and those of guests that were injected before. */
+struct pm_error *pm_rewrite_find_kernel_copies(struct pm_rewrite *rewrite,
+					       const struct pm_header *header);
 /** Fails for samples that carry counter totals if a filter would leave gaps between them. */
 struct pm_error *pm_rewrite_check_filter(const struct pm_rewrite *rewrite,
 					 const struct pm_event *event);

@@ -174,6 +174,22 @@ static void resume_elsewhere(struct pm_calls *calls, const struct pm_step *run,
 		hide_frames(calls);
 }
 
+/**
+ * The kernel goes on at another place than where it was stopped. A return from a fault does so in
+ * the same function. A thread that is traced alone has meanwhile left the CPU and come back.
+ */
+static void resume_in_kernel(struct pm_calls *calls, const struct pm_step *run,
+			     enum pm_architecture architecture)
+{
+	size_t count = calls->frames.count;
+	const struct pm_call *last = count > calls->hidden ? &calls->frames.items[count - 1] : NULL;
+	if (!last || !last->is_detour || !pm_vaddr_is_kernel(architecture, last->return_vaddr))
+		return;
+	calls->frames.count--;
+	if (run->branch_kind & PM_KIND_BEGIN)
+		hide_frames(calls);
+}
+
 static void take_return(struct pm_calls *calls, const struct pm_step *run,
 			struct pm_function_finder *finder)
 {
@@ -218,6 +234,8 @@ struct pm_error *pm_calls_follow(struct pm_calls *calls, const struct pm_step *r
 			pm_calls_break(calls, false);
 		else if (!has_returned && is_in_user)
 			resume_elsewhere(calls, run, finder);
+		else if (!has_returned && run->to_vaddr)
+			resume_in_kernel(calls, run, architecture);
 		calls->is_doubted = false;
 	} else if (is_detour || ((kind & PM_KIND_CALL) && run->to_vaddr != next_vaddr)) {
 		/* A sample's chain is looked up one byte back. */
@@ -239,6 +257,22 @@ struct pm_error *pm_calls_remember(struct pm_calls *calls, const struct pm_step 
 		(run->branch_kind & PM_KIND_ABORT ? PM_BRANCH_ABORT : 0);
 	calls->branches[calls->branch_count++ % depth] =
 		(struct pm_branch){ run->from_vaddr, run->to_vaddr, flags };
+	return NULL;
+}
+
+struct pm_error *pm_calls_inherit(struct pm_calls *calls, const struct pm_calls *parent,
+				  enum pm_architecture architecture)
+{
+	struct pm_calls in_user = *parent;
+	leave_kernel(&in_user, architecture);
+	size_t count = in_user.frames.count;
+	if (calls->frames.count || parent->is_doubted || count == in_user.hidden ||
+	    !in_user.frames.items[count - 1].is_detour)
+		return NULL;
+	PM_TRY(PM_VECTOR_RESIZE(&calls->frames, count));
+	memcpy(calls->frames.items, in_user.frames.items, count * sizeof(*calls->frames.items));
+	calls->hidden = in_user.hidden;
+	calls->is_cut = in_user.is_cut;
 	return NULL;
 }
 

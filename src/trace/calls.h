@@ -43,6 +43,9 @@ void pm_calls_fini(struct pm_calls *calls);
 struct pm_error *pm_calls_follow(struct pm_calls *calls, const struct pm_step *run,
 				 struct pm_function_finder *finder);
 struct pm_error *pm_calls_remember(struct pm_calls *calls, const struct pm_step *run, size_t depth);
+/** For a process that @parent has forked, if that is seen to be in a system call. */
+struct pm_error *pm_calls_inherit(struct pm_calls *calls, const struct pm_calls *parent,
+				  enum pm_architecture architecture);
 /** For a gap. If @may_return, the thread may still come back to the frames that it had. */
 void pm_calls_break(struct pm_calls *calls, bool may_return);
 

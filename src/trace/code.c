@@ -51,6 +51,13 @@ static bool was_replaced(const struct pm_trace_context *context, const struct pm
 	return false;
 }
 
+bool pm_code_was_replaced(const struct pm_trace_context *context, uint64_t vaddr)
+{
+	const struct pm_generation *last = context->generation;
+	return last != first_generation(context) &&
+	       was_replaced(context, pm_space_find(last->space, vaddr), vaddr);
+}
+
 static struct pm_error *find_binary(struct pm_code_reader *reader, const struct pm_module *module,
 				    struct pm_found_binary *out)
 {
@@ -139,9 +146,10 @@ const struct pm_code_window *pm_code_window(struct pm_code_reader *reader,
 	if (mapping) {
 		window->module =
 			was_replaced(context, mapping, vaddr) ? &pm_replaced_code : mapping->module;
-		window->mapped_at = pm_generation_mapped_at(generation, vaddr);
-		if (window->module == mapping->module)
+		if (window->module == mapping->module) {
+			window->mapped_at = pm_generation_mapped_at(generation, vaddr);
 			open_mapping(reader, mapping, vaddr);
+		}
 	} else if (pm_vaddr_is_kernel(reader->source->request.origin->architecture, vaddr)) {
 		open_kernel(reader, context, vaddr);
 	} else if (generation && was_replaced(context, NULL, vaddr)) {

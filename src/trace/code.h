@@ -34,6 +34,8 @@ void pm_code_reader_fini(struct pm_code_reader *reader);
 
 /** Contexts with the same key have the same code. */
 uint64_t pm_code_key(const struct pm_trace_context *context);
+/** Whether the window at @vaddr would be that of pm_replaced_code. It looks for no file. */
+bool pm_code_was_replaced(const struct pm_trace_context *context, uint64_t vaddr);
 /** Lends the window that has @vaddr, until the next call. */
 const struct pm_code_window *pm_code_window(struct pm_code_reader *reader,
 					    const struct pm_trace_context *context, uint64_t vaddr);

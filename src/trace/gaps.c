@@ -11,6 +11,7 @@ static const char *const remedies[PM_NAMELESS_KINDS] = {
 	[PM_IN_GUEST] = "a guest (inject its recording, or give --guest-code)",
 	[PM_IN_GENERATED_CODE] = "generated code (run `perf inject --jit` first)",
 	[PM_IN_REPLACED_CODE] = "files that replaced each other (record with timestamps)",
+	[PM_IN_UNKNOWN_PROCESS] = "processes that took turns on a CPU (record with timestamps)",
 	[PM_IN_NO_MAPPING] = "addresses that no recorded mapping holds",
 };
 
@@ -44,6 +45,8 @@ struct pm_error *pm_gap_tally_add(struct pm_gap_tally *tally, const struct pm_st
 		tally->nameless[PM_IN_GUEST]++;
 	else if (pm_vaddr_is_kernel(architecture, gap->from_vaddr))
 		tally->nameless[PM_IN_KERNEL]++;
+	else if (context->is_thread_doubted && context->thread.tid < 0)
+		tally->nameless[PM_IN_UNKNOWN_PROCESS]++;
 	else
 		tally->nameless[module ? PM_IN_GENERATED_CODE : PM_IN_NO_MAPPING]++;
 	return NULL;
@@ -109,20 +112,13 @@ static void note_losses(const struct pm_gap_tally *tally, const struct pm_trace_
 			       counts[PM_GAP_LOST_DATA], "the trace has {count} hole{s}");
 }
 
-/** Without a clock, PT belongs to the thread of its AUX record, unless that spans a switch. */
-static void note_doubtful_threads(const struct pm_trace_source *source)
+static void note_doubtful_threads(const struct pm_gap_tally *tally,
+				  const struct pm_trace_source *source)
 {
-	uint64_t edges = 0;
-	bool is_per_cpu = false;
-	PM_VECTOR_EACH(stream, &source->streams.streams) {
-		edges += stream->marks.count - PM_MIN(stream->marks.count, 1);
-		is_per_cpu |= stream->cpu >= 0;
-	}
-	if (source->setup.kind == PM_TRACE_PT && !source->has_clock && is_per_cpu &&
-	    source->history.handovers > edges)
+	if (tally->doubts_threads)
 		pm_notes_add(source->request.notes, PM_NOTE_WARNING,
 			     "without its clock, a CPU's trace does not say which thread ran, so "
-			     "threads may be wrong; %s",
+			     "threads may be wrong, and are unknown where processes took turns; %s",
 			     source->request.itrace->ignores_times ?
 				     "leave Z out of --itrace" :
 				     "record with timestamps, or with --per-thread");
@@ -180,7 +176,7 @@ struct pm_error *pm_gap_tally_report(const struct pm_gap_tally *tally,
 	if (is_empty)
 		PM_TRY(explain_emptiness(tally, source, pm_buffer_string(&missing)));
 	note_losses(tally, source);
-	note_doubtful_threads(source);
+	note_doubtful_threads(tally, source);
 	pm_notes_count(
 		source->request.notes, PM_NOTE_WARNING, counts[PM_GAP_NO_CODE],
 		"the trace has {count} gap{s} where it runs through code that is not at hand: %s",

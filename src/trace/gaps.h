@@ -10,6 +10,7 @@ enum pm_nameless_code {
 	PM_IN_GUEST,
 	PM_IN_GENERATED_CODE,
 	PM_IN_REPLACED_CODE,
+	PM_IN_UNKNOWN_PROCESS,
 	PM_IN_NO_MAPPING,
 	PM_NAMELESS_KINDS
 };
@@ -21,6 +22,7 @@ struct pm_gap_tally {
 	struct pm_map missing_files;	      /* from the index to the module */
 	struct pm_map misfit_files;
 	uint64_t sync_points;
+	bool doubts_threads;
 };
 
 struct pm_error *pm_gap_tally_add(struct pm_gap_tally *tally, const struct pm_step *gap,

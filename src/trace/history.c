@@ -74,11 +74,7 @@ static struct pm_error *run_thread(struct pm_history *history, struct place plac
 		PM_TRY(set_id(history, key_of(THREAD, place.machine_pid, tid), place.moment, pid));
 	if (place.cpu < 0)
 		return NULL;
-	uint64_t key = key_of(CPU, place.machine_pid, place.cpu);
-	const struct change *last = latest(history, key);
-	/* Only a thread that ran switches out, so there is an entry before such a one. */
-	history->handovers += tid > 0 && last && last[-(last->id == SWITCHED_OUT)].id != tid;
-	return set_id(history, key, place.moment, tid);
+	return set_id(history, key_of(CPU, place.machine_pid, place.cpu), place.moment, tid);
 }
 
 static struct pm_error *add_switch(struct pm_history *history, const struct pm_record *record,
@@ -347,6 +343,33 @@ void pm_history_describe(const struct pm_history *history, uint64_t moment,
 	if (context->pokes < history->pokes.count)
 		context->until =
 			PM_MIN(context->until, history->pokes.items[context->pokes].moment);
+}
+
+enum pm_company pm_history_company(const struct pm_history *history,
+				   const struct pm_trace_context *context, uint64_t moment,
+				   bool traces_all)
+{
+	const struct pm_traced_thread *own = &context->thread;
+	const chronicle *changes = pm_map_pointer(&history->chronicles, key_of(CPU, 0, own->cpu));
+	if (!changes)
+		return PM_ALONE;
+	size_t first = PM_COUNT_UP_TO(changes->items, changes->count, moment, context->since);
+	size_t end = PM_COUNT_UP_TO(changes->items, changes->count, moment, moment);
+	/* The AUX record of a thread that leaves the CPU may lie on either side of that switch. */
+	first -= traces_all && first;
+	end -= !traces_all && end;
+	enum pm_company company = PM_ALONE;
+	for (size_t i = first; i < end; i++) {
+		struct pm_trace_context other = { .thread.tid = changes->items[i].id };
+		if (other.thread.tid < 0 || other.thread.tid == own->tid)
+			continue;
+		pm_history_describe(history, changes->items[i].moment, &other);
+		if (other.generation && other.thread.pid != own->pid)
+			return PM_WITH_OTHER_PROCESSES;
+		if (other.generation || traces_all)
+			company = PM_WITH_OTHER_THREADS;
+	}
+	return company;
 }
 
 uint32_t pm_history_virtual_cpu(const struct pm_history *history, int32_t pid, int32_t tid)

@@ -57,18 +57,21 @@ struct pm_trace_context {
 	const struct pm_generation *generation; /* NULL when nothing is known of the process */
 	/* The code ran at some moment from this one on, so earlier generations may matter. */
 	uint64_t since;
-	uint32_t machine_pid; /* whose kernel it runs on; 0 for the host's */
-	size_t pokes;	      /* how many have been made */
-	enum pm_isa isa;      /* set by the decoder; AArch64 counts as Arm */
-	uint64_t until;	      /* the moment from which some of this no longer holds */
+	uint32_t machine_pid;	/* whose kernel it runs on; 0 for the host's */
+	size_t pokes;		/* how many have been made */
+	enum pm_isa isa;	/* set by the decoder; AArch64 counts as Arm */
+	uint64_t until;		/* the moment from which some of this no longer holds */
+	bool is_thread_doubted; /* others ran on its CPU, and the trace does not say when */
 };
+
+/** Who else ran on a thread's CPU. */
+enum pm_company { PM_ALONE, PM_WITH_OTHER_THREADS, PM_WITH_OTHER_PROCESSES };
 
 /** Set `header` and `machines`, which are borrowed, and zero the rest. */
 struct pm_history {
 	const struct pm_header *header;
 	struct pm_machines *machines;
 
-	uint64_t handovers;	  /* of a CPU from one thread to another */
 	struct pm_map chronicles; /* by CPU, thread or process */
 	PM_VECTOR(struct pm_generation *) generations;
 	struct pm_map kernels; /* the last space of each machine */
@@ -93,6 +96,10 @@ int32_t pm_history_thread_on(const struct pm_history *history, uint32_t machine_
 /** Fills in @context, whose `thread.tid`, `machine_pid` and `until` are set. It may lower that. */
 void pm_history_describe(const struct pm_history *history, uint64_t moment,
 			 struct pm_trace_context *context);
+/** From context->since to @moment. Unless @traces_all, only processes with mappings are traced. */
+enum pm_company pm_history_company(const struct pm_history *history,
+				   const struct pm_trace_context *context, uint64_t moment,
+				   bool traces_all);
 /** The virtual CPU that a thread of the host runs, as in struct pm_traced_thread. */
 uint32_t pm_history_virtual_cpu(const struct pm_history *history, int32_t pid, int32_t tid);
 

@@ -127,7 +127,7 @@ bool pm_decoding_is_elsewhere(const struct pm_decoding *decoding,
 	return place->moment >= a->until || a->thread.tid != b->thread.tid ||
 	       a->thread.cpu != b->thread.cpu || a->thread.is_guest != b->thread.is_guest ||
 	       a->thread.virtual_cpu != b->thread.virtual_cpu || a->isa != b->isa ||
-	       pm_code_key(a) != pm_code_key(b);
+	       a->is_thread_doubted != b->is_thread_doubted || pm_code_key(a) != pm_code_key(b);
 }
 
 void pm_decoding_move(struct pm_decoding *decoding, const struct pm_placed_spot *place)

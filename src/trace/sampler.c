@@ -87,6 +87,22 @@ static struct pm_error *find_calls(struct pm_sampler *sampler, struct pm_lane *l
 	return NULL;
 }
 
+struct pm_error *pm_sampler_fork(struct pm_sampler *sampler, const struct pm_task_record *fork,
+				 uint64_t moment)
+{
+	const struct pm_trace_source *source = sampler->samples.source;
+	const struct pm_calls *parent =
+		pm_map_pointer(&sampler->threads, (uint32_t)fork->parent_tid);
+	/* Without a clock, the parent's steps up to the fork are still to come. */
+	if (!parent || !source->has_clock || fork->pid != fork->tid || fork->tid <= 0 ||
+	    fork->tid == fork->parent_tid)
+		return NULL;
+	struct pm_lane child = { .context.thread = { .tid = fork->tid, .cpu = -1 } };
+	pm_history_describe(&source->history, moment, &child.context);
+	PM_TRY(find_calls(sampler, &child));
+	return pm_calls_inherit(child.calls, parent, source->request.origin->architecture);
+}
+
 static struct pm_error *add_with_stacks(struct pm_sampler *sampler, struct pm_lane *lane,
 					enum pm_made_event event, uint64_t moment,
 					struct pm_sample *sample)
@@ -288,6 +304,7 @@ struct pm_error *pm_sampler_take(struct pm_sampler *sampler, struct pm_lane *lan
 	case PM_STEP_CONTEXT:
 		lane->context = piece->contexts.items[step->index];
 		lane->calls = NULL;
+		sampler->gaps.doubts_threads |= lane->context.is_thread_doubted;
 		return NULL;
 	case PM_STEP_ADDRESS:
 		return take_address(sampler, lane, step);

@@ -44,6 +44,10 @@ void pm_sampler_fini(struct pm_sampler *sampler);
 /** Call it again for the same step while lane->instructions_done is not 0. */
 struct pm_error *pm_sampler_take(struct pm_sampler *sampler, struct pm_lane *lane,
 				 const struct pm_piece *piece, const struct pm_step *step);
+/** Says that a thread of the host has made a process, which starts with its callers, or a thread.
+ */
+struct pm_error *pm_sampler_fork(struct pm_sampler *sampler, const struct pm_task_record *fork,
+				 uint64_t moment);
 /**
  * Says that the host's thread @tid has exited. Its trace can come later still, so it is an earlier
  * one that is forgotten. Returns whether one was, so that lanes must drop their `calls`.

@@ -3,10 +3,9 @@
 #include "base/bisect.h"
 #include "base/file.h"
 #include "object/search/search.h"
+#include "perfdata/directory.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #define CLOCK_SLACK_NS (10 * PM_NS_PER_MS)
@@ -60,31 +59,16 @@ static struct pm_error *open_again(struct pm_trace_source *source)
 			       &source->history.machines);
 }
 
-static struct pm_error *open_in_folder(const struct pm_origin *origin, const char *name,
-				       int *out_fd)
-{
-	struct pm_companions *files = (struct pm_companions *)origin->companions;
-	if (files)
-		return files->open(files, name, out_fd);
-	PM_SCOPED(pm_buffer) path = { 0 };
-	pm_buffer_printf(&path, "%s/%s", origin->directory, name);
-	const char *text = pm_buffer_string(&path);
-	PM_TRY(pm_buffer_check(&path));
-	return pm_only_out_of_memory(pm_file_open_regular(text, out_fd, NULL));
-}
-
 /** `perf record --kcore` copies the code of the running kernel, with all its patches. */
 static struct pm_error *open_kernel_image(struct pm_trace_source *source, uint32_t machine_pid)
 {
-	const struct pm_origin *origin = source->request.origin;
-	if (!*origin->directory || pm_map_find(&source->kernel_images, machine_pid))
+	if (pm_map_find(&source->kernel_images, machine_pid))
 		return NULL;
-	char name[48] = "kcore_dir/kcore";
-	if (machine_pid)
-		snprintf(name, sizeof(name), "kcore_dir__%" PRIu32 "/kcore", machine_pid);
+	const struct pm_kcore_path path = pm_kcore_path(machine_pid, "kcore");
+	const char *name = path.text;
 	PM_AUTO_CLOSE int fd = -1;
 	struct stat status;
-	PM_TRY(open_in_folder(origin, name, &fd));
+	PM_TRY(pm_input_open_beside(source->request.input, name, &fd));
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return NULL;
 	PM_AUTO(pm_elf_file) image = NULL;
@@ -101,6 +85,21 @@ static struct pm_error *open_kernel_image(struct pm_trace_source *source, uint32
 	PM_TRY_ALLOC(entry);
 	entry->pointer = PM_MOVE(image);
 	return NULL;
+}
+
+/** Without a clock, a CPU's trace is that of the thread of its AUX record, unless others ran too.
+ */
+static void find_company(struct pm_trace_source *source, struct pm_aux_stream *stream)
+{
+	struct pm_aux_mark *marks = stream->marks.items;
+	for (size_t i = 0; i <= stream->marks.count; i++) {
+		const struct pm_trace_spot spot = { stream, i ? marks[i - 1].end : 0, .tid = -1,
+						    .cpu = stream->cpu };
+		const struct pm_placed_spot placed = pm_trace_place(source, &spot);
+		*(i < stream->marks.count ? &marks[i].company : &stream->company_after_marks) =
+			(uint8_t)pm_history_company(&source->history, &placed.context,
+						    placed.moment, stream->tid < 0);
+	}
 }
 
 struct pm_error *pm_trace_source_init(struct pm_trace_source *source)
@@ -120,6 +119,10 @@ struct pm_error *pm_trace_source_init(struct pm_trace_source *source)
 	}
 	PM_TRY(pm_history_settle(&source->history));
 	PM_TRY(pm_aux_streams_settle(&source->streams, &source->setup));
+	PM_VECTOR_EACH(stream, &source->streams.streams) {
+		if (!source->has_clock && stream->cpu >= 0)
+			find_company(source, stream);
+	}
 	const struct pm_trace_facts facts = {
 		source->setup.kind == PM_TRACE_SPE, source->has_clock, source->streams.bytes,
 		pm_saturating_multiply(source->last_moment - source->first_moment,
@@ -170,6 +173,10 @@ static int32_t find_thread(const struct pm_trace_source *source, const struct pm
 		return spot->tid;
 	if (spot->stream->cpu < 0)
 		return spot->stream->tid;
+	enum pm_company company = mark ? mark->company : spot->stream->company_after_marks;
+	placed->context.is_thread_doubted = company != PM_ALONE;
+	if (company == PM_WITH_OTHER_PROCESSES)
+		return -1;
 	/* A thread that alone is traced leaves an AUX record whenever it leaves the CPU. */
 	bool trusts_time = spot->time_ns &&
 			   (source->history.has_switches || source->setup.kind == PM_TRACE_PT);

@@ -30,6 +30,7 @@ struct pm_aux_mark {
 	uint64_t flags;
 	int32_t cpu;
 	int32_t tid;
+	uint8_t company; /* enum pm_company, if the trace has no clock */
 };
 
 /** Bytes that follow one another without a break, so that one decoder can run through them. */
@@ -44,6 +45,7 @@ struct pm_aux_stream {
 	int32_t cpu;	/* -1 for the trace of a thread */
 	int32_t tid;
 	bool is_unframed; /* CoreSight from one source, as TRBE writes it */
+	uint8_t company_after_marks;
 	PM_VECTOR(struct pm_aux_extent) extents;
 	PM_VECTOR(struct pm_aux_mark) marks;
 	PM_VECTOR(struct pm_aux_span) spans;

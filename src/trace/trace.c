@@ -166,14 +166,19 @@ static struct pm_error *hold_next(struct pm_trace *trace)
 	return NULL;
 }
 
-static void notice_exit(struct pm_trace *trace, const struct pm_record *record)
+static struct pm_error *notice_task(struct pm_trace *trace, const struct pm_record *record)
 {
 	struct pm_task_record task;
-	if (record->type != PM_RECORD_EXIT || pm_mode_is_guest(pm_record_mode(record)) ||
-	    !pm_record_task(record, &task) || !pm_sampler_exit(&trace->sampler, task.tid))
-		return;
+	if ((record->type != PM_RECORD_FORK && record->type != PM_RECORD_EXIT) ||
+	    pm_mode_is_guest(pm_record_mode(record)) || !pm_record_task(record, &task))
+		return NULL;
+	if (record->type == PM_RECORD_FORK)
+		return pm_sampler_fork(&trace->sampler, &task, trace->held_moment);
+	if (!pm_sampler_exit(&trace->sampler, task.tid))
+		return NULL;
 	for (size_t i = 0; i < trace->source.streams.streams.count; i++)
 		trace->cursors[i].lane.calls = NULL;
+	return NULL;
 }
 
 static struct pm_error *finish(struct pm_trace *trace)
@@ -211,8 +216,7 @@ struct pm_error *pm_trace_next(struct pm_trace *trace, const struct pm_record **
 	if (!trace->held)
 		return finish(trace);
 	trace->is_holding = false;
-	notice_exit(trace, trace->held);
-	return NULL;
+	return notice_task(trace, trace->held);
 }
 
 void pm_trace_progress(const struct pm_trace *trace, uint64_t *out_done, uint64_t *out_total)

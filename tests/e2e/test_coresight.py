@@ -196,3 +196,31 @@ def test_kinds_of_trace_that_are_not_decoded_are_named(tmp_path):
         recording.sample(1)
         messages = perfmill("report", recording.save(tmp_path / "perf.data")).stderr
         assert "left out the hardware trace" in messages
+
+
+@pytest.mark.parametrize("has_frames", [False, True])
+@pytest.mark.parametrize("timestamp_is", ["before the start", "after it", "after a branch"])
+def test_each_program_of_an_exec_gets_its_own_code(timestamp_is, has_frames, walk, tmp_path):
+    other = traced.program("traces/detours.c", processor="aarch64")
+    recording = traced.etm_recording(is_ete=not has_frames, has_clock=True)
+    data = encoders.ETM_SYNC
+    for number, program in enumerate((walk, other)):
+        time = START_NS + number * 10**6
+        recording.load(program.path, time=time - 1000)
+        stamp = encoders.etm_time(time + encoders.TICKS_PER_INSTRUCTION)
+        packets = encoders.etm(program.steps, program.code, 100, time)[len(encoders.ETM_SYNC) :]
+        start, _, rest = packets.partition(stamp)
+        data += {
+            "before the start": stamp + start + rest,
+            "after it": start + stamp + rest,
+            "after a branch": start + rest[:1] + stamp + rest[1:],
+        }[timestamp_is]
+    flags = 0 if has_frames else traced.UNFRAMED
+    recording.trace(encoders.frames({0x10: data}) if has_frames else data, flags=flags)
+    path = recording.save(tmp_path / "perf.data")
+    for program in (walk, other):
+        ranges, branches = exact_counts([program.steps], program.code)
+        assert counted(path, program.path)[:2] == (split_at_untaken(ranges, program.code), branches)
+    stacks = folded(path, "--no-inline", "--itrace=i1ig1024")[0]
+    roots = {stack[:2] for stack in stacks if stack[-1] in ("leaf", "own_after_jump")}
+    assert roots == {("walk", "_start"), ("detours", "_start")}

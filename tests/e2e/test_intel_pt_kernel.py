@@ -104,6 +104,24 @@ def test_the_kernel_is_followed_in_its_copy(walk, kernel, tmp_path):
     archive = tmp_path / "perf.tar"
     run(tool("tar"), "-C", tmp_path, "-cf", archive, "perf.data")
     assert pairs(listed_branches(archive)) == pairs(ours)
+    packed = perfmill("archive", folder, "-o", tmp_path / "a.zip")
+    assert "the kernel's code" in packed.stderr
+    assert pairs(listed_branches(tmp_path / "a.zip")) == pairs(ours)
+    decoded = perfmill("inject", folder, "--itrace=i99i", "-o", tmp_path / "decoded.data")
+    assert "kcore_dir is not in the output" in decoded.stderr
+
+
+def test_a_thread_that_wakes_is_not_inside_the_code_that_stopped_its_trace(walk, kernel, tmp_path):
+    call = walk.steps.index(None)
+    sleep, stop = kernel.walk(kernel.at["enter_sleep"]), kernel.at["has_stopped"]
+    asleep = [*sleep[: sleep.index(stop)], Before(stop), None]
+    awake = sleep[sleep.index(kernel.at["has_started"]) :]
+    encoder = Pt(walk.code | kernel.code, STYLE, START_NS).run(walk.steps[:call] + asleep)
+    encoder.run(awake + kernel.fill_in(walk.steps[call + 1 :]))
+    folder = kernel.save_beside(with_kernel(walk, kernel, encoder.data), tmp_path / "perf.data")
+    stacks = folded(folder, "--no-inline", "--itrace=i1ig1024")[0]
+    assert {s[1:] for s in stacks if "has_started" in s} == {("[truncated]", "has_started")}
+    assert {s[1] for s in stacks if s[-2:] == ("enter_sleep", "serve")} == {"_start"}
 
 
 def test_without_a_copy_the_kernel_is_a_gap_unless_its_file_is_named(walk, kernel, tmp_path):
@@ -198,11 +216,14 @@ def test_a_guest_whose_recording_was_injected(walk, kernel, tmp_path):
     guest.load(walk.path, GUEST_PID, time=START_NS - 2000)
     switch = guest.pack("ii", 0, 0)
     guest.side(traced.SWITCH_CPU_WIDE, switch, 0, GUEST_PID, time=START_NS - 1000)
-    guest.save(tmp_path / "guest.data")
-    folder = kernel.save_beside(host, tmp_path / "host")
-    inject = ("--guest", f"{tmp_path / 'guest.data'},{synth.PID}", "-o", tmp_path / "both")
-    perfmill("inject", folder, *inject)
-    (tmp_path / "both").replace(folder / "data")
+    kernel.save_beside(guest, tmp_path / "guest")
+    folder = tmp_path / "both"
+    inject = ("--guest", f"{tmp_path / 'guest'},{synth.PID}", "-o", folder)
+    perfmill("inject", kernel.save_beside(host, tmp_path / "host"), *inject)
+    for machine, name in (("host", "kcore_dir"), ("guest", f"kcore_dir__{synth.PID}")):
+        for file in (tmp_path / machine / "kcore_dir").iterdir():
+            assert (folder / name / file.name).read_bytes() == file.read_bytes()
+    assert folder.stat().st_mode & 0o777 == 0o700
     root = tmp_path / "guests" / str(synth.PID)
     (root / walk.path.parent.relative_to("/")).mkdir(parents=True)
     (root / walk.path.relative_to("/")).write_bytes(walk.path.read_bytes())

@@ -122,6 +122,67 @@ def test_without_the_clock_threads_that_share_a_cpu_are_doubted(tmp_path):
     assert "threads may be wrong" not in folded(path)[1]
 
 
+def taking_turns(recording, walk, mark_each_turn=False):
+    """Two processes take turns on a CPU. Returns their records of SPE, which name neither."""
+    pids = (synth.PID, synth.PID + 1)
+    for pid in pids:
+        recording.load(walk.path, pid, time=START_NS)
+    turn = b"".join(encoders.spe_record(step) for step in walk.steps[:8])
+    for pid, following in zip(pids * 2, pids[::-1] * 2, strict=True):
+        recording.side(traced.SWITCH_CPU_WIDE, recording.pack("ii", 0, 0), 0, pid)
+        recording.side(traced.SWITCH_CPU_WIDE, recording.pack("ii", *[following] * 2), 1 << 13, pid)
+        if mark_each_turn:
+            recording.mark(len(turn), tid=pid, pid=pid)
+    return turn * 4
+
+
+def spe_without_a_clock():
+    recording = traced.Traced("arm_spe_0//", 0, "aarch64", 1, True)
+    recording.describe(4, [traced.PMU, 1])
+    return recording
+
+
+def test_spe_gives_no_process_the_samples_of_another(tmp_path):
+    walk = traced.program(processor="aarch64")
+    recording = spe_without_a_clock()
+    recording.trace(taking_turns(recording, walk), tid=-1)
+    stacks, messages = folded(recording.save(tmp_path / "perf.data"))
+    assert stacks == {(":-1", "[unknown]"): 32}
+    assert "unknown where processes took turns" in messages
+
+
+def test_a_process_that_is_traced_alone_keeps_its_samples(tmp_path):
+    walk = traced.program(processor="aarch64")
+    recording = spe_without_a_clock()
+    recording.buffer(taking_turns(recording, walk, mark_each_turn=True))
+    result = perfmill("script", recording.save(tmp_path / "perf.data"), "-F", "tid")
+    assert result.stdout.split() == (["100"] * 8 + ["101"] * 8) * 2
+    assert "threads may be wrong" not in result.stderr
+
+
+def test_coresight_follows_no_code_of_a_process_that_it_cannot_tell(tmp_path):
+    walk = traced.program(processor="aarch64")
+    recording = traced.etm_recording(is_ete=True)
+    taking_turns(recording, walk)
+    recording.trace(encoders.etm(walk.steps, walk.code, 0), flags=traced.UNFRAMED)
+    result = perfmill("report", recording.save(tmp_path / "perf.data"), status=1)
+    assert "processes that took turns on a CPU" in result.stderr
+
+
+def test_without_a_clock_spe_names_nothing_by_the_program_of_a_later_exec(tmp_path):
+    walk = traced.program(processor="aarch64")
+    recording = spe_without_a_clock()
+    recording.load(walk.path)
+    recording.load(traced.program(processor="aarch64", flags=("-O1",)).path)
+    data = b"".join(encoders.spe_record(step, tid=synth.PID) for step in walk.steps[:8])
+    recording.trace(data)
+    recording.trace(data)
+    stacks, messages = folded(recording.save(tmp_path / "perf.data"))
+    assert sum(stacks.values()) == 8
+    assert "8 gaps" in messages
+    assert "files that replaced each other" in messages
+
+
 def test_a_clock_that_stands_still_gives_no_timeline(tmp_path):
     walk = traced.program(processor="aarch64")
     recording = traced.etm_recording(has_clock=True)

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 
 import pytest
-from support import encoders, executions, traced, traces
+from support import encoders, executions, synth, traced, traces
 from support.encoders import DISABLE, ENABLE, Pt, PtStyle
 from support.tools import folded, perfmill, run, tool
 from support.traced import START_NS, Program, one_thread
@@ -117,3 +117,20 @@ def test_a_longer_trace_still_shows_each_call_on_a_timeline(tmp_path):
     (thread,) = json.loads(gzip.decompress((tmp_path / "out.json.gz").read_bytes()))["threads"]
     calls = Counter(walk.code[step].kind for step in executions.instructions(walk.steps))["call"]
     assert len(thread["samples"]["stack"]) > calls / 2
+
+
+def test_a_forked_child_has_the_callers_of_its_parent(tmp_path):
+    walk, child = traced.program(), synth.PID + 1
+    fork = len(walk.steps) // 2 + walk.steps[len(walk.steps) // 2 :].index(None) + 1
+    recording = traced.pt_recording(PtStyle(), cpus=2)
+    recording.load(walk.path)
+    recording.start()
+    parent = Pt(walk.code, tsc=START_NS).run(walk.steps[:fork])
+    recording.fork(child, synth.PID, time=parent.tsc + 500)
+    recording.start(child, child, cpu=1, time=parent.tsc + 600)
+    recording.trace(Pt(walk.code, tsc=parent.tsc + 1000).run(walk.steps[fork:]).data, 1, child)
+    recording.trace(parent.data)
+    whole = folded(one_thread(walk).save(tmp_path / "whole.data"), *EVERY_INSTRUCTION)[0]
+    path = recording.save(tmp_path / "perf.data")
+    assert folded(path, *EVERY_INSTRUCTION)[0] == whole
+    assert len(folded(path, *EVERY_INSTRUCTION, "--pid", child)[0]) > 10

@@ -30,6 +30,8 @@ static struct pm_use judge_call_graphs(const struct pm_survey *survey)
 	const char *for_jit = pm_jit_cuts_remedy(&tallies->jit_cuts, tallies->flawed_stacks / 2);
 	if (for_jit)
 		remedy = for_jit;
+	else if (survey->recording->trace && tallies->samples_with_callers)
+		remedy = "many stacks lack the callers from before the trace, or from before a gap";
 	else if (has_dumps)
 		remedy = tallies->samples_with_callers ?
 				 "many stacks are cut: the warnings say why" :

@@ -70,6 +70,8 @@ static void put_private_data(const struct packing *packing, struct pm_buffer *te
 	if (counts[PM_ARCHIVED_JIT_FILE])
 		pm_buffer_printf(text, ", %zu JIT file%s", counts[PM_ARCHIVED_JIT_FILE],
 				 pm_text_plural(counts[PM_ARCHIVED_JIT_FILE]));
+	if (counts[PM_ARCHIVED_KERNEL_CODE])
+		pm_buffer_text(text, ", the kernel's code");
 	if (counts[PM_ARCHIVED_KERNEL_SYMBOLS])
 		pm_buffer_text(text, ", the kernel's symbols with their real addresses");
 }

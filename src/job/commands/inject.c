@@ -97,13 +97,20 @@ static void open_guests_fini(struct open_guests *guests)
 		pm_input_close(guests->items[i].input);
 }
 
+static struct pm_error *commit(const struct pm_job *job, const struct pm_rewrite *rewrite)
+{
+	PM_TRY(pm_job_check(job));
+	return pm_kernel_copies_commit(&rewrite->kernel_copies, rewrite->output, job->output,
+				       job->notes);
+}
+
 static struct pm_error *decode_trace(const struct pm_job *job)
 {
 	PM_SCOPED(pm_rewrite) rewrite = { 0 };
 	PM_TRY(pm_job_open_rewrite(job, &rewrite));
 	PM_TRY(pm_error_wrap(pm_rewrite_decoded(&rewrite), "%s", rewrite.input->name));
 	PM_TRY(pm_job_sum_up_rewrite(job, &rewrite, true));
-	return pm_job_commit(job, rewrite.output);
+	return commit(job, &rewrite);
 }
 
 static struct pm_error *run(const struct pm_job *job)
@@ -131,7 +138,7 @@ static struct pm_error *run(const struct pm_job *job)
 	for (size_t i = 0; i < guests.count; i++)
 		pm_notes_add(job->notes, PM_NOTE_SUMMARY, "%" PRIu64 " of them from guest %" PRIu32,
 			     guests.items[i].samples, guests.items[i].machine_pid);
-	return pm_job_commit(job, rewrite.output);
+	return commit(job, &rewrite);
 }
 
 const struct pm_command pm_command_inject = {

@@ -2,7 +2,7 @@
  * Turns OpenCSD's elements into steps. OpenCSD ends a range at every branch, taken or not, and
  * says where a branch went only by where the next range starts.
  */
-#include "trace/coresight/tree.h"
+#include "trace/coresight/starts.h"
 
 #define CALL_EXCEPTION 2
 /* In attr.config: the thread id is in CONTEXTIDR_EL2, which the trace calls the VMID. */
@@ -11,10 +11,12 @@
 /** What is known of one trace unit. */
 struct channel {
 	const struct pm_trace_unit *unit;
+	uint8_t id;
 	bool is_placed;
 	struct pm_placed_spot place;
 	int32_t tid; /* -1 until the trace names it */
 	uint64_t time_ns;
+	uint64_t least_moment; /* code runs only after it was mapped, even where the clock lags */
 
 	bool is_running;
 	bool is_in_missing_code;
@@ -25,6 +27,7 @@ struct channel {
 
 struct state {
 	struct pm_coresight_tree *tree;
+	struct pm_coresight_starts starts;
 	struct pm_decoding *decoding;
 	uint64_t position;
 	bool has_time;
@@ -36,6 +39,7 @@ struct cache {
 	struct pm_trace_window window;
 	/* By stream. OpenCSD never gives back all that a new tree costs, so each is used again. */
 	struct pm_map idle_trees;
+	struct pm_map packet_trees; /* the same, for finding the starts */
 };
 
 static void place(struct state *state, struct channel *channel)
@@ -47,8 +51,21 @@ static void place(struct state *state, struct channel *channel)
 	enum pm_isa isa = channel->is_placed ? channel->place.context.isa : PM_ISA_ARM;
 	channel->place = pm_trace_place(state->decoding->source, &spot);
 	channel->place.context.isa = isa;
+	channel->place.moment = PM_MAX(channel->place.moment, channel->least_moment);
 	channel->is_placed = true;
 	state->current = NULL;
+}
+
+/** Gives @channel the time of a start, if that is known. */
+static bool foresee_time(const struct state *state, struct channel *channel, ocsd_trc_index_t index)
+{
+	const struct pm_decoding *decoding = state->decoding;
+	uint64_t time_ns = pm_trace_time(
+		decoding->source, pm_coresight_start_ticks(&state->starts, channel->id, index));
+	if (!time_ns || !pm_decoding_believes(decoding, decoding->piece->begin, time_ns))
+		return false;
+	channel->time_ns = time_ns;
+	return true;
 }
 
 /** NULL without memory. */
@@ -60,7 +77,9 @@ static struct channel *find_channel(struct state *state, uint8_t id)
 		if (!pm_decoding_try(state->decoding, channel ? NULL : pm_error_nomem()))
 			return NULL;
 		channel->tid = -1;
+		channel->id = id;
 		channel->unit = state->tree->leads[id].unit;
+		foresee_time(state, channel, PM_BEFORE_ALL_PACKETS);
 		place(state, channel);
 	}
 	return state->channels[id];
@@ -209,8 +228,16 @@ static void take_time(struct state *state, struct channel *channel, uint64_t tic
 		put_gap(state, channel, PM_GAP_BAD_PACKET, 0);
 		return;
 	}
+	struct channel later = *channel;
+	later.time_ns = time_ns;
+	place(state, &later);
+	/* The system call that ends a program, as by an exec, is that program's. */
+	if ((channel->run.branch_kind & (PM_KIND_SYSTEM | PM_KIND_INTERRUPT)) &&
+	    later.place.context.thread.life != channel->place.context.thread.life)
+		end_trace(state, channel);
 	channel->time_ns = time_ns;
-	place(state, channel);
+	channel->place = later.place;
+	state->current = NULL;
 	if (state->has_time)
 		return;
 	/* The steps so far have the time of the AUX record, which came after all of the piece. */
@@ -241,8 +268,8 @@ static void take_break(struct state *state, struct channel *channel,
 		end_trace(state, channel);
 }
 
-static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index PM_UNUSED,
-					 uint8_t id, const ocsd_generic_trace_elem *element)
+static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index, uint8_t id,
+					 const ocsd_generic_trace_elem *element)
 {
 	struct state *state = ((const struct pm_coresight_tree *)context)->context;
 	struct channel *channel = find_channel(state, id);
@@ -263,8 +290,12 @@ static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t i
 		take_missing_code(state, channel, element->st_addr);
 		break;
 	case OCSD_GEN_TRC_ELEM_NO_SYNC:
+		take_break(state, channel, element);
+		break;
 	case OCSD_GEN_TRC_ELEM_TRACE_ON:
 		take_break(state, channel, element);
+		if (foresee_time(state, channel, index))
+			place(state, channel);
 		break;
 	case OCSD_GEN_TRC_ELEM_EO_TRACE:
 	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
@@ -286,13 +317,35 @@ static uint32_t read_code(const void *context, ocsd_vaddr_t vaddr,
 	if (!channel)
 		return 0;
 	struct pm_code_reader *code = &state->decoding->code;
-	pm_decoding_raise_moment(state->decoding,
-				 pm_code_window(code, &channel->place.context, vaddr)->mapped_at);
+	uint64_t mapped_at = pm_code_window(code, &channel->place.context, vaddr)->mapped_at;
+	channel->least_moment = PM_MAX(channel->least_moment, mapped_at);
+	if (mapped_at > channel->place.moment) {
+		channel->place.moment = mapped_at;
+		state->current = NULL;
+	}
 	return (uint32_t)pm_code_read(code, &channel->place.context, vaddr, bytes, size);
+}
+
+static struct pm_error *find_starts(struct state *state, struct cache *cache)
+{
+	const struct pm_aux_stream *stream = state->decoding->piece->stream;
+	const struct pm_trace_setup *setup = &state->decoding->source->setup;
+	struct pm_map_entry *kept = pm_map_entry(&cache->packet_trees, stream->index);
+	PM_TRY_ALLOC(kept);
+	if (!kept->pointer) {
+		struct pm_coresight_tree *tree = kept->pointer = malloc(sizeof(*tree));
+		PM_TRY_ALLOC(tree);
+		*tree = (struct pm_coresight_tree){ state->decoding->shared, setup, stream->cpu,
+						    pm_coresight_only_unit(setup, stream),
+						    .take_packet = pm_coresight_starts_take };
+	}
+	return pm_coresight_starts_read(&state->starts, kept->pointer, &cache->window);
 }
 
 static struct pm_error *take_tree(struct state *state, struct cache *cache)
 {
+	if (state->decoding->source->has_clock)
+		PM_TRY(find_starts(state, cache));
 	const struct pm_aux_stream *stream = state->decoding->piece->stream;
 	const struct pm_trace_setup *setup = &state->decoding->source->setup;
 	struct pm_map_entry *idle = pm_map_find(&cache->idle_trees, stream->index);
@@ -369,6 +422,7 @@ static void state_fini(void *context)
 {
 	struct state *state = context;
 	free_tree(state->tree);
+	pm_coresight_starts_fini(&state->starts);
 	for (size_t id = 0; id < PM_TRACE_IDS; id++)
 		free(state->channels[id]);
 }
@@ -378,7 +432,10 @@ static void cache_fini(void *context)
 	struct cache *cache = context;
 	PM_MAP_EACH(idle, &cache->idle_trees)
 		free_tree(idle->pointer);
+	PM_MAP_EACH(kept, &cache->packet_trees)
+		free_tree(kept->pointer);
 	pm_map_fini(&cache->idle_trees);
+	pm_map_fini(&cache->packet_trees);
 	pm_trace_window_fini(&cache->window);
 }
 

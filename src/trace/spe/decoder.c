@@ -153,6 +153,11 @@ static void put(struct pm_decoding *decoding, const struct pm_spe_operation *ope
 	struct pm_piece *piece = decoding->piece;
 	const struct pm_step step = { .index = (uint32_t)piece->operations.count,
 				      .kind = PM_STEP_OPERATION };
+	uint64_t vaddr = operation->addresses[PM_SPE_PC];
+	if (!decoding->source->has_clock && pm_code_was_replaced(&piece->place.context, vaddr)) {
+		pm_decoding_put_gap(decoding, PM_GAP_NO_CODE, vaddr);
+		return;
+	}
 	if (decoding->wants_counts)
 		count(decoding, operation);
 	if (!decoding->wants_steps)

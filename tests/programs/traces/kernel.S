@@ -32,3 +32,32 @@ patched:
 guest_exited:
 	jmp run_guest
 	.size run_guest, . - run_guest
+
+	/* A system call that sleeps, in a thread that is traced alone. */
+	function enter_sleep
+	call schedule
+	call serve
+	sysretq
+	.size enter_sleep, . - enter_sleep
+
+	function schedule
+	call stop_tracing
+	call finish_switch
+	ret
+	.size schedule, . - schedule
+
+	function stop_tracing
+	wrmsr
+	.globl has_stopped
+has_stopped:
+	ret
+	.size stop_tracing, . - stop_tracing
+
+	.p2align 6
+	function finish_switch
+	wrmsr
+	.globl has_started
+has_started:
+	nop
+	ret
+	.size finish_switch, . - finish_switch
