@@ -13,8 +13,6 @@
 #define CACHED_ADDRESSES 8192
 #define CACHED_PROCESSES 64
 #define NAMELESS_PROCESSES 4096
-/* Of forks of forks, each of which may add to the code. */
-#define MAX_GENERATIONS 256
 
 struct pm_jit {
 	struct pm_jit_options options;
@@ -37,6 +35,7 @@ struct pm_jit_cache {
 	struct pm_jit *jit;
 	struct cached_process processes[CACHED_PROCESSES];
 	struct pm_jit_answer answers[CACHED_ADDRESSES];
+	struct pm_jit_runtime_cache runtimes;
 };
 
 struct pm_error *pm_jit_new(const struct pm_jit_options *options, struct pm_jit **out)
@@ -209,15 +208,16 @@ static struct pm_error *find_sources(struct pm_jit *jit, struct pm_jit_process *
 	return NULL;
 }
 
-/** The process that @process is a fork of. Its pid is 0 when none is known. */
+/** The process that @subject is a fork of. Its pid is 0 when none is known. */
 static struct pm_jit_subject parent_of(const struct pm_jit *jit,
-				       const struct pm_jit_process *process)
+				       const struct pm_jit_subject *subject)
 {
-	const struct pm_jit_life *life = &process->life;
-	if (life->parent_pid || life->started_ns)
-		return (struct pm_jit_subject){ life->parent_pid, life->parent_started_ns,
-						life->parent_dump };
-	return (struct pm_jit_subject){ pm_jit_search_parent(&jit->options, &process->subject) };
+	const struct pm_jit_life life =
+		pm_jit_lives_recall(jit->options.lives, (int32_t)subject->pid, subject->started_ns);
+	if (life.parent_pid || life.started_ns)
+		return (struct pm_jit_subject){ life.parent_pid, life.parent_started_ns,
+						life.parent_dump };
+	return (struct pm_jit_subject){ pm_jit_search_parent(&jit->options, subject) };
 }
 
 static bool has_ancestors_dump(const struct pm_jit_process *process)
@@ -232,19 +232,13 @@ static bool has_ancestors_dump(const struct pm_jit_process *process)
 	return false;
 }
 
-static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
-				     unsigned generation, struct pm_jit_process **out);
-
 static struct pm_error *describe_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
-					 unsigned generation, struct pm_jit_process *process)
+					 const struct pm_jit_process *parent,
+					 struct pm_jit_process *process)
 {
 	*process = (struct pm_jit_process){ .subject = *subject };
 	struct pm_jit_lives *lives = jit->options.lives;
 	process->life = pm_jit_lives_recall(lives, (int32_t)subject->pid, subject->started_ns);
-	const struct pm_jit_subject parent_subject = parent_of(jit, process);
-	struct pm_jit_process *parent = NULL;
-	if (parent_subject.pid && generation < MAX_GENERATIONS)
-		PM_TRY(find_process(jit, &parent_subject, generation + 1, &parent));
 	process->parent = parent;
 	process->has_names = parent && parent->has_names;
 	/* The mapping of a jitdump is inherited like any other, but the file is the parent's. */
@@ -270,6 +264,11 @@ static struct pm_error *keep_process(struct pm_jit *jit, const struct pm_jit_sub
 	return NULL;
 }
 
+static inline bool is_same_subject(const struct pm_jit_subject *a, const struct pm_jit_subject *b)
+{
+	return a->pid == b->pid && a->started_ns == b->started_ns && a->dump == b->dump;
+}
+
 static struct pm_jit_process *known_process(const struct pm_jit *jit,
 					    const struct pm_jit_subject *subject)
 {
@@ -279,19 +278,39 @@ static struct pm_jit_process *known_process(const struct pm_jit *jit,
 		       NULL;
 }
 
+/** Makes all ancestors known, the oldest first. *@out is NULL if there are none. */
+static struct pm_error *find_parent(struct pm_jit *jit, const struct pm_jit_subject *subject,
+				    struct pm_jit_process **out)
+{
+	PM_SCOPED(pm_interner) line = { 0 };
+	uint32_t id;
+	*out = NULL;
+	for (struct pm_jit_subject next = parent_of(jit, subject); next.pid;
+	     next = parent_of(jit, &next)) {
+		/* A pid that was used again can lead in a circle. */
+		if ((*out = known_process(jit, &next)) || is_same_subject(&next, subject) ||
+		    pm_interner_find(&line, &next, sizeof(next), &id))
+			break;
+		PM_TRY(pm_interner_add(&line, &next, sizeof(next), &id));
+	}
+	for (id = pm_interner_count(&line); id--;) {
+		struct pm_jit_process process;
+		PM_TRY(describe_process(jit, pm_interner_bytes(&line, id), *out, &process));
+		PM_TRY(keep_process(jit, pm_interner_bytes(&line, id), &process, out));
+	}
+	return NULL;
+}
+
 static struct pm_error *find_process(struct pm_jit *jit, const struct pm_jit_subject *subject,
-				     unsigned generation, struct pm_jit_process **out)
+				     struct pm_jit_process **out)
 {
 	if ((*out = known_process(jit, subject)))
 		return NULL;
 	struct pm_jit_process process;
-	PM_TRY(describe_process(jit, subject, generation, &process));
+	struct pm_jit_process *parent;
+	PM_TRY(find_parent(jit, subject, &parent));
+	PM_TRY(describe_process(jit, subject, parent, &process));
 	return keep_process(jit, subject, &process, out);
-}
-
-static inline bool is_same_subject(const struct pm_jit_subject *a, const struct pm_jit_subject *b)
-{
-	return a->pid == b->pid && a->started_ns == b->started_ns && a->dump == b->dump;
 }
 
 /** The same, but *@out is NULL for a process without any JIT file. */
@@ -304,18 +323,27 @@ static struct pm_error *find_named_process(struct pm_jit *jit, const struct pm_j
 	if ((*out = known_process(jit, subject)) || is_same_subject(slot, subject))
 		return NULL;
 	struct pm_jit_process process;
-	PM_TRY(describe_process(jit, subject, 0, &process));
+	struct pm_jit_process *parent;
+	PM_TRY(find_parent(jit, subject, &parent));
+	PM_TRY(describe_process(jit, subject, parent, &process));
 	if (process.has_names || process.sources[PM_JIT_MAP] || process.sources[PM_JIT_DUMP])
 		return keep_process(jit, subject, &process, out);
 	*slot = *subject;
 	return NULL;
 }
 
-static void tell(const struct pm_jit *jit, const struct pm_view *view, enum pm_jit_doubt doubt)
+static void tell(struct pm_jit_cache *cache, const struct pm_view *view, enum pm_jit_doubt doubt)
 {
-	const struct pm_jit_runtime *runtime = pm_jit_runtime_of_space(view->user);
+	const struct pm_jit *jit = cache->jit;
+	const struct pm_jit_runtime *runtime =
+		pm_jit_runtime_of_space(view->user, &cache->runtimes);
 	PM_SCOPED(pm_buffer) heading = { 0 };
-	if (doubt == PM_JIT_NO_FILE)
+	if (doubt == PM_JIT_NO_FILE && pm_jit_lives_were_full(jit->options.lives, view->started_ns))
+		pm_buffer_printf(&heading,
+				 "JIT code has no names, as only the first %u processes with such "
+				 "code get their parents' names (record for a shorter time)",
+				 PM_JIT_MAX_LIVES);
+	else if (doubt == PM_JIT_NO_FILE)
 		pm_buffer_printf(&heading,
 				 "JIT code has no names, as no perf map or jitdump was found (%s; "
 				 "--jit-dir DIR reads one that lies elsewhere)",
@@ -338,7 +366,7 @@ static void tell(const struct pm_jit *jit, const struct pm_view *view, enum pm_j
 }
 
 /** Stray addresses in frame-pointer chains, which point anywhere, are no sign of a JIT. */
-static void tell_once(const struct pm_jit *jit, struct pm_jit_process *process,
+static void tell_once(struct pm_jit_cache *cache, struct pm_jit_process *process,
 		      const struct pm_view *view, uint64_t vaddr, enum pm_jit_doubt doubt)
 {
 	if (doubt == PM_JIT_CERTAIN ||
@@ -346,7 +374,7 @@ static void tell_once(const struct pm_jit *jit, struct pm_jit_process *process,
 		return;
 	const struct pm_mapping *mapping = pm_space_find(view->user, vaddr);
 	if (mapping && mapping->is_executable && !atomic_exchange(&process->has_told[doubt], true))
-		tell(jit, view, doubt);
+		tell(cache, view, doubt);
 }
 
 struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view *view,
@@ -362,7 +390,7 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 		struct pm_jit *jit = cache->jit;
 		slot->key.pid = 0;
 		PM_TRY(PM_LOCKED(&jit->lock,
-				 module ? find_process(jit, &subject, 0, &slot->process) :
+				 module ? find_process(jit, &subject, &slot->process) :
 					  find_named_process(jit, &subject, &slot->process)));
 		slot->key = subject;
 	}
@@ -371,7 +399,7 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 		return NULL;
 	if (!process->has_names) {
 		if (module)
-			tell_once(cache->jit, process, view, vaddr, PM_JIT_NO_FILE);
+			tell_once(cache, process, view, vaddr, PM_JIT_NO_FILE);
 		return NULL;
 	}
 	struct pm_jit_answer *answer =
@@ -381,7 +409,7 @@ struct pm_error *pm_jit_lookup(struct pm_jit_cache *cache, const struct pm_view 
 		enum pm_jit_doubt doubt;
 		*answer = pm_jit_choose(&cache->jit->options, process, module, vaddr, time_ns,
 					&doubt);
-		tell_once(cache->jit, process, view, vaddr, doubt);
+		tell_once(cache, process, view, vaddr, doubt);
 	}
 	span->from_ns = PM_MAX(span->from_ns, answer->from_ns);
 	span->until_ns = PM_MIN(span->until_ns, answer->until_ns);

@@ -4,8 +4,8 @@
 
 /* Some compilers report code from another thread, shortly after it began to run. */
 #define LATE_REPORT_NS PM_NS_PER_SECOND
-/* Of other processes' functions at one address, which are passed over one by one. */
-#define MAX_FOREIGN_LOADS 4096
+/* After so many functions of other processes at one address, it is faster to go by writer. */
+#define MANY_FOREIGN_LOADS 64
 
 struct question {
 	const struct pm_jit_options *options;
@@ -61,19 +61,36 @@ static bool is_visible(const struct question *question, const struct pm_jit_sour
 				       (question->heir || !owner->life.started_ns));
 }
 
+/** The newest before function @end that the process, or one that it descends from, has loaded. */
+static uint32_t last_of_own_line(const struct question *question, const struct pm_jit_table *table,
+				 uint32_t end)
+{
+	uint64_t vaddr = question->answer.vaddr;
+	/* PM_JIT_NONE plus one is the least of all. */
+	uint32_t newest = pm_jit_table_find_by(table, 0, vaddr, end) + 1;
+	for (const struct pm_jit_process *process = question->answer.process; process;
+	     process = process->parent)
+		newest = PM_MAX(newest,
+				pm_jit_table_find_by(table, process->life.pid, vaddr, end) + 1);
+	return newest - 1;
+}
+
 /** From function @index back in time, the first that the process can have run. */
 static uint32_t first_visible(const struct question *question, const struct pm_jit_source *source,
 			      uint32_t index)
 {
-	for (unsigned left = MAX_FOREIGN_LOADS; left && index != PM_JIT_NONE; left--) {
+	for (unsigned passed = 0; index != PM_JIT_NONE; passed++) {
 		const struct pm_jit_function *function = &source->table.functions.items[index];
 		if (is_visible(question, source, function))
 			return index;
 		if (!function->loaded_ns)
 			break;
-		index = pm_jit_table_find(&source->table, question->answer.vaddr,
-					  function->loaded_ns - 1)
-				.before;
+		if (passed >= MANY_FOREIGN_LOADS && source->table.by_writer.count)
+			index = last_of_own_line(question, &source->table, index);
+		else
+			index = pm_jit_table_find(&source->table, question->answer.vaddr,
+						  function->loaded_ns - 1)
+					.before;
 	}
 	return PM_JIT_NONE;
 }

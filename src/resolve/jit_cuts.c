@@ -18,7 +18,7 @@ void pm_jit_cuts_count(struct pm_jit_cuts *cuts, const struct pm_view *view)
 	if (!known->runtime || known->pid != view->pid || known->started_ns != view->started_ns) {
 		known->pid = view->pid;
 		known->started_ns = view->started_ns;
-		known->runtime = pm_jit_runtime_of_space(view->user);
+		known->runtime = pm_jit_runtime_of_space(view->user, &cuts->runtimes);
 	}
 	cuts->by_runtime[known->runtime - pm_jit_runtimes]++;
 }

@@ -18,6 +18,7 @@ struct pm_jit_cuts {
 	uint64_t stacks; /* whole ones too */
 	uint64_t by_runtime[PM_JIT_RUNTIME_COUNT];
 	struct pm_jit_recent_process recent[PM_JIT_RECENT_PROCESSES];
+	struct pm_jit_runtime_cache runtimes;
 };
 
 bool pm_frame_is_jit(const struct pm_frame *frame);

@@ -5,9 +5,6 @@
 #include "machine/machine.h"
 #include "perfdata/side_band.h"
 
-/* Later processes are named from their own files alone. */
-#define MAX_KEPT_LIVES (1U << 18)
-
 struct life {
 	struct pm_jit_life known;
 	struct life *parent;
@@ -129,7 +126,7 @@ static struct pm_error *life_of(struct history *history, int32_t pid, struct lif
 
 static struct pm_error *keep(struct history *history, struct life *life)
 {
-	if (life->is_kept || history->kept.count == MAX_KEPT_LIVES)
+	if (life->is_kept || history->kept.count == PM_JIT_MAX_LIVES)
 		return NULL;
 	struct pm_map_entry *entry = pm_map_entry(&history->last_kept, (uint32_t)life->known.pid);
 	PM_TRY_ALLOC(entry);
@@ -390,6 +387,16 @@ struct pm_error *pm_jit_lives_foresee(struct pm_jit_lives *lives, int32_t pid, u
 	PM_TRY(error);
 	*out = find(&lives->whole, pid, started_ns);
 	return NULL;
+}
+
+bool pm_jit_lives_were_full(struct pm_jit_lives *lives, uint64_t started_ns)
+{
+	const struct history *past = &lives->past;
+	pthread_mutex_lock(&lives->past_lock);
+	bool were_full = past->kept.count == PM_JIT_MAX_LIVES &&
+			 past->kept.items[PM_JIT_MAX_LIVES - 1]->known.started_ns < started_ns;
+	pthread_mutex_unlock(&lives->past_lock);
+	return were_full;
 }
 
 uint64_t pm_jit_lives_first_ns(const struct pm_jit_lives *lives)

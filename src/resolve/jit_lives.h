@@ -14,6 +14,8 @@
 #include "perfdata/header.h"
 
 #define PM_JIT_NEVER UINT64_MAX
+/* With JIT memory. Later ones are named from their own files alone. */
+#define PM_JIT_MAX_LIVES (1U << 18)
 
 /** Times are on the samples' clock, and 0 is before the recording. Pointers last as the set does.
  */
@@ -65,6 +67,8 @@ struct pm_jit_life pm_jit_lives_recall(struct pm_jit_lives *lives, int32_t pid,
 /** All that the recording tells of it. The first call reads the recording through. */
 struct pm_error *pm_jit_lives_foresee(struct pm_jit_lives *lives, int32_t pid, uint64_t started_ns,
 				      struct pm_jit_life *out);
+/** Whether a life that started then came too late to be among PM_JIT_MAX_LIVES. */
+bool pm_jit_lives_were_full(struct pm_jit_lives *lives, uint64_t started_ns);
 /* The times of the first and last record, once pm_jit_lives_foresee() has read them; else 0. */
 uint64_t pm_jit_lives_first_ns(const struct pm_jit_lives *lives);
 uint64_t pm_jit_lives_last_ns(const struct pm_jit_lives *lives);

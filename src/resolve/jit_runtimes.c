@@ -45,17 +45,30 @@ static bool has_file(const struct pm_jit_runtime *runtime, const char *name)
 	return false;
 }
 
-const struct pm_jit_runtime *pm_jit_runtime_of_space(const struct pm_space *space)
+static const struct pm_jit_runtime *runtime_of(const struct pm_module *module,
+					       struct pm_jit_runtime_cache *cache)
+{
+	bool has_slot = module->index < PM_COUNTOF(cache->places);
+	if (has_slot && cache->places[module->index])
+		return &pm_jit_runtimes[cache->places[module->index] - 1];
+	const struct pm_jit_runtime *runtime = pm_jit_runtimes;
+	while (runtime->files[0] && !has_file(runtime, pm_text_base_name(module->path)))
+		runtime++;
+	if (has_slot)
+		cache->places[module->index] = (uint8_t)(runtime - pm_jit_runtimes + 1);
+	return runtime;
+}
+
+const struct pm_jit_runtime *pm_jit_runtime_of_space(const struct pm_space *space,
+						     struct pm_jit_runtime_cache *cache)
 {
 	const struct pm_jit_runtime *best = &pm_jit_runtimes[PM_JIT_RUNTIME_COUNT - 1];
 	for (const struct pm_mapping *mapping = pm_space_next(space, 0); mapping;
 	     mapping = pm_space_next(space, mapping->end_vaddr)) {
-		const struct pm_module *module = mapping->module;
-		for (const struct pm_jit_runtime *runtime = pm_jit_runtimes;
-		     module->kind == PM_MODULE_FILE && runtime < best; runtime++) {
-			if (has_file(runtime, pm_text_base_name(module->path)))
-				best = runtime;
-		}
+		const struct pm_jit_runtime *runtime = mapping->module->kind == PM_MODULE_FILE ?
+							       runtime_of(mapping->module, cache) :
+							       best;
+		best = runtime < best ? runtime : best;
 	}
 	return best;
 }

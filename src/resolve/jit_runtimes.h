@@ -17,7 +17,13 @@ struct pm_jit_runtime {
 /** The last stands for all that we do not know. */
 extern const struct pm_jit_runtime pm_jit_runtimes[PM_JIT_RUNTIME_COUNT];
 
+/** Spares matching the same files for each of many processes. All zeros is an empty one. */
+struct pm_jit_runtime_cache {
+	uint8_t places[8192]; /* by a recording's module index: in the table, plus 1 */
+};
+
 /** The runtime among the files of @space. Of several, the first in the table. */
-const struct pm_jit_runtime *pm_jit_runtime_of_space(const struct pm_space *space);
+const struct pm_jit_runtime *pm_jit_runtime_of_space(const struct pm_space *space,
+						     struct pm_jit_runtime_cache *cache);
 
 #endif

@@ -1,5 +1,6 @@
 """JIT code is named from perf maps and jitdumps: by time, in containers, and never wrongly."""
 
+import itertools
 import os
 import random
 import socket
@@ -214,3 +215,37 @@ def test_a_jit_in_a_pid_namespace_is_named(tmp_path):
     assert share_of(tools.folded(tmp_path / "raw")[0], "compiled at run time") > 0.8
     tools.use_empty_cache()
     assert "JIT code has no names" in tools.folded(tmp_path / "raw")[1]
+
+
+def test_a_worker_keeps_its_function_however_many_siblings_use_the_address(tmp_path):
+    recording, dump, worker = Monotonic(), Dump(), 999
+    recording.comm("app")
+    recording.mmap(CODE, 1 << 20, "//anon")
+    recording.mmap(0x1000, 0x1000, f"/nowhere/jit-{synth.PID}.dump")
+    dump.load("inherited", CODE + 64, 64, recording.tick(None))
+    recording.fork(worker, synth.PID)
+    dump.load("own", CODE, 64, recording.tick(None), worker)
+    for pid in range(1000, 6000):
+        recording.fork(pid, synth.PID)
+        dump.load("siblings", CODE, 128, recording.tick(None), pid)
+        recording.sample(CODE, pid=pid)
+        recording.exit(pid)
+        recording.sample(CODE, pid=worker)
+        recording.sample(CODE + 64, pid=worker)
+    dump.save(tmp_path)
+    found = names(recording.save(tmp_path / "perf.data"), "--jit-dir", tmp_path)[0]
+    assert found == {"own": 5000, "inherited": 5000, "siblings": 5000}
+
+
+@pytest.mark.threads
+def test_code_is_inherited_through_any_number_of_forks(tmp_path):
+    recording = synth.Recording()
+    recording.mmap(CODE, 1 << 20, "//anon")
+    for parent, pid in itertools.pairwise([synth.PID, *range(1000, 3000)]):
+        recording.fork(pid, parent)
+        recording.exit(parent)
+    recording.sample(CODE, pid=pid)
+    (tmp_path / f"perf-{synth.PID}.map").write_text(f"{CODE:x} 40 inherited\n")
+    assert names(recording.save(tmp_path / "perf.data"), "--jit-dir", tmp_path)[0] == {
+        "inherited": 1
+    }

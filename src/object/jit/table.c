@@ -159,6 +159,32 @@ static struct pm_error *build_tree(struct pm_jit_table *table, const struct crow
 	return NULL;
 }
 
+static uint64_t writer_key(int32_t writer_pid, uint32_t id)
+{
+	return (uint64_t)(uint32_t)writer_pid << 32 | id;
+}
+
+static int compare_writers(const void *left, const void *right, void *untyped_functions)
+{
+	const struct pm_jit_function *functions = untyped_functions;
+	uint32_t a = *(const uint32_t *)left;
+	uint32_t b = *(const uint32_t *)right;
+	return PM_COMPARE(writer_key(functions[a].writer_pid, a),
+			  writer_key(functions[b].writer_pid, b));
+}
+
+static struct pm_error *list_by_writer(struct pm_jit_table *table, const struct crowd *crowd)
+{
+	bool has_forks = false;
+	PM_VECTOR_EACH(id, &crowd->members)
+		has_forks |= table->functions.items[*id].writer_pid != 0;
+	for (size_t i = 0; has_forks && i < crowd->members.count; i++)
+		PM_TRY(PM_VECTOR_PUSH(&table->by_writer, crowd->members.items[i]));
+	pm_sort_with(table->by_writer.items, table->by_writer.count, sizeof(uint32_t),
+		     compare_writers, table->functions.items);
+	return NULL;
+}
+
 struct pm_error *pm_jit_table_seal(struct pm_jit_table *table)
 {
 	if (!table->functions.count)
@@ -168,6 +194,8 @@ struct pm_error *pm_jit_table_seal(struct pm_jit_table *table)
 	struct pm_error *error = set_lone_apart(table, &crowd);
 	if (!error && crowd.members.count)
 		error = build_tree(table, &crowd);
+	if (!error)
+		error = list_by_writer(table, &crowd);
 	PM_VECTOR_FINI(&crowd.members);
 	return error;
 }
@@ -225,8 +253,31 @@ struct pm_jit_loads pm_jit_table_find(const struct pm_jit_table *table, uint64_t
 	return loads;
 }
 
+uint32_t pm_jit_table_find_by(const struct pm_jit_table *table, int32_t writer_pid, uint64_t vaddr,
+			      uint32_t end)
+{
+	const struct pm_jit_function *functions = table->functions.items;
+	const uint32_t *ids = table->by_writer.items;
+	size_t low = 0;
+	for (size_t high = table->by_writer.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (writer_key(functions[ids[middle]].writer_pid, ids[middle]) <
+		    writer_key(writer_pid, end))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low && functions[ids[low - 1]].writer_pid == writer_pid; low--) {
+		const struct pm_jit_function *function = &functions[ids[low - 1]];
+		if (function->code.start_vaddr <= vaddr && vaddr < function->end_vaddr)
+			return ids[low - 1];
+	}
+	return PM_JIT_NONE;
+}
+
 void pm_jit_table_fini(struct pm_jit_table *table)
 {
+	PM_VECTOR_FINI(&table->by_writer);
 	PM_VECTOR_FINI(&table->functions);
 	PM_VECTOR_FINI(&table->lone);
 	PM_VECTOR_FINI(&table->bounds);

@@ -33,7 +33,8 @@ struct pm_jit_table {
 	struct pm_arena names;			     /* and details */
 	struct pm_interner files;		     /* of their source lines */
 
-	PM_VECTOR(uint32_t) lone; /* the functions that overlap no other, by address */
+	PM_VECTOR(uint32_t) lone;      /* the functions that overlap no other, by address */
+	PM_VECTOR(uint32_t) by_writer; /* the others, by writer and time, if forks wrote any */
 
 	/*
 	 * For the rest, a segment tree whose leaves are the stretches between neighbouring bounds.
@@ -57,6 +58,9 @@ struct pm_error *pm_jit_table_add(struct pm_jit_table *table, uint64_t start_vad
 struct pm_error *pm_jit_table_seal(struct pm_jit_table *table);
 struct pm_jit_loads pm_jit_table_find(const struct pm_jit_table *table, uint64_t vaddr,
 				      uint64_t time_ns);
+/** The newest at @vaddr that @writer_pid loaded before function @end. It needs `by_writer`. */
+uint32_t pm_jit_table_find_by(const struct pm_jit_table *table, int32_t writer_pid, uint64_t vaddr,
+			      uint32_t end);
 void pm_jit_table_fini(struct pm_jit_table *table);
 
 #endif

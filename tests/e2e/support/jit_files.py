@@ -17,9 +17,9 @@ class Dump:
     def record(self, kind, time, body):
         self.parts.append(struct.pack(self.order + "IIQ", kind, 16 + len(body), time) + body)
 
-    def load(self, name, start, size, time):
+    def load(self, name, start, size, time, pid=synth.PID):
         index = len(self.parts)
-        fields = struct.pack(self.order + "2I4Q", synth.PID, synth.PID, start, start, size, index)
+        fields = struct.pack(self.order + "2I4Q", pid, pid, start, start, size, index)
         self.record(0, time, fields + name.encode() + b"\0" + bytes(min(size, 16)))
         return index
 
