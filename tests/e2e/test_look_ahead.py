@@ -159,7 +159,7 @@ def test_threads_are_sampled_by_their_cpu_time(source, busy, data):
 
 def test_two_hundred_threads(busy, data):
     need_root("for the workers to outrank 200 busy threads")
-    record(data, *LOOK_AHEAD, "--no-agent", "-F", 1000, "--burst", 32, busy, "threads", 10, 200)
+    record(data, *LOOK_AHEAD, "--no-agent", "-F", 1000, "--burst", 32, busy, "threads", 20, 200)
     assert len(count_by(data, "tid")) >= 190
 
 

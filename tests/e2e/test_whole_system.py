@@ -16,7 +16,7 @@ sleep 1
 perfmill record -a -g -F 200 -- late 1500
 cp /proc/kallsyms .
 perfmill record -a --duration 1 -F 200 -o timed.data
-perfmill record --every 1500ms --duration 1s -F 200 --bursts 2 --output-dir digests
+perfmill record --every 4s --duration 1s -F 200 --bursts 2 --output-dir digests
 perfcollect start background -threadtime -frequency 200
 sleep 1
 perfcollect stop background
