@@ -125,6 +125,8 @@ struct pm_error *pm_job_add_inputs(const struct pm_job *job, pm_input_adder *add
 		PM_TRY(small > 1 ? add_side_by_side(job, add, sum, inputs + first, small) :
 				   pm_error_about_input(add(job, &inputs[first], sum),
 							inputs[first].path));
+		if (job->pipeline.binaries)
+			pm_binaries_thin_kernel_names(job->pipeline.binaries);
 	}
 	return NULL;
 }

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 import pytest
-from support import crowds
+from support import crowds, synth
 from support.tools import compile_program, folded, peak_mb, perfmill, run, tool
 
 EXPECTED = ("job", "[truncated]", "main")
@@ -27,6 +27,55 @@ def test_copies_of_one_build_take_little_memory(program, tmp_path):
     form = ("--to", "folded", "-o", "-", "-j1")
     assert peak_mb("convert", many, *form) < peak_mb("convert", few, *form) + 40
     assert folded(many)[0] == {EXPECTED: 4500}
+
+
+def split_debug_info(program, padding=0):
+    """Returns a stripped copy and its debug file, whose strings get PADDING more bytes."""
+    bare, debug_file, strings = (program.with_name(name) for name in ("bare", "info", "strings"))
+    run(tool("objcopy"), f"--dump-section=.debug_str={strings}", program)
+    strings.write_bytes(strings.read_bytes() + bytes(padding))
+    run(tool("objcopy"), f"--update-section=.debug_str={strings}", program)
+    run(tool("objcopy"), "--only-keep-debug", "--compress-debug-sections", program, debug_file)
+    run(tool("objcopy"), "--strip-all", program, bare)
+    return bare, debug_file
+
+
+def test_copies_of_a_stripped_build_share_its_debug_file(program, tmp_path):
+    (tmp_path / "debug").mkdir()
+    bare, debug_file = split_debug_info(program, 10 << 20)
+    few, many = (crowds.copies(n, tmp_path / f"{n}.data", program) for n in (4, 40))
+    bare.replace(program)
+    debug_file.rename(tmp_path / "debug" / "walk.debug")
+    form = ("--debug-dir", tmp_path / "debug", "--to", "folded", "-o", "-", "-j1")
+    assert peak_mb("convert", many, *form) < peak_mb("convert", few, *form) + 10
+    assert folded(many, *form[:2])[0] == {EXPECTED: 40}
+    binaries = json.loads(perfmill("info", "--json", many).stdout)["binaries"]
+    assert [one["found_at"] for one in binaries] == [one["path"] for one in binaries]
+
+
+def test_a_debug_file_beside_one_copy_names_that_copy(program, tmp_path):
+    bare, debug_file = split_debug_info(program)
+    path = crowds.copies(9, tmp_path / "perf.data", program)
+    bare.replace(program)
+    debug_file.rename(tmp_path / "perf.links" / "0" / "7.debug")
+    assert folded(path)[0][EXPECTED] == 1
+
+
+def test_archives_do_not_add_up_their_kernels_symbols(tmp_path):
+    text, symbols = 0xFFFFFFFF81000000, tmp_path / "kallsyms"
+    lines = (f"{text + 64 * n:x} T function_{n:040}\n" for n in range(1, 60_000))
+    symbols.write_text(f"{text:x} T _text\n" + "".join(lines))
+    recording = synth.Recording()
+    recording.kernel(text, 1 << 22)
+    recording.sample(text + 64, misc=synth.KERNEL)
+    archives = [tmp_path / f"{number}.zip" for number in range(24)]
+    perfmill("archive", recording.save(tmp_path / "data"), "--kallsyms", symbols, "-o", archives[0])
+    for other in archives[1:]:
+        other.hardlink_to(archives[0])
+    form = ("--to", "folded", "-o", "-")
+    assert peak_mb("convert", *archives, *form) < peak_mb("convert", *archives[:8], *form) + 20
+    stacks = folded(*archives, archives[0])[0]
+    assert [(stack[-1], count) for stack, count in stacks.items()] == [(f"function_{1:040}", 25)]
 
 
 def test_there_may_be_more_binaries_than_mappings(program, tmp_path):

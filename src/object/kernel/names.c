@@ -72,12 +72,26 @@ struct pm_error *pm_kallsyms_cache_preload(struct pm_kallsyms_cache *cache, cons
 	return path ? pm_error_wrap(cached_list(cache, NULL, path, &names), "kallsyms") : NULL;
 }
 
-void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache)
+static void close_lists(struct pm_kallsyms_cache *cache)
 {
 	PM_VECTOR_EACH(list, &cache->lists)
 		pm_kallsyms_close(*list);
 	PM_VECTOR_FINI(&cache->lists);
 	pm_interner_fini(&cache->paths);
+}
+
+void pm_kallsyms_cache_limit(struct pm_kallsyms_cache *cache, size_t most)
+{
+	size_t count = 0;
+	PM_VECTOR_EACH(list, &cache->lists)
+		count += *list != NULL;
+	if (count > most)
+		close_lists(cache);
+}
+
+void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache)
+{
+	close_lists(cache);
 	pm_interner_fini(&cache->recorded);
 }
 

@@ -26,6 +26,8 @@ struct pm_kallsyms_cache {
 
 /** Reads a list that the user named, so that a bad one fails early. @path may be NULL. */
 struct pm_error *pm_kallsyms_cache_preload(struct pm_kallsyms_cache *cache, const char *path);
+/** Closes all lists if there are more than @most. They are read again when they are needed. */
+void pm_kallsyms_cache_limit(struct pm_kallsyms_cache *cache, size_t most);
 void pm_kallsyms_cache_fini(struct pm_kallsyms_cache *cache);
 
 /** If the module @has_other_names, from its ELF file, only a given or archived list is used. */

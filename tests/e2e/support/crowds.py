@@ -43,9 +43,11 @@ def copies(count, output, program):
 
 
 def binaries(count, output, program):
-    """A file without its own debug info cannot stand for its copies, so each is kept apart."""
-    stripped = output.with_suffix(".program")
+    """With a section of split DWARF, a file cannot stand for its copies, so each is kept apart."""
+    stripped, addresses = output.with_suffix(".program"), output.with_suffix(".addresses")
+    addresses.write_bytes(bytes(8))
     tools.run(tools.tool("objcopy"), "--strip-debug", program, stripped)
+    tools.run(tools.tool("objcopy"), f"--add-section=.debug_addr={addresses}", stripped)
     return copies(count, output, stripped)
 
 
