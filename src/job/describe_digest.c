@@ -91,7 +91,7 @@ static struct pm_error *make_rows(const struct pm_job *job, struct description *
 			PM_TRY(pm_binaries_find(job->pipeline.binaries, module, &found));
 		struct module_row row = description->rows.items[module->index];
 		row.module = module;
-		row.binary = found.binary ? found.path : "";
+		row.binary = found.binary ? pm_binary_facts(found.binary)->path : "";
 		description->rows.items[kept++] = row;
 	}
 	description->rows.count = kept;

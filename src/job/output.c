@@ -60,6 +60,19 @@ static bool would_replace_any(const char *output, const char *const *paths, size
 	return count != 0;
 }
 
+/** Whether @output is `data` or a `data.N` of the folder @path. */
+static bool would_replace_part(const char *output, const char *path)
+{
+	const char *name = pm_text_base_name(output);
+	uint64_t number;
+	if (!pm_text_skip(&name, "data") ||
+	    (*name && !(*name == '.' && pm_text_parse_u64(name + 1, &number))))
+		return false;
+	PM_SCOPED(pm_buffer) part = { 0 };
+	pm_buffer_printf(&part, "%s/data%s", path, name);
+	return pm_path_would_replace(output, pm_buffer_string(&part));
+}
+
 static bool would_destroy_input(const struct pm_job *job)
 {
 	const struct pm_settings *settings = job->settings;
@@ -73,6 +86,8 @@ static bool would_destroy_input(const struct pm_job *job)
 		return true;
 	/* A running total may replace its earlier self, but a recording holds more than any sum. */
 	PM_VECTOR_EACH(input, &job->settings->inputs) {
+		if (would_replace_part(job->output, input->path))
+			return true;
 		if (pm_path_would_replace(job->output, input->path))
 			return !settings->adds_to_output || is_an_original(job->output);
 	}

@@ -3,21 +3,13 @@
 
 #include "base/file.h"
 #include "base/interner.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
-#include "object/search/debug_file.h"
 
 #include <unistd.h>
 
-/*
- * A build and its installed copy each keep their own path. More come from sandboxes or containers,
- * which show one build under a new path each time.
- */
-#define COPIES_KEPT_APART 2
-/* The key of a file starts with its size and its build id. */
-#define BUILD_KEY_BYTES (8 + sizeof(struct pm_build_id))
-#define MAX_IDLE_KERNEL_LISTS 4
+/* So many come from sandboxes or containers, which show one build under a new path each time. */
+#define MANY_BINARIES 1024
 
 struct pm_binaries {
 	struct pm_search search;
@@ -25,46 +17,32 @@ struct pm_binaries {
 	pthread_mutex_t lock;
 	struct pm_interner identities;		   /* of the modules asked about */
 	PM_VECTOR(struct pm_found_binary) answers; /* by identity */
-	struct pm_arena paths;			   /* of those */
 	struct pm_interner files;		   /* size, build id, and mostly the path */
 	PM_VECTOR(struct pm_binary *) binaries;	   /* by file */
 	PM_VECTOR(struct pm_binary *) named;	   /* --binary */
-	struct pm_map path_counts;		   /* by the hash of a build */
 	struct pm_loans loans;
 
 	pthread_mutex_t kernel_lock;
 	struct pm_kallsyms_cache kallsyms;
 };
 
-/** Whether its debug info is the same wherever the file lies. */
-static struct pm_error *may_stand_for_copies(struct pm_binaries *binaries,
-					     const struct pm_elf_file *file, bool *out)
+/** Whether it has all its debug info, so that nothing is looked for beside it. */
+static bool is_self_contained(const struct pm_elf_file *file)
 {
-	/* These lead to files that may lie beside it. Split DWARF always has the last one. */
+	/* Split DWARF always has the last one. */
 	static const char *const links[] = { ".gnu_debugaltlink", ".debug_sup", ".debug_addr" };
-	*out = true;
-	for (size_t i = 0; i < PM_COUNTOF(links); i++)
-		*out &= !pm_elf_file_find(file, links[i]);
-	if (!*out || pm_elf_file_find(file, ".debug_info"))
-		return NULL;
-	bool has_own;
-	PM_TRY(pm_search_has_debug_file_by_path(&binaries->search, file, &has_own));
-	*out = !has_own;
-	return NULL;
+	for (size_t i = 0; i < PM_COUNTOF(links); i++) {
+		if (pm_elf_file_find(file, links[i]))
+			return false;
+	}
+	return pm_elf_file_find(file, ".debug_info");
 }
 
-/** Counts a new path of the build that @key stands for. */
-static struct pm_error *is_further_copy(struct pm_binaries *binaries, const struct pm_buffer *key,
-					const struct pm_elf_file *file, bool *out)
+/** Where there are few, each keeps its own path for messages. */
+static bool may_stand_for_copies(const struct pm_binaries *binaries, const struct pm_elf_file *file)
 {
-	*out = false;
-	if (!file->facts.build_id.size)
-		return NULL;
-	struct pm_map_entry *paths =
-		pm_map_entry(&binaries->path_counts, pm_hash_bytes(key->data, BUILD_KEY_BYTES));
-	PM_TRY_ALLOC(paths);
-	return ++paths->number > COPIES_KEPT_APART ? may_stand_for_copies(binaries, file, out) :
-						     NULL;
+	return binaries->binaries.count >= MANY_BINARIES && file->facts.build_id.size &&
+	       is_self_contained(file);
 }
 
 /** The binary of *@file, which is taken over unless the set already has that file. */
@@ -74,14 +52,11 @@ static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file *
 	PM_SCOPED(pm_buffer) key = { 0 };
 	pm_buffer_le64(&key, (*file)->image_size);
 	pm_buffer_bytes(&key, &(*file)->facts.build_id, sizeof(struct pm_build_id));
-	pm_buffer_text(&key, (*file)->facts.path);
+	if (!may_stand_for_copies(binaries, *file))
+		pm_buffer_text(&key, (*file)->facts.path);
 	PM_TRY(pm_buffer_check(&key));
 	uint32_t id;
-	bool is_copy = false;
-	if (!pm_interner_find(&binaries->files, key.data, key.size, &id))
-		PM_TRY(is_further_copy(binaries, &key, *file, &is_copy));
-	PM_TRY(pm_interner_add(&binaries->files, key.data, is_copy ? BUILD_KEY_BYTES : key.size,
-			       &id));
+	PM_TRY(pm_interner_add(&binaries->files, key.data, key.size, &id));
 	PM_TRY(PM_VECTOR_RESIZE(&binaries->binaries, pm_interner_count(&binaries->files)));
 	if (!binaries->binaries.items[id])
 		PM_TRY(pm_binary_new(&binaries->search, &binaries->binaries.items[id]));
@@ -150,9 +125,7 @@ void pm_binaries_free(struct pm_binaries *binaries)
 	PM_VECTOR_FINI(&binaries->answers);
 	PM_VECTOR_FINI(&binaries->named);
 	pm_interner_fini(&binaries->identities);
-	pm_arena_fini(&binaries->paths);
 	pm_interner_fini(&binaries->files);
-	pm_map_fini(&binaries->path_counts);
 	pm_kallsyms_cache_fini(&binaries->kallsyms);
 	pm_search_fini(&binaries->search);
 	pthread_mutex_destroy(&binaries->lock);
@@ -245,13 +218,7 @@ static struct pm_error *search_for(struct pm_binaries *binaries, const struct pm
 	pm_located_report(&located, module, binaries->search.notes);
 	out->match = located.match;
 	out->id = located.file ? located.identity.id : module->build_id;
-	if (located.file)
-		PM_TRY_ALLOC(out->path =
-				     pm_arena_string(&binaries->paths, located.file->facts.path));
-	PM_TRY(adopt(binaries, module, &located, &out->binary));
-	if (out->binary && out->binary == named_twin(binaries, &out->id))
-		out->path = pm_binary_facts(out->binary)->path;
-	return NULL;
+	return adopt(binaries, module, &located, &out->binary);
 }
 
 /** For a binary whose file was closed. Any file of the same build will do. */
@@ -384,12 +351,4 @@ struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
 		pm_kernel_names_find(&binaries->kallsyms, &binaries->search, module, is_named, out);
 	pthread_mutex_unlock(&binaries->kernel_lock);
 	return error;
-}
-
-void pm_binaries_thin_kernel_names(struct pm_binaries *binaries)
-{
-	const struct pm_search_options *options = &binaries->search.options;
-	/* A list that the user gave may have come from a pipe. */
-	if (!options->kallsyms && !options->guest_kallsyms)
-		pm_kallsyms_cache_limit(&binaries->kallsyms, MAX_IDLE_KERNEL_LISTS);
 }

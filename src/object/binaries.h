@@ -15,7 +15,6 @@ struct pm_found_binary {
 	struct pm_binary *binary; /* NULL unless matched; owned by the set */
 	enum pm_match match;
 	struct pm_build_id id; /* the binary's build id or fingerprint; else the recorded one */
-	const char *path;      /* where it was found, though the binary may be that of a copy */
 };
 
 struct pm_binaries;
@@ -58,7 +57,5 @@ struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path
 struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
 					  const struct pm_module *module,
 					  struct pm_kernel_names *out);
-/** Says that no symbol list is in use, as between two inputs. Many are then closed. */
-void pm_binaries_thin_kernel_names(struct pm_binaries *binaries);
 
 #endif

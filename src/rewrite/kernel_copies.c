@@ -1,6 +1,8 @@
 #include "rewrite/kernel_copies.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "object/search/archive_members.h"
 #include "os/folder.h"
 #include "perfdata/directory.h"
 
@@ -29,6 +31,12 @@ static struct pm_error *copy_file(const struct pm_kernel_copy *copy, const char 
 	PM_AUTO_CLOSE int from = -1;
 	PM_TRY(pm_input_open_beside(copy->input, pm_kcore_path(copy->old_machine, name).text,
 				    &from));
+	if (from < 0 && pm_text_equal(name, "kallsyms")) {
+		char member[64];
+		snprintf(member, sizeof(member), PM_ARCHIVE_KALLSYMS_FORMAT,
+			 copy->old_machine ? (int64_t)copy->old_machine : -1, 0);
+		PM_TRY(pm_input_open_beside(copy->input, member, &from));
+	}
 	if (from < 0)
 		return NULL;
 	const struct pm_kcore_path path = pm_kcore_path(copy->new_machine, name);
@@ -66,7 +74,12 @@ struct pm_error *pm_kernel_copies_commit(const struct pm_kernel_copies *copies,
 	bool is_file = pm_output_is_seekable(output) &&
 		       (lstat(path, &status) != 0 || S_ISREG(status.st_mode));
 	if (!copies->list.count || !copies->are_needed || !is_file) {
-		if (copies->list.count)
+		if (copies->list.count && copies->are_needed)
+			pm_notes_add(notes, PM_NOTE_DAMAGE,
+				     "kcore_dir is not in the output, so the trace cannot be "
+				     "followed through "
+				     "the kernel; give -o a new name, which can become a folder");
+		else if (copies->list.count)
 			pm_notes_add(notes, PM_NOTE_WARNING,
 				     "kcore_dir is not in the output; for the kernel's names, give "
 				     "its kallsyms to --kallsyms, or a guest's to --guestkallsyms");
@@ -84,7 +97,7 @@ struct pm_error *pm_kernel_copies_commit(const struct pm_kernel_copies *copies,
 		pm_folder_remove(folder);
 	else
 		pm_notes_add(notes, PM_NOTE_SUMMARY,
-			     "it is a folder, which also holds the kernel's code and symbols");
+			     "it is a folder, which also holds what --kcore saved");
 	return error;
 }
 

@@ -224,6 +224,10 @@ def test_a_guest_whose_recording_was_injected(walk, kernel, tmp_path):
         for file in (tmp_path / machine / "kcore_dir").iterdir():
             assert (folder / name / file.name).read_bytes() == file.read_bytes()
     assert folder.stat().st_mode & 0o777 == 0o700
+    onto_input = perfmill(
+        "inject", tmp_path / "host", *inject[:3], tmp_path / "host/data", status=2
+    )
+    assert "is an input too" in onto_input.stderr
     root = tmp_path / "guests" / str(synth.PID)
     (root / walk.path.parent.relative_to("/")).mkdir(parents=True)
     (root / walk.path.relative_to("/")).write_bytes(walk.path.read_bytes())

@@ -134,7 +134,8 @@ static void put_binary(struct pm_json *json, const struct pm_binary_tally *binar
 	pm_json_string(json, "build_id", pm_build_id_text(&binary->module->build_id).hex);
 	pm_json_number(json, "samples", binary->samples);
 	pm_json_string(json, "status", pm_survey_binary_status(binary));
-	pm_json_string(json, "found_at", binary->found.binary ? binary->found.path : NULL);
+	pm_json_string(json, "found_at",
+		       binary->found.binary ? pm_binary_facts(binary->found.binary)->path : NULL);
 	pm_json_bool(json, "debug_info", binary->has_debug_info);
 	pm_json_close(json, '}');
 }

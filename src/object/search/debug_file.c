@@ -1,6 +1,5 @@
 #include "object/search/debug_file.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "object/elf/fingerprint.h"
 #include "object/search/debuginfod.h"
@@ -130,82 +129,45 @@ static void add_container_path(const struct pm_elf_file *file, struct pm_paths *
 			     length, file->facts.path, id.hex, id.hex + 2);
 }
 
-/** The name in .gnu_debuglink, or NULL. Its checksum goes into @wanted. */
-static struct pm_error *read_link(const struct pm_elf_file *file, struct debug_search *wanted,
-				  const char **out_name)
+struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_elf_file *file,
+				      struct pm_elf_file **out)
 {
+	const char *path = file->facts.path;
+	struct debug_search wanted = { .build_id = file->facts.build_id,
+				       .owner = path,
+				       .symbol_bytes = symbol_bytes_of(file) };
 	struct pm_cursor link;
 	PM_TRY(pm_elf_file_cursor(file, ".gnu_debuglink", &link));
 	const char *name = pm_cursor_string(&link);
 	pm_cursor_skip(&link, -link.position % 4);
-	wanted->checksum = pm_cursor_u32(&link);
-	wanted->has_checksum = !link.overrun;
-	*out_name = wanted->has_checksum ? name : NULL;
-	return NULL;
-}
+	wanted.checksum = pm_cursor_u32(&link);
+	wanted.has_checksum = !link.overrun;
 
-/** The places that follow from the binary's own path. @name is that of its link, or NULL. */
-static struct pm_error *add_paths_by_path(struct pm_search *search, const struct pm_elf_file *file,
-					  const char *name, struct pm_paths *paths)
-{
-	const char *path = file->facts.path;
+	PM_SCOPED(pm_paths) paths = { 0 };
 	const char *inner =
 		path + (pm_text_starts_with(path, search->root) ? strlen(search->root) : 0);
-	if (name) {
+	pm_search_add_archive_paths(search, &wanted.build_id, "/debug", &paths);
+	if (wanted.has_checksum) {
 		int length = pm_search_folder_length(path);
-		pm_paths_add(paths, "%.*s%s", length, path, name);
-		pm_paths_add(paths, "%.*s.debug/%s", length, path, name);
+		pm_paths_add(&paths, "%.*s%s", length, path, name);
+		pm_paths_add(&paths, "%.*s.debug/%s", length, path, name);
 		PM_SCOPED(pm_buffer) linked = { 0 };
 		pm_buffer_printf(&linked, "%.*s%s", pm_search_folder_length(inner), inner, name);
-		pm_search_add_folder_paths(search, pm_buffer_string(&linked), "", paths);
+		pm_search_add_folder_paths(search, pm_buffer_string(&linked), "", &paths);
 		PM_TRY(pm_buffer_check(&linked));
-		pm_paths_add(paths, "%s" PM_SYSTEM_DEBUG_FOLDER "/%s", search->root,
+		pm_paths_add(&paths, "%s" PM_SYSTEM_DEBUG_FOLDER "/%s", search->root,
 			     pm_buffer_string(&linked));
 	}
-	if (file->facts.build_id.size) {
-		pm_paths_add(paths, "%s.debug", path);
-		add_container_path(file, paths);
-		pm_search_add_folder_paths(search, inner, ".debug", paths);
-		pm_paths_add(paths, "%s" PM_SYSTEM_DEBUG_FOLDER "/%s.debug", search->root, inner);
-		pm_paths_add(paths, "%s" PM_SYSTEM_DEBUG_FOLDER "/%s", search->root, inner);
-	}
-	return NULL;
-}
-
-struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_elf_file *file,
-				      struct pm_elf_file **out)
-{
-	struct debug_search wanted = { .build_id = file->facts.build_id,
-				       .owner = file->facts.path,
-				       .symbol_bytes = symbol_bytes_of(file) };
-	const char *name;
-	PM_TRY(read_link(file, &wanted, &name));
-	PM_SCOPED(pm_paths) paths = { 0 };
-	pm_search_add_archive_paths(search, &wanted.build_id, "/debug", &paths);
-	PM_TRY(add_paths_by_path(search, file, name, &paths));
-	if (name && !wanted.build_id.size) {
+	if (wanted.has_checksum && !wanted.build_id.size) {
 		const struct pm_build_id fingerprint = pm_elf_file_id(file);
 		pm_search_add_id_paths(search, &fingerprint, "/debug", &paths);
 	}
-	return find_debug_file(search, &wanted, &paths, out);
-}
-
-struct pm_error *pm_search_has_debug_file_by_path(struct pm_search *search,
-						  const struct pm_elf_file *file, bool *out)
-{
-	const char *name = NULL;
-	PM_TRY(pm_only_out_of_memory(read_link(file, &(struct debug_search){ 0 }, &name)));
-	PM_SCOPED(pm_paths) paths = { 0 };
-	PM_TRY(add_paths_by_path(search, file, name, &paths));
-	pm_paths_add(&paths, "%s.dwp", file->facts.path);
-	*out = false;
-	PM_VECTOR_EACH(path, &paths.list) {
-		PM_AUTO_CLOSE int fd = -1;
-		uint64_t size;
-		if (!*out && !pm_text_equal(*path, file->facts.path))
-			PM_TRY(pm_only_out_of_memory(
-				pm_search_open_file(search, *path, &fd, &size)));
-		*out |= fd >= 0;
+	if (wanted.build_id.size) {
+		pm_paths_add(&paths, "%s.debug", path);
+		add_container_path(file, &paths);
+		pm_search_add_folder_paths(search, inner, ".debug", &paths);
+		pm_paths_add(&paths, "%s" PM_SYSTEM_DEBUG_FOLDER "/%s.debug", search->root, inner);
+		pm_paths_add(&paths, "%s" PM_SYSTEM_DEBUG_FOLDER "/%s", search->root, inner);
 	}
-	return paths.failed ? pm_error_nomem() : NULL;
+	return find_debug_file(search, &wanted, &paths, out);
 }

@@ -12,8 +12,5 @@ struct pm_error *pm_search_debug_file(struct pm_search *search, const struct pm_
 /** A file with debug info and this build id, at one of @paths or wherever ids are looked up. */
 struct pm_error *pm_search_debug_file_by_id(struct pm_search *search, const struct pm_build_id *id,
 					    struct pm_paths *paths, struct pm_elf_file **out);
-/** Whether some file lies where the path of @file, and not its build id, leads to debug info. */
-struct pm_error *pm_search_has_debug_file_by_path(struct pm_search *search,
-						  const struct pm_elf_file *file, bool *out);
 
 #endif
