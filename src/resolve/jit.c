@@ -352,6 +352,10 @@ static void tell(struct pm_jit_cache *cache, const struct pm_view *view, enum pm
 		pm_buffer_text(&heading,
 			       "some JIT code has no names, as its perf map is that of another "
 			       "program with the same pid (record each of them apart)");
+	else if (doubt == PM_JIT_CROWDED)
+		pm_buffer_text(&heading,
+			       "some JIT code has no names, as related processes used its "
+			       "address thousands of times (record for a shorter time)");
 	else if (doubt == PM_JIT_REUSED_IN_DUMP)
 		pm_buffer_text(&heading,
 			       "JIT addresses were reused, and show their last function because "

@@ -6,6 +6,7 @@
 #define LATE_REPORT_NS PM_NS_PER_SECOND
 /* After so many functions of other processes at one address, it is faster to go by writer. */
 #define MANY_FOREIGN_LOADS 64
+#define MAX_FOREIGN_LOADS 4096
 
 struct question {
 	const struct pm_jit_options *options;
@@ -76,14 +77,16 @@ static uint32_t last_of_own_line(const struct question *question, const struct p
 }
 
 /** From function @index back in time, the first that the process can have run. */
-static uint32_t first_visible(const struct question *question, const struct pm_jit_source *source,
+static uint32_t first_visible(struct question *question, const struct pm_jit_source *source,
 			      uint32_t index)
 {
 	for (unsigned passed = 0; index != PM_JIT_NONE; passed++) {
 		const struct pm_jit_function *function = &source->table.functions.items[index];
 		if (is_visible(question, source, function))
 			return index;
-		if (!function->loaded_ns)
+		if (passed == MAX_FOREIGN_LOADS)
+			question->doubt = PM_JIT_CROWDED;
+		if (!function->loaded_ns || passed == MAX_FOREIGN_LOADS)
 			break;
 		if (passed >= MANY_FOREIGN_LOADS && source->table.by_writer.count)
 			index = last_of_own_line(question, &source->table, index);

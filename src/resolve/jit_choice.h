@@ -23,6 +23,7 @@ enum pm_jit_doubt {
 	PM_JIT_REUSED_IN_MAP,  /* several functions had the address; this is the last */
 	PM_JIT_REUSED_IN_DUMP, /* the same, since the samples use another clock */
 	PM_JIT_OVERWRITTEN,    /* no name, as the file is that of another life with this pid */
+	PM_JIT_CROWDED,	       /* no name, as too many functions of others hide it */
 	PM_JIT_DOUBT_COUNT,
 };
 
