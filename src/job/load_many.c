@@ -105,6 +105,7 @@ static struct pm_error *add_side_by_side(const struct pm_job *job, pm_input_adde
 		crowd.round = inputs + first;
 		PM_TRY(pm_parallel_for(threads, PM_MIN(at_once, count - first), add_one, &crowd));
 		PM_TRY(join_parts(&crowd, MAX_STACKS_APART));
+		pm_binaries_thin_kernel_names(job->pipeline.binaries);
 	}
 	return join_parts(&crowd, 0);
 }
@@ -125,8 +126,7 @@ struct pm_error *pm_job_add_inputs(const struct pm_job *job, pm_input_adder *add
 		PM_TRY(small > 1 ? add_side_by_side(job, add, sum, inputs + first, small) :
 				   pm_error_about_input(add(job, &inputs[first], sum),
 							inputs[first].path));
-		if (job->pipeline.binaries)
-			pm_binaries_thin_kernel_names(job->pipeline.binaries);
+		pm_binaries_thin_kernel_names(job->pipeline.binaries);
 	}
 	return NULL;
 }

@@ -3,13 +3,13 @@
 
 #include "base/file.h"
 #include "base/interner.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "object/binary_parts.h"
 
 #include <unistd.h>
 
-/* So many come from sandboxes or containers, which show one build under a new path each time. */
-#define MANY_BINARIES 1024
+#define MAX_IDLE_KERNEL_LISTS 4
 
 struct pm_binaries {
 	struct pm_search search;
@@ -17,32 +17,34 @@ struct pm_binaries {
 	pthread_mutex_t lock;
 	struct pm_interner identities;		   /* of the modules asked about */
 	PM_VECTOR(struct pm_found_binary) answers; /* by identity */
-	struct pm_interner files;		   /* size, build id, and mostly the path */
+	struct pm_interner files;		   /* size, build id and path */
 	PM_VECTOR(struct pm_binary *) binaries;	   /* by file */
 	PM_VECTOR(struct pm_binary *) named;	   /* --binary */
+	struct pm_map first_files;		   /* by the hash of a build: its binary */
 	struct pm_loans loans;
 
 	pthread_mutex_t kernel_lock;
 	struct pm_kallsyms_cache kallsyms;
 };
 
-/** Whether it has all its debug info, so that nothing is looked for beside it. */
-static bool is_self_contained(const struct pm_elf_file *file)
+/** A twin stays loaded for good. */
+static struct pm_error *find_twin(struct pm_binaries *binaries, struct pm_binary *binary)
 {
-	/* Split DWARF always has the last one. */
-	static const char *const links[] = { ".gnu_debugaltlink", ".debug_sup", ".debug_addr" };
-	for (size_t i = 0; i < PM_COUNTOF(links); i++) {
-		if (pm_elf_file_find(file, links[i]))
-			return false;
+	const struct pm_build_id *id = &binary->file->facts.build_id;
+	if (!id->size || binary->file->is_debug_only)
+		return NULL;
+	struct pm_map_entry *first = pm_map_entry(
+		&binaries->first_files,
+		pm_hash_pair(pm_hash_bytes(id->bytes, id->size), binary->file->image_size));
+	PM_TRY_ALLOC(first);
+	struct pm_binary *twin = first->pointer;
+	if (!twin || !twin->file) {
+		first->pointer = binary;
+		return NULL;
 	}
-	return pm_elf_file_find(file, ".debug_info");
-}
-
-/** Where there are few, each keeps its own path for messages. */
-static bool may_stand_for_copies(const struct pm_binaries *binaries, const struct pm_elf_file *file)
-{
-	return binaries->binaries.count >= MANY_BINARIES && file->facts.build_id.size &&
-	       is_self_contained(file);
+	pm_loans_lend(&binaries->loans, twin);
+	binary->twin = twin;
+	return NULL;
 }
 
 /** The binary of *@file, which is taken over unless the set already has that file. */
@@ -52,18 +54,18 @@ static struct pm_error *share(struct pm_binaries *binaries, struct pm_elf_file *
 	PM_SCOPED(pm_buffer) key = { 0 };
 	pm_buffer_le64(&key, (*file)->image_size);
 	pm_buffer_bytes(&key, &(*file)->facts.build_id, sizeof(struct pm_build_id));
-	if (!may_stand_for_copies(binaries, *file))
-		pm_buffer_text(&key, (*file)->facts.path);
+	pm_buffer_text(&key, (*file)->facts.path);
 	PM_TRY(pm_buffer_check(&key));
 	uint32_t id;
 	PM_TRY(pm_interner_add(&binaries->files, key.data, key.size, &id));
 	PM_TRY(PM_VECTOR_RESIZE(&binaries->binaries, pm_interner_count(&binaries->files)));
-	if (!binaries->binaries.items[id])
+	bool is_new = !binaries->binaries.items[id];
+	if (is_new)
 		PM_TRY(pm_binary_new(&binaries->search, &binaries->binaries.items[id]));
 	*out = binaries->binaries.items[id];
 	if (!(*out)->file)
 		(*out)->file = PM_MOVE(*file);
-	return NULL;
+	return is_new ? find_twin(binaries, *out) : NULL;
 }
 
 static struct pm_error *share_for_good(struct pm_binaries *binaries, struct pm_elf_file **file,
@@ -126,6 +128,7 @@ void pm_binaries_free(struct pm_binaries *binaries)
 	PM_VECTOR_FINI(&binaries->named);
 	pm_interner_fini(&binaries->identities);
 	pm_interner_fini(&binaries->files);
+	pm_map_fini(&binaries->first_files);
 	pm_kallsyms_cache_fini(&binaries->kallsyms);
 	pm_search_fini(&binaries->search);
 	pthread_mutex_destroy(&binaries->lock);
@@ -351,4 +354,12 @@ struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
 		pm_kernel_names_find(&binaries->kallsyms, &binaries->search, module, is_named, out);
 	pthread_mutex_unlock(&binaries->kernel_lock);
 	return error;
+}
+
+void pm_binaries_thin_kernel_names(struct pm_binaries *binaries)
+{
+	/* A list that the user gave may have come from a pipe. */
+	if (binaries && !binaries->search.options.kallsyms &&
+	    !binaries->search.options.guest_kallsyms)
+		pm_kallsyms_cache_limit(&binaries->kallsyms, MAX_IDLE_KERNEL_LISTS);
 }

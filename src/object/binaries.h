@@ -57,5 +57,7 @@ struct pm_error *pm_binaries_open(struct pm_binaries *binaries, const char *path
 struct pm_error *pm_binaries_kernel_names(struct pm_binaries *binaries,
 					  const struct pm_module *module,
 					  struct pm_kernel_names *out);
+/** Says that no symbol list is in use, as between two inputs. Many are then closed. */
+void pm_binaries_thin_kernel_names(struct pm_binaries *binaries);
 
 #endif

@@ -8,6 +8,7 @@
 #include "object/elf/compression.h"
 #include "object/elf/go_symbols.h"
 #include "object/elf/plt.h"
+#include "object/twins.h"
 
 /**
  * A debug file keeps its segments' addresses but not their place in the binary. Linkers put each
@@ -52,7 +53,7 @@ void pm_binary_load(struct pm_binary *binary)
 void pm_binary_unload(struct pm_binary *binary)
 {
 	binary->search->loaded_binaries--;
-	if (binary->source)
+	if (binary->free_source)
 		binary->free_source(binary->source);
 	pm_symbol_table_fini(&binary->symbols);
 	pm_elf_file_close(binary->mini_debug_file);
@@ -63,7 +64,7 @@ void pm_binary_unload(struct pm_binary *binary)
 	pthread_mutex_destroy(&binary->value_lock);
 	pm_error_free(binary->debug_info_failure);
 	free(binary->value_name);
-	*binary = (struct pm_binary){ binary->search, binary->loan, binary->file };
+	*binary = (struct pm_binary){ binary->search, binary->loan, binary->file, binary->twin };
 }
 
 void pm_binary_free(struct pm_binary *binary)
@@ -279,10 +280,14 @@ static void load_symbols(struct pm_binary *binary)
 static const struct pm_symbol_table *symbols_of(struct pm_binary *binary)
 {
 	if (pm_once_begin(&binary->symbols_once)) {
-		load_symbols(binary);
+		binary->uses_twins_symbols =
+			binary->twin && pm_binary_reads_like_twin(binary, symbol_file(binary),
+								  symbol_file(binary->twin));
+		if (!binary->uses_twins_symbols)
+			load_symbols(binary);
 		pm_once_end(&binary->symbols_once);
 	}
-	return &binary->symbols;
+	return binary->uses_twins_symbols ? symbols_of(binary->twin) : &binary->symbols;
 }
 
 const struct pm_symbol *pm_binary_symbol_at(struct pm_binary *binary, uint64_t elf_addr)

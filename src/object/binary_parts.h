@@ -22,6 +22,7 @@ struct pm_binary {
 	struct pm_search *search;
 	struct pm_loan loan;
 	struct pm_elf_file *file; /* may be NULL while it is not loaded */
+	struct pm_binary *twin;	  /* see object/twins.h; may be NULL */
 	bool is_loaded;		  /* or else all the rest is zero */
 
 	struct pm_once debug_file_once;
@@ -30,10 +31,11 @@ struct pm_binary {
 	struct pm_once symbols_once;
 	struct pm_elf_file *mini_debug_file;
 	struct pm_symbol_table symbols;
+	bool uses_twins_symbols;
 
 	struct pm_once source_once;
 	struct pm_source *source;		       /* NULL without DWARF */
-	void (*free_source)(struct pm_source *source); /* source.c sets both */
+	void (*free_source)(struct pm_source *source); /* NULL for its twin's source */
 	_Atomic(struct pm_error *) debug_info_failure; /* the first */
 
 	/* The last answer of pm_binary_symbol_value(), which a kernel needs for every address. */

@@ -6,6 +6,7 @@
 #include "object/binary_parts.h"
 #include "object/dwarf/file_facts.h"
 #include "object/dwarf/scopes.h"
+#include "object/twins.h"
 
 #include <dwarf.h>
 
@@ -27,6 +28,7 @@ struct pm_source {
 	struct pm_elf_file *shared_file;
 	struct pm_supplement shared; /* what the debug info calls it */
 	struct pm_split_places split_places;
+	bool has_split_units;
 	PM_VECTOR(struct unit *) units;
 	size_t all_unit_count;		 /* also those without code */
 	struct pm_range_map unit_ranges; /* to the complement of an index, so that the first wins */
@@ -117,6 +119,7 @@ static struct pm_error *open_shared_file(struct pm_source *source, const struct 
 static struct pm_error *add_unit(struct pm_source *source, Dwarf_Die *top, uint64_t offset)
 {
 	uint32_t index = (uint32_t)source->units.count;
+	source->has_split_units |= pm_split_is_skeleton(top);
 	size_t ranges_before = source->unit_ranges.ranges.count;
 	Dwarf_Addr base;
 	Dwarf_Addr start;
@@ -188,15 +191,38 @@ static struct pm_error *open_source(struct pm_binary *binary, const struct pm_el
 	return NULL;
 }
 
+/** NULL without DWARF. */
+static const struct pm_elf_file *dwarf_file_of(struct pm_binary *binary)
+{
+	const struct pm_elf_file *file = pm_binary_debug_file(binary);
+	file = file ? file : binary->file;
+	return pm_elf_file_find(file, ".debug_info") ? file : NULL;
+}
+
+static struct pm_source *source_of(struct pm_binary *binary);
+
+/** NULL also if parts of it would be looked for beside @binary. */
+static struct pm_source *source_of_twin(struct pm_binary *binary, const struct pm_elf_file *file)
+{
+	const struct pm_elf_file *twins = binary->twin ? dwarf_file_of(binary->twin) : NULL;
+	if (!twins || !pm_binary_reads_like_twin(binary, file, twins))
+		return NULL;
+	struct pm_source *source = source_of(binary->twin);
+	if (!source || source->has_split_units || (source->shared.path && file == binary->file))
+		return NULL;
+	return source;
+}
+
 static struct pm_source *source_of(struct pm_binary *binary)
 {
 	if (pm_once_begin(&binary->source_once)) {
-		const struct pm_elf_file *file = pm_binary_debug_file(binary);
-		file = file ? file : binary->file;
-		if (pm_elf_file_find(file, ".debug_info"))
+		const struct pm_elf_file *file = dwarf_file_of(binary);
+		binary->source = file ? source_of_twin(binary, file) : NULL;
+		if (file && !binary->source) {
 			pm_binary_note_bad_debug_info(binary,
 						      open_source(binary, file, &binary->source));
-		binary->free_source = source_free;
+			binary->free_source = source_free;
+		}
 		pm_once_end(&binary->source_once);
 	}
 	return binary->source;
@@ -210,15 +236,16 @@ bool pm_source_is_available(struct pm_binary *binary)
 
 uint64_t pm_source_file_size(struct pm_binary *binary)
 {
-	const struct pm_elf_file *file = pm_binary_debug_file(binary);
-	file = file ? file : binary->file;
-	return pm_elf_file_find(file, ".debug_info") ? file->image_size : 0;
+	const struct pm_elf_file *file = dwarf_file_of(binary);
+	return file ? file->image_size : 0;
 }
 
 struct pm_error *pm_source_check(struct pm_binary *binary)
 {
-	source_of(binary);
+	const struct pm_source *source = source_of(binary);
 	const struct pm_error *failure = binary->debug_info_failure;
+	if (!failure && source)
+		failure = source->binary->debug_info_failure;
 	if (!failure)
 		return NULL;
 	return pm_error_new(pm_error_code(failure),

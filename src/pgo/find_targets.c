@@ -1,5 +1,6 @@
 /* Which binaries get a profile: those that the user names, or else the user's own that ran. */
 #include "base/text.h"
+#include "object/binary_parts.h"
 #include "object/build_tree.h"
 #include "pgo/targets.h"
 
@@ -32,12 +33,21 @@ static bool is_sampled_file(const struct pm_pgo *pgo, const struct pm_module_tot
 	       (total->count || !pgo->total);
 }
 
+/** A named file gets all samples of its build, so a second one would count them twice. */
+static bool is_same_build(const struct pm_binary *a, const struct pm_binary *b)
+{
+	return a && b && pm_build_id_matches(&a->file->facts.build_id, &b->file->facts.build_id);
+}
+
 static struct pm_error *add_target(struct pm_pgo *pgo, const char *path, struct pm_binary *binary,
 				   bool is_chosen)
 {
 	struct pm_target added = { path, pm_text_base_name(path), binary, .is_chosen = is_chosen };
 	PM_VECTOR_EACH(target, &pgo->targets) {
-		if ((binary && target->binary == binary) ||
+		bool is_repeat = !is_chosen && is_same_build(target->binary, binary);
+		if (is_repeat && target->binary->file->is_debug_only)
+			*target = added;
+		if (is_repeat || (binary && target->binary == binary) ||
 		    (is_chosen && pm_text_equal(target->path, path)))
 			return NULL;
 	}

@@ -49,8 +49,24 @@ def test_copies_of_a_stripped_build_share_its_debug_file(program, tmp_path):
     form = ("--debug-dir", tmp_path / "debug", "--to", "folded", "-o", "-", "-j1")
     assert peak_mb("convert", many, *form) < peak_mb("convert", few, *form) + 10
     assert folded(many, *form[:2])[0] == {EXPECTED: 40}
-    binaries = json.loads(perfmill("info", "--json", many).stdout)["binaries"]
-    assert [one["found_at"] for one in binaries] == [one["path"] for one in binaries]
+
+
+def test_copies_keep_their_own_samples_and_count_once(program, tmp_path):
+    path = crowds.copies(6, tmp_path / "perf.data", program)
+    assert "links/0/5: " in perfmill("annotate", path, "--dsos", "5").stdout
+    named = [word for n in range(6) for word in ("--binary", tmp_path / "perf.links/0" / str(n))]
+    form = ("convert", path, "--to", "llvm-text", "-o", "-")
+    assert perfmill(*form, *named).stdout == perfmill(*form, *named[:2]).stdout != ""
+
+
+def test_programs_with_one_fixed_build_id_keep_their_own_names(program, tmp_path):
+    def renamed(number):
+        image = program.read_bytes().replace(b"\0main\0", b"\0fun%d\0" % number)
+        (tmp_path / str(number)).write_bytes(image)
+        return tmp_path / str(number)
+
+    stacks = folded(crowds.write(5, tmp_path / "perf.data", program, renamed))[0]
+    assert {stack[-1] for stack in stacks} == {f"fun{number}" for number in range(5)}
 
 
 def test_a_debug_file_beside_one_copy_names_that_copy(program, tmp_path):
@@ -79,7 +95,7 @@ def test_archives_do_not_add_up_their_kernels_symbols(tmp_path):
 
 
 def test_there_may_be_more_binaries_than_mappings(program, tmp_path):
-    path = crowds.binaries(36_000, tmp_path / "perf.data", program)
+    path = crowds.copies(36_000, tmp_path / "perf.data", program)
     # This command closes none of them.
     binaries = json.loads(perfmill("info", "--json", path).stdout)["binaries"]
     assert Counter(one["status"] for one in binaries) == {"found": 36_000}

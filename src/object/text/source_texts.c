@@ -21,7 +21,7 @@ struct pm_source_texts {
 	const struct pm_source_options *options;
 	uint64_t ran_wall_ns;
 	struct pm_arena arena;
-	struct pm_interner questions; /* a unit and a path */
+	struct pm_interner questions; /* a unit, its binary and a path */
 	PM_VECTOR(struct pm_source_text) answers;
 	struct pm_interner paths;		  /* that were tried */
 	PM_VECTOR(struct pm_source_file *) files; /* by path; NULL where there is none */
@@ -314,6 +314,7 @@ struct pm_error *pm_source_texts_find(struct pm_source_texts *texts, const struc
 	/* Units may have been compiled from different versions of one header. */
 	PM_SCOPED(pm_buffer) key = { 0 };
 	pm_buffer_le64(&key, (uintptr_t)unit.lines);
+	pm_buffer_le64(&key, (uintptr_t)found.binary);
 	pm_buffer_text(&key, path);
 	PM_TRY(pm_buffer_check(&key));
 	uint32_t id;
@@ -323,7 +324,7 @@ struct pm_error *pm_source_texts_find(struct pm_source_texts *texts, const struc
 	if (id == texts->answers.count) {
 		texts->answers.count++;
 		*text = verdict(PM_SOURCE_MISSING, "there is no debug info to check it against");
-		text->path = pm_interner_string(&texts->questions, id) + sizeof(uint64_t);
+		text->path = pm_interner_string(&texts->questions, id) + 2 * sizeof(uint64_t);
 		if (unit.header && *path)
 			PM_TRY(answer(texts, found.binary, module, &unit, text));
 	}

@@ -43,11 +43,10 @@ def copies(count, output, program):
 
 
 def binaries(count, output, program):
-    """With a section of split DWARF, a file cannot stand for its copies, so each is kept apart."""
-    stripped, addresses = output.with_suffix(".program"), output.with_suffix(".addresses")
-    addresses.write_bytes(bytes(8))
-    tools.run(tools.tool("objcopy"), "--strip-debug", program, stripped)
-    tools.run(tools.tool("objcopy"), f"--add-section=.debug_addr={addresses}", stripped)
+    """Without a build id, the copies of a file share nothing."""
+    stripped = output.with_suffix(".program")
+    flags = ("--strip-debug", "--remove-section=.note.gnu.build-id")
+    tools.run(tools.tool("objcopy"), *flags, program, stripped)
     return copies(count, output, stripped)
 
 
