@@ -1,5 +1,6 @@
 #include "trace/code.h"
 
+#include "base/bisect.h"
 #include "object/elf/file.h"
 #include "object/search/search.h"
 
@@ -14,6 +15,7 @@ void pm_code_reader_fini(struct pm_code_reader *reader)
 {
 	pm_error_free(reader->error);
 	PM_VECTOR_FINI(&reader->modules);
+	PM_VECTOR_FINI(&reader->near_pokes);
 }
 
 static void keep_error(struct pm_code_reader *reader, struct pm_error *error)
@@ -168,20 +170,45 @@ static void overlay(uint8_t *bytes, uint64_t vaddr, size_t size, const uint8_t *
 	       PM_MIN(size - (start - vaddr), patch_size - (start - patch_vaddr)));
 }
 
+static int compare_indexes(const void *left, const void *right)
+{
+	return PM_COMPARE(*(const size_t *)left, *(const size_t *)right);
+}
+
+/** Lists in the reader the changes that may touch @size bytes at @vaddr, the earliest first. */
+static struct pm_error *find_pokes(struct pm_code_reader *reader, uint32_t machine_pid,
+				   uint64_t vaddr, size_t size)
+{
+	const struct pm_history *history = &reader->source->history;
+	const struct pm_poked_place *places = history->poked_places.items;
+	reader->near_pokes.count = 0;
+	for (size_t end =
+		     PM_COUNT_UP_TO(places, history->poked_places.count, vaddr, vaddr + size - 1);
+	     end && pm_saturating_add(places[end - 1].vaddr, history->largest_poke) > vaddr;
+	     end--) {
+		if (history->pokes.items[places[end - 1].poke].machine_pid == machine_pid)
+			PM_TRY(PM_VECTOR_PUSH(&reader->near_pokes, places[end - 1].poke));
+	}
+	PM_VECTOR_SORT(&reader->near_pokes, compare_indexes);
+	return NULL;
+}
+
 /** Whenever the kernel was copied: later changes are undone, and earlier ones made. */
-static void apply_pokes(const struct pm_history *history, const struct pm_trace_context *context,
+static void apply_pokes(struct pm_code_reader *reader, const struct pm_trace_context *context,
 			uint64_t vaddr, uint8_t *bytes, size_t size)
 {
-	for (size_t i = history->pokes.count; i-- > context->pokes;) {
-		const struct pm_text_poke *poke = &history->pokes.items[i];
-		if (poke->machine_pid == context->machine_pid)
-			overlay(bytes, vaddr, size, poke->bytes, poke->vaddr, poke->old_size);
+	const struct pm_text_poke *pokes = reader->source->history.pokes.items;
+	keep_error(reader, find_pokes(reader, context->machine_pid, vaddr, size));
+	const size_t *near = reader->near_pokes.items;
+	size_t made = reader->near_pokes.count;
+	for (; made && near[made - 1] >= context->pokes; made--) {
+		const struct pm_text_poke *poke = &pokes[near[made - 1]];
+		overlay(bytes, vaddr, size, poke->bytes, poke->vaddr, poke->old_size);
 	}
-	for (size_t i = 0; i < context->pokes; i++) {
-		const struct pm_text_poke *poke = &history->pokes.items[i];
-		if (poke->machine_pid == context->machine_pid)
-			overlay(bytes, vaddr, size, poke->bytes + poke->old_size, poke->vaddr,
-				poke->new_size);
+	for (size_t i = 0; i < made; i++) {
+		const struct pm_text_poke *poke = &pokes[near[i]];
+		overlay(bytes, vaddr, size, poke->bytes + poke->old_size, poke->vaddr,
+			poke->new_size);
 	}
 }
 
@@ -198,8 +225,7 @@ size_t pm_code_read(struct pm_code_reader *reader, const struct pm_trace_context
 		size_t part = PM_MIN(size - done, window->size - into);
 		memcpy(bytes + done, window->bytes + into, part);
 		if (window->is_kernel)
-			apply_pokes(&reader->source->history, context, vaddr + done, bytes + done,
-				    part);
+			apply_pokes(reader, context, vaddr + done, bytes + done, part);
 		done += part;
 	}
 	return done;

@@ -28,6 +28,7 @@ struct pm_code_reader {
 	uint64_t key; /* of the window's context */
 	struct pm_code_window window;
 	PM_VECTOR(struct pm_known_module) modules; /* by index */
+	PM_VECTOR(size_t) near_pokes;
 };
 
 void pm_code_reader_fini(struct pm_code_reader *reader);

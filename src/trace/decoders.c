@@ -26,6 +26,13 @@ struct pm_error *pm_trace_decoder_open(enum pm_trace_kind kind, const struct pm_
 	return (*out)->open ? (*out)->open(out_shared) : NULL;
 }
 
+void pm_trace_decoder_close(const struct pm_trace_decoder *decoder, void *shared)
+{
+	if (shared && decoder && decoder->shared_fini)
+		decoder->shared_fini(shared);
+	free(shared);
+}
+
 void pm_packet_put_bytes(struct pm_buffer *text, uint64_t position, const uint8_t *bytes,
 			 size_t size)
 {

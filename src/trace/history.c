@@ -273,8 +273,28 @@ static int compare_virtual_cpus(const void *left, const void *right)
 	return order ? order : PM_COMPARE(b->host_tid, a->host_tid);
 }
 
+static int compare_poked_places(const void *left, const void *right)
+{
+	return PM_COMPARE(((const struct pm_poked_place *)left)->vaddr,
+			  ((const struct pm_poked_place *)right)->vaddr);
+}
+
+static struct pm_error *index_pokes(struct pm_history *history)
+{
+	for (size_t i = 0; i < history->pokes.count; i++) {
+		const struct pm_text_poke *poke = &history->pokes.items[i];
+		PM_TRY(PM_VECTOR_PUSH(&history->poked_places,
+				      (struct pm_poked_place){ poke->vaddr, i }));
+		history->largest_poke =
+			PM_MAX(history->largest_poke, PM_MAX(poke->old_size, poke->new_size));
+	}
+	PM_VECTOR_SORT(&history->poked_places, compare_poked_places);
+	return NULL;
+}
+
 struct pm_error *pm_history_settle(struct pm_history *history)
 {
+	PM_TRY(index_pokes(history));
 	PM_MAP_EACH(entry, &history->header->ids) {
 		const struct pm_id_entry *id = entry->pointer;
 		if (id && id->machine_pid && id->vcpu >= 0)
@@ -311,6 +331,7 @@ void pm_history_fini(struct pm_history *history)
 	pm_map_fini(&history->kernels);
 	PM_VECTOR_FINI(&history->generations);
 	PM_VECTOR_FINI(&history->pokes);
+	PM_VECTOR_FINI(&history->poked_places);
 	PM_VECTOR_FINI(&history->virtual_cpus);
 	pm_arena_fini(&history->arena);
 }

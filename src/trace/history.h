@@ -32,6 +32,11 @@ struct pm_text_poke {
 	const uint8_t *bytes; /* the old ones, then the new */
 };
 
+struct pm_poked_place {
+	uint64_t vaddr;
+	size_t poke; /* its index */
+};
+
 /** A CPU of a guest whose own recording was injected. */
 struct pm_virtual_cpu {
 	uint32_t machine_pid;
@@ -76,6 +81,8 @@ struct pm_history {
 	PM_VECTOR(struct pm_generation *) generations;
 	struct pm_map kernels; /* the last space of each machine */
 	PM_VECTOR(struct pm_text_poke) pokes;
+	PM_VECTOR(struct pm_poked_place) poked_places; /* by address, once it is settled */
+	uint16_t largest_poke;
 	PM_VECTOR(struct pm_virtual_cpu) virtual_cpus;
 	bool has_switches;
 	struct pm_arena arena;

@@ -46,6 +46,6 @@ struct pm_error *pm_trace_listing_put(struct pm_trace_listing *listing,
 
 void pm_trace_listing_fini(struct pm_trace_listing *listing)
 {
-	free(listing->shared);
+	pm_trace_decoder_close(listing->decoder, listing->shared);
 	pm_trace_source_fini(&listing->source);
 }

@@ -111,7 +111,8 @@ void pm_packet_put_bytes(struct pm_buffer *text, uint64_t position, const uint8_
 
 /** One for each kind of trace. */
 struct pm_trace_decoder {
-	struct pm_error *(*open)(void **out_shared); /* optional, like state_fini() */
+	struct pm_error *(*open)(void **out_shared); /* optional, like the next and state_fini() */
+	void (*shared_fini)(void *shared);
 	size_t cache_size;
 	void (*cache_fini)(void *cache);
 	size_t state_size;
@@ -124,9 +125,10 @@ struct pm_trace_decoder {
 
 extern const struct pm_trace_decoder pm_pt_decoder, pm_spe_decoder, pm_coresight_decoder;
 
-/** Finds the decoder, and opens it. The caller frees *@out_shared, even after a failure. */
+/** Finds the decoder, and opens it. The caller closes it, even after a failure. */
 struct pm_error *pm_trace_decoder_open(enum pm_trace_kind kind, const struct pm_trace_decoder **out,
 				       void **out_shared);
+void pm_trace_decoder_close(const struct pm_trace_decoder *decoder, void *shared);
 
 /** Gives @piece one turn with @decoder, and replaces its output. */
 struct pm_error *pm_decoding_run(struct pm_decoding *decoding,

@@ -273,6 +273,6 @@ void pm_piece_pool_close(struct pm_piece_pool *pool)
 	}
 	free(pool->helpers);
 	free(pool->queues);
-	free(pool->shared);
+	pm_trace_decoder_close(pool->decoder, pool->shared);
 	free(pool);
 }

@@ -2,6 +2,7 @@
  * Turns OpenCSD's elements into steps. OpenCSD ends a range at every branch, taken or not, and
  * says where a branch went only by where the next range starts.
  */
+#include "trace/coresight/grove.h"
 #include "trace/coresight/starts.h"
 
 #define CALL_EXCEPTION 2
@@ -33,13 +34,6 @@ struct state {
 	bool has_time;
 	struct channel *channels[PM_TRACE_IDS];
 	const struct channel *current; /* whose place the piece has, or NULL */
-};
-
-struct cache {
-	struct pm_trace_window window;
-	/* By stream. OpenCSD never gives back all that a new tree costs, so each is used again. */
-	struct pm_map idle_trees;
-	struct pm_map packet_trees; /* the same, for finding the starts */
 };
 
 static void place(struct state *state, struct channel *channel)
@@ -326,58 +320,28 @@ static uint32_t read_code(const void *context, ocsd_vaddr_t vaddr,
 	return (uint32_t)pm_code_read(code, &channel->place.context, vaddr, bytes, size);
 }
 
-static struct pm_error *find_starts(struct state *state, struct cache *cache)
+static struct pm_error *find_starts(struct state *state, struct pm_trace_window *window)
 {
-	const struct pm_aux_stream *stream = state->decoding->piece->stream;
-	const struct pm_trace_setup *setup = &state->decoding->source->setup;
-	struct pm_map_entry *kept = pm_map_entry(&cache->packet_trees, stream->index);
-	PM_TRY_ALLOC(kept);
-	if (!kept->pointer) {
-		struct pm_coresight_tree *tree = kept->pointer = malloc(sizeof(*tree));
-		PM_TRY_ALLOC(tree);
-		*tree = (struct pm_coresight_tree){ state->decoding->shared, setup, stream->cpu,
-						    pm_coresight_only_unit(setup, stream),
-						    .take_packet = pm_coresight_starts_take };
-	}
-	return pm_coresight_starts_read(&state->starts, kept->pointer, &cache->window);
+	static const struct pm_coresight_tree wanted = { .take_packet = pm_coresight_starts_take };
+	struct pm_coresight_tree *tree;
+	PM_TRY(pm_coresight_grove_take(state->decoding, &wanted, &tree));
+	struct pm_error *error = pm_coresight_starts_read(&state->starts, tree, window);
+	if (error)
+		pm_coresight_tree_free(tree);
+	else
+		pm_coresight_grove_put(state->decoding, tree);
+	return error;
 }
 
-static struct pm_error *take_tree(struct state *state, struct cache *cache)
+static struct pm_error *take_tree(struct state *state, struct pm_trace_window *window)
 {
+	static const struct pm_coresight_tree wanted = { .take_element = take_element,
+							 .read_code = read_code };
 	if (state->decoding->source->has_clock)
-		PM_TRY(find_starts(state, cache));
-	const struct pm_aux_stream *stream = state->decoding->piece->stream;
-	const struct pm_trace_setup *setup = &state->decoding->source->setup;
-	struct pm_map_entry *idle = pm_map_find(&cache->idle_trees, stream->index);
-	if (idle && idle->pointer) {
-		state->tree = PM_MOVE(idle->pointer);
-	} else {
-		PM_TRY_ALLOC(state->tree = malloc(sizeof(*state->tree)));
-		*state->tree = (struct pm_coresight_tree){ state->decoding->shared,
-							   setup,
-							   stream->cpu,
-							   pm_coresight_only_unit(setup, stream),
-							   take_element,
-							   read_code };
-	}
+		PM_TRY(find_starts(state, window));
+	PM_TRY(pm_coresight_grove_take(state->decoding, &wanted, &state->tree));
 	state->tree->context = state;
-	return pm_coresight_tree_prepare(state->tree, &cache->window);
-}
-
-static void free_tree(struct pm_coresight_tree *tree)
-{
-	if (tree)
-		pm_coresight_tree_fini(tree);
-	free(tree);
-}
-
-static void finish(struct state *state, struct cache *cache)
-{
-	pm_coresight_tree_end(state->tree);
-	struct pm_map_entry *idle =
-		pm_map_entry(&cache->idle_trees, state->decoding->piece->stream->index);
-	if (idle && !idle->pointer)
-		idle->pointer = PM_MOVE(state->tree);
+	return pm_coresight_tree_prepare(state->tree, window);
 }
 
 static void put_damage(struct state *state)
@@ -397,14 +361,13 @@ static void decode(struct pm_decoding *decoding)
 {
 	struct pm_piece *piece = decoding->piece;
 	struct state *state = piece->state;
-	struct cache *cache = decoding->cache;
-	struct pm_trace_window *window = &cache->window;
+	struct pm_trace_window *window = decoding->cache;
 	state->decoding = decoding;
 	state->position = PM_MAX(state->position, piece->begin);
 	if (!pm_decoding_try(decoding,
 			     pm_trace_window_open(window, &decoding->source->streams, piece->stream,
 						  state->position, piece->end, piece->end)) ||
-	    (!state->tree && !pm_decoding_try(decoding, take_tree(state, cache))))
+	    (!state->tree && !pm_decoding_try(decoding, take_tree(state, window))))
 		return;
 	while (state->position < piece->end && !pm_decoding_must_pause(decoding)) {
 		bool is_damaged;
@@ -414,40 +377,30 @@ static void decode(struct pm_decoding *decoding)
 		state->position = pm_trace_window_position(window);
 	}
 	piece->is_done = state->position == piece->end;
-	if (piece->is_done)
-		finish(state, cache);
+	if (!piece->is_done)
+		return;
+	pm_coresight_tree_end(state->tree);
+	pm_coresight_grove_put(decoding, PM_MOVE(state->tree));
 }
 
 static void state_fini(void *context)
 {
 	struct state *state = context;
-	free_tree(state->tree);
+	pm_coresight_tree_free(state->tree);
 	pm_coresight_starts_fini(&state->starts);
 	for (size_t id = 0; id < PM_TRACE_IDS; id++)
 		free(state->channels[id]);
 }
 
-static void cache_fini(void *context)
+static void cache_fini(void *cache)
 {
-	struct cache *cache = context;
-	PM_MAP_EACH(idle, &cache->idle_trees)
-		free_tree(idle->pointer);
-	PM_MAP_EACH(kept, &cache->packet_trees)
-		free_tree(kept->pointer);
-	pm_map_fini(&cache->idle_trees);
-	pm_map_fini(&cache->packet_trees);
-	pm_trace_window_fini(&cache->window);
-}
-
-static struct pm_error *open_library(void **out)
-{
-	PM_TRY_ALLOC(*out = malloc(sizeof(struct pm_opencsd)));
-	return pm_opencsd_load(*out);
+	pm_trace_window_fini(cache);
 }
 
 const struct pm_trace_decoder pm_coresight_decoder = {
-	.open = open_library,
-	.cache_size = sizeof(struct cache),
+	.open = pm_coresight_grove_open,
+	.shared_fini = pm_coresight_grove_fini,
+	.cache_size = sizeof(struct pm_trace_window),
 	.cache_fini = cache_fini,
 	.state_size = sizeof(struct state),
 	.state_fini = state_fini,

@@ -39,6 +39,7 @@ struct pm_coresight_tree {
 	void *context;
 
 	dcd_tree_handle_t handle;
+	struct pm_coresight_tree *next_idle;
 	struct pm_coresight_lead {
 		struct pm_coresight_tree *tree;
 		const struct pm_trace_unit *unit; /* NULL until its id has been seen */
