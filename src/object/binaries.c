@@ -27,7 +27,6 @@ struct pm_binaries {
 	struct pm_kallsyms_cache kallsyms;
 };
 
-/** A twin stays loaded for good. */
 static struct pm_error *find_twin(struct pm_binaries *binaries, struct pm_binary *binary)
 {
 	const struct pm_build_id *id = &binary->file->facts.build_id;
@@ -42,7 +41,6 @@ static struct pm_error *find_twin(struct pm_binaries *binaries, struct pm_binary
 		first->pointer = binary;
 		return NULL;
 	}
-	pm_loans_lend(&binaries->loans, twin);
 	binary->twin = twin;
 	return NULL;
 }

@@ -281,8 +281,9 @@ static const struct pm_symbol_table *symbols_of(struct pm_binary *binary)
 {
 	if (pm_once_begin(&binary->symbols_once)) {
 		binary->uses_twins_symbols =
-			binary->twin && pm_binary_reads_like_twin(binary, symbol_file(binary),
-								  symbol_file(binary->twin));
+			binary->twin &&
+			pm_binary_reads_like_twin(binary, PM_FOR_SYMBOLS, symbol_file(binary),
+						  symbol_file(binary->twin));
 		if (!binary->uses_twins_symbols)
 			load_symbols(binary);
 		pm_once_end(&binary->symbols_once);

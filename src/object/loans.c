@@ -19,12 +19,22 @@ static void end_idleness(struct pm_loans *loans, struct pm_binary *binary)
 	binary->loan.is_idle = false;
 }
 
+/** While it is loaded, it is a borrower of its twin. */
+static void load(struct pm_loans *loans, struct pm_binary *binary)
+{
+	if (binary->twin && !binary->twin->file)
+		binary->twin = NULL;
+	if (binary->twin)
+		pm_loans_lend(loans, binary->twin);
+	pm_binary_load(binary);
+}
+
 void pm_loans_lend(struct pm_loans *loans, struct pm_binary *binary)
 {
 	if (binary->loan.is_idle)
 		end_idleness(loans, binary);
 	if (!binary->is_loaded)
-		pm_binary_load(binary);
+		load(loans, binary);
 	binary->loan.borrowers++;
 }
 
@@ -43,6 +53,8 @@ static void unload(struct pm_loans *loans, struct pm_binary *binary)
 		pm_elf_file_let_go(binary->file);
 	else
 		pm_elf_file_close(PM_MOVE(binary->file));
+	if (binary->twin)
+		pm_loans_take_back(loans, binary->twin);
 }
 
 void pm_loans_take_back(struct pm_loans *loans, struct pm_binary *binary)

@@ -205,7 +205,7 @@ static struct pm_source *source_of(struct pm_binary *binary);
 static struct pm_source *source_of_twin(struct pm_binary *binary, const struct pm_elf_file *file)
 {
 	const struct pm_elf_file *twins = binary->twin ? dwarf_file_of(binary->twin) : NULL;
-	if (!twins || !pm_binary_reads_like_twin(binary, file, twins))
+	if (!twins || !pm_binary_reads_like_twin(binary, PM_FOR_SOURCE, file, twins))
 		return NULL;
 	struct pm_source *source = source_of(binary->twin);
 	if (!source || source->has_split_units || (source->shared.path && file == binary->file))

@@ -8,8 +8,10 @@
 
 #include "object/binary_parts.h"
 
+enum pm_twin_purpose { PM_FOR_SYMBOLS, PM_FOR_SOURCE };
+
 /** Whether @own, which @binary would read, has what @twins has, which its twin would read. */
-bool pm_binary_reads_like_twin(const struct pm_binary *binary, const struct pm_elf_file *own,
-			       const struct pm_elf_file *twins);
+bool pm_binary_reads_like_twin(const struct pm_binary *binary, enum pm_twin_purpose purpose,
+			       const struct pm_elf_file *own, const struct pm_elf_file *twins);
 
 #endif

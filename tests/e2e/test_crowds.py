@@ -69,6 +69,17 @@ def test_programs_with_one_fixed_build_id_keep_their_own_names(program, tmp_path
     assert {stack[-1] for stack in stacks} == {f"fun{number}" for number in range(5)}
 
 
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_a_copy_with_damaged_debug_info_spoils_no_other(damaged, program, tmp_path):
+    bad, zeros = tmp_path / "bad", tmp_path / "zeros"
+    run(tool("objcopy"), f"--dump-section=.debug_info={zeros}", program)
+    info = zeros.read_bytes()
+    bad.write_bytes(program.read_bytes().replace(info, bytes(len(info))))
+    path = crowds.write(2, tmp_path / "data", program, lambda n: bad if n == damaged else program)
+    samples = perfmill("script", path, "-F", "tid,ip,srcline").stdout.strip().split("\n\n")
+    assert ["walk.c:" in sample for sample in samples] == [n != damaged for n in range(2)]
+
+
 def test_a_debug_file_beside_one_copy_names_that_copy(program, tmp_path):
     bare, debug_file = split_debug_info(program)
     path = crowds.copies(9, tmp_path / "perf.data", program)

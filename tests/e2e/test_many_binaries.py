@@ -79,6 +79,18 @@ def test_each_is_read_again_when_it_comes_back(dumps_stacks, has_ids, tmp_path):
     assert printed == [name_of(n) for n in range(COUNT)] * 6
 
 
+@pytest.mark.threads
+def test_each_and_its_copy_are_read_again_when_they_come_back(tmp_path):
+    builds = Builds(tmp_path, COUNT // 2)
+    for path, identifier in list(builds.files):
+        path.with_suffix(".copy").hardlink_to(path)
+        builds.files.append((path.with_suffix(".copy"), identifier))
+    path = builds.recording(6, dumps_stacks=True).save(tmp_path / "perf.data")
+    for jobs in ("-j1", "-j8"):
+        found = leaves_and_callers(folded(path, jobs)[0])
+        assert found == {("main", name_of(n)): 12 for n in range(COUNT // 2)}
+
+
 def test_files_may_go_while_their_recording_is_read(tmp_path):
     count, held, replaced, moved = 9400, 300, 8400, 8401
     builds = Builds(tmp_path, count)
