@@ -230,6 +230,11 @@ static struct pm_error *replace_file(struct pm_binaries *binaries, const struct 
 	same_build.build_id = found->id;
 	PM_SCOPED(pm_located) located = { 0 };
 	PM_TRY(pm_locate(&binaries->search, &same_build, NULL, &located));
+	struct pm_binary *twin = found->binary->twin;
+	if (!located.file && twin && twin->file) {
+		found->binary = twin;
+		return NULL;
+	}
 	if (!located.file)
 		pm_notes_item(
 			binaries->search.notes, PM_NOTE_DAMAGE,

@@ -41,7 +41,9 @@ void pm_loans_lend(struct pm_loans *loans, struct pm_binary *binary)
 static void unload(struct pm_loans *loans, struct pm_binary *binary)
 {
 	struct pm_loan *loan = &binary->loan;
-	if (!loan->holds_file && loans->held_count < MAX_HELD_FILES) {
+	/* A twin can stand in for a copy that is deleted. */
+	bool is_worth_holding = !binary->twin || loan->is_irreplaceable;
+	if (is_worth_holding && !loan->holds_file && loans->held_count < MAX_HELD_FILES) {
 		loan->holds_file = true;
 		loans->held_count++;
 	}

@@ -91,10 +91,9 @@ def test_each_and_its_copy_are_read_again_when_they_come_back(tmp_path):
         assert found == {("main", name_of(n)): 12 for n in range(COUNT // 2)}
 
 
-def test_files_may_go_while_their_recording_is_read(tmp_path):
-    count, held, replaced, moved = 9400, 300, 8400, 8401
-    builds = Builds(tmp_path, count)
-    recording = builds.recording(0, dumps_stacks=True)
+def convert_across(change, builds, again, *flags):
+    """Each program has a sample. After CHANGE has run, those numbered AGAIN have another."""
+    recording, count = builds.recording(0, dumps_stacks=True), len(builds.files)
     for number in range(count):
         builds.sample(recording, number, BY_EXPRESSION)
     # Once all of these have gone into the pipe, the samples before them are done.
@@ -103,22 +102,43 @@ def test_files_may_go_while_their_recording_is_read(tmp_path):
         if number % 1000 == 0:
             recording.round()
     first_part = recording.pipe_bytes()
-    for number in (held, replaced, moved):
+    for number in again:
         builds.sample(recording, number, BY_EXPRESSION)
-    (tmp_path / "kept").mkdir()
-    command = [BUILD / "perfmill", "convert", "-", "-j1", "--to", "folded", "-o", "-"]
-    command += ["--debug-dir", tmp_path / "kept"]
+    command = [BUILD / "perfmill", "convert", "-", "-j1", "--to", "folded", "-o", "-", *flags]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    paths = [path for path, _ in builds.files]
     with subprocess.Popen(command, env=environment(), **pipes) as process:
         process.stdin.write(first_part)
         process.stdin.flush()
-        paths[held].unlink()
-        paths[0].replace(paths[replaced])
-        paths[moved].rename(tmp_path / "kept" / paths[moved].name)
+        change()
         rest = recording.pipe_bytes()[len(first_part) :]
         output, said = (text.decode() for text in process.communicate(rest, timeout=120))
     assert process.returncode == 0, said
+    return output, said
+
+
+def test_a_copy_that_goes_is_named_by_its_twin(tmp_path):
+    builds = Builds(tmp_path, COUNT)
+    (first, identifier), copy = builds.files[0], tmp_path / "copy"
+    copy.hardlink_to(first)
+    builds.files[1] = (copy, identifier)
+    output, said = convert_across(copy.unlink, builds, [1])
+    assert "vanished" not in said
+    assert leaves_and_callers(parse_folded(output))["main", name_of(0)] == 3
+
+
+def test_files_may_go_while_their_recording_is_read(tmp_path):
+    count, held, replaced, moved = 9400, 300, 8400, 8401
+    builds = Builds(tmp_path, count)
+    paths = [path for path, _ in builds.files]
+    (tmp_path / "kept").mkdir()
+
+    def change():
+        paths[held].unlink()
+        paths[0].replace(paths[replaced])
+        paths[moved].rename(tmp_path / "kept" / paths[moved].name)
+
+    again, flags = (held, replaced, moved), ("--debug-dir", tmp_path / "kept")
+    output, said = convert_across(change, builds, again, *flags)
     (warning,) = (line for line in said.splitlines() if "1 file changed or vanished" in line)
     assert warning.endswith(f": {paths[replaced]}")
     stacks = leaves_and_callers(parse_folded(output))
