@@ -50,11 +50,13 @@ struct pm_error *pm_error_new(enum pm_error_code code, const char *format, ...)
 
 struct pm_error *pm_error_system(int number, const char *format, ...)
 {
-	char cause[128];
+	char text[128];
+	const char *cause = number == EMFILE ? "Too many open files; raise `ulimit -n`" :
+					       strerror_r(number, text, sizeof(text));
 	va_list arguments;
 	va_start(arguments, format);
-	struct pm_error *error = make(number == ENOMEM ? PM_ENOMEM : PM_ESYSTEM,
-				      strerror_r(number, cause, sizeof(cause)), format, arguments);
+	struct pm_error *error =
+		make(number == ENOMEM ? PM_ENOMEM : PM_ESYSTEM, cause, format, arguments);
 	va_end(arguments);
 	return error;
 }

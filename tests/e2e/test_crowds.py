@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from support import crowds, synth
-from support.tools import compile_program, folded, peak_mb, perfmill, run, tool
+from support.tools import BUILD, compile_program, folded, peak_mb, perfmill, run, tool
 
 EXPECTED = ("job", "[truncated]", "main")
 
@@ -135,3 +135,12 @@ def test_large_debug_info_is_not_held_in_memory(method, program, tmp_path):
     assert perfmill(*script).stdout == expected
     assert peak_mb(*script) < usual_mb + 30
     assert perfmill(*script, env={"TMPDIR": tmp_path / "absent"}).stdout == expected
+
+
+def test_more_parts_than_open_files_name_the_remedy(program, tmp_path):
+    (tmp_path / "folder").mkdir()
+    crowds.processes(1, tmp_path / "folder" / "data", program)
+    for number in range(100):
+        (tmp_path / "folder" / f"data.{number}").touch()
+    limited = (tool("prlimit"), "--nofile=64", BUILD / "perfmill")
+    assert "raise `ulimit -n`" in run(*limited, "report", tmp_path / "folder", status=1).stderr
