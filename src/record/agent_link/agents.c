@@ -193,17 +193,25 @@ static struct pm_error *take_greetings(struct pm_agents *agents)
 	}
 }
 
+struct sleeper {
+	pid_t pid;
+	pid_t tid;
+};
+
 struct pm_error *pm_agents_wake(struct pm_agents *agents, const struct pm_id_list *processes)
 {
-	PM_SCOPED(pm_id_list) woken = { 0 };
+	PM_AUTO_FREE PM_VECTOR(struct sleeper) woken = { 0 };
 	PM_VECTOR_EACH(pid, &processes->ids) {
-		pid_t sleeper = pm_agent_find_sleeper(*pid);
-		if (sleeper && pm_agent_config_send(&agents->config, *pid, sleeper))
-			PM_TRY(PM_VECTOR_PUSH(&woken.ids, *pid));
+		const struct sleeper sleeper = { *pid, pm_agent_find_sleeper(*pid) };
+		if (sleeper.tid && pm_agent_config_send(&agents->config, *pid, sleeper.tid))
+			PM_TRY(PM_VECTOR_PUSH(&woken, sleeper));
 	}
 	uint64_t deadline_ns = pm_clock_ns(CLOCK_MONOTONIC) + WAKING_NS;
-	PM_VECTOR_EACH(pid, &woken.ids) {
-		while (!find_program(agents, *pid) && pm_clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
+	PM_VECTOR_EACH(sleeper, &woken) {
+		/* A short child may end before it answers. */
+		while (!find_program(agents, sleeper->pid) &&
+		       tgkill(sleeper->pid, sleeper->tid, 0) == 0 &&
+		       pm_clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
 			poll(&(struct pollfd){ agents->greetings.fd, POLLIN }, 1, 1);
 			PM_TRY(take_greetings(agents));
 		}
