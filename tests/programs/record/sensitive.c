@@ -373,6 +373,8 @@ static void exits(void)
 		CHECK(waitpid(child, &status, WUNTRACED) == child);
 		CHECK(i % 3 == 0 ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 7);
 	}
+	/* On an overloaded machine, those may all run between the kernel's ticks. */
+	work(100000000);
 }
 
 int main(int argc, char **argv)
