@@ -23,6 +23,15 @@ struct pm_error *pm_error_first(struct pm_error *first, struct pm_error *second)
 
 PM_DEFINE_AUTO(pm_error, pm_error_free)
 
+/** Frees @error unless memory ran out, which must not be taken for a missing file or section. */
+static inline struct pm_error *pm_only_out_of_memory(struct pm_error *error)
+{
+	if (pm_error_code(error) == PM_ENOMEM)
+		return error;
+	pm_error_free(error);
+	return NULL;
+}
+
 /** Returns @call's error, if any, from the calling function. */
 #define PM_TRY(call)                                  \
 	do {                                          \

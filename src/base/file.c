@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -125,6 +126,17 @@ struct pm_error *pm_file_write(int fd, const void *bytes, size_t size)
 struct pm_error *pm_file_write_at(int fd, uint64_t offset, const void *bytes, size_t size)
 {
 	return write_fully(fd, &offset, bytes, size);
+}
+
+struct pm_error *pm_file_append(int fd, int from_fd, const char *name, uint64_t *out_size)
+{
+	struct stat status;
+	ssize_t count = fstat(from_fd, &status) == 0 ? 1 : -1;
+	off_t done = 0;
+	while (count > 0 && done < status.st_size)
+		count = sendfile(fd, from_fd, &done, (size_t)(status.st_size - done));
+	*out_size = (uint64_t)done;
+	return count < 0 ? pm_error_system(errno, "cannot copy %s", name) : NULL;
 }
 
 const char *pm_file_temporary_directory(void)

@@ -36,6 +36,8 @@ struct pm_error *pm_file_read_exactly_at(int fd, uint64_t offset, void *bytes, s
 struct pm_error *pm_file_changed(void);
 struct pm_error *pm_file_write(int fd, const void *bytes, size_t size);
 struct pm_error *pm_file_write_at(int fd, uint64_t offset, const void *bytes, size_t size);
+/** Writes to @fd what the regular file @from_fd, called @name, has now. It may be growing. */
+struct pm_error *pm_file_append(int fd, int from_fd, const char *name, uint64_t *out_size);
 
 /** $TMPDIR, else /var/tmp: /tmp is often memory, which would defeat spilling to disk. */
 const char *pm_file_temporary_directory(void);

@@ -133,11 +133,7 @@ struct pm_error *pm_input_open_beside(const struct pm_input *input, const char *
 	pm_buffer_printf(&path, "%s/%s", input->name, name);
 	const char *text = pm_buffer_string(&path);
 	PM_TRY(pm_buffer_check(&path));
-	struct pm_error *error = pm_file_open_regular(text, out_fd, NULL);
-	if (pm_error_code(error) == PM_ENOMEM)
-		return error;
-	pm_error_free(error);
-	return NULL;
+	return pm_only_out_of_memory(pm_file_open_regular(text, out_fd, NULL));
 }
 
 struct pm_error *pm_input_move(struct pm_input *input, struct pm_input **out)

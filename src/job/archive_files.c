@@ -5,14 +5,10 @@
 #include "object/binary_parts.h"
 #include "object/search/archive_members.h"
 #include "object/source.h"
-#include "perfdata/directory.h"
 #include "resolve/jit.h"
 #include "trace/source.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 
 void pm_archive_files_fini(struct pm_archive_files *files)
 {
@@ -124,16 +120,11 @@ static struct pm_error *add_copy(struct pm_archive_files *files, enum pm_archive
 {
 	if (files->spool_fd < 0)
 		PM_TRY(pm_file_open_temporary(&files->spool_fd));
-	struct stat status;
-	ssize_t count = fstat(fd, &status) == 0 ? 1 : -1;
-	off_t done = 0;
-	while (count > 0 && done < status.st_size)
-		count = sendfile(files->spool_fd, fd, &done, (size_t)(status.st_size - done));
-	if (count < 0)
-		return pm_error_system(errno, "cannot copy %s", name);
+	uint64_t done;
+	PM_TRY(pm_file_append(files->spool_fd, fd, name, &done));
 	const struct pm_archived_file file = { kind, name, name, .bytes.size = (size_t)done,
 					       .spool_offset = files->spool_size };
-	files->spool_size += (uint64_t)done;
+	files->spool_size += done;
 	return add(files, file);
 }
 

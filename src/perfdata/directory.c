@@ -97,14 +97,3 @@ void pm_input_list_fini(struct pm_input_list *list)
 		pm_input_close(*file);
 	PM_VECTOR_FINI(&list->files);
 }
-
-struct pm_kcore_path pm_kcore_path(uint32_t machine_pid, const char *name)
-{
-	struct pm_kcore_path path;
-	if (machine_pid)
-		snprintf(path.text, sizeof(path.text), "kcore_dir__%" PRIu32 "/%s", machine_pid,
-			 name);
-	else
-		snprintf(path.text, sizeof(path.text), "kcore_dir/%s", name);
-	return path;
-}

@@ -21,12 +21,4 @@ struct pm_error *pm_directory_open_packed_parts(const struct pm_input *head, str
 						struct pm_input_list *list);
 void pm_input_list_fini(struct pm_input_list *list);
 
-struct pm_kcore_path {
-	char text[48];
-};
-
-/** Where in the folder `perf record --kcore` has the file @name. @machine_pid is 0 but for a guest.
- */
-struct pm_kcore_path pm_kcore_path(uint32_t machine_pid, const char *name);
-
 #endif

@@ -2,14 +2,13 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "object/kernel/names.h"
 #include "object/search/archive_members.h"
 #include "os/folder.h"
-#include "perfdata/directory.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,10 +41,10 @@ static struct pm_error *copy_file(const struct pm_kernel_copy *copy, const char 
 	const struct pm_kcore_path path = pm_kcore_path(copy->new_machine, name);
 	PM_AUTO_CLOSE int to =
 		openat(folder_fd, path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	ssize_t count = to < 0 ? -1 : 1;
-	for (off_t done = 0; count > 0;)
-		count = sendfile(to, from, &done, PM_GIB);
-	return count < 0 ? pm_error_system(errno, "cannot write %s", path.text) : NULL;
+	if (to < 0)
+		return pm_error_system(errno, "cannot write %s", path.text);
+	uint64_t size;
+	return pm_file_append(to, from, path.text, &size);
 }
 
 /** Fills the new @folder, which then takes the place of the output. */

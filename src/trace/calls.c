@@ -104,6 +104,13 @@ static void pop_to(struct pm_calls *calls, size_t count)
 	calls->frames.count = count;
 }
 
+/** NULL if no frame shows. */
+static const struct pm_call *innermost(const struct pm_calls *calls)
+{
+	size_t count = calls->frames.count;
+	return count > calls->hidden ? &calls->frames.items[count - 1] : NULL;
+}
+
 static void hide_frames(struct pm_calls *calls)
 {
 	calls->hidden = calls->frames.count;
@@ -181,8 +188,7 @@ static void resume_elsewhere(struct pm_calls *calls, const struct pm_step *run,
 static void resume_in_kernel(struct pm_calls *calls, const struct pm_step *run,
 			     enum pm_architecture architecture)
 {
-	size_t count = calls->frames.count;
-	const struct pm_call *last = count > calls->hidden ? &calls->frames.items[count - 1] : NULL;
+	const struct pm_call *last = innermost(calls);
 	if (!last || !last->is_detour || !pm_vaddr_is_kernel(architecture, last->return_vaddr))
 		return;
 	calls->frames.count--;
@@ -195,8 +201,7 @@ static void take_return(struct pm_calls *calls, const struct pm_step *run,
 {
 	if (PM_LIKELY(return_to(calls, run->to_vaddr)) || unwind_to(calls, run, finder))
 		return;
-	size_t count = calls->frames.count;
-	const struct pm_call *last = count > calls->hidden ? &calls->frames.items[count - 1] : NULL;
+	const struct pm_call *last = innermost(calls);
 	enum pm_architecture architecture = finder->code.source->request.origin->architecture;
 	if (last && last->is_detour)
 		return; /* a signal handler ends */
@@ -266,8 +271,8 @@ struct pm_error *pm_calls_inherit(struct pm_calls *calls, const struct pm_calls 
 	struct pm_calls in_user = *parent;
 	leave_kernel(&in_user, architecture);
 	size_t count = in_user.frames.count;
-	if (calls->frames.count || parent->is_doubted || count == in_user.hidden ||
-	    !in_user.frames.items[count - 1].is_detour)
+	const struct pm_call *last = innermost(&in_user);
+	if (calls->frames.count || parent->is_doubted || !last || !last->is_detour)
 		return NULL;
 	PM_TRY(PM_VECTOR_RESIZE(&calls->frames, count));
 	memcpy(calls->frames.items, in_user.frames.items, count * sizeof(*calls->frames.items));

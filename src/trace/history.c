@@ -72,9 +72,9 @@ static struct pm_error *run_thread(struct pm_history *history, struct place plac
 {
 	if (pid >= 0 && tid >= 0)
 		PM_TRY(set_id(history, key_of(THREAD, place.machine_pid, tid), place.moment, pid));
-	if (place.cpu < 0)
-		return NULL;
-	return set_id(history, key_of(CPU, place.machine_pid, place.cpu), place.moment, tid);
+	return place.cpu < 0 ? NULL :
+			       set_id(history, key_of(CPU, place.machine_pid, place.cpu),
+				      place.moment, tid);
 }
 
 static struct pm_error *add_switch(struct pm_history *history, const struct pm_record *record,

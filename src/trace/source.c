@@ -2,8 +2,8 @@
 
 #include "base/bisect.h"
 #include "base/file.h"
+#include "object/kernel/names.h"
 #include "object/search/search.h"
-#include "perfdata/directory.h"
 
 #include <errno.h>
 #include <sys/stat.h>

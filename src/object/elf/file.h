@@ -76,15 +76,6 @@ struct pm_supplement {
 	struct pm_build_id id;
 };
 
-/** Frees @error unless memory ran out, which must not be taken for a missing file or section. */
-static inline struct pm_error *pm_only_out_of_memory(struct pm_error *error)
-{
-	if (pm_error_code(error) == PM_ENOMEM)
-		return error;
-	pm_error_free(error);
-	return NULL;
-}
-
 /** Lends a range within the image. Fails only if the image is a copy and its file has changed. */
 struct pm_error *pm_elf_file_bytes(const struct pm_elf_file *file, uint64_t file_off, uint64_t size,
 				   const uint8_t **out);

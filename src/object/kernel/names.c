@@ -36,6 +36,17 @@ struct choice {
 	const char *problem; /* with the first list that could not be used */
 };
 
+struct pm_kcore_path pm_kcore_path(uint32_t machine_pid, const char *name)
+{
+	struct pm_kcore_path path;
+	if (machine_pid)
+		snprintf(path.text, sizeof(path.text), "kcore_dir__%" PRIu32 "/%s", machine_pid,
+			 name);
+	else
+		snprintf(path.text, sizeof(path.text), "kcore_dir/%s", name);
+	return path;
+}
+
 static struct pm_error *open_archived_list(const struct pm_search *search, const char *member,
 					   struct pm_kallsyms **out)
 {
@@ -245,11 +256,11 @@ static struct pm_error *try_usual_places(struct choice *choice, const struct pm_
 	const char *directory = module->origin ? module->origin->directory : NULL;
 	const char *mount = search->options.guest_mount;
 	PM_SCOPED(pm_paths) paths = { 0 };
-	if (directory && *directory && module->is_guest)
-		pm_paths_add(&paths, "%s/kcore_dir__%" PRIu32 "/kallsyms", directory,
-			     module->machine_pid);
-	else if (directory && *directory)
-		pm_paths_add(&paths, "%s/kcore_dir/kallsyms", directory);
+	/* A guest that is known by no pid has no folder, and must not get the host's. */
+	if (directory && *directory && (!module->is_guest || module->machine_pid))
+		pm_paths_add(
+			&paths, "%s/%s", directory,
+			pm_kcore_path(module->is_guest ? module->machine_pid : 0, "kallsyms").text);
 	if (paths.list.count && module->origin->companions) {
 		PM_TRY(unpack_list(choice, paths.list.items[0]));
 		try_list(choice, paths.list.items[0], SAME_BOOT);

@@ -17,6 +17,13 @@ struct pm_kernel_names {
 	bool is_running_kernel; /* the list is this machine's /proc/kallsyms */
 };
 
+struct pm_kcore_path {
+	char text[48];
+};
+
+/** Where `perf record --kcore` has the file @name in its folder. @machine_pid is 0 for the host. */
+struct pm_kcore_path pm_kcore_path(uint32_t machine_pid, const char *name);
+
 /** The lists read so far. All zeros is an empty one. One thread uses it at a time. */
 struct pm_kallsyms_cache {
 	struct pm_interner paths;
