@@ -219,14 +219,12 @@ static struct pm_error *check_machine_is_new(const struct pm_header *header, uin
 static struct pm_error *find_kernel_copies(const struct injection *injection)
 {
 	struct pm_rewrite *rewrite = injection->rewrite;
-	const struct pm_header *header = injection->copier.header;
-	rewrite->kernel_copies.are_needed = header->aux_info.bytes;
 	PM_VECTOR_EACH(guest, &injection->guests)
 		PM_TRY(pm_kernel_copies_add(
 			&rewrite->kernel_copies,
 			(struct pm_kernel_copy){ guest->recording->input, 0,
 						 guest->recording->machine_pid }));
-	return pm_rewrite_find_kernel_copies(rewrite, header);
+	return pm_rewrite_find_kernel_copies(rewrite, injection->copier.header);
 }
 
 struct pm_error *pm_rewrite_with_guests(struct pm_rewrite *rewrite,

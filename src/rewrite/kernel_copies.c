@@ -69,19 +69,14 @@ struct pm_error *pm_kernel_copies_commit(const struct pm_kernel_copies *copies,
 					 struct pm_output *output, const char *path,
 					 struct pm_notes *notes)
 {
+	if (!copies->list.count)
+		return pm_output_commit(output);
 	struct stat status;
-	bool is_file = pm_output_is_seekable(output) &&
-		       (lstat(path, &status) != 0 || S_ISREG(status.st_mode));
-	if (!copies->list.count || !copies->are_needed || !is_file) {
-		if (copies->list.count && copies->are_needed)
-			pm_notes_add(notes, PM_NOTE_DAMAGE,
-				     "kcore_dir is not in the output, so the trace cannot be "
-				     "followed through "
-				     "the kernel; give -o a new name, which can become a folder");
-		else if (copies->list.count)
-			pm_notes_add(notes, PM_NOTE_WARNING,
-				     "kcore_dir is not in the output; for the kernel's names, give "
-				     "its kallsyms to --kallsyms, or a guest's to --guestkallsyms");
+	if (!pm_output_is_seekable(output) ||
+	    (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))) {
+		pm_notes_add(notes, PM_NOTE_DAMAGE,
+			     "the kernel's code and names are left out, as only a folder can hold "
+			     "kcore_dir; give -o a new name instead of a pipe or a link");
 		return pm_output_commit(output);
 	}
 	PM_SCOPED(pm_buffer) name = { 0 };

@@ -17,15 +17,11 @@ struct pm_kernel_copy {
 /** All zeros is an empty one. */
 struct pm_kernel_copies {
 	PM_VECTOR(struct pm_kernel_copy) list;
-	bool are_needed; /* to follow a hardware trace that the output still has */
 };
 
 /** Does nothing if the input has no such copy. It must outlive @copies. */
 struct pm_error *pm_kernel_copies_add(struct pm_kernel_copies *copies, struct pm_kernel_copy copy);
-/**
- * Commits @output, which goes to @path. Copies that are needed make a folder of it, as in perf.
- * Others are left out, with a warning.
- */
+/** Commits @output, which goes to @path. Any copies make a folder of it, as in perf. */
 struct pm_error *pm_kernel_copies_commit(const struct pm_kernel_copies *copies,
 					 struct pm_output *output, const char *path,
 					 struct pm_notes *notes);

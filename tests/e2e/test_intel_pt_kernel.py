@@ -107,8 +107,13 @@ def test_the_kernel_is_followed_in_its_copy(walk, kernel, tmp_path):
     packed = perfmill("archive", folder, "-o", tmp_path / "a.zip")
     assert "the kernel's code" in packed.stderr
     assert pairs(listed_branches(tmp_path / "a.zip")) == pairs(ours)
-    decoded = perfmill("inject", folder, "--itrace=i99i", "-o", tmp_path / "decoded.data")
-    assert "kcore_dir is not in the output" in decoded.stderr
+    decoded = tmp_path / "decoded.data"
+    perfmill("inject", folder, "--itrace=i1ig1024", "-o", decoded)
+    assert folded(decoded, "--no-inline")[0] == stacks
+    assert " serve\n" in perf("script", "-i", decoded, "-G", "-F", "ip,sym").stdout
+    (tmp_path / "link").symlink_to(tmp_path / "file")
+    linked = perfmill("inject", folder, "--itrace=i99i", "-o", tmp_path / "link")
+    assert "only a folder can hold kcore_dir" in linked.stderr
 
 
 def test_a_thread_that_wakes_is_not_inside_the_code_that_stopped_its_trace(walk, kernel, tmp_path):
