@@ -36,7 +36,11 @@ static bool is_sampled_file(const struct pm_pgo *pgo, const struct pm_module_tot
 /** A named file gets all samples of its build, so a second one would count them twice. */
 static bool is_same_build(const struct pm_binary *a, const struct pm_binary *b)
 {
-	return a && b && pm_build_id_matches(&a->file->facts.build_id, &b->file->facts.build_id);
+	if (!a || !b)
+		return false;
+	const struct pm_build_id first = pm_binary_id(a);
+	const struct pm_build_id second = pm_binary_id(b);
+	return pm_build_id_matches(&first, &second);
 }
 
 static struct pm_error *add_target(struct pm_pgo *pgo, const char *path, struct pm_binary *binary,

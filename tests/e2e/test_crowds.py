@@ -51,7 +51,10 @@ def test_copies_of_a_stripped_build_share_its_debug_file(program, tmp_path):
     assert folded(many, *form[:2])[0] == {EXPECTED: 40}
 
 
-def test_copies_keep_their_own_samples_and_count_once(program, tmp_path):
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_copies_keep_their_own_samples_and_count_once(build_id, tmp_path):
+    flags = ("-O2", "-g", f"-Wl,--build-id={build_id}")
+    program = compile_program(tmp_path / "walk", "traces/walk.c", flags=flags)
     path = crowds.copies(6, tmp_path / "perf.data", program)
     assert "links/0/5: " in perfmill("annotate", path, "--dsos", "5").stdout
     named = [word for n in range(6) for word in ("--binary", tmp_path / "perf.links/0" / str(n))]
