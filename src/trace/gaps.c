@@ -45,7 +45,7 @@ struct pm_error *pm_gap_tally_add(struct pm_gap_tally *tally, const struct pm_st
 		tally->nameless[PM_IN_GUEST]++;
 	else if (pm_vaddr_is_kernel(architecture, gap->from_vaddr))
 		tally->nameless[PM_IN_KERNEL]++;
-	else if (context->is_thread_doubted && context->thread.tid < 0)
+	else if (context->is_thread_doubted && context->thread.pid < 0)
 		tally->nameless[PM_IN_UNKNOWN_PROCESS]++;
 	else
 		tally->nameless[module ? PM_IN_GENERATED_CODE : PM_IN_NO_MAPPING]++;
@@ -118,7 +118,7 @@ static void note_doubtful_threads(const struct pm_gap_tally *tally,
 	if (tally->doubts_threads)
 		pm_notes_add(source->request.notes, PM_NOTE_WARNING,
 			     "without its clock, a CPU's trace does not say which thread ran, so "
-			     "threads may be wrong, and are unknown where processes took turns; %s",
+			     "threads are unknown where they took turns, and so are processes; %s",
 			     source->request.itrace->ignores_times ?
 				     "leave Z out of --itrace" :
 				     "record with timestamps, or with --per-thread");

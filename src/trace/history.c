@@ -368,7 +368,7 @@ void pm_history_describe(const struct pm_history *history, uint64_t moment,
 
 enum pm_company pm_history_company(const struct pm_history *history,
 				   const struct pm_trace_context *context, uint64_t moment,
-				   bool traces_all)
+				   bool traces_all, bool traces_kernel)
 {
 	const struct pm_traced_thread *own = &context->thread;
 	const chronicle *changes = pm_map_pointer(&history->chronicles, key_of(CPU, 0, own->cpu));
@@ -385,10 +385,11 @@ enum pm_company pm_history_company(const struct pm_history *history,
 		if (other.thread.tid < 0 || other.thread.tid == own->tid)
 			continue;
 		pm_history_describe(history, changes->items[i].moment, &other);
-		if (other.generation && other.thread.pid != own->pid)
+		if (!other.generation && !(traces_all && traces_kernel))
+			continue;
+		if (other.thread.pid != own->pid)
 			return PM_WITH_OTHER_PROCESSES;
-		if (other.generation || traces_all)
-			company = PM_WITH_OTHER_THREADS;
+		company = PM_WITH_OTHER_THREADS;
 	}
 	return company;
 }

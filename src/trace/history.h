@@ -103,10 +103,10 @@ int32_t pm_history_thread_on(const struct pm_history *history, uint32_t machine_
 /** Fills in @context, whose `thread.tid`, `machine_pid` and `until` are set. It may lower that. */
 void pm_history_describe(const struct pm_history *history, uint64_t moment,
 			 struct pm_trace_context *context);
-/** From context->since to @moment. Unless @traces_all, only processes with mappings are traced. */
+/** From context->since to @moment. Those without mappings are traced only with both flags. */
 enum pm_company pm_history_company(const struct pm_history *history,
 				   const struct pm_trace_context *context, uint64_t moment,
-				   bool traces_all);
+				   bool traces_all, bool traces_kernel);
 /** The virtual CPU that a thread of the host runs, as in struct pm_traced_thread. */
 uint32_t pm_history_virtual_cpu(const struct pm_history *history, int32_t pid, int32_t tid);
 

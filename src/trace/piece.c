@@ -125,7 +125,8 @@ bool pm_decoding_is_elsewhere(const struct pm_decoding *decoding,
 	const struct pm_trace_context *a = &old->context;
 	const struct pm_trace_context *b = &place->context;
 	return place->moment >= a->until || a->thread.tid != b->thread.tid ||
-	       a->thread.cpu != b->thread.cpu || a->thread.is_guest != b->thread.is_guest ||
+	       a->thread.pid != b->thread.pid || a->thread.cpu != b->thread.cpu ||
+	       a->thread.is_guest != b->thread.is_guest ||
 	       a->thread.virtual_cpu != b->thread.virtual_cpu || a->isa != b->isa ||
 	       a->is_thread_doubted != b->is_thread_doubted || pm_code_key(a) != pm_code_key(b);
 }

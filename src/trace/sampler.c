@@ -249,6 +249,9 @@ static struct pm_error *take_run(struct pm_sampler *sampler, struct pm_lane *lan
 		PM_TRY(pm_calls_remember(lane->calls, run, itrace->branch_depth));
 	if (!itrace->chain_depth || !(run->branch_kind & ~(PM_KIND_BRANCH | PM_KIND_CONDITIONAL)))
 		return NULL;
+	/* Another thread may go on now, even at the very address at which the last one stopped. */
+	if (lane->context.is_thread_doubted && (run->branch_kind & PM_KIND_BEGIN))
+		pm_calls_break(lane->calls, false);
 	sampler->finder.context = &lane->context;
 	return pm_calls_follow(lane->calls, run, &sampler->finder);
 }

@@ -92,13 +92,14 @@ static struct pm_error *open_kernel_image(struct pm_trace_source *source, uint32
 static void find_company(struct pm_trace_source *source, struct pm_aux_stream *stream)
 {
 	struct pm_aux_mark *marks = stream->marks.items;
+	bool traces_kernel = !pm_attr_has(&source->setup.event->attr, PM_ATTR_EXCLUDE_KERNEL);
 	for (size_t i = 0; i <= stream->marks.count; i++) {
 		const struct pm_trace_spot spot = { stream, i ? marks[i - 1].end : 0, .tid = -1,
 						    .cpu = stream->cpu };
 		const struct pm_placed_spot placed = pm_trace_place(source, &spot);
 		*(i < stream->marks.count ? &marks[i].company : &stream->company_after_marks) =
 			(uint8_t)pm_history_company(&source->history, &placed.context,
-						    placed.moment, stream->tid < 0);
+						    placed.moment, stream->tid < 0, traces_kernel);
 	}
 }
 
@@ -218,6 +219,8 @@ struct pm_placed_spot pm_trace_place(const struct pm_trace_source *source,
 	pm_history_describe(&source->history, placed.moment, context);
 	if (spot->is_guest)
 		enter_guest(source, placed.moment, context);
+	else if (context->is_thread_doubted)
+		context->thread.tid = -1; /* its process may still be known */
 	for (size_t i = 0; i < PM_COUNTOF(source->request.edges_ns); i++) {
 		if (source->request.edges_ns[i] > placed.moment)
 			context->until = PM_MIN(context->until, source->request.edges_ns[i]);

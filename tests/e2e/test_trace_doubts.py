@@ -118,8 +118,15 @@ def test_messages_fit_a_trace(walk, tmp_path):
 def test_without_the_clock_threads_that_share_a_cpu_are_doubted(tmp_path):
     recording = traced.scheduled(traced.program("traces/walk.c", "threads"), PtStyle())[0]
     path = recording.save(tmp_path / "perf.data")
-    assert "threads may be wrong" in folded(path, "--itrace=Z")[1]
-    assert "threads may be wrong" not in folded(path)[1]
+    stacks, messages = folded(path, "--no-inline", "--itrace=Zi1ig1024")
+    true_stacks, true_messages = folded(path, "--no-inline", "--itrace=i1ig1024")
+    assert "threads are unknown" in messages
+    assert "threads are unknown" not in true_messages
+    assert sum(stacks.values()) == sum(true_stacks.values())
+    endings = {stack[start:] for stack in true_stacks for start in range(len(stack))}
+    assert all(stack[1] == "[truncated]" and stack[2:] in endings for stack in stacks)
+    ids = perfmill("script", path, "--itrace=Zb", "-F", "pid,tid").stdout.split()
+    assert set(ids) == {f"{synth.PID}/-1"}
 
 
 def taking_turns(recording, walk, mark_each_turn=False):
@@ -148,7 +155,7 @@ def test_spe_gives_no_process_the_samples_of_another(tmp_path):
     recording.trace(taking_turns(recording, walk), tid=-1)
     stacks, messages = folded(recording.save(tmp_path / "perf.data"))
     assert stacks == {(":-1", "[unknown]"): 32}
-    assert "unknown where processes took turns" in messages
+    assert "unknown where they took turns, and so are processes" in messages
 
 
 def test_a_process_that_is_traced_alone_keeps_its_samples(tmp_path):
@@ -157,7 +164,7 @@ def test_a_process_that_is_traced_alone_keeps_its_samples(tmp_path):
     recording.buffer(taking_turns(recording, walk, mark_each_turn=True))
     result = perfmill("script", recording.save(tmp_path / "perf.data"), "-F", "tid")
     assert result.stdout.split() == (["100"] * 8 + ["101"] * 8) * 2
-    assert "threads may be wrong" not in result.stderr
+    assert "threads are unknown" not in result.stderr
 
 
 def test_coresight_follows_no_code_of_a_process_that_it_cannot_tell(tmp_path):
